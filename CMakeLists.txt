@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(Layerlane VERSION 0.1.0 LANGUAGES CXX)
+
+option(LAYERLANE_WINDOW "Build the window, which needs Qt Widgets and QCustomPlot" ON)
+option(LAYERLANE_TESTS "Build the tests, which need Qt Test" ${PROJECT_IS_TOP_LEVEL})
+option(LAYERLANE_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+
+include(CompilerSettings)
+
+add_subdirectory(core)
+if(LAYERLANE_WINDOW)
+    add_subdirectory(ui)
+endif()
+add_subdirectory(app)
+if(LAYERLANE_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

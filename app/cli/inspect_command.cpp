@@ -1,0 +1,79 @@
+#include "app/cli/commands.h"
+#include "app/cli/job.h"
+#include "app/cli/terminal.h"
+#include "core/base/strings.h"
+#include "core/base/units.h"
+#include "core/engine/model_files.h"
+
+namespace layerlane::cli {
+namespace {
+
+Json inspectionJson(const ModelSummary& model) {
+    Json modules = Json::array();
+    for (const OutlineModule& module : model.outline.modules()) {
+        modules.push_back({{"path", module.path},
+                           {"class", module.className},
+                           {"parameters", module.parameters},
+                           {"bytes", module.bytes}});
+    }
+    return {{"model_type", model.modelType},
+            {"dtype", model.dtype},
+            {"runnable", model.whyItCannotRun.empty()},
+            {"random_weights", model.randomWeights},
+            {"position_limit", model.positionLimit},
+            {"parameters", model.outline[rootModule].parameters},
+            {"bytes", model.outline[rootModule].bytes},
+            {"tied", model.outline.tiedGroups()},
+            {"modules", std::move(modules)}};
+}
+
+/// Blocks are alike, so only the first of each list is opened up.
+void addModuleRows(const Outline& outline, ModuleId id, bool opened,
+                   std::vector<std::vector<std::string>>& rows) {
+    const OutlineModule& module = outline[id];
+    if (!module.holdsTensors) return;
+    if (id != rootModule) {
+        rows.push_back(
+            {module.path, module.className, formatCount(module.parameters), formatBytes(module.bytes)});
+    }
+    if (!opened) return;
+    for (const ModuleId child : module.children) {
+        addModuleRows(outline, child, module.role != ModuleRole::List || child == id + 1, rows);
+    }
+}
+
+}  // namespace
+
+int inspectCommand(const Options& options) {
+    const Job job(options);
+    const ModelSummary& model = job.model().summary();
+    if (options.json) {
+        printJson(inspectionJson(model));
+        return exitDone;
+    }
+    std::string text = model.describe() + "\n";
+    for (const auto& group : model.outline.tiedGroups())
+        text += concat("Tied, and counted once: ", join(group, " = "), "\n");
+    if (!model.whyItCannotRun.empty()) text += model.whyItCannotRun + "\n";
+    std::vector<std::vector<std::string>> rows{{"module", "class", "parameters", "size"}};
+    addModuleRows(model.outline, rootModule, true, rows);
+    print(concat(text, "\n", formatTable(rows, 2)));
+    return exitDone;
+}
+
+int tokenizeCommand(const Options& options) {
+    const Tokenizer tokenizer = [&] {
+        const ProgressLine line;
+        return Tokenizer::fromFile(
+            ModelFiles(Project::fromArgument(options.model).model, line.progress()).fetchTokenizer());
+    }();
+    const std::vector<int64_t> ids = tokenizer.encode(options.prompt.value_or(""));
+    if (options.json) {
+        printJson({{"token_ids", ids}});
+    } else {
+        print(joinIntegers(ids, ",") + "\n");
+    }
+    return exitDone;
+}
+
+}  // namespace layerlane::cli

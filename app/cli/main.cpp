@@ -1,0 +1,42 @@
+#include <iostream>
+#include <map>
+
+#include "app/cli/commands.h"
+#include "core/base/strings.h"
+#include "core/device/out_of_memory.h"
+#include "core/engine/server.h"
+#include "core/platform/console.h"
+
+namespace layerlane::cli {
+
+int serveCommand(const Options& options) {
+    const ExclusiveOutput output;
+    Engine engine(options.threads);
+    serve(engine, std::cin, [&](std::string_view line) { return output.write(line); });
+    return exitDone;
+}
+
+namespace {
+
+int dispatchCommand(int argc, char** argv) {
+    const auto options = parseOptions(argc, argv);
+    if (!options) return exitDone;
+    const std::map<std::string, int (*)(const Options&)> commands = {
+        {"inspect", &inspectCommand}, {"plan", &planCommand},         {"run", &runCommand},
+        {"verify", &verifyCommand},   {"tokenize", &tokenizeCommand}, {"serve", &serveCommand},
+    };
+    return commands.at(options->command)(*options);
+}
+
+}  // namespace
+}  // namespace layerlane::cli
+
+int main(int argc, char** argv) {
+    using namespace layerlane;
+    try {
+        return cli::dispatchCommand(argc, argv);
+    } catch (const std::exception& error) {
+        std::cerr << "error: " << printable(messageOf(error)) << '\n';
+        return dynamic_cast<const InputError*>(&error) != nullptr ? cli::exitBadInput : cli::exitFailed;
+    }
+}

@@ -1,0 +1,134 @@
+#include "app/cli/options.h"
+
+#include <CLI/CLI.hpp>
+
+#include "core/base/error.h"
+#include "core/base/strings.h"
+#include "core/plan/workload.h"
+
+namespace layerlane::cli {
+namespace {
+
+void addThreads(CLI::App& command, Options& options) {
+    command.add_option("--threads", options.threads, "CPU threads (default: one for each core)")
+        ->type_name("N")
+        ->check(CLI::Range(1, 4096).description(""));
+}
+
+CLI::App& addModelCommand(CLI::App& app, Options& options, const std::string& name,
+                          const std::string& summary) {
+    CLI::App& command = *app.add_subcommand(name, summary);
+    command
+        .add_option(
+            "MODEL", options.model,
+            "A model's folder, config.json or safetensors file, a Hub id, a .layerlane project, or demo")
+        ->type_name("")
+        ->required();
+    command.add_flag("--json", options.json, "Print the result as JSON");
+    return command;
+}
+
+void addComputeOptions(CLI::App& command, Options& options) {
+    command.add_option("--dtype", options.dtype, "The type to compute in (default: the model's own)")
+        ->check(CLI::IsMember({"float32", "bfloat16", "float16"}));
+    addThreads(command, options);
+}
+
+void addPlacementOptions(CLI::App& command, Options& options) {
+    addComputeOptions(command, options);
+    CLI::Option* map =
+        command
+            .add_option("--device-map", options.deviceMap, "Place the model by this accelerate device map")
+            ->type_name("FILE.json");
+    command
+        .add_option("--strategy", options.strategy,
+                    "Plan anew. sequential fills the GPUs, then the CPU, then the disk")
+        ->check(CLI::IsMember({"sequential"}))
+        ->excludes(map);
+    command
+        .add_option("--runs-on", options.runsOn,
+                    "Where CPU- and disk-lane modules compute: cpu, or a GPU's number")
+        ->type_name("DEVICE");
+    command.add_option("--max-memory", options.maxMemory, "Budgets, such as 0=8GiB,cpu=16GiB")
+        ->type_name("LIST");
+    command
+        .add_option("--simulate-gpus", options.simulateGpus,
+                    "Use simulated GPUs of these sizes, such as 8GiB,8GiB")
+        ->type_name("LIST");
+    command.add_option("--batch", options.batch, "Sequences at once (default: 1)")
+        ->type_name("N")
+        ->check(CLI::Range(int64_t{1}, RunShape::largestBatch).description(""));
+}
+
+void addInputOptions(CLI::App& command, Options& options) {
+    addPlacementOptions(command, options);
+    CLI::Option* prompt = command.add_option("--prompt", options.prompt, "The text to continue");
+    CLI::Option* ids = command.add_option("--input-ids", options.inputIds, "Token ids, such as 1,2,3")
+                           ->type_name("LIST")
+                           ->excludes(prompt);
+    command.add_option("--inputs", options.inputsFile, "input_ids, and perhaps attention_mask")
+        ->type_name("FILE.safetensors")
+        ->excludes(prompt, ids, "--batch");
+    command
+        .add_option("--max-new-tokens", options.maxNewTokens,
+                    "Tokens to generate; 0 is one forward pass (default: 32)")
+        ->type_name("N")
+        ->check(CLI::Range(int64_t{0}, RunShape::mostTokens).description(""));
+}
+
+void addCommands(CLI::App& app, Options& options) {
+    addComputeOptions(addModelCommand(app, options, "inspect", "Show a model's modules and sizes"), options);
+
+    CLI::App& plan = addModelCommand(app, options, "plan", "Place a model on lanes, and say whether it fits");
+    addPlacementOptions(plan, options);
+    plan.add_option("--context", options.context, "Tokens to leave room for (default: 512)")
+        ->type_name("N")
+        ->check(CLI::Range(int64_t{1}, RunShape::mostTokens).description(""));
+    plan.add_option("-o,--output", options.projectFile, "Save the plan as a project")
+        ->type_name("FILE.layerlane");
+
+    CLI::App& run = addModelCommand(app, options, "run", "Generate, and measure each layer");
+    addInputOptions(run, options);
+    run.add_option("--outputs", options.outputsFile, "Save the logits of every position")
+        ->type_name("FILE.safetensors");
+    run.add_option("--trace", options.traceFile, "Save a trace that Perfetto opens")->type_name("FILE.json");
+
+    addInputOptions(addModelCommand(app, options, "verify", "Compare a plan's outputs with a plain CPU run"),
+                    options);
+
+    addModelCommand(app, options, "tokenize", "Turn text into token ids")
+        .add_option("--prompt", options.prompt, "The text")
+        ->required();
+
+    addThreads(*app.add_subcommand("serve", "Be the window's engine, over standard input and output"),
+               options);
+}
+
+}  // namespace
+
+std::optional<Options> parseOptions(int argc, char** argv) {
+    Options options;
+    CLI::App app("Plan, run and profile a model across GPU, CPU and disk.", "layerlane-cli");
+    app.set_version_flag("--version", "layerlane-cli " LAYERLANE_VERSION);
+    app.require_subcommand(1);
+    addCommands(app, options);
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+        app.exit(request);
+        return std::nullopt;
+    } catch (const CLI::ParseError& error) {
+        if (!app.get_subcommands().empty()) {
+            throw InputError(concat(error.what(), ". See 'layerlane-cli ",
+                                    app.get_subcommands().front()->get_name(), " --help'."));
+        }
+        std::vector<std::string> commands;
+        for (const CLI::App* command : app.get_subcommands({})) commands.push_back(command->get_name());
+        throw InputError(concat(argc > 1 ? inQuotes(argv[1]) + " is not a command" : "No command is given",
+                                ". Use one of ", join(commands, ", "), ", or see 'layerlane-cli --help'."));
+    }
+    options.command = app.get_subcommands().front()->get_name();
+    return options;
+}
+
+}  // namespace layerlane::cli

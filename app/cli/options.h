@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace layerlane::cli {
+
+/// The flags of all commands. Those not given leave the project's settings, or the defaults, in force.
+struct Options {
+    std::string command;
+    std::string model;
+    bool json = false;
+    std::optional<std::string> dtype;
+    int threads = 0;
+
+    std::optional<std::string> deviceMap;
+    std::optional<std::string> maxMemory;
+    std::optional<std::string> simulateGpus;
+    std::optional<std::string> strategy;
+    std::optional<std::string> runsOn;
+    std::optional<int64_t> batch;
+    std::optional<int64_t> context;
+    std::optional<std::string> projectFile;
+
+    std::optional<std::string> prompt;
+    std::optional<std::string> inputIds;
+    std::optional<std::string> inputsFile;
+    std::optional<int64_t> maxNewTokens;
+    std::optional<std::string> outputsFile;
+    std::optional<std::string> traceFile;
+};
+
+/// Nothing if help or the version was asked for, and has been printed. Throws InputError on bad usage.
+std::optional<Options> parseOptions(int argc, char** argv);
+
+}  // namespace layerlane::cli

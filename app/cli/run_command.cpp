@@ -1,0 +1,93 @@
+#include <ATen/ATen.h>
+
+#include "app/cli/commands.h"
+#include "app/cli/job.h"
+#include "app/cli/terminal.h"
+#include "core/base/strings.h"
+#include "core/base/units.h"
+#include "core/dispatch/tensor_files.h"
+#include "core/engine/run_model.h"
+#include "core/engine/verify.h"
+
+namespace layerlane::cli {
+namespace {
+
+std::string layerTable(const RunProfile& profile, const Layout& layout) {
+    const Outline& outline = layout.outline();
+    std::vector<std::vector<std::string>> rows{
+        {"layer", "lane", "runs on", "compute", "transfer", "disk wait", "weights", "cache", "activations"}};
+    for (const ModuleId id : outline.layers()) {
+        const ModuleTimes times = profile[id].times(profile.latestPhase());
+        const ModuleMemory& memory = profile[id].memory;
+        const auto lane = layout.laneOf(id);
+        rows.push_back({outline[id].path, lane ? lane->label() : "mixed", layout[id].runsOn.label(),
+                        formatSeconds(times.compute), formatSeconds(times.transfer),
+                        formatSeconds(times.disk), formatBytes(memory.weights), formatBytes(memory.cache),
+                        formatBytes(memory.activations)});
+    }
+    return formatTable(rows, 3);
+}
+
+std::string runText(const ModelSummary& model, const RunResult& result, const RunProfile& profile,
+                    const Layout& layout) {
+    std::vector<std::string> peaks;
+    for (const auto& [lane, bytes] : result.peakBytes)
+        peaks.push_back(concat(lane.label(), " ", formatBytes(bytes)));
+    return concat("\n\n", model.describe(), "\nFigures are ", result.kindOfFigures(), "; times are for ",
+                  profile.latestPhase() == Phase::Prompt ? "the prompt" : "one generated token", ".\n\n",
+                  layerTable(profile, layout), "\n", result.describe(), "\nPeak memory: ", join(peaks, ", "),
+                  "\n");
+}
+
+/// So that a long run is not lost to a mistyped folder.
+void checkWritable(const std::optional<std::string>& path) {
+    if (path) const AtomicFile probe(pathFromUtf8(*path));
+}
+
+}  // namespace
+
+int runCommand(const Options& options) {
+    checkWritable(options.outputsFile);
+    checkWritable(options.traceFile);
+    Job job(options);
+    const RunInputs inputs = job.prepareRun();
+    OpenModel& model = job.model();
+
+    RunProfile profile(model.outline().size());
+    std::vector<ModuleSample> trace;
+    std::vector<at::Tensor> logits;
+    RunListeners listeners;
+    listeners.samples = [&](const std::vector<ModuleSample>& samples) {
+        for (const ModuleSample& sample : samples) profile.add(sample);
+        if (options.traceFile) trace.insert(trace.end(), samples.begin(), samples.end());
+    };
+    if (options.outputsFile) listeners.logits = [&](const at::Tensor& step) { logits.push_back(step); };
+    if (!options.json) listeners.text = &print;
+    const RunResult result = runModel(model, inputs, listeners);
+
+    const Layout layout(model.outline(), planInForce(model));
+    if (options.outputsFile)
+        saveTensors(pathFromUtf8(*options.outputsFile), {{"logits", at::cat(logits, 1)}});
+    if (options.traceFile) writeTextFile(pathFromUtf8(*options.traceFile), dumpJson(traceOf(trace, layout)));
+    if (options.json) {
+        Json report = runReport(result, profile, layout, model.outline().subtree(rootModule));
+        report["random_weights"] = model.summary().randomWeights;
+        printJson(report);
+    } else {
+        print(runText(model.summary(), result, profile, layout));
+    }
+    return exitDone;
+}
+
+int verifyCommand(const Options& options) {
+    Job job(options);
+    const Verdict verdict = verifyPlan(job.model(), job.prepareRun());
+    if (options.json) {
+        printJson(verdict.toJson());
+    } else {
+        print(verdict.describe() + "\n");
+    }
+    return verdict.kind == Verdict::Kind::Different ? exitFailed : exitDone;
+}
+
+}  // namespace layerlane::cli

@@ -1,0 +1,54 @@
+# Finds LibTorch in LIBTORCH_DIR (a CMake or environment variable), or where CMake usually looks.
+#
+# LibTorch::cpu links c10 and torch_cpu alone. LibTorch's own CMake package would link the CUDA half too, and
+# with it gigabytes of libraries that a machine without a GPU does not need; that half is loaded on demand.
+#
+# LibTorch::cudart exists if this LibTorch has a CUDA half and the CUDA runtime is found.
+
+set(LIBTORCH_DIR "$ENV{LIBTORCH_DIR}" CACHE PATH "The folder that holds LibTorch's include and lib folders")
+
+find_path(LibTorch_INCLUDE_DIR ATen/ATen.h HINTS ${LIBTORCH_DIR}/include NO_CACHE)
+find_library(LibTorch_CPU_LIBRARY torch_cpu HINTS ${LIBTORCH_DIR}/lib NO_CACHE)
+find_library(LibTorch_C10_LIBRARY c10 HINTS ${LIBTORCH_DIR}/lib NO_CACHE)
+
+set(version_header ${LibTorch_INCLUDE_DIR}/torch/headeronly/version.h)
+if(EXISTS ${version_header})
+    file(STRINGS ${version_header} version_lines REGEX "define TORCH_VERSION_(MAJOR|MINOR|PATCH) ")
+    string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
+    list(JOIN version_parts . LibTorch_VERSION)
+endif()
+
+include(FindPackageHandleStandardArgs)
+find_package_handle_standard_args(LibTorch
+    REQUIRED_VARS LibTorch_CPU_LIBRARY LibTorch_C10_LIBRARY LibTorch_INCLUDE_DIR LibTorch_VERSION
+    VERSION_VAR LibTorch_VERSION
+    REASON_FAILURE_MESSAGE "Set LIBTORCH_DIR to LibTorch 2.11 or newer, or use ./run, which downloads it.")
+if(NOT LibTorch_FOUND OR TARGET LibTorch::cpu)
+    return()
+endif()
+
+add_library(LibTorch::cpu INTERFACE IMPORTED GLOBAL)
+target_include_directories(LibTorch::cpu INTERFACE ${LibTorch_INCLUDE_DIR})
+target_link_libraries(LibTorch::cpu INTERFACE ${LibTorch_CPU_LIBRARY} ${LibTorch_C10_LIBRARY})
+
+get_filename_component(library_dir ${LibTorch_CPU_LIBRARY} DIRECTORY)
+find_library(LibTorch_CUDA_LIBRARY torch_cuda PATHS ${library_dir} NO_DEFAULT_PATH NO_CACHE)
+if(NOT LibTorch_CUDA_LIBRARY)
+    return()
+endif()
+
+# The runtime that lies beside a wheel is the one that its LibTorch loads, so prefer it to the Toolkit's.
+get_filename_component(wheel_cuda ${library_dir}/../../nvidia/cu13 ABSOLUTE)
+if(EXISTS ${wheel_cuda}/lib/libcudart.so.13 AND EXISTS ${wheel_cuda}/include/crt/host_defines.h)
+    add_library(LibTorch::cudart INTERFACE IMPORTED GLOBAL)
+    target_include_directories(LibTorch::cudart INTERFACE ${wheel_cuda}/include)
+    target_link_libraries(LibTorch::cudart INTERFACE ${wheel_cuda}/lib/libcudart.so.13)
+else()
+    find_package(CUDAToolkit QUIET)
+    if(CUDAToolkit_FOUND)
+        add_library(LibTorch::cudart INTERFACE IMPORTED GLOBAL)
+        target_link_libraries(LibTorch::cudart INTERFACE CUDA::cudart)
+    else()
+        message(WARNING "This LibTorch supports CUDA, but the CUDA Toolkit was not found: GPUs will not be used.")
+    endif()
+endif()

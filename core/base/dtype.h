@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace layerlane {
+
+/// An element type that a checkpoint can hold.
+struct DType {
+    std::string_view name;  ///< As PyTorch and NumPy spell it.
+    std::string_view safetensorsName;
+    int bits = 0;
+
+    bool operator==(const DType&) const = default;
+
+    /// Whether models compute in it: float32, bfloat16 or float16.
+    bool isComputeType() const { return name == "float32" || name == "bfloat16" || name == "float16"; }
+
+    static std::optional<DType> named(std::string_view name);
+    static std::optional<DType> fromSafetensors(std::string_view name);
+};
+
+}  // namespace layerlane

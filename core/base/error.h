@@ -1,0 +1,32 @@
+// Public header.
+#pragma once
+
+#include <stdexcept>
+
+namespace layerlane {
+
+/// A job failed although what was asked for made sense (exit status 1).
+class Error : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// A file, flag or request is at fault (exit status 2). The message names it, the cause and the remedy.
+class InputError : public Error {
+public:
+    using Error::Error;
+};
+
+/// A device refused an allocation. The message names the module, the lane and the shortfall.
+class OutOfMemory : public Error {
+public:
+    using Error::Error;
+};
+
+/// The caller asked for the work to stop.
+class Cancelled : public Error {
+public:
+    Cancelled() : Error("Stopped.") {}
+};
+
+}  // namespace layerlane

@@ -1,0 +1,144 @@
+#include "core/base/json.h"
+
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/base/strings.h"
+#include "core/platform/file.h"
+
+namespace layerlane {
+namespace {
+
+constexpr size_t deepestNesting = 100;
+
+/// Builds the document. The library's own builder searches an ordered object for every key it adds, which
+/// takes minutes on a vocabulary, and it accepts nesting deep enough to overflow the stack later.
+class DocumentBuilder : public nlohmann::json_sax<Json> {
+public:
+    DocumentBuilder(const std::string& source, DuplicateKeys duplicates)
+        : source_(source), duplicates_(duplicates), levels_(1) {}
+
+    Json take() { return std::move(levels_.front().values.front()); }
+
+    bool null() override { return add(nullptr); }
+    bool boolean(bool value) override { return add(value); }
+    bool number_integer(number_integer_t value) override { return add(value); }
+    bool number_unsigned(number_unsigned_t value) override { return add(value); }
+    bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
+    bool string(string_t& value) override { return add(std::move(value)); }
+    bool binary(binary_t& /*value*/) override { return false; }
+    bool start_object(size_t /*size*/) override { return open(); }
+    bool start_array(size_t /*size*/) override { return open(); }
+    bool end_array() override { return add(close().values); }
+
+    bool key(string_t& name) override {
+        levels_.back().keys.push_back(std::move(name));
+        return true;
+    }
+
+    bool end_object() override {
+        Level level = close();
+        Json::object_t object;
+        object.reserve(level.keys.size());
+        std::unordered_map<std::string_view, Json*> seen;
+        for (size_t i = 0; i < level.keys.size(); ++i) {
+            Json*& slot = seen[level.keys[i]];
+            if (slot == nullptr) {
+                slot = &object.emplace_back(level.keys[i], nullptr).second;
+            } else if (duplicates_ == DuplicateKeys::Refuse) {
+                throw InputError(
+                    concat(source_, ": the key ", inQuotes(level.keys[i]), " appears twice. Keep one."));
+            }
+            *slot = std::move(level.values[i]);
+        }
+        return add(std::move(object));
+    }
+
+    bool parse_error(size_t /*position*/, const std::string& /*token*/,
+                     const nlohmann::detail::exception& error) override {
+        const std::string_view what = error.what();
+        throw InputError(concat(source_, " is not valid JSON: ", what.substr(what.find("] ") + 2, 240),
+                                ". Correct it or restore it from a good copy."));
+    }
+
+private:
+    struct Level {
+        std::vector<std::string> keys;
+        Json::array_t values;
+    };
+
+    bool add(Json value) {
+        levels_.back().values.push_back(std::move(value));
+        return true;
+    }
+
+    bool open() {
+        if (levels_.size() > deepestNesting) {
+            throw InputError(concat(source_, " nests more than ", deepestNesting,
+                                    " levels deep, so it is damaged. Restore it from a good copy."));
+        }
+        levels_.emplace_back();
+        return true;
+    }
+
+    Level close() {
+        Level level = std::move(levels_.back());
+        levels_.pop_back();
+        return level;
+    }
+
+    const std::string& source_;
+    DuplicateKeys duplicates_;
+    std::vector<Level> levels_;
+};
+
+/// Rewrites Python's bare NaN and infinities as transformers 5 spells them.
+std::string quoteSpecialFloats(std::string_view text) {
+    std::string result;
+    result.reserve(text.size());
+    bool inString = false;
+    while (!text.empty()) {
+        size_t length = inString && text.front() == '\\' ? 2 : 1;
+        bool special = false;
+        for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+            if (!inString && text.starts_with(word)) {
+                result += concat(R"({"__float__":")", word, "\"}");
+                length = word.size();
+                special = true;
+            }
+        }
+        if (!special) result += text.substr(0, length);
+        if (text.front() == '"') inString = !inString;
+        text.remove_prefix(std::min(length, text.size()));
+    }
+    return result;
+}
+
+}  // namespace
+
+Json parseJson(std::string_view text, const std::string& source, DuplicateKeys duplicates) {
+    std::string rewritten;
+    if (text.find("NaN") != std::string_view::npos || text.find("Infinity") != std::string_view::npos) {
+        rewritten = quoteSpecialFloats(text);
+        text = rewritten;
+    }
+    DocumentBuilder builder(source, duplicates);
+    Json::sax_parse(text, &builder);
+    return builder.take();
+}
+
+Json readJsonFile(const std::filesystem::path& path, DuplicateKeys duplicates) {
+    return parseJson(readTextFile(path), utf8(path), duplicates);
+}
+
+std::string dumpJson(const Json& json, int indent) {
+    return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+void appendMember(Json& object, std::string key, Json value) {
+    object.get_ref<Json::object_t&>().emplace_back(std::move(key), std::move(value));
+}
+
+}  // namespace layerlane

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace layerlane {
+
+/// Keeps key order, which device maps depend on. Finding a key is linear: iterate over large objects.
+using Json = nlohmann::ordered_json;
+
+enum class DuplicateKeys : uint8_t { Refuse, LastWins };
+
+/// Parses in linear time, with bounded nesting. Python's bare NaN and Infinity are accepted.
+/// `source` names the text in errors.
+Json parseJson(std::string_view text, const std::string& source,
+               DuplicateKeys duplicates = DuplicateKeys::Refuse);
+
+Json readJsonFile(const std::filesystem::path& path, DuplicateKeys duplicates = DuplicateKeys::Refuse);
+
+/// Never fails: bytes that are not UTF-8 become U+FFFD, and NaN becomes null. One line unless indented.
+std::string dumpJson(const Json& json, int indent = -1);
+
+/// Adds a key known to be new, without the linear search of `object[key]`.
+void appendMember(Json& object, std::string key, Json value);
+
+}  // namespace layerlane

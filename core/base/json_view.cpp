@@ -1,0 +1,104 @@
+#include "core/base/json_view.h"
+
+#include <cmath>
+
+#include "core/base/error.h"
+#include "core/base/module_path.h"
+#include "core/base/strings.h"
+
+namespace layerlane {
+
+JsonView JsonView::child(const Json* value, std::string key, std::string location) const {
+    JsonView view(json(), source_);
+    view.value_ = value;
+    view.key_ = std::move(key);
+    view.location_ = std::move(location);
+    return view;
+}
+
+JsonView JsonView::operator[](std::string_view key) const {
+    const Json* member = nullptr;
+    if (*this) {
+        if (!value_->is_object()) expect("an object");
+        const auto found = value_->find(std::string(key));
+        if (found != value_->end()) member = &*found;
+    }
+    return child(member, std::string(key), joinPath(location_, key));
+}
+
+const Json& JsonView::json() const {
+    static const Json null;
+    return value_ != nullptr ? *value_ : null;
+}
+
+std::string JsonView::text() const {
+    if (!json().is_string()) expect("text");
+    return json().get<std::string>();
+}
+
+bool JsonView::flag() const {
+    if (!json().is_boolean()) expect("true or false");
+    return json().get<bool>();
+}
+
+double JsonView::number() const {
+    if (!json().is_number()) expect("a finite number");
+    return json().get<double>();
+}
+
+int64_t JsonView::integer(int64_t least, int64_t most) const {
+    std::optional<int64_t> value;
+    if (json().is_number_unsigned()) {
+        if (json().get<uint64_t>() <= noLimit) value = json().get<int64_t>();
+    } else if (json().is_number_integer()) {
+        value = json().get<int64_t>();
+    } else if (json().is_number_float()) {
+        const auto real = json().get<double>();
+        if (real == std::trunc(real) && std::abs(real) < 1e15) value = static_cast<int64_t>(real);
+    }
+    if (!value || *value < least || *value > most) {
+        expect(most == noLimit ? concat("a whole number, ", least, " or more")
+                               : concat("a whole number from ", least, " to ", most));
+    }
+    return *value;
+}
+
+std::vector<int64_t> JsonView::integers(int64_t least, int64_t most) const {
+    if (!json().is_array()) expect("a list of whole numbers");
+    std::vector<int64_t> values;
+    for (const JsonView& element : elements()) values.push_back(element.integer(least, most));
+    return values;
+}
+
+std::vector<JsonView> JsonView::elements() const {
+    std::vector<JsonView> views;
+    if (!*this) return views;
+    if (!value_->is_array()) expect("a list");
+    for (const Json& element : *value_) {
+        views.push_back(child(&element, "", concat(location_, "[", views.size(), "]")));
+    }
+    return views;
+}
+
+std::vector<JsonView> JsonView::members() const {
+    std::vector<JsonView> views;
+    if (!*this) return views;
+    if (!value_->is_object()) expect("an object");
+    for (const auto& [key, member] : value_->get_ref<const Json::object_t&>()) {
+        views.push_back(child(&member, key, joinPath(location_, key.empty() ? "\"\"" : key)));
+    }
+    return views;
+}
+
+void JsonView::fail(const std::string& problem) const {
+    throw InputError(concat(source_, location_.empty() ? "" : ": " + inQuotes(location_), " ", problem));
+}
+
+void JsonView::expect(const std::string& expected) const {
+    if (!exists()) fail(concat("is missing. Add it as ", expected, "."));
+    std::string found = dumpJson(json());
+    if (found.size() > 60) found = concat("a long ", json().type_name());
+    fail(concat("is ", found, ". It must be ", expected, "."));
+}
+
+}  // namespace layerlane

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/base/strings.h"
+
+// A module path is the dotted name that transformers uses at run time; "" is the root.
+namespace layerlane {
+
+inline std::string joinPath(std::string_view parent, std::string_view name) {
+    return parent.empty() ? std::string(name) : concat(parent, ".", name);
+}
+
+inline std::string_view parentPath(std::string_view path) {
+    const size_t dot = path.rfind('.');
+    return path.substr(0, dot == std::string_view::npos ? 0 : dot);
+}
+
+inline std::string_view lastSegment(std::string_view path) {
+    return path.substr(path.rfind('.') + 1);
+}
+
+/// Whether `path` is `ancestor` or lies below it. Whole segments count: "layers.10" is not in "layers.1".
+inline bool isWithin(std::string_view path, std::string_view ancestor) {
+    return ancestor.empty() ||
+           (path.starts_with(ancestor) && (path.size() == ancestor.size() || path[ancestor.size()] == '.'));
+}
+
+/// The path as a message names it.
+inline std::string describePath(std::string_view path) {
+    return path.empty() ? "the whole model" : inQuotes(path);
+}
+
+}  // namespace layerlane

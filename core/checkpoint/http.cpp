@@ -1,0 +1,142 @@
+#include "core/checkpoint/http.h"
+
+#include <curl/curl.h>
+
+#include <array>
+#include <exception>
+#include <memory>
+
+#include "core/base/strings.h"
+#include "core/platform/system.h"
+
+namespace layerlane {
+namespace {
+
+constexpr long mostRedirects = 10;
+constexpr long connectSeconds = 15;
+constexpr long stallSeconds = 120;
+
+class Transfer {
+public:
+    explicit Transfer(const HttpRequest& request) : stop_(request.stop) {
+        static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+        if (initialised == CURLE_OK) curl_.reset(curl_easy_init());
+        if (!curl_) throw Error("libcurl could not start.");
+        set(CURLOPT_URL, request.url.c_str());
+        set(CURLOPT_PROTOCOLS_STR, "http,https");
+        set(CURLOPT_USERAGENT, "layerlane/" LAYERLANE_VERSION);
+        set(CURLOPT_ACCEPT_ENCODING, "identity");
+        set(CURLOPT_NOSIGNAL, 1L);
+        set(CURLOPT_CONNECTTIMEOUT, connectSeconds);
+        set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+        set(CURLOPT_LOW_SPEED_TIME, stallSeconds);
+        set(CURLOPT_ERRORBUFFER, errorText_.data());
+        set(CURLOPT_HEADERFUNCTION, &Transfer::onHeader);
+        set(CURLOPT_HEADERDATA, this);
+        set(CURLOPT_XFERINFOFUNCTION, &Transfer::onProgress);
+        set(CURLOPT_XFERINFODATA, this);
+        set(CURLOPT_NOPROGRESS, 0L);
+        if (const auto bundle = environmentVariable("SSL_CERT_FILE")) set(CURLOPT_CAINFO, bundle->c_str());
+        if (!request.bearerToken.empty()) {
+            set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+            set(CURLOPT_XOAUTH2_BEARER, request.bearerToken.c_str());
+        }
+    }
+
+    HttpResponse head() {
+        set(CURLOPT_NOBODY, 1L);
+        return perform();
+    }
+
+    HttpResponse get(const std::function<void(std::string_view)>& receive) {
+        receive_ = receive;
+        set(CURLOPT_FOLLOWLOCATION, 1L);
+        set(CURLOPT_MAXREDIRS, mostRedirects);
+        set(CURLOPT_WRITEFUNCTION, &Transfer::onBody);
+        set(CURLOPT_WRITEDATA, this);
+        return perform();
+    }
+
+private:
+    template <typename Setting>
+    void set(CURLoption option, Setting setting) {
+        curl_easy_setopt(curl_.get(), option, setting);
+    }
+
+    long status() const {
+        long code = 0;
+        curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &code);
+        return code;
+    }
+
+    HttpResponse perform() {
+        const CURLcode result = curl_easy_perform(curl_.get());
+        if (failure_) std::rethrow_exception(failure_);
+        if (stop_.stop_requested()) throw Cancelled();
+        if (result != CURLE_OK) {
+            throw NetworkError(errorText_.front() != '\0' ? errorText_.data() : curl_easy_strerror(result));
+        }
+        response_.status = status();
+        return response_;
+    }
+
+    static size_t onHeader(char* data, size_t /*one*/, size_t length, Transfer* self) {
+        const std::string_view line(data, length);
+        if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
+            self->response_.headers[lowered(line.substr(0, colon))] = trimmed(line.substr(colon + 1));
+        }
+        return length;
+    }
+
+    static size_t onBody(char* data, size_t /*one*/, size_t length, Transfer* self) {
+        try {
+            if (self->status() == 200) self->receive_({data, length});
+            return length;
+        } catch (...) {
+            // An exception must not cross libcurl's C frames.
+            self->failure_ = std::current_exception();
+            return 0;
+        }
+    }
+
+    static int onProgress(Transfer* self, curl_off_t /*total*/, curl_off_t /*done*/, curl_off_t /*sendTotal*/,
+                          curl_off_t /*sent*/) {
+        return self->stop_.stop_requested() ? 1 : 0;
+    }
+
+    std::array<char, CURL_ERROR_SIZE> errorText_{};
+    std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl_{nullptr, &curl_easy_cleanup};
+    std::stop_token stop_;
+    std::function<void(std::string_view)> receive_;
+    std::exception_ptr failure_;
+    HttpResponse response_;
+};
+
+}  // namespace
+
+HttpResponse httpHead(const HttpRequest& request) {
+    const std::string origin = request.url.substr(0, request.url.find('/', request.url.find("//") + 2));
+    HttpRequest next = request;
+    for (long hop = 0; hop < mostRedirects; ++hop) {
+        HttpResponse response = Transfer(next).head();
+        std::string location = response.header("location");
+        if (location.starts_with('/') && !location.starts_with("//")) location.insert(0, origin);
+        if (response.status / 100 != 3 || !location.starts_with(origin + "/")) return response;
+        next.url = location;
+    }
+    throw NetworkError("too many redirects");
+}
+
+HttpResponse httpGet(const HttpRequest& request, const std::function<void(std::string_view)>& receive) {
+    return Transfer(request).get(receive);
+}
+
+std::string encodeUrlSegment(std::string_view text) {
+    const std::string copy(text);
+    const std::unique_ptr<char, decltype(&curl_free)> encoded(
+        curl_easy_escape(nullptr, copy.c_str(), static_cast<int>(copy.size())), &curl_free);
+    if (!encoded) throw std::bad_alloc();
+    return encoded.get();
+}
+
+}  // namespace layerlane

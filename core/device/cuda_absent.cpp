@@ -1,0 +1,9 @@
+#include "core/device/gpu_backend.h"
+
+namespace layerlane {
+
+GpuBackend* cudaGpus() {
+    return nullptr;
+}
+
+}  // namespace layerlane

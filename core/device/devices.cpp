@@ -1,0 +1,95 @@
+#include "core/device/devices.h"
+
+#include <ATen/ATen.h>
+#include <ATen/Parallel.h>
+
+#include <map>
+#include <mutex>
+
+#include "core/base/error.h"
+#include "core/base/log.h"
+#include "core/base/strings.h"
+#include "core/device/activity.h"
+#include "core/device/gpu_backend.h"
+#include "core/device/simulated/backend.h"
+#include "core/platform/system.h"
+
+namespace layerlane {
+namespace {
+
+GpuBackend* simulation = nullptr;
+
+std::mutex linkMutex;
+std::map<std::pair<int, int>, bool> workingLinks;
+
+/// Some boards report peer access and then deliver zeros, so each direction is tried once.
+bool linkWorks(c10::Device from, c10::Device to) {
+    const std::lock_guard lock(linkMutex);
+    const std::pair<int, int> link(from.index(), to.index());
+    if (!workingLinks.contains(link)) {
+        const at::Tensor pattern = at::arange(1, 257, at::kInt);
+        workingLinks[link] = pattern.to(from).to(to).cpu().equal(pattern);
+        if (!workingLinks[link]) {
+            warn(concat("Direct copies from ", laneOf(from).label(), " to ", laneOf(to).label(),
+                        " lose data, so they go through RAM instead."));
+        }
+    }
+    return workingLinks[link];
+}
+
+}  // namespace
+
+GpuBackend* currentGpus() {
+    return simulation != nullptr ? simulation : cudaGpus();
+}
+
+Machine detectMachine() {
+    Machine machine;
+    if (const GpuBackend* cards = cudaGpus()) {
+        for (int index = 0; index < cards->count(); ++index) machine.lanes.push_back(cards->describe(index));
+    }
+    const HostMemory memory = hostMemory();
+    machine.lanes.push_back(MachineLane::cpu(memory.total, memory.available, at::get_num_threads()));
+    machine.lanes.push_back(MachineLane::disk());
+    return machine;
+}
+
+int gpuCount() {
+    return currentGpus() != nullptr ? currentGpus()->count() : 0;
+}
+
+void simulateGpus(const std::vector<int64_t>& capacities) {
+    cudaGpus();  // Registering a device type makes LibTorch ask about the others.
+    simulation = capacities.empty() ? nullptr : &simulated::start(capacities);
+    const std::lock_guard lock(linkMutex);
+    workingLinks.clear();
+}
+
+c10::Device deviceOf(Lane lane) {
+    if (lane.isCpu()) return c10::DeviceType::CPU;
+    if (!lane.isGpu() || lane.gpuIndex() < 0 || lane.gpuIndex() >= gpuCount()) {
+        const Lane nearest = gpuCount() > 0 ? Lane::gpu(gpuCount() - 1) : Lane::cpu();
+        throw InputError(
+            concat(lane.label(), " is not a device of this machine. The nearest is ", nearest.label(), "."));
+    }
+    return {currentGpus()->type(), static_cast<c10::DeviceIndex>(lane.gpuIndex())};
+}
+
+Lane laneOf(c10::Device device) {
+    return device.is_cpu() ? Lane::cpu() : Lane::gpu(device.index());
+}
+
+Lane defaultComputeLane() {
+    return gpuCount() > 0 ? Lane::gpu(0) : Lane::cpu();
+}
+
+at::Tensor moveTensor(const at::Tensor& tensor, c10::Device device) {
+    if (!tensor.defined() || tensor.device() == device) return tensor;
+    const c10::Device from = tensor.device();
+    // Timed on the source's stream, so that waiting for its earlier work does not count as transfer.
+    const ActivityScope transfer(Activity::Transfer, from.is_cpu() ? device : from);
+    const bool betweenGpus = from.type() == device.type() && !from.is_cpu();
+    return betweenGpus && !linkWorks(from, device) ? tensor.cpu().to(device) : tensor.to(device);
+}
+
+}  // namespace layerlane

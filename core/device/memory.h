@@ -1,0 +1,28 @@
+#pragma once
+
+#include <c10/core/Device.h>
+
+#include <cstdint>
+#include <functional>
+
+namespace layerlane {
+
+/// From the device's allocator. Peaks are since the previous reading.
+struct MemoryReading {
+    int64_t total = 0;
+    int64_t totalPeak = 0;
+    /// Less what is set aside. Only differences between readings mean anything.
+    int64_t working = 0;
+    int64_t workingPeak = 0;
+};
+
+MemoryReading readMemory(c10::Device device);
+
+/// Runs `change`, counting what it allocates and frees on `device` as something other than activations:
+/// streamed weights, or the cache.
+void setAside(c10::Device device, const std::function<void()>& change);
+
+/// Gives memory that allocators keep for reuse back to the system and the cards.
+void releaseCachedMemory();
+
+}  // namespace layerlane

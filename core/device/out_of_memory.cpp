@@ -1,0 +1,58 @@
+#include "core/device/out_of_memory.h"
+
+#include <optional>
+
+#include "core/base/module_path.h"
+#include "core/base/units.h"
+
+namespace layerlane {
+namespace {
+
+std::string_view textBetween(std::string_view text, std::string_view before, std::string_view after) {
+    const size_t start = text.find(before);
+    if (start == std::string_view::npos) return {};
+    text.remove_prefix(start + before.size());
+    return text.substr(0, text.find(after));
+}
+
+std::optional<int64_t> sizeBetween(std::string_view text, std::string_view before, std::string_view after) {
+    std::string_view size = textBetween(text, before, after);
+    if (size.ends_with("bytes")) size.remove_suffix(5);
+    try {
+        return parseSize(size);
+    } catch (const InputError&) {
+        return std::nullopt;
+    }
+}
+
+}  // namespace
+
+void refuseAllocation(Lane lane, int64_t bytes, int64_t capacity, int64_t free) {
+    C10_THROW_ERROR(OutOfMemoryError, concat("Out of memory. Tried to allocate ", bytes, " bytes. ",
+                                             lane.label(), " has a total capacity of ", capacity,
+                                             " bytes of which ", free, " bytes is free."));
+}
+
+OutOfMemory explainOutOfMemory(const c10::OutOfMemoryError& error, const std::string& modulePath) {
+    // The figures are to be had from the message alone.
+    const std::string& message = error.msg();
+    const auto wanted = sizeBetween(message, "Tried to allocate ", ". ");
+    const auto free = sizeBetween(message, " of which ", " is free");
+    if (!wanted || !free)
+        return OutOfMemory{concat("Out of memory in ", describePath(modulePath), ": ", message)};
+    const std::string_view lane =
+        textBetween(textBetween(message, "Tried to allocate ", " has a "), ". ", "\n");
+    return OutOfMemory{
+        concat(lane, " ran out of memory in ", describePath(modulePath), ": it needed ", formatBytes(*wanted),
+               " with ", formatBytes(*free), " free",
+               *wanted > *free ? ", and is " + formatBytes(*wanted - *free) + " short" : "",
+               ". Move modules off that lane, shorten the input, or close what else uses it.")};
+}
+
+std::string messageOf(const std::exception& error) {
+    if (const auto* torch = dynamic_cast<const c10::Error*>(&error)) return torch->what_without_backtrace();
+    if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) return "Out of memory.";
+    return error.what();
+}
+
+}  // namespace layerlane

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "core/device/gpu_backend.h"
+#include "core/device/simulated/runtime.h"
+
+// Simulated GPUs are LibTorch's spare device type, backed by RAM and computing on the CPU.
+namespace layerlane::simulated {
+
+constexpr c10::DeviceType deviceType = c10::DeviceType::PrivateUse1;
+
+/// Registers the device type, the first time, and sets the capacities. Tensors that exist stay valid.
+GpuBackend& start(const std::vector<int64_t>& capacities);
+
+StreamId currentStreamId(int device);
+
+/// The block behind a tensor on a simulated GPU.
+const std::shared_ptr<Allocation>& allocationOf(const at::Tensor& tensor);
+
+void registerKernels();
+
+}  // namespace layerlane::simulated

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "core/checkpoint/tensor_index.h"
+#include "core/dispatch/weight_source.h"
+#include "core/plan/outline.h"
+
+namespace layerlane {
+
+/// A checkpoint's tensors under a model's names and in its dtypes, read in place.
+class CheckpointWeights final : public WeightSource {
+public:
+    /// Refuses a checkpoint that lacks a tensor or has it in another shape, and warns of unused ones. Names
+    /// match with or without `basePrefix`, and any member of a tied group fills the others. `source` names
+    /// the checkpoint in messages.
+    CheckpointWeights(const Outline& outline, const TensorIndex& index, const std::string& source,
+                      const std::string& basePrefix = "");
+
+    bool contains(const std::string& name) const override { return tensors_.contains(name); }
+    at::Tensor read(const std::string& name) const override;
+    int64_t bytesOnDisk(const std::string& name) const override { return tensors_.at(name).location.bytes; }
+
+private:
+    struct Binding {
+        TensorLocation location;
+        at::ScalarType dtype;
+    };
+
+    std::map<std::string, Binding> tensors_;
+};
+
+/// The entry for the run-time name `name`, stored with or without `basePrefix`; or the index's end.
+TensorIndex::const_iterator findStored(const TensorIndex& index, const std::string& name,
+                                       const std::string& basePrefix);
+
+}  // namespace layerlane

@@ -1,0 +1,168 @@
+#include "core/dispatch/dispatcher.h"
+
+#include <utility>
+
+#include "core/base/log.h"
+#include "core/base/strings.h"
+#include "core/device/devices.h"
+#include "core/device/memory.h"
+#include "core/device/out_of_memory.h"
+#include "core/dispatch/alignment_hook.h"
+#include "core/dispatch/lane_weights.h"
+#include "core/nn/outline_of.h"
+#include "core/plan/alignment.h"
+
+namespace layerlane {
+namespace {
+
+/// An alignment hook that remembers why it is there, so that the next plan can tell whether it may stay.
+class PlannedHook final : public AlignmentHook {
+public:
+    PlannedHook(const Alignment& alignment, const WeightStore* store, AlignmentOptions options)
+        : AlignmentHook(std::move(options)), weights_(alignment.weights), store_(store) {}
+
+    bool belongsTo(const WeightStore* store) const { return store == store_; }
+    bool keepsWeightsAs(const Alignment& alignment) const {
+        return alignment.weights == weights_ && deviceOf(alignment.runsOn) == options().executionDevice;
+    }
+
+private:
+    std::optional<Lane> weights_;
+    const WeightStore* store_;
+};
+
+std::shared_ptr<PlannedHook> plannedHookOn(const Module& module, const WeightStore* store) {
+    auto hook = std::dynamic_pointer_cast<PlannedHook>(module.hooks().get(Dispatcher::hookName));
+    return hook && hook->belongsTo(store) ? hook : nullptr;
+}
+
+struct Arrival {
+    Module* module;
+    std::shared_ptr<LaneWeights> weights;
+    std::shared_ptr<PlannedHook> hook;
+    int64_t bytesToLoad = 0;
+};
+
+}  // namespace
+
+struct Dispatcher::Target {
+    Outline outline;
+    std::vector<Module*> modules;
+    std::vector<std::optional<Alignment>> alignments;
+    Staging staging;
+
+    Arrival arrivalAt(ModuleId id, const Alignment& alignment, const DispatchOptions& options,
+                      const std::shared_ptr<WeightStore>& store) const {
+        Arrival arrival{modules[id]};
+        std::vector<LaneWeights::Item> items;
+        for (ModuleId part = id; part < (alignment.coversSubmodules ? outline[id].end : id + 1); ++part) {
+            auto tensor = outline[part].tensors.begin();
+            for (const Weight* weight : modules[part]->weights()) {
+                if (weight->kind() == Weight::Kind::TransientBuffer) continue;
+                const bool travels = tensor->isParameter || options.offloadBuffers;
+                const Lane lane = travels ? alignment.weights.value_or(alignment.runsOn) : alignment.runsOn;
+                items.push_back(
+                    {weight, pathFrom(*modules[id], weight->path()), tensor->name, tensor->storage, lane});
+                if (!lane.isDisk()) arrival.bytesToLoad += tensor->bytes;
+                ++tensor;
+            }
+        }
+        arrival.weights = std::make_shared<LaneWeights>(store, items);
+        arrival.hook = std::make_shared<PlannedHook>(
+            alignment, store.get(),
+            AlignmentOptions{deviceOf(alignment.runsOn), alignment.offloads(), alignment.returnsOutput,
+                             arrival.weights, options.offloadBuffers, alignment.coversSubmodules,
+                             options.skipKeys});
+        return arrival;
+    }
+};
+
+Dispatcher::Dispatcher(Module& model, DispatchOptions options)
+    : model_(&model), options_(std::move(options)), store_(std::make_shared<WeightStore>()) {
+    store_->checkpoint = options_.checkpoint;
+    if (!options_.offloadFolder.empty())
+        store_->offloadFolder = std::make_shared<OffloadFolder>(options_.offloadFolder);
+}
+
+Dispatcher::Target Dispatcher::resolve(const Plan& plan) const {
+    Outline outline = outlineOf(*model_);
+    const Layout layout(outline, plan);
+    auto alignments = alignmentsFor(layout, options_.preloadClasses);
+    for (const auto& alignment : alignments) {
+        if (alignment) deviceOf(alignment->runsOn);
+    }
+    Staging staging(layout);
+    return {std::move(outline), model_->subtree(), std::move(alignments), std::move(staging)};
+}
+
+void Dispatcher::apply(const Plan& plan, const Progress& progress) {
+    const Target target = resolve(plan);
+    try {
+        moveTo(target, progress);
+        plan_ = plan;
+    } catch (...) {
+        try {
+            if (plan_) moveTo(resolve(*plan_), {});
+        } catch (const std::exception& error) {
+            warn(concat("The previous plan could not be restored either: ", messageOf(error)));
+            plan_.reset();
+        }
+        if (!plan_) withdraw();
+        throw;
+    }
+}
+
+void Dispatcher::moveTo(const Target& target, const Progress& progress) {
+    store_->streamer.configure(target.staging, options_.prefetch);
+
+    std::vector<Module*> departures;
+    std::vector<Arrival> arrivals;
+    int64_t total = 0;
+    for (ModuleId id = 0; id < target.modules.size(); ++id) {
+        Module& module = *target.modules[id];
+        const std::optional<Alignment>& alignment = target.alignments[id];
+        const auto present = plannedHookOn(module, store_.get());
+        if (present && alignment && present->keepsWeightsAs(*alignment)) {
+            present->setReturnOutput(alignment->returnsOutput);
+            continue;
+        }
+        if (module.hooks().get(hookName)) departures.push_back(&module);
+        if (alignment)
+            total += arrivals.emplace_back(target.arrivalAt(id, *alignment, options_, store_)).bytesToLoad;
+    }
+
+    for (Module* module : departures) module->hooks().remove(hookName);
+    if (!departures.empty()) releaseCachedMemory();
+
+    int64_t done = 0;
+    for (const Arrival& arrival : arrivals) {
+        if (arrival.bytesToLoad > 0) progress.report("Loading weights", done, total);
+        try {
+            arrival.weights->load();
+        } catch (const c10::OutOfMemoryError& error) {
+            throw explainOutOfMemory(error, arrival.module->path());
+        }
+        arrival.module->hooks().add(hookName, arrival.hook);
+        done += arrival.bytesToLoad;
+    }
+    if (std::exchange(store_->offloadIndexIsStale, false)) store_->offloadFolder->saveIndex();
+}
+
+void Dispatcher::withdraw() {
+    plan_.reset();
+    store_->streamer.configure({}, false);
+    for (Module* module : model_->subtree()) {
+        if (plannedHookOn(*module, store_.get())) module->hooks().remove(hookName);
+    }
+    releaseCachedMemory();
+}
+
+void Dispatcher::settle() {
+    store_->streamer.settle();
+}
+
+int64_t Dispatcher::diskBytesRead() const {
+    return store_->streamer.diskBytesRead();
+}
+
+}  // namespace layerlane

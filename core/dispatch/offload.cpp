@@ -1,0 +1,110 @@
+#include "core/dispatch/offload.h"
+
+#include "core/checkpoint/model_folder.h"
+#include "core/device/devices.h"
+#include "core/dispatch/checkpoint_weights.h"
+#include "core/dispatch/offload_folder.h"
+#include "core/nn/outline_of.h"
+#include "core/plan/device_map.h"
+
+namespace layerlane {
+namespace {
+
+std::shared_ptr<WeightSource> openWeights(Module& model, std::filesystem::path path) {
+    if (isFolder(path)) {
+        if (isFile(path / "index.json")) return std::make_shared<OffloadFolder>(path);
+        path /= isFile(path / model_file::weightsIndex) ? model_file::weightsIndex : model_file::weights;
+    }
+    return std::make_shared<CheckpointWeights>(outlineOf(model), readCheckpoint(path), utf8(path));
+}
+
+Lane laneOrDefault(const std::optional<Lane>& lane) {
+    return lane ? *lane : defaultComputeLane();
+}
+
+void moveWeights(Module& model, c10::Device device) {
+    for (const Module* module : model.subtree()) {
+        for (Weight* weight : module->weights()) {
+            const at::Tensor tied = weight->tiedCopyOn(device);
+            weight->set(tied.defined() ? tied : moveTensor(weight->get(), device));
+        }
+    }
+}
+
+}  // namespace
+
+Dispatcher dispatch(Module& model, const Plan& plan, DispatchOptions options) {
+    Dispatcher dispatcher(model, std::move(options));
+    dispatcher.apply(plan);
+    return dispatcher;
+}
+
+Dispatcher cpuOffload(Module& model, std::optional<Lane> runsOn, DispatchOptions options) {
+    return dispatch(model, {{"", Placement::cpu(laneOrDefault(runsOn))}}, std::move(options));
+}
+
+Dispatcher diskOffload(Module& model, const std::filesystem::path& folder, std::optional<Lane> runsOn,
+                       DispatchOptions options) {
+    options.offloadFolder = folder;
+    return dispatch(model, {{"", Placement::disk(laneOrDefault(runsOn))}}, std::move(options));
+}
+
+Dispatcher loadAndDispatch(Module& model, const std::filesystem::path& checkpoint, const Plan& plan,
+                           DispatchOptions options) {
+    options.checkpoint = openWeights(model, checkpoint);
+    return dispatch(model, plan, std::move(options));
+}
+
+Plan parseDeviceMap(Module& model, const std::string& json) {
+    const std::string source = "The device map";
+    const Json map = parseJson(json, source);
+    return planFromDeviceMap(JsonView(map, source), outlineOf(model));
+}
+
+class PipelineOffload::Mover final : public Hook {
+public:
+    Mover(Module& model, c10::Device device, std::weak_ptr<Mover> previous)
+        : model_(model), device_(device), previous_(std::move(previous)) {}
+
+    Module& model() const { return model_; }
+
+    void offload() {
+        moveWeights(model_, at::kCPU);
+        onDevice_ = false;
+    }
+
+    void attached(Module& /*module*/) override { offload(); }
+    void detached(Module& /*module*/) override { offload(); }
+
+    void beforeForward(Module& /*module*/, Arguments& arguments) override {
+        if (const auto previous = previous_.lock()) previous->offload();
+        if (!onDevice_) moveWeights(model_, device_);
+        onDevice_ = true;
+        arguments.forEachTensor([&](at::Tensor& tensor) { tensor = moveTensor(tensor, device_); });
+    }
+
+    std::string describe() const override { return "PipelineOffload(executionDevice=" + device_.str() + ")"; }
+
+private:
+    Module& model_;
+    c10::Device device_;
+    std::weak_ptr<Mover> previous_;
+    bool onDevice_ = false;
+};
+
+PipelineOffload::PipelineOffload(Module& model, std::optional<Lane> runsOn, const PipelineOffload* previous) {
+    const auto hook = std::make_shared<Mover>(model, deviceOf(laneOrDefault(runsOn)),
+                                              previous != nullptr ? previous->hook_ : std::weak_ptr<Mover>());
+    model.hooks().add(hookName, hook);
+    hook_ = hook;
+}
+
+void PipelineOffload::offload() const {
+    if (const auto hook = hook_.lock()) hook->offload();
+}
+
+void PipelineOffload::remove() const {
+    if (const auto hook = hook_.lock()) hook->model().hooks().remove(hookName);
+}
+
+}  // namespace layerlane

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/engine/run_inputs.h"
+#include "core/models/decoder.h"
+#include "core/models/kv_cache.h"
+
+namespace layerlane {
+
+/// Greedy decoding, a step at a time. Use it in inference mode.
+class Decoding {
+public:
+    Decoding(CausalLm& model, const RunInputs& inputs, std::vector<int64_t> stopTokens);
+
+    /// Runs the prompt, or the tokens last accepted. The logits are on the CPU, as [batch, positions,
+    /// vocabulary].
+    at::Tensor step();
+    /// Appends the likeliest tokens, unless none were asked for.
+    void accept(const at::Tensor& logits);
+    bool isFinished() const { return finished_; }
+
+    /// Each ends with its stop token, if it reached one.
+    const std::vector<std::vector<int64_t>>& sequences() const { return sequences_; }
+    const KvCache& cache() const { return cache_; }
+
+private:
+    CausalLm& model_;
+    std::vector<int64_t> stopTokens_;
+    bool allLogits_;
+    int64_t tokensLeft_;
+    at::Tensor ids_;
+    at::Tensor padding_;
+    at::Tensor positions_;
+    KvCache cache_;
+    std::vector<std::vector<int64_t>> sequences_;
+    std::vector<bool> stopped_;
+    bool finished_ = false;
+};
+
+}  // namespace layerlane

@@ -1,0 +1,89 @@
+#include "core/engine/engine.h"
+
+#include <ATen/Parallel.h>
+
+#include "core/base/log.h"
+#include "core/base/strings.h"
+#include "core/base/units.h"
+#include "core/device/devices.h"
+#include "core/device/gpu_backend.h"
+#include "core/device/host_allocator.h"
+#include "core/device/memory.h"
+#include "core/plan/fit.h"
+
+namespace layerlane {
+namespace {
+
+/// A budget that the user set is never broken, and RAM runs out by killing a process. A GPU refuses cleanly,
+/// so one that is only predicted to be too full gets its chance.
+void checkBudgets(const Fit& fit, const MachineSettings& settings, const std::string& source) {
+    for (const Lane lane : fit.overBudget()) {
+        if (lane.isGpu() && !settings.budgets.contains(lane)) continue;
+        throw InputError(concat(source, " does not fit. ", fit.describeShortfall(),
+                                " Move modules to another lane, shorten the input, or raise the budget."));
+    }
+    if (!fit.fits()) warn(concat(source, " may not fit. ", fit.describeShortfall()));
+}
+
+void checkSimulationFitsInRam(const Fit& fit, const Machine& machine, int64_t ram) {
+    if (!machine.isSimulated()) return;
+    int64_t needed = 0;
+    for (const auto& [lane, use] : fit.lanes()) {
+        if (!lane.isDisk()) needed += std::min(use.total(), use.budget);
+    }
+    if (needed > ram) {
+        throw InputError(concat("Simulated GPUs keep their contents in RAM, so this plan needs ",
+                                formatBytes(needed), " of it where ", formatBytes(ram),
+                                " is available. Move modules to the disk lane."));
+    }
+}
+
+}  // namespace
+
+Engine::Engine(int threads) {
+    countHostMemory();
+    if (threads > 0) at::set_num_threads(threads);
+    machine_ = detectMachine();
+}
+
+Engine::~Engine() {
+    model_.reset();
+    if (!simulatedGpus_.empty()) simulateGpus({});
+}
+
+OpenModel& Engine::open(const ModelReference& reference, const Progress& progress) {
+    auto opened = std::make_unique<OpenModel>(reference, progress);
+    close();
+    model_ = std::move(opened);
+    return *model_;
+}
+
+OpenModel& Engine::use(const ModelReference& reference, const Progress& progress) {
+    return model_ && model_->reference() == reference ? *model_ : open(reference, progress);
+}
+
+void Engine::close() {
+    model_.reset();
+    releaseCachedMemory();
+}
+
+void Engine::place(const Plan& plan, const MachineSettings& settings, const RunShape& shape,
+                   const std::string& source, const Progress& progress) {
+    if (!model_) throw Error("No model is open.");
+    Dispatcher& dispatcher = model_->dispatcher();
+    const Machine machine = machine_.with(settings);
+    const Layout layout(model_->outline(), plan, source);
+    layout.requireLanes(machine);
+    const Fit fit(layout, machine, shape);
+    checkBudgets(fit, settings, source);
+    checkSimulationFitsInRam(fit, machine, machine_.find(Lane::cpu())->budget);
+
+    if (settings.simulatedGpus != simulatedGpus_) {
+        dispatcher.withdraw();
+        simulateGpus(settings.simulatedGpus);
+        simulatedGpus_ = settings.simulatedGpus;
+    }
+    dispatcher.apply(plan, progress);
+}
+
+}  // namespace layerlane

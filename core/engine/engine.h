@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/engine/open_model.h"
+#include "core/plan/machine.h"
+#include "core/plan/workload.h"
+
+namespace layerlane {
+
+/// This computer, and the one model that is open on it.
+class Engine {
+public:
+    /// 0 threads leaves the choice to LibTorch.
+    explicit Engine(int threads = 0);
+    ~Engine();
+    Engine(const Engine&) = delete;
+    Engine& operator=(const Engine&) = delete;
+
+    /// As it was before any model was loaded.
+    const Machine& machine() const { return machine_; }
+
+    /// If that fails, the model that was open still is.
+    OpenModel& open(const ModelReference& reference, const Progress& progress = {});
+    /// Opens it unless it is open.
+    OpenModel& use(const ModelReference& reference, const Progress& progress = {});
+    void close();
+
+    /// Puts `plan` in force for the open model, having checked that the machine has its lanes and the memory
+    /// for a run of this shape. `source` names the plan in errors.
+    void place(const Plan& plan, const MachineSettings& settings, const RunShape& shape,
+               const std::string& source = "The plan", const Progress& progress = {});
+
+private:
+    Machine machine_;
+    std::vector<int64_t> simulatedGpus_;
+    std::unique_ptr<OpenModel> model_;
+};
+
+}  // namespace layerlane

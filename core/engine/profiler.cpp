@@ -1,0 +1,154 @@
+#include "core/engine/profiler.h"
+
+#include <algorithm>
+
+#include "core/base/log.h"
+#include "core/device/devices.h"
+#include "core/device/memory.h"
+#include "core/device/out_of_memory.h"
+
+namespace layerlane {
+namespace {
+
+/// How often a slow step shows its progress.
+constexpr std::chrono::milliseconds deliveryInterval(50);
+
+}  // namespace
+
+class Profiler::ProfilingHook final : public Hook {
+public:
+    ProfilingHook(Profiler& profiler, ModuleId id, c10::Device device)
+        : profiler_(profiler), id_(id), device_(device) {}
+
+    void beforeForward(Module& /*module*/, Arguments& /*arguments*/) override {
+        profiler_.enter(id_, device_);
+    }
+
+    // By now the alignment hook has brought the weights.
+    Value forward(Module& module, Arguments& arguments, const Forward& next) override {
+        profiler_.weigh(module);
+        return next(arguments);
+    }
+
+    void afterForward(Module& module, Value& output) override { profiler_.exit(module, output); }
+    std::string describe() const override { return "ProfilingHook"; }
+
+private:
+    Profiler& profiler_;
+    ModuleId id_;
+    c10::Device device_;
+};
+
+Profiler::Profiler(Module& model, const Layout& layout, const KvCache& cache, SampleListener listener)
+    : cache_(cache), listener_(std::move(listener)) {
+    gauges_[Lane::cpu()];
+    ModuleId id = rootModule;
+    for (Module* module : model.subtree()) {
+        gauges_[layout[id].runsOn];
+        hooks_.add(*module, std::make_shared<ProfilingHook>(*this, id, deviceOf(layout[id].runsOn)));
+        ++id;
+    }
+    for (auto& [lane, gauge] : gauges_) gauge.working = readMemory(deviceOf(lane)).working;
+}
+
+void Profiler::beginStep(int64_t step) {
+    step_ = step;
+    timeline_.beginStep(std::chrono::duration<double>(Clock::now() - start_).count());
+}
+
+void Profiler::endStep() {
+    deliver(true);
+}
+
+std::map<Lane, int64_t> Profiler::peakBytes() {
+    std::map<Lane, int64_t> peaks;
+    for (const auto& [lane, gauge] : gauges_) {
+        readGauge(deviceOf(lane));
+        peaks[lane] = gauge.peak;
+    }
+    return peaks;
+}
+
+void Profiler::enter(ModuleId id, c10::Device device) {
+    computeDevice_ = device;
+    switchTo(Activity::Compute, device);
+    timeline_.enter();
+    frames_.push_back({id, working_});
+}
+
+void Profiler::weigh(const Module& module) {
+    Frame& frame = frames_.back();
+    for (const Weight* weight : module.weights()) {
+        if (!weight->isLoaded()) continue;
+        const auto bytes = static_cast<int64_t>(weight->get().storage().nbytes());
+        if (weight->isTied()) {
+            frame.tiedWeights[&weight->firstTied()] = bytes;
+        } else {
+            frame.memory.weights += bytes;
+        }
+    }
+}
+
+void Profiler::exit(const Module& module, Value& output) {
+    // The caller goes on where the output is.
+    output.forEachTensor([&](const at::Tensor& tensor) { computeDevice_ = tensor.device(); });
+    switchTo(Activity::Compute, computeDevice_);
+
+    Frame frame = std::move(frames_.back());
+    frames_.pop_back();
+    frame.memory.cache += cache_.bytesOf(module);
+    ModuleSample sample{.module = frame.module, .step = step_, .memory = frame.memory};
+    for (const auto& [group, bytes] : frame.tiedWeights) sample.memory.weights += bytes;
+    timeline_.exit(sample);
+
+    if (frames_.empty()) return;
+    Frame& caller = frames_.back();
+    caller.memory.weights += frame.memory.weights;
+    caller.memory.cache += frame.memory.cache;
+    caller.memory.activations = std::max(
+        caller.memory.activations, frame.workingAtEntry + frame.memory.activations - caller.workingAtEntry);
+    caller.tiedWeights.merge(frame.tiedWeights);
+    if (Clock::now() - lastDelivery_ > deliveryInterval) deliver(false);
+}
+
+void Profiler::begin(Activity activity, c10::Device device) {
+    if (openActivities_++ == 0 && !frames_.empty()) switchTo(activity, device);
+}
+
+void Profiler::end() noexcept {
+    try {
+        if (--openActivities_ == 0 && !frames_.empty()) switchTo(Activity::Compute, computeDevice_);
+    } catch (const std::exception& error) {
+        // A device in this state fails its next operation too, which can be reported properly.
+        warn(messageOf(error));
+    }
+}
+
+void Profiler::switchTo(Activity activity, c10::Device device) {
+    timeline_.switchTo(activity, device);
+    // Only the devices on either side of the switch, and the host, can have allocated.
+    readGauge(c10::kCPU);
+    if (!spanDevice_.is_cpu()) readGauge(spanDevice_);
+    if (!device.is_cpu() && device != spanDevice_) readGauge(device);
+    spanDevice_ = device;
+}
+
+void Profiler::readGauge(c10::Device device) {
+    const MemoryReading reading = readMemory(device);
+    Gauge& gauge = gauges_[laneOf(device)];
+    if (!frames_.empty()) {
+        Frame& frame = frames_.back();
+        const int64_t peak = working_ - gauge.working + reading.workingPeak;
+        frame.memory.activations = std::max(frame.memory.activations, peak - frame.workingAtEntry);
+    }
+    working_ += reading.working - gauge.working;
+    gauge = {reading.working, std::max(gauge.peak, reading.totalPeak)};
+}
+
+void Profiler::deliver(bool wait) {
+    const std::vector<ModuleSample> samples = timeline_.collect(wait);
+    if (!samples.empty() && listener_) listener_(samples);
+    lastDelivery_ = Clock::now();
+}
+
+}  // namespace layerlane

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/models/decoder_config.h"
+#include "core/models/kv_cache.h"
+#include "core/nn/module.h"
+
+namespace layerlane {
+
+/// The keywords of a decoder's modules, under transformers' names.
+namespace keyword {
+/// At the root: [batch, all tokens], 0 for padding. At a block: what attentionMask() gives.
+constexpr const char* attentionMask = "attention_mask";
+/// A KvCache*.
+constexpr const char* cache = "past_key_values";
+constexpr const char* positions = "position_ids";
+/// A tuple of cosines and sines.
+constexpr const char* rotation = "position_embeddings";
+/// An int64_t: how many of the last positions get logits. All do without it.
+constexpr const char* logitsToKeep = "logits_to_keep";
+}  // namespace keyword
+
+KvCache* cacheOf(const Arguments& arguments);
+
+/// Which keys each of `tokens` new queries may see, as [batch or 1, 1, tokens, keys]. Undefined where plain
+/// causal attention says the same. `padding` may be undefined.
+at::Tensor attentionMask(int64_t earlier, int64_t tokens, int64_t window, const at::Tensor& padding,
+                         c10::Device device);
+
+/// Causal self-attention with grouped keys and an optional sliding window. A family adds the projections.
+class CausalAttention : public Module {
+public:
+    ModuleDemands demands() const override;
+
+protected:
+    CausalAttention(std::string className, const DecoderConfig& config, int64_t window, double scale)
+        : Module(std::move(className)), config_(config), window_(window), scale_(scale) {}
+
+    /// [batch, tokens, heads × size] to [batch, tokens, heads, size].
+    at::Tensor splitHeads(const at::Tensor& projected) const;
+    /// Takes tensors with their heads split, and gives one with them joined.
+    at::Tensor attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                      const Arguments& arguments) const;
+
+private:
+    DecoderConfig config_;
+    int64_t window_;
+    double scale_;
+};
+
+}  // namespace layerlane

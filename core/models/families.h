@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/base/dtype.h"
+#include "core/base/json_view.h"
+#include "core/models/decoder.h"
+
+namespace layerlane {
+
+struct ModelOptions {
+    at::ScalarType dtype = at::kFloat;
+    /// False keeps the head apart from the embedding whatever the config says.
+    bool allowTies = true;
+};
+
+/// Builds the architecture that the config names, empty. Refuses one that is not built in.
+std::unique_ptr<CausalLm> buildModel(const JsonView& config, const ModelOptions& options);
+
+/// The config's dtype, in either spelling, if models compute in it.
+std::optional<DType> configuredDType(const JsonView& config);
+
+// One for each file of families.
+std::unique_ptr<CausalLm> buildGpt2(const JsonView& config, const ModelOptions& options);
+std::unique_ptr<CausalLm> buildLlama(const JsonView& config, const ModelOptions& options);
+std::unique_ptr<CausalLm> buildMistral(const JsonView& config, const ModelOptions& options);
+std::unique_ptr<CausalLm> buildQwen2(const JsonView& config, const ModelOptions& options);
+std::unique_ptr<CausalLm> buildQwen3(const JsonView& config, const ModelOptions& options);
+
+}  // namespace layerlane

@@ -1,0 +1,50 @@
+#include "core/models/kv_cache.h"
+
+#include <ATen/ATen.h>
+
+#include "core/base/error.h"
+#include "core/base/strings.h"
+#include "core/device/memory.h"
+
+namespace layerlane {
+namespace {
+
+constexpr int64_t tokenAxis = 2;
+
+}  // namespace
+
+KeysAndValues KvCache::extend(const Module& layer, const KeysAndValues& fresh, int64_t window) {
+    if (length_ + fresh.keys.size(tokenAxis) > capacity_) {
+        throw Error(concat("The cache has room for ", capacity_, " tokens only."));
+    }
+    KeysAndValues& stored = layers_[&layer];
+    return {extend(stored.keys, fresh.keys, window), extend(stored.values, fresh.values, window)};
+}
+
+at::Tensor KvCache::extend(at::Tensor& stored, const at::Tensor& fresh, int64_t window) const {
+    const int64_t room = window > 0 ? std::min(window, capacity_) : capacity_;
+    if (!stored.defined()) {
+        setAside(fresh.device(), [&] {
+            stored = at::empty({fresh.size(0), fresh.size(1), room, fresh.size(3)}, fresh.options());
+        });
+    }
+    const int64_t tokens = fresh.size(tokenAxis);
+    if (length_ + tokens <= room) {
+        stored.narrow(tokenAxis, length_, tokens).copy_(fresh);
+        return stored.narrow(tokenAxis, 0, length_ + tokens);
+    }
+    const int64_t earlier = visible(length_, window);
+    at::Tensor all =
+        at::cat({stored.narrow(tokenAxis, std::min(length_, room) - earlier, earlier), fresh}, tokenAxis);
+    stored.copy_(all.slice(tokenAxis, -room));
+    return all;
+}
+
+int64_t KvCache::bytesOf(const Module& layer) const {
+    const auto found = layers_.find(&layer);
+    if (found == layers_.end()) return 0;
+    return static_cast<int64_t>(found->second.keys.storage().nbytes() +
+                                found->second.values.storage().nbytes());
+}
+
+}  // namespace layerlane

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <unordered_map>
+
+#include "core/nn/module.h"
+
+namespace layerlane {
+
+/// Both [batch, heads, tokens, head size].
+struct KeysAndValues {
+    at::Tensor keys;
+    at::Tensor values;
+};
+
+/// The keys and values of one run. A layer's are allocated in full, where it runs, when it first does.
+class KvCache {
+public:
+    explicit KvCache(int64_t capacity) : capacity_(capacity) {}
+
+    /// Tokens that all layers have seen.
+    int64_t length() const { return length_; }
+    void advance(int64_t tokens) { length_ += tokens; }
+
+    /// How many earlier tokens a layer with this window (0 for none) still attends to.
+    static int64_t visible(int64_t length, int64_t window) {
+        return window > 0 ? std::min(length, window - 1) : length;
+    }
+
+    /// Stores the step's keys and values, and returns them after the visible earlier ones.
+    KeysAndValues extend(const Module& layer, const KeysAndValues& fresh, int64_t window);
+
+    /// What is allocated for that module itself.
+    int64_t bytesOf(const Module& layer) const;
+
+private:
+    at::Tensor extend(at::Tensor& stored, const at::Tensor& fresh, int64_t window) const;
+
+    int64_t capacity_;
+    int64_t length_ = 0;
+    std::unordered_map<const Module*, KeysAndValues> layers_;
+};
+
+}  // namespace layerlane

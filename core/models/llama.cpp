@@ -1,0 +1,242 @@
+// Llama and the families that differ from it only by configuration.
+
+#include <ATen/ATen.h>
+
+#include <cmath>
+
+#include "core/base/strings.h"
+#include "core/models/activation.h"
+#include "core/models/families.h"
+#include "core/models/rotary.h"
+
+namespace layerlane {
+namespace {
+
+struct LlamaConfig : DecoderConfig {
+    /// Starts each class name.
+    std::string family;
+    Activation activation;
+    RopeConfig rope;
+    /// Each layer's sliding window, or 0.
+    std::vector<int64_t> windows;
+    bool queryKeyValueBias = false;
+    bool outputBias = false;
+    bool mlpBias = false;
+    bool normsQueriesAndKeys = false;
+
+    std::unique_ptr<Module> makeNorm(int64_t width) const {
+        return std::make_unique<RmsNorm>(width, epsilon, dtype, family + "RMSNorm");
+    }
+};
+
+/// What transformers assumes for keys that a family's config leaves out. 0 means derived from the others.
+struct LlamaDefaults {
+    int64_t vocabulary;
+    int64_t inner;
+    int64_t positions;
+    int64_t keyValueHeads = 0;
+    int64_t headSize = 0;
+};
+
+class LlamaAttention final : public CausalAttention {
+public:
+    LlamaAttention(const LlamaConfig& config, int64_t window)
+        : CausalAttention(config.family + "Attention", config, window,
+                          1 / std::sqrt(static_cast<double>(config.headSize))),
+          query_(addProjection("q_proj", config, config.heads)),
+          key_(addProjection("k_proj", config, config.keyValueHeads)),
+          value_(addProjection("v_proj", config, config.keyValueHeads)),
+          output_(add<Linear>("o_proj", config.heads * config.headSize, config.hidden,
+                              LinearOptions{config.outputBias, config.dtype})) {
+        if (!config.normsQueriesAndKeys) return;
+        queryNorm_ = &adopt("q_norm", config.makeNorm(config.headSize));
+        keyNorm_ = &adopt("k_norm", config.makeNorm(config.headSize));
+    }
+
+protected:
+    Value forward(Arguments& arguments) override {
+        const at::Tensor& hidden = arguments.tensor(0);
+        const auto rotated = [&](Module& projection, Module* norm) {
+            const at::Tensor heads = splitHeads(projection(hidden));
+            return rotate(norm != nullptr ? (*norm)(heads) : heads, arguments.keywords[keyword::rotation]);
+        };
+        const at::Tensor queries = rotated(query_, queryNorm_);
+        const at::Tensor keys = rotated(key_, keyNorm_);
+        return output_(attend(queries, keys, splitHeads(value_(hidden)), arguments));
+    }
+
+private:
+    Module& addProjection(const std::string& name, const LlamaConfig& config, int64_t heads) {
+        return add<Linear>(name, config.hidden, heads * config.headSize,
+                           LinearOptions{config.queryKeyValueBias, config.dtype});
+    }
+
+    Module& query_;
+    Module& key_;
+    Module& value_;
+    Module& output_;
+    Module* queryNorm_ = nullptr;
+    Module* keyNorm_ = nullptr;
+};
+
+class LlamaMlp final : public Module {
+public:
+    explicit LlamaMlp(const LlamaConfig& config)
+        : Module(config.family + "MLP"),
+          workingBytes_(config.bytes(4 * config.inner)),
+          gate_(add<Linear>("gate_proj", config.hidden, config.inner,
+                            LinearOptions{config.mlpBias, config.dtype})),
+          up_(add<Linear>("up_proj", config.hidden, config.inner,
+                          LinearOptions{config.mlpBias, config.dtype})),
+          down_(add<Linear>("down_proj", config.inner, config.hidden,
+                            LinearOptions{config.mlpBias, config.dtype})),
+          activation_(add<Function>("act_fn", config.activation.className, config.activation.body)) {}
+
+    ModuleDemands demands() const override { return {.workingBytesPerToken = workingBytes_}; }
+
+protected:
+    Value forward(Arguments& arguments) override {
+        const at::Tensor gate = activation_(gate_(arguments.tensor(0)));
+        return down_(gate * up_(arguments.tensor(0)));
+    }
+
+private:
+    int64_t workingBytes_;
+    Module& gate_;
+    Module& up_;
+    Module& down_;
+    Module& activation_;
+};
+
+class LlamaBlock final : public DecoderBlock {
+public:
+    LlamaBlock(const LlamaConfig& config, int64_t window)
+        : DecoderBlock(config.family + "DecoderLayer", config) {
+        attention_ = &add<LlamaAttention>("self_attn", config, window);
+        mlp_ = &add<LlamaMlp>("mlp", config);
+        attentionNorm_ = &adopt("input_layernorm", config.makeNorm(config.hidden));
+        mlpNorm_ = &adopt("post_attention_layernorm", config.makeNorm(config.hidden));
+    }
+};
+
+class LlamaStack final : public DecoderStack {
+public:
+    explicit LlamaStack(const LlamaConfig& config)
+        : DecoderStack(config.family + "Model"),
+          windows_(config.windows),
+          tokens_(add<Embedding>("embed_tokens", config.vocabulary, config.hidden, config.dtype)),
+          blocks_(add<ModuleList>("layers")),
+          norm_(adopt("norm", config.makeNorm(config.hidden))),
+          rotary_(
+              add<RotaryEmbedding>("rotary_emb", config.family + "RotaryEmbedding", config, config.rope)) {
+        for (const int64_t window : windows_) blocks_.append<LlamaBlock>(config, window);
+    }
+
+    Module& tokenEmbedding() const override { return tokens_; }
+
+protected:
+    Value forward(Arguments& arguments) override {
+        const at::Tensor& ids = arguments.tensor(0);
+        Value rotation =
+            rotary_.call({{positionsOf(arguments), Value::of(earlierTokens(arguments) + ids.size(1))}});
+        return norm_(runBlocks(blocks_, windows_, tokens_(ids), std::move(rotation), arguments));
+    }
+
+private:
+    std::vector<int64_t> windows_;
+    Module& tokens_;
+    ModuleList& blocks_;
+    Module& norm_;
+    Module& rotary_;
+};
+
+LlamaConfig readLlamaConfig(const JsonView& config, const ModelOptions& options, const std::string& family,
+                            const LlamaDefaults& defaults) {
+    LlamaConfig llama;
+    llama.family = family;
+    llama.dtype = options.dtype;
+    llama.vocabulary = config["vocab_size"].integerOr(defaults.vocabulary, 1, config_limit::vocabulary);
+    llama.hidden = config["hidden_size"].integerOr(4096, 1, config_limit::hidden);
+    llama.inner = config["intermediate_size"].integerOr(defaults.inner, 1, config_limit::inner);
+    llama.layers = config["num_hidden_layers"].integerOr(32, 1, config_limit::layers);
+    llama.heads = config["num_attention_heads"].integerOr(32, 1, config_limit::heads);
+
+    const JsonView keyValueHeads = config["num_key_value_heads"];
+    const bool grouped = defaults.keyValueHeads > 0 && !keyValueHeads.exists();
+    llama.keyValueHeads = keyValueHeads.integerOr(grouped ? defaults.keyValueHeads : llama.heads, 1);
+    if (llama.heads % llama.keyValueHeads != 0)
+        keyValueHeads.expect(concat("a divisor of the ", llama.heads, " heads"));
+    llama.headSize =
+        config["head_dim"].integerOr(defaults.headSize > 0 ? defaults.headSize : llama.hidden / llama.heads);
+    if (llama.headSize < 2 || llama.headSize % 2 != 0 || llama.headSize > config_limit::headSize) {
+        config["head_dim"].expect(concat("an even number from 2 to ", config_limit::headSize));
+    }
+
+    llama.rope = RopeConfig::read(
+        config, config["max_position_embeddings"].integerOr(defaults.positions, 1, config_limit::positions));
+    llama.positionLimit = llama.rope.positionLimit();
+    llama.epsilon = config["rms_norm_eps"].numberOr(1e-6);
+    llama.tiesEmbeddings = options.allowTies && config["tie_word_embeddings"].flagOr(false);
+    llama.activation = Activation::read(config["hidden_act"], "silu");
+    llama.windows.resize(static_cast<size_t>(llama.layers));
+    return llama;
+}
+
+/// Absent means 4096, and null means none.
+int64_t readSlidingWindow(const JsonView& config) {
+    const JsonView window = config["sliding_window"];
+    return window.integerOr(window.exists() ? 0 : 4096, 1, config_limit::positions);
+}
+
+void readQwenWindows(const JsonView& config, std::vector<int64_t>& windows) {
+    const int64_t window = config["use_sliding_window"].flagOr(false) ? readSlidingWindow(config) : 0;
+    const std::vector<JsonView> types = config["layer_types"].elements();
+    if (!types.empty() && types.size() != windows.size())
+        config["layer_types"].expect("a list with one entry for each layer");
+    const auto firstSliding = static_cast<size_t>(config["max_window_layers"].integerOr(28));
+    for (size_t layer = 0; layer < windows.size(); ++layer) {
+        const bool slides =
+            types.empty() ? layer >= firstSliding : types[layer].text() == "sliding_attention";
+        if (!types.empty() && !slides && types[layer].text() != "full_attention") {
+            types[layer].expect("full_attention or sliding_attention");
+        }
+        windows[layer] = slides ? window : 0;
+    }
+}
+
+std::unique_ptr<CausalLm> assemble(const LlamaConfig& config) {
+    return std::make_unique<CausalLm>(config.family + "ForCausalLM", "model",
+                                      std::make_unique<LlamaStack>(config), config);
+}
+
+}  // namespace
+
+std::unique_ptr<CausalLm> buildLlama(const JsonView& config, const ModelOptions& options) {
+    LlamaConfig llama = readLlamaConfig(config, options, "Llama", {32000, 11008, 2048});
+    llama.queryKeyValueBias = llama.outputBias = config["attention_bias"].flagOr(false);
+    llama.mlpBias = config["mlp_bias"].flagOr(false);
+    return assemble(llama);
+}
+
+std::unique_ptr<CausalLm> buildMistral(const JsonView& config, const ModelOptions& options) {
+    LlamaConfig mistral = readLlamaConfig(config, options, "Mistral", {32000, 14336, 131072, 8});
+    std::ranges::fill(mistral.windows, readSlidingWindow(config));
+    return assemble(mistral);
+}
+
+std::unique_ptr<CausalLm> buildQwen2(const JsonView& config, const ModelOptions& options) {
+    LlamaConfig qwen = readLlamaConfig(config, options, "Qwen2", {151936, 22016, 32768, 32});
+    qwen.queryKeyValueBias = true;
+    readQwenWindows(config, qwen.windows);
+    return assemble(qwen);
+}
+
+std::unique_ptr<CausalLm> buildQwen3(const JsonView& config, const ModelOptions& options) {
+    LlamaConfig qwen = readLlamaConfig(config, options, "Qwen3", {151936, 22016, 32768, 32, 128});
+    qwen.queryKeyValueBias = qwen.outputBias = config["attention_bias"].flagOr(false);
+    qwen.normsQueriesAndKeys = true;
+    readQwenWindows(config, qwen.windows);
+    return assemble(qwen);
+}
+
+}  // namespace layerlane

@@ -1,0 +1,141 @@
+// Public header.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "core/nn/module.h"
+
+namespace layerlane {
+
+struct LinearOptions {
+    bool bias = true;
+    at::ScalarType dtype = at::kFloat;
+};
+
+class Linear : public Module {
+public:
+    Linear(int64_t inputs, int64_t outputs, LinearOptions options = {});
+
+protected:
+    Value forward(Arguments& arguments) override;
+
+private:
+    Weight& weight_;
+    Weight* bias_;
+};
+
+/// A Linear whose weight is int8, with a scale for each row ("SCB") as bitsandbytes stores it.
+class Int8Linear : public Module {
+public:
+    Int8Linear(int64_t inputs, int64_t outputs, LinearOptions options = {});
+
+protected:
+    Value forward(Arguments& arguments) override;
+
+private:
+    Weight& weight_;
+    Weight& scales_;
+    Weight* bias_;
+};
+
+/// GPT-2's Linear, whose weight is [inputs, outputs].
+class Conv1D : public Module {
+public:
+    Conv1D(int64_t inputs, int64_t outputs, at::ScalarType dtype = at::kFloat);
+
+protected:
+    Value forward(Arguments& arguments) override;
+
+private:
+    Weight& weight_;
+    Weight& bias_;
+};
+
+class Embedding : public Module {
+public:
+    Embedding(int64_t rows, int64_t width, at::ScalarType dtype = at::kFloat);
+    ModuleDemands demands() const override { return {.gathersRows = true}; }
+
+protected:
+    Value forward(Arguments& arguments) override;
+
+private:
+    Weight& weight_;
+};
+
+class LayerNorm : public Module {
+public:
+    explicit LayerNorm(int64_t width, double epsilon = 1e-5, at::ScalarType dtype = at::kFloat);
+
+protected:
+    Value forward(Arguments& arguments) override;
+
+private:
+    double epsilon_;
+    Weight& weight_;
+    Weight& bias_;
+};
+
+class RmsNorm : public Module {
+public:
+    explicit RmsNorm(int64_t width, double epsilon = 1e-6, at::ScalarType dtype = at::kFloat,
+                     std::string className = "RMSNorm");
+
+protected:
+    Value forward(Arguments& arguments) override;
+
+private:
+    double epsilon_;
+    Weight& weight_;
+};
+
+/// A module without weights that applies a function, such as an activation, to one tensor.
+class Function : public Module {
+public:
+    using Body = std::function<at::Tensor(const at::Tensor&)>;
+
+    Function(std::string className, Body body) : Module(std::move(className)), body_(std::move(body)) {}
+
+protected:
+    Value forward(Arguments& arguments) override { return body_(arguments.tensor(0)); }
+
+private:
+    Body body_;
+};
+
+/// Children named "0", "1", …
+class NumberedModules : public Module {
+public:
+    template <typename Child, typename... Parameters>
+    Child& append(Parameters&&... parameters) {
+        return add<Child>(std::to_string(size()), std::forward<Parameters>(parameters)...);
+    }
+
+    size_t size() const { return children().size(); }
+    Module& operator[](size_t index) const { return *children().at(index); }
+
+protected:
+    using Module::Module;
+};
+
+/// Holds modules for its parent to call.
+class ModuleList : public NumberedModules {
+public:
+    ModuleList() : NumberedModules("ModuleList", ModuleRole::List) {}
+
+protected:
+    Value forward(Arguments& arguments) override;
+};
+
+/// Feeds each child's output to the next.
+class Sequential : public NumberedModules {
+public:
+    Sequential() : NumberedModules("Sequential", ModuleRole::Pipeline) {}
+
+protected:
+    Value forward(Arguments& arguments) override;
+};
+
+}  // namespace layerlane

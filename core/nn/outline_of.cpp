@@ -1,0 +1,40 @@
+#include "core/nn/outline_of.h"
+
+#include <unordered_map>
+
+#include "core/nn/dtypes.h"
+
+namespace layerlane {
+
+std::string pathFrom(const Module& root, const std::string& path) {
+    const size_t prefix = root.path().size();
+    return prefix == 0 ? path : path.substr(std::min(prefix + 1, path.size()));
+}
+
+Outline outlineOf(Module& root) {
+    std::vector<OutlineModule> modules;
+    std::unordered_map<const Weight*, std::string> storages;
+    for (const Module* module : root.subtree()) {
+        OutlineModule& entry = modules.emplace_back();
+        entry.path = pathFrom(root, module->path());
+        entry.className = module->className();
+        entry.role = module->role();
+        entry.demands = module->demands();
+        for (const Weight* weight : module->weights()) {
+            const at::Tensor& tensor = weight->peek();
+            const auto bytes = static_cast<int64_t>(tensor.nbytes());
+            if (weight->kind() == Weight::Kind::TransientBuffer) {
+                entry.scratchBytes += bytes;
+                continue;
+            }
+            const std::string name = pathFrom(root, weight->path());
+            entry.tensors.push_back({name, tensor.sizes().vec(),
+                                     std::string(toDType(tensor.scalar_type()).name), bytes,
+                                     storages.try_emplace(&weight->firstTied(), name).first->second,
+                                     weight->kind() == Weight::Kind::Parameter});
+        }
+    }
+    return Outline(std::move(modules));
+}
+
+}  // namespace layerlane

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/plan/layout.h"
+#include "core/plan/workload.h"
+
+namespace layerlane {
+
+/// The most that a run holds on one lane. On the disk lane there are only weights, and no budget.
+struct LaneUse {
+    int64_t weights = 0;
+    int64_t cache = 0;
+    /// Activations, logits, staging buffers and library workspaces.
+    int64_t working = 0;
+    int64_t budget = 0;
+
+    int64_t total() const { return weights + cache + working; }
+};
+
+/// Predicts memory from sizes alone. It errs on the side of too much.
+class Fit {
+public:
+    /// A lane that the machine lacks has a budget of nothing.
+    Fit(const Layout& layout, const Machine& machine, const RunShape& shape);
+
+    /// Every lane of the machine, and any other that the layout uses.
+    const std::map<Lane, LaneUse>& lanes() const { return lanes_; }
+    std::vector<Lane> overBudget() const;
+    bool fits() const { return overBudget().empty(); }
+    /// One sentence for each lane that is over its budget.
+    std::string describeShortfall() const;
+
+private:
+    std::map<Lane, LaneUse> lanes_;
+};
+
+/// The keys and values that the module itself keeps in a run.
+int64_t cacheBytes(const ModuleDemands& demands, const RunShape& shape);
+
+}  // namespace layerlane

@@ -1,0 +1,133 @@
+#include "core/plan/layout.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "core/base/error.h"
+#include "core/base/module_path.h"
+
+namespace layerlane {
+namespace {
+
+void checkEntries(const Outline& outline, const Plan& plan, const std::string& source) {
+    for (const auto& [path, placement] : plan.entries()) {
+        if (!outline.find(path)) {
+            std::vector<std::string> paths;
+            for (const OutlineModule& module : outline.modules()) paths.push_back(module.path);
+            throw InputError(concat(source, " names ", inQuotes(path),
+                                    ", which is not a module of this model. ", "Did you mean ",
+                                    inQuotes(nearestName(path, paths)), "?"));
+        }
+        if (placement.runsOn.isDisk() || (placement.lane.isGpu() && placement.isStreamed())) {
+            throw InputError(concat(source, " keeps ", describePath(path), " on ", placement.lane.label(),
+                                    " but runs it on ", placement.runsOn.label(),
+                                    ". A GPU's modules run on that ",
+                                    "GPU, and others on the CPU or a GPU."));
+        }
+    }
+}
+
+void rewriteSubtree(Plan& plan, const Layout& layout, ModuleId id,
+                    const std::function<Placement(Placement)>& change) {
+    const Outline& outline = layout.outline();
+    const Placement first = change(layout[id]);
+    const bool alike = std::ranges::all_of(outline.subtree(id), [&](ModuleId part) {
+        return outline[part].tensors.empty() || change(layout[part]) == first;
+    });
+    if (alike || !outline[id].tensors.empty()) plan.assign(outline[id].path, first);
+    if (alike) return;
+    for (const ModuleId child : outline[id].children) {
+        if (outline[child].holdsTensors) rewriteSubtree(plan, layout, child, change);
+    }
+}
+
+Plan rewritten(Plan plan, const Layout& layout, const std::vector<ModuleId>& modules,
+               const std::function<Placement(Placement)>& change) {
+    for (const ModuleId id : modules) rewriteSubtree(plan, layout, id, change);
+    return plan;
+}
+
+}  // namespace
+
+Layout::Layout(const Outline& outline, const Plan& plan, const std::string& source)
+    : outline_(&outline), source_(source), placements_(outline.size()), uniform_(outline.size(), true) {
+    checkEntries(outline, plan, source);
+    for (ModuleId id = 0; id < outline.size(); ++id) {
+        const OutlineModule& module = outline[id];
+        if (module.tensors.empty()) continue;
+        const Placement* placement = plan.find(module.path);
+        if (placement == nullptr) {
+            throw InputError(concat(source, " leaves ", inQuotes(module.tensors.front().name),
+                                    " without a place. Add an entry for ", inQuotes(module.path), "."));
+        }
+        placements_[id] = *placement;
+    }
+    for (ModuleId id = outline.size(); id-- > 0;) {
+        bool placed = !outline[id].tensors.empty();
+        for (const ModuleId child : outline[id].children) {
+            if (!outline[child].holdsTensors) continue;
+            if (!std::exchange(placed, true)) placements_[id] = placements_[child];
+            uniform_[id] = uniform_[id] && uniform_[child] && placements_[child] == placements_[id];
+        }
+    }
+    for (ModuleId id = 0; id < outline.size(); ++id) {
+        if (outline[id].holdsTensors) continue;
+        const auto own = plan.entries().find(outline[id].path);
+        placements_[id] = own != plan.entries().end() ? own->second : placements_[outline[id].parent];
+    }
+}
+
+std::optional<Lane> Layout::laneOf(ModuleId id) const {
+    const Lane lane = placements_[id].lane;
+    const bool shared = uniform_[id] || std::ranges::all_of(outline_->subtree(id), [&](ModuleId part) {
+                            return (*outline_)[part].tensors.empty() || placements_[part].lane == lane;
+                        });
+    return shared ? std::optional(lane) : std::nullopt;
+}
+
+std::vector<ModuleId> Layout::uniformParts() const {
+    std::vector<ModuleId> parts;
+    for (ModuleId id = 0; id < outline_->size();) {
+        const OutlineModule& module = (*outline_)[id];
+        if (uniform_[id] ? module.holdsTensors : !module.tensors.empty()) parts.push_back(id);
+        id = uniform_[id] ? module.end : id + 1;
+    }
+    return parts;
+}
+
+bool Layout::usesGpus() const {
+    return std::ranges::any_of(placements_, &Lane::isGpu, &Placement::runsOn);
+}
+
+void Layout::requireLanes(const Machine& machine) const {
+    for (ModuleId id = 0; id < outline_->size(); ++id) {
+        const Lane device = placements_[id].runsOn;
+        if (machine.find(device) != nullptr || !uniform_[id]) continue;
+        const int gpus = machine.gpuCount();
+        throw InputError(concat(source_, " needs ", device.label(), " for ",
+                                describePath((*outline_)[id].path), ", but this machine has ",
+                                gpus == 0 ? "no GPU" : "none after " + Lane::gpu(gpus - 1).label(),
+                                ". Move it to ", gpus == 0 ? "the CPU" : Lane::gpu(gpus - 1).label(),
+                                ", or rehearse the plan on simulated GPUs."));
+    }
+}
+
+Plan withoutMissingGpus(const Plan& plan, const Machine& machine) {
+    const auto present = [&](Lane lane) { return machine.find(lane) != nullptr ? lane : Lane::cpu(); };
+    Plan result;
+    for (const auto& [path, placement] : plan.entries()) {
+        result.set(path, {present(placement.lane), present(placement.runsOn)});
+    }
+    return result;
+}
+
+Plan movedToLane(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane lane) {
+    return rewritten(plan, layout, modules, [&](Placement old) { return Placement::on(lane, old.runsOn); });
+}
+
+Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane device) {
+    return rewritten(plan, layout, modules, [&](Placement old) { return Placement::on(old.lane, device); });
+}
+
+}  // namespace layerlane

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/json_view.h"
+#include "core/plan/lane.h"
+
+namespace layerlane {
+
+struct MachineLane {
+    Lane lane;
+    std::string name;
+    /// Both 0 for the disk, which holds the checkpoint already.
+    int64_t capacity = 0;
+    int64_t budget = 0;
+    /// The part of the budget set aside for the numerical libraries' own workspaces.
+    int64_t reserve = 0;
+    bool simulated = false;
+
+    /// Everything that a simulated card of this size leaves for tensors.
+    static MachineLane simulatedGpu(int index, int64_t capacity);
+    static MachineLane gpu(int index, std::string name, int64_t capacity, int64_t free);
+    static MachineLane cpu(int64_t capacity, int64_t available, int threads);
+    static MachineLane disk();
+};
+
+/// What the user changed about the machine. Kept in the project.
+struct MachineSettings {
+    std::map<Lane, int64_t> budgets;
+    /// Capacities. When there are any, they stand in for the real GPUs.
+    std::vector<int64_t> simulatedGpus;
+
+    bool operator==(const MachineSettings&) const = default;
+
+    /// Reads "0=8GiB,cpu=16GiB".
+    static std::map<Lane, int64_t> parseBudgets(const std::string& text);
+    /// Reads "8GiB,8GiB".
+    static std::vector<int64_t> parseSimulatedGpus(const std::string& text);
+
+    Json toJson() const;
+    static MachineSettings fromJson(const JsonView& view);
+};
+
+/// Lanes in order: GPUs, CPU, disk.
+struct Machine {
+    std::vector<MachineLane> lanes;
+
+    const MachineLane* find(Lane lane) const;
+    int gpuCount() const;
+    bool isSimulated() const;
+
+    /// Budgets for lanes that are not there are ignored.
+    Machine with(const MachineSettings& settings) const;
+
+    Json toJson() const;
+    static Machine fromJson(const JsonView& view);
+};
+
+/// Reads a lane from a GPU number or from text.
+Lane readLane(const JsonView& view);
+/// Reads an object of sizes by lane.
+std::map<Lane, int64_t> readBytesByLane(const JsonView& view);
+Json bytesByLaneToJson(const std::map<Lane, int64_t>& bytes);
+
+}  // namespace layerlane

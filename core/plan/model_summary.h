@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/plan/outline.h"
+
+namespace layerlane {
+
+/// What is known of an opened model before any weight is read.
+struct ModelSummary {
+    std::string modelType;
+    /// The type that it computes in.
+    std::string dtype;
+    int64_t vocabulary = 0;
+    int64_t positionLimit = 0;
+    bool randomWeights = false;
+    /// Why it can only be inspected and planned; empty if it can run.
+    std::string whyItCannotRun;
+    Outline outline;
+
+    /// "GPT2LMHeadModel (built in), 124 M parameters, 475 MiB in float32".
+    std::string describe() const;
+
+    Json toJson() const;
+    static ModelSummary fromJson(const JsonView& view);
+};
+
+}  // namespace layerlane

@@ -1,0 +1,163 @@
+#include "core/plan/outline.h"
+
+#include <map>
+#include <numeric>
+
+#include "core/base/error.h"
+#include "core/base/module_path.h"
+
+namespace layerlane {
+namespace {
+
+Json tensorToJson(const OutlineTensor& tensor) {
+    return {{"name", tensor.name},   {"shape", tensor.shape},     {"dtype", tensor.dtype},
+            {"bytes", tensor.bytes}, {"storage", tensor.storage}, {"parameter", tensor.isParameter}};
+}
+
+OutlineTensor tensorFromJson(const JsonView& view) {
+    return {view["name"].text(),     view["shape"].integers(), view["dtype"].text(),
+            view["bytes"].integer(), view["storage"].text(),   view["parameter"].flag()};
+}
+
+Json demandsToJson(const ModuleDemands& demands) {
+    return {{"cache_per_token", demands.cacheBytesPerToken},
+            {"cache_window", demands.cacheWindow},
+            {"working_per_token", demands.workingBytesPerToken},
+            {"working_per_pair", demands.workingBytesPerTokenPair},
+            {"working_per_output", demands.workingBytesPerOutput},
+            {"gathers_rows", demands.gathersRows}};
+}
+
+ModuleDemands demandsFromJson(const JsonView& view) {
+    return {view["cache_per_token"].integer(),    view["cache_window"].integer(),
+            view["working_per_token"].integer(),  view["working_per_pair"].integer(),
+            view["working_per_output"].integer(), view["gathers_rows"].flag()};
+}
+
+}  // namespace
+
+int64_t OutlineTensor::elements() const {
+    return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
+}
+
+Outline::Outline(std::vector<OutlineModule> modules) : modules_(std::move(modules)) {
+    if (modules_.empty() || !modules_.front().path.empty()) throw Error("An outline must start at its root.");
+    link();
+    sumSizes();
+    collectLayers(rootModule);
+}
+
+void Outline::link() {
+    for (ModuleId id = 0; id < modules_.size(); ++id) {
+        OutlineModule& module = modules_[id];
+        ids_[module.path] = id;
+        module.end = id + 1;
+        if (id == rootModule) continue;
+        const auto parent = find(std::string(parentPath(module.path)));
+        if (!parent || modules_[*parent].end != id) {
+            throw Error(concat("The outline lists ", inQuotes(module.path), " apart from its parent."));
+        }
+        module.parent = *parent;
+        modules_[*parent].children.push_back(id);
+        for (ModuleId above = id; above != rootModule;) {
+            above = modules_[above].parent;
+            modules_[above].end = id + 1;
+        }
+    }
+}
+
+void Outline::sumSizes() {
+    std::unordered_map<std::string, ModuleId> lastOwner;
+    for (ModuleId id = 0; id < modules_.size(); ++id) {
+        for (const OutlineTensor& tensor : modules_[id].tensors) {
+            const auto [earlier, isFirst] = lastOwner.try_emplace(tensor.storage, id);
+            // Ancestors that reach back to the previous owner have counted this storage already.
+            for (ModuleId above = id; isFirst || above > earlier->second; above = modules_[above].parent) {
+                modules_[above].holdsTensors = true;
+                modules_[above].bytes += tensor.bytes;
+                if (tensor.isParameter) modules_[above].parameters += tensor.elements();
+                if (above == rootModule) break;
+            }
+            earlier->second = id;
+        }
+    }
+}
+
+void Outline::collectLayers(ModuleId id) {
+    const OutlineModule& module = modules_[id];
+    if (!module.holdsTensors) return;
+    if (!module.tensors.empty() || (id != rootModule && modules_[module.parent].role == ModuleRole::List)) {
+        layers_.push_back(id);
+        return;
+    }
+    for (const ModuleId child : module.children) collectLayers(child);
+}
+
+std::optional<ModuleId> Outline::find(const std::string& path) const {
+    const auto found = ids_.find(path);
+    return found == ids_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::vector<ModuleId> Outline::subtree(ModuleId id) const {
+    std::vector<ModuleId> ids(modules_[id].end - id);
+    std::iota(ids.begin(), ids.end(), id);
+    return ids;
+}
+
+std::string Outline::shortName(ModuleId id) const {
+    if (id == rootModule) return modules_[id].className;
+    ModuleId first = id;
+    for (ModuleId above = id; above != rootModule; above = modules_[above].parent) {
+        if (modules_[above].role == ModuleRole::List) first = above;
+    }
+    const size_t omitted = parentPath(modules_[first].path).size();
+    return modules_[id].path.substr(omitted == 0 ? 0 : omitted + 1);
+}
+
+std::vector<std::vector<std::string>> Outline::tiedGroups() const {
+    std::map<std::string, std::vector<std::string>> others;
+    for (const OutlineModule& module : modules_) {
+        for (const OutlineTensor& tensor : module.tensors) {
+            if (tensor.storage != tensor.name) others[tensor.storage].push_back(tensor.name);
+        }
+    }
+    std::vector<std::vector<std::string>> groups;
+    for (auto& [first, names] : others) {
+        names.insert(names.begin(), first);
+        groups.push_back(std::move(names));
+    }
+    return groups;
+}
+
+Json Outline::toJson() const {
+    Json list = Json::array();
+    for (const OutlineModule& module : modules_) {
+        Json tensors = Json::array();
+        for (const OutlineTensor& tensor : module.tensors) tensors.push_back(tensorToJson(tensor));
+        list.push_back({{"path", module.path},
+                        {"class", module.className},
+                        {"role", static_cast<int>(module.role)},
+                        {"demands", demandsToJson(module.demands)},
+                        {"tensors", std::move(tensors)},
+                        {"scratch_bytes", module.scratchBytes}});
+    }
+    return list;
+}
+
+Outline Outline::fromJson(const JsonView& view) {
+    std::vector<OutlineModule> modules;
+    for (const JsonView& entry : view.elements()) {
+        OutlineModule& module = modules.emplace_back();
+        module.path = entry["path"].text();
+        module.className = entry["class"].text();
+        module.role =
+            static_cast<ModuleRole>(entry["role"].integer(0, static_cast<int>(ModuleRole::Pipeline)));
+        module.demands = demandsFromJson(entry["demands"]);
+        for (const JsonView& tensor : entry["tensors"].elements())
+            module.tensors.push_back(tensorFromJson(tensor));
+        module.scratchBytes = entry["scratch_bytes"].integer();
+    }
+    return Outline(std::move(modules));
+}
+
+}  // namespace layerlane

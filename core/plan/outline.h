@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/base/json_view.h"
+#include "core/plan/module_traits.h"
+
+namespace layerlane {
+
+/// A position in Outline::modules().
+using ModuleId = size_t;
+constexpr ModuleId rootModule = 0;
+
+struct OutlineTensor {
+    /// Its full dotted name.
+    std::string name;
+    std::vector<int64_t> shape;
+    std::string dtype;
+    int64_t bytes = 0;
+    /// The first tensor of its tied group, which is itself unless it is tied to an earlier one.
+    std::string storage;
+    bool isParameter = true;
+
+    int64_t elements() const;
+};
+
+struct OutlineModule {
+    std::string path;
+    std::string className;
+    ModuleRole role = ModuleRole::Plain;
+    ModuleDemands demands;
+    /// Its own tensors that a checkpoint holds.
+    std::vector<OutlineTensor> tensors;
+    /// The size of its own buffers that no checkpoint holds.
+    int64_t scratchBytes = 0;
+
+    // Filled in by Outline.
+    ModuleId parent = rootModule;
+    std::vector<ModuleId> children;
+    /// One past its last descendant.
+    ModuleId end = 0;
+    /// Of the whole subtree, counting tied tensors once.
+    int64_t parameters = 0;
+    int64_t bytes = 0;
+    bool holdsTensors = false;
+};
+
+/// A model's module tree and tensor sizes, with no weights and no LibTorch.
+class Outline {
+public:
+    Outline() = default;
+    /// Takes the modules parents first, each subtree together.
+    explicit Outline(std::vector<OutlineModule> modules);
+
+    const std::vector<OutlineModule>& modules() const { return modules_; }
+    const OutlineModule& operator[](ModuleId id) const { return modules_[id]; }
+    size_t size() const { return modules_.size(); }
+
+    std::optional<ModuleId> find(const std::string& path) const;
+    /// The module and all its descendants.
+    std::vector<ModuleId> subtree(ModuleId id) const;
+
+    /// What people call layers, in order: the blocks of each list, and the weighted modules outside them.
+    const std::vector<ModuleId>& layers() const { return layers_; }
+    /// A layer's name with no more path than it needs: "layers.3", "lm_head".
+    std::string shortName(ModuleId id) const;
+
+    /// Groups of tensor names that share one storage.
+    std::vector<std::vector<std::string>> tiedGroups() const;
+
+    Json toJson() const;
+    static Outline fromJson(const JsonView& view);
+
+private:
+    void link();
+    void sumSizes();
+    void collectLayers(ModuleId id);
+
+    std::vector<OutlineModule> modules_;
+    std::unordered_map<std::string, ModuleId> ids_;
+    std::vector<ModuleId> layers_;
+};
+
+}  // namespace layerlane

@@ -1,0 +1,135 @@
+#include "core/plan/project.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "core/base/strings.h"
+#include "core/platform/file.h"
+
+namespace layerlane {
+namespace {
+
+constexpr const char* formatName = "layerlane-project";
+
+/// `fresh`, followed by the members of `loaded` that it lacks. `optional` are known keys that `fresh` omits
+/// on purpose.
+Json keepingUnknown(Json fresh, const JsonView& loaded,
+                    std::initializer_list<std::string_view> optional = {}) {
+    for (const JsonView& member : loaded.members()) {
+        if (!fresh.contains(member.key()) && std::ranges::count(optional, member.key()) == 0) {
+            appendMember(fresh, member.key(), member.json());
+        }
+    }
+    return fresh;
+}
+
+Json namedPlanToJson(const NamedPlan& named, const JsonView& loadedPlans) {
+    const std::vector<JsonView> candidates = loadedPlans.elements();
+    const auto match =
+        std::ranges::find(candidates, named.name, [](auto& plan) { return plan["name"].text(); });
+    const Json nothing;
+    const JsonView loaded = match != candidates.end() ? *match : JsonView(nothing, "");
+
+    Json placements = planToJson(named.plan);
+    for (auto& [path, entry] : placements.get_ref<Json::object_t&>()) {
+        entry = keepingUnknown(entry, loaded["placements"][path], {"runs_on"});
+    }
+    Json json = {{"name", named.name}, {"placements", std::move(placements)}};
+    if (!named.result.is_null()) json["result"] = named.result;
+    return keepingUnknown(std::move(json), loaded, {"result"});
+}
+
+void checkFormat(const JsonView& document) {
+    if (!document.json().is_object() || document["format"].json() != formatName) {
+        document.fail(concat(R"(is not a Layerlane project: it lacks "format": ")", formatName,
+                             "\". Choose a file that Layerlane saved."));
+    }
+    const int64_t version = document["version"].integer(1);
+    if (version > Project::formatVersion) {
+        document.fail(concat("has format version ", version,
+                             ", from a newer Layerlane; this one reads up to ", Project::formatVersion,
+                             ". Update Layerlane to open it."));
+    }
+}
+
+std::filesystem::path folderOf(const std::filesystem::path& file) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(file)).parent_path();
+}
+
+}  // namespace
+
+Json planToJson(const Plan& plan) {
+    Json json = Json::object();
+    for (const auto& [path, placement] : plan.entries()) {
+        Json entry = {{"lane", placement.lane.key()}};
+        if (!placement.lane.isGpu()) entry["runs_on"] = placement.runsOn.key();
+        appendMember(json, path, std::move(entry));
+    }
+    return json;
+}
+
+Plan planFromJson(const JsonView& view) {
+    Plan plan;
+    for (const JsonView& entry : view.members()) {
+        Placement placement = Placement::on(readLane(entry["lane"]), Lane::cpu());
+        if (entry["runs_on"]) placement.runsOn = readLane(entry["runs_on"]);
+        plan.set(entry.key(), placement);
+    }
+    return plan;
+}
+
+bool Project::isProjectName(const std::string& name) {
+    return lowered(name).ends_with(extension);
+}
+
+Project Project::load(const std::filesystem::path& path) {
+    Project project;
+    project.loaded_ = readJsonFile(path);
+    const JsonView document(project.loaded_, utf8(path));
+    checkFormat(document);
+    project.model = ModelReference::fromJson(document["model"], folderOf(path));
+    project.machine = MachineSettings::fromJson(document["machine"]);
+    project.workload = Workload::fromJson(document["workload"]);
+
+    project.plans.clear();
+    for (const JsonView& entry : document["plans"].elements()) {
+        const std::string name = entry["name"].text();
+        if (std::ranges::count(project.plans, name, &NamedPlan::name) > 0) {
+            entry["name"].expect("a name that no other plan has");
+        }
+        project.plans.push_back({name, planFromJson(entry["placements"]), entry["result"].json()});
+    }
+    if (project.plans.empty()) document["plans"].expect("a list of at least one plan");
+    if (const JsonView name = document["active_plan"]) {
+        const auto active = std::ranges::find(project.plans, name.text(), &NamedPlan::name);
+        if (active == project.plans.end()) name.expect("the name of one of the plans");
+        project.activeIndex = static_cast<size_t>(active - project.plans.begin());
+    }
+    return project;
+}
+
+Project Project::fromArgument(const std::string& text) {
+    if (isProjectName(text)) return load(pathFromUtf8(text));
+    Project project;
+    project.model = ModelReference::parse(text);
+    return project;
+}
+
+void Project::save(const std::filesystem::path& path) const {
+    const JsonView loaded(loaded_, utf8(path));
+    Json planList = Json::array();
+    for (const NamedPlan& plan : plans) planList.push_back(namedPlanToJson(plan, loaded["plans"]));
+    Json document = {
+        {"format", formatName},
+        {"version", formatVersion},
+        {"model",
+         keepingUnknown(model.toJson(folderOf(path)), loaded["model"], {"path", "hub", "builtin", "dtype"})},
+        {"machine", keepingUnknown(machine.toJson(), loaded["machine"])},
+        {"workload", keepingUnknown(workload.toJson(), loaded["workload"])},
+        {"active_plan", active().name},
+        {"plans", std::move(planList)},
+    };
+    writeTextFile(path, dumpJson(keepingUnknown(std::move(document), loaded), 2) + "\n");
+}
+
+}  // namespace layerlane

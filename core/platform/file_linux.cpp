@@ -1,0 +1,106 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+#include <system_error>
+#include <utility>
+
+#include "core/base/error.h"
+#include "core/base/strings.h"
+#include "core/platform/file.h"
+
+namespace layerlane {
+namespace {
+
+int descriptor(intptr_t handle) {
+    return static_cast<int>(handle);
+}
+
+std::string lastError() {
+    return std::generic_category().message(errno);
+}
+
+Error writeFailure(const std::filesystem::path& path) {
+    return Error{concat("Cannot write ", utf8(path), ": ", lastError(),
+                        ". What was there is unchanged; free some space or choose another place.")};
+}
+
+}  // namespace
+
+// O_NONBLOCK keeps a named pipe from hanging the open; regular files ignore it.
+InputFile::InputFile(std::filesystem::path path)
+    : path_(std::move(path)), handle_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    if (handle_ < 0) {
+        throw InputError(
+            concat("Cannot open ", utf8(path_), ": ", lastError(), ". Check the path and its permissions."));
+    }
+    struct stat status{};
+    if (::fstat(descriptor(handle_), &status) != 0 || !S_ISREG(status.st_mode)) {
+        ::close(descriptor(handle_));
+        throw InputError(concat(utf8(path_), " is not an ordinary file. Check the path."));
+    }
+    size_ = status.st_size;
+}
+
+InputFile::~InputFile() {
+    ::close(descriptor(handle_));
+}
+
+void InputFile::read(int64_t offset, std::span<std::byte> buffer) const {
+    while (!buffer.empty()) {
+        const ssize_t count = ::pread(descriptor(handle_), buffer.data(), buffer.size(), offset);
+        if (count < 0 && errno == EINTR) continue;
+        if (count < 0)
+            throw Error(concat("Cannot read ", utf8(path_), ": ", lastError(), ". Check the disk."));
+        if (count == 0) {
+            throw InputError(concat(utf8(path_), " has become shorter since it was opened. ",
+                                    "Restore it, then open the model again."));
+        }
+        offset += count;
+        buffer = buffer.subspan(static_cast<size_t>(count));
+    }
+}
+
+AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {
+    // Write through a link rather than over it.
+    std::error_code missing;
+    if (const auto target = std::filesystem::canonical(path, missing); !missing) path_ = target;
+
+    struct stat old{};
+    const bool replacing = ::stat(path_.c_str(), &old) == 0;
+    if (replacing && !S_ISREG(old.st_mode)) {
+        throw InputError(
+            concat("Cannot write ", utf8(path), ": it is not an ordinary file. Choose another name."));
+    }
+    temporary_ = path_.parent_path() / concat(".layerlane-", std::random_device()(), ".incomplete");
+    handle_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (handle_ < 0) {
+        throw InputError(concat("Cannot write ", utf8(path), ": ", lastError(), ". Choose another place."));
+    }
+    if (replacing) ::fchmod(descriptor(handle_), old.st_mode);
+}
+
+AtomicFile::~AtomicFile() {
+    ::close(descriptor(handle_));
+    if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::span<const std::byte> bytes) {
+    while (!bytes.empty()) {
+        const ssize_t count = ::write(descriptor(handle_), bytes.data(), bytes.size());
+        if (count < 0 && errno == EINTR) continue;
+        if (count < 0) throw writeFailure(path_);
+        bytes = bytes.subspan(static_cast<size_t>(count));
+    }
+}
+
+void AtomicFile::commit() {
+    if (::fsync(descriptor(handle_)) != 0 || ::rename(temporary_.c_str(), path_.c_str()) != 0) {
+        throw writeFailure(path_);
+    }
+    temporary_.clear();
+}
+
+}  // namespace layerlane

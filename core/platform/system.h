@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace layerlane {
+
+/// The variable's value, unless it is unset or empty.
+std::optional<std::string> environmentVariable(const char* name);
+
+/// Where this user's programs keep their caches.
+std::filesystem::path userCacheFolder();
+
+struct HostMemory {
+    int64_t total = 0;
+    int64_t available = 0;
+};
+
+/// RAM, within the limit of the container if there is one.
+HostMemory hostMemory();
+
+/// Null if the memory cannot be had.
+void* allocateAligned(size_t bytes, size_t alignment);
+void freeAligned(void* memory);
+/// Hands freed memory back to the system.
+void trimHeap();
+
+/// Loads a shared library that lies beside the one holding `neighbour`, for good. Throws on failure.
+/// `name` has no prefix or suffix: "torch_cuda".
+void loadLibraryBeside(const void* neighbour, std::string_view name);
+
+}  // namespace layerlane

@@ -1,0 +1,95 @@
+#include <dlfcn.h>
+#include <malloc.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+#include "core/base/error.h"
+#include "core/base/strings.h"
+#include "core/base/units.h"
+#include "core/platform/system.h"
+
+namespace layerlane {
+namespace {
+
+/// The first number after `label` at the start of a line of a kernel file.
+std::optional<int64_t> kernelFigure(const std::filesystem::path& file, std::string_view label = "") {
+    std::ifstream lines(file);
+    for (std::string line; std::getline(lines, line);) {
+        if (line.starts_with(label))
+            return parseInteger(split(trimmed(line.substr(label.size())), ' ').front());
+    }
+    return std::nullopt;
+}
+
+struct ControlGroupFiles {
+    const char* limit;
+    const char* usage;
+    const char* reclaimable;
+};
+
+void applyGroupLimit(HostMemory& memory, const std::filesystem::path& group, const ControlGroupFiles& files) {
+    const auto limit = kernelFigure(group / files.limit);
+    if (!limit) return;
+    const int64_t used = kernelFigure(group / files.usage).value_or(0) -
+                         kernelFigure(group / "memory.stat", files.reclaimable).value_or(0);
+    memory.total = std::min(memory.total, *limit);
+    memory.available = std::clamp<int64_t>(*limit - std::max<int64_t>(used, 0), 0, memory.available);
+}
+
+}  // namespace
+
+std::optional<std::string> environmentVariable(const char* name) {
+    const char* value = std::getenv(name);
+    if (value == nullptr || *value == '\0') return std::nullopt;
+    return value;
+}
+
+std::filesystem::path userCacheFolder() {
+    if (const auto cache = environmentVariable("XDG_CACHE_HOME")) return *cache;
+    if (const auto home = environmentVariable("HOME")) return std::filesystem::path(*home) / ".cache";
+    throw Error("Neither HOME nor XDG_CACHE_HOME is set, so there is no cache folder. Set one of them.");
+}
+
+HostMemory hostMemory() {
+    HostMemory memory{kernelFigure("/proc/meminfo", "MemTotal:").value_or(0) * kibibyte,
+                      kernelFigure("/proc/meminfo", "MemAvailable:").value_or(0) * kibibyte};
+    const std::filesystem::path root = "/sys/fs/cgroup";
+    applyGroupLimit(memory, root / "memory",
+                    {"memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file "});
+
+    // Under control groups version 2, every ancestor's limit binds.
+    std::ifstream groups("/proc/self/cgroup");
+    for (std::string line; std::getline(groups, line);) {
+        if (!line.starts_with("0::/")) continue;
+        for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
+            applyGroupLimit(memory, root / group, {"memory.max", "memory.current", "inactive_file "});
+            if (group == group.parent_path()) break;
+        }
+    }
+    return memory;
+}
+
+void* allocateAligned(size_t bytes, size_t alignment) {
+    void* memory = nullptr;
+    return ::posix_memalign(&memory, alignment, bytes) == 0 ? memory : nullptr;
+}
+
+void freeAligned(void* memory) {
+    std::free(memory);
+}
+
+void trimHeap() {
+    ::malloc_trim(0);
+}
+
+void loadLibraryBeside(const void* neighbour, std::string_view name) {
+    std::filesystem::path library = concat("lib", name, ".so");
+    if (Dl_info info{}; ::dladdr(neighbour, &info) != 0) {
+        library = std::filesystem::path(info.dli_fname).parent_path() / library;
+    }
+    if (::dlopen(library.c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr) throw Error(::dlerror());
+}
+
+}  // namespace layerlane

@@ -1,0 +1,91 @@
+#include "core/profile/run_profile.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace layerlane {
+namespace {
+
+/// Nanoseconds are all that the clock gives, and more digits only clutter files.
+double toNanoseconds(double seconds) {
+    return std::round(seconds * 1e9) / 1e9;
+}
+
+Json timesToJson(const ModuleTimes& times) {
+    return {{"compute_seconds", toNanoseconds(times.compute)},
+            {"transfer_seconds", toNanoseconds(times.transfer)},
+            {"disk_seconds", toNanoseconds(times.disk)}};
+}
+
+ModuleTimes timesFromJson(const JsonView& view) {
+    return {view["compute_seconds"].numberOr(0), view["transfer_seconds"].numberOr(0),
+            view["disk_seconds"].numberOr(0)};
+}
+
+}  // namespace
+
+ModuleTimes RunProfile::Entry::times(Phase phase) const {
+    if (phase == Phase::Prompt) return prompt;
+    return generation.dividedBy(static_cast<double>(std::max<int64_t>(generationSteps, 1)));
+}
+
+void RunProfile::add(const ModuleSample& sample) {
+    if (sample.module >= entries_.size() || !std::isfinite(sample.times.total())) return;
+    Entry& entry = entries_[sample.module];
+    (sample.step == 0 ? entry.prompt : entry.generation) += sample.times;
+    if (sample.step > 0 && sample.step != entry.lastStep) ++entry.generationSteps;
+    entry.memory = {std::max(entry.memory.weights, sample.memory.weights),
+                    std::max(entry.memory.cache, sample.memory.cache),
+                    std::max(entry.memory.activations, sample.memory.activations)};
+    entry.lastStep = sample.step;
+    lastStep_ = std::max(lastStep_, sample.step);
+}
+
+RunProfile::Entry RunProfile::inclusive(const Outline& outline, ModuleId id) const {
+    if (outline[id].role != ModuleRole::List) return entries_[id];
+    Entry sum;
+    for (const ModuleId child : outline[id].children) {
+        const Entry part = inclusive(outline, child);
+        sum.prompt += part.prompt;
+        sum.generation += part.generation;
+        sum.generationSteps = std::max(sum.generationSteps, part.generationSteps);
+        sum.memory = {sum.memory.weights + part.memory.weights, sum.memory.cache + part.memory.cache,
+                      std::max(sum.memory.activations, part.memory.activations)};
+        sum.lastStep = std::max(sum.lastStep, part.lastStep);
+    }
+    return sum;
+}
+
+Json entryToJson(const RunProfile::Entry& entry) {
+    const ModuleTimes whole = entry.wholeRun();
+    return {{"compute_seconds", toNanoseconds(whole.compute)},
+            {"wait_seconds", toNanoseconds(whole.wait())},
+            {"peak_bytes", entry.memory.total()},
+            {"weight_bytes", entry.memory.weights},
+            {"cache_bytes", entry.memory.cache},
+            {"activation_bytes", entry.memory.activations},
+            {"prompt", timesToJson(entry.prompt)},
+            {"per_token", timesToJson(entry.times(Phase::Generation))},
+            {"generation_steps", entry.generationSteps}};
+}
+
+RunProfile RunProfile::fromJson(const JsonView& view, const Outline& outline) {
+    RunProfile profile(outline.size());
+    for (const JsonView& item : view.elements()) {
+        const auto id = outline.find(item["path"].text());
+        if (!id) continue;
+        const int64_t steps = item["generation_steps"].integerOr(0);
+        const ModuleTimes token = timesFromJson(item["per_token"]);
+        const auto count = static_cast<double>(steps);
+        profile.entries_[*id] = {timesFromJson(item["prompt"]),
+                                 {token.compute * count, token.transfer * count, token.disk * count},
+                                 steps,
+                                 {item["weight_bytes"].integerOr(0), item["cache_bytes"].integerOr(0),
+                                  item["activation_bytes"].integerOr(0)},
+                                 steps};
+        profile.lastStep_ = std::max(profile.lastStep_, steps);
+    }
+    return profile;
+}
+
+}  // namespace layerlane

@@ -1,0 +1,90 @@
+#include "core/profile/run_result.h"
+
+#include "core/base/strings.h"
+#include "core/base/units.h"
+
+namespace layerlane {
+namespace {
+
+std::string laneKeyOf(const Layout& layout, ModuleId id) {
+    const auto lane = layout.laneOf(id);
+    return lane ? lane->key() : "mixed";
+}
+
+}  // namespace
+
+std::string RunResult::describe() const {
+    std::string line = concat(formatSeconds(prefillSeconds), " for the ", promptTokens, "-token prompt");
+    if (secondsPerToken) line += concat(", then ", formatSeconds(*secondsPerToken), " per token");
+    if (diskBytesPerToken > 0) line += concat(", reading ", formatBytes(diskBytesPerToken), " each time");
+    return line;
+}
+
+Json RunResult::toJson() const {
+    Json json = {{"figures", kindOfFigures()},
+                 {"text", text ? Json(*text) : Json()},
+                 {"token_ids", sequences.empty() ? Json::array() : Json(sequences.front())},
+                 {"prompt_tokens", promptTokens},
+                 {"prefill_seconds", prefillSeconds},
+                 {"seconds_per_token", secondsPerToken ? Json(*secondsPerToken) : Json()},
+                 {"disk_bytes_per_token", diskBytesPerToken},
+                 {"peak_bytes", bytesByLaneToJson(peakBytes)},
+                 {"non_finite_logits", nonFinite}};
+    if (sequences.size() > 1) json["sequences"] = sequences;
+    return json;
+}
+
+RunResult RunResult::fromJson(const JsonView& view) {
+    RunResult result;
+    for (const JsonView& row : view["sequences"].elements()) result.sequences.push_back(row.integers());
+    if (result.sequences.empty()) result.sequences.push_back(view["token_ids"].integers());
+    if (view["text"]) result.text = view["text"].text();
+    result.promptTokens = view["prompt_tokens"].integerOr(0);
+    result.prefillSeconds = view["prefill_seconds"].numberOr(0);
+    if (view["seconds_per_token"]) result.secondsPerToken = view["seconds_per_token"].number();
+    result.diskBytesPerToken = view["disk_bytes_per_token"].integerOr(0);
+    result.peakBytes = readBytesByLane(view["peak_bytes"]);
+    result.simulated = view["figures"].textOr("") == "simulated";
+    result.nonFinite = view["non_finite_logits"].flagOr(false);
+    return result;
+}
+
+Json runReport(const RunResult& result, const RunProfile& profile, const Layout& layout,
+               const std::vector<ModuleId>& modules) {
+    Json list = Json::array();
+    for (const ModuleId id : modules) {
+        const RunProfile::Entry entry = profile.inclusive(layout.outline(), id);
+        if (!entry.ran()) continue;
+        Json item = {{"path", layout.outline()[id].path},
+                     {"lane", laneKeyOf(layout, id)},
+                     {"runs_on", layout[id].runsOn.key()}};
+        item.update(entryToJson(entry));
+        list.push_back(std::move(item));
+    }
+    Json report = result.toJson();
+    report["modules"] = std::move(list);
+    return report;
+}
+
+Json traceOf(const std::vector<ModuleSample>& samples, const Layout& layout) {
+    Json events = Json::array();
+    for (const ModuleSample& sample : samples) {
+        events.push_back({{"name", layout.outline().shortName(sample.module)},
+                          {"cat", sample.step == 0 ? "prompt" : "generation"},
+                          {"ph", "X"},
+                          {"pid", 1},
+                          {"tid", 1},
+                          {"ts", sample.start * 1e6},
+                          {"dur", sample.times.total() * 1e6},
+                          {"args",
+                           {{"path", layout.outline()[sample.module].path},
+                            {"step", sample.step},
+                            {"lane", laneKeyOf(layout, sample.module)},
+                            {"transfer_seconds", sample.times.transfer},
+                            {"disk_seconds", sample.times.disk},
+                            {"activation_bytes", sample.memory.activations}}}});
+    }
+    return {{"traceEvents", std::move(events)}, {"displayTimeUnit", "ms"}};
+}
+
+}  // namespace layerlane

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/plan/layout.h"
+#include "core/profile/run_profile.h"
+
+namespace layerlane {
+
+/// What a run produced and what it measured as a whole.
+struct RunResult {
+    /// One row for each sequence, prompt included.
+    std::vector<std::vector<int64_t>> sequences;
+    /// The first sequence as text, if the model has a tokenizer.
+    std::optional<std::string> text;
+    int64_t promptTokens = 0;
+    double prefillSeconds = 0;
+    /// The median; nothing unless a generated token was fed back.
+    std::optional<double> secondsPerToken;
+    int64_t diskBytesPerToken = 0;
+    std::map<Lane, int64_t> peakBytes;
+    /// Whether the GPU figures come from simulated GPUs.
+    bool simulated = false;
+    /// Whether any logit was NaN or infinite.
+    bool nonFinite = false;
+
+    /// "measured" or "simulated".
+    const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }
+
+    /// The times and the disk traffic, in a line.
+    std::string describe() const;
+
+    Json toJson() const;
+    static RunResult fromJson(const JsonView& view);
+};
+
+/// The result with a "modules" list: those of `modules` that ran, with their lanes and figures.
+Json runReport(const RunResult& result, const RunProfile& profile, const Layout& layout,
+               const std::vector<ModuleId>& modules);
+
+/// The samples in the trace event format that Perfetto and Chrome open.
+Json traceOf(const std::vector<ModuleSample>& samples, const Layout& layout);
+
+}  // namespace layerlane

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/plan/outline.h"
+
+namespace layerlane {
+
+struct ModuleTimes {
+    double compute = 0;
+    /// Moving activations and weights between devices.
+    double transfer = 0;
+    /// Waiting for weights to be read.
+    double disk = 0;
+
+    double wait() const { return transfer + disk; }
+    double total() const { return compute + wait(); }
+
+    ModuleTimes& operator+=(const ModuleTimes& other) {
+        compute += other.compute;
+        transfer += other.transfer;
+        disk += other.disk;
+        return *this;
+    }
+
+    ModuleTimes dividedBy(double count) const { return {compute / count, transfer / count, disk / count}; }
+};
+
+struct ModuleMemory {
+    /// Of the tensors that were loaded while it ran.
+    int64_t weights = 0;
+    int64_t cache = 0;
+    /// The most that it allocated beyond what was held when it was called.
+    int64_t activations = 0;
+
+    int64_t total() const { return weights + cache + activations; }
+};
+
+/// What one call of one module cost, its children included.
+struct ModuleSample {
+    ModuleId module = rootModule;
+    /// 0 is the prompt; each later step feeds one generated token.
+    int64_t step = 0;
+    /// Seconds since the run began.
+    double start = 0;
+    ModuleTimes times;
+    ModuleMemory memory;
+};
+
+}  // namespace layerlane

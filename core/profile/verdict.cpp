@@ -1,0 +1,55 @@
+#include "core/profile/verdict.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "core/base/module_path.h"
+#include "core/base/units.h"
+
+namespace layerlane {
+namespace {
+
+constexpr std::array<std::string_view, 3> verdictNames{"identical", "within_tolerance", "different"};
+
+}  // namespace
+
+std::string Verdict::describe() const {
+    const std::string compared = concat("the logits of ", steps, steps == 1 ? " step" : " steps");
+    if (kind == Kind::Identical)
+        return concat("Identical: ", compared, " match a plain CPU run bit for bit.");
+    std::string text = concat(kind == Kind::Different ? "Different: " : "Within tolerance: ", compared,
+                              " differ from a plain CPU run by ", formatNumber(difference),
+                              " of the largest, where ", formatNumber(tolerance), " is allowed.");
+    if (firstModule) {
+        text += concat(" The first module to differ is ", describePath(*firstModule), ", by ",
+                       formatNumber(moduleDifference), ".");
+    }
+    return text;
+}
+
+Json Verdict::toJson() const {
+    return {{"verdict", verdictNames.at(static_cast<size_t>(kind))},
+            {"difference", difference},
+            {"tolerance", tolerance},
+            {"steps", steps},
+            {"first_module", firstModule ? Json(*firstModule) : Json()},
+            {"module_difference", moduleDifference}};
+}
+
+Verdict Verdict::fromJson(const JsonView& view) {
+    // JSON has no infinity, so it travels as null.
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    const auto index = std::ranges::find(verdictNames, view["verdict"].text()) - verdictNames.begin();
+    if (index == std::ssize(verdictNames)) view["verdict"].expect("a verdict");
+    Verdict verdict{static_cast<Kind>(index),
+                    view["difference"].numberOr(infinity),
+                    view["tolerance"].number(),
+                    view["steps"].integer(),
+                    std::nullopt,
+                    view["module_difference"].numberOr(infinity)};
+    if (view["first_module"]) verdict.firstModule = view["first_module"].text();
+    return verdict;
+}
+
+}  // namespace layerlane

@@ -1,0 +1,153 @@
+#include "core/protocol/messages.h"
+
+#include <array>
+#include <limits>
+
+#include "core/base/error.h"
+#include "core/base/strings.h"
+#include "core/plan/project.h"
+
+namespace layerlane::protocol {
+namespace {
+
+// In the order of the variants' alternatives.
+constexpr std::array<std::string_view, 4> requestTypes{"open", "run", "verify", "stop"};
+constexpr std::array<std::string_view, 10> eventTypes{"hello",  "working",  "warning",  "samples", "text",
+                                                      "opened", "finished", "verified", "failed",  "stopped"};
+static_assert(requestTypes.size() == std::variant_size_v<decltype(Request::body)>);
+static_assert(eventTypes.size() == std::variant_size_v<decltype(Event::body)>);
+
+struct FieldWriter {
+    Json& json;
+
+    void operator()(const Open& open) const { json["model"] = open.model.toJson(); }
+    void operator()(const Stop& /*stop*/) const {}
+    void operator()(const Job& job) const {
+        json["model"] = job.model.toJson();
+        json["machine"] = job.machine.toJson();
+        json["plan"] = planToJson(job.plan);
+        json["workload"] = job.workload.toJson();
+    }
+
+    void operator()(const Hello& hello) const { json["lanes"] = hello.machine.toJson(); }
+    void operator()(const Working& work) const {
+        json.update({{"stage", work.stage}, {"done", work.done}, {"total", work.total}});
+    }
+    void operator()(const Warning& warning) const { json["message"] = warning.message; }
+    void operator()(const Text& text) const { json["text"] = text.text; }
+    void operator()(const Opened& opened) const { json["model"] = opened.model.toJson(); }
+    void operator()(const Finished& finished) const { json["result"] = finished.result.toJson(); }
+    void operator()(const Verified& verified) const { json["result"] = verified.verdict.toJson(); }
+    void operator()(const Stopped& /*stopped*/) const {}
+    void operator()(const Failed& failed) const {
+        json.update({{"message", failed.message}, {"bad_input", failed.badInput}});
+    }
+    // Rows rather than objects: there are hundreds for each token.
+    void operator()(const Samples& batch) const {
+        Json& rows = json["samples"] = Json::array();
+        for (const ModuleSample& s : batch.samples) {
+            rows.push_back(
+                Json::array({s.module, s.step, s.start, s.times.compute, s.times.transfer, s.times.disk,
+                             s.memory.weights, s.memory.cache, s.memory.activations}));
+        }
+    }
+};
+
+template <typename Message>
+std::string encodeMessage(const Message& message, std::string_view type) {
+    Json json = {{"protocol", version}, {"type", type}, {"id", message.id}};
+    std::visit(FieldWriter{json}, message.body);
+    return dumpJson(json) + "\n";
+}
+
+void checkVersion(const JsonView& message) {
+    const int64_t theirs = message["protocol"].integer();
+    if (theirs != version) {
+        message.fail(concat("uses protocol version ", theirs, " where ", version,
+                            " is expected. Use a window and an engine from the same Layerlane."));
+    }
+}
+
+Job readJob(const JsonView& view) {
+    return {ModelReference::fromJson(view["model"]), MachineSettings::fromJson(view["machine"]),
+            planFromJson(view["plan"]), Workload::fromJson(view["workload"])};
+}
+
+Samples readSamples(const JsonView& rows) {
+    constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+    Samples batch;
+    for (const JsonView& row : rows.elements()) {
+        const std::vector<JsonView> cells = row.elements();
+        if (cells.size() < 9) row.expect("a list of nine figures");
+        batch.samples.push_back({static_cast<ModuleId>(cells[0].integer()),
+                                 cells[1].integer(),
+                                 cells[2].numberOr(nan),
+                                 {cells[3].numberOr(nan), cells[4].numberOr(nan), cells[5].numberOr(nan)},
+                                 {cells[6].integer(), cells[7].integer(), cells[8].integer()}});
+    }
+    return batch;
+}
+
+}  // namespace
+
+bool Event::endsRequest() const {
+    return std::holds_alternative<Opened>(body) || std::holds_alternative<Finished>(body) ||
+           std::holds_alternative<Verified>(body) || std::holds_alternative<Failed>(body) ||
+           std::holds_alternative<Stopped>(body);
+}
+
+std::string encode(const Request& request) {
+    return encodeMessage(request, requestTypes.at(request.body.index()));
+}
+
+std::string encode(const Event& event) {
+    return encodeMessage(event, eventTypes.at(event.body.index()));
+}
+
+Request decodeRequest(std::string_view line) {
+    const Json json = parseJson(line, "The request");
+    const JsonView view(json, "The request");
+    checkVersion(view);
+    const int64_t id = view["id"].integerOr(0);
+    const std::string type = view["type"].text();
+    if (type == "open") return {id, Open{ModelReference::fromJson(view["model"])}};
+    if (type == "run") return {id, Run{readJob(view)}};
+    if (type == "verify") return {id, Verify{readJob(view)}};
+    if (type == "stop") return {id, Stop{}};
+    view["type"].expect("open, run, verify or stop");
+}
+
+int64_t requestIdOf(std::string_view line) {
+    try {
+        const Json json = parseJson(line, "");
+        return JsonView(json, "")["id"].integerOr(0);
+    } catch (const InputError&) {
+        return 0;
+    }
+}
+
+std::optional<Event> decodeEvent(std::string_view line) {
+    // Stray output need not end with a newline, so an event may start in the middle of a line.
+    const size_t start = line.find(R"({"protocol":)");
+    if (start == std::string_view::npos) return std::nullopt;
+    const Json json = parseJson(line.substr(start), "The engine's message");
+    const JsonView view(json, "The engine's message");
+    checkVersion(view);
+    const int64_t id = view["id"].integer();
+    const std::string type = view["type"].text();
+    if (type == "hello") return Event{id, Hello{Machine::fromJson(view["lanes"])}};
+    if (type == "working") {
+        return Event{id, Working{view["stage"].text(), view["done"].integer(), view["total"].integer()}};
+    }
+    if (type == "warning") return Event{id, Warning{view["message"].text()}};
+    if (type == "samples") return Event{id, readSamples(view["samples"])};
+    if (type == "text") return Event{id, Text{view["text"].text()}};
+    if (type == "opened") return Event{id, Opened{ModelSummary::fromJson(view["model"])}};
+    if (type == "finished") return Event{id, Finished{RunResult::fromJson(view["result"])}};
+    if (type == "verified") return Event{id, Verified{Verdict::fromJson(view["result"])}};
+    if (type == "failed") return Event{id, Failed{view["message"].text(), view["bad_input"].flag()}};
+    if (type == "stopped") return Event{id, Stopped{}};
+    return std::nullopt;
+}
+
+}  // namespace layerlane::protocol

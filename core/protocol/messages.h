@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/checkpoint/model_reference.h"
+#include "core/plan/machine.h"
+#include "core/plan/model_summary.h"
+#include "core/plan/plan.h"
+#include "core/plan/workload.h"
+#include "core/profile/run_result.h"
+#include "core/profile/sample.h"
+#include "core/profile/verdict.h"
+
+// What the window and the engine say to each other, one JSON object a line; docs/protocol.md describes it.
+namespace layerlane::protocol {
+
+constexpr int version = 1;
+
+struct Open {
+    ModelReference model;
+};
+
+/// Carries everything that the job needs, so that a fresh engine can take it up.
+struct Job {
+    ModelReference model;
+    MachineSettings machine;
+    Plan plan;
+    Workload workload;
+};
+
+struct Run : Job {};
+struct Verify : Job {};
+
+/// Ends the request under way, and those waiting.
+struct Stop {};
+
+struct Request {
+    /// Chosen by the sender and repeated in every event that answers it.
+    int64_t id = 0;
+    std::variant<Open, Run, Verify, Stop> body;
+};
+
+struct Hello {
+    Machine machine;
+};
+
+struct Working {
+    std::string stage;
+    int64_t done = 0;
+    int64_t total = 0;
+};
+
+struct Warning {
+    std::string message;
+};
+
+struct Samples {
+    std::vector<ModuleSample> samples;
+};
+
+struct Text {
+    std::string text;
+};
+
+// Each request but Stop ends with exactly one of the following.
+
+struct Opened {
+    ModelSummary model;
+};
+
+struct Finished {
+    RunResult result;
+};
+
+struct Verified {
+    Verdict verdict;
+};
+
+struct Failed {
+    std::string message;
+    bool badInput = false;
+};
+
+struct Stopped {};
+
+struct Event {
+    int64_t id = 0;
+    std::variant<Hello, Working, Warning, Samples, Text, Opened, Finished, Verified, Failed, Stopped> body;
+
+    bool endsRequest() const;
+};
+
+/// One line, with its newline.
+std::string encode(const Request& request);
+std::string encode(const Event& event);
+
+/// Throws InputError on anything but a request of this version.
+Request decodeRequest(std::string_view line);
+/// The id of a line that decodeRequest() refuses, if one can be made out; otherwise 0.
+int64_t requestIdOf(std::string_view line);
+
+/// Nothing for a line that holds no event of a known type: a login banner, say. Throws InputError on an
+/// event that is damaged or of another version.
+std::optional<Event> decodeEvent(std::string_view line);
+
+}  // namespace layerlane::protocol

@@ -1,0 +1,87 @@
+#include "core/text/tokenizer.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "core/base/strings.h"
+#include "core/platform/file.h"
+#include "core/text/unicode.h"
+
+namespace layerlane {
+
+Tokenizer::Tokenizer(const JsonView& document)
+    : model_(document["model"]),
+      normalizer_(makeNormalizer(document["normalizer"])),
+      preTokenizer_(makePreTokenizer(document["pre_tokenizer"])),
+      postProcessor_(makePostProcessor(document["post_processor"])),
+      decoder_(makeTokenDecoder(document["decoder"])) {
+    for (const auto& [token, id] : model_.vocabulary()) printedTokens_[id] = token;
+    for (const JsonView& entry : document["added_tokens"].elements()) {
+        AddedTokens::Token token{entry["content"].text(), entry["id"].integer(),
+                                 entry["single_word"].flagOr(false), entry["lstrip"].flagOr(false),
+                                 entry["rstrip"].flagOr(false)};
+        const bool special = entry["special"].flagOr(false);
+        const bool normalized = entry["normalized"].flagOr(!special);
+        if (normalized) normalizer_(token.content);
+        if (special) {
+            printedTokens_.erase(token.id);
+        } else {
+            printedTokens_[token.id] = token.content;
+        }
+        (normalized ? normalizedTokens_ : rawTokens_).add(std::move(token));
+    }
+}
+
+Tokenizer Tokenizer::fromFile(const std::filesystem::path& path) {
+    if (!isFile(path)) {
+        throw InputError(concat(utf8(path), " is missing, so text cannot be turned into tokens. ",
+                                "Put the model's tokenizer.json there, or give token ids (--input-ids)."));
+    }
+    const Json document = readJsonFile(path, DuplicateKeys::LastWins);
+    return Tokenizer(JsonView(document, utf8(path)));
+}
+
+std::vector<int64_t> Tokenizer::encode(const std::string& text) const {
+    if (!isValidUtf8(text)) throw InputError("The prompt is not valid UTF-8. Convert it to UTF-8 first.");
+    std::vector<int64_t> ids;
+    rawTokens_.extract({text, true}, ids, [&](TextPiece raw) {
+        normalizer_(raw.text);
+        normalizedTokens_.extract(raw, ids, [&](TextPiece piece) {
+            std::vector<TextPiece> words{std::move(piece)};
+            preTokenizer_(words);
+            for (const TextPiece& word : words) model_.appendIds(word.text, ids);
+        });
+    });
+    postProcessor_(ids);
+    return ids;
+}
+
+std::string Tokenizer::decode(std::span<const int64_t> ids) const {
+    std::vector<std::string> tokens;
+    for (const int64_t id : ids) {
+        const auto found = printedTokens_.find(id);
+        if (found != printedTokens_.end()) tokens.push_back(found->second);
+    }
+    decoder_(tokens);
+    return join(tokens, "");
+}
+
+TextStream::TextStream(const Tokenizer& tokenizer, std::vector<int64_t> prompt)
+    : tokenizer_(tokenizer), window_(std::move(prompt)), shown_(window_.size()) {}
+
+std::string TextStream::push(int64_t id) {
+    window_.push_back(id);
+    const std::string before = tokenizer_.decode(std::span(window_).first(shown_));
+    const std::string after = tokenizer_.decode(window_);
+    if (after == before || after.ends_with(replacementCharacter)) return "";
+
+    // A stray byte can spoil the characters before it, which are already shown.
+    const std::string text = after.starts_with(before)
+                                 ? after.substr(before.size())
+                                 : tokenizer_.decode(std::span(window_).subspan(shown_));
+    window_.erase(window_.begin(), window_.begin() + static_cast<ptrdiff_t>(shown_));
+    shown_ = window_.size();
+    return text;
+}
+
+}  // namespace layerlane

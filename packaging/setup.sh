@@ -1,0 +1,107 @@
+# shellcheck shell=bash
+# Installs what a build needs, on Debian and Ubuntu. Sourced by ./run and .ci/run.
+# Everything here prints to standard error, so that `./run cli … --json` stays pure JSON.
+
+packaging_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+cache_dir=${LAYERLANE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/layerlane}
+
+build_packages=(
+    ca-certificates ccache cmake g++ ninja-build pkgconf python3-pip unzip
+    libcli11-dev libcurl4-openssl-dev libpcre2-dev libutf8proc-dev nlohmann-json3-dev
+    fonts-dejavu-core libgl-dev libqcustomplot-dev qt6-base-dev qt6-qpa-plugins
+)
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+fail() {
+    printf 'error: %s\n' "$*" >&2
+    exit 1
+}
+
+install_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        say "This is not Debian or Ubuntu, so nothing is installed. docs/building.md lists what is needed."
+        return
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    local by_hand="As root, run: apt-get update && apt-get install ${missing[*]}"
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || fail "Packages are missing and sudo is not available. $by_hand"
+        as_root=(sudo)
+    fi
+    say "Installing ${missing[*]}"
+    "${as_root[@]}" apt-get update >&2 || say "Some package lists could not be updated; trying the ones at hand."
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${missing[@]}" >&2 ||
+        fail "The packages could not be installed. Check the network and the free space. $by_hand"
+}
+
+# Unpacks the libraries and headers of the wheels pinned in the file $1 into the folder $2, once.
+unpack_wheels() (
+    local pins=$1 into=$2 size=$3 stamp wheel
+    stamp=$into/.unpacked-$(grep -v '^#' "$pins" | sha256sum | cut -c1-16)
+    [[ -e $stamp ]] && return
+    mkdir -p "$into" || fail "Cannot create $into. Set LAYERLANE_CACHE to a folder that you can write to."
+    exec 9>"$into/.lock"
+    flock 9
+    [[ -e $stamp ]] && return
+
+    say "Downloading $size into $into"
+    # Only C++ libraries are taken from the wheels, so the Python version is arbitrary.
+    python3 -m pip download --disable-pip-version-check --no-cache-dir --no-deps --require-hashes \
+        --only-binary :all: --python-version 3.11 --implementation cp \
+        --platform manylinux_2_28_x86_64 --platform manylinux_2_27_x86_64 --platform manylinux_2_25_x86_64 \
+        --platform manylinux_2_18_x86_64 --platform manylinux2014_x86_64 \
+        --dest "$into/wheels" --requirement "$pins" >&2 ||
+        fail "The download failed. Check the network and the free space, then run this again;" \
+            "or set LIBTORCH_DIR to a LibTorch 2.11 of your own."
+    for wheel in "$into"/wheels/*.whl; do
+        say "Unpacking ${wheel##*/}"
+        local parts=('nvidia/*')
+        [[ $wheel == */torch-* ]] && parts=('torch/lib/*' 'torch/include/*')
+        unzip -q -o "$wheel" "${parts[@]}" -d "$into" ||
+            fail "Cannot unpack $wheel. Free some space in $into, then run this again."
+    done
+    rm -r "$into/wheels"
+    touch "$stamp"
+)
+
+# Exports LIBTORCH_DIR, unless the user has.
+provide_libtorch() {
+    [[ -n ${LIBTORCH_DIR:-} ]] && return
+    [[ $(uname -m) == x86_64 ]] ||
+        fail "The pinned LibTorch is for x86-64. Set LIBTORCH_DIR to a LibTorch 2.11 for this processor."
+    local folder=$cache_dir/libtorch-2.11.0
+    unpack_wheels "$packaging_dir/libtorch.txt" "$folder" "LibTorch (545 MB)"
+    if [[ -e /dev/nvidiactl || -e /usr/lib/wsl/lib/libcuda.so.1 ]]; then
+        unpack_wheels "$packaging_dir/libtorch-cuda.txt" "$folder" "the CUDA libraries (2 GB)"
+    fi
+    export LIBTORCH_DIR=$folder/torch
+}
+
+# One compiler for each core, as far as memory allows: one that includes LibTorch takes up to 2 GB.
+build_jobs() {
+    awk -v cores="$(nproc)" '/^MemAvailable:/ { n = int($2 / 2097152); print (n < 1 ? 1 : n < cores ? n : cores) }' \
+        /proc/meminfo
+}
+
+# Builds the given targets in build/. Says nothing when they are up to date.
+build() {
+    install_packages "${build_packages[@]}"
+    provide_libtorch
+    local settings=("LIBTORCH_DIR:PATH=$LIBTORCH_DIR")
+    [[ -n ${LAYERLANE_WERROR:-} ]] && settings+=("LAYERLANE_WERROR:BOOL=$LAYERLANE_WERROR")
+    if [[ ! -e build/build.ninja ]] || printf '%s\n' "${settings[@]}" | grep -qvxFf build/CMakeCache.txt; then
+        say "Configuring"
+        cmake --preset default "${settings[@]/#/-D}" >&2 ||
+            fail "CMake could not configure the build. docs/building.md lists what is needed."
+    fi
+    [[ $(ninja -C build -n "$@" 2>&1) == *"no work to do"* ]] && return
+    say "Building (some minutes the first time)"
+    cmake --build build --parallel "$(build_jobs)" --target "$@" >&2 ||
+        fail "The build failed; the first error above is the cause. If a dependency changed, delete build/ and retry."
+}
