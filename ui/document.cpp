@@ -1,0 +1,190 @@
+#include "ui/document.h"
+
+#include <QFileInfo>
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "core/plan/planner.h"
+#include "core/platform/file.h"
+#include "ui/text.h"
+
+namespace layerlane::ui {
+namespace {
+
+Project withPlan(Project project, const ModelSummary& model, const Machine& detected) {
+    project.workload.context = std::min(project.workload.context, model.positionLimit);
+    Plan& plan = project.active().plan;
+    if (plan.entries().empty()) {
+        plan = fillInOrder(model.outline, detected.with(project.machine), project.workload.plannedShape());
+    }
+    return project;
+}
+
+}  // namespace
+
+/// Swaps a plan and machine settings with the document's, which both does and undoes.
+class Document::Edit final : public QUndoCommand {
+public:
+    Edit(Document& document, const QString& label, Plan plan, MachineSettings settings)
+        : QUndoCommand(label), document_(document), plan_(std::move(plan)), settings_(std::move(settings)) {}
+
+    void undo() override { redo(); }
+    void redo() override {
+        std::swap(plan_, document_.project_.active().plan);
+        std::swap(settings_, document_.project_.machine);
+        document_.recalculate();
+    }
+
+private:
+    Document& document_;
+    Plan plan_;
+    MachineSettings settings_;
+};
+
+Document::Document(Project project, QString file, ModelSummary model, Machine detected)
+    : project_(withPlan(std::move(project), model, detected)),
+      file_(std::move(file)),
+      model_(std::move(model)),
+      detected_(std::move(detected)),
+      machine_(detected_.with(project_.machine)),
+      layout_(outline(), plan(), planSource()),
+      fit_(layout_, machine_, project_.workload.plannedShape()),
+      planOfResult_(plan()) {
+    connect(&history_, &QUndoStack::cleanChanged, this, &Document::savedStateChanged);
+    restoreMeasurement();
+}
+
+std::string Document::planSource() const {
+    return file_.isEmpty() ? "The plan" : QFileInfo(file_).fileName().toStdString();
+}
+
+void Document::restoreMeasurement() {
+    const JsonView stored(project_.active().result, planSource());
+    if (!stored) return;
+    try {
+        const RunResult result = RunResult::fromJson(stored);
+        measurement_ = std::make_unique<Measurement>(Measurement{
+            plan(), layout_, RunProfile::fromJson(stored["modules"], outline()), result.simulated, result});
+    } catch (const InputError&) {
+        measurement_.reset();  // The plan is worth opening without its figures.
+    }
+}
+
+void Document::recalculate() {
+    machine_ = detected_.with(project_.machine);
+    layout_ = Layout(outline(), plan(), planSource());
+    fit_ = Fit(layout_, machine_, project_.workload.plannedShape());
+    emit planChanged();
+}
+
+QString Document::missingGpuProblem() const {
+    try {
+        layout_.requireLanes(machine_);
+        return {};
+    } catch (const InputError& error) {
+        return QString::fromUtf8(error.what());
+    }
+}
+
+void Document::edit(const QString& label, const Plan& newPlan, const MachineSettings& settings) {
+    const bool samePlacement = Layout(outline(), newPlan).placesAlike(layout_);
+    if (samePlacement && settings == project_.machine) return;
+    history_.push(new Edit(*this, label, samePlacement ? plan() : newPlan, settings));
+}
+
+void Document::moveModules(const ModuleIds& modules, Lane lane) {
+    edit(tr("Move %1 to %2").arg(describe(modules), toQt(lane.label())),
+         movedToLane(plan(), layout_, modules, lane), project_.machine);
+}
+
+void Document::runModulesOn(const ModuleIds& modules, Lane device) {
+    edit(tr("Run %1 on %2").arg(describe(modules), toQt(device.label())),
+         runningOn(plan(), layout_, modules, device), project_.machine);
+}
+
+void Document::placeAutomatically() {
+    edit(tr("Auto-place"), fillInOrder(outline(), machine_, project_.workload.plannedShape()),
+         project_.machine);
+}
+
+void Document::moveOffMissingGpus() {
+    edit(tr("Move off missing GPUs"), withoutMissingGpus(plan(), machine_), project_.machine);
+}
+
+void Document::setBudget(Lane lane, std::optional<int64_t> bytes) {
+    MachineSettings settings = project_.machine;
+    settings.budgets.erase(lane);
+    if (bytes) settings.budgets[lane] = *bytes;
+    edit(tr("Set the budget of %1").arg(toQt(lane.label())), plan(), settings);
+}
+
+void Document::addSimulatedGpu(int64_t capacity) {
+    MachineSettings settings = project_.machine;
+    if (settings.simulatedGpus.size() == Lane::mostGpus) return;
+    settings.simulatedGpus.push_back(capacity);
+    edit(tr("Add simulated GPU"), plan(), settings);
+}
+
+void Document::removeLastSimulatedGpu() {
+    MachineSettings settings = project_.machine;
+    if (settings.simulatedGpus.empty()) return;
+    settings.simulatedGpus.pop_back();
+    settings.budgets.erase(Lane::gpu(static_cast<int>(settings.simulatedGpus.size())));
+    edit(tr("Remove simulated GPU"), withoutMissingGpus(plan(), detected_.with(settings)), settings);
+}
+
+void Document::setWorkload(const Workload& workload) {
+    if (workload == project_.workload) return;
+    const bool changesFit =
+        workload.context != project_.workload.context || workload.batch != project_.workload.batch;
+    project_.workload = workload;
+    workloadEdited_ = true;
+    if (changesFit) recalculate();
+    emit savedStateChanged();
+}
+
+void Document::select(const ModuleIds& modules) {
+    if (modules == selection_) return;
+    selection_ = modules;
+    emit selectionChanged();
+}
+
+QString Document::describe(const ModuleIds& modules) const {
+    return modules.size() == 1 ? toQt(outline().shortName(modules.front()))
+                               : tr("%1 modules").arg(modules.size());
+}
+
+void Document::beginRun() {
+    nextMeasurement_ = std::make_unique<Measurement>(Measurement{
+        plan(), layout_, RunProfile(outline().size()), machine_.isSimulated() && layout_.usesGpus()});
+}
+
+void Document::addSamples(const std::vector<ModuleSample>& samples) {
+    if (nextMeasurement_) measurement_ = std::move(nextMeasurement_);
+    if (!measurement_) return;
+    for (const ModuleSample& sample : samples) measurement_->profile.add(sample);
+    emit measurementChanged();
+}
+
+void Document::finishRun(const RunResult& result) {
+    if (nextMeasurement_) measurement_ = std::move(nextMeasurement_);
+    if (!measurement_) return;
+    measurement_->result = result;
+    project_.active().result =
+        runReport(result, measurement_->profile, measurement_->layout, outline().layers());
+    planOfResult_ = measurement_->plan;
+    emit measurementChanged();
+}
+
+void Document::saveAs(const QString& file) {
+    Project saved = project_;
+    if (planOfResult_ != plan()) saved.active().result = nullptr;
+    saved.save(pathFromUtf8(file.toStdString()));
+    file_ = file;
+    workloadEdited_ = false;
+    history_.setClean();
+    emit savedStateChanged();
+}
+
+}  // namespace layerlane::ui

@@ -1,0 +1,122 @@
+#include "ui/lane_view.h"
+
+#include <QDropEvent>
+#include <QMenu>
+#include <QPainter>
+#include <QToolButton>
+#include <QVBoxLayout>
+
+#include "core/plan/prediction.h"
+#include "ui/module_drag.h"
+#include "ui/size_dialog.h"
+#include "ui/text.h"
+#include "ui/theme.h"
+
+namespace layerlane::ui {
+
+LaneView::LaneView(Document& document, Lane lane, QWidget* parent)
+    : QWidget(parent),
+      document_(document),
+      lane_(lane),
+      detail_(mutedLabel()),
+      bar_(new BudgetBar(lane)),
+      use_(plainLabel()),
+      cards_(new CardList(document, lane)) {
+    setObjectName("lane-" + toQt(lane.key()));
+    setAccessibleName(tr("%1 lane").arg(toQt(lane.label())));
+    setAcceptDrops(true);
+    setMinimumWidth(fontMetrics().averageCharWidth() * 32);
+    for (QLabel* label : {detail_, use_}) label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+
+    auto* heading = new QHBoxLayout;
+    heading->addWidget(headingLabel(toQt(lane.label())));
+    heading->addWidget(detail_, 1);
+    heading->addWidget(makeMenuButton());
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins(10, 9, 10, 8);
+    layout->setSpacing(5);
+    layout->addLayout(heading);
+    layout->addWidget(bar_);
+    layout->addWidget(use_);
+    layout->addWidget(cards_, 1);
+}
+
+QWidget* LaneView::makeMenuButton() {
+    auto* button = new QToolButton;
+    button->setText(tr("Budget"));
+    button->setAutoRaise(true);
+    button->setPopupMode(QToolButton::InstantPopup);
+    // The disk lane has no budget, but its heading is as tall as the others.
+    QSizePolicy policy = button->sizePolicy();
+    policy.setRetainSizeWhenHidden(true);
+    button->setSizePolicy(policy);
+    if (lane_.isDisk()) button->hide();
+
+    auto* menu = new QMenu(button);
+    menu->addAction(tr("Set budget…"), this, [this] {
+        askForSize(*this, tr("Budget"), tr("How much memory may a run use on %1?").arg(toQt(lane_.label())),
+                   document_.fit().lanes().at(lane_).budget,
+                   [this](int64_t bytes) { document_.setBudget(lane_, bytes); });
+    });
+    menu->addAction(tr("Use the default budget"), this, [this] { document_.setBudget(lane_, std::nullopt); });
+    button->setMenu(menu);
+    return button;
+}
+
+void LaneView::refresh(const std::vector<Card>& cards) {
+    const MachineLane* described = document_.machine().find(lane_);
+    detail_->setText(described != nullptr ? toQt(described->name) : tr("not in this machine"));
+    const LaneUse& use = document_.fit().lanes().at(lane_);
+    bar_->setUse(use, document_.outline()[rootModule].bytes);
+    use_->setText(describeUse(use));
+    cards_->setCards(cards);
+}
+
+QString LaneView::describeUse(const LaneUse& use) const {
+    if (lane_.isDisk()) {
+        const RunShape shape = document_.project().workload.plannedShape();
+        return tr("%1 read per token").arg(bytesText(predict(document_.layout(), shape).diskBytesPerToken));
+    }
+    const QString text = tr("%1 of %2").arg(bytesText(use.total()), bytesText(use.budget));
+    return use.total() > use.budget ? tr("%1: over budget").arg(text) : tr("%1, predicted").arg(text);
+}
+
+void LaneView::dragEnterEvent(QDragEnterEvent* event) {
+    if (document_.machine().find(lane_) == nullptr ||
+        decodeModules(document_.outline(), *event->mimeData()).empty())
+        return;
+    event->acceptProposedAction();
+    setDropTarget(true);
+}
+
+void LaneView::dragLeaveEvent(QDragLeaveEvent* /*event*/) {
+    setDropTarget(false);
+}
+
+void LaneView::dropEvent(QDropEvent* event) {
+    setDropTarget(false);
+    event->acceptProposedAction();
+    document_.moveModules(decodeModules(document_.outline(), *event->mimeData()), lane_);
+}
+
+void LaneView::setDropTarget(bool targeted) {
+    isDropTarget_ = targeted;
+    update();
+}
+
+void LaneView::paintEvent(QPaintEvent* /*event*/) {
+    QPainter painter(this);
+    painter.setRenderHint(QPainter::Antialiasing);
+    const QColor base = palette().color(QPalette::Base);
+    const QRectF frame = QRectF(rect()).adjusted(0.5, 0.5, -0.5, -0.5);
+    painter.setPen(isDropTarget_ ? QPen(laneColor(lane_), 2) : QPen(palette().color(QPalette::Mid)));
+    painter.setBrush(isDropTarget_ ? blend(base, laneColor(lane_), 0.12F) : base);
+    painter.drawRoundedRect(frame, 5, 5);
+
+    painter.setClipRect(0, 0, width(), 4);
+    painter.setPen(Qt::NoPen);
+    painter.setBrush(laneColor(lane_));
+    painter.drawRoundedRect(rect(), 5, 5);
+}
+
+}  // namespace layerlane::ui

@@ -1,0 +1,275 @@
+#include "ui/main_window.h"
+
+#include <QCloseEvent>
+#include <QFileDialog>
+#include <QInputDialog>
+#include <QMenuBar>
+#include <QMessageBox>
+#include <QStatusBar>
+#include <QToolBar>
+#include <QVBoxLayout>
+
+#include "ui/recent_items.h"
+#include "ui/size_dialog.h"
+#include "ui/start_page.h"
+#include "ui/text.h"
+#include "ui/theme.h"
+#include "ui/workspace.h"
+
+namespace layerlane::ui {
+namespace {
+
+constexpr int progressSteps = 1000;
+
+QAction* named(QAction* action, const char* name) {
+    action->setObjectName(name);
+    return action;
+}
+
+}  // namespace
+
+MainWindow::MainWindow(EngineCommand engine)
+    : workbench_(std::move(engine)),
+      banner_(new Banner),
+      pages_(new QStackedWidget),
+      toolBar_(addToolBar(tr("Toolbar"))),
+      stage_(plainLabel()),
+      progress_(new QProgressBar) {
+    setWindowIcon(applicationIcon());
+    resize(1340, 720);
+    toolBar_->setMovable(false);
+    toolBar_->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
+    toolBar_->setIconSize(QSize(1, 1) * fontMetrics().height());
+    toolBar_->toggleViewAction()->setVisible(false);
+    progress_->setTextVisible(false);
+    progress_->setMaximumSize(fontMetrics().height() * 14, fontMetrics().height());
+    statusBar()->addWidget(progress_);
+    statusBar()->addWidget(stage_, 1);
+
+    auto* start = new StartPage;
+    connect(start, &StartPage::folderWanted, this, &MainWindow::chooseFolder);
+    connect(start, &StartPage::fileWanted, this, &MainWindow::chooseFile);
+    connect(start, &StartPage::chosen, this, &MainWindow::open);
+    pages_->addWidget(start);
+    setCentralWidget(new QWidget);
+    auto* layout = new QVBoxLayout(centralWidget());
+    layout->setContentsMargins({});
+    layout->setSpacing(0);
+    layout->addWidget(banner_);
+    layout->addWidget(pages_, 1);
+
+    createFileActions();
+    createPlanActions();
+    createRunActions();
+    connectWorkbench();
+    refreshActions();
+}
+
+MainWindow::~MainWindow() {
+    // The views go before the document that they show, and the document goes quietly.
+    delete pages_;
+    if (const Document* document = workbench_.document()) document->disconnect(this);
+}
+
+void MainWindow::createFileActions() {
+    QMenu* menu = menuBar()->addMenu(tr("&File"));
+    QAction* folder = menu->addAction(tr("Open Model &Folder…"), QKeySequence(tr("Ctrl+Shift+O")), this,
+                                      &MainWindow::chooseFolder);
+    folder->setIconText(tr("Open model"));
+    QAction* file =
+        menu->addAction(tr("&Open Project or File…"), QKeySequence::Open, this, &MainWindow::chooseFile);
+    file->setIconText(tr("Open project"));
+    menu->addAction(tr("Open from the &Hub…"), this, &MainWindow::askForHubId);
+    menu->addAction(tr("Open the &Demo"), this, [this] { open(QStringLiteral("demo")); });
+    QMenu* recent = menu->addMenu(tr("Open &Recent"));
+    connect(menu, &QMenu::aboutToShow, this, [this, recent] {
+        recent->clear();
+        for (const QString& item : recentItems()) {
+            recent->addAction(QString(item).replace('&', "&&"), this, [this, item] { open(item); });
+        }
+        recent->setEnabled(!recent->isEmpty());
+    });
+    menu->addSeparator();
+    QAction* save = named(menu->addAction(tr("&Save"), QKeySequence::Save, this, &MainWindow::save), "save");
+    documentActions_ << save
+                     << menu->addAction(tr("Save &As…"), QKeySequence(tr("Ctrl+Shift+S")), this,
+                                        &MainWindow::saveAs);
+    menu->addSeparator();
+    menu->addAction(tr("&Quit"), QKeySequence(tr("Ctrl+Q")), this, &QWidget::close);
+    toolBar_->addActions({folder, file, save});
+}
+
+void MainWindow::createPlanActions() {
+    QMenu* menu = menuBar()->addMenu(tr("&Plan"));
+    QAction* undo = named(histories_.createUndoAction(this), "undo");
+    undo->setShortcut(QKeySequence::Undo);
+    undo->setIconText(tr("Undo"));
+    QAction* redo = named(histories_.createRedoAction(this), "redo");
+    redo->setShortcuts(QKeySequence::Redo);
+    redo->setIconText(tr("Redo"));
+    menu->addActions({undo, redo});
+    menu->addSeparator();
+    QAction* place = named(
+        menu->addAction(tr("&Auto-place"), this, [this] { workbench_.document()->placeAutomatically(); }),
+        "auto-place");
+    place->setToolTip(tr("Fill the GPUs, then the CPU, then the disk, within their budgets"));
+    documentActions_ << place;
+    menu->addSeparator();
+    addGpu_ =
+        named(menu->addAction(tr("Add simulated &GPU…"), this, &MainWindow::askForSimulatedGpu), "add-gpu");
+    removeGpu_ = named(menu->addAction(tr("Re&move last simulated GPU"), this,
+                                       [this] { workbench_.document()->removeLastSimulatedGpu(); }),
+                       "remove-gpu");
+    toolBar_->addSeparator();
+    toolBar_->addActions({undo, redo});
+    toolBar_->addSeparator();
+    toolBar_->addActions({place, addGpu_});
+}
+
+void MainWindow::createRunActions() {
+    QMenu* menu = menuBar()->addMenu(tr("&Run"));
+    QAction* run = named(menu->addAction(runIcon(), tr("&Run"), &workbench_, &Workbench::run), "run");
+    run->setShortcuts(
+        {QKeySequence(tr("Ctrl+R")), QKeySequence(tr("Ctrl+Return")), QKeySequence(Qt::Key_F5)});
+    stop_ = named(
+        menu->addAction(stopIcon(), tr("&Stop"), QKeySequence(Qt::Key_Escape), &workbench_, &Workbench::stop),
+        "stop");
+    QAction* verify = named(menu->addAction(tr("&Verify"), &workbench_, &Workbench::verify), "verify");
+    verify->setToolTip(tr("Compare this plan's outputs with a plain run on the CPU"));
+    engineActions_ << run << verify;
+    toolBar_->addSeparator();
+    toolBar_->addActions({run, stop_, verify});
+}
+
+void MainWindow::connectWorkbench() {
+    connect(&workbench_, &Workbench::documentReplaced, this, &MainWindow::showDocument);
+    connect(&workbench_, &Workbench::progressed, this, &MainWindow::showProgress);
+    connect(&workbench_, &Workbench::busyChanged, this, [this] {
+        if (workbench_.isBusy()) banner_->dismiss();
+        stage_->clear();
+        refreshActions();
+    });
+    connect(&workbench_, &Workbench::stopped, this, [this] { stage_->setText(tr("Stopped")); });
+    connect(&workbench_, &Workbench::failed, this,
+            [this](const QString& text) { banner_->post(Banner::Tone::Problem, text); });
+    connect(&workbench_, &Workbench::warned, this,
+            [this](const QString& text) { banner_->post(Banner::Tone::Warning, text); });
+    connect(&workbench_, &Workbench::verified, this, [this](const Verdict& verdict) {
+        banner_->post(verdict.kind == Verdict::Kind::Different ? Banner::Tone::Problem : Banner::Tone::Good,
+                      toQt(verdict.describe()));
+    });
+}
+
+void MainWindow::open(const QString& model) {
+    if (settleUnsavedChanges()) workbench_.open(model);
+}
+
+void MainWindow::chooseFolder() {
+    const QString folder = QFileDialog::getExistingDirectory(this, tr("Open a model folder"));
+    if (!folder.isEmpty()) open(folder);
+}
+
+void MainWindow::chooseFile() {
+    const QString file =
+        QFileDialog::getOpenFileName(this, tr("Open a project or a model's file"), {},
+                                     tr("Projects and models (*.layerlane *.safetensors *.json)"));
+    if (!file.isEmpty()) open(file);
+}
+
+void MainWindow::askForHubId() {
+    const QString id =
+        QInputDialog::getText(this, tr("Open from the Hub"), tr("A model id, such as openai-community/gpt2"));
+    if (!id.trimmed().isEmpty()) open(id.trimmed());
+}
+
+void MainWindow::askForSimulatedGpu() {
+    askForSize(*this, tr("Add simulated GPU"), tr("How much memory does the card have?"), 8 * gibibyte,
+               [this](int64_t bytes) { workbench_.document()->addSimulatedGpu(bytes); });
+}
+
+bool MainWindow::save() {
+    const QString& file = workbench_.document()->file();
+    return file.isEmpty() ? saveAs() : saveTo(QString(file));
+}
+
+bool MainWindow::saveAs() {
+    const Document& document = *workbench_.document();
+    QFileDialog dialog(this, tr("Save the project"), {}, tr("Projects (*.layerlane)"));
+    dialog.setAcceptMode(QFileDialog::AcceptSave);
+    dialog.setDefaultSuffix(Project::extension);
+    dialog.selectFile(document.file().isEmpty()
+                          ? toQt(document.project().model.name()).section('/', -1) + Project::extension
+                          : document.file());
+    if (dialog.exec() != QDialog::Accepted) return false;
+    // Qt adds no suffix to a name with a dot in it, such as Qwen2.5.
+    const QString file = dialog.selectedFiles().constFirst();
+    return saveTo(Project::isProjectName(file.toStdString()) ? file : file + Project::extension);
+}
+
+bool MainWindow::saveTo(const QString& file) {
+    try {
+        workbench_.document()->saveAs(file);
+    } catch (const std::exception& error) {
+        banner_->post(Banner::Tone::Problem, QString::fromUtf8(error.what()));
+        return false;
+    }
+    rememberRecent(file);
+    if (!workbench_.isBusy()) stage_->setText(tr("Saved %1").arg(file));
+    return true;
+}
+
+bool MainWindow::settleUnsavedChanges() {
+    if (workbench_.document() == nullptr || !workbench_.document()->isModified()) return true;
+    const auto answer = QMessageBox::question(
+        this, tr("Unsaved changes"), tr("Save the changes to this project?"),
+        QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, QMessageBox::Save);
+    return answer == QMessageBox::Discard || (answer == QMessageBox::Save && save());
+}
+
+void MainWindow::closeEvent(QCloseEvent* event) {
+    event->setAccepted(settleUnsavedChanges());
+}
+
+void MainWindow::showDocument() {
+    Document& document = *workbench_.document();
+    delete pages_->widget(1);
+    pages_->setCurrentIndex(pages_->addWidget(new Workspace(workbench_, document)));
+    histories_.addStack(&document.history());
+    histories_.setActiveStack(&document.history());
+    connect(&document, &Document::savedStateChanged, this, &MainWindow::refreshActions);
+    connect(&document, &Document::planChanged, this, &MainWindow::refreshActions);
+    rememberRecent(document.file().isEmpty() ? toQt(document.project().model.location) : document.file());
+    refreshActions();
+
+    if (!document.model().whyItCannotRun.empty())
+        banner_->post(Banner::Tone::Warning, toQt(document.model().whyItCannotRun));
+    if (const QString problem = document.missingGpuProblem(); !problem.isEmpty()) {
+        banner_->post(Banner::Tone::Problem, problem);
+        banner_->offer(tr("Move to the CPU"), [this] { workbench_.document()->moveOffMissingGpus(); });
+    }
+}
+
+void MainWindow::showProgress(const QString& stage, qint64 done, qint64 total) {
+    progress_->setMaximum(total > 0 ? progressSteps : 0);
+    if (total > 0) progress_->setValue(static_cast<int>(progressSteps * done / total));
+    stage_->setText(total > 0 ? tr("%1: %2 of %3").arg(stage, bytesText(done), bytesText(total))
+                              : stage + "…");
+}
+
+void MainWindow::refreshActions() {
+    const Document* document = workbench_.document();
+    const bool isOpen = document != nullptr;
+    for (QAction* action : std::as_const(documentActions_)) action->setEnabled(isOpen);
+    for (QAction* action : std::as_const(engineActions_)) action->setEnabled(isOpen && !workbench_.isBusy());
+    stop_->setEnabled(workbench_.isBusy());
+    addGpu_->setVisible(isOpen && document->canSimulateGpus());
+    removeGpu_->setVisible(isOpen && document->machine().isSimulated());
+    progress_->setVisible(workbench_.isBusy());
+    if (!isOpen) return;
+    const QString name = document->file().isEmpty() ? toQt(document->project().model.name())
+                                                    : QFileInfo(document->file()).fileName();
+    setWindowTitle(document->model().randomWeights ? tr("%1[*] (random weights)").arg(name) : name + "[*]");
+    setWindowModified(document->isModified());
+}
+
+}  // namespace layerlane::ui

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <QMimeData>
+#include <QWidget>
+
+#include "ui/document.h"
+
+namespace layerlane::ui {
+
+/// Modules travel by path, so that a drag from another window can only ever mean the same module.
+QMimeData* encodeModules(const Outline& outline, const ModuleIds& modules);
+/// Those that this outline has, and that have weights to move.
+ModuleIds decodeModules(const Outline& outline, const QMimeData& data);
+
+/// Drags the document's selection, shown as a small card.
+void dragSelection(QWidget& source, const Document& document);
+
+/// The menu that does for the selection what dragging does, and chooses where it runs.
+void showPlacementMenu(QWidget& parent, Document& document, const QPoint& screenPosition);
+
+}  // namespace layerlane::ui

@@ -1,0 +1,95 @@
+#include "ui/start_page.h"
+
+#include <QLineEdit>
+#include <QListWidget>
+#include <QPushButton>
+#include <QVBoxLayout>
+
+#include "ui/recent_items.h"
+#include "ui/text.h"
+#include "ui/theme.h"
+
+namespace layerlane::ui {
+
+StartPage::StartPage(QWidget* parent) : QWidget(parent) {
+    const int line = fontMetrics().height();
+    auto* icon = new QLabel;
+    icon->setPixmap(applicationIcon().pixmap(3 * line));
+    auto* title = new QHBoxLayout;
+    title->addWidget(icon);
+    title->addWidget(headingLabel(QStringLiteral("Layerlane"), 2.4), 1);
+    QLabel* purpose = plainLabel(
+        tr("Spread a model over GPU, CPU and disk, run it, and see where the time and memory go."));
+    purpose->setWordWrap(true);
+
+    auto* column = new QWidget;
+    column->setFixedWidth(line * 38);
+    auto* rows = new QVBoxLayout(column);
+    rows->addLayout(title);
+    rows->addWidget(purpose);
+    rows->addSpacing(line);
+    rows->addLayout(makeButtons());
+    rows->addSpacing(line);
+    rows->addWidget(headingLabel(tr("From the Hugging Face Hub")));
+    rows->addLayout(makeHubRow());
+    rows->addWidget(mutedLabel(tr("Built in: GPT-2, Llama 2 and 3, SmolLM2, Mistral, Qwen2 and Qwen3.")));
+    if (!recentItems().isEmpty()) {
+        rows->addSpacing(line);
+        rows->addWidget(headingLabel(tr("Recent")));
+        rows->addWidget(makeRecentList());
+    }
+
+    auto* layout = new QVBoxLayout(this);
+    layout->addStretch(2);
+    layout->addWidget(column, 0, Qt::AlignHCenter);
+    layout->addStretch(3);
+}
+
+QLayout* StartPage::makeButtons() {
+    auto* row = new QHBoxLayout;
+    const auto addButton = [&](const QString& text, auto action) {
+        auto* button = new QPushButton(text);
+        button->setMinimumHeight(fontMetrics().height() * 3);
+        connect(button, &QPushButton::clicked, this, action);
+        row->addWidget(button);
+        return button;
+    };
+    addButton(tr("Open a model folder…"), &StartPage::folderWanted);
+    addButton(tr("Open a project or file…"), &StartPage::fileWanted);
+    QPushButton* demo = addButton(tr("Try the demo"), [this] { emit chosen(QStringLiteral("demo")); });
+    demo->setObjectName("demo");
+    demo->setToolTip(tr("A small model with random weights, made on the spot"));
+    return row;
+}
+
+QLayout* StartPage::makeHubRow() {
+    auto* id = new QLineEdit;
+    id->setObjectName("hub-id");
+    id->setAccessibleName(tr("Hub id"));
+    id->setPlaceholderText(tr("A model id, such as openai-community/gpt2"));
+    auto* open = new QPushButton(tr("Open"));
+    const auto choose = [this, id] { emit chosen(id->text().trimmed()); };
+    connect(id, &QLineEdit::returnPressed, this, choose);
+    connect(open, &QPushButton::clicked, this, choose);
+    auto* row = new QHBoxLayout;
+    row->addWidget(id, 1);
+    row->addWidget(open);
+    return row;
+}
+
+QWidget* StartPage::makeRecentList() {
+    auto* list = new QListWidget;
+    list->setAccessibleName(tr("Recent"));
+    list->addItems(recentItems());
+    list->setSpacing(2);
+    list->setTextElideMode(Qt::ElideMiddle);
+    list->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    list->setFixedHeight(list->count() * (list->sizeHintForRow(0) + 4) + 6);
+    list->setCursor(Qt::PointingHandCursor);
+    const auto choose = [this](const QListWidgetItem* item) { emit chosen(item->text()); };
+    connect(list, &QListWidget::itemClicked, this, choose);
+    connect(list, &QListWidget::itemActivated, this, choose);
+    return list;
+}
+
+}  // namespace layerlane::ui

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <QLabel>
+#include <QString>
+
+#include <string>
+
+#include "core/base/units.h"
+
+// Text from models and users must never be taken for markup.
+namespace layerlane::ui {
+
+inline QString toQt(const std::string& text) {
+    return QString::fromStdString(text);
+}
+
+inline QString bytesText(int64_t bytes) {
+    return toQt(formatBytes(bytes));
+}
+
+inline QLabel* plainLabel(const QString& text = {}) {
+    auto* label = new QLabel;
+    label->setTextFormat(Qt::PlainText);
+    label->setText(text);
+    return label;
+}
+
+/// Tooltips have no plain mode, so the text is escaped and made markup.
+inline QString plainToolTip(const QString& text) {
+    return QStringLiteral("<p style='white-space:pre'>%1</p>").arg(text.toHtmlEscaped());
+}
+
+}  // namespace layerlane::ui
