@@ -1,0 +1,60 @@
+find_package(Qt6 6.4 REQUIRED COMPONENTS Network Test)
+
+add_library(layerlane_testing STATIC support/testing.cpp)
+target_link_libraries(layerlane_testing PUBLIC layerlane_base Qt6::Test)
+target_compile_definitions(layerlane_testing PRIVATE LAYERLANE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
+# One executable for each folder, and one CTest test for each suite: "simulated_gpu" is the class
+# SimulatedGpuTest in simulated_gpu_test.cpp.
+function(layerlane_tests folder)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SUITES;SOURCES;LIBRARIES")
+    add_executable(${folder}_tests ${arg_SOURCES})
+    set_target_properties(${folder}_tests PROPERTIES AUTOMOC ON UNITY_BUILD_BATCH_SIZE 8)
+    target_link_libraries(${folder}_tests PRIVATE layerlane_testing ${arg_LIBRARIES})
+    foreach(suite IN LISTS arg_SUITES)
+        target_sources(${folder}_tests PRIVATE ${folder}/${suite}_test.cpp)
+        string(REPLACE _ ";" words ${suite})
+        set(class "")
+        foreach(word IN LISTS words ITEMS test)
+            string(SUBSTRING ${word} 0 1 initial)
+            string(SUBSTRING ${word} 1 -1 rest)
+            string(TOUPPER ${initial} initial)
+            string(APPEND class ${initial}${rest})
+        endforeach()
+        add_test(NAME ${class} COMMAND ${folder}_tests ${class})
+    endforeach()
+    # Optimising test code costs minutes of build and gains nothing.
+    target_compile_options(${folder}_tests PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>)
+endfunction()
+
+layerlane_tests(core
+    SUITES base checkpoint hub plan project protocol tokenizer
+    SOURCES support/main.cpp
+    LIBRARIES layerlane_protocol layerlane_text Qt6::Network)
+
+layerlane_tests(engine
+    SUITES alignment command_line dispatch engine hooks models placement prefetcher real_models simulated_gpu
+    SOURCES engine/support.cpp support/main.cpp
+    LIBRARIES layerlane_engine)
+# Qt's "slots" is a name in LibTorch's headers.
+target_compile_definitions(engine_tests PRIVATE QT_NO_KEYWORDS)
+add_dependencies(engine_tests layerlane-cli)
+
+if(LAYERLANE_WINDOW)
+    layerlane_tests(ui
+        SUITES window
+        SOURCES ui/main.cpp
+        LIBRARIES layerlane_ui)
+    add_dependencies(ui_tests layerlane-cli)
+endif()
+
+# The library's example is compiled straight out of its manual page.
+set(manual ${PROJECT_SOURCE_DIR}/docs/library.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${manual})
+file(READ ${manual} page)
+string(REGEX MATCH "```cpp\n([^`]*)```" block "${page}")
+file(CONFIGURE OUTPUT library_example.cpp CONTENT "@CMAKE_MATCH_1@" @ONLY)
+add_executable(library_example ${CMAKE_CURRENT_BINARY_DIR}/library_example.cpp)
+target_link_libraries(library_example PRIVATE Layerlane::hooks)
+target_precompile_headers(library_example REUSE_FROM layerlane_device)
+add_test(NAME LibraryExample COMMAND library_example)

@@ -1,0 +1,102 @@
+#include "core/plan/project.h"
+
+#include <locale>
+
+#include "core/platform/file.h"
+#include "core/platform/temporary_folder.h"
+#include "tests/support/testing.h"
+
+namespace layerlane::test {
+
+class ProjectTest : public QObject {
+    Q_OBJECT
+
+    struct GermanNumbers : std::numpunct<char> {
+        char do_decimal_point() const override { return ','; }
+        char do_thousands_sep() const override { return '.'; }
+        std::string do_grouping() const override { return "\3"; }
+    };
+
+    const std::filesystem::path sample_ = fixture("projects/version-1.layerlane");
+    TemporaryFolder folder_;
+    const std::filesystem::path file_ = folder_.path() / "projects" / "copy.layerlane";
+
+private Q_SLOTS:
+    void init() {
+        createFolder(file_.parent_path());
+        writeTextFile(file_, readTextFile(sample_));
+    }
+
+    void opensVersion1() {
+        const Project project = Project::load(sample_);
+        QCOMPARE(project.model,
+                 (ModelReference{ModelReference::Kind::Path,
+                                 utf8(std::filesystem::canonical(fixture("models/gpt2"))), "float32"}));
+        QCOMPARE(project.machine, (MachineSettings{{{Lane::cpu(), 1 << 30}}, {64 << 20}}));
+        QCOMPARE(project.workload, (Workload{"Grüße", {1, 2, 3}, 4, 1, 48}));
+        QCOMPARE(project.plans.size(), 2);
+        QCOMPARE(project.active().plan,
+                 (Plan{{"", Placement::gpu(0)}, {"transformer.h.1", Placement::disk(Lane::gpu(0))}}));
+    }
+
+    void savingChangesNoByteInAnyLocale() {
+        const std::locale previous = std::locale::global(std::locale(std::locale(), new GermanNumbers));
+        Project::load(file_).save(file_);
+        std::locale::global(previous);
+        QCOMPARE(readTextFile(file_), readTextFile(sample_));
+    }
+
+    void unknownFieldsSurviveAnEdit() {
+        const std::vector<std::string> places = {
+            "",         "/model",   "/machine",        "/workload",
+            "/plans/0", "/plans/1", "/plans/1/result", "/plans/1/placements/transformer.h.1"};
+        Json json = readJsonFile(file_);
+        for (const std::string& place : places) json[Json::json_pointer(place + "/future")] = {place, 1.5};
+        writeTextFile(file_, dumpJson(json));
+
+        Project project = Project::load(file_);
+        project.active().plan.assign("transformer.h.1", Placement::gpu(1));
+        project.model = ModelReference::parse("owner/name");
+        project.save(file_);
+
+        json = readJsonFile(file_);
+        for (const std::string& place : places)
+            COMPARE_JSON(json[Json::json_pointer(place + "/future")], (Json{place, 1.5}));
+        QCOMPARE(Project::load(file_).active().plan, project.active().plan);
+        QCOMPARE(Project::load(file_).model, project.model);
+    }
+
+    void theModelPathFollowsTheProject() {
+        Project::load(file_).save(folder_.path() / "moved.layerlane");
+        COMPARE_JSON(readJsonFile(folder_.path() / "moved.layerlane")["model"]["path"], "models/gpt2");
+    }
+
+    void malformedProjectsNameTheKey_data() {
+        QTest::addColumn<QString>("from");
+        QTest::addColumn<QString>("to");
+        QTest::addColumn<QString>("message");
+        QTest::newRow("newer") << R"("version": 1)" << R"("version": 2)" << "from a newer Layerlane";
+        QTest::newRow("other file") << "layerlane-project" << "other" << "is not a Layerlane project";
+        QTest::newRow("lane") << R"("disk")" << R"("tape")" << "'plans[1].placements.transformer.h.1.lane'";
+        QTest::newRow("batch") << R"("batch": 1)" << R"("batch": 0)" << "'workload.batch' is 0";
+        QTest::newRow("active") << R"("mixed")" << R"("gone")" << "the name of one of the plans";
+        QTest::newRow("same name") << R"("in RAM")" << R"("mixed")" << "a name that no other plan has";
+        QTest::newRow("dtype") << "float32" << "int8" << "'model.dtype'";
+        QTest::newRow("syntax") << "}" << "" << "is not valid JSON";
+    }
+
+    void malformedProjectsNameTheKey() {
+        QFETCH(const QString, from);
+        QFETCH(const QString, to);
+        QFETCH(const QString, message);
+        editFile(file_, from.toStdString(), to.toStdString());
+        VERIFY_THROWS(InputError, "copy.layerlane", Project::load(file_));
+        VERIFY_THROWS(InputError, message.toStdString(), Project::load(file_));
+    }
+};
+
+LAYERLANE_SUITE(ProjectTest)
+
+}  // namespace layerlane::test
+
+#include "project_test.moc"

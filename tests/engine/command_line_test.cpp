@@ -1,0 +1,199 @@
+#include <QProcess>
+
+#include "core/checkpoint/safetensors.h"
+#include "core/dispatch/tensor_files.h"
+#include "tests/engine/support.h"
+
+namespace layerlane::test {
+
+class CommandLineTest : public QObject {
+    Q_OBJECT
+
+    struct Outcome {
+        int status;
+        std::string output;
+        std::string errors;
+
+        Json json() const { return parseJson(output, errors); }
+    };
+
+    /// In a folder that holds copies of the gpt2 and llama fixtures.
+    Outcome cli(const QString& arguments, const QByteArray& input = {}) const {
+        QProcess process;
+        process.setWorkingDirectory(QString::fromStdString(utf8(folder_->path())));
+        QStringList words = QProcess::splitCommand(arguments);
+        words.replaceInStrings("<empty>", "");
+        process.start(QCoreApplication::applicationDirPath() + "/layerlane-cli", words);
+        process.write(input);
+        process.closeWriteChannel();
+        process.waitForFinished(-1);
+        return {process.exitStatus() == QProcess::NormalExit ? process.exitCode() : -1,
+                process.readAllStandardOutput().toStdString(), process.readAllStandardError().toStdString()};
+    }
+
+    std::filesystem::path file(const char* name) const { return folder_->path() / name; }
+
+    std::unique_ptr<TemporaryFolder> folder_;
+
+private Q_SLOTS:
+    void init() {
+        folder_ = std::make_unique<TemporaryFolder>();
+        for (const char* name : {"gpt2", "llama"}) copyOfModel(name, folder_->path());
+    }
+
+    void inspectCountsTiedWeightsOnce() {
+        Json report = cli("inspect gpt2 --json --dtype float16").json();
+        const int block = 2 * 32 + (16 * 48 + 48) + (16 * 16 + 16) + (16 * 28 + 28) + (28 * 16 + 16);
+        const int parameters = 53 * 16 + 64 * 16 + 2 * block + 32;
+        COMPARE_JSON(report["parameters"], parameters);
+        COMPARE_JSON(report["bytes"], 2 * parameters);
+        QCOMPARE(dumpJson(report["tied"]), R"([["transformer.wte.weight","lm_head.weight"]])");
+        QCOMPARE(dumpJson(report["modules"].back()),
+                 R"({"path":"lm_head","class":"Linear","parameters":848,"bytes":1696})");
+        VERIFY_CONTAINS(cli("inspect gpt2/model.safetensors").output, "transformer.h.0.attn.c_attn");
+    }
+
+    void tokenizeNeedsNoWeights() {
+        std::filesystem::remove(file("gpt2/model.safetensors"));
+        std::filesystem::copy(fixture("tokenizers/llama2.json"), file("gpt2/tokenizer.json"));
+        COMPARE_JSON(cli("tokenize gpt2 --json --prompt </s>").json()["token_ids"].front(), 1);
+        // The demo spells with one token for each byte, and 256 for a space.
+        QCOMPARE(cli(R"(tokenize demo --prompt "A é")").output, "65,256,195,169\n");
+    }
+
+    void runMatchesTransformersUnderADeviceMap() {
+        writeTextFile(file("map.json"), R"({"model.layers.0": 1, "model.layers.1": "disk", "": "cpu"})");
+        saveTensors(file("in.safetensors"), {{"input_ids", expectedTensor("llama", "input_ids")}});
+        const QString run =
+            "run llama --json --inputs in.safetensors --device-map map.json --simulate-gpus 8MiB,8MiB "
+            "--outputs out.safetensors ";
+        QCOMPARE(cli(run + "--max-new-tokens 0").status, 0);
+        VERIFY_CLOSE(readTensor(readSafetensors(file("out.safetensors")).at("logits")),
+                     expectedTensor("llama", "logits"), 1e-4);
+
+        Json report = cli(run + "--max-new-tokens 9 --threads 1 --trace trace.json").json();
+        QVERIFY(at::tensor(report["token_ids"].get<std::vector<int64_t>>(), at::kLong)
+                    .equal(expectedTensor("llama", "sequences")[0]));
+        QCOMPARE(readSafetensors(file("out.safetensors")).at("logits").shape,
+                 (std::vector<int64_t>{2, 11 + 8, 53}));
+        COMPARE_JSON(report["figures"], "simulated");
+        for (const char* key : {"prefill_seconds", "seconds_per_token", "disk_bytes_per_token"})
+            QVERIFY2(report[key] > 0, key);
+        QVERIFY(report["peak_bytes"]["1"] > 0 && report["peak_bytes"]["cpu"] > 0);
+        Json layer = *std::ranges::find(report["modules"], "model.layers.1",
+                                        [](const Json& module) { return module["path"]; });
+        COMPARE_JSON(layer["lane"], "disk");
+        COMPARE_JSON(layer["runs_on"], "1");
+        for (const char* key : {"compute_seconds", "wait_seconds", "peak_bytes"})
+            QVERIFY2(layer[key] > 0, key);
+        COMPARE_JSON(readJsonFile(file("trace.json"))["traceEvents"].back()["args"]["step"], 8);
+    }
+
+    void aPlannedProjectRunsWithinItsBudget() {
+        Json plan =
+            cli("plan demo --json --threads 1 --max-memory cpu=60MiB --context 64 -o demo.layerlane").json();
+        if (plan["budget_bytes"].size() > 1) QSKIP("A real GPU takes the whole demo.");
+        COMPARE_JSON(plan["fits"], true);
+        COMPARE_JSON(plan["device_map"]["model.layers.0"], "cpu");
+        COMPARE_JSON(plan["device_map"]["lm_head"], "disk");
+        QVERIFY(plan["predicted"]["seconds_per_token"] > 0 && plan["predicted"]["prefill_seconds"] > 0);
+
+        Json run = cli("run demo.layerlane --json --threads 1 --max-new-tokens 4").json();
+        QVERIFY(run["peak_bytes"]["cpu"] <= plan["predicted"]["peak_bytes"]["cpu"]);
+        QVERIFY(plan["predicted"]["peak_bytes"]["cpu"] <= 60 * mebibyte);
+        COMPARE_JSON(run["disk_bytes_per_token"], plan["predicted"]["disk_bytes_per_token"]);
+        COMPARE_JSON(run["text"], cli("run demo --json --threads 1 --max-new-tokens 4").json()["text"]);
+    }
+
+    void planTakesABudgetedGpuToExist() {
+        QCOMPARE(dumpJson(cli("plan gpt2 --json --max-memory 0=8GiB,cpu=1GiB").json()["device_map"]),
+                 R"({"":0})");
+        VERIFY_CONTAINS(cli("plan gpt2 --simulate-gpus 0 --max-memory cpu=1KiB").output, "Does not fit");
+    }
+
+    void theDemoIsLabelledAndPrintsItsTable() {
+        const Outcome outcome = cli("run demo --max-new-tokens 2");
+        for (const char* part : {"random weights", "disk wait", "model.layers.11 ", "measured"})
+            VERIFY_CONTAINS(outcome.output, part);
+    }
+
+    void verifyRunsAReleasedProject() {
+        const Outcome outcome =
+            cli(QString("verify --json \"%1\"").arg(utf8(fixture("projects/version-1.layerlane")).c_str()));
+        QCOMPARE(outcome.status, 0);
+        COMPARE_JSON(outcome.json()["steps"], 4);
+    }
+
+    void notANumberInTheWeightsIsReportedAndBreaksNoJson() {
+        const std::filesystem::path weights = file("gpt2/model.safetensors");
+        std::string bytes = InputFile(weights).readString(0, InputFile(weights).size());
+        writeTextFile(weights, bytes.replace(bytes.size() - 4, 4, "\xFF\xFF\xFF\xFF"));
+        const Outcome outcome = cli("run gpt2 --json --input-ids 1");
+        COMPARE_JSON(outcome.json()["non_finite_logits"], true);
+        VERIFY_CONTAINS(outcome.errors, "hold NaN");
+    }
+
+    void serveKeepsStrayOutputOffItsChannel() {
+        // MKL then prints a line for every product.
+        qputenv("MKL_VERBOSE", "1");
+        const Outcome outcome = cli(
+            "serve",
+            R"({"protocol":1,"id":7,"type":"run","model":{"path":"gpt2"},"plan":{"":{"lane":"cpu"}},"workload":{"input_ids":[1],"max_new_tokens":2}})"
+            "\n");
+        qunsetenv("MKL_VERBOSE");
+        QCOMPARE(outcome.status, 0);
+        std::vector<std::string> types;
+        for (const std::string& line : split(trimmed(outcome.output), '\n'))
+            types.push_back(parseJson(line, line)["type"]);
+        QCOMPARE(types.front(), "hello");
+        QCOMPARE(types.back(), "finished");
+        if (at::hasMKL()) VERIFY_CONTAINS(outcome.errors, "MKL_VERBOSE");
+    }
+
+    void badInputExitsWith2_data() {
+        QTest::addColumn<QString>("message");
+        const auto row = [](const char* arguments, const char* message) {
+            QTest::newRow(arguments) << message;
+        };
+        row("fly", "'fly' is not a command");
+        row("run", "MODEL is required");
+        row("inspect ./absent", "absent does not exist");
+        row("inspect llama", "is truncated");
+        row("inspect broken.layerlane", "broken.layerlane is not valid JSON");
+        row("plan gpt2 --max-memory cpu=lots", "--max-memory: 'lots' is not a size");
+        row("plan gpt2 --context 65", "limit of 64 positions");
+        row("plan gpt2 -o gpt2/config.json", "End it with .layerlane");
+        row("run gpt2 --prompt <empty>", "The prompt is empty");
+        row("run gpt2 --prompt hello", "tokenizer.json is missing");
+        row("run gpt2 --input-ids 1,53", "token id 53, which is outside the model's vocabulary");
+        row("run gpt2 --input-ids 1,x", "'x' is not a token id");
+        row("run gpt2 --input-ids 1,2 --max-new-tokens 64", "Ask for at most 63 new tokens");
+        row("run gpt2 --input-ids 1 --device-map typo.json", "typo.json names 'lm_heads'");
+        row("run gpt2 --input-ids 1 --outputs absent/out", "Cannot write absent/out");
+        row("run gpt2 --input-ids 1 --max-memory cpu=1KiB", "does not fit");
+        row("run gpt2 --inputs gpt2/model.safetensors", "no tensor called 'input_ids'");
+        row("run gpu.layerlane --input-ids 1", "gpu.layerlane needs GPU 63");
+    }
+
+    void badInputExitsWith2() {
+        QFETCH(const QString, message);
+        std::filesystem::resize_file(
+            file("llama") / shardNames(file("llama/model.safetensors.index.json")).back(), 2000);
+        writeTextFile(file("broken.layerlane"), "{");
+        writeTextFile(file("typo.json"), R"({"": "cpu", "lm_heads": "disk"})");
+        writeTextFile(file("gpu.layerlane"),
+                      R"({"format": "layerlane-project", "version": 1, "model": {"path": "gpt2"},
+                                                 "plans": [{"name": "a", "placements": {"": {"lane": 63}}}]})");
+        const Outcome outcome = cli(QTest::currentDataTag());
+        VERIFY_CONTAINS(outcome.errors, message.toStdString());
+        QCOMPARE(outcome.status, 2);
+        QCOMPARE(outcome.output, "");
+        QCOMPARE(std::ranges::count(outcome.errors, '\n'), 1);
+    }
+};
+
+LAYERLANE_SUITE(CommandLineTest)
+
+}  // namespace layerlane::test
+
+#include "command_line_test.moc"

@@ -1,0 +1,84 @@
+#include "core/checkpoint/http.h"
+#include "tests/engine/support.h"
+#include "tests/support/tokenizer_cases.h"
+
+namespace layerlane::test {
+
+/// These download about 820 MB into the Hub cache, once.
+class RealModelsTest : public GpuSuite {
+    Q_OBJECT
+
+    /// Null, with the reason, if the Hub cannot be reached or will not give the model.
+    static std::unique_ptr<OpenModel> download(const std::string& id, std::string& reason) {
+        try {
+            return std::make_unique<OpenModel>(ModelReference{ModelReference::Kind::Hub, id, "float32"});
+        } catch (const NetworkError& error) {
+            reason = error.what();
+        } catch (const InputError& error) {
+            reason = error.what();
+            if (reason.find("offline mode") == std::string::npos &&
+                reason.find("(HTTP ") == std::string::npos)
+                throw;
+        }
+        return nullptr;
+    }
+
+    /// Blocks 0–5 and both embeddings on GPU 0 and the rest on GPU 1, but for the first few on the CPU and
+    /// disk.
+    static Plan twoGpus(int onCpu, int onDisk) {
+        Plan plan{{"", onGpu(1)},
+                  {"transformer.wte", onGpu(0)},
+                  {"transformer.wpe", onGpu(0)},
+                  {"lm_head", onGpu(0)}};
+        for (int block = 0; block < 6; ++block) {
+            const Lane lane = block < onCpu ? Lane::cpu() : gpuLane(0);
+            plan.set(concat("transformer.h.", block), {block < onDisk ? Lane::disk() : lane, gpuLane(0)});
+        }
+        return plan;
+    }
+
+private Q_SLOTS:
+    void gpt2GivesItsSentenceOnEveryLane() {
+        std::string reason;
+        const auto model = download("openai-community/gpt2", reason);
+        if (!model) QSKIP(reason.c_str());
+        QCOMPARE(model->outline()[rootModule].parameters, 124439808);
+        checkTokenizerCases(model->tokenizer(), fixture("hub/gpt2.cases.json"));
+
+        const RunInputs inputs =
+            RunInputs::fromWorkload(*model, {.prompt = "Hello world! My name is", .maxNewTokens = 14});
+        const Plan mixed{{"", Placement::cpu()},
+                         {"transformer.h.1", Placement::disk()},
+                         {"transformer.h.7.mlp", Placement::disk()}};
+        for (const Plan& plan :
+             {Plan{{"", Placement::cpu()}}, Plan{{"", Placement::disk()}}, mixed,
+              Plan{{"", Placement::cpu(gpuLane(0))}}, Plan{{"", Placement::disk(gpuLane(0))}}, twoGpus(0, 0),
+              twoGpus(4, 0), twoGpus(4, 2)}) {
+            QCOMPARE(generate(*model, plan, inputs).result.text.value_or(""),
+                     "Hello world! My name is Kiyoshi, and I'm a student at the University of Tokyo");
+        }
+    }
+
+    void smolLm2MatchesTransformersTokenForToken() {
+        std::string reason;
+        const auto model = download("HuggingFaceTB/SmolLM2-135M-Instruct", reason);
+        if (!model) QSKIP(reason.c_str());
+        checkTokenizerCases(model->tokenizer(), fixture("hub/smollm2.cases.json"));
+
+        const Json generations = readJsonFile(fixture("hub/smollm2.generations.json"));
+        const Plan plan{
+            {"", Placement::cpu()}, {"model.layers.3", Placement::disk()}, {"model.layers.20", onGpu(0)}};
+        for (const JsonView& expected : JsonView(generations, "").elements()) {
+            const Workload workload{.prompt = expected["prompt"].text(),
+                                    .maxNewTokens = expected["max_new_tokens"].integer()};
+            QCOMPARE(generate(*model, plan, RunInputs::fromWorkload(*model, workload)).result.sequences.at(0),
+                     expected["token_ids"].integers());
+        }
+    }
+};
+
+LAYERLANE_SUITE(RealModelsTest)
+
+}  // namespace layerlane::test
+
+#include "real_models_test.moc"

@@ -1,0 +1,89 @@
+#include "tests/engine/support.h"
+
+#include "core/checkpoint/safetensors.h"
+#include "core/dispatch/tensor_files.h"
+
+namespace layerlane::test {
+
+void SimulatedSuite::useSimulatedGpus() {
+    countHostMemory();
+    simulateGpus({gibibyte, gibibyte});
+    simulated::Runtime::Handle()->faults = {};
+    at::manual_seed(1);
+}
+
+void GpuSuite::initTestCase_data() {
+    QTest::addColumn<bool>("onCuda");
+    QTest::newRow("simulated") << false;
+    QTest::newRow("cuda") << true;
+}
+
+void GpuSuite::init() {
+    QFETCH_GLOBAL(const bool, onCuda);
+    useSimulatedGpus();
+    if (!onCuda) return;
+    simulateGpus({});
+    if (gpuCount() == 0) QSKIP("There is no CUDA card.");
+}
+
+void addModelRows() {
+    QTest::addColumn<std::string>("name");
+    for (const std::string& name : fixtureModels) QTest::newRow(name.c_str()) << name;
+}
+
+ModelReference fixtureModel(const std::string& name, const std::string& dtype) {
+    return {ModelReference::Kind::Path, utf8(fixture("models/" + name)), dtype};
+}
+
+at::Tensor expectedTensor(const std::string& model, const std::string& name) {
+    return readTensor(readSafetensors(fixture("models/" + model + "/expected.safetensors")).at(name));
+}
+
+Generated generate(OpenModel& model, const Plan& plan, const RunInputs& inputs) {
+    model.dispatcher().apply(plan);
+    RunProfile profile(model.outline().size());
+    std::vector<at::Tensor> logits;
+    RunListeners listeners;
+    listeners.logits = [&](const at::Tensor& step) { logits.push_back(step); };
+    listeners.samples = [&](const std::vector<ModuleSample>& samples) {
+        for (const ModuleSample& sample : samples) profile.add(sample);
+    };
+    RunResult result = runModel(model, inputs, listeners);
+    return {std::move(result), at::cat(logits, 1), std::move(profile)};
+}
+
+double largestDifference(const at::Tensor& a, const at::Tensor& b) {
+    if (a.sizes() != b.sizes()) return HUGE_VAL;
+    return (a.cpu().to(at::kDouble) - b.cpu().to(at::kDouble)).abs().max().item<double>();
+}
+
+int64_t bytesOn(c10::Device device) {
+    return readMemory(device).total;
+}
+
+LambdaHook& addLambdaHook(Module& module) {
+    const auto hook = std::make_shared<LambdaHook>();
+    module.hooks().add("lambda", hook);
+    return *hook;
+}
+
+at::Tensor WatchedWeights::read(const std::string& name) const {
+    {
+        const std::lock_guard lock(mutex_);
+        if (name == failing_) throw Error("The disk failed.");
+        reads_.push_back(name);
+    }
+    return source_->read(name);
+}
+
+std::vector<std::string> WatchedWeights::takeReads() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(reads_, {});
+}
+
+void WatchedWeights::failOn(const std::string& name) {
+    const std::lock_guard lock(mutex_);
+    failing_ = name;
+}
+
+}  // namespace layerlane::test

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <ATen/ATen.h>
+#include <layerlane/layerlane.h>
+
+#include "core/base/strings.h"
+#include "core/base/units.h"
+#include "core/device/gpu_backend.h"
+#include "core/device/host_allocator.h"
+#include "core/device/simulated/runtime.h"
+#include "core/engine/run_model.h"
+#include "core/platform/temporary_folder.h"
+#include "tests/support/testing.h"
+
+namespace layerlane::test {
+
+/// Starts each test with two fresh simulated GPUs.
+class SimulatedSuite : public QObject {
+    Q_OBJECT
+
+protected:
+    static void useSimulatedGpus();
+
+    /// With one card, both are that card.
+    static Lane gpuLane(int index) { return Lane::gpu(std::min(index, gpuCount() - 1)); }
+    static Placement onGpu(int index) { return Placement::on(gpuLane(index), {}); }
+    static c10::Device gpu(int index) { return deviceOf(gpuLane(index)); }
+
+private Q_SLOTS:
+    void init() { useSimulatedGpus(); }
+};
+
+/// Runs each test on two simulated GPUs, and again on CUDA if there is a card.
+class GpuSuite : public SimulatedSuite {
+    Q_OBJECT
+
+private Q_SLOTS:
+    void initTestCase_data();
+    void init();
+};
+
+inline const c10::Device cpuDevice(c10::kCPU);
+inline const c10::Device metaDevice(c10::kMeta);
+
+inline const std::vector<std::string> fixtureModels = {
+    "gpt2",   "gpt2_untied", "llama",   "llama_linear", "llama_dynamic",
+    "llama3", "smollm2",     "mistral", "qwen2",        "qwen3"};
+
+/// Adds a "name" column with a row for each.
+void addModelRows();
+ModelReference fixtureModel(const std::string& name, const std::string& dtype = "");
+/// What transformers computed with it (tests/reference/make_models.py).
+at::Tensor expectedTensor(const std::string& model, const std::string& name);
+
+struct Generated {
+    RunResult result;
+    /// Of each step, joined along the positions.
+    at::Tensor logits;
+    RunProfile profile;
+};
+
+/// Applies the plan and runs.
+Generated generate(OpenModel& model, const Plan& plan, const RunInputs& inputs);
+
+double largestDifference(const at::Tensor& a, const at::Tensor& b);
+int64_t bytesOn(c10::Device device);
+
+/// A hook whose events are lambdas.
+struct LambdaHook final : Hook {
+    std::function<void(Arguments&)> before = [](Arguments&) {};
+    std::function<void(Value&)> after = [](Value&) {};
+    /// Runs with the module's weights in place.
+    std::function<void()> during = [] {};
+
+    void beforeForward(Module& /*module*/, Arguments& arguments) override { before(arguments); }
+    void afterForward(Module& /*module*/, Value& output) override { after(output); }
+    Value forward(Module& /*module*/, Arguments& arguments, const Forward& next) override {
+        during();
+        return next(arguments);
+    }
+};
+
+LambdaHook& addLambdaHook(Module& module);
+
+/// Passes reads on to another source, and lists them.
+class WatchedWeights final : public WeightSource {
+public:
+    explicit WatchedWeights(std::shared_ptr<WeightSource> source) : source_(std::move(source)) {}
+
+    bool contains(const std::string& name) const override { return source_->contains(name); }
+    at::Tensor read(const std::string& name) const override;
+    int64_t bytesOnDisk(const std::string& name) const override { return source_->bytesOnDisk(name); }
+
+    /// Empties the list.
+    std::vector<std::string> takeReads();
+    void failOn(const std::string& name);
+
+private:
+    std::shared_ptr<WeightSource> source_;
+    mutable std::mutex mutex_;
+    mutable std::vector<std::string> reads_;
+    std::string failing_;
+};
+
+}  // namespace layerlane::test
+
+#define VERIFY_CLOSE(actual, expected, tolerance)                                                   \
+    do {                                                                                            \
+        const double worstDifference = layerlane::test::largestDifference((actual), (expected));    \
+        QVERIFY2(worstDifference <= (tolerance), layerlane::formatNumber(worstDifference).c_str()); \
+    } while (false)

@@ -1,0 +1,38 @@
+#include "tests/support/testing.h"
+
+#include "core/platform/file.h"
+#include "core/platform/system.h"
+
+namespace layerlane::test {
+
+std::map<QString, SuiteFactory>& suites() {
+    static std::map<QString, SuiteFactory> registered;
+    return registered;
+}
+
+int runSuites(QStringList arguments) {
+    if (arguments.size() > 1 && !arguments[1].startsWith('-')) {
+        const auto suite = suites().find(arguments.takeAt(1));
+        if (suite == suites().end()) qFatal("There is no such suite in this executable.");
+        return QTest::qExec(suite->second().get(), arguments) == 0 ? 0 : 1;
+    }
+    int failures = 0;
+    for (const auto& [name, make] : suites()) failures += QTest::qExec(make().get(), arguments);
+    return failures == 0 ? 0 : 1;
+}
+
+std::filesystem::path fixture(const std::string& name) {
+    return pathFromUtf8(environmentVariable("LAYERLANE_FIXTURES").value_or(LAYERLANE_FIXTURES)) / name;
+}
+
+std::filesystem::path copyOfModel(const std::string& name, const std::filesystem::path& parent) {
+    std::filesystem::copy(fixture("models/" + name), parent / name);
+    return parent / name;
+}
+
+void editFile(const std::filesystem::path& path, const std::string& from, const std::string& to) {
+    std::string text = readTextFile(path);
+    writeTextFile(path, text.replace(text.find(from), from.size(), to));
+}
+
+}  // namespace layerlane::test

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <QTest>
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/base/json.h"
+#include "core/base/log.h"
+
+namespace layerlane::test {
+
+using SuiteFactory = std::function<std::unique_ptr<QObject>()>;
+std::map<QString, SuiteFactory>& suites();
+
+/// Several suites share each executable, to keep the build short.
+template <typename Suite>
+bool registerSuite() {
+    const QString name = QString(Suite::staticMetaObject.className()).section("::", -1);
+    return suites().emplace(name, [] { return std::make_unique<Suite>(); }).second;
+}
+
+/// Runs the suite that the first argument names, with the rest as Qt Test's arguments; or all suites.
+int runSuites(QStringList arguments);
+
+/// Under tests/fixtures, or under LAYERLANE_FIXTURES on a machine without the sources.
+std::filesystem::path fixture(const std::string& name);
+
+/// A writable copy of a fixture model, inside `parent`.
+std::filesystem::path copyOfModel(const std::string& name, const std::filesystem::path& parent);
+
+/// Replaces the first `from` in a text file, which must have one.
+void editFile(const std::filesystem::path& path, const std::string& from, const std::string& to);
+
+/// What `action` throws, if that is an `Exception`.
+template <typename Exception>
+std::string messageThrownBy(const std::function<void()>& action) {
+    try {
+        action();
+    } catch (const Exception& error) {
+        return error.what();
+    }
+    return "(nothing was thrown)";
+}
+
+/// Collects the library's warnings while it exists.
+class Warnings {
+public:
+    Warnings() : outer_(setWarningHandler([this](const std::string& warning) { text += warning + "\n"; })) {}
+    ~Warnings() { setWarningHandler(outer_); }
+    Warnings(const Warnings&) = delete;
+    Warnings& operator=(const Warnings&) = delete;
+
+    std::string text;
+
+private:
+    WarningHandler outer_;
+};
+
+}  // namespace layerlane::test
+
+namespace QTest {
+template <>
+inline char* toString(const std::string& text) {
+    return qstrdup(text.c_str());
+}
+}  // namespace QTest
+
+#define LAYERLANE_SUITE(Suite) const bool registered##Suite = layerlane::test::registerSuite<Suite>();
+
+#define COMPARE_JSON(actual, expected) QCOMPARE(layerlane::dumpJson(actual), layerlane::dumpJson(expected))
+
+#define VERIFY_CONTAINS(text, part)                                             \
+    do {                                                                        \
+        const std::string wholeText = (text);                                   \
+        QVERIFY2(wholeText.find(part) != std::string::npos, wholeText.c_str()); \
+    } while (false)
+
+/// The statement must throw an `Exception` whose message has `part` in it.
+#define VERIFY_THROWS(Exception, part, ...) \
+    VERIFY_CONTAINS(layerlane::test::messageThrownBy<Exception>([&] { __VA_ARGS__; }), part)

@@ -1,0 +1,21 @@
+#include <QApplication>
+#include <QSettings>
+#include <QTemporaryDir>
+
+#include "tests/support/testing.h"
+
+int main(int argc, char** argv) {
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+    QApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
+    const QApplication application(argc, argv);
+    QApplication::setOrganizationName("layerlane-tests");
+
+    // The user's own settings stay untouched, and the engine sees no real GPU.
+    const QTemporaryDir settings;
+    QSettings::setDefaultFormat(QSettings::IniFormat);
+    for (const auto format : {QSettings::IniFormat, QSettings::NativeFormat}) {
+        QSettings::setPath(format, QSettings::UserScope, settings.path());
+    }
+    qputenv("CUDA_VISIBLE_DEVICES", "-1");
+    return layerlane::test::runSuites(QApplication::arguments());
+}

@@ -1,0 +1,224 @@
+#include <QAbstractItemModelTester>
+#include <QMenu>
+#include <QMessageBox>
+#include <QSignalSpy>
+#include <QTimer>
+
+#include "core/platform/file.h"
+#include "core/platform/temporary_folder.h"
+#include "tests/ui/window_driver.h"
+#include "ui/inspector.h"
+#include "ui/layer_plot.h"
+#include "ui/recent_items.h"
+#include "ui/text.h"
+
+namespace layerlane::test {
+
+class WindowTest : public QObject {
+    Q_OBJECT
+
+    /// The layers whose bar has a part of that name.
+    static QList<int> layersWith(ui::LayerPlot* plot, const QString& series) {
+        QList<int> layers;
+        for (int index = 0; index < plot->plottableCount(); ++index) {
+            const auto* bars = qobject_cast<QCPBars*>(plot->plottable(index));
+            for (const QCPBarsData& bar : *bars->data()) {
+                if (bars->name() == series && bar.value > 0) layers << static_cast<int>(bar.key);
+            }
+        }
+        return layers;
+    }
+
+    static QString pathOf(const std::filesystem::path& path) { return ui::toQt(utf8(path)); }
+
+private Q_SLOTS:
+    void openDropRunPlotSaveReopen() {
+        const TemporaryFolder folder;
+        const QString project = pathOf(folder.path() / "my plan.layerlane");
+        const Plan expected{{"", Placement::cpu()}, {"model.layers.3", Placement::disk()}};
+        QString text;
+        {
+            WindowDriver user;
+            QTest::mouseClick(user.find<QPushButton>("demo"), Qt::LeftButton);
+            QVERIFY(user.waitUntilIdle());
+            QVERIFY(user.window.windowTitle().contains("random weights"));
+            const QAbstractItemModelTester tester(user.find<ui::ModuleTree>()->model());
+
+            user.clickInTree("model.layers.3");
+            user.dropSelectionOn("disk");
+            QCOMPARE(user.document().plan(), expected);
+            QCOMPARE(user.titlesOn("disk"), QStringList{"layers.3"});
+
+            QVERIFY(user.run(8));
+            QCOMPARE(user.banner(), "");
+            QTRY_COMPARE(layersWith(user.find<ui::LayerPlot>("latency-plot"), "Disk wait"), QList<int>{4});
+            QTRY_COMPARE(layersWith(user.find<ui::LayerPlot>("latency-plot"), "Compute on CPU").size(), 15);
+            QCOMPARE(layersWith(user.find<ui::LayerPlot>("memory-plot"), "KV cache").size(), 12);
+            text = user.output();
+            QVERIFY(text.startsWith("Hello world! My name is"));
+            QCOMPARE(text.split(' ').size(), 5 + 8);
+
+            QVERIFY(user.window.isWindowModified());
+            user.answerDialog(project);
+            user.trigger("save");
+            QVERIFY(!user.window.isWindowModified());
+        }
+        QCOMPARE(ui::recentItems().first(), project);
+        WindowDriver user;
+        QVERIFY(user.open(project));
+        QCOMPARE(user.document().plan(), expected);
+        QCOMPARE(user.titlesOn("disk"), QStringList{"layers.3"});
+        QCOMPARE(user.find<QSpinBox>("new-tokens")->value(), 8);
+        QCOMPARE(layersWith(user.find<ui::LayerPlot>("latency-plot"), "Disk wait"), QList<int>{4});
+        QCOMPARE(user.output(), text);
+    }
+
+    void cardsMoveBetweenLanesAndEachMoveIsOneUndoStep() {
+        WindowDriver user;
+        QVERIFY(user.open(pathOf(fixture("models/smollm2"))));
+        ui::CardList* cards = user.cardsOn("cpu");
+        QTest::mouseClick(cards->viewport(), Qt::LeftButton, {},
+                          cards->visualItemRect(cards->item(1)).center());
+        QCOMPARE(user.find<ui::ModuleTree>()->selectionModel()->selectedRows().size(), 12);
+        user.dropSelectionOn("disk");
+        user.dropSelectionOn("disk");
+        QCOMPARE(user.titlesOn("disk"), QStringList{"layers 0–11"});
+        QCOMPARE(user.find<QAction>("undo")->text(), "Undo Move 12 modules to Disk");
+
+        user.trigger("undo");
+        QCOMPARE(user.titlesOn("disk"), QStringList());
+        QVERIFY(!user.window.isWindowModified());
+        user.trigger("redo");
+        QCOMPARE(user.titlesOn("cpu"), (QStringList{"embed_tokens", "norm", "lm_head"}));
+    }
+
+    void plotsAndTextUpdateDuringARunAndStopEndsIt() {
+        WindowDriver user;
+        QVERIFY(user.open("demo"));
+        const QSignalSpy stopped(&user.window.workbench(), &ui::Workbench::stopped);
+        user.find<QSpinBox>("new-tokens")->setValue(2000);
+        user.trigger("run");
+        QTRY_VERIFY_WITH_TIMEOUT(
+            user.find<ui::LayerPlot>("latency-plot")->plottableCount() > 0 && user.output().count(' ') > 6,
+            WindowDriver::patienceMilliseconds);
+        QVERIFY(user.window.workbench().isBusy());
+        user.clickInTree("lm_head");
+        user.dropSelectionOn("disk");
+        user.trigger("stop");
+        QVERIFY(user.waitUntilIdle());
+        QCOMPARE(stopped.size(), 1);
+
+        QVERIFY(user.run(2));
+        QTRY_COMPARE(layersWith(user.find<ui::LayerPlot>("latency-plot"), "Disk wait"), QList<int>{14});
+    }
+
+    void aSimulatedGpuTakesStreamedModulesAndVerifies() {
+        WindowDriver user;
+        QVERIFY(user.open("demo"));
+        user.trigger("add-gpu");
+        user.answerDialog("64 MiB");
+        QTRY_COMPARE(user.document().machine().gpuCount(), 1);
+        user.trigger("auto-place");
+        QVERIFY(user.titlesOn("0").contains("embed_tokens") && user.titlesOn("cpu").contains("lm_head"));
+        QVERIFY(user.document().fit().fits());
+
+        user.clickInTree("lm_head");
+        VERIFY_CONTAINS(user.find<ui::Inspector>()->toPlainText().toStdString(),
+                        "alignment: moves inputs to GPU 0; fetches weights from CPU");
+        QContextMenuEvent menuKey(QContextMenuEvent::Keyboard, {}, {});
+        QApplication::sendEvent(user.find<ui::ModuleTree>(), &menuKey);
+        qobject_cast<QMenu*>(QApplication::activePopupWidget())->actions().constLast()->trigger();
+        QApplication::activePopupWidget()->close();
+        VERIFY_CONTAINS(user.find<ui::Inspector>()->toPlainText().toStdString(),
+                        "alignment: moves inputs to CPU; keeps its weights there");
+
+        QVERIFY(user.run(2));
+        QTRY_COMPARE(layersWith(user.find<ui::LayerPlot>("latency-plot"), "Compute on CPU"), QList<int>{14});
+        QTRY_VERIFY(user.find<QLabel>("plan-summary")->text().contains("simulated:"));
+        user.trigger("verify");
+        QVERIFY(user.waitUntilIdle());
+        VERIFY_CONTAINS(user.banner(), "the logits of 2 steps");
+
+        user.trigger("remove-gpu");
+        QVERIFY(user.titlesOn("cpu").contains("embed_tokens"));
+    }
+
+    void badInputBecomesAMessageAndKeepsTheDocument() {
+        WindowDriver user;
+        QVERIFY(!user.open("./<b>absent</b>"));
+        VERIFY_CONTAINS(user.banner(), "<b>absent</b> does not exist");
+        QCOMPARE(user.find<ui::Banner>()->findChild<QLabel*>()->textFormat(), Qt::PlainText);
+
+        QVERIFY(user.open(pathOf(fixture("models/gpt2"))));
+        user.open(pathOf(fixture("tokenizers")));
+        VERIFY_CONTAINS(user.banner(), "config.json is missing");
+        QCOMPARE(user.document().model().modelType, "gpt2");
+        user.find<QPlainTextEdit>("prompt")->clear();
+        QVERIFY(user.run(1));
+        VERIFY_CONTAINS(user.banner(), "The prompt is empty");
+    }
+
+    void aProjectNamingAMissingGpuOpensAndOffersARemedy() {
+        const TemporaryFolder folder;
+        Project project = Project::load(fixture("projects/version-1.layerlane"));
+        project.machine.simulatedGpus.clear();
+        project.save(folder.path() / "gpu.layerlane");
+
+        WindowDriver user;
+        QVERIFY(user.open(pathOf(folder.path() / "gpu.layerlane")));
+        VERIFY_CONTAINS(user.banner(), "gpu.layerlane needs GPU 0");
+        QCOMPARE(user.document().plan(), project.active().plan);
+        QTest::mouseClick(user.find<QPushButton>("remedy"), Qt::LeftButton);
+        QVERIFY(user.run(4));
+        QCOMPARE(user.banner(), "");
+        QVERIFY(user.output().startsWith("1,2,3,"));
+    }
+
+    void aKilledEngineCostsOnlyTheRun() {
+        WindowDriver user;
+        QVERIFY(user.open("demo"));
+        user.clickInTree("model.layers.0");
+        user.dropSelectionOn("disk");
+        user.find<QSpinBox>("new-tokens")->setValue(2000);
+        user.trigger("run");
+        QTRY_VERIFY_WITH_TIMEOUT(!user.output().isEmpty(), WindowDriver::patienceMilliseconds);
+        user.window.workbench().findChild<QProcess*>()->kill();
+        QVERIFY(user.waitUntilIdle());
+        VERIFY_CONTAINS(user.banner(), "The engine was killed");
+
+        QVERIFY(user.run(2));
+        QCOMPARE(user.banner(), "");
+        QTRY_COMPARE(layersWith(user.find<ui::LayerPlot>("latency-plot"), "Disk wait"), QList<int>{1});
+    }
+
+    void strayOutputBreaksNothingAndAMissingEngineIsReported() {
+        WindowDriver noisy({"sh",
+                            {"-c", "echo Welcome; printf 'no newline'; exec \"$0\" serve",
+                             ui::EngineCommand::standard().program}});
+        QVERIFY(noisy.open(pathOf(fixture("models/gpt2"))));
+        QCOMPARE(noisy.document().machine().lanes.size(), 2);
+
+        WindowDriver alone({"/absent/engine", {}});
+        QVERIFY(!alone.open("demo"));
+        VERIFY_CONTAINS(alone.banner(), "could not be started");
+    }
+
+    void closingAsksAboutUnsavedChanges() {
+        WindowDriver user;
+        QVERIFY(user.open(pathOf(fixture("models/gpt2"))));
+        user.clickInTree("lm_head");
+        user.dropSelectionOn("disk");
+        for (const auto answer : {QMessageBox::Cancel, QMessageBox::Discard}) {
+            QTimer::singleShot(0, [answer] {
+                qobject_cast<QMessageBox*>(QApplication::activeModalWidget())->button(answer)->click();
+            });
+            QCOMPARE(user.window.close(), answer == QMessageBox::Discard);
+        }
+    }
+};
+
+LAYERLANE_SUITE(WindowTest)
+
+}  // namespace layerlane::test
+
+#include "window_test.moc"
