@@ -74,6 +74,9 @@ LayerPlot::LayerPlot(Document& document, Unit unit, QWidget* parent)
     plotLayout()->setRowStretchFactor(0, 0.001);
     plotLayout()->setRowSpacing(0);
     legendRow->addElement(0, 0, legend);
+    // A legend without entries is no wider than its margins, and would narrow the whole plot to that.
+    legendRow->addElement(0, 1, new QCPLayoutElement(this));
+    legendRow->setColumnStretchFactor(0, 0.001);
     legendRow->setMargins({10, 2, 10, 0});
 
     placeholder_->position->setType(QCPItemPosition::ptAxisRectRatio);
@@ -150,8 +153,7 @@ void LayerPlot::markSelection() {
         if (first == document_.selection().end() || *first >= outline[layer].end) continue;
         QCPItemRect* mark = selectionMarks_.emplace_back(new QCPItemRect(this));
         mark->setLayer("grid");
-        mark->setPen(Qt::NoPen);
-        mark->setBrush(blend(palette().color(QPalette::Base), palette().color(QPalette::Highlight), 0.18F));
+        mark->setPen(QPen(mutedText(palette()), 1, Qt::DashLine));
         mark->topLeft->setTypeY(QCPItemPosition::ptAxisRectRatio);
         mark->bottomRight->setTypeY(QCPItemPosition::ptAxisRectRatio);
         mark->topLeft->setCoords(static_cast<double>(i) - 0.5, 0);

@@ -19,6 +19,11 @@ class ShareDelegate final : public QStyledItemDelegate {
 public:
     using QStyledItemDelegate::QStyledItemDelegate;
 
+    // Rows keep one height whether or not the first has a lane's icon.
+    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& /*index*/) const override {
+        return {0, std::max(option.fontMetrics.height(), option.decorationSize.height()) + 4};
+    }
+
     void paint(QPainter* painter, const QStyleOptionViewItem& option,
                const QModelIndex& index) const override {
         QRectF bar = option.rect.adjusted(2, 2, -2, -2);

@@ -9,17 +9,16 @@
 namespace layerlane::ui {
 namespace {
 
-QWidget* framedPlot(const QString& title, QLabel* note, QWidget* control, LayerPlot* plot,
-                    int headingHeight) {
+QWidget* framedPlot(const QString& title, QLabel* note, QWidget* control, LayerPlot* plot) {
     plot->setAccessibleName(title);
     note->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
-    note->setFixedHeight(headingHeight);
+
     auto* heading = new QHBoxLayout;
     heading->setContentsMargins(9, 5, 5, 0);
     heading->setSpacing(8);
     heading->addWidget(headingLabel(title));
     heading->addWidget(note, 1);
-    if (control != nullptr) heading->addWidget(control);
+    heading->addWidget(control);
 
     auto* frame = new QFrame;
     frame->setFrameShape(QFrame::StyledPanel);
@@ -39,6 +38,7 @@ PlotRow::PlotRow(Document& document, QWidget* parent)
     : QWidget(parent),
       document_(document),
       phase_(new QComboBox),
+      memoryParts_(new QComboBox),
       latency_(new LayerPlot(document, LayerPlot::Unit::Seconds)),
       memory_(new LayerPlot(document, LayerPlot::Unit::Bytes)),
       latencyNote_(mutedLabel()),
@@ -47,14 +47,16 @@ PlotRow::PlotRow(Document& document, QWidget* parent)
     memory_->setObjectName("memory-plot");
     phase_->addItems({tr("Per token"), tr("Prompt")});
     phase_->setAccessibleName(tr("Phase"));
+    memoryParts_->addItems({tr("Everything"), tr("Without weights")});
+    memoryParts_->setAccessibleName(tr("Memory shown"));
 
-    const int headingHeight = phase_->sizeHint().height();
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins({});
-    layout->addWidget(framedPlot(tr("Latency per layer"), latencyNote_, phase_, latency_, headingHeight), 1);
-    layout->addWidget(framedPlot(tr("Memory per layer"), memoryNote_, nullptr, memory_, headingHeight), 1);
+    layout->addWidget(framedPlot(tr("Latency per layer"), latencyNote_, phase_, latency_), 1);
+    layout->addWidget(framedPlot(tr("Memory per layer"), memoryNote_, memoryParts_, memory_), 1);
 
-    connect(phase_, &QComboBox::currentIndexChanged, this, &PlotRow::refresh);
+    for (QComboBox* choice : {phase_, memoryParts_})
+        connect(choice, &QComboBox::currentIndexChanged, this, &PlotRow::refresh);
     connect(&document, &Document::planChanged, this, &PlotRow::refresh);
     refreshOnMeasurement(document, this, [this] { refresh(); });
     refresh();
@@ -65,7 +67,12 @@ void PlotRow::refresh() {
     if (measurement == nullptr) return;
     const Phase phase = phase_->currentIndex() == 0 ? measurement->profile.latestPhase() : Phase::Prompt;
     latency_->setSeries(latencySeries(measurement->profile, measurement->layout, phase));
-    memory_->setSeries(memorySeries(measurement->profile, measurement->layout));
+    std::vector<LayerSeries> memory = memorySeries(measurement->profile, measurement->layout);
+    if (memoryParts_->currentIndex() == 1) {
+        std::erase_if(memory,
+                      [](const LayerSeries& part) { return part.kind == LayerSeries::Kind::Weights; });
+    }
+    memory_->setSeries(std::move(memory));
 
     QString note = measurement->simulated ? tr("simulated") : tr("measured");
     if (!document_.isMeasurementCurrent()) note = tr("%1, earlier plan").arg(note);

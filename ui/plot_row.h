@@ -22,6 +22,7 @@ private:
 
     const Document& document_;
     QComboBox* phase_;
+    QComboBox* memoryParts_;
     LayerPlot* latency_;
     LayerPlot* memory_;
     QLabel* latencyNote_;

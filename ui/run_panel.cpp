@@ -33,6 +33,7 @@ RunPanel::RunPanel(const Workbench& workbench, Document& document, QWidget* pare
         makeCount(&Workload::maxNewTokens, 0, RunShape::mostTokens, tr("How many tokens to generate"));
     newTokens->setObjectName("new-tokens");
     auto* promptHeading = new QHBoxLayout;
+    promptHeading->setSpacing(6);
     promptHeading->addWidget(headingLabel(tr("Prompt")), 1);
     promptHeading->addWidget(plainLabel(tr("New tokens")));
     promptHeading->addWidget(newTokens);
@@ -41,6 +42,7 @@ RunPanel::RunPanel(const Workbench& workbench, Document& document, QWidget* pare
     promptHeading->addWidget(
         makeCount(&Workload::context, 1, positions, tr("How many tokens the budgets leave room for")));
     auto* outputHeading = new QHBoxLayout;
+    outputHeading->setSpacing(6);
     outputHeading->addWidget(headingLabel(tr("Output")));
     outputHeading->addWidget(
         mutedLabel(document.model().randomWeights ? tr("nonsense, since the weights are random") : QString()),

@@ -18,8 +18,8 @@ StartPage::StartPage(QWidget* parent) : QWidget(parent) {
     auto* title = new QHBoxLayout;
     title->addWidget(icon);
     title->addWidget(headingLabel(QStringLiteral("Layerlane"), 2.4), 1);
-    QLabel* purpose = plainLabel(
-        tr("Spread a model over GPU, CPU and disk, run it, and see where the time and memory go."));
+    QLabel* purpose =
+        plainLabel(tr("Spread a model over GPU, CPU and disk, and see where the time and memory go."));
     purpose->setWordWrap(true);
 
     auto* column = new QWidget;

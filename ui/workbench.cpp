@@ -8,7 +8,8 @@
 
 namespace layerlane::ui {
 
-Workbench::Workbench(EngineCommand command, QObject* parent) : QObject(parent), engine_(new EngineClient(std::move(command), this)) {
+Workbench::Workbench(EngineCommand command, QObject* parent)
+    : QObject(parent), engine_(new EngineClient(std::move(command), this)) {
     connect(engine_, &EngineClient::received, this, &Workbench::receive);
     connect(engine_, &EngineClient::lost, this, [this](const QString& reason) {
         becomeIdle();
