@@ -201,9 +201,16 @@ bool MainWindow::saveAs() {
                           ? toQt(document.project().model.name()).section('/', -1) + Project::extension
                           : document.file());
     if (dialog.exec() != QDialog::Accepted) return false;
-    // Qt adds no suffix to a name with a dot in it, such as Qwen2.5.
-    const QString file = dialog.selectedFiles().constFirst();
-    return saveTo(Project::isProjectName(file.toStdString()) ? file : file + Project::extension);
+    QString file = dialog.selectedFiles().constFirst();
+    if (Project::isProjectName(file.toStdString())) return saveTo(file);
+    // Qt adds no suffix to a name with a dot in it, such as Qwen2.5, and so has not looked for this file.
+    file += Project::extension;
+    if (QFileInfo::exists(file) &&
+        QMessageBox::question(this, tr("Save the project"),
+                              tr("A project of that name exists. Replace it?")) != QMessageBox::Yes) {
+        return false;
+    }
+    return saveTo(file);
 }
 
 bool MainWindow::saveTo(const QString& file) {
@@ -235,7 +242,7 @@ void MainWindow::showDocument() {
     delete pages_->widget(1);
     pages_->setCurrentIndex(pages_->addWidget(new Workspace(workbench_, document)));
     histories_.addStack(&document.history());
-    histories_.setActiveStack(&document.history());
+
     connect(&document, &Document::savedStateChanged, this, &MainWindow::refreshActions);
     connect(&document, &Document::planChanged, this, &MainWindow::refreshActions);
     rememberRecent(document.file().isEmpty() ? toQt(document.project().model.location) : document.file());
@@ -257,8 +264,11 @@ void MainWindow::showProgress(const QString& stage, qint64 done, qint64 total) {
 }
 
 void MainWindow::refreshActions() {
-    const Document* document = workbench_.document();
+    // Changes made while another model opens would be lost with the document.
+    Document* document = workbench_.isOpening() ? nullptr : workbench_.document();
     const bool isOpen = document != nullptr;
+    pages_->setEnabled(!workbench_.isOpening());
+    histories_.setActiveStack(isOpen ? &document->history() : nullptr);
     for (QAction* action : std::as_const(documentActions_)) action->setEnabled(isOpen);
     for (QAction* action : std::as_const(engineActions_)) action->setEnabled(isOpen && !workbench_.isBusy());
     stop_->setEnabled(workbench_.isBusy());

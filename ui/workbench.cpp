@@ -48,6 +48,7 @@ void Workbench::stop() {
 
 void Workbench::request(decltype(protocol::Request::body) body, const QString& stage) {
     awaited_ = ++lastRequest_;
+    awaitsDocument_ = std::holds_alternative<protocol::Open>(body);
     emit busyChanged();
     emit progressed(stage, 0, 0);
     engine_->send({awaited_, std::move(body)});

@@ -19,6 +19,8 @@ public:
     /// Null while nothing is open.
     Document* document() const { return document_.get(); }
     bool isBusy() const { return awaited_ != 0; }
+    /// Whether the document is about to be replaced.
+    bool isOpening() const { return isBusy() && awaitsDocument_; }
 
     /// Takes whatever the command line takes as MODEL. If it cannot be opened, the old document stays.
     void open(const QString& model);
@@ -68,6 +70,7 @@ private:
     int64_t lastRequest_ = 0;
     /// The request whose events count; 0 when idle.
     int64_t awaited_ = 0;
+    bool awaitsDocument_ = false;
 };
 
 }  // namespace layerlane::ui

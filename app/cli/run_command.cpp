@@ -31,6 +31,7 @@ std::string layerTable(const RunProfile& profile, const Layout& layout) {
 std::string runText(const ModelSummary& model, const RunResult& result, const RunProfile& profile,
                     const Layout& layout) {
     std::vector<std::string> peaks;
+    peaks.reserve(result.peakBytes.size());
     for (const auto& [lane, bytes] : result.peakBytes)
         peaks.push_back(concat(lane.label(), " ", formatBytes(bytes)));
     return concat("\n\n", model.describe(), "\nFigures are ", result.kindOfFigures(), "; times are for ",
@@ -39,19 +40,24 @@ std::string runText(const ModelSummary& model, const RunResult& result, const Ru
                   "\n");
 }
 
-/// So that a long run is not lost to a mistyped folder.
-void checkWritable(const std::optional<std::string>& path) {
-    if (path) const AtomicFile probe(pathFromUtf8(*path));
+/// Before the run, so that a long one is not lost to a mistyped folder.
+void checkOutputFile(const std::optional<std::string>& path, const OpenModel& model) {
+    if (!path) return;
+    if (model.ownsFile(pathFromUtf8(*path))) {
+        throw InputError(concat(
+            *path, " is one of the model's own files, which are only ever read. Choose another name."));
+    }
+    const AtomicFile probe(pathFromUtf8(*path));
 }
 
 }  // namespace
 
 int runCommand(const Options& options) {
-    checkWritable(options.outputsFile);
-    checkWritable(options.traceFile);
     Job job(options);
-    const RunInputs inputs = job.prepareRun();
     OpenModel& model = job.model();
+    checkOutputFile(options.outputsFile, model);
+    checkOutputFile(options.traceFile, model);
+    const RunInputs inputs = job.prepareRun();
 
     RunProfile profile(model.outline().size());
     std::vector<ModuleSample> trace;
@@ -81,7 +87,7 @@ int runCommand(const Options& options) {
 
 int verifyCommand(const Options& options) {
     Job job(options);
-    const Verdict verdict = verifyPlan(job.model(), job.prepareRun());
+    const Verdict verdict = verifyPlan(job.model(), job.prepareRun(), job.machine());
     if (options.json) {
         printJson(verdict.toJson());
     } else {

@@ -13,10 +13,10 @@ constexpr size_t longestQuote = 200;
 size_t editDistance(std::string_view a, std::string_view b) {
     std::vector<size_t> row(b.size() + 1);
     std::iota(row.begin(), row.end(), size_t{0});
-    for (size_t i = 0; i < a.size(); ++i) {
+    for (const char letter : a) {
         size_t diagonal = row[0]++;
         for (size_t j = 0; j < b.size(); ++j) {
-            const size_t substitution = diagonal + (a[i] == b[j] ? 0 : 1);
+            const size_t substitution = diagonal + (letter == b[j] ? 0 : 1);
             diagonal = row[j + 1];
             row[j + 1] = std::min({substitution, diagonal + 1, row[j] + 1});
         }

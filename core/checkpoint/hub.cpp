@@ -151,9 +151,10 @@ bool HubRepository::fetch(const std::string& name) {
         linkIntoSnapshot(blob, snapshot() / pathFromUtf8(name));
         return true;
     } catch (const NetworkError& error) {
-        throw NetworkError(concat("Cannot download ", name, " of ", inQuotes(id_), " from ",
-                                  settings_.endpoint, ": ", error.what(),
-                                  ". Check the connection and try again."));
+        throw NetworkError(concat(
+            "Cannot download ", name, " of ", inQuotes(id_), " from ", settings_.endpoint, ": ", error.what(),
+            commit_.empty() ? ". If you meant a folder, check its path; else check the connection."
+                            : ". Check the connection and try again."));
     }
 }
 

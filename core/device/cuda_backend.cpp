@@ -66,6 +66,8 @@ std::unique_ptr<GpuBackend> startCuda() {
         // Before LibTorch is asked anything about CUDA, because it remembers its first answer.
         loadLibraryBeside(reinterpret_cast<const void*>(&at::globalContext), "torch_cuda");
         at::globalContext().lazyInitDevice(c10::DeviceType::CUDA);
+        // cuDNN's attention builds a graph for each key length, and so for every generated token.
+        at::globalContext().setSDPUseCuDNN(false);
     } catch (const std::exception& error) {
         warn(concat("The GPUs cannot be used, because LibTorch's CUDA half did not load: ", messageOf(error),
                     ". See docs/gpus.md."));

@@ -78,6 +78,7 @@ public:
 void countHostMemory() {
     // Never destroyed: tensors may outlive static objects.
     static auto* const allocator = new CountingAllocator;
+    returnLargeBlocksWhenFreed();
     c10::SetCPUAllocator(allocator, /*priority=*/1);
 }
 

@@ -33,20 +33,27 @@ void refuseAllocation(Lane lane, int64_t bytes, int64_t capacity, int64_t free) 
                                              " bytes of which ", free, " bytes is free."));
 }
 
-OutOfMemory explainOutOfMemory(const c10::OutOfMemoryError& error, const std::string& modulePath) {
-    // The figures are to be had from the message alone.
+void throwIfOutOfMemory(const c10::Error& error, const std::string& modulePath) {
+    // All that is known is in the message. cuBLAS and the driver allocate for themselves, and give no
+    // figures.
     const std::string& message = error.msg();
-    const auto wanted = sizeBetween(message, "Tried to allocate ", ". ");
-    const auto free = sizeBetween(message, " of which ", " is free");
-    if (!wanted || !free)
-        return OutOfMemory{concat("Out of memory in ", describePath(modulePath), ": ", message)};
+    if (dynamic_cast<const c10::OutOfMemoryError*>(&error) == nullptr &&
+        message.find("_ALLOC_FAILED") == std::string::npos &&
+        message.find("CUDA error: out of memory") == std::string::npos) {
+        return;
+    }
     const std::string_view lane =
         textBetween(textBetween(message, "Tried to allocate ", " has a "), ". ", "\n");
-    return OutOfMemory{
-        concat(lane, " ran out of memory in ", describePath(modulePath), ": it needed ", formatBytes(*wanted),
-               " with ", formatBytes(*free), " free",
-               *wanted > *free ? ", and is " + formatBytes(*wanted - *free) + " short" : "",
-               ". Move modules off that lane, shorten the input, or close what else uses it.")};
+    const auto wanted = sizeBetween(message, "Tried to allocate ", ". ");
+    const auto free = sizeBetween(message, " of which ", " is free");
+    std::string figures;
+    if (wanted && free) {
+        figures = concat(": it needed ", formatBytes(*wanted), " with ", formatBytes(*free), " free");
+        if (*wanted > *free) figures += concat(", and is ", formatBytes(*wanted - *free), " short");
+    }
+    throw OutOfMemory(concat(figures.empty() ? "A GPU" : lane, " ran out of memory in ",
+                             describePath(modulePath), figures,
+                             ". Move modules off that lane, shorten the input, or close what else uses it."));
 }
 
 std::string messageOf(const std::exception& error) {

@@ -14,8 +14,9 @@ namespace layerlane {
 /// Throws LibTorch's out-of-memory error, worded as its CUDA allocator words it.
 [[noreturn]] void refuseAllocation(Lane lane, int64_t bytes, int64_t capacity, int64_t free);
 
-/// Says which lane ran out in which module, and by how much.
-OutOfMemory explainOutOfMemory(const c10::OutOfMemoryError& error, const std::string& modulePath);
+/// If `error` is a device running out of memory, throws an OutOfMemory that says in which module, and where
+/// it can, on which lane and by how much.
+void throwIfOutOfMemory(const c10::Error& error, const std::string& modulePath);
 
 /// The message, without the C++ backtrace that LibTorch's errors carry.
 std::string messageOf(const std::exception& error);

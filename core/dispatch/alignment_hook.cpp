@@ -3,7 +3,6 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/device/devices.h"
-#include "core/device/out_of_memory.h"
 #include "core/nn/outline_of.h"
 
 namespace layerlane {
@@ -54,9 +53,6 @@ void AlignmentHook::attached(Module& module) {
                 bring(covered, options_.executionDevice, inSource);
             }
         }
-    } catch (const c10::OutOfMemoryError& error) {
-        AlignmentHook::detached(module);
-        throw explainOutOfMemory(error, module.path());
     } catch (...) {
         AlignmentHook::detached(module);
         throw;

@@ -63,7 +63,7 @@ struct Dispatcher::Target {
                 const Lane lane = travels ? alignment.weights.value_or(alignment.runsOn) : alignment.runsOn;
                 items.push_back(
                     {weight, pathFrom(*modules[id], weight->path()), tensor->name, tensor->storage, lane});
-                if (!lane.isDisk()) arrival.bytesToLoad += tensor->bytes;
+                if (!lane.isDisk() && tensor->name == tensor->storage) arrival.bytesToLoad += tensor->bytes;
                 ++tensor;
             }
         }
@@ -132,17 +132,20 @@ void Dispatcher::moveTo(const Target& target, const Progress& progress) {
     }
 
     for (Module* module : departures) module->hooks().remove(hookName);
-    if (!departures.empty()) releaseCachedMemory();
+    // Even with no departures: CUDA's allocator keeps the old staging for a copy stream that is now unused.
+    releaseCachedMemory();
 
     int64_t done = 0;
     for (const Arrival& arrival : arrivals) {
+        progress.throwIfStopped();
         if (arrival.bytesToLoad > 0) progress.report("Loading weights", done, total);
         try {
             arrival.weights->load();
-        } catch (const c10::OutOfMemoryError& error) {
-            throw explainOutOfMemory(error, arrival.module->path());
+            arrival.module->hooks().add(hookName, arrival.hook);
+        } catch (const c10::Error& error) {
+            throwIfOutOfMemory(error, arrival.module->path());
+            throw;
         }
-        arrival.module->hooks().add(hookName, arrival.hook);
         done += arrival.bytesToLoad;
     }
     if (std::exchange(store_->offloadIndexIsStale, false)) store_->offloadFolder->saveIndex();

@@ -10,6 +10,7 @@
 #include "core/device/host_allocator.h"
 #include "core/device/memory.h"
 #include "core/plan/fit.h"
+#include "core/platform/system.h"
 
 namespace layerlane {
 namespace {
@@ -25,17 +26,25 @@ void checkBudgets(const Fit& fit, const MachineSettings& settings, const std::st
     if (!fit.fits()) warn(concat(source, " may not fit. ", fit.describeShortfall()));
 }
 
-void checkSimulationFitsInRam(const Fit& fit, const Machine& machine, int64_t ram) {
-    if (!machine.isSimulated()) return;
+/// Budgets date from the start, and other programs may have taken memory since.
+void checkRamNow(const Fit& fit, const Machine& machine, const MachineSettings& settings,
+                 int simulatedGpusInUse) {
+    int64_t available = hostMemory().available + readMemory(c10::kCPU).total;
+    for (int gpu = 0; gpu < simulatedGpusInUse; ++gpu)
+        available += readMemory(deviceOf(Lane::gpu(gpu))).total;
     int64_t needed = 0;
     for (const auto& [lane, use] : fit.lanes()) {
-        if (!lane.isDisk()) needed += std::min(use.total(), use.budget);
+        if (lane.isCpu() || (lane.isGpu() && machine.isSimulated()))
+            needed += std::min(use.total(), use.budget);
     }
-    if (needed > ram) {
-        throw InputError(concat("Simulated GPUs keep their contents in RAM, so this plan needs ",
-                                formatBytes(needed), " of it where ", formatBytes(ram),
-                                " is available. Move modules to the disk lane."));
-    }
+    if (needed <= available) return;
+    const std::string message =
+        concat(machine.isSimulated() ? "Simulated GPUs keep their contents in RAM, so the" : "The",
+               " plan needs ", formatBytes(needed), " of RAM where ", formatBytes(available),
+               " is available now. Move modules to the disk lane, or close other programs.");
+    // Someone who sets a budget above their RAM may be counting on swap.
+    if (machine.isSimulated() || !settings.budgets.contains(Lane::cpu())) throw InputError(message);
+    warn(message);
 }
 
 }  // namespace
@@ -76,7 +85,7 @@ void Engine::place(const Plan& plan, const MachineSettings& settings, const RunS
     layout.requireLanes(machine);
     const Fit fit(layout, machine, shape);
     checkBudgets(fit, settings, source);
-    checkSimulationFitsInRam(fit, machine, machine_.find(Lane::cpu())->budget);
+    checkRamNow(fit, machine, settings, static_cast<int>(simulatedGpus_.size()));
 
     if (settings.simulatedGpus != simulatedGpus_) {
         dispatcher.withdraw();

@@ -4,8 +4,8 @@
 
 namespace layerlane {
 
-ModelFiles::ModelFiles(const ModelReference& reference, const Progress& progress)
-    : progress_(progress), folder_(fetchConfig(reference)) {}
+ModelFiles::ModelFiles(const ModelReference& reference, Progress progress)
+    : progress_(std::move(progress)), folder_(fetchConfig(reference)) {}
 
 std::filesystem::path ModelFiles::fetchConfig(const ModelReference& reference) {
     if (reference.kind == ModelReference::Kind::Path) return pathFromUtf8(reference.location);

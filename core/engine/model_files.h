@@ -15,7 +15,7 @@ namespace layerlane {
 /// Hub's are downloaded, and the demo's are generated.
 class ModelFiles {
 public:
-    ModelFiles(const ModelReference& reference, const Progress& progress);
+    ModelFiles(const ModelReference& reference, Progress progress);
 
     const ModelFolder& folder() const { return folder_; }
 

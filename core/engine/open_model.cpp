@@ -1,5 +1,7 @@
 #include "core/engine/open_model.h"
 
+#include <algorithm>
+
 #include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/dispatch/checkpoint_weights.h"
@@ -73,11 +75,21 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress) : refer
     }
     stopTokens_ = files.fetchStopTokens();
     tokenizerFile_ = files.fetchTokenizer();
+    files_ = {files.folder().configFile(), files.folder().folder() / model_file::generationConfig,
+              tokenizerFile_};
+    if (checkpoint) files_.insert(checkpoint->file);
+    for (const auto& [name, tensor] : tensors) files_.insert(tensor.file->path());
     if (isDemo) tokenizer();  // Its files are deleted on return.
 }
 
 std::unique_ptr<CausalLm> OpenModel::buildTwin() const {
     return buildModel(JsonView(config_, configName_), options_);
+}
+
+bool OpenModel::ownsFile(const std::filesystem::path& path) const {
+    std::error_code absent;
+    return std::ranges::any_of(
+        files_, [&](const auto& file) { return std::filesystem::equivalent(file, path, absent); });
 }
 
 const Tokenizer& OpenModel::tokenizer() {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,9 @@ public:
     const std::vector<int64_t>& stopTokens() const { return stopTokens_; }
     CausalLm& module() const { return *module_; }
 
+    /// Whether `path` is, or leads to, one of the files that make up the model.
+    bool ownsFile(const std::filesystem::path& path) const;
+
     /// Both read it on first use. The first throws InputError where the second gives null.
     const Tokenizer& tokenizer();
     const Tokenizer* tokenizerIfUsable();
@@ -43,6 +47,7 @@ private:
     ModelOptions options_;
     ModelSummary summary_;
     std::vector<int64_t> stopTokens_;
+    std::set<std::filesystem::path> files_;
     std::filesystem::path tokenizerFile_;
     std::optional<Tokenizer> tokenizer_;
     std::shared_ptr<WeightSource> weights_;

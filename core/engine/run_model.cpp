@@ -21,11 +21,6 @@ std::optional<double> median(std::vector<double> values) {
     return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-bool isAllFinite(const at::Tensor& tensor) {
-    const auto [least, most] = at::aminmax(tensor);
-    return std::isfinite(least.item<double>()) && std::isfinite(most.item<double>());
-}
-
 /// Passes the first sequence on as text.
 class TextRelay {
 public:
@@ -51,6 +46,15 @@ private:
 };
 
 }  // namespace
+
+bool warnIfNotFinite(const at::Tensor& logits) {
+    const auto [least, most] = at::aminmax(logits);
+    if (std::isfinite(least.item<double>()) && std::isfinite(most.item<double>())) return false;
+    warn(
+        "The logits hold NaN or infinity, so the output means nothing. Check the weights, or compute in "
+        "float32 or bfloat16 rather than float16.");
+    return true;
+}
 
 const Plan& planInForce(OpenModel& model) {
     const std::optional<Plan>& plan = model.dispatcher().plan();
@@ -90,13 +94,7 @@ RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners
             std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
         profiler.endStep();
 
-        if (!result.nonFinite && !isAllFinite(logits)) {
-            result.nonFinite = true;
-            warn(
-                "The logits hold NaN or infinity, so the output means nothing. Check the weights, or compute "
-                "in "
-                "float32 or bfloat16 rather than float16.");
-        }
+        result.nonFinite = result.nonFinite || warnIfNotFinite(logits);
         if (listeners.logits) listeners.logits(logits);
         relay.update(decoding.sequences().front());
     }

@@ -23,6 +23,9 @@ struct RunListeners {
 RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners& listeners = {},
                    const Progress& progress = {});
 
+/// True if it warned.
+bool warnIfNotFinite(const at::Tensor& logits);
+
 /// The plan in force. Throws Error if there is none.
 const Plan& planInForce(OpenModel& model);
 

@@ -108,7 +108,8 @@ public:
 
     EventBody operator()(const protocol::Verify& verify) {
         OpenModel& model = engine_.use(verify.model, progress_);
-        return protocol::Verified{verifyPlan(model, prepare(model, verify, "Verifying"), progress_)};
+        return protocol::Verified{verifyPlan(model, prepare(model, verify, "Verifying"),
+                                             engine_.machine().with(verify.machine), progress_)};
     }
 
     EventBody operator()(const protocol::Stop& /*stop*/) { return protocol::Stopped(); }

@@ -6,10 +6,13 @@
 #include <cmath>
 #include <limits>
 
+#include "core/base/strings.h"
+#include "core/base/units.h"
 #include "core/dispatch/offload.h"
 #include "core/engine/decoding.h"
 #include "core/engine/run_model.h"
 #include "core/engine/scoped_hooks.h"
+#include "core/plan/fit.h"
 
 namespace layerlane {
 namespace {
@@ -33,6 +36,8 @@ double relativeDifference(const at::Tensor& actual, const at::Tensor& reference)
     return std::isnan(difference) ? infinity : difference;
 }
 
+using Outputs = std::vector<std::pair<ModuleId, at::Tensor>>;
+
 /// Keeps CPU copies of some modules' outputs, in the order in which the modules finish.
 class OutputRecorder {
 public:
@@ -41,13 +46,12 @@ public:
         for (const ModuleId id : watched) hooks_.add(*modules[id], std::make_shared<Tap>(outputs, id));
     }
 
-    std::vector<std::pair<ModuleId, at::Tensor>> outputs;
+    Outputs outputs;
 
 private:
     class Tap final : public Hook {
     public:
-        Tap(std::vector<std::pair<ModuleId, at::Tensor>>& outputs, ModuleId id)
-            : outputs_(outputs), id_(id) {}
+        Tap(Outputs& outputs, ModuleId id) : outputs_(outputs), id_(id) {}
 
         void afterForward(Module& /*module*/, Value& output) override {
             output.forEachTensor(
@@ -55,29 +59,64 @@ private:
         }
 
     private:
-        std::vector<std::pair<ModuleId, at::Tensor>>& outputs_;
+        Outputs& outputs_;
         ModuleId id_;
     };
 
     ScopedHooks hooks_{"verify"};
 };
 
+const Plan& referencePlan() {
+    static const Plan plan{{"", Placement::disk()}};
+    return plan;
+}
+
+/// Whether the CPU's budget holds the reference beside the plan's weights. Throws if it cannot even hold it
+/// alone.
+bool hasRoomForBoth(const OpenModel& model, const Layout& layout, const Machine& machine,
+                    const RunShape& shape) {
+    const LaneUse reference =
+        Fit(Layout(model.outline(), referencePlan()), machine, shape).lanes().at(Lane::cpu());
+    const LaneUse placed = Fit(layout, machine, shape).lanes().at(Lane::cpu());
+    const DecoderConfig& config = model.module().config();
+    const int64_t keptLogits = config.bytes(config.vocabulary) * shape.batch * shape.newTokens;
+    const int64_t needed = reference.total() + keptLogits;
+    if (needed > reference.budget) {
+        throw InputError(concat("The reference run needs ", formatBytes(needed),
+                                " on the CPU, whose budget is ", formatBytes(reference.budget),
+                                ". Shorten the input, or raise the budget."));
+    }
+    return needed + placed.total() - placed.cache <= reference.budget;
+}
+
 class Comparison {
 public:
-    Comparison(OpenModel& model, const RunInputs& inputs, const Progress& progress)
+    Comparison(OpenModel& model, const RunInputs& inputs, bool takesTurns, const Progress& progress)
         : model_(model),
+          plan_(planInForce(model)),
           inputs_(inputs),
+          takesTurns_(takesTurns),
+          progress_(progress),
           reference_(model.buildTwin()),
           cancelModel_(model.module(), progress),
           cancelReference_(*reference_, progress) {
-        dispatch(*reference_, {{"", Placement::disk()}}, {.checkpoint = model.weights(), .prefetch = false});
+        dispatch(*reference_, referencePlan(), {.checkpoint = model.weights(), .prefetch = false});
     }
 
     Verdict run(double tolerance) {
+        for (Decoding placed = start(model_.module()); !placed.isFinished(); placed.accept(logits_.back())) {
+            logits_.push_back(placed.step());
+        }
+        for (const at::Tensor& step : logits_) {
+            if (warnIfNotFinite(step)) break;
+        }
+
         Verdict verdict{.tolerance = tolerance};
-        for (Pair pair = start(); !pair.reference.isFinished() && verdict.difference <= tolerance;
-             ++verdict.steps) {
-            verdict.difference = std::max(verdict.difference, pair.step());
+        for (Decoding reference = start(*reference_);
+             !reference.isFinished() && verdict.difference <= tolerance;) {
+            const at::Tensor& actual = logits_[static_cast<size_t>(verdict.steps++)];
+            verdict.difference = std::max(verdict.difference, relativeDifference(actual, reference.step()));
+            reference.accept(actual);
         }
         if (verdict.difference > 0) verdict.kind = Verdict::Kind::WithinTolerance;
         if (verdict.difference <= tolerance) return verdict;
@@ -91,34 +130,37 @@ public:
     }
 
 private:
-    struct Pair {
-        Decoding placed;
-        Decoding reference;
-
-        double step() {
-            const at::Tensor actual = placed.step();
-            const at::Tensor expected = reference.step();
-            placed.accept(expected);
-            reference.accept(expected);
-            return relativeDifference(actual, expected);
+    Decoding start(CausalLm& side) const {
+        Dispatcher& dispatcher = model_.dispatcher();
+        dispatcher.settle();
+        if (&side != reference_.get()) {
+            dispatcher.apply(plan_, progress_);
+        } else if (takesTurns_) {
+            dispatcher.withdraw();
         }
-    };
-
-    Pair start() const {
-        return {{model_.module(), inputs_, model_.stopTokens()}, {*reference_, inputs_, model_.stopTokens()}};
+        return {side, inputs_, model_.stopTokens()};
     }
 
-    /// Replays the run up to the verdict's last step, and notes the first of `watched` to differ in it.
+    /// Replays `steps` steps, and gives the outputs of the watched modules in the last.
+    Outputs replay(CausalLm& side, int64_t steps, const std::vector<ModuleId>& watched) const {
+        Decoding decoding = start(side);
+        for (size_t step = 0; step + 1 < static_cast<size_t>(steps); ++step) {
+            decoding.step();
+            decoding.accept(logits_[step]);
+        }
+        OutputRecorder recorder(side, watched);
+        decoding.step();
+        return std::move(recorder.outputs);
+    }
+
+    /// Notes the first of `watched` to differ in the verdict's last step.
     std::optional<ModuleId> findFirstDifference(const std::vector<ModuleId>& watched,
                                                 Verdict& verdict) const {
-        Pair pair = start();
-        for (int64_t step = 1; step < verdict.steps; ++step) pair.step();
-        OutputRecorder actual(model_.module(), watched);
-        OutputRecorder expected(*reference_, watched);
-        pair.step();
-        for (size_t i = 0; i < std::min(actual.outputs.size(), expected.outputs.size()); ++i) {
-            const auto& [id, output] = actual.outputs[i];
-            const double difference = relativeDifference(output, expected.outputs[i].second);
+        const Outputs actual = replay(model_.module(), verdict.steps, watched);
+        const Outputs expected = replay(*reference_, verdict.steps, watched);
+        for (size_t i = 0; i < std::min(actual.size(), expected.size()); ++i) {
+            const auto& [id, output] = actual[i];
+            const double difference = relativeDifference(output, expected[i].second);
             if (difference <= verdict.tolerance) continue;
             verdict.firstModule = model_.outline()[id].path;
             verdict.moduleDifference = difference;
@@ -128,20 +170,27 @@ private:
     }
 
     OpenModel& model_;
+    Plan plan_;
     const RunInputs& inputs_;
+    bool takesTurns_;
+    const Progress& progress_;
     std::unique_ptr<CausalLm> reference_;
     Cancellation cancelModel_;
     Cancellation cancelReference_;
+    /// The plan's, for each step.
+    std::vector<at::Tensor> logits_;
 };
 
 }  // namespace
 
-Verdict verifyPlan(OpenModel& model, const RunInputs& inputs, const Progress& progress) {
-    const double tolerance =
-        toleranceFor(Layout(model.outline(), planInForce(model)), model.module().config().dtype);
+Verdict verifyPlan(OpenModel& model, const RunInputs& inputs, const Machine& machine,
+                   const Progress& progress) {
+    const Layout layout(model.outline(), planInForce(model));
+    const bool takesTurns = !hasRoomForBoth(model, layout, machine, inputs.shape());
     const c10::InferenceMode inference;
     const SettleOnExit settle(model.dispatcher());
-    return Comparison(model, inputs, progress).run(tolerance);
+    return Comparison(model, inputs, takesTurns, progress)
+        .run(toleranceFor(layout, model.module().config().dtype));
 }
 
 }  // namespace layerlane

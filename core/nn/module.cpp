@@ -27,8 +27,9 @@ Item& findByPath(const std::vector<Item*>& items, const std::string& path, const
 Value Module::call(Arguments arguments) {
     try {
         return hooks_.call(arguments);
-    } catch (const c10::OutOfMemoryError& error) {
-        throw explainOutOfMemory(error, path());
+    } catch (const c10::Error& error) {
+        throwIfOutOfMemory(error, path());
+        throw;
     }
 }
 

@@ -20,7 +20,8 @@ bool mustReturnOutput(const Layout& layout, ModuleId id) {
 std::string Alignment::describe() const {
     std::string text = concat("moves inputs to ", runsOn.label());
     if (offloads()) {
-        text += concat("; fetches weights from ", weights->label(), " for each call, then drops them");
+        text += concat("; fetches weights from ", weights.value_or(runsOn).label(),
+                       " for each call, then drops them");
     } else if (weights) {
         text += "; keeps its weights there";
     }

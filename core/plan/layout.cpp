@@ -103,7 +103,8 @@ bool Layout::usesGpus() const {
 void Layout::requireLanes(const Machine& machine) const {
     for (ModuleId id = 0; id < outline_->size(); ++id) {
         const Lane device = placements_[id].runsOn;
-        if (machine.find(device) != nullptr || !uniform_[id]) continue;
+        // A split module is passed over for the part that it takes its device from.
+        if (machine.find(device) != nullptr || (!uniform_[id] && (*outline_)[id].tensors.empty())) continue;
         const int gpus = machine.gpuCount();
         throw InputError(concat(source_, " needs ", device.label(), " for ",
                                 describePath((*outline_)[id].path), ", but this machine has ",

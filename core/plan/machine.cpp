@@ -33,20 +33,22 @@ int64_t readSize(const JsonView& view) {
 
 MachineLane MachineLane::simulatedGpu(int index, int64_t capacity) {
     return {Lane::gpu(index),
-            "simulated",
+            "simulated, " + formatBytes(capacity),
             capacity,
             capacity - std::min(cudaContextBytes, capacity / 8),
             0,
             true};
 }
 
-MachineLane MachineLane::gpu(int index, std::string name, int64_t capacity, int64_t free) {
-    return {Lane::gpu(index), std::move(name), capacity, defaultBudget(free), cudaWorkspaceBytes, false};
+MachineLane MachineLane::gpu(int index, const std::string& name, int64_t capacity, int64_t free) {
+    return {Lane::gpu(index),   concat(name, ", ", formatBytes(free), " free"),
+            capacity,           defaultBudget(free),
+            cudaWorkspaceBytes, false};
 }
 
 MachineLane MachineLane::cpu(int64_t capacity, int64_t available, int threads) {
     return {Lane::cpu(),
-            concat(threads, threads == 1 ? " thread" : " threads"),
+            concat(threads, threads == 1 ? " thread, " : " threads, ", formatBytes(available), " free"),
             capacity,
             defaultBudget(available),
             threads * cpuWorkspaceBytesPerThread,

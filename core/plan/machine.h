@@ -23,7 +23,7 @@ struct MachineLane {
 
     /// Everything that a simulated card of this size leaves for tensors.
     static MachineLane simulatedGpu(int index, int64_t capacity);
-    static MachineLane gpu(int index, std::string name, int64_t capacity, int64_t free);
+    static MachineLane gpu(int index, const std::string& name, int64_t capacity, int64_t free);
     static MachineLane cpu(int64_t capacity, int64_t available, int threads);
     static MachineLane disk();
 };

@@ -50,7 +50,7 @@ bool isFolder(const std::filesystem::path& path) {
 bool staysInsideFolder(std::string_view name) {
     const std::filesystem::path path = pathFromUtf8(name);
     return !name.empty() && name.find('\0') == std::string_view::npos && !path.has_root_path() &&
-           std::find(path.begin(), path.end(), "..") == path.end();
+           std::ranges::count(path, "..") == 0;
 }
 
 std::string InputFile::readString(int64_t offset, int64_t length) const {

@@ -57,6 +57,8 @@ private:
     std::filesystem::path path_;
     std::filesystem::path temporary_;
     intptr_t handle_ = -1;
+    /// Whether the file exists under the temporary name.
+    bool named_ = false;
 };
 
 /// The file's text as UTF-8. UTF-16 is converted, and a byte order mark dropped.

@@ -14,6 +14,8 @@
 namespace layerlane {
 namespace {
 
+constexpr const char* openFiles = "/proc/self/fd/";
+
 int descriptor(intptr_t handle) {
     return static_cast<int>(handle);
 }
@@ -75,7 +77,13 @@ AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {
             concat("Cannot write ", utf8(path), ": it is not an ordinary file. Choose another name."));
     }
     temporary_ = path_.parent_path() / concat(".layerlane-", std::random_device()(), ".incomplete");
-    handle_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    // Nameless where the system allows, so that a killed download leaves no gigabytes behind.
+    if (isFolder(openFiles)) {
+        handle_ = ::open(path_.has_parent_path() ? path_.parent_path().c_str() : ".",
+                         O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    }
+    named_ = handle_ < 0;
+    if (named_) handle_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (handle_ < 0) {
         throw InputError(concat("Cannot write ", utf8(path), ": ", lastError(), ". Choose another place."));
     }
@@ -84,7 +92,7 @@ AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {
 
 AtomicFile::~AtomicFile() {
     ::close(descriptor(handle_));
-    if (!temporary_.empty()) ::unlink(temporary_.c_str());
+    if (named_) ::unlink(temporary_.c_str());
 }
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
@@ -97,10 +105,11 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 }
 
 void AtomicFile::commit() {
-    if (::fsync(descriptor(handle_)) != 0 || ::rename(temporary_.c_str(), path_.c_str()) != 0) {
-        throw writeFailure(path_);
-    }
-    temporary_.clear();
+    if (::fsync(descriptor(handle_)) != 0) throw writeFailure(path_);
+    named_ = named_ || ::linkat(AT_FDCWD, concat(openFiles, handle_).c_str(), AT_FDCWD, temporary_.c_str(),
+                                AT_SYMLINK_FOLLOW) == 0;
+    if (!named_ || ::rename(temporary_.c_str(), path_.c_str()) != 0) throw writeFailure(path_);
+    named_ = false;
 }
 
 }  // namespace layerlane

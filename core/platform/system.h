@@ -26,6 +26,9 @@ HostMemory hostMemory();
 /// Null if the memory cannot be had.
 void* allocateAligned(size_t bytes, size_t alignment);
 void freeAligned(void* memory);
+/// From now on, large blocks go back to the system when freed. A heap that kept them would hold more RAM than
+/// a budget allows.
+void returnLargeBlocksWhenFreed();
 /// Hands freed memory back to the system.
 void trimHeap();
 

@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 #include <malloc.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -12,6 +13,9 @@
 
 namespace layerlane {
 namespace {
+
+constexpr size_t hugePage = 2 * mebibyte;
+constexpr int largeBlock = 4 * mebibyte;
 
 /// The first number after `label` at the start of a line of a kernel file.
 std::optional<int64_t> kernelFigure(const std::filesystem::path& file, std::string_view label = "") {
@@ -73,11 +77,23 @@ HostMemory hostMemory() {
 
 void* allocateAligned(size_t bytes, size_t alignment) {
     void* memory = nullptr;
-    return ::posix_memalign(&memory, alignment, bytes) == 0 ? memory : nullptr;
+    if (::posix_memalign(&memory, alignment, bytes) != 0) return nullptr;
+    // Faulting fresh memory in by small pages takes longer than reading a weight into it.
+    const size_t toBoundary = -reinterpret_cast<uintptr_t>(memory) % hugePage;
+    if (bytes >= toBoundary + hugePage) {
+        ::madvise(static_cast<char*>(memory) + toBoundary, (bytes - toBoundary) / hugePage * hugePage,
+                  MADV_HUGEPAGE);
+    }
+    return memory;
 }
 
 void freeAligned(void* memory) {
     std::free(memory);
+}
+
+void returnLargeBlocksWhenFreed() {
+    ::mallopt(M_MMAP_THRESHOLD, largeBlock);
+    ::mallopt(M_TRIM_THRESHOLD, 2 * largeBlock);
 }
 
 void trimHeap() {

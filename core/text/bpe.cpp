@@ -81,7 +81,7 @@ std::vector<int64_t> BytePairEncoding::characterIds(const std::string& word) con
             ids.push_back(*id);
         } else if (byteFallback_ && appendFallbackBytes(character, ids)) {
             continue;
-        } else if (unknown_ && !(fuseUnknown_ && !ids.empty() && ids.back() == unknown_)) {
+        } else if (unknown_ && (!fuseUnknown_ || ids.empty() || ids.back() != unknown_)) {
             ids.push_back(*unknown_);
         }
     }

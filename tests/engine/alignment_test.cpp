@@ -121,10 +121,10 @@ private Q_SLOTS:
         align(module, {.executionDevice = gpu(0), .offload = true});
         module(input_);
         const int64_t idle = bytesOn(gpu(0));
-        QVERIFY_THROWS_EXCEPTION(c10::Error, module(at::zeros({3})));
+        VERIFY_THROWS(c10::Error, "cannot be multiplied", module(at::zeros({1, 3})));
         QCOMPARE(placeOf(module, "weight"), metaDevice);
         addLambdaHook(module).during = [] { throw Cancelled(); };
-        QVERIFY_THROWS_EXCEPTION(Cancelled, module(input_));
+        VERIFY_THROWS(Cancelled, "Stopped", module(input_));
         QCOMPARE(bytesOn(gpu(0)), idle);
         module.hooks().remove("lambda");
         VERIFY_CLOSE(module(input_), expected, 1e-5);

@@ -131,6 +131,7 @@ private Q_SLOTS:
         const Outcome outcome = cli("run gpt2 --json --input-ids 1");
         COMPARE_JSON(outcome.json()["non_finite_logits"], true);
         VERIFY_CONTAINS(outcome.errors, "hold NaN");
+        VERIFY_CONTAINS(cli("verify gpt2 --input-ids 1").errors, "hold NaN");
     }
 
     void serveKeepsStrayOutputOffItsChannel() {
@@ -170,6 +171,7 @@ private Q_SLOTS:
         row("run gpt2 --input-ids 1,2 --max-new-tokens 64", "Ask for at most 63 new tokens");
         row("run gpt2 --input-ids 1 --device-map typo.json", "typo.json names 'lm_heads'");
         row("run gpt2 --input-ids 1 --outputs absent/out", "Cannot write absent/out");
+        row("run gpt2 --input-ids 1 --outputs ./gpt2/model.safetensors", "one of the model's own files");
         row("run gpt2 --input-ids 1 --max-memory cpu=1KiB", "does not fit");
         row("run gpt2 --inputs gpt2/model.safetensors", "no tensor called 'input_ids'");
         row("run gpu.layerlane --input-ids 1", "gpu.layerlane needs GPU 63");

@@ -56,7 +56,8 @@ private Q_SLOTS:
             QCOMPARE(entryOf(run, model, "model.layers.0").memory.cache, 2 * 2 * 2 * 10 * 5 * 4);
             QCOMPARE(entryOf(run, model, "model.norm").memory.activations, mebibyte);
             QCOMPARE_GE(entryOf(run, model, "").memory.activations, mebibyte);
-            QCOMPARE(entryOf(run, model, "").memory.weights, model.outline()[rootModule].bytes + 5 * 4);
+            QCOMPARE(entryOf(run, model, "").memory.weights,
+                     model.outline()[rootModule].bytes + int64_t{5} * 4);
             QCOMPARE_GE(run.result.peakBytes.at(placement.runsOn), mebibyte);
             QCOMPARE(run.result.simulated, placement.runsOn.isGpu());
         }
@@ -102,9 +103,37 @@ private Q_SLOTS:
         const RunInputs inputs{at::ones({1, 4}, at::kLong), {}, 2};
         engine.place({{"", Placement::gpu(0)}}, {{}, {gibibyte}}, inputs.shape());
         readMemory(cpuDevice);
-        QVERIFY(verifyPlan(model, inputs).kind != Verdict::Kind::Different);
+        QVERIFY(verifyPlan(model, inputs, engine.machine()).kind != Verdict::Kind::Different);
         // The largest module is 6 MiB of the model's 84.
         QCOMPARE_LT(readMemory(cpuDevice).totalPeak, 7 * mebibyte);
+    }
+
+    void verifyTakesTurnsWhereTheBudgetCannotHoldBoth() {
+        Engine engine;
+        OpenModel& model = engine.open({});
+        const RunInputs inputs{at::ones({1, 4}, at::kLong), {}, 2};
+        const Plan plan{{"", Placement::cpu()}};
+        const int64_t budget = Fit(Layout(model.outline(), plan), engine.machine(), inputs.shape())
+                                   .lanes()
+                                   .at(Lane::cpu())
+                                   .total();
+        const MachineSettings settings{{{Lane::cpu(), budget}}, {}};
+        engine.place(plan, settings, inputs.shape());
+        QCOMPARE(verifyPlan(model, inputs, engine.machine().with(settings)).kind, Verdict::Kind::Identical);
+        QCOMPARE_LT(readMemory(cpuDevice).totalPeak, model.outline()[rootModule].bytes + mebibyte);
+    }
+
+    void theHostWaitsNoMoreForTwelveLayersThanForTwo() {
+        const auto waitsFor = [](const std::string& name) {
+            OpenModel model(fixtureModel(name));
+            model.dispatcher().apply({{"", onGpu(0)}});
+            const int64_t before = simulated::Runtime::Handle()->hostWaits;
+            runModel(model, {expectedTensor(name, "input_ids"), {}, 4});
+            return simulated::Runtime::Handle()->hostWaits - before;
+        };
+        // Each step sends its ids and fetches its logits.
+        QCOMPARE(waitsFor("qwen3"), 2 * 4);
+        QCOMPARE(waitsFor("smollm2"), 2 * 4);
     }
 
     void runningOutNamesTheModuleLaneAndShortfallAndLeavesTheEngineUsable() {
@@ -130,9 +159,14 @@ private Q_SLOTS:
             {"f", "file", 1},
             "CUDA out of memory. Tried to allocate 2.00 GiB. GPU 3 has a total capacity of 7.79 GiB of which "
             "512.00 MiB is free. Process 1 has 7.28 GiB memory in use.");
-        VERIFY_CONTAINS(explainOutOfMemory(error, "lm_head").what(),
-                        "GPU 3 ran out of memory in 'lm_head': it needed 2.00 GiB with 512 MiB free, and is "
-                        "1.50 GiB short");
+        VERIFY_THROWS(OutOfMemory,
+                      "GPU 3 ran out of memory in 'lm_head': it needed 2.00 GiB with 512 MiB free, and is "
+                      "1.50 GiB short",
+                      throwIfOutOfMemory(error, "lm_head"));
+        const c10::Error fromCublas(
+            {"f", "file", 1}, "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`");
+        VERIFY_THROWS(OutOfMemory, "A GPU ran out of memory in 'lm_head'. Move",
+                      throwIfOutOfMemory(fromCublas, "lm_head"));
     }
 
     void aBudgetIsNeverBrokenAndSimulationChecksTheHost() {

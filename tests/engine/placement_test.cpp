@@ -195,7 +195,7 @@ private Q_SLOTS:
     void verifySaysIdenticalForAnyPlanOnTheCpu() {
         OpenModel model(fixtureModel("llama"));
         model.dispatcher().apply({{"", Placement::cpu()}, {"model.layers.1.mlp", Placement::disk()}});
-        const Verdict verdict = verifyPlan(model, inputsFor("llama"));
+        const Verdict verdict = verifyPlan(model, inputsFor("llama"), detectMachine());
         QCOMPARE(verdict.describe(), "Identical: the logits of 9 steps match a plain CPU run bit for bit.");
     }
 
@@ -205,7 +205,7 @@ private Q_SLOTS:
         addLambdaHook(model.module().module("lm_head")).after = [](Value& output) {
             output = output.tensor() * (1 + 2e-5);
         };
-        const Verdict verdict = verifyPlan(model, inputsFor("llama"));
+        const Verdict verdict = verifyPlan(model, inputsFor("llama"), detectMachine());
         QCOMPARE(verdict.kind, Verdict::Kind::WithinTolerance);
         QCOMPARE(verdict.tolerance, 1e-4);
     }
@@ -217,7 +217,7 @@ private Q_SLOTS:
         addLambdaHook(model.module().module("model.layers.1.mlp.up_proj")).after = [](Value& output) {
             if (output.tensor().size(1) == 1) output = output.tensor() * 1.25;
         };
-        const Verdict verdict = verifyPlan(model, inputsFor("llama"));
+        const Verdict verdict = verifyPlan(model, inputsFor("llama"), detectMachine());
         QCOMPARE(verdict.kind, Verdict::Kind::Different);
         QCOMPARE(verdict.steps, 2);
         VERIFY_CONTAINS(verdict.describe(),

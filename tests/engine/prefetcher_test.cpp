@@ -45,7 +45,8 @@ private Q_SLOTS:
         source_->takeReads();
         take(prefetcher, 0);
         std::string reads;
-        QTRY_COMPARE(reads += join(source_->takeReads(), ""), "042");
+        const auto readsSoFar = [&] { return reads += join(source_->takeReads(), ""); };
+        QTRY_COMPARE(readsSoFar(), "042");
         prefetcher.settle();
         QVERIFY(source_->takeReads().empty());
     }

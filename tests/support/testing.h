@@ -77,7 +77,7 @@ inline char* toString(const std::string& text) {
 
 #define VERIFY_CONTAINS(text, part)                                             \
     do {                                                                        \
-        const std::string wholeText = (text);                                   \
+        const std::string& wholeText = (text);                                  \
         QVERIFY2(wholeText.find(part) != std::string::npos, wholeText.c_str()); \
     } while (false)
 

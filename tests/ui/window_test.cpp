@@ -150,7 +150,10 @@ private Q_SLOTS:
         QCOMPARE(user.find<ui::Banner>()->findChild<QLabel*>()->textFormat(), Qt::PlainText);
 
         QVERIFY(user.open(pathOf(fixture("models/gpt2"))));
-        user.open(pathOf(fixture("tokenizers")));
+        user.window.open(pathOf(fixture("tokenizers")));
+        QVERIFY(!user.find<ui::ModuleTree>()->isEnabled());
+        QVERIFY(user.waitUntilIdle());
+        QVERIFY(user.find<ui::ModuleTree>()->isEnabled());
         VERIFY_CONTAINS(user.banner(), "config.json is missing");
         QCOMPARE(user.document().model().modelType, "gpt2");
         user.find<QPlainTextEdit>("prompt")->clear();

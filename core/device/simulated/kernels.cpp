@@ -67,7 +67,7 @@ const at::Tensor& resize(const at::Tensor& self, c10::IntArrayRef size,
     }
     if (self.sizes() != size) self.unsafeGetTensorImpl()->set_sizes_contiguous(size);
     if (format) self.unsafeGetTensorImpl()->empty_tensor_restride(*format);
-    return self;
+    return self;  // NOLINT(bugprone-return-const-ref-from-parameter): the operator's signature
 }
 
 /// Follows CUDA: only copies to or from pinned memory are truly asynchronous, and a copy between two devices
@@ -166,9 +166,9 @@ private:
             return c10::Device(c10::DeviceType::CPU);
         }
         if (!value.isTensorList() && !value.isOptionalTensorList()) return value;
-        c10::impl::GenericList list = value.toList().copy();
+        const c10::impl::GenericList list = value.toList().copy();
         for (size_t i = 0; i < list.size(); ++i) {
-            const c10::IValue element = list.get(i);
+            const c10::IValue& element = list.get(i);
             if (element.isTensor()) list.set(i, toHost(element.toTensor(), writes, !value.isTensorList()));
         }
         return list;
@@ -176,7 +176,7 @@ private:
 
     c10::IValue toDevice(const c10::IValue& value) const {
         if (value.isTensorList()) {
-            c10::impl::GenericList list = value.toList().copy();
+            const c10::impl::GenericList list = value.toList().copy();
             for (size_t i = 0; i < list.size(); ++i) list.set(i, toDevice(list.get(i)));
             return list;
         }

@@ -141,11 +141,16 @@ void Runtime::wait(StreamId stream, const std::shared_ptr<Marker>& marker) {
 bool Runtime::poll(Marker& marker) {
     const bool reached = streams_[marker.stream].executed >= positionOf(marker.clock, marker.stream);
     if (!reached && !std::exchange(marker.polled, true)) return false;
-    synchronize(marker);
+    reach(marker);
     return true;
 }
 
 void Runtime::synchronize(const Marker& marker) {
+    ++hostWaits;
+    reach(marker);
+}
+
+void Runtime::reach(const Marker& marker) {
     drain(marker.stream, positionOf(marker.clock, marker.stream));
     joinInto(hostClock_, marker.clock);
 }

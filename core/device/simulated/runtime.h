@@ -80,6 +80,8 @@ public:
     int deviceCount = 0;
     std::array<DeviceMemory, Lane::mostGpus> memory{};
     Faults faults;
+    /// How often the host has waited for a stream.
+    int64_t hostWaits = 0;
     /// Pinned host memory: start → length.
     std::map<const std::byte*, size_t> pinned;
 
@@ -116,6 +118,7 @@ private:
     void enqueue(StreamId id, std::function<void()> work);
     void checkAccesses(StreamId id, std::span<const Access> accesses);
     void drain(StreamId id, int64_t position);
+    void reach(const Marker& marker);
 
     std::recursive_mutex mutex_;
     std::map<StreamId, Stream> streams_;
