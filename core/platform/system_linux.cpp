@@ -15,7 +15,7 @@ namespace layerlane {
 namespace {
 
 constexpr size_t hugePage = 2 * mebibyte;
-constexpr int largeBlock = 4 * mebibyte;
+constexpr int largeBlock = 256 * kibibyte;
 
 /// The first number after `label` at the start of a line of a kernel file.
 std::optional<int64_t> kernelFigure(const std::filesystem::path& file, std::string_view label = "") {
@@ -93,7 +93,7 @@ void freeAligned(void* memory) {
 
 void returnLargeBlocksWhenFreed() {
     ::mallopt(M_MMAP_THRESHOLD, largeBlock);
-    ::mallopt(M_TRIM_THRESHOLD, 2 * largeBlock);
+    ::mallopt(M_TRIM_THRESHOLD, 16 * largeBlock);
 }
 
 void trimHeap() {
