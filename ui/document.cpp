@@ -171,8 +171,9 @@ void Document::finishRun(const RunResult& result) {
     if (nextMeasurement_) measurement_ = std::move(nextMeasurement_);
     if (!measurement_) return;
     measurement_->result = result;
-    project_.active().result =
-        runReport(result, measurement_->profile, measurement_->layout, outline().layers());
+    ModuleIds kept = outline().layers();
+    if (kept.front() != rootModule) kept.insert(kept.begin(), rootModule);
+    project_.active().result = runReport(result, measurement_->profile, measurement_->layout, kept);
     planOfResult_ = measurement_->plan;
     emit measurementChanged();
 }

@@ -27,7 +27,7 @@ ModelFolder::ModelFolder(const std::filesystem::path& path) : folder_(path) {
     } else if (isFile(path)) {
         folder_ = path.has_parent_path() ? path.parent_path() : ".";
         configFile_ = folder_ / model_file::config;
-        const std::string name = utf8(path.filename());
+        const std::string name = lowered(utf8(path.filename()));
         if (isShardName(name) && name.ends_with(".safetensors")) {
             chosenWeights_ = folder_ / model_file::weightsIndex;
         } else if (name.ends_with(".safetensors") || name.find(".safetensors.index.") != std::string::npos) {

@@ -150,7 +150,8 @@ Machine Machine::fromJson(const JsonView& view) {
 }
 
 Lane readLane(const JsonView& view) {
-    const auto lane = Lane::parse(view.json().is_string() ? view.text() : dumpJson(view.json()));
+    if (view.json().is_number()) return Lane::gpu(static_cast<int>(view.integer(0, Lane::mostGpus - 1)));
+    const auto lane = view.json().is_string() ? Lane::parse(view.text()) : std::nullopt;
     if (!lane) view.expect(R"(a GPU number, "cpu" or "disk")");
     return *lane;
 }

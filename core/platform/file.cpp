@@ -1,6 +1,8 @@
 #include "core/platform/file.h"
 
 #include <algorithm>
+#include <fstream>
+#include <sstream>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
@@ -24,6 +26,23 @@ std::string fromUtf16(std::string_view bytes, bool bigEndian, const std::filesys
     } catch (const std::exception&) {
         throw InputError(concat(utf8(path), " starts as UTF-16 but is not. Save it as UTF-8."));
     }
+}
+
+std::string readWhole(const std::filesystem::path& path) {
+    // A shell hands over a pipe for /dev/stdin or <(…).
+    if (std::error_code ignored; std::filesystem::is_fifo(path, ignored)) {
+        std::ifstream pipe(path, std::ios::binary);
+        std::ostringstream bytes;
+        bytes << pipe.rdbuf();
+        return bytes.str();
+    }
+    const InputFile file(path);
+    if (file.size() > largestTextFile) {
+        throw InputError(
+            concat(utf8(path), " is ", formatBytes(file.size()),
+                   ", too large for the text file expected here. Check that it is the right file."));
+    }
+    return file.readString(0, file.size());
 }
 
 }  // namespace
@@ -60,13 +79,7 @@ std::string InputFile::readString(int64_t offset, int64_t length) const {
 }
 
 std::string readTextFile(const std::filesystem::path& path) {
-    const InputFile file(path);
-    if (file.size() > largestTextFile) {
-        throw InputError(
-            concat(utf8(path), " is ", formatBytes(file.size()),
-                   ", too large for the text file expected here. Check that it is the right file."));
-    }
-    std::string bytes = file.readString(0, file.size());
+    std::string bytes = readWhole(path);
     if (bytes.starts_with("\xEF\xBB\xBF")) return bytes.substr(3);
     if (bytes.starts_with("\xFF\xFE")) return fromUtf16(std::string_view(bytes).substr(2), false, path);
     if (bytes.starts_with("\xFE\xFF")) return fromUtf16(std::string_view(bytes).substr(2), true, path);

@@ -111,6 +111,12 @@ private Q_SLOTS:
         VERIFY_CONTAINS(cli("plan gpt2 --simulate-gpus 0 --max-memory cpu=1KiB").output, "Does not fit");
     }
 
+    void aDeviceMapMayComeThroughAPipe() {
+        COMPARE_JSON(
+            cli("plan gpt2 --json --device-map /dev/stdin", R"({"": "disk"})").json()["device_map"][""],
+            "disk");
+    }
+
     void theDemoIsLabelledAndPrintsItsTable() {
         const Outcome outcome = cli("run demo --max-new-tokens 2");
         for (const char* part : {"random weights", "disk wait", "model.layers.11 ", "measured"})
