@@ -88,7 +88,7 @@ Plan Job::choosePlan(const Machine& machine, const RunShape& shape) {
 }
 
 RunInputs Job::prepareRun() {
-    if (!model_.summary().whyItCannotRun.empty()) throw InputError(model_.summary().whyItCannotRun);
+    model_.requireWeights();
     RunInputs inputs = options_.inputsFile ? RunInputs::fromFile(model_, pathFromUtf8(*options_.inputsFile),
                                                                  project_.workload.maxNewTokens)
                                            : RunInputs::fromWorkload(model_, project_.workload);

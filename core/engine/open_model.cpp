@@ -66,7 +66,7 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress) : refer
     if (checkpoint) {
         weights_ = std::make_shared<CheckpointWeights>(outline(), tensors, utf8(checkpoint->file),
                                                        module_->basePrefix());
-        dispatcher_.emplace(*module_, DispatchOptions{.checkpoint = weights_});
+        dispatcher_ = std::make_unique<Dispatcher>(*module_, DispatchOptions{.checkpoint = weights_});
     } else {
         summary_.whyItCannotRun = concat(utf8(files.folder().folder()), " has no ", model_file::weights,
                                          " or ", model_file::weightsIndex,
@@ -107,8 +107,12 @@ const Tokenizer* OpenModel::tokenizerIfUsable() {
     }
 }
 
+void OpenModel::requireWeights() const {
+    if (!weights_) throw InputError(summary_.whyItCannotRun);
+}
+
 Dispatcher& OpenModel::dispatcher() {
-    if (!dispatcher_) throw InputError(summary_.whyItCannotRun);
+    requireWeights();
     return *dispatcher_;
 }
 

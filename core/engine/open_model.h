@@ -33,7 +33,8 @@ public:
     const Tokenizer& tokenizer();
     const Tokenizer* tokenizerIfUsable();
 
-    /// Throws InputError if there are no weights.
+    /// Both throw InputError if there are no weights.
+    void requireWeights() const;
     Dispatcher& dispatcher();
 
     /// The same model once more, empty, and the weights to dispatch it with.
@@ -52,7 +53,7 @@ private:
     std::optional<Tokenizer> tokenizer_;
     std::shared_ptr<WeightSource> weights_;
     std::unique_ptr<CausalLm> module_;
-    std::optional<Dispatcher> dispatcher_;
+    std::unique_ptr<Dispatcher> dispatcher_;
 };
 
 }  // namespace layerlane

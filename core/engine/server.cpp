@@ -129,6 +129,7 @@ private:
     }
 
     RunInputs prepare(OpenModel& model, const protocol::Job& job, const std::string& stage) {
+        model.requireWeights();
         RunInputs inputs = RunInputs::fromWorkload(model, job.workload);
         const Plan plan =
             job.plan.entries().empty()

@@ -31,7 +31,7 @@ std::string fromUtf16(std::string_view bytes, bool bigEndian, const std::filesys
 std::string readWhole(const std::filesystem::path& path) {
     // A shell hands over a pipe for /dev/stdin or <(…).
     if (std::error_code ignored; std::filesystem::is_fifo(path, ignored)) {
-        std::ifstream pipe(path, std::ios::binary);
+        const std::ifstream pipe(path, std::ios::binary);
         std::ostringstream bytes;
         bytes << pipe.rdbuf();
         return bytes.str();
