@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <fstream>
-#include <sstream>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
@@ -28,20 +27,28 @@ std::string fromUtf16(std::string_view bytes, bool bigEndian, const std::filesys
     }
 }
 
+void checkTextSize(const std::filesystem::path& path, int64_t bytes) {
+    if (bytes <= largestTextFile) return;
+    throw InputError(concat(utf8(path), " is over ", formatBytes(largestTextFile),
+                            ", too large for the text file expected here. Check that it is the right file."));
+}
+
+std::string readPipe(const std::filesystem::path& path) {
+    std::ifstream pipe(path, std::ios::binary);
+    std::string bytes;
+    for (std::string piece(mebibyte, '\0'); pipe;) {
+        pipe.read(piece.data(), std::ssize(piece));
+        bytes.append(piece, 0, static_cast<size_t>(pipe.gcount()));
+        checkTextSize(path, std::ssize(bytes));
+    }
+    return bytes;
+}
+
 std::string readWhole(const std::filesystem::path& path) {
     // A shell hands over a pipe for /dev/stdin or <(…).
-    if (std::error_code ignored; std::filesystem::is_fifo(path, ignored)) {
-        const std::ifstream pipe(path, std::ios::binary);
-        std::ostringstream bytes;
-        bytes << pipe.rdbuf();
-        return bytes.str();
-    }
+    if (std::error_code ignored; std::filesystem::is_fifo(path, ignored)) return readPipe(path);
     const InputFile file(path);
-    if (file.size() > largestTextFile) {
-        throw InputError(
-            concat(utf8(path), " is ", formatBytes(file.size()),
-                   ", too large for the text file expected here. Check that it is the right file."));
-    }
+    checkTextSize(path, file.size());
     return file.readString(0, file.size());
 }
 
