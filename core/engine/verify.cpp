@@ -134,7 +134,7 @@ private:
         Dispatcher& dispatcher = model_.dispatcher();
         dispatcher.settle();
         if (&side != reference_.get()) {
-            dispatcher.apply(plan_, progress_);
+            if (!dispatcher.plan()) dispatcher.apply(plan_, progress_);
         } else if (takesTurns_) {
             dispatcher.withdraw();
         }
