@@ -7,7 +7,7 @@ cache_dir=${LAYERLANE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/layerlane}
 
 build_packages=(
     ca-certificates ccache cmake g++ ninja-build pkgconf python3-pip unzip
-    libcli11-dev libcurl4-openssl-dev libpcre2-dev libutf8proc-dev nlohmann-json3-dev
+    libcli11-dev libcurl4-openssl-dev libhwy-dev libpcre2-dev libutf8proc-dev nlohmann-json3-dev
     fonts-dejavu-core libgl-dev libqcustomplot-dev qt6-base-dev qt6-qpa-plugins
 )
 
@@ -81,6 +81,19 @@ provide_libtorch() {
         unpack_wheels "$packaging_dir/libtorch-cuda.txt" "$folder" "the CUDA libraries (2 GB)"
     fi
     export LIBTORCH_DIR=$folder/torch
+}
+
+# Prints the folder of a virtual environment called $1 with the requirements in the file $2, making it once.
+python_environment() {
+    local folder
+    folder=$cache_dir/$1-$(sha256sum <"$2" | cut -c1-16)
+    if [[ ! -e $folder/installed ]]; then
+        say "Installing the Python packages in $2"
+        { python3 -m venv --clear "$folder" && "$folder/bin/pip" install --disable-pip-version-check --requirement "$2"; } >&2 ||
+            fail "They could not be installed. Check the network and the free space, then run this again."
+        touch "$folder/installed"
+    fi
+    printf '%s\n' "$folder"
 }
 
 # One compiler for each core, as far as memory allows: one that includes LibTorch takes up to 2 GB.

@@ -1,0 +1,88 @@
+"""Run one peer, or measure the machine, in a process of its own: peers.py NAME SETTINGS_JSON. Prints JSON."""
+
+import ctypes
+import json
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+Figures = dict[str, Any]
+
+
+def generate(step: Callable[[list[int]], int], prompt: list[int], new_tokens: int) -> Figures:
+    """Time a greedy generation, as `layerlane-cli run` does."""
+    ids, seconds = list(prompt), []
+    for index in range(new_tokens):
+        start = time.perf_counter()
+        ids.append(step(prompt if index == 0 else ids[-1:]))
+        seconds.append(time.perf_counter() - start)
+    return {"prefill_seconds": seconds[0], "seconds_per_token": statistics.median(seconds[1:]), "token_ids": ids}
+
+
+def accelerate(folder: str, prompt: list[int], new_tokens: int, threads: int, placement: Figures) -> Figures:
+    import torch
+    from transformers import AutoModelForCausalLM, DynamicCache
+
+    torch.set_num_threads(threads)
+    with tempfile.TemporaryDirectory() as offload, torch.inference_mode():
+        model = AutoModelForCausalLM.from_pretrained(folder, offload_folder=offload, **placement)
+        cache = DynamicCache()
+
+        def step(ids: list[int]) -> int:
+            return int(model(torch.tensor([ids]), past_key_values=cache, logits_to_keep=1).logits.argmax())
+
+        return generate(step, prompt, new_tokens)
+
+
+def llama_cpp(folder: str, prompt: list[int], new_tokens: int, threads: int) -> Figures:
+    import llama_cpp as api
+    import numpy as np
+
+    api.llama_backend_init()
+    model = api.llama_model_load_from_file(f"{folder}/model.gguf".encode(), api.llama_model_default_params())
+    settings = api.llama_context_default_params()
+    settings.n_ctx = len(prompt) + new_tokens
+    settings.n_threads = settings.n_threads_batch = threads
+    context = api.llama_init_from_model(model, settings)
+    vocabulary = api.llama_vocab_n_tokens(api.llama_model_get_vocab(model))
+
+    def step(ids: list[int]) -> int:
+        tokens = (ctypes.c_int32 * len(ids))(*ids)
+        if api.llama_decode(context, api.llama_batch_get_one(tokens, len(ids))) != 0:
+            sys.exit("llama.cpp could not decode.")
+        return int(np.ctypeslib.as_array(api.llama_get_logits_ith(context, -1), (vocabulary,)).argmax())
+
+    return generate(step, prompt, new_tokens)
+
+
+def best_seconds(work: Callable[[], object]) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(8))
+
+
+def limits(threads: int) -> Figures:
+    """What plain PyTorch gets out of this machine."""
+    import torch
+
+    torch.set_num_threads(threads)
+    large, square = torch.ones(2**28), torch.ones(2048, 2048)
+    figures = {
+        "memory_bytes_per_second": large.nbytes / best_seconds(large.sum),
+        "operations_per_second": 2 * 2048**3 / best_seconds(lambda: square @ square),
+    }
+    if torch.cuda.is_available():
+        pinned, target = large.pin_memory(), large.cuda()
+        figures["pinned_bytes_per_second"] = large.nbytes / best_seconds(lambda: target.copy_(pinned))
+    return figures
+
+
+if __name__ == "__main__":
+    jobs: dict[str, Callable[..., Figures]] = {"accelerate": accelerate, "llama.cpp": llama_cpp, "limits": limits}
+    print(json.dumps(jobs[sys.argv[1]](**json.loads(sys.argv[2]))))

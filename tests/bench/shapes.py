@@ -1,0 +1,61 @@
+"""The shapes of real models, as transformers' configs and tensor names."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+VOCABULARY = 32000
+
+
+@dataclass(frozen=True)
+class Shape:
+    hidden: int
+    inner: int
+    layers: int
+    heads: int
+    key_value_heads: int
+
+    def config(self) -> dict[str, object]:
+        return {
+            "architectures": ["LlamaForCausalLM"],
+            "model_type": "llama",
+            "dtype": "bfloat16",
+            "vocab_size": VOCABULARY,
+            "hidden_size": self.hidden,
+            "intermediate_size": self.inner,
+            "num_hidden_layers": self.layers,
+            "num_attention_heads": self.heads,
+            "num_key_value_heads": self.key_value_heads,
+            "max_position_embeddings": 4096,
+            "rms_norm_eps": 1e-5,
+            "tie_word_embeddings": False,
+            "eos_token_id": None,
+        }
+
+    def tensors(self) -> Iterator[tuple[str, str, tuple[int, ...]]]:
+        """Each tensor's name in transformers, its name in llama.cpp, and its sizes."""
+        keys = self.hidden // self.heads * self.key_value_heads
+        yield "model.embed_tokens.weight", "token_embd.weight", (VOCABULARY, self.hidden)
+        for layer in range(self.layers):
+            for ours, theirs, sizes in (
+                ("input_layernorm", "attn_norm", (self.hidden,)),
+                ("self_attn.q_proj", "attn_q", (self.hidden, self.hidden)),
+                ("self_attn.k_proj", "attn_k", (keys, self.hidden)),
+                ("self_attn.v_proj", "attn_v", (keys, self.hidden)),
+                ("self_attn.o_proj", "attn_output", (self.hidden, self.hidden)),
+                ("post_attention_layernorm", "ffn_norm", (self.hidden,)),
+                ("mlp.gate_proj", "ffn_gate", (self.inner, self.hidden)),
+                ("mlp.up_proj", "ffn_up", (self.inner, self.hidden)),
+                ("mlp.down_proj", "ffn_down", (self.hidden, self.inner)),
+            ):
+                yield f"model.layers.{layer}.{ours}.weight", f"blk.{layer}.{theirs}.weight", sizes
+        yield "model.norm.weight", "output_norm.weight", (self.hidden,)
+        yield "lm_head.weight", "output.weight", (VOCABULARY, self.hidden)
+
+    def size(self) -> int:
+        """In bytes, as bfloat16."""
+        return sum(2 * math.prod(sizes) for _, _, sizes in self.tensors())
+
+
+# TinyLlama and Llama 2.
+SHAPES = {"1.1B": Shape(2048, 5632, 22, 32, 4), "13B": Shape(5120, 13824, 40, 40, 40)}
