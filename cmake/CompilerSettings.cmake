@@ -14,6 +14,9 @@ endif()
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${LAYERLANE_WERROR})
 add_compile_definitions(LAYERLANE_VERSION="${PROJECT_VERSION}")
 
+# Two of Highway's instruction sets lengthen the build and add nothing that our kernels use.
+set(LAYERLANE_SIMD_TARGETS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL)")
+
 find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
     # Without this sloppiness, ccache caches nothing that uses a precompiled header.

@@ -5,6 +5,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 find_package(LibTorch 2.11 REQUIRED)
+find_package(hwy 1.0.3 CONFIG REQUIRED)
+find_package(OpenMP REQUIRED)
 
 # Each folder is a library that links only what it may use.
 function(layerlane_library folder)
@@ -27,7 +29,7 @@ target_include_directories(layerlane_base PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_features(layerlane_base PUBLIC cxx_std_20)
 
 layerlane_library(checkpoint
-    SOURCES http.cpp hub.cpp model_folder.cpp model_reference.cpp safetensors.cpp tensor_index.cpp
+    SOURCES http.cpp hub.cpp model_folder.cpp model_reference.cpp safetensors.cpp tensor_cache.cpp tensor_index.cpp
     PUBLIC layerlane_base
     PRIVATE CURL::libcurl)
 
@@ -38,7 +40,8 @@ layerlane_library(text
 
 layerlane_library(plan
     SOURCES alignment.cpp cards.cpp device_map.cpp fit.cpp lane.cpp layout.cpp machine.cpp model_summary.cpp
-            outline.cpp plan.cpp planner.cpp prediction.cpp project.cpp staging.cpp workload.cpp
+            outline.cpp plan.cpp planner.cpp precision.cpp precision_rules.cpp prediction.cpp project.cpp staging.cpp stored_form.cpp
+            workload.cpp working_memory.cpp
     PUBLIC layerlane_checkpoint)
 
 layerlane_library(profile
@@ -63,13 +66,25 @@ else()
 endif()
 target_precompile_headers(layerlane_device PRIVATE <ATen/ATen.h> <nlohmann/json.hpp>)
 
+layerlane_library(kernels
+    SOURCES dot_product.cpp product.cpp rows.cpp simd.cpp sum_of_rows.cpp threads.cpp token_attention.cpp
+    PUBLIC layerlane_device hwy::hwy
+    PRIVATE ${OpenMP_CXX_LIBRARIES})
+
+
+set_source_files_properties(kernels/simd.cpp PROPERTIES COMPILE_DEFINITIONS ${LAYERLANE_SIMD_TARGETS})
+set_source_files_properties(kernels/threads.cpp PROPERTIES COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
+set_source_files_properties(kernels/simd.cpp kernels/threads.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+
 layerlane_library(nn
-    SOURCES dtypes.cpp hook.cpp hook_registry.cpp layers.cpp module.cpp outline_of.cpp value.cpp weight.cpp
-    PUBLIC layerlane_device)
+    SOURCES dtypes.cpp hook.cpp hook_registry.cpp layers.cpp matrix_operations.cpp module.cpp outline_of.cpp value.cpp
+            weight.cpp
+    PUBLIC layerlane_kernels)
 
 layerlane_library(dispatch
-    SOURCES alignment_hook.cpp checkpoint_weights.cpp dispatcher.cpp lane_weights.cpp offload.cpp
-            offload_folder.cpp prefetcher.cpp tensor_files.cpp uploader.cpp weight_source.cpp weight_streamer.cpp
+    SOURCES alignment_hook.cpp checkpoint_weights.cpp disk_rows.cpp disk_weight.cpp dispatcher.cpp lane_weights.cpp
+            offload.cpp offload_folder.cpp prefetcher.cpp tensor_files.cpp uploader.cpp weight_source.cpp
+            weight_streamer.cpp
     PUBLIC layerlane_nn)
 target_include_directories(layerlane_dispatch PUBLIC include)
 add_library(Layerlane::hooks ALIAS layerlane_dispatch)
@@ -80,9 +95,9 @@ layerlane_library(models
 
 layerlane_library(engine
     SOURCES decoding.cpp demo_model.cpp engine.cpp event_writer.cpp model_files.cpp open_model.cpp profiler.cpp
-            run_inputs.cpp run_model.cpp server.cpp timeline.cpp verify.cpp
+            run_inputs.cpp run_model.cpp server.cpp swap_watch.cpp timeline.cpp verify.cpp
     PUBLIC layerlane_dispatch layerlane_models layerlane_protocol layerlane_text)
 
-foreach(folder nn dispatch models engine)
+foreach(folder kernels nn dispatch models engine)
     target_precompile_headers(layerlane_${folder} REUSE_FROM layerlane_device)
 endforeach()

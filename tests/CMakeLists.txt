@@ -28,16 +28,17 @@ function(layerlane_tests folder)
 endfunction()
 
 layerlane_tests(core
-    SUITES base checkpoint hub plan project protocol tokenizer
+    SUITES base checkpoint hub plan project protocol tensor_cache tokenizer
     SOURCES support/main.cpp
     LIBRARIES layerlane_protocol layerlane_text Qt6::Network)
 
 layerlane_tests(engine
-    SUITES alignment command_line dispatch engine hooks models placement prefetcher real_models simulated_gpu
+    SUITES alignment command_line dispatch engine hooks kernels models placement precision prefetcher real_models
+           simulated_gpu streaming
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)
 # Qt's "slots" is a name in LibTorch's headers.
-target_compile_definitions(engine_tests PRIVATE QT_NO_KEYWORDS)
+target_compile_definitions(engine_tests PRIVATE QT_NO_KEYWORDS ${LAYERLANE_SIMD_TARGETS})
 add_dependencies(engine_tests layerlane-cli)
 
 if(LAYERLANE_WINDOW)

@@ -20,8 +20,8 @@ void BudgetBar::setUse(const LaneUse& use, int64_t modelBytes) {
     setToolTip(lane_.isDisk()
                    ? tr("The share of the model that stays on disk")
                    : tr("Predicted peak\nWeights: %1\nKV cache: %2\nWorking memory: %3\nBudget: %4")
-                         .arg(bytesText(use.weights), bytesText(use.cache), bytesText(use.working),
-                              bytesText(use.budget)));
+                         .arg(bytesText(use.weights), bytesText(use.cache),
+                              bytesText(use.working + use.reserve), bytesText(use.budget)));
     setAccessibleName(toolTip());
     update();
 }
@@ -38,7 +38,7 @@ void BudgetBar::paintEvent(QPaintEvent* /*event*/) {
     double left = 0;
     for (const auto& [bytes, color] :
          {std::pair(use_.weights, laneColor(lane_)), std::pair(use_.cache, cacheColor()),
-          std::pair(use_.working, workingColor())}) {
+          std::pair(use_.working + use_.reserve, workingColor())}) {
         const double length = static_cast<double>(bytes) * pixelsPerByte;
         painter.fillRect(QRectF(left, 0, length, height()), color);
         left += length;

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "ui/module_drag.h"
+#include "ui/placement_menu.h"
 #include "ui/text.h"
 #include "ui/theme.h"
 
@@ -14,6 +15,13 @@ namespace layerlane::ui {
 namespace {
 
 constexpr int detailRole = Qt::UserRole;
+constexpr int precisionRole = Qt::UserRole + 1;
+
+/// The control at a card's right end that shows and changes its stored precision.
+QRect precisionChip(const QRect& card, const QFontMetrics& metrics) {
+    const int width = metrics.horizontalAdvance(QStringLiteral("bf16 ▾")) + 8;
+    return {card.right() - width - 5, card.top() + 4, width, card.height() - 9};
+}
 
 class CardDelegate final : public QStyledItemDelegate {
 public:
@@ -33,7 +41,14 @@ public:
         painter->setBrush(blend(base, color_, selected ? 0.3F : 0.13F));
         painter->drawRoundedRect(QRectF(option.rect).adjusted(1.5, 1.5, -1.5, -2.5), 4, 4);
 
-        const QRect inside = option.rect.adjusted(9, 0, -9, -1);
+        const QRect chip = precisionChip(option.rect, option.fontMetrics);
+        painter->setPen(Qt::NoPen);
+        painter->setBrush(base);
+        painter->drawRoundedRect(chip, 3, 3);
+        painter->setPen(option.palette.color(QPalette::Text));
+        painter->drawText(chip, Qt::AlignCenter, index.data(precisionRole).toString() + QStringLiteral(" ▾"));
+
+        const QRect inside = option.rect.adjusted(9, 0, -chip.width() - 12, -1);
         const QString detail = index.data(detailRole).toString();
         const int titleWidth = inside.width() - option.fontMetrics.horizontalAdvance(detail) - 8;
         painter->setPen(option.palette.color(QPalette::Text));
@@ -74,10 +89,13 @@ void CardList::setCards(std::vector<Card> cards) {
         const QString runsOn = toQt(card.placement.runsOn.label());
         const bool streamsToGpu = card.placement.isStreamed() && card.placement.runsOn.isGpu();
         auto* item = new QListWidgetItem(toQt(card.title), this);
-        item->setData(detailRole, (streamsToGpu ? QStringLiteral("→ %1   ").arg(runsOn) : QString()) +
+        const QString precision = precisionText(card.placement.precision, document_.model().dtype);
+        item->setData(precisionRole, precision);
+        item->setData(detailRole, (card.placement.pinned ? tr("pinned   ") : QString()) +
+                                      (streamsToGpu ? QStringLiteral("→ %1   ").arg(runsOn) : QString()) +
                                       bytesText(card.bytes));
-        item->setToolTip(
-            plainToolTip(tr("%1\n%2, runs on %3").arg(item->text(), bytesText(card.bytes), runsOn)));
+        item->setToolTip(plainToolTip(
+            tr("%1\n%2 as %3, runs on %4").arg(item->text(), bytesText(card.bytes), precision, runsOn)));
     }
     followSelection();
 }
@@ -103,6 +121,18 @@ void CardList::startDrag(Qt::DropActions /*actions*/) {
     // The selection may reach into other lanes, but what is dragged is this lane's cards.
     publishSelection();
     dragSelection(*this, document_);
+}
+
+void CardList::mousePressEvent(QMouseEvent* event) {
+    QListWidgetItem* card = itemAt(event->position().toPoint());
+    const QRect chip = precisionChip(visualItemRect(card), fontMetrics());
+    if (card == nullptr || event->button() != Qt::LeftButton || !chip.contains(event->position().toPoint())) {
+        QListWidget::mousePressEvent(event);
+        return;
+    }
+    if (!card->isSelected()) setCurrentItem(card, QItemSelectionModel::ClearAndSelect);
+    publishSelection();
+    showPrecisionMenu(*this, document_, viewport()->mapToGlobal(chip.bottomLeft()));
 }
 
 void CardList::contextMenuEvent(QContextMenuEvent* event) {

@@ -103,6 +103,22 @@ void Document::runModulesOn(const ModuleIds& modules, Lane device) {
          runningOn(plan(), layout_, modules, device), project_.machine);
 }
 
+void Document::storeModulesAs(const ModuleIds& modules, Precision precision) {
+    edit(tr("Store %1 as %2").arg(describe(modules), precisionText(precision, model_.dtype)),
+         storedAs(plan(), layout_, modules, precision), project_.machine);
+}
+
+void Document::pinModules(const ModuleIds& modules, bool pinned) {
+    edit((pinned ? tr("Pin %1") : tr("Unpin %1")).arg(describe(modules)),
+         withPins(plan(), layout_, modules, pinned), project_.machine);
+}
+
+void Document::setBufferedReads(bool buffered) {
+    MachineSettings settings = project_.machine;
+    settings.bufferedReads = buffered;
+    edit(buffered ? tr("Read through the page cache") : tr("Read past the page cache"), plan(), settings);
+}
+
 void Document::placeAutomatically() {
     edit(tr("Auto-place"), fillInOrder(outline(), machine_, project_.workload.plannedShape()),
          project_.machine);

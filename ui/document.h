@@ -53,6 +53,9 @@ public:
     // Each of these is one step that can be undone.
     void moveModules(const ModuleIds& modules, Lane lane);
     void runModulesOn(const ModuleIds& modules, Lane device);
+    void storeModulesAs(const ModuleIds& modules, Precision precision);
+    void pinModules(const ModuleIds& modules, bool pinned);
+    void setBufferedReads(bool buffered);
     void placeAutomatically();
     void moveOffMissingGpus();
     /// Nothing restores the default.

@@ -43,23 +43,27 @@ LaneView::LaneView(Document& document, Lane lane, QWidget* parent)
 
 QWidget* LaneView::makeMenuButton() {
     auto* button = new QToolButton;
-    button->setText(tr("Budget"));
+    button->setText(lane_.isDisk() ? tr("Reads") : tr("Budget"));
     button->setAutoRaise(true);
     button->setPopupMode(QToolButton::InstantPopup);
-    // The disk lane has no budget, but its heading is as tall as the others.
-    QSizePolicy policy = button->sizePolicy();
-    policy.setRetainSizeWhenHidden(true);
-    button->setSizePolicy(policy);
-    if (lane_.isDisk()) button->hide();
-
     auto* menu = new QMenu(button);
+    button->setMenu(menu);
+    if (lane_.isDisk()) {
+        QAction* buffered =
+            menu->addAction(tr("Read through the page cache: faster if the model fits in RAM"), this,
+                            [this](bool checked) { document_.setBufferedReads(checked); });
+        buffered->setObjectName("buffered-reads");
+        buffered->setCheckable(true);
+        connect(menu, &QMenu::aboutToShow, this,
+                [this, buffered] { buffered->setChecked(document_.project().machine.bufferedReads); });
+        return button;
+    }
     menu->addAction(tr("Set budget…"), this, [this] {
         askForSize(*this, tr("Budget"), tr("How much memory may a run use on %1?").arg(toQt(lane_.label())),
                    document_.fit().lanes().at(lane_).budget,
                    [this](int64_t bytes) { document_.setBudget(lane_, bytes); });
     });
     menu->addAction(tr("Use the default budget"), this, [this] { document_.setBudget(lane_, std::nullopt); });
-    button->setMenu(menu);
     return button;
 }
 

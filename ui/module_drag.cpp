@@ -1,13 +1,7 @@
 #include "ui/module_drag.h"
 
 #include <QDrag>
-#include <QMenu>
 #include <QPainter>
-
-#include <algorithm>
-
-#include "ui/text.h"
-#include "ui/theme.h"
 
 namespace layerlane::ui {
 namespace {
@@ -54,33 +48,6 @@ void dragSelection(QWidget& source, const Document& document) {
     drag->setPixmap(dragImage(source, document.describe(document.selection())));
     drag->setHotSpot({-12, -12});
     drag->exec(Qt::MoveAction);
-}
-
-void showPlacementMenu(QWidget& parent, Document& document, const QPoint& screenPosition) {
-    ModuleIds modules = document.selection();
-    std::erase_if(modules, [&](ModuleId id) { return !document.outline()[id].holdsTensors; });
-    if (modules.empty()) return;
-
-    auto* menu = new QMenu(&parent);
-    menu->setAttribute(Qt::WA_DeleteOnClose);
-    for (const MachineLane& each : document.machine().lanes) {
-        menu->addAction(laneIcon(each.lane), QObject::tr("Move to %1").arg(toQt(each.lane.label())),
-                        &document,
-                        [&document, modules, lane = each.lane] { document.moveModules(modules, lane); });
-    }
-    const bool allOnGpus = std::ranges::all_of(
-        modules, [&](ModuleId id) { return document.layout().laneOf(id).value_or(Lane::cpu()).isGpu(); });
-    if (document.machine().gpuCount() > 0 && !allOnGpus) {
-        menu->addSeparator();
-        for (const MachineLane& each : document.machine().lanes) {
-            if (each.lane.isDisk()) continue;
-            menu->addAction(
-                each.lane.isGpu() ? QObject::tr("Stream to %1 to run").arg(toQt(each.lane.label()))
-                                  : QObject::tr("Run on the CPU"),
-                &document, [&document, modules, lane = each.lane] { document.runModulesOn(modules, lane); });
-        }
-    }
-    menu->popup(screenPosition);
 }
 
 }  // namespace layerlane::ui

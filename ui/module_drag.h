@@ -15,7 +15,4 @@ ModuleIds decodeModules(const Outline& outline, const QMimeData& data);
 /// Drags the document's selection, shown as a small card.
 void dragSelection(QWidget& source, const Document& document);
 
-/// The menu that does for the selection what dragging does, and chooses where it runs.
-void showPlacementMenu(QWidget& parent, Document& document, const QPoint& screenPosition);
-
 }  // namespace layerlane::ui

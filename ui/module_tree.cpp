@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "ui/module_drag.h"
+#include "ui/placement_menu.h"
 #include "ui/theme.h"
 #include "ui/throttle.h"
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/base/units.h"
+#include "core/plan/precision.h"
 
 // Text from models and users must never be taken for markup.
 namespace layerlane::ui {
@@ -16,6 +17,13 @@ inline QString toQt(const std::string& text) {
 
 inline QString bytesText(int64_t bytes) {
     return toQt(formatBytes(bytes));
+}
+
+/// "int8", or the short name of the model's own dtype.
+inline QString precisionText(Precision precision, const std::string& dtype) {
+    if (precision == Precision::Model && dtype == "float32") return QStringLiteral("fp32");
+    return toQt(std::string(
+        nameOf(precision == Precision::Model ? parsePrecision(dtype).value_or(precision) : precision)));
 }
 
 inline QLabel* plainLabel(const QString& text = {}) {

@@ -5,6 +5,7 @@
 #include "core/base/strings.h"
 #include "core/plan/device_map.h"
 #include "core/plan/planner.h"
+#include "core/plan/precision_rules.h"
 #include "core/platform/file.h"
 
 namespace layerlane::cli {
@@ -51,6 +52,7 @@ Project mergedProject(const Options& options) {
         project.machine.simulatedGpus =
             parseFlag("--simulate-gpus", *options.simulateGpus, &MachineSettings::parseSimulatedGpus);
     }
+    if (options.diskReads) project.machine.bufferedReads = *options.diskReads == "buffered";
     Workload& workload = project.workload;
     if (options.prompt) {
         workload.prompt = *options.prompt;
@@ -81,6 +83,12 @@ Plan Job::choosePlan(const Machine& machine, const RunShape& shape) {
         plan = fillInOrder(model_.outline(), machine, shape);
     } else {
         planSource_ = options_.model;
+    }
+    if (options_.storeAs) {
+        const Layout checked(model_.outline(), plan, planSource_);
+        plan = parseFlag("--store-as", *options_.storeAs, [&](const std::string& text) {
+                   return PrecisionRules(text, model_.outline());
+               }).applyTo(plan, model_.outline());
     }
     if (!options_.runsOn) return plan;
     return runningOn(plan, Layout(model_.outline(), plan, planSource_), {rootModule},

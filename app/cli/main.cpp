@@ -1,3 +1,5 @@
+#include <cstdio>
+#include <cstdlib>
 #include <iostream>
 #include <map>
 
@@ -28,15 +30,22 @@ int dispatchCommand(int argc, char** argv) {
     return commands.at(options->command)(*options);
 }
 
+int exitStatusOf(int argc, char** argv) {
+    try {
+        return dispatchCommand(argc, argv);
+    } catch (const std::exception& error) {
+        std::cerr << "error: " << printable(messageOf(error)) << '\n';
+        return dynamic_cast<const InputError*>(&error) != nullptr ? exitBadInput : exitFailed;
+    }
+}
+
 }  // namespace
 }  // namespace layerlane::cli
 
 int main(int argc, char** argv) {
-    using namespace layerlane;
-    try {
-        return cli::dispatchCommand(argc, argv);
-    } catch (const std::exception& error) {
-        std::cerr << "error: " << printable(messageOf(error)) << '\n';
-        return dynamic_cast<const InputError*>(&error) != nullptr ? cli::exitBadInput : cli::exitFailed;
-    }
+    const int status = layerlane::cli::exitStatusOf(argc, argv);
+    std::cout.flush();
+    std::fflush(nullptr);
+    // LibTorch would spend a sixth of a second unregistering its operators.
+    std::quick_exit(status);
 }

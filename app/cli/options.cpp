@@ -49,6 +49,14 @@ void addPlacementOptions(CLI::App& command, Options& options) {
         .add_option("--runs-on", options.runsOn,
                     "Where CPU- and disk-lane modules compute: cpu, or a GPU's number")
         ->type_name("DEVICE");
+    command
+        .add_option("--store-as", options.storeAs,
+                    "Keep weights as bf16, fp16, fp8 or int8: all, or some, as in disk=int8,lm_head=bf16")
+        ->type_name("LIST");
+    command
+        .add_option("--disk-reads", options.diskReads,
+                    "direct goes past the page cache; buffered suits a model that fits in it")
+        ->check(CLI::IsMember({"direct", "buffered"}));
     command.add_option("--max-memory", options.maxMemory, "Budgets, such as 0=8GiB,cpu=16GiB")
         ->type_name("LIST");
     command
@@ -92,6 +100,8 @@ void addCommands(CLI::App& app, Options& options) {
     run.add_option("--outputs", options.outputsFile, "Save the logits of every position")
         ->type_name("FILE.safetensors");
     run.add_option("--trace", options.traceFile, "Save a trace that Perfetto opens")->type_name("FILE.json");
+    run.add_flag("--no-profile", options.noProfile, "Measure the run as a whole, and not each module")
+        ->excludes("--trace");
 
     addInputOptions(addModelCommand(app, options, "verify", "Compare a plan's outputs with a plain CPU run"),
                     options);

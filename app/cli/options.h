@@ -19,6 +19,8 @@ struct Options {
     std::optional<std::string> simulateGpus;
     std::optional<std::string> strategy;
     std::optional<std::string> runsOn;
+    std::optional<std::string> storeAs;
+    std::optional<std::string> diskReads;
     std::optional<int64_t> batch;
     std::optional<int64_t> context;
     std::optional<std::string> projectFile;
@@ -29,6 +31,7 @@ struct Options {
     std::optional<int64_t> maxNewTokens;
     std::optional<std::string> outputsFile;
     std::optional<std::string> traceFile;
+    bool noProfile = false;
 };
 
 /// Nothing if help or the version was asked for, and has been printed. Throws InputError on bad usage.

@@ -5,9 +5,11 @@
 #include "app/cli/terminal.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
+#include "core/checkpoint/safetensors.h"
 #include "core/dispatch/tensor_files.h"
 #include "core/engine/run_model.h"
 #include "core/engine/verify.h"
+#include "core/nn/dtypes.h"
 
 namespace layerlane::cli {
 namespace {
@@ -34,10 +36,25 @@ std::string runText(const ModelSummary& model, const RunResult& result, const Ru
     peaks.reserve(result.peakBytes.size());
     for (const auto& [lane, bytes] : result.peakBytes)
         peaks.push_back(concat(lane.label(), " ", formatBytes(bytes)));
-    return concat("\n\n", model.describe(), "\nFigures are ", result.kindOfFigures(), "; times are for ",
-                  profile.latestPhase() == Phase::Prompt ? "the prompt" : "one generated token", ".\n\n",
-                  layerTable(profile, layout), "\n", result.describe(), "\nPeak memory: ", join(peaks, ", "),
-                  "\n");
+    const std::string layers =
+        profile.isEmpty()
+            ? ".\n"
+            : concat("; times are for ",
+                     profile.latestPhase() == Phase::Prompt ? "the prompt" : "one generated token", ".\n\n",
+                     layerTable(profile, layout));
+    return concat("\n\n", model.describe(), "\nFigures are ", result.kindOfFigures(), layers, "\n",
+                  result.describe(), "\nPeak memory: ", join(peaks, ", "), "\n");
+}
+
+/// Joins the steps along the positions, with no second copy in memory.
+void saveLogits(const std::filesystem::path& path, const std::vector<at::Tensor>& steps) {
+    std::vector<int64_t> shape{steps.front().size(0), 0, steps.front().size(2)};
+    for (const at::Tensor& step : steps) shape[1] += step.size(1);
+    writeSafetensors(path, {{"logits", toDType(steps.front().scalar_type()), shape, [&](AtomicFile& file) {
+                                 for (int64_t sequence = 0; sequence < shape[0]; ++sequence) {
+                                     for (const at::Tensor& step : steps) writeTensor(file, step[sequence]);
+                                 }
+                             }}});
 }
 
 /// Before the run, so that a long one is not lost to a mistyped folder.
@@ -67,13 +84,13 @@ int runCommand(const Options& options) {
         for (const ModuleSample& sample : samples) profile.add(sample);
         if (options.traceFile) trace.insert(trace.end(), samples.begin(), samples.end());
     };
+    if (options.noProfile) listeners.samples = nullptr;
     if (options.outputsFile) listeners.logits = [&](const at::Tensor& step) { logits.push_back(step); };
     if (!options.json) listeners.text = &print;
     const RunResult result = runModel(model, inputs, listeners);
 
     const Layout layout(model.outline(), planInForce(model));
-    if (options.outputsFile)
-        saveTensors(pathFromUtf8(*options.outputsFile), {{"logits", at::cat(logits, 1)}});
+    if (options.outputsFile) saveLogits(pathFromUtf8(*options.outputsFile), logits);
     if (options.traceFile) writeTextFile(pathFromUtf8(*options.traceFile), dumpJson(traceOf(trace, layout)));
     if (options.json) {
         Json report = runReport(result, profile, layout, model.outline().subtree(rootModule));

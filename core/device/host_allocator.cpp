@@ -2,10 +2,14 @@
 
 #include <c10/core/CPUAllocator.h>
 
+#include <algorithm>
 #include <atomic>
+#include <deque>
+#include <mutex>
 #include <new>
 #include <utility>
 
+#include "core/base/units.h"
 #include "core/device/out_of_memory.h"
 #include "core/platform/system.h"
 
@@ -45,18 +49,76 @@ struct alignas(64) BlockHeader {
     }
 };
 
+/// Keeps a few freed activations for the next layer, which asks for the same sizes. The system would take
+/// longer to hand them out afresh than most operators take to fill them.
+class SpareBlocks {
+public:
+    /// Null if there is none of that size.
+    void* take(int64_t bytes) {
+        if (!isWorthKeeping(bytes)) return nullptr;
+        const std::lock_guard lock(mutex_);
+        const auto found = std::ranges::find(blocks_, bytes, &BlockHeader::bytes);
+        if (found == blocks_.end()) return nullptr;
+        BlockHeader* block = *found;
+        blocks_.erase(found);
+        bytes_ -= bytes;
+        return block;
+    }
+
+    void give(BlockHeader* block) {
+        if (block->use != HostUse::Working || !isWorthKeeping(block->bytes)) {
+            freeAligned(block);
+            return;
+        }
+        const std::lock_guard lock(mutex_);
+        blocks_.push_front(block);
+        bytes_ += block->bytes;
+        freeDownTo(mostBytes);
+    }
+
+    void clear() {
+        const std::lock_guard lock(mutex_);
+        freeDownTo(0);
+    }
+
+private:
+    /// Part of the CPU lane's reserve.
+    static constexpr int64_t mostBytes = 16 * mebibyte;
+
+    static bool isWorthKeeping(int64_t bytes) { return bytes >= 128 * kibibyte && bytes <= mostBytes / 2; }
+
+    void freeDownTo(int64_t bytes) {
+        for (; bytes_ > bytes; blocks_.pop_back()) {
+            bytes_ -= blocks_.back()->bytes;
+            freeAligned(blocks_.back());
+        }
+    }
+
+    std::mutex mutex_;
+    /// The latest first.
+    std::deque<BlockHeader*> blocks_;
+    int64_t bytes_ = 0;
+};
+
+SpareBlocks& spareBlocks() {
+    // Never destroyed: tensors may outlive static objects.
+    static auto* const blocks = new SpareBlocks;
+    return *blocks;
+}
+
 void releaseBlock(void* data) {
     if (data == nullptr) return;
     BlockHeader* header = static_cast<BlockHeader*>(data) - 1;
     header->count(-1);
-    freeAligned(header);
+    spareBlocks().give(header);
 }
 
 class CountingAllocator final : public c10::Allocator {
 public:
     c10::DataPtr allocate(size_t bytes) override {
         if (bytes == 0) return {nullptr, nullptr, &releaseBlock, c10::DeviceType::CPU};
-        void* memory = allocateAligned(sizeof(BlockHeader) + bytes, alignof(BlockHeader));
+        void* memory = spareBlocks().take(static_cast<int64_t>(bytes));
+        if (memory == nullptr) memory = allocateAligned(sizeof(BlockHeader) + bytes, alignof(BlockHeader));
         if (memory == nullptr) {
             const HostMemory host = hostMemory();
             refuseAllocation(Lane::cpu(), static_cast<int64_t>(bytes), host.total, host.available);
@@ -80,6 +142,11 @@ void countHostMemory() {
     static auto* const allocator = new CountingAllocator;
     returnLargeBlocksWhenFreed();
     c10::SetCPUAllocator(allocator, /*priority=*/1);
+}
+
+void releaseSpareHostMemory() {
+    spareBlocks().clear();
+    trimHeap();
 }
 
 MemoryReading readHostMemory() {

@@ -10,6 +10,7 @@ namespace layerlane {
 void countHostMemory();
 
 MemoryReading readHostMemory();
+void releaseSpareHostMemory();
 
 /// How CPU tensors made on this thread are counted.
 enum class HostUse : uint8_t {

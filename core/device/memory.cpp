@@ -8,7 +8,6 @@
 
 #include "core/device/gpu_backend.h"
 #include "core/device/host_allocator.h"
-#include "core/platform/system.h"
 
 namespace layerlane {
 namespace {
@@ -79,7 +78,7 @@ void setAside(c10::Device device, const std::function<void()>& change) {
 
 void releaseCachedMemory() {
     if (const GpuBackend* gpus = currentGpus()) c10::getDeviceAllocator(gpus->type())->emptyCache();
-    trimHeap();
+    releaseSpareHostMemory();
 }
 
 }  // namespace layerlane

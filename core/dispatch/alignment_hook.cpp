@@ -43,15 +43,22 @@ void AlignmentHook::bring(const Covered& covered, c10::Device device, bool fromS
     }
 }
 
+bool AlignmentHook::bringMatrix(const Covered& covered) const {
+    auto matrix = source_->matrix(covered.name, options_.executionDevice);
+    if (!matrix) return false;
+    covered.weight->setStored(std::move(matrix));
+    return true;
+}
+
 void AlignmentHook::attached(Module& module) {
     if (source_) throw Error("This AlignmentHook is attached already. Make one for each module.");
     try {
         cover(module);
         for (const Covered& covered : covered_) {
+            if (covered.offloaded) continue;
             const bool inSource = source_->contains(covered.name);
-            if (!covered.offloaded && (inSource || covered.weight->isLoaded())) {
-                bring(covered, options_.executionDevice, inSource);
-            }
+            if (inSource && bringMatrix(covered)) continue;
+            if (inSource || covered.weight->isLoaded()) bring(covered, options_.executionDevice, inSource);
         }
     } catch (...) {
         AlignmentHook::detached(module);
@@ -67,7 +74,7 @@ void AlignmentHook::detached(Module& /*module*/) {
         if (covered.original.is_meta()) {
             covered.weight->unload();
         } else if (covered.weight->peek().device() != covered.original) {
-            bring(covered, covered.original, !covered.weight->isLoaded());
+            bring(covered, covered.original, covered.weight->peek().is_meta());
         }
     }
     covered_.clear();
@@ -83,7 +90,7 @@ void AlignmentHook::beforeForward(Module& /*module*/, Arguments& arguments) {
         },
         options_.skipKeys);
     for (const Covered& covered : covered_) {
-        if (!covered.offloaded || covered.weight->isLoaded()) continue;
+        if (!covered.offloaded || covered.weight->isLoaded() || bringMatrix(covered)) continue;
         // Tied weights under one hook arrive once.
         const at::Tensor tied =
             options_.coverSubmodules ? covered.weight->tiedCopyOn(options_.executionDevice) : at::Tensor();
@@ -108,7 +115,7 @@ void AlignmentHook::endCall() noexcept {
     if (!inputDevices_.empty()) return;
     for (const Covered& covered : covered_) {
         if (!covered.offloaded || !covered.weight->isLoaded()) continue;
-        source_->giveBack(covered.weight->peek());
+        if (covered.weight->stored() == nullptr) source_->giveBack(covered.weight->peek());
         covered.weight->unload();
     }
 }

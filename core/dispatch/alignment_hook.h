@@ -54,6 +54,8 @@ private:
 
     void cover(Module& module);
     void bring(const Covered& covered, c10::Device device, bool fromSource) const;
+    /// False unless the source has a stand-in for the tensor.
+    bool bringMatrix(const Covered& covered) const;
     void endCall() noexcept;
 
     AlignmentOptions options_;

@@ -19,15 +19,20 @@ namespace {
 class PlannedHook final : public AlignmentHook {
 public:
     PlannedHook(const Alignment& alignment, const WeightStore* store, AlignmentOptions options)
-        : AlignmentHook(std::move(options)), weights_(alignment.weights), store_(store) {}
+        : AlignmentHook(std::move(options)),
+          weights_(alignment.weights),
+          precision_(alignment.precision),
+          store_(store) {}
 
     bool belongsTo(const WeightStore* store) const { return store == store_; }
     bool keepsWeightsAs(const Alignment& alignment) const {
-        return alignment.weights == weights_ && deviceOf(alignment.runsOn) == options().executionDevice;
+        return alignment.weights == weights_ && alignment.precision == precision_ &&
+               deviceOf(alignment.runsOn) == options().executionDevice;
     }
 
 private:
     std::optional<Lane> weights_;
+    Precision precision_;
     const WeightStore* store_;
 };
 
@@ -61,9 +66,12 @@ struct Dispatcher::Target {
                 if (weight->kind() == Weight::Kind::TransientBuffer) continue;
                 const bool travels = tensor->isParameter || options.offloadBuffers;
                 const Lane lane = travels ? alignment.weights.value_or(alignment.runsOn) : alignment.runsOn;
-                items.push_back(
-                    {weight, pathFrom(*modules[id], weight->path()), tensor->name, tensor->storage, lane});
-                if (!lane.isDisk() && tensor->name == tensor->storage) arrival.bytesToLoad += tensor->bytes;
+                const Placement placement{lane, alignment.runsOn, alignment.precision};
+                const StoredForm form(outline[part], *tensor, placement);
+                items.push_back({weight, pathFrom(*modules[id], weight->path()), tensor->name,
+                                 tensor->storage, placement, form});
+                if ((!lane.isDisk() || form.isReduced()) && tensor->name == tensor->storage)
+                    arrival.bytesToLoad += tensor->bytes;
                 ++tensor;
             }
         }
@@ -85,7 +93,10 @@ Dispatcher::Dispatcher(Module& model, DispatchOptions options)
 }
 
 Dispatcher::Target Dispatcher::resolve(const Plan& plan) const {
-    Outline outline = outlineOf(*model_);
+    const auto& checkpoint = options_.checkpoint;
+    Outline outline = outlineOf(*model_, [&](const std::string& name) {
+        return checkpoint && checkpoint->contains(name) ? checkpoint->bytesOnDisk(name) : 0;
+    });
     const Layout layout(outline, plan);
     auto alignments = alignmentsFor(layout, options_.preloadClasses);
     for (const auto& alignment : alignments) {
@@ -113,7 +124,8 @@ void Dispatcher::apply(const Plan& plan, const Progress& progress) {
 }
 
 void Dispatcher::moveTo(const Target& target, const Progress& progress) {
-    store_->streamer.configure(target.staging, options_.prefetch);
+    store_->streamer.configure(target.staging, options_.prefetch, options_.bufferedReads);
+    store_->cacheHasFailed = false;
 
     std::vector<Module*> departures;
     std::vector<Arrival> arrivals;
@@ -148,12 +160,13 @@ void Dispatcher::moveTo(const Target& target, const Progress& progress) {
         }
         done += arrival.bytesToLoad;
     }
+    store_->streamer.settle();
     if (std::exchange(store_->offloadIndexIsStale, false)) store_->offloadFolder->saveIndex();
 }
 
 void Dispatcher::withdraw() {
     plan_.reset();
-    store_->streamer.configure({}, false);
+    store_->streamer.configure({}, false, false);
     for (Module* module : model_->subtree()) {
         if (plannedHookOn(*module, store_.get())) module->hooks().remove(hookName);
     }

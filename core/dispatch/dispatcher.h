@@ -27,8 +27,10 @@ struct DispatchOptions {
     std::set<std::string> preloadClasses;
     /// Keywords whose tensors are never moved.
     Value::KeySet skipKeys = {"past_key_values"};
-    /// Read the disk lane ahead of its use, on another thread.
+    /// Read the disk lane's weights before they are asked for, in the order of the last call.
     bool prefetch = true;
+    /// Read the disk lane through the page cache, which is faster if the whole model fits in it.
+    bool bufferedReads = false;
 };
 
 /// Puts a model's modules where a plan says, by attaching alignment hooks. The hooks keep working when the
@@ -42,6 +44,8 @@ public:
     /// Moves only the tensors whose place changes, evicting before loading. If it throws, the previous plan
     /// is still in force; or none is, should its weights no longer be readable.
     void apply(const Plan& plan, const Progress& progress = {});
+    /// Takes effect when a plan is next applied.
+    void setBufferedReads(bool buffered) { options_.bufferedReads = buffered; }
     /// Takes this dispatcher's hooks off, leaving others on.
     void withdraw();
     /// Nothing while no plan is in force.

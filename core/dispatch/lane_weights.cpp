@@ -1,15 +1,37 @@
 #include "core/dispatch/lane_weights.h"
 
 #include "core/base/error.h"
+#include "core/base/log.h"
 #include "core/base/strings.h"
+#include "core/device/devices.h"
 
 namespace layerlane {
 namespace {
 
-std::shared_ptr<const DiskWeight> diskWeight(std::shared_ptr<const WeightSource> source,
-                                             const std::string& name, const Weight& weight) {
-    return std::make_shared<const DiskWeight>(
-        DiskWeight{std::move(source), name, static_cast<int64_t>(weight.peek().nbytes())});
+class LaneMatrix final : public StoredMatrix {
+public:
+    LaneMatrix(std::shared_ptr<WeightStore> store, KeptWeight weight, c10::Device device, int64_t bytes)
+        : store_(std::move(store)), weight_(std::move(weight)), device_(device), bytes_(bytes) {}
+
+    void forEachSlice(const Visit& visit) const override {
+        store_->streamer.forEachSlice(weight_, device_, visit);
+    }
+    Rows gather(const at::Tensor& indices) const override {
+        return store_->streamer.gather(weight_, indices);
+    }
+    int64_t bytes() const override { return bytes_; }
+
+private:
+    std::shared_ptr<WeightStore> store_;
+    KeptWeight weight_;
+    c10::Device device_;
+    int64_t bytes_;
+};
+
+std::shared_ptr<DiskRows> diskRows(std::shared_ptr<const WeightSource> source, const std::string& name,
+                                   const LaneWeights::Item& item) {
+    return std::make_shared<DiskRows>(DiskWeight(std::move(source), name, item.weight->peek()),
+                                      item.form.precision);
 }
 
 }  // namespace
@@ -17,56 +39,85 @@ std::shared_ptr<const DiskWeight> diskWeight(std::shared_ptr<const WeightSource>
 LaneWeights::LaneWeights(std::shared_ptr<WeightStore> store, const std::vector<Item>& items)
     : store_(std::move(store)) {
     for (const Item& item : items) {
-        Entry& entry = entries_[item.name] = {item};
-        for (const std::string& name : {item.storage, item.fullName}) {
-            if (store_->checkpoint && store_->checkpoint->contains(name)) {
-                entry.onDisk = diskWeight(store_->checkpoint, name, *item.weight);
-            }
+        KeptWeight& kept = entries_.emplace(item.name, Entry{item}).first->second.kept;
+        for (const std::string& name : {item.fullName, item.storage}) {
+            if (!kept.onDisk && store_->checkpoint && store_->checkpoint->contains(name))
+                kept.onDisk = diskRows(store_->checkpoint, name, item);
         }
-        if (!item.lane.isCpu()) continue;
-        std::weak_ptr<at::Tensor>& shared = store_->inMemory[item.storage];
-        entry.inMemory = shared.expired() ? std::make_shared<at::Tensor>() : shared.lock();
-        shared = entry.inMemory;
+        // The hook itself moves a model's own tensor to a GPU.
+        const Lane lane = item.placement.lane;
+        if (lane.isDisk() || (lane.isGpu() && !kept.onDisk && !item.form.isReduced())) continue;
+        std::weak_ptr<ResidentRows>& shared = store_->resident[{item.storage, lane, item.form.precision}];
+        kept.resident = shared.expired() ? std::make_shared<ResidentRows>() : shared.lock();
+        shared = kept.resident;
     }
 }
 
 void LaneWeights::load() {
     for (auto& [name, entry] : entries_) {
-        const Weight& weight = *entry.item.weight;
-        if (!entry.onDisk && !weight.isLoaded()) {
-            throw InputError(concat("The weight ", inQuotes(weight.path()),
+        const auto& [item, kept] = entry;
+        if (!kept.onDisk && !item.weight->isLoaded()) {
+            throw InputError(concat("The weight ", inQuotes(item.weight->path()),
                                     " has no value: the model was built ",
                                     "empty. Dispatch it with a checkpoint that holds this weight."));
         }
-        if (entry.inMemory && !entry.inMemory->defined()) {
-            *entry.inMemory = entry.onDisk ? read(name) : weight.get().cpu();
+        if (!kept.onDisk && (item.placement.lane.isDisk() || item.form.isReduced())) writeOut(entry);
+        if (item.placement.lane.isDisk() && item.form.isReduced()) cacheConverted(*kept.onDisk);
+        if (!kept.resident) continue;
+        if (!kept.resident->rows.values.defined()) {
+            kept.resident->rows = kept.onDisk
+                                      ? store_->streamer.load(*kept.onDisk, deviceOf(item.placement.lane))
+                                      : Rows{item.weight->get().cpu()};
         }
-        if (!entry.item.lane.isDisk() || entry.onDisk) continue;
-        if (!store_->offloadFolder) {
-            throw InputError(concat("The plan puts ", inQuotes(weight.path()),
-                                    " on disk, but it exists in no file. ", "Give an offload folder."));
-        }
-        store_->offloadFolder->write(entry.item.fullName, weight.get());
-        store_->offloadIndexIsStale = true;
-        entry.onDisk = diskWeight(store_->offloadFolder, entry.item.fullName, weight);
+        if (item.placement.isStreamed() && !item.form.isGathered) kept.resident->pin(*currentGpus());
+    }
+}
+
+void LaneWeights::writeOut(Entry& entry) const {
+    const Item& item = entry.item;
+    if (!store_->offloadFolder) {
+        throw InputError(concat("The plan ", item.placement.lane.isDisk() ? "puts " : "converts ",
+                                inQuotes(item.weight->path()), item.placement.lane.isDisk() ? " on disk" : "",
+                                ", but it exists in no file. Give an offload folder."));
+    }
+    store_->offloadFolder->write(item.fullName, item.weight->get());
+    store_->offloadIndexIsStale = true;
+    entry.kept.onDisk = diskRows(store_->offloadFolder, item.fullName, item);
+}
+
+void LaneWeights::cacheConverted(DiskRows& weight) const {
+    try {
+        if (!store_->converted) store_->converted = TensorCache::ofConvertedWeights();
+        weight.useCache(*store_->converted);
+    } catch (const Error& error) {
+        if (std::exchange(store_->cacheHasFailed, true)) return;
+        warn(concat(
+            "Some weights cannot be kept converted, so they are converted on every read, which is slow. ",
+            error.what()));
     }
 }
 
 bool LaneWeights::contains(const std::string& name) const {
     const auto found = entries_.find(name);
-    return found != entries_.end() && (found->second.inMemory || found->second.onDisk);
+    return found != entries_.end() && (found->second.kept.resident || found->second.kept.onDisk);
 }
 
 at::Tensor LaneWeights::read(const std::string& name) const {
-    const Entry& entry = entries_.at(name);
-    if (entry.inMemory && entry.inMemory->defined()) return *entry.inMemory;
-    return entry.onDisk->source->read(entry.onDisk->name);
+    const auto& [item, kept] = entries_.at(name);
+    return kept.resident && !item.form.isReduced() ? kept.resident->rows.values
+                                                   : kept.onDisk->original().readWhole();
 }
 
 at::Tensor LaneWeights::borrow(const std::string& name, c10::Device device) {
-    const Entry& entry = entries_.at(name);
-    return entry.inMemory ? store_->streamer.fromMemory(*entry.inMemory, device)
-                          : store_->streamer.fromDisk(entry.onDisk, device);
+    return store_->streamer.borrow(entries_.at(name).kept, device).values;
+}
+
+std::shared_ptr<const StoredMatrix> LaneWeights::matrix(const std::string& name, c10::Device device) {
+    const auto& [item, kept] = entries_.at(name);
+    const bool takenInParts =
+        item.placement.isStreamed() && (item.form.isGathered || (item.form.isMatrix && device.is_cpu()));
+    if (!takenInParts && !item.form.isReduced()) return nullptr;
+    return std::make_shared<LaneMatrix>(store_, kept, device, item.form.bytes);
 }
 
 }  // namespace layerlane

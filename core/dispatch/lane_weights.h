@@ -2,12 +2,15 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "core/dispatch/offload_folder.h"
 #include "core/dispatch/weight_streamer.h"
 #include "core/nn/weight.h"
+#include "core/plan/stored_form.h"
 
 namespace layerlane {
 
@@ -18,8 +21,12 @@ struct WeightStore {
     /// Null if none was given.
     std::shared_ptr<OffloadFolder> offloadFolder;
     bool offloadIndexIsStale = false;
-    /// The CPU lane, by storage name. The modules that use a tensor keep it alive.
-    std::map<std::string, std::weak_ptr<at::Tensor>> inMemory;
+    /// Opened when it is first needed.
+    std::optional<TensorCache> converted;
+    /// Whether the cache has refused a weight of the plan being applied.
+    bool cacheHasFailed = false;
+    /// By storage name. The modules that use a tensor keep it alive.
+    std::map<std::tuple<std::string, Lane, Precision>, std::weak_ptr<ResidentRows>> resident;
     WeightStreamer streamer;
 };
 
@@ -32,27 +39,30 @@ public:
         std::string name;
         std::string fullName;
         std::string storage;
-        Lane lane;
+        Placement placement;
+        StoredForm form;
     };
 
-    /// Claims the CPU-lane tensors that exist already, so that evicting their present users keeps them.
+    /// Claims the resident tensors that exist already, so that evicting their present users keeps them.
     LaneWeights(std::shared_ptr<WeightStore> store, const std::vector<Item>& items);
 
-    /// Loads the CPU lane, and writes out disk-lane weights that exist in no file.
+    /// Loads the resident weights, and writes out those that must be read from a file and are in none.
     void load();
 
     bool contains(const std::string& name) const override;
     at::Tensor read(const std::string& name) const override;
     at::Tensor borrow(const std::string& name, c10::Device device) override;
     void giveBack(const at::Tensor& borrowed) noexcept override { store_->streamer.giveBack(borrowed); }
+    std::shared_ptr<const StoredMatrix> matrix(const std::string& name, c10::Device device) override;
 
 private:
     struct Entry {
         Item item;
-        std::shared_ptr<at::Tensor> inMemory;
-        /// Null while the weight is in no file.
-        std::shared_ptr<const DiskWeight> onDisk;
+        KeptWeight kept;
     };
+
+    void writeOut(Entry& entry) const;
+    void cacheConverted(DiskRows& weight) const;
 
     std::shared_ptr<WeightStore> store_;
     std::map<std::string, Entry> entries_;

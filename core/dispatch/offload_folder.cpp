@@ -45,10 +45,13 @@ std::filesystem::path OffloadFolder::dataFile(const std::string& name) const {
     return folder_ / pathFromUtf8(name + ".dat");
 }
 
-// Files are opened for each read: a model has more tensors than a process may have open files.
 at::Tensor OffloadFolder::read(const std::string& name) const {
+    const auto location = locate(name);
+    return readTensor(*location, toScalarType(DType::named(entry(name).dtype).value_or(location->dtype)));
+}
+
+std::shared_ptr<const TensorLocation> OffloadFolder::locate(const std::string& name) const {
     const Entry& stored = entry(name);
-    const auto dtype = DType::named(stored.dtype);
     if (!stored.safetensorsFile.empty()) {
         const TensorIndex index = readSafetensors(folder_ / pathFromUtf8(stored.safetensorsFile));
         const auto found = index.find(stored.weightName);
@@ -56,14 +59,16 @@ at::Tensor OffloadFolder::read(const std::string& name) const {
             throw InputError(
                 concat(stored.safetensorsFile, " does not hold ", inQuotes(stored.weightName), "."));
         }
-        return readTensor(found->second, toScalarType(dtype.value_or(found->second.dtype)));
+        return std::make_shared<const TensorLocation>(found->second);
     }
+    const auto dtype = DType::named(stored.dtype);
     const auto file = std::make_shared<const InputFile>(dataFile(name));
     if (!dtype || tensorBytes(*dtype, stored.shape) != file->size()) {
         throw InputError(concat(utf8(file->path()), " does not have the size that index.json gives it. ",
                                 "Offload the model again."));
     }
-    return readTensor({*dtype, stored.shape, file, 0, file->size()});
+    return std::make_shared<const TensorLocation>(
+        TensorLocation{*dtype, stored.shape, file, 0, file->size()});
 }
 
 int64_t OffloadFolder::bytesOnDisk(const std::string& name) const {

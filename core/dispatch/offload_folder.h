@@ -19,6 +19,7 @@ public:
     bool contains(const std::string& name) const override { return entries_.contains(name); }
     at::Tensor read(const std::string& name) const override;
     int64_t bytesOnDisk(const std::string& name) const override;
+    std::shared_ptr<const TensorLocation> locate(const std::string& name) const override;
 
     void write(const std::string& name, const at::Tensor& tensor);
     /// Makes what has been written known to other readers of the folder.

@@ -6,64 +6,89 @@
 #include <cstdint>
 #include <deque>
 #include <exception>
-#include <memory>
 #include <mutex>
-#include <string>
+#include <optional>
 #include <thread>
 #include <unordered_map>
+#include <vector>
 
-#include "core/dispatch/weight_source.h"
+#include "core/dispatch/disk_weight.h"
 
 namespace layerlane {
 
-/// A weight on the disk lane.
-struct DiskWeight {
-    std::shared_ptr<const WeightSource> source;
-    std::string name;
-    /// In memory.
-    int64_t bytes = 0;
-};
-
-/// Reads weights on a thread of its own, in the order in which they were last asked for. Used from one
-/// thread.
+/// Reads weights slice by slice into a ring, several slices at once, and goes on to the weights that followed
+/// last time. Used from one thread.
 class Prefetcher {
 public:
-    /// At most `readAhead` bytes are held that nobody has asked for.
-    explicit Prefetcher(int64_t readAhead);
+    static constexpr int readers = 4;
 
-    /// Each use of a tied tensor needs its own `weight`, which must outlive this object.
-    at::Tensor take(const DiskWeight& weight);
-    /// Drops what was read ahead, but remembers the order.
+    struct Settings {
+        int64_t ringBytes = 0;
+        /// Whether it goes on past the weight that is asked for.
+        bool readsAhead = true;
+        /// Whether it reads through the page cache.
+        bool buffered = false;
+    };
+
+    explicit Prefetcher(Settings settings) : settings_(settings) {}
+
+    /// Each use of a tied tensor needs its own `weight`, which must outlive this object if it reads ahead.
+    void forEachSlice(const DiskWeight& weight, const DiskWeight::Visit& visit);
+    /// Drops what was read ahead and frees the ring, but remembers the order.
     void settle();
 
-    /// Of the weights taken and those read in vain.
+    /// Of the slices visited and those read in vain.
     int64_t bytesRead() const { return bytesRead_; }
 
 private:
-    struct Read {
+    struct Position {
         const DiskWeight* weight = nullptr;
-        at::Tensor tensor;
+        int64_t row = 0;
+
+        int64_t rows() const { return std::min(weight->sliceRows(), weight->rows() - row); }
+        bool operator==(const Position&) const = default;
+    };
+
+    struct Read {
+        Position position;
+        /// Its place in the ring. A slice that cannot be read into it gets memory of its own, but still a
+        /// place.
+        int64_t start = 0;
+        int64_t length = 0;
+        bool usesRing = false;
+        bool isDone = false;
+        bool wasRefused = false;
+        at::Tensor slice;
         std::exception_ptr failure;
     };
 
+    void start();
     void work(const std::stop_token& stop);
+    void perform(Read& read) const;
+    std::optional<int64_t> roomFor(int64_t length) const;
+    void fillQueue();
+    Read& awaitFirst(std::unique_lock<std::mutex>& lock);
     /// Returns the bytes that were read in vain.
     int64_t discardQueue(std::unique_lock<std::mutex>& lock);
-    void fillQueue();
 
-    const int64_t readAhead_;
+    const Settings settings_;
     std::unordered_map<const DiskWeight*, const DiskWeight*> successors_;
-    const DiskWeight* lastTaken_ = nullptr;
+    const DiskWeight* lastAsked_ = nullptr;
+    /// The next slice to queue, and how many weights beyond the one asked for that is.
+    Position next_;
+    size_t weightsAhead_ = 0;
     int64_t bytesRead_ = 0;
+    bool hasWarned_ = false;
+    at::Tensor ringMemory_;
+    std::byte* ring_ = nullptr;
 
     std::mutex mutex_;
-    std::condition_variable_any changed_;
+    std::condition_variable_any queued_;
+    std::condition_variable finished_;
     std::deque<Read> queue_;
-    int64_t queuedBytes_ = 0;
-    /// The first `finished_` of the queue are read, and the next is being read if `reading_`.
-    size_t finished_ = 0;
-    bool reading_ = false;
-    std::jthread worker_;
+    /// So many at the front of the queue have been taken up by readers.
+    size_t begun_ = 0;
+    std::vector<std::jthread> readers_;
 };
 
 }  // namespace layerlane

@@ -6,7 +6,7 @@
 
 #include "core/checkpoint/safetensors.h"
 #include "core/nn/dtypes.h"
-#include "core/plan/staging.h"
+#include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {
@@ -26,8 +26,7 @@ at::Tensor readTensor(const TensorLocation& location, at::ScalarType dtype) {
     }
     const auto itemBytes = static_cast<int64_t>(c10::elementSize(stored));
     const at::Tensor flat = tensor.view(-1);
-    const at::Tensor buffer =
-        at::empty({std::min(flat.numel(), Staging::conversionBuffer / itemBytes)}, stored);
+    const at::Tensor buffer = at::empty({std::min(flat.numel(), sliceElements / 4)}, stored);
     for (int64_t done = 0; done < flat.numel(); done += buffer.numel()) {
         const at::Tensor piece = buffer.slice(0, 0, flat.numel() - done);
         location.file->read(location.offset + done * itemBytes, memoryOf(piece));

@@ -46,19 +46,22 @@ void Uploader::allocateBuffers() {
     for (const at::Tensor& bytes : ring_.unbind()) buffers_.push_back({bytes, c10::Event(device_.type())});
 }
 
-at::Tensor Uploader::upload(const at::Tensor& host) {
-    if (buffers_.empty()) allocateBuffers();
+at::Tensor Uploader::reserve(c10::IntArrayRef shape, at::ScalarType dtype) {
     freeDownTo(staging_.overlap);
-    const c10::Stream computeStream = currentStream(device_);
-
     // Allocated on the copy stream: a block that the compute stream has just freed may still be in use there.
     const c10::StreamGuard onCopyStream(copyStream_);
-    at::Tensor uploaded;
-    setAside(device_, [&] { uploaded = at::empty(host.sizes(), host.options().device(device_)); });
-    inUse_.push_back({uploaded, c10::Event(device_.type())});
+    at::Tensor reserved;
+    setAside(device_, [&] { reserved = at::empty(shape, at::device(device_).dtype(dtype)); });
+    inUse_.push_back({reserved, c10::Event(device_.type())});
+    return reserved;
+}
 
+void Uploader::send(const at::Tensor& host, const at::Tensor& target) {
+    if (buffers_.empty()) allocateBuffers();
+    const c10::Stream computeStream = currentStream(device_);
+    const c10::StreamGuard onCopyStream(copyStream_);
     const at::Tensor from = flatBytes(host.contiguous());
-    const at::Tensor to = flatBytes(uploaded);
+    const at::Tensor to = flatBytes(target);
     for (int64_t done = 0; done < from.numel();) {
         PinnedBuffer& buffer = buffers_[nextBuffer_++ % buffers_.size()];
         const at::Tensor piece = buffer.bytes.slice(0, 0, from.numel() - done);
@@ -69,12 +72,25 @@ at::Tensor Uploader::upload(const at::Tensor& host) {
         done += piece.numel();
         if (done == from.numel()) buffer.copied.block(computeStream);
     }
-    return uploaded;
+}
+
+void Uploader::sendPinned(const at::Tensor& host, const at::Tensor& reserved,
+                          std::shared_ptr<const void> owner) {
+    find(reserved)->source = std::move(owner);
+    const c10::Stream computeStream = currentStream(device_);
+    const c10::StreamGuard onCopyStream(copyStream_);
+    flatBytes(reserved).copy_(flatBytes(host), /*non_blocking=*/true);
+    arrived_.record(copyStream_);
+    arrived_.block(computeStream);
+}
+
+std::list<Uploader::Upload>::iterator Uploader::find(const at::Tensor& uploaded) {
+    return std::ranges::find_if(inUse_,
+                                [&](const Upload& upload) { return upload.tensor.is_same(uploaded); });
 }
 
 void Uploader::release(const at::Tensor& uploaded) {
-    const auto upload =
-        std::ranges::find_if(inUse_, [&](const Upload& u) { return u.tensor.is_same(uploaded); });
+    const auto upload = find(uploaded);
     if (upload == inUse_.end()) return;
     upload->consumed.record(currentStream(device_));
     releasedBytes_ += static_cast<int64_t>(uploaded.nbytes());

@@ -19,6 +19,9 @@ public:
         return source_->borrow(full(name), device);
     }
     void giveBack(const at::Tensor& borrowed) noexcept override { source_->giveBack(borrowed); }
+    std::shared_ptr<const TensorLocation> locate(const std::string& name) const override {
+        return source_->locate(full(name));
+    }
 
 private:
     std::string full(const std::string& name) const { return joinPath(prefix_, name); }

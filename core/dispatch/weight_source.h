@@ -10,6 +10,9 @@
 
 namespace layerlane {
 
+class StoredMatrix;
+struct TensorLocation;
+
 /// Weights by name. A source is lazy: it reads a tensor when asked, and need not keep it.
 class WeightSource {
 public:
@@ -27,6 +30,16 @@ public:
     /// The tensor on `device` for the length of one call, after which it is handed to giveBack().
     virtual at::Tensor borrow(const std::string& name, c10::Device device);
     virtual void giveBack(const at::Tensor& /*borrowed*/) noexcept {}
+
+    // The library's own sources override these two, whose types are not public.
+    /// Where it lies in a file, so that it can be read in slices and past the page cache.
+    virtual std::shared_ptr<const TensorLocation> locate(const std::string& /*name*/) const {
+        return nullptr;
+    }
+    /// What stands in for the tensor on `device`, if anything does.
+    virtual std::shared_ptr<const StoredMatrix> matrix(const std::string& /*name*/, c10::Device /*device*/) {
+        return nullptr;
+    }
 };
 
 class MemoryWeights final : public WeightSource {

@@ -1,14 +1,26 @@
 #include "core/dispatch/weight_streamer.h"
 
+#include <ATen/ATen.h>
+#include <c10/util/ScopeExit.h>
+
 #include "core/base/log.h"
 #include "core/device/activity.h"
 #include "core/device/devices.h"
 #include "core/device/out_of_memory.h"
 
 namespace layerlane {
+namespace {
 
-void WeightStreamer::configure(const Staging& staging, bool readAhead) {
-    prefetcher_ = std::make_unique<Prefetcher>(readAhead ? staging.readAhead : 0);
+constexpr int64_t loaderRing = 32 * mebibyte;
+
+}  // namespace
+
+void WeightStreamer::configure(const Staging& staging, bool readsAhead, bool bufferedReads) {
+    prefetcher_ = std::make_unique<Prefetcher>(Prefetcher::Settings{staging.ring, readsAhead, bufferedReads});
+    // A model with this much on disk is short of RAM, and caching what stays resident would hold it twice.
+    const bool loadsDirect = staging.ring >= loaderRing && !bufferedReads;
+    loader_ = loadsDirect ? std::make_unique<Prefetcher>(Prefetcher::Settings{loaderRing, false}) : nullptr;
+    gatheredBytes_ = 0;
     diskWeights_.clear();
     uploaders_.clear();
     for (const auto& [gpu, needs] : staging.gpus) uploaders_.try_emplace(gpu, deviceOf(gpu), needs);
@@ -16,27 +28,24 @@ void WeightStreamer::configure(const Staging& staging, bool readAhead) {
 
 void WeightStreamer::settle() {
     prefetcher_->settle();
+    if (loader_) loader_->settle();
     for (auto& [gpu, uploader] : uploaders_) uploader.settle();
 }
 
-at::Tensor WeightStreamer::fromMemory(const at::Tensor& tensor, c10::Device device) {
-    if (device.is_cpu()) return tensor;
-    const ActivityScope transfer(Activity::Transfer, device);
-    return uploaders_.at(laneOf(device)).upload(tensor);
+Rows WeightStreamer::load(const DiskRows& weight, c10::Device device) {
+    return weight.read(loader_.get(), device);
 }
 
-at::Tensor WeightStreamer::fromDisk(const std::shared_ptr<const DiskWeight>& weight, c10::Device device) {
-    diskWeights_.insert(weight);
-    at::Tensor tensor;
-    {
-        const ActivityScope wait(Activity::DiskWait, device);
-        tensor = prefetcher_->take(*weight);
-    }
-    return fromMemory(tensor, device);
+Rows WeightStreamer::borrow(const KeptWeight& weight, c10::Device device) {
+    if (weight.resident && weight.resident->rows.values.device() == device) return weight.resident->rows;
+    if (!device.is_cpu()) return upload(weight, device);
+    diskWeights_.insert(weight.onDisk);
+    const ActivityScope wait(Activity::DiskWait, device);
+    return weight.onDisk->read(prefetcher_.get(), device);
 }
 
 void WeightStreamer::giveBack(const at::Tensor& borrowed) noexcept {
-    const auto uploader = uploaders_.find(laneOf(borrowed.device()));
+    const auto uploader = borrowed.defined() ? uploaders_.find(laneOf(borrowed.device())) : uploaders_.end();
     if (uploader == uploaders_.end()) return;
     try {
         uploader->second.release(borrowed);
@@ -44,6 +53,77 @@ void WeightStreamer::giveBack(const at::Tensor& borrowed) noexcept {
         // A device in this state fails its next operation too, which can be reported properly.
         warn(messageOf(error));
     }
+}
+
+void WeightStreamer::forEachSlice(const KeptWeight& weight, c10::Device device,
+                                  const StoredMatrix::Visit& visit) {
+    if (!weight.resident && device.is_cpu()) {
+        readSlices(weight.onDisk, device, visit);
+        return;
+    }
+    const Rows whole = borrow(weight, device);
+    const auto finish = c10::make_scope_exit([&] {
+        giveBack(whole.values);
+        giveBack(whole.scales);
+    });
+    visit(0, whole);
+}
+
+Rows WeightStreamer::gather(const KeptWeight& weight, const at::Tensor& indices) {
+    const c10::Device device = indices.device();
+    Rows rows;
+    if (weight.resident) {
+        rows = weight.resident->rows.select(moveTensor(indices, weight.resident->rows.values.device()));
+    } else {
+        const at::Tensor onCpu = moveTensor(indices, at::kCPU);
+        const ActivityScope wait(Activity::DiskWait, device);
+        rows = weight.onDisk->gather(onCpu, gatheredBytes_);
+    }
+    return {moveTensor(rows.values, device), moveTensor(rows.scales, device)};
+}
+
+void WeightStreamer::readSlices(const std::shared_ptr<DiskRows>& weight, c10::Device device,
+                                const StoredMatrix::Visit& visit) {
+    diskWeights_.insert(weight);
+    std::optional<ActivityScope> wait(std::in_place, Activity::DiskWait, device);
+    weight->forEachSlice(prefetcher_.get(), [&](int64_t row, const Rows& slice) {
+        wait.reset();
+        visit(row, slice);
+        wait.emplace(Activity::DiskWait, device);
+    });
+}
+
+Rows WeightStreamer::upload(const KeptWeight& weight, c10::Device device) {
+    Uploader& uploader = uploaders_.at(laneOf(device));
+    const Rows like = weight.resident ? weight.resident->rows
+                                      : Rows::empty(weight.onDisk->original().like().sizes(),
+                                                    weight.onDisk->original().like().scalar_type(),
+                                                    weight.onDisk->precision(), at::kMeta);
+    Rows whole;
+    const auto send = [&](int64_t row, const Rows& slice) {
+        const ActivityScope transfer(Activity::Transfer, device);
+        const Rows target = Rows{asRows(whole.values), whole.scales}.narrow(row, slice.values.size(0));
+        if (weight.resident && weight.resident->isPinned()) {
+            uploader.sendPinned(slice.values, whole.values, weight.resident);
+        } else {
+            uploader.send(slice.values, target.values);
+        }
+        if (slice.scales.defined()) uploader.send(slice.scales, target.scales);
+    };
+    try {
+        whole.values = uploader.reserve(like.values.sizes(), like.values.scalar_type());
+        if (like.scales.defined()) whole.scales = uploader.reserve(like.scales.sizes(), at::kFloat);
+        if (weight.resident) {
+            send(0, {asRows(like.values.contiguous()), like.scales});
+        } else {
+            readSlices(weight.onDisk, device, send);
+        }
+    } catch (...) {
+        giveBack(whole.values);
+        giveBack(whole.scales);
+        throw;
+    }
+    return whole;
 }
 
 }  // namespace layerlane

@@ -4,30 +4,51 @@
 #include <memory>
 #include <set>
 
-#include "core/dispatch/prefetcher.h"
+#include "core/dispatch/disk_rows.h"
+#include "core/dispatch/resident_rows.h"
 #include "core/dispatch/uploader.h"
 #include "core/plan/staging.h"
 
 namespace layerlane {
 
-/// Carries one model's offloaded weights from their lanes to where they run, within its plan's staging.
+/// Where a weight is kept: in memory if `resident` is set, and else on disk.
+struct KeptWeight {
+    std::shared_ptr<ResidentRows> resident;
+    /// Null while it is in no file.
+    std::shared_ptr<DiskRows> onDisk;
+};
+
+/// Carries one model's weights from their lanes to where they run, within its plan's staging.
 class WeightStreamer {
 public:
     /// Frees all staging, and forgets the disk weights that it has seen.
-    void configure(const Staging& staging, bool readAhead);
+    void configure(const Staging& staging, bool readsAhead, bool bufferedReads);
     /// Frees what is only there to speed up the next call.
     void settle();
 
-    at::Tensor fromMemory(const at::Tensor& tensor, c10::Device device);
-    at::Tensor fromDisk(const std::shared_ptr<const DiskWeight>& weight, c10::Device device);
-    void giveBack(const at::Tensor& borrowed) noexcept;
+    /// For a weight that is to stay on `device`.
+    Rows load(const DiskRows& weight, c10::Device device);
 
-    int64_t diskBytesRead() const { return prefetcher_->bytesRead(); }
+    /// All of it on `device`, until it is given back.
+    Rows borrow(const KeptWeight& weight, c10::Device device);
+    void giveBack(const at::Tensor& borrowed) noexcept;
+    // As StoredMatrix's.
+    void forEachSlice(const KeptWeight& weight, c10::Device device, const StoredMatrix::Visit& visit);
+    Rows gather(const KeptWeight& weight, const at::Tensor& indices);
+
+    int64_t diskBytesRead() const { return prefetcher_->bytesRead() + gatheredBytes_; }
 
 private:
-    /// Declared before the prefetcher, whose thread reads them until it is destroyed.
-    std::set<std::shared_ptr<const DiskWeight>> diskWeights_;
-    std::unique_ptr<Prefetcher> prefetcher_ = std::make_unique<Prefetcher>(0);
+    void readSlices(const std::shared_ptr<DiskRows>& weight, c10::Device device,
+                    const StoredMatrix::Visit& visit);
+    Rows upload(const KeptWeight& weight, c10::Device device);
+
+    /// Declared before the prefetcher, whose threads read them until it is destroyed.
+    std::set<std::shared_ptr<const DiskRows>> diskWeights_;
+    std::unique_ptr<Prefetcher> prefetcher_ = std::make_unique<Prefetcher>(Prefetcher::Settings());
+    /// Null where loading goes through the page cache.
+    std::unique_ptr<Prefetcher> loader_;
+    int64_t gatheredBytes_ = 0;
     std::map<Lane, Uploader> uploaders_;
 };
 

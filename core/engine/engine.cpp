@@ -92,6 +92,7 @@ void Engine::place(const Plan& plan, const MachineSettings& settings, const RunS
         simulateGpus(settings.simulatedGpus);
         simulatedGpus_ = settings.simulatedGpus;
     }
+    dispatcher.setBufferedReads(settings.bufferedReads);
     dispatcher.apply(plan, progress);
 }
 

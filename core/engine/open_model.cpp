@@ -66,6 +66,8 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress) : refer
     if (checkpoint) {
         weights_ = std::make_shared<CheckpointWeights>(outline(), tensors, utf8(checkpoint->file),
                                                        module_->basePrefix());
+        summary_.outline =
+            outlineOf(*module_, [this](const std::string& name) { return weights_->bytesOnDisk(name); });
         dispatcher_ = std::make_unique<Dispatcher>(*module_, DispatchOptions{.checkpoint = weights_});
     } else {
         summary_.whyItCannotRun = concat(utf8(files.folder().folder()), " has no ", model_file::weights,

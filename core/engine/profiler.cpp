@@ -6,6 +6,7 @@
 #include "core/device/devices.h"
 #include "core/device/memory.h"
 #include "core/device/out_of_memory.h"
+#include "core/nn/stored_matrix.h"
 
 namespace layerlane {
 namespace {
@@ -45,7 +46,8 @@ Profiler::Profiler(Module& model, const Layout& layout, const KvCache& cache, Sa
     ModuleId id = rootModule;
     for (Module* module : model.subtree()) {
         gauges_[layout[id].runsOn];
-        hooks_.add(*module, std::make_shared<ProfilingHook>(*this, id, deviceOf(layout[id].runsOn)));
+        if (listener_)
+            hooks_.add(*module, std::make_shared<ProfilingHook>(*this, id, deviceOf(layout[id].runsOn)));
         ++id;
     }
     for (auto& [lane, gauge] : gauges_) gauge.working = readMemory(deviceOf(lane)).working;
@@ -80,7 +82,9 @@ void Profiler::weigh(const Module& module) {
     Frame& frame = frames_.back();
     for (const Weight* weight : module.weights()) {
         if (!weight->isLoaded()) continue;
-        const auto bytes = static_cast<int64_t>(weight->get().storage().nbytes());
+        const int64_t bytes = weight->stored() != nullptr
+                                  ? weight->stored()->bytes()
+                                  : static_cast<int64_t>(weight->get().storage().nbytes());
         if (weight->isTied()) {
             frame.tiedWeights[&weight->firstTied()] = bytes;
         } else {
@@ -147,7 +151,7 @@ void Profiler::readGauge(c10::Device device) {
 
 void Profiler::deliver(bool wait) {
     const std::vector<ModuleSample> samples = timeline_.collect(wait);
-    if (!samples.empty() && listener_) listener_(samples);
+    if (!samples.empty()) listener_(samples);
     lastDelivery_ = Clock::now();
 }
 

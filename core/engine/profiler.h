@@ -18,6 +18,7 @@ using SampleListener = std::function<void(const std::vector<ModuleSample>&)>;
 /// Puts a profiling hook on every module for as long as it exists, and streams what each call costs.
 class Profiler final : private ActivityListener {
 public:
+    /// Without a listener it adds no hooks, and measures the peaks alone.
     Profiler(Module& model, const Layout& layout, const KvCache& cache, SampleListener listener);
 
     void beginStep(int64_t step);

@@ -11,6 +11,7 @@
 #include "core/device/gpu_backend.h"
 #include "core/device/out_of_memory.h"
 #include "core/engine/decoding.h"
+#include "core/engine/swap_watch.h"
 
 namespace layerlane {
 namespace {
@@ -81,6 +82,8 @@ RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners
     Profiler profiler(model.module(), layout, decoding.cache(), listeners.samples);
     TextRelay relay(tokenizer, decoding.sequences().front(), listeners);
 
+    SwapWatch swap;
+
     RunResult result;
     std::vector<double> tokenSeconds;
     int64_t diskBytesBefore = model.dispatcher().diskBytesRead();
@@ -90,9 +93,10 @@ RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners
         profiler.beginStep(step);
         const at::Tensor logits = decoding.step();
         decoding.accept(logits);
+        profiler.endStep();
         (step == 0 ? result.prefillSeconds : tokenSeconds.emplace_back()) =
             std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-        profiler.endStep();
+        swap.checkNowAndThen();
 
         result.nonFinite = result.nonFinite || warnIfNotFinite(logits);
         if (listeners.logits) listeners.logits(logits);
@@ -106,6 +110,7 @@ RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners
     result.diskBytesPerToken = (model.dispatcher().diskBytesRead() - diskBytesBefore) /
                                std::max<int64_t>(std::ssize(tokenSeconds), 1);
     result.peakBytes = profiler.peakBytes();
+    result.swappedBytes = swap.check();
     result.simulated = layout.usesGpus() && currentGpus() != cudaGpus();
     return result;
 }

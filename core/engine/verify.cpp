@@ -13,14 +13,29 @@
 #include "core/engine/run_model.h"
 #include "core/engine/scoped_hooks.h"
 #include "core/plan/fit.h"
+#include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {
 
+/// The coarsest rounding in the plan that the reference does not share.
 double toleranceFor(const Layout& layout, at::ScalarType dtype) {
-    if (!layout.usesGpus()) return 0;
-    if (dtype == at::kFloat) return 1e-4;
-    return dtype == at::kHalf ? 1e-2 : 5e-2;
+    // In the order of Precision's values.
+    constexpr std::array byPrecision{0.0, 5e-2, 1e-2, 0.4, 0.2};
+    double tolerance = 0;
+    if (layout.usesGpus()) tolerance = dtype == at::kFloat ? 1e-4 : dtype == at::kHalf ? 1e-2 : 5e-2;
+    for (const Precision precision : precisionsInUse(layout))
+        tolerance = std::max(tolerance, byPrecision.at(static_cast<size_t>(precision)));
+    return tolerance;
+}
+
+/// Compares the next-token distributions of one step.
+void addCost(AccuracyCost& cost, const at::Tensor& actual, const at::Tensor& reference) {
+    for (int64_t sequence = 0; sequence < actual.size(0); ++sequence) {
+        const at::Tensor ours = actual[sequence][-1].to(at::kDouble).log_softmax(0);
+        const at::Tensor theirs = reference[sequence][-1].to(at::kDouble).log_softmax(0);
+        cost.add(ours.argmax().equal(theirs.argmax()), (theirs.exp() * (theirs - ours)).sum().item<double>());
+    }
 }
 
 double relativeDifference(const at::Tensor& actual, const at::Tensor& reference) {
@@ -86,7 +101,7 @@ bool hasRoomForBoth(const OpenModel& model, const Layout& layout, const Machine&
                                 " on the CPU, whose budget is ", formatBytes(reference.budget),
                                 ". Shorten the input, or raise the budget."));
     }
-    return needed + placed.total() - placed.cache <= reference.budget;
+    return needed + placed.peak() - placed.cache <= reference.budget;
 }
 
 class Comparison {
@@ -99,11 +114,11 @@ public:
           progress_(progress),
           reference_(model.buildTwin()),
           cancelModel_(model.module(), progress),
-          cancelReference_(*reference_, progress) {
-        dispatch(*reference_, referencePlan(), {.checkpoint = model.weights(), .prefetch = false});
-    }
+          cancelReference_(*reference_, progress),
+          referenceDispatcher_(dispatch(*reference_, referencePlan(),
+                                        {.checkpoint = model.weights(), .bufferedReads = true})) {}
 
-    Verdict run(double tolerance) {
+    Verdict run(double tolerance, bool measuresCost) {
         for (Decoding placed = start(model_.module()); !placed.isFinished(); placed.accept(logits_.back())) {
             logits_.push_back(placed.step());
         }
@@ -112,10 +127,13 @@ public:
         }
 
         Verdict verdict{.tolerance = tolerance};
+        if (measuresCost) verdict.cost.emplace();
         for (Decoding reference = start(*reference_);
              !reference.isFinished() && verdict.difference <= tolerance;) {
             const at::Tensor& actual = logits_[static_cast<size_t>(verdict.steps++)];
-            verdict.difference = std::max(verdict.difference, relativeDifference(actual, reference.step()));
+            const at::Tensor expected = reference.step();
+            verdict.difference = std::max(verdict.difference, relativeDifference(actual, expected));
+            if (verdict.cost) addCost(*verdict.cost, actual, expected);
             reference.accept(actual);
         }
         if (verdict.difference > 0) verdict.kind = Verdict::Kind::WithinTolerance;
@@ -133,6 +151,7 @@ private:
     Decoding start(CausalLm& side) const {
         Dispatcher& dispatcher = model_.dispatcher();
         dispatcher.settle();
+        referenceDispatcher_.settle();
         if (&side != reference_.get()) {
             if (!dispatcher.plan()) dispatcher.apply(plan_, progress_);
         } else if (takesTurns_) {
@@ -177,6 +196,7 @@ private:
     std::unique_ptr<CausalLm> reference_;
     Cancellation cancelModel_;
     Cancellation cancelReference_;
+    mutable Dispatcher referenceDispatcher_;
     /// The plan's, for each step.
     std::vector<at::Tensor> logits_;
 };
@@ -190,7 +210,7 @@ Verdict verifyPlan(OpenModel& model, const RunInputs& inputs, const Machine& mac
     const c10::InferenceMode inference;
     const SettleOnExit settle(model.dispatcher());
     return Comparison(model, inputs, takesTurns, progress)
-        .run(toleranceFor(layout, model.module().config().dtype));
+        .run(toleranceFor(layout, model.module().config().dtype), !precisionsInUse(layout).empty());
 }
 
 }  // namespace layerlane

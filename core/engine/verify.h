@@ -6,8 +6,8 @@
 
 namespace layerlane {
 
-/// Runs the placed model, and then a reference that computes on the CPU and reads each module from the
-/// checkpoint as it is called. The reference is fed the plan's tokens, so a near tie cannot send them
+/// Runs the placed model, and then a reference that computes on the CPU and streams each weight from the
+/// checkpoint, in its own precision. The reference is fed the plan's tokens, so a near tie cannot send them
 /// different ways. If the CPU's budget has no room for both, the plan is withdrawn meanwhile, and stays so.
 Verdict verifyPlan(OpenModel& model, const RunInputs& inputs, const Machine& machine,
                    const Progress& progress = {});

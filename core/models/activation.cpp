@@ -17,7 +17,7 @@ Activation Activation::read(const JsonView& setting, const std::string& fallback
         {"gelu_new", {"NewGELUActivation", tanhGelu}},
         {"gelu_pytorch_tanh", {"GELUTanh", tanhGelu}},
         {"quick_gelu",
-         {"QuickGELUActivation", [](const at::Tensor& x) { return x * (x * 1.702).sigmoid_(); }}},
+         {"QuickGELUActivation", [](const at::Tensor& x) { return x * (x * 1.702).sigmoid_(); }, 2}},
         {"relu", {"ReLU", [](const at::Tensor& x) { return at::relu(x); }}},
         {"silu", {"SiLUActivation", silu}},
         {"swish", {"SiLU", silu}},
@@ -29,6 +29,14 @@ Activation Activation::read(const JsonView& setting, const std::string& fallback
     names.reserve(known.size());
     for (const auto& [name, activation] : known) names.push_back(name);
     setting.expect(concat("one of ", join(names, ", ")));
+}
+
+std::unique_ptr<Module> Activation::makeModule(int64_t bytes) const {
+    return std::make_unique<Function>(className, body,
+                                      ModuleDemands{.inputBytes = bytes,
+                                                    .outputBytes = bytes,
+                                                    .cpuWorkingBytes = copies * bytes,
+                                                    .gpuWorkingBytes = copies * bytes});
 }
 
 }  // namespace layerlane

@@ -10,9 +10,14 @@ namespace layerlane {
 struct Activation {
     std::string className;
     Function::Body body;
+    /// How many tensors of its input's size it holds at once.
+    int64_t copies = 1;
 
     /// By its name in a config.
     static Activation read(const JsonView& setting, const std::string& fallback);
+
+    /// `bytes` is the size of one token's input.
+    std::unique_ptr<Module> makeModule(int64_t bytes) const;
 };
 
 }  // namespace layerlane

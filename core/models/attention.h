@@ -11,7 +11,7 @@ namespace layerlane {
 
 /// The keywords of a decoder's modules, under transformers' names.
 namespace keyword {
-/// At the root: [batch, all tokens], 0 for padding. At a block: what attentionMask() gives.
+/// [batch, all tokens], 0 for padding.
 constexpr const char* attentionMask = "attention_mask";
 /// A KvCache*.
 constexpr const char* cache = "past_key_values";
@@ -24,19 +24,16 @@ constexpr const char* logitsToKeep = "logits_to_keep";
 
 KvCache* cacheOf(const Arguments& arguments);
 
-/// Which keys each of `tokens` new queries may see, as [batch or 1, 1, tokens, keys]. Undefined where plain
-/// causal attention says the same. `padding` may be undefined.
-at::Tensor attentionMask(int64_t earlier, int64_t tokens, int64_t window, const at::Tensor& padding,
-                         c10::Device device);
-
 /// Causal self-attention with grouped keys and an optional sliding window. A family adds the projections.
 class CausalAttention : public Module {
-public:
-    ModuleDemands demands() const override;
-
 protected:
     CausalAttention(std::string className, const DecoderConfig& config, int64_t window, double scale)
         : Module(std::move(className)), config_(config), window_(window), scale_(scale) {}
+
+    const DecoderConfig& config() const { return config_; }
+    /// All but what is held during the children's calls. The family holds the queries, keys and values while
+    /// attending.
+    ModuleDemands attentionDemands() const;
 
     /// [batch, tokens, heads × size] to [batch, tokens, heads, size].
     at::Tensor splitHeads(const at::Tensor& projected) const;
@@ -45,6 +42,12 @@ protected:
                       const Arguments& arguments) const;
 
 private:
+    /// `padding` covers the keys, and may be undefined. These take and give heads before tokens.
+    at::Tensor attendOneToken(const at::Tensor& queries, const KeysAndValues& seen,
+                              const at::Tensor& padding) const;
+    at::Tensor attendInChunks(const at::Tensor& queries, const KeysAndValues& seen,
+                              const at::Tensor& padding) const;
+
     DecoderConfig config_;
     int64_t window_;
     double scale_;

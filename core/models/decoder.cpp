@@ -2,8 +2,6 @@
 
 #include <ATen/ATen.h>
 
-#include <map>
-
 #include "core/device/devices.h"
 
 namespace layerlane {
@@ -12,20 +10,25 @@ namespace {
 class LanguageModelHead final : public Linear {
 public:
     explicit LanguageModelHead(const DecoderConfig& config)
-        : Linear(config.hidden, config.vocabulary, {false, config.dtype}),
-          logitBytes_(config.bytes(config.vocabulary)) {}
+        : Linear(config.hidden, config.vocabulary, {false, config.dtype}) {}
 
-    ModuleDemands demands() const override { return {.workingBytesPerOutput = logitBytes_}; }
-
-private:
-    int64_t logitBytes_;
+    ModuleDemands demands() const override {
+        ModuleDemands demands = Linear::demands();
+        demands.makesLogits = true;
+        return demands;
+    }
 };
 
 }  // namespace
 
 ModuleDemands DecoderBlock::demands() const {
-    // The residual, a sublayer's input and output with their copies on other devices, and a float32 norm.
-    return {.workingBytesPerToken = config_.bytes(6 * config_.hidden) + 8 * config_.hidden};
+    const int64_t hidden = config_.bytes(config_.hidden);
+    return {
+        .inputBytes = hidden,
+        .outputBytes = hidden,
+        .cpuWorkingBytes = 3 * hidden,
+        .gpuWorkingBytes = 3 * hidden,
+        .heldBytes = {{attention_->name(), hidden}, {mlpNorm_->name(), hidden}, {mlp_->name(), 2 * hidden}}};
 }
 
 Value DecoderBlock::forward(Arguments& arguments) {
@@ -46,19 +49,13 @@ at::Tensor DecoderStack::positionsOf(const Arguments& arguments) {
     return at::arange(first, first + ids.size(1), ids.options()).unsqueeze(0);
 }
 
-at::Tensor DecoderStack::runBlocks(const ModuleList& blocks, const std::vector<int64_t>& windows,
-                                   at::Tensor hidden, Value rotation, const Arguments& arguments) {
+at::Tensor DecoderStack::runBlocks(const ModuleList& blocks, at::Tensor hidden, Value rotation,
+                                   const Arguments& arguments) {
     const at::Tensor& ids = arguments.tensor(0);
-    const at::Tensor padding = arguments.keywords[keyword::attentionMask].tensorOrUndefined();
-    std::map<int64_t, at::Tensor> masks;
-    for (const int64_t window : windows) {
-        if (masks.contains(window)) continue;
-        masks[window] = attentionMask(earlierTokens(arguments), ids.size(1), window, padding, ids.device());
-    }
+    at::Tensor mask = arguments.keywords[keyword::attentionMask].tensorOrUndefined();
     for (size_t index = 0; index < blocks.size(); ++index) {
         // These follow the hidden state, so that they cross to each device once rather than for each block.
         const auto follow = [&](at::Tensor& tensor) { tensor = moveTensor(tensor, hidden.device()); };
-        at::Tensor& mask = masks[windows[index]];
         follow(mask);
         rotation.forEachTensor(follow);
         hidden = blocks[index]
@@ -82,17 +79,17 @@ CausalLm::CausalLm(std::string className, const std::string& stackName, std::uni
 }
 
 ModuleDemands CausalLm::demands() const {
-    // Hidden states between blocks, rotary tables, ids and positions; masks; logits and their gathered copy.
-    return {.workingBytesPerToken =
-                config_.bytes(4 * config_.hidden) + 8 * config_.hidden + 24 * config_.headSize + 64,
-            .workingBytesPerTokenPair = 4,
-            .workingBytesPerOutput = config_.bytes(2 * config_.vocabulary)};
+    // Ids, positions and padding in a few copies; and rotary tables, in the making or copied to where they
+    // are used.
+    const int64_t small = 64 + 24 * config_.headSize;
+    return {.heldBytes = {{stack_.name(), small}}};
 }
 
 Value CausalLm::forward(Arguments& arguments) {
     at::Tensor hidden = stack_.call(arguments).tensor();
     if (const Value& keep = arguments.keywords[keyword::logitsToKeep]; !keep.isNothing()) {
-        hidden = hidden.slice(1, -keep.as<int64_t>());
+        // A copy, so that the other positions are freed.
+        if (hidden.size(1) > keep.as<int64_t>()) hidden = hidden.slice(1, -keep.as<int64_t>()).clone();
     }
     return head_(hidden);
 }

@@ -43,9 +43,9 @@ protected:
     /// Those given, or else the ones that follow the cache.
     static at::Tensor positionsOf(const Arguments& arguments);
 
-    /// `windows` has each block's sliding window, or 0. `rotation` may be nothing.
-    static at::Tensor runBlocks(const ModuleList& blocks, const std::vector<int64_t>& windows,
-                                at::Tensor hidden, Value rotation, const Arguments& arguments);
+    /// `rotation` may be nothing.
+    static at::Tensor runBlocks(const ModuleList& blocks, at::Tensor hidden, Value rotation,
+                                const Arguments& arguments);
 };
 
 /// From token ids [batch, tokens] to logits [batch, tokens, vocabulary].

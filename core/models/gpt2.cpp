@@ -31,6 +31,12 @@ public:
         adopt("resid_dropout", makeDropout());
     }
 
+    ModuleDemands demands() const override {
+        ModuleDemands demands = attentionDemands();
+        demands.heldBytes = {{output_.name(), config().bytes(4 * config().hidden)}};
+        return demands;
+    }
+
 protected:
     Value forward(Arguments& arguments) override {
         const std::vector<at::Tensor> parts = splitHeads(input_(arguments.tensor(0))).chunk(3, 2);
@@ -46,20 +52,26 @@ class Gpt2Mlp final : public Module {
 public:
     explicit Gpt2Mlp(const Gpt2Config& config)
         : Module("GPT2MLP"),
-          workingBytes_(config.bytes(4 * config.inner)),
+          hiddenBytes_(config.bytes(config.hidden)),
+          innerBytes_(config.bytes(config.inner)),
           up_(add<Conv1D>("c_fc", config.hidden, config.inner, config.dtype)),
           down_(add<Conv1D>("c_proj", config.inner, config.hidden, config.dtype)),
-          activation_(add<Function>("act", config.activation.className, config.activation.body)) {
+          activation_(adopt("act", config.activation.makeModule(innerBytes_))) {
         adopt("dropout", makeDropout());
     }
 
-    ModuleDemands demands() const override { return {.workingBytesPerToken = workingBytes_}; }
+    ModuleDemands demands() const override {
+        return {.inputBytes = hiddenBytes_,
+                .outputBytes = hiddenBytes_,
+                .heldBytes = {{activation_.name(), innerBytes_}, {down_.name(), innerBytes_}}};
+    }
 
 protected:
     Value forward(Arguments& arguments) override { return down_(activation_(up_(arguments.tensor(0)))); }
 
 private:
-    int64_t workingBytes_;
+    int64_t hiddenBytes_;
+    int64_t innerBytes_;
     Module& up_;
     Module& down_;
     Module& activation_;
@@ -89,12 +101,16 @@ public:
 
     Module& tokenEmbedding() const override { return tokens_; }
 
+    ModuleDemands demands() const override {
+        // The positions' vectors, on their way to be added to the tokens'.
+        return {.heldBytes = {{positions_.name(), positions_.demands().outputBytes}}};
+    }
+
 protected:
     Value forward(Arguments& arguments) override {
         at::Tensor hidden = tokens_(arguments.tensor(0));
         hidden += moveTensor(positions_(positionsOf(arguments)), hidden.device());
-        return (*norm_)(
-            runBlocks(*blocks_, std::vector<int64_t>(blocks_->size()), std::move(hidden), {}, arguments));
+        return (*norm_)(runBlocks(*blocks_, std::move(hidden), {}, arguments));
     }
 
 private:

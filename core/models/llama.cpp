@@ -24,8 +24,8 @@ struct LlamaConfig : DecoderConfig {
     bool mlpBias = false;
     bool normsQueriesAndKeys = false;
 
-    std::unique_ptr<Module> makeNorm(int64_t width) const {
-        return std::make_unique<RmsNorm>(width, epsilon, dtype, family + "RMSNorm");
+    std::unique_ptr<Module> makeNorm(int64_t width, int64_t groups = 1) const {
+        return std::make_unique<RmsNorm>(width, epsilon, dtype, family + "RMSNorm", groups);
     }
 };
 
@@ -49,23 +49,42 @@ public:
           output_(add<Linear>("o_proj", config.heads * config.headSize, config.hidden,
                               LinearOptions{config.outputBias, config.dtype})) {
         if (!config.normsQueriesAndKeys) return;
-        queryNorm_ = &adopt("q_norm", config.makeNorm(config.headSize));
-        keyNorm_ = &adopt("k_norm", config.makeNorm(config.headSize));
+        queryNorm_ = &adopt("q_norm", config.makeNorm(config.headSize, config.heads));
+        keyNorm_ = &adopt("k_norm", config.makeNorm(config.headSize, config.keyValueHeads));
+    }
+
+    ModuleDemands demands() const override {
+        const int64_t queries = query_.demands().outputBytes;
+        const int64_t keys = key_.demands().outputBytes;
+        ModuleDemands demands = attentionDemands();
+        // Rotating takes two and a half copies.
+        const int64_t rotating = std::max(4 * queries, queries + 4 * keys);
+        demands.cpuWorkingBytes = std::max(demands.cpuWorkingBytes, rotating);
+        demands.gpuWorkingBytes = std::max(demands.gpuWorkingBytes, rotating);
+        demands.heldBytes = {{"q_norm", queries},
+                             {key_.name(), queries},
+                             {"k_norm", queries + keys},
+                             {value_.name(), queries + keys},
+                             {output_.name(), queries}};
+        return demands;
     }
 
 protected:
-    Value forward(Arguments& arguments) override {
+    Value forward(Arguments& arguments) override { return output_(projectAndAttend(arguments)); }
+
+private:
+    at::Tensor projectAndAttend(const Arguments& arguments) const {
         const at::Tensor& hidden = arguments.tensor(0);
         const auto rotated = [&](Module& projection, Module* norm) {
-            const at::Tensor heads = splitHeads(projection(hidden));
-            return rotate(norm != nullptr ? (*norm)(heads) : heads, arguments.keywords[keyword::rotation]);
+            at::Tensor heads = splitHeads(projection(hidden));
+            if (norm != nullptr) heads = (*norm)(heads);
+            return rotate(heads, arguments.keywords[keyword::rotation]);
         };
         const at::Tensor queries = rotated(query_, queryNorm_);
         const at::Tensor keys = rotated(key_, keyNorm_);
-        return output_(attend(queries, keys, splitHeads(value_(hidden)), arguments));
+        return attend(queries, keys, splitHeads(value_(hidden)), arguments);
     }
 
-private:
     Module& addProjection(const std::string& name, const LlamaConfig& config, int64_t heads) {
         return add<Linear>(name, config.hidden, heads * config.headSize,
                            LinearOptions{config.queryKeyValueBias, config.dtype});
@@ -83,25 +102,36 @@ class LlamaMlp final : public Module {
 public:
     explicit LlamaMlp(const LlamaConfig& config)
         : Module(config.family + "MLP"),
-          workingBytes_(config.bytes(4 * config.inner)),
+          hiddenBytes_(config.bytes(config.hidden)),
+          innerBytes_(config.bytes(config.inner)),
           gate_(add<Linear>("gate_proj", config.hidden, config.inner,
                             LinearOptions{config.mlpBias, config.dtype})),
           up_(add<Linear>("up_proj", config.hidden, config.inner,
                           LinearOptions{config.mlpBias, config.dtype})),
           down_(add<Linear>("down_proj", config.inner, config.hidden,
                             LinearOptions{config.mlpBias, config.dtype})),
-          activation_(add<Function>("act_fn", config.activation.className, config.activation.body)) {}
+          activation_(adopt("act_fn", config.activation.makeModule(innerBytes_))) {}
 
-    ModuleDemands demands() const override { return {.workingBytesPerToken = workingBytes_}; }
+    ModuleDemands demands() const override {
+        return {
+            .inputBytes = hiddenBytes_,
+            .outputBytes = hiddenBytes_,
+            .cpuWorkingBytes = 3 * innerBytes_,
+            .gpuWorkingBytes = 3 * innerBytes_,
+            .heldBytes = {
+                {activation_.name(), innerBytes_}, {up_.name(), innerBytes_}, {down_.name(), innerBytes_}}};
+    }
 
 protected:
     Value forward(Arguments& arguments) override {
-        const at::Tensor gate = activation_(gate_(arguments.tensor(0)));
-        return down_(gate * up_(arguments.tensor(0)));
+        at::Tensor inner = activation_(gate_(arguments.tensor(0)));
+        inner = inner * up_(arguments.tensor(0));
+        return down_(std::move(inner));
     }
 
 private:
-    int64_t workingBytes_;
+    int64_t hiddenBytes_;
+    int64_t innerBytes_;
     Module& gate_;
     Module& up_;
     Module& down_;
@@ -123,13 +153,13 @@ class LlamaStack final : public DecoderStack {
 public:
     explicit LlamaStack(const LlamaConfig& config)
         : DecoderStack(config.family + "Model"),
-          windows_(config.windows),
+
           tokens_(add<Embedding>("embed_tokens", config.vocabulary, config.hidden, config.dtype)),
           blocks_(add<ModuleList>("layers")),
           norm_(adopt("norm", config.makeNorm(config.hidden))),
           rotary_(
               add<RotaryEmbedding>("rotary_emb", config.family + "RotaryEmbedding", config, config.rope)) {
-        for (const int64_t window : windows_) blocks_.append<LlamaBlock>(config, window);
+        for (const int64_t window : config.windows) blocks_.append<LlamaBlock>(config, window);
     }
 
     Module& tokenEmbedding() const override { return tokens_; }
@@ -139,11 +169,11 @@ protected:
         const at::Tensor& ids = arguments.tensor(0);
         Value rotation =
             rotary_.call({{positionsOf(arguments), Value::of(earlierTokens(arguments) + ids.size(1))}});
-        return norm_(runBlocks(blocks_, windows_, tokens_(ids), std::move(rotation), arguments));
+        at::Tensor hidden = runBlocks(blocks_, tokens_(ids), std::move(rotation), arguments);
+        return norm_(std::move(hidden));
     }
 
 private:
-    std::vector<int64_t> windows_;
     Module& tokens_;
     ModuleList& blocks_;
     Module& norm_;

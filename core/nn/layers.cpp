@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/base/module_path.h"
+#include "core/nn/matrix_operations.h"
 
 namespace layerlane {
 namespace {
@@ -25,6 +26,11 @@ at::Tensor optionalTensor(const Weight* weight) {
     return weight != nullptr ? weight->get() : at::Tensor();
 }
 
+/// Of so many elements of the weight's dtype.
+int64_t bytesLike(const Weight& weight, int64_t elements) {
+    return elements * weight.peek().element_size();
+}
+
 }  // namespace
 
 Linear::Linear(int64_t inputs, int64_t outputs, LinearOptions options)
@@ -32,9 +38,19 @@ Linear::Linear(int64_t inputs, int64_t outputs, LinearOptions options)
       weight_(addParameter("weight", {outputs, inputs}, options.dtype, uniformFor(inputs))),
       bias_(options.bias ? &addParameter("bias", {outputs}, options.dtype, uniformFor(inputs)) : nullptr) {}
 
+ModuleDemands Linear::demands() const {
+    const int64_t inputs = weight_.peek().size(1);
+    const int64_t output = bytesLike(weight_, weight_.peek().size(0));
+    // The CPU rearranges the input in float32.
+    return {.inputBytes = bytesLike(weight_, inputs),
+            .outputBytes = output,
+            .cpuWorkingBytes = 4 * inputs + output,
+            .gpuWorkingBytes = output,
+            .takesRows = true};
+}
+
 Value Linear::forward(Arguments& arguments) {
-    // Moving a tensor between devices may compact it, and the product's path depends on its strides.
-    return at::linear(arguments.tensor(0).contiguous(), weight_.get(), optionalTensor(bias_));
+    return multiply(arguments.tensor(0), weight_, optionalTensor(bias_), Product::RowIs::Output);
 }
 
 Int8Linear::Int8Linear(int64_t inputs, int64_t outputs, LinearOptions options)
@@ -56,8 +72,21 @@ Conv1D::Conv1D(int64_t inputs, int64_t outputs, at::ScalarType dtype)
       weight_(addParameter("weight", {inputs, outputs}, dtype, uniformFor(inputs))),
       bias_(addParameter("bias", {outputs}, dtype, filledWith(0))) {}
 
+ModuleDemands Conv1D::demands() const {
+    const int64_t inputs = weight_.peek().size(0);
+    const int64_t outputs = weight_.peek().size(1);
+    const int64_t output = bytesLike(weight_, outputs);
+    // The CPU sums in float32, from a copy of the input that goes before the sums are narrowed.
+    const int64_t narrowed = output < 4 * outputs ? output : 0;
+    return {.inputBytes = bytesLike(weight_, inputs),
+            .outputBytes = output,
+            .cpuWorkingBytes = 4 * outputs + std::max(4 * inputs, narrowed),
+            .gpuWorkingBytes = output,
+            .takesRows = true};
+}
+
 Value Conv1D::forward(Arguments& arguments) {
-    return at::linear(arguments.tensor(0).contiguous(), weight_.get().t(), bias_.get());
+    return multiply(arguments.tensor(0), weight_, bias_.get(), Product::RowIs::Input);
 }
 
 Embedding::Embedding(int64_t rows, int64_t width, at::ScalarType dtype)
@@ -65,8 +94,18 @@ Embedding::Embedding(int64_t rows, int64_t width, at::ScalarType dtype)
       weight_(
           addParameter("weight", {rows, width}, dtype, [](const at::Tensor& tensor) { tensor.normal_(); })) {}
 
+ModuleDemands Embedding::demands() const {
+    const int64_t output = bytesLike(weight_, weight_.peek().size(1));
+    return {.inputBytes = sizeof(int64_t),
+            .outputBytes = output,
+            .cpuWorkingBytes = output,
+            .gpuWorkingBytes = output,
+            .takesRows = true,
+            .gathersRows = true};
+}
+
 Value Embedding::forward(Arguments& arguments) {
-    return at::embedding(weight_.get(), arguments.tensor(0));
+    return lookUp(weight_, arguments.tensor(0));
 }
 
 LayerNorm::LayerNorm(int64_t width, double epsilon, at::ScalarType dtype)
@@ -75,20 +114,40 @@ LayerNorm::LayerNorm(int64_t width, double epsilon, at::ScalarType dtype)
       weight_(addParameter("weight", {width}, dtype, filledWith(1))),
       bias_(addParameter("bias", {width}, dtype, filledWith(0))) {}
 
+ModuleDemands LayerNorm::demands() const {
+    const int64_t output = bytesLike(weight_, weight_.peek().numel());
+    // With a mean and a deviation.
+    return {.inputBytes = output,
+            .outputBytes = output,
+            .cpuWorkingBytes = output + 8,
+            .gpuWorkingBytes = output + 8};
+}
+
 Value LayerNorm::forward(Arguments& arguments) {
     return at::layer_norm(arguments.tensor(0), weight_.peek().sizes(), weight_.get(), bias_.get(), epsilon_);
 }
 
-RmsNorm::RmsNorm(int64_t width, double epsilon, at::ScalarType dtype, std::string className)
+RmsNorm::RmsNorm(int64_t width, double epsilon, at::ScalarType dtype, std::string className, int64_t groups)
     : Module(std::move(className)),
       epsilon_(epsilon),
+      groups_(groups),
       weight_(addParameter("weight", {width}, dtype, filledWith(1))) {}
+
+ModuleDemands RmsNorm::demands() const {
+    const int64_t elements = groups_ * weight_.peek().numel();
+    const int64_t output = bytesLike(weight_, elements);
+    const int64_t working = 8 * elements + 16 * groups_;
+    return {
+        .inputBytes = output, .outputBytes = output, .cpuWorkingBytes = working, .gpuWorkingBytes = working};
+}
 
 Value RmsNorm::forward(Arguments& arguments) {
     const at::Tensor& input = arguments.tensor(0);
-    const at::Tensor wide = input.to(at::kFloat);
-    const at::Tensor scale = at::rsqrt(wide.pow(2).mean(-1, /*keepdim=*/true) + epsilon_);
-    return weight_.get() * (wide * scale).to(input.scalar_type());
+    at::Tensor scaled = input.to(at::kFloat);
+    const at::Tensor scale = at::rsqrt(scaled.pow(2).mean(-1, /*keepdim=*/true) + epsilon_);
+    scaled = scaled * scale;
+    scaled = scaled.to(input.scalar_type());
+    return weight_.get() * scaled;
 }
 
 Value ModuleList::forward(Arguments& /*arguments*/) {

@@ -17,6 +17,7 @@ struct LinearOptions {
 class Linear : public Module {
 public:
     Linear(int64_t inputs, int64_t outputs, LinearOptions options = {});
+    ModuleDemands demands() const override;
 
 protected:
     Value forward(Arguments& arguments) override;
@@ -44,6 +45,7 @@ private:
 class Conv1D : public Module {
 public:
     Conv1D(int64_t inputs, int64_t outputs, at::ScalarType dtype = at::kFloat);
+    ModuleDemands demands() const override;
 
 protected:
     Value forward(Arguments& arguments) override;
@@ -56,7 +58,7 @@ private:
 class Embedding : public Module {
 public:
     Embedding(int64_t rows, int64_t width, at::ScalarType dtype = at::kFloat);
-    ModuleDemands demands() const override { return {.gathersRows = true}; }
+    ModuleDemands demands() const override;
 
 protected:
     Value forward(Arguments& arguments) override;
@@ -68,6 +70,7 @@ private:
 class LayerNorm : public Module {
 public:
     explicit LayerNorm(int64_t width, double epsilon = 1e-5, at::ScalarType dtype = at::kFloat);
+    ModuleDemands demands() const override;
 
 protected:
     Value forward(Arguments& arguments) override;
@@ -80,14 +83,17 @@ private:
 
 class RmsNorm : public Module {
 public:
+    /// `groups` is how many vectors of that width each token has, for the planner.
     explicit RmsNorm(int64_t width, double epsilon = 1e-6, at::ScalarType dtype = at::kFloat,
-                     std::string className = "RMSNorm");
+                     std::string className = "RMSNorm", int64_t groups = 1);
+    ModuleDemands demands() const override;
 
 protected:
     Value forward(Arguments& arguments) override;
 
 private:
     double epsilon_;
+    int64_t groups_;
     Weight& weight_;
 };
 
@@ -96,13 +102,16 @@ class Function : public Module {
 public:
     using Body = std::function<at::Tensor(const at::Tensor&)>;
 
-    Function(std::string className, Body body) : Module(std::move(className)), body_(std::move(body)) {}
+    Function(std::string className, Body body, ModuleDemands demands = {})
+        : Module(std::move(className)), body_(std::move(body)), demands_(std::move(demands)) {}
+    ModuleDemands demands() const override { return demands_; }
 
 protected:
     Value forward(Arguments& arguments) override { return body_(arguments.tensor(0)); }
 
 private:
     Body body_;
+    ModuleDemands demands_;
 };
 
 /// Children named "0", "1", …

@@ -31,6 +31,8 @@ public:
 
     const std::string& className() const { return className_; }
     ModuleRole role() const { return role_; }
+    /// Among its parent's children.
+    const std::string& name() const { return name_; }
     /// The dotted path from the root, which is "".
     std::string path() const;
 

@@ -11,7 +11,7 @@ std::string pathFrom(const Module& root, const std::string& path) {
     return prefix == 0 ? path : path.substr(std::min(prefix + 1, path.size()));
 }
 
-Outline outlineOf(Module& root) {
+Outline outlineOf(Module& root, const std::function<int64_t(const std::string&)>& fileBytes) {
     std::vector<OutlineModule> modules;
     std::unordered_map<const Weight*, std::string> storages;
     for (const Module* module : root.subtree()) {
@@ -28,10 +28,10 @@ Outline outlineOf(Module& root) {
                 continue;
             }
             const std::string name = pathFrom(root, weight->path());
-            entry.tensors.push_back({name, tensor.sizes().vec(),
-                                     std::string(toDType(tensor.scalar_type()).name), bytes,
-                                     storages.try_emplace(&weight->firstTied(), name).first->second,
-                                     weight->kind() == Weight::Kind::Parameter});
+            entry.tensors.push_back(
+                {name, tensor.sizes().vec(), std::string(toDType(tensor.scalar_type()).name), bytes,
+                 storages.try_emplace(&weight->firstTied(), name).first->second,
+                 weight->kind() == Weight::Kind::Parameter, fileBytes ? fileBytes(name) : 0});
         }
     }
     return Outline(std::move(modules));

@@ -6,7 +6,8 @@
 namespace layerlane {
 
 /// A module's id in the outline is its index in `root.subtree()`. Paths start from `root`.
-Outline outlineOf(Module& root);
+/// `fileBytes` gives a tensor's size in the checkpoint, by name.
+Outline outlineOf(Module& root, const std::function<int64_t(const std::string&)>& fileBytes = {});
 
 /// `path`, which lies within `root`, as seen from `root`.
 std::string pathFrom(const Module& root, const std::string& path);

@@ -6,6 +6,7 @@
 #include "core/base/module_path.h"
 #include "core/base/units.h"
 #include "core/nn/module.h"
+#include "core/nn/stored_matrix.h"
 
 namespace layerlane {
 
@@ -31,7 +32,17 @@ const at::Tensor& Weight::get() const {
                    "first; if a parent uses it without calling its module, name the parent's class as ",
                    "a preload class."));
     }
-    return tensor_;
+    if (!stored_) return tensor_;
+    if (!assembled_.defined()) {
+        at::Tensor whole;
+        stored_->forEachSlice([&](int64_t first, const Rows& slice) {
+            if (!whole.defined())
+                whole = at::empty(shapeOnly_.sizes(), shapeOnly_.options().device(slice.values.device()));
+            whole.narrow(0, first, slice.values.size(0)).copy_(slice.widened(whole.scalar_type()));
+        });
+        assembled_ = whole;
+    }
+    return assembled_;
 }
 
 void Weight::set(at::Tensor tensor) {
@@ -43,7 +54,19 @@ void Weight::set(at::Tensor tensor) {
                                 " but was given ", describe(tensor),
                                 ". Use the weights that belong to this model."));
     }
+    unload();
     tensor_ = std::move(tensor);
+}
+
+void Weight::unload() noexcept {
+    tensor_ = shapeOnly_;
+    stored_.reset();
+    assembled_.reset();
+}
+
+void Weight::setStored(std::shared_ptr<const StoredMatrix> matrix) {
+    unload();
+    stored_ = std::move(matrix);
 }
 
 void Weight::tieTo(Weight& other) {

@@ -11,6 +11,7 @@
 namespace layerlane {
 
 class Module;
+class StoredMatrix;
 
 /// A module's named slot for a tensor. While it is not loaded it holds a shape-only (meta) tensor.
 class Weight {
@@ -33,15 +34,20 @@ public:
     Kind kind() const { return kind_; }
 
     /// The tensor to compute with. Throws Error if it is not loaded, where LibTorch would quietly return a
-    /// shape-only result.
+    /// shape-only result. A matrix that its lane slices or keeps in fewer bits is put together for the asker,
+    /// outside any budget.
     const at::Tensor& get() const;
-    /// The tensor as it is, perhaps shape-only.
+    /// The tensor as it is. Shape-only if it is not loaded, or is such a matrix.
     const at::Tensor& peek() const { return tensor_; }
-    bool isLoaded() const { return !tensor_.is_meta(); }
+    bool isLoaded() const { return !tensor_.is_meta() || stored_; }
 
     /// The shape and dtype must stay the same.
     void set(at::Tensor tensor);
-    void unload() noexcept { tensor_ = shapeOnly_; }
+    void unload() noexcept;
+
+    /// For the dispatcher and the built-in layers. Null unless it is such a matrix.
+    const StoredMatrix* stored() const { return stored_.get(); }
+    void setStored(std::shared_ptr<const StoredMatrix> matrix);
 
     /// Makes this weight share `other`'s storage, now and whenever both are on one device.
     void tieTo(Weight& other);
@@ -59,6 +65,8 @@ private:
     Kind kind_;
     at::Tensor tensor_;
     at::Tensor shapeOnly_;
+    std::shared_ptr<const StoredMatrix> stored_;
+    mutable at::Tensor assembled_;
     std::shared_ptr<std::vector<Weight*>> tied_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/module_path.h"
+#include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {
@@ -25,6 +26,7 @@ std::string Alignment::describe() const {
     } else if (weights) {
         text += "; keeps its weights there";
     }
+    if (precision != Precision::Model) text += concat("; stores its matrix as ", nameOf(precision));
     if (coversSubmodules) text += "; covers submodules";
     if (returnsOutput) text += "; returns the output to its input's device";
     return text;
@@ -44,6 +46,8 @@ std::vector<std::optional<Alignment>> alignmentsFor(const Layout& layout,
         }
         Alignment alignment{layout[id].runsOn, std::nullopt, preloads, mustReturnOutput(layout, id)};
         if (preloads ? module.holdsTensors : !module.tensors.empty()) alignment.weights = layout[id].lane;
+        if (preloads || storedBytes(module, layout[id]) != storedBytes(module, {}))
+            alignment.precision = layout[id].precision;
 
         const bool takesInputs = module.holdsTensors && module.role != ModuleRole::List;
         if (takesInputs || alignment.weights || module.scratchBytes > 0 || id == rootModule ||

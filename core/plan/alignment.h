@@ -16,6 +16,7 @@ struct Alignment {
     std::optional<Lane> weights;
     bool coversSubmodules = false;
     bool returnsOutput = false;
+    Precision precision = Precision::Model;
 
     bool offloads() const { return weights && weights != runsOn; }
     std::string describe() const;

@@ -1,6 +1,7 @@
 #include "core/plan/cards.h"
 
 #include "core/base/module_path.h"
+#include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {
@@ -20,14 +21,13 @@ void addCards(const Layout& layout, ModuleId id, std::vector<Card>& cards) {
     if (!cards.empty() && continuesRun(layout, cards.back(), id)) {
         Card& run = cards.back();
         run.modules.push_back(id);
-        run.bytes += module.bytes;
+        run.bytes += storedBytes(layout, id);
         run.title = concat(outline.shortName(module.parent), " ",
                            lastSegment(outline[run.modules.front()].path), "–", lastSegment(module.path));
     } else if (layout.isUniform(id)) {
-        cards.push_back({outline.shortName(id), {id}, layout[id], module.bytes});
+        cards.push_back({outline.shortName(id), {id}, layout[id], storedBytes(layout, id)});
     } else {
-        int64_t own = 0;
-        for (const OutlineTensor& tensor : module.tensors) own += tensor.bytes;
+        const int64_t own = storedBytes(module, layout[id]);
         if (own > 0) cards.push_back({outline.shortName(id), {id}, layout[id], own});
         for (const ModuleId child : module.children) addCards(layout, child, cards);
     }

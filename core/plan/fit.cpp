@@ -5,30 +5,16 @@
 
 #include "core/base/strings.h"
 #include "core/base/units.h"
-#include "core/plan/staging.h"
+#include "core/plan/stored_form.h"
+#include "core/plan/working_memory.h"
 
 namespace layerlane {
+
 namespace {
 
-/// A product that stops far beyond any machine, low enough that sums over all modules cannot overflow.
-int64_t boundedProduct(int64_t a, int64_t b, int64_t c) {
-    return static_cast<int64_t>(
-        std::min(static_cast<double>(a) * static_cast<double>(b) * static_cast<double>(c), 1e14));
-}
-
-bool slides(const ModuleDemands& demands, const RunShape& shape) {
-    return demands.cacheWindow > 0 && demands.cacheWindow < shape.context();
-}
-
-int64_t workingBytes(const ModuleDemands& demands, const RunShape& shape, bool masked) {
-    // A generated token is alone, but attends to the whole context.
-    const int64_t pairs = masked ? std::max(shape.promptTokens * shape.promptTokens, shape.context()) : 0;
-    // A full window is rebuilt for each token, beside the old one.
-    const int64_t rebuiltTokens = slides(demands, shape) ? demands.cacheWindow : 0;
-    return boundedProduct(demands.workingBytesPerToken, shape.batch, shape.promptTokens) +
-           boundedProduct(demands.cacheBytesPerToken, shape.batch, rebuiltTokens) +
-           boundedProduct(demands.workingBytesPerTokenPair, shape.batch, pairs) +
-           boundedProduct(demands.workingBytesPerOutput, shape.batch, shape.allLogits ? shape.context() : 1);
+/// LibTorch's attention works through blocks of at most 256 queries by 512 keys.
+int64_t cpuWorkspace(int64_t most, const RunShape& shape) {
+    return most / 256 * std::min<int64_t>(shape.promptTokens + 8, 256);
 }
 
 }  // namespace
@@ -40,36 +26,31 @@ int64_t cacheBytes(const ModuleDemands& demands, const RunShape& shape) {
 
 Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
     const Outline& outline = layout.outline();
-    const bool masked =
-        shape.padded || std::ranges::any_of(outline.modules(), [&](const OutlineModule& module) {
-            return slides(module.demands, shape);
-        });
-    std::set<std::pair<Lane, std::string_view>> counted;
-    std::vector<int64_t> working(outline.size());
+    std::set<std::tuple<Lane, Precision, std::string_view>> tiesCounted;
     for (ModuleId id = 0; id < outline.size(); ++id) {
         const OutlineModule& module = outline[id];
         const Placement& placement = layout[id];
         for (const OutlineTensor& tensor : module.tensors) {
-            const bool isFirstCopy = counted.emplace(placement.lane, tensor.storage).second;
-            if (isFirstCopy) lanes_[placement.lane].weights += tensor.bytes;
+            const StoredForm form(module, tensor, placement);
+            if (!tensor.isTied || tiesCounted.emplace(placement.lane, form.precision, tensor.storage).second)
+                lanes_[placement.lane].weights += form.bytes;
         }
         LaneUse& use = lanes_[placement.runsOn];
         use.weights += module.scratchBytes;
         use.cache += cacheBytes(module.demands, shape);
-        working[id] = working[module.parent] + workingBytes(module.demands, shape, masked);
-        use.working = std::max(use.working, working[id]);
     }
-    // Inputs start on the CPU and outputs end there.
-    LaneUse& cpu = lanes_[Lane::cpu()];
-    cpu.working = std::max(cpu.working, working[rootModule]);
-
     const Staging staging(layout);
-    for (auto& [lane, use] : lanes_) {
-        if (lane.isDisk()) continue;
-        const MachineLane* described = machine.find(lane);
-        use.working += staging.bytesOn(lane) + (described != nullptr ? described->reserve : 0);
+    lanes_[Lane::cpu()].working = staging.bytesInRam();
+    for (const auto& [lane, bytes] : workingMemory(layout, staging, shape)) lanes_[lane].working += bytes;
+    for (const MachineLane& lane : machine.lanes) {
+        const bool isUsed = lanes_.contains(lane.lane);
+        LaneUse& use = lanes_[lane.lane];
+        use.budget = lane.budget;
+        if (!isUsed) continue;
+        use.working += lane.lane.isCpu() ? cpuWorkspace(lane.workspace, shape) : lane.workspace;
+        // A tiny run touches little, and a tiny budget is a rehearsal that a fixed reserve would only spoil.
+        use.reserve = std::min(lane.reserve, use.peak() / 8);
     }
-    for (const MachineLane& lane : machine.lanes) lanes_[lane.lane].budget = lane.budget;
 }
 
 std::vector<Lane> Fit::overBudget() const {

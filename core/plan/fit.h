@@ -16,9 +16,13 @@ struct LaneUse {
     int64_t cache = 0;
     /// Activations, logits, staging buffers and library workspaces.
     int64_t working = 0;
+    /// What a run takes that no allocator sees.
+    int64_t reserve = 0;
     int64_t budget = 0;
 
-    int64_t total() const { return weights + cache + working; }
+    /// What a run measures.
+    int64_t peak() const { return weights + cache + working; }
+    int64_t total() const { return peak() + reserve; }
 };
 
 /// Predicts memory from sizes alone. It errs on the side of too much.

@@ -13,11 +13,9 @@ namespace {
 void checkEntries(const Outline& outline, const Plan& plan, const std::string& source) {
     for (const auto& [path, placement] : plan.entries()) {
         if (!outline.find(path)) {
-            std::vector<std::string> paths;
-            for (const OutlineModule& module : outline.modules()) paths.push_back(module.path);
             throw InputError(concat(source, " names ", inQuotes(path),
                                     ", which is not a module of this model. ", "Did you mean ",
-                                    inQuotes(nearestName(path, paths)), "?"));
+                                    inQuotes(outline.nearestPath(path)), "?"));
         }
         if (placement.runsOn.isDisk() || (placement.lane.isGpu() && placement.isStreamed())) {
             throw InputError(concat(source, " keeps ", describePath(path), " on ", placement.lane.label(),
@@ -118,17 +116,34 @@ Plan withoutMissingGpus(const Plan& plan, const Machine& machine) {
     const auto present = [&](Lane lane) { return machine.find(lane) != nullptr ? lane : Lane::cpu(); };
     Plan result;
     for (const auto& [path, placement] : plan.entries()) {
-        result.set(path, {present(placement.lane), present(placement.runsOn)});
+        result.set(path, placement.at({present(placement.lane), present(placement.runsOn)}));
     }
     return result;
 }
 
 Plan movedToLane(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane lane) {
-    return rewritten(plan, layout, modules, [&](Placement old) { return Placement::on(lane, old.runsOn); });
+    return rewritten(plan, layout, modules,
+                     [&](Placement old) { return old.at(Placement::on(lane, old.runsOn)); });
 }
 
 Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane device) {
-    return rewritten(plan, layout, modules, [&](Placement old) { return Placement::on(old.lane, device); });
+    return rewritten(plan, layout, modules,
+                     [&](Placement old) { return old.at(Placement::on(old.lane, device)); });
+}
+
+Plan storedAs(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules,
+              Precision precision, std::optional<Lane> onlyOn) {
+    return rewritten(plan, layout, modules, [&](Placement placement) {
+        if (placement.lane == onlyOn.value_or(placement.lane)) placement.precision = precision;
+        return placement;
+    });
+}
+
+Plan withPins(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, bool pinned) {
+    return rewritten(plan, layout, modules, [&](Placement placement) {
+        placement.pinned = pinned;
+        return placement;
+    });
 }
 
 }  // namespace layerlane

@@ -50,4 +50,10 @@ Plan movedToLane(const Plan& plan, const Layout& layout, const std::vector<Modul
 /// The plan with the modules' CPU- and disk-lane parts running on `device`.
 Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane device);
 
+/// The plan with the modules, or those of their parts that are on one lane, kept in that precision.
+Plan storedAs(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules,
+              Precision precision, std::optional<Lane> onlyOn = {});
+
+Plan withPins(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, bool pinned);
+
 }  // namespace layerlane

@@ -13,7 +13,9 @@ namespace {
 constexpr int64_t cudaContextBytes = 512 * mebibyte;
 /// cuBLAS takes its workspaces from the tensor allocator.
 constexpr int64_t cudaWorkspaceBytes = 64 * mebibyte;
+/// Attention works through blocks of scores.
 constexpr int64_t cpuWorkspaceBytesPerThread = mebibyte;
+constexpr int64_t cpuReserveBytes = 32 * mebibyte;
 
 /// Leaves a tenth for other programs and for fragmentation.
 int64_t defaultBudget(int64_t free) {
@@ -37,13 +39,18 @@ MachineLane MachineLane::simulatedGpu(int index, int64_t capacity) {
             capacity,
             capacity - std::min(cudaContextBytes, capacity / 8),
             0,
+            0,
             true};
 }
 
 MachineLane MachineLane::gpu(int index, const std::string& name, int64_t capacity, int64_t free) {
-    return {Lane::gpu(index),   concat(name, ", ", formatBytes(free), " free"),
-            capacity,           defaultBudget(free),
-            cudaWorkspaceBytes, false};
+    return {Lane::gpu(index),
+            concat(name, ", ", formatBytes(free), " free"),
+            capacity,
+            defaultBudget(free),
+            0,
+            cudaWorkspaceBytes,
+            false};
 }
 
 MachineLane MachineLane::cpu(int64_t capacity, int64_t available, int threads) {
@@ -51,12 +58,13 @@ MachineLane MachineLane::cpu(int64_t capacity, int64_t available, int threads) {
             concat(threads, threads == 1 ? " thread, " : " threads, ", formatBytes(available), " free"),
             capacity,
             defaultBudget(available),
+            cpuReserveBytes,
             threads * cpuWorkspaceBytesPerThread,
             false};
 }
 
 MachineLane MachineLane::disk() {
-    return {Lane::disk(), "reads the checkpoint in place", 0, 0, 0, false};
+    return {Lane::disk(), "reads the checkpoint in place", 0, 0, 0, 0, false};
 }
 
 std::map<Lane, int64_t> MachineSettings::parseBudgets(const std::string& text) {
@@ -85,11 +93,13 @@ std::vector<int64_t> MachineSettings::parseSimulatedGpus(const std::string& text
 }
 
 Json MachineSettings::toJson() const {
-    return {{"budgets", bytesByLaneToJson(budgets)}, {"simulated_gpus", simulatedGpus}};
+    return {{"budgets", bytesByLaneToJson(budgets)},
+            {"simulated_gpus", simulatedGpus},
+            {"buffered_reads", bufferedReads}};
 }
 
 MachineSettings MachineSettings::fromJson(const JsonView& view) {
-    MachineSettings settings{readBytesByLane(view["budgets"]), {}};
+    MachineSettings settings{readBytesByLane(view["budgets"]), {}, view["buffered_reads"].flagOr(false)};
     const JsonView gpus = view["simulated_gpus"];
     for (const JsonView& capacity : gpus.elements()) settings.simulatedGpus.push_back(readSize(capacity));
     if (settings.simulatedGpus.size() > Lane::mostGpus)
@@ -134,6 +144,7 @@ Json Machine::toJson() const {
                         {"capacity", lane.capacity},
                         {"budget", lane.budget},
                         {"reserve", lane.reserve},
+                        {"workspace", lane.workspace},
                         {"simulated", lane.simulated}});
     }
     return list;
@@ -144,7 +155,7 @@ Machine Machine::fromJson(const JsonView& view) {
     for (const JsonView& lane : view.elements()) {
         machine.lanes.push_back({readLane(lane["lane"]), lane["name"].text(), lane["capacity"].integer(),
                                  lane["budget"].integer(), lane["reserve"].integer(),
-                                 lane["simulated"].flag()});
+                                 lane["workspace"].integer(), lane["simulated"].flag()});
     }
     return machine;
 }

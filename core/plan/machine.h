@@ -17,8 +17,10 @@ struct MachineLane {
     /// Both 0 for the disk, which holds the checkpoint already.
     int64_t capacity = 0;
     int64_t budget = 0;
-    /// The part of the budget set aside for the numerical libraries' own workspaces.
+    /// The part of the budget for what no allocator sees: code paged in, stacks, and the heap's own waste.
     int64_t reserve = 0;
+    /// What numerical libraries take from the allocator for themselves.
+    int64_t workspace = 0;
     bool simulated = false;
 
     /// Everything that a simulated card of this size leaves for tensors.
@@ -33,6 +35,8 @@ struct MachineSettings {
     std::map<Lane, int64_t> budgets;
     /// Capacities. When there are any, they stand in for the real GPUs.
     std::vector<int64_t> simulatedGpus;
+    /// Whether the disk lane reads through the page cache rather than past it.
+    bool bufferedReads = false;
 
     bool operator==(const MachineSettings&) const = default;
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
 
 namespace layerlane {
 
@@ -15,19 +17,32 @@ enum class ModuleRole : uint8_t {
     Pipeline,
 };
 
-/// What a module needs besides weights. Amounts add up along the path from the root to whatever runs.
+/// Where padding or a window calls for a mask, attention takes so many queries at a time.
+constexpr int64_t maskedQueries = 256;
+
+/// What a module needs besides weights. Amounts are bytes for each token of a call, unless they say
+/// otherwise.
 struct ModuleDemands {
     /// Keys and values kept for each token of each sequence.
     int64_t cacheBytesPerToken = 0;
     /// The most tokens that it keeps; 0 for all.
     int64_t cacheWindow = 0;
-    /// Activations, for each token of a call.
-    int64_t workingBytesPerToken = 0;
-    /// Masks, for each pair of tokens of a sequence, when padding or a window calls for them.
-    int64_t workingBytesPerTokenPair = 0;
-    /// Logits, for each position whose logits are wanted.
-    int64_t workingBytesPerOutput = 0;
-    /// It looks rows up, rather than multiplying by its whole weight.
+    /// What is copied if it runs on another device than its caller.
+    int64_t inputBytes = 0;
+    int64_t outputBytes = 0;
+    /// The most that it holds between its children's calls, its output included and its input not.
+    int64_t cpuWorkingBytes = 0;
+    int64_t gpuWorkingBytes = 0;
+    /// What it holds during a child's call, that child's input included, by the child's name.
+    std::map<std::string, int64_t> heldBytes;
+    /// Attention's arithmetic for each pair of a query and a key.
+    int64_t operationsPerPair = 0;
+    /// It is called on the positions whose logits are wanted, rather than on every token.
+    bool makesLogits = false;
+    /// Its first weight is a matrix that it takes by rows, so that a lane may slice it or keep it in fewer
+    /// bits.
+    bool takesRows = false;
+    /// It looks those rows up, rather than multiplying by them all.
     bool gathersRows = false;
 };
 

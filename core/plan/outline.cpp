@@ -2,6 +2,8 @@
 
 #include <map>
 #include <numeric>
+#include <set>
+#include <utility>
 
 #include "core/base/error.h"
 #include "core/base/module_path.h"
@@ -10,28 +12,45 @@ namespace layerlane {
 namespace {
 
 Json tensorToJson(const OutlineTensor& tensor) {
-    return {{"name", tensor.name},   {"shape", tensor.shape},     {"dtype", tensor.dtype},
-            {"bytes", tensor.bytes}, {"storage", tensor.storage}, {"parameter", tensor.isParameter}};
+    return {{"name", tensor.name},           {"shape", tensor.shape},     {"dtype", tensor.dtype},
+            {"bytes", tensor.bytes},         {"storage", tensor.storage}, {"parameter", tensor.isParameter},
+            {"file_bytes", tensor.fileBytes}};
 }
 
 OutlineTensor tensorFromJson(const JsonView& view) {
-    return {view["name"].text(),     view["shape"].integers(), view["dtype"].text(),
-            view["bytes"].integer(), view["storage"].text(),   view["parameter"].flag()};
+    return {view["name"].text(),         view["shape"].integers(), view["dtype"].text(),
+            view["bytes"].integer(),     view["storage"].text(),   view["parameter"].flag(),
+            view["file_bytes"].integer()};
 }
 
 Json demandsToJson(const ModuleDemands& demands) {
     return {{"cache_per_token", demands.cacheBytesPerToken},
             {"cache_window", demands.cacheWindow},
-            {"working_per_token", demands.workingBytesPerToken},
-            {"working_per_pair", demands.workingBytesPerTokenPair},
-            {"working_per_output", demands.workingBytesPerOutput},
+            {"input", demands.inputBytes},
+            {"output", demands.outputBytes},
+            {"cpu_working", demands.cpuWorkingBytes},
+            {"gpu_working", demands.gpuWorkingBytes},
+            {"held", demands.heldBytes},
+            {"operations_per_pair", demands.operationsPerPair},
+            {"makes_logits", demands.makesLogits},
+            {"takes_rows", demands.takesRows},
             {"gathers_rows", demands.gathersRows}};
 }
 
 ModuleDemands demandsFromJson(const JsonView& view) {
-    return {view["cache_per_token"].integer(),    view["cache_window"].integer(),
-            view["working_per_token"].integer(),  view["working_per_pair"].integer(),
-            view["working_per_output"].integer(), view["gathers_rows"].flag()};
+    std::map<std::string, int64_t> held;
+    for (const JsonView& child : view["held"].members()) held[child.key()] = child.integer();
+    return {view["cache_per_token"].integer(),
+            view["cache_window"].integer(),
+            view["input"].integer(),
+            view["output"].integer(),
+            view["cpu_working"].integer(),
+            view["gpu_working"].integer(),
+            std::move(held),
+            view["operations_per_pair"].integer(),
+            view["makes_logits"].flag(),
+            view["takes_rows"].flag(),
+            view["gathers_rows"].flag()};
 }
 
 }  // namespace
@@ -43,11 +62,13 @@ int64_t OutlineTensor::elements() const {
 Outline::Outline(std::vector<OutlineModule> modules) : modules_(std::move(modules)) {
     if (modules_.empty() || !modules_.front().path.empty()) throw Error("An outline must start at its root.");
     link();
+    markTies();
     sumSizes();
     collectLayers(rootModule);
 }
 
 void Outline::link() {
+    ids_.reserve(modules_.size());
     for (ModuleId id = 0; id < modules_.size(); ++id) {
         OutlineModule& module = modules_[id];
         ids_[module.path] = id;
@@ -59,6 +80,9 @@ void Outline::link() {
         }
         module.parent = *parent;
         modules_[*parent].children.push_back(id);
+        const auto& held = modules_[*parent].demands.heldBytes;
+        if (const auto own = held.find(std::string(lastSegment(module.path))); own != held.end())
+            module.heldByCaller = own->second;
         for (ModuleId above = id; above != rootModule;) {
             above = modules_[above].parent;
             modules_[above].end = id + 1;
@@ -66,19 +90,26 @@ void Outline::link() {
     }
 }
 
+void Outline::markTies() {
+    std::set<std::string> shared;
+    for (const auto& group : tiedGroups()) shared.insert(group.front());
+    for (OutlineModule& module : modules_) {
+        for (OutlineTensor& tensor : module.tensors) tensor.isTied = shared.contains(tensor.storage);
+    }
+}
+
 void Outline::sumSizes() {
-    std::unordered_map<std::string, ModuleId> lastOwner;
+    std::unordered_map<std::string, std::optional<ModuleId>> lastOwner;
     for (ModuleId id = 0; id < modules_.size(); ++id) {
         for (const OutlineTensor& tensor : modules_[id].tensors) {
-            const auto [earlier, isFirst] = lastOwner.try_emplace(tensor.storage, id);
+            const auto previous = tensor.isTied ? std::exchange(lastOwner[tensor.storage], id) : std::nullopt;
             // Ancestors that reach back to the previous owner have counted this storage already.
-            for (ModuleId above = id; isFirst || above > earlier->second; above = modules_[above].parent) {
+            for (ModuleId above = id; !previous || above > *previous; above = modules_[above].parent) {
                 modules_[above].holdsTensors = true;
                 modules_[above].bytes += tensor.bytes;
                 if (tensor.isParameter) modules_[above].parameters += tensor.elements();
                 if (above == rootModule) break;
             }
-            earlier->second = id;
         }
     }
 }
@@ -96,6 +127,13 @@ void Outline::collectLayers(ModuleId id) {
 std::optional<ModuleId> Outline::find(const std::string& path) const {
     const auto found = ids_.find(path);
     return found == ids_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string Outline::nearestPath(const std::string& path) const {
+    std::vector<std::string> paths;
+    paths.reserve(modules_.size());
+    for (const OutlineModule& module : modules_) paths.push_back(module.path);
+    return nearestName(path, paths);
 }
 
 std::vector<ModuleId> Outline::subtree(ModuleId id) const {

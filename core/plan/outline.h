@@ -24,6 +24,10 @@ struct OutlineTensor {
     /// The first tensor of its tied group, which is itself unless it is tied to an earlier one.
     std::string storage;
     bool isParameter = true;
+    /// In the checkpoint, which may hold another dtype; 0 if that is not known.
+    int64_t fileBytes = 0;
+    /// Filled in by Outline.
+    bool isTied = false;
 
     int64_t elements() const;
 };
@@ -47,6 +51,8 @@ struct OutlineModule {
     int64_t parameters = 0;
     int64_t bytes = 0;
     bool holdsTensors = false;
+    /// What its caller holds for each token while it runs.
+    int64_t heldByCaller = 0;
 };
 
 /// A model's module tree and tensor sizes, with no weights and no LibTorch.
@@ -61,6 +67,8 @@ public:
     size_t size() const { return modules_.size(); }
 
     std::optional<ModuleId> find(const std::string& path) const;
+    /// For a message about a path that is not there.
+    std::string nearestPath(const std::string& path) const;
     /// The module and all its descendants.
     std::vector<ModuleId> subtree(ModuleId id) const;
 
@@ -77,6 +85,7 @@ public:
 
 private:
     void link();
+    void markTies();
     void sumSizes();
     void collectLayers(ModuleId id);
 

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/plan/lane.h"
+#include "core/plan/precision.h"
 
 namespace layerlane {
 
@@ -15,12 +16,19 @@ struct Placement {
     Lane lane;
     /// A GPU lane's own GPU; otherwise the CPU, or the GPU that the weights are streamed to.
     Lane runsOn;
+    /// Applies to the matrices of Linear, Conv1D and Embedding modules, where it makes them smaller.
+    Precision precision = Precision::Model;
+    /// Planners leave it where it is.
+    bool pinned = false;
 
     static Placement gpu(int index) { return {Lane::gpu(index), Lane::gpu(index)}; }
     static Placement cpu(Lane runsOn = Lane::cpu()) { return {Lane::cpu(), runsOn}; }
     static Placement disk(Lane runsOn = Lane::cpu()) { return {Lane::disk(), runsOn}; }
     /// `otherwise` is where it runs unless `lane` is a GPU.
     static Placement on(Lane lane, Lane otherwise) { return {lane, lane.isGpu() ? lane : otherwise}; }
+
+    /// With the lane and the device of `place`, and its own settings.
+    Placement at(const Placement& place) const { return {place.lane, place.runsOn, precision, pinned}; }
 
     /// Whether the weights are fetched for each call.
     bool isStreamed() const { return lane != runsOn; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/plan/fit.h"
+#include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {
@@ -35,7 +36,7 @@ double passSeconds(const Layout& layout, const RunShape& shape, int64_t tokens) 
             seconds += bytes / typicalUploadBytesPerSecond;
         if (module.demands.gathersRows) continue;
 
-        const bool lastPositionOnly = module.demands.workingBytesPerOutput > 0 && !shape.allLogits;
+        const bool lastPositionOnly = module.demands.makesLogits && !shape.allLogits;
         const auto rows = static_cast<double>(shape.batch * (lastPositionOnly ? 1 : tokens));
         const ComputeRates& rates = placement.runsOn.isGpu() ? typicalGpu : typicalCpu;
         seconds +=
@@ -52,7 +53,8 @@ Prediction predict(const Layout& layout, const RunShape& shape) {
     for (ModuleId id = 0; id < layout.outline().size(); ++id) {
         if (!layout[id].lane.isDisk()) continue;
         for (const OutlineTensor& tensor : layout.outline()[id].tensors) {
-            prediction.diskBytesPerToken += tensor.bytes;
+            const StoredForm form(layout.outline()[id], tensor, layout[id]);
+            prediction.diskBytesPerToken += form.isGathered ? form.diskBytes / form.rows : form.diskBytes;
         }
     }
     return prediction;

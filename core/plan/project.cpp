@@ -32,7 +32,7 @@ Json namedPlanToJson(const NamedPlan& named, const JsonView& loadedPlans) {
 
     Json placements = planToJson(named.plan);
     for (auto& [path, entry] : placements.get_ref<Json::object_t&>()) {
-        entry = keepingUnknown(entry, loaded["placements"][path], {"runs_on"});
+        entry = keepingUnknown(entry, loaded["placements"][path], {"runs_on", "stored_as", "pinned"});
     }
     Json json = {{"name", named.name}, {"placements", std::move(placements)}};
     if (!named.result.is_null()) json["result"] = named.result;
@@ -63,6 +63,8 @@ Json planToJson(const Plan& plan) {
     for (const auto& [path, placement] : plan.entries()) {
         Json entry = {{"lane", placement.lane.key()}};
         if (!placement.lane.isGpu()) entry["runs_on"] = placement.runsOn.key();
+        if (placement.precision != Precision::Model) entry["stored_as"] = nameOf(placement.precision);
+        if (placement.pinned) entry["pinned"] = true;
         appendMember(json, path, std::move(entry));
     }
     return json;
@@ -73,6 +75,12 @@ Plan planFromJson(const JsonView& view) {
     for (const JsonView& entry : view.members()) {
         Placement placement = Placement::on(readLane(entry["lane"]), Lane::cpu());
         if (entry["runs_on"]) placement.runsOn = readLane(entry["runs_on"]);
+        if (const auto precision = parsePrecision(entry["stored_as"].textOr("model"))) {
+            placement.precision = *precision;
+        } else {
+            entry["stored_as"].expect("model, bf16, fp16, fp8 or int8");
+        }
+        placement.pinned = entry["pinned"].flagOr(false);
         plan.set(entry.key(), placement);
     }
     return plan;

@@ -2,42 +2,84 @@
 
 #include <algorithm>
 
+#include "core/plan/stored_form.h"
+#include "core/platform/file.h"
+
 namespace layerlane {
+namespace {
+
+/// Sizes the ring from the tensors in model order.
+class RingSizer {
+public:
+    void addResident(int64_t bytes) { gap_ += bytes; }
+
+    void addRead(int64_t bytes, int64_t slice) {
+        if (total_ == 0) firstGap_ = gap_;
+        longestGap_ = std::max(longestGap_, gap_);
+        gap_ = 0;
+        total_ += bytes;
+        largestRead_ = std::max(largestRead_, slice + 2 * InputFile::directAlignment);
+    }
+
+    int64_t bytes() const {
+        // Enough for the disk to go on reading while the CPU works through the longest run of resident
+        // weights, which it does at least four times as fast; but a small share of what the lane is there to
+        // save.
+        const int64_t gap = std::max(longestGap_, gap_ + firstGap_);
+        const int64_t wanted = std::min({gap / 4 + 8 * largestRead_, total_ / 8, Staging::largestRing});
+        return std::max(wanted, 2 * largestRead_);
+    }
+
+private:
+    int64_t gap_ = 0;
+    int64_t firstGap_ = 0;
+    int64_t longestGap_ = 0;
+    int64_t total_ = 0;
+    int64_t largestRead_ = 0;
+};
+
+int64_t conversionBytes(const OutlineTensor& tensor, const StoredForm& form, Lane lane) {
+    const int64_t inFile = tensor.fileBytes > 0 ? tensor.fileBytes : tensor.bytes;
+    const int64_t elements = std::max<int64_t>(form.rows * form.width, 1);
+    const bool converts = inFile != tensor.bytes;
+    // As read, in the model's dtype, widened to float32, and reduced.
+    return form.slice * (((converts || form.isReduced() || lane.isGpu()) ? inFile / elements : 0) +
+                         (converts ? tensor.bytes / elements : 0) + (form.isReduced() ? 4 + 2 : 0));
+}
+
+}  // namespace
 
 Staging::Staging(const Layout& layout) {
     const Outline& outline = layout.outline();
-    // A module's borrowed weights stay while its children run, so they add up down the tree.
-    std::vector<int64_t> held(outline.size());
+    RingSizer sizer;
     for (ModuleId id = 0; id < outline.size(); ++id) {
-        int64_t own = 0;
-        int64_t largest = 0;
-        for (const OutlineTensor& tensor : outline[id].tensors) {
-            own += tensor.bytes;
-            largest = std::max(largest, tensor.bytes);
-        }
         const Placement& placement = layout[id];
-        const int64_t heldAbove = held[outline[id].parent];
-        held[id] = heldAbove + (placement.isStreamed() ? own : 0);
-        if (own == 0) continue;
-
-        if (placement.lane.isGpu()) hostBorrowed = std::max(hostBorrowed, largest);  // While it is loaded.
-        if (placement.lane.isDisk()) {
-            hostBorrowed = std::max(hostBorrowed, heldAbove + (placement.runsOn.isCpu() ? own : largest));
-            if (own <= mostOverlap) readAhead = std::max(readAhead, own);
+        const bool uploads = placement.isStreamed() && placement.runsOn.isGpu();
+        int64_t whole = 0;
+        for (const OutlineTensor& tensor : outline[id].tensors) {
+            const StoredForm form(outline[id], tensor, placement);
+            conversion = std::max(conversion, conversionBytes(tensor, form, placement.lane));
+            if (form.isGathered || form.bytes == 0) continue;
+            whole += form.bytes;
+            if (placement.lane.isDisk()) {
+                // The checkpoint's own slices are read where the converted ones cannot be cached.
+                const int64_t itemBytes = std::max(tensor.bytes, tensor.fileBytes) / (form.rows * form.width);
+                sizer.addRead(form.diskBytes, form.slice * itemBytes);
+            } else if (placement.lane.isCpu()) {
+                sizer.addResident(form.bytes);
+            }
         }
-        if (placement.isStreamed() && placement.runsOn.isGpu()) {
-            Gpu& gpu = gpus[placement.runsOn];
-            gpu.borrowed = std::max(gpu.borrowed, held[id]);
-            if (own <= mostOverlap) gpu.overlap = std::max(gpu.overlap, own);
-            gpu.pinnedBuffer = std::max(gpu.pinnedBuffer, std::min(largest, largestPinnedBuffer));
-        }
+        if (!uploads || whole == 0) continue;
+        Gpu& gpu = gpus[placement.runsOn];
+        // With room for the norms between two matrices.
+        if (whole <= mostOverlap) gpu.overlap = std::max(gpu.overlap, whole + whole / 64);
+        gpu.pinnedBuffer = std::max(gpu.pinnedBuffer, std::min(whole, largestPinnedBuffer));
     }
+    ring = sizer.bytes();
 }
 
-int64_t Staging::bytesOn(Lane lane) const {
-    if (lane.isGpu()) return gpus.contains(lane) ? gpus.at(lane).borrowed + gpus.at(lane).overlap : 0;
-    // One conversion may be under way in the foreground and one ahead.
-    int64_t bytes = hostBorrowed + readAhead + 2 * conversionBuffer;
+int64_t Staging::bytesInRam() const {
+    int64_t bytes = (ring > 0 ? ring + InputFile::directAlignment : 0) + conversion;
     for (const auto& [gpu, needs] : gpus) bytes += pinnedBuffersPerGpu * needs.pinnedBuffer;
     return bytes;
 }

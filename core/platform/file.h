@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -22,8 +23,11 @@ bool staysInsideFolder(std::string_view name);
 /// A file open for reading at any offset, from any thread.
 class InputFile {
 public:
+    /// Direct reads start at, cover, and go to multiples of this.
+    static constexpr int64_t directAlignment = 4096;
+
     explicit InputFile(std::filesystem::path path);
-    ~InputFile();
+    virtual ~InputFile();
     InputFile(const InputFile&) = delete;
     InputFile& operator=(const InputFile&) = delete;
 
@@ -34,10 +38,19 @@ public:
     /// Fills `buffer` or throws.
     void read(int64_t offset, std::span<std::byte> buffer) const;
     std::string readString(int64_t offset, int64_t length) const;
+    /// Fills `buffer` past the page cache, or as much of it as the file has. False if the system refuses.
+    virtual bool readDirect(int64_t offset, std::span<std::byte> buffer) const;
+
+    /// Text that changes whenever the file's contents may have.
+    std::string identity() const;
+    /// Whether it lives on only because it is open.
+    bool isDeleted() const;
 
 private:
     std::filesystem::path path_;
     intptr_t handle_;
+    mutable std::once_flag openedDirect_;
+    mutable intptr_t directHandle_ = -1;
     int64_t size_ = 0;
 };
 

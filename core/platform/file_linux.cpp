@@ -1,7 +1,9 @@
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <random>
 #include <system_error>
@@ -29,17 +31,33 @@ Error writeFailure(const std::filesystem::path& path) {
                         ". What was there is unchanged; free some space or choose another place.")};
 }
 
+/// A model may have more files than the usual soft limit on open ones.
+int openToRead(const char* path, int flags) {
+    const int handle = ::open(path, O_RDONLY | O_CLOEXEC | flags);
+    rlimit limit{};
+    if (handle >= 0 || errno != EMFILE || ::getrlimit(RLIMIT_NOFILE, &limit) != 0) return handle;
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+    return ::open(path, O_RDONLY | O_CLOEXEC | flags);
+}
+
+struct stat statusOf(intptr_t handle) {
+    struct stat status{};
+    ::fstat(descriptor(handle), &status);
+    return status;
+}
+
 }  // namespace
 
 // O_NONBLOCK keeps a named pipe from hanging the open; regular files ignore it.
 InputFile::InputFile(std::filesystem::path path)
-    : path_(std::move(path)), handle_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    : path_(std::move(path)), handle_(openToRead(path_.c_str(), O_NONBLOCK)) {
     if (handle_ < 0) {
         throw InputError(
             concat("Cannot open ", utf8(path_), ": ", lastError(), ". Check the path and its permissions."));
     }
-    struct stat status{};
-    if (::fstat(descriptor(handle_), &status) != 0 || !S_ISREG(status.st_mode)) {
+    const struct stat status = statusOf(handle_);
+    if (!S_ISREG(status.st_mode)) {
         ::close(descriptor(handle_));
         throw InputError(concat(utf8(path_), " is not an ordinary file. Check the path."));
     }
@@ -48,6 +66,7 @@ InputFile::InputFile(std::filesystem::path path)
 
 InputFile::~InputFile() {
     ::close(descriptor(handle_));
+    if (directHandle_ >= 0) ::close(descriptor(directHandle_));
 }
 
 void InputFile::read(int64_t offset, std::span<std::byte> buffer) const {
@@ -63,6 +82,30 @@ void InputFile::read(int64_t offset, std::span<std::byte> buffer) const {
         offset += count;
         buffer = buffer.subspan(static_cast<size_t>(count));
     }
+}
+
+bool InputFile::readDirect(int64_t offset, std::span<std::byte> buffer) const {
+    // By way of the open handle, since the path may lead to another file by now.
+    std::call_once(openedDirect_,
+                   [this] { directHandle_ = openToRead(concat(openFiles, handle_).c_str(), O_DIRECT); });
+    if (directHandle_ < 0) return false;
+    const int64_t wanted = std::min<int64_t>(std::ssize(buffer), size_ - offset);
+    const ssize_t count = ::pread(descriptor(directHandle_), buffer.data(), buffer.size(), offset);
+    if (count < 0 && (errno == EINVAL || errno == EOPNOTSUPP)) return false;
+    // An ordinary read finishes an interrupted one, or says what is wrong.
+    const int64_t done = std::max<int64_t>(count, 0);
+    if (done < wanted) read(offset + done, buffer.subspan(done, wanted - done));
+    return true;
+}
+
+std::string InputFile::identity() const {
+    const struct stat status = statusOf(handle_);
+    return concat(status.st_ino, " ", status.st_size, " ", status.st_mtim.tv_sec, ".", status.st_mtim.tv_nsec,
+                  " ", status.st_ctim.tv_sec, ".", status.st_ctim.tv_nsec);
+}
+
+bool InputFile::isDeleted() const {
+    return statusOf(handle_).st_nlink == 0;
 }
 
 AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {

@@ -14,6 +14,8 @@ std::optional<std::string> environmentVariable(const char* name);
 
 /// Where this user's programs keep their caches.
 std::filesystem::path userCacheFolder();
+/// LAYERLANE_CACHE, or Layerlane's folder among those.
+std::filesystem::path ownCacheFolder();
 
 struct HostMemory {
     int64_t total = 0;
@@ -22,6 +24,9 @@ struct HostMemory {
 
 /// RAM, within the limit of the container if there is one.
 HostMemory hostMemory();
+
+/// How much of this process the system has moved out of RAM.
+int64_t swappedBytes();
 
 /// Null if the memory cannot be had.
 void* allocateAligned(size_t bytes, size_t alignment);

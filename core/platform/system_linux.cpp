@@ -56,6 +56,11 @@ std::filesystem::path userCacheFolder() {
     throw Error("Neither HOME nor XDG_CACHE_HOME is set, so there is no cache folder. Set one of them.");
 }
 
+std::filesystem::path ownCacheFolder() {
+    const auto chosen = environmentVariable("LAYERLANE_CACHE");
+    return chosen ? std::filesystem::path(*chosen) : userCacheFolder() / "layerlane";
+}
+
 HostMemory hostMemory() {
     HostMemory memory{kernelFigure("/proc/meminfo", "MemTotal:").value_or(0) * kibibyte,
                       kernelFigure("/proc/meminfo", "MemAvailable:").value_or(0) * kibibyte};
@@ -73,6 +78,10 @@ HostMemory hostMemory() {
         }
     }
     return memory;
+}
+
+int64_t swappedBytes() {
+    return kernelFigure("/proc/self/status", "VmSwap:").value_or(0) * kibibyte;
 }
 
 void* allocateAligned(size_t bytes, size_t alignment) {

@@ -29,6 +29,7 @@ Json RunResult::toJson() const {
                  {"seconds_per_token", secondsPerToken ? Json(*secondsPerToken) : Json()},
                  {"disk_bytes_per_token", diskBytesPerToken},
                  {"peak_bytes", bytesByLaneToJson(peakBytes)},
+                 {"swapped_bytes", swappedBytes},
                  {"non_finite_logits", nonFinite}};
     if (sequences.size() > 1) json["sequences"] = sequences;
     return json;
@@ -44,6 +45,7 @@ RunResult RunResult::fromJson(const JsonView& view) {
     if (view["seconds_per_token"]) result.secondsPerToken = view["seconds_per_token"].number();
     result.diskBytesPerToken = view["disk_bytes_per_token"].integerOr(0);
     result.peakBytes = readBytesByLane(view["peak_bytes"]);
+    result.swappedBytes = view["swapped_bytes"].integerOr(0);
     result.simulated = view["figures"].textOr("") == "simulated";
     result.nonFinite = view["non_finite_logits"].flagOr(false);
     return result;

@@ -23,6 +23,8 @@ struct RunResult {
     std::optional<double> secondsPerToken;
     int64_t diskBytesPerToken = 0;
     std::map<Lane, int64_t> peakBytes;
+    /// The most of the process that was in swap.
+    int64_t swappedBytes = 0;
     /// Whether the GPU figures come from simulated GPUs.
     bool simulated = false;
     /// Whether any logit was NaN or infinite.

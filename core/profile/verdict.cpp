@@ -21,6 +21,11 @@ std::string Verdict::describe() const {
     std::string text = concat(kind == Kind::Different ? "Different: " : "Within tolerance: ", compared,
                               " differ from a plain CPU run by ", formatNumber(difference),
                               " of the largest, where ", formatNumber(tolerance), " is allowed.");
+    if (cost) {
+        text += concat(" With the stored precision, the likeliest token is the same in ", cost->sameTokens,
+                       " of ", cost->tokens, " cases, and the mean KL divergence is ",
+                       formatNumber(cost->divergence), ".");
+    }
     if (firstModule) {
         text += concat(" The first module to differ is ", describePath(*firstModule), ", by ",
                        formatNumber(moduleDifference), ".");
@@ -34,7 +39,11 @@ Json Verdict::toJson() const {
             {"tolerance", tolerance},
             {"steps", steps},
             {"first_module", firstModule ? Json(*firstModule) : Json()},
-            {"module_difference", moduleDifference}};
+            {"module_difference", moduleDifference},
+            {"precision_cost", cost ? Json{{"tokens", cost->tokens},
+                                           {"same_tokens", cost->sameTokens},
+                                           {"kl_divergence", cost->divergence}}
+                                    : Json()}};
 }
 
 Verdict Verdict::fromJson(const JsonView& view) {
@@ -49,6 +58,10 @@ Verdict Verdict::fromJson(const JsonView& view) {
                     std::nullopt,
                     view["module_difference"].numberOr(infinity)};
     if (view["first_module"]) verdict.firstModule = view["first_module"].text();
+    if (const JsonView cost = view["precision_cost"]) {
+        verdict.cost = {cost["tokens"].integer(), cost["same_tokens"].integer(),
+                        cost["kl_divergence"].numberOr(infinity)};
+    }
     return verdict;
 }
 

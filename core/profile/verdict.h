@@ -8,6 +8,20 @@
 
 namespace layerlane {
 
+/// What keeping weights in fewer bits does to the choice of the next token.
+struct AccuracyCost {
+    int64_t tokens = 0;
+    /// How many of them have the same likeliest token.
+    int64_t sameTokens = 0;
+    /// The mean Kullback–Leibler divergence from the reference's distribution, in nats.
+    double divergence = 0;
+
+    void add(bool sameToken, double tokenDivergence) {
+        sameTokens += sameToken ? 1 : 0;
+        divergence += (tokenDivergence - divergence) / static_cast<double>(++tokens);
+    }
+};
+
 /// How a plan's outputs compare with a plain run on the CPU. Differences are the largest absolute one, as a
 /// share of the reference's largest absolute value.
 struct Verdict {
@@ -21,6 +35,8 @@ struct Verdict {
     /// The first module to finish whose output differs by more than the tolerance.
     std::optional<std::string> firstModule;
     double moduleDifference = 0;
+    /// Nothing unless the plan keeps weights in fewer bits.
+    std::optional<AccuracyCost> cost;
 
     std::string describe() const;
 

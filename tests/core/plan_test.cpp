@@ -116,11 +116,12 @@ private Q_SLOTS:
         const LaneUse& gpu = fit.lanes().at(Lane::gpu(0));
         QCOMPARE(gpu.weights, 50 * mebibyte);
         QCOMPARE(gpu.cache, 1024 * kibibyte);
-        QCOMPARE(gpu.working, 2 * (20 * mebibyte));
+        // The module in use, and the one before it with a little room to spare.
+        QCOMPARE(gpu.working, 2 * (20 * mebibyte) + 20 * mebibyte / 64);
         QCOMPARE(fit.lanes().at(Lane::cpu()).weights, (50 + 11 * 30) * mebibyte);
         QCOMPARE(fit.lanes().at(Lane::disk()).weights, 30 * mebibyte);
         QCOMPARE(fit.describeShortfall(),
-                 "GPU 0 needs 91.0 MiB, which is 1.00 MiB over its budget of 90.0 MiB.");
+                 "GPU 0 needs 91.3 MiB, which is 1.31 MiB over its budget of 90.0 MiB.");
     }
 
     void aSlidingWindowCapsTheCache() {
@@ -130,10 +131,10 @@ private Q_SLOTS:
 
     void thePlannerFillsLanesInOrder() {
         // The GPU holds the tied pair (50), the cache (12), two streamed modules (40), and so three layers.
-        // The CPU stages 50 + 20 + 32 + 2, which leaves it four.
+        // The CPU stages 11 + 16 + 4, which leaves it six.
         const Machine machine = toyMachine({{Lane::gpu(0), 200 * mebibyte}, {Lane::cpu(), 230 * mebibyte}});
         QCOMPARE(cardTitles(fillInOrder(outline_, machine, shape_)),
-                 "embed@0, layers 0–2@0, layers 3–6@cpu, layers 7–11@disk, head@0");
+                 "embed@0, layers 0–2@0, layers 3–8@cpu, layers 9–11@disk, head@0");
         QCOMPARE(fillInOrder(outline_, toyMachine({{Lane::cpu(), gibibyte}}), shape_),
                  (Plan{{"", Placement::cpu()}}));
     }

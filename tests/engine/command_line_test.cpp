@@ -141,11 +141,11 @@ private Q_SLOTS:
     }
 
     void serveKeepsStrayOutputOffItsChannel() {
-        // MKL then prints a line for every product.
+        // MKL then prints a line for every product in the prompt's attention.
         qputenv("MKL_VERBOSE", "1");
         const Outcome outcome = cli(
             "serve",
-            R"({"protocol":1,"id":7,"type":"run","model":{"path":"gpt2"},"plan":{"":{"lane":"cpu"}},"workload":{"input_ids":[1],"max_new_tokens":2}})"
+            R"({"protocol":1,"id":7,"type":"run","model":{"path":"gpt2"},"plan":{"":{"lane":"cpu"}},"workload":{"input_ids":[1,2],"max_new_tokens":2}})"
             "\n");
         qunsetenv("MKL_VERBOSE");
         QCOMPARE(outcome.status, 0);

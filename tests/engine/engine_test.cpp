@@ -6,6 +6,7 @@
 #include "core/device/out_of_memory.h"
 #include "core/engine/server.h"
 #include "core/engine/verify.h"
+#include "core/kernels/simd.h"
 #include "core/plan/fit.h"
 #include "tests/engine/support.h"
 
@@ -50,7 +51,11 @@ private Q_SLOTS:
             const Generated run =
                 generate(model, {{"", placement}}, {expectedTensor("mistral", "input_ids"), {}, 9});
             QCOMPARE(entryOf(run, model, projection).memory.weights, 20 * 24 * 4);
-            QCOMPARE(entryOf(run, model, projection).memory.activations, 2 * 11 * 20 * 4);
+            // The CPU also holds the input in whole panels.
+            const int64_t panels =
+                placement.runsOn.isCpu() ? (22 + simd::panelWidth() - 1) / simd::panelWidth() : 0;
+            QCOMPARE(entryOf(run, model, projection).memory.activations,
+                     (2 * 11 * 20 + panels * simd::panelWidth() * 24) * 4);
             QCOMPARE(entryOf(run, model, projection).generationSteps, 8);
             // Keys and values, for two sequences, two heads of ten, and a window of five.
             QCOMPARE(entryOf(run, model, "model.layers.0").memory.cache, 2 * 2 * 2 * 10 * 5 * 4);
@@ -104,8 +109,8 @@ private Q_SLOTS:
         engine.place({{"", Placement::gpu(0)}}, {{}, {gibibyte}}, inputs.shape());
         readMemory(cpuDevice);
         QVERIFY(verifyPlan(model, inputs, engine.machine()).kind != Verdict::Kind::Different);
-        // The largest module is 6 MiB of the model's 84.
-        QCOMPARE_LT(readMemory(cpuDevice).totalPeak, 7 * mebibyte);
+        // The ring holds an eighth of the model's 84 MiB.
+        QCOMPARE_LT(readMemory(cpuDevice).totalPeak, 11 * mebibyte);
     }
 
     void verifyTakesTurnsWhereTheBudgetCannotHoldBoth() {
@@ -139,15 +144,16 @@ private Q_SLOTS:
     void runningOutNamesTheModuleLaneAndShortfallAndLeavesTheEngineUsable() {
         OpenModel model(fixtureModel("gpt2"));
         const RunInputs inputs{expectedTensor("gpt2", "input_ids"), {}, 9};
-        const Plan plan{{"", Placement::cpu()}, {"transformer.wpe", Placement::disk(gpuLane(1))}};
+        const Plan plan{{"", Placement::cpu()}, {"transformer.h.0.attn.c_attn", Placement::disk(gpuLane(1))}};
         const auto leaveFree = [](int64_t bytes) { simulated::Runtime::Handle()->memory[1].usable = bytes; };
-        // The table is 64 × 16 floats, and the 11 positions that look into it are there already.
-        leaveFree(3072 + 11 * 8);
+        // The matrix is 16 × 48 floats, and its input of 2 × 11 × 16 is there already.
+        leaveFree(2048 + 4 * 2 * 11 * 16);
         VERIFY_THROWS(OutOfMemory,
-                      "GPU 1 ran out of memory in 'transformer.wpe': it needed 4.00 KiB with 3.00 KiB free, "
+                      "GPU 1 ran out of memory in 'transformer.h.0.attn.c_attn': it needed 3.00 KiB with "
+                      "2.00 KiB free, "
                       "and is 1.00 KiB short",
                       generate(model, plan, inputs));
-        VERIFY_THROWS(OutOfMemory, "GPU 1 ran out of memory in 'transformer.wte'",
+        VERIFY_THROWS(OutOfMemory, "GPU 1 ran out of memory in 'transformer.wpe'",
                       model.dispatcher().apply({{"", onGpu(1)}}));
         QCOMPARE(model.dispatcher().plan(), plan);
         leaveFree(gibibyte);

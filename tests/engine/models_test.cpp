@@ -41,6 +41,22 @@ class ModelsTest : public SimulatedSuite {
     }
 
 private Q_SLOTS:
+    void longMaskedPromptsAgreeWithOneTokenAtATime() {
+        const TemporaryFolder folder;
+        for (const std::string name : {"mistral", "qwen3"}) {
+            Json config = readJsonFile(copyOfModel(name, folder.path()) / "config.json");
+            config["max_position_embeddings"] = 1000;
+            writeTextFile(folder.path() / name / "config.json", dumpJson(config));
+            OpenModel model({ModelReference::Kind::Path, utf8(folder.path() / name), ""});
+            const Plan plan{{"", Placement::cpu()}};
+            const Generated stepwise = generate(model, plan, {at::ones({1, 1}, at::kLong), {}, 600});
+            const at::Tensor ids = at::tensor(stepwise.result.sequences.front(), at::kLong).slice(0, 0, 600);
+            const at::Tensor padded = at::cat({at::zeros({270}, at::kLong), ids}).unsqueeze(0);
+            const Generated whole =
+                generate(model, plan, {padded, at::arange(870).ge(270).unsqueeze(0), 1, true});
+            VERIFY_CLOSE(whole.logits.slice(1, 270), stepwise.logits, 1e-4);
+        }
+    }
     void hasTransformersModules_data() { addModelRows(); }
     void hasTransformersModules() {
         QFETCH(const std::string, name);

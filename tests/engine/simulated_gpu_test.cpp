@@ -116,11 +116,12 @@ private Q_SLOTS:
     }
 
     void uploadsLargerThanTheRingArriveWholeWithinBounds() {
-        Uploader uploader(gpu(0), {.borrowed = 4000, .overlap = 4000, .pinnedBuffer = 100});
+        Uploader uploader(gpu(0), {.overlap = 4000, .pinnedBuffer = 100});
         const at::Tensor total = at::zeros({1000}, gpu(0));
         readMemory(gpu(0));
         for (int round = 1; round <= 10; ++round) {
-            const at::Tensor uploaded = uploader.upload(at::arange(1000.0) * round);
+            const at::Tensor uploaded = uploader.reserve({1000}, at::kFloat);
+            uploader.send(at::arange(1000.0) * round, uploaded);
             total.add_(uploaded);
             uploader.release(uploaded);
         }

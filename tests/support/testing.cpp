@@ -2,6 +2,7 @@
 
 #include "core/platform/file.h"
 #include "core/platform/system.h"
+#include "core/platform/temporary_folder.h"
 
 namespace layerlane::test {
 
@@ -11,6 +12,9 @@ std::map<QString, SuiteFactory>& suites() {
 }
 
 int runSuites(QStringList arguments) {
+    // The user's own cache stays untouched.
+    const TemporaryFolder cache;
+    qputenv("LAYERLANE_CACHE", cache.path().string().c_str());
     if (arguments.size() > 1 && !arguments[1].startsWith('-')) {
         const auto suite = suites().find(arguments.takeAt(1));
         if (suite == suites().end()) qFatal("There is no such suite in this executable.");

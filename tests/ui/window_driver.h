@@ -4,6 +4,7 @@
 #include <QApplication>
 #include <QDropEvent>
 #include <QLineEdit>
+#include <QMenu>
 #include <QPlainTextEdit>
 #include <QSpinBox>
 #include <QWindow>
@@ -80,6 +81,17 @@ public:
         QApplication::sendEvent(window.windowHandle(), &enter);
         QDropEvent drop(point, Qt::MoveAction, data.get(), Qt::LeftButton, {});
         QApplication::sendEvent(window.windowHandle(), &drop);
+    }
+
+    /// Triggers the entry of the open menu that starts with the text.
+    static bool chooseFromMenu(const QString& text) {
+        auto* menu = qobject_cast<QMenu*>(QApplication::activePopupWidget());
+        for (QAction* action : menu != nullptr ? menu->actions() : QList<QAction*>()) {
+            if (!action->text().startsWith(text)) continue;
+            action->trigger();
+            return menu->close();
+        }
+        return false;
     }
 
     /// Types into the dialog that is open, or that opens next, and presses Enter.

@@ -92,6 +92,28 @@ private Q_SLOTS:
         QCOMPARE(user.titlesOn("cpu"), (QStringList{"embed_tokens", "norm", "lm_head"}));
     }
 
+    void aCardChoosesItsPrecisionAndVerifyGivesTheCost() {
+        WindowDriver user;
+        QVERIFY(user.open("demo"));
+        ui::CardList* cards = user.cardsOn("cpu");
+        const QRect layers = cards->visualItemRect(cards->item(1));
+        QTest::mouseClick(cards->viewport(), Qt::LeftButton, {}, {layers.right() - 15, layers.center().y()});
+        auto* menu = cards->findChild<QMenu*>();
+        QVERIFY(menu != nullptr && menu->actions().first()->isChecked());
+        QVERIFY(user.chooseFromMenu("int8"));
+        QCOMPARE(user.find<QAction>("undo")->text(), "Undo Store 12 modules as int8");
+
+        user.dropSelectionOn("disk");
+        user.trigger("buffered-reads");
+        QVERIFY(user.document().project().machine.bufferedReads);
+        QCOMPARE(user.document().layout()[user.id("model.layers.3")],
+                 (Placement{Lane::disk(), Lane::cpu(), Precision::Int8}));
+        user.find<QSpinBox>("new-tokens")->setValue(3);
+        user.trigger("verify");
+        QVERIFY(user.waitUntilIdle());
+        VERIFY_CONTAINS(user.banner(), "KL divergence");
+    }
+
     void plotsAndTextUpdateDuringARunAndStopEndsIt() {
         WindowDriver user;
         QVERIFY(user.open("demo"));
@@ -127,8 +149,7 @@ private Q_SLOTS:
                         "alignment: moves inputs to GPU 0; fetches weights from CPU");
         QContextMenuEvent menuKey(QContextMenuEvent::Keyboard, {}, {});
         QApplication::sendEvent(user.find<ui::ModuleTree>(), &menuKey);
-        qobject_cast<QMenu*>(QApplication::activePopupWidget())->actions().constLast()->trigger();
-        QApplication::activePopupWidget()->close();
+        QVERIFY(user.chooseFromMenu("Run on the CPU"));
         VERIFY_CONTAINS(user.find<ui::Inspector>()->toPlainText().toStdString(),
                         "alignment: moves inputs to CPU; keeps its weights there");
 

@@ -21,3 +21,4 @@
 #include "core/plan/lane.h"
 #include "core/plan/module_traits.h"
 #include "core/plan/plan.h"
+#include "core/plan/precision.h"

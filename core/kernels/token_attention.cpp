@@ -1,0 +1,49 @@
+#include "core/kernels/token_attention.h"
+
+#include <ATen/ATen.h>
+
+#include <limits>
+#include <vector>
+
+#include "core/kernels/rows.h"
+#include "core/kernels/threads.h"
+
+namespace layerlane {
+
+at::Tensor attendToCache(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
+                         const at::Tensor& visible, double scale) {
+    const int64_t heads = queries.size(1);
+    const int64_t group = queries.size(2);
+    const int64_t size = queries.size(3);
+    const int64_t tokens = keys.size(2);
+    const at::Tensor wide = queries.to(at::kFloat).contiguous();
+    const at::Tensor result = at::zeros(queries.sizes(), at::kFloat);
+    const simd::Matrix firstKeys = asMatrix(keys[0][0]);
+    const simd::Matrix firstValues = asMatrix(values[0][0]);
+
+    shareOut(queries.size(0) * heads, 1, 2 * queries.numel() * tokens, [&](int64_t head, int64_t /*one*/) {
+        const int64_t sequence = head / heads;
+        const auto ofHead = [&](const simd::Matrix& first, const at::Tensor& all) {
+            return first.part(0, tokens, sequence * all.stride(0) + head % heads * all.stride(1), size);
+        };
+        std::vector<float> scores(static_cast<size_t>(group * tokens));
+        const simd::Output rows{scores.data(), tokens};
+        simd::dotRows(ofHead(firstKeys, keys), {wide.const_data_ptr<float>() + head * group * size, size},
+                      group, rows);
+        const bool* sees =
+            visible.defined() ? visible.const_data_ptr<bool>() + sequence * visible.stride(0) : nullptr;
+        for (int64_t query = 0; query < group; ++query) {
+            for (int64_t token = 0; token < tokens; ++token) {
+                float& score = rows[query][token];
+                score = sees == nullptr || sees[token] ? score * static_cast<float>(scale)
+                                                       : -std::numeric_limits<float>::infinity();
+            }
+            simd::softmax(rows[query], tokens);
+        }
+        simd::addRows(ofHead(firstValues, values), {scores.data(), tokens}, group,
+                      {result.mutable_data_ptr<float>() + head * group * size, size});
+    });
+    return result.to(queries.scalar_type());
+}
+
+}  // namespace layerlane

@@ -1,0 +1,41 @@
+#include "core/plan/precision_rules.h"
+
+#include "core/base/error.h"
+#include "core/base/strings.h"
+
+namespace layerlane {
+
+PrecisionRules::PrecisionRules(const std::string& text, const Outline& outline) {
+    for (const std::string& item : split(text, ',')) {
+        const size_t equals = item.rfind('=');
+        const std::string target(
+            equals == std::string::npos ? "" : trimmed(std::string_view(item).substr(0, equals)));
+        const auto precision = parsePrecision(item.substr(equals + 1));
+        if (!precision) {
+            throw InputError(concat(inQuotes(item),
+                                    " names no precision. Use bf16, fp16, fp8, int8 or model, alone or after "
+                                    "a module or a lane, as in disk=int8."));
+        }
+        const auto module = outline.find(target);
+        const auto lane = module ? std::nullopt : Lane::parse(target);
+        if (!module && !lane) {
+            throw InputError(concat(inQuotes(target), " is neither a module nor a lane. Did you mean ",
+                                    inQuotes(outline.nearestPath(target)), "?"));
+        }
+        rules_.push_back({module.value_or(rootModule), lane, *precision});
+    }
+}
+
+Plan PrecisionRules::applyTo(Plan plan, const Outline& outline) const {
+    for (const Rule& rule : rules_)
+        plan = storedAs(plan, Layout(outline, plan), {rule.module}, rule.precision, rule.lane);
+    return plan;
+}
+
+Plan PrecisionRules::applyBeforePlanning(Plan plan, const Outline& outline) const {
+    PrecisionRules byModule = *this;
+    std::erase_if(byModule.rules_, [](const Rule& rule) { return rule.lane.has_value(); });
+    return byModule.applyTo(std::move(plan), outline);
+}
+
+}  // namespace layerlane

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+
+#include "core/plan/layout.h"
+
+namespace layerlane {
+
+/// A matrix is read, converted and multiplied in slices of whole rows, cut by its shape alone.
+constexpr int64_t sliceElements = int64_t{1} << 20;
+
+constexpr int64_t sliceRows(int64_t width, int64_t elements = sliceElements) {
+    const int64_t rows = elements / (width > 0 ? width : 1);
+    // A multiple of the kernels' strips, where rows are short enough.
+    return rows >= 12 ? rows / 12 * 12 : rows > 0 ? rows : 1;
+}
+
+/// A GPU widens a matrix of reduced precision in tiles of this size.
+constexpr int64_t gpuTileElements = int64_t{1} << 26;
+
+/// What a placement makes of one of a module's tensors.
+struct StoredForm {
+    StoredForm(const OutlineModule& module, const OutlineTensor& tensor, const Placement& placement);
+
+    /// Whether its module takes it by slices or by rows, and so never needs it whole.
+    bool isMatrix = false;
+    /// Whether only some of its rows are fetched for a call.
+    bool isGathered = false;
+    /// Model unless it is a matrix and the placement's precision makes it smaller.
+    Precision precision = Precision::Model;
+    /// On its lane, scales included.
+    int64_t bytes = 0;
+    /// What reading all of it from the disk lane takes, which differs if the checkpoint has another dtype.
+    int64_t diskBytes = 0;
+    /// Of one slice, in elements.
+    int64_t slice = 0;
+    /// 1 for anything but a matrix of two dimensions.
+    int64_t width = 1;
+    int64_t rows = 0;
+
+    bool isReduced() const { return precision != Precision::Model; }
+};
+
+/// Those that make some tensor smaller.
+std::set<Precision> precisionsInUse(const Layout& layout);
+
+/// The module's own tensors, as it is placed.
+int64_t storedBytes(const OutlineModule& module, const Placement& placement);
+/// Those of its whole subtree, tied ones once.
+int64_t storedBytes(const Layout& layout, ModuleId id);
+
+}  // namespace layerlane

@@ -1,0 +1,222 @@
+#include "core/plan/working_memory.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/plan/stored_form.h"
+
+namespace layerlane {
+namespace {
+
+/// The CPU's kernels round a call's tokens up to whole panels.
+constexpr int64_t panelTokens = 32;
+/// For each pair in a mask: the mask in float32, and the truth values that it is made from.
+constexpr int64_t maskBytesPerPair = 4 + 2;
+
+/// An amount for each device: the GPUs by number, then the CPU.
+class DeviceAmounts {
+public:
+    int64_t& operator[](Lane lane) { return amounts_[lane.isGpu() ? lane.gpuIndex() : Lane::mostGpus]; }
+
+private:
+    std::array<int64_t, Lane::mostGpus + 1> amounts_{};
+};
+
+class CallWalk {
+public:
+    CallWalk(const Layout& layout, const Staging& staging, const RunShape& shape)
+        : layout_(layout), outline_(layout.outline()), staging_(staging), shape_(shape) {}
+
+    std::map<Lane, int64_t> peaks() {
+        walkStep(shape_.promptTokens, shape_.promptTokens);
+        // By now, earlier steps' weights fill the room that they are allowed.
+        for (const auto& [gpu, needs] : staging_.gpus) uploaded_[gpu] = needs.overlap;
+        walkStep(1, shape_.context());
+        std::map<Lane, int64_t> peaks{{Lane::cpu(), peak_[Lane::cpu()]}};
+        for (int gpu = 0; gpu < Lane::mostGpus; ++gpu) {
+            if (peak_[Lane::gpu(gpu)] > 0) peaks[Lane::gpu(gpu)] = peak_[Lane::gpu(gpu)];
+        }
+        return peaks;
+    }
+
+private:
+    /// Something that is on a device for as long as this exists.
+    class Held {
+    public:
+        Held(CallWalk& walk, Lane lane, int64_t bytes) : live_(walk.live_[lane]), bytes_(bytes) {
+            live_ += bytes;
+            walk.peak_[lane] = std::max(walk.peak_[lane], live_ + walk.lingering_[lane]);
+        }
+        ~Held() { live_ -= bytes_; }
+        Held(const Held&) = delete;
+        Held& operator=(const Held&) = delete;
+
+    private:
+        int64_t& live_;
+        int64_t bytes_;
+    };
+
+    struct Output {
+        Lane lane;
+        int64_t bytes = 0;
+    };
+
+    void touch(Lane lane, int64_t bytes) { const Held briefly(*this, lane, bytes); }
+
+    void walkStep(int64_t tokens, int64_t keys) {
+        tokens_ = tokens;
+        keys_ = keys;
+        const Held earlierLogits(*this, Lane::cpu(), keptLogits_);
+        const Output logits = call(rootModule, {Lane::cpu(), 0});
+        touch(Lane::cpu(), logits.bytes);
+        if (shape_.allLogits) keptLogits_ = boundedProduct(logits.bytes / tokens, shape_.context() - 1);
+    }
+
+    int64_t rowsOf(const OutlineModule& module) const {
+        return boundedProduct(shape_.batch, module.demands.makesLogits && !shape_.allLogits ? 1 : tokens_);
+    }
+
+    /// `input` is the caller's, and it has counted it. Gives the output, on the device that made it.
+    Output call(ModuleId id, Output input) {
+        const OutlineModule& module = outline_[id];
+        const ModuleDemands& demands = module.demands;
+        const Lane lane = layout_[id].runsOn;
+        const int64_t rows = rowsOf(module);
+        const Held copy(*this, lane, input.lane != lane ? boundedProduct(demands.inputBytes, rows) : 0);
+        const Held borrowed(*this, lane, borrow(id));
+        touch(lane, ownBytes(id, rows));
+
+        Output output{lane, boundedProduct(demands.outputBytes, rows)};
+        if (module.role == ModuleRole::Plain) {
+            for (const ModuleId child : module.children) callFrom(lane, child);
+        } else if (!module.children.empty()) {
+            output = callInTurn(id, module.role == ModuleRole::List ? input : Output{lane, 0});
+        }
+        return output;
+    }
+
+    void callFrom(Lane lane, ModuleId child) {
+        const Held held(*this, lane, boundedProduct(outline_[child].heldByCaller, shape_.batch, tokens_));
+        const Output output = call(child, {lane, 0});
+        if (output.lane != lane) touch(lane, output.bytes);
+    }
+
+    /// Each child takes the previous one's output, wherever that is.
+    Output callInTurn(ModuleId id, Output passed) {
+        for (const ModuleId child : outline_[id].children) {
+            const OutlineModule& module = outline_[child];
+            if (!module.holdsTensors) continue;
+            const int64_t held = boundedProduct(module.heldByCaller, shape_.batch, tokens_);
+            // What a pipeline holds travels with its work, and a list's first element has the input counted.
+            const int64_t ownTravelling = std::exchange(travelling_, travelling_ + held);
+            const Held input(*this, passed.lane,
+                             module.role == ModuleRole::List ? 0 : inputBytes(module, passed));
+            const Output output = call(child, passed);
+            travelling_ = ownTravelling;
+            // A second table's rows are added to the first's.
+            if (!module.demands.gathersRows || passed.bytes == 0) passed = output;
+        }
+        return passed;
+    }
+
+    /// Only the positions that get logits are kept for the head.
+    int64_t inputBytes(const OutlineModule& module, const Output& passed) {
+        if (!module.demands.makesLogits) return passed.bytes;
+        const int64_t kept = boundedProduct(module.demands.inputBytes, rowsOf(module));
+        touch(passed.lane, passed.bytes + kept);
+        return kept;
+    }
+
+    /// Notes what is streamed for the module's call, and gives what must be held in RAM for it.
+    int64_t borrow(ModuleId id) {
+        const Placement& placement = layout_[id];
+        if (!placement.isStreamed()) return 0;
+        const bool onCpu = placement.runsOn.isCpu();
+        int64_t bytes = 0;
+        for (const OutlineTensor& tensor : outline_[id].tensors) {
+            const StoredForm form(outline_[id], tensor, placement);
+            if (form.isGathered) continue;
+            const int64_t scales =
+                hasRowScales(form.precision) && placement.lane.isDisk() ? 4 * form.rows : 0;
+            if (!onCpu) touch(Lane::cpu(), scales);
+            bytes += onCpu && form.isMatrix ? scales : form.bytes;
+        }
+        if (onCpu || bytes == 0) return bytes;
+        // A GPU's copies stay until later ones need their room.
+        int64_t& uploaded = uploaded_[placement.runsOn];
+        lingering_[placement.runsOn] = std::min(uploaded, staging_.gpus.at(placement.runsOn).overlap) + bytes;
+        uploaded += bytes;
+        return outline_[id].children.empty() ? 0 : bytes;
+    }
+
+    int64_t ownBytes(ModuleId id, int64_t rows) {
+        const OutlineModule& module = outline_[id];
+        const bool onCpu = layout_[id].runsOn.isCpu();
+        int64_t bytes = travelling_ + (onCpu ? boundedProduct(module.demands.cpuWorkingBytes, rows)
+                                             : boundedProduct(module.demands.gpuWorkingBytes, rows));
+        if (module.demands.operationsPerPair > 0) bytes += attentionBytes(module.demands);
+        if (!module.demands.takesRows || module.tensors.empty()) return bytes;
+
+        const OutlineTensor& matrix = module.tensors.front();
+        const StoredForm form(module, matrix, layout_[id]);
+        const int64_t itemBytes = matrix.bytes / std::max<int64_t>(form.rows * form.width, 1);
+        if (form.isGathered) return bytes + gatheringBytes(id, form, rows);
+        // The bias in float32, and the panels' padding.
+        if (onCpu) return bytes + 4 * form.rows + 4 * form.width * panelTokens;
+        if (!form.isReduced()) return bytes;
+        const int64_t tileRows = std::min(form.rows, sliceRows(form.width, gpuTileElements));
+        return bytes + itemBytes * tileRows * form.width +
+               (tileRows < form.rows ? boundedProduct(itemBytes * tileRows, rows) : 0);
+    }
+
+    /// The rows as they are kept, before they are converted or moved.
+    int64_t gatheringBytes(ModuleId id, const StoredForm& form, int64_t rows) {
+        const Placement& placement = layout_[id];
+        const OutlineTensor& table = outline_[id].tensors.front();
+        const int64_t kept = boundedProduct(form.bytes / form.rows + 8, rows);
+        const bool converts =
+            placement.lane.isDisk() && table.fileBytes > 0 && table.fileBytes != table.bytes;
+        const int64_t asRead = converts ? boundedProduct(table.fileBytes / form.rows, rows) : 0;
+        if (placement.isStreamed() && placement.runsOn.isGpu()) touch(Lane::cpu(), asRead + kept);
+        return (form.isReduced() ? kept : 0) + (placement.runsOn.isCpu() ? asRead : 0);
+    }
+
+    int64_t attentionBytes(const ModuleDemands& demands) const {
+        const bool slides = demands.cacheWindow > 0 && demands.cacheWindow < keys_;
+        const int64_t queries = std::min(tokens_, maskedQueries);
+        const int64_t keys = slides ? std::min(keys_, demands.cacheWindow + queries) : keys_;
+        const int64_t masks = shape_.padded ? shape_.batch : slides && tokens_ > 1 ? 1 : 0;
+        // Keys and values that no longer fit the window are put together beside it.
+        const int64_t rebuilt = slides ? boundedProduct(demands.cacheBytesPerToken, shape_.batch,
+                                                        std::max(tokens_, demands.cacheWindow))
+                                       : 0;
+        return rebuilt + boundedProduct(maskBytesPerPair * queries, keys, masks);
+    }
+
+    const Layout& layout_;
+    const Outline& outline_;
+    const Staging& staging_;
+    RunShape shape_;
+    int64_t tokens_ = 0;
+    int64_t keys_ = 0;
+    int64_t keptLogits_ = 0;
+    int64_t travelling_ = 0;
+    DeviceAmounts live_;
+    DeviceAmounts peak_;
+    DeviceAmounts uploaded_;
+    DeviceAmounts lingering_;
+};
+
+}  // namespace
+
+int64_t boundedProduct(int64_t a, int64_t b, int64_t c) {
+    return static_cast<int64_t>(
+        std::min(static_cast<double>(a) * static_cast<double>(b) * static_cast<double>(c), 1e13));
+}
+
+std::map<Lane, int64_t> workingMemory(const Layout& layout, const Staging& staging, const RunShape& shape) {
+    return CallWalk(layout, staging, shape).peaks();
+}
+
+}  // namespace layerlane
