@@ -39,13 +39,16 @@ layerlane_library(text
     PRIVATE PkgConfig::PCRE2 PkgConfig::UTF8PROC)
 
 layerlane_library(plan
-    SOURCES alignment.cpp cards.cpp device_map.cpp fit.cpp lane.cpp layout.cpp machine.cpp model_summary.cpp
-            outline.cpp plan.cpp planner.cpp precision.cpp precision_rules.cpp prediction.cpp project.cpp staging.cpp stored_form.cpp
-            workload.cpp working_memory.cpp
+    SOURCES alignment.cpp cards.cpp device_map.cpp fit.cpp lane.cpp layout.cpp machine.cpp machine_description.cpp
+            model_summary.cpp module_cost.cpp outline.cpp plan.cpp planner.cpp precision.cpp precision_rules.cpp
+            prediction.cpp project.cpp python_literal.cpp rates.cpp staging.cpp stored_form.cpp workload.cpp
+            working_memory.cpp
+            exports/export.cpp exports/llama_cpp.cpp exports/transformers_map.cpp
+            planners/accelerate_planner.cpp planners/fastest.cpp planners/lane_filler.cpp planners/units.cpp
     PUBLIC layerlane_checkpoint)
 
 layerlane_library(profile
-    SOURCES layer_series.cpp run_profile.cpp run_result.cpp verdict.cpp
+    SOURCES layer_series.cpp refinement.cpp run_profile.cpp run_result.cpp verdict.cpp
     PUBLIC layerlane_plan)
 
 layerlane_library(protocol
@@ -94,8 +97,8 @@ layerlane_library(models
     PUBLIC layerlane_nn)
 
 layerlane_library(engine
-    SOURCES decoding.cpp demo_model.cpp engine.cpp event_writer.cpp model_files.cpp open_model.cpp profiler.cpp
-            run_inputs.cpp run_model.cpp server.cpp swap_watch.cpp timeline.cpp verify.cpp
+    SOURCES calibration.cpp decoding.cpp demo_model.cpp engine.cpp event_writer.cpp model_files.cpp open_model.cpp
+            profiler.cpp rate_probes.cpp run_inputs.cpp run_model.cpp server.cpp swap_watch.cpp timeline.cpp verify.cpp
     PUBLIC layerlane_dispatch layerlane_models layerlane_protocol layerlane_text)
 
 foreach(folder kernels nn dispatch models engine)

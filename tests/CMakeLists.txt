@@ -9,7 +9,7 @@ target_compile_definitions(layerlane_testing PRIVATE LAYERLANE_FIXTURES="${CMAKE
 function(layerlane_tests folder)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SUITES;SOURCES;LIBRARIES")
     add_executable(${folder}_tests ${arg_SOURCES})
-    set_target_properties(${folder}_tests PROPERTIES AUTOMOC ON UNITY_BUILD_BATCH_SIZE 8)
+    set_target_properties(${folder}_tests PROPERTIES AUTOMOC ON UNITY_BUILD_BATCH_SIZE 10)
     target_link_libraries(${folder}_tests PRIVATE layerlane_testing ${arg_LIBRARIES})
     foreach(suite IN LISTS arg_SUITES)
         target_sources(${folder}_tests PRIVATE ${folder}/${suite}_test.cpp)
@@ -28,13 +28,13 @@ function(layerlane_tests folder)
 endfunction()
 
 layerlane_tests(core
-    SUITES base checkpoint hub plan project protocol tensor_cache tokenizer
+    SUITES base checkpoint hub plan prediction project protocol tensor_cache tokenizer
     SOURCES support/main.cpp
     LIBRARIES layerlane_protocol layerlane_text Qt6::Network)
 
 layerlane_tests(engine
-    SUITES alignment command_line dispatch engine hooks kernels models placement precision prefetcher real_models
-           simulated_gpu streaming
+    SUITES alignment command_line dispatch engine export fit hooks kernels models placement planner precision
+           prefetcher real_models simulated_gpu streaming
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)
 # Qt's "slots" is a name in LibTorch's headers.
@@ -48,6 +48,10 @@ if(LAYERLANE_WINDOW)
         LIBRARIES layerlane_ui)
     add_dependencies(ui_tests layerlane-cli)
 endif()
+
+# Part of ./run bench.
+add_executable(planner_bench bench/planner_bench.cpp)
+target_link_libraries(planner_bench PRIVATE layerlane_protocol)
 
 # The library's example is compiled straight out of its manual page.
 set(manual ${PROJECT_SOURCE_DIR}/docs/library.md)

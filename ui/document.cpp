@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "core/base/error.h"
-#include "core/plan/planner.h"
 #include "core/platform/file.h"
+#include "core/profile/refinement.h"
 #include "ui/text.h"
 
 namespace layerlane::ui {
@@ -16,7 +16,7 @@ Project withPlan(Project project, const ModelSummary& model, const Machine& dete
     project.workload.context = std::min(project.workload.context, model.positionLimit);
     Plan& plan = project.active().plan;
     if (plan.entries().empty()) {
-        plan = fillInOrder(model.outline, detected.with(project.machine), project.workload.plannedShape());
+        plan = makePlan(model.outline, detected.with(project.machine), PlanRequest::of(project.workload));
     }
     return project;
 }
@@ -50,6 +50,7 @@ Document::Document(Project project, QString file, ModelSummary model, Machine de
       machine_(detected_.with(project_.machine)),
       layout_(outline(), plan(), planSource()),
       fit_(layout_, machine_, project_.workload.plannedShape()),
+      prediction_(layout_, machine_, project_.workload.timedShape()),
       planOfResult_(plan()) {
     connect(&history_, &QUndoStack::cleanChanged, this, &Document::savedStateChanged);
     restoreMeasurement();
@@ -64,17 +65,35 @@ void Document::restoreMeasurement() {
     if (!stored) return;
     try {
         const RunResult result = RunResult::fromJson(stored);
-        measurement_ = std::make_unique<Measurement>(Measurement{
-            plan(), layout_, RunProfile::fromJson(stored["modules"], outline()), result.simulated, result});
+        measurement_ = std::make_unique<Measurement>(
+            Measurement{plan(), layout_, RunProfile::fromJson(stored["modules"], outline()), result.simulated,
+                        runningMachine(), result});
+        learnFromMeasurement();
     } catch (const InputError&) {
         measurement_.reset();  // The plan is worth opening without its figures.
     }
+}
+
+Machine Document::runningMachine() const {
+    return detected_.with(project_.machine.forRunningOn(detected_));
+}
+
+void Document::learnFromMeasurement() {
+    Measurement& run = *measurement_;
+    if (!run.result) return;
+    run.prediction.emplace(run.layout, run.machine, run.result->shape());
+    const Machine refined = refinedBy(run.machine, run.layout, *run.result, run.profile);
+    for (MachineLane& lane : detected_.lanes) {
+        if (!lane.lane.isGpu() || !refined.isSimulated()) lane.rates = refined.ratesOf(lane.lane);
+    }
+    recalculate();
 }
 
 void Document::recalculate() {
     machine_ = detected_.with(project_.machine);
     layout_ = Layout(outline(), plan(), planSource());
     fit_ = Fit(layout_, machine_, project_.workload.plannedShape());
+    prediction_ = Prediction(layout_, machine_, project_.workload.timedShape());
     emit planChanged();
 }
 
@@ -119,9 +138,21 @@ void Document::setBufferedReads(bool buffered) {
     edit(buffered ? tr("Read through the page cache") : tr("Read past the page cache"), plan(), settings);
 }
 
-void Document::placeAutomatically() {
-    edit(tr("Auto-place"), fillInOrder(outline(), machine_, project_.workload.plannedShape()),
-         project_.machine);
+void Document::placeAutomatically(Strategy strategy, bool forAccelerate) {
+    const PlanRequest request{project_.workload.plannedShape(), project_.workload.timedShape(), strategy,
+                              forAccelerate, plan()};
+    edit(tr("Auto-place"), makePlan(outline(), machine_, request), project_.machine);
+}
+
+void Document::importPlan(const Plan& imported) {
+    edit(tr("Import device map"), imported, project_.machine);
+}
+
+void Document::describeMachine(const Json& description) {
+    if (description == project_.machine.described) return;
+    // Budgets and simulated cards belonged to the other machine.
+    const MachineSettings settings{.bufferedReads = project_.machine.bufferedReads, .described = description};
+    edit(tr("Change the machine"), withoutMissingGpus(plan(), detected_.with(settings)), settings);
 }
 
 void Document::moveOffMissingGpus() {
@@ -152,8 +183,9 @@ void Document::removeLastSimulatedGpu() {
 
 void Document::setWorkload(const Workload& workload) {
     if (workload == project_.workload) return;
-    const bool changesFit =
-        workload.context != project_.workload.context || workload.batch != project_.workload.batch;
+    const bool changesFit = workload.context != project_.workload.context ||
+                            workload.batch != project_.workload.batch ||
+                            workload.maxNewTokens != project_.workload.maxNewTokens;
     project_.workload = workload;
     workloadEdited_ = true;
     if (changesFit) recalculate();
@@ -172,8 +204,9 @@ QString Document::describe(const ModuleIds& modules) const {
 }
 
 void Document::beginRun() {
+    const Machine running = runningMachine();
     nextMeasurement_ = std::make_unique<Measurement>(Measurement{
-        plan(), layout_, RunProfile(outline().size()), machine_.isSimulated() && layout_.usesGpus()});
+        plan(), layout_, RunProfile(outline().size()), running.isSimulated() && layout_.usesGpus(), running});
 }
 
 void Document::addSamples(const std::vector<ModuleSample>& samples) {
@@ -187,9 +220,10 @@ void Document::finishRun(const RunResult& result) {
     if (nextMeasurement_) measurement_ = std::move(nextMeasurement_);
     if (!measurement_) return;
     measurement_->result = result;
-    ModuleIds kept = outline().layers();
-    if (kept.front() != rootModule) kept.insert(kept.begin(), rootModule);
-    project_.active().result = runReport(result, measurement_->profile, measurement_->layout, kept);
+    learnFromMeasurement();
+    if (const auto& predicted = measurement_->prediction)
+        project_.active().result =
+            storedReport(result, measurement_->profile, measurement_->layout, *predicted);
     planOfResult_ = measurement_->plan;
     emit measurementChanged();
 }

@@ -9,6 +9,7 @@
 
 #include "core/plan/fit.h"
 #include "core/plan/model_summary.h"
+#include "core/plan/planner.h"
 #include "core/plan/project.h"
 #include "core/profile/run_result.h"
 #include "core/protocol/messages.h"
@@ -23,8 +24,11 @@ struct Measurement {
     Layout layout;
     RunProfile profile;
     bool simulated = false;
-    /// Nothing until the run has finished.
+    /// This computer as the run found it, with the rates known before the run.
+    Machine machine;
+    /// Both nothing until the run has finished.
     std::optional<RunResult> result;
+    std::optional<Prediction> prediction;
 };
 
 /// The open project: its model, plan, history, selection and latest run. Every view shows this and edits
@@ -45,7 +49,10 @@ public:
     const Machine& machine() const { return machine_; }
     const Layout& layout() const { return layout_; }
     const Fit& fit() const { return fit_; }
-    bool canSimulateGpus() const { return detected_.gpuCount() == 0 || machine_.isSimulated(); }
+    const Prediction& prediction() const { return prediction_; }
+    /// Without what the user changed.
+    const Machine& computer() const { return detected_; }
+    bool canSimulateGpus() const { return machine_.gpuCount() == 0 || machine_.isSimulated(); }
     /// What to say if the plan needs a GPU that the machine lacks; else empty.
     QString missingGpuProblem() const;
     protocol::Job job() const { return {project_.model, project_.machine, plan(), project_.workload}; }
@@ -56,7 +63,10 @@ public:
     void storeModulesAs(const ModuleIds& modules, Precision precision);
     void pinModules(const ModuleIds& modules, bool pinned);
     void setBufferedReads(bool buffered);
-    void placeAutomatically();
+    void placeAutomatically(Strategy strategy, bool forAccelerate);
+    void importPlan(const Plan& imported);
+    /// Null means this computer.
+    void describeMachine(const Json& description);
     void moveOffMissingGpus();
     /// Nothing restores the default.
     void setBudget(Lane lane, std::optional<int64_t> bytes);
@@ -95,14 +105,18 @@ private:
     void edit(const QString& label, const Plan& plan, const MachineSettings& settings);
     void recalculate();
     void restoreMeasurement();
+    Machine runningMachine() const;
+    void learnFromMeasurement();
 
     Project project_;
     QString file_;
     ModelSummary model_;
+    /// Refined by each run.
     Machine detected_;
     Machine machine_;
     Layout layout_;
     Fit fit_;
+    Prediction prediction_;
     QUndoStack history_;
     bool workloadEdited_ = false;
     ModuleIds selection_;

@@ -2,7 +2,6 @@
 
 #include <QScrollArea>
 
-#include "core/plan/prediction.h"
 #include "ui/text.h"
 #include "ui/theme.h"
 #include "ui/throttle.h"
@@ -60,6 +59,8 @@ void LaneBoard::refreshLanes() {
         view->refresh(cards);
         ++position;
     }
+    longestContext_ = longestContext(document_.layout(), document_.machine(), document_.project().workload,
+                                     document_.model().positionLimit);
     refreshSummary();
 }
 
@@ -70,16 +71,24 @@ void LaneBoard::refreshSummary() {
     if (!fit.fits()) colors.setColor(QPalette::WindowText, problemColor());
     fits_->setPalette(colors);
 
-    const Prediction prediction = predict(document_.layout(), document_.project().workload.plannedShape());
-    QStringList parts{
-        fit.fits() ? tr("roughly %1 per token predicted").arg(toQt(formatSeconds(prediction.secondsPerToken)))
-                   : toQt(fit.describeShortfall())};
+    const Prediction& prediction = document_.prediction();
+    QStringList parts;
+    if (!fit.fits()) parts << toQt(fit.describeShortfall());
+    if (longestContext_ > 0) parts << tr("room for %1 tokens").arg(longestContext_);
+    if (fit.fits()) {
+        parts << tr("predicted: %1 per token, limited by %2")
+                     .arg(toQt(formatSeconds(prediction.token.seconds())),
+                          toQt(prediction.token.limit.describe()));
+    }
     if (const Measurement* measurement = document_.measurement(); measurement != nullptr) {
         if (const auto& result = measurement->result) {
             parts << (document_.isMeasurementCurrent() ? tr("%1: %2") : tr("%1 with an earlier plan: %2"))
                          .arg(result->kindOfFigures(), toQt(result->describe()));
         }
     }
+    summary_->setToolTip(plainToolTip(
+        tr("Predicted %1:\n%2")
+            .arg(toQt(prediction.describeBasis()), toQt(prediction.describe()).replace("; ", ";\n"))));
     summary_->setText("·  " + parts.join("  ·  "));
 }
 

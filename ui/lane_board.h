@@ -27,6 +27,7 @@ private:
     std::map<Lane, LaneView*> views_;
     QLabel* fits_;
     QLabel* summary_;
+    int64_t longestContext_ = 0;
 };
 
 }  // namespace layerlane::ui

@@ -6,7 +6,6 @@
 #include <QToolButton>
 #include <QVBoxLayout>
 
-#include "core/plan/prediction.h"
 #include "ui/module_drag.h"
 #include "ui/size_dialog.h"
 #include "ui/text.h"
@@ -70,6 +69,7 @@ QWidget* LaneView::makeMenuButton() {
 void LaneView::refresh(const std::vector<Card>& cards) {
     const MachineLane* described = document_.machine().find(lane_);
     detail_->setText(described != nullptr ? toQt(described->name) : tr("not in this machine"));
+    detail_->setToolTip(plainToolTip(detail_->text()));
     const LaneUse& use = document_.fit().lanes().at(lane_);
     bar_->setUse(use, document_.outline()[rootModule].bytes);
     use_->setText(describeUse(use));
@@ -77,10 +77,7 @@ void LaneView::refresh(const std::vector<Card>& cards) {
 }
 
 QString LaneView::describeUse(const LaneUse& use) const {
-    if (lane_.isDisk()) {
-        const RunShape shape = document_.project().workload.plannedShape();
-        return tr("%1 read per token").arg(bytesText(predict(document_.layout(), shape).diskBytesPerToken));
-    }
+    if (lane_.isDisk()) return tr("%1 read per token").arg(bytesText(document_.prediction().token.diskBytes));
     const QString text = tr("%1 of %2").arg(bytesText(use.total()), bytesText(use.budget));
     return use.total() > use.budget ? tr("%1: over budget").arg(text) : tr("%1, predicted").arg(text);
 }

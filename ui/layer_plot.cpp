@@ -103,8 +103,9 @@ void LayerPlot::applyPalette() {
     placeholder_->setColor(mutedText(palette()));
 }
 
-void LayerPlot::setSeries(std::vector<LayerSeries> series) {
+void LayerPlot::setSeries(std::vector<LayerSeries> series, std::vector<double> predicted) {
     series_ = std::move(series);
+    predicted_ = std::move(predicted);
     QVector<double> positions(std::ssize(document_.outline().layers()));
     std::iota(positions.begin(), positions.end(), 0);
     QVector<double> totals(positions.size());
@@ -120,6 +121,16 @@ void LayerPlot::setSeries(std::vector<LayerSeries> series) {
         bars->setData(positions, QVector<double>(part.values.begin(), part.values.end()), true);
         bars->moveAbove(std::exchange(below, bars));
         std::ranges::transform(part.values, totals, totals.begin(), std::plus());
+    }
+    if (!predicted_.empty()) {
+        QCPGraph* marks = addGraph();
+        marks->setName(tr("Predicted"));
+        marks->setLineStyle(QCPGraph::lsNone);
+        marks->setScatterStyle({QCPScatterStyle::ssDiamond, palette().color(QPalette::Text),
+                                palette().color(QPalette::Base), 6});
+        marks->setData(positions, QVector<double>(predicted_.begin(), predicted_.end()), true);
+        std::ranges::transform(predicted_, totals, totals.begin(),
+                               [](double a, double b) { return std::max(a, b); });
     }
     // Rescaled only when the bars outgrow the axis or shrink well within it, so that it holds still in a run.
     const double tallest = series_.empty() ? 1 : *std::ranges::max_element(totals);
@@ -178,6 +189,7 @@ QString LayerPlot::toolTipFor(size_t layer) const {
         if (part.values[layer] > 0)
             lines << tr("%1: %2").arg(toQt(part.name()), inUnit(part.values[layer], unit_));
     }
+    if (!predicted_.empty()) lines << tr("Predicted: %1").arg(inUnit(predicted_[layer], unit_));
     return plainToolTip(lines.join('\n'));
 }
 

@@ -18,7 +18,8 @@ public:
 
     LayerPlot(Document& document, Unit unit, QWidget* parent = nullptr);
 
-    void setSeries(std::vector<LayerSeries> series);
+    /// `predicted` is marked on the bars, and may be empty.
+    void setSeries(std::vector<LayerSeries> series, std::vector<double> predicted = {});
     const std::vector<LayerSeries>& series() const { return series_; }
 
 protected:
@@ -36,6 +37,7 @@ private:
     Document& document_;
     Unit unit_;
     std::vector<LayerSeries> series_;
+    std::vector<double> predicted_;
     QCPItemText* placeholder_;
     std::vector<QCPItemRect*> selectionMarks_;
 };

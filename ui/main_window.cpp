@@ -9,8 +9,8 @@
 #include <QToolBar>
 #include <QVBoxLayout>
 
+#include "ui/map_dialogs.h"
 #include "ui/recent_items.h"
-#include "ui/size_dialog.h"
 #include "ui/start_page.h"
 #include "ui/text.h"
 #include "ui/theme.h"
@@ -20,11 +20,6 @@ namespace layerlane::ui {
 namespace {
 
 constexpr int progressSteps = 1000;
-
-QAction* named(QAction* action, const char* name) {
-    action->setObjectName(name);
-    return action;
-}
 
 }  // namespace
 
@@ -59,7 +54,8 @@ MainWindow::MainWindow(EngineCommand engine)
     layout->addWidget(pages_, 1);
 
     createFileActions();
-    createPlanActions();
+    planMenu_ = new PlanMenu(*this, *toolBar_);
+    menuBar()->addMenu(planMenu_);
     createRunActions();
     connectWorkbench();
     refreshActions();
@@ -95,35 +91,16 @@ void MainWindow::createFileActions() {
                      << menu->addAction(tr("Save &As…"), QKeySequence(tr("Ctrl+Shift+S")), this,
                                         &MainWindow::saveAs);
     menu->addSeparator();
+    QAction* exporting = named(menu->addAction(tr("&Export…"), QKeySequence(tr("Ctrl+E")), this,
+                                               [this] { showExport(*this, *workbench_.document()); }),
+                               "export");
+    documentActions_ << exporting
+                     << named(menu->addAction(tr("&Import a Device Map…"), QKeySequence(tr("Ctrl+I")), this,
+                                              [this] { askForDeviceMap(*this, *workbench_.document()); }),
+                              "import");
+    menu->addSeparator();
     menu->addAction(tr("&Quit"), QKeySequence(tr("Ctrl+Q")), this, &QWidget::close);
-    toolBar_->addActions({folder, file, save});
-}
-
-void MainWindow::createPlanActions() {
-    QMenu* menu = menuBar()->addMenu(tr("&Plan"));
-    QAction* undo = named(histories_.createUndoAction(this), "undo");
-    undo->setShortcut(QKeySequence::Undo);
-    undo->setIconText(tr("Undo"));
-    QAction* redo = named(histories_.createRedoAction(this), "redo");
-    redo->setShortcuts(QKeySequence::Redo);
-    redo->setIconText(tr("Redo"));
-    menu->addActions({undo, redo});
-    menu->addSeparator();
-    QAction* place = named(
-        menu->addAction(tr("&Auto-place"), this, [this] { workbench_.document()->placeAutomatically(); }),
-        "auto-place");
-    place->setToolTip(tr("Fill the GPUs, then the CPU, then the disk, within their budgets"));
-    documentActions_ << place;
-    menu->addSeparator();
-    addGpu_ =
-        named(menu->addAction(tr("Add simulated &GPU…"), this, &MainWindow::askForSimulatedGpu), "add-gpu");
-    removeGpu_ = named(menu->addAction(tr("Re&move last simulated GPU"), this,
-                                       [this] { workbench_.document()->removeLastSimulatedGpu(); }),
-                       "remove-gpu");
-    toolBar_->addSeparator();
-    toolBar_->addActions({undo, redo});
-    toolBar_->addSeparator();
-    toolBar_->addActions({place, addGpu_});
+    toolBar_->addActions({folder, file, save, exporting});
 }
 
 void MainWindow::createRunActions() {
@@ -182,11 +159,6 @@ void MainWindow::askForHubId() {
     if (!id.trimmed().isEmpty()) open(id.trimmed());
 }
 
-void MainWindow::askForSimulatedGpu() {
-    askForSize(*this, tr("Add simulated GPU"), tr("How much memory does the card have?"), 8 * gibibyte,
-               [this](int64_t bytes) { workbench_.document()->addSimulatedGpu(bytes); });
-}
-
 bool MainWindow::save() {
     const QString& file = workbench_.document()->file();
     return file.isEmpty() ? saveAs() : saveTo(QString(file));
@@ -241,7 +213,6 @@ void MainWindow::showDocument() {
     Document& document = *workbench_.document();
     delete pages_->widget(1);
     pages_->setCurrentIndex(pages_->addWidget(new Workspace(workbench_, document)));
-    histories_.addStack(&document.history());
 
     connect(&document, &Document::savedStateChanged, this, &MainWindow::refreshActions);
     connect(&document, &Document::planChanged, this, &MainWindow::refreshActions);
@@ -268,12 +239,11 @@ void MainWindow::refreshActions() {
     Document* document = workbench_.isOpening() ? nullptr : workbench_.document();
     const bool isOpen = document != nullptr;
     pages_->setEnabled(!workbench_.isOpening());
-    histories_.setActiveStack(isOpen ? &document->history() : nullptr);
+    planMenu_->follow(document);
     for (QAction* action : std::as_const(documentActions_)) action->setEnabled(isOpen);
     for (QAction* action : std::as_const(engineActions_)) action->setEnabled(isOpen && !workbench_.isBusy());
     stop_->setEnabled(workbench_.isBusy());
-    addGpu_->setVisible(isOpen && document->canSimulateGpus());
-    removeGpu_->setVisible(isOpen && document->machine().isSimulated());
+
     progress_->setVisible(workbench_.isBusy());
     if (!isOpen) return;
     const QString name = document->file().isEmpty() ? toQt(document->project().model.name())

@@ -4,9 +4,9 @@
 #include <QMainWindow>
 #include <QProgressBar>
 #include <QStackedWidget>
-#include <QUndoGroup>
 
 #include "ui/banner.h"
+#include "ui/plan_menu.h"
 #include "ui/workbench.h"
 
 namespace layerlane::ui {
@@ -28,14 +28,14 @@ protected:
 
 private:
     void createFileActions();
-    void createPlanActions();
+
     void createRunActions();
     void connectWorkbench();
 
     void chooseFolder();
     void chooseFile();
     void askForHubId();
-    void askForSimulatedGpu();
+
     bool save();
     bool saveAs();
     bool saveTo(const QString& file);
@@ -47,7 +47,7 @@ private:
     void refreshActions();
 
     Workbench workbench_;
-    QUndoGroup histories_;
+
     Banner* banner_;
     QStackedWidget* pages_;
     QToolBar* toolBar_;
@@ -57,8 +57,7 @@ private:
     QList<QAction*> documentActions_;
     QList<QAction*> engineActions_;
     QAction* stop_ = nullptr;
-    QAction* addGpu_ = nullptr;
-    QAction* removeGpu_ = nullptr;
+    PlanMenu* planMenu_ = nullptr;
 };
 
 }  // namespace layerlane::ui

@@ -66,7 +66,12 @@ void PlotRow::refresh() {
     const Measurement* measurement = document_.measurement();
     if (measurement == nullptr) return;
     const Phase phase = phase_->currentIndex() == 0 ? measurement->profile.latestPhase() : Phase::Prompt;
-    latency_->setSeries(latencySeries(measurement->profile, measurement->layout, phase));
+    // A simulated card's times are the CPU's, and have nothing to do with what is predicted for a real one.
+    const auto& prediction = measurement->prediction;
+    latency_->setSeries(latencySeries(measurement->profile, measurement->layout, phase),
+                        prediction && !measurement->simulated
+                            ? predictedLatencies((*prediction)[phase], document_.outline())
+                            : std::vector<double>());
     std::vector<LayerSeries> memory = memorySeries(measurement->profile, measurement->layout);
     if (memoryParts_->currentIndex() == 1) {
         std::erase_if(memory,

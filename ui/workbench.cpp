@@ -27,7 +27,7 @@ void Workbench::open(const QString& model) {
         return;
     }
     stop();
-    request(protocol::Open{opening_.project.model},
+    request(protocol::Open{opening_.project.model, opening_.project.machine},
             tr("Opening %1").arg(toQt(opening_.project.model.name())));
 }
 
@@ -59,7 +59,7 @@ void Workbench::becomeIdle() {
 }
 
 void Workbench::receive(const protocol::Event& event) {
-    if (!std::holds_alternative<protocol::Hello>(event.body) && (!isBusy() || event.id != awaited_)) return;
+    if (!isBusy() || event.id != awaited_) return;
     if (event.endsRequest()) becomeIdle();
     std::visit([this](const auto& body) { handle(body); }, event.body);
 }
@@ -83,7 +83,7 @@ void Workbench::handle(const protocol::Text& text) {
 void Workbench::handle(const protocol::Opened& opened) {
     std::unique_ptr<Document> document;
     try {
-        document = std::make_unique<Document>(opening_.project, opening_.file, opened.model, detected_);
+        document = std::make_unique<Document>(opening_.project, opening_.file, opened.model, opened.machine);
     } catch (const std::exception& error) {
         emit failed(QString::fromUtf8(error.what()));
         return;

@@ -52,7 +52,7 @@ private:
     void becomeIdle();
     void receive(const protocol::Event& event);
 
-    void handle(const protocol::Hello& hello) { detected_ = hello.machine; }
+    void handle(const protocol::Hello& /*hello*/) {}
     void handle(const protocol::Working& work);
     void handle(const protocol::Warning& warning);
     void handle(const protocol::Samples& batch);
@@ -64,7 +64,7 @@ private:
     void handle(const protocol::Stopped& /*stopped*/) { emit stopped(); }
 
     EngineClient* engine_;
-    Machine detected_;
+
     Opening opening_;
     std::unique_ptr<Document> document_;
     int64_t lastRequest_ = 0;

@@ -1,12 +1,15 @@
 #include "app/cli/job.h"
 
+#include <algorithm>
+
 #include "app/cli/terminal.h"
 #include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/plan/device_map.h"
-#include "core/plan/planner.h"
+#include "core/plan/machine_description.h"
 #include "core/plan/precision_rules.h"
 #include "core/platform/file.h"
+#include "core/profile/refinement.h"
 
 namespace layerlane::cli {
 namespace {
@@ -40,7 +43,14 @@ Lane parseComputeLane(const std::string& text) {
 }
 
 Project mergedProject(const Options& options) {
+    if (options.projectFile && !Project::isProjectName(*options.projectFile)) {
+        throw InputError(concat("-o: ", inQuotes(*options.projectFile),
+                                " is not a project's name. End it with ", Project::extension, "."));
+    }
     Project project = Project::fromArgument(options.model);
+    if (options.machine)
+        project.machine.described =
+            parseFlag("--machine", *options.machine, &MachineDescription::fromArgument);
     if (options.dtype) project.model.dtype = *options.dtype;
     if (options.maxMemory) {
         for (const auto& [lane, bytes] :
@@ -65,6 +75,19 @@ Project mergedProject(const Options& options) {
     return project;
 }
 
+/// A budget for a GPU that is not here describes one, so that people can plan for another machine.
+Machine withBudgetedGpus(Machine machine, const MachineSettings& settings) {
+    for (const auto& [lane, bytes] : settings.budgets) {
+        if (machine.find(lane) != nullptr || bytes == 0) continue;
+        warn(concat(lane.label(),
+                    " is not in this machine. The plan takes it to exist, with the budget given."));
+        machine.lanes.push_back(MachineLane::gpu(lane.gpuIndex(), "described", bytes, bytes));
+        machine.lanes.back().budget = bytes;
+    }
+    std::ranges::sort(machine.lanes, {}, &MachineLane::lane);
+    return machine;
+}
+
 }  // namespace
 
 Job::Job(const Options& options)
@@ -73,42 +96,92 @@ Job::Job(const Options& options)
       engine_(options.threads),
       model_(engine_.open(project_.model, ProgressLine().progress())) {}
 
-Plan Job::choosePlan(const Machine& machine, const RunShape& shape) {
-    Plan plan = project_.active().plan;
-    if (options_.deviceMap) {
-        planSource_ = *options_.deviceMap;
-        const Json map = readJsonFile(pathFromUtf8(planSource_));
-        plan = planFromDeviceMap(JsonView(map, planSource_), model_.outline());
-    } else if (options_.strategy || plan.entries().empty()) {
-        plan = fillInOrder(model_.outline(), machine, shape);
-    } else {
-        planSource_ = options_.model;
+Machine Job::ratedMachine(const MachineSettings& settings) {
+    // A config alone is planned at once, with whatever is known.
+    engine_.calibrate(model_.tensors().empty() ? Measure::Never : engine_.worthMeasuring(), settings,
+                      ProgressLine().progress());
+    Machine machine = engine_.machine().with(settings);
+    const JsonView stored(project_.active().result, options_.model);
+    if (!stored || options_.dtype || options_.diskReads || project_.active().plan.entries().empty())
+        return machine;
+    try {
+        return refinedBy(machine, Layout(model_.outline(), project_.active().plan),
+                         RunResult::fromJson(stored),
+                         RunProfile::fromJson(stored["modules"], model_.outline()));
+    } catch (const InputError&) {
+        return machine;  // The plan is worth using without its figures.
     }
-    if (options_.storeAs) {
-        const Layout checked(model_.outline(), plan, planSource_);
-        plan = parseFlag("--store-as", *options_.storeAs, [&](const std::string& text) {
-                   return PrecisionRules(text, model_.outline());
-               }).applyTo(plan, model_.outline());
-    }
-    if (!options_.runsOn) return plan;
-    return runningOn(plan, Layout(model_.outline(), plan, planSource_), {rootModule},
-                     parseFlag("--runs-on", *options_.runsOn, &parseComputeLane));
 }
 
-RunInputs Job::prepareRun() {
+Job::Planned Job::choosePlan(Machine machine, PlanRequest request) {
+    const Outline& outline = model_.outline();
+    const PrecisionRules precisions =
+        options_.storeAs ? parseFlag("--store-as", *options_.storeAs,
+                                     [&](const std::string& text) { return PrecisionRules(text, outline); })
+                         : PrecisionRules();
+    Plan plan = project_.active().plan;
+    const bool plansAnew =
+        !options_.deviceMap && (options_.strategy || options_.forAccelerate || plan.entries().empty());
+    if (options_.deviceMap) {
+        planSource_ = *options_.deviceMap;
+        plan = readDeviceMap(readTextFile(pathFromUtf8(planSource_)), planSource_, outline);
+    } else if (plan.entries().empty()) {
+        plan = {{"", Placement::cpu()}};
+    } else {
+        const Layout checked(outline, plan, options_.model);
+        if (!plansAnew) planSource_ = options_.model;
+    }
+    if (plansAnew) {
+        request.strategy = parseStrategy(options_.strategy.value_or("")).value_or(Strategy::Fastest);
+        request.forAccelerate = options_.forAccelerate;
+        request.earlier = precisions.applyBeforePlanning(plan, outline);
+        plan = makePlan(outline, machine, request);
+    }
+    plan = precisions.applyTo(std::move(plan), outline);
+    if (options_.runsOn)
+        plan = runningOn(plan, Layout(outline, plan), {rootModule},
+                         parseFlag("--runs-on", *options_.runsOn, &parseComputeLane));
+
+    Layout layout(outline, plan, planSource_);
+    layout.requireLanes(machine);
+    return {std::move(machine), std::move(plan), std::move(layout),
+            plansAnew && request.strategy == Strategy::Fastest && !options_.runsOn};
+}
+
+Job::Planned Job::plan() {
+    const int64_t limit = model_.summary().positionLimit;
+    if (options_.context > limit) {
+        throw InputError(
+            concat("--context is past the model's limit of ", limit, " positions. Ask for no more."));
+    }
+    project_.workload.context = std::min(project_.workload.context, limit);
+    return choosePlan(withBudgetedGpus(ratedMachine(project_.machine), project_.machine),
+                      PlanRequest::of(project_.workload));
+}
+
+Job::Prepared Job::prepareRun() {
     model_.requireWeights();
     RunInputs inputs = options_.inputsFile ? RunInputs::fromFile(model_, pathFromUtf8(*options_.inputsFile),
                                                                  project_.workload.maxNewTokens)
                                            : RunInputs::fromWorkload(model_, project_.workload);
     inputs.allLogits = options_.outputsFile.has_value();
-    const Machine here = machine();
+    Planned planned = choosePlan(ratedMachine(project_.machine), {inputs.shape(), inputs.shape()});
     for (const auto& [lane, bytes] : project_.machine.budgets) {
-        if (here.find(lane) == nullptr)
+        if (planned.machine.find(lane) == nullptr && bytes > 0)
             warn(concat(lane.label(), " has a budget, but is not in this machine."));
     }
-    const Plan plan = choosePlan(here, inputs.shape());
-    engine_.place(plan, project_.machine, inputs.shape(), planSource_, ProgressLine().progress());
-    return inputs;
+    engine_.place(planned.plan, project_.machine, inputs.shape(), planSource_, ProgressLine().progress());
+    // What is measured, and so what is predicted beside it, is this computer.
+    if (!project_.machine.described.is_null())
+        planned.machine = engine_.machine().with(project_.machine.forRunningOn(engine_.machine()));
+    return {std::move(planned), std::move(inputs)};
+}
+
+void Job::saveProject(const Plan& plan, const std::optional<Json>& result) {
+    if (!options_.projectFile) return;
+    NamedPlan& active = project_.active();
+    if (result || plan != active.plan) active = {active.name, plan, result.value_or(Json())};
+    project_.save(pathFromUtf8(*options_.projectFile));
 }
 
 }  // namespace layerlane::cli

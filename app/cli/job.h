@@ -5,6 +5,7 @@
 #include "app/cli/options.h"
 #include "core/engine/engine.h"
 #include "core/engine/run_inputs.h"
+#include "core/plan/planner.h"
 #include "core/plan/project.h"
 
 namespace layerlane::cli {
@@ -16,17 +17,34 @@ public:
 
     Project& project() { return project_; }
     OpenModel& model() const { return model_; }
-    Machine machine() const { return engine_.machine().with(project_.machine); }
-    /// What to call the plan in messages.
-    const std::string& planSource() const { return planSource_; }
 
-    /// The device map, else the project's plan, else the planner's.
-    Plan choosePlan(const Machine& machine, const RunShape& shape);
+    struct Planned {
+        /// With the best rates that are known.
+        Machine machine;
+        Plan plan;
+        Layout layout;
+        /// Whether the fastest strategy made it, so that no other would fit where it does not.
+        bool isBestPossible = false;
+    };
 
-    /// Reads the inputs, and puts the chosen plan in force.
-    RunInputs prepareRun();
+    /// For the project's workload.
+    Planned plan();
+
+    struct Prepared : Planned {
+        RunInputs inputs;
+    };
+
+    /// Reads the inputs, and puts the plan for them in force on this computer.
+    Prepared prepareRun();
+
+    /// Saves the project with that plan and result, if a file was named.
+    void saveProject(const Plan& plan, const std::optional<Json>& result = {});
 
 private:
+    Machine ratedMachine(const MachineSettings& settings);
+    /// The device map, else the project's plan, else the planner's.
+    Planned choosePlan(Machine machine, PlanRequest request);
+
     const Options& options_;
     Project project_;
     Engine engine_;

@@ -24,8 +24,9 @@ int dispatchCommand(int argc, char** argv) {
     const auto options = parseOptions(argc, argv);
     if (!options) return exitDone;
     const std::map<std::string, int (*)(const Options&)> commands = {
-        {"inspect", &inspectCommand}, {"plan", &planCommand},         {"run", &runCommand},
-        {"verify", &verifyCommand},   {"tokenize", &tokenizeCommand}, {"serve", &serveCommand},
+        {"inspect", &inspectCommand}, {"plan", &planCommand},           {"run", &runCommand},
+        {"verify", &verifyCommand},   {"tokenize", &tokenizeCommand},   {"serve", &serveCommand},
+        {"export", &exportCommand},   {"calibrate", &calibrateCommand},
     };
     return commands.at(options->command)(*options);
 }

@@ -4,7 +4,8 @@
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
-#include "core/plan/workload.h"
+#include "core/plan/exports/export.h"
+#include "core/plan/planner.h"
 
 namespace layerlane::cli {
 namespace {
@@ -36,15 +37,23 @@ void addComputeOptions(CLI::App& command, Options& options) {
 
 void addPlacementOptions(CLI::App& command, Options& options) {
     addComputeOptions(command, options);
-    CLI::Option* map =
-        command
-            .add_option("--device-map", options.deviceMap, "Place the model by this accelerate device map")
-            ->type_name("FILE.json");
+    CLI::Option* map = command
+                           .add_option("--device-map", options.deviceMap,
+                                       "Place the model by this device map: JSON or a Python dict")
+                           ->type_name("FILE.json");
     command
         .add_option("--strategy", options.strategy,
-                    "Plan anew. sequential fills the GPUs, then the CPU, then the disk")
-        ->check(CLI::IsMember({"sequential"}))
+                    "Plan anew: fastest (the default), or as accelerate's planner would")
+        ->check(CLI::IsMember(std::vector<std::string>(strategyNames.begin(), strategyNames.end())))
         ->excludes(map);
+    command
+        .add_flag("--for-accelerate", options.forAccelerate,
+                  "Plan anew, keeping to what accelerate can run as it stands")
+        ->excludes(map);
+    command
+        .add_option("--machine", options.machine,
+                    "Plan for a described machine, or for cards such as rtx-4090,rtx-3060")
+        ->type_name("FILE|PRESET");
     command
         .add_option("--runs-on", options.runsOn,
                     "Where CPU- and disk-lane modules compute: cpu, or a GPU's number")
@@ -66,6 +75,11 @@ void addPlacementOptions(CLI::App& command, Options& options) {
     command.add_option("--batch", options.batch, "Sequences at once (default: 1)")
         ->type_name("N")
         ->check(CLI::Range(int64_t{1}, RunShape::largestBatch).description(""));
+    command
+        .add_option("--max-new-tokens", options.maxNewTokens,
+                    "Tokens to generate; 0 is one forward pass (default: 32)")
+        ->type_name("N")
+        ->check(CLI::Range(int64_t{0}, RunShape::mostTokens).description(""));
 }
 
 void addInputOptions(CLI::App& command, Options& options) {
@@ -77,29 +91,39 @@ void addInputOptions(CLI::App& command, Options& options) {
     command.add_option("--inputs", options.inputsFile, "input_ids, and perhaps attention_mask")
         ->type_name("FILE.safetensors")
         ->excludes(prompt, ids, "--batch");
+}
+
+void addPlanningOptions(CLI::App& command, Options& options) {
+    addPlacementOptions(command, options);
     command
-        .add_option("--max-new-tokens", options.maxNewTokens,
-                    "Tokens to generate; 0 is one forward pass (default: 32)")
+        .add_option("--context", options.context,
+                    "Tokens to leave room for, prompt and generated together (default: 512)")
         ->type_name("N")
-        ->check(CLI::Range(int64_t{0}, RunShape::mostTokens).description(""));
+        ->check(CLI::Range(int64_t{1}, RunShape::mostTokens).description(""));
 }
 
 void addCommands(CLI::App& app, Options& options) {
     addComputeOptions(addModelCommand(app, options, "inspect", "Show a model's modules and sizes"), options);
 
     CLI::App& plan = addModelCommand(app, options, "plan", "Place a model on lanes, and say whether it fits");
-    addPlacementOptions(plan, options);
-    plan.add_option("--context", options.context, "Tokens to leave room for (default: 512)")
-        ->type_name("N")
-        ->check(CLI::Range(int64_t{1}, RunShape::mostTokens).description(""));
+    addPlanningOptions(plan, options);
     plan.add_option("-o,--output", options.projectFile, "Save the plan as a project")
         ->type_name("FILE.layerlane");
+
+    CLI::App& exporting = addModelCommand(app, options, "export", "Write a plan for another tool");
+    addPlanningOptions(exporting, options);
+    exporting.add_option("--to", options.exportFormat, "The tool or the format")
+        ->check(CLI::IsMember(std::vector<std::string>(exportFormatNames.begin(), exportFormatNames.end())))
+        ->required();
 
     CLI::App& run = addModelCommand(app, options, "run", "Generate, and measure each layer");
     addInputOptions(run, options);
     run.add_option("--outputs", options.outputsFile, "Save the logits of every position")
         ->type_name("FILE.safetensors");
     run.add_option("--trace", options.traceFile, "Save a trace that Perfetto opens")->type_name("FILE.json");
+    run.add_option("-o,--output", options.projectFile,
+                   "Save the plan and its result as a project, whose predictions that refines")
+        ->type_name("FILE.layerlane");
     run.add_flag("--no-profile", options.noProfile, "Measure the run as a whole, and not each module")
         ->excludes("--trace");
 
@@ -109,6 +133,12 @@ void addCommands(CLI::App& app, Options& options) {
     addModelCommand(app, options, "tokenize", "Turn text into token ids")
         .add_option("--prompt", options.prompt, "The text")
         ->required();
+
+    CLI::App& calibrate =
+        addModelCommand(app, options, "calibrate",
+                        "Measure this machine's speed anew, and that of the disk that holds MODEL");
+    calibrate.get_option("MODEL")->required(false);
+    addThreads(calibrate, options);
 
     addThreads(*app.add_subcommand("serve", "Be the window's engine, over standard input and output"),
                options);

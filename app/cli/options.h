@@ -18,12 +18,15 @@ struct Options {
     std::optional<std::string> maxMemory;
     std::optional<std::string> simulateGpus;
     std::optional<std::string> strategy;
+    bool forAccelerate = false;
+    std::optional<std::string> machine;
     std::optional<std::string> runsOn;
     std::optional<std::string> storeAs;
     std::optional<std::string> diskReads;
     std::optional<int64_t> batch;
     std::optional<int64_t> context;
     std::optional<std::string> projectFile;
+    std::string exportFormat;
 
     std::optional<std::string> prompt;
     std::optional<std::string> inputIds;

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "app/cli/commands.h"
 #include "app/cli/job.h"
 #include "app/cli/terminal.h"
@@ -8,103 +6,170 @@
 #include "core/base/units.h"
 #include "core/plan/cards.h"
 #include "core/plan/device_map.h"
+#include "core/plan/exports/export.h"
 #include "core/plan/fit.h"
-#include "core/plan/prediction.h"
-#include "core/platform/file.h"
 
 namespace layerlane::cli {
 namespace {
 
-/// A budget for a GPU that is not here describes one, so that people can plan for another machine.
-Machine withBudgetedGpus(Machine machine, const MachineSettings& settings) {
-    for (const auto& [lane, bytes] : settings.budgets) {
-        if (machine.find(lane) != nullptr) continue;
-        warn(concat(lane.label(),
-                    " is not in this machine. The plan takes it to exist, with the budget given."));
-        machine.lanes.push_back(MachineLane::gpu(lane.gpuIndex(), "described", bytes, bytes));
-        machine.lanes.back().budget = bytes;
-    }
-    std::ranges::sort(machine.lanes, {}, &MachineLane::lane);
-    return machine;
-}
+struct PlanReport : Job::Planned {
+    PlanReport(Job::Planned planned, const Workload& planWorkload, const ModelSummary& model)
+        : Planned(std::move(planned)),
+          workload(planWorkload),
+          fit(layout, machine, workload.plannedShape()),
+          prediction(layout, machine, workload.timedShape()),
+          longest(longestContext(layout, machine, workload, model.positionLimit)) {}
 
-Json planJson(const Plan& plan, const Layout& layout, const Fit& fit, const Prediction& prediction) {
-    std::map<Lane, int64_t> peaks;
+    Workload workload;
+    Fit fit;
+    Prediction prediction;
+    int64_t longest;
+};
+
+Json planJson(const PlanReport& report) {
     std::map<Lane, int64_t> budgets;
-    for (const auto& [lane, use] : fit.lanes()) {
-        if (lane.isDisk()) continue;
-        peaks[lane] = use.total();
-        budgets[lane] = use.budget;
+    Json lanes = Json::object();
+    for (const MachineLane& lane : report.machine.lanes) {
+        const LaneUse& use = report.fit.lanes().at(lane.lane);
+        Json& entry = lanes[lane.lane.key()] = {
+            {"name", lane.name}, {"rates", lane.rates.sourceName()}, {"weight_bytes", use.weights}};
+        if (lane.lane.isDisk()) continue;
+        budgets[lane.lane] = use.budget;
+        entry.update({{"cache_bytes", use.cache},
+                      {"working_bytes", use.working},
+                      {"reserve_bytes", use.reserve},
+                      {"context_bytes", lane.context},
+                      {"needed_bytes", use.total()}});
     }
-    return {{"device_map", toDeviceMap(layout)},
-            {"placements", planToJson(plan)},
-            {"fits", fit.fits()},
-            {"budget_bytes", bytesByLaneToJson(budgets)},
-            {"predicted",
-             {{"prefill_seconds", prediction.prefillSeconds},
-              {"seconds_per_token", prediction.secondsPerToken},
-              {"disk_bytes_per_token", prediction.diskBytesPerToken},
-              {"peak_bytes", bytesByLaneToJson(peaks)}}}};
+    Json predicted = report.prediction.toJson();
+    predicted["peak_bytes"] = bytesByLaneToJson(report.fit.peaks());
+    Json& modules = predicted["modules"] = Json::array();
+    const Outline& outline = report.layout.outline();
+    for (ModuleId id = 0; id < outline.size(); ++id) {
+        if (!outline[id].holdsTensors) continue;
+        modules.push_back(
+            {{"path", outline[id].path},
+             {"prefill_seconds", toNanoseconds(report.prediction.prompt.modules[id].total())},
+             {"seconds_per_token", toNanoseconds(report.prediction.token.modules[id].total())}});
+    }
+    Json json = {{"device_map", toDeviceMap(report.layout)},
+                 {"placements", planToJson(report.plan)},
+                 {"fits", report.fit.fits()},
+                 {"longest_context", report.longest},
+                 {"budget_bytes", bytesByLaneToJson(budgets)},
+                 {"lanes", std::move(lanes)}};
+    json["predicted"] = std::move(predicted);
+    return json;
 }
 
-std::string planText(const Layout& layout, const Machine& machine, const Fit& fit,
-                     const Prediction& prediction, const RunShape& shape) {
-    std::vector<std::vector<std::string>> cards{{"modules", "lane", "runs on", "size"}};
-    for (const Card& card : cardsOf(layout)) {
-        cards.push_back({card.title, card.placement.lane.label(), card.placement.runsOn.label(),
-                         formatBytes(card.bytes)});
+std::string cardTable(const PlanReport& report) {
+    std::vector<std::vector<std::string>> rows{
+        {"modules", "lane", "runs on", "stored as", "size", "per token"}};
+    for (const Card& card : cardsOf(report.layout)) {
+        double seconds = 0;
+        for (const ModuleId id : card.modules) seconds += report.prediction.token.modules[id].total();
+        const Placement& placement = card.placement;
+        rows.push_back({card.title + (placement.pinned ? " (pinned)" : ""), placement.lane.label(),
+                        placement.runsOn.label(), std::string(nameOf(placement.precision)),
+                        formatBytes(card.bytes), formatSeconds(seconds)});
     }
-    std::vector<std::vector<std::string>> lanes{
-        {"predicted", "weights", "cache", "working", "peak", "budget"}};
-    for (const MachineLane& lane : machine.lanes) {
-        const LaneUse& use = fit.lanes().at(lane.lane);
-        auto& row = lanes.emplace_back();
-        row = {lane.lane.label() + (lane.simulated ? " (simulated)" : ""), formatBytes(use.weights)};
+    return formatTable(rows, 4);
+}
+
+std::string laneTable(const PlanReport& report) {
+    std::vector<std::vector<std::string>> rows{
+        {"predicted", "", "weights", "cache", "working", "needed", "budget"}};
+    for (const MachineLane& lane : report.machine.lanes) {
+        const LaneUse& use = report.fit.lanes().at(lane.lane);
+        auto& row = rows.emplace_back();
+        row = {lane.lane.label(), lane.lane.isDisk() ? "" : lane.name, formatBytes(use.weights)};
         if (lane.lane.isDisk()) continue;
-        for (const int64_t bytes : {use.cache, use.working, use.total(), use.budget})
+        for (const int64_t bytes : {use.cache, use.working + use.reserve, use.total(), use.budget})
             row.push_back(formatBytes(bytes));
     }
-    return concat(formatTable(cards, 3), "\n", formatTable(lanes, 1), "\n",
-                  fit.fits() ? "Fits" : "Does not fit", " with a batch of ", shape.batch, " and ",
-                  shape.context(), " tokens of context.", fit.fits() ? "" : " " + fit.describeShortfall(),
-                  "\nPredicted roughly, from typical hardware: ", formatSeconds(prediction.prefillSeconds),
-                  " for a prompt that long, then ", formatSeconds(prediction.secondsPerToken),
-                  " per token.\n");
+    return formatTable(rows, 2);
+}
+
+std::string verdictText(const PlanReport& report) {
+    const std::string workload = concat(" with a batch of ", report.workload.batch, " and ",
+                                        report.workload.context, " tokens of context.");
+    const std::string longest = report.longest > 0 ? concat(" The longest context that fits this plan is ",
+                                                            report.longest, " tokens.")
+                                                   : "";
+    if (report.fit.fits()) return concat("Fits", workload, longest);
+    if (!report.isBestPossible)
+        return concat("Does not fit", workload, " ", report.fit.describeShortfall(), longest);
+    std::vector<std::string> budgets;
+    for (const Lane lane : report.fit.overBudget())
+        budgets.push_back(
+            concat(lane.key(), "=", (report.fit.lanes().at(lane).total() + mebibyte - 1) / mebibyte, "MiB"));
+    return concat("Does not fit", workload, " No plan does, and this one comes nearest. ",
+                  report.fit.describeShortfall(), " The least that would do is --max-memory ",
+                  join(budgets, ","), ".", longest);
 }
 
 }  // namespace
 
 int planCommand(const Options& options) {
-    if (options.projectFile && !Project::isProjectName(*options.projectFile)) {
-        throw InputError(concat("-o: ", inQuotes(*options.projectFile),
-                                " is not a project's name. End it with ", Project::extension, "."));
-    }
     Job job(options);
-    Project& project = job.project();
-    const int64_t limit = job.model().summary().positionLimit;
-    if (options.context > limit) {
-        throw InputError(
-            concat("--context is past the model's limit of ", limit, " positions. Ask for no more."));
-    }
-    project.workload.context = std::min(project.workload.context, limit);
-
-    const Machine machine = withBudgetedGpus(job.machine(), project.machine);
-    const RunShape shape = project.workload.plannedShape();
-    const Plan plan = job.choosePlan(machine, shape);
-    const Layout layout(job.model().outline(), plan, job.planSource());
-    layout.requireLanes(machine);
-    const Fit fit(layout, machine, shape);
-    const Prediction prediction = predict(layout, shape);
-
-    if (options.projectFile) {
-        if (plan != project.active().plan) project.active() = {project.active().name, plan, nullptr};
-        project.save(pathFromUtf8(*options.projectFile));
-    }
+    Job::Planned planned = job.plan();
+    const PlanReport report(std::move(planned), job.project().workload, job.model().summary());
+    job.saveProject(report.plan);
     if (options.json) {
-        printJson(planJson(plan, layout, fit, prediction));
-    } else {
-        print(planText(layout, machine, fit, prediction, shape));
+        printJson(planJson(report));
+        return exitDone;
     }
+    const bool isUnmeasured = report.machine.describedAs.empty() &&
+                              report.machine.ratesOf(Lane::cpu()).source == Rates::Source::Typical;
+    print(concat(cardTable(report), "\n", laneTable(report), "\n", verdictText(report), "\nPredicted ",
+                 report.prediction.describeBasis(), ": ", report.prediction.describe(), ".\n",
+                 isUnmeasured ? "'layerlane-cli calibrate' measures this machine's rates.\n" : ""));
+    return exitDone;
+}
+
+int exportCommand(const Options& options) {
+    Job job(options);
+    const Job::Planned planned = job.plan();
+    const Workload& workload = job.project().workload;
+    const Prediction prediction(planned.layout, planned.machine, workload.timedShape());
+    Export result =
+        exportPlan(parseExportFormat(options.exportFormat).value_or(ExportFormat::Accelerate),
+                   {planned.layout, prediction, job.project().model, job.model().summary().dtype});
+    if (const Fit fit(planned.layout, planned.machine, workload.plannedShape()); !fit.fits())
+        warn("The plan does not fit. " + fit.describeShortfall());
+    for (const std::string& note : result.notes) warn(note);
+    // A device map is JSON already.
+    if (options.json && options.exportFormat != "accelerate") {
+        printJson({{"text", result.text}, {"notes", result.notes}});
+    } else {
+        print(result.text);
+    }
+    return exitDone;
+}
+
+int calibrateCommand(const Options& options) {
+    Engine engine(options.threads);
+    if (!options.model.empty())
+        engine.open(Project::fromArgument(options.model).model, ProgressLine().progress());
+    engine.calibrate(Measure::Everything, {}, ProgressLine().progress());
+    if (options.json) {
+        printJson({{"lanes", engine.machine().toJson()}});
+        return exitDone;
+    }
+    const auto perSecond = [](double rate, const char* unit) {
+        return rate > 1 ? concat(formatNumber(rate / 1e9), " G", unit, "/s") : "";
+    };
+    std::vector<std::vector<std::string>> rows{
+        {"lane", "rates", "reading", "copying", "fp32", "16-bit", "each call"}};
+    for (const auto& lane : engine.machine().lanes) {
+        const Rates& rates = lane.rates;
+        rows.push_back({lane.lane.label(), rates.sourceName(), perSecond(rates.bytesPerSecond, "B"),
+                        perSecond(rates.copyBytesPerSecond, "B"),
+                        perSecond(rates.operationsPerSecond, "FLOP"),
+                        perSecond(rates.halfOperationsPerSecond, "FLOP"),
+                        lane.lane.isDisk() ? "" : formatSeconds(rates.callSeconds)});
+    }
+    print(formatTable(rows, 2));
     return exitDone;
 }
 

@@ -10,40 +10,44 @@
 #include "core/engine/run_model.h"
 #include "core/engine/verify.h"
 #include "core/nn/dtypes.h"
+#include "core/plan/fit.h"
 
 namespace layerlane::cli {
 namespace {
 
-std::string layerTable(const RunProfile& profile, const Layout& layout) {
+std::string layerTable(const RunProfile& profile, const Layout& layout, const Prediction& prediction) {
     const Outline& outline = layout.outline();
-    std::vector<std::vector<std::string>> rows{
-        {"layer", "lane", "runs on", "compute", "transfer", "disk wait", "weights", "cache", "activations"}};
+    std::vector<std::vector<std::string>> rows{{"layer", "lane", "runs on", "compute", "transfer",
+                                                "disk wait", "predicted", "weights", "cache", "activations"}};
     for (const ModuleId id : outline.layers()) {
         const ModuleTimes times = profile[id].times(profile.latestPhase());
         const ModuleMemory& memory = profile[id].memory;
         const auto lane = layout.laneOf(id);
-        rows.push_back({outline[id].path, lane ? lane->label() : "mixed", layout[id].runsOn.label(),
-                        formatSeconds(times.compute), formatSeconds(times.transfer),
-                        formatSeconds(times.disk), formatBytes(memory.weights), formatBytes(memory.cache),
-                        formatBytes(memory.activations)});
+        rows.push_back(
+            {outline[id].path, lane ? lane->label() : "mixed", layout[id].runsOn.label(),
+             formatSeconds(times.compute), formatSeconds(times.transfer), formatSeconds(times.disk),
+             formatSeconds(prediction[profile.latestPhase()].modules[id].total()),
+             formatBytes(memory.weights), formatBytes(memory.cache), formatBytes(memory.activations)});
     }
     return formatTable(rows, 3);
 }
 
 std::string runText(const ModelSummary& model, const RunResult& result, const RunProfile& profile,
-                    const Layout& layout) {
+                    const Layout& layout, const Fit& fit, const Prediction& prediction) {
     std::vector<std::string> peaks;
     peaks.reserve(result.peakBytes.size());
     for (const auto& [lane, bytes] : result.peakBytes)
-        peaks.push_back(concat(lane.label(), " ", formatBytes(bytes)));
+        peaks.push_back(concat(lane.label(), " ", formatBytes(bytes), " (predicted ",
+                               formatBytes(fit.lanes().at(lane).peak()), ")"));
     const std::string layers =
         profile.isEmpty()
             ? ".\n"
             : concat("; times are for ",
                      profile.latestPhase() == Phase::Prompt ? "the prompt" : "one generated token", ".\n\n",
-                     layerTable(profile, layout));
+                     layerTable(profile, layout, prediction));
     return concat("\n\n", model.describe(), "\nFigures are ", result.kindOfFigures(), layers, "\n",
-                  result.describe(), "\nPeak memory: ", join(peaks, ", "), "\n");
+                  result.describe(), "\nPredicted ", prediction.describeBasis(), ": ", prediction.describe(),
+                  "\nPeak memory: ", join(peaks, ", "), "\n");
 }
 
 /// Joins the steps along the positions, with no second copy in memory.
@@ -74,7 +78,8 @@ int runCommand(const Options& options) {
     OpenModel& model = job.model();
     checkOutputFile(options.outputsFile, model);
     checkOutputFile(options.traceFile, model);
-    const RunInputs inputs = job.prepareRun();
+    checkOutputFile(options.projectFile, model);
+    const Job::Prepared run = job.prepareRun();
 
     RunProfile profile(model.outline().size());
     std::vector<ModuleSample> trace;
@@ -87,24 +92,29 @@ int runCommand(const Options& options) {
     if (options.noProfile) listeners.samples = nullptr;
     if (options.outputsFile) listeners.logits = [&](const at::Tensor& step) { logits.push_back(step); };
     if (!options.json) listeners.text = &print;
-    const RunResult result = runModel(model, inputs, listeners);
+    const RunResult result = runModel(model, run.inputs, listeners);
 
-    const Layout layout(model.outline(), planInForce(model));
+    const Layout& layout = run.layout;
+    const Fit fit(layout, run.machine, run.inputs.shape());
+    const Prediction prediction(layout, run.machine, run.inputs.shape());
+    if (options.projectFile) job.saveProject(run.plan, storedReport(result, profile, layout, prediction));
     if (options.outputsFile) saveLogits(pathFromUtf8(*options.outputsFile), logits);
     if (options.traceFile) writeTextFile(pathFromUtf8(*options.traceFile), dumpJson(traceOf(trace, layout)));
     if (options.json) {
-        Json report = runReport(result, profile, layout, model.outline().subtree(rootModule));
+        Json report = runReport(result, profile, layout, prediction, model.outline().subtree(rootModule));
+        report["predicted"]["peak_bytes"] = bytesByLaneToJson(fit.peaks());
         report["random_weights"] = model.summary().randomWeights;
         printJson(report);
     } else {
-        print(runText(model.summary(), result, profile, layout));
+        print(runText(model.summary(), result, profile, layout, fit, prediction));
     }
     return exitDone;
 }
 
 int verifyCommand(const Options& options) {
     Job job(options);
-    const Verdict verdict = verifyPlan(job.model(), job.prepareRun(), job.machine());
+    const Job::Prepared run = job.prepareRun();
+    const Verdict verdict = verifyPlan(job.model(), run.inputs, run.machine);
     if (options.json) {
         printJson(verdict.toJson());
     } else {

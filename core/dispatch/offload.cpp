@@ -56,9 +56,7 @@ Dispatcher loadAndDispatch(Module& model, const std::filesystem::path& checkpoin
 }
 
 Plan parseDeviceMap(Module& model, const std::string& json) {
-    const std::string source = "The device map";
-    const Json map = parseJson(json, source);
-    return planFromDeviceMap(JsonView(map, source), outlineOf(model));
+    return readDeviceMap(json, "The device map", outlineOf(model));
 }
 
 class PipelineOffload::Mover final : public Hook {

@@ -25,7 +25,7 @@ Dispatcher diskOffload(Module& model, const std::filesystem::path& folder, std::
 Dispatcher loadAndDispatch(Module& model, const std::filesystem::path& checkpoint, const Plan& plan,
                            DispatchOptions options = {});
 
-/// The plan that a device map in accelerate's JSON means for this model.
+/// The plan that a device map in accelerate's JSON, or as a Python dict, means for this model.
 Plan parseDeviceMap(Module& model, const std::string& json);
 
 /// Keeps one model of a chain on the CPU until it is called. It then moves to its device, and stays until the

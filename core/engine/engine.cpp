@@ -9,6 +9,7 @@
 #include "core/device/gpu_backend.h"
 #include "core/device/host_allocator.h"
 #include "core/device/memory.h"
+#include "core/engine/rate_probes.h"
 #include "core/plan/fit.h"
 #include "core/platform/system.h"
 
@@ -60,6 +61,19 @@ Engine::~Engine() {
     if (!simulatedGpus_.empty()) simulateGpus({});
 }
 
+void Engine::calibrate(Measure measure, const MachineSettings& settings, const Progress& progress) {
+    // While simulated GPUs stand in for the real ones, those cannot be reached.
+    MachineSettings limits = settings.forRunningOn(machine_);
+    if (!simulatedGpus_.empty()) limits.simulatedGpus = simulatedGpus_;
+    layerlane::calibrate(machine_, machine_.with(limits),
+                         model_ ? model_->tensors() : std::vector<TensorLocation>(), measure, progress);
+}
+
+Measure Engine::worthMeasuring() const {
+    return model_ && model_->outline()[rootModule].bytes >= smallestProbedCheckpoint ? Measure::WhatIsMissing
+                                                                                     : Measure::Never;
+}
+
 OpenModel& Engine::open(const ModelReference& reference, const Progress& progress) {
     auto opened = std::make_unique<OpenModel>(reference, progress);
     close();
@@ -76,10 +90,11 @@ void Engine::close() {
     releaseCachedMemory();
 }
 
-void Engine::place(const Plan& plan, const MachineSettings& settings, const RunShape& shape,
+void Engine::place(const Plan& plan, const MachineSettings& planned, const RunShape& shape,
                    const std::string& source, const Progress& progress) {
     if (!model_) throw Error("No model is open.");
     Dispatcher& dispatcher = model_->dispatcher();
+    const MachineSettings settings = planned.forRunningOn(machine_);
     const Machine machine = machine_.with(settings);
     const Layout layout(model_->outline(), plan, source);
     layout.requireLanes(machine);

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "core/engine/calibration.h"
 #include "core/engine/open_model.h"
 #include "core/plan/machine.h"
 #include "core/plan/workload.h"
@@ -21,6 +22,11 @@ public:
     /// As it was before any model was loaded.
     const Machine& machine() const { return machine_; }
 
+    /// Gives machine() its measured rates, and those of the open model's disk.
+    void calibrate(Measure measure, const MachineSettings& settings = {}, const Progress& progress = {});
+    /// What is worth a few seconds before the open model is planned: nothing, if it is tiny.
+    Measure worthMeasuring() const;
+
     /// If that fails, the model that was open still is.
     OpenModel& open(const ModelReference& reference, const Progress& progress = {});
     /// Opens it unless it is open.
@@ -29,7 +35,7 @@ public:
 
     /// Puts `plan` in force for the open model, having checked that the machine has its lanes and the memory
     /// for a run of this shape. `source` names the plan in errors.
-    void place(const Plan& plan, const MachineSettings& settings, const RunShape& shape,
+    void place(const Plan& plan, const MachineSettings& planned, const RunShape& shape,
                const std::string& source = "The plan", const Progress& progress = {});
 
 private:

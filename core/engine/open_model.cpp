@@ -45,6 +45,7 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress) : refer
     ModelFiles files(reference_, progress);
     config_ = files.folder().config();
     configName_ = utf8(files.folder().configFile());
+    options_.dtype = chooseDType(reference_.dtype, JsonView(config_, configName_), {});
     // Built once before fetching, so that a config which cannot run costs no download.
     module_ = buildTwin();
 
@@ -52,8 +53,10 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress) : refer
     const TensorIndex none;
     const TensorIndex& tensors = checkpoint ? checkpoint->tensors : none;
     const JsonView config(config_, configName_);
-    options_ = {chooseDType(reference_.dtype, config, tensors), tiesHold(*module_, tensors)};
-    module_ = buildTwin();
+    const ModelOptions guessed = options_;
+    options_ = {chooseDType(reference_.dtype, config, tensors),
+                tensors.empty() || tiesHold(*module_, tensors)};
+    if (options_.dtype != guessed.dtype || !options_.allowTies) module_ = buildTwin();
 
     const bool isDemo = reference_.kind == ModelReference::Kind::Demo;
     summary_ = {config["model_type"].text(),
@@ -80,7 +83,7 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress) : refer
     files_ = {files.folder().configFile(), files.folder().folder() / model_file::generationConfig,
               tokenizerFile_};
     if (checkpoint) files_.insert(checkpoint->file);
-    for (const auto& [name, tensor] : tensors) files_.insert(tensor.file->path());
+    for (const auto& [name, tensor] : tensors) files_.insert(tensors_.emplace_back(tensor).file->path());
     if (isDemo) tokenizer();  // Its files are deleted on return.
 }
 

@@ -8,6 +8,7 @@
 
 #include "core/base/progress.h"
 #include "core/checkpoint/model_reference.h"
+#include "core/checkpoint/tensor_index.h"
 #include "core/dispatch/dispatcher.h"
 #include "core/models/families.h"
 #include "core/plan/model_summary.h"
@@ -26,6 +27,8 @@ public:
     const std::vector<int64_t>& stopTokens() const { return stopTokens_; }
     CausalLm& module() const { return *module_; }
 
+    /// Where its weights lie; empty if it has none.
+    const std::vector<TensorLocation>& tensors() const { return tensors_; }
     /// Whether `path` is, or leads to, one of the files that make up the model.
     bool ownsFile(const std::filesystem::path& path) const;
 
@@ -49,6 +52,7 @@ private:
     ModelSummary summary_;
     std::vector<int64_t> stopTokens_;
     std::set<std::filesystem::path> files_;
+    std::vector<TensorLocation> tensors_;
     std::filesystem::path tokenizerFile_;
     std::optional<Tokenizer> tokenizer_;
     std::shared_ptr<WeightSource> weights_;

@@ -96,7 +96,9 @@ public:
     }
 
     EventBody operator()(const protocol::Open& open) {
-        return protocol::Opened{engine_.open(open.model, progress_).summary()};
+        const OpenModel& model = engine_.open(open.model, progress_);
+        engine_.calibrate(engine_.worthMeasuring(), open.machine, progress_);
+        return protocol::Opened{model.summary(), engine_.machine()};
     }
 
     EventBody operator()(const protocol::Run& run) {
@@ -108,8 +110,9 @@ public:
 
     EventBody operator()(const protocol::Verify& verify) {
         OpenModel& model = engine_.use(verify.model, progress_);
-        return protocol::Verified{verifyPlan(model, prepare(model, verify, "Verifying"),
-                                             engine_.machine().with(verify.machine), progress_)};
+        return protocol::Verified{
+            verifyPlan(model, prepare(model, verify, "Verifying"),
+                       engine_.machine().with(verify.machine.forRunningOn(engine_.machine())), progress_)};
     }
 
     EventBody operator()(const protocol::Stop& /*stop*/) { return protocol::Stopped(); }
@@ -131,10 +134,10 @@ private:
     RunInputs prepare(OpenModel& model, const protocol::Job& job, const std::string& stage) {
         model.requireWeights();
         RunInputs inputs = RunInputs::fromWorkload(model, job.workload);
-        const Plan plan =
-            job.plan.entries().empty()
-                ? fillInOrder(model.outline(), engine_.machine().with(job.machine), inputs.shape())
-                : job.plan;
+        const Plan plan = job.plan.entries().empty()
+                              ? makePlan(model.outline(), engine_.machine().with(job.machine),
+                                         {inputs.shape(), inputs.shape()})
+                              : job.plan;
         engine_.place(plan, job.machine, inputs.shape(), "The plan", progress_);
         progress_.report(stage, 0, 0);
         return inputs;

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "core/kernels/rows.h"
+#include "core/plan/stored_form.h"
 
 namespace layerlane {
 
@@ -38,8 +39,5 @@ std::unique_ptr<Product> startSumOfRows(const at::Tensor& input, int64_t outputs
 /// LibTorch's product, on tiles of so many elements in the input's dtype.
 std::unique_ptr<Product> startTiledProduct(const at::Tensor& input, int64_t outputs, const at::Tensor& bias,
                                            Product::RowIs rowIs, int64_t tileElements);
-
-/// From so many tokens on, widening a tile of the weight once beats widening it in registers for every three.
-constexpr int64_t manyTokens = 12;
 
 }  // namespace layerlane

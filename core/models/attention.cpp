@@ -46,7 +46,8 @@ ModuleDemands CausalAttention::attentionDemands() const {
             .outputBytes = config_.bytes(config_.hidden),
             .cpuWorkingBytes = config_.bytes(projected + queries) + widened + 4 * queries + 4 * config_.heads,
             .gpuWorkingBytes = config_.bytes(projected + repeated + 2 * queries) + 4 * config_.heads,
-            .operationsPerPair = 4 * queries};
+            .operationsPerPair = 4 * queries,
+            .operators = 10};
 }
 
 at::Tensor CausalAttention::splitHeads(const at::Tensor& projected) const {

@@ -28,7 +28,8 @@ ModuleDemands DecoderBlock::demands() const {
         .outputBytes = hidden,
         .cpuWorkingBytes = 3 * hidden,
         .gpuWorkingBytes = 3 * hidden,
-        .heldBytes = {{attention_->name(), hidden}, {mlpNorm_->name(), hidden}, {mlp_->name(), 2 * hidden}}};
+        .heldBytes = {{attention_->name(), hidden}, {mlpNorm_->name(), hidden}, {mlp_->name(), 2 * hidden}},
+        .operators = 3};
 }
 
 Value DecoderBlock::forward(Arguments& arguments) {
@@ -81,8 +82,9 @@ CausalLm::CausalLm(std::string className, const std::string& stackName, std::uni
 ModuleDemands CausalLm::demands() const {
     // Ids, positions and padding in a few copies; and rotary tables, in the making or copied to where they
     // are used.
-    const int64_t small = 64 + 24 * config_.headSize;
-    return {.heldBytes = {{stack_.name(), small}}};
+    constexpr int64_t indices = 64;
+    const int64_t small = indices + 24 * config_.headSize;
+    return {.heldBytes = {{stack_.name(), small}, {head_.name(), indices}}, .operators = 15};
 }
 
 Value CausalLm::forward(Arguments& arguments) {
@@ -95,7 +97,8 @@ Value CausalLm::forward(Arguments& arguments) {
 }
 
 std::unique_ptr<Module> makeDropout() {
-    return std::make_unique<Function>("Dropout", [](const at::Tensor& input) { return input; });
+    return std::make_unique<Function>(
+        "Dropout", [](const at::Tensor& input) { return input; }, ModuleDemands{.operators = 0});
 }
 
 }  // namespace layerlane

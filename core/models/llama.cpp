@@ -57,7 +57,8 @@ public:
         const int64_t queries = query_.demands().outputBytes;
         const int64_t keys = key_.demands().outputBytes;
         ModuleDemands demands = attentionDemands();
-        // Rotating takes two and a half copies.
+        // Rotating takes two and a half copies, and five operators.
+        demands.operators += 10;
         const int64_t rotating = std::max(4 * queries, queries + 4 * keys);
         demands.cpuWorkingBytes = std::max(demands.cpuWorkingBytes, rotating);
         demands.gpuWorkingBytes = std::max(demands.gpuWorkingBytes, rotating);

@@ -46,6 +46,7 @@ ModuleDemands Linear::demands() const {
             .outputBytes = output,
             .cpuWorkingBytes = 4 * inputs + output,
             .gpuWorkingBytes = output,
+            .operators = 2,
             .takesRows = true};
 }
 
@@ -82,6 +83,7 @@ ModuleDemands Conv1D::demands() const {
             .outputBytes = output,
             .cpuWorkingBytes = 4 * outputs + std::max(4 * inputs, narrowed),
             .gpuWorkingBytes = output,
+            .operators = 3,
             .takesRows = true};
 }
 
@@ -137,8 +139,11 @@ ModuleDemands RmsNorm::demands() const {
     const int64_t elements = groups_ * weight_.peek().numel();
     const int64_t output = bytesLike(weight_, elements);
     const int64_t working = 8 * elements + 16 * groups_;
-    return {
-        .inputBytes = output, .outputBytes = output, .cpuWorkingBytes = working, .gpuWorkingBytes = working};
+    return {.inputBytes = output,
+            .outputBytes = output,
+            .cpuWorkingBytes = working,
+            .gpuWorkingBytes = working,
+            .operators = 6};
 }
 
 Value RmsNorm::forward(Arguments& arguments) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/module_path.h"
+#include "core/plan/python_literal.h"
 
 namespace layerlane {
 namespace {
@@ -45,6 +46,13 @@ Plan planFromDeviceMap(const JsonView& map, const Outline& outline) {
         }
         plan.set(owner->path, placement);
     }
+    return plan;
+}
+
+Plan readDeviceMap(std::string_view text, const std::string& source, const Outline& outline) {
+    const Json map = parseDeviceMapText(text, source);
+    Plan plan = planFromDeviceMap(JsonView(map, source), outline);
+    const Layout checked(outline, plan, source);
     return plan;
 }
 

@@ -9,6 +9,9 @@ namespace layerlane {
 /// map names, and on the CPU if it names none.
 Plan planFromDeviceMap(const JsonView& map, const Outline& outline);
 
+/// The same, from JSON or a Python dict. `source` names the text in errors.
+Plan readDeviceMap(std::string_view text, const std::string& source, const Outline& outline);
+
 /// Complete, non-overlapping module keys. The lanes are the layout's; where things run is accelerate's
 /// choice.
 Json toDeviceMap(const Layout& layout);

@@ -53,6 +53,14 @@ Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
     }
 }
 
+std::map<Lane, int64_t> Fit::peaks() const {
+    std::map<Lane, int64_t> peaks;
+    for (const auto& [lane, use] : lanes_) {
+        if (!lane.isDisk()) peaks[lane] = use.peak();
+    }
+    return peaks;
+}
+
 std::vector<Lane> Fit::overBudget() const {
     std::vector<Lane> over;
     for (const auto& [lane, use] : lanes_) {
@@ -70,6 +78,15 @@ std::string Fit::describeShortfall() const {
                                    formatBytes(use.budget), "."));
     }
     return join(sentences, " ");
+}
+
+int64_t longestContext(const Layout& layout, const Machine& machine, Workload workload, int64_t limit) {
+    int64_t fitting = 0;
+    int64_t tooLong = std::min(limit, RunShape::mostTokens) + 1;
+    for (workload.context = tooLong - 1; workload.context > fitting;
+         workload.context = fitting + (tooLong - fitting) / 2)
+        (Fit(layout, machine, workload.plannedShape()).fits() ? fitting : tooLong) = workload.context;
+    return fitting;
 }
 
 }  // namespace layerlane

@@ -33,6 +33,8 @@ public:
 
     /// Every lane of the machine, and any other that the layout uses.
     const std::map<Lane, LaneUse>& lanes() const { return lanes_; }
+    /// Of all but the disk.
+    std::map<Lane, int64_t> peaks() const;
     std::vector<Lane> overBudget() const;
     bool fits() const { return overBudget().empty(); }
     /// One sentence for each lane that is over its budget.
@@ -41,6 +43,10 @@ public:
 private:
     std::map<Lane, LaneUse> lanes_;
 };
+
+/// The most tokens, up to `limit`, that the layout has room for in each of the workload's sequences; 0 if
+/// none.
+int64_t longestContext(const Layout& layout, const Machine& machine, Workload workload, int64_t limit);
 
 /// The keys and values that the module itself keeps in a run.
 int64_t cacheBytes(const ModuleDemands& demands, const RunShape& shape);

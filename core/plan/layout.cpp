@@ -49,7 +49,7 @@ Plan rewritten(Plan plan, const Layout& layout, const std::vector<ModuleId>& mod
 }  // namespace
 
 Layout::Layout(const Outline& outline, const Plan& plan, const std::string& source)
-    : outline_(&outline), source_(source), placements_(outline.size()), uniform_(outline.size(), true) {
+    : outline_(&outline), source_(source), placements_(outline.size()) {
     checkEntries(outline, plan, source);
     for (ModuleId id = 0; id < outline.size(); ++id) {
         const OutlineModule& module = outline[id];
@@ -61,6 +61,27 @@ Layout::Layout(const Outline& outline, const Plan& plan, const std::string& sour
         }
         placements_[id] = *placement;
     }
+    placeModulesWithoutTensors(plan);
+}
+
+Layout Layout::of(const Outline& outline, std::vector<Placement> placements) {
+    Layout layout;
+    layout.outline_ = &outline;
+    layout.source_ = "The plan";
+    layout.placements_ = std::move(placements);
+    layout.placeModulesWithoutTensors({});
+    return layout;
+}
+
+Plan Layout::toPlan() const {
+    Plan plan;
+    for (const ModuleId id : uniformParts()) plan.set((*outline_)[id].path, placements_[id]);
+    return plan;
+}
+
+void Layout::placeModulesWithoutTensors(const Plan& plan) {
+    const Outline& outline = *outline_;
+    uniform_.assign(outline.size(), true);
     for (ModuleId id = outline.size(); id-- > 0;) {
         bool placed = !outline[id].tensors.empty();
         for (const ModuleId child : outline[id].children) {

@@ -18,6 +18,13 @@ public:
     /// plan in those errors.
     Layout(const Outline& outline, const Plan& plan, const std::string& source = "The plan");
 
+    /// From a placement for each module, of which those of modules without tensors are ignored.
+    static Layout of(const Outline& outline, std::vector<Placement> placements);
+
+    /// The shortest plan that gives this layout.
+    Plan toPlan() const;
+
+    const std::vector<Placement>& placements() const { return placements_; }
     const Outline& outline() const { return *outline_; }
     const Placement& operator[](ModuleId id) const { return placements_[id]; }
 
@@ -35,7 +42,10 @@ public:
     void requireLanes(const Machine& machine) const;
 
 private:
-    const Outline* outline_;
+    Layout() = default;
+    void placeModulesWithoutTensors(const Plan& plan);
+
+    const Outline* outline_ = nullptr;
     std::string source_;
     std::vector<Placement> placements_;
     std::vector<bool> uniform_;

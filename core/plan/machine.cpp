@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
+#include "core/plan/machine_description.h"
 
 namespace layerlane {
 namespace {
@@ -22,49 +23,90 @@ int64_t defaultBudget(int64_t free) {
     return free / 10 * 9;
 }
 
-int64_t readSize(const JsonView& view) {
-    if (!view.json().is_string()) return view.integer();
-    try {
-        return parseSize(view.text());
-    } catch (const InputError&) {
-        view.expect("a size such as \"8GiB\"");
+int64_t contextOn(int64_t capacity) {
+    return std::min(cudaContextBytes, capacity / 8);
+}
+
+MachineDescription descriptionIn(const MachineSettings& settings) {
+    return MachineDescription::fromJson(JsonView(settings.described, "The machine"));
+}
+
+Machine describedMachine(const MachineDescription& description, const Machine& computer) {
+    Machine machine{.describedAs = description.name.empty() ? "described machine" : description.name};
+    for (const DescribedDevice& gpu : description.gpus)
+        machine.lanes.push_back(MachineLane::describedGpu(machine.gpuCount(), gpu.name, gpu.memory,
+                                                          gpu.rates(Rates::typicalGpu())));
+    for (MachineLane lane : computer.lanes) {
+        if (lane.lane.isCpu() && description.cpu) {
+            lane.name = concat("described, ", formatBytes(description.cpu->memory));
+            lane.capacity = description.cpu->memory;
+            lane.budget = defaultBudget(lane.capacity);
+            lane.rates = description.cpu->rates(lane.rates);
+        }
+        if (lane.lane.isDisk() && description.diskGigabytesPerSecond) {
+            lane.rates.bytesPerSecond = *description.diskGigabytesPerSecond * 1e9;
+            lane.rates.source = Rates::Source::Described;
+        }
+        if (!lane.lane.isGpu()) machine.lanes.push_back(lane);
     }
+    return machine;
 }
 
 }  // namespace
 
 MachineLane MachineLane::simulatedGpu(int index, int64_t capacity) {
-    return {Lane::gpu(index),
-            "simulated, " + formatBytes(capacity),
-            capacity,
-            capacity - std::min(cudaContextBytes, capacity / 8),
-            0,
-            0,
-            true};
+    return {.lane = Lane::gpu(index),
+            .name = "simulated, " + formatBytes(capacity),
+            .capacity = capacity,
+            .budget = capacity - contextOn(capacity),
+            .simulated = true,
+            .rates = Rates::typicalGpu(),
+            .context = contextOn(capacity)};
+}
+
+MachineLane MachineLane::describedGpu(int index, const std::string& name, int64_t capacity,
+                                      const Rates& rates) {
+    MachineLane card = gpu(index, name, capacity, capacity - contextOn(capacity));
+    card.name =
+        concat(name, name.empty() ? "" : ", ", formatBytes(capacity), ", ", rates.sourceName(), " figures");
+    card.rates = rates;
+    card.context = contextOn(capacity);
+    return card;
 }
 
 MachineLane MachineLane::gpu(int index, const std::string& name, int64_t capacity, int64_t free) {
-    return {Lane::gpu(index),
-            concat(name, ", ", formatBytes(free), " free"),
-            capacity,
-            defaultBudget(free),
-            0,
-            cudaWorkspaceBytes,
-            false};
+    // No card that needs the workspaces is so small; a rehearsal in miniature may be.
+    return {.lane = Lane::gpu(index),
+            .name = concat(name, ", ", formatBytes(free), " free"),
+            .capacity = capacity,
+            .budget = defaultBudget(free),
+            .workspace = std::min(cudaWorkspaceBytes, capacity / 16),
+            .rates = Rates::typicalGpu()};
 }
 
 MachineLane MachineLane::cpu(int64_t capacity, int64_t available, int threads) {
-    return {Lane::cpu(),
-            concat(threads, threads == 1 ? " thread, " : " threads, ", formatBytes(available), " free"),
-            capacity,
-            defaultBudget(available),
-            cpuReserveBytes,
-            threads * cpuWorkspaceBytesPerThread,
-            false};
+    return {
+        .lane = Lane::cpu(),
+        .name = concat(threads, threads == 1 ? " thread, " : " threads, ", formatBytes(available), " free"),
+        .capacity = capacity,
+        .budget = defaultBudget(available),
+        .reserve = cpuReserveBytes,
+        .workspace = threads * cpuWorkspaceBytesPerThread,
+        .rates = Rates::typicalCpu()};
 }
 
 MachineLane MachineLane::disk() {
-    return {Lane::disk(), "reads the checkpoint in place", 0, 0, 0, 0, false};
+    return {.lane = Lane::disk(), .name = "reads the checkpoint in place", .rates = Rates::typicalDisk()};
+}
+
+MachineSettings MachineSettings::forRunningOn(const Machine& computer) const {
+    MachineSettings settings = *this;
+    settings.described = nullptr;
+    if (described.is_null() || !simulatedGpus.empty()) return settings;
+    const std::vector<DescribedDevice> cards = descriptionIn(*this).gpus;
+    if (std::ssize(cards) <= computer.gpuCount()) return settings;
+    for (const DescribedDevice& card : cards) settings.simulatedGpus.push_back(card.memory);
+    return settings;
 }
 
 std::map<Lane, int64_t> MachineSettings::parseBudgets(const std::string& text) {
@@ -93,13 +135,17 @@ std::vector<int64_t> MachineSettings::parseSimulatedGpus(const std::string& text
 }
 
 Json MachineSettings::toJson() const {
-    return {{"budgets", bytesByLaneToJson(budgets)},
-            {"simulated_gpus", simulatedGpus},
-            {"buffered_reads", bufferedReads}};
+    Json json = {{"budgets", bytesByLaneToJson(budgets)},
+                 {"simulated_gpus", simulatedGpus},
+                 {"buffered_reads", bufferedReads}};
+    if (!described.is_null()) json["described"] = described;
+    return json;
 }
 
 MachineSettings MachineSettings::fromJson(const JsonView& view) {
-    MachineSettings settings{readBytesByLane(view["budgets"]), {}, view["buffered_reads"].flagOr(false)};
+    MachineSettings settings{
+        readBytesByLane(view["budgets"]), {}, view["buffered_reads"].flagOr(false), view["described"].json()};
+    if (view["described"]) MachineDescription::fromJson(view["described"]);
     const JsonView gpus = view["simulated_gpus"];
     for (const JsonView& capacity : gpus.elements()) settings.simulatedGpus.push_back(readSize(capacity));
     if (settings.simulatedGpus.size() > Lane::mostGpus)
@@ -120,18 +166,26 @@ bool Machine::isSimulated() const {
     return std::ranges::any_of(lanes, &MachineLane::simulated);
 }
 
+Rates Machine::ratesOf(Lane lane) const {
+    if (const MachineLane* found = find(lane)) return found->rates;
+    return lane.isGpu() ? Rates::typicalGpu() : lane.isCpu() ? Rates::typicalCpu() : Rates::typicalDisk();
+}
+
 Machine Machine::with(const MachineSettings& settings) const {
-    Machine machine;
-    for (const int64_t capacity : settings.simulatedGpus) {
-        machine.lanes.push_back(MachineLane::simulatedGpu(machine.gpuCount(), capacity));
-    }
-    for (const MachineLane& lane : lanes) {
-        if (settings.simulatedGpus.empty() || !lane.lane.isGpu()) machine.lanes.push_back(lane);
+    Machine machine = settings.described.is_null() ? *this : describedMachine(descriptionIn(settings), *this);
+    machine.bufferedReads = settings.bufferedReads;
+    if (!settings.simulatedGpus.empty()) {
+        std::erase_if(machine.lanes, [](const MachineLane& lane) { return lane.lane.isGpu(); });
+        for (const int64_t capacity : settings.simulatedGpus) {
+            const int index = machine.gpuCount();
+            machine.lanes.insert(machine.lanes.begin() + index, MachineLane::simulatedGpu(index, capacity));
+        }
     }
     for (MachineLane& lane : machine.lanes) {
         const auto budget = settings.budgets.find(lane.lane);
         if (budget == settings.budgets.end() || lane.lane.isDisk()) continue;
-        lane.budget = lane.simulated ? std::min(lane.budget, budget->second) : budget->second;
+        const bool isImagined = lane.simulated || lane.context > 0;
+        lane.budget = isImagined ? std::min(lane.capacity - lane.context, budget->second) : budget->second;
     }
     return machine;
 }
@@ -145,7 +199,8 @@ Json Machine::toJson() const {
                         {"budget", lane.budget},
                         {"reserve", lane.reserve},
                         {"workspace", lane.workspace},
-                        {"simulated", lane.simulated}});
+                        {"simulated", lane.simulated},
+                        {"rates", lane.rates.toJson()}});
     }
     return list;
 }
@@ -155,7 +210,8 @@ Machine Machine::fromJson(const JsonView& view) {
     for (const JsonView& lane : view.elements()) {
         machine.lanes.push_back({readLane(lane["lane"]), lane["name"].text(), lane["capacity"].integer(),
                                  lane["budget"].integer(), lane["reserve"].integer(),
-                                 lane["workspace"].integer(), lane["simulated"].flag()});
+                                 lane["workspace"].integer(), lane["simulated"].flag(),
+                                 Rates::fromJson(lane["rates"])});
     }
     return machine;
 }

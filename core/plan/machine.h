@@ -8,6 +8,7 @@
 
 #include "core/base/json_view.h"
 #include "core/plan/lane.h"
+#include "core/plan/rates.h"
 
 namespace layerlane {
 
@@ -22,13 +23,20 @@ struct MachineLane {
     /// What numerical libraries take from the allocator for themselves.
     int64_t workspace = 0;
     bool simulated = false;
+    Rates rates;
+    /// What CUDA takes of a card that is simulated or described, and no budget can have. A real card's free
+    /// memory is without it already.
+    int64_t context = 0;
 
     /// Everything that a simulated card of this size leaves for tensors.
     static MachineLane simulatedGpu(int index, int64_t capacity);
+    static MachineLane describedGpu(int index, const std::string& name, int64_t capacity, const Rates& rates);
     static MachineLane gpu(int index, const std::string& name, int64_t capacity, int64_t free);
     static MachineLane cpu(int64_t capacity, int64_t available, int threads);
     static MachineLane disk();
 };
+
+struct Machine;
 
 /// What the user changed about the machine. Kept in the project.
 struct MachineSettings {
@@ -37,8 +45,13 @@ struct MachineSettings {
     std::vector<int64_t> simulatedGpus;
     /// Whether the disk lane reads through the page cache rather than past it.
     bool bufferedReads = false;
+    /// A MachineDescription to plan for instead of this computer, as it was written; or null.
+    Json described;
 
     bool operator==(const MachineSettings&) const = default;
+
+    /// For a run on `computer`, which rehearses a described machine's cards if it has too few of its own.
+    MachineSettings forRunningOn(const Machine& computer) const;
 
     /// Reads "0=8GiB,cpu=16GiB".
     static std::map<Lane, int64_t> parseBudgets(const std::string& text);
@@ -52,8 +65,13 @@ struct MachineSettings {
 /// Lanes in order: GPUs, CPU, disk.
 struct Machine {
     std::vector<MachineLane> lanes;
+    bool bufferedReads = false;
+    /// Empty for this computer.
+    std::string describedAs;
 
     const MachineLane* find(Lane lane) const;
+    /// Typical ones for a lane that it lacks.
+    Rates ratesOf(Lane lane) const;
     int gpuCount() const;
     bool isSimulated() const;
 

@@ -37,6 +37,8 @@ struct ModuleDemands {
     std::map<std::string, int64_t> heldBytes;
     /// Attention's arithmetic for each pair of a query and a key.
     int64_t operationsPerPair = 0;
+    /// Roughly how many operators a call of its own runs, each of which takes some time however small.
+    int64_t operators = 1;
     /// It is called on the positions whose logits are wanted, rather than on every token.
     bool makesLogits = false;
     /// Its first weight is a matrix that it takes by rows, so that a lane may slice it or keep it in fewer

@@ -32,6 +32,7 @@ Json demandsToJson(const ModuleDemands& demands) {
             {"gpu_working", demands.gpuWorkingBytes},
             {"held", demands.heldBytes},
             {"operations_per_pair", demands.operationsPerPair},
+            {"operators", demands.operators},
             {"makes_logits", demands.makesLogits},
             {"takes_rows", demands.takesRows},
             {"gathers_rows", demands.gathersRows}};
@@ -48,6 +49,7 @@ ModuleDemands demandsFromJson(const JsonView& view) {
             view["gpu_working"].integer(),
             std::move(held),
             view["operations_per_pair"].integer(),
+            view["operators"].integer(),
             view["makes_logits"].flag(),
             view["takes_rows"].flag(),
             view["gathers_rows"].flag()};

@@ -1,63 +1,222 @@
 #include "core/plan/prediction.h"
 
 #include <algorithm>
+#include <array>
+#include <set>
+#include <utility>
 
-#include "core/plan/fit.h"
-#include "core/plan/stored_form.h"
+#include "core/base/strings.h"
+#include "core/base/units.h"
+#include "core/plan/module_cost.h"
+#include "core/plan/staging.h"
 
 namespace layerlane {
 namespace {
 
-struct ComputeRates {
-    double bytesPerSecond;
-    double operationsPerSecond;
+using LimitKind = PredictedPass::Limit::Kind;
+
+/// Handing activations from one device to another stalls both.
+constexpr double crossingSeconds = 25e-6;
+/// Direct reads keep part of a core busy, and share the memory bus.
+constexpr double readingInterference = 0.25;
+
+/// The disk lane's ring, as a tank that fills while anything else goes on.
+class RingLevel {
+public:
+    RingLevel(double capacity, double rate) : capacity_(capacity), rate_(rate) {}
+
+    /// Gives how long `seconds` of work that consumes `bytes` must wait for them.
+    double consume(double bytes, double seconds) {
+        const double wait = std::max((bytes - level_) / rate_ - seconds, 0.0);
+        level_ = std::clamp(level_ + rate_ * (seconds + wait) - bytes, 0.0, capacity_);
+        return wait;
+    }
+
+private:
+    double capacity_;
+    double rate_;
+    double level_ = 0;
 };
 
-// A desktop with dual-channel memory, an NVMe drive and a mid-range card on PCIe.
-constexpr ComputeRates typicalCpu{25e9, 150e9};
-constexpr ComputeRates typicalGpu{400e9, 20e12};
-constexpr double typicalDiskBytesPerSecond = 2e9;
-constexpr double typicalUploadBytesPerSecond = 10e9;
+class PassTimer {
+public:
+    PassTimer(const Layout& layout, const Machine& machine, const PassShape& pass, int64_t ring)
+        : layout_(layout),
+          outline_(layout.outline()),
+          pass_(pass),
+          buffered_(machine.bufferedReads),
+          ring_(ring),
+          cpu_(machine.ratesOf(Lane::cpu())),
+          disk_(machine.ratesOf(Lane::disk())),
+          machine_(machine) {}
 
-/// Each module is limited by its arithmetic or by reading its bytes, whichever takes longer.
-double passSeconds(const Layout& layout, const RunShape& shape, int64_t tokens) {
-    double seconds = 0;
-    for (ModuleId id = 0; id < layout.outline().size(); ++id) {
-        const OutlineModule& module = layout.outline()[id];
-        const Placement& placement = layout[id];
-        double bytes = 0;
-        double elements = 0;
-        for (const OutlineTensor& tensor : module.tensors) {
-            bytes += static_cast<double>(tensor.bytes);
-            elements += static_cast<double>(tensor.elements());
+    PredictedPass time() {
+        result_.modules.resize(outline_.size());
+        std::vector<double> reads(outline_.size());
+        for (ModuleId id = 0; id < outline_.size(); ++id) reads[id] = timeWithoutDisk(id);
+        if (result_.diskBytes > 0 && !buffered_) addDiskWaits(reads);
+        for (ModuleId id = outline_.size(); id-- > 1;)
+            result_.modules[outline_[id].parent] += result_.modules[id];
+
+        double longest = -1;
+        for (const auto& [lane, device] : devices_) {
+            for (size_t kind = 0; kind < device.busy.size(); ++kind) {
+                if (device.busy[kind] <= longest) continue;
+                longest = device.busy[kind];
+                result_.limit = {static_cast<LimitKind>(kind), lane};
+            }
         }
-        if (placement.lane.isDisk()) seconds += bytes / typicalDiskBytesPerSecond;
-        if (placement.isStreamed() && placement.runsOn.isGpu())
-            seconds += bytes / typicalUploadBytesPerSecond;
-        if (module.demands.gathersRows) continue;
-
-        const bool lastPositionOnly = module.demands.makesLogits && !shape.allLogits;
-        const auto rows = static_cast<double>(shape.batch * (lastPositionOnly ? 1 : tokens));
-        const ComputeRates& rates = placement.runsOn.isGpu() ? typicalGpu : typicalCpu;
-        seconds +=
-            std::max((bytes + static_cast<double>(cacheBytes(module.demands, shape))) / rates.bytesPerSecond,
-                     2 * elements * rows / rates.operationsPerSecond);
+        return std::move(result_);
     }
-    return seconds;
-}
+
+private:
+    struct Device {
+        Rates rates;
+        /// By kind of limit.
+        std::array<double, 5> busy{};
+
+        double& operator[](LimitKind kind) { return busy[static_cast<size_t>(kind)]; }
+    };
+
+    Device& deviceOf(Lane lane) {
+        const auto found = devices_.find(lane);
+        return found != devices_.end() ? found->second : devices_[lane] = {machine_.ratesOf(lane)};
+    }
+
+    double crossing(Lane from, Lane to, double bytes) {
+        double seconds = 0;
+        for (const Lane lane : {from, to}) {
+            if (from == to || !lane.isGpu()) continue;
+            const double hop = crossingSeconds + bytes / deviceOf(lane).rates.copyBytesPerSecond;
+            deviceOf(lane)[LimitKind::Copying] += hop;
+            seconds += hop;
+        }
+        return seconds;
+    }
+
+    double activationTransfer(ModuleId id) {
+        const OutlineModule& module = outline_[id];
+        const Lane lane = layout_[id].runsOn;
+        const double input = pass_.rowsOf(module) * static_cast<double>(module.demands.inputBytes);
+        const double output = pass_.rowsOf(module) * static_cast<double>(module.demands.outputBytes);
+        if (id == rootModule) return 0;
+        if (outline_[module.parent].role == ModuleRole::Plain) {
+            const Lane caller = layout_[module.parent].runsOn;
+            return crossing(caller, lane, input) + crossing(lane, caller, output);
+        }
+        if (!module.holdsTensors || module.role != ModuleRole::Plain) return 0;
+        return crossing(std::exchange(position_, lane), lane, input) +
+               (module.demands.makesLogits ? crossing(lane, Lane::cpu(), output) : 0);
+    }
+
+    /// Gives the bytes that the module takes from the ring.
+    double timeWithoutDisk(ModuleId id) {
+        const Placement& placement = layout_[id];
+        Device& device = deviceOf(placement.runsOn);
+        const ModuleCost cost(outline_[id], placement, device.rates, pass_);
+        device[LimitKind::Bandwidth] += cost.memorySeconds;
+        device[LimitKind::Arithmetic] += cost.arithmeticSeconds;
+        device[LimitKind::Overhead] += cost.overheadSeconds;
+
+        ModuleTimes& times = result_.modules[id];
+        times.compute = cost.seconds();
+        times.transfer = activationTransfer(id);
+        if (placement.isStreamed() && placement.runsOn.isGpu() && cost.fetchedBytes > 0) {
+            // A weight is copied while the GPU computes with the one before it.
+            const double copy =
+                cost.fetchedBytes / device.rates.copyBytesPerSecond + device.rates.callSeconds;
+            device[LimitKind::Copying] += copy;
+            times.transfer += cost.gatheredRows > 0
+                                  ? copy + 2 * crossingSeconds
+                                  : std::max(copy - times.compute, device.rates.callSeconds);
+        }
+        if (!placement.lane.isDisk() || cost.diskBytes == 0) return 0;
+
+        result_.diskBytes += static_cast<int64_t>(cost.diskBytes);
+        const double reading = cost.diskBytes / (buffered_ ? disk_.copyBytesPerSecond : disk_.bytesPerSecond);
+        deviceOf(Lane::disk())[LimitKind::Reading] += reading;
+        // Copying out of the page cache takes the cores that would compute, and gathering is not done ahead.
+        if (buffered_ || cost.gatheredRows > 0) {
+            times.disk = reading + cost.gatheredRows * (buffered_ ? cpu_.callSeconds : disk_.callSeconds);
+            return 0;
+        }
+        times.compute += readingInterference * cost.diskBytes / cpu_.bytesPerSecond;
+        return cost.diskBytes;
+    }
+
+    void addDiskWaits(const std::vector<double>& reads) {
+        // In the prompt's pass the order is not yet known, so only a weight's own slices are read ahead.
+        RingLevel ring(pass_.isPrompt ? 0 : static_cast<double>(ring_), disk_.bytesPerSecond);
+        for (ModuleId id = 0; id < outline_.size() && !pass_.isPrompt; ++id)
+            ring.consume(reads[id], result_.modules[id].total());
+        for (ModuleId id = 0; id < outline_.size(); ++id) {
+            ModuleTimes& times = result_.modules[id];
+            times.disk += ring.consume(reads[id], times.total());
+            if (pass_.isPrompt && reads[id] > 0)
+                times.disk += disk_.callSeconds + std::min(reads[id], 2.0 * mebibyte) / disk_.bytesPerSecond;
+        }
+    }
+
+    const Layout& layout_;
+    const Outline& outline_;
+    PassShape pass_;
+    bool buffered_;
+    int64_t ring_;
+    Rates cpu_;
+    Rates disk_;
+    const Machine& machine_;
+    std::map<Lane, Device> devices_;
+    /// Of the hidden state.
+    Lane position_ = Lane::cpu();
+    PredictedPass result_;
+};
 
 }  // namespace
 
-Prediction predict(const Layout& layout, const RunShape& shape) {
-    Prediction prediction{passSeconds(layout, shape, shape.promptTokens), passSeconds(layout, shape, 1), 0};
+std::string PredictedPass::Limit::describe() const {
+    const std::string device = lane.isGpu() ? lane.label() : "the CPU";
+    const std::array<std::string, 5> phrases{device + "'s memory bandwidth", device + "'s arithmetic",
+                                             "the overhead of small operators on " + device,
+                                             "copying to " + device, "the disk"};
+    return phrases.at(static_cast<size_t>(kind));
+}
+
+Prediction::Prediction(const Layout& layout, const Machine& machine, const RunShape& runShape)
+    : shape(runShape) {
+    std::set<Lane> used;
     for (ModuleId id = 0; id < layout.outline().size(); ++id) {
-        if (!layout[id].lane.isDisk()) continue;
-        for (const OutlineTensor& tensor : layout.outline()[id].tensors) {
-            const StoredForm form(layout.outline()[id], tensor, layout[id]);
-            prediction.diskBytesPerToken += form.isGathered ? form.diskBytes / form.rows : form.diskBytes;
-        }
+        if (id == rootModule || layout[id] != layout[id - 1])
+            used.insert({layout[id].runsOn, layout[id].lane.isDisk() ? Lane::disk() : layout[id].runsOn});
     }
-    return prediction;
+    for (const Lane lane : used) basis = std::min(basis, machine.ratesOf(lane).source);
+
+    const int64_t ring = used.contains(Lane::disk()) ? Staging(layout).ring : 0;
+    prompt = PassTimer(layout, machine, {shape, true}, ring).time();
+    token = PassTimer(layout, machine, {shape, false}, ring).time();
+}
+
+double Prediction::totalSeconds() const {
+    return prompt.seconds() +
+           static_cast<double>(std::max<int64_t>(shape.newTokens - 1, 0)) * token.seconds();
+}
+
+std::string Prediction::describeBasis() const {
+    constexpr std::array phrases{"from typical rates", "from datasheet figures", "from the figures described",
+                                 "from this machine's measured rates", "from rates refined by the last run"};
+    return phrases.at(static_cast<size_t>(basis));
+}
+
+std::string Prediction::describe() const {
+    return concat(formatSeconds(prompt.seconds()), " for the ", shape.promptTokens,
+                  "-token prompt, limited by ", prompt.limit.describe(), "; then ",
+                  formatSeconds(token.seconds()), " per token, limited by ", token.limit.describe());
+}
+
+Json Prediction::toJson() const {
+    return {{"rates", Rates{basis}.sourceName()},      {"prompt_tokens", shape.promptTokens},
+            {"prefill_seconds", prompt.seconds()},     {"seconds_per_token", token.seconds()},
+            {"disk_bytes_per_token", token.diskBytes}, {"prefill_bottleneck", prompt.limit.describe()},
+            {"bottleneck", token.limit.describe()}};
 }
 
 }  // namespace layerlane

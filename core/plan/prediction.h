@@ -1,17 +1,54 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "core/plan/layout.h"
+#include "core/plan/module_times.h"
 #include "core/plan/workload.h"
 
 namespace layerlane {
 
-/// Times from typical hardware rates, not from this machine's: good for comparing plans, rough otherwise.
-struct Prediction {
-    double prefillSeconds = 0;
-    double secondsPerToken = 0;
-    int64_t diskBytesPerToken = 0;
+/// One pass through the model: the prompt's, or a generated token's.
+struct PredictedPass {
+    /// What keeps it from being faster.
+    struct Limit {
+        enum class Kind : uint8_t { Bandwidth, Arithmetic, Overhead, Copying, Reading };
+
+        Kind kind = Kind::Bandwidth;
+        Lane lane;
+
+        /// "the CPU's memory bandwidth", "copying to GPU 0".
+        std::string describe() const;
+    };
+
+    /// By module, children included.
+    std::vector<ModuleTimes> modules;
+    Limit limit;
+    int64_t diskBytes = 0;
+
+    double seconds() const { return modules[rootModule].total(); }
 };
 
-Prediction predict(const Layout& layout, const RunShape& shape);
+/// Times from a machine's rates.
+struct Prediction {
+    Prediction(const Layout& layout, const Machine& machine, const RunShape& runShape);
+
+    RunShape shape;
+    PredictedPass prompt;
+    /// Halfway through the generation, once the disk lane reads ahead.
+    PredictedPass token;
+    /// The least trustworthy of the rates that it rests on.
+    Rates::Source basis = Rates::Source::Refined;
+
+    const PredictedPass& operator[](Phase phase) const { return phase == Phase::Prompt ? prompt : token; }
+    /// The first new token comes with the prompt.
+    double totalSeconds() const;
+    /// "from this machine's measured rates".
+    std::string describeBasis() const;
+    /// The times and what limits them, in a line.
+    std::string describe() const;
+    Json toJson() const;
+};
 
 }  // namespace layerlane

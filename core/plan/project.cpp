@@ -132,7 +132,7 @@ void Project::save(const std::filesystem::path& path) const {
         {"version", formatVersion},
         {"model",
          keepingUnknown(model.toJson(folderOf(path)), loaded["model"], {"path", "hub", "builtin", "dtype"})},
-        {"machine", keepingUnknown(machine.toJson(), loaded["machine"])},
+        {"machine", keepingUnknown(machine.toJson(), loaded["machine"], {"described"})},
         {"workload", keepingUnknown(workload.toJson(), loaded["workload"])},
         {"active_plan", active().name},
         {"plans", std::move(planList)},

@@ -1,6 +1,7 @@
 #include "core/plan/staging.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/plan/stored_form.h"
 #include "core/platform/file.h"
@@ -52,6 +53,7 @@ int64_t conversionBytes(const OutlineTensor& tensor, const StoredForm& form, Lan
 Staging::Staging(const Layout& layout) {
     const Outline& outline = layout.outline();
     RingSizer sizer;
+    std::map<Lane, int64_t> largestUpload;
     for (ModuleId id = 0; id < outline.size(); ++id) {
         const Placement& placement = layout[id];
         const bool uploads = placement.isStreamed() && placement.runsOn.isGpu();
@@ -71,8 +73,11 @@ Staging::Staging(const Layout& layout) {
         }
         if (!uploads || whole == 0) continue;
         Gpu& gpu = gpus[placement.runsOn];
-        // With room for the norms between two matrices.
-        if (whole <= mostOverlap) gpu.overlap = std::max(gpu.overlap, whole + whole / 64);
+        // The second largest, since the largest is often the head, which nothing follows; with room for the
+        // norms between two matrices.
+        int64_t& largest = largestUpload[placement.runsOn];
+        const int64_t second = std::min(whole, std::exchange(largest, std::max(largest, whole)));
+        if (second <= mostOverlap) gpu.overlap = std::max(gpu.overlap, second + second / 64);
         gpu.pinnedBuffer = std::max(gpu.pinnedBuffer, std::min(whole, largestPinnedBuffer));
     }
     ring = sizer.bytes();

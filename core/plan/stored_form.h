@@ -16,6 +16,9 @@ constexpr int64_t sliceRows(int64_t width, int64_t elements = sliceElements) {
     return rows >= 12 ? rows / 12 * 12 : rows > 0 ? rows : 1;
 }
 
+/// From so many tokens on, the CPU widens a tile of a matrix once rather than in registers for every three.
+constexpr int64_t manyTokens = 12;
+
 /// A GPU widens a matrix of reduced precision in tiles of this size.
 constexpr int64_t gpuTileElements = int64_t{1} << 26;
 

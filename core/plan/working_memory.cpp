@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <utility>
 
 #include "core/plan/stored_form.h"
@@ -23,6 +24,23 @@ private:
     std::array<int64_t, Lane::mostGpus + 1> amounts_{};
 };
 
+/// A GPU's copies of streamed weights, which stay until later ones need their room. Matrices are called in the
+/// order of the outline, but norms may not be, so those are taken to stay for as long as they could.
+struct Uploads {
+    std::deque<int64_t> matrices;
+    int64_t matrixBytes = 0;
+    int64_t others = 0;
+
+    /// Gives what the GPU then holds.
+    int64_t add(int64_t matrix, int64_t rest, int64_t overlap) {
+        for (; matrixBytes > overlap; matrices.pop_front()) matrixBytes -= matrices.front();
+        const int64_t held = std::min(matrixBytes + others, overlap) + matrix + rest;
+        if (matrix > 0) matrixBytes += matrices.emplace_back(matrix);
+        others += rest;
+        return held;
+    }
+};
+
 class CallWalk {
 public:
     CallWalk(const Layout& layout, const Staging& staging, const RunShape& shape)
@@ -30,8 +48,7 @@ public:
 
     std::map<Lane, int64_t> peaks() {
         walkStep(shape_.promptTokens, shape_.promptTokens);
-        // By now, earlier steps' weights fill the room that they are allowed.
-        for (const auto& [gpu, needs] : staging_.gpus) uploaded_[gpu] = needs.overlap;
+        for (auto& [gpu, uploads] : uploads_) uploads.others *= 2;
         walkStep(1, shape_.context());
         std::map<Lane, int64_t> peaks{{Lane::cpu(), peak_[Lane::cpu()]}};
         for (int gpu = 0; gpu < Lane::mostGpus; ++gpu) {
@@ -85,11 +102,16 @@ private:
         const int64_t rows = rowsOf(module);
         const Held copy(*this, lane, input.lane != lane ? boundedProduct(demands.inputBytes, rows) : 0);
         const Held borrowed(*this, lane, borrow(id));
-        touch(lane, ownBytes(id, rows));
+        const int64_t own = ownBytes(id, rows);
+        touch(lane, own);
 
         Output output{lane, boundedProduct(demands.outputBytes, rows)};
         if (module.role == ModuleRole::Plain) {
-            for (const ModuleId child : module.children) callFrom(lane, child);
+            for (const ModuleId child : module.children) {
+                callFrom(lane, child);
+                // Again, since a GPU may still hold the child's weights.
+                if (lane.isGpu()) touch(lane, own);
+            }
         } else if (!module.children.empty()) {
             output = callInTurn(id, module.role == ModuleRole::List ? input : Output{lane, 0});
         }
@@ -134,19 +156,18 @@ private:
         if (!placement.isStreamed()) return 0;
         const bool onCpu = placement.runsOn.isCpu();
         int64_t bytes = 0;
+        int64_t matrix = 0;
         for (const OutlineTensor& tensor : outline_[id].tensors) {
             const StoredForm form(outline_[id], tensor, placement);
             if (form.isGathered) continue;
-            const int64_t scales =
-                hasRowScales(form.precision) && placement.lane.isDisk() ? 4 * form.rows : 0;
-            if (!onCpu) touch(Lane::cpu(), scales);
-            bytes += onCpu && form.isMatrix ? scales : form.bytes;
+            const int64_t scales = hasRowScales(form.precision) ? 4 * form.rows : 0;
+            const int64_t scalesInRam = placement.lane.isDisk() ? scales : 0;
+            if (!onCpu) touch(Lane::cpu(), scalesInRam);
+            bytes += onCpu && form.isMatrix ? scalesInRam : form.bytes;
+            if (form.isMatrix) matrix = form.bytes - scales;
         }
         if (onCpu || bytes == 0) return bytes;
-        // A GPU's copies stay until later ones need their room.
-        int64_t& uploaded = uploaded_[placement.runsOn];
-        lingering_[placement.runsOn] = std::min(uploaded, staging_.gpus.at(placement.runsOn).overlap) + bytes;
-        uploaded += bytes;
+        lingering_[placement.runsOn] = uploads_[placement.runsOn].add(matrix, bytes - matrix, staging_.gpus.at(placement.runsOn).overlap);
         return outline_[id].children.empty() ? 0 : bytes;
     }
 
@@ -204,7 +225,7 @@ private:
     int64_t travelling_ = 0;
     DeviceAmounts live_;
     DeviceAmounts peak_;
-    DeviceAmounts uploaded_;
+    std::map<Lane, Uploads> uploads_;
     DeviceAmounts lingering_;
 };
 

@@ -5,7 +5,12 @@
 namespace layerlane {
 
 RunShape Workload::plannedShape() const {
-    return {batch, std::max<int64_t>(context - 1, 1), 1, false, batch > 1};
+    return {batch, context, 0, false, batch > 1};
+}
+
+RunShape Workload::timedShape() const {
+    const int64_t generated = std::min(maxNewTokens, context - 1);
+    return {batch, context - generated, generated};
 }
 
 Json Workload::toJson() const {

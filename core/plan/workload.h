@@ -36,8 +36,10 @@ struct Workload {
 
     bool operator==(const Workload&) const = default;
 
-    /// The most demanding run within the context: nearly all of it is prompt.
+    /// The run within the context that needs the most memory: all of it is prompt.
     RunShape plannedShape() const;
+    /// The run whose time is predicted: it fills the context, and ends with the tokens to generate.
+    RunShape timedShape() const;
 
     Json toJson() const;
     static Workload fromJson(const JsonView& view);

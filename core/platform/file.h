@@ -43,6 +43,8 @@ public:
 
     /// Text that changes whenever the file's contents may have.
     std::string identity() const;
+    /// A number for the file system that holds it.
+    uint64_t volume() const;
     /// Whether it lives on only because it is open.
     bool isDeleted() const;
 

@@ -104,6 +104,10 @@ std::string InputFile::identity() const {
                   " ", status.st_ctim.tv_sec, ".", status.st_ctim.tv_nsec);
 }
 
+uint64_t InputFile::volume() const {
+    return statusOf(handle_).st_dev;
+}
+
 bool InputFile::isDeleted() const {
     return statusOf(handle_).st_nlink == 0;
 }

@@ -77,6 +77,13 @@ std::vector<LayerSeries> latencySeries(const RunProfile& profile, const Layout& 
     return builder.take();
 }
 
+std::vector<double> predictedLatencies(const PredictedPass& pass, const Outline& outline) {
+    std::vector<double> seconds;
+    seconds.reserve(outline.layers().size());
+    for (const ModuleId layer : outline.layers()) seconds.push_back(pass.modules[layer].total());
+    return seconds;
+}
+
 std::vector<LayerSeries> memorySeries(const RunProfile& profile, const Layout& layout) {
     const Outline& outline = layout.outline();
     SeriesBuilder builder(outline);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/plan/layout.h"
+#include "core/plan/prediction.h"
 #include "core/profile/run_profile.h"
 
 namespace layerlane {
@@ -23,6 +23,8 @@ struct LayerSeries {
 
 /// Bottom to top. Series that are all zero are left out. `layout` is the one that was measured.
 std::vector<LayerSeries> latencySeries(const RunProfile& profile, const Layout& layout, Phase phase);
+/// For each layer.
+std::vector<double> predictedLatencies(const PredictedPass& pass, const Outline& outline);
 std::vector<LayerSeries> memorySeries(const RunProfile& profile, const Layout& layout);
 
 }  // namespace layerlane

@@ -6,11 +6,6 @@
 namespace layerlane {
 namespace {
 
-/// Nanoseconds are all that the clock gives, and more digits only clutter files.
-double toNanoseconds(double seconds) {
-    return std::round(seconds * 1e9) / 1e9;
-}
-
 Json timesToJson(const ModuleTimes& times) {
     return {{"compute_seconds", toNanoseconds(times.compute)},
             {"transfer_seconds", toNanoseconds(times.transfer)},

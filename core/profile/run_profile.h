@@ -7,8 +7,6 @@
 
 namespace layerlane {
 
-enum class Phase : uint8_t { Prompt, Generation };
-
 /// A run's samples summed by module. Its size does not grow with the number of steps.
 class RunProfile {
 public:

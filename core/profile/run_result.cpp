@@ -1,5 +1,7 @@
 #include "core/profile/run_result.h"
 
+#include <algorithm>
+
 #include "core/base/strings.h"
 #include "core/base/units.h"
 
@@ -12,6 +14,13 @@ std::string laneKeyOf(const Layout& layout, ModuleId id) {
 }
 
 }  // namespace
+
+RunShape RunResult::shape() const {
+    int64_t longest = promptTokens;
+    for (const auto& sequence : sequences) longest = std::max<int64_t>(longest, std::ssize(sequence));
+    return {std::max<int64_t>(std::ssize(sequences), 1),
+            std::clamp<int64_t>(promptTokens, 1, RunShape::mostTokens), longest - promptTokens};
+}
 
 std::string RunResult::describe() const {
     std::string line = concat(formatSeconds(prefillSeconds), " for the ", promptTokens, "-token prompt");
@@ -52,7 +61,7 @@ RunResult RunResult::fromJson(const JsonView& view) {
 }
 
 Json runReport(const RunResult& result, const RunProfile& profile, const Layout& layout,
-               const std::vector<ModuleId>& modules) {
+               const Prediction& prediction, const std::vector<ModuleId>& modules) {
     Json list = Json::array();
     for (const ModuleId id : modules) {
         const RunProfile::Entry entry = profile.inclusive(layout.outline(), id);
@@ -61,11 +70,21 @@ Json runReport(const RunResult& result, const RunProfile& profile, const Layout&
                      {"lane", laneKeyOf(layout, id)},
                      {"runs_on", layout[id].runsOn.key()}};
         item.update(entryToJson(entry));
+        item["predicted"] = {{"prefill_seconds", toNanoseconds(prediction.prompt.modules[id].total())},
+                             {"seconds_per_token", toNanoseconds(prediction.token.modules[id].total())}};
         list.push_back(std::move(item));
     }
     Json report = result.toJson();
+    report["predicted"] = prediction.toJson();
     report["modules"] = std::move(list);
     return report;
+}
+
+Json storedReport(const RunResult& result, const RunProfile& profile, const Layout& layout,
+                  const Prediction& prediction) {
+    std::vector<ModuleId> kept = layout.outline().layers();
+    if (kept.front() != rootModule) kept.insert(kept.begin(), rootModule);
+    return runReport(result, profile, layout, prediction, kept);
 }
 
 Json traceOf(const std::vector<ModuleSample>& samples, const Layout& layout) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/plan/layout.h"
+#include "core/plan/prediction.h"
 #include "core/profile/run_profile.h"
 
 namespace layerlane {
@@ -33,6 +34,9 @@ struct RunResult {
     /// "measured" or "simulated".
     const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }
 
+    /// As far as it got.
+    RunShape shape() const;
+
     /// The times and the disk traffic, in a line.
     std::string describe() const;
 
@@ -40,9 +44,13 @@ struct RunResult {
     static RunResult fromJson(const JsonView& view);
 };
 
-/// The result with a "modules" list: those of `modules` that ran, with their lanes and figures.
+/// The result beside what was predicted for it, with a "modules" list: those of `modules` that ran, with
+/// their lanes and figures.
 Json runReport(const RunResult& result, const RunProfile& profile, const Layout& layout,
-               const std::vector<ModuleId>& modules);
+               const Prediction& prediction, const std::vector<ModuleId>& modules);
+/// The same for the root and the layers, which is what a project keeps.
+Json storedReport(const RunResult& result, const RunProfile& profile, const Layout& layout,
+                  const Prediction& prediction);
 
 /// The samples in the trace event format that Perfetto and Chrome open.
 Json traceOf(const std::vector<ModuleSample>& samples, const Layout& layout);

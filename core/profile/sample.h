@@ -2,29 +2,10 @@
 
 #include <cstdint>
 
+#include "core/plan/module_times.h"
 #include "core/plan/outline.h"
 
 namespace layerlane {
-
-struct ModuleTimes {
-    double compute = 0;
-    /// Moving activations and weights between devices.
-    double transfer = 0;
-    /// Waiting for weights to be read.
-    double disk = 0;
-
-    double wait() const { return transfer + disk; }
-    double total() const { return compute + wait(); }
-
-    ModuleTimes& operator+=(const ModuleTimes& other) {
-        compute += other.compute;
-        transfer += other.transfer;
-        disk += other.disk;
-        return *this;
-    }
-
-    ModuleTimes dividedBy(double count) const { return {compute / count, transfer / count, disk / count}; }
-};
 
 struct ModuleMemory {
     /// Of the tensors that were loaded while it ran.

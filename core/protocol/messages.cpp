@@ -20,7 +20,9 @@ static_assert(eventTypes.size() == std::variant_size_v<decltype(Event::body)>);
 struct FieldWriter {
     Json& json;
 
-    void operator()(const Open& open) const { json["model"] = open.model.toJson(); }
+    void operator()(const Open& open) const {
+        json.update({{"model", open.model.toJson()}, {"machine", open.machine.toJson()}});
+    }
     void operator()(const Stop& /*stop*/) const {}
     void operator()(const Job& job) const {
         json["model"] = job.model.toJson();
@@ -35,7 +37,10 @@ struct FieldWriter {
     }
     void operator()(const Warning& warning) const { json["message"] = warning.message; }
     void operator()(const Text& text) const { json["text"] = text.text; }
-    void operator()(const Opened& opened) const { json["model"] = opened.model.toJson(); }
+    void operator()(const Opened& opened) const {
+        json["model"] = opened.model.toJson();
+        json["lanes"] = opened.machine.toJson();
+    }
     void operator()(const Finished& finished) const { json["result"] = finished.result.toJson(); }
     void operator()(const Verified& verified) const { json["result"] = verified.verdict.toJson(); }
     void operator()(const Stopped& /*stopped*/) const {}
@@ -110,7 +115,9 @@ Request decodeRequest(std::string_view line) {
     checkVersion(view);
     const int64_t id = view["id"].integerOr(0);
     const std::string type = view["type"].text();
-    if (type == "open") return {id, Open{ModelReference::fromJson(view["model"])}};
+    if (type == "open")
+        return {id,
+                Open{ModelReference::fromJson(view["model"]), MachineSettings::fromJson(view["machine"])}};
     if (type == "run") return {id, Run{readJob(view)}};
     if (type == "verify") return {id, Verify{readJob(view)}};
     if (type == "stop") return {id, Stop{}};
@@ -142,7 +149,8 @@ std::optional<Event> decodeEvent(std::string_view line) {
     if (type == "warning") return Event{id, Warning{view["message"].text()}};
     if (type == "samples") return Event{id, readSamples(view["samples"])};
     if (type == "text") return Event{id, Text{view["text"].text()}};
-    if (type == "opened") return Event{id, Opened{ModelSummary::fromJson(view["model"])}};
+    if (type == "opened")
+        return Event{id, Opened{ModelSummary::fromJson(view["model"]), Machine::fromJson(view["lanes"])}};
     if (type == "finished") return Event{id, Finished{RunResult::fromJson(view["result"])}};
     if (type == "verified") return Event{id, Verified{Verdict::fromJson(view["result"])}};
     if (type == "failed") return Event{id, Failed{view["message"].text(), view["bad_input"].flag()}};

@@ -23,6 +23,8 @@ constexpr int version = 1;
 
 struct Open {
     ModelReference model;
+    /// Measuring the computer keeps within its budgets.
+    MachineSettings machine;
 };
 
 /// Carries everything that the job needs, so that a fresh engine can take it up.
@@ -71,6 +73,8 @@ struct Text {
 
 struct Opened {
     ModelSummary model;
+    /// With its rates, and those of the model's disk.
+    Machine machine;
 };
 
 struct Finished {

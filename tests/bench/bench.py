@@ -6,10 +6,23 @@ import platform
 import tempfile
 from pathlib import Path
 
+import planning
 import speed
 from harness import Bench
 
-CASES = {case.__name__: case for case in (speed.memory, speed.disk, speed.profiling, speed.gpu, speed.large)}
+CASES = {
+    case.__name__: case
+    for case in (
+        speed.memory,
+        speed.disk,
+        speed.profiling,
+        speed.gpu,
+        speed.large,
+        planning.planner,
+        planning.prediction,
+        planning.exports,
+    )
+}
 OPT_IN = {"large"}
 
 

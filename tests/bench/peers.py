@@ -1,5 +1,6 @@
 """Run one peer, or measure the machine, in a process of its own: peers.py NAME SETTINGS_JSON. Prints JSON."""
 
+import contextlib
 import ctypes
 import json
 import statistics
@@ -58,6 +59,21 @@ def llama_cpp(folder: str, prompt: list[int], new_tokens: int, threads: int) -> 
     return generate(step, prompt, new_tokens)
 
 
+def run_snippets(snippets: list[str], prompt: list[int], new_tokens: int, threads: int) -> Figures:
+    """Generate with the model that each exported snippet loads."""
+    import torch
+
+    torch.set_num_threads(threads)
+    sequences = []
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for snippet in snippets:
+            names: dict[str, Any] = {}
+            exec(snippet, names)
+            generated = names["model"].generate(torch.tensor([prompt]), max_new_tokens=new_tokens, do_sample=False)
+            sequences.append(generated[0].tolist())
+    return {"token_ids": sequences}
+
+
 def best_seconds(work: Callable[[], object]) -> float:
     def once() -> float:
         start = time.perf_counter()
@@ -84,5 +100,10 @@ def limits(threads: int) -> Figures:
 
 
 if __name__ == "__main__":
-    jobs: dict[str, Callable[..., Figures]] = {"accelerate": accelerate, "llama.cpp": llama_cpp, "limits": limits}
+    jobs: dict[str, Callable[..., Figures]] = {
+        "accelerate": accelerate,
+        "llama.cpp": llama_cpp,
+        "snippets": run_snippets,
+        "limits": limits,
+    }
     print(json.dumps(jobs[sys.argv[1]](**json.loads(sys.argv[2]))))

@@ -1,11 +1,10 @@
-#include <random>
+
 
 #include "core/plan/alignment.h"
 #include "core/plan/cards.h"
 #include "core/plan/device_map.h"
 #include "core/plan/fit.h"
-#include "core/plan/planner.h"
-#include "core/plan/prediction.h"
+#include "core/plan/precision_rules.h"
 #include "core/profile/layer_series.h"
 #include "tests/core/toy_outline.h"
 #include "tests/support/testing.h"
@@ -72,6 +71,41 @@ private Q_SLOTS:
         QCOMPARE(fromMap(R"({"": "disk"})"), (Plan{{"", Placement::disk()}}));
     }
 
+    void mapsAreReadAsPeopleHaveThem() {
+        const Plan expected{{"embed", Placement::gpu(1)},
+                            {"layers", Placement::gpu(0)},
+                            {"head", Placement::cpu(Lane::gpu(1))}};
+        for (const char* text :
+             {"\xEF\xBB\xBF{\"embed\": \"1\",\r\n\"layers\": \"cuda:0\", \"head\": \"cpu\",\r\n}\r\n",
+              "{'embed': device(type='cuda', index=1), 'layers': 0, 'head': device(type='cpu'),}",
+              "device_map = {  # mine\n  'embed': torch.device('cuda', 1),\n  \"layers\": "
+              "torch.device(\"cuda:0\"),\n  'head': 'cpu'}",
+              "OrderedDict([('embed', 1), ('layers', 'cuda'), ('head', 'cpu')])",
+              "OrderedDict({'embed': 1, 'layers': 0, 'head': 'cpu'})",
+              "{\"fits\": true, \"device_map\": {\"embed\": 1, \"layers\": 0, \"head\": \"cpu\"}}"}) {
+            QCOMPARE(readDeviceMap(text, "map", outline_), expected);
+        }
+        VERIFY_THROWS(InputError, "line 2 has 'gpu}'",
+                      readDeviceMap("{'embed': 0,\n'head': gpu}", "map", outline_));
+        VERIFY_THROWS(InputError, "names 'head' twice",
+                      readDeviceMap("{'head': 0, 'head': 1}", "map", outline_));
+        const std::string whole = "m = OrderedDict([('', torch.device(type='cuda', index=0))])";
+        for (size_t length = 0; length < whole.size(); ++length)
+            VERIFY_THROWS(InputError, "neither valid JSON nor a Python dict",
+                          readDeviceMap(whole.substr(0, length), "map", outline_));
+    }
+
+    void precisionRulesApplyInOrder() {
+        const Plan plan{{"", Placement::cpu()}, {"layers.3", Placement::disk()}};
+        const Layout layout(outline_,
+                            PrecisionRules("bf16, layers=fp8,disk=INT8", outline_).applyTo(plan, outline_));
+        QCOMPARE(layout[id("head")].precision, Precision::BFloat16);
+        QCOMPARE(layout[id("layers.2")].precision, Precision::Float8);
+        QCOMPARE(layout[id("layers.3")], (Placement{Lane::disk(), Lane::cpu(), Precision::Int8}));
+        VERIFY_THROWS(InputError, "names no precision", PrecisionRules("int4", outline_));
+        VERIFY_THROWS(InputError, "Did you mean 'head'?", PrecisionRules("heed=int8", outline_));
+    }
+
     void exportedMapsAreCompleteAndDoNotOverlap() {
         QCOMPARE(
             dumpJson(toDeviceMap(Layout(outline_, {{"", Placement::gpu(0)}, {"head", Placement::disk()}}))),
@@ -112,54 +146,21 @@ private Q_SLOTS:
         const Plan plan{
             {"", Placement::cpu()}, {"head", Placement::gpu(0)}, {"layers.0", Placement::disk(Lane::gpu(0))}};
         const Fit fit(Layout(outline_, plan),
-                      toyMachine({{Lane::gpu(0), 90 * mebibyte}, {Lane::cpu(), gibibyte}}), shape_);
+                      toyMachine({{Lane::gpu(0), 80 * mebibyte}, {Lane::cpu(), gibibyte}}), shape_);
         const LaneUse& gpu = fit.lanes().at(Lane::gpu(0));
         QCOMPARE(gpu.weights, 50 * mebibyte);
         QCOMPARE(gpu.cache, 1024 * kibibyte);
         // The module in use, and the one before it with a little room to spare.
-        QCOMPARE(gpu.working, 2 * (20 * mebibyte) + 20 * mebibyte / 64);
+        QCOMPARE(gpu.working, (20 + 10) * mebibyte + 10 * mebibyte / 64);
         QCOMPARE(fit.lanes().at(Lane::cpu()).weights, (50 + 11 * 30) * mebibyte);
         QCOMPARE(fit.lanes().at(Lane::disk()).weights, 30 * mebibyte);
         QCOMPARE(fit.describeShortfall(),
-                 "GPU 0 needs 91.3 MiB, which is 1.31 MiB over its budget of 90.0 MiB.");
+                 "GPU 0 needs 81.2 MiB, which is 1.16 MiB over its budget of 80.0 MiB.");
     }
 
     void aSlidingWindowCapsTheCache() {
         QCOMPARE(cacheBytes({.cacheBytesPerToken = 10, .cacheWindow = 100}, {2, 1000, 24}), 2 * 100 * 10);
         QCOMPARE(cacheBytes({.cacheBytesPerToken = 10, .cacheWindow = 4096}, {2, 1000, 24}), 2 * 1024 * 10);
-    }
-
-    void thePlannerFillsLanesInOrder() {
-        // The GPU holds the tied pair (50), the cache (12), two streamed modules (40), and so three layers.
-        // The CPU stages 11 + 16 + 4, which leaves it six.
-        const Machine machine = toyMachine({{Lane::gpu(0), 200 * mebibyte}, {Lane::cpu(), 230 * mebibyte}});
-        QCOMPARE(cardTitles(fillInOrder(outline_, machine, shape_)),
-                 "embed@0, layers 0–2@0, layers 3–8@cpu, layers 9–11@disk, head@0");
-        QCOMPARE(fillInOrder(outline_, toyMachine({{Lane::cpu(), gibibyte}}), shape_),
-                 (Plan{{"", Placement::cpu()}}));
-    }
-
-    void thePlannerFitsWheneverTheDiskAloneWould() {
-        std::mt19937 random(2);
-        for (int trial = 0; trial < 200; ++trial) {
-            const auto budget = [&] { return static_cast<int64_t>(random() % 500) * mebibyte; };
-            const Machine machine =
-                toyMachine({{Lane::gpu(0), budget()}, {Lane::gpu(1), budget()}, {Lane::cpu(), budget()}});
-            if (!Fit(Layout(outline_, {{"", Placement::disk()}}), machine, shape_).fits()) continue;
-            const Layout layout(outline_, fillInOrder(outline_, machine, shape_));
-            QVERIFY(Fit(layout, machine, shape_).fits());
-            QCOMPARE(layout[id("head")], layout[id("embed")]);
-        }
-    }
-
-    void slowerLanesArePredictedSlower() {
-        const auto perToken = [&](Placement placement) {
-            return predict(Layout(outline_, {{"", placement}}), shape_).secondsPerToken;
-        };
-        QVERIFY(perToken(Placement::gpu(0)) < perToken(Placement::cpu()));
-        QVERIFY(perToken(Placement::cpu()) < perToken(Placement::disk()));
-        QCOMPARE(predict(Layout(outline_, {{"", Placement::disk()}}), shape_).diskBytesPerToken,
-                 (2 * 50 + 12 * 30) * mebibyte);
     }
 
     void aSplitLayersBarIsSharedBetweenItsDevices() {

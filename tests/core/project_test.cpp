@@ -32,7 +32,10 @@ private Q_SLOTS:
         QCOMPARE(project.model,
                  (ModelReference{ModelReference::Kind::Path,
                                  utf8(std::filesystem::canonical(fixture("models/gpt2"))), "float32"}));
-        QCOMPARE(project.machine, (MachineSettings{{{Lane::cpu(), 1 << 30}}, {64 << 20}, true}));
+        QCOMPARE(
+            project.machine,
+            (MachineSettings{
+                {{Lane::cpu(), 1 << 30}}, {64 << 20}, true, {{"name", "the server"}, {"gpus", {"t4"}}}}));
         QCOMPARE(project.plans[0].plan, (Plan{{"", {Lane::cpu(), Lane::cpu(), Precision::Int8, true}}}));
         QCOMPARE(project.workload, (Workload{"Grüße", {1, 2, 3}, 4, 1, 48}));
         QCOMPARE(project.plans.size(), 2);

@@ -32,7 +32,9 @@ inline Outline toyOutline() {
 /// Lanes with these budgets and no reserves, and a disk.
 inline Machine toyMachine(const std::map<Lane, int64_t>& budgets) {
     Machine machine;
-    for (const auto& [lane, budget] : budgets) machine.lanes.push_back({lane, "", budget, budget});
+    for (const auto& [lane, budget] : budgets)
+        machine.lanes.push_back(
+            {.lane = lane, .capacity = budget, .budget = budget, .rates = Machine().ratesOf(lane)});
     machine.lanes.push_back(MachineLane::disk());
     return machine;
 }

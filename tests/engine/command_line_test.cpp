@@ -1,7 +1,10 @@
 #include <QProcess>
 
+#include <future>
+
 #include "core/checkpoint/safetensors.h"
 #include "core/dispatch/tensor_files.h"
+#include "core/platform/system.h"
 #include "tests/engine/support.h"
 
 namespace layerlane::test {
@@ -94,8 +97,8 @@ private Q_SLOTS:
             cli("plan demo --json --threads 1 --max-memory cpu=60MiB --context 64 -o demo.layerlane").json();
         if (plan["budget_bytes"].size() > 1) QSKIP("A real GPU takes the whole demo.");
         COMPARE_JSON(plan["fits"], true);
-        COMPARE_JSON(plan["device_map"]["model.layers.0"], "cpu");
-        COMPARE_JSON(plan["device_map"]["lm_head"], "disk");
+        COMPARE_JSON(plan["device_map"]["model.embed_tokens"], "disk");
+        QVERIFY(plan["lanes"]["cpu"]["weight_bytes"] > 30 * mebibyte && plan["longest_context"] >= 64);
         QVERIFY(plan["predicted"]["seconds_per_token"] > 0 && plan["predicted"]["prefill_seconds"] > 0);
 
         Json run = cli("run demo.layerlane --json --threads 1 --max-new-tokens 4").json();
@@ -109,6 +112,61 @@ private Q_SLOTS:
         QCOMPARE(dumpJson(cli("plan gpt2 --json --max-memory 0=8GiB,cpu=1GiB").json()["device_map"]),
                  R"({"":0})");
         VERIFY_CONTAINS(cli("plan gpt2 --simulate-gpus 0 --max-memory cpu=1KiB").output, "Does not fit");
+    }
+
+    void whenNothingFitsTheLeastThatWouldDoIsNamed() {
+        const QString plan = "plan llama --simulate-gpus 0 --max-memory cpu=";
+        VERIFY_CONTAINS(cli(plan + "1KiB").output, "The least that would do is --max-memory cpu=1MiB.");
+        const int64_t least = cli(plan + "1KiB --json").json()["lanes"]["cpu"]["needed_bytes"];
+        COMPARE_JSON(cli(plan + QString::number(least) + " --json").json()["fits"], true);
+    }
+
+    void aPlanForAnotherMachineIsSavedExportedAndRehearsed() {
+        Json plan = cli("plan llama --json --machine rtx-3060 -o box.layerlane").json();
+        COMPARE_JSON(plan["predicted"]["rates"], "datasheet");
+        COMPARE_JSON(plan["predicted"]["modules"][0]["path"], "");
+        QCOMPARE(dumpJson(cli("export box.layerlane --to accelerate").json()), R"({"":0})");
+        VERIFY_CONTAINS(cli("export box.layerlane --to llama.cpp").output, "-ngl 3 ");
+        VERIFY_CONTAINS(cli("export box.layerlane --to csv --json").json()["text"].get<std::string>(),
+                        "lm_head,Linear,0,0,float32,5088,");
+        QCOMPARE(cli("run box.layerlane --input-ids 1").status, 0);
+
+        const Outcome split =
+            cli("export gpt2 --to python --device-map /dev/stdin", "{'': 'cpu', 'lm_head': 'disk'}");
+        VERIFY_CONTAINS(split.errors, "needs tied weights together");
+        VERIFY_CONTAINS(split.output, "AutoModelForCausalLM.from_pretrained");
+    }
+
+    void ratesAreMeasuredOnceAndARunRefinesThem() {
+        const QString flags = " --json --simulate-gpus 0 --max-new-tokens 4";
+        cli("plan demo" + flags);
+        const Outcome run = cli("run demo -o run.layerlane" + flags);
+        QVERIFY(run.errors.find("Measuring") == std::string::npos);
+        COMPARE_JSON(run.json()["predicted"]["rates"], "measured");
+        Json plan =
+            cli(QString("plan run.layerlane --context %1").arg(run.json()["token_ids"].size()) + flags)
+                .json();
+        COMPARE_JSON(plan["predicted"]["rates"], "refined");
+        QCOMPARE_LT(std::abs(plan["predicted"]["seconds_per_token"].get<double>() /
+                                 run.json()["seconds_per_token"].get<double>() -
+                             1),
+                    0.1);
+
+        for (const auto& entry : std::filesystem::directory_iterator(ownCacheFolder() / "rates"))
+            writeTextFile(entry.path(), "{");
+        COMPARE_JSON(cli("plan gpt2" + flags).json()["predicted"]["rates"], "typical");
+    }
+
+    void twoProcessesShareTheConvertedWeights() {
+        const QString run = "run llama --json --input-ids 1,2 --simulate-gpus 0 --store-as int8";
+        writeTextFile(file("disk.json"), R"({"": "disk"})");
+        auto other =
+            std::async(std::launch::async, [&] { return cli(run + " --device-map disk.json --no-profile"); });
+        const Outcome ours = cli(run + " --device-map disk.json --disk-reads buffered");
+        Json theirs = other.get().json();
+        QVERIFY(ours.errors.find("warning") == std::string::npos && theirs["modules"].empty());
+        COMPARE_JSON(ours.json()["token_ids"], theirs["token_ids"]);
+        COMPARE_JSON(cli(run).json()["token_ids"], theirs["token_ids"]);
     }
 
     void aDeviceMapMayComeThroughAPipe() {
@@ -168,6 +226,9 @@ private Q_SLOTS:
         row("inspect llama", "is truncated");
         row("inspect broken.layerlane", "broken.layerlane is not valid JSON");
         row("plan gpt2 --max-memory cpu=lots", "--max-memory: 'lots' is not a size");
+        row("plan gpt2 --machine rtx-1", "--machine: 'rtx-1' is neither");
+        row("plan gpt2 --store-as int4", "--store-as: 'int4' names no precision");
+        row("export gpt2 --to onnx", "--to");
         row("plan gpt2 --context 65", "limit of 64 positions");
         row("plan gpt2 -o gpt2/config.json", "End it with .layerlane");
         row("run gpt2 --prompt <empty>", "The prompt is empty");

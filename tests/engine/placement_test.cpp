@@ -10,17 +10,6 @@ namespace layerlane::test {
 class PlacementTest : public GpuSuite {
     Q_OBJECT
 
-    /// A random place for every module that owns tensors.
-    static Plan randomPlan(const Outline& outline, const std::vector<Lane>& devices, std::mt19937& random) {
-        Plan plan;
-        for (const OutlineModule& module : outline.modules()) {
-            const Lane device = devices[random() % devices.size()];
-            const std::array lanes{device, Lane::cpu(), Lane::disk()};
-            if (!module.tensors.empty()) plan.set(module.path, {lanes.at(random() % 3), device});
-        }
-        return plan;
-    }
-
     static RunInputs inputsFor(const std::string& name, bool padded = false) {
         return {expectedTensor(name, "input_ids"),
                 padded ? expectedTensor(name, "attention_mask").ne(0) : at::Tensor(), 9};

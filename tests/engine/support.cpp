@@ -2,6 +2,8 @@
 
 #include "core/checkpoint/safetensors.h"
 #include "core/dispatch/tensor_files.h"
+#include "core/nn/dtypes.h"
+#include "core/nn/outline_of.h"
 
 namespace layerlane::test {
 
@@ -37,6 +39,21 @@ ModelReference fixtureModel(const std::string& name, const std::string& dtype) {
 
 at::Tensor expectedTensor(const std::string& model, const std::string& name) {
     return readTensor(readSafetensors(fixture("models/" + model + "/expected.safetensors")).at(name));
+}
+
+Outline outlineFor(const Json& config, const std::string& dtype) {
+    return outlineOf(
+        *buildModel(JsonView(config, "config"), {toScalarType(DType::named(dtype).value_or(DType()))}));
+}
+
+Plan randomPlan(const Outline& outline, const std::vector<Lane>& devices, std::mt19937& random) {
+    Plan plan;
+    for (const OutlineModule& module : outline.modules()) {
+        const Lane device = devices[random() % devices.size()];
+        const std::array lanes{device, Lane::cpu(), Lane::disk()};
+        if (!module.tensors.empty()) plan.set(module.path, {lanes.at(random() % 3), device});
+    }
+    return plan;
 }
 
 Generated generate(OpenModel& model, const Plan& plan, const RunInputs& inputs) {

@@ -3,6 +3,8 @@
 #include <ATen/ATen.h>
 #include <layerlane/layerlane.h>
 
+#include <random>
+
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/device/gpu_backend.h"
@@ -51,6 +53,11 @@ void addModelRows();
 ModelReference fixtureModel(const std::string& name, const std::string& dtype = "");
 /// What transformers computed with it (tests/reference/make_models.py).
 at::Tensor expectedTensor(const std::string& model, const std::string& name);
+
+/// The outline of the model that a config describes.
+Outline outlineFor(const Json& config, const std::string& dtype = "bfloat16");
+/// A random place for every module that owns tensors.
+Plan randomPlan(const Outline& outline, const std::vector<Lane>& devices, std::mt19937& random);
 
 struct Generated {
     RunResult result;

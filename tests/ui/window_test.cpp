@@ -1,7 +1,10 @@
 #include <QAbstractItemModelTester>
+#include <QComboBox>
+#include <QDialogButtonBox>
 #include <QMenu>
 #include <QMessageBox>
 #include <QSignalSpy>
+#include <QTableWidget>
 #include <QTimer>
 
 #include "core/platform/file.h"
@@ -22,6 +25,7 @@ class WindowTest : public QObject {
         QList<int> layers;
         for (int index = 0; index < plot->plottableCount(); ++index) {
             const auto* bars = qobject_cast<QCPBars*>(plot->plottable(index));
+            if (bars == nullptr) continue;
             for (const QCPBarsData& bar : *bars->data()) {
                 if (bars->name() == series && bar.value > 0) layers << static_cast<int>(bar.key);
             }
@@ -54,6 +58,8 @@ private Q_SLOTS:
             QTRY_COMPARE(layersWith(user.find<ui::LayerPlot>("latency-plot"), "Disk wait"), QList<int>{4});
             QTRY_COMPARE(layersWith(user.find<ui::LayerPlot>("latency-plot"), "Compute on CPU").size(), 15);
             QCOMPARE(layersWith(user.find<ui::LayerPlot>("memory-plot"), "KV cache").size(), 12);
+            QTRY_COMPARE(user.find<ui::LayerPlot>("latency-plot")->graphCount(), 1);
+            QCOMPARE(user.document().prediction().basis, Rates::Source::Refined);
             text = user.output();
             QVERIFY(text.startsWith("Hello world! My name is"));
             QCOMPARE(text.split(' ').size(), 5 + 8);
@@ -114,6 +120,53 @@ private Q_SLOTS:
         VERIFY_CONTAINS(user.banner(), "KL divergence");
     }
 
+    void aDescribedMachineIsPlannedForAroundWhatIsPinned() {
+        WindowDriver user;
+        QVERIFY(user.open("demo"));
+        user.clickInTree("model.layers.2");
+        QContextMenuEvent menuKey(QContextMenuEvent::Keyboard, {}, {});
+        QApplication::sendEvent(user.find<ui::ModuleTree>(), &menuKey);
+        QVERIFY(user.chooseFromMenu("Pin"));
+
+        user.trigger("describe-machine");
+        user.trigger("rtx-4090");
+        QPushButton* accept = user.find<QDialogButtonBox>()->button(QDialogButtonBox::Ok);
+        user.find<QTableWidget>()->item(1, 1)->setText("lots");
+        QVERIFY(!accept->isEnabled());
+        user.find<QTableWidget>()->item(1, 1)->setText("8 gb");
+        VERIFY_CONTAINS(user.find<QLabel>("status")->text().toStdString(), "of 7.45 GiB on CPU");
+        accept->click();
+        QCOMPARE(user.document().machine().lanes.front().name, "RTX 4090, 24.0 GiB, datasheet figures");
+
+        user.trigger("auto-place");
+        QVERIFY(user.titlesOn("cpu").contains("layers.2") && user.titlesOn("0").contains("lm_head"));
+        QVERIFY(user.run(2));
+        QVERIFY(user.document().measurement()->simulated);
+        user.trigger("this-computer");
+        QCOMPARE(user.document().machine().gpuCount(), 0);
+        QVERIFY(user.document().fit().fits());
+    }
+
+    void aPastedMapIsImportedAndExportedAgain() {
+        WindowDriver user;
+        QVERIFY(user.open(pathOf(fixture("models/gpt2"))));
+        user.trigger("import");
+        auto* pasted = QApplication::activeModalWidget()->findChild<QPlainTextEdit*>();
+        pasted->setPlainText("{'': 'cpu', 'lm_heads': 'disk'}");
+        VERIFY_CONTAINS(user.find<QLabel>("status")->text().toStdString(), "Did you mean 'lm_head'?");
+        pasted->setPlainText("{'': device(type='cpu'), 'lm_head': 'disk',}");
+        user.find<QDialogButtonBox>()->button(QDialogButtonBox::Ok)->click();
+        QCOMPARE(user.titlesOn("disk"), QStringList{"lm_head"});
+        QCOMPARE(user.find<QAction>("undo")->text(), "Undo Import device map");
+
+        user.trigger("export");
+        const QWidget* dialog = QApplication::activeModalWidget();
+        QCOMPARE(dialog->findChild<QPlainTextEdit*>()->toPlainText().simplified(), "{ \"\": \"cpu\" }");
+        VERIFY_CONTAINS(user.find<QLabel>("notes")->text().toStdString(), "tied weights together");
+        dialog->findChild<QComboBox*>()->setCurrentIndex(3);
+        QVERIFY(dialog->findChild<QPlainTextEdit*>()->toPlainText().contains("lm_head,Linear,disk,cpu"));
+    }
+
     void plotsAndTextUpdateDuringARunAndStopEndsIt() {
         WindowDriver user;
         QVERIFY(user.open("demo"));
@@ -138,13 +191,14 @@ private Q_SLOTS:
         WindowDriver user;
         QVERIFY(user.open("demo"));
         user.trigger("add-gpu");
-        user.answerDialog("64 MiB");
+        user.answerDialog("256 MiB");
         QTRY_COMPARE(user.document().machine().gpuCount(), 1);
-        user.trigger("auto-place");
-        QVERIFY(user.titlesOn("0").contains("embed_tokens") && user.titlesOn("cpu").contains("lm_head"));
+        user.trigger("sequential");
+        QVERIFY(user.titlesOn("0").contains("embed_tokens") && user.titlesOn("cpu").isEmpty());
         QVERIFY(user.document().fit().fits());
 
         user.clickInTree("lm_head");
+        user.dropSelectionOn("cpu");
         VERIFY_CONTAINS(user.find<ui::Inspector>()->toPlainText().toStdString(),
                         "alignment: moves inputs to GPU 0; fetches weights from CPU");
         QContextMenuEvent menuKey(QContextMenuEvent::Keyboard, {}, {});
@@ -185,7 +239,7 @@ private Q_SLOTS:
     void aProjectNamingAMissingGpuOpensAndOffersARemedy() {
         const TemporaryFolder folder;
         Project project = Project::load(fixture("projects/version-1.layerlane"));
-        project.machine.simulatedGpus.clear();
+        project.machine = {};
         project.save(folder.path() / "gpu.layerlane");
 
         WindowDriver user;

@@ -1,0 +1,88 @@
+#include "core/plan/module_cost.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/plan/stored_form.h"
+
+namespace layerlane {
+namespace {
+
+/// The share of the matrix rate that attention reaches, with its small tiles and its softmax.
+constexpr double attentionEfficiency = 0.4;
+/// Each byte of an activation is written once and read about twice.
+constexpr double activationTraffic = 3;
+
+void addProduct(ModuleCost& cost, const OutlineTensor& tensor, const StoredForm& form, bool onCpu,
+                const Rates& rates, double rows) {
+    const auto elements = static_cast<double>(form.rows * form.width);
+    const bool isHalf = static_cast<double>(tensor.bytes) < 4 * elements;
+    const double secondsPerRow =
+        2 * elements / (isHalf ? rates.halfOperationsPerSecond : rates.operationsPerSecond);
+    const double memory = static_cast<double>(form.bytes) / rates.bytesPerSecond;
+    if (onCpu && rows >= manyTokens) {
+        // Tiles are widened, and then multiplied with whole panels.
+        cost.memorySeconds += memory;
+        cost.arithmeticSeconds += secondsPerRow * std::ceil(rows / 16) * 16;
+        return;
+    }
+    // The CPU widens in registers, for three rows at a time and always in float32.
+    const double widening = form.precision == Precision::Float8 ? 3 : 1;
+    const double arithmetic =
+        onCpu ? 2 * elements / rates.operationsPerSecond * (1.2 * rows + widening * std::ceil(rows / 3))
+              : secondsPerRow * rows;
+    (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) += std::max(arithmetic, memory);
+    // A GPU writes the widened matrix, scales it, and reads it again.
+    if (!onCpu && form.isReduced())
+        cost.memorySeconds += 4 * static_cast<double>(tensor.bytes) / rates.bytesPerSecond;
+}
+
+void addAttention(ModuleCost& cost, const ModuleDemands& demands, bool onCpu, const Rates& rates,
+                  const PassShape& pass, double rows) {
+    int64_t keys =
+        pass.isPrompt ? (pass.run.promptTokens + 1) / 2 : pass.run.promptTokens + pass.run.newTokens / 2;
+    if (demands.cacheWindow > 0) keys = std::min(keys, demands.cacheWindow);
+    cost.memorySeconds += static_cast<double>(demands.cacheBytesPerToken) *
+                          static_cast<double>(pass.run.batch * keys) / rates.bytesPerSecond;
+    cost.arithmeticSeconds +=
+        static_cast<double>(demands.operationsPerPair) * rows * static_cast<double>(keys) /
+        (attentionEfficiency * (onCpu ? rates.operationsPerSecond : rates.halfOperationsPerSecond));
+}
+
+}  // namespace
+
+ModuleCost::ModuleCost(const OutlineModule& module, const Placement& placement, const Rates& rates,
+                       const PassShape& pass) {
+    const ModuleDemands& demands = module.demands;
+    const bool onCpu = placement.runsOn.isCpu();
+    const double rows = pass.rowsOf(module);
+    for (const OutlineTensor& tensor : module.tensors) {
+        const StoredForm form(module, tensor, placement);
+        if (form.isGathered) gatheredRows = std::min(rows, static_cast<double>(form.rows));
+        const auto share = [&](int64_t bytes) {
+            const int64_t rowBytes = bytes / std::max<int64_t>(form.rows, 1);
+            return form.isGathered ? gatheredRows * static_cast<double>(rowBytes)
+                                   : static_cast<double>(bytes);
+        };
+        fetchedBytes += share(form.bytes);
+        diskBytes += share(form.diskBytes);
+        if (form.isGathered || tensor.shape.size() < 2) {
+            memorySeconds += share(form.bytes) / rates.bytesPerSecond;
+        } else {
+            addProduct(*this, tensor, form, onCpu, rates, rows);
+        }
+    }
+    if (demands.cacheBytesPerToken > 0) addAttention(*this, demands, onCpu, rates, pass, rows);
+    memorySeconds += activationTraffic * rows *
+                     static_cast<double>(onCpu ? demands.cpuWorkingBytes : demands.gpuWorkingBytes) /
+                     rates.bytesPerSecond;
+
+    const double overhead =
+        module.role == ModuleRole::List ? 0 : static_cast<double>(demands.operators) * rates.callSeconds;
+    // A GPU works while the host issues the next operators.
+    overheadSeconds = onCpu ? overhead : std::max(overhead - seconds(), overhead / 2);
+    for (double* part : {&memorySeconds, &arithmeticSeconds, &overheadSeconds})
+        *part *= pass.isPrompt ? rates.promptScale : rates.tokenScale;
+}
+
+}  // namespace layerlane

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+namespace layerlane {
+
+enum class Phase : uint8_t { Prompt, Generation };
+
+/// Nanoseconds are all that the clock gives, and more digits only clutter files.
+inline double toNanoseconds(double seconds) {
+    return std::round(seconds * 1e9) / 1e9;
+}
+
+struct ModuleTimes {
+    double compute = 0;
+    /// Moving activations and weights between devices.
+    double transfer = 0;
+    /// Waiting for weights to be read.
+    double disk = 0;
+
+    double wait() const { return transfer + disk; }
+    double total() const { return compute + wait(); }
+
+    ModuleTimes& operator+=(const ModuleTimes& other) {
+        compute += other.compute;
+        transfer += other.transfer;
+        disk += other.disk;
+        return *this;
+    }
+
+    ModuleTimes dividedBy(double count) const { return {compute / count, transfer / count, disk / count}; }
+};
+
+}  // namespace layerlane

@@ -1,0 +1,232 @@
+#include "core/plan/planners/fastest.h"
+
+#include <algorithm>
+#include <limits>
+#include <random>
+#include <set>
+
+#include "core/plan/fit.h"
+#include "core/plan/planners/accelerate_planner.h"
+#include "core/plan/planners/lane_filler.h"
+#include "core/plan/prediction.h"
+
+namespace layerlane {
+namespace {
+
+/// Modules looked at, over all plans judged, after which no further recipe is begun and no further move
+/// tried.
+constexpr int64_t recipeEffort = 400'000;
+constexpr int64_t moveEffort = 300'000;
+/// Above this, units are small enough beside the whole that the recipes leave next to nothing to gain.
+constexpr size_t mostUnitsToShuffle = 40;
+/// People have to read a plan, so one in very many pieces must be faster by this share.
+constexpr double untidinessCost = 0.02;
+
+struct Judgement {
+    int64_t shortfall = std::numeric_limits<int64_t>::max();
+    double seconds = 0;
+    int pieces = 0;
+
+    double score() const { return seconds * (1 + untidinessCost * pieces / (pieces + 40)); }
+    bool beats(const Judgement& other) const {
+        return shortfall != other.shortfall ? shortfall < other.shortfall : score() < other.score();
+    }
+};
+
+class FastestSearch {
+public:
+    FastestSearch(const Layout& earlier, const Machine& machine, const PlanRequest& request)
+        : earlier_(earlier),
+          machine_(machine),
+          request_(request),
+          units_(earlier, request.fitShape, request.forAccelerate) {}
+
+    Layout run() {
+        tryRecipes();
+        if (best_.shortfall > 0) tryPlaces(std::vector(units_.all().size(), Placement::disk()));
+        if (units_.all().size() <= mostUnitsToShuffle && !isBeyondImproving()) tryMoves();
+
+        Layout layout = units_.placed(places_);
+        for (const Strategy strategy : {Strategy::Sequential, Strategy::Balanced, Strategy::BalancedLow0}) {
+            if (strategy != Strategy::Sequential && machine_.gpuCount() < 2) break;
+            Layout theirs = placeAsAccelerate(earlier_, machine_, strategy);
+            const Judgement judgement = judge(theirs);
+            if (judgement.shortfall > 0 || (best_.shortfall == 0 && judgement.seconds >= best_.seconds))
+                continue;
+            best_ = judgement;
+            layout = std::move(theirs);
+        }
+        return layout;
+    }
+
+private:
+    /// Leaves what each lane has to spare in `spare_`.
+    Judgement judge(const Layout& layout) {
+        effort_ += std::ssize(layout.placements()) + 20;
+        const Fit fit(layout, machine_, request_.fitShape);
+        for (const auto& [lane, use] : fit.lanes()) spare_[lane] = use.budget - use.total();
+        if (request_.forAccelerate) leaveRoomForTables(layout);
+        Judgement judgement{0};
+        for (const auto& [lane, use] : fit.lanes())
+            judgement.shortfall += lane.isDisk() ? 0 : std::max<int64_t>(-spare_[lane], 0);
+        if (judgement.shortfall == 0)
+            judgement.seconds = Prediction(layout, machine_, request_.timeShape).totalSeconds();
+        return judgement;
+    }
+
+    /// accelerate fetches an offloaded module whole, where we take slices or rows.
+    void leaveRoomForTables(const Layout& layout) {
+        std::map<Lane, int64_t> largest;
+        for (ModuleId id = 0; id < layout.outline().size(); ++id) {
+            const OutlineModule& module = layout.outline()[id];
+            const bool isCounted = layout[id].runsOn.isGpu() && !module.demands.gathersRows;
+            if (layout[id].isStreamed() && module.demands.takesRows && !isCounted)
+                largest[layout[id].runsOn] = std::max(largest[layout[id].runsOn], module.bytes);
+        }
+        for (const auto& [lane, bytes] : largest) spare_[lane] -= bytes;
+    }
+
+    void runWhereAccelerateWould(std::vector<Placement>& places) const {
+        Lane first = units_.firstPinnedGpu();
+        for (const Placement& place : places) first = std::min(first, place.lane);
+        for (Placement& place : places) place = Placement::on(place.lane, first);
+    }
+
+    Judgement tryPlaces(std::vector<Placement> places) {
+        if (request_.forAccelerate) runWhereAccelerateWould(places);
+        Judgement judgement = judge(units_.placed(places));
+        for (size_t unit = 1; unit < places.size(); ++unit)
+            judgement.pieces += places[unit] == places[unit - 1] ? 0 : 1;
+        if (judgement.beats(best_)) {
+            best_ = judgement;
+            places_ = std::move(places);
+        }
+        return judgement;
+    }
+
+    /// The room for weights depends on the staging and the activations, which depend on where the weights
+    /// are. So each filling corrects the room for the next. True if one of them is the best so far.
+    bool tryRecipe(const Recipe& recipe) {
+        if (effort_ > recipeEffort && best_.shortfall == 0) return false;
+        const Judgement before = best_;
+        std::map<Lane, int64_t> room;
+        for (const MachineLane& lane : machine_.lanes) room[lane.lane] = lane.budget;
+        std::vector<Placement> previous;
+        bool hasFitted = false;
+        for (int round = 0; round < 12 && !(hasFitted && (round >= 4 || effort_ > recipeEffort)); ++round) {
+            Filling filling = fillLanes(units_.all(), recipe, room);
+            if (filling.places == previous) break;
+            previous = filling.places;
+            hasFitted = tryPlaces(std::move(filling.places)).shortfall == 0 || hasFitted;
+            for (auto& [lane, bytes] : room) {
+                // After a few rounds it only shrinks, and ever faster, so as not to go round in circles.
+                const int64_t spare = spare_[lane];
+                if (round < 3) {
+                    bytes = filling.used[lane] + spare;
+                } else if (spare < 0) {
+                    bytes = filling.used[lane] + std::max(spare, -filling.used[lane] - 1) * (round - 2);
+                }
+            }
+        }
+        return best_.beats(before);
+    }
+
+    /// The fastest first, and of those that will be needed, equal ones last to first, since filling goes
+    /// backwards.
+    std::vector<Lane> gpusBySpeed() const {
+        std::vector<MachineLane> cards;
+        std::ranges::copy_if(machine_.lanes, std::back_inserter(cards),
+                             [](const MachineLane& lane) { return lane.lane.isGpu() && lane.budget > 0; });
+        const auto rows = static_cast<double>(request_.timeShape.batch * request_.timeShape.context());
+        const auto slowness = [&](const MachineLane& card) {
+            return static_cast<double>(request_.timeShape.newTokens) / card.rates.bytesPerSecond +
+                   rows / card.rates.halfOperationsPerSecond;
+        };
+        std::ranges::stable_sort(cards, {}, slowness);
+        int64_t unplaced = 0;
+        for (const Unit& unit : units_.all()) unplaced += unit.bytes + unit.cache;
+        auto needed = cards.begin();
+        for (; needed != cards.end() && unplaced > 0; ++needed) unplaced -= needed->budget;
+        std::reverse(cards.begin(), needed);
+        std::ranges::stable_sort(cards.begin(), needed, {}, slowness);
+
+        std::vector<Lane> lanes(cards.size());
+        std::ranges::transform(cards, lanes.begin(), &MachineLane::lane);
+        return lanes;
+    }
+
+    /// Changes one choice at a time, keeping what helps.
+    void tryRecipes() {
+        Recipe recipe{gpusBySpeed()};
+        const std::vector<Lane> gpus = recipe.gpus;
+        fastestDevice_ = gpus.empty() ? Lane::cpu() : gpus.front();
+        tryRecipe(recipe);
+        const auto tryChanging = [&](auto Recipe::* choice, const auto& value) {
+            Recipe changed = recipe;
+            changed.*choice = value;
+            if (tryRecipe(changed)) recipe = changed;
+        };
+        const auto uses = [&](bool (Lane::*isKind)() const) {
+            return std::ranges::any_of(places_, isKind, &Placement::lane);
+        };
+        if (!gpus.empty()) {
+            if (best_.shortfall > 0 || uses(&Lane::isCpu) || uses(&Lane::isDisk)) {
+                for (size_t card = 0; card < std::min<size_t>(gpus.size(), 3); ++card)
+                    tryChanging(&Recipe::streamTo, gpus[card]);
+            }
+            tryChanging(&Recipe::splitsBlocks, false);
+            tryChanging(&Recipe::headMayUseGpus, false);
+            if (gpus.size() > 1) tryChanging(&Recipe::gpus, std::vector(gpus.begin(), gpus.end() - 1));
+            tryRecipe({});
+        }
+        if (!uses(&Lane::isDisk)) return;
+        for (const Recipe::Grain grain : {Recipe::Grain::Layer, Recipe::Grain::Matrix})
+            tryChanging(&Recipe::spread, grain);
+    }
+
+    bool isBeyondImproving() const {
+        return best_.shortfall == 0 &&
+               std::ranges::count(places_, Placement{fastestDevice_, fastestDevice_}) == std::ssize(places_);
+    }
+
+    /// Moves a few units at random, again and again. It is seeded, so the same request gives the same plan.
+    void tryMoves() {
+        std::vector<Placement> choices;
+        for (const MachineLane& device : machine_.lanes) {
+            if (device.lane.isDisk() || (device.lane.isGpu() && device.budget == 0)) continue;
+            for (const Lane lane : std::set{device.lane, Lane::cpu(), Lane::disk()})
+                choices.push_back({lane, device.lane});
+        }
+        std::mt19937 random(1);
+        for (const int64_t end = effort_ + moveEffort; effort_ < end && !places_.empty();) {
+            std::vector<Placement> places = places_;
+            for (auto moves = random() % 4 + 1; moves > 0; --moves) {
+                Placement& moved = places[random() % places.size()];
+                if (random() % 3 == 0) {
+                    std::swap(moved, places[random() % places.size()]);
+                } else {
+                    moved = choices[random() % choices.size()];
+                }
+            }
+            tryPlaces(std::move(places));
+        }
+    }
+
+    const Layout& earlier_;
+    const Machine& machine_;
+    const PlanRequest& request_;
+    Units units_;
+    Lane fastestDevice_;
+    int64_t effort_ = 0;
+    std::map<Lane, int64_t> spare_;
+    Judgement best_;
+    std::vector<Placement> places_;
+};
+
+}  // namespace
+
+Layout placeFastest(const Layout& earlier, const Machine& machine, const PlanRequest& request) {
+    return FastestSearch(earlier, machine, request).run();
+}
+
+}  // namespace layerlane

@@ -1,0 +1,139 @@
+#include "core/plan/planners/units.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_map>
+
+#include "core/plan/fit.h"
+#include "core/plan/stored_form.h"
+
+namespace layerlane {
+namespace {
+
+/// For each module with tensors, the module whose place it takes; perhaps itself.
+class Leaders {
+public:
+    Leaders(const Layout& earlier, bool wholeLayers)
+        : earlier_(earlier), outline_(earlier.outline()), leaders_(outline_.size()) {
+        std::iota(leaders_.begin(), leaders_.end(), 0);
+        followNeighbours();
+        followTies(wholeLayers);
+        if (!wholeLayers) return;
+        for (const ModuleId layer : outline_.layers()) {
+            ModuleId first = layer;
+            while (outline_[first].tensors.empty()) ++first;
+            for (ModuleId id = first; id < outline_[layer].end; ++id) {
+                if (!outline_[id].tensors.empty()) follow(id, first);
+            }
+        }
+    }
+
+    ModuleId operator[](ModuleId id) const {
+        while (leaders_[id] != id) id = leaders_[id];
+        return id;
+    }
+
+private:
+    /// What is pinned never follows, and so leads.
+    void follow(ModuleId follower, ModuleId leader) {
+        follower = (*this)[follower];
+        leader = (*this)[leader];
+        if (earlier_[follower].pinned) std::swap(follower, leader);
+        if (!earlier_[follower].pinned) leaders_[follower] = leader;
+    }
+
+    bool isSmall(ModuleId id) const {
+        const OutlineModule& module = outline_[id];
+        return module.bytes * 16 < outline_[module.parent].bytes && !module.demands.takesRows &&
+               std::ranges::all_of(module.tensors,
+                                   [](const OutlineTensor& tensor) { return tensor.shape.size() < 2; });
+    }
+
+    /// A norm apart from the work around it saves nothing and costs two crossings. In a block it goes with
+    /// the first matrix, which decides where the block runs; between layers, with the next.
+    void followNeighbours() {
+        std::vector<ModuleId> nextLarge(outline_.size() + 1, outline_.size());
+        for (ModuleId id = outline_.size(); id-- > 0;)
+            nextLarge[id] = outline_[id].tensors.empty() || isSmall(id) ? nextLarge[id + 1] : id;
+        for (ModuleId id = 1; id < outline_.size(); ++id) {
+            if (outline_[id].tensors.empty() || !isSmall(id) || earlier_[id].pinned) continue;
+            const ModuleId parent = outline_[id].parent;
+            const ModuleId leader = nextLarge[outline_[parent].role == ModuleRole::Plain ? parent : id];
+            if (leader < outline_.size()) follow(id, leader);
+        }
+    }
+
+    void followTies(bool always) {
+        std::unordered_map<std::string_view, ModuleId> owners;
+        for (ModuleId id = outline_.size(); id-- > 0;) {
+            for (const OutlineTensor& tensor : outline_[id].tensors) {
+                if (!tensor.isTied) continue;
+                const ModuleId last = owners.try_emplace(tensor.storage, id).first->second;
+                // A table pinned out of the way need not drag the head after it.
+                if (always || !earlier_[id].pinned) follow(id, last);
+            }
+        }
+    }
+
+    const Layout& earlier_;
+    const Outline& outline_;
+    std::vector<ModuleId> leaders_;
+};
+
+/// By module: the cache of the modules that run where it does.
+std::vector<int64_t> cacheByFirstTensor(const Outline& outline, const RunShape& shape) {
+    std::vector<int64_t> caches(outline.size());
+    for (ModuleId id = 0; id < outline.size(); ++id) {
+        if (outline[id].demands.cacheBytesPerToken == 0 || !outline[id].holdsTensors) continue;
+        ModuleId first = id;
+        while (outline[first].tensors.empty()) ++first;
+        caches[first] += cacheBytes(outline[id].demands, shape);
+    }
+    return caches;
+}
+
+}  // namespace
+
+Units::Units(const Layout& earlier, const RunShape& shape, bool wholeLayers)
+    : outline_(earlier.outline()), fixed_(earlier.placements()) {
+    const Leaders leaders(earlier, wholeLayers);
+    std::vector<size_t> unitOf(outline_.size());
+    for (const ModuleId layer : outline_.layers()) {
+        ModuleId part = layer;
+        for (ModuleId id = layer; id < outline_[layer].end; ++id) {
+            if (outline_[id].parent == layer) part = id;
+            if (outline_[id].tensors.empty() || leaders[id] != id || earlier[id].pinned) continue;
+            unitOf[id] = units_.size();
+            units_.push_back({.layer = layer,
+                              .part = part,
+                              .isTable = outline_[id].demands.gathersRows,
+                              .makesLogits = outline_[id].demands.makesLogits});
+        }
+    }
+    const std::vector<int64_t> caches = cacheByFirstTensor(outline_, shape);
+    for (ModuleId id = 0; id < outline_.size(); ++id) {
+        if (outline_[id].tensors.empty()) continue;
+        const ModuleId leader = leaders[id];
+        if (earlier[leader].pinned) {
+            fixed_[id] = fixed_[id].at(earlier[leader]);
+            firstPinnedGpu_ = std::min(firstPinnedGpu_, fixed_[id].lane);
+            continue;
+        }
+        Unit& unit = units_[unitOf[leader]];
+        unit.modules.push_back(id);
+        unit.cache += caches[id];
+        const bool sharesLeaders = id != leader && outline_[id].tensors.front().isTied &&
+                                   earlier[id].precision == earlier[leader].precision;
+        if (!sharesLeaders) unit.bytes += storedBytes(outline_[id], earlier[id]);
+    }
+}
+
+Layout Units::placed(const std::vector<Placement>& places) const {
+    std::vector<Placement> placements = fixed_;
+    for (size_t unit = 0; unit < units_.size(); ++unit) {
+        for (const ModuleId id : units_[unit].modules) placements[id] = placements[id].at(places[unit]);
+    }
+    return Layout::of(outline_, std::move(placements));
+}
+
+}  // namespace layerlane

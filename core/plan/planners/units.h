@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "core/plan/layout.h"
+#include "core/plan/workload.h"
+
+namespace layerlane {
+
+/// What the planner moves as one: a matrix, with the norms beside it and the tables tied to it.
+struct Unit {
+    std::vector<ModuleId> modules;
+    /// The layer that it is in, and the child of that layer.
+    ModuleId layer = rootModule;
+    ModuleId part = rootModule;
+    int64_t bytes = 0;
+    /// The KV cache that lives where it runs.
+    int64_t cache = 0;
+    /// Whether a call needs only a few of its rows.
+    bool isTable = false;
+    bool makesLogits = false;
+};
+
+/// The parts of a model that are free to move, in order.
+class Units {
+public:
+    /// `wholeLayers` makes each layer one unit.
+    Units(const Layout& earlier, const RunShape& shape, bool wholeLayers);
+
+    const std::vector<Unit>& all() const { return units_; }
+    /// The layout with each unit in its place, and the rest where it is pinned.
+    Layout placed(const std::vector<Placement>& places) const;
+    /// The first GPU that something is pinned to, or else the CPU.
+    Lane firstPinnedGpu() const { return firstPinnedGpu_; }
+
+private:
+    const Outline& outline_;
+    std::vector<Placement> fixed_;
+    std::vector<Unit> units_;
+    Lane firstPinnedGpu_ = Lane::cpu();
+};
+
+}  // namespace layerlane

@@ -1,0 +1,95 @@
+#include "core/profile/refinement.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace layerlane {
+namespace {
+
+/// No run is believed that differs from the rates by more than this factor.
+constexpr double furthestCorrection = 30;
+
+double correction(double measured, double predicted) {
+    return measured > 0 && predicted > 0
+               ? std::clamp(measured / predicted, 1 / furthestCorrection, furthestCorrection)
+               : 1;
+}
+
+class Refiner {
+public:
+    Refiner(Machine& machine, const Layout& layout, const RunResult& result, const RunProfile& profile)
+        : machine_(machine), layout_(layout), result_(result), profile_(profile) {}
+
+    void refineComputing(Phase phase) {
+        const PredictedPass predicted = predict(phase);
+        std::map<Lane, std::pair<double, double>> sums;
+        double layersMeasured = 0;
+        double layersPredicted = 0;
+        for (const ModuleId layer : layout_.outline().layers()) {
+            auto& [measuredSum, predictedSum] = sums[layout_[layer].runsOn];
+            measuredSum += measured(layer, phase).compute;
+            predictedSum += predicted.modules[layer].compute;
+            layersMeasured += measured(layer, phase).compute;
+            layersPredicted += predicted.modules[layer].compute;
+        }
+        // What happens between the layers is shared out among them.
+        const double between = correction(measured(rootModule, phase).compute, layersMeasured) /
+                               correction(predicted.modules[rootModule].compute, layersPredicted);
+        for (MachineLane& lane : machine_.lanes) {
+            const auto sum = sums.find(lane.lane);
+            if (sum == sums.end()) continue;
+            (phase == Phase::Prompt ? lane.rates.promptScale : lane.rates.tokenScale) *=
+                correction(sum->second.first * between, sum->second.second);
+            lane.rates.source = Rates::Source::Refined;
+        }
+    }
+
+    /// Finds, by bisection, the factor on a rate under which a kind of wait comes out as it was measured.
+    void refineWait(Phase phase, double ModuleTimes::* wait, double Rates::* rate,
+                    bool (Lane::*isConcerned)() const) {
+        const ModuleTimes whole = measured(rootModule, phase);
+        // A wait that was hidden says only that the rate is high enough.
+        if (std::max(whole.*wait, predict(phase).modules[rootModule].*wait) < 0.05 * whole.total()) return;
+        for (double step = std::sqrt(furthestCorrection); step > 1.001; step = std::sqrt(step)) {
+            const bool isTooSlow = predict(phase).modules[rootModule].*wait > whole.*wait;
+            for (MachineLane& lane : machine_.lanes) {
+                if (!(lane.lane.*isConcerned)()) continue;
+                lane.rates.*rate *= isTooSlow ? step : 1 / step;
+                if (lane.lane.isDisk()) lane.rates.source = Rates::Source::Refined;
+            }
+        }
+    }
+
+private:
+    PredictedPass predict(Phase phase) const { return Prediction(layout_, machine_, result_.shape())[phase]; }
+
+    /// A profile holds means, which a few slow tokens pull away from the median that is predicted.
+    ModuleTimes measured(ModuleId id, Phase phase) const {
+        const double mean = profile_[rootModule].times(phase).total();
+        const double median = phase == Phase::Prompt ? mean : result_.secondsPerToken.value_or(mean);
+        return profile_[id].times(phase).dividedBy(correction(mean, median));
+    }
+
+    Machine& machine_;
+    const Layout& layout_;
+    const RunResult& result_;
+    const RunProfile& profile_;
+};
+
+}  // namespace
+
+Machine refinedBy(Machine machine, const Layout& layout, const RunResult& result, const RunProfile& profile) {
+    if (result.simulated || profile.isEmpty() || !profile[rootModule].ran() || !machine.describedAs.empty())
+        return machine;
+    Refiner refiner(machine, layout, result, profile);
+    const Phase latest = profile.latestPhase();
+    refiner.refineComputing(Phase::Prompt);
+    if (latest == Phase::Generation) refiner.refineComputing(latest);
+    refiner.refineWait(latest, &ModuleTimes::transfer, &Rates::copyBytesPerSecond, &Lane::isGpu);
+    refiner.refineWait(latest, &ModuleTimes::disk,
+                       machine.bufferedReads ? &Rates::copyBytesPerSecond : &Rates::bytesPerSecond,
+                       &Lane::isDisk);
+    return machine;
+}
+
+}  // namespace layerlane

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/plan/prediction.h"
+#include "core/profile/run_result.h"
+
+namespace layerlane {
+
+/// The machine with the rates under which the run would have been predicted as it was measured. Simulated
+/// runs teach nothing, and nor do this computer's runs about a described machine.
+Machine refinedBy(Machine machine, const Layout& layout, const RunResult& result, const RunProfile& profile);
+
+}  // namespace layerlane
