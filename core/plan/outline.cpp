@@ -57,14 +57,10 @@ ModuleDemands demandsFromJson(const JsonView& view) {
 
 }  // namespace
 
-int64_t OutlineTensor::elements() const {
-    return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
-}
-
 Outline::Outline(std::vector<OutlineModule> modules) : modules_(std::move(modules)) {
     if (modules_.empty() || !modules_.front().path.empty()) throw Error("An outline must start at its root.");
     link();
-    markTies();
+    describeTensors();
     sumSizes();
     collectLayers(rootModule);
 }
@@ -92,11 +88,16 @@ void Outline::link() {
     }
 }
 
-void Outline::markTies() {
+void Outline::describeTensors() {
     std::set<std::string> shared;
     for (const auto& group : tiedGroups()) shared.insert(group.front());
     for (OutlineModule& module : modules_) {
-        for (OutlineTensor& tensor : module.tensors) tensor.isTied = shared.contains(tensor.storage);
+        for (OutlineTensor& tensor : module.tensors) {
+            const int64_t elements = std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies());
+            tensor.isTied = shared.contains(tensor.storage);
+            tensor.width = tensor.shape.size() == 2 && elements > 0 ? tensor.shape[1] : 1;
+            tensor.rows = elements / tensor.width;
+        }
     }
 }
 

@@ -26,10 +26,13 @@ struct OutlineTensor {
     bool isParameter = true;
     /// In the checkpoint, which may hold another dtype; 0 if that is not known.
     int64_t fileBytes = 0;
-    /// Filled in by Outline.
+    // Filled in by Outline.
     bool isTied = false;
+    /// Its elements, as rows. Anything but a matrix has rows of one.
+    int64_t rows = 0;
+    int64_t width = 1;
 
-    int64_t elements() const;
+    int64_t elements() const { return rows * width; }
 };
 
 struct OutlineModule {
@@ -85,7 +88,7 @@ public:
 
 private:
     void link();
-    void markTies();
+    void describeTensors();
     void sumSizes();
     void collectLayers(ModuleId id);
 

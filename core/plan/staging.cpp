@@ -44,7 +44,8 @@ int64_t conversionBytes(const OutlineTensor& tensor, const StoredForm& form, Lan
     const int64_t elements = std::max<int64_t>(form.rows * form.width, 1);
     const bool converts = inFile != tensor.bytes;
     // As read, in the model's dtype, widened to float32, and reduced.
-    return form.slice * (((converts || form.isReduced() || lane.isGpu()) ? inFile / elements : 0) +
+    if (!converts && !form.isReduced() && !lane.isGpu()) return 0;
+    return form.sliceSize() * (inFile / elements +
                          (converts ? tensor.bytes / elements : 0) + (form.isReduced() ? 4 + 2 : 0));
 }
 
@@ -66,7 +67,7 @@ Staging::Staging(const Layout& layout) {
             if (placement.lane.isDisk()) {
                 // The checkpoint's own slices are read where the converted ones cannot be cached.
                 const int64_t itemBytes = std::max(tensor.bytes, tensor.fileBytes) / (form.rows * form.width);
-                sizer.addRead(form.diskBytes, form.slice * itemBytes);
+                sizer.addRead(form.diskBytes, form.sliceSize() * itemBytes);
             } else if (placement.lane.isCpu()) {
                 sizer.addResident(form.bytes);
             }

@@ -6,11 +6,8 @@
 namespace layerlane {
 
 StoredForm::StoredForm(const OutlineModule& module, const OutlineTensor& tensor, const Placement& placement)
-    : bytes(tensor.bytes), diskBytes(tensor.fileBytes > 0 ? tensor.fileBytes : tensor.bytes) {
+    : bytes(tensor.bytes), diskBytes(tensor.fileBytes > 0 ? tensor.fileBytes : tensor.bytes), width(tensor.width), rows(tensor.rows) {
     const int64_t elements = tensor.elements();
-    if (tensor.shape.size() == 2 && elements > 0) width = tensor.shape[1];
-    rows = elements / width;
-    slice = std::min(rows, sliceRows(width)) * width;
     isMatrix = module.demands.takesRows && &tensor == &module.tensors.front() && tensor.shape.size() == 2 &&
                tensor.bytes >= 2 * elements;
     isGathered = isMatrix && module.demands.gathersRows;

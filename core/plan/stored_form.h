@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <set>
 
@@ -36,12 +37,11 @@ struct StoredForm {
     int64_t bytes = 0;
     /// What reading all of it from the disk lane takes, which differs if the checkpoint has another dtype.
     int64_t diskBytes = 0;
-    /// Of one slice, in elements.
-    int64_t slice = 0;
-    /// 1 for anything but a matrix of two dimensions.
+    /// The tensor's.
     int64_t width = 1;
     int64_t rows = 0;
 
+    int64_t sliceSize() const { return std::min(rows, sliceRows(width)) * width; }
     bool isReduced() const { return precision != Precision::Model; }
 };
 

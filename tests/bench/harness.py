@@ -147,4 +147,4 @@ def show_times(title: str, results: dict[str, Figures]) -> None:
 def show_target(what: str, ratio: float, *, at_least: float = 0, at_most: float = 0) -> None:
     met = ratio >= at_least if at_least else ratio <= at_most
     target = f"≥ {at_least}" if at_least else f"≤ {at_most}"
-    print(f"  {what:60}{ratio:7.3f}  target {target:7}{'met' if met else 'MISSED'}", flush=True)
+    print(f"  {what:60}{ratio:7.3f}  target {target:8}{'met' if met else 'MISSED'}", flush=True)

@@ -144,17 +144,17 @@ private Q_SLOTS:
 
     void fastestIsWithinTwoPercentOfExhaustiveSearch() {
         std::mt19937 random(8);
-        for (int trial = 0; trial < qEnvironmentVariable("LAYERLANE_TRIALS", "36").toInt(); ++trial) {
+        std::string misses;
+ for (int trial = 0; trial < qEnvironmentVariable("LAYERLANE_TRIALS", "60").toInt(); ++trial) {
             const int gpus = trial % 3;
             const Outline outline = smallOutline(std::array{8, 4, 3}[gpus], random);
             const Machine machine = randomMachine(gpus, outline[rootModule].bytes, random);
             const PlanRequest request = randomRequest(random);
             const double ours = secondsOf(fastest(outline, machine, request), machine, request);
             const double best = exhaustiveSeconds(outline, machine, request);
-            QVERIFY2(
-                ours <= 1.02 * best,
-                concat("trial ", trial, ": ", formatNumber(ours), " against ", formatNumber(best)).c_str());
+            if (ours > 1.02 * best) misses += concat("trial ", trial, ": ", formatNumber(ours), " against ", formatNumber(best), ". ");
         }
+        QVERIFY2(misses.empty(), misses.c_str());
     }
 
     void fastestIsNeverSlowerThanAnotherStrategyAndFitsIfAnythingDoes() {

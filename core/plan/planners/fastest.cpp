@@ -44,12 +44,15 @@ public:
     Layout run() {
         tryRecipes();
         if (best_.shortfall > 0) tryPlaces(std::vector(units_.all().size(), Placement::disk()));
-        if (units_.all().size() <= mostUnitsToShuffle && !isBeyondImproving()) tryMoves();
+        if (units_.all().size() <= mostUnitsToShuffle && !places_.empty() && !isBeyondImproving()) tryMoves();
 
         Layout layout = units_.placed(places_);
+        std::vector<Placement> judged;
         for (const Strategy strategy : {Strategy::Sequential, Strategy::Balanced, Strategy::BalancedLow0}) {
             if (strategy != Strategy::Sequential && machine_.gpuCount() < 2) break;
             Layout theirs = placeAsAccelerate(earlier_, machine_, strategy);
+            if (theirs.placements() == judged) continue;
+            judged = theirs.placements();
             const Judgement judgement = judge(theirs);
             if (judgement.shortfall > 0 || (best_.shortfall == 0 && judgement.seconds >= best_.seconds))
                 continue;
@@ -189,27 +192,45 @@ private:
                std::ranges::count(places_, Placement{fastestDevice_, fastestDevice_}) == std::ssize(places_);
     }
 
-    /// Moves a few units at random, again and again. It is seeded, so the same request gives the same plan.
+    /// Moves a few units at random for as long as that helps.
+    void climbFrom(std::vector<Placement> current, const std::vector<Placement>& choices, int patience) {
+        Judgement reached = tryPlaces(current);
+        for (int failures = 0; failures < patience; ++failures) {
+            std::vector<Placement> places = current;
+            for (auto moves = random_() % 4 + 1; moves > 0; --moves) {
+                Placement& moved = places[random_() % places.size()];
+                if (random_() % 3 == 0) {
+                    std::swap(moved, places[random_() % places.size()]);
+                } else {
+                    moved = choices[random_() % choices.size()];
+                }
+            }
+            if (places == current) continue;
+            const Judgement judgement = tryPlaces(places);
+            if (!judgement.beats(reached)) continue;
+            reached = judgement;
+            current = std::move(places);
+            failures = 0;
+        }
+    }
+
+    /// From the best so far, from each uniform plan and some random ones, and from the best again. Several moves at once may be
+    /// needed to free a lane's staging, which no single one starts towards.
     void tryMoves() {
         std::vector<Placement> choices;
         for (const MachineLane& device : machine_.lanes) {
             if (device.lane.isDisk() || (device.lane.isGpu() && device.budget == 0)) continue;
-            for (const Lane lane : std::set{device.lane, Lane::cpu(), Lane::disk()})
-                choices.push_back({lane, device.lane});
+            for (const Lane lane : std::set{device.lane, Lane::cpu(), Lane::disk()}) choices.push_back({lane, device.lane});
         }
-        std::mt19937 random(1);
-        for (const int64_t end = effort_ + moveEffort; effort_ < end && !places_.empty();) {
-            std::vector<Placement> places = places_;
-            for (auto moves = random() % 4 + 1; moves > 0; --moves) {
-                Placement& moved = places[random() % places.size()];
-                if (random() % 3 == 0) {
-                    std::swap(moved, places[random() % places.size()]);
-                } else {
-                    moved = choices[random() % choices.size()];
-                }
-            }
-            tryPlaces(std::move(places));
+        const int64_t end = effort_ + moveEffort;
+        const auto patience = static_cast<int>(std::min<size_t>(4 * places_.size() * choices.size(), 300));
+        climbFrom(places_, choices, 2 * patience);
+        for (size_t turn = 0; effort_ < end && turn < 8 * choices.size(); ++turn) {
+            std::vector<Placement> start(places_.size());
+            for (Placement& place : start) place = choices[(turn < choices.size() ? turn : random_()) % choices.size()];
+            climbFrom(std::move(start), choices, patience);
         }
+        climbFrom(places_, choices, 4 * patience);
     }
 
     const Layout& earlier_;
@@ -219,6 +240,8 @@ private:
     Lane fastestDevice_;
     int64_t effort_ = 0;
     std::map<Lane, int64_t> spare_;
+    /// Seeded, so that the same request gives the same plan.
+    std::mt19937 random_{1};
     Judgement best_;
     std::vector<Placement> places_;
 };
