@@ -7,6 +7,11 @@ pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 find_package(LibTorch 2.11 REQUIRED)
 find_package(hwy 1.0.3 CONFIG REQUIRED)
 find_package(OpenMP REQUIRED)
+# LibTorch's threads are to be ours too, so its own copy of the runtime comes first.
+find_library(LAYERLANE_OPENMP_RUNTIME libgomp.so.1 PATHS ${LIBTORCH_DIR}/lib NO_DEFAULT_PATH NO_CACHE)
+if(NOT LAYERLANE_OPENMP_RUNTIME)
+    set(LAYERLANE_OPENMP_RUNTIME ${OpenMP_CXX_LIBRARIES})
+endif()
 
 # Each folder is a library that links only what it may use.
 function(layerlane_library folder)
@@ -72,7 +77,7 @@ target_precompile_headers(layerlane_device PRIVATE <ATen/ATen.h> <nlohmann/json.
 layerlane_library(kernels
     SOURCES dot_product.cpp product.cpp rows.cpp simd.cpp sum_of_rows.cpp threads.cpp token_attention.cpp
     PUBLIC layerlane_device hwy::hwy
-    PRIVATE ${OpenMP_CXX_LIBRARIES})
+    PRIVATE ${LAYERLANE_OPENMP_RUNTIME})
 
 
 set_source_files_properties(kernels/simd.cpp PROPERTIES COMPILE_DEFINITIONS ${LAYERLANE_SIMD_TARGETS})

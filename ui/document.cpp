@@ -68,7 +68,8 @@ void Document::restoreMeasurement() {
         measurement_ = std::make_unique<Measurement>(
             Measurement{plan(), layout_, RunProfile::fromJson(stored["modules"], outline()), result.simulated,
                         runningMachine(), result});
-        learnFromMeasurement();
+        if (stored["conditions"].textOr("") == conditionsOf(runningMachine(), model_.dtype))
+            learnFromMeasurement();
     } catch (const InputError&) {
         measurement_.reset();  // The plan is worth opening without its figures.
     }
@@ -150,8 +151,7 @@ void Document::importPlan(const Plan& imported) {
 
 void Document::describeMachine(const Json& description) {
     if (description == project_.machine.described) return;
-    // Budgets and simulated cards belonged to the other machine.
-    const MachineSettings settings{.bufferedReads = project_.machine.bufferedReads, .described = description};
+    const MachineSettings settings = project_.machine.describing(description);
     edit(tr("Change the machine"), withoutMissingGpus(plan(), detected_.with(settings)), settings);
 }
 
@@ -223,7 +223,8 @@ void Document::finishRun(const RunResult& result) {
     learnFromMeasurement();
     if (const auto& predicted = measurement_->prediction)
         project_.active().result =
-            storedReport(result, measurement_->profile, measurement_->layout, *predicted);
+            storedReport(result, measurement_->profile, measurement_->layout, *predicted,
+                         conditionsOf(measurement_->machine, model_.dtype));
     planOfResult_ = measurement_->plan;
     emit measurementChanged();
 }

@@ -104,9 +104,9 @@ void showExport(QWidget& parent, const Document& document) {
     stack(*dialog, {format, text, notes, status, buttons});
 
     const auto exported = [format, &document] {
-        return exportPlan(
-            static_cast<ExportFormat>(format->currentIndex()),
-            {document.layout(), document.prediction(), document.project().model, document.model().dtype});
+        return exportPlan(static_cast<ExportFormat>(format->currentIndex()),
+                          {document.layout(), document.machine(), document.project().workload,
+                           document.project().model, document.model().dtype});
     };
     const auto refresh = [=] {
         const Export result = exported();

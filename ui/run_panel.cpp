@@ -39,7 +39,8 @@ RunPanel::RunPanel(const Workbench& workbench, Document& document, QWidget* pare
     promptHeading->addWidget(newTokens);
     promptHeading->addSpacing(6);
     promptHeading->addWidget(plainLabel(tr("Plan for context")));
-    promptHeading->addWidget(makeCount(&Workload::context, 1, positions, tr("How many tokens the budgets leave room for")));
+    promptHeading->addWidget(
+        makeCount(&Workload::context, 1, positions, tr("How many tokens the budgets leave room for")));
     auto* outputHeading = new QHBoxLayout;
     outputHeading->setSpacing(6);
     outputHeading->addWidget(headingLabel(tr("Output")));

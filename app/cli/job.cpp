@@ -49,8 +49,8 @@ Project mergedProject(const Options& options) {
     }
     Project project = Project::fromArgument(options.model);
     if (options.machine)
-        project.machine.described =
-            parseFlag("--machine", *options.machine, &MachineDescription::fromArgument);
+        project.machine = project.machine.describing(
+            parseFlag("--machine", *options.machine, &MachineDescription::fromArgument));
     if (options.dtype) project.model.dtype = *options.dtype;
     if (options.maxMemory) {
         for (const auto& [lane, bytes] :
@@ -102,9 +102,8 @@ Machine Job::ratedMachine(const MachineSettings& settings) {
                       ProgressLine().progress());
     Machine machine = engine_.machine().with(settings);
     const JsonView stored(project_.active().result, options_.model);
-    if (!stored || options_.dtype || options_.diskReads || project_.active().plan.entries().empty())
-        return machine;
     try {
+        if (stored["conditions"].textOr("") != conditionsOf(machine, model_.summary().dtype)) return machine;
         return refinedBy(machine, Layout(model_.outline(), project_.active().plan),
                          RunResult::fromJson(stored),
                          RunProfile::fromJson(stored["modules"], model_.outline()));
@@ -133,11 +132,12 @@ Job::Planned Job::choosePlan(Machine machine, PlanRequest request) {
     }
     if (plansAnew) {
         request.strategy = parseStrategy(options_.strategy.value_or("")).value_or(Strategy::Fastest);
-        request.forAccelerate = options_.forAccelerate;
-        request.earlier = precisions.applyBeforePlanning(plan, outline);
-        plan = makePlan(outline, machine, request);
+        request.forAccelerate = options_.forAccelerate || options_.exportFormat == "accelerate" ||
+                                options_.exportFormat == "python";
+        request.earlier = plan;
+        request.precisions = precisions;
     }
-    plan = precisions.applyTo(std::move(plan), outline);
+    plan = plansAnew ? makePlan(outline, machine, request) : precisions.applyTo(std::move(plan), outline);
     if (options_.runsOn)
         plan = runningOn(plan, Layout(outline, plan), {rootModule},
                          parseFlag("--runs-on", *options_.runsOn, &parseComputeLane));
@@ -145,7 +145,7 @@ Job::Planned Job::choosePlan(Machine machine, PlanRequest request) {
     Layout layout(outline, plan, planSource_);
     layout.requireLanes(machine);
     return {std::move(machine), std::move(plan), std::move(layout),
-            plansAnew && request.strategy == Strategy::Fastest && !options_.runsOn};
+            plansAnew && request.strategy == Strategy::Fastest && !request.forAccelerate && !options_.runsOn};
 }
 
 Job::Planned Job::plan() {

@@ -130,13 +130,10 @@ int planCommand(const Options& options) {
 int exportCommand(const Options& options) {
     Job job(options);
     const Job::Planned planned = job.plan();
-    const Workload& workload = job.project().workload;
-    const Prediction prediction(planned.layout, planned.machine, workload.timedShape());
-    Export result =
+    const Export result =
         exportPlan(parseExportFormat(options.exportFormat).value_or(ExportFormat::Accelerate),
-                   {planned.layout, prediction, job.project().model, job.model().summary().dtype});
-    if (const Fit fit(planned.layout, planned.machine, workload.plannedShape()); !fit.fits())
-        warn("The plan does not fit. " + fit.describeShortfall());
+                   {planned.layout, planned.machine, job.project().workload, job.project().model,
+                    job.model().summary().dtype});
     for (const std::string& note : result.notes) warn(note);
     // A device map is JSON already.
     if (options.json && options.exportFormat != "accelerate") {

@@ -11,6 +11,7 @@
 #include "core/engine/verify.h"
 #include "core/nn/dtypes.h"
 #include "core/plan/fit.h"
+#include "core/profile/refinement.h"
 
 namespace layerlane::cli {
 namespace {
@@ -97,7 +98,9 @@ int runCommand(const Options& options) {
     const Layout& layout = run.layout;
     const Fit fit(layout, run.machine, run.inputs.shape());
     const Prediction prediction(layout, run.machine, run.inputs.shape());
-    if (options.projectFile) job.saveProject(run.plan, storedReport(result, profile, layout, prediction));
+    if (options.projectFile)
+        job.saveProject(run.plan, storedReport(result, profile, layout, prediction,
+                                               conditionsOf(run.machine, model.summary().dtype)));
     if (options.outputsFile) saveLogits(pathFromUtf8(*options.outputsFile), logits);
     if (options.traceFile) writeTextFile(pathFromUtf8(*options.traceFile), dumpJson(traceOf(trace, layout)));
     if (options.json) {

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
+#include <ATen/cpu/Utils.h>
 
 #include <map>
 #include <mutex>
@@ -9,6 +10,7 @@
 #include "core/base/error.h"
 #include "core/base/log.h"
 #include "core/base/strings.h"
+#include "core/base/units.h"
 #include "core/device/activity.h"
 #include "core/device/gpu_backend.h"
 #include "core/device/simulated/backend.h"
@@ -21,6 +23,12 @@ GpuBackend* simulation = nullptr;
 
 std::mutex linkMutex;
 std::map<std::pair<int, int>, bool> workingLinks;
+
+std::string processorName() {
+    const auto capabilities = at::cpu::get_cpu_capabilities();
+    const auto name = capabilities.find("cpu_name");
+    return name != capabilities.end() && name->second.isString() ? name->second.toStringRef() : "CPU";
+}
 
 /// Some boards report peer access and then deliver zeros, so each direction is tried once.
 bool linkWorks(c10::Device from, c10::Device to) {
@@ -50,6 +58,8 @@ Machine detectMachine() {
     }
     const HostMemory memory = hostMemory();
     machine.lanes.push_back(MachineLane::cpu(memory.total, memory.available, at::get_num_threads()));
+    machine.lanes.back().hardware =
+        concat(processorName(), ", ", memory.total / gibibyte, " GiB, ", at::get_num_threads(), " threads");
     machine.lanes.push_back(MachineLane::disk());
     return machine;
 }

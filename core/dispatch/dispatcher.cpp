@@ -125,7 +125,7 @@ void Dispatcher::apply(const Plan& plan, const Progress& progress) {
 
 void Dispatcher::moveTo(const Target& target, const Progress& progress) {
     store_->streamer.configure(target.staging, options_.prefetch, options_.bufferedReads);
-    store_->cacheHasFailed = false;
+    store_->cacheHasFailed = store_->pinningHasFailed = false;
 
     std::vector<Module*> departures;
     std::vector<Arrival> arrivals;

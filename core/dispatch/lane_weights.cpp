@@ -69,7 +69,12 @@ void LaneWeights::load() {
                                       ? store_->streamer.load(*kept.onDisk, deviceOf(item.placement.lane))
                                       : Rows{item.weight->get().cpu()};
         }
-        if (item.placement.isStreamed() && !item.form.isGathered) kept.resident->pin(*currentGpus());
+        if (!item.placement.isStreamed() || item.form.isGathered || store_->pinningHasFailed) continue;
+        store_->pinningHasFailed = !kept.resident->pin(*currentGpus());
+        if (store_->pinningHasFailed)
+            warn(
+                "The system refused to pin all streamed weights, so the rest are copied more slowly than "
+                "predicted.");
     }
 }
 

@@ -23,8 +23,9 @@ struct WeightStore {
     bool offloadIndexIsStale = false;
     /// Opened when it is first needed.
     std::optional<TensorCache> converted;
-    /// Whether the cache has refused a weight of the plan being applied.
+    /// While this plan has been applied.
     bool cacheHasFailed = false;
+    bool pinningHasFailed = false;
     /// By storage name. The modules that use a tensor keep it alive.
     std::map<std::tuple<std::string, Lane, Precision>, std::weak_ptr<ResidentRows>> resident;
     WeightStreamer streamer;

@@ -7,13 +7,16 @@
 
 #include "core/base/log.h"
 #include "core/base/strings.h"
+#include "core/base/units.h"
 #include "core/device/host_allocator.h"
+#include "core/kernels/threads.h"
 #include "core/nn/dtypes.h"
 
 namespace layerlane {
 namespace {
 
 constexpr int64_t blockSize = InputFile::directAlignment;
+constexpr int64_t restBytes = 32 * mebibyte;
 
 int64_t inWholeBlocks(int64_t bytes) {
     return (bytes + blockSize - 1) / blockSize * blockSize;
@@ -37,6 +40,7 @@ void Prefetcher::forEachSlice(const DiskWeight& weight, const DiskWeight::Visit&
     try {
         for (int64_t row = 0; row < weight.rows(); row += weight.sliceRows()) {
             fillQueue();
+            if (!queue_.front().isDone && successors_.contains(&weight)) rest(lock);
             const Read& read = awaitFirst(lock);
             lock.unlock();
             if (read.failure) std::rethrow_exception(read.failure);
@@ -77,8 +81,25 @@ void Prefetcher::start() {
         readers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
 }
 
+void Prefetcher::rest(std::unique_lock<std::mutex>& lock) {
+    // Waking for every slice would keep the cores busy with waking. The disk has the other half of the queue
+    // to go on with.
+    int64_t bytes = 0;
+    size_t count = 0;
+    while (count < queue_.size() / 2 && bytes < restBytes) bytes += queue_[count++].length;
+    if (bytes < mebibyte) return;
+    awaited_ = &queue_[count - 1];
+    lock.unlock();
+    waitOnEveryThread([this] {
+        std::unique_lock own(mutex_);
+        finished_.wait(own, [this] { return awaited_->isDone; });
+    });
+    lock.lock();
+}
+
 Prefetcher::Read& Prefetcher::awaitFirst(std::unique_lock<std::mutex>& lock) {
-    finished_.wait(lock, [this] { return queue_.front().isDone; });
+    awaited_ = &queue_.front();
+    finished_.wait(lock, [this] { return awaited_->isDone; });
     return queue_.front();
 }
 
@@ -140,7 +161,7 @@ void Prefetcher::work(const std::stop_token& stop) {
         }
         lock.lock();
         read.isDone = true;
-        finished_.notify_one();
+        if (&read == awaited_) finished_.notify_all();
     }
 }
 

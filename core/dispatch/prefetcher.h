@@ -67,6 +67,8 @@ private:
     void perform(Read& read) const;
     std::optional<int64_t> roomFor(int64_t length) const;
     void fillQueue();
+    /// Puts all computing threads to sleep until several slices have arrived.
+    void rest(std::unique_lock<std::mutex>& lock);
     Read& awaitFirst(std::unique_lock<std::mutex>& lock);
     /// Returns the bytes that were read in vain.
     int64_t discardQueue(std::unique_lock<std::mutex>& lock);
@@ -88,6 +90,7 @@ private:
     std::deque<Read> queue_;
     /// So many at the front of the queue have been taken up by readers.
     size_t begun_ = 0;
+    const Read* awaited_ = nullptr;
     std::vector<std::jthread> readers_;
 };
 

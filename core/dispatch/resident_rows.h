@@ -19,11 +19,12 @@ public:
     Rows rows;
 
     /// Page-locks the values where they are, so that a GPU can fetch them with no copy in RAM. Small ones are
-    /// not worth it, and the system may refuse.
-    void pin(GpuBackend& gpus) {
+    /// not worth it. False if the system refuses.
+    bool pin(GpuBackend& gpus) {
         constexpr size_t smallest = 1 << 20;
-        if (isPinned() || rows.values.nbytes() < smallest || !rows.values.is_contiguous()) return;
+        if (isPinned() || rows.values.nbytes() < smallest || !rows.values.is_contiguous()) return true;
         if (gpus.pin(rows.values.data_ptr(), rows.values.nbytes())) pinnedBy_ = &gpus;
+        return isPinned();
     }
     bool isPinned() const { return pinnedBy_ != nullptr; }
 

@@ -1,8 +1,5 @@
 #include "core/engine/calibration.h"
 
-#include <ATen/Parallel.h>
-#include <ATen/cpu/Utils.h>
-
 #include <chrono>
 
 #include "core/base/log.h"
@@ -51,15 +48,11 @@ private:
 };
 
 /// Home folders are shared between computers, so the processor is part of every name.
-std::string hardwareOf(const MachineLane& lane, const std::vector<TensorLocation>& tensors) {
-    const auto capabilities = at::cpu::get_cpu_capabilities();
-    const auto name = capabilities.find("cpu_name");
-    const std::string computer =
-        concat(name != capabilities.end() && name->second.isString() ? name->second.toStringRef() : "CPU",
-               ", ", hostMemory().total / gibibyte, " GiB, ");
-    if (lane.lane.isDisk()) return concat(computer, "volume ", tensors.front().file->volume());
-    if (lane.lane.isCpu()) return concat(computer, at::get_num_threads(), " threads");
-    return concat(computer, lane.lane.label(), ", ", lane.name.substr(0, lane.name.rfind(',')));
+std::string hardwareOf(const MachineLane& lane, const Machine& computer,
+                       const std::vector<TensorLocation>& tensors) {
+    const std::string& processor = computer.find(Lane::cpu())->hardware;
+    if (lane.lane.isDisk()) return concat(processor, ", volume ", tensors.front().file->volume());
+    return lane.lane.isCpu() ? processor : concat(processor, ", ", lane.lane.label(), ", ", lane.hardware);
 }
 
 bool canMeasure(Lane lane, const Machine& budgets, const std::vector<TensorLocation>& tensors) {
@@ -80,7 +73,7 @@ void calibrate(Machine& computer, const Machine& budgets, const std::vector<Tens
     for (MachineLane& lane : computer.lanes) {
         if (lane.lane.isDisk()) lane.rates = Rates::typicalDisk();
         if (lane.lane.isDisk() && tensors.empty()) continue;
-        const StoredRates stored(hardwareOf(lane, tensors));
+        const StoredRates stored(hardwareOf(lane, computer, tensors));
         const auto known = stored.load();
         if (known) lane.rates = *known;
         if (measure == Measure::Never || (known && measure == Measure::WhatIsMissing) ||

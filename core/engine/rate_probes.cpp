@@ -12,10 +12,10 @@
 #include "core/dispatch/prefetcher.h"
 #include "core/dispatch/resident_rows.h"
 #include "core/engine/decoding.h"
+#include "core/engine/profiler.h"
 #include "core/kernels/product.h"
 #include "core/models/families.h"
 #include "core/nn/outline_of.h"
-#include "core/plan/prediction.h"
 
 namespace layerlane {
 namespace {
@@ -26,18 +26,22 @@ double secondsOf(const std::function<void()>& work) {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+double middleOf(std::vector<double> values) {
+    std::ranges::sort(values);
+    return values[values.size() / 2];
+}
+
 /// The median over about a quarter of a second, after a call that warms up.
-double usualSeconds(c10::Device device, const std::function<void()>& work, size_t mostCalls = 25) {
+double usualSeconds(c10::Device device, const std::function<void()>& work) {
     const auto finished = [&] {
         work();
         if (!device.is_cpu()) currentStream(device).synchronize();
     };
     finished();
     std::vector<double> seconds;
-    for (double total = 0; seconds.size() < 3 || (total < 0.25 && seconds.size() < mostCalls);)
+    for (double total = 0; seconds.size() < 3 || (total < 0.25 && seconds.size() < 25);)
         total += seconds.emplace_back(secondsOf(finished));
-    std::ranges::sort(seconds);
-    return seconds[seconds.size() / 2];
+    return middleOf(std::move(seconds));
 }
 
 double productSeconds(int64_t tokens, const at::Tensor& weight) {
@@ -65,8 +69,9 @@ double copyBytesPerSecond(c10::Device gpu) {
            usualSeconds(gpu, [&] { target.copy_(host.rows.values, /*non_blocking=*/true); });
 }
 
-/// Whatever a small model takes for a token beyond what the other rates explain.
-double callSeconds(Lane lane, Rates rates) {
+/// What a small model's token takes outside its products, for each operator. Real products run in between,
+/// since they are what leaves the caches cold.
+double callSeconds(Lane lane) {
     const Json config = {{"model_type", "llama"},     {"vocab_size", 1024},      {"hidden_size", 512},
                          {"intermediate_size", 1408}, {"num_hidden_layers", 16}, {"num_attention_heads", 8},
                          {"num_key_value_heads", 2}};
@@ -78,16 +83,28 @@ double callSeconds(Lane lane, Rates rates) {
     dispatch(*model, plan);
     const RunInputs inputs{at::ones({1, 4}, at::kLong), {}, 32};
     Decoding decoding(*model, inputs, {});
-    const double measured = usualSeconds(deviceOf(lane), [&] { decoding.accept(decoding.step()); });
-
     const Outline outline = outlineOf(*model);
-    const auto predicted = [&](double seconds) {
-        rates.callSeconds = seconds;
-        return Prediction(Layout(outline, plan), {{{.lane = lane, .rates = rates}}}, inputs.shape())
-            .token.seconds();
-    };
-    constexpr double trial = 10e-6;
-    return std::max(trial * (measured - predicted(0)) / (predicted(trial) - predicted(0)), 1e-6);
+
+    std::vector<double> seconds;
+    Profiler profiler(*model, Layout(outline, plan), decoding.cache(),
+                      [&](const std::vector<ModuleSample>& samples) {
+                          for (const ModuleSample& sample : samples) {
+                              const double sign = sample.module == rootModule                ? 1
+                                                  : outline[sample.module].demands.takesRows ? -1
+                                                                                             : 0;
+                              seconds.back() += sign * sample.times.total();
+                          }
+                      });
+    while (!decoding.isFinished()) {
+        profiler.beginStep(std::ssize(seconds));
+        seconds.push_back(0);
+        decoding.accept(decoding.step());
+        profiler.endStep();
+    }
+    int64_t operators = 0;
+    for (const OutlineModule& module : outline.modules())
+        operators += module.demands.takesRows ? 0 : module.demands.operators;
+    return std::max(middleOf(std::move(seconds)) / static_cast<double>(operators), 1e-6);
 }
 
 /// Reads matrices as the disk lane does, until the time or the bytes are up.
@@ -112,7 +129,7 @@ Rates measureDevice(Lane lane) {
     rates.operationsPerSecond = operationsPerSecond(device, at::kFloat);
     rates.halfOperationsPerSecond = operationsPerSecond(device, lane.isGpu() ? at::kHalf : at::kBFloat16);
     if (lane.isGpu()) rates.copyBytesPerSecond = copyBytesPerSecond(device);
-    rates.callSeconds = callSeconds(lane, rates);
+    rates.callSeconds = callSeconds(lane);
     return rates;
 }
 

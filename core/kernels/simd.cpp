@@ -133,11 +133,13 @@ void addStrip(Strided<const T> matrix, int64_t columns, const float* factors, fl
     int64_t column = 0;
     for (; column + lanes <= columns; column += lanes) {
         Vector sum = load(out + column);
-        HWY_UNROLL(8)
-        for (int row = 0; row < Rows; ++row) {
-            prefetch(matrix[row] + column, Rows * matrix.stride);
-            sum = hn::MulAdd(broadcast[row], load(matrix[row] + column), sum);
+        if (column % perCacheLine<T> == 0) {
+            HWY_UNROLL(8)
+            for (int row = 0; row < Rows; ++row) prefetch(matrix[row] + column, Rows * matrix.stride);
         }
+        HWY_UNROLL(8)
+        for (int row = 0; row < Rows; ++row)
+            sum = hn::MulAdd(broadcast[row], load(matrix[row] + column), sum);
         hn::StoreU(sum, floats, out + column);
     }
     const int64_t rest = columns - column;
@@ -196,12 +198,12 @@ struct Loops {
 
     static void add(const Matrix& matrix, Input in, int64_t count, Output out) {
         for (int64_t row = 0; row < matrix.rows;) {
-            const bool whole = row + 4 <= matrix.rows;
+            const bool whole = row + 8 <= matrix.rows;
             for (int64_t t = 0; t < count; ++t) {
-                (whole ? &addStrip<4, T> : &addStrip<1, T>)(rowsFrom(matrix, row), matrix.columns,
+                (whole ? &addStrip<8, T> : &addStrip<1, T>)(rowsFrom(matrix, row), matrix.columns,
                                                             in[t] + row, out[t]);
             }
-            row += whole ? 4 : 1;
+            row += whole ? 8 : 1;
         }
     }
 

@@ -35,10 +35,10 @@ public:
         const int64_t perThread = (matrix.columns + at::get_num_threads() - 1) / at::get_num_threads();
         const int64_t widest =
             std::max<int64_t>((perThread + simd::widestPanel - 1) / simd::widestPanel, 4) * simd::widestPanel;
-        shareOut(matrix.columns, tokens < manyTokens ? widest : tileColumns,
+        shareOut(matrix.columns, tokens < fewestForPanels ? widest : tileColumns,
                  matrix.rows * matrix.columns * tokens, [&](int64_t column, int64_t columns) {
                      const int64_t width = simd::panelWidth();
-                     const int64_t inPanels = tokens < manyTokens ? 0 : columns / width * width;
+                     const int64_t inPanels = tokens < fewestForPanels ? 0 : columns / width * width;
                      if (inPanels > 0)
                          addPanels(matrix.part(0, matrix.rows, column, inPanels), in, tokens,
                                    {out.data + column, out.stride});
@@ -54,6 +54,8 @@ public:
     }
 
 private:
+    /// Here the tokens need no padding, so tiles pay much sooner than in a Linear.
+    static constexpr int64_t fewestForPanels = 4;
     static constexpr int64_t tileColumns = 4 * simd::widestPanel;
     static constexpr int64_t tileDepth = 256;
     static constexpr int64_t tileTokens = 8 * simd::stripRows;

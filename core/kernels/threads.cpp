@@ -20,4 +20,8 @@ void shareOut(int64_t size, int64_t piece, int64_t operations,
     });
 }
 
+void waitOnEveryThread(c10::function_ref<void()> wait) {
+    at::parallel_for(0, at::get_num_threads(), 1, [&](int64_t /*begin*/, int64_t /*end*/) { wait(); });
+}
+
 }  // namespace layerlane

@@ -12,4 +12,8 @@ namespace layerlane {
 void shareOut(int64_t size, int64_t piece, int64_t operations,
               c10::function_ref<void(int64_t first, int64_t count)> work);
 
+/// Has each of LibTorch's threads call `wait`. Left to themselves they spin for milliseconds between jobs, on
+/// cores that a virtual disk may need.
+void waitOnEveryThread(c10::function_ref<void()> wait);
+
 }  // namespace layerlane

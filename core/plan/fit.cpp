@@ -12,6 +12,12 @@ namespace layerlane {
 
 namespace {
 
+/// CUDA's allocator rounds large blocks up to 2 MiB, and others to 512 bytes.
+int64_t inCudaBlocks(int64_t bytes) {
+    const int64_t unit = bytes >= 10 * mebibyte ? 2 * mebibyte : 512;
+    return (bytes + unit - 1) / unit * unit;
+}
+
 /// LibTorch's attention works through blocks of at most 256 queries by 512 keys.
 int64_t cpuWorkspace(int64_t most, const RunShape& shape) {
     return most / 256 * std::min<int64_t>(shape.promptTokens + 8, 256);
@@ -26,6 +32,10 @@ int64_t cacheBytes(const ModuleDemands& demands, const RunShape& shape) {
 
 Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
     const Outline& outline = layout.outline();
+    const auto allocated = [&](Lane lane, int64_t bytes) {
+        const MachineLane* device = lane.isGpu() ? machine.find(lane) : nullptr;
+        return device != nullptr && device->usesCuda() ? inCudaBlocks(bytes) : bytes;
+    };
     std::set<std::tuple<Lane, Precision, std::string_view>> tiesCounted;
     for (ModuleId id = 0; id < outline.size(); ++id) {
         const OutlineModule& module = outline[id];
@@ -33,11 +43,11 @@ Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
         for (const OutlineTensor& tensor : module.tensors) {
             const StoredForm form(module, tensor, placement);
             if (!tensor.isTied || tiesCounted.emplace(placement.lane, form.precision, tensor.storage).second)
-                lanes_[placement.lane].weights += form.bytes;
+                lanes_[placement.lane].weights += allocated(placement.lane, form.bytes);
         }
         LaneUse& use = lanes_[placement.runsOn];
         use.weights += module.scratchBytes;
-        use.cache += cacheBytes(module.demands, shape);
+        use.cache += 2 * allocated(placement.runsOn, cacheBytes(module.demands, shape) / 2);
     }
     const Staging staging(layout);
     lanes_[Lane::cpu()].working = staging.bytesInRam();

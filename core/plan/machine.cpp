@@ -81,7 +81,8 @@ MachineLane MachineLane::gpu(int index, const std::string& name, int64_t capacit
             .capacity = capacity,
             .budget = defaultBudget(free),
             .workspace = std::min(cudaWorkspaceBytes, capacity / 16),
-            .rates = Rates::typicalGpu()};
+            .rates = Rates::typicalGpu(),
+            .hardware = name};
 }
 
 MachineLane MachineLane::cpu(int64_t capacity, int64_t available, int threads) {
@@ -200,7 +201,8 @@ Json Machine::toJson() const {
                         {"reserve", lane.reserve},
                         {"workspace", lane.workspace},
                         {"simulated", lane.simulated},
-                        {"rates", lane.rates.toJson()}});
+                        {"rates", lane.rates.toJson()},
+                        {"hardware", lane.hardware}});
     }
     return list;
 }
@@ -211,7 +213,7 @@ Machine Machine::fromJson(const JsonView& view) {
         machine.lanes.push_back({readLane(lane["lane"]), lane["name"].text(), lane["capacity"].integer(),
                                  lane["budget"].integer(), lane["reserve"].integer(),
                                  lane["workspace"].integer(), lane["simulated"].flag(),
-                                 Rates::fromJson(lane["rates"])});
+                                 Rates::fromJson(lane["rates"]), 0, lane["hardware"].text()});
     }
     return machine;
 }

@@ -28,6 +28,11 @@ struct MachineLane {
     /// memory is without it already.
     int64_t context = 0;
 
+    /// What hardware it is, for telling whether figures from another time apply.
+    std::string hardware;
+
+    bool usesCuda() const { return lane.isGpu() && workspace > 0; }
+
     /// Everything that a simulated card of this size leaves for tensors.
     static MachineLane simulatedGpu(int index, int64_t capacity);
     static MachineLane describedGpu(int index, const std::string& name, int64_t capacity, const Rates& rates);
@@ -50,6 +55,11 @@ struct MachineSettings {
 
     bool operator==(const MachineSettings&) const = default;
 
+    /// For another machine, to which the budgets and the simulated cards do not carry over. Null is this
+    /// computer.
+    MachineSettings describing(const Json& description) const {
+        return {.bufferedReads = bufferedReads, .described = description};
+    }
     /// For a run on `computer`, which rehearses a described machine's cards if it has too few of its own.
     MachineSettings forRunningOn(const Machine& computer) const;
 

@@ -103,6 +103,7 @@ std::span<const DescribedDevice> gpuPresets() {
 
 Rates DescribedDevice::rates(const Rates& typical) const {
     Rates rates = typical;
+    if (gigabytesPerSecond > 0) rates.promptScale = rates.tokenScale = 1;
     if (gigabytesPerSecond > 0) rates.bytesPerSecond = gigabytesPerSecond * 1e9 * reachedBandwidth;
     if (teraflops > 0)
         rates.operationsPerSecond = rates.halfOperationsPerSecond = teraflops * 1e12 * reachedArithmetic;

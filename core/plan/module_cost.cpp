@@ -27,9 +27,9 @@ void addProduct(ModuleCost& cost, const OutlineTensor& tensor, const StoredForm&
         return;
     }
     // The CPU widens in registers, for three rows at a time and always in float32.
-    const double widening = form.precision == Precision::Float8 ? 3 : 1;
+    const double widening = form.precision == Precision::Float8 ? 2.5 : 1;
     const double arithmetic =
-        onCpu ? 2 * elements / rates.operationsPerSecond * (1.2 * rows + widening * std::ceil(rows / 3))
+        onCpu ? 2 * elements / rates.operationsPerSecond * (1.6 * rows + widening * std::ceil(rows / 3))
               : secondsPerRow * rows;
     (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) += std::max(arithmetic, memory);
     // A GPU writes the widened matrix, scales it, and reads it again.

@@ -93,7 +93,8 @@ void Outline::describeTensors() {
     for (const auto& group : tiedGroups()) shared.insert(group.front());
     for (OutlineModule& module : modules_) {
         for (OutlineTensor& tensor : module.tensors) {
-            const int64_t elements = std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies());
+            const int64_t elements =
+                std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies());
             tensor.isTied = shared.contains(tensor.storage);
             tensor.width = tensor.shape.size() == 2 && elements > 0 ? tensor.shape[1] : 1;
             tensor.rows = elements / tensor.width;

@@ -16,8 +16,9 @@ Plan makePlan(const Outline& outline, const Machine& machine, const PlanRequest&
     const Layout earlier = request.earlier.entries().empty()
                                ? Layout::of(outline, std::vector<Placement>(outline.size()))
                                : Layout(outline, request.earlier);
-    return (request.strategy == Strategy::Fastest ? placeFastest(earlier, machine, request)
-                                                  : placeAsAccelerate(earlier, machine, request.strategy))
+    return (request.strategy == Strategy::Fastest
+                ? placeFastest(earlier, machine, request)
+                : placeAsAccelerate(earlier, machine, request.strategy, request.precisions))
         .toPlan();
 }
 

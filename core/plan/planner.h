@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/plan/layout.h"
+#include "core/plan/precision_rules.h"
 #include "core/plan/workload.h"
 
 namespace layerlane {
@@ -25,6 +26,8 @@ struct PlanRequest {
     bool forAccelerate = false;
     /// Its stored precisions are kept, and what it pins stays put. It may be empty.
     Plan earlier;
+    /// These override its precisions.
+    PrecisionRules precisions;
 
     static PlanRequest of(const Workload& workload) {
         return {workload.plannedShape(), workload.timedShape()};

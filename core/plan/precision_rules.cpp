@@ -1,5 +1,7 @@
 #include "core/plan/precision_rules.h"
 
+#include <algorithm>
+
 #include "core/base/error.h"
 #include "core/base/strings.h"
 
@@ -22,7 +24,8 @@ PrecisionRules::PrecisionRules(const std::string& text, const Outline& outline) 
             throw InputError(concat(inQuotes(target), " is neither a module nor a lane. Did you mean ",
                                     inQuotes(outline.nearestPath(target)), "?"));
         }
-        rules_.push_back({module.value_or(rootModule), lane, *precision});
+        rules_.push_back(
+            {module.value_or(rootModule), outline[module.value_or(rootModule)].end, lane, *precision});
     }
 }
 
@@ -32,10 +35,16 @@ Plan PrecisionRules::applyTo(Plan plan, const Outline& outline) const {
     return plan;
 }
 
-Plan PrecisionRules::applyBeforePlanning(Plan plan, const Outline& outline) const {
-    PrecisionRules byModule = *this;
-    std::erase_if(byModule.rules_, [](const Rule& rule) { return rule.lane.has_value(); });
-    return byModule.applyTo(std::move(plan), outline);
+Placement PrecisionRules::applyTo(Placement placement, ModuleId id) const {
+    for (const Rule& rule : rules_) {
+        if (id >= rule.module && id < rule.end && rule.lane.value_or(placement.lane) == placement.lane)
+            placement.precision = rule.precision;
+    }
+    return placement;
+}
+
+bool PrecisionRules::dependOnLanes() const {
+    return std::ranges::any_of(rules_, [](const Rule& rule) { return rule.lane.has_value(); });
 }
 
 }  // namespace layerlane

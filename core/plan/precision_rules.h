@@ -17,12 +17,14 @@ public:
     PrecisionRules(const std::string& text, const Outline& outline);
 
     Plan applyTo(Plan plan, const Outline& outline) const;
-    /// The same, less the rules for lanes, which mean nothing until the model is placed.
-    Plan applyBeforePlanning(Plan plan, const Outline& outline) const;
+    /// What they make of a module that is placed so.
+    Placement applyTo(Placement placement, ModuleId id) const;
+    bool dependOnLanes() const;
 
 private:
     struct Rule {
         ModuleId module = rootModule;
+        ModuleId end = 0;
         std::optional<Lane> lane;
         Precision precision = Precision::Model;
     };

@@ -27,7 +27,7 @@ public:
         // weights, which it does at least four times as fast; but a small share of what the lane is there to
         // save.
         const int64_t gap = std::max(longestGap_, gap_ + firstGap_);
-        const int64_t wanted = std::min({gap / 4 + 8 * largestRead_, total_ / 8, Staging::largestRing});
+        const int64_t wanted = std::min({gap / 4 + 24 * largestRead_, total_ / 8, Staging::largestRing});
         return std::max(wanted, 2 * largestRead_);
     }
 
@@ -45,8 +45,8 @@ int64_t conversionBytes(const OutlineTensor& tensor, const StoredForm& form, Lan
     const bool converts = inFile != tensor.bytes;
     // As read, in the model's dtype, widened to float32, and reduced.
     if (!converts && !form.isReduced() && !lane.isGpu()) return 0;
-    return form.sliceSize() * (inFile / elements +
-                         (converts ? tensor.bytes / elements : 0) + (form.isReduced() ? 4 + 2 : 0));
+    return form.sliceSize() *
+           (inFile / elements + (converts ? tensor.bytes / elements : 0) + (form.isReduced() ? 4 + 2 : 0));
 }
 
 }  // namespace

@@ -6,7 +6,10 @@
 namespace layerlane {
 
 StoredForm::StoredForm(const OutlineModule& module, const OutlineTensor& tensor, const Placement& placement)
-    : bytes(tensor.bytes), diskBytes(tensor.fileBytes > 0 ? tensor.fileBytes : tensor.bytes), width(tensor.width), rows(tensor.rows) {
+    : bytes(tensor.bytes),
+      diskBytes(tensor.fileBytes > 0 ? tensor.fileBytes : tensor.bytes),
+      width(tensor.width),
+      rows(tensor.rows) {
     const int64_t elements = tensor.elements();
     isMatrix = module.demands.takesRows && &tensor == &module.tensors.front() && tensor.shape.size() == 2 &&
                tensor.bytes >= 2 * elements;

@@ -24,8 +24,8 @@ private:
     std::array<int64_t, Lane::mostGpus + 1> amounts_{};
 };
 
-/// A GPU's copies of streamed weights, which stay until later ones need their room. Matrices are called in the
-/// order of the outline, but norms may not be, so those are taken to stay for as long as they could.
+/// A GPU's copies of streamed weights, which stay until later ones need their room. Matrices are called in
+/// the order of the outline, but norms may not be, so those are taken to stay for as long as they could.
 struct Uploads {
     std::deque<int64_t> matrices;
     int64_t matrixBytes = 0;
@@ -167,7 +167,8 @@ private:
             if (form.isMatrix) matrix = form.bytes - scales;
         }
         if (onCpu || bytes == 0) return bytes;
-        lingering_[placement.runsOn] = uploads_[placement.runsOn].add(matrix, bytes - matrix, staging_.gpus.at(placement.runsOn).overlap);
+        lingering_[placement.runsOn] = uploads_[placement.runsOn].add(
+            matrix, bytes - matrix, staging_.gpus.at(placement.runsOn).overlap);
         return outline_[id].children.empty() ? 0 : bytes;
     }
 
@@ -184,7 +185,12 @@ private:
         const int64_t itemBytes = matrix.bytes / std::max<int64_t>(form.rows * form.width, 1);
         if (form.isGathered) return bytes + gatheringBytes(id, form, rows);
         // The bias in float32, and the panels' padding.
-        if (onCpu) return bytes + 4 * form.rows + 4 * form.width * panelTokens;
+        if (onCpu) {
+            // LibTorch's own bfloat16 product gets each tile aligned, or widened by way of float32.
+            const int64_t tileCopies = form.isReduced() ? 5 : layout_[id].lane.isDisk() ? 1 : 0;
+            const int64_t tile = itemBytes == 2 && rows >= manyTokens ? 2 * form.sliceSize() * tileCopies : 0;
+            return bytes + tile + 4 * form.rows + 4 * form.width * panelTokens;
+        }
         if (!form.isReduced()) return bytes;
         const int64_t tileRows = std::min(form.rows, sliceRows(form.width, gpuTileElements));
         return bytes + itemBytes * tileRows * form.width +

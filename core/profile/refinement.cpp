@@ -3,11 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/strings.h"
+
 namespace layerlane {
 namespace {
 
 /// No run is believed that differs from the rates by more than this factor.
 constexpr double furthestCorrection = 30;
+
+/// A shorter prompt's time is mostly that of starting up, and says nothing of a long one's.
+constexpr int64_t fewestPromptTokens = 128;
 
 double correction(double measured, double predicted) {
     return measured > 0 && predicted > 0
@@ -83,13 +88,23 @@ Machine refinedBy(Machine machine, const Layout& layout, const RunResult& result
         return machine;
     Refiner refiner(machine, layout, result, profile);
     const Phase latest = profile.latestPhase();
-    refiner.refineComputing(Phase::Prompt);
-    if (latest == Phase::Generation) refiner.refineComputing(latest);
+    if (result.shape().batch * result.promptTokens >= fewestPromptTokens)
+        refiner.refineComputing(Phase::Prompt);
+    if (latest == Phase::Prompt) return machine;
+    refiner.refineComputing(latest);
     refiner.refineWait(latest, &ModuleTimes::transfer, &Rates::copyBytesPerSecond, &Lane::isGpu);
     refiner.refineWait(latest, &ModuleTimes::disk,
                        machine.bufferedReads ? &Rates::copyBytesPerSecond : &Rates::bytesPerSecond,
                        &Lane::isDisk);
     return machine;
+}
+
+std::string conditionsOf(const Machine& machine, const std::string& dtype) {
+    std::string conditions = concat(dtype, machine.bufferedReads ? ", buffered reads" : ", direct reads");
+    for (const MachineLane& lane : machine.lanes) {
+        if (!lane.hardware.empty()) conditions += "; " + lane.hardware;
+    }
+    return conditions;
 }
 
 }  // namespace layerlane

@@ -9,4 +9,7 @@ namespace layerlane {
 /// runs teach nothing, and nor do this computer's runs about a described machine.
 Machine refinedBy(Machine machine, const Layout& layout, const RunResult& result, const RunProfile& profile);
 
+/// What a run's times depend on besides the model and the plan. A stored result refines only under the same.
+std::string conditionsOf(const Machine& machine, const std::string& dtype);
+
 }  // namespace layerlane

@@ -81,10 +81,12 @@ Json runReport(const RunResult& result, const RunProfile& profile, const Layout&
 }
 
 Json storedReport(const RunResult& result, const RunProfile& profile, const Layout& layout,
-                  const Prediction& prediction) {
+                  const Prediction& prediction, const std::string& conditions) {
     std::vector<ModuleId> kept = layout.outline().layers();
     if (kept.front() != rootModule) kept.insert(kept.begin(), rootModule);
-    return runReport(result, profile, layout, prediction, kept);
+    Json report = {{"conditions", conditions}};
+    report.update(runReport(result, profile, layout, prediction, kept));
+    return report;
 }
 
 Json traceOf(const std::vector<ModuleSample>& samples, const Layout& layout) {

@@ -48,9 +48,9 @@ struct RunResult {
 /// their lanes and figures.
 Json runReport(const RunResult& result, const RunProfile& profile, const Layout& layout,
                const Prediction& prediction, const std::vector<ModuleId>& modules);
-/// The same for the root and the layers, which is what a project keeps.
+/// The same for the root and the layers, with the conditions of the run: what a project keeps.
 Json storedReport(const RunResult& result, const RunProfile& profile, const Layout& layout,
-                  const Prediction& prediction);
+                  const Prediction& prediction, const std::string& conditions);
 
 /// The samples in the trace event format that Perfetto and Chrome open.
 Json traceOf(const std::vector<ModuleSample>& samples, const Layout& layout);

@@ -53,8 +53,8 @@ def within_budget(bench: Bench, model: Path, budget: int, tokens: int, rounds: i
     show_times(f"{model.name}, bf16, {budget / GIB:g} GiB budget: {needed / 1e9:.2f} GB a token on disk", results)
     limit = max(results["reading alone"]["seconds_per_token"], computing)
     show_target("time per token, against the larger of the two", ours["seconds_per_token"] / limit, at_most=1.15)
-    # The kernel counts the whole process, which also loads the CPU lane once.
-    per_token = (ours["read_bytes"] - plan["lanes"]["cpu"]["weight_bytes"]) / tokens
+    # The kernel counts the whole process, so a shorter run takes loading and the last read-ahead out of it.
+    per_token = (ours["read_bytes"] - bench.layerlane(project, 8, 3)["read_bytes"]) / (tokens - 3)
     show_target("bytes from the drive per token, against those needed", per_token / needed, at_most=1.05)
     resident = ours["resident_bytes"] - bench.idle_bytes
     show_target("peak resident memory less the idle engine's, against the budget", resident / budget, at_most=1)
@@ -84,7 +84,7 @@ def large(bench: Bench) -> None:
     for peer in ("accelerate", "llama.cpp"):
         show_target(f"per token, against {peer}", speed_up(results, "Layerlane", peer), at_least=3)
     with bench.model("13B", "single") as model:
-        for budget, tokens in ((18 * GIB, 8), (GIB, 4)):
+        for budget, tokens in ((18 * GIB, 8), (GIB, 5)):
             ids = within_budget(bench, model, budget, tokens, 1, computing)["token_ids"]
             print("  the same tokens as from the shards:", ids == results["Layerlane"]["token_ids"][: len(ids)])
 

@@ -130,6 +130,8 @@ private Q_SLOTS:
         VERIFY_CONTAINS(cli("export box.layerlane --to csv --json").json()["text"].get<std::string>(),
                         "lm_head,Linear,0,0,float32,5088,");
         QCOMPARE(cli("run box.layerlane --input-ids 1").status, 0);
+        cli("plan llama --simulate-gpus 8MiB --max-memory 0=1MiB -o small.layerlane");
+        QVERIFY(cli("plan small.layerlane --json --machine t4").json()["budget_bytes"]["0"] > gibibyte);
 
         const Outcome split =
             cli("export gpt2 --to python --device-map /dev/stdin", "{'': 'cpu', 'lm_head': 'disk'}");
@@ -151,6 +153,9 @@ private Q_SLOTS:
                                  run.json()["seconds_per_token"].get<double>() -
                              1),
                     0.1);
+
+        COMPARE_JSON(cli("plan run.layerlane --dtype bfloat16" + flags).json()["predicted"]["rates"],
+                     "measured");
 
         for (const auto& entry : std::filesystem::directory_iterator(ownCacheFolder() / "rates"))
             writeTextFile(entry.path(), "{");

@@ -4,6 +4,7 @@
 
 #include "core/base/module_path.h"
 #include "core/plan/device_map.h"
+#include "tests/core/toy_outline.h"
 #include "tests/engine/support.h"
 
 namespace layerlane::test {
@@ -14,10 +15,13 @@ class ExportTest : public QObject {
     static Export exported(ExportFormat format, const Outline& outline, const Plan& plan,
                            const std::string& location = "owner/name") {
         const Layout layout(outline, plan);
-        return exportPlan(format, {layout,
-                                   Prediction(layout, {}, {1, 96, 32}),
-                                   {ModelReference::Kind::Hub, location, ""},
-                                   "bfloat16"});
+        return exportPlan(
+            format,
+            {layout,
+             toyMachine({{Lane::gpu(0), gibibyte}, {Lane::gpu(1), mebibyte / 2}, {Lane::cpu(), gibibyte}}),
+             {.context = 128},
+             {ModelReference::Kind::Hub, location, ""},
+             "bfloat16"});
     }
 
     /// Where accelerate computes a tensor: on its GPU, or else on the map's first.
@@ -90,6 +94,13 @@ private Q_SLOTS:
         VERIFY_CONTAINS(notesOn({{"", {Lane::cpu(), Lane::cpu(), Precision::Int8}}}), "no stored precision");
     }
 
+    void aMapThatOnlyFitsOurWayIsNoted() {
+        const Outline outline = outlineFor({{"model_type", "gpt2"}});
+        const Export result = exported(ExportFormat::Accelerate, outline,
+                                       {{"", Placement::cpu()}, {"transformer.ln_f", Placement::gpu(1)}});
+        VERIFY_CONTAINS(result.notes.back(), "As accelerate runs it, the map does not fit. GPU 1 needs");
+    }
+
     void llamaCppGetsEachTensorsBuffer() {
         const Plan plan{{"", Placement::gpu(0)},
                         {"model.layers.0", Placement::disk()},
@@ -110,6 +121,10 @@ private Q_SLOTS:
             QCOMPARE(bufferFor(result.text, tensor), buffer);
         }
         VERIFY_CONTAINS(join(result.notes, "\n"), "no disk lane");
+        VERIFY_CONTAINS(exported(ExportFormat::LlamaCpp, gpt2_,
+                                 {{"", Placement::gpu(0)}, {"transformer.h.1.mlp", Placement::gpu(1)}})
+                            .text,
+                        "-dev CUDA0,CUDA1 -ts 3,0 ");
         QCOMPARE(exported(ExportFormat::LlamaCpp, gpt2_, {{"", Placement::cpu()}}).text,
                  "--fit off -c 128 -ngl 0\n");
         VERIFY_CONTAINS(join(exported(ExportFormat::LlamaCpp, gpt2_,

@@ -145,14 +145,16 @@ private Q_SLOTS:
     void fastestIsWithinTwoPercentOfExhaustiveSearch() {
         std::mt19937 random(8);
         std::string misses;
- for (int trial = 0; trial < qEnvironmentVariable("LAYERLANE_TRIALS", "60").toInt(); ++trial) {
+        for (int trial = 0; trial < qEnvironmentVariable("LAYERLANE_TRIALS", "60").toInt(); ++trial) {
             const int gpus = trial % 3;
             const Outline outline = smallOutline(std::array{8, 4, 3}[gpus], random);
             const Machine machine = randomMachine(gpus, outline[rootModule].bytes, random);
             const PlanRequest request = randomRequest(random);
             const double ours = secondsOf(fastest(outline, machine, request), machine, request);
             const double best = exhaustiveSeconds(outline, machine, request);
-            if (ours > 1.02 * best) misses += concat("trial ", trial, ": ", formatNumber(ours), " against ", formatNumber(best), ". ");
+            if (ours > 1.02 * best)
+                misses +=
+                    concat("trial ", trial, ": ", formatNumber(ours), " against ", formatNumber(best), ". ");
         }
         QVERIFY2(misses.empty(), misses.c_str());
     }
@@ -263,6 +265,29 @@ private Q_SLOTS:
                     !at(layout, "model.layers.5").pinned);
             QVERIFY(strategy != Strategy::Fastest || Fit(layout, machine, request.fitShape).fits());
         }
+    }
+
+    void aPrecisionForALaneIsPlannedFor() {
+        const Outline outline = llama(12);
+        const Machine machine = toyMachine({{Lane::cpu(), outline[rootModule].bytes * 6 / 10}});
+        for (const char* rules : {"cpu=int8", "disk=int8"}) {
+            PlanRequest request = PlanRequest::of({});
+            request.precisions = PrecisionRules(rules, outline);
+            const Layout layout = fastest(outline, machine, request);
+            QVERIFY(Fit(layout, machine, request.fitShape).fits());
+            QCOMPARE(weightsOn(Lane::disk(), layout) > 0, rules[0] == 'd');
+            QCOMPARE(precisionsInUse(layout), std::set{Precision::Int8});
+        }
+    }
+
+    void aRealCardsBlocksAreRounded() {
+        const Outline outline(
+            {{.tensors = {{"weight", {135, 1024 * 1024}, "int8", 135 * mebibyte, "weight"}}}});
+        QCOMPARE(Fit(Layout(outline, {{"", Placement::gpu(0)}}), cards({"t4"}, gibibyte), {})
+                     .lanes()
+                     .at(Lane::gpu(0))
+                     .weights,
+                 136 * mebibyte);
     }
 
     void aPlanForAccelerateExportsWithNothingToSay() {

@@ -3,22 +3,38 @@
 #include <algorithm>
 
 #include "core/base/module_path.h"
+#include "core/plan/device_map.h"
+#include "core/plan/fit.h"
 #include "core/plan/stored_form.h"
 #include "core/platform/file.h"
 
 namespace layerlane {
 namespace {
 
-Export accelerateJson(const Layout& layout) {
+void noteShortfall(const std::string& subject, const Layout& layout, const ExportRequest& request,
+                   std::vector<std::string>& notes) {
+    const Fit fit(layout, request.machine, request.workload.plannedShape());
+    if (!fit.fits()) notes.push_back(concat(subject, " does not fit. ", fit.describeShortfall()));
+}
+
+Json checkedDeviceMap(const ExportRequest& request, std::vector<std::string>& notes) {
+    Json map = transformersDeviceMap(request.layout, notes);
+    const Outline& outline = request.layout.outline();
+    noteShortfall("As accelerate runs it, the map",
+                  Layout(outline, planFromDeviceMap(JsonView(map, "The map"), outline)), request, notes);
+    return map;
+}
+
+Export accelerateJson(const ExportRequest& request) {
     Export result;
-    result.text = dumpJson(transformersDeviceMap(layout, result.notes), 2) + "\n";
+    result.text = dumpJson(checkedDeviceMap(request, result.notes), 2) + "\n";
     return result;
 }
 
 Export pythonSnippet(const ExportRequest& request) {
     // JSON's strings, numbers and objects are Python's too.
     Export result;
-    const std::string map = dumpJson(transformersDeviceMap(request.layout, result.notes), 4);
+    const std::string map = dumpJson(checkedDeviceMap(request, result.notes), 4);
     std::string location = request.model.location;
     if (request.model.kind == ModelReference::Kind::Path && isFile(pathFromUtf8(location)))
         location = utf8(pathFromUtf8(location).parent_path());
@@ -44,6 +60,7 @@ std::string csvText(std::string text) {
 }
 
 Export csvTable(const ExportRequest& request) {
+    const Prediction prediction(request.layout, request.machine, request.workload.timedShape());
     const Outline& outline = request.layout.outline();
     Export result{
         "module,class,lane,runs_on,stored_as,bytes,predicted_prefill_seconds,predicted_seconds_per_"
@@ -58,8 +75,8 @@ Export csvTable(const ExportRequest& request) {
                              form.isReduced() ? std::string(nameOf(form.precision))
                                               : csvText(module.tensors.front().dtype),
                              concat(storedBytes(module, placement)),
-                             dumpJson(toNanoseconds(request.prediction.prompt.modules[id].total())),
-                             dumpJson(toNanoseconds(request.prediction.token.modules[id].total()))},
+                             dumpJson(toNanoseconds(prediction.prompt.modules[id].total())),
+                             dumpJson(toNanoseconds(prediction.token.modules[id].total()))},
                             ",") +
                        "\r\n";
     }
@@ -75,10 +92,13 @@ std::optional<ExportFormat> parseExportFormat(std::string_view name) {
 }
 
 Export exportPlan(ExportFormat format, const ExportRequest& request) {
-    if (format == ExportFormat::Accelerate) return accelerateJson(request.layout);
+    if (format == ExportFormat::Accelerate) return accelerateJson(request);
     if (format == ExportFormat::Python) return pythonSnippet(request);
-    return format == ExportFormat::LlamaCpp ? llamaCppArguments(request.layout, request.prediction.shape)
-                                            : csvTable(request);
+    Export result = format == ExportFormat::LlamaCpp
+                        ? llamaCppArguments(request.layout, request.workload.plannedShape())
+                        : csvTable(request);
+    noteShortfall("The plan", request.layout, request, result.notes);
+    return result;
 }
 
 std::string listModules(const Outline& outline, const std::vector<ModuleId>& modules) {

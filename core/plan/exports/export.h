@@ -24,7 +24,8 @@ struct Export {
 
 struct ExportRequest {
     const Layout& layout;
-    const Prediction& prediction;
+    const Machine& machine;
+    Workload workload;
     ModelReference model;
     /// The one that the model computes in.
     std::string dtype;

@@ -94,6 +94,12 @@ private:
         if (runs.empty() && !others_.empty() && keptOn(others_.back()).isGpu())
             runs.emplace_back(keptOn(others_.back()), 0);
         if (!runs.empty()) ++runs.back().second;
+        // A card that is not named gets no backend, and so could not run the tensors that a rule puts on it.
+        for (const Placement& placement : layout_.placements()) {
+            if (placement.lane.isGpu() &&
+                std::ranges::count(runs, placement.lane, &std::pair<Lane, int64_t>::first) == 0)
+                runs.emplace_back(placement.lane, 0);
+        }
 
         int64_t layers = 0;
         std::vector<std::string> devices;
@@ -105,7 +111,7 @@ private:
         }
         words.push_back(concat("-ngl ", layers));
         if (!runs.empty()) words.push_back("-dev " + join(devices, ","));
-        if (runs.size() > 1) words.push_back("-ts " + join(shares, ","));
+        if (runs.size() > 1 && layers > 0) words.push_back("-ts " + join(shares, ","));
         if (astray.empty()) return;
         int64_t bytes = 0;
         for (const ModuleId block : astray) bytes += cacheBytes(outline_[attentionIn(block)].demands, shape_);

@@ -2,14 +2,16 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 namespace layerlane {
 namespace {
 
 /// Sizes as accelerate counts them: in the model's dtype, a tied tensor under its first owner only.
 struct CountedSizes {
-    explicit CountedSizes(const Outline& outline)
-        : subtree(outline.size()), largestFrom(outline.size() + 1), tiedTo(outline.size()) {
+    explicit CountedSizes(const Layout& earlier)
+        : subtree(earlier.outline().size()), largestFrom(subtree.size() + 1), tiedTo(subtree.size()) {
+        const Outline& outline = earlier.outline();
         std::unordered_map<std::string_view, ModuleId> firstOwners;
         int64_t leafBytes = 0;
         int64_t leaves = 0;
@@ -24,6 +26,7 @@ struct CountedSizes {
                     tiedTo[owner].push_back(id);
                 }
             }
+            if (earlier[id].pinned) pinned[earlier[id].lane] += std::exchange(subtree[id], 0);
             leafBytes += subtree[id];
             leaves += subtree[id] > 0 ? 1 : 0;
         }
@@ -48,6 +51,7 @@ struct CountedSizes {
     std::vector<int64_t> largestFrom;
     /// The later modules that share a module's tensors.
     std::vector<std::vector<ModuleId>> tiedTo;
+    std::map<Lane, int64_t> pinned;
     int64_t firstBlock = 0;
     int64_t meanLeaf = 0;
 };
@@ -115,20 +119,26 @@ std::vector<Lane> fillInOrder(const Outline& outline, const CountedSizes& sizes,
 
 }  // namespace
 
-Layout placeAsAccelerate(const Layout& earlier, const Machine& machine, Strategy strategy) {
+Layout placeAsAccelerate(const Layout& earlier, const Machine& machine, Strategy strategy,
+                         const PrecisionRules& precisions) {
     const Outline& outline = earlier.outline();
-    const CountedSizes sizes(outline);
+    const CountedSizes sizes(earlier);
     std::vector<MachineLane> lanes = machine.lanes;
+    for (MachineLane& lane : lanes) {
+        if (sizes.pinned.contains(lane.lane)) lane.budget -= sizes.pinned.at(lane.lane);
+    }
     if (strategy != Strategy::Sequential) balance(lanes, sizes, strategy == Strategy::BalancedLow0);
     const std::vector<Lane> laneOf = fillInOrder(outline, sizes, lanes);
 
     Lane runsOn = Lane::cpu();
     for (ModuleId id = 0; id < outline.size(); ++id) {
-        if (!outline[id].tensors.empty()) runsOn = std::min(runsOn, laneOf[id]);
+        if (!outline[id].tensors.empty())
+            runsOn = std::min(runsOn, earlier[id].pinned ? earlier[id].lane : laneOf[id]);
     }
     std::vector<Placement> placements = earlier.placements();
     for (ModuleId id = 0; id < outline.size(); ++id) {
         if (!placements[id].pinned) placements[id] = placements[id].at(Placement::on(laneOf[id], runsOn));
+        placements[id] = precisions.applyTo(placements[id], id);
     }
     return Layout::of(outline, std::move(placements));
 }

@@ -36,10 +36,7 @@ struct Judgement {
 class FastestSearch {
 public:
     FastestSearch(const Layout& earlier, const Machine& machine, const PlanRequest& request)
-        : earlier_(earlier),
-          machine_(machine),
-          request_(request),
-          units_(earlier, request.fitShape, request.forAccelerate) {}
+        : earlier_(earlier), machine_(machine), request_(request), units_(earlier, machine, request) {}
 
     Layout run() {
         tryRecipes();
@@ -50,7 +47,7 @@ public:
         std::vector<Placement> judged;
         for (const Strategy strategy : {Strategy::Sequential, Strategy::Balanced, Strategy::BalancedLow0}) {
             if (strategy != Strategy::Sequential && machine_.gpuCount() < 2) break;
-            Layout theirs = placeAsAccelerate(earlier_, machine_, strategy);
+            Layout theirs = placeAsAccelerate(earlier_, machine_, strategy, request_.precisions);
             if (theirs.placements() == judged) continue;
             judged = theirs.placements();
             const Judgement judgement = judge(theirs);
@@ -214,20 +211,22 @@ private:
         }
     }
 
-    /// From the best so far, from each uniform plan and some random ones, and from the best again. Several moves at once may be
-    /// needed to free a lane's staging, which no single one starts towards.
+    /// From the best so far, from each uniform plan and some random ones, and from the best again. Several
+    /// moves at once may be needed to free a lane's staging, which no single one starts towards.
     void tryMoves() {
         std::vector<Placement> choices;
         for (const MachineLane& device : machine_.lanes) {
             if (device.lane.isDisk() || (device.lane.isGpu() && device.budget == 0)) continue;
-            for (const Lane lane : std::set{device.lane, Lane::cpu(), Lane::disk()}) choices.push_back({lane, device.lane});
+            for (const Lane lane : std::set{device.lane, Lane::cpu(), Lane::disk()})
+                choices.push_back({lane, device.lane});
         }
         const int64_t end = effort_ + moveEffort;
         const auto patience = static_cast<int>(std::min<size_t>(4 * places_.size() * choices.size(), 300));
         climbFrom(places_, choices, 2 * patience);
         for (size_t turn = 0; effort_ < end && turn < 8 * choices.size(); ++turn) {
             std::vector<Placement> start(places_.size());
-            for (Placement& place : start) place = choices[(turn < choices.size() ? turn : random_()) % choices.size()];
+            for (Placement& place : start)
+                place = choices[(turn < choices.size() ? turn : random_()) % choices.size()];
             climbFrom(std::move(start), choices, patience);
         }
         climbFrom(places_, choices, 4 * patience);

@@ -32,7 +32,9 @@ private:
 
     /// A card that is streamed to holds the cache wherever the weights are.
     int64_t costOn(Lane gpu, size_t unit) const {
-        return units_[unit].bytes + (gpu == recipe_.streamTo ? 0 : units_[unit].cache);
+        const Unit& moved = units_[unit];
+        return (moved.bytesOnGpus.empty() ? moved.bytes : moved.bytesOnGpus.at(gpu)) +
+               (gpu == recipe_.streamTo ? 0 : moved.cache);
     }
 
     bool takeIfRoom(Lane gpu, const std::vector<size_t>& group) {

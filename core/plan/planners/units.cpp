@@ -94,9 +94,9 @@ std::vector<int64_t> cacheByFirstTensor(const Outline& outline, const RunShape& 
 
 }  // namespace
 
-Units::Units(const Layout& earlier, const RunShape& shape, bool wholeLayers)
-    : outline_(earlier.outline()), fixed_(earlier.placements()) {
-    const Leaders leaders(earlier, wholeLayers);
+Units::Units(const Layout& earlier, const Machine& machine, const PlanRequest& request)
+    : outline_(earlier.outline()), precisions_(request.precisions), fixed_(earlier.placements()) {
+    const Leaders leaders(earlier, request.forAccelerate);
     std::vector<size_t> unitOf(outline_.size());
     for (const ModuleId layer : outline_.layers()) {
         ModuleId part = layer;
@@ -110,28 +110,39 @@ Units::Units(const Layout& earlier, const RunShape& shape, bool wholeLayers)
                               .makesLogits = outline_[id].demands.makesLogits});
         }
     }
-    const std::vector<int64_t> caches = cacheByFirstTensor(outline_, shape);
+    const std::vector<int64_t> caches = cacheByFirstTensor(outline_, request.fitShape);
     for (ModuleId id = 0; id < outline_.size(); ++id) {
         if (outline_[id].tensors.empty()) continue;
         const ModuleId leader = leaders[id];
         if (earlier[leader].pinned) {
-            fixed_[id] = fixed_[id].at(earlier[leader]);
+            fixed_[id] = precisions_.applyTo(fixed_[id].at(earlier[leader]), id);
             firstPinnedGpu_ = std::min(firstPinnedGpu_, fixed_[id].lane);
             continue;
         }
         Unit& unit = units_[unitOf[leader]];
         unit.modules.push_back(id);
         unit.cache += caches[id];
-        const bool sharesLeaders = id != leader && outline_[id].tensors.front().isTied &&
-                                   earlier[id].precision == earlier[leader].precision;
-        if (!sharesLeaders) unit.bytes += storedBytes(outline_[id], earlier[id]);
+        const auto bytesOn = [&](Lane lane) {
+            const auto there = [&](ModuleId module) {
+                return precisions_.applyTo(earlier[module].at({lane}), module);
+            };
+            const bool sharesLeaders = id != leader && outline_[id].tensors.front().isTied &&
+                                       there(id).precision == there(leader).precision;
+            return sharesLeaders ? 0 : storedBytes(outline_[id], there(id));
+        };
+        unit.bytes += bytesOn(Lane::cpu());
+        for (const MachineLane& lane : machine.lanes) {
+            if (lane.lane.isGpu() && precisions_.dependOnLanes())
+                unit.bytesOnGpus[lane.lane] += bytesOn(lane.lane);
+        }
     }
 }
 
 Layout Units::placed(const std::vector<Placement>& places) const {
     std::vector<Placement> placements = fixed_;
     for (size_t unit = 0; unit < units_.size(); ++unit) {
-        for (const ModuleId id : units_[unit].modules) placements[id] = placements[id].at(places[unit]);
+        for (const ModuleId id : units_[unit].modules)
+            placements[id] = precisions_.applyTo(placements[id].at(places[unit]), id);
     }
     return Layout::of(outline_, std::move(placements));
 }

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
-#include "core/plan/layout.h"
-#include "core/plan/workload.h"
+#include "core/plan/planner.h"
 
 namespace layerlane {
 
@@ -13,7 +13,9 @@ struct Unit {
     /// The layer that it is in, and the child of that layer.
     ModuleId layer = rootModule;
     ModuleId part = rootModule;
+    /// In RAM, and on the GPUs where a precision's rule makes that differ.
     int64_t bytes = 0;
+    std::map<Lane, int64_t> bytesOnGpus;
     /// The KV cache that lives where it runs.
     int64_t cache = 0;
     /// Whether a call needs only a few of its rows.
@@ -24,8 +26,8 @@ struct Unit {
 /// The parts of a model that are free to move, in order.
 class Units {
 public:
-    /// `wholeLayers` makes each layer one unit.
-    Units(const Layout& earlier, const RunShape& shape, bool wholeLayers);
+    /// For accelerate, each layer is one unit.
+    Units(const Layout& earlier, const Machine& machine, const PlanRequest& request);
 
     const std::vector<Unit>& all() const { return units_; }
     /// The layout with each unit in its place, and the rest where it is pinned.
@@ -35,6 +37,7 @@ public:
 
 private:
     const Outline& outline_;
+    const PrecisionRules& precisions_;
     std::vector<Placement> fixed_;
     std::vector<Unit> units_;
     Lane firstPinnedGpu_ = Lane::cpu();
