@@ -13,9 +13,9 @@ namespace layerlane::cli {
 namespace {
 
 struct PlanReport : Job::Planned {
-    PlanReport(Job::Planned planned, const Workload& planWorkload, const ModelSummary& model)
+    PlanReport(Job::Planned planned, Workload planWorkload, const ModelSummary& model)
         : Planned(std::move(planned)),
-          workload(planWorkload),
+          workload(std::move(planWorkload)),
           fit(layout, machine, workload.plannedShape()),
           prediction(layout, machine, workload.timedShape()),
           longest(longestContext(layout, machine, workload, model.positionLimit)) {}

@@ -92,7 +92,8 @@ void LaneWeights::writeOut(Entry& entry) const {
 
 void LaneWeights::cacheConverted(DiskRows& weight) const {
     try {
-        if (!store_->converted) store_->converted = TensorCache::ofConvertedWeights();
+        if (!store_->converted)
+            store_->converted = std::make_unique<TensorCache>(TensorCache::ofConvertedWeights());
         weight.useCache(*store_->converted);
     } catch (const Error& error) {
         if (std::exchange(store_->cacheHasFailed, true)) return;

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -22,7 +21,7 @@ struct WeightStore {
     std::shared_ptr<OffloadFolder> offloadFolder;
     bool offloadIndexIsStale = false;
     /// Opened when it is first needed.
-    std::optional<TensorCache> converted;
+    std::unique_ptr<TensorCache> converted;
     /// While this plan has been applied.
     bool cacheHasFailed = false;
     bool pinningHasFailed = false;

@@ -55,7 +55,8 @@ public:
         const ModuleTimes whole = measured(rootModule, phase);
         // A wait that was hidden says only that the rate is high enough.
         if (std::max(whole.*wait, predict(phase).modules[rootModule].*wait) < 0.05 * whole.total()) return;
-        for (double step = std::sqrt(furthestCorrection); step > 1.001; step = std::sqrt(step)) {
+        for (int round = 1; round <= 12; ++round) {
+            const double step = std::pow(furthestCorrection, std::ldexp(1, -round));
             const bool isTooSlow = predict(phase).modules[rootModule].*wait > whole.*wait;
             for (MachineLane& lane : machine_.lanes) {
                 if (!(lane.lane.*isConcerned)()) continue;

@@ -78,11 +78,10 @@ private Q_SLOTS:
         for (const char* text :
              {"\xEF\xBB\xBF{\"embed\": \"1\",\r\n\"layers\": \"cuda:0\", \"head\": \"cpu\",\r\n}\r\n",
               "{'embed': device(type='cuda', index=1), 'layers': 0, 'head': device(type='cpu'),}",
-              "device_map = {  # mine\n  'embed': torch.device('cuda', 1),\n  \"layers\": "
-              "torch.device(\"cuda:0\"),\n  'head': 'cpu'}",
+              "map = {  # mine\n'embed': torch.device('cuda', 1), 'layers': device('cuda:0'), 'head': 'cpu'}",
               "OrderedDict([('embed', 1), ('layers', 'cuda'), ('head', 'cpu')])",
               "OrderedDict({'embed': 1, 'layers': 0, 'head': 'cpu'})",
-              "{\"fits\": true, \"device_map\": {\"embed\": 1, \"layers\": 0, \"head\": \"cpu\"}}"}) {
+              R"({"fits": true, "device_map": {"embed": 1, "layers": 0, "head": "cpu"}})"}) {
             QCOMPARE(readDeviceMap(text, "map", outline_), expected);
         }
         VERIFY_THROWS(InputError, "line 2 has 'gpu}'",

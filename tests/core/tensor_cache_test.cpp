@@ -17,11 +17,11 @@ class TensorCacheTest : public QObject {
     static constexpr int64_t entryBytes = 100 * kibibyte;
 
     /// An entry that is all one letter.
-    TensorLocation fetch(TensorCache& cache, char letter, const std::function<void()>& midway = [] {}) {
+    TensorLocation fetch(TensorCache& cache, char letter, const std::function<void()>& midway = {}) {
         const auto write = [&](AtomicFile& file) {
             ++writes_;
             file.write(std::string(entryBytes / 2, letter));
-            midway();
+            if (midway) midway();
             file.write(std::string(entryBytes / 2, letter));
         };
         return cache

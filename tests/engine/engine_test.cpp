@@ -55,7 +55,7 @@ private Q_SLOTS:
             const int64_t panels =
                 placement.runsOn.isCpu() ? (22 + simd::panelWidth() - 1) / simd::panelWidth() : 0;
             QCOMPARE(entryOf(run, model, projection).memory.activations,
-                     (2 * 11 * 20 + panels * simd::panelWidth() * 24) * 4);
+                     (int64_t{2} * 11 * 20 + panels * simd::panelWidth() * 24) * 4);
             QCOMPARE(entryOf(run, model, projection).generationSteps, 8);
             // Keys and values, for two sequences, two heads of ten, and a window of five.
             QCOMPARE(entryOf(run, model, "model.layers.0").memory.cache, 2 * 2 * 2 * 10 * 5 * 4);

@@ -236,6 +236,21 @@ private Q_SLOTS:
         }
     }
 
+    void aLargeHeadDoesNotLeaveTheBudgetUnused() {
+        const Outline outline = outlineFor({{"model_type", "gpt2"}}, "float32");
+        for (int64_t budget = 220 * mebibyte; budget < 480 * mebibyte; budget += 10 * mebibyte) {
+            const Machine machine = toyMachine({{Lane::cpu(), budget}});
+            const PlanRequest request = PlanRequest::of({.context = 64});
+            const int64_t needed = Fit(fastest(outline, machine, request), machine, request.fitShape)
+                                       .lanes()
+                                       .at(Lane::cpu())
+                                       .total();
+            // Its largest matrix but the head has 9 MiB.
+            QVERIFY2(needed <= budget && needed > budget - 10 * mebibyte,
+                     concat(needed, " of ", budget).c_str());
+        }
+    }
+
     void longPromptsStreamAndLongAnswersComputeOnTheCpu() {
         const Outline outline = llama(32);
         const Machine machine = toyMachine({{Lane::gpu(0), 4 * gibibyte}, {Lane::cpu(), 64 * gibibyte}});
@@ -281,8 +296,7 @@ private Q_SLOTS:
     }
 
     void aRealCardsBlocksAreRounded() {
-        const Outline outline(
-            {{.tensors = {{"weight", {135, 1024 * 1024}, "int8", 135 * mebibyte, "weight"}}}});
+        const Outline outline({{.tensors = {{"weight", {135, mebibyte}, "int8", 135 * mebibyte, "weight"}}}});
         QCOMPARE(Fit(Layout(outline, {{"", Placement::gpu(0)}}), cards({"t4"}, gibibyte), {})
                      .lanes()
                      .at(Lane::gpu(0))

@@ -101,7 +101,8 @@ private Q_SLOTS:
         Prefetcher prefetcher({block});
         for (int round = 0; round < 2; ++round) takeAll(prefetcher);
         std::string reads;
-        QTRY_COMPARE(reads += join(source_->takeReads(), ""), "0123450123450");
+        const auto readsSoFar = [&] { return reads += join(source_->takeReads(), ""); };
+        QTRY_COMPARE(readsSoFar(), "0123450123450");
     }
 
     void aSteadyOrderWastesNoReads() {

@@ -113,7 +113,8 @@ private:
         for (const MachineLane& lane : machine_.lanes) room[lane.lane] = lane.budget;
         std::vector<Placement> previous;
         bool hasFitted = false;
-        for (int round = 0; round < 12 && !(hasFitted && (round >= 4 || effort_ > recipeEffort)); ++round) {
+        for (int round = 0; round < 12; ++round) {
+            if (hasFitted && (round >= 4 || effort_ > recipeEffort)) break;
             Filling filling = fillLanes(units_.all(), recipe, room);
             if (filling.places == previous) break;
             previous = filling.places;
@@ -142,13 +143,16 @@ private:
             return static_cast<double>(request_.timeShape.newTokens) / card.rates.bytesPerSecond +
                    rows / card.rates.halfOperationsPerSecond;
         };
-        std::ranges::stable_sort(cards, {}, slowness);
+        std::ranges::sort(cards, {}, [&](const MachineLane& card) {
+            return std::pair(slowness(card), card.lane.gpuIndex());
+        });
         int64_t unplaced = 0;
         for (const Unit& unit : units_.all()) unplaced += unit.bytes + unit.cache;
         auto needed = cards.begin();
         for (; needed != cards.end() && unplaced > 0; ++needed) unplaced -= needed->budget;
-        std::reverse(cards.begin(), needed);
-        std::ranges::stable_sort(cards.begin(), needed, {}, slowness);
+        std::ranges::sort(cards.begin(), needed, {}, [&](const MachineLane& card) {
+            return std::pair(slowness(card), -card.lane.gpuIndex());
+        });
 
         std::vector<Lane> lanes(cards.size());
         std::ranges::transform(cards, lanes.begin(), &MachineLane::lane);

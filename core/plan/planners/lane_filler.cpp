@@ -113,17 +113,21 @@ private:
     /// Every stretch of the model gives up the same share, so that the disk reads while the rest computes.
     void spreadOnDisk() {
         std::vector<size_t> candidates;
+        std::vector<size_t> sharing;
         int64_t total = 0;
         for (size_t unit = 0; unit < units_.size(); ++unit) {
             if (!laneOf(unit).isCpu()) continue;
             candidates.push_back(unit);
+            // A head larger than the whole excess goes only if nothing else will do.
+            if (units_[unit].bytes > excess()) continue;
+            sharing.push_back(unit);
             total += units_[unit].bytes;
         }
         const double share = static_cast<double>(excess()) / static_cast<double>(std::max<int64_t>(total, 1));
         double owed = 0;
-        for (auto first = candidates.begin(); first != candidates.end();) {
+        for (auto first = sharing.begin(); first != sharing.end();) {
             const auto end =
-                std::find_if(first, candidates.end(), [&](size_t unit) { return !areGrouped(*first, unit); });
+                std::find_if(first, sharing.end(), [&](size_t unit) { return !areGrouped(*first, unit); });
             double bytes = 0;
             for (auto unit = first; unit != end; ++unit) bytes += static_cast<double>(units_[*unit].bytes);
             owed += share * bytes;
@@ -139,10 +143,11 @@ private:
     /// Makes up the difference with single matrices.
     void trimToRoom(const std::vector<size_t>& candidates) {
         while (excess() > 0) {
-            // The smallest that is enough, or else the largest.
+            // The smallest that is enough and not far too much; or else the largest that is too little.
             const auto rank = [&, needed = excess()](size_t unit) {
                 const int64_t bytes = units_[unit].bytes;
-                return std::tuple(laneOf(unit).isDisk(), bytes < needed, bytes < needed ? -bytes : bytes);
+                return std::tuple(laneOf(unit).isDisk(), bytes > 2 * needed, bytes < needed,
+                                  bytes < needed ? -bytes : bytes);
             };
             const auto best = std::ranges::min_element(candidates, {}, rank);
             if (best == candidates.end() || laneOf(*best).isDisk()) return;
