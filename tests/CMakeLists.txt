@@ -42,11 +42,7 @@ target_compile_definitions(engine_tests PRIVATE QT_NO_KEYWORDS ${LAYERLANE_SIMD_
 add_dependencies(engine_tests layerlane-cli)
 
 if(LAYERLANE_WINDOW)
-    layerlane_tests(ui
-        SUITES window
-        SOURCES ui/main.cpp
-        LIBRARIES layerlane_ui)
-    add_dependencies(ui_tests layerlane-cli)
+    include(ui/suites.cmake)
 endif()
 
 # Part of ./run bench.

@@ -1,0 +1,11 @@
+layerlane_library(device
+    SOURCES devices.cpp host_allocator.cpp memory.cpp out_of_memory.cpp
+            simulated/backend.cpp simulated/kernels.cpp simulated/runtime.cpp
+    PUBLIC layerlane_plan LibTorch::cpu)
+if(TARGET LibTorch::cudart)
+    target_sources(layerlane_device PRIVATE cuda_backend.cpp)
+    target_link_libraries(layerlane_device PRIVATE LibTorch::cudart)
+else()
+    target_sources(layerlane_device PRIVATE cuda_absent.cpp)
+endif()
+target_precompile_headers(layerlane_device PRIVATE <ATen/ATen.h> <nlohmann/json.hpp>)

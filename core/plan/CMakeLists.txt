@@ -1,0 +1,8 @@
+layerlane_library(plan
+    SOURCES alignment.cpp cards.cpp device_map.cpp fit.cpp lane.cpp layout.cpp machine.cpp machine_description.cpp
+            model_summary.cpp module_cost.cpp outline.cpp plan.cpp planner.cpp precision.cpp precision_rules.cpp
+            prediction.cpp project.cpp python_literal.cpp rates.cpp staging.cpp stored_form.cpp workload.cpp
+            working_memory.cpp
+            exports/export.cpp exports/llama_cpp.cpp exports/transformers_map.cpp
+            planners/accelerate_planner.cpp planners/fastest.cpp planners/lane_filler.cpp planners/units.cpp
+    PUBLIC layerlane_checkpoint)

@@ -1,0 +1,3 @@
+layerlane_library(protocol
+    SOURCES messages.cpp
+    PUBLIC layerlane_profile)
