@@ -55,15 +55,16 @@ std::string hardwareOf(const MachineLane& lane, const Machine& computer,
     return lane.lane.isCpu() ? processor : concat(processor, ", ", lane.lane.label(), ", ", lane.hardware);
 }
 
+bool hasRoom(const Machine& budgets, Lane device, int64_t bytes) {
+    return budgets.find(device) != nullptr && budgets.find(device)->budget >= bytes + 64 * mebibyte;
+}
+
 bool canMeasure(Lane lane, const Machine& budgets, const std::vector<TensorLocation>& tensors) {
-    const auto hasRoom = [&](Lane device, int64_t bytes) {
-        return budgets.find(device) != nullptr && budgets.find(device)->budget >= bytes + 64 * mebibyte;
-    };
     if (lane.isGpu() && budgets.isSimulated()) return false;
-    if (!lane.isDisk()) return hasRoom(lane, probeBytes) && hasRoom(Lane::cpu(), probeBytes);
+    if (!lane.isDisk()) return hasRoom(budgets, lane, probeBytes) && hasRoom(budgets, Lane::cpu(), probeBytes);
     int64_t bytes = 0;
     for (const TensorLocation& tensor : tensors) bytes += tensor.bytes;
-    return bytes >= smallestProbedCheckpoint && hasRoom(Lane::cpu(), 0);
+    return bytes >= smallestProbedCheckpoint && hasRoom(budgets, Lane::cpu(), 0);
 }
 
 }  // namespace
@@ -85,7 +86,7 @@ void calibrate(Machine& computer, const Machine& budgets, const std::vector<Tens
                                                                               : "the disk"),
                         0, 0);
         try {
-            lane.rates = lane.lane.isDisk() ? measureDisk(tensors) : measureDevice(lane.lane);
+            lane.rates = lane.lane.isDisk() ? measureDisk(tensors, hasRoom(budgets, Lane::cpu(), probeBytes)) : measureDevice(lane.lane);
             stored.save(lane.rates);
         } catch (const std::exception& error) {
             warn(concat(lane.lane.label(), "'s speed could not be measured and kept: ", messageOf(error)));

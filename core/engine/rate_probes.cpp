@@ -3,9 +3,9 @@
 #include <ATen/ATen.h>
 
 #include <algorithm>
-#include <chrono>
 #include <random>
 
+#include "core/base/statistics.h"
 #include "core/device/devices.h"
 #include "core/device/streams.h"
 #include "core/dispatch/offload.h"
@@ -20,18 +20,18 @@
 namespace layerlane {
 namespace {
 
-double secondsOf(const std::function<void()>& work) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+/// The median of each rate over a few rounds, so that a busy moment falls on one round and counts for nothing.
+Rates usualRates(const std::function<Rates()>& measure) {
+    const std::array rounds{measure(), measure(), measure()};
+    Rates rates = rounds.front();
+    for (const auto rate : {&Rates::bytesPerSecond, &Rates::operationsPerSecond, &Rates::halfOperationsPerSecond,
+                            &Rates::copyBytesPerSecond, &Rates::callSeconds, &Rates::contention, &Rates::shallowShare})
+        rates.*rate = median({rounds[0].*rate, rounds[1].*rate, rounds[2].*rate});
+    rates.source = Rates::Source::Measured;
+    return rates;
 }
 
-double middleOf(std::vector<double> values) {
-    std::ranges::sort(values);
-    return values[values.size() / 2];
-}
-
-/// The median over about a quarter of a second, after a call that warms up.
+/// The median over about a sixth of a second, after a call that warms up.
 double usualSeconds(c10::Device device, const std::function<void()>& work) {
     const auto finished = [&] {
         work();
@@ -39,18 +39,20 @@ double usualSeconds(c10::Device device, const std::function<void()>& work) {
     };
     finished();
     std::vector<double> seconds;
-    for (double total = 0; seconds.size() < 3 || (total < 0.25 && seconds.size() < 25);)
+    for (double total = 0; seconds.size() < 3 || (total < 0.15 && seconds.size() < 25);)
         total += seconds.emplace_back(secondsOf(finished));
-    return middleOf(std::move(seconds));
+    return median(std::move(seconds));
+}
+
+void multiplyOnce(const at::Tensor& input, const at::Tensor& weight) {
+    const auto product = Product::start(input, weight.size(0), {}, Product::RowIs::Output);
+    product->add(0, {weight});
+    product->finish();
 }
 
 double productSeconds(int64_t tokens, const at::Tensor& weight) {
     const at::Tensor input = at::ones({tokens, weight.size(1)}, weight.options());
-    return usualSeconds(weight.device(), [&] {
-        const auto product = Product::start(input, weight.size(0), {}, Product::RowIs::Output);
-        product->add(0, {weight});
-        product->finish();
-    });
+    return usualSeconds(weight.device(), [&] { multiplyOnce(input, weight); });
 }
 
 double operationsPerSecond(c10::Device device, at::ScalarType dtype) {
@@ -81,7 +83,7 @@ double callSeconds(Lane lane) {
     }
     const Plan plan{{"", {lane, lane}}};
     dispatch(*model, plan);
-    const RunInputs inputs{at::ones({1, 4}, at::kLong), {}, 32};
+    const RunInputs inputs{at::ones({1, 4}, at::kLong), {}, 20};
     Decoding decoding(*model, inputs, {});
     const Outline outline = outlineOf(*model);
 
@@ -104,19 +106,54 @@ double callSeconds(Lane lane) {
     int64_t operators = 0;
     for (const OutlineModule& module : outline.modules())
         operators += module.demands.takesRows ? 0 : module.demands.operators;
-    return std::max(middleOf(std::move(seconds)) / static_cast<double>(operators), 1e-6);
+    return std::max(median(std::move(seconds)) / static_cast<double>(operators), 1e-6);
 }
 
-/// Reads matrices as the disk lane does, until the time or the bytes are up.
-double readingRate(const std::vector<DiskWeight>& weights, bool buffered, int64_t mostBytes) {
-    Prefetcher prefetcher({32 * mebibyte, true, buffered});
+/// Reads matrices as the disk lane does, each after the last, round and round.
+class DiskProbe {
+public:
+    explicit DiskProbe(std::span<const DiskWeight> pieces) : pieces_(pieces) {}
 
-    double seconds = 0;
-    for (size_t turn = 0; seconds < 0.6 && prefetcher.bytesRead() < mostBytes; ++turn)
-        seconds += secondsOf([&] {
-            prefetcher.forEachSlice(weights[turn % weights.size()], [](int64_t, const at::Tensor&) {});
-        });
-    return static_cast<double>(prefetcher.bytesRead()) / seconds;
+    /// `work` is called with the size of each slice as it arrives.
+    double secondsPerByte(const Prefetcher::Settings& settings, const std::function<void(int64_t)>& work) {
+        // Few enough to go round twice: the first time teaches the prefetcher their order.
+        std::vector<const DiskWeight*> cycle;
+        for (int64_t bytes = 0; bytes < cycleBytes && cycle.size() < pieces_.size();)
+            bytes += cycle.emplace_back(&pieces_[next_++ % pieces_.size()])->location()->bytes;
+        Prefetcher prefetcher(settings);
+        const auto goRound = [&](const std::function<void(int64_t)>& each) {
+            for (const DiskWeight* piece : cycle) {
+                prefetcher.forEachSlice(*piece, [&](int64_t /*row*/, const at::Tensor& slice) {
+                    if (each) each(static_cast<int64_t>(slice.nbytes()));
+                });
+            }
+        };
+        const double first = secondsOf([&] { goRound({}); });
+        const auto bytes = static_cast<double>(prefetcher.bytesRead());
+        // On a disk this slow, nothing else matters.
+        if (first > 0.5) return first / bytes;
+        return secondsOf([&] { goRound(work); goRound(work); }) / (2 * bytes);
+    }
+
+private:
+    static constexpr int64_t cycleBytes = 128 * mebibyte;
+
+    std::span<const DiskWeight> pieces_;
+    size_t next_ = 0;
+};
+
+/// Reads while the CPU computes for just as long, and sees how far that is from perfect overlap.
+double contentionOf(DiskProbe& disk, double secondsPerByte, const at::Tensor& weight) {
+    const at::Tensor input = at::ones({1, weight.size(1)});
+    const double secondsPerRow = productSeconds(1, weight) / static_cast<double>(weight.size(0));
+    int64_t row = 0;
+    const double together = disk.secondsPerByte({Rates::deepRing}, [&](int64_t bytes) {
+        const int64_t rows = std::clamp<int64_t>(
+            std::llround(static_cast<double>(bytes) * secondsPerByte / secondsPerRow), 1, weight.size(0));
+        if (row + rows > weight.size(0)) row = 0;
+        multiplyOnce(input, weight.narrow(0, std::exchange(row, row + rows), rows));
+    });
+    return std::clamp(together / secondsPerByte - 1, 0.0, 0.95);
 }
 
 }  // namespace
@@ -124,16 +161,18 @@ double readingRate(const std::vector<DiskWeight>& weights, bool buffered, int64_
 Rates measureDevice(Lane lane) {
     const c10::InferenceMode inference;
     const c10::Device device = deviceOf(lane);
-    Rates rates{Rates::Source::Measured};
-    rates.bytesPerSecond = probeBytes / productSeconds(1, at::ones({probeBytes / 4 / 4096, 4096}, device));
-    rates.operationsPerSecond = operationsPerSecond(device, at::kFloat);
-    rates.halfOperationsPerSecond = operationsPerSecond(device, lane.isGpu() ? at::kHalf : at::kBFloat16);
-    if (lane.isGpu()) rates.copyBytesPerSecond = copyBytesPerSecond(device);
-    rates.callSeconds = callSeconds(lane);
-    return rates;
+    return usualRates([&] {
+        Rates rates;
+        rates.bytesPerSecond = probeBytes / productSeconds(1, at::ones({probeBytes / 4 / 4096, 4096}, device));
+        rates.operationsPerSecond = operationsPerSecond(device, at::kFloat);
+        rates.halfOperationsPerSecond = operationsPerSecond(device, lane.isGpu() ? at::kHalf : at::kBFloat16);
+        if (lane.isGpu()) rates.copyBytesPerSecond = copyBytesPerSecond(device);
+        rates.callSeconds = callSeconds(lane);
+        return rates;
+    });
 }
 
-Rates measureDisk(const std::vector<TensorLocation>& tensors) {
+Rates measureDisk(const std::vector<TensorLocation>& tensors, bool hasRoomToCompute) {
     // Pieces from all over the checkpoint, so that neither one large tensor nor a drive's own cache decides.
     std::vector<DiskWeight> pieces;
     for (const TensorLocation& tensor : tensors) {
@@ -142,14 +181,20 @@ Rates measureDisk(const std::vector<TensorLocation>& tensors) {
             pieces.emplace_back(TensorLocation{
                 DType::named("float32").value_or(DType()), {bytes / 4}, tensor.file, tensor.offset, bytes});
     }
-    Rates rates = Rates::typicalDisk();
-    if (pieces.empty()) return rates;
+    if (pieces.empty()) return Rates::typicalDisk();
     std::shuffle(pieces.begin(), pieces.end(), std::mt19937(1));
-    rates.source = Rates::Source::Measured;
-    rates.bytesPerSecond = readingRate(pieces, false, 4 * gibibyte);
-    pieces.erase(pieces.begin() + std::min<ptrdiff_t>(std::ssize(pieces), 4), pieces.end());
-    for (int pass = 0; pass < 2; ++pass) rates.copyBytesPerSecond = readingRate(pieces, true, 512 * mebibyte);
-    return rates;
+    DiskProbe disk(pieces);
+    const c10::InferenceMode inference;
+    const at::Tensor weight = hasRoomToCompute ? at::ones({probeBytes / 2 / 4 / 4096, 4096}) : at::Tensor();
+    return usualRates([&] {
+        Rates rates = Rates::typicalDisk();
+        const double deep = disk.secondsPerByte({Rates::deepRing}, {});
+        rates.bytesPerSecond = 1 / deep;
+        rates.shallowShare = std::min(deep / disk.secondsPerByte({Rates::shallowRing}, {}), 1.0);
+        if (weight.defined()) rates.contention = contentionOf(disk, deep, weight);
+        rates.copyBytesPerSecond = 1 / disk.secondsPerByte({.ringBytes = Rates::deepRing, .buffered = true}, {});
+        return rates;
+    });
 }
 
 }  // namespace layerlane

@@ -7,7 +7,7 @@
 #include "core/checkpoint/tensor_index.h"
 #include "core/plan/machine.h"
 
-// Each takes about a second, and times the code that runs use.
+// Each takes two or three seconds, and times the code that runs use.
 namespace layerlane {
 
 /// The most that a probe allocates. It is well beyond a processor's caches.
@@ -17,7 +17,7 @@ constexpr int64_t smallestProbedCheckpoint = 32 * mebibyte;
 
 /// Of the CPU or a GPU.
 Rates measureDevice(Lane lane);
-/// Of the disk that holds these tensors.
-Rates measureDisk(const std::vector<TensorLocation>& tensors);
+/// Of the disk that holds these tensors. Without room for `probeBytes`, its contention is the typical one.
+Rates measureDisk(const std::vector<TensorLocation>& tensors, bool hasRoomToCompute);
 
 }  // namespace layerlane

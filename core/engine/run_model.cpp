@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "core/base/log.h"
+#include "core/base/statistics.h"
 #include "core/base/strings.h"
 #include "core/device/gpu_backend.h"
 #include "core/device/out_of_memory.h"
@@ -15,12 +16,6 @@
 
 namespace layerlane {
 namespace {
-
-std::optional<double> median(std::vector<double> values) {
-    if (values.empty()) return std::nullopt;
-    std::ranges::sort(values);
-    return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
 
 /// Passes the first sequence on as text.
 class TextRelay {
@@ -106,7 +101,7 @@ RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners
     result.sequences = decoding.sequences();
     if (tokenizer != nullptr) result.text = tokenizer->decode(result.sequences.front());
     result.promptTokens = inputs.ids.size(1);
-    result.secondsPerToken = median(tokenSeconds);
+    if (!tokenSeconds.empty()) result.secondsPerToken = median(tokenSeconds);
     result.diskBytesPerToken = (model.dispatcher().diskBytesRead() - diskBytesBefore) /
                                std::max<int64_t>(std::ssize(tokenSeconds), 1);
     result.peakBytes = profiler.peakBytes();

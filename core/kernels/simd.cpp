@@ -126,14 +126,14 @@ void dotStrip(Strided<const T> matrix, int64_t columns, Input in, int64_t count,
 }
 
 template <int Rows, typename T>
-void addStrip(Strided<const T> matrix, int64_t columns, const float* factors, float* out) {
+void addStrip(Strided<const T> matrix, int64_t columns, const float* factors, float* out, bool fetchesNext) {
     Vector broadcast[Rows];
     HWY_UNROLL(8)
     for (int row = 0; row < Rows; ++row) broadcast[row] = hn::Set(floats, factors[row]);
     int64_t column = 0;
     for (; column + lanes <= columns; column += lanes) {
         Vector sum = load(out + column);
-        if (column % perCacheLine<T> == 0) {
+        if (fetchesNext && column % perCacheLine<T> == 0) {
             HWY_UNROLL(8)
             for (int row = 0; row < Rows; ++row) prefetch(matrix[row] + column, Rows * matrix.stride);
         }
@@ -200,8 +200,9 @@ struct Loops {
         for (int64_t row = 0; row < matrix.rows;) {
             const bool whole = row + 8 <= matrix.rows;
             for (int64_t t = 0; t < count; ++t) {
+                // The hardware follows long rows best alone, until a second pass finds them in the cache.
                 (whole ? &addStrip<8, T> : &addStrip<1, T>)(rowsFrom(matrix, row), matrix.columns,
-                                                            in[t] + row, out[t]);
+                                                            in[t] + row, out[t], t == (sizeof(T) < 4 ? 0 : 1));
             }
             row += whole ? 8 : 1;
         }

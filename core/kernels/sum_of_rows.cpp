@@ -5,12 +5,17 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "core/kernels/product.h"
 #include "core/kernels/threads.h"
+#include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {
+
+/// Handed from one product to the next, since fresh memory would cost a page fault for every 1,024 sums.
+thread_local std::vector<float> spareSums;
 
 class SumOfRows final : public Product {
 public:
@@ -23,22 +28,62 @@ public:
         } else {
             sums_.zero_();
         }
+        partSums_.assign(input.size(0) < manyTokens ? static_cast<size_t>(parts * sums_.numel()) : 0, 0);
     }
 
     void add(int64_t firstRow, const Rows& slice) override {
         const simd::Matrix matrix = asMatrix(slice.values);
         if (slice.scales.defined()) input_.narrow(1, firstRow, matrix.rows).mul_(slice.scales);
-        const int64_t tokens = input_.size(0);
         const simd::Input in{input_.const_data_ptr<float>() + firstRow, input_.size(1)};
-        const simd::Output out{sums_.mutable_data_ptr<float>(), matrix.columns};
+        if (input_.size(0) < manyTokens) {
+            addForFewTokens(matrix, firstRow, in);
+        } else {
+            addForManyTokens(matrix, in);
+        }
+    }
 
-        const int64_t perThread = (matrix.columns + at::get_num_threads() - 1) / at::get_num_threads();
-        const int64_t widest =
-            std::max<int64_t>((perThread + simd::widestPanel - 1) / simd::widestPanel, 4) * simd::widestPanel;
-        shareOut(matrix.columns, tokens < fewestForPanels ? widest : tileColumns,
-                 matrix.rows * matrix.columns * tokens, [&](int64_t column, int64_t columns) {
-                     const int64_t width = simd::panelWidth();
-                     const int64_t inPanels = tokens < fewestForPanels ? 0 : columns / width * width;
+    at::Tensor finish() override {
+        input_.reset();
+        auto* const sums = sums_.mutable_data_ptr<float>();
+        for (auto part = partSums_.begin(); part != partSums_.end(); part += sums_.numel())
+            std::transform(sums, sums + sums_.numel(), part, sums, std::plus());
+        spareSums = std::move(partSums_);
+        return sums_.to(dtype_);
+    }
+
+private:
+    /// With few tokens, runs of rows go to so many sums in turn. Threads can then take whole rows, which
+    /// memory delivers much faster than halves, and the order of summing still depends on the shape alone.
+    static constexpr int64_t parts = 4;
+    static constexpr int64_t runRows = 96;
+    static constexpr int64_t tileColumns = 4 * simd::widestPanel;
+    static constexpr int64_t tileDepth = 256;
+    static constexpr int64_t tileTokens = 8 * simd::stripRows;
+
+    void addForFewTokens(const simd::Matrix& matrix, int64_t firstRow, simd::Input in) {
+        const int64_t tokens = input_.size(0);
+        const int64_t bands = (at::get_num_threads() + parts - 1) / parts;
+        const int64_t bandColumns = (matrix.columns / bands / tileColumns + 1) * tileColumns;
+        const int64_t firstRun = firstRow / runRows;
+        shareOut(parts * bands, 1, matrix.rows * matrix.columns * tokens, [&](int64_t piece, int64_t /*one*/) {
+            const int64_t column = piece / parts * bandColumns;
+            const int64_t columns = std::min(bandColumns, matrix.columns - column);
+            for (int64_t run = firstRun + piece % parts; columns > 0; run += parts) {
+                const int64_t row = std::max<int64_t>(run * runRows - firstRow, 0);
+                const int64_t rows = std::min((run + 1) * runRows - firstRow, matrix.rows) - row;
+                if (rows <= 0) break;
+                simd::addRows(matrix.part(row, rows, column, columns), {in.data + row, in.stride}, tokens,
+                              {&partSums_[run % parts * sums_.numel() + column], matrix.columns});
+            }
+        });
+    }
+
+    void addForManyTokens(const simd::Matrix& matrix, simd::Input in) const {
+        const int64_t tokens = input_.size(0);
+        const simd::Output out{sums_.mutable_data_ptr<float>(), matrix.columns};
+        shareOut(matrix.columns, tileColumns, matrix.rows * matrix.columns * tokens,
+                 [&](int64_t column, int64_t columns) {
+                     const int64_t inPanels = columns / simd::panelWidth() * simd::panelWidth();
                      if (inPanels > 0)
                          addPanels(matrix.part(0, matrix.rows, column, inPanels), in, tokens,
                                    {out.data + column, out.stride});
@@ -47,18 +92,6 @@ public:
                                    tokens, {out.data + column + inPanels, out.stride});
                  });
     }
-
-    at::Tensor finish() override {
-        input_.reset();
-        return sums_.to(dtype_);
-    }
-
-private:
-    /// Here the tokens need no padding, so tiles pay much sooner than in a Linear.
-    static constexpr int64_t fewestForPanels = 4;
-    static constexpr int64_t tileColumns = 4 * simd::widestPanel;
-    static constexpr int64_t tileDepth = 256;
-    static constexpr int64_t tileTokens = 8 * simd::stripRows;
 
     static void addPanels(const simd::Matrix& matrix, simd::Input in, int64_t tokens, simd::Output out) {
         const int64_t width = simd::panelWidth();
@@ -80,6 +113,7 @@ private:
     /// A copy in float32, into which the rows' scales are multiplied.
     at::Tensor input_;
     at::Tensor sums_;
+    std::vector<float> partSums_ = std::move(spareSums);
 };
 
 }  // namespace

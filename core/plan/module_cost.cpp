@@ -27,11 +27,13 @@ void addProduct(ModuleCost& cost, const OutlineTensor& tensor, const StoredForm&
         return;
     }
     // The CPU widens in registers, for three rows at a time and always in float32.
-    const double widening = form.precision == Precision::Float8 ? 2.5 : 1;
+    const double widening = form.precision == Precision::Float8 ? 3.5 : 1;
     const double arithmetic =
-        onCpu ? 2 * elements / rates.operationsPerSecond * (1.6 * rows + widening * std::ceil(rows / 3))
+        onCpu ? 2 * elements / rates.operationsPerSecond * (1.3 * rows + widening * std::ceil(rows / 3))
               : secondsPerRow * rows;
-    (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) += std::max(arithmetic, memory);
+    // A core that is kept busy has fewer loads in flight, so the shorter of the two is not wholly hidden.
+    (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) +=
+        onCpu ? std::hypot(arithmetic, memory) : std::max(arithmetic, memory);
     // A GPU writes the widened matrix, scales it, and reads it again.
     if (!onCpu && form.isReduced())
         cost.memorySeconds += 4 * static_cast<double>(tensor.bytes) / rates.bytesPerSecond;

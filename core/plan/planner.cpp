@@ -1,15 +1,13 @@
 #include "core/plan/planner.h"
 
-#include <algorithm>
-
+#include "core/base/enum_names.h"
 #include "core/plan/planners/accelerate_planner.h"
 #include "core/plan/planners/fastest.h"
 
 namespace layerlane {
 
 std::optional<Strategy> parseStrategy(std::string_view name) {
-    const auto index = std::ranges::find(strategyNames, name) - strategyNames.begin();
-    return index < std::ssize(strategyNames) ? std::optional(static_cast<Strategy>(index)) : std::nullopt;
+    return enumNamed<Strategy>(strategyNames, name);
 }
 
 Plan makePlan(const Outline& outline, const Machine& machine, const PlanRequest& request) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -17,8 +18,6 @@ using LimitKind = PredictedPass::Limit::Kind;
 
 /// Handing activations from one device to another stalls both.
 constexpr double crossingSeconds = 25e-6;
-/// Direct reads keep part of a core busy, and share the memory bus.
-constexpr double readingInterference = 0.25;
 
 /// The disk lane's ring, as a tank that fills while anything else goes on.
 class RingLevel {
@@ -133,20 +132,35 @@ private:
         if (!placement.lane.isDisk() || cost.diskBytes == 0) return 0;
 
         result_.diskBytes += static_cast<int64_t>(cost.diskBytes);
-        const double reading = cost.diskBytes / (buffered_ ? disk_.copyBytesPerSecond : disk_.bytesPerSecond);
+        const double reading = cost.diskBytes / (buffered_ ? disk_.copyBytesPerSecond : disk_.readingRate(ring_));
         deviceOf(Lane::disk())[LimitKind::Reading] += reading;
         // Copying out of the page cache takes the cores that would compute, and gathering is not done ahead.
         if (buffered_ || cost.gatheredRows > 0) {
             times.disk = reading + cost.gatheredRows * (buffered_ ? cpu_.callSeconds : disk_.callSeconds);
             return 0;
         }
-        times.compute += readingInterference * cost.diskBytes / cpu_.bytesPerSecond;
         return cost.diskBytes;
+    }
+
+    /// Reading and the CPU's computing slow each other for as long as they overlap. Gives the rate of reading
+    /// that is left.
+    double addContention(const std::vector<double>& reads) {
+        const double bytes = std::accumulate(reads.begin(), reads.end(), 0.0);
+        const double reading = bytes / disk_.readingRate(ring_);
+        double computing = 0;
+        for (ModuleId id = 0; id < outline_.size(); ++id)
+            computing += layout_[id].runsOn.isCpu() ? result_.modules[id].compute : 0;
+        const double lost = disk_.contention * std::min(reading, computing);
+        if (lost == 0) return disk_.readingRate(ring_);
+        for (ModuleId id = 0; id < outline_.size(); ++id) {
+            if (layout_[id].runsOn.isCpu()) result_.modules[id].compute *= 1 + lost / computing;
+        }
+        return bytes / (reading + lost);
     }
 
     void addDiskWaits(const std::vector<double>& reads) {
         // In the prompt's pass the order is not yet known, so only a weight's own slices are read ahead.
-        RingLevel ring(pass_.isPrompt ? 0 : static_cast<double>(ring_), disk_.bytesPerSecond);
+        RingLevel ring(pass_.isPrompt ? 0 : static_cast<double>(ring_), addContention(reads));
         for (ModuleId id = 0; id < outline_.size() && !pass_.isPrompt; ++id)
             ring.consume(reads[id], result_.modules[id].total());
         for (ModuleId id = 0; id < outline_.size(); ++id) {

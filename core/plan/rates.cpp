@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/enum_names.h"
+
 namespace layerlane {
 namespace {
 
@@ -18,6 +20,11 @@ double readRate(const JsonView& view) {
     return rate;
 }
 
+double Rates::readingRate(int64_t ring) const {
+    const double depth = static_cast<double>(ring - shallowRing) / (deepRing - shallowRing);
+    return bytesPerSecond * (shallowShare + (1 - shallowShare) * std::clamp(depth, 0.0, 1.0));
+}
+
 std::string Rates::sourceName() const {
     return std::string(rateSourceNames.at(static_cast<size_t>(source)));
 }
@@ -28,18 +35,21 @@ Json Rates::toJson() const {
             {"operations_per_second", operationsPerSecond},
             {"half_operations_per_second", halfOperationsPerSecond},
             {"copy_bytes_per_second", copyBytesPerSecond},
-            {"call_seconds", callSeconds}};
+            {"call_seconds", callSeconds},
+            {"contention", contention},
+            {"shallow_share", shallowShare}};
 }
 
 Rates Rates::fromJson(const JsonView& view) {
-    const auto index = std::ranges::find(rateSourceNames, view["source"].text()) - rateSourceNames.begin();
-    if (index == std::ssize(rateSourceNames)) view["source"].expect("a source of rates");
-    return {static_cast<Source>(index),
+    const auto source = enumNamed<Source>(rateSourceNames, view["source"].text());
+    if (!source) view["source"].expect("a source of rates");
+    return {*source,
             readRate(view["bytes_per_second"]),
             readRate(view["operations_per_second"]),
             readRate(view["half_operations_per_second"]),
             readRate(view["copy_bytes_per_second"]),
-            readRate(view["call_seconds"])};
+            readRate(view["call_seconds"]),
+ 1, 1, std::clamp(view["contention"].number(), 0.0, 1.0), readRate(view["shallow_share"])};
 }
 
 }  // namespace layerlane

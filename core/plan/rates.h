@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/base/json_view.h"
+#include "core/base/units.h"
 
 namespace layerlane {
 
@@ -25,11 +26,21 @@ struct Rates {
     /// What a run has shown computing to take, as a multiple of what the rates give.
     double promptScale = 1;
     double tokenScale = 1;
+    /// Of the disk: the seconds lost for each second of reading that overlaps the CPU's computing.
+    double contention = 0;
+    /// Of the disk: the share of its rate that it reaches with a ring of `shallowRing` bytes.
+    double shallowShare = 1;
+
+    /// Rings with room for two reads at once, and for as many as a disk has use for.
+    static constexpr int64_t shallowRing = 9 * mebibyte;
+    static constexpr int64_t deepRing = 32 * mebibyte;
 
     /// A desktop with dual-channel memory, a mid-range card and an NVMe drive.
     static Rates typicalCpu() { return {Source::Typical, 30e9, 300e9, 300e9, 1, 9e-6}; }
     static Rates typicalGpu() { return {Source::Typical, 400e9, 12e12, 30e12, 12e9, 5e-6}; }
-    static Rates typicalDisk() { return {Source::Typical, 2e9, 1, 1, 8e9, 100e-6}; }
+    static Rates typicalDisk() { return {Source::Typical, 2e9, 1, 1, 8e9, 100e-6, 1, 1, 0.1, 0.8}; }
+
+    double readingRate(int64_t ring) const;
 
     /// "typical", "datasheet", "described", "measured" or "refined".
     std::string sourceName() const;

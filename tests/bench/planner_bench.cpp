@@ -2,9 +2,9 @@
 // JSON.
 
 #include <algorithm>
-#include <chrono>
 #include <iostream>
 
+#include "core/base/statistics.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/plan/cards.h"
@@ -17,14 +17,9 @@ namespace layerlane {
 namespace {
 
 double medianSeconds(int runs, const std::function<void()>& work) {
-    std::vector<double> seconds;
-    for (int run = 0; run < runs; ++run) {
-        const auto start = std::chrono::steady_clock::now();
-        work();
-        seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    }
-    std::ranges::sort(seconds);
-    return seconds[seconds.size() / 2];
+    std::vector<double> seconds(runs);
+    std::ranges::generate(seconds, [&] { return secondsOf(work); });
+    return median(seconds);
 }
 
 /// With its first block repeated until it has so many entries.

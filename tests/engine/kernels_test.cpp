@@ -104,8 +104,8 @@ private Q_SLOTS:
                 const at::Tensor input = at::randn({tokens, inputs});
                 at::set_num_threads(1);
                 const at::Tensor alone = inSlices(*start(input, outputs, {}), {weight}, 301);
-                at::set_num_threads(3);
-                const at::Tensor shared = inSlices(*start(input, outputs, {}), {shifted}, 301);
+                at::set_num_threads(tokens == 1 ? 9 : 3);
+                const at::Tensor shared = inSlices(*start(input, outputs, {}), {shifted}, 250);
                 at::set_num_threads(threads);
                 QVERIFY(shared.equal(alone));
             }
