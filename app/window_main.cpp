@@ -1,6 +1,7 @@
 #include <QApplication>
 #include <QCommandLineParser>
 
+#include "ui/common/theme.h"
 #include "ui/main_window.h"
 
 int main(int argc, char** argv) {
@@ -18,6 +19,7 @@ int main(int argc, char** argv) {
         "MODEL", "A model's folder or file, a Hub id, a .layerlane project, or demo.", "[MODEL]");
     parser.process(application);
 
+    layerlane::ui::applyTheme(layerlane::ui::savedTheme());
     layerlane::ui::MainWindow window;
     window.show();
     if (!parser.positionalArguments().isEmpty()) window.open(parser.positionalArguments().constFirst());

@@ -1,11 +1,19 @@
 find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets PrintSupport)
 find_package(QCustomPlotQt6 REQUIRED)
+add_subdirectory(../core/view view)
 
 add_library(layerlane_ui STATIC
-    banner.cpp budget_bar.cpp card_list.cpp document.cpp engine_client.cpp inspector.cpp lane_board.cpp
-    lane_view.cpp layer_plot.cpp machine_dialog.cpp main_window.cpp map_dialogs.cpp module_drag.cpp module_tree.cpp
-    module_tree_model.cpp placement_menu.cpp plan_menu.cpp plot_row.cpp run_panel.cpp size_dialog.cpp start_page.cpp
-    theme.cpp workbench.cpp workspace.cpp)
-set_target_properties(layerlane_ui PROPERTIES AUTOMOC ON UNITY_BUILD_BATCH_SIZE 13)
+    state/advisor.cpp state/document.cpp state/edits.cpp state/engine_client.cpp state/recovery.cpp state/run_log.cpp
+    state/workbench.cpp
+    common/banner.cpp common/icons.cpp common/module_drag.cpp common/placement_menu.cpp common/theme.cpp
+    dialogs/machine_dialog.cpp dialogs/map_dialogs.cpp dialogs/run_settings.cpp dialogs/size_dialog.cpp
+    lanes/budget_bar.cpp lanes/card_delegate.cpp lanes/card_list.cpp lanes/lane_board.cpp lanes/lane_view.cpp
+    panels/compare_panel.cpp panels/inspector.cpp panels/problems_panel.cpp panels/run_panel.cpp
+    plots/layer_panel.cpp plots/layer_plot.cpp plots/legend.cpp plots/memory_plot.cpp plots/plot.cpp
+    plots/plot_panel.cpp plots/time_panel.cpp plots/timeline_plot.cpp
+    tree/module_panel.cpp tree/module_tree.cpp tree/module_tree_model.cpp
+    file_menu.cpp main_window.cpp plan_menu.cpp selection_menu.cpp start_page.cpp status_line.cpp view_menu.cpp
+    workspace.cpp)
+set_target_properties(layerlane_ui PROPERTIES AUTOMOC ON UNITY_BUILD_BATCH_SIZE 12)
 target_compile_definitions(layerlane_ui PUBLIC QCUSTOMPLOT_USE_LIBRARY)
-target_link_libraries(layerlane_ui PUBLIC layerlane_protocol Qt6::Widgets QCustomPlotQt6::QCustomPlotQt6)
+target_link_libraries(layerlane_ui PUBLIC layerlane_protocol layerlane_view Qt6::Widgets QCustomPlotQt6::QCustomPlotQt6)

@@ -1,13 +1,14 @@
 #pragma once
 
-#include <QLabel>
 #include <QMainWindow>
-#include <QProgressBar>
 #include <QStackedWidget>
 
-#include "ui/banner.h"
+#include "ui/common/banner.h"
+#include "ui/file_menu.h"
 #include "ui/plan_menu.h"
-#include "ui/workbench.h"
+#include "ui/selection_menu.h"
+#include "ui/status_line.h"
+#include "ui/view_menu.h"
 
 namespace layerlane::ui {
 
@@ -21,43 +22,38 @@ public:
     Workbench& workbench() { return workbench_; }
 
     /// Takes whatever the command line takes as MODEL, after asking about unsaved changes.
-    void open(const QString& model);
+    void open(const QString& model) { fileMenu_->open(model); }
 
 protected:
     void closeEvent(QCloseEvent* event) override;
+    void dragEnterEvent(QDragEnterEvent* event) override;
+    void dropEvent(QDropEvent* event) override;
 
 private:
-    void createFileActions();
-
-    void createRunActions();
+    void createPages();
+    void createRunMenu();
+    void createHelpMenu();
     void connectWorkbench();
-
-    void chooseFolder();
-    void chooseFile();
-    void askForHubId();
-
-    bool save();
-    bool saveAs();
-    bool saveTo(const QString& file);
-    /// False if the user would rather stay.
-    bool settleUnsavedChanges();
-
+    void offerUnsavedWork();
+    void showProblem(const QString& text) { banner_->post(Banner::Tone::Problem, text); }
     void showDocument();
-    void showProgress(const QString& stage, qint64 done, qint64 total);
     void refreshActions();
 
     Workbench workbench_;
 
     Banner* banner_;
+    /// Apart, since it must outlast whatever else is said.
+    Banner* recoveryBanner_;
     QStackedWidget* pages_;
     QToolBar* toolBar_;
-    QLabel* stage_;
-    QProgressBar* progress_;
-    /// Those that need a document, and those that also need an idle engine.
-    QList<QAction*> documentActions_;
+    StatusLine* status_;
+    FileMenu* fileMenu_;
+    PlanMenu* planMenu_;
+    SelectionMenu* selectionMenu_;
+    ViewMenu* viewMenu_;
+    /// Those that need a document and an idle engine.
     QList<QAction*> engineActions_;
     QAction* stop_ = nullptr;
-    PlanMenu* planMenu_ = nullptr;
 };
 
 }  // namespace layerlane::ui

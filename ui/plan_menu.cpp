@@ -2,9 +2,11 @@
 
 #include <QToolButton>
 
-#include "ui/machine_dialog.h"
-#include "ui/size_dialog.h"
-#include "ui/text.h"
+#include "ui/common/text.h"
+#include "ui/dialogs/machine_dialog.h"
+#include "ui/dialogs/plan_name_dialog.h"
+#include "ui/dialogs/size_dialog.h"
+#include "ui/state/edits.h"
 
 namespace layerlane::ui {
 namespace {
@@ -16,6 +18,10 @@ void addMenuButton(QToolBar& toolBar, QAction* action, QMenu* menu, QToolButton:
     button->setPopupMode(mode);
 }
 
+QString shortened(const QString& name, const QFontMetrics& metrics) {
+    return withoutMnemonic(metrics.elidedText(name, Qt::ElideRight, metrics.height() * 9));
+}
+
 }  // namespace
 
 PlanMenu::PlanMenu(QWidget& window, QToolBar& toolBar) : QMenu(tr("&Plan"), &window), window_(window) {
@@ -24,6 +30,7 @@ PlanMenu::PlanMenu(QWidget& window, QToolBar& toolBar) : QMenu(tr("&Plan"), &win
     toolBar.addSeparator();
     addPlannerActions(toolBar);
     addSeparator();
+    addPlanActions(toolBar);
     addMachineActions(toolBar);
 }
 
@@ -34,6 +41,10 @@ void PlanMenu::addHistoryActions(QToolBar& toolBar) {
     QAction* redo = named(histories_.createRedoAction(this), "redo");
     redo->setShortcuts(QKeySequence::Redo);
     redo->setIconText(tr("Redo"));
+    // By default a tooltip repeats the text, and would take a module's name for markup.
+    for (QAction* action : {undo, redo})
+        connect(action, &QAction::changed, this,
+                [action] { action->setToolTip(plainToolTip(action->text())); });
     addActions({undo, redo});
     toolBar.addSeparator();
     toolBar.addActions({undo, redo});
@@ -41,7 +52,9 @@ void PlanMenu::addHistoryActions(QToolBar& toolBar) {
 
 void PlanMenu::addPlannerActions(QToolBar& toolBar) {
     const auto placing = [this](Strategy strategy) {
-        return [this, strategy] { document_->placeAutomatically(strategy, forAccelerate_->isChecked()); };
+        return [this, strategy] {
+            edits::placeAutomatically(*document_, strategy, forAccelerate_->isChecked());
+        };
     };
     QAction* place =
         named(addAction(tr("&Auto-place"), QKeySequence(tr("Ctrl+P")), this, placing(Strategy::Fastest)),
@@ -62,27 +75,60 @@ void PlanMenu::addPlannerActions(QToolBar& toolBar) {
     documentActions_ << place << strategies->menuAction();
 }
 
+void PlanMenu::addPlanActions(QToolBar& toolBar) {
+    QMenu* plans = addMenu(tr("&Plans"));
+    plans->addSeparator();
+    QAction* copy = named(plans->addAction(tr("&New Plan from This One"), QKeySequence(tr("Ctrl+D")), this,
+                                           [this] { edits::duplicatePlan(*document_); }),
+                          "new-plan");
+    plans->addAction(tr("&Rename…"), this,
+                     [this] { askForPlanName(window_, *document_, document_->revision().activeIndex); });
+    deletePlan_ = plans->addAction(
+        tr("&Delete"), this, [this] { edits::deletePlan(*document_, document_->revision().activeIndex); });
+    connect(plans, &QMenu::aboutToShow, this, [this, plans] { listPlans(*plans); });
+    plan_ = named(new QAction(tr("Plan"), this), "plan");
+    plan_->setToolTip(tr("A project can hold several plans, to compare"));
+    addMenuButton(toolBar, plan_, plans, QToolButton::InstantPopup);
+    documentActions_ << plan_ << copy << plans->menuAction();
+}
+
+void PlanMenu::listPlans(QMenu& menu) {
+    qDeleteAll(std::exchange(planChoices_, {}));
+    const Revision& revision = document_->revision();
+    for (size_t index = 0; index < revision.plans.size(); ++index) {
+        auto* choice = new QAction(withoutMnemonic(toQt(revision.plans[index].name)), &menu);
+        choice->setCheckable(true);
+        choice->setChecked(index == revision.activeIndex);
+        connect(choice, &QAction::triggered, this, [this, index] { edits::switchPlan(*document_, index); });
+        planChoices_ << choice;
+    }
+    menu.insertActions(menu.actions().constFirst(), planChoices_);
+    deletePlan_->setEnabled(revision.plans.size() > 1);
+}
+
 void PlanMenu::addMachineActions(QToolBar& toolBar) {
     QMenu* machines = addMenu(tr("&Machine"));
     thisComputer_ = named(machines->addAction(tr("Plan for &this computer"), this,
-                                              [this] { document_->describeMachine(nullptr); }),
+                                              [this] { edits::describeMachine(*document_, nullptr); }),
                           "this-computer");
     named(machines->addAction(tr("&Describe a machine…"), this,
                               [this] { (new MachineDialog(*document_, &window_))->open(); }),
           "describe-machine");
-    addGpu_ = named(addAction(tr("Add simulated &GPU…"), this,
-                              [this] {
-                                  askForSize(window_, tr("Add simulated GPU"),
-                                             tr("How much memory does the card have?"), 8 * gibibyte,
-                                             [this](int64_t bytes) { document_->addSimulatedGpu(bytes); });
-                              }),
+    machines->addSeparator();
+    addGpu_ = named(machines->addAction(tr("Add simulated &GPU…"), this,
+                                        [this] {
+                                            askForSize(window_, tr("Add simulated GPU"),
+                                                       tr("How much memory does the card have?"),
+                                                       8 * gibibyte, [this](int64_t bytes) {
+                                                           edits::addSimulatedGpu(*document_, bytes);
+                                                       });
+                                        }),
                     "add-gpu");
-    removeGpu_ = named(
-        addAction(tr("&Remove last simulated GPU"), this, [this] { document_->removeLastSimulatedGpu(); }),
-        "remove-gpu");
+    removeGpu_ = named(machines->addAction(tr("&Remove last simulated GPU"), this,
+                                           [this] { edits::removeLastSimulatedGpu(*document_); }),
+                       "remove-gpu");
     machine_ = named(new QAction(tr("Machine"), this), "machine");
     addMenuButton(toolBar, machine_, machines, QToolButton::InstantPopup);
-    toolBar.addAction(addGpu_);
     documentActions_ << machine_ << machines->menuAction();
 }
 
@@ -97,11 +143,12 @@ void PlanMenu::follow(Document* document) {
 
     const QString described = isOpen ? toQt(document->machine().describedAs) : QString();
     thisComputer_->setEnabled(!described.isEmpty());
-    const QString name =
-        fontMetrics()
-            .elidedText(described.simplified(), Qt::ElideRight, fontMetrics().averageCharWidth() * 24)
-            .replace('&', "&&");
-    machine_->setIconText(tr("Machine: %1").arg(described.isEmpty() ? tr("this computer") : name));
+    machine_->setIconText(
+        tr("Machine: %1 ")
+            .arg(described.isEmpty() ? tr("this computer") : shortened(described, fontMetrics())));
+    plan_->setIconText(
+        isOpen ? tr("Plan: %1 ").arg(shortened(toQt(document->revision().active().name), fontMetrics()))
+               : tr("Plan "));
 }
 
 }  // namespace layerlane::ui

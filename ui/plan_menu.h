@@ -4,11 +4,11 @@
 #include <QToolBar>
 #include <QUndoGroup>
 
-#include "ui/document.h"
+#include "ui/state/document.h"
 
 namespace layerlane::ui {
 
-/// Undo, the planners, and the choice of machine.
+/// Undo, the planners, the project's plans, and the choice of machine.
 class PlanMenu : public QMenu {
     Q_OBJECT
 
@@ -21,6 +21,8 @@ public:
 private:
     void addHistoryActions(QToolBar& toolBar);
     void addPlannerActions(QToolBar& toolBar);
+    void addPlanActions(QToolBar& toolBar);
+    void listPlans(QMenu& menu);
     void addMachineActions(QToolBar& toolBar);
 
     QWidget& window_;
@@ -28,16 +30,13 @@ private:
     QUndoGroup histories_;
     QList<QAction*> documentActions_;
     QAction* forAccelerate_ = nullptr;
+    QAction* plan_ = nullptr;
+    QList<QAction*> planChoices_;
+    QAction* deletePlan_ = nullptr;
     QAction* machine_ = nullptr;
     QAction* thisComputer_ = nullptr;
     QAction* addGpu_ = nullptr;
     QAction* removeGpu_ = nullptr;
 };
-
-/// Gives the action the name that tests and accessibility tools find it by.
-inline QAction* named(QAction* action, const char* name) {
-    action->setObjectName(name);
-    return action;
-}
 
 }  // namespace layerlane::ui

@@ -5,16 +5,16 @@
 #include <QPushButton>
 #include <QVBoxLayout>
 
-#include "ui/recent_items.h"
-#include "ui/text.h"
-#include "ui/theme.h"
+#include "ui/common/icons.h"
+#include "ui/common/labels.h"
+#include "ui/state/recent_items.h"
 
 namespace layerlane::ui {
 
 StartPage::StartPage(QWidget* parent) : QWidget(parent) {
     const int line = fontMetrics().height();
-    auto* icon = new QLabel;
-    icon->setPixmap(applicationIcon().pixmap(3 * line));
+    QLabel* icon = plainLabel();
+    icon->setPixmap(applicationIcon().pixmap(QSize(3, 3) * line, devicePixelRatio()));
     auto* title = new QHBoxLayout;
     title->addWidget(icon);
     title->addWidget(headingLabel(QStringLiteral("Layerlane"), 2.4), 1);
@@ -29,6 +29,7 @@ StartPage::StartPage(QWidget* parent) : QWidget(parent) {
     rows->addWidget(purpose);
     rows->addSpacing(line);
     rows->addLayout(makeButtons());
+    rows->addWidget(mutedLabel(tr("New here? Try the demo and press Run. Or drop a model on this window.")));
     rows->addSpacing(line);
     rows->addWidget(headingLabel(tr("From the Hugging Face Hub")));
     rows->addLayout(makeHubRow());

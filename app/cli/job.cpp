@@ -68,6 +68,7 @@ Project mergedProject(const Options& options) {
         workload.prompt = *options.prompt;
         workload.inputIds.clear();
     }
+    if (options.prompt || options.inputIds) workload.morePrompts.clear();
     if (options.inputIds) workload.inputIds = parseFlag("--input-ids", *options.inputIds, &parseTokenIds);
     workload.maxNewTokens = options.maxNewTokens.value_or(workload.maxNewTokens);
     workload.batch = options.batch.value_or(workload.batch);
@@ -100,52 +101,47 @@ Machine Job::ratedMachine(const MachineSettings& settings) {
     // A config alone is planned at once, with whatever is known.
     engine_.calibrate(model_.tensors().empty() ? Measure::Never : engine_.worthMeasuring(), settings,
                       ProgressLine().progress());
-    Machine machine = engine_.machine().with(settings);
-    const JsonView stored(project_.active().result, options_.model);
-    try {
-        if (stored["conditions"].textOr("") != conditionsOf(machine, model_.summary().dtype)) return machine;
-        return refinedBy(machine, Layout(model_.outline(), project_.active().plan),
-                         RunResult::fromJson(stored),
-                         RunProfile::fromJson(stored["modules"], model_.outline()));
-    } catch (const InputError&) {
-        return machine;  // The plan is worth using without its figures.
-    }
+    return refinedByStored(engine_.machine().with(settings), model_.outline(), project_.active(),
+                           model_.summary().dtype);
+}
+
+PrecisionRules Job::precisionRules() const {
+    if (!options_.storeAs) return {};
+    return parseFlag("--store-as", *options_.storeAs,
+                     [&](const std::string& text) { return PrecisionRules(text, model_.outline()); });
+}
+
+Plan Job::planAnew(const Machine& machine, PlanRequest& request) const {
+    request.strategy = parseStrategy(options_.strategy.value_or("")).value_or(Strategy::Fastest);
+    request.forAccelerate =
+        options_.forAccelerate || options_.exportFormat == "accelerate" || options_.exportFormat == "python";
+    request.earlier = project_.active().plan;
+    request.precisions = precisionRules();
+    return makePlan(model_.outline(), machine, request);
 }
 
 Job::Planned Job::choosePlan(Machine machine, PlanRequest request) {
     const Outline& outline = model_.outline();
-    const PrecisionRules precisions =
-        options_.storeAs ? parseFlag("--store-as", *options_.storeAs,
-                                     [&](const std::string& text) { return PrecisionRules(text, outline); })
-                         : PrecisionRules();
     Plan plan = project_.active().plan;
-    const bool plansAnew =
-        !options_.deviceMap && (options_.strategy || options_.forAccelerate || plan.entries().empty());
-    if (options_.deviceMap) {
-        planSource_ = *options_.deviceMap;
-        plan = readDeviceMap(readTextFile(pathFromUtf8(planSource_)), planSource_, outline);
-    } else if (plan.entries().empty()) {
-        plan = {{"", Placement::cpu()}};
+    // So that a fault in the project's plan is laid at the project's door.
+    if (!options_.deviceMap && !plan.entries().empty()) const Layout checked(outline, plan, options_.model);
+    bool isBestPossible = false;
+    if (!options_.deviceMap && (options_.strategy || options_.forAccelerate || plan.entries().empty())) {
+        plan = planAnew(machine, request);
+        isBestPossible = request.strategy == Strategy::Fastest && !request.forAccelerate && !options_.runsOn;
     } else {
-        const Layout checked(outline, plan, options_.model);
-        if (!plansAnew) planSource_ = options_.model;
+        planSource_ = options_.deviceMap.value_or(options_.model);
+        if (options_.deviceMap)
+            plan = readDeviceMap(readTextFile(pathFromUtf8(planSource_)), planSource_, outline);
+        plan = precisionRules().applyTo(std::move(plan), outline);
     }
-    if (plansAnew) {
-        request.strategy = parseStrategy(options_.strategy.value_or("")).value_or(Strategy::Fastest);
-        request.forAccelerate = options_.forAccelerate || options_.exportFormat == "accelerate" ||
-                                options_.exportFormat == "python";
-        request.earlier = plan;
-        request.precisions = precisions;
-    }
-    plan = plansAnew ? makePlan(outline, machine, request) : precisions.applyTo(std::move(plan), outline);
     if (options_.runsOn)
         plan = runningOn(plan, Layout(outline, plan), {rootModule},
                          parseFlag("--runs-on", *options_.runsOn, &parseComputeLane));
 
     Layout layout(outline, plan, planSource_);
     layout.requireLanes(machine);
-    return {std::move(machine), std::move(plan), std::move(layout),
-            plansAnew && request.strategy == Strategy::Fastest && !request.forAccelerate && !options_.runsOn};
+    return {std::move(machine), std::move(plan), std::move(layout), isBestPossible};
 }
 
 Job::Planned Job::plan() {
@@ -161,20 +157,28 @@ Job::Planned Job::plan() {
 
 Job::Prepared Job::prepareRun() {
     model_.requireWeights();
-    RunInputs inputs = options_.inputsFile ? RunInputs::fromFile(model_, pathFromUtf8(*options_.inputsFile),
-                                                                 project_.workload.maxNewTokens)
-                                           : RunInputs::fromWorkload(model_, project_.workload);
-    inputs.allLogits = options_.outputsFile.has_value();
-    Planned planned = choosePlan(ratedMachine(project_.machine), {inputs.shape(), inputs.shape()});
+    const Workload& workload = project_.workload;
+    RunSchedule schedule{{}, workload.warmUps, workload.repeats};
+    if (options_.inputsFile) {
+        schedule.batches = {
+            RunInputs::fromFile(model_, pathFromUtf8(*options_.inputsFile), workload.maxNewTokens)};
+        schedule.batches.front().sampling = workload.sampling;
+    } else {
+        schedule = RunSchedule::fromWorkload(model_, workload);
+    }
+    schedule.batches.front().allLogits = options_.outputsFile.has_value();
+    Planned planned =
+        choosePlan(ratedMachine(project_.machine), {schedule.largestShape(), schedule.usualShape()});
     for (const auto& [lane, bytes] : project_.machine.budgets) {
         if (planned.machine.find(lane) == nullptr && bytes > 0)
             warn(concat(lane.label(), " has a budget, but is not in this machine."));
     }
-    engine_.place(planned.plan, project_.machine, inputs.shape(), planSource_, ProgressLine().progress());
+    engine_.place(planned.plan, project_.machine, schedule.largestShape(), planSource_,
+                  ProgressLine().progress());
     // What is measured, and so what is predicted beside it, is this computer.
     if (!project_.machine.described.is_null())
         planned.machine = engine_.machine().with(project_.machine.forRunningOn(engine_.machine()));
-    return {std::move(planned), std::move(inputs)};
+    return {std::move(planned), std::move(schedule)};
 }
 
 void Job::saveProject(const Plan& plan, const std::optional<Json>& result) {

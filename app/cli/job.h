@@ -31,7 +31,7 @@ public:
     Planned plan();
 
     struct Prepared : Planned {
-        RunInputs inputs;
+        RunSchedule schedule;
     };
 
     /// Reads the inputs, and puts the plan for them in force on this computer.
@@ -42,6 +42,8 @@ public:
 
 private:
     Machine ratedMachine(const MachineSettings& settings);
+    PrecisionRules precisionRules() const;
+    Plan planAnew(const Machine& machine, PlanRequest& request) const;
     /// The device map, else the project's plan, else the planner's.
     Planned choosePlan(Machine machine, PlanRequest request);
 

@@ -83,26 +83,29 @@ int runCommand(const Options& options) {
     const Job::Prepared run = job.prepareRun();
 
     RunProfile profile(model.outline().size());
-    std::vector<ModuleSample> trace;
+    std::vector<ModuleSample> calls;
+    Trace trace(SIZE_MAX);
     std::vector<at::Tensor> logits;
     RunListeners listeners;
     listeners.samples = [&](const std::vector<ModuleSample>& samples) {
         for (const ModuleSample& sample : samples) profile.add(sample);
-        if (options.traceFile) trace.insert(trace.end(), samples.begin(), samples.end());
+        if (options.traceFile) calls.insert(calls.end(), samples.begin(), samples.end());
     };
+    if (options.traceFile) listeners.trace = [&](const TracePiece& piece) { trace.add(piece); };
     if (options.noProfile) listeners.samples = nullptr;
     if (options.outputsFile) listeners.logits = [&](const at::Tensor& step) { logits.push_back(step); };
     if (!options.json) listeners.text = &print;
-    const RunResult result = runModel(model, run.inputs, listeners);
+    const RunResult result = runSchedule(model, run.schedule, listeners);
 
     const Layout& layout = run.layout;
-    const Fit fit(layout, run.machine, run.inputs.shape());
-    const Prediction prediction(layout, run.machine, run.inputs.shape());
+    const Fit fit(layout, run.machine, run.schedule.largestShape());
+    const Prediction prediction(layout, run.machine, run.schedule.usualShape());
     if (options.projectFile)
         job.saveProject(run.plan, storedReport(result, profile, layout, prediction,
                                                conditionsOf(run.machine, model.summary().dtype)));
     if (options.outputsFile) saveLogits(pathFromUtf8(*options.outputsFile), logits);
-    if (options.traceFile) writeTextFile(pathFromUtf8(*options.traceFile), dumpJson(traceOf(trace, layout)));
+    if (options.traceFile)
+        writeTextFile(pathFromUtf8(*options.traceFile), dumpJson(trace.toTraceEvents(layout, calls)));
     if (options.json) {
         Json report = runReport(result, profile, layout, prediction, model.outline().subtree(rootModule));
         report["predicted"]["peak_bytes"] = bytesByLaneToJson(fit.peaks());
@@ -117,7 +120,7 @@ int runCommand(const Options& options) {
 int verifyCommand(const Options& options) {
     Job job(options);
     const Job::Prepared run = job.prepareRun();
-    const Verdict verdict = verifyPlan(job.model(), run.inputs, run.machine);
+    const Verdict verdict = verifyPlan(job.model(), run.schedule.batches.front(), run.machine);
     if (options.json) {
         printJson(verdict.toJson());
     } else {

@@ -8,6 +8,7 @@
 #include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
+#include "core/device/activity.h"
 #include "core/device/host_allocator.h"
 #include "core/kernels/threads.h"
 #include "core/nn/dtypes.h"
@@ -49,6 +50,8 @@ void Prefetcher::forEachSlice(const DiskWeight& weight, const DiskWeight::Visit&
                             ", so the disk lane goes through the page cache. That is slower for a model "
                             "larger than RAM."));
             }
+            if (auto* listener = ActivityListener::current())
+                listener->wasRead(read.reader, read.begun, read.ended);
             visit(row, read.slice);
             bytesRead_ += weight.bytesOf(read.position.rows());
             lock.lock();
@@ -77,8 +80,8 @@ void Prefetcher::start() {
         auto* const memory = static_cast<std::byte*>(ringMemory_.data_ptr());
         ring_ = memory + -reinterpret_cast<uintptr_t>(memory) % blockSize;
     }
-    while (readers_.size() < readers)
-        readers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+    for (auto reader = static_cast<int>(readers_.size()); reader < readers; ++reader)
+        readers_.emplace_back([this, reader](const std::stop_token& stop) { work(reader, stop); });
 }
 
 void Prefetcher::rest(std::unique_lock<std::mutex>& lock) {
@@ -148,17 +151,20 @@ void Prefetcher::fillQueue() {
     }
 }
 
-void Prefetcher::work(const std::stop_token& stop) {
+void Prefetcher::work(int reader, const std::stop_token& stop) {
     const HostUseScope notActivations(HostUse::SetAside);
     std::unique_lock lock(mutex_);
     while (queued_.wait(lock, stop, [this] { return begun_ < queue_.size(); }) && !stop.stop_requested()) {
         Read& read = queue_[begun_++];
         lock.unlock();
+        read.reader = reader;
+        read.begun = std::chrono::steady_clock::now();
         try {
             perform(read);
         } catch (...) {
             read.failure = std::current_exception();
         }
+        read.ended = std::chrono::steady_clock::now();
         lock.lock();
         read.isDone = true;
         if (&read == awaited_) finished_.notify_all();

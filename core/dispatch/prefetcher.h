@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -60,10 +61,13 @@ private:
         bool wasRefused = false;
         at::Tensor slice;
         std::exception_ptr failure;
+        int reader = 0;
+        std::chrono::steady_clock::time_point begun;
+        std::chrono::steady_clock::time_point ended;
     };
 
     void start();
-    void work(const std::stop_token& stop);
+    void work(int reader, const std::stop_token& stop);
     void perform(Read& read) const;
     std::optional<int64_t> roomFor(int64_t length) const;
     void fillQueue();

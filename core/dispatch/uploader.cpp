@@ -7,6 +7,7 @@
 
 #include "core/base/log.h"
 #include "core/base/strings.h"
+#include "core/device/activity.h"
 #include "core/device/devices.h"
 #include "core/device/memory.h"
 #include "core/device/out_of_memory.h"
@@ -17,6 +18,14 @@ namespace {
 
 at::Tensor flatBytes(const at::Tensor& contiguous) {
     return contiguous.view(-1).view(at::kByte);
+}
+
+/// Onto the current stream.
+void queueCopy(const at::Tensor& from, const at::Tensor& to) {
+    ActivityListener* listener = ActivityListener::current();
+    if (listener != nullptr) listener->beginCopy(to.device());
+    to.copy_(from, /*non_blocking=*/true);
+    if (listener != nullptr) listener->endCopy(to.device());
 }
 
 }  // namespace
@@ -67,7 +76,7 @@ void Uploader::send(const at::Tensor& host, const at::Tensor& target) {
         const at::Tensor piece = buffer.bytes.slice(0, 0, from.numel() - done);
         buffer.copied.synchronize();
         piece.copy_(from.narrow(0, done, piece.numel()));
-        to.narrow(0, done, piece.numel()).copy_(piece, /*non_blocking=*/true);
+        queueCopy(piece, to.narrow(0, done, piece.numel()));
         buffer.copied.record(copyStream_);
         done += piece.numel();
         if (done == from.numel()) buffer.copied.block(computeStream);
@@ -79,7 +88,7 @@ void Uploader::sendPinned(const at::Tensor& host, const at::Tensor& reserved,
     find(reserved)->source = std::move(owner);
     const c10::Stream computeStream = currentStream(device_);
     const c10::StreamGuard onCopyStream(copyStream_);
-    flatBytes(reserved).copy_(flatBytes(host), /*non_blocking=*/true);
+    queueCopy(flatBytes(host), flatBytes(reserved));
     arrived_.record(copyStream_);
     arrived_.block(computeStream);
 }

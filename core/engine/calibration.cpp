@@ -61,7 +61,8 @@ bool hasRoom(const Machine& budgets, Lane device, int64_t bytes) {
 
 bool canMeasure(Lane lane, const Machine& budgets, const std::vector<TensorLocation>& tensors) {
     if (lane.isGpu() && budgets.isSimulated()) return false;
-    if (!lane.isDisk()) return hasRoom(budgets, lane, probeBytes) && hasRoom(budgets, Lane::cpu(), probeBytes);
+    if (!lane.isDisk())
+        return hasRoom(budgets, lane, probeBytes) && hasRoom(budgets, Lane::cpu(), probeBytes);
     int64_t bytes = 0;
     for (const TensorLocation& tensor : tensors) bytes += tensor.bytes;
     return bytes >= smallestProbedCheckpoint && hasRoom(budgets, Lane::cpu(), 0);
@@ -86,7 +87,8 @@ void calibrate(Machine& computer, const Machine& budgets, const std::vector<Tens
                                                                               : "the disk"),
                         0, 0);
         try {
-            lane.rates = lane.lane.isDisk() ? measureDisk(tensors, hasRoom(budgets, Lane::cpu(), probeBytes)) : measureDevice(lane.lane);
+            lane.rates = lane.lane.isDisk() ? measureDisk(tensors, hasRoom(budgets, Lane::cpu(), probeBytes))
+                                            : measureDevice(lane.lane);
             stored.save(lane.rates);
         } catch (const std::exception& error) {
             warn(concat(lane.lane.label(), "'s speed could not be measured and kept: ", messageOf(error)));

@@ -18,6 +18,7 @@ Decoding::Decoding(CausalLm& model, const RunInputs& inputs, std::vector<int64_t
     for (const at::Tensor& row : ids_.unbind()) {
         sequences_.emplace_back(row.const_data_ptr<int64_t>(), row.const_data_ptr<int64_t>() + row.numel());
     }
+    if (!inputs.sampling.isGreedy()) sampler_.emplace(inputs.sampling);
     // As in transformers, padding takes no positions when generating, but does in a plain forward pass.
     if (padding_.defined() && inputs.newTokens > 0) positions_ = (padding_.cumsum(1) - 1).clamp_min(0);
 }
@@ -32,9 +33,20 @@ at::Tensor Decoding::step() {
         .tensor();
 }
 
+at::Tensor Decoding::choose(const at::Tensor& logits) {
+    if (!sampler_) return logits.argmax(-1, /*keepdim=*/true);
+    const at::Tensor ids = at::empty({logits.size(0), 1}, at::kLong);
+    for (int64_t row = 0; row < logits.size(0); ++row) {
+        const at::Tensor wide = logits[row].to(at::kFloat).contiguous();
+        ids.mutable_data_ptr<int64_t>()[row] =
+            sampler_->draw({wide.const_data_ptr<float>(), static_cast<size_t>(wide.numel())});
+    }
+    return ids;
+}
+
 void Decoding::accept(const at::Tensor& logits) {
     if (tokensLeft_ > 0) {
-        ids_ = logits.select(1, -1).argmax(-1, /*keepdim=*/true);
+        ids_ = choose(logits.select(1, -1));
         for (size_t row = 0; row < sequences_.size(); ++row) {
             if (stopped_[row]) continue;
             sequences_[row].push_back(ids_.const_data_ptr<int64_t>()[row]);

@@ -4,12 +4,13 @@
 #include <vector>
 
 #include "core/engine/run_inputs.h"
+#include "core/engine/sampler.h"
 #include "core/models/decoder.h"
 #include "core/models/kv_cache.h"
 
 namespace layerlane {
 
-/// Greedy decoding, a step at a time. Use it in inference mode.
+/// Generation, a step at a time. Use it in inference mode.
 class Decoding {
 public:
     Decoding(CausalLm& model, const RunInputs& inputs, std::vector<int64_t> stopTokens);
@@ -17,7 +18,7 @@ public:
     /// Runs the prompt, or the tokens last accepted. The logits are on the CPU, as [batch, positions,
     /// vocabulary].
     at::Tensor step();
-    /// Appends the likeliest tokens, unless none were asked for.
+    /// Appends the next tokens, unless none were asked for.
     void accept(const at::Tensor& logits);
     bool isFinished() const { return finished_; }
 
@@ -26,6 +27,8 @@ public:
     const KvCache& cache() const { return cache_; }
 
 private:
+    at::Tensor choose(const at::Tensor& logits);
+
     CausalLm& model_;
     std::vector<int64_t> stopTokens_;
     bool allLogits_;
@@ -36,6 +39,8 @@ private:
     KvCache cache_;
     std::vector<std::vector<int64_t>> sequences_;
     std::vector<bool> stopped_;
+    /// Nothing if greedy.
+    std::optional<Sampler> sampler_;
     bool finished_ = false;
 };
 

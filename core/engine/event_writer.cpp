@@ -9,6 +9,7 @@ EventWriter::EventWriter(Sink sink, std::function<void()> onReaderGone)
 
 void EventWriter::send(const protocol::Event& event) {
     const bool droppable = std::holds_alternative<protocol::Samples>(event.body) ||
+                           std::holds_alternative<protocol::Traced>(event.body) ||
                            std::holds_alternative<protocol::Working>(event.body);
     std::string line = protocol::encode(event);
     const std::lock_guard lock(mutex_);

@@ -1,6 +1,7 @@
 #include "core/engine/profiler.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/log.h"
 #include "core/device/devices.h"
@@ -18,12 +19,9 @@ constexpr std::chrono::milliseconds deliveryInterval(50);
 
 class Profiler::ProfilingHook final : public Hook {
 public:
-    ProfilingHook(Profiler& profiler, ModuleId id, c10::Device device)
-        : profiler_(profiler), id_(id), device_(device) {}
+    ProfilingHook(Profiler& profiler, ModuleId id) : profiler_(profiler), id_(id) {}
 
-    void beforeForward(Module& /*module*/, Arguments& /*arguments*/) override {
-        profiler_.enter(id_, device_);
-    }
+    void beforeForward(Module& /*module*/, Arguments& /*arguments*/) override { profiler_.enter(id_); }
 
     // By now the alignment hook has brought the weights.
     Value forward(Module& module, Arguments& arguments, const Forward& next) override {
@@ -37,29 +35,56 @@ public:
 private:
     Profiler& profiler_;
     ModuleId id_;
-    c10::Device device_;
 };
 
-Profiler::Profiler(Module& model, const Layout& layout, const KvCache& cache, SampleListener listener)
-    : cache_(cache), listener_(std::move(listener)) {
-    gauges_[Lane::cpu()];
+Profiler::Profiler(Module& model, const Layout& layout, ProfileListeners listeners, std::stop_token stop)
+    : listeners_(std::move(listeners)),
+      stop_(std::move(stop)),
+      timeline_(listeners_.samples && listeners_.trace),
+      isLayer_(layout.outline().size()) {
+    for (const ModuleId layer : layout.outline().layers()) isLayer_[layer] = true;
+    follow(layout);
+    if (!listeners_.samples) return;
     ModuleId id = rootModule;
-    for (Module* module : model.subtree()) {
-        gauges_[layout[id].runsOn];
-        if (listener_)
-            hooks_.add(*module, std::make_shared<ProfilingHook>(*this, id, deviceOf(layout[id].runsOn)));
-        ++id;
-    }
-    for (auto& [lane, gauge] : gauges_) gauge.working = readMemory(deviceOf(lane)).working;
+    for (Module* module : model.subtree()) hooks_.add(*module, std::make_shared<ProfilingHook>(*this, id++));
 }
 
-void Profiler::beginStep(int64_t step) {
+void Profiler::follow(const Layout& layout) {
+    // A lane that has been left is still drawn, with what remains on it.
+    for (const auto& [lane, gauge] : gauges_) timeline_.addMemory(lane, readMemory(deviceOf(lane)).total);
+    gauges_ = {{Lane::cpu(), {}}};
+    devices_.clear();
+    gpus_.clear();
+    for (const Placement& placement : layout.placements()) {
+        devices_.push_back(deviceOf(placement.runsOn));
+        if (gauges_.try_emplace(placement.runsOn).second) gpus_.push_back(devices_.back());
+    }
+    for (auto& [lane, gauge] : gauges_) gauge.working = readMemory(deviceOf(lane)).working;
+    spanDevice_ = c10::kCPU;
+}
+
+void Profiler::beginStep(int64_t round, int64_t step, const KvCache& cache) {
+    round_ = round;
     step_ = step;
-    timeline_.beginStep(std::chrono::duration<double>(Clock::now() - start_).count());
+    cache_ = &cache;
+    layer_ = rootModule;
+    timeline_.beginStep(gpus_);
 }
 
 void Profiler::endStep() {
+    if (listeners_.trace) traceMemory(true);
     deliver(true);
+}
+
+void Profiler::traceMemory(bool evenIfUnchanged) {
+    for (auto& [lane, gauge] : gauges_) {
+        if (evenIfUnchanged) readGauge(deviceOf(lane));
+        const int64_t bytes = std::exchange(gauge.recentPeak, 0);
+        // Nothing means that it has not been read, and so has not been used.
+        if (bytes == 0 || (bytes == gauge.traced && !evenIfUnchanged)) continue;
+        gauge.traced = bytes;
+        timeline_.addMemory(lane, bytes);
+    }
 }
 
 std::map<Lane, int64_t> Profiler::peakBytes() {
@@ -71,9 +96,10 @@ std::map<Lane, int64_t> Profiler::peakBytes() {
     return peaks;
 }
 
-void Profiler::enter(ModuleId id, c10::Device device) {
-    computeDevice_ = device;
-    switchTo(Activity::Compute, device);
+void Profiler::enter(ModuleId id) {
+    if (isLayer_[id]) layer_ = id;
+    computeDevice_ = devices_[id];
+    switchTo(Activity::Compute, computeDevice_);
     timeline_.enter();
     frames_.push_back({id, working_});
 }
@@ -100,10 +126,11 @@ void Profiler::exit(const Module& module, Value& output) {
 
     Frame frame = std::move(frames_.back());
     frames_.pop_back();
-    frame.memory.cache += cache_.bytesOf(module);
-    ModuleSample sample{.module = frame.module, .step = step_, .memory = frame.memory};
+    frame.memory.cache += cache_->bytesOf(module);
+    ModuleSample sample{.module = frame.module, .step = step_, .memory = frame.memory, .round = round_};
     for (const auto& [group, bytes] : frame.tiedWeights) sample.memory.weights += bytes;
     timeline_.exit(sample);
+    if (listeners_.trace && isLayer_[frame.module]) traceMemory(false);
 
     if (frames_.empty()) return;
     Frame& caller = frames_.back();
@@ -116,6 +143,7 @@ void Profiler::exit(const Module& module, Value& output) {
 }
 
 void Profiler::begin(Activity activity, c10::Device device) {
+    if (stop_.stop_requested() && !frames_.empty()) throw Cancelled();
     if (openActivities_++ == 0 && !frames_.empty()) switchTo(activity, device);
 }
 
@@ -129,7 +157,7 @@ void Profiler::end() noexcept {
 }
 
 void Profiler::switchTo(Activity activity, c10::Device device) {
-    timeline_.switchTo(activity, device);
+    timeline_.switchTo(activity, device, layer_);
     // Only the devices on either side of the switch, and the host, can have allocated.
     readGauge(c10::kCPU);
     if (!spanDevice_.is_cpu()) readGauge(spanDevice_);
@@ -146,12 +174,15 @@ void Profiler::readGauge(c10::Device device) {
         frame.memory.activations = std::max(frame.memory.activations, peak - frame.workingAtEntry);
     }
     working_ += reading.working - gauge.working;
-    gauge = {reading.working, std::max(gauge.peak, reading.totalPeak)};
+    gauge.working = reading.working;
+    gauge.peak = std::max(gauge.peak, reading.totalPeak);
+    gauge.recentPeak = std::max(gauge.recentPeak, reading.totalPeak);
 }
 
 void Profiler::deliver(bool wait) {
     const std::vector<ModuleSample> samples = timeline_.collect(wait);
-    if (!samples.empty()) listener_(samples);
+    if (!samples.empty()) listeners_.samples(samples);
+    if (listeners_.trace) listeners_.trace(timeline_.takeTrace());
     lastDelivery_ = Clock::now();
 }
 

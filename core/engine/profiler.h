@@ -13,19 +13,26 @@
 
 namespace layerlane {
 
-using SampleListener = std::function<void(const std::vector<ModuleSample>&)>;
+struct ProfileListeners {
+    /// Without this, no hooks are added, and the peaks alone are measured.
+    std::function<void(const std::vector<ModuleSample>&)> samples;
+    std::function<void(const TracePiece&)> trace;
+};
 
 /// Puts a profiling hook on every module for as long as it exists, and streams what each call costs.
 class Profiler final : private ActivityListener {
 public:
-    /// Without a listener it adds no hooks, and measures the peaks alone.
-    Profiler(Module& model, const Layout& layout, const KvCache& cache, SampleListener listener);
+    /// On `stop`, a module that is waiting for its weights throws Cancelled before the next slice.
+    Profiler(Module& model, const Layout& layout, ProfileListeners listeners, std::stop_token stop = {});
 
-    void beginStep(int64_t step);
+    /// For a plan that is put in force between two steps. The peaks start again.
+    void follow(const Layout& layout);
+
+    void beginStep(int64_t round, int64_t step, const KvCache& cache);
     /// Delivers the rest of the step's samples.
     void endStep();
 
-    /// The most that each lane's allocator has held since this was made.
+    /// The most that each lane's allocator has held under this plan.
     std::map<Lane, int64_t> peakBytes();
 
 private:
@@ -43,23 +50,37 @@ private:
     struct Gauge {
         int64_t working = 0;
         int64_t peak = 0;
+        /// Since its last point in the trace, and that point's.
+        int64_t recentPeak = 0;
+        int64_t traced = -1;
     };
 
-    void enter(ModuleId id, c10::Device device);
+    void enter(ModuleId id);
     void weigh(const Module& module);
     void exit(const Module& module, Value& output);
     void begin(Activity activity, c10::Device device) override;
     void end() noexcept override;
+    void wasRead(int queue, Moment begun, Moment ended) override { timeline_.addRead(queue, begun, ended); }
+    void beginCopy(c10::Device device) override { timeline_.beginCopy(device); }
+    void endCopy(c10::Device device) override { timeline_.endCopy(device, layer_); }
+    void traceMemory(bool evenIfUnchanged);
     void switchTo(Activity activity, c10::Device device);
     void readGauge(c10::Device device);
     void deliver(bool wait);
 
-    const KvCache& cache_;
-    SampleListener listener_;
+    ProfileListeners listeners_;
+    std::stop_token stop_;
     Timeline timeline_;
-    const Clock::time_point start_ = Clock::now();
-    Clock::time_point lastDelivery_ = start_;
+    Clock::time_point lastDelivery_ = Clock::now();
+    /// By module.
+    std::vector<c10::Device> devices_;
+    std::vector<bool> isLayer_;
+    std::vector<c10::Device> gpus_;
+    const KvCache* cache_ = nullptr;
+    int64_t round_ = 0;
     int64_t step_ = 0;
+    /// The one last entered.
+    ModuleId layer_ = rootModule;
     std::vector<Frame> frames_;
     /// Where the innermost module computes, and where the span under way is timed.
     c10::Device computeDevice_ = c10::kCPU;

@@ -20,12 +20,14 @@
 namespace layerlane {
 namespace {
 
-/// The median of each rate over a few rounds, so that a busy moment falls on one round and counts for nothing.
+/// The median of each rate over a few rounds, so that a busy moment falls on one round and counts for
+/// nothing.
 Rates usualRates(const std::function<Rates()>& measure) {
     const std::array rounds{measure(), measure(), measure()};
     Rates rates = rounds.front();
-    for (const auto rate : {&Rates::bytesPerSecond, &Rates::operationsPerSecond, &Rates::halfOperationsPerSecond,
-                            &Rates::copyBytesPerSecond, &Rates::callSeconds, &Rates::contention, &Rates::shallowShare})
+    for (const auto rate :
+         {&Rates::bytesPerSecond, &Rates::operationsPerSecond, &Rates::halfOperationsPerSecond,
+          &Rates::copyBytesPerSecond, &Rates::callSeconds, &Rates::contention, &Rates::shallowShare})
         rates.*rate = median({rounds[0].*rate, rounds[1].*rate, rounds[2].*rate});
     rates.source = Rates::Source::Measured;
     return rates;
@@ -88,17 +90,16 @@ double callSeconds(Lane lane) {
     const Outline outline = outlineOf(*model);
 
     std::vector<double> seconds;
-    Profiler profiler(*model, Layout(outline, plan), decoding.cache(),
-                      [&](const std::vector<ModuleSample>& samples) {
-                          for (const ModuleSample& sample : samples) {
-                              const double sign = sample.module == rootModule                ? 1
-                                                  : outline[sample.module].demands.takesRows ? -1
-                                                                                             : 0;
-                              seconds.back() += sign * sample.times.total();
-                          }
-                      });
+    Profiler profiler(*model, Layout(outline, plan), {[&](const std::vector<ModuleSample>& samples) {
+        for (const ModuleSample& sample : samples) {
+            const double sign = sample.module == rootModule                ? 1
+                                : outline[sample.module].demands.takesRows ? -1
+                                                                           : 0;
+            seconds.back() += sign * sample.times.total();
+        }
+    }});
     while (!decoding.isFinished()) {
-        profiler.beginStep(std::ssize(seconds));
+        profiler.beginStep(0, std::ssize(seconds), decoding.cache());
         seconds.push_back(0);
         decoding.accept(decoding.step());
         profiler.endStep();
@@ -132,7 +133,11 @@ public:
         const auto bytes = static_cast<double>(prefetcher.bytesRead());
         // On a disk this slow, nothing else matters.
         if (first > 0.5) return first / bytes;
-        return secondsOf([&] { goRound(work); goRound(work); }) / (2 * bytes);
+        return secondsOf([&] {
+                   goRound(work);
+                   goRound(work);
+               }) /
+               (2 * bytes);
     }
 
 private:
@@ -163,7 +168,8 @@ Rates measureDevice(Lane lane) {
     const c10::Device device = deviceOf(lane);
     return usualRates([&] {
         Rates rates;
-        rates.bytesPerSecond = probeBytes / productSeconds(1, at::ones({probeBytes / 4 / 4096, 4096}, device));
+        rates.bytesPerSecond =
+            probeBytes / productSeconds(1, at::ones({probeBytes / 4 / 4096, 4096}, device));
         rates.operationsPerSecond = operationsPerSecond(device, at::kFloat);
         rates.halfOperationsPerSecond = operationsPerSecond(device, lane.isGpu() ? at::kHalf : at::kBFloat16);
         if (lane.isGpu()) rates.copyBytesPerSecond = copyBytesPerSecond(device);
@@ -192,7 +198,8 @@ Rates measureDisk(const std::vector<TensorLocation>& tensors, bool hasRoomToComp
         rates.bytesPerSecond = 1 / deep;
         rates.shallowShare = std::min(deep / disk.secondsPerByte({Rates::shallowRing}, {}), 1.0);
         if (weight.defined()) rates.contention = contentionOf(disk, deep, weight);
-        rates.copyBytesPerSecond = 1 / disk.secondsPerByte({.ringBytes = Rates::deepRing, .buffered = true}, {});
+        rates.copyBytesPerSecond =
+            1 / disk.secondsPerByte({.ringBytes = Rates::deepRing, .buffered = true}, {});
         return rates;
     });
 }

@@ -43,15 +43,74 @@ at::Tensor readTokenMatrix(const TensorLocation& location, const std::string& na
     return tensor.to(at::kLong);
 }
 
+at::Tensor tokensOfSample(OpenModel& model, const Workload& workload, size_t index) {
+    const bool hasIds = index == 0 && !workload.inputIds.empty();
+    const std::string& prompt = index == 0 ? workload.prompt : workload.morePrompts[index - 1];
+    const std::string source = !workload.morePrompts.empty() ? concat("Sample ", index + 1)
+                               : hasIds                      ? "The input"
+                                                             : "The prompt";
+    std::vector<int64_t> ids = hasIds ? workload.inputIds : std::vector<int64_t>();
+    if (!hasIds && !prompt.empty()) ids = model.tokenizer().encode(prompt);
+    if (ids.empty()) throw InputError(source + " is empty. Give the model some text to continue.");
+    const at::Tensor tokens = at::tensor(ids, at::kLong);
+    checkInputs({tokens.unsqueeze(0), {}, workload.maxNewTokens}, model.summary(), source);
+    return tokens;
+}
+
+RunInputs batchOf(const std::vector<at::Tensor>& samples, const Workload& workload) {
+    int64_t width = 0;
+    for (const at::Tensor& sample : samples) width = std::max(width, sample.numel());
+    const at::Tensor ids = at::zeros({workload.batch, width}, at::kLong);
+    const at::Tensor mask = at::zeros({workload.batch, width}, at::kBool);
+    for (int64_t row = 0; row < workload.batch; ++row) {
+        const at::Tensor& sample = samples[static_cast<size_t>(row) % samples.size()];
+        ids[row].slice(0, -sample.numel()).copy_(sample);
+        mask[row].slice(0, -sample.numel()).fill_(true);
+    }
+    return {ids,
+            mask.all().item<bool>() ? at::Tensor() : mask,
+            workload.maxNewTokens,
+            false,
+            workload.sampling,
+            std::ssize(samples)};
+}
+
 }  // namespace
 
 RunInputs RunInputs::fromWorkload(OpenModel& model, const Workload& workload) {
-    std::vector<int64_t> ids = workload.inputIds;
-    if (ids.empty() && !workload.prompt.empty()) ids = model.tokenizer().encode(workload.prompt);
-    if (ids.empty()) throw InputError("The prompt is empty. Give the model some text to continue.");
-    RunInputs inputs{at::tensor(ids, at::kLong).repeat({workload.batch, 1}), {}, workload.maxNewTokens};
-    checkInputs(inputs, model.summary(), workload.inputIds.empty() ? "The prompt" : "The input");
-    return inputs;
+    return RunSchedule::fromWorkload(model, workload).batches.front();
+}
+
+int64_t RunInputs::paddingOf(int64_t row) const {
+    return samples > 0 && padding.defined() ? padding[row].logical_not().sum().item<int64_t>() : 0;
+}
+
+RunSchedule RunSchedule::fromWorkload(OpenModel& model, const Workload& workload) {
+    RunSchedule schedule{{}, workload.warmUps, workload.repeats};
+    std::vector<at::Tensor> waiting;
+    for (size_t index = 0; index <= workload.morePrompts.size(); ++index) {
+        waiting.push_back(tokensOfSample(model, workload, index));
+        if (std::ssize(waiting) == workload.batch || index == workload.morePrompts.size())
+            schedule.batches.push_back(batchOf(std::exchange(waiting, {}), workload));
+    }
+    return schedule;
+}
+
+RunShape RunSchedule::largestShape() const {
+    RunShape shape = batches.front().shape();
+    for (const RunInputs& batch : batches) {
+        shape.promptTokens = std::max(shape.promptTokens, batch.ids.size(1));
+        shape.padded = shape.padded || batch.padding.defined();
+    }
+    return shape;
+}
+
+RunShape RunSchedule::usualShape() const {
+    int64_t tokens = 0;
+    for (const RunInputs& batch : batches) tokens += batch.ids.size(1);
+    RunShape shape = largestShape();
+    shape.promptTokens = (tokens + std::ssize(batches) / 2) / std::ssize(batches);
+    return shape;
 }
 
 RunInputs RunInputs::fromFile(const OpenModel& model, const std::filesystem::path& path, int64_t newTokens) {

@@ -3,26 +3,33 @@
 #include <ATen/ATen.h>
 
 #include <algorithm>
-#include <chrono>
-#include <cmath>
 
 #include "core/base/log.h"
+#include "core/base/module_path.h"
 #include "core/base/statistics.h"
-#include "core/base/strings.h"
 #include "core/device/gpu_backend.h"
 #include "core/device/out_of_memory.h"
+#include "core/engine/call_probes.h"
 #include "core/engine/decoding.h"
 #include "core/engine/swap_watch.h"
 
 namespace layerlane {
 namespace {
 
+void warnOfNonFinite(const std::optional<std::string>& module) {
+    warn(concat("The logits hold NaN or infinity, so the output means nothing. ",
+                module ? concat("It first comes out of ", describePath(*module), ". ") : "",
+                "Check the weights, or compute in float32 or bfloat16 rather than float16."));
+}
+
 /// Passes the first sequence on as text.
 class TextRelay {
 public:
-    TextRelay(const Tokenizer* tokenizer, const std::vector<int64_t>& prompt, const RunListeners& listeners)
-        : listener_(listeners.text), shown_(prompt.size()) {
+    TextRelay(const Tokenizer* tokenizer, const RunInputs& inputs, const std::vector<int64_t>& sequence,
+              std::function<void(const std::string&)> listener)
+        : listener_(std::move(listener)), shown_(sequence.size()) {
         if (!listener_) return;
+        const std::vector<int64_t> prompt(sequence.begin() + inputs.paddingOf(0), sequence.end());
         if (tokenizer != nullptr) stream_.emplace(*tokenizer, prompt);
         listener_(tokenizer != nullptr ? tokenizer->decode(prompt) : joinIntegers(prompt, ","));
     }
@@ -41,14 +48,162 @@ private:
     size_t shown_;
 };
 
+int64_t stepsOf(const RunInputs& inputs) {
+    return std::max<int64_t>(inputs.newTokens, 1);
+}
+
+class Runner {
+public:
+    Runner(OpenModel& model, const RunSchedule& schedule, const RunListeners& listeners,
+           const Progress& progress)
+        : model_(model),
+          schedule_(schedule),
+          listeners_(listeners),
+          progress_(progress),
+          tokenizer_(model.tokenizerIfUsable()),
+          layout_(model.outline(), planInForce(model)),
+          promptSeconds_(schedule.batches.size()) {}
+
+    RunResult run() {
+        warmUp();
+        measure();
+        summarise();
+        if (nonFiniteInputs_ != nullptr) {
+            progress_.report("Finding the first NaN", 0, 0);
+            result_.firstNonFinite = firstNonFiniteModule(model_, *nonFiniteInputs_, nonFiniteStep_);
+            warnOfNonFinite(result_.firstNonFinite);
+        }
+        return std::move(result_);
+    }
+
+private:
+    void warmUp() {
+        const RunInputs& inputs = schedule_.batches.front();
+        for (int64_t round = 0; round < schedule_.warmUps; ++round) {
+            Decoding decoding(model_.module(), inputs, model_.stopTokens());
+            for (int64_t step = 0; !decoding.isFinished(); ++step) {
+                reportSteps("Warming up", round * stepsOf(inputs) + step,
+                            schedule_.warmUps * stepsOf(inputs));
+                decoding.accept(decoding.step());
+            }
+        }
+    }
+
+    void measure() {
+        Profiler profiler(model_.module(), layout_, listeners_, progress_.stop);
+        const int64_t rounds = schedule_.repeats * std::ssize(schedule_.batches);
+        for (int64_t round = 0; round < rounds; ++round) generate(profiler, round, rounds);
+        result_.peakBytes = profiler.peakBytes();
+    }
+
+    /// One batch, from its prompt to its last token.
+    void generate(Profiler& profiler, int64_t round, int64_t rounds) {
+        const size_t batch = static_cast<size_t>(round) % schedule_.batches.size();
+        const RunInputs& inputs = schedule_.batches[batch];
+        // Repeats give the same tokens.
+        const bool isNew = round < std::ssize(schedule_.batches);
+        Decoding decoding(model_.module(), inputs, model_.stopTokens());
+        if (isNew && round > 0 && listeners_.text) listeners_.text(RunResult::betweenSamples);
+        TextRelay relay(tokenizer_, inputs, decoding.sequences().front(), isNew ? listeners_.text : nullptr);
+
+        for (int64_t step = 0; !decoding.isFinished(); ++step) {
+            if (listeners_.replan && listeners_.replan()) startAfresh(profiler);
+            if (round + step > 0)
+                reportSteps("Generating", round * stepsOf(inputs) + step, rounds * stepsOf(inputs));
+            std::optional<ShapeRecorder> shapes;
+            if (listeners_.shapes && round == 0 && step < 2)
+                shapes.emplace(model_.module(), step == 0 ? Phase::Prompt : Phase::Generation);
+
+            const int64_t bytesBefore = model_.dispatcher().diskBytesRead();
+            const auto start = std::chrono::steady_clock::now();
+            profiler.beginStep(round, step, decoding.cache());
+            const at::Tensor logits = decoding.step();
+            decoding.accept(logits);
+            profiler.endStep();
+            (step == 0 ? promptSeconds_[batch] : tokenSeconds_).push_back(secondsSince(start));
+            (step == 0 ? promptDiskBytes_ : tokenDiskBytes_) +=
+                model_.dispatcher().diskBytesRead() - bytesBefore;
+            swap_.checkNowAndThen();
+
+            if (shapes) listeners_.shapes(shapes->shapes());
+            watchLogits(logits, inputs, step);
+            if (round == 0 && listeners_.logits) listeners_.logits(logits);
+            relay.update(decoding.sequences().front());
+        }
+        if (isNew) keepOutput(inputs, decoding.sequences());
+    }
+
+    /// What was measured under the last plan says nothing of this one.
+    void startAfresh(Profiler& profiler) {
+        layout_ = Layout(model_.outline(), planInForce(model_));
+        profiler.follow(layout_);
+        promptSeconds_.assign(promptSeconds_.size(), {});
+        tokenSeconds_.clear();
+        promptDiskBytes_ = tokenDiskBytes_ = 0;
+    }
+
+    void watchLogits(const at::Tensor& logits, const RunInputs& inputs, int64_t step) {
+        if (nonFiniteInputs_ != nullptr || isFinite(logits)) return;
+        nonFiniteInputs_ = &inputs;
+        nonFiniteStep_ = step;
+    }
+
+    void reportSteps(const std::string& stage, int64_t done, int64_t total) const {
+        if (listeners_.steps) listeners_.steps(stage, done, total);
+    }
+
+    void keepOutput(const RunInputs& inputs, const std::vector<std::vector<int64_t>>& sequences) {
+        if (result_.sequences.empty()) result_.sequences = sequences;
+        for (int64_t row = 0; row < std::max<int64_t>(inputs.samples, 1); ++row) {
+            const std::vector<int64_t>& sequence = sequences[static_cast<size_t>(row)];
+            RunResult::Sample& sample = result_.samples.emplace_back();
+            sample.tokens.assign(sequence.begin() + inputs.paddingOf(row), sequence.end());
+            sample.newTokens = std::ssize(sequence) - inputs.ids.size(1);
+            if (tokenizer_ != nullptr) sample.text = tokenizer_->decode(sample.tokens);
+        }
+    }
+
+    void summarise() {
+        result_.text = result_.samples.front().text;
+        if (result_.samples.size() == 1) result_.samples.clear();
+        result_.promptTokens = schedule_.usualShape().promptTokens;
+        int64_t prompts = 0;
+        std::erase(promptSeconds_, std::vector<double>());
+        for (const std::vector<double>& repeats : promptSeconds_) {
+            result_.prefillSeconds += median(repeats) / static_cast<double>(promptSeconds_.size());
+            prompts += std::ssize(repeats);
+        }
+        if (!tokenSeconds_.empty()) result_.secondsPerToken = median(tokenSeconds_);
+        result_.diskBytesPerToken = tokenSeconds_.empty() ? promptDiskBytes_ / std::max<int64_t>(prompts, 1)
+                                                          : tokenDiskBytes_ / std::ssize(tokenSeconds_);
+        result_.swappedBytes = swap_.check();
+        result_.simulated = layout_.usesGpus() && currentGpus() != cudaGpus();
+        result_.nonFinite = nonFiniteInputs_ != nullptr;
+    }
+
+    OpenModel& model_;
+    const RunSchedule& schedule_;
+    const RunListeners& listeners_;
+    const Progress& progress_;
+    const Tokenizer* tokenizer_;
+    Layout layout_;
+    SwapWatch swap_;
+    RunResult result_;
+    /// For each batch, each repeat's.
+    std::vector<std::vector<double>> promptSeconds_;
+    std::vector<double> tokenSeconds_;
+    int64_t promptDiskBytes_ = 0;
+    int64_t tokenDiskBytes_ = 0;
+    /// Where the logits first went wrong.
+    const RunInputs* nonFiniteInputs_ = nullptr;
+    int64_t nonFiniteStep_ = 0;
+};
+
 }  // namespace
 
 bool warnIfNotFinite(const at::Tensor& logits) {
-    const auto [least, most] = at::aminmax(logits);
-    if (std::isfinite(least.item<double>()) && std::isfinite(most.item<double>())) return false;
-    warn(
-        "The logits hold NaN or infinity, so the output means nothing. Check the weights, or compute in "
-        "float32 or bfloat16 rather than float16.");
+    if (isFinite(logits)) return false;
+    warnOfNonFinite({});
     return true;
 }
 
@@ -66,48 +221,17 @@ SettleOnExit::~SettleOnExit() {
     }
 }
 
-RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners& listeners,
-                   const Progress& progress) {
-    const Layout layout(model.outline(), planInForce(model));
-    const Tokenizer* tokenizer = model.tokenizerIfUsable();
+RunResult runSchedule(OpenModel& model, const RunSchedule& schedule, const RunListeners& listeners,
+                      const Progress& progress) {
     const c10::InferenceMode inference;
     const SettleOnExit settle(model.dispatcher());
     const Cancellation cancellation(model.module(), progress);
-    Decoding decoding(model.module(), inputs, model.stopTokens());
-    Profiler profiler(model.module(), layout, decoding.cache(), listeners.samples);
-    TextRelay relay(tokenizer, decoding.sequences().front(), listeners);
+    return Runner(model, schedule, listeners, progress).run();
+}
 
-    SwapWatch swap;
-
-    RunResult result;
-    std::vector<double> tokenSeconds;
-    int64_t diskBytesBefore = model.dispatcher().diskBytesRead();
-    for (int64_t step = 0; !decoding.isFinished(); ++step) {
-        if (step == 1) diskBytesBefore = model.dispatcher().diskBytesRead();
-        const auto start = std::chrono::steady_clock::now();
-        profiler.beginStep(step);
-        const at::Tensor logits = decoding.step();
-        decoding.accept(logits);
-        profiler.endStep();
-        (step == 0 ? result.prefillSeconds : tokenSeconds.emplace_back()) =
-            std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-        swap.checkNowAndThen();
-
-        result.nonFinite = result.nonFinite || warnIfNotFinite(logits);
-        if (listeners.logits) listeners.logits(logits);
-        relay.update(decoding.sequences().front());
-    }
-
-    result.sequences = decoding.sequences();
-    if (tokenizer != nullptr) result.text = tokenizer->decode(result.sequences.front());
-    result.promptTokens = inputs.ids.size(1);
-    if (!tokenSeconds.empty()) result.secondsPerToken = median(tokenSeconds);
-    result.diskBytesPerToken = (model.dispatcher().diskBytesRead() - diskBytesBefore) /
-                               std::max<int64_t>(std::ssize(tokenSeconds), 1);
-    result.peakBytes = profiler.peakBytes();
-    result.swappedBytes = swap.check();
-    result.simulated = layout.usesGpus() && currentGpus() != cudaGpus();
-    return result;
+RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners& listeners,
+                   const Progress& progress) {
+    return runSchedule(model, {{inputs}}, listeners, progress);
 }
 
 }  // namespace layerlane

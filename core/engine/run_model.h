@@ -11,15 +11,23 @@
 namespace layerlane {
 
 /// Each may be empty.
-struct RunListeners {
-    SampleListener samples;
-    /// The first sequence's prompt, then its new text as it comes; token ids if the model has no tokenizer.
+struct RunListeners : ProfileListeners {
+    /// Of the first prompt, and then of its first token.
+    std::function<void(const std::vector<CallShapes>&)> shapes;
+    std::function<void(const std::string& stage, int64_t done, int64_t total)> steps;
+    /// Called before each step, where it may put another plan in force. It says whether it did.
+    std::function<bool()> replan;
+    /// Each batch's first prompt, then its new text as it comes; token ids if the model has no tokenizer.
     std::function<void(const std::string&)> text;
-    /// Each step's logits: every position's if the inputs ask for that, else the last one's.
+    /// The first batch's logits at each step: every position's if the inputs ask for that, else the last
+    /// one's.
     std::function<void(const at::Tensor&)> logits;
 };
 
 /// Generates with a model that has been placed, and measures it.
+RunResult runSchedule(OpenModel& model, const RunSchedule& schedule, const RunListeners& listeners = {},
+                      const Progress& progress = {});
+/// The same for one batch, once.
 RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners& listeners = {},
                    const Progress& progress = {});
 

@@ -6,6 +6,8 @@
 #include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/device/out_of_memory.h"
+#include "core/engine/measure_tensor.h"
+#include "core/engine/request_queue.h"
 #include "core/engine/run_model.h"
 #include "core/engine/verify.h"
 #include "core/plan/planner.h"
@@ -17,50 +19,6 @@ using EventBody = decltype(protocol::Event::body);
 
 constexpr std::chrono::milliseconds progressInterval(50);
 
-/// Requests on their way from the reading thread to the working one.
-class RequestQueue {
-public:
-    struct Item {
-        protocol::Request request;
-        std::stop_token stop;
-    };
-
-    void push(protocol::Request request) {
-        const std::lock_guard lock(mutex_);
-        items_.push_back({std::move(request), stop_.get_token()});
-        changed_.notify_one();
-    }
-
-    /// Stops every request pushed so far.
-    void stopAll() {
-        const std::lock_guard lock(mutex_);
-        std::exchange(stop_, {}).request_stop();
-    }
-
-    void close() {
-        const std::lock_guard lock(mutex_);
-        closed_ = true;
-        changed_.notify_one();
-    }
-
-    /// Nothing once it is closed and empty.
-    std::optional<Item> pop() {
-        std::unique_lock lock(mutex_);
-        changed_.wait(lock, [this] { return closed_ || !items_.empty(); });
-        if (items_.empty()) return std::nullopt;
-        Item item = std::move(items_.front());
-        items_.pop_front();
-        return item;
-    }
-
-private:
-    std::mutex mutex_;
-    std::condition_variable changed_;
-    std::deque<Item> items_;
-    std::stop_source stop_;
-    bool closed_ = false;
-};
-
 void readRequests(std::istream& input, RequestQueue& queue, EventWriter& writer) {
     for (std::string line; std::getline(input, line);) {
         if (trimmed(line).empty()) continue;
@@ -68,6 +26,8 @@ void readRequests(std::istream& input, RequestQueue& queue, EventWriter& writer)
             protocol::Request request = protocol::decodeRequest(line);
             if (std::holds_alternative<protocol::Stop>(request.body)) {
                 queue.stopAll();
+            } else if (auto* replan = std::get_if<protocol::Replan>(&request.body)) {
+                queue.offerReplan(request.id, std::move(*replan));
             } else {
                 queue.push(std::move(request));
             }
@@ -78,14 +38,29 @@ void readRequests(std::istream& input, RequestQueue& queue, EventWriter& writer)
     queue.close();
 }
 
+std::map<std::string, std::vector<int64_t>> shardsOf(const OpenModel& model) {
+    std::map<std::string, std::vector<int64_t>> shards;
+    if (!model.weights()) return shards;
+    int64_t position = 0;
+    for (const OutlineModule& module : model.outline().modules()) {
+        for (const OutlineTensor& tensor : module.tensors) {
+            if (const auto location = model.weights()->locate(tensor.name))
+                shards[utf8(location->file->path().filename())].push_back(position);
+            ++position;
+        }
+    }
+    return shards;
+}
+
 /// Carries out one request.
 class RequestHandler {
 public:
-    RequestHandler(Engine& engine, EventWriter& writer, const RequestQueue::Item& item)
+    RequestHandler(Engine& engine, EventWriter& writer, RequestQueue& queue, const RequestQueue::Item& item)
         : engine_(engine),
           writer_(writer),
+          queue_(queue),
           request_(item.request),
-          progress_{std::bind_front(&RequestHandler::report, this), item.stop} {}
+          progress_{std::bind_front(&RequestHandler::report, this, true), item.stop} {}
 
     void answer() {
         const WarningHandler outer =
@@ -98,23 +73,39 @@ public:
     EventBody operator()(const protocol::Open& open) {
         const OpenModel& model = engine_.open(open.model, progress_);
         engine_.calibrate(engine_.worthMeasuring(), open.machine, progress_);
-        return protocol::Opened{model.summary(), engine_.machine()};
+        return protocol::Opened{model.summary(), engine_.machine(), shardsOf(model)};
     }
 
     EventBody operator()(const protocol::Run& run) {
         OpenModel& model = engine_.use(run.model, progress_);
-        const RunListeners listeners{[this](const auto& samples) { send(protocol::Samples{samples}); },
-                                     [this](const std::string& text) { send(protocol::Text{text}); }};
-        return protocol::Finished{runModel(model, prepare(model, run, "Running"), listeners, progress_)};
+        const RunSchedule schedule = prepare(model, run, "Running");
+        RunListeners listeners;
+        listeners.samples = [&](const std::vector<ModuleSample>& samples) {
+            reportPrompt(model.outline(), samples.back());
+            send(protocol::Samples{samples});
+        };
+        listeners.trace = [this](const TracePiece& piece) { send(protocol::Traced{piece}); };
+        listeners.shapes = [this](const std::vector<CallShapes>& calls) { send(protocol::Shapes{calls}); };
+        listeners.steps = std::bind_front(&RequestHandler::report, this, false);
+        listeners.replan = [&] { return takeUpNewPlan(model, run.machine, schedule.largestShape()); };
+        listeners.text = [this](const std::string& text) { send(protocol::Text{text}); };
+        return protocol::Finished{runSchedule(model, schedule, listeners, progress_)};
     }
 
     EventBody operator()(const protocol::Verify& verify) {
         OpenModel& model = engine_.use(verify.model, progress_);
         return protocol::Verified{
-            verifyPlan(model, prepare(model, verify, "Verifying"),
+            verifyPlan(model, prepare(model, verify, "Verifying").batches.front(),
                        engine_.machine().with(verify.machine.forRunningOn(engine_.machine())), progress_)};
     }
 
+    EventBody operator()(const protocol::Inspect& inspect) {
+        return protocol::Inspected{
+            measureTensor(engine_.use(inspect.model, progress_), inspect.tensor, progress_)};
+    }
+
+    // These two are never queued.
+    EventBody operator()(const protocol::Replan& /*replan*/) { return protocol::Stopped(); }
     EventBody operator()(const protocol::Stop& /*stop*/) { return protocol::Stopped(); }
 
 private:
@@ -131,30 +122,61 @@ private:
         }
     }
 
-    RunInputs prepare(OpenModel& model, const protocol::Job& job, const std::string& stage) {
+    RunSchedule prepare(OpenModel& model, const protocol::Job& job, const std::string& stage) {
         model.requireWeights();
-        RunInputs inputs = RunInputs::fromWorkload(model, job.workload);
+        RunSchedule schedule = RunSchedule::fromWorkload(model, job.workload);
         const Plan plan = job.plan.entries().empty()
                               ? makePlan(model.outline(), engine_.machine().with(job.machine),
-                                         {inputs.shape(), inputs.shape()})
+                                         {schedule.largestShape(), schedule.usualShape()})
                               : job.plan;
-        engine_.place(plan, job.machine, inputs.shape(), "The plan", progress_);
+        engine_.place(plan, job.machine, schedule.largestShape(), "The plan", progress_);
         progress_.report(stage, 0, 0);
-        return inputs;
+        return schedule;
     }
 
-    void report(const std::string& stage, int64_t done, int64_t total) {
+    /// A plan that cannot be taken up costs the run nothing.
+    bool takeUpNewPlan(OpenModel& model, const MachineSettings& running, const RunShape& shape) {
+        const auto replan = queue_.takeReplan(request_.id);
+        if (!replan) return false;
+        const auto simulated = [&](const MachineSettings& settings) {
+            return settings.forRunningOn(engine_.machine()).simulatedGpus;
+        };
+        try {
+            if (simulated(replan->machine) != simulated(running))
+                throw InputError("Simulated GPUs can only change between runs.");
+            const c10::InferenceMode ordinaryTensors(false);
+            engine_.place(replan->plan, replan->machine, shape, "The new one", progress_);
+        } catch (const Error& error) {
+            progress_.throwIfStopped();
+            if (!model.dispatcher().plan()) throw;
+            warn(concat("The run goes on with the plan that it had. ", error.what()));
+            return false;
+        }
+        send(protocol::Replanned{replan->plan});
+        return true;
+    }
+
+    /// The first prompt may take minutes, so it is counted in layers.
+    void reportPrompt(const Outline& outline, const ModuleSample& latest) {
+        if (latest.round + latest.step > 0 || latest.module == rootModule) return;
+        const auto& layers = outline.layers();
+        report(false, "Reading the prompt", std::ranges::lower_bound(layers, latest.module) - layers.begin(),
+               std::ssize(layers));
+    }
+
+    void report(bool countsBytes, const std::string& stage, int64_t done, int64_t total) {
         const auto now = std::chrono::steady_clock::now();
         if (stage == lastStage_ && now - lastReport_ < progressInterval) return;
         lastStage_ = stage;
         lastReport_ = now;
-        send(protocol::Working{stage, done, total});
+        send(protocol::Working{stage, done, total, countsBytes});
     }
 
     void send(EventBody body) { writer_.send({request_.id, std::move(body)}); }
 
     Engine& engine_;
     EventWriter& writer_;
+    RequestQueue& queue_;
     const protocol::Request& request_;
     Progress progress_;
     std::string lastStage_;
@@ -168,7 +190,7 @@ void serve(Engine& engine, std::istream& input, const EventWriter::Sink& sink) {
     EventWriter writer(sink, [&] { queue.stopAll(); });
     writer.send({0, protocol::Hello{engine.machine()}});
     const std::jthread reader([&] { readRequests(input, queue, writer); });
-    while (const auto item = queue.pop()) RequestHandler(engine, writer, *item).answer();
+    while (const auto item = queue.pop()) RequestHandler(engine, writer, queue, *item).answer();
 }
 
 }  // namespace layerlane

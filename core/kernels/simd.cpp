@@ -202,7 +202,8 @@ struct Loops {
             for (int64_t t = 0; t < count; ++t) {
                 // The hardware follows long rows best alone, until a second pass finds them in the cache.
                 (whole ? &addStrip<8, T> : &addStrip<1, T>)(rowsFrom(matrix, row), matrix.columns,
-                                                            in[t] + row, out[t], t == (sizeof(T) < 4 ? 0 : 1));
+                                                            in[t] + row, out[t],
+                                                            t == (sizeof(T) < 4 ? 0 : 1));
             }
             row += whole ? 8 : 1;
         }

@@ -65,17 +65,18 @@ private:
         const int64_t bands = (at::get_num_threads() + parts - 1) / parts;
         const int64_t bandColumns = (matrix.columns / bands / tileColumns + 1) * tileColumns;
         const int64_t firstRun = firstRow / runRows;
-        shareOut(parts * bands, 1, matrix.rows * matrix.columns * tokens, [&](int64_t piece, int64_t /*one*/) {
-            const int64_t column = piece / parts * bandColumns;
-            const int64_t columns = std::min(bandColumns, matrix.columns - column);
-            for (int64_t run = firstRun + piece % parts; columns > 0; run += parts) {
-                const int64_t row = std::max<int64_t>(run * runRows - firstRow, 0);
-                const int64_t rows = std::min((run + 1) * runRows - firstRow, matrix.rows) - row;
-                if (rows <= 0) break;
-                simd::addRows(matrix.part(row, rows, column, columns), {in.data + row, in.stride}, tokens,
-                              {&partSums_[run % parts * sums_.numel() + column], matrix.columns});
-            }
-        });
+        shareOut(
+            parts * bands, 1, matrix.rows * matrix.columns * tokens, [&](int64_t piece, int64_t /*one*/) {
+                const int64_t column = piece / parts * bandColumns;
+                const int64_t columns = std::min(bandColumns, matrix.columns - column);
+                for (int64_t run = firstRun + piece % parts; columns > 0; run += parts) {
+                    const int64_t row = std::max<int64_t>(run * runRows - firstRow, 0);
+                    const int64_t rows = std::min((run + 1) * runRows - firstRow, matrix.rows) - row;
+                    if (rows <= 0) break;
+                    simd::addRows(matrix.part(row, rows, column, columns), {in.data + row, in.stride}, tokens,
+                                  {&partSums_[run % parts * sums_.numel() + column], matrix.columns});
+                }
+            });
     }
 
     void addForManyTokens(const simd::Matrix& matrix, simd::Input in) const {

@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
+#include "core/device/devices.h"
 #include "core/device/memory.h"
 
 namespace layerlane {
@@ -27,6 +28,12 @@ at::Tensor KvCache::extend(at::Tensor& stored, const at::Tensor& fresh, int64_t 
         setAside(fresh.device(), [&] {
             stored = at::empty({fresh.size(0), fresh.size(1), room, fresh.size(3)}, fresh.options());
         });
+    }
+    if (stored.device() != fresh.device()) {
+        // The layer has been moved between two steps.
+        at::Tensor moved;
+        setAside(fresh.device(), [&] { moved = moveTensor(stored, fresh.device()); });
+        setAside(stored.device(), [&] { stored = moved; });
     }
     const int64_t tokens = fresh.size(tokenAxis);
     if (length_ + tokens <= room) {

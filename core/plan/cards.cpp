@@ -1,5 +1,8 @@
 #include "core/plan/cards.h"
 
+#include <map>
+#include <tuple>
+
 #include "core/base/module_path.h"
 #include "core/plan/stored_form.h"
 
@@ -22,13 +25,11 @@ void addCards(const Layout& layout, ModuleId id, std::vector<Card>& cards) {
         Card& run = cards.back();
         run.modules.push_back(id);
         run.bytes += storedBytes(layout, id);
-        run.title = concat(outline.shortName(module.parent), " ",
-                           lastSegment(outline[run.modules.front()].path), "–", lastSegment(module.path));
     } else if (layout.isUniform(id)) {
-        cards.push_back({outline.shortName(id), {id}, layout[id], storedBytes(layout, id)});
+        cards.push_back({{}, {id}, layout[id], storedBytes(layout, id)});
     } else {
         const int64_t own = storedBytes(module, layout[id]);
-        if (own > 0) cards.push_back({outline.shortName(id), {id}, layout[id], own});
+        if (own > 0) cards.push_back({{}, {id}, layout[id], own});
         for (const ModuleId child : module.children) addCards(layout, child, cards);
     }
 }
@@ -38,7 +39,56 @@ void addCards(const Layout& layout, ModuleId id, std::vector<Card>& cards) {
 std::vector<Card> cardsOf(const Layout& layout) {
     std::vector<Card> cards;
     for (const ModuleId layer : layout.outline().layers()) addCards(layout, layer, cards);
+    for (Card& card : cards) card.title = nameAlike(layout.outline(), card.modules);
     return cards;
+}
+
+std::vector<Card> foldCards(const Outline& outline, const std::vector<Card>& cards) {
+    std::vector<Card> folded;
+    std::map<std::tuple<ModuleId, std::string_view, Lane, Lane, Precision, bool>, size_t> positions;
+    for (const Card& card : cards) {
+        const PartOfLayer part(outline, card.modules.front());
+        const auto& [lane, runsOn, precision, pinned] = card.placement;
+        const auto [position, isNew] =
+            positions.try_emplace({part.list, part.below, lane, runsOn, precision, pinned}, folded.size());
+        if (isNew) folded.push_back({.placement = card.placement});
+        Card& whole = folded[position->second];
+        whole.modules.insert(whole.modules.end(), card.modules.begin(), card.modules.end());
+        whole.bytes += card.bytes;
+    }
+    for (Card& card : folded) card.title = nameAlike(outline, card.modules);
+    return folded;
+}
+
+PartOfLayer::PartOfLayer(const Outline& outline, ModuleId id) : list(id), layer(id) {
+    for (ModuleId above = id; above != rootModule; above = outline[above].parent) {
+        if (outline[outline[above].parent].role != ModuleRole::List) continue;
+        list = outline[above].parent;
+        layer = above;
+        const std::string_view path = outline[id].path;
+        below = path.substr(std::min(outline[above].path.size() + 1, path.size()));
+        return;
+    }
+}
+
+std::string nameAlike(const Outline& outline, const std::vector<ModuleId>& modules) {
+    if (modules.size() == 1) return outline.shortName(modules.front());
+    constexpr size_t mostRuns = 3;
+    std::vector<std::pair<ModuleId, ModuleId>> runs;
+    for (const ModuleId id : modules) {
+        const ModuleId layer = PartOfLayer(outline, id).layer;
+        if (runs.empty() || outline[runs.back().second].end != layer) runs.emplace_back(layer, layer);
+        runs.back().second = layer;
+    }
+    const PartOfLayer part(outline, modules.front());
+    std::string name = part.below.empty() ? "" : concat(part.below, " of ");
+    if (runs.size() > mostRuns) return concat(name, modules.size(), " ", outline.shortName(part.list));
+    name += outline.shortName(part.list);
+    for (const auto& [first, last] : runs) {
+        name += concat(first == runs.front().first ? " " : ", ", lastSegment(outline[first].path));
+        if (last != first) name += concat("–", lastSegment(outline[last].path));
+    }
+    return name;
 }
 
 }  // namespace layerlane

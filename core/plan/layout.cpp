@@ -105,6 +105,11 @@ std::optional<Lane> Layout::laneOf(ModuleId id) const {
     return shared ? std::optional(lane) : std::nullopt;
 }
 
+std::string Layout::laneKeyOf(ModuleId id) const {
+    const auto lane = laneOf(id);
+    return lane ? lane->key() : "mixed";
+}
+
 std::vector<ModuleId> Layout::uniformParts() const {
     std::vector<ModuleId> parts;
     for (ModuleId id = 0; id < outline_->size();) {

@@ -32,6 +32,8 @@ public:
     bool isUniform(ModuleId id) const { return uniform_[id]; }
     /// The lane of all tensors below the module, unless they are on several.
     std::optional<Lane> laneOf(ModuleId id) const;
+    /// That lane as files spell it, or "mixed".
+    std::string laneKeyOf(ModuleId id) const;
     /// The largest uniform subtrees that hold tensors, in order, and split modules with tensors of their own.
     std::vector<ModuleId> uniformParts() const;
 

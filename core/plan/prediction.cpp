@@ -132,7 +132,8 @@ private:
         if (!placement.lane.isDisk() || cost.diskBytes == 0) return 0;
 
         result_.diskBytes += static_cast<int64_t>(cost.diskBytes);
-        const double reading = cost.diskBytes / (buffered_ ? disk_.copyBytesPerSecond : disk_.readingRate(ring_));
+        const double reading =
+            cost.diskBytes / (buffered_ ? disk_.copyBytesPerSecond : disk_.readingRate(ring_));
         deviceOf(Lane::disk())[LimitKind::Reading] += reading;
         // Copying out of the page cache takes the cores that would compute, and gathering is not done ahead.
         if (buffered_ || cost.gatheredRows > 0) {

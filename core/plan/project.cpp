@@ -13,8 +13,7 @@ constexpr const char* formatName = "layerlane-project";
 
 /// `fresh`, followed by the members of `loaded` that it lacks. `optional` are known keys that `fresh` omits
 /// on purpose.
-Json keepingUnknown(Json fresh, const JsonView& loaded,
-                    std::initializer_list<std::string_view> optional = {}) {
+Json keepingUnknown(Json fresh, const JsonView& loaded, const std::vector<std::string_view>& optional = {}) {
     for (const JsonView& member : loaded.members()) {
         if (!fresh.contains(member.key()) && std::ranges::count(optional, member.key()) == 0) {
             appendMember(fresh, member.key(), member.json());
@@ -133,7 +132,8 @@ void Project::save(const std::filesystem::path& path) const {
         {"model",
          keepingUnknown(model.toJson(folderOf(path)), loaded["model"], {"path", "hub", "builtin", "dtype"})},
         {"machine", keepingUnknown(machine.toJson(), loaded["machine"], {"described"})},
-        {"workload", keepingUnknown(workload.toJson(), loaded["workload"])},
+        {"workload", keepingUnknown(workload.toJson(), loaded["workload"],
+                                    {Workload::optionalKeys.begin(), Workload::optionalKeys.end()})},
         {"active_plan", active().name},
         {"plans", std::move(planList)},
     };

@@ -49,7 +49,10 @@ Rates Rates::fromJson(const JsonView& view) {
             readRate(view["half_operations_per_second"]),
             readRate(view["copy_bytes_per_second"]),
             readRate(view["call_seconds"]),
- 1, 1, std::clamp(view["contention"].number(), 0.0, 1.0), readRate(view["shallow_share"])};
+            1,
+            1,
+            std::clamp(view["contention"].number(), 0.0, 1.0),
+            readRate(view["shallow_share"])};
 }
 
 }  // namespace layerlane

@@ -3,6 +3,19 @@
 #include <algorithm>
 
 namespace layerlane {
+namespace {
+
+Sampling readSampling(const JsonView& view) {
+    const Sampling sampling{view["temperature"].numberOr(0), view["top_k"].integerOr(0),
+                            view["top_p"].numberOr(1), view["seed"].integerOr(0)};
+    const bool isTemperature = sampling.temperature >= 0 && sampling.temperature <= Sampling::hottest;
+    if (!isTemperature) view["temperature"].expect("a number from 0 to 100");
+    const bool isShare = sampling.topP >= 0 && sampling.topP <= 1;
+    if (!isShare) view["top_p"].expect("a number from 0 to 1");
+    return sampling;
+}
+
+}  // namespace
 
 RunShape Workload::plannedShape() const {
     return {batch, context, 0, false, batch > 1};
@@ -14,11 +27,21 @@ RunShape Workload::timedShape() const {
 }
 
 Json Workload::toJson() const {
-    return {{"prompt", prompt},
-            {"input_ids", inputIds},
-            {"max_new_tokens", maxNewTokens},
-            {"batch", batch},
-            {"context", context}};
+    Json json = {{"prompt", prompt},
+                 {"input_ids", inputIds},
+                 {"max_new_tokens", maxNewTokens},
+                 {"batch", batch},
+                 {"context", context}};
+    if (!morePrompts.empty()) json["more_prompts"] = morePrompts;
+    if (warmUps > 0) json["warm_ups"] = warmUps;
+    if (repeats > 1) json["repeats"] = repeats;
+    if (sampling != Sampling()) {
+        json["sampling"] = {{"temperature", sampling.temperature},
+                            {"top_k", sampling.topK},
+                            {"top_p", sampling.topP},
+                            {"seed", sampling.seed}};
+    }
+    return json;
 }
 
 Workload Workload::fromJson(const JsonView& view) {
@@ -28,6 +51,11 @@ Workload Workload::fromJson(const JsonView& view) {
     workload.maxNewTokens = view["max_new_tokens"].integerOr(workload.maxNewTokens, 0, RunShape::mostTokens);
     workload.batch = view["batch"].integerOr(workload.batch, 1, RunShape::largestBatch);
     workload.context = view["context"].integerOr(workload.context, 1, RunShape::mostTokens);
+    for (const JsonView& prompt : view["more_prompts"].elements())
+        workload.morePrompts.push_back(prompt.text());
+    workload.warmUps = view["warm_ups"].integerOr(0, 0, mostRepeats);
+    workload.repeats = view["repeats"].integerOr(1, 1, mostRepeats);
+    workload.sampling = readSampling(view["sampling"]);
     return workload;
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/base/json_view.h"
@@ -24,8 +26,27 @@ struct RunShape {
     int64_t context() const { return promptTokens + newTokens; }
 };
 
-/// The sample input of a project, and the size of input to plan for.
+/// How the next token is chosen.
+struct Sampling {
+    static constexpr double hottest = 100;
+
+    /// 0 takes the likeliest, whatever the rest says.
+    double temperature = 0;
+    /// 0 for all.
+    int64_t topK = 0;
+    double topP = 1;
+    int64_t seed = 0;
+
+    bool operator==(const Sampling&) const = default;
+    bool isGreedy() const { return temperature == 0; }
+};
+
+/// The sample inputs of a project, and the size of input to plan for.
 struct Workload {
+    static constexpr int64_t mostRepeats = 10000;
+    static constexpr std::array<std::string_view, 4> optionalKeys{"more_prompts", "warm_ups", "repeats",
+                                                                  "sampling"};
+
     std::string prompt = "Hello world! My name is";
     /// Used instead of the prompt if there are any.
     std::vector<int64_t> inputIds;
@@ -33,6 +54,12 @@ struct Workload {
     int64_t batch = 1;
     /// Tokens to leave room for, prompt and generated together.
     int64_t context = 512;
+    /// The samples after the first.
+    std::vector<std::string> morePrompts;
+    /// Runs of the first batch that are not measured, and then of every batch that are.
+    int64_t warmUps = 0;
+    int64_t repeats = 1;
+    Sampling sampling;
 
     bool operator==(const Workload&) const = default;
 
@@ -41,6 +68,7 @@ struct Workload {
     /// The run whose time is predicted: it fills the context, and ends with the tokens to generate.
     RunShape timedShape() const;
 
+    /// Leaves out those of `optionalKeys` that have their default.
     Json toJson() const;
     static Workload fromJson(const JsonView& view);
 };

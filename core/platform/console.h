@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <thread>
 
 namespace layerlane {
 
@@ -9,7 +10,8 @@ bool standardOutputIsTerminal();
 bool standardErrorIsTerminal();
 
 /// Takes standard output for itself and points the process's own at standard error, so that nothing a
-/// library prints can mix with what is written here.
+/// library prints can mix with what is written here. Soon after its reader has gone it ends the process,
+/// whatever that is waiting for.
 class ExclusiveOutput {
 public:
     ExclusiveOutput();
@@ -21,7 +23,10 @@ public:
     bool write(std::string_view bytes) const;
 
 private:
+    void outliveReaderBriefly(const std::stop_token& stop) const;
+
     intptr_t handle_;
+    std::jthread watcher_;
 };
 
 }  // namespace layerlane

@@ -1,9 +1,12 @@
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
 #include "core/platform/console.h"
 
@@ -20,9 +23,23 @@ bool standardErrorIsTerminal() {
 ExclusiveOutput::ExclusiveOutput() : handle_(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) {
     std::signal(SIGPIPE, SIG_IGN);
     ::dup2(STDERR_FILENO, STDOUT_FILENO);
+    watcher_ = std::jthread([this](const std::stop_token& stop) { outliveReaderBriefly(stop); });
+}
+
+void ExclusiveOutput::outliveReaderBriefly(const std::stop_token& stop) const {
+    constexpr int intervalMilliseconds = 50;
+    // Time enough for work that can stop to tidy up.
+    constexpr int graceIntervals = 10;
+    pollfd output{static_cast<int>(handle_), 0, 0};
+    for (int intervals = 0; !stop.stop_requested();) {
+        if (::poll(&output, 1, intervalMilliseconds) <= 0) continue;
+        if (++intervals > graceIntervals) std::_Exit(EXIT_FAILURE);
+        std::this_thread::sleep_for(std::chrono::milliseconds(intervalMilliseconds));
+    }
 }
 
 ExclusiveOutput::~ExclusiveOutput() {
+    watcher_ = {};
     std::fflush(stdout);
     ::dup2(static_cast<int>(handle_), STDOUT_FILENO);
     ::close(static_cast<int>(handle_));

@@ -1,3 +1,3 @@
 layerlane_library(profile
-    SOURCES layer_series.cpp refinement.cpp run_profile.cpp run_result.cpp verdict.cpp
+    SOURCES envelope.cpp layer_series.cpp refinement.cpp run_profile.cpp run_result.cpp trace.cpp verdict.cpp
     PUBLIC layerlane_plan)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/error.h"
 #include "core/base/strings.h"
 
 namespace layerlane {
@@ -89,7 +90,7 @@ Machine refinedBy(Machine machine, const Layout& layout, const RunResult& result
         return machine;
     Refiner refiner(machine, layout, result, profile);
     const Phase latest = profile.latestPhase();
-    if (result.shape().batch * result.promptTokens >= fewestPromptTokens)
+    if (result.shape().batch * result.promptTokens >= fewestPromptTokens && profile.has(Phase::Prompt))
         refiner.refineComputing(Phase::Prompt);
     if (latest == Phase::Prompt) return machine;
     refiner.refineComputing(latest);
@@ -98,6 +99,18 @@ Machine refinedBy(Machine machine, const Layout& layout, const RunResult& result
                        machine.bufferedReads ? &Rates::copyBytesPerSecond : &Rates::bytesPerSecond,
                        &Lane::isDisk);
     return machine;
+}
+
+Machine refinedByStored(Machine machine, const Outline& outline, const NamedPlan& plan,
+                        const std::string& dtype) {
+    const JsonView stored(plan.result, plan.name);
+    try {
+        if (stored["conditions"].textOr("") != conditionsOf(machine, dtype)) return machine;
+        return refinedBy(machine, Layout(outline, plan.plan), RunResult::fromJson(stored),
+                         RunProfile::fromJson(stored["modules"], outline));
+    } catch (const InputError&) {
+        return machine;  // The plan is worth using without its figures.
+    }
 }
 
 std::string conditionsOf(const Machine& machine, const std::string& dtype) {

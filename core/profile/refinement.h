@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/plan/prediction.h"
+#include "core/plan/project.h"
 #include "core/profile/run_result.h"
 
 namespace layerlane {
@@ -11,5 +12,9 @@ Machine refinedBy(Machine machine, const Layout& layout, const RunResult& result
 
 /// What a run's times depend on besides the model and the plan. A stored result refines only under the same.
 std::string conditionsOf(const Machine& machine, const std::string& dtype);
+
+/// The same from a result that a project keeps, if that can be read and was taken under these conditions.
+Machine refinedByStored(Machine machine, const Outline& outline, const NamedPlan& plan,
+                        const std::string& dtype);
 
 }  // namespace layerlane

@@ -20,7 +20,7 @@ ModuleTimes timesFromJson(const JsonView& view) {
 }  // namespace
 
 ModuleTimes RunProfile::Entry::times(Phase phase) const {
-    if (phase == Phase::Prompt) return prompt;
+    if (phase == Phase::Prompt) return prompt.dividedBy(static_cast<double>(std::max<int64_t>(prompts, 1)));
     return generation.dividedBy(static_cast<double>(std::max<int64_t>(generationSteps, 1)));
 }
 
@@ -28,11 +28,14 @@ void RunProfile::add(const ModuleSample& sample) {
     if (sample.module >= entries_.size() || !std::isfinite(sample.times.total())) return;
     Entry& entry = entries_[sample.module];
     (sample.step == 0 ? entry.prompt : entry.generation) += sample.times;
-    if (sample.step > 0 && sample.step != entry.lastStep) ++entry.generationSteps;
+    if (sample.step != entry.lastStep || sample.round != entry.lastRound)
+        ++(sample.step == 0 ? entry.prompts : entry.generationSteps);
     entry.memory = {std::max(entry.memory.weights, sample.memory.weights),
                     std::max(entry.memory.cache, sample.memory.cache),
                     std::max(entry.memory.activations, sample.memory.activations)};
     entry.lastStep = sample.step;
+    entry.lastRound = sample.round;
+    hasPrompt_ = hasPrompt_ || sample.step == 0;
     lastStep_ = std::max(lastStep_, sample.step);
 }
 
@@ -44,6 +47,7 @@ RunProfile::Entry RunProfile::inclusive(const Outline& outline, ModuleId id) con
         sum.prompt += part.prompt;
         sum.generation += part.generation;
         sum.generationSteps = std::max(sum.generationSteps, part.generationSteps);
+        sum.prompts = std::max(sum.prompts, part.prompts);
         sum.memory = {sum.memory.weights + part.memory.weights, sum.memory.cache + part.memory.cache,
                       std::max(sum.memory.activations, part.memory.activations)};
         sum.lastStep = std::max(sum.lastStep, part.lastStep);
@@ -59,7 +63,7 @@ Json entryToJson(const RunProfile::Entry& entry) {
             {"weight_bytes", entry.memory.weights},
             {"cache_bytes", entry.memory.cache},
             {"activation_bytes", entry.memory.activations},
-            {"prompt", timesToJson(entry.prompt)},
+            {"prompt", timesToJson(entry.times(Phase::Prompt))},
             {"per_token", timesToJson(entry.times(Phase::Generation))},
             {"generation_steps", entry.generationSteps}};
 }
@@ -78,6 +82,7 @@ RunProfile RunProfile::fromJson(const JsonView& view, const Outline& outline) {
                                  {item["weight_bytes"].integerOr(0), item["cache_bytes"].integerOr(0),
                                   item["activation_bytes"].integerOr(0)},
                                  steps};
+        profile.hasPrompt_ = profile.hasPrompt_ || profile.entries_[*id].prompt.total() > 0;
         profile.lastStep_ = std::max(profile.lastStep_, steps);
     }
     return profile;

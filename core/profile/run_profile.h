@@ -18,9 +18,11 @@ public:
         ModuleMemory memory;
         /// The last step in which it ran; -1 if it has not.
         int64_t lastStep = -1;
+        int64_t lastRound = 0;
+        int64_t prompts = 0;
 
         bool ran() const { return lastStep >= 0; }
-        /// The prompt's time, or the mean for one generated token.
+        /// The mean for one prompt, or for one generated token.
         ModuleTimes times(Phase phase) const;
         ModuleTimes wholeRun() const { return ModuleTimes(prompt) += generation; }
     };
@@ -35,6 +37,7 @@ public:
     Entry inclusive(const Outline& outline, ModuleId id) const;
 
     bool isEmpty() const { return lastStep_ < 0; }
+    bool has(Phase phase) const { return phase == Phase::Prompt ? hasPrompt_ : lastStep_ > 0; }
     /// Generation once any of it has been measured.
     Phase latestPhase() const { return lastStep_ > 0 ? Phase::Generation : Phase::Prompt; }
 
@@ -44,6 +47,7 @@ public:
 private:
     std::vector<Entry> entries_;
     int64_t lastStep_ = -1;
+    bool hasPrompt_ = false;
 };
 
 Json entryToJson(const RunProfile::Entry& entry);

@@ -6,25 +6,32 @@
 #include "core/base/units.h"
 
 namespace layerlane {
-namespace {
-
-std::string laneKeyOf(const Layout& layout, ModuleId id) {
-    const auto lane = layout.laneOf(id);
-    return lane ? lane->key() : "mixed";
-}
-
-}  // namespace
 
 RunShape RunResult::shape() const {
-    int64_t longest = promptTokens;
-    for (const auto& sequence : sequences) longest = std::max<int64_t>(longest, std::ssize(sequence));
+    int64_t generated = 0;
+    for (const Sample& sample : samples) generated = std::max(generated, sample.newTokens);
+    for (const auto& sequence : sequences) {
+        if (samples.empty()) generated = std::max(generated, std::ssize(sequence) - promptTokens);
+    }
     return {std::max<int64_t>(std::ssize(sequences), 1),
-            std::clamp<int64_t>(promptTokens, 1, RunShape::mostTokens), longest - promptTokens};
+            std::clamp<int64_t>(promptTokens, 1, RunShape::mostTokens), generated};
+}
+
+std::string RunResult::output() const {
+    if (samples.empty()) return text.value_or(sequences.empty() ? "" : joinIntegers(sequences.front(), ","));
+    std::vector<std::string> texts;
+    texts.reserve(samples.size());
+    for (const Sample& sample : samples)
+        texts.push_back(sample.text.value_or(joinIntegers(sample.tokens, ",")));
+    return join(texts, betweenSamples);
 }
 
 std::string RunResult::describe() const {
-    std::string line = concat(formatSeconds(prefillSeconds), " for the ", promptTokens, "-token prompt");
-    if (secondsPerToken) line += concat(", then ", formatSeconds(*secondsPerToken), " per token");
+    std::string line;
+    if (prefillSeconds > 0)
+        line = concat(formatSeconds(prefillSeconds), " for the ", promptTokens, "-token prompt");
+    if (secondsPerToken)
+        line += concat(line.empty() ? "" : ", then ", formatSeconds(*secondsPerToken), " per token");
     if (diskBytesPerToken > 0) line += concat(", reading ", formatBytes(diskBytesPerToken), " each time");
     return line;
 }
@@ -41,6 +48,12 @@ Json RunResult::toJson() const {
                  {"swapped_bytes", swappedBytes},
                  {"non_finite_logits", nonFinite}};
     if (sequences.size() > 1) json["sequences"] = sequences;
+    if (firstNonFinite) json["first_non_finite_module"] = *firstNonFinite;
+    for (const Sample& sample : samples) {
+        json["samples"].push_back({{"text", sample.text ? Json(*sample.text) : Json()},
+                                   {"token_ids", sample.tokens},
+                                   {"new_tokens", sample.newTokens}});
+    }
     return json;
 }
 
@@ -57,6 +70,12 @@ RunResult RunResult::fromJson(const JsonView& view) {
     result.swappedBytes = view["swapped_bytes"].integerOr(0);
     result.simulated = view["figures"].textOr("") == "simulated";
     result.nonFinite = view["non_finite_logits"].flagOr(false);
+    if (const JsonView module = view["first_non_finite_module"]) result.firstNonFinite = module.text();
+    for (const JsonView& sample : view["samples"].elements()) {
+        result.samples.push_back({sample["token_ids"].integers(),
+                                  sample["new_tokens"].integer(0, RunShape::mostTokens),
+                                  sample["text"] ? std::optional(sample["text"].text()) : std::nullopt});
+    }
     return result;
 }
 
@@ -67,7 +86,7 @@ Json runReport(const RunResult& result, const RunProfile& profile, const Layout&
         const RunProfile::Entry entry = profile.inclusive(layout.outline(), id);
         if (!entry.ran()) continue;
         Json item = {{"path", layout.outline()[id].path},
-                     {"lane", laneKeyOf(layout, id)},
+                     {"lane", layout.laneKeyOf(id)},
                      {"runs_on", layout[id].runsOn.key()}};
         item.update(entryToJson(entry));
         item["predicted"] = {{"prefill_seconds", toNanoseconds(prediction.prompt.modules[id].total())},
@@ -87,27 +106,6 @@ Json storedReport(const RunResult& result, const RunProfile& profile, const Layo
     Json report = {{"conditions", conditions}};
     report.update(runReport(result, profile, layout, prediction, kept));
     return report;
-}
-
-Json traceOf(const std::vector<ModuleSample>& samples, const Layout& layout) {
-    Json events = Json::array();
-    for (const ModuleSample& sample : samples) {
-        events.push_back({{"name", layout.outline().shortName(sample.module)},
-                          {"cat", sample.step == 0 ? "prompt" : "generation"},
-                          {"ph", "X"},
-                          {"pid", 1},
-                          {"tid", 1},
-                          {"ts", sample.start * 1e6},
-                          {"dur", sample.times.total() * 1e6},
-                          {"args",
-                           {{"path", layout.outline()[sample.module].path},
-                            {"step", sample.step},
-                            {"lane", laneKeyOf(layout, sample.module)},
-                            {"transfer_seconds", sample.times.transfer},
-                            {"disk_seconds", sample.times.disk},
-                            {"activation_bytes", sample.memory.activations}}}});
-    }
-    return {{"traceEvents", std::move(events)}, {"displayTimeUnit", "ms"}};
 }
 
 }  // namespace layerlane

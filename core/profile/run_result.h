@@ -14,10 +14,20 @@ namespace layerlane {
 
 /// What a run produced and what it measured as a whole.
 struct RunResult {
-    /// One row for each sequence, prompt included.
+    struct Sample {
+        /// Prompt included.
+        std::vector<int64_t> tokens;
+        int64_t newTokens = 0;
+        std::optional<std::string> text;
+    };
+
+    static constexpr const char* betweenSamples = "\n\n";
+
+    /// One row for each sequence of the first batch, prompt included.
     std::vector<std::vector<int64_t>> sequences;
     /// The first sequence as text, if the model has a tokenizer.
     std::optional<std::string> text;
+    /// Both are means if there were several batches. The time is 0 if the plan changed after the prompt.
     int64_t promptTokens = 0;
     double prefillSeconds = 0;
     /// The median; nothing unless a generated token was fed back.
@@ -30,6 +40,10 @@ struct RunResult {
     bool simulated = false;
     /// Whether any logit was NaN or infinite.
     bool nonFinite = false;
+    /// The path of the first module to give such a value.
+    std::optional<std::string> firstNonFinite;
+    /// Empty unless there were several.
+    std::vector<Sample> samples;
 
     /// "measured" or "simulated".
     const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }
@@ -37,6 +51,8 @@ struct RunResult {
     /// As far as it got.
     RunShape shape() const;
 
+    /// Every sample's text, or its token ids.
+    std::string output() const;
     /// The times and the disk traffic, in a line.
     std::string describe() const;
 
@@ -51,8 +67,5 @@ Json runReport(const RunResult& result, const RunProfile& profile, const Layout&
 /// The same for the root and the layers, with the conditions of the run: what a project keeps.
 Json storedReport(const RunResult& result, const RunProfile& profile, const Layout& layout,
                   const Prediction& prediction, const std::string& conditions);
-
-/// The samples in the trace event format that Perfetto and Chrome open.
-Json traceOf(const std::vector<ModuleSample>& samples, const Layout& layout);
 
 }  // namespace layerlane

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "core/plan/module_times.h"
 #include "core/plan/outline.h"
@@ -26,6 +27,16 @@ struct ModuleSample {
     double start = 0;
     ModuleTimes times;
     ModuleMemory memory;
+    /// Counts the prompts of a run with several samples or repeats.
+    int64_t round = 0;
+};
+
+/// What went into a call and what came out, as in "float32 [1, 5, 768]".
+struct CallShapes {
+    ModuleId module = rootModule;
+    Phase phase = Phase::Prompt;
+    std::string input;
+    std::string output;
 };
 
 }  // namespace layerlane

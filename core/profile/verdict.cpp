@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 
+#include "core/base/enum_names.h"
 #include "core/base/module_path.h"
 #include "core/base/units.h"
 
@@ -49,9 +50,9 @@ Json Verdict::toJson() const {
 Verdict Verdict::fromJson(const JsonView& view) {
     // JSON has no infinity, so it travels as null.
     constexpr double infinity = std::numeric_limits<double>::infinity();
-    const auto index = std::ranges::find(verdictNames, view["verdict"].text()) - verdictNames.begin();
-    if (index == std::ssize(verdictNames)) view["verdict"].expect("a verdict");
-    Verdict verdict{static_cast<Kind>(index),
+    const auto kind = enumNamed<Kind>(verdictNames, view["verdict"].text());
+    if (!kind) view["verdict"].expect("a verdict");
+    Verdict verdict{*kind,
                     view["difference"].numberOr(infinity),
                     view["tolerance"].number(),
                     view["steps"].integer(),

@@ -1,3 +1,3 @@
 layerlane_library(protocol
-    SOURCES messages.cpp
+    SOURCES messages.cpp rows.cpp
     PUBLIC layerlane_profile)

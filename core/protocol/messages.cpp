@@ -1,19 +1,20 @@
 #include "core/protocol/messages.h"
 
 #include <array>
-#include <limits>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/plan/project.h"
+#include "core/protocol/rows.h"
 
 namespace layerlane::protocol {
 namespace {
 
 // In the order of the variants' alternatives.
-constexpr std::array<std::string_view, 4> requestTypes{"open", "run", "verify", "stop"};
-constexpr std::array<std::string_view, 10> eventTypes{"hello",  "working",  "warning",  "samples", "text",
-                                                      "opened", "finished", "verified", "failed",  "stopped"};
+constexpr std::array<std::string_view, 6> requestTypes{"open", "run", "verify", "inspect", "replan", "stop"};
+constexpr std::array<std::string_view, 14> eventTypes{
+    "hello", "working", "warning",   "samples",  "traced",   "shapes", "replanned",
+    "text",  "opened",  "inspected", "finished", "verified", "failed", "stopped"};
 static_assert(requestTypes.size() == std::variant_size_v<decltype(Request::body)>);
 static_assert(eventTypes.size() == std::variant_size_v<decltype(Event::body)>);
 
@@ -22,6 +23,12 @@ struct FieldWriter {
 
     void operator()(const Open& open) const {
         json.update({{"model", open.model.toJson()}, {"machine", open.machine.toJson()}});
+    }
+    void operator()(const Inspect& inspect) const {
+        json.update({{"model", inspect.model.toJson()}, {"tensor", inspect.tensor}});
+    }
+    void operator()(const Replan& replan) const {
+        json.update({{"machine", replan.machine.toJson()}, {"plan", planToJson(replan.plan)}});
     }
     void operator()(const Stop& /*stop*/) const {}
     void operator()(const Job& job) const {
@@ -33,28 +40,29 @@ struct FieldWriter {
 
     void operator()(const Hello& hello) const { json["lanes"] = hello.machine.toJson(); }
     void operator()(const Working& work) const {
-        json.update({{"stage", work.stage}, {"done", work.done}, {"total", work.total}});
+        json.update(
+            {{"stage", work.stage}, {"done", work.done}, {"total", work.total}, {"bytes", work.countsBytes}});
     }
     void operator()(const Warning& warning) const { json["message"] = warning.message; }
     void operator()(const Text& text) const { json["text"] = text.text; }
     void operator()(const Opened& opened) const {
         json["model"] = opened.model.toJson();
         json["lanes"] = opened.machine.toJson();
+        json["shards"] = opened.shards;
     }
+    void operator()(const Replanned& replanned) const { json["plan"] = planToJson(replanned.plan); }
+    void operator()(const Inspected& inspected) const { json["result"] = inspected.statistics.toJson(); }
     void operator()(const Finished& finished) const { json["result"] = finished.result.toJson(); }
     void operator()(const Verified& verified) const { json["result"] = verified.verdict.toJson(); }
     void operator()(const Stopped& /*stopped*/) const {}
     void operator()(const Failed& failed) const {
         json.update({{"message", failed.message}, {"bad_input", failed.badInput}});
     }
-    // Rows rather than objects: there are hundreds for each token.
-    void operator()(const Samples& batch) const {
-        Json& rows = json["samples"] = Json::array();
-        for (const ModuleSample& s : batch.samples) {
-            rows.push_back(
-                Json::array({s.module, s.step, s.start, s.times.compute, s.times.transfer, s.times.disk,
-                             s.memory.weights, s.memory.cache, s.memory.activations}));
-        }
+    void operator()(const Samples& batch) const { json["samples"] = toRows(batch.samples); }
+    void operator()(const Shapes& shapes) const { json["calls"] = toRows(shapes.calls); }
+    void operator()(const Traced& traced) const {
+        json["spans"] = toRows(traced.piece.spans);
+        json["memory"] = toRows(traced.piece.memory);
     }
 };
 
@@ -78,27 +86,18 @@ Job readJob(const JsonView& view) {
             planFromJson(view["plan"]), Workload::fromJson(view["workload"])};
 }
 
-Samples readSamples(const JsonView& rows) {
-    constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-    Samples batch;
-    for (const JsonView& row : rows.elements()) {
-        const std::vector<JsonView> cells = row.elements();
-        if (cells.size() < 9) row.expect("a list of nine figures");
-        batch.samples.push_back({static_cast<ModuleId>(cells[0].integer()),
-                                 cells[1].integer(),
-                                 cells[2].numberOr(nan),
-                                 {cells[3].numberOr(nan), cells[4].numberOr(nan), cells[5].numberOr(nan)},
-                                 {cells[6].integer(), cells[7].integer(), cells[8].integer()}});
-    }
-    return batch;
+Opened readOpened(const JsonView& view) {
+    Opened opened{ModelSummary::fromJson(view["model"]), Machine::fromJson(view["lanes"])};
+    for (const JsonView& shard : view["shards"].members()) opened.shards[shard.key()] = shard.integers();
+    return opened;
 }
 
 }  // namespace
 
 bool Event::endsRequest() const {
-    return std::holds_alternative<Opened>(body) || std::holds_alternative<Finished>(body) ||
-           std::holds_alternative<Verified>(body) || std::holds_alternative<Failed>(body) ||
-           std::holds_alternative<Stopped>(body);
+    return std::holds_alternative<Opened>(body) || std::holds_alternative<Inspected>(body) ||
+           std::holds_alternative<Finished>(body) || std::holds_alternative<Verified>(body) ||
+           std::holds_alternative<Failed>(body) || std::holds_alternative<Stopped>(body);
 }
 
 std::string encode(const Request& request) {
@@ -120,8 +119,12 @@ Request decodeRequest(std::string_view line) {
                 Open{ModelReference::fromJson(view["model"]), MachineSettings::fromJson(view["machine"])}};
     if (type == "run") return {id, Run{readJob(view)}};
     if (type == "verify") return {id, Verify{readJob(view)}};
+    if (type == "inspect")
+        return {id, Inspect{ModelReference::fromJson(view["model"]), view["tensor"].text()}};
+    if (type == "replan")
+        return {id, Replan{MachineSettings::fromJson(view["machine"]), planFromJson(view["plan"])}};
     if (type == "stop") return {id, Stop{}};
-    view["type"].expect("open, run, verify or stop");
+    view["type"].expect("open, run, verify, inspect, replan or stop");
 }
 
 int64_t requestIdOf(std::string_view line) {
@@ -144,13 +147,18 @@ std::optional<Event> decodeEvent(std::string_view line) {
     const std::string type = view["type"].text();
     if (type == "hello") return Event{id, Hello{Machine::fromJson(view["lanes"])}};
     if (type == "working") {
-        return Event{id, Working{view["stage"].text(), view["done"].integer(), view["total"].integer()}};
+        return Event{id, Working{view["stage"].text(), view["done"].integer(), view["total"].integer(),
+                                 view["bytes"].flag()}};
     }
     if (type == "warning") return Event{id, Warning{view["message"].text()}};
-    if (type == "samples") return Event{id, readSamples(view["samples"])};
+    if (type == "samples") return Event{id, Samples{readSamples(view["samples"])}};
+    if (type == "traced")
+        return Event{id, Traced{{readSpans(view["spans"]), readMemoryPoints(view["memory"])}}};
+    if (type == "shapes") return Event{id, Shapes{readCallShapes(view["calls"])}};
+    if (type == "replanned") return Event{id, Replanned{planFromJson(view["plan"])}};
+    if (type == "inspected") return Event{id, Inspected{TensorStatistics::fromJson(view["result"])}};
     if (type == "text") return Event{id, Text{view["text"].text()}};
-    if (type == "opened")
-        return Event{id, Opened{ModelSummary::fromJson(view["model"]), Machine::fromJson(view["lanes"])}};
+    if (type == "opened") return Event{id, readOpened(view)};
     if (type == "finished") return Event{id, Finished{RunResult::fromJson(view["result"])}};
     if (type == "verified") return Event{id, Verified{Verdict::fromJson(view["result"])}};
     if (type == "failed") return Event{id, Failed{view["message"].text(), view["bad_input"].flag()}};

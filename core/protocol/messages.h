@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,8 @@
 #include "core/plan/workload.h"
 #include "core/profile/run_result.h"
 #include "core/profile/sample.h"
+#include "core/profile/tensor_statistics.h"
+#include "core/profile/trace.h"
 #include "core/profile/verdict.h"
 
 // What the window and the engine say to each other, one JSON object a line; docs/protocol.md describes it.
@@ -38,13 +41,24 @@ struct Job {
 struct Run : Job {};
 struct Verify : Job {};
 
+struct Inspect {
+    ModelReference model;
+    std::string tensor;
+};
+
+/// Has the id of a run, which takes up this plan at its next step.
+struct Replan {
+    MachineSettings machine;
+    Plan plan;
+};
+
 /// Ends the request under way, and those waiting.
 struct Stop {};
 
 struct Request {
     /// Chosen by the sender and repeated in every event that answers it.
     int64_t id = 0;
-    std::variant<Open, Run, Verify, Stop> body;
+    std::variant<Open, Run, Verify, Inspect, Replan, Stop> body;
 };
 
 struct Hello {
@@ -55,6 +69,8 @@ struct Working {
     std::string stage;
     int64_t done = 0;
     int64_t total = 0;
+    /// Otherwise they count steps or layers.
+    bool countsBytes = true;
 };
 
 struct Warning {
@@ -65,16 +81,35 @@ struct Samples {
     std::vector<ModuleSample> samples;
 };
 
+struct Traced {
+    TracePiece piece;
+};
+
+struct Shapes {
+    std::vector<CallShapes> calls;
+};
+
+/// The samples after this are of that plan.
+struct Replanned {
+    Plan plan;
+};
+
 struct Text {
     std::string text;
 };
 
-// Each request but Stop ends with exactly one of the following.
+// Each request but Replan and Stop ends with exactly one of the following.
 
 struct Opened {
     ModelSummary model;
     /// With its rates, and those of the model's disk.
     Machine machine;
+    /// For each file of the checkpoint, by name, its tensors as positions among all those of the outline.
+    std::map<std::string, std::vector<int64_t>> shards;
+};
+
+struct Inspected {
+    TensorStatistics statistics;
 };
 
 struct Finished {
@@ -94,7 +129,9 @@ struct Stopped {};
 
 struct Event {
     int64_t id = 0;
-    std::variant<Hello, Working, Warning, Samples, Text, Opened, Finished, Verified, Failed, Stopped> body;
+    std::variant<Hello, Working, Warning, Samples, Traced, Shapes, Replanned, Text, Opened, Inspected,
+                 Finished, Verified, Failed, Stopped>
+        body;
 
     bool endsRequest() const;
 };

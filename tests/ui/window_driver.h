@@ -10,10 +10,10 @@
 #include <QWindow>
 
 #include "tests/support/testing.h"
-#include "ui/lane_view.h"
+#include "ui/common/module_drag.h"
+#include "ui/lanes/lane_view.h"
 #include "ui/main_window.h"
-#include "ui/module_drag.h"
-#include "ui/module_tree.h"
+#include "ui/tree/module_tree.h"
 
 namespace layerlane::test {
 

@@ -10,10 +10,10 @@
 #include "core/platform/file.h"
 #include "core/platform/temporary_folder.h"
 #include "tests/ui/window_driver.h"
-#include "ui/inspector.h"
-#include "ui/layer_plot.h"
-#include "ui/recent_items.h"
-#include "ui/text.h"
+#include "ui/common/text.h"
+#include "ui/panels/inspector.h"
+#include "ui/plots/layer_plot.h"
+#include "ui/state/recent_items.h"
 
 namespace layerlane::test {
 

@@ -1,0 +1,46 @@
+#include "core/view/relinking.h"
+
+#include <set>
+
+#include "core/base/module_path.h"
+
+namespace layerlane {
+namespace {
+
+std::string someOf(const std::set<std::string>& paths) {
+    return paths.size() == 1 ? describePath(*paths.begin())
+                             : concat(describePath(*paths.begin()), " and ", paths.size() - 1, " more");
+}
+
+}  // namespace
+
+std::string adaptPlans(Project& project, const Outline& outline) {
+    std::set<std::string> gone;
+    std::set<std::string> added;
+    for (NamedPlan& named : project.plans) {
+        if (named.plan.entries().empty()) continue;
+        Plan kept;
+        for (const auto& [path, placement] : named.plan.entries()) {
+            if (outline.find(path)) {
+                kept.set(path, placement);
+            } else {
+                gone.insert(path);
+            }
+        }
+        bool leavesSomeOut = false;
+        for (const OutlineModule& module : outline.modules()) {
+            if (module.tensors.empty() || kept.find(module.path) != nullptr) continue;
+            added.insert(module.path);
+            leavesSomeOut = true;
+        }
+        if (leavesSomeOut) kept.set("", Placement::cpu());
+        if (kept != named.plan) named = {named.name, std::move(kept)};
+    }
+    if (gone.empty() && added.empty()) return "";
+    return concat("The model is not the one that was planned for.",
+                  gone.empty() ? "" : concat(" It no longer has ", someOf(gone), "."),
+                  added.empty() ? "" : concat(" What is new went to the CPU: ", someOf(added), "."),
+                  " The other placements are kept.");
+}
+
+}  // namespace layerlane

@@ -1,0 +1,33 @@
+#include "core/view/situation.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/strings.h"
+
+namespace layerlane {
+
+Situation::Situation(const Outline& outline, Plan judgedPlan, Machine judgedOn, Workload judgedFor,
+                     const std::string& source)
+    : plan(std::move(judgedPlan)),
+      machine(std::move(judgedOn)),
+      workload(std::move(judgedFor)),
+      layout(outline, plan, source),
+      fit(layout, machine, workload.plannedShape()),
+      prediction(layout, machine, workload.timedShape()) {}
+
+Plan Situation::replanned(Strategy strategy, bool forAccelerate) const {
+    return makePlan(outline(), machine,
+                    {workload.plannedShape(), workload.timedShape(), strategy, forAccelerate, plan});
+}
+
+std::string describeSpeedChange(double secondsBefore, double secondsAfter) {
+    const double factor = std::max(secondsAfter / secondsBefore, secondsBefore / secondsAfter);
+    if (!std::isfinite(factor) || factor < 1.01) return "about as fast";
+    const char* direction = secondsAfter > secondsBefore ? " slower" : " faster";
+    if (factor < 1.5) return concat(std::lround((factor - 1) * 100), "%", direction);
+    const int64_t tenths = std::llround(std::min(factor, 1e9) * 10);
+    return concat(tenths / 10, tenths < 100 ? concat(".", tenths % 10) : "", "×", direction);
+}
+
+}  // namespace layerlane

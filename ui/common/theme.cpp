@@ -1,0 +1,102 @@
+#include "ui/common/theme.h"
+
+#include <QApplication>
+#include <QSettings>
+#include <QStyle>
+#include <QToolTip>
+
+#include <algorithm>
+#include <array>
+
+namespace layerlane::ui {
+namespace {
+
+QPalette paletteOf(const QColor& window, const QColor& base, const QColor& text, const QColor& highlight) {
+    QPalette palette(blend(window, base, 0.5F), window);
+    const bool isDark = base.lightness() < text.lightness();
+    if (isDark) palette.setColor(QPalette::Button, blend(window, text, 0.07F));
+    palette.setColor(QPalette::Base, base);
+    palette.setColor(QPalette::AlternateBase, blend(base, text, 0.035F));
+    palette.setColor(QPalette::Mid, blend(window, text, 0.2F));
+    palette.setColor(QPalette::ToolTipBase, base);
+    palette.setColor(QPalette::PlaceholderText, blend(text, base, 0.36F));
+    palette.setColor(QPalette::Highlight, highlight);
+    palette.setColor(QPalette::HighlightedText, Qt::white);
+    palette.setColor(QPalette::Link, isDark ? highlight.lighter(170) : highlight);
+    for (const auto role :
+         {QPalette::WindowText, QPalette::Text, QPalette::ButtonText, QPalette::ToolTipText}) {
+        palette.setColor(role, text);
+        palette.setColor(QPalette::Disabled, role, blend(text, window, 0.6F));
+    }
+    palette.setColor(QPalette::Disabled, QPalette::Light, window);
+    return palette;
+}
+
+bool isDarkTheme() {
+    return QApplication::palette().color(QPalette::Base).lightness() < 128;
+}
+
+}  // namespace
+
+Theme savedTheme() {
+    return static_cast<Theme>(
+        std::clamp(QSettings().value("theme").toInt(), 0, static_cast<int>(Theme::Dark)));
+}
+
+void applyTheme(Theme theme) {
+    static const bool systemIsDark = isDarkTheme();
+    if (theme != savedTheme()) QSettings().setValue("theme", static_cast<int>(theme));
+    // The one style that takes every colour from the palette.
+    if (QApplication::style()->name() != "fusion") QApplication::setStyle("fusion");
+    const bool isDark = theme == Theme::System ? systemIsDark : theme == Theme::Dark;
+    const QPalette palette = isDark ? paletteOf(0x2B2E33, 0x1E2024, 0xE4E6EA, 0x2F6FAE)
+                                    : paletteOf(0xF0F1F3, 0xFFFFFF, 0x1C1E21, 0x2B6CB0);
+    QApplication::setPalette(palette);
+    QToolTip::setPalette(palette);
+}
+
+QColor laneColor(Lane lane) {
+    constexpr std::array<QRgb, 4> gpuColors{0x009E73, 0x56B4E9, 0x6A994E, 0x7B68C8};
+    if (lane.isGpu()) return gpuColors.at(static_cast<size_t>(lane.gpuIndex()) % gpuColors.size());
+    return QRgb(lane.isCpu() ? 0x0072B2 : 0xE69F00);
+}
+
+QColor cacheColor() {
+    return QRgb(0xCC79A7);
+}
+
+QColor workingColor() {
+    return QRgb(0x9AA0A6);
+}
+
+QColor problemColor() {
+    return QRgb(isDarkTheme() ? 0xFF8A4C : 0xC24E00);
+}
+
+QColor planColor(size_t index) {
+    constexpr std::array<QRgb, 4> colors{0xD6336C, 0x9467E0, 0xA0703C, 0x8A9A1B};
+    return colors.at(index % colors.size());
+}
+
+QColor seriesColor(const LayerSeries& series) {
+    using Kind = LayerSeries::Kind;
+    if (series.kind == Kind::Cache) return cacheColor();
+    return series.kind == Kind::Transfer || series.kind == Kind::Activations ? workingColor()
+                                                                             : laneColor(series.lane);
+}
+
+QColor blend(const QColor& from, const QColor& to, float share) {
+    const auto mix = [share](float a, float b) { return a + (b - a) * share; };
+    return QColor::fromRgbF(mix(from.redF(), to.redF()), mix(from.greenF(), to.greenF()),
+                            mix(from.blueF(), to.blueF()));
+}
+
+QColor mutedText(const QPalette& palette) {
+    return shade(palette, 0.64F);
+}
+
+QColor shade(const QPalette& palette, float share) {
+    return blend(palette.color(QPalette::Base), palette.color(QPalette::Text), share);
+}
+
+}  // namespace layerlane::ui

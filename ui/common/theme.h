@@ -1,0 +1,33 @@
+#pragma once
+
+#include <QColor>
+#include <QPalette>
+
+#include "core/plan/lane.h"
+#include "core/profile/layer_series.h"
+
+namespace layerlane::ui {
+
+enum class Theme : uint8_t { System, Light, Dark };
+
+/// As the user last chose.
+Theme savedTheme();
+/// For the whole application, now and at later starts.
+void applyTheme(Theme theme);
+
+/// From the Okabe-Ito palette, which colour-blind people can tell apart.
+QColor laneColor(Lane lane);
+QColor seriesColor(const LayerSeries& series);
+QColor cacheColor();
+QColor workingColor();
+QColor problemColor();
+/// For a plan that is drawn over the active one.
+QColor planColor(size_t index);
+
+/// `share` of the way from `from` to `to`.
+QColor blend(const QColor& from, const QColor& to, float share);
+QColor mutedText(const QPalette& palette);
+/// `share` of the way from the background to the text.
+QColor shade(const QPalette& palette, float share);
+
+}  // namespace layerlane::ui

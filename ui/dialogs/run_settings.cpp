@@ -1,0 +1,92 @@
+#include "ui/dialogs/run_settings.h"
+
+#include <QDialogButtonBox>
+#include <QFormLayout>
+
+#include <limits>
+
+#include "ui/dialogs/dialog_parts.h"
+
+namespace layerlane::ui {
+namespace {
+
+template <typename Value>
+QWidget* makeSamplingBox(Document& document, Value Sampling::* field, double most, double step,
+                         const QString& atZero = {}) {
+    auto* box = new QDoubleSpinBox;
+    box->setDecimals(std::is_integral_v<Value> ? 0 : 2);
+    box->setRange(0, most);
+    box->setSingleStep(step);
+    box->setSpecialValueText(atZero);
+    box->setValue(static_cast<double>(document.workload().sampling.*field));
+    QObject::connect(box, &QDoubleSpinBox::valueChanged, &document, [&document, field](double value) {
+        Workload edited = document.workload();
+        edited.sampling.*field = static_cast<Value>(value);
+        document.setWorkload(edited);
+    });
+    return box;
+}
+
+}  // namespace
+
+QSpinBox* makeCountBox(Document& document, int64_t Workload::* field, int64_t least, int64_t most,
+                       const QString& meaning) {
+    auto* box = new QSpinBox;
+    box->setRange(static_cast<int>(least), static_cast<int>(most));
+    box->setToolTip(meaning);
+    box->setAccessibleName(meaning);
+    const auto follow = [&document, box, field] {
+        const auto value = static_cast<int>(document.workload().*field);
+        if (value != box->value()) box->setValue(value);
+    };
+    follow();
+    QObject::connect(&document, &Document::workloadChanged, box, follow);
+    QObject::connect(box, &QSpinBox::valueChanged, &document, [&document, field](int value) {
+        Workload edited = document.workload();
+        edited.*field = value;
+        document.setWorkload(edited);
+    });
+    return box;
+}
+
+void showRunSettings(QWidget& parent, Document& document) {
+    QDialog* dialog = makeDialog(parent, QObject::tr("Run settings"));
+    auto* form = new QFormLayout(dialog);
+    const auto add = [&](const QString& label, const char* name, QWidget* box) {
+        form->addRow(label, named(box, name));
+    };
+    form->addRow(headingLabel(QObject::tr("Measuring")));
+    add(QObject::tr("&Batch"), "batch",
+        makeCountBox(document, &Workload::batch, 1, RunShape::largestBatch,
+                     QObject::tr("Sequences at once; samples are repeated to fill it")));
+    add(QObject::tr("&Warm-up runs"), "warm-ups",
+        makeCountBox(document, &Workload::warmUps, 0, Workload::mostRepeats,
+                     QObject::tr("Runs that come first and are not measured")));
+    add(QObject::tr("&Repeats"), "repeats",
+        makeCountBox(document, &Workload::repeats, 1, Workload::mostRepeats,
+                     QObject::tr("How many times each sample is measured")));
+
+    constexpr double largest = std::numeric_limits<int>::max();
+    form->addRow(headingLabel(QObject::tr("Choosing tokens")));
+    add(QObject::tr("&Temperature"), "temperature",
+        makeSamplingBox(document, &Sampling::temperature, Sampling::hottest, 0.1,
+                        QObject::tr("0: the likeliest")));
+    const std::array sampled{makeSamplingBox(document, &Sampling::topK, largest, 10, QObject::tr("0: all")),
+                             makeSamplingBox(document, &Sampling::topP, 1, 0.05),
+                             makeSamplingBox(document, &Sampling::seed, largest, 1)};
+    add(QObject::tr("Top-&k"), "top-k", sampled[0]);
+    add(QObject::tr("Top-&p"), "top-p", sampled[1]);
+    add(QObject::tr("&Seed"), "seed", sampled[2]);
+    const auto enable = [&document, sampled] {
+        for (QWidget* box : sampled) box->setEnabled(!document.workload().sampling.isGreedy());
+    };
+    enable();
+    QObject::connect(&document, &Document::workloadChanged, dialog, enable);
+
+    auto* buttons = new QDialogButtonBox(QDialogButtonBox::Close);
+    form->addRow(buttons);
+    QObject::connect(buttons, &QDialogButtonBox::rejected, dialog, &QDialog::reject);
+    dialog->open();
+}
+
+}  // namespace layerlane::ui

@@ -1,0 +1,130 @@
+#include "ui/lanes/lane_board.h"
+
+#include <QScrollArea>
+
+#include "ui/common/icons.h"
+#include "ui/common/theme.h"
+#include "ui/common/throttle.h"
+
+namespace layerlane::ui {
+
+LaneBoard::LaneBoard(Document& document, const Advisor& advisor, QWidget* parent)
+    : QWidget(parent),
+      document_(document),
+      advisor_(advisor),
+      row_(new QHBoxLayout),
+      warning_(iconLabel(problemIcon(true))),
+      fits_(named(headingLabel({}), "fits")),
+      room_(named(new ElidedLabel, "room")),
+      predicted_(named(new ElidedLabel, "predicted")),
+      measured_(named(new ElidedLabel, "measured")) {
+    auto* lanes = new QWidget;
+    lanes->setLayout(row_);
+    row_->setContentsMargins({});
+    auto* scroll = new QScrollArea;
+    scroll->setFrameShape(QFrame::NoFrame);
+    scroll->setFocusPolicy(Qt::NoFocus);
+    scroll->setWidgetResizable(true);
+    scroll->setWidget(lanes);
+    scroll->setMinimumHeight(fontMetrics().height() * 9);
+
+    auto* speeds = new QHBoxLayout;
+    speeds->setSpacing(16);
+    speeds->addWidget(predicted_, 1);
+    speeds->addWidget(measured_, 1);
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins(0, 0, 0, 2);
+    layout->setSpacing(3);
+    layout->addWidget(scroll, 1);
+    layout->addLayout(makeVerdictLine());
+    layout->addLayout(speeds);
+
+    connect(&document, &Document::planChanged, this, &LaneBoard::refreshLanes);
+    connect(&advisor, &Advisor::changed, this, &LaneBoard::refreshVerdict);
+    connect(&document.runs(), &RunLog::changed, new Throttle(measured_, [this] { refreshSpeed(); }),
+            &Throttle::soon);
+    refreshLanes();
+}
+
+QLayout* LaneBoard::makeVerdictLine() {
+    auto* line = new QHBoxLayout;
+    line->setSpacing(4);
+    line->addWidget(warning_);
+    line->addWidget(fits_);
+    line->addWidget(room_, 1);
+    for (const auto& [color, text] :
+         {std::pair(cacheColor(), tr("KV cache")), std::pair(workingColor(), tr("working memory"))}) {
+        line->addSpacing(6);
+        line->addWidget(iconLabel(swatchIcon(color)));
+        line->addWidget(mutedLabel(text));
+    }
+    return line;
+}
+
+void LaneBoard::refreshLanes() {
+    const auto& lanes = document_.fit().lanes();
+    std::erase_if(views_, [&](const auto& entry) {
+        if (lanes.contains(entry.first)) return false;
+        // Later, because a drag from this very lane may be what emptied it.
+        row_->removeWidget(entry.second);
+        entry.second->hide();
+        entry.second->deleteLater();
+        return true;
+    });
+    const std::vector<Card> cards = foldCards(document_.outline(), cardsOf(document_.layout()));
+    int position = 0;
+    for (const auto& [lane, use] : lanes) {
+        LaneView*& view = views_[lane];
+        if (view == nullptr) {
+            view = new LaneView(document_, lane);
+            row_->insertWidget(position, view, 1);
+        }
+        view->refresh(cards);
+        ++position;
+    }
+    refreshVerdict();
+    refreshSpeed();
+}
+
+void LaneBoard::refreshVerdict() {
+    const Fit& fit = document_.fit();
+    warning_->setVisible(!fit.fits());
+    fits_->setText(fit.fits() ? tr("Fits") : tr("Does not fit:"));
+    QString text = fit.fits() ? tr("a context of %L1 tokens").arg(document_.workload().context)
+                              : toQt(fit.describeShortfall());
+    const int64_t longest = advisor_.isCurrent() ? advisor_.advice().longestContext : 0;
+    if (fit.fits() && longest > document_.workload().context) text += tr(", with room for %L1").arg(longest);
+    room_->setText(text);
+}
+
+void LaneBoard::refreshSpeed() {
+    const Prediction& prediction = document_.prediction();
+    predicted_->setText(
+        tr("Predicted: %1 per token, limited by %2")
+            .arg(secondsText(prediction.token.seconds()), toQt(prediction.token.limit.describe())));
+    predicted_->setToolTip(plainToolTip(
+        tr("Predicted %1:\n%2")
+            .arg(toQt(prediction.describeBasis()), toQt(prediction.describe()).replace("; ", ";\n"))));
+
+    const Measurement* run = document_.measurement();
+    measured_->setForegroundRole(run != nullptr && run->plan == document_.plan() ? QPalette::WindowText
+                                                                                 : QPalette::PlaceholderText);
+    if (run == nullptr) {
+        measured_->setText(document_.model().whyItCannotRun.empty() ? tr("Press Run to measure it")
+                                                                    : QString());
+        return;
+    }
+    QStringList figures;
+    if (const auto token = run->secondsPerToken()) figures << tr("%1 per token").arg(secondsText(*token));
+    const auto& result = run->result;
+    if (result && result->prefillSeconds > 0)
+        figures << tr("%1 for the %2-token prompt")
+                       .arg(secondsText(result->prefillSeconds))
+                       .arg(result->promptTokens);
+    QString kind = run->simulated ? tr("Simulated") : tr("Measured");
+    if (!result) kind = tr("%1 so far").arg(kind);
+    if (run->plan != document_.plan()) kind = tr("%1 before the change").arg(kind);
+    measured_->setText(figures.isEmpty() ? QString() : tr("%1: %2").arg(kind, figures.join(", ")));
+}
+
+}  // namespace layerlane::ui

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <QHBoxLayout>
+#include <QLabel>
+#include <QWidget>
+
+#include <map>
+
+#include "ui/lanes/lane_view.h"
+#include "ui/state/advisor.h"
+
+namespace layerlane::ui {
+
+/// The lanes side by side, over two lines that say whether the plan fits and how fast it is.
+class LaneBoard : public QWidget {
+    Q_OBJECT
+
+public:
+    LaneBoard(Document& document, const Advisor& advisor, QWidget* parent = nullptr);
+
+private:
+    QLayout* makeVerdictLine();
+    void refreshLanes();
+    void refreshVerdict();
+    void refreshSpeed();
+
+    Document& document_;
+    const Advisor& advisor_;
+    QHBoxLayout* row_;
+    std::map<Lane, LaneView*> views_;
+    QLabel* warning_;
+    QLabel* fits_;
+    QLabel* room_;
+    QLabel* predicted_;
+    QLabel* measured_;
+};
+
+}  // namespace layerlane::ui

@@ -1,0 +1,176 @@
+#include "ui/lanes/lane_view.h"
+
+#include <QDropEvent>
+#include <QMenu>
+#include <QPainter>
+#include <QToolButton>
+#include <QVBoxLayout>
+
+#include "core/base/error.h"
+#include "ui/common/module_drag.h"
+#include "ui/common/theme.h"
+#include "ui/state/edits.h"
+
+namespace layerlane::ui {
+
+LaneView::LaneView(Document& document, Lane lane, QWidget* parent)
+    : QWidget(parent),
+      document_(document),
+      lane_(lane),
+      detail_(new ElidedLabel(QPalette::PlaceholderText)),
+      bar_(new BudgetBar(lane)),
+      use_(named(new ElidedLabel, "use")),
+      cards_(new CardList(document, lane)),
+      preview_(named(plainLabel(), "preview")) {
+    setObjectName("lane-" + toQt(lane.key()));
+    setAccessibleName(tr("%1 lane").arg(toQt(lane.label())));
+    setAcceptDrops(true);
+    setMinimumWidth(fontMetrics().height() * 13);
+    preview_->setParent(this);
+    preview_->setAlignment(Qt::AlignCenter);
+    preview_->setWordWrap(true);
+    preview_->setMargin(6);
+    preview_->setAutoFillBackground(true);
+    preview_->setBackgroundRole(QPalette::Highlight);
+    preview_->setForegroundRole(QPalette::HighlightedText);
+    preview_->hide();
+
+    auto* heading = new QHBoxLayout;
+    heading->setSpacing(6);
+    heading->addWidget(headingLabel(toQt(lane.label())));
+    heading->addWidget(detail_, 1);
+    auto* figures = new QHBoxLayout;
+    figures->setSpacing(4);
+    figures->addWidget(use_, 1);
+    QWidget* control = lane.isDisk() ? makeReadsButton() : makeBudgetField();
+    control->setFixedHeight(fontMetrics().height() + 6);
+    figures->addWidget(control);
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins(8, 9, 8, 6);
+    layout->setSpacing(4);
+    layout->addLayout(heading);
+    layout->addWidget(bar_);
+    layout->addLayout(figures);
+    layout->addWidget(cards_, 1);
+}
+
+QWidget* LaneView::makeReadsButton() {
+    auto* button = new QToolButton;
+    button->setText(tr("Reads "));
+    button->setAccessibleName(tr("How the disk is read"));
+    button->setAutoRaise(true);
+    button->setPopupMode(QToolButton::InstantPopup);
+    auto* menu = new QMenu(button);
+    button->setMenu(menu);
+    QAction* buffered =
+        named(menu->addAction(tr("Read through the page cache: faster if the model fits in RAM"), this,
+                              [this](bool checked) { edits::setBufferedReads(document_, checked); }),
+              "buffered-reads");
+    buffered->setCheckable(true);
+    connect(menu, &QMenu::aboutToShow, this,
+            [this, buffered] { buffered->setChecked(document_.revision().machine.bufferedReads); });
+    return button;
+}
+
+QWidget* LaneView::makeBudgetField() {
+    budget_ = named(new QLineEdit, "budget");
+    budget_->setAccessibleName(tr("Budget of %1").arg(toQt(lane_.label())));
+    budget_->setToolTip(tr("The most that a run may use here, such as 8 GiB. Clear it for the default."));
+    budget_->setAlignment(Qt::AlignRight);
+    budget_->setFixedWidth(fontMetrics().horizontalAdvance(QStringLiteral("0000 MiB")) + 12);
+    connect(budget_, &QLineEdit::editingFinished, this, &LaneView::acceptBudget);
+    return budget_;
+}
+
+void LaneView::acceptBudget() {
+    if (!budget_->isModified()) return;
+    const QString text = budget_->text().trimmed();
+    try {
+        edits::setBudget(document_, lane_,
+                         text.isEmpty() ? std::nullopt : std::optional(parseSize(text.toStdString())));
+    } catch (const InputError& error) {
+        QToolTip::showText(budget_->mapToGlobal(budget_->rect().bottomLeft()),
+                           plainToolTip(QString::fromUtf8(error.what())), this);
+    }
+    budget_->setModified(false);
+    showUse(document_.situation());
+}
+
+void LaneView::refresh(const std::vector<Card>& cards) {
+    const MachineLane* described = document_.machine().find(lane_);
+    detail_->setText(described != nullptr ? toQt(described->name) : tr("not in this machine"));
+    if (budget_ != nullptr) budget_->setEnabled(described != nullptr);
+    showUse(document_.situation());
+    cards_->setCards(cards);
+}
+
+void LaneView::showUse(const Situation& situation, std::optional<int64_t> before) {
+    const auto found = situation.fit.lanes().find(lane_);
+    if (found == situation.fit.lanes().end()) return;
+    const LaneUse& use = found->second;
+    bar_->setUse(use, document_.outline()[rootModule].bytes, before);
+    if (lane_.isDisk()) {
+        use_->setText(tr("%1 per token").arg(bytesText(situation.prediction.token.diskBytes)));
+        return;
+    }
+    use_->setText(
+        (use.total() > use.budget ? tr("Needs %1, over") : tr("Needs %1 of")).arg(bytesText(use.total())));
+    if (!budget_->isModified()) budget_->setText(bytesText(use.budget));
+}
+
+void LaneView::showPreview(const ModuleIds& modules) {
+    const Situation& now = document_.situation();
+    const Situation next = now.with(movedToLane(now.plan, now.layout, modules, lane_));
+    const LaneUse& use = next.fit.lanes().at(lane_);
+    showUse(next, now.fit.lanes().at(lane_).total());
+    QString text = tr("%1 → %2 per token\npredicted %3")
+                       .arg(secondsText(now.secondsPerToken()), secondsText(next.secondsPerToken()),
+                            toQt(describeSpeedChange(now.secondsPerToken(), next.secondsPerToken())));
+    if (!lane_.isDisk() && use.total() > use.budget)
+        text += tr("\n%1 over the budget").arg(bytesText(use.total() - use.budget));
+    preview_->setText(next.layout.placesAlike(now.layout) ? tr("Already here") : text);
+    preview_->setGeometry({cards_->pos(), QSize(cards_->width(), preview_->heightForWidth(cards_->width()))});
+    preview_->raise();
+    preview_->show();
+    update();
+}
+
+void LaneView::endPreview() {
+    preview_->hide();
+    showUse(document_.situation());
+    update();
+}
+
+void LaneView::dragEnterEvent(QDragEnterEvent* event) {
+    const ModuleIds modules = decodeModules(document_.outline(), *event->mimeData());
+    if (document_.machine().find(lane_) == nullptr || modules.empty()) return;
+    event->acceptProposedAction();
+    showPreview(modules);
+}
+
+void LaneView::dragLeaveEvent(QDragLeaveEvent* /*event*/) {
+    endPreview();
+}
+
+void LaneView::dropEvent(QDropEvent* event) {
+    endPreview();
+    event->acceptProposedAction();
+    edits::move(document_, decodeModules(document_.outline(), *event->mimeData()), lane_);
+}
+
+void LaneView::paintEvent(QPaintEvent* /*event*/) {
+    QPainter painter(this);
+    painter.setRenderHint(QPainter::Antialiasing);
+    const bool isTarget = preview_->isVisible();
+    const QColor base = palette().color(QPalette::Base);
+    painter.setPen(isTarget ? QPen(laneColor(lane_), 2) : QPen(palette().color(QPalette::Mid)));
+    painter.setBrush(isTarget ? blend(base, laneColor(lane_), 0.12F) : base);
+    painter.drawRoundedRect(QRectF(rect()).adjusted(0.5, 0.5, -0.5, -0.5), 5, 5);
+
+    painter.setClipRect(0, 0, width(), 4);
+    painter.setPen(Qt::NoPen);
+    painter.setBrush(laneColor(lane_));
+    painter.drawRoundedRect(rect(), 5, 5);
+}
+
+}  // namespace layerlane::ui

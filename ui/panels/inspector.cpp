@@ -1,0 +1,207 @@
+#include "ui/panels/inspector.h"
+
+#include <QPainter>
+#include <QScrollBar>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/module_path.h"
+#include "core/plan/alignment.h"
+#include "core/view/module_search.h"
+#include "ui/common/text.h"
+#include "ui/common/theme.h"
+
+namespace layerlane::ui {
+namespace {
+
+constexpr int mostTensorsListed = 24;
+
+QString escaped(const std::string& text) {
+    return toQt(text).toHtmlEscaped();
+}
+
+QString section(const QString& heading, const QStringList& lines) {
+    return lines.isEmpty() ? QString()
+                           : QStringLiteral("<p><b>%1</b><br>%2</p>").arg(heading, lines.join("<br>"));
+}
+
+/// The name travels as hex, so that no name can break out of it.
+QString link(const char* action, const std::string& name, const QString& html) {
+    return QStringLiteral("<a href='%1:x%2'>%3</a>")
+        .arg(action, QByteArray::fromStdString(name).toHex(), html);
+}
+
+/// On a square-root scale, so that the tails can be seen.
+QImage histogramOf(const std::vector<int64_t>& counts, const QSize& size, const QWidget& view) {
+    QImage image(size * view.devicePixelRatio(), QImage::Format_ARGB32_Premultiplied);
+    image.fill(shade(view.palette(), 0.06F));
+    QPainter painter(&image);
+    const double width = image.width() / static_cast<double>(counts.size());
+    const auto most = static_cast<double>(std::max<int64_t>(*std::ranges::max_element(counts), 1));
+    for (size_t bin = 0; bin < counts.size(); ++bin) {
+        const double height = std::ceil(std::sqrt(static_cast<double>(counts[bin]) / most) * image.height());
+        painter.fillRect(QRectF(static_cast<double>(bin) * width, image.height() - height, width - 1, height),
+                         laneColor(Lane::cpu()));
+    }
+    return image;
+}
+
+}  // namespace
+
+Inspector::Inspector(Workbench& workbench, Document& document, QWidget* parent)
+    : QTextBrowser(parent), workbench_(workbench), document_(document) {
+    setAccessibleName(tr("Inspector"));
+    setOpenLinks(false);
+    QTextBrowser::document()->setDocumentMargin(6);
+    QTextBrowser::document()->setDefaultStyleSheet("p { margin-top: 0; margin-bottom: 6px }");
+    connect(this, &QTextBrowser::anchorClicked, this, &Inspector::follow, Qt::QueuedConnection);
+    connect(&document, &Document::selectionChanged, this, [this] {
+        refresh();
+        verticalScrollBar()->setValue(0);
+    });
+    connect(&document, &Document::planChanged, this, &Inspector::refresh);
+    connect(&document.runs(), &RunLog::shapesArrived, this, &Inspector::refresh);
+    connect(&workbench, &Workbench::busyChanged, this, &Inspector::refresh);
+    connect(&workbench, &Workbench::inspected, this, [this](const TensorStatistics& statistics) {
+        statistics_[statistics.name] = statistics;
+        refresh();
+    });
+    refresh();
+}
+
+void Inspector::changeEvent(QEvent* event) {
+    QTextBrowser::changeEvent(event);
+    if (event->type() == QEvent::PaletteChange) refresh();
+}
+
+void Inspector::follow(const QUrl& link) {
+    const QByteArray name = QByteArray::fromHex(link.path().mid(1).toLatin1());
+    if (link.scheme() == "measure") workbench_.inspect(QString::fromUtf8(name));
+    if (link.scheme() == "select")
+        document_.select({document_.outline().find(name.toStdString()).value_or(rootModule)});
+}
+
+QString Inspector::muted(const QString& html) const {
+    return QStringLiteral("<span style='color:%1'>%2</span>").arg(mutedText(palette()).name(), html);
+}
+
+void Inspector::refresh() {
+    const ModuleIds& selection = document_.selection();
+    QString html = nonFiniteSection();
+    if (selection.empty()) {
+        html += section(escaped(document_.reference().name()), {escaped(document_.model().describe())}) +
+                tr("<p>Each lane is a place for weights. Drag a module onto one to move it there, and press "
+                   "Run to "
+                   "measure the plan.</p>") +
+                muted(tr("Select a module to see its tensors here."));
+    } else {
+        const ModuleId id = selection.front();
+        const OutlineModule& module = document_.outline()[id];
+        QString title = id == rootModule ? tr("The whole model") : escaped(module.path);
+        if (selection.size() > 1)
+            title = tr("%1, the first of %2 selected").arg(title, QString::number(selection.size()));
+        html += section(title, {tr("%1, %2 parameters, %3")
+                                    .arg(escaped(module.className), toQt(formatCount(module.parameters)),
+                                         bytesText(module.bytes))}) +
+                callSection(id) + tensorSection(id) + hookSection(id);
+    }
+    const int scrolled = verticalScrollBar()->value();
+    setHtml(html);
+    verticalScrollBar()->setValue(scrolled);
+}
+
+QString Inspector::nonFiniteSection() const {
+    const Measurement* run = document_.measurement();
+    if (run == nullptr || !run->result || !run->result->firstNonFinite) return {};
+    const std::string& path = *run->result->firstNonFinite;
+    return tr("<p><b style='color:%1'>NaN or infinity</b> first came out of %2.</p>")
+        .arg(problemColor().name(), link("select", path, escaped(describePath(path))));
+}
+
+QString Inspector::callSection(ModuleId id) const {
+    const Measurement* run = document_.measurement();
+    QStringList lines;
+    for (const Phase phase : {Phase::Prompt, Phase::Generation}) {
+        if (run == nullptr || !run->shapes.contains({id, phase})) continue;
+        const CallShapes& call = run->shapes.at({id, phase});
+        lines << tr("%1 %2 → %3")
+                     .arg(muted(phase == Phase::Prompt ? tr("prompt") : tr("token")), escaped(call.input),
+                          escaped(call.output));
+    }
+    return section(tr("In and out, in the last run"), lines);
+}
+
+QString Inspector::tensorSection(ModuleId id) {
+    const Outline& outline = document_.outline();
+    QStringList lines;
+    size_t unlisted = 0;
+    for (ModuleId part = id; part < outline[id].end; ++part) {
+        for (size_t index = 0; index < outline[part].tensors.size(); ++index) {
+            if (lines.size() < mostTensorsListed) {
+                lines << tensorLines(id, part, index);
+            } else {
+                ++unlisted;
+            }
+        }
+    }
+    if (unlisted > 0) lines << muted(tr("and %L1 more").arg(unlisted));
+    return section(tr("Tensors"), lines);
+}
+
+QString Inspector::tensorLines(ModuleId shown, ModuleId owner, size_t index) {
+    const Outline& outline = document_.outline();
+    const OutlineTensor& tensor = outline[owner].tensors[index];
+    const size_t omitted = shown == rootModule ? 0 : outline[shown].path.size() + 1;
+    QString html = escaped(concat(tensor.name.substr(std::min(omitted, tensor.name.size())), ": ",
+                                  tensor.dtype, " ", formatShape(tensor.shape)));
+    if (tensor.isTied)
+        html += tr(", tied to %1").arg(escaped(join(tiedTo(document_.tiedGroups(), outline[owner]), ", ")));
+
+    const QString shard = document_.shardOf(owner, index);
+    if (shard.isEmpty()) return html;
+    html += "<br>&nbsp;&nbsp;&nbsp;" + muted(tr("in %1").arg(shard.toHtmlEscaped()));
+    if (const auto known = statistics_.find(tensor.name); known != statistics_.end())
+        return html + statisticsLines(known->second);
+    return workbench_.isBusy() ? html : html + " · " + link("measure", tensor.name, tr("statistics"));
+}
+
+QString Inspector::statisticsLines(const TensorStatistics& statistics) {
+    const auto number = [](double value) { return toQt(formatNumber(value)); };
+    QString html = "<br>&nbsp;&nbsp;&nbsp;";
+    if (statistics.finite > 0)
+        html += tr("min %1, max %2, mean %3; ")
+                    .arg(number(statistics.least), number(statistics.most), number(statistics.mean));
+    const QString faults =
+        tr("%L1&nbsp;NaN, %L2&nbsp;infinite").arg(statistics.notANumber).arg(statistics.infinite);
+    html += statistics.notANumber + statistics.infinite > 0
+                ? QStringLiteral("<b style='color:%1'>%2</b>").arg(problemColor().name(), faults)
+                : faults;
+    if (statistics.histogram.empty()) return html;
+
+    const QSize size(static_cast<int>(statistics.histogram.size()) * 5, fontMetrics().height() * 5 / 2);
+    const QString source = "histogram:" + QByteArray::fromStdString(statistics.name).toHex();
+    QTextBrowser::document()->addResource(QTextDocument::ImageResource, source,
+                                          histogramOf(statistics.histogram, size, *this));
+    return html + QStringLiteral("<br>&nbsp;&nbsp;&nbsp;<img src='%1' width='%2' height='%3'>")
+                      .arg(source)
+                      .arg(size.width())
+                      .arg(size.height());
+}
+
+QString Inspector::hookSection(ModuleId id) const {
+    const Outline& outline = document_.outline();
+    const auto alignments = alignmentsFor(document_.layout());
+    QStringList lines;
+    if (outline[id].role != ModuleRole::List) lines << tr("profiler: measures each call, while a run lasts");
+    if (const auto& own = alignments[id]) lines << tr("alignment: %1").arg(escaped(own->describe()));
+    const auto offloading = std::ranges::count_if(outline.subtree(id), [&](ModuleId part) {
+        const auto& alignment = alignments[part];
+        return part != id && alignment && alignment->offloads();
+    });
+    if (offloading > 0)
+        lines << tr("Modules inside it that fetch their weights for each call: %1").arg(offloading);
+    return section(tr("Hooks"), lines);
+}
+
+}  // namespace layerlane::ui

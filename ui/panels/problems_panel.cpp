@@ -1,0 +1,50 @@
+#include "ui/panels/problems_panel.h"
+
+#include <QPushButton>
+#include <QVBoxLayout>
+
+#include "ui/common/icons.h"
+#include "ui/common/labels.h"
+#include "ui/state/edits.h"
+
+namespace layerlane::ui {
+
+ProblemsPanel::ProblemsPanel(Document& document, const Advisor& advisor, QWidget* parent)
+    : QScrollArea(parent), document_(document), advisor_(advisor) {
+    setAccessibleName(tr("Problems"));
+    setWidgetResizable(true);
+    setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    setBackgroundRole(QPalette::Base);
+    connect(&advisor, &Advisor::changed, this, &ProblemsPanel::refresh);
+}
+
+void ProblemsPanel::refresh() {
+    auto* page = new QWidget;
+    auto* rows = new QVBoxLayout(page);
+    rows->setContentsMargins(6, 6, 6, 6);
+    for (const Problem& problem : advisor_.advice().problems) rows->addLayout(makeRow(problem));
+    if (rows->isEmpty()) rows->addWidget(mutedLabel(tr("Nothing is wrong with this plan.")));
+    rows->addStretch();
+    setWidget(page);
+}
+
+QLayout* ProblemsPanel::makeRow(const Problem& problem) {
+    QLabel* text = named(plainLabel(toQt(problem.text)), "problem");
+    text->setWordWrap(true);
+    text->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    auto* row = new QHBoxLayout;
+    row->addWidget(iconLabel(problemIcon(problem.preventsRunning())), 0, Qt::AlignTop);
+    row->addWidget(text, 1, Qt::AlignTop);
+    if (!problem.fix) return row;
+
+    auto* button = new QPushButton(withoutMnemonic(toQt(problem.fix->label)));
+    button->setAccessibleDescription(text->text());
+    row->addWidget(button, 0, Qt::AlignTop);
+    connect(button, &QPushButton::clicked, this, [this, fix = *problem.fix] {
+        // A fix for an earlier plan would take back what has been done since.
+        if (advisor_.isCurrent()) edits::applyFix(document_, fix);
+    });
+    return row;
+}
+
+}  // namespace layerlane::ui

@@ -1,0 +1,155 @@
+#include "ui/state/document.h"
+
+#include <QFileInfo>
+
+#include <algorithm>
+
+#include "core/profile/refinement.h"
+#include "ui/common/text.h"
+
+namespace layerlane::ui {
+
+/// Swaps a revision with the document's, which both does and undoes.
+class Document::Edit final : public QUndoCommand {
+public:
+    Edit(Document& document, const QString& label, Revision revision)
+        : QUndoCommand(label),
+          document_(document),
+          context_(std::exchange(revision.context, std::nullopt)),
+          revision_(std::move(revision)) {}
+
+    void undo() override { redo(); }
+    void redo() override {
+        std::swap(revision_, document_.revision_);
+        if (context_) {
+            std::swap(*context_, document_.project_.workload.context);
+            emit document_.workloadChanged();
+        }
+        document_.recalculate();
+        emit document_.revised();
+    }
+
+private:
+    Document& document_;
+    std::optional<int64_t> context_;
+    Revision revision_;
+};
+
+Document::Document(Project project, QString file, protocol::Opened opened)
+    : project_(std::move(project)),
+      file_(std::move(file)),
+      model_(std::move(opened.model)),
+      tiedGroups_(outline().tiedGroups()),
+      shards_(std::move(opened.shards)),
+      detected_(std::move(opened.machine)),
+      revision_{.activeIndex = project_.activeIndex, .machine = project_.machine} {
+    project_.workload.context = std::min(workload().context, model_.positionLimit);
+    for (NamedPlan& named : project_.plans) {
+        if (named.plan.entries().empty())
+            named.plan = makePlan(outline(), detected_.with(revision_.machine), PlanRequest::of(workload()));
+        revision_.plans.push_back({newPlanId(), named.name, named.plan});
+        runs_.restore(lastPlanId_, outline(), named, runningMachine());
+    }
+    adoptRates(refinedByStored(runningMachine(), outline(), project_.active(), model_.dtype));
+    for (size_t index = 0; index < revision_.plans.size(); ++index) situationOf(index);
+    connect(&history_, &QUndoStack::cleanChanged, this, &Document::savedStateChanged);
+}
+
+QString Document::title() const {
+    return file_.isEmpty() ? toQt(reference().name()) : QFileInfo(file_).fileName();
+}
+
+QString Document::shardOf(ModuleId id, size_t tensor) const {
+    auto position = static_cast<int64_t>(tensor);
+    for (ModuleId earlier = 0; earlier < id; ++earlier) position += std::ssize(outline()[earlier].tensors);
+    for (const auto& [file, positions] : shards_) {
+        if (std::ranges::binary_search(positions, position)) return toQt(file);
+    }
+    return {};
+}
+
+Machine Document::runningMachine() const {
+    return detected_.with(revision_.machine.forRunningOn(detected_));
+}
+
+const Situation& Document::situationOf(size_t planIndex) const {
+    if (const auto known = situations_.find(planIndex); known != situations_.end()) return known->second;
+    const std::string source = file_.isEmpty() ? "The plan" : QFileInfo(file_).fileName().toStdString();
+    return situations_
+        .try_emplace(planIndex, outline(), revision_.plans.at(planIndex).plan,
+                     detected_.with(revision_.machine), workload(), source)
+        .first->second;
+}
+
+void Document::recalculate() {
+    situations_.clear();
+    emit planChanged();
+}
+
+void Document::commit(QString label, Revision revision) {
+    // The label becomes a menu's text.
+    if (revision != revision_) history_.push(new Edit(*this, label.replace('&', "&&"), std::move(revision)));
+}
+
+void Document::setWorkload(const Workload& edited) {
+    if (edited == workload()) return;
+    const bool changesFit = edited.context != workload().context || edited.batch != workload().batch ||
+                            edited.maxNewTokens != workload().maxNewTokens;
+    project_.workload = edited;
+    if (changesFit) recalculate();
+    emit workloadChanged();
+    markUnsaved();
+}
+
+void Document::select(ModuleIds modules) {
+    std::ranges::sort(modules);
+    modules.erase(std::ranges::unique(modules).begin(), modules.end());
+    if (modules == selection_) return;
+    selection_ = std::move(modules);
+    emit selectionChanged();
+}
+
+QString Document::describe(const ModuleIds& modules) const {
+    return modules.size() == 1 ? toQt(outline().shortName(modules.front()))
+                               : tr("%1 modules").arg(modules.size());
+}
+
+void Document::adoptRates(const Machine& refined) {
+    for (MachineLane& lane : detected_.lanes) {
+        if (!lane.lane.isGpu() || !refined.isSimulated()) lane.rates = refined.ratesOf(lane.lane);
+    }
+}
+
+void Document::finishRun(const RunResult& result) {
+    const Measurement* run = runs_.finish(result, model_.dtype);
+    if (run == nullptr) return;
+    adoptRates(refinedBy(run->machine, run->layout, result, run->profile));
+    recalculate();
+    // Figures take long to get, but merely trying a model leaves nothing to lose.
+    if (!file_.isEmpty()) markUnsaved();
+}
+
+void Document::markUnsaved() {
+    isUnsaved_ = true;
+    emit savedStateChanged();
+}
+
+Project Document::snapshot() const {
+    Project saved = project_;
+    saved.machine = revision_.machine;
+    saved.activeIndex = revision_.activeIndex;
+    saved.plans.clear();
+    for (const auto& [id, name, placements] : revision_.plans)
+        saved.plans.push_back({name, placements, runs_.storedResult(id, placements)});
+    return saved;
+}
+
+void Document::saveAs(const QString& file) {
+    snapshot().save(toPath(file));
+    file_ = file;
+    isUnsaved_ = false;
+    history_.setClean();
+    emit savedStateChanged();
+}
+
+}  // namespace layerlane::ui

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <QObject>
+#include <QUndoStack>
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "core/protocol/messages.h"
+#include "core/view/situation.h"
+#include "ui/state/run_log.h"
+
+namespace layerlane::ui {
+
+using ModuleIds = std::vector<ModuleId>;
+
+/// The part of a project that undo brings back.
+struct Revision {
+    struct Entry {
+        PlanId id = 0;
+        std::string name;
+        Plan plan;
+
+        bool operator==(const Entry&) const = default;
+    };
+
+    std::vector<Entry> plans;
+    size_t activeIndex = 0;
+    MachineSettings machine;
+    /// The workload is typed rather than edited in steps, so this is here only when a step changes it.
+    std::optional<int64_t> context;
+
+    bool operator==(const Revision&) const = default;
+    Entry& active() { return plans.at(activeIndex); }
+    const Entry& active() const { return plans.at(activeIndex); }
+};
+
+/// The open project: its model, plans, history, selection and runs. Every view shows this; edits.h changes
+/// it.
+class Document : public QObject {
+    Q_OBJECT
+
+public:
+    /// Plans the model where the project has not. Throws InputError if a plan does not suit the model. `file`
+    /// is empty for a project that has not been saved.
+    Document(Project project, QString file, protocol::Opened opened);
+
+    const QString& file() const { return file_; }
+    /// The file's name, or else the model's.
+    QString title() const;
+    const ModelReference& reference() const { return project_.model; }
+    const ModelSummary& model() const { return model_; }
+    const Outline& outline() const { return model_.outline; }
+    const std::vector<std::vector<std::string>>& tiedGroups() const { return tiedGroups_; }
+    /// The file that holds one of a module's tensors; empty if that is not known.
+    QString shardOf(ModuleId id, size_t tensor) const;
+    const Workload& workload() const { return project_.workload; }
+    const Revision& revision() const { return revision_; }
+    /// Without what the user changed.
+    const Machine& computer() const { return detected_; }
+    /// As a run would find it.
+    Machine runningMachine() const;
+    bool canSimulateGpus() const { return machine().gpuCount() == 0 || machine().isSimulated(); }
+    protocol::Job job() const { return {project_.model, revision_.machine, plan(), workload()}; }
+
+    /// Valid until the next change.
+    const Situation& situationOf(size_t planIndex) const;
+    // Of the active plan.
+    const Situation& situation() const { return situationOf(revision_.activeIndex); }
+    const Plan& plan() const { return revision_.active().plan; }
+    const Machine& machine() const { return situation().machine; }
+    const Layout& layout() const { return situation().layout; }
+    const Fit& fit() const { return situation().fit; }
+    const Prediction& prediction() const { return situation().prediction; }
+
+    /// One step that can be undone, unless it changes nothing.
+    void commit(QString label, Revision revision);
+    QUndoStack& history() { return history_; }
+    PlanId newPlanId() { return ++lastPlanId_; }
+    void setWorkload(const Workload& workload);
+
+    /// In model order.
+    const ModuleIds& selection() const { return selection_; }
+    void select(ModuleIds modules);
+    QString describe(const ModuleIds& modules) const;
+
+    RunLog& runs() { return runs_; }
+    const RunLog& runs() const { return runs_; }
+    /// The active plan's latest run, which may be of its earlier placements; or null.
+    const Measurement* measurement() const { return runs_.latestOf(revision_.active().id); }
+    /// Also refines the rates by it.
+    void finishRun(const RunResult& result);
+
+    bool isModified() const { return isUnsaved_ || !history_.isClean(); }
+    void markUnsaved();
+    /// As it would be saved.
+    Project snapshot() const;
+    /// Throws Error, leaving any old file whole.
+    void saveAs(const QString& file);
+
+signals:
+    /// The plans, the machine, its rates, or the size of the workload.
+    void planChanged();
+    /// The first two of those.
+    void revised();
+    void workloadChanged();
+    void selectionChanged();
+    void savedStateChanged();
+
+private:
+    class Edit;
+
+    void adoptRates(const Machine& refined);
+    void recalculate();
+
+    /// Its plans and machine are out of date, and kept for the fields that this version does not know.
+    Project project_;
+    QString file_;
+    ModelSummary model_;
+    std::vector<std::vector<std::string>> tiedGroups_;
+    std::map<std::string, std::vector<int64_t>> shards_;
+    /// Refined by each run.
+    Machine detected_;
+    Revision revision_;
+    mutable std::map<size_t, Situation> situations_;
+    PlanId lastPlanId_ = 0;
+    QUndoStack history_;
+    /// In ways that the history does not know of.
+    bool isUnsaved_ = false;
+    ModuleIds selection_;
+    RunLog runs_;
+};
+
+}  // namespace layerlane::ui

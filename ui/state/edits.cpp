@@ -1,0 +1,150 @@
+#include "ui/state/edits.h"
+
+#include <algorithm>
+
+#include "core/base/strings.h"
+#include "ui/common/text.h"
+
+namespace layerlane::ui::edits {
+namespace {
+
+/// With the active plan replaced, unless the new one only spells the same placements differently.
+Revision withPlan(const Document& document, const Plan& plan) {
+    Revision revision = document.revision();
+    if (!Layout(document.outline(), plan).placesAlike(document.layout())) revision.active().plan = plan;
+    return revision;
+}
+
+/// Every plan leaves the GPUs that are gone.
+Revision withMachine(const Document& document, const MachineSettings& settings) {
+    Revision revision = document.revision();
+    revision.machine = settings;
+    const Machine machine = document.computer().with(settings);
+    for (Revision::Entry& entry : revision.plans) entry.plan = withoutMissingGpus(entry.plan, machine);
+    return revision;
+}
+
+std::string freeName(const Revision& revision, const std::string& wanted) {
+    std::string name = wanted;
+    for (int number = 2; std::ranges::count(revision.plans, name, &Revision::Entry::name) > 0; ++number)
+        name = concat(wanted, " ", number);
+    return name;
+}
+
+}  // namespace
+
+void move(Document& document, const ModuleIds& modules, Lane lane) {
+    document.commit(Document::tr("Move %1 to %2").arg(document.describe(modules), toQt(lane.label())),
+                    withPlan(document, movedToLane(document.plan(), document.layout(), modules, lane)));
+}
+
+void runOn(Document& document, const ModuleIds& modules, Lane device) {
+    document.commit(Document::tr("Run %1 on %2").arg(document.describe(modules), toQt(device.label())),
+                    withPlan(document, runningOn(document.plan(), document.layout(), modules, device)));
+}
+
+void storeAs(Document& document, const ModuleIds& modules, Precision precision) {
+    document.commit(Document::tr("Store %1 as %2")
+                        .arg(document.describe(modules), precisionText(precision, document.model().dtype)),
+                    withPlan(document, storedAs(document.plan(), document.layout(), modules, precision)));
+}
+
+bool arePinned(const Document& document, const ModuleIds& modules) {
+    return !modules.empty() &&
+           std::ranges::all_of(modules, [&](ModuleId id) { return document.layout()[id].pinned; });
+}
+
+void togglePin(Document& document, const ModuleIds& modules) {
+    const bool pins = !arePinned(document, modules);
+    document.commit(
+        (pins ? Document::tr("Pin %1") : Document::tr("Unpin %1")).arg(document.describe(modules)),
+        withPlan(document, withPins(document.plan(), document.layout(), modules, pins)));
+}
+
+void placeAutomatically(Document& document, Strategy strategy, bool forAccelerate) {
+    document.commit(Document::tr("Auto-place"),
+                    withPlan(document, document.situation().replanned(strategy, forAccelerate)));
+}
+
+void importPlan(Document& document, const Plan& imported) {
+    document.commit(Document::tr("Import device map"), withPlan(document, imported));
+}
+
+void applyFix(Document& document, const Problem::Fix& fix) {
+    Revision revision = withPlan(document, fix.plan.value_or(document.plan()));
+    for (const auto& [lane, bytes] : fix.budgets) revision.machine.budgets[lane] = bytes;
+    revision.context = fix.context;
+    document.commit(toQt(fix.label), std::move(revision));
+}
+
+void describeMachine(Document& document, const Json& description) {
+    const MachineSettings& settings = document.revision().machine;
+    if (description != settings.described)
+        document.commit(Document::tr("Change the machine"),
+                        withMachine(document, settings.describing(description)));
+}
+
+void setBudget(Document& document, Lane lane, std::optional<int64_t> bytes) {
+    Revision revision = document.revision();
+    revision.machine.budgets.erase(lane);
+    if (bytes) revision.machine.budgets[lane] = *bytes;
+    document.commit(Document::tr("Set the budget of %1").arg(toQt(lane.label())), std::move(revision));
+}
+
+void setBufferedReads(Document& document, bool buffered) {
+    Revision revision = document.revision();
+    revision.machine.bufferedReads = buffered;
+    document.commit(
+        buffered ? Document::tr("Read through the page cache") : Document::tr("Read past the page cache"),
+        std::move(revision));
+}
+
+void addSimulatedGpu(Document& document, int64_t capacity) {
+    Revision revision = document.revision();
+    if (revision.machine.simulatedGpus.size() == Lane::mostGpus) return;
+    revision.machine.simulatedGpus.push_back(capacity);
+    document.commit(Document::tr("Add simulated GPU"), std::move(revision));
+}
+
+void removeLastSimulatedGpu(Document& document) {
+    MachineSettings settings = document.revision().machine;
+    if (settings.simulatedGpus.empty()) return;
+    settings.simulatedGpus.pop_back();
+    settings.budgets.erase(Lane::gpu(static_cast<int>(settings.simulatedGpus.size())));
+    document.commit(Document::tr("Remove simulated GPU"), withMachine(document, settings));
+}
+
+void duplicatePlan(Document& document) {
+    Revision revision = document.revision();
+    revision.plans.push_back({document.newPlanId(),
+                              freeName(revision, concat("plan ", revision.plans.size() + 1)),
+                              document.plan()});
+    revision.activeIndex = revision.plans.size() - 1;
+    document.commit(Document::tr("New plan"), std::move(revision));
+}
+
+void switchPlan(Document& document, size_t index) {
+    Revision revision = document.revision();
+    revision.activeIndex = index;
+    const QString label = Document::tr("Switch to %1").arg(toQt(revision.active().name));
+    document.commit(label, std::move(revision));
+}
+
+void renamePlan(Document& document, size_t index, const QString& name) {
+    if (name.simplified().isEmpty()) return;
+    Revision revision = document.revision();
+    revision.plans.at(index).name.clear();
+    revision.plans[index].name = freeName(revision, name.simplified().toStdString());
+    document.commit(Document::tr("Rename plan"), std::move(revision));
+}
+
+void deletePlan(Document& document, size_t index) {
+    Revision revision = document.revision();
+    if (revision.plans.size() == 1) return;
+    const QString label = Document::tr("Delete %1").arg(toQt(revision.plans.at(index).name));
+    revision.plans.erase(revision.plans.begin() + static_cast<ptrdiff_t>(index));
+    if (revision.activeIndex >= index && revision.activeIndex > 0) --revision.activeIndex;
+    document.commit(label, std::move(revision));
+}
+
+}  // namespace layerlane::ui::edits

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/view/problems.h"
+#include "ui/state/document.h"
+
+// Each of these is one labelled step that can be undone.
+namespace layerlane::ui::edits {
+
+void move(Document& document, const ModuleIds& modules, Lane lane);
+void runOn(Document& document, const ModuleIds& modules, Lane device);
+void storeAs(Document& document, const ModuleIds& modules, Precision precision);
+/// Unpins them if all are pinned.
+void togglePin(Document& document, const ModuleIds& modules);
+bool arePinned(const Document& document, const ModuleIds& modules);
+void placeAutomatically(Document& document, Strategy strategy, bool forAccelerate);
+void importPlan(Document& document, const Plan& imported);
+void applyFix(Document& document, const Problem::Fix& fix);
+
+/// Null means this computer.
+void describeMachine(Document& document, const Json& description);
+/// Nothing restores the default.
+void setBudget(Document& document, Lane lane, std::optional<int64_t> bytes);
+void setBufferedReads(Document& document, bool buffered);
+void addSimulatedGpu(Document& document, int64_t capacity);
+void removeLastSimulatedGpu(Document& document);
+
+/// Makes a copy of the active plan, and turns to it.
+void duplicatePlan(Document& document);
+void switchPlan(Document& document, size_t index);
+/// A number is added to a name that is taken.
+void renamePlan(Document& document, size_t index, const QString& name);
+/// Unless it is the only one.
+void deletePlan(Document& document, size_t index);
+
+}  // namespace layerlane::ui::edits

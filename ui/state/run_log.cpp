@@ -1,0 +1,77 @@
+#include "ui/state/run_log.h"
+
+#include "core/profile/refinement.h"
+
+namespace layerlane::ui {
+
+const Measurement* RunLog::latestOf(PlanId plan) const {
+    const auto found = latest_.find(plan);
+    return found != latest_.end() ? &found->second : nullptr;
+}
+
+Json RunLog::storedResult(PlanId plan, const Plan& placements) const {
+    const auto found = stored_.find(plan);
+    return found != stored_.end() && found->second.first == placements ? found->second.second : Json();
+}
+
+void RunLog::restore(PlanId plan, const Outline& outline, const NamedPlan& named, const Machine& machine) {
+    stored_[plan] = {named.plan, named.result};
+    if (auto measurement = Measurement::stored(outline, named, machine))
+        latest_.emplace(plan, std::move(*measurement));
+}
+
+void RunLog::begin(PlanId plan, Measurement fresh) {
+    runningPlan_ = plan;
+    upcoming_ = std::move(fresh);
+}
+
+void RunLog::continueWith(std::optional<PlanId> plan, const Plan& placements, const Machine& machine) {
+    const Measurement* before = upcoming_ ? &*upcoming_ : latestOf(runningPlan_);
+    if (before != nullptr) begin(plan.value_or(runningPlan_), before->continuedWith(placements, machine));
+}
+
+Measurement* RunLog::running() {
+    if (upcoming_) latest_.insert_or_assign(runningPlan_, std::move(*upcoming_));
+    upcoming_.reset();
+    const auto found = latest_.find(runningPlan_);
+    return found != latest_.end() ? &found->second : nullptr;
+}
+
+void RunLog::add(const std::vector<ModuleSample>& samples) {
+    Measurement* run = running();
+    if (run == nullptr) return;
+    for (const ModuleSample& sample : samples) run->profile.add(sample);
+    emit changed();
+}
+
+void RunLog::add(const TracePiece& piece) {
+    Measurement* run = running();
+    if (run == nullptr) return;
+    run->trace.add(piece);
+    emit changed();
+}
+
+void RunLog::add(const std::vector<CallShapes>& calls) {
+    Measurement* run = running();
+    if (run == nullptr) return;
+    for (const CallShapes& call : calls) run->shapes[{call.module, call.phase}] = call;
+    emit shapesArrived();
+}
+
+const Measurement* RunLog::finish(const RunResult& result, const std::string& dtype) {
+    Measurement* run = running();
+    if (run == nullptr) return nullptr;
+    run->finish(result);
+    stored_[runningPlan_] = {run->plan, storedReport(result, run->profile, run->layout, run->prediction,
+                                                     conditionsOf(run->machine, dtype))};
+    emit changed();
+    return run;
+}
+
+void RunLog::setOverlaid(PlanId plan, bool overlaid) {
+    if (overlaid == isOverlaid(plan)) return;
+    if (notOverlaid_.erase(plan) == 0) notOverlaid_.insert(plan);
+    emit changed();
+}
+
+}  // namespace layerlane::ui

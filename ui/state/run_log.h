@@ -1,0 +1,56 @@
+#pragma once
+
+#include <QObject>
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "core/view/measurement.h"
+
+namespace layerlane::ui {
+
+/// Stays with a plan through renaming and undo.
+using PlanId = int;
+
+/// The latest run of each plan of a document.
+class RunLog : public QObject {
+    Q_OBJECT
+
+public:
+    /// Null if it has had none.
+    const Measurement* latestOf(PlanId plan) const;
+    /// What a project keeps of the plan's last finished run; null unless that had these placements.
+    Json storedResult(PlanId plan, const Plan& placements) const;
+    void restore(PlanId plan, const Outline& outline, const NamedPlan& named, const Machine& machine);
+
+    /// The figures of the previous run stay until the first of the new one's arrive.
+    void begin(PlanId plan, Measurement fresh);
+    /// Nothing for `plan` means the one that the run had.
+    void continueWith(std::optional<PlanId> plan, const Plan& placements, const Machine& machine);
+    void add(const std::vector<ModuleSample>& samples);
+    void add(const TracePiece& piece);
+    void add(const std::vector<CallShapes>& calls);
+    /// Null if no run was begun.
+    const Measurement* finish(const RunResult& result, const std::string& dtype);
+
+    /// Whether the plots draw the plan over the active one.
+    bool isOverlaid(PlanId plan) const { return !notOverlaid_.contains(plan); }
+    void setOverlaid(PlanId plan, bool overlaid);
+
+signals:
+    /// Hundreds of times a second in a fast run.
+    void changed();
+    void shapesArrived();
+
+private:
+    Measurement* running();
+
+    std::map<PlanId, Measurement> latest_;
+    std::map<PlanId, std::pair<Plan, Json>> stored_;
+    PlanId runningPlan_ = 0;
+    std::optional<Measurement> upcoming_;
+    std::set<PlanId> notOverlaid_;
+};
+
+}  // namespace layerlane::ui

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <QObject>
+#include <QTimer>
+
+#include <memory>
+
+#include "ui/state/document.h"
+#include "ui/state/engine_client.h"
+#include "ui/state/recovery.h"
+
+namespace layerlane::ui {
+
+/// Opens documents and runs them, through the engine, one task at a time.
+class Workbench : public QObject {
+    Q_OBJECT
+
+public:
+    explicit Workbench(EngineCommand command, QObject* parent = nullptr);
+
+    /// Null while nothing is open.
+    Document* document() const { return document_.get(); }
+    bool isBusy() const { return awaited_ != 0; }
+    /// Whether the document is about to be replaced.
+    bool isOpening() const { return isBusy() && task_ == Task::Opening; }
+
+    // If one of these fails, the old document stays.
+    /// Takes whatever the command line takes as MODEL.
+    void open(const QString& model);
+    void recover(const Recovery::Leftover& leftover);
+    /// Gives the open project another model.
+    void relink(const QString& model);
+    /// The same for the project whose model has just failed to open.
+    void retryWith(const QString& model);
+
+    void run();
+    void verify();
+    void inspect(const QString& tensor);
+    void stop();
+
+signals:
+    /// The old document lives until the receivers have returned.
+    void documentReplaced();
+    void busyChanged();
+    void progressed(const layerlane::protocol::Working& work);
+    void runStarted();
+    void textArrived(const QString& text);
+    void runFinished(const layerlane::RunResult& result);
+    void verified(const layerlane::Verdict& verdict);
+    void inspected(const layerlane::TensorStatistics& statistics);
+    void stopped();
+    void failed(const QString& message);
+    /// Follows failed() where a project was read but its model was not.
+    void modelWasMissed();
+    void warned(const QString& message);
+
+private:
+    enum class Task : uint8_t { Opening, Running, Other };
+
+    struct Opening {
+        Project project;
+        QString file;
+        bool isUnsaved = false;
+        /// The copy that it is recovered from, if it is.
+        QString leftover;
+    };
+
+    /// `prepare` may throw.
+    void beginOpening(const std::function<Opening()>& prepare);
+    void request(Task task, decltype(protocol::Request::body) body, const QString& stage);
+    void sendPlanToRun();
+    void becomeIdle();
+    void receive(protocol::Event& event);
+
+    void handle(const protocol::Hello& /*hello*/) {}
+    void handle(const protocol::Working& work) { emit progressed(work); }
+    void handle(const protocol::Warning& warning) { emit warned(QString::fromStdString(warning.message)); }
+    void handle(const protocol::Samples& batch) { document_->runs().add(batch.samples); }
+    void handle(const protocol::Traced& traced) { document_->runs().add(traced.piece); }
+    void handle(const protocol::Shapes& shapes) { document_->runs().add(shapes.calls); }
+    void handle(const protocol::Replanned& replanned);
+    void handle(const protocol::Text& text) { emit textArrived(QString::fromStdString(text.text)); }
+    void handle(protocol::Opened& opened);
+    void handle(const protocol::Inspected& outcome) { emit inspected(outcome.statistics); }
+    void handle(const protocol::Finished& finished);
+    void handle(const protocol::Verified& outcome) { emit verified(outcome.verdict); }
+    void handle(const protocol::Failed& failure);
+    void handle(const protocol::Stopped& /*stopped*/) { emit stopped(); }
+
+    EngineClient* engine_;
+    Opening opening_;
+    std::unique_ptr<Document> document_;
+    Recovery recovery_;
+    int64_t lastRequest_ = 0;
+    /// The request whose events count; 0 when idle.
+    int64_t awaited_ = 0;
+    Task task_ = Task::Other;
+    /// What the run under way was last given.
+    protocol::Replan sent_;
+    QTimer stopDeadline_;
+};
+
+}  // namespace layerlane::ui
