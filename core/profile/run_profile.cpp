@@ -44,14 +44,18 @@ RunProfile::Entry RunProfile::inclusive(const Outline& outline, ModuleId id) con
     Entry sum;
     for (const ModuleId child : outline[id].children) {
         const Entry part = inclusive(outline, child);
-        sum.prompt += part.prompt;
-        sum.generation += part.generation;
+        sum.prompt += part.times(Phase::Prompt);
+        sum.generation += part.times(Phase::Generation);
         sum.generationSteps = std::max(sum.generationSteps, part.generationSteps);
         sum.prompts = std::max(sum.prompts, part.prompts);
         sum.memory = {sum.memory.weights + part.memory.weights, sum.memory.cache + part.memory.cache,
                       std::max(sum.memory.activations, part.memory.activations)};
         sum.lastStep = std::max(sum.lastStep, part.lastStep);
     }
+    // Means were summed, since in the middle of a step some children have run once more than others.
+    sum.prompt = sum.prompt.dividedBy(1 / static_cast<double>(std::max<int64_t>(sum.prompts, 1)));
+    sum.generation =
+        sum.generation.dividedBy(1 / static_cast<double>(std::max<int64_t>(sum.generationSteps, 1)));
     return sum;
 }
 

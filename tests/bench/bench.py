@@ -8,6 +8,7 @@ from pathlib import Path
 
 import planning
 import speed
+import window
 from harness import Bench
 
 CASES = {
@@ -21,6 +22,7 @@ CASES = {
         planning.planner,
         planning.prediction,
         planning.exports,
+        window.window,
     )
 }
 OPT_IN = {"large"}

@@ -3,6 +3,7 @@
 #include <QTemporaryDir>
 
 #include "tests/support/testing.h"
+#include "ui/common/theme.h"
 
 int main(int argc, char** argv) {
     qputenv("QT_QPA_PLATFORM", "offscreen");
@@ -16,6 +17,8 @@ int main(int argc, char** argv) {
     for (const auto format : {QSettings::IniFormat, QSettings::NativeFormat}) {
         QSettings::setPath(format, QSettings::UserScope, settings.path());
     }
+    qputenv("XDG_DATA_HOME", settings.path().toUtf8());
+    layerlane::ui::applyTheme(layerlane::ui::Theme::Light);
     qputenv("CUDA_VISIBLE_DEVICES", "-1");
     return layerlane::test::runSuites(QApplication::arguments());
 }

@@ -1,113 +1,100 @@
 #pragma once
 
+#include <QAbstractButton>
 #include <QAction>
 #include <QApplication>
-#include <QDropEvent>
 #include <QLineEdit>
 #include <QMenu>
 #include <QPlainTextEdit>
 #include <QSpinBox>
-#include <QWindow>
 
+#include "core/platform/temporary_folder.h"
 #include "tests/support/testing.h"
-#include "ui/common/module_drag.h"
+#include "ui/common/text.h"
 #include "ui/lanes/lane_view.h"
 #include "ui/main_window.h"
+#include "ui/plots/layer_plot.h"
 #include "ui/tree/module_tree.h"
 
 namespace layerlane::test {
 
-/// A real window with a real engine, worked as a person would.
+inline QString pathOf(const std::filesystem::path& path) {
+    return ui::toQt(utf8(path));
+}
+
+/// A real window with a real engine, worked through the events that a person's mouse and keys would make.
 class WindowDriver {
 public:
-    explicit WindowDriver(const ui::EngineCommand& engine = ui::EngineCommand::standard()) : window(engine) {
-        window.show();
-    }
+    static constexpr int patience = 120000;
 
+    explicit WindowDriver(const ui::EngineCommand& engine = ui::EngineCommand::standard());
+
+    const TemporaryFolder folder;
     ui::MainWindow window;
 
     ui::Document& document() { return *window.workbench().document(); }
     ModuleId id(const std::string& path) { return document().outline().find(path).value_or(rootModule); }
-    std::string banner() const { return find<ui::Banner>()->text().toStdString(); }
+    ui::ModuleIds ids(const std::vector<std::string>& paths);
+    std::string banner() const { return find<ui::Banner>("banner")->text().toStdString(); }
     QString output() const { return find<QPlainTextEdit>("output")->toPlainText(); }
+    QString label(const QString& name) const { return find<QLabel>(name)->text(); }
+    QString undoText() const { return find<QAction>("undo")->text(); }
+    QString file(const std::string& name) const { return pathOf(folder.path() / name); }
+    qint64 engineProcess() { return window.workbench().findChild<QProcess*>()->processId(); }
 
-    template <typename Widget>
-    Widget* find(const QString& name = {}) const {
-        auto* found = window.findChild<Widget*>(name);
+    template <typename Part>
+    Part* find(const QString& name = {}) const {
+        auto* found = window.findChild<Part*>(name);
         if (found == nullptr) throw Error("The window has no such part: " + name.toStdString());
         return found;
     }
+    /// A visible one; or null.
+    QAbstractButton* button(const QString& text) const;
 
-    bool waitUntilIdle() {
-        return QTest::qWaitFor([this] { return !window.workbench().isBusy(); }, patienceMilliseconds);
-    }
+    bool waitUntilIdle();
+    bool open(const QString& model);
+    /// A project for a test model of twelve tiny layers, or for `model`, all on the CPU unless `change` says
+    /// otherwise.
+    bool openTiny(const std::function<void(Project&)>& change = {},
+                  const std::filesystem::path& model = fixture("models/smollm2"));
+    bool run(int newTokens);
+    /// One that lasts until it is stopped. True once it is generating.
+    bool startEndlessRun();
 
-    bool open(const QString& model) {
-        window.open(model);
-        return waitUntilIdle() && window.workbench().document() != nullptr;
-    }
-
-    void trigger(const QString& action) const { find<QAction>(action)->trigger(); }
-
-    bool run(int newTokens) {
-        find<QSpinBox>("new-tokens")->setValue(newTokens);
-        trigger("run");
-        return waitUntilIdle();
-    }
-
-    void clickInTree(const std::string& path) {
-        auto* tree = find<ui::ModuleTree>();
-        tree->scrollTo(tree->indexOf(id(path)));
-        QTest::mouseClick(tree->viewport(), Qt::LeftButton, {},
-                          tree->visualRect(tree->indexOf(id(path))).center());
-    }
-
-    ui::CardList* cardsOn(const QString& lane) const {
-        return find<ui::LaneView>("lane-" + lane)->findChild<ui::CardList*>();
-    }
-
-    QStringList titlesOn(const QString& lane) const {
-        QStringList titles;
-        for (int row = 0; row < cardsOn(lane)->count(); ++row) titles << cardsOn(lane)->item(row)->text();
-        return titles;
-    }
-
-    /// The offscreen platform carries no drags, so this sends the events with which a drag ends.
-    void dropSelectionOn(const QString& lane) {
-        const std::unique_ptr<QMimeData> data(
-            ui::encodeModules(document().outline(), document().selection()));
-        const QPoint point = cardsOn(lane)->mapTo(&window, QPoint(5, 5));
-        QDragEnterEvent enter(point, Qt::MoveAction, data.get(), Qt::LeftButton, {});
-        QApplication::sendEvent(window.windowHandle(), &enter);
-        QDropEvent drop(point, Qt::MoveAction, data.get(), Qt::LeftButton, {});
-        QApplication::sendEvent(window.windowHandle(), &drop);
-    }
-
-    /// Triggers the entry of the open menu that starts with the text.
-    static bool chooseFromMenu(const QString& text) {
-        auto* menu = qobject_cast<QMenu*>(QApplication::activePopupWidget());
-        for (QAction* action : menu != nullptr ? menu->actions() : QList<QAction*>()) {
-            if (!action->text().startsWith(text)) continue;
-            action->trigger();
-            return menu->close();
-        }
-        return false;
-    }
-
+    void press(const QKeySequence& keys);
+    static void click(QWidget* widget);
+    /// Replaces the field's text.
+    static void type(QWidget* field, const QString& text);
+    /// From the menu bar down, by the start of each entry's text.
+    bool pick(const QStringList& path);
+    /// Clicks the entry of the open menu that starts with the text.
+    static bool chooseFromMenu(const QString& text);
+    /// The same for the menu that a button opens.
+    static void chooseFromButton(QWidget* button, const QString& text);
+    static void openContextMenu(QWidget* widget);
     /// Types into the dialog that is open, or that opens next, and presses Enter.
-    void answerDialog(const QString& text) {
-        QMetaObject::invokeMethod(
-            &window,
-            [text] {
-                QWidget* dialog = QApplication::activeModalWidget();
-                auto* field = dialog->findChild<QLineEdit*>();
-                field->setText(text);
-                QTest::keyClick(field, Qt::Key_Return);
-            },
-            Qt::QueuedConnection);
-    }
+    void answerDialog(const QString& text);
+    void showPanel(const QString& title) const;
 
-    static constexpr int patienceMilliseconds = 120000;
+    void clickInTree(const std::string& path, Qt::KeyboardModifiers modifiers = {});
+    ui::LaneView* lane(const QString& key) const { return find<ui::LaneView>("lane-" + key); }
+    ui::CardList* cardsOn(const QString& key) const { return lane(key)->findChild<ui::CardList*>(); }
+    QStringList titlesOn(const QString& key) const;
+
+    // The offscreen platform carries no drags, so these send the window the events that one would.
+    void dragSelectionOver(const QString& key);
+    void dragAway();
+    void dropSelectionOn(const QString& key);
+    void dropFile(const QString& path);
+
+    /// The bars that have a part of that name.
+    QList<int> barsWith(const QString& plot, const QString& series) const;
+
+private:
+    void drag(const QMimeData& data, const QPoint& point, bool drops);
+    void dragSelection(const QString& key, bool drops);
 };
 
 }  // namespace layerlane::test
+
+#define EVENTUALLY(condition) QTRY_VERIFY_WITH_TIMEOUT(condition, layerlane::test::WindowDriver::patience)

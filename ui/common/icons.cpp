@@ -66,6 +66,19 @@ QIcon laneIcon(Lane lane) {
     return swatchIcon(laneColor(lane));
 }
 
+QIcon lanesIcon(const std::map<Lane, int64_t>& amounts) {
+    return paintedIcon([amounts](QPainter& painter) {
+        double total = 0;
+        for (const auto& [lane, amount] : amounts) total += static_cast<double>(amount);
+        double left = 1;
+        for (const auto& [lane, amount] : amounts) {
+            const double width = 14 * static_cast<double>(amount) / std::max(total, 1.0);
+            painter.fillRect(QRectF(left, 3, width, 10), laneColor(lane));
+            left += width;
+        }
+    });
+}
+
 QIcon runIcon() {
     return paintedIcon([](QPainter& painter) {
         painter.setBrush(laneColor(Lane::gpu(0)));

@@ -2,12 +2,16 @@
 
 #include <QIcon>
 
+#include <map>
+
 #include "core/plan/lane.h"
 
 // Painted when they are shown, so they are sharp at any scale and follow the theme.
 namespace layerlane::ui {
 
 QIcon laneIcon(Lane lane);
+/// A stripe for each lane, as wide as its amount.
+QIcon lanesIcon(const std::map<Lane, int64_t>& amounts);
 QIcon swatchIcon(const QColor& color);
 QIcon runIcon();
 QIcon stopIcon();

@@ -1,8 +1,10 @@
 #include "ui/common/theme.h"
 
 #include <QApplication>
+#include <QPainter>
+#include <QProxyStyle>
 #include <QSettings>
-#include <QStyle>
+#include <QStyleOption>
 #include <QToolTip>
 
 #include <algorithm>
@@ -36,6 +38,27 @@ bool isDarkTheme() {
     return QApplication::palette().color(QPalette::Base).lightness() < 128;
 }
 
+/// Fusion, the one style that takes every colour from the palette. Its outlines are darker than the window,
+/// and so cannot be seen in a dark theme.
+class ThemedStyle final : public QProxyStyle {
+public:
+    ThemedStyle() : QProxyStyle("fusion") {}
+
+    void drawPrimitive(PrimitiveElement element, const QStyleOption* option, QPainter* painter,
+                       const QWidget* widget) const override {
+        if (element == PE_IndicatorDockWidgetResizeHandle && !option->state.testFlag(State_MouseOver)) return;
+        QProxyStyle::drawPrimitive(element, option, painter, widget);
+        const bool isField = element == PE_IndicatorCheckBox ||
+                             (element == PE_FrameLineEdit && !option->state.testFlag(State_HasFocus));
+        if (!isField || !isDarkTheme()) return;
+        painter->save();
+        painter->setPen(shade(option->palette, 0.3F));
+        painter->setBrush(Qt::NoBrush);
+        painter->drawRect(option->rect.adjusted(0, 0, -1, -1));
+        painter->restore();
+    }
+};
+
 }  // namespace
 
 Theme savedTheme() {
@@ -46,8 +69,7 @@ Theme savedTheme() {
 void applyTheme(Theme theme) {
     static const bool systemIsDark = isDarkTheme();
     if (theme != savedTheme()) QSettings().setValue("theme", static_cast<int>(theme));
-    // The one style that takes every colour from the palette.
-    if (QApplication::style()->name() != "fusion") QApplication::setStyle("fusion");
+    if (dynamic_cast<ThemedStyle*>(QApplication::style()) == nullptr) QApplication::setStyle(new ThemedStyle);
     const bool isDark = theme == Theme::System ? systemIsDark : theme == Theme::Dark;
     const QPalette palette = isDark ? paletteOf(0x2B2E33, 0x1E2024, 0xE4E6EA, 0x2F6FAE)
                                     : paletteOf(0xF0F1F3, 0xFFFFFF, 0x1C1E21, 0x2B6CB0);

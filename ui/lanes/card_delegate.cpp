@@ -97,8 +97,11 @@ void CardDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
                      face.fold == CardFace::Fold::Unfolded);
     }
     painter->setPen(option.palette.color(QPalette::Text));
-    painter->drawText(at.title, Qt::AlignVCenter,
-                      option.fontMetrics.elidedText(face.title, Qt::ElideMiddle, at.title.width()));
+    const bool fits = option.fontMetrics.horizontalAdvance(face.title) < at.title.width();
+    painter->drawText(
+        at.title, Qt::AlignVCenter,
+        fits ? face.title
+             : option.fontMetrics.elidedText(face.shortTitle, Qt::ElideMiddle, at.title.width()));
     painter->setPen(shade(option.palette, 0.75F));
     painter->drawText(at.size, Qt::AlignVCenter, face.size);
     painter->restore();

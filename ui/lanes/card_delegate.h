@@ -12,6 +12,8 @@ struct CardFace {
     enum class Fold : uint8_t { None, Folded, Unfolded, Member };
 
     QString title;
+    /// For where the title does not fit.
+    QString shortTitle;
     QString size;
     QString precision;
     /// Empty where there is no choice.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/base/strings.h"
 #include "core/plan/stored_form.h"
 #include "ui/common/module_drag.h"
 #include "ui/common/placement_menu.h"
@@ -33,6 +34,7 @@ CardList::CardList(Document& document, Lane lane, QWidget* parent)
 
 void CardList::setCards(std::vector<Card> cards) {
     std::erase_if(cards, [this](const Card& card) { return card.placement.lane != lane_; });
+    std::ranges::stable_sort(cards, std::greater(), &Card::bytes);
     cards_ = std::move(cards);
     rebuild();
 }
@@ -65,7 +67,11 @@ void CardList::rebuild() {
 void CardList::addRow(const Card& card, CardFace::Fold fold) {
     const Placement& placement = card.placement;
     const bool choosesDevice = !lane_.isGpu() && document_.machine().gpuCount() > 0;
+    const PartOfLayer part(document_.outline(), card.modules.front());
+    const std::string kind =
+        part.below.empty() ? document_.outline().shortName(part.list) : std::string(part.below);
     const CardFace face{toQt(card.title),
+                        toQt(card.modules.size() > 1 ? concat(kind, " × ", card.modules.size()) : card.title),
                         bytesText(card.bytes),
                         precisionText(placement.precision, document_.model().dtype),
                         choosesDevice ? tr("on %1").arg(toQt(placement.runsOn.label())) : QString(),

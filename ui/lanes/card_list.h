@@ -18,7 +18,7 @@ class CardList : public QListWidget {
 public:
     CardList(Document& document, Lane lane, QWidget* parent = nullptr);
 
-    /// Keeps those of its own lane.
+    /// Keeps those of its own lane, the largest first.
     void setCards(std::vector<Card> cards);
     CardGeometry geometryOf(int row) const;
 

@@ -44,6 +44,7 @@ LaneView::LaneView(Document& document, Lane lane, QWidget* parent)
     figures->addWidget(use_, 1);
     QWidget* control = lane.isDisk() ? makeReadsButton() : makeBudgetField();
     control->setFixedHeight(fontMetrics().height() + 6);
+    if (!lane.isDisk()) figures->addWidget(mutedLabel(tr("of")));
     figures->addWidget(control);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(8, 9, 8, 6);
@@ -113,8 +114,8 @@ void LaneView::showUse(const Situation& situation, std::optional<int64_t> before
         use_->setText(tr("%1 per token").arg(bytesText(situation.prediction.token.diskBytes)));
         return;
     }
-    use_->setText(
-        (use.total() > use.budget ? tr("Needs %1, over") : tr("Needs %1 of")).arg(bytesText(use.total())));
+    use_->setText(use.total() > use.budget ? tr("Over: %1").arg(bytesText(use.total()))
+                                           : tr("Needs %1").arg(bytesText(use.total())));
     if (!budget_->isModified()) budget_->setText(bytesText(use.budget));
 }
 
@@ -129,7 +130,9 @@ void LaneView::showPreview(const ModuleIds& modules) {
     if (!lane_.isDisk() && use.total() > use.budget)
         text += tr("\n%1 over the budget").arg(bytesText(use.total() - use.budget));
     preview_->setText(next.layout.placesAlike(now.layout) ? tr("Already here") : text);
-    preview_->setGeometry({cards_->pos(), QSize(cards_->width(), preview_->heightForWidth(cards_->width()))});
+    QRect place = cards_->geometry();
+    place.setTop(place.bottom() - preview_->heightForWidth(place.width()));
+    preview_->setGeometry(place);
     preview_->raise();
     preview_->show();
     update();

@@ -1,6 +1,7 @@
 #include "ui/panels/compare_panel.h"
 
 #include <QHeaderView>
+#include <QStyledItemDelegate>
 #include <QVBoxLayout>
 
 #include "ui/common/icons.h"
@@ -24,10 +25,20 @@ enum PlanColumn : uint8_t {
     PlanPeaks
 };
 
+class RoomyCells final : public QStyledItemDelegate {
+public:
+    using QStyledItemDelegate::QStyledItemDelegate;
+
+    QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+        return QStyledItemDelegate::sizeHint(option, index) + QSize(option.fontMetrics.height() * 2 / 3, 4);
+    }
+};
+
 QTreeWidget* makeTable(const char* name, const QString& meaning, const QStringList& headings) {
     auto* table = named(new QTreeWidget, name);
     table->setAccessibleName(meaning);
     table->setHeaderLabels(headings);
+    table->setItemDelegate(new RoomyCells(table));
     table->setRootIsDecorated(false);
     table->setUniformRowHeights(true);
     table->setAlternatingRowColors(true);
@@ -73,10 +84,9 @@ QString speedAgainstActive(const Document& document, size_t index) {
 ComparePanel::ComparePanel(Document& document, QWidget* parent)
     : QWidget(parent),
       document_(document),
-      plans_(
-          makeTable("plans", tr("Plans"),
-                    {tr("Plan"), tr("Fits"), tr("Predicted"), tr("Measured"), tr("Against the active plan"),
-                     tr("Prompt"), tr("Read per token"), tr("Peak memory")})),
+      plans_(makeTable("plans", tr("Plans"),
+                       {tr("Plan"), tr("Fits"), tr("Predicted"), tr("Measured"), tr("Against active"),
+                        tr("Prompt"), tr("Read/token"), tr("Peak memory")})),
       movesTitle_(new ElidedLabel),
       moves_(makeTable("moves", tr("What moves"), {tr("Modules"), tr("Size"), tr("From"), tr("To")})) {
     for (const int column : {PlanPredicted, PlanMeasured})

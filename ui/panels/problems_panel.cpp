@@ -31,10 +31,11 @@ void ProblemsPanel::refresh() {
 QLayout* ProblemsPanel::makeRow(const Problem& problem) {
     QLabel* text = named(plainLabel(toQt(problem.text)), "problem");
     text->setWordWrap(true);
+    text->setAlignment(Qt::AlignTop);
     text->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     auto* row = new QHBoxLayout;
     row->addWidget(iconLabel(problemIcon(problem.preventsRunning())), 0, Qt::AlignTop);
-    row->addWidget(text, 1, Qt::AlignTop);
+    row->addWidget(text, 1);
     if (!problem.fix) return row;
 
     auto* button = new QPushButton(withoutMnemonic(toQt(problem.fix->label)));

@@ -50,12 +50,15 @@ EngineClient::~EngineClient() {
     process_->waitForFinished(exitGraceMilliseconds);
 }
 
+void EngineClient::start() {
+    if (process_->state() != QProcess::NotRunning) return;
+    lastErrors_.clear();
+    complaint_.clear();
+    process_->start(command_.program, command_.arguments);
+}
+
 void EngineClient::send(const protocol::Request& request) {
-    if (process_->state() == QProcess::NotRunning) {
-        lastErrors_.clear();
-        complaint_.clear();
-        process_->start(command_.program, command_.arguments);
-    }
+    start();
     if (process_->state() != QProcess::NotRunning)
         process_->write(QByteArray::fromStdString(protocol::encode(request)));
 }

@@ -17,7 +17,7 @@ struct EngineCommand {
     static EngineCommand standard();
 };
 
-/// Talks to the engine process without ever waiting for it. It is started when there is something to send.
+/// Talks to the engine process without ever waiting for it.
 class EngineClient : public QObject {
     Q_OBJECT
 
@@ -28,6 +28,8 @@ public:
     EngineClient(EngineCommand command, Receiver receiver, QObject* parent = nullptr);
     ~EngineClient() override;
 
+    /// Unless it is running.
+    void start();
     void send(const protocol::Request& request);
 
 signals:

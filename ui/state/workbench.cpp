@@ -31,6 +31,9 @@ Workbench::Workbench(EngineCommand command, QObject* parent)
     });
     connect(&recovery_, &Recovery::failed, this, &Workbench::warned);
 
+    // It loads while the user chooses a model.
+    QTimer::singleShot(0, engine_, &EngineClient::start);
+
     // An engine in the middle of a long read or product gets to it afterwards. Killing it would cost its
     // weights.
     stopDeadline_.setSingleShot(true);

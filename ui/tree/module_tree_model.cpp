@@ -14,6 +14,19 @@
 #include "ui/common/theme.h"
 
 namespace layerlane::ui {
+namespace {
+
+std::map<Lane, int64_t> bytesByLane(const Layout& layout, ModuleId id) {
+    const Outline& outline = layout.outline();
+    std::map<Lane, int64_t> bytes;
+    for (ModuleId part = id; part < outline[id].end;
+         part = layout.isUniform(part) ? outline[part].end : part + 1) {
+        if (layout.isUniform(part)) bytes[layout[part].lane] += outline[part].bytes;
+    }
+    return bytes;
+}
+
+}  // namespace
 
 ModuleTreeModel::ModuleTreeModel(const Document& document, QObject* parent)
     : QAbstractItemModel(parent), document_(document) {
@@ -205,7 +218,7 @@ QVariant ModuleTreeModel::data(const QModelIndex& index, int role) const {
             return tieIcon();
         if (column != LaneColumn || !module.holdsTensors) return {};
         if (const auto lane = document_.layout().laneOf(id)) return laneIcon(*lane);
-        return swatchIcon(Qt::transparent);
+        return lanesIcon(bytesByLane(document_.layout(), id));
     default:
         return {};
     }

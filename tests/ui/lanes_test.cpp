@@ -1,0 +1,145 @@
+#include <QAbstractItemModelTester>
+
+#include "tests/ui/window_driver.h"
+
+namespace layerlane::test {
+
+class LanesTest : public QObject {
+    Q_OBJECT
+
+    static void clickCard(ui::CardList* cards, int row, QRect ui::CardGeometry::* part) {
+        cards->setFocus();
+        QTest::mouseClick(cards->viewport(), Qt::LeftButton, {}, (cards->geometryOf(row).*part).center());
+    }
+
+private Q_SLOTS:
+    void cardsMoveBetweenLanesAndEachMoveIsOneUndoStep() {
+        WindowDriver user;
+        QVERIFY(user.openTiny());
+        ui::CardList* cards = user.cardsOn("cpu");
+        const QAbstractItemModelTester tester(cards->model());
+        QCOMPARE(user.titlesOn("cpu"), (QStringList{"layers 0–11", "embed_tokens", "lm_head", "norm"}));
+        QCOMPARE_GT(cards->geometryOf(0).frame.height(), cards->geometryOf(1).frame.height());
+        QCOMPARE_GT(cards->geometryOf(1).frame.height(), cards->geometryOf(3).frame.height());
+        clickCard(cards, 0, &ui::CardGeometry::title);
+        QCOMPARE(user.find<ui::ModuleTree>()->selectionModel()->selectedRows().size(), 12);
+        user.dropSelectionOn("disk");
+        user.dropSelectionOn("disk");
+        QCOMPARE(user.titlesOn("disk"), QStringList{"layers 0–11"});
+        QCOMPARE(user.undoText(), "Undo Move 12 modules to Disk");
+
+        user.press(QKeySequence::Undo);
+        QCOMPARE(user.titlesOn("disk"), QStringList());
+        QVERIFY(!user.window.isWindowModified());
+        user.click(user.button("Redo"));
+        QCOMPARE(user.titlesOn("cpu"), (QStringList{"embed_tokens", "lm_head", "norm"}));
+    }
+
+    void aFoldedCardOpensAndMenusAndKeysDoWhatDraggingDoes() {
+        WindowDriver user;
+        QVERIFY(user.openTiny());
+        ui::CardList* cards = user.cardsOn("cpu");
+        clickCard(cards, 0, &ui::CardGeometry::fold);
+        QCOMPARE(cards->count(), 4 + 12);
+        clickCard(cards, 1, &ui::CardGeometry::title);
+        user.openContextMenu(cards);
+        QVERIFY(user.chooseFromMenu("Move to Disk"));
+        QCOMPARE(user.undoText(), "Undo Move layers.0 to Disk");
+        QCOMPARE(user.titlesOn("cpu").mid(0, 2), (QStringList{"layers 1–11", "layers.1"}));
+
+        clickCard(cards, 2, &ui::CardGeometry::title);
+        user.press(Qt::CTRL | Qt::Key_2);
+        user.clickInTree("model.layers.3");
+        QVERIFY(user.pick({"Modules", "Move to Disk"}));
+        QCOMPARE(user.titlesOn("disk"), QStringList{"layers 0, 2–3"});
+        QCOMPARE(user.document().history().count(), 3);
+        QTest::keyClick(cards, Qt::Key_Home);
+        QTest::keyClick(cards, Qt::Key_Left);
+        QCOMPARE(cards->count(), 4);
+    }
+
+    void aDragShowsWhatItWouldDoAndChangesNothing() {
+        WindowDriver user;
+        QVERIFY(user.openTiny());
+        const auto* preview = user.lane("disk")->findChild<QLabel*>("preview");
+        const auto* use = user.lane("disk")->findChild<QLabel*>("use");
+        user.clickInTree("model.layers.0.mlp");
+        user.dragSelectionOver("disk");
+        QVERIFY(preview->isVisible());
+        QCOMPARE(use->text(), ui::bytesText(int64_t{288} * 4) + " per token");
+        const QString promised = preview->text();
+        QVERIFY(promised.contains("slower"));
+        user.dragAway();
+        QVERIFY(!preview->isVisible() && !user.window.isWindowModified());
+        QCOMPARE(use->text(), "0 B per token");
+
+        user.dropSelectionOn("disk");
+        QVERIFY(promised.contains("→ " + ui::secondsText(user.document().prediction().token.seconds())));
+    }
+
+    void aBudgetIsTypedIntoItsLane() {
+        WindowDriver user;
+        QVERIFY(user.openTiny());
+        auto* budget = user.lane("cpu")->findChild<QLineEdit*>("budget");
+        const QString standard = budget->text();
+        const auto enter = [&](const QString& text) {
+            user.type(budget, text);
+            QTest::keyClick(budget, Qt::Key_Return);
+        };
+        enter("2 kib");
+        QCOMPARE(user.document().fit().lanes().at(Lane::cpu()).budget, 2048);
+        QCOMPARE(user.label("fits"), "Does not fit:");
+        QCOMPARE(user.undoText(), "Undo Set the budget of CPU");
+        enter("lots");
+        QCOMPARE(budget->text(), "2.00 KiB");
+        enter("");
+        QCOMPARE(budget->text(), standard);
+        QCOMPARE(user.label("fits"), "Fits");
+    }
+
+    void aCardHasItsPinDeviceAndPrecision() {
+        WindowDriver user;
+        QVERIFY(user.openTiny([](Project& project) { project.machine.simulatedGpus = {gibibyte}; }));
+        ui::CardList* cards = user.cardsOn("cpu");
+        clickCard(cards, 0, &ui::CardGeometry::precision);
+        QVERIFY(user.chooseFromMenu("int8"));
+        QCOMPARE(user.undoText(), "Undo Store 12 modules as int8");
+        clickCard(cards, 0, &ui::CardGeometry::runsOn);
+        QVERIFY(user.chooseFromMenu("Stream to GPU 0"));
+        clickCard(cards, 0, &ui::CardGeometry::pin);
+        QCOMPARE(user.document().layout()[user.id("model.layers.3")],
+                 (Placement{Lane::cpu(), Lane::gpu(0), Precision::Int8, true}));
+        user.press(Qt::CTRL | Qt::Key_K);
+        QCOMPARE(user.undoText(), "Undo Unpin 12 modules");
+
+        user.chooseFromButton(user.button("Reads"), "Read through the page cache");
+        QVERIFY(user.document().revision().machine.bufferedReads);
+        user.click(user.button("Verify"));
+        QVERIFY(user.waitUntilIdle());
+        VERIFY_CONTAINS(user.banner(), "KL divergence");
+    }
+
+    void aDropDuringARunTakesEffectInThatRun() {
+        WindowDriver user;
+        QVERIFY(user.openTiny());
+        QVERIFY(user.startEndlessRun());
+        user.clickInTree("model.layers.3");
+        user.dropSelectionOn("disk");
+        EVENTUALLY(user.barsWith("latency-plot", "Disk wait") == QList<int>{4});
+        QVERIFY(user.window.workbench().isBusy());
+        QCOMPARE(user.document().measurement()->plan, user.document().plan());
+
+        auto* budget = user.lane("cpu")->findChild<QLineEdit*>("budget");
+        user.type(budget, "1 KiB");
+        QTest::keyClick(budget, Qt::Key_Return);
+        EVENTUALLY(!user.banner().empty());
+        VERIFY_CONTAINS(user.banner(), "The run goes on with the plan that it had");
+        QVERIFY(user.window.workbench().isBusy());
+    }
+};
+
+LAYERLANE_SUITE(LanesTest)
+
+}  // namespace layerlane::test
+
+#include "lanes_test.moc"
