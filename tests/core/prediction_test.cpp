@@ -69,6 +69,16 @@ private Q_SLOTS:
         QCOMPARE_GE(withOnDisk({0, 4, 8}), 90 * mebibyte / 2e9);
     }
 
+    void readingAndComputingSlowEachOtherForAsLongAsTheyOverlap() {
+        Machine contended = machine();
+        contended.lanes[2].rates.contention = 0.5;
+        QVERIFY(isNear(predict({{"", Placement::disk()}}, contended).token.seconds(), modelBytes / 2e9 + 0.5 * modelBytes / 20e9));
+
+        contended.lanes[2].rates.shallowShare = 0.5;
+        QCOMPARE(contended.lanes[2].rates.readingRate(Rates::shallowRing), 1e9);
+        QCOMPARE(contended.lanes[2].rates.readingRate(gibibyte), 2e9);
+    }
+
     void aRunRefinesThePredictionOfOtherPlans() {
         const Layout layout(outline_, {{"", Placement::cpu()}, {"layers", Placement::disk()}});
         RunProfile profile(outline_.size());

@@ -70,6 +70,17 @@ private Q_SLOTS:
         QCOMPARE(Project::load(file_).model, project.model);
     }
 
+    void aWorkloadsOptionalKeysComeAndGo() {
+        editFile(file_, R"("batch": 1)",
+                 R"("batch": 1, "more_prompts": ["b"], "warm_ups": 2, "repeats": 3, "sampling": {"temperature": 0.5, "top_k": 4, "top_p": 0.25, "seed": 6})");
+        Project::load(file_).save(file_);
+        Project project = Project::load(file_);
+        QCOMPARE(project.workload, (Workload{"Grüße", {1, 2, 3}, 4, 1, 48, {"b"}, 2, 3, {0.5, 4, 0.25, 6}}));
+        project.workload = Project::load(sample_).workload;
+        project.save(file_);
+        QCOMPARE(readTextFile(file_), readTextFile(sample_));
+    }
+
     void theModelPathFollowsTheProject() {
         Project::load(file_).save(folder_.path() / "moved.layerlane");
         COMPARE_JSON(readJsonFile(folder_.path() / "moved.layerlane")["model"]["path"], "models/gpt2");
@@ -83,6 +94,7 @@ private Q_SLOTS:
         QTest::newRow("other file") << "layerlane-project" << "other" << "is not a Layerlane project";
         QTest::newRow("lane") << R"("disk")" << R"("tape")" << "'plans[1].placements.transformer.h.1.lane'";
         QTest::newRow("batch") << R"("batch": 1)" << R"("batch": 0)" << "'workload.batch' is 0";
+        QTest::newRow("top-p") << R"("batch": 1)" << R"("sampling": {"top_p": 90})" << "a number from 0 to 1";
         QTest::newRow("active") << R"("mixed")" << R"("gone")" << "the name of one of the plans";
         QTest::newRow("same name") << R"("in RAM")" << R"("mixed")" << "a name that no other plan has";
         QTest::newRow("dtype") << "float32" << "int8" << "'model.dtype'";

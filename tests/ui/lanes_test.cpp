@@ -63,10 +63,11 @@ private Q_SLOTS:
         QVERIFY(user.openTiny());
         const auto* preview = user.lane("disk")->findChild<QLabel*>("preview");
         const auto* use = user.lane("disk")->findChild<QLabel*>("use");
-        user.clickInTree("model.layers.0.mlp");
+        user.clickInTree("model.embed_tokens");
         user.dragSelectionOver("disk");
         QVERIFY(preview->isVisible());
-        QCOMPARE(use->text(), ui::bytesText(int64_t{288} * 4) + " per token");
+        // One row of twelve floats.
+        QCOMPARE(use->text(), "48 B per token");
         const QString promised = preview->text();
         QVERIFY(promised.contains("slower"));
         user.dragAway();

@@ -1,4 +1,5 @@
 #include <QAbstractItemModelTester>
+#include <QSettings>
 #include <QTreeWidget>
 
 #include <fstream>
@@ -36,6 +37,8 @@ class PanelsTest : public QObject {
     }
 
 private Q_SLOTS:
+    void init() { QSettings().remove("layout"); }
+
     void theInspectorShowsTensorsShardsAndShapes() {
         WindowDriver user;
         QVERIFY(user.openTiny({}, fixture("models/llama")));

@@ -1,5 +1,6 @@
 #include <QCheckBox>
 #include <QComboBox>
+#include <QSettings>
 #include <QToolTip>
 
 #include "tests/ui/window_driver.h"
@@ -34,6 +35,8 @@ class PlotsTest : public QObject {
     }
 
 private Q_SLOTS:
+    void init() { QSettings().remove("layout"); }
+
     void barsArePredictedAndThenMeasuredByPhaseAndDepth() {
         WindowDriver user;
         QVERIFY(user.openTiny(

@@ -103,8 +103,9 @@ bool WindowDriver::chooseFromMenu(const QString& text) {
     auto* menu = qobject_cast<QMenu*>(QApplication::activePopupWidget());
     QAction* action = entryOf(menu, text);
     if (action == nullptr || !action->isEnabled()) return false;
+    const bool opensAnother = action->menu() != nullptr;
     QTest::mouseClick(menu, Qt::LeftButton, {}, menu->actionGeometry(action).center());
-    return true;
+    return !opensAnother || QTest::qWaitFor([&] { return QApplication::activePopupWidget() != menu; });
 }
 
 void WindowDriver::chooseFromButton(QWidget* button, const QString& text) {
