@@ -12,6 +12,7 @@ constexpr auto knownDTypes = std::to_array<DType>({
     {"float16", "F16", 16},
     {"float64", "F64", 64},
     {"complex64", "C64", 64},
+    {"complex128", "C128", 128},
     {"bool", "BOOL", 8},
     {"uint8", "U8", 8},
     {"int8", "I8", 8},

@@ -10,12 +10,15 @@ namespace layerlane {
 struct DType {
     std::string_view name;  ///< As PyTorch and NumPy spell it.
     std::string_view safetensorsName;
+    /// 0 for GGUF's types that are packed in blocks.
     int bits = 0;
 
     bool operator==(const DType&) const = default;
 
     /// Whether models compute in it: float32, bfloat16 or float16.
     bool isComputeType() const { return name == "float32" || name == "bfloat16" || name == "float16"; }
+    /// Whether it is one of those, or float64.
+    bool isWideFloat() const { return isComputeType() || name == "float64"; }
 
     static std::optional<DType> named(std::string_view name);
     static std::optional<DType> fromSafetensors(std::string_view name);

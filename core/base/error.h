@@ -17,6 +17,12 @@ public:
     using Error::Error;
 };
 
+/// A model is sound, but needs something that is not built in. It can still be inspected and planned.
+class NotBuiltIn : public InputError {
+public:
+    using InputError::InputError;
+};
+
 /// A device refused an allocation. The message names the module, the lane and the shortfall.
 class OutOfMemory : public Error {
 public:

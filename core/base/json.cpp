@@ -1,5 +1,7 @@
 #include "core/base/json.h"
 
+#include <algorithm>
+#include <array>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -12,6 +14,7 @@ namespace layerlane {
 namespace {
 
 constexpr size_t deepestNesting = 100;
+constexpr int64_t mostJsonValues = 5'000'000;
 
 /// Builds the document. The library's own builder searches an ordered object for every key it adds, which
 /// takes minutes on a vocabulary, and it accepts nesting deep enough to overflow the stack later.
@@ -116,7 +119,52 @@ std::string quoteSpecialFloats(std::string_view text) {
     return result;
 }
 
+Json parseJsonFile(std::string_view text, const std::filesystem::path& path, DuplicateKeys duplicates) {
+    refuseStandIn(text, path);
+    JsonCensus::of(text).requireModest(utf8(path));
+    return parseJson(text, utf8(path), duplicates);
+}
+
 }  // namespace
+
+JsonCensus JsonCensus::of(std::string_view text) {
+    JsonCensus census;
+    std::array<int64_t, deepestNesting + 1> members{};
+    size_t depth = 0;
+    for (size_t at = 0; at < text.size() && depth < deepestNesting && census.values <= mostJsonValues; ++at) {
+        switch (text[at]) {
+        case '"':
+            for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
+            break;
+        case '{':
+        case '[':
+            members[++depth] = 0;
+            ++census.values;
+            break;
+        case '}':
+        case ']':
+            depth -= depth > 0 ? 1 : 0;
+            break;
+        case ':':
+            census.widestObject = std::max(census.widestObject, ++members[depth]);
+            break;
+        case ',':
+        case 'N':  // NaN and Infinity become objects.
+        case 'I':
+            ++census.values;
+            break;
+        default:
+            break;
+        }
+    }
+    return census;
+}
+
+void JsonCensus::requireModest(const std::string& source) const {
+    if (values <= mostJsonValues) return;
+    throw InputError(concat(source, " holds more than the limit of ", mostJsonValues,
+                            " values. Check that it is the right file."));
+}
 
 Json parseJson(std::string_view text, const std::string& source, DuplicateKeys duplicates) {
     std::string rewritten;
@@ -129,8 +177,12 @@ Json parseJson(std::string_view text, const std::string& source, DuplicateKeys d
     return builder.take();
 }
 
+Json readJsonFile(const InputFile& file, DuplicateKeys duplicates) {
+    return parseJsonFile(readTextFile(file), file.path(), duplicates);
+}
+
 Json readJsonFile(const std::filesystem::path& path, DuplicateKeys duplicates) {
-    return parseJson(readTextFile(path), utf8(path), duplicates);
+    return parseJsonFile(readTextFile(path), path, duplicates);
 }
 
 std::string dumpJson(const Json& json, int indent) {

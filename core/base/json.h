@@ -9,6 +9,8 @@
 
 namespace layerlane {
 
+class InputFile;
+
 /// Keeps key order, which device maps depend on. Finding a key is linear: iterate over large objects.
 using Json = nlohmann::ordered_json;
 
@@ -19,6 +21,19 @@ enum class DuplicateKeys : uint8_t { Refuse, LastWins };
 Json parseJson(std::string_view text, const std::string& source,
                DuplicateKeys duplicates = DuplicateKeys::Refuse);
 
+/// What parsing would build, found many times faster and without allocating.
+struct JsonCensus {
+    int64_t values = 0;
+    /// The most members that one object has.
+    int64_t widestObject = 0;
+
+    static JsonCensus of(std::string_view text);
+    /// Throws InputError if it would take more memory than any real file does.
+    void requireModest(const std::string& source) const;
+};
+
+/// Both refuse a file that is not modest.
+Json readJsonFile(const InputFile& file, DuplicateKeys duplicates = DuplicateKeys::Refuse);
 Json readJsonFile(const std::filesystem::path& path, DuplicateKeys duplicates = DuplicateKeys::Refuse);
 
 /// Never fails: bytes that are not UTF-8 become U+FFFD, and NaN becomes null. One line unless indented.

@@ -94,6 +94,13 @@ void JsonView::fail(const std::string& problem) const {
     throw InputError(concat(source_, location_.empty() ? "" : ": " + inQuotes(location_), " ", problem));
 }
 
+void JsonView::expectBuiltIn(const std::string& known) const {
+    const std::string found =
+        exists() ? dumpJson(json()).substr(0, 60) + ", which is not built in" : "missing";
+    throw NotBuiltIn(
+        concat(source_, ": ", inQuotes(location_), " is ", found, ". Layerlane runs ", known, "."));
+}
+
 void JsonView::expect(const std::string& expected) const {
     if (!exists()) fail(concat("is missing. Add it as ", expected, "."));
     std::string found = dumpJson(json());

@@ -53,6 +53,8 @@ public:
     [[noreturn]] void fail(const std::string& problem) const;
     /// Throws, saying that the value should have been `expected`.
     [[noreturn]] void expect(const std::string& expected) const;
+    /// Throws NotBuiltIn, saying that the value is sound but only those `known` are built in.
+    [[noreturn]] void expectBuiltIn(const std::string& known) const;
 
 private:
     JsonView child(const Json* value, std::string key, std::string location) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <utility>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
@@ -44,12 +45,11 @@ std::string readPipe(const std::filesystem::path& path) {
     return bytes;
 }
 
-std::string readWhole(const std::filesystem::path& path) {
-    // A shell hands over a pipe for /dev/stdin or <(…).
-    if (std::error_code ignored; std::filesystem::is_fifo(path, ignored)) return readPipe(path);
-    const InputFile file(path);
-    checkTextSize(path, file.size());
-    return file.readString(0, file.size());
+std::string decodedText(std::string bytes, const std::filesystem::path& path) {
+    if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
+    if (bytes.starts_with("\xFF\xFE")) return fromUtf16(std::string_view(bytes).substr(2), false, path);
+    if (bytes.starts_with("\xFE\xFF")) return fromUtf16(std::string_view(bytes).substr(2), true, path);
+    return bytes;
 }
 
 }  // namespace
@@ -73,6 +73,12 @@ bool isFolder(const std::filesystem::path& path) {
     return std::filesystem::is_directory(path, ignored);
 }
 
+bool isSameFileAsAny(const std::filesystem::path& path, const std::set<std::filesystem::path>& files) {
+    std::error_code absent;
+    return std::ranges::any_of(
+        files, [&](const auto& file) { return std::filesystem::equivalent(file, path, absent); });
+}
+
 bool staysInsideFolder(std::string_view name) {
     const std::filesystem::path path = pathFromUtf8(name);
     return !name.empty() && name.find('\0') == std::string_view::npos && !path.has_root_path() &&
@@ -86,11 +92,28 @@ std::string InputFile::readString(int64_t offset, int64_t length) const {
 }
 
 std::string readTextFile(const std::filesystem::path& path) {
-    std::string bytes = readWhole(path);
-    if (bytes.starts_with("\xEF\xBB\xBF")) return bytes.substr(3);
-    if (bytes.starts_with("\xFF\xFE")) return fromUtf16(std::string_view(bytes).substr(2), false, path);
-    if (bytes.starts_with("\xFE\xFF")) return fromUtf16(std::string_view(bytes).substr(2), true, path);
-    return bytes;
+    // A shell hands over a pipe for /dev/stdin or <(…).
+    if (std::error_code ignored; std::filesystem::is_fifo(path, ignored))
+        return decodedText(readPipe(path), path);
+    return readTextFile(InputFile(path, InputFile::Watch::Nothing));
+}
+
+std::string readTextFile(const InputFile& file) {
+    checkTextSize(file.path(), file.size());
+    return decodedText(file.readString(0, file.size()), file.path());
+}
+
+void refuseStandIn(std::string_view start, const std::filesystem::path& path) {
+    const std::string text = lowered(trimmed(start.substr(0, 64)));
+    if (text.starts_with("version https://git-lfs")) {
+        throw InputError(concat(utf8(path), " is a Git LFS pointer, not the file itself. ",
+                                "Run 'git lfs pull' in its folder."));
+    }
+    for (const char* tag : {"<!doctype", "<html", "<head", "<body", "<?xml", "<error"}) {
+        if (!text.starts_with(tag)) continue;
+        throw InputError(concat(utf8(path), " is a web page, such as a failed download leaves. ",
+                                "Download the file itself, logging in first if the site asks."));
+    }
 }
 
 void writeTextFile(const std::filesystem::path& path, std::string_view text) {
@@ -106,6 +129,16 @@ void createFolder(const std::filesystem::path& path) {
         throw Error(concat("Cannot create the folder ", utf8(path), ": ", error.message(),
                            ". Check its permissions and the free space."));
     }
+}
+
+void requireFreeSpace(const std::filesystem::path& folder, int64_t bytes, const std::string& what) {
+    std::error_code unknown;
+    const std::filesystem::space_info space = std::filesystem::space(folder, unknown);
+    // Some network file systems report no capacity at all.
+    if (unknown || space.capacity == 0 || std::cmp_greater_equal(space.available, bytes)) return;
+    throw Error(concat("The disk that holds ", utf8(folder), " has ",
+                       formatBytes(static_cast<int64_t>(space.available)), " free, and ", what, " needs ",
+                       formatBytes(bytes), ". Free some space or choose another place."));
 }
 
 }  // namespace layerlane

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <mutex>
+#include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,16 +21,23 @@ std::filesystem::path pathFromUtf8(std::string_view text);
 bool isFile(const std::filesystem::path& path);
 bool isFolder(const std::filesystem::path& path);
 
+/// Whether `path` is, or leads to, one of the files.
+bool isSameFileAsAny(const std::filesystem::path& path, const std::set<std::filesystem::path>& files);
+
 /// Whether `name`, taken from a file, is a relative path that cannot lead out of its folder.
 bool staysInsideFolder(std::string_view name);
 
-/// A file open for reading at any offset, from any thread.
+/// A file open for reading at any offset, from any thread. Derived classes stand in for files that are
+/// elsewhere, packed, or in another order.
 class InputFile {
 public:
     /// Direct reads start at, cover, and go to multiples of this.
     static constexpr int64_t directAlignment = 4096;
 
-    explicit InputFile(std::filesystem::path path);
+    /// Whether reads look out for the file's being changed or deleted meanwhile.
+    enum class Watch : uint8_t { Changes, Nothing };
+
+    explicit InputFile(std::filesystem::path path, Watch watch = Watch::Changes);
     virtual ~InputFile();
     InputFile(const InputFile&) = delete;
     InputFile& operator=(const InputFile&) = delete;
@@ -36,21 +47,32 @@ public:
     int64_t size() const { return size_; }
 
     /// Fills `buffer` or throws.
-    void read(int64_t offset, std::span<std::byte> buffer) const;
+    virtual void read(int64_t offset, std::span<std::byte> buffer) const;
     std::string readString(int64_t offset, int64_t length) const;
     /// Fills `buffer` past the page cache, or as much of it as the file has. False if the system refuses.
     virtual bool readDirect(int64_t offset, std::span<std::byte> buffer) const;
 
     /// Text that changes whenever the file's contents may have.
-    std::string identity() const;
+    virtual std::string identity() const;
     /// A number for the file system that holds it.
-    uint64_t volume() const;
+    virtual uint64_t volume() const;
     /// Whether it lives on only because it is open.
-    bool isDeleted() const;
+    virtual bool isDeleted() const;
+    /// Whether each read is a request over the network.
+    virtual bool isRemote() const { return false; }
+
+protected:
+    /// For a stand-in, which opens nothing and overrides read(). `path` names it in messages.
+    InputFile(std::filesystem::path path, int64_t size) : path_(std::move(path)), size_(size) {}
 
 private:
+    void checkUnchanged() const;
+
     std::filesystem::path path_;
-    intptr_t handle_;
+    intptr_t handle_ = -1;
+    /// In nanoseconds, if it is watched.
+    std::optional<int64_t> modified_;
+    mutable std::atomic<bool> isKnownDeleted_ = false;
     mutable std::once_flag openedDirect_;
     mutable intptr_t directHandle_ = -1;
     int64_t size_ = 0;
@@ -68,20 +90,37 @@ public:
     void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
     void commit();
 
+    /// What has been written so far.
+    int64_t size() const { return size_; }
+    /// From now on, shows `observer` whatever is written.
+    void observe(std::function<void(std::span<const std::byte>)> observer) {
+        observer_ = std::move(observer);
+    }
+
 private:
     std::filesystem::path path_;
     std::filesystem::path temporary_;
     intptr_t handle_ = -1;
     /// Whether the file exists under the temporary name.
     bool named_ = false;
+    int64_t size_ = 0;
+    std::function<void(std::span<const std::byte>)> observer_;
 };
 
 /// The file's text as UTF-8. UTF-16 is converted, and a byte order mark dropped.
 std::string readTextFile(const std::filesystem::path& path);
+std::string readTextFile(const InputFile& file);
+
+/// Throws InputError if a file that begins so is what failed downloads leave: a Git LFS pointer or a web
+/// page.
+void refuseStandIn(std::string_view start, const std::filesystem::path& path);
 
 void writeTextFile(const std::filesystem::path& path, std::string_view text);
 
 /// Creates `path` and its parents unless they exist.
 void createFolder(const std::filesystem::path& path);
+
+/// Throws Error unless the disk that holds `folder` has so much room for `what`.
+void requireFreeSpace(const std::filesystem::path& folder, int64_t bytes, const std::string& what);
 
 }  // namespace layerlane

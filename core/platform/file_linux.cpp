@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/platform/file.h"
 
@@ -47,10 +48,14 @@ struct stat statusOf(intptr_t handle) {
     return status;
 }
 
+int64_t modificationTime(const struct stat& status) {
+    return status.st_mtim.tv_sec % 1'000'000'000 * 1'000'000'000 + status.st_mtim.tv_nsec;
+}
+
 }  // namespace
 
 // O_NONBLOCK keeps a named pipe from hanging the open; regular files ignore it.
-InputFile::InputFile(std::filesystem::path path)
+InputFile::InputFile(std::filesystem::path path, Watch watch)
     : path_(std::move(path)), handle_(openToRead(path_.c_str(), O_NONBLOCK)) {
     if (handle_ < 0) {
         throw InputError(
@@ -62,10 +67,12 @@ InputFile::InputFile(std::filesystem::path path)
         throw InputError(concat(utf8(path_), " is not an ordinary file. Check the path."));
     }
     size_ = status.st_size;
+    if (watch == Watch::Changes) modified_ = modificationTime(status);
+    isKnownDeleted_ = status.st_nlink == 0;
 }
 
 InputFile::~InputFile() {
-    ::close(descriptor(handle_));
+    if (handle_ >= 0) ::close(descriptor(handle_));
     if (directHandle_ >= 0) ::close(descriptor(directHandle_));
 }
 
@@ -82,19 +89,40 @@ void InputFile::read(int64_t offset, std::span<std::byte> buffer) const {
         offset += count;
         buffer = buffer.subspan(static_cast<size_t>(count));
     }
+    checkUnchanged();
+}
+
+// After the read, since a writer stamps the file before its bytes can be seen.
+void InputFile::checkUnchanged() const {
+    if (!modified_) return;
+    const struct stat status = statusOf(handle_);
+    if (modificationTime(status) != *modified_ || status.st_size != size_) {
+        throw InputError(
+            concat(utf8(path_), status.st_size < size_ ? " has become shorter" : " has changed",
+                   " since it was opened. Let whatever writes it finish, then open the model again."));
+    }
+    if (status.st_nlink == 0 && !isKnownDeleted_.exchange(true)) {
+        warn(concat(utf8(path_), " has been deleted or replaced since it was opened. ",
+                    "Its old contents stay in use until the model is closed."));
+    }
 }
 
 bool InputFile::readDirect(int64_t offset, std::span<std::byte> buffer) const {
+    const int64_t wanted = std::min<int64_t>(std::ssize(buffer), size_ - offset);
+    if (handle_ < 0) {
+        read(offset, buffer.first(wanted));
+        return true;
+    }
     // By way of the open handle, since the path may lead to another file by now.
     std::call_once(openedDirect_,
                    [this] { directHandle_ = openToRead(concat(openFiles, handle_).c_str(), O_DIRECT); });
     if (directHandle_ < 0) return false;
-    const int64_t wanted = std::min<int64_t>(std::ssize(buffer), size_ - offset);
     const ssize_t count = ::pread(descriptor(directHandle_), buffer.data(), buffer.size(), offset);
     if (count < 0 && (errno == EINVAL || errno == EOPNOTSUPP)) return false;
     // An ordinary read finishes an interrupted one, or says what is wrong.
     const int64_t done = std::max<int64_t>(count, 0);
     if (done < wanted) read(offset + done, buffer.subspan(done, wanted - done));
+    checkUnchanged();
     return true;
 }
 
@@ -143,6 +171,8 @@ AtomicFile::~AtomicFile() {
 }
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
+    if (observer_) observer_(bytes);
+    size_ += std::ssize(bytes);
     while (!bytes.empty()) {
         const ssize_t count = ::write(descriptor(handle_), bytes.data(), bytes.size());
         if (count < 0 && errno == EINTR) continue;

@@ -17,6 +17,11 @@ std::filesystem::path userCacheFolder();
 /// LAYERLANE_CACHE, or Layerlane's folder among those.
 std::filesystem::path ownCacheFolder();
 
+/// As in "6.1.0-18-amd64".
+std::string kernelRelease();
+/// What to warn of on that kernel, if anything.
+std::optional<std::string> kernelWarning(const std::string& release);
+
 struct HostMemory {
     int64_t total = 0;
     int64_t available = 0;

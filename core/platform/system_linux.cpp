@@ -1,6 +1,7 @@
 #include <dlfcn.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -59,6 +60,21 @@ std::filesystem::path userCacheFolder() {
 std::filesystem::path ownCacheFolder() {
     const auto chosen = environmentVariable("LAYERLANE_CACHE");
     return chosen ? std::filesystem::path(*chosen) : userCacheFolder() / "layerlane";
+}
+
+std::string kernelRelease() {
+    utsname system{};
+    return ::uname(&system) == 0 ? system.release : "";
+}
+
+std::optional<std::string> kernelWarning(const std::string& release) {
+    const std::vector<std::string> parts =
+        split(release.substr(0, release.find_first_not_of("0123456789.")), '.');
+    const auto major = parseInteger(parts.front());
+    const auto minor = parseInteger(parts.size() > 1 ? parts[1] : "");
+    if (!major || !minor || *major > 5 || (*major == 5 && *minor >= 5)) return std::nullopt;
+    return concat("This is Linux ", release,
+                  ". On kernels older than 5.5, runs can hang. Upgrade it if one does.");
 }
 
 HostMemory hostMemory() {

@@ -9,12 +9,14 @@
 
 namespace layerlane {
 
-TemporaryFolder::TemporaryFolder() {
-    const std::string parent = environmentVariable("TMPDIR").value_or("/tmp");
-    std::string name = parent + "/layerlane-XXXXXX";
+TemporaryFolder::TemporaryFolder() : TemporaryFolder(environmentVariable("TMPDIR").value_or("/tmp")) {}
+
+TemporaryFolder::TemporaryFolder(const std::filesystem::path& parent) {
+    std::string name = parent / "layerlane-XXXXXX";
     if (::mkdtemp(name.data()) == nullptr) {
-        throw Error(concat("Cannot create a folder in ", parent, ": ", std::generic_category().message(errno),
-                           ". Set TMPDIR to a folder that you can write to."));
+        throw Error(concat("Cannot create a folder in ", parent.string(), ": ",
+                           std::generic_category().message(errno),
+                           ". Set TMPDIR and LAYERLANE_CACHE to folders that you can write to."));
     }
     path_ = name;
 }
