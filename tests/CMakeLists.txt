@@ -1,7 +1,7 @@
 find_package(Qt6 6.4 REQUIRED COMPONENTS Network Test)
 
-add_library(layerlane_testing STATIC support/testing.cpp)
-target_link_libraries(layerlane_testing PUBLIC layerlane_base Qt6::Test)
+add_library(layerlane_testing STATIC support/fake_hub.cpp support/testing.cpp)
+target_link_libraries(layerlane_testing PUBLIC layerlane_base Qt6::Network Qt6::Test)
 target_compile_definitions(layerlane_testing PRIVATE LAYERLANE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # One executable for each folder, and one CTest test for each suite: "simulated_gpu" is the class
@@ -28,13 +28,14 @@ function(layerlane_tests folder)
 endfunction()
 
 layerlane_tests(core
-    SUITES base checkpoint hub plan prediction project protocol tensor_cache tokenizer
-    SOURCES support/main.cpp
-    LIBRARIES layerlane_protocol layerlane_text Qt6::Network)
+    SUITES base checkpoint checkpoint_formats hub parser_properties plan prediction project protocol tensor_cache
+           tokenizer
+    SOURCES fuzz/targets.cpp support/main.cpp
+    LIBRARIES layerlane_protocol layerlane_text)
 
 layerlane_tests(engine
-    SUITES alignment command_line dispatch engine export fit hooks kernels models placement planner precision
-           prefetcher real_models simulated_gpu streaming
+    SUITES alignment command_line dispatch engine export fit hooks kernels models opening placement planner
+           precision prefetcher real_models save simulated_gpu streaming
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)
 # Qt's "slots" is a name in LibTorch's headers.

@@ -19,6 +19,10 @@ Json inspectionJson(const ModelSummary& model) {
     return {{"model_type", model.modelType},
             {"dtype", model.dtype},
             {"runnable", model.whyItCannotRun.empty()},
+            {"why_it_cannot_run", model.whyItCannotRun},
+            {"format", model.format},
+            {"quantisation", model.quantisation},
+            {"unknowns", model.unknowns},
             {"random_weights", model.randomWeights},
             {"position_limit", model.positionLimit},
             {"parameters", model.outline[rootModule].parameters},
@@ -55,9 +59,30 @@ int inspectCommand(const Options& options) {
     for (const auto& group : model.outline.tiedGroups())
         text += concat("Tied, and counted once: ", join(group, " = "), "\n");
     if (!model.whyItCannotRun.empty()) text += model.whyItCannotRun + "\n";
+    for (const std::string& sentence : model.unknowns) text += sentence + "\n";
     std::vector<std::vector<std::string>> rows{{"module", "class", "parameters", "size"}};
     addModuleRows(model.outline, rootModule, true, rows);
     print(concat(text, "\n", formatTable(rows, 2)));
+    return exitDone;
+}
+
+int listCommand(const Options& options) {
+    const std::filesystem::path cache = HubSettings::cacheFromEnvironment();
+    Json list = Json::array();
+    std::vector<std::vector<std::string>> rows{{"model", "type", "weights", "size"}};
+    for (const CachedModel& model : listCachedModels(cache)) {
+        list.push_back({{"model", model.address},
+                        {"model_type", model.modelType},
+                        {"has_weights", model.hasWeights},
+                        {"bytes", model.bytes}});
+        rows.push_back(
+            {model.address, model.modelType, model.hasWeights ? "all" : "not all", formatBytes(model.bytes)});
+    }
+    if (options.json) {
+        printJson({{"cache", utf8(cache)}, {"models", std::move(list)}});
+    } else {
+        print(list.empty() ? concat("There are no models in ", utf8(cache), ".\n") : formatTable(rows, 3));
+    }
     return exitDone;
 }
 

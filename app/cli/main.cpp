@@ -26,7 +26,8 @@ int dispatchCommand(int argc, char** argv) {
     const std::map<std::string, int (*)(const Options&)> commands = {
         {"inspect", &inspectCommand}, {"plan", &planCommand},           {"run", &runCommand},
         {"verify", &verifyCommand},   {"tokenize", &tokenizeCommand},   {"serve", &serveCommand},
-        {"export", &exportCommand},   {"calibrate", &calibrateCommand},
+        {"export", &exportCommand},   {"calibrate", &calibrateCommand}, {"save", &saveCommand},
+        {"list", &listCommand},
     };
     return commands.at(options->command)(*options);
 }

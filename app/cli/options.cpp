@@ -22,7 +22,7 @@ CLI::App& addModelCommand(CLI::App& app, Options& options, const std::string& na
     command
         .add_option(
             "MODEL", options.model,
-            "A model's folder, config.json or safetensors file, a Hub id, a .layerlane project, or demo")
+            "A model's folder, config.json or checkpoint file, a Hub id, a .layerlane project, or demo")
         ->type_name("")
         ->required();
     command.add_flag("--json", options.json, "Print the result as JSON");
@@ -102,6 +102,26 @@ void addPlanningOptions(CLI::App& command, Options& options) {
         ->check(CLI::Range(int64_t{1}, RunShape::mostTokens).description(""));
 }
 
+void addSaveCommand(CLI::App& app, Options& options) {
+    CLI::App& save =
+        addModelCommand(app, options, "save", "Write a model as a folder that transformers loads");
+    save.add_option("-o,--output", options.saveFolder, "The folder to write")
+        ->type_name("FOLDER")
+        ->required();
+    save.add_option("--format", options.saveFormat, "The weights' format (default: safetensors)")
+        ->check(CLI::IsMember({"safetensors", "torch"}));
+    save.add_option("--max-shard-size", options.maxShardSize, "The largest file (default: 5GB)")
+        ->type_name("SIZE");
+    addComputeOptions(save, options);
+    save.get_option("--dtype")->description(
+        "The type to save floating-point weights in (default: as they are)");
+    // So that a run's command line serves for saving too.
+    const std::string unaffected = "Checked, but what is saved does not depend on where the model is placed";
+    save.add_option("--device-map", options.deviceMap, unaffected)->type_name("FILE.json");
+    save.add_option("--max-memory", options.maxMemory, unaffected)->type_name("LIST");
+    save.add_option("--simulate-gpus", options.simulateGpus, unaffected)->type_name("LIST");
+}
+
 void addCommands(CLI::App& app, Options& options) {
     addComputeOptions(addModelCommand(app, options, "inspect", "Show a model's modules and sizes"), options);
 
@@ -129,6 +149,10 @@ void addCommands(CLI::App& app, Options& options) {
 
     addInputOptions(addModelCommand(app, options, "verify", "Compare a plan's outputs with a plain CPU run"),
                     options);
+
+    addSaveCommand(app, options);
+    app.add_subcommand("list", "List the models in the Hub cache")
+        ->add_flag("--json", options.json, "Print the result as JSON");
 
     addModelCommand(app, options, "tokenize", "Turn text into token ids")
         .add_option("--prompt", options.prompt, "The text")

@@ -35,6 +35,12 @@ struct Options {
     std::optional<std::string> outputsFile;
     std::optional<std::string> traceFile;
     bool noProfile = false;
+
+    std::string saveFolder;
+    std::string saveFormat = "safetensors";
+    std::optional<std::string> maxShardSize;
+
+    bool runsModel() const { return command == "run" || command == "verify"; }
 };
 
 /// Nothing if help or the version was asked for, and has been printed. Throws InputError on bad usage.

@@ -115,6 +115,7 @@ int planCommand(const Options& options) {
     Job::Planned planned = job.plan();
     const PlanReport report(std::move(planned), job.project().workload, job.model().summary());
     job.saveProject(report.plan);
+    for (const std::string& sentence : job.model().summary().unknowns) warn(sentence);
     if (options.json) {
         printJson(planJson(report));
         return exitDone;

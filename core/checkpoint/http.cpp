@@ -37,6 +37,7 @@ public:
         set(CURLOPT_XFERINFODATA, this);
         set(CURLOPT_NOPROGRESS, 0L);
         if (const auto bundle = environmentVariable("SSL_CERT_FILE")) set(CURLOPT_CAINFO, bundle->c_str());
+        if (!request.range.empty()) set(CURLOPT_RANGE, request.range.c_str());
         if (!request.bearerToken.empty()) {
             set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
             set(CURLOPT_XOAUTH2_BEARER, request.bearerToken.c_str());
@@ -48,7 +49,7 @@ public:
         return perform();
     }
 
-    HttpResponse get(const std::function<void(std::string_view)>& receive) {
+    HttpResponse get(const HttpReceiver& receive) {
         receive_ = receive;
         set(CURLOPT_FOLLOWLOCATION, 1L);
         set(CURLOPT_MAXREDIRS, mostRedirects);
@@ -73,7 +74,7 @@ private:
         const CURLcode result = curl_easy_perform(curl_.get());
         if (failure_) std::rethrow_exception(failure_);
         if (stop_.stop_requested()) throw Cancelled();
-        if (result != CURLE_OK) {
+        if (result != CURLE_OK && !hasEnough_) {
             throw NetworkError(errorText_.front() != '\0' ? errorText_.data() : curl_easy_strerror(result));
         }
         response_.status = status();
@@ -82,6 +83,8 @@ private:
 
     static size_t onHeader(char* data, size_t /*one*/, size_t length, Transfer* self) {
         const std::string_view line(data, length);
+        // A redirect's own length says nothing of the answer that follows it.
+        if (line.starts_with("HTTP/")) self->response_.headers.erase("content-length");
         if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
             self->response_.headers[lowered(line.substr(0, colon))] = trimmed(line.substr(colon + 1));
         }
@@ -90,8 +93,10 @@ private:
 
     static size_t onBody(char* data, size_t /*one*/, size_t length, Transfer* self) {
         try {
-            if (self->status() == 200) self->receive_({data, length});
-            return length;
+            const long status = self->response_.status = self->status();
+            self->hasEnough_ =
+                (status == 200 || status == 206) && !self->receive_(self->response_, {data, length});
+            return self->hasEnough_ ? 0 : length;
         } catch (...) {
             // An exception must not cross libcurl's C frames.
             self->failure_ = std::current_exception();
@@ -107,15 +112,50 @@ private:
     std::array<char, CURL_ERROR_SIZE> errorText_{};
     std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl_{nullptr, &curl_easy_cleanup};
     std::stop_token stop_;
-    std::function<void(std::string_view)> receive_;
+    HttpReceiver receive_;
+    bool hasEnough_ = false;
     std::exception_ptr failure_;
     HttpResponse response_;
 };
 
+/// The number that follows `label`.
+std::optional<int64_t> numberAfter(std::string_view text, std::string_view label) {
+    const size_t start = text.find(label);
+    if (start == std::string_view::npos) return std::nullopt;
+    text.remove_prefix(start + label.size());
+    return parseInteger(text.substr(0, text.find_first_not_of("0123456789")));
+}
+
 }  // namespace
 
+HttpResponse::Extent HttpResponse::extent() const {
+    if (status == 200) return {0, numberAfter(header("content-length"), "")};
+    const std::string range = header("content-range");
+    const auto first = numberAfter(range, "bytes ");
+    if (!first) throw NetworkError("a partial answer does not say which part it is");
+    return {*first, numberAfter(range, "/")};
+}
+
+std::optional<int64_t> HttpResponse::secondsToWait() const {
+    // RateLimit comes with every answer, and tells when the quota is next renewed.
+    const auto seconds = status == 429 ? numberAfter(header("ratelimit"), "t=") : std::nullopt;
+    return seconds ? seconds : parseInteger(header("retry-after"));
+}
+
+std::string HttpResponse::nextPage() const {
+    const std::string links = header("link");
+    const size_t relation = links.find("rel=\"next\"");
+    const size_t end = relation == std::string::npos ? relation : links.rfind('>', relation);
+    const size_t start = end == std::string::npos ? end : links.rfind('<', end);
+    return start == std::string::npos ? "" : links.substr(start + 1, end - start - 1);
+}
+
+std::string originOf(const std::string& url) {
+    return url.substr(0, url.find('/', url.find("//") + 2));
+}
+
 HttpResponse httpHead(const HttpRequest& request) {
-    const std::string origin = request.url.substr(0, request.url.find('/', request.url.find("//") + 2));
+    const std::string origin = originOf(request.url);
     HttpRequest next = request;
     for (long hop = 0; hop < mostRedirects; ++hop) {
         HttpResponse response = Transfer(next).head();
@@ -127,7 +167,7 @@ HttpResponse httpHead(const HttpRequest& request) {
     throw NetworkError("too many redirects");
 }
 
-HttpResponse httpGet(const HttpRequest& request, const std::function<void(std::string_view)>& receive) {
+HttpResponse httpGet(const HttpRequest& request, const HttpReceiver& receive) {
     return Transfer(request).get(receive);
 }
 

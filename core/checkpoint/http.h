@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -21,6 +23,8 @@ struct HttpRequest {
     /// Sent to the URL's own host only, never along a redirect to another.
     std::string bearerToken;
     std::stop_token stop;
+    /// The bytes wanted, as "100-199" or "100-"; empty for all.
+    std::string range;
 };
 
 struct HttpResponse {
@@ -32,13 +36,31 @@ struct HttpResponse {
         const auto found = headers.find(name);
         return found == headers.end() ? "" : found->second;
     }
+
+    struct Extent {
+        /// Where in the whole the body starts.
+        int64_t first = 0;
+        std::optional<int64_t> total;
+    };
+    /// Throws NetworkError if a partial answer does not say.
+    Extent extent() const;
+    /// How long the server asks to be left alone, if it says.
+    std::optional<int64_t> secondsToWait() const;
+    /// The address of a listing's next page; empty on the last.
+    std::string nextPage() const;
 };
 
 /// Follows redirects within the host only: the answer that points elsewhere is returned.
 HttpResponse httpHead(const HttpRequest& request);
 
-/// Follows redirects, and hands the body of a successful answer to `receive`, which may throw.
-HttpResponse httpGet(const HttpRequest& request, const std::function<void(std::string_view)>& receive);
+/// Takes the next piece of a successful answer's body, and may throw. False ends the transfer early.
+using HttpReceiver = std::function<bool(const HttpResponse& response, std::string_view piece)>;
+
+/// Follows redirects.
+HttpResponse httpGet(const HttpRequest& request, const HttpReceiver& receive);
+
+/// "https://host:port" of an address.
+std::string originOf(const std::string& url);
 
 /// Percent-encodes everything but letters, digits and "-._~".
 std::string encodeUrlSegment(std::string_view text);

@@ -1,60 +1,56 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
 #include "core/base/progress.h"
-#include "core/checkpoint/http.h"
+#include "core/checkpoint/file_store.h"
+#include "core/checkpoint/hub_address.h"
+#include "core/checkpoint/hub_cache.h"
+#include "core/checkpoint/hub_client.h"
 
 namespace layerlane {
 
-struct HubSettings {
-    std::string endpoint;
-    std::filesystem::path cache;
-    std::string token;
-    bool offline = false;
-
-    /// From the variables and files that huggingface_hub reads.
-    static HubSettings fromEnvironment();
-};
-
-/// The main branch of a model on the Hugging Face Hub, seen through the standard cache. What is cached is
-/// used without asking the Hub, and what is missing comes from the same commit.
-class HubRepository {
+/// A revision of a model on the Hugging Face Hub, seen through the standard cache. What is cached is used
+/// without asking the Hub, and what is missing comes from the same commit.
+class HubRepository final : public FileStore {
 public:
-    HubRepository(std::string id, HubSettings settings, Progress progress);
+    HubRepository(HubAddress address, HubSettings settings, Progress progress);
 
-    /// Downloads the config if need be, and returns the folder that holds it and everything fetched later.
-    std::filesystem::path fetchConfig();
-    /// Each is optional in a repository.
-    void fetchTokenizer();
-    void fetchGenerationConfig();
-    void fetchWeights();
+    /// Until this is called, open() downloads JSON files only, and reads others where they are.
+    void downloadWeights() { downloadsWeights_ = true; }
+    /// Downloads it unless it is cached. False if the repository has no such file, or offline mode hides it.
+    bool fetch(const std::string& name);
+    /// The same, but a network that fails is only warned of, once.
+    void fetchIfPossible(const std::string& name);
+
+    /// Whether anything at all is known of this revision.
+    bool isKnown() const { return !commit_.empty(); }
+    bool isOffline() const { return settings_.offline; }
+
+    std::filesystem::path folder() const override { return cache_.snapshot(commit_); }
+    bool has(const std::string& name, bool cheaply) override;
+    std::shared_ptr<const InputFile> open(const std::string& name) override;
+    std::vector<std::string> list(const std::string& subfolder) override;
+    std::string adviceOnAbsence(const std::string& name) const override;
+    bool opensRemotely() const override { return !downloadsWeights_ && !settings_.offline; }
 
 private:
-    struct RemoteFile {
-        std::string commit;
-        std::string etag;
-        std::optional<int64_t> size;
-    };
-
-    std::filesystem::path snapshot() const { return folder_ / "snapshots" / commit_; }
-    std::filesystem::path absenceMarker(const std::string& name) const;
+    HubClient client() const;
     bool isCached(const std::string& name) const;
-    /// False if the repository has no such file.
-    bool fetch(const std::string& name);
-    void fetchOptional(const std::string& name);
-    HttpRequest requestFor(const std::string& name) const;
-    std::optional<RemoteFile> describe(const std::string& name) const;
-    void download(const std::string& name, const RemoteFile& remote, const std::filesystem::path& to) const;
-    [[noreturn]] void refuse(const std::string& name, const HttpResponse& response) const;
+    /// Nothing if it is absent.
+    std::optional<HubClient::FileFacts> describe(const std::string& name);
 
-    std::string id_;
+    HubAddress address_;
     HubSettings settings_;
     Progress progress_;
-    std::filesystem::path folder_;
+    HubCacheFolder cache_;
     std::string commit_;
+    std::map<std::string, HubClient::FileFacts> described_;
+    bool downloadsWeights_ = false;
+    bool isUnreachable_ = false;
 };
 
 }  // namespace layerlane

@@ -3,14 +3,13 @@
 #include "core/base/error.h"
 #include "core/base/json_view.h"
 #include "core/base/strings.h"
-#include "core/checkpoint/safetensors.h"
+#include "core/checkpoint/hub_cache.h"
+#include "core/checkpoint/limits.h"
 
 namespace layerlane {
 namespace {
 
-bool isShardName(const std::string& name) {
-    return name.starts_with("model-") && name.find("-of-") != std::string::npos;
-}
+constexpr size_t mostNamesListed = 24;
 
 std::optional<std::vector<int64_t>> endOfSequenceTokens(const Json& document,
                                                         const std::filesystem::path& file) {
@@ -19,61 +18,77 @@ std::optional<std::vector<int64_t>> endOfSequenceTokens(const Json& document,
     return tokens.json().is_array() ? tokens.integers(-1) : std::vector{tokens.integer(-1)};
 }
 
+Json readConfigJson(const InputFile& file) {
+    if (file.size() > checkpoint_limit::configBytes)
+        refuseExcess(file, checkpoint_limit::configBytes, "bytes");
+    Json config = readJsonFile(file, DuplicateKeys::LastWins);
+    if (!config.is_object()) JsonView(config, utf8(file.path())).expect("an object of settings");
+    return config;
+}
+
 }  // namespace
 
-ModelFolder::ModelFolder(const std::filesystem::path& path) : folder_(path) {
+ModelFolder::ModelFolder(const std::filesystem::path& path) {
+    std::error_code ignored;
     if (isFolder(path)) {
-        configFile_ = folder_ / model_file::config;
-    } else if (isFile(path)) {
-        folder_ = path.has_parent_path() ? path.parent_path() : ".";
-        configFile_ = folder_ / model_file::config;
-        const std::string name = lowered(utf8(path.filename()));
-        if (isShardName(name) && name.ends_with(".safetensors")) {
-            chosenWeights_ = folder_ / model_file::weightsIndex;
-        } else if (name.ends_with(".safetensors") || name.find(".safetensors.index.") != std::string::npos) {
-            chosenWeights_ = path;
-        } else if (name.ends_with(".json")) {
-            configFile_ = path;
-        } else {
-            throw InputError(concat(utf8(path),
-                                    " is not a kind of file that Layerlane opens. Choose a model's ",
-                                    "folder, its config.json or a .safetensors file."));
-        }
+        const std::string commit = HubCacheFolder(path).commitOf("main");
+        files_ = std::make_shared<LocalFiles>(commit.empty() ? path : HubCacheFolder(path).snapshot(commit));
+        readConfig("");
+    } else if (isFile(path) || std::filesystem::is_symlink(path, ignored)) {
+        files_ = std::make_shared<LocalFiles>(path.has_parent_path() ? path.parent_path() : ".");
+        readConfig(utf8(path.filename()));
     } else {
         throw InputError(concat(utf8(path), " does not exist. Name a model's folder, a Hub id such as ",
                                 "openai-community/gpt2, a .layerlane project, or demo."));
     }
-    if (!isFile(configFile_)) {
-        throw InputError(concat(utf8(configFile_), " is missing, so the architecture is unknown. ",
-                                "Choose the folder that holds the model's config.json."));
-    }
-    config_ = readJsonFile(configFile_, DuplicateKeys::LastWins);
 }
 
-std::optional<std::filesystem::path> ModelFolder::weightsFile() const {
-    if (chosenWeights_) return chosenWeights_;
-    if (const JsonView named = JsonView(config_, utf8(configFile_))["transformers_weights"]) {
+ModelFolder::ModelFolder(std::shared_ptr<FileStore> files, const std::string& chosen)
+    : files_(std::move(files)) {
+    readConfig(chosen);
+}
+
+void ModelFolder::readConfig(const std::string& chosen) {
+    subfolder_ = subfolderOf(chosen);
+    const std::string base = chosen.substr(subfolder_.size());
+    const bool choseConfig = lowered(base).ends_with(".json") && !isShardIndexName(base) &&
+                             base != model_file::offloadIndex && base != model_file::pipelineIndex;
+    configName_ = choseConfig ? chosen : nameOf(model_file::config);
+    if (!choseConfig && !base.empty()) chosenWeights_ = chosen;
+    // A GGUF file describes itself, and a config beside it is its source's.
+    if (lowered(base).ends_with(".gguf")) return;
+    if (choseConfig || files_->has(configName_, false))
+        config_ = readConfigJson(*files_->require(configName_));
+}
+
+ModelFolder::Weights ModelFolder::findWeights() const {
+    if (!chosenWeights_.empty()) return {chosenWeights_};
+    if (const JsonView named = JsonView(config_, utf8(configFile()))["transformers_weights"]) {
         if (!staysInsideFolder(named.text())) named.expect("a file inside the model's folder");
-        return folder_ / pathFromUtf8(named.text());
+        return {nameOf(named.text())};
     }
-    for (const char* name : {model_file::weights, model_file::weightsIndex}) {
-        if (isFile(folder_ / name)) return folder_ / name;
+    if (const auto usual = findUsualCheckpoint(*files_, subfolder_)) return {*usual};
+
+    std::vector<std::string> found = checkpointsAmong(files_->list(subfolder_));
+    if (found.empty()) {
+        return {"", concat(utf8(folder()), " has no ", model_file::weights, ", ", model_file::torchWeights,
+                           " or other weights. ", files_->adviceOnAbsence(nameOf(model_file::weights)))};
     }
-    return std::nullopt;
+    if (isUsualWeightsName(found.front()) && subfolderOf(found.front()) == subfolder_) return {found.front()};
+    if (found.size() == 1) return {found.front(), "", true};
+    const size_t count = found.size();
+    found.resize(std::min(count, mostNamesListed));
+    return {"", concat(utf8(folder()), " holds ", count, " checkpoints: ", join(found, ", "),
+                       count > found.size() ? " and more" : "",
+                       ". Choose one by its path, or on the Hub as owner/name:FILE.")};
 }
 
 std::vector<int64_t> ModelFolder::stopTokens() const {
-    const std::filesystem::path file = folder_ / model_file::generationConfig;
+    const std::filesystem::path file = folder() / model_file::generationConfig;
     if (isFile(file)) {
-        if (auto tokens = endOfSequenceTokens(readJsonFile(file, DuplicateKeys::LastWins), file))
-            return *tokens;
+        if (auto tokens = endOfSequenceTokens(readConfigJson(InputFile(file)), file)) return *tokens;
     }
-    return endOfSequenceTokens(config_, configFile_).value_or(std::vector<int64_t>());
-}
-
-TensorIndex readCheckpoint(const std::filesystem::path& weightsFile) {
-    return weightsFile.extension() == ".json" ? readShardedSafetensors(weightsFile)
-                                              : readSafetensors(weightsFile);
+    return endOfSequenceTokens(config_, configFile()).value_or(std::vector<int64_t>());
 }
 
 }  // namespace layerlane

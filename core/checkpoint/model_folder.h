@@ -1,47 +1,53 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "core/base/json.h"
-#include "core/checkpoint/tensor_index.h"
+#include "core/checkpoint/checkpoint.h"
+#include "core/checkpoint/weight_names.h"
 
 namespace layerlane {
 
-/// The files of a Hugging Face model folder.
-namespace model_file {
-constexpr const char* config = "config.json";
-constexpr const char* generationConfig = "generation_config.json";
-constexpr const char* tokenizer = "tokenizer.json";
-constexpr const char* weights = "model.safetensors";
-constexpr const char* weightsIndex = "model.safetensors.index.json";
-}  // namespace model_file
-
-/// A model on disk, named by its folder or by its config, index or one of its weight files.
+/// A model, named by its folder or by its config, its index or one of its weight files.
 class ModelFolder {
 public:
-    /// Reads the config.
+    /// Both read the config, if there is one.
     explicit ModelFolder(const std::filesystem::path& path);
+    /// `chosen` is a file, a folder with a slash at its end, or empty.
+    ModelFolder(std::shared_ptr<FileStore> files, const std::string& chosen);
 
-    const std::filesystem::path& folder() const { return folder_; }
-    const std::filesystem::path& configFile() const { return configFile_; }
+    std::filesystem::path folder() const { return files_->pathOf(subfolder_); }
+    /// The name, within the store, of a file beside the config.
+    std::string nameOf(const std::string& file) const { return subfolder_ + file; }
+    std::filesystem::path configFile() const { return files_->pathOf(configName_); }
+    /// Null if there is none.
     const Json& config() const { return config_; }
 
-    /// The single file or the index that holds the weights, if there is one.
-    std::optional<std::filesystem::path> weightsFile() const;
+    struct Weights {
+        /// Empty if there are none, or several to choose from.
+        std::string name;
+        /// Why it is empty, in a sentence with its remedy.
+        std::string whyNone;
+        /// Whether it is merely the only file of its kind here, and so may be anything.
+        bool isGuess = false;
+    };
+    Weights findWeights() const;
+    FileStore& files() const { return *files_; }
 
     /// The end-of-sequence tokens: generation_config.json's, else the config's.
     std::vector<int64_t> stopTokens() const;
 
 private:
-    std::filesystem::path folder_;
-    std::filesystem::path configFile_;
-    std::optional<std::filesystem::path> chosenWeights_;
+    void readConfig(const std::string& chosen);
+
+    std::shared_ptr<FileStore> files_;
+    std::string subfolder_;
+    std::string configName_;
+    std::string chosenWeights_;
     Json config_;
 };
-
-/// Reads the headers of a safetensors file, or of all shards of an index.
-TensorIndex readCheckpoint(const std::filesystem::path& weightsFile);
 
 }  // namespace layerlane

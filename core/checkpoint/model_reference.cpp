@@ -1,10 +1,9 @@
 #include "core/checkpoint/model_reference.h"
 
-#include <algorithm>
-
 #include "core/base/dtype.h"
 #include "core/base/error.h"
 #include "core/base/strings.h"
+#include "core/checkpoint/weight_names.h"
 #include "core/platform/file.h"
 
 namespace layerlane {
@@ -23,25 +22,14 @@ std::filesystem::path resolvedLocation(const std::filesystem::path& path) {
 
 }  // namespace
 
-bool isHubId(std::string_view text) {
-    const std::vector<std::string> parts = split(text, '/');
-    return parts.size() <= 2 && std::ranges::all_of(parts, [](const std::string& part) {
-               return !part.empty() && part.front() != '.' && part.front() != '-' &&
-                      part.find("--") == std::string::npos &&
-                      lowered(part).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") ==
-                          std::string::npos;
-           });
-}
-
 ModelReference ModelReference::parse(const std::string& text) {
     if (text.empty()) throw InputError("No model is named. Give a folder, a Hub id, a project, or demo.");
     if (text == "demo") return {};
     const std::filesystem::path path = pathFromUtf8(text);
-    const bool namesFile = text.ends_with(".json") || text.ends_with(".safetensors");
+    const bool namesFile =
+        (text.ends_with(".json") || isWeightsName(text)) && text.find_first_of("@:") == std::string::npos;
     if (!isFile(path) && !isFolder(path) && !namesFile) {
-        constexpr std::string_view page = "https://huggingface.co/";
-        const std::string id = text.starts_with(page) ? text.substr(page.size()) : text;
-        if (isHubId(id)) return {Kind::Hub, id, ""};
+        if (const auto address = HubAddress::parse(text)) return {Kind::Hub, address->text(), ""};
     }
     return {Kind::Path, utf8(resolvedLocation(path)), ""};
 }
@@ -72,8 +60,9 @@ ModelReference ModelReference::fromJson(const JsonView& view, const std::filesys
         if (path.text().empty()) path.expect("a path");
         reference = {Kind::Path, utf8(resolvedLocation(base / pathFromUtf8(path.text()))), ""};
     } else if (const JsonView id = view["hub"]) {
-        if (!isHubId(id.text())) id.expect("a Hub id such as openai-community/gpt2");
-        reference = {Kind::Hub, id.text(), ""};
+        const auto address = HubAddress::parse(id.text());
+        if (!address) id.expect("a Hub id such as openai-community/gpt2");
+        reference = {Kind::Hub, address->text(), ""};
     } else if (view["builtin"].textOr("") != "demo") {
         view.expect(R"({"path": …}, {"hub": …} or {"builtin": "demo"})");
     }

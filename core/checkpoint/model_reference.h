@@ -6,18 +6,16 @@
 #include <string_view>
 
 #include "core/base/json_view.h"
+#include "core/checkpoint/hub_address.h"
 
 namespace layerlane {
-
-/// Whether `text` has the form "name" or "owner/name".
-bool isHubId(std::string_view text);
 
 /// Which model is meant.
 struct ModelReference {
     enum class Kind : uint8_t { Path, Hub, Demo };
 
     Kind kind = Kind::Demo;
-    /// An absolute path, a Hub id, or "demo".
+    /// An absolute path, a HubAddress as text, or "demo".
     std::string location = "demo";
     /// The type to compute in; empty for the model's own.
     std::string dtype;

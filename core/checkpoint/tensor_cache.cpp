@@ -64,7 +64,9 @@ std::vector<TensorLocation> TensorCache::open(const fs::path& file,
                                               const std::vector<TensorToWrite>& tensors) {
     TensorIndex index;
     try {
-        if (isFile(file)) index = readSafetensors(file);
+        // Entries never change, though their times are set at each use.
+        if (isFile(file))
+            index = readSafetensors(std::make_shared<const InputFile>(file, InputFile::Watch::Nothing));
     } catch (const InputError&) {
         return {};
     }

@@ -50,6 +50,14 @@ bool AlignmentHook::bringMatrix(const Covered& covered) const {
     return true;
 }
 
+std::map<const Weight*, AlignmentHook::Origin> AlignmentHook::origins() const {
+    std::map<const Weight*, Origin> origins;
+    for (const Covered& covered : covered_) {
+        if (source_->contains(covered.name)) origins[covered.weight] = {source_, covered.name};
+    }
+    return origins;
+}
+
 void AlignmentHook::attached(Module& module) {
     if (source_) throw Error("This AlignmentHook is attached already. Make one for each module.");
     try {

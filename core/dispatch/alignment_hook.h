@@ -1,6 +1,7 @@
 // Public header.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,6 +35,13 @@ public:
 
     const AlignmentOptions& options() const { return options_; }
     void setReturnOutput(bool returnOutput) { options_.returnOutput = returnOutput; }
+
+    struct Origin {
+        std::shared_ptr<const WeightSource> source;
+        std::string name;
+    };
+    /// Where it gets those of its weights that are not simply the module's own.
+    std::map<const Weight*, Origin> origins() const;
 
     void attached(Module& module) override;
     void detached(Module& module) override;

@@ -16,16 +16,25 @@ namespace {
 /// Constants that older versions of transformers saved.
 bool isStaleBuffer(const std::string& name) {
     const std::string dotted = "." + name;
-    return std::ranges::any_of(
-        std::array{".attn.bias", ".attn.masked_bias", ".rotary_emb.inv_freq", ".position_ids"},
-        [&](const char* ending) { return dotted.ends_with(ending); });
+    return std::ranges::any_of(std::array{".attn.bias", ".attn.masked_bias", ".rotary_emb.inv_freq",
+                                          ".rotary_emb.original_inv_freq", ".position_ids"},
+                               [&](const char* ending) { return dotted.ends_with(ending); });
 }
 
-bool isWideFloat(const DType& dtype) {
-    return dtype.isComputeType() || dtype.name == "float64";
+/// An 8-bit float with no scale beside it means just what it says.
+bool convertsPlainly(const TensorIndex& index, const TensorIndex::value_type& entry) {
+    const auto& [name, stored] = entry;
+    if (!stored.dtype.name.starts_with("float8")) return stored.dtype.isWideFloat();
+    const std::string module = joinPath(parentPath(name), "");
+    for (auto other = index.lower_bound(module); other != index.end() && other->first.starts_with(module);
+         ++other) {
+        if (other->first.find("scale", module.size()) != std::string::npos) return false;
+    }
+    return true;
 }
 
-void checkStored(const OutlineTensor& wanted, const DType& dtype, const TensorIndex::value_type& entry) {
+void checkStored(const OutlineTensor& wanted, const DType& dtype, const TensorIndex& index,
+                 const TensorIndex::value_type& entry) {
     const auto& [name, stored] = entry;
     if (stored.shape != wanted.shape) {
         throw InputError(concat(utf8(stored.file->path()), " holds ", inQuotes(name), " with shape ",
@@ -33,17 +42,20 @@ void checkStored(const OutlineTensor& wanted, const DType& dtype, const TensorIn
                                 formatShape(wanted.shape),
                                 ". Use the config.json that came with these weights."));
     }
-    if (stored.dtype != dtype && !(isWideFloat(stored.dtype) && isWideFloat(dtype))) {
-        throw InputError(concat(utf8(stored.file->path()), " holds ", inQuotes(name), " as ",
-                                stored.dtype.name, ", which cannot stand for ", dtype.name,
-                                ". Use an unquantised checkpoint."));
+    if (stored.dtype != dtype && !(dtype.isWideFloat() && convertsPlainly(index, entry))) {
+        throw InputError(
+            concat(utf8(stored.file->path()), " holds ", inQuotes(name), " as ", stored.dtype.name,
+                   ", which cannot stand for ", dtype.name,
+                   ". Use the config.json that came with these weights, or an unquantised checkpoint."));
     }
 }
 
 void warnOfUnused(const TensorIndex& index, const std::set<std::string>& used, const std::string& source) {
     std::vector<std::string> unused;
     for (const auto& [name, location] : index) {
-        if (!used.contains(name) && !isStaleBuffer(name)) unused.push_back(name);
+        if (!used.contains(name) && !isStaleBuffer(name) &&
+            std::ranges::count(quantisersNotes, lastSegment(name)) == 0)
+            unused.push_back(name);
     }
     if (unused.empty()) return;
     warn(concat(source, " holds ", inQuotes(unused.front()),
@@ -59,6 +71,36 @@ TensorIndex::const_iterator findStored(const TensorIndex& index, const std::stri
     if (exact != index.end() || basePrefix.empty()) return exact;
     return index.find(name.starts_with(basePrefix + ".") ? name.substr(basePrefix.size() + 1)
                                                          : joinPath(basePrefix, name));
+}
+
+bool holdsAnyOf(const TensorIndex& index, const Outline& outline, const std::string& basePrefix) {
+    return std::ranges::any_of(outline.modules(), [&](const OutlineModule& module) {
+        return std::ranges::any_of(module.tensors, [&](const OutlineTensor& tensor) {
+            return findStored(index, tensor.name, basePrefix) != index.end();
+        });
+    });
+}
+
+TensorIndex withoutHolder(TensorIndex index, const Outline& outline, const std::string& basePrefix) {
+    // A tied tensor may have been saved under another name.
+    const auto known = std::ranges::find_if(outline.modules(), [](const OutlineModule& module) {
+        return !module.tensors.empty() && !module.tensors.front().isTied;
+    });
+    if (known == outline.modules().end()) return index;
+    const std::string& name = known->tensors.front().name;
+    if (findStored(index, name, basePrefix) != index.end()) return index;
+    std::set<std::string> holders;
+    for (const auto& [stored, location] : index) {
+        if (stored.ends_with("." + name)) holders.insert(stored.substr(0, stored.size() - name.size()));
+    }
+    // A trainer may hold a teacher or a running average too.
+    if (holders.size() != 1 && !holders.contains("model.")) return index;
+    const std::string holder = holders.size() == 1 ? *holders.begin() : "model.";
+    TensorIndex renamed;
+    for (auto& [stored, location] : index)
+        addTensor(renamed, stored.substr(stored.starts_with(holder) ? holder.size() : 0),
+                  std::move(location));
+    return withoutWrappers(std::move(renamed));
 }
 
 CheckpointWeights::CheckpointWeights(const Outline& outline, const TensorIndex& index,
@@ -82,7 +124,7 @@ CheckpointWeights::CheckpointWeights(const Outline& outline, const TensorIndex& 
                            "Use the complete checkpoint, with the config.json that came with it."));
             }
             const DType dtype = DType::named(tensor.dtype).value_or(DType());
-            checkStored(tensor, dtype, *stored->second);
+            checkStored(tensor, dtype, index, *stored->second);
             tensors_.emplace(tensor.name, Binding{stored->second->second, toScalarType(dtype)});
         }
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 
@@ -37,5 +38,14 @@ private:
 /// The entry for the run-time name `name`, stored with or without `basePrefix`; or the index's end.
 TensorIndex::const_iterator findStored(const TensorIndex& index, const std::string& name,
                                        const std::string& basePrefix);
+
+/// Whether the checkpoint has any of the model's tensors.
+bool holdsAnyOf(const TensorIndex& index, const Outline& outline, const std::string& basePrefix);
+
+/// Where a trainer saved the model as one of its attributes, takes that attribute's name off the tensors'.
+TensorIndex withoutHolder(TensorIndex index, const Outline& outline, const std::string& basePrefix);
+
+/// What quantisers save beside a weight, and computing here does not need.
+inline constexpr std::array quantisersNotes{"weight_format", "activation_scale", "input_scale"};
 
 }  // namespace layerlane

@@ -4,6 +4,7 @@
 #include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/device/devices.h"
+#include "core/platform/system.h"
 
 namespace layerlane {
 namespace {
@@ -35,6 +36,13 @@ std::shared_ptr<DiskRows> diskRows(std::shared_ptr<const WeightSource> source, c
 }
 
 }  // namespace
+
+WeightStore::WeightStore() {
+    static std::once_flag checked;
+    std::call_once(checked, [] {
+        if (const auto warning = kernelWarning(kernelRelease())) warn(*warning);
+    });
+}
 
 LaneWeights::LaneWeights(std::shared_ptr<WeightStore> store, const std::vector<Item>& items)
     : store_(std::move(store)) {
@@ -112,6 +120,12 @@ at::Tensor LaneWeights::read(const std::string& name) const {
     const auto& [item, kept] = entries_.at(name);
     return kept.resident && !item.form.isReduced() ? kept.resident->rows.values
                                                    : kept.onDisk->original().readWhole();
+}
+
+std::shared_ptr<const TensorLocation> LaneWeights::locate(const std::string& name) const {
+    const auto& onDisk = entries_.at(name).kept.onDisk;
+    const TensorLocation* location = onDisk ? onDisk->original().location() : nullptr;
+    return location != nullptr ? std::make_shared<const TensorLocation>(*location) : nullptr;
 }
 
 at::Tensor LaneWeights::borrow(const std::string& name, c10::Device device) {

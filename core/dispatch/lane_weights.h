@@ -15,6 +15,9 @@ namespace layerlane {
 
 /// What all modules of a dispatched model share: where weights come from, and the way they travel.
 struct WeightStore {
+    /// The first of a process warns of a kernel on which runs can hang.
+    WeightStore();
+
     /// Null if the weights exist only in the model.
     std::shared_ptr<WeightSource> checkpoint;
     /// Null if none was given.
@@ -51,6 +54,7 @@ public:
 
     bool contains(const std::string& name) const override;
     at::Tensor read(const std::string& name) const override;
+    std::shared_ptr<const TensorLocation> locate(const std::string& name) const override;
     at::Tensor borrow(const std::string& name, c10::Device device) override;
     void giveBack(const at::Tensor& borrowed) noexcept override { store_->streamer.giveBack(borrowed); }
     std::shared_ptr<const StoredMatrix> matrix(const std::string& name, c10::Device device) override;

@@ -13,9 +13,13 @@ namespace {
 std::shared_ptr<WeightSource> openWeights(Module& model, std::filesystem::path path) {
     if (isFolder(path)) {
         if (isFile(path / "index.json")) return std::make_shared<OffloadFolder>(path);
-        path /= isFile(path / model_file::weightsIndex) ? model_file::weightsIndex : model_file::weights;
+        const ModelFolder::Weights found = ModelFolder(std::make_shared<LocalFiles>(path), "").findWeights();
+        if (found.name.empty()) throw InputError(found.whyNone);
+        path /= pathFromUtf8(found.name);
     }
-    return std::make_shared<CheckpointWeights>(outlineOf(model), readCheckpoint(path), utf8(path));
+    const Outline outline = outlineOf(model);
+    return std::make_shared<CheckpointWeights>(outline, withoutHolder(readCheckpoint(path), outline, ""),
+                                               utf8(path));
 }
 
 Lane laneOrDefault(const std::optional<Lane>& lane) {

@@ -20,8 +20,8 @@ Dispatcher cpuOffload(Module& model, std::optional<Lane> runsOn = {}, DispatchOp
 Dispatcher diskOffload(Module& model, const std::filesystem::path& folder, std::optional<Lane> runsOn = {},
                        DispatchOptions options = {});
 
-/// Loads a model that was built empty. `checkpoint` is a safetensors file, an index of shards, a folder with
-/// either under its usual name, or an offload folder.
+/// Loads a model that was built empty. `checkpoint` is a safetensors or PyTorch file, an index of shards, a
+/// folder with one of those, or an offload folder.
 Dispatcher loadAndDispatch(Module& model, const std::filesystem::path& checkpoint, const Plan& plan,
                            DispatchOptions options = {});
 

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
+#include <memory>
 #include <string>
-#include <vector>
 
 #include "core/dispatch/weight_source.h"
 
 namespace layerlane {
+
+struct OffloadIndex;
 
 /// A folder of weights in accelerate's layout: a headerless <name>.dat for each, and index.json.
 class OffloadFolder final : public WeightSource {
@@ -16,7 +17,7 @@ public:
     /// Reads the index, if the folder has one.
     explicit OffloadFolder(std::filesystem::path folder);
 
-    bool contains(const std::string& name) const override { return entries_.contains(name); }
+    bool contains(const std::string& name) const override;
     at::Tensor read(const std::string& name) const override;
     int64_t bytesOnDisk(const std::string& name) const override;
     std::shared_ptr<const TensorLocation> locate(const std::string& name) const override;
@@ -26,19 +27,8 @@ public:
     void saveIndex() const;
 
 private:
-    struct Entry {
-        std::string dtype;
-        std::vector<int64_t> shape;
-        /// Set for an entry that points into a checkpoint instead.
-        std::string safetensorsFile;
-        std::string weightName;
-    };
-
-    const Entry& entry(const std::string& name) const;
-    std::filesystem::path dataFile(const std::string& name) const;
-
     std::filesystem::path folder_;
-    std::map<std::string, Entry> entries_;
+    std::shared_ptr<OffloadIndex> index_;
 };
 
 }  // namespace layerlane

@@ -1,5 +1,8 @@
 #include "core/engine/model_files.h"
 
+#include <array>
+
+#include "core/base/strings.h"
 #include "core/engine/demo_model.h"
 
 namespace layerlane {
@@ -7,32 +10,79 @@ namespace layerlane {
 ModelFiles::ModelFiles(const ModelReference& reference, Progress progress)
     : progress_(std::move(progress)), folder_(fetchConfig(reference)) {}
 
-std::filesystem::path ModelFiles::fetchConfig(const ModelReference& reference) {
-    if (reference.kind == ModelReference::Kind::Path) return pathFromUtf8(reference.location);
-    if (reference.kind == ModelReference::Kind::Hub) {
-        return hub_.emplace(reference.location, HubSettings::fromEnvironment(), progress_).fetchConfig();
+ModelFolder ModelFiles::fetchConfig(const ModelReference& reference) {
+    if (reference.kind == ModelReference::Kind::Path) return ModelFolder(pathFromUtf8(reference.location));
+    if (reference.kind == ModelReference::Kind::Demo) {
+        writeDemoConfig(demo_.emplace().path());
+        return {std::make_shared<LocalFiles>(demo_->path(), InputFile::Watch::Nothing), ""};
     }
-    const std::filesystem::path& folder = demo_.emplace().path();
-    writeDemoConfig(folder);
-    return folder;
+    const auto address = HubAddress::parse(reference.location);
+    if (!address)
+        throw InputError(
+            concat(inQuotes(reference.location), " is not a Hub id. Write it like openai-community/gpt2."));
+    hub_ = std::make_shared<HubRepository>(*address, HubSettings::fromEnvironment(), progress_);
+    ModelFolder folder(hub_, address->file);
+    // Asking for one file pins the commit that all others come from.
+    if (!hub_->isKnown())
+        hub_->has(
+            address->file.empty() || address->file.ends_with('/') ? model_file::pipelineIndex : address->file,
+            false);
+    if (hub_->isKnown()) return folder;
+    if (hub_->isOffline())
+        throw InputError(
+            concat(inQuotes(reference.location), " is not a folder here. ", hub_->adviceOnAbsence("")));
+    throw InputError(concat(inQuotes(reference.location),
+                            " is not a folder here, and the Hub has no model under that id (HTTP 404). ",
+                            "Check the spelling."));
 }
 
 std::filesystem::path ModelFiles::fetchTokenizer() {
-    if (hub_) hub_->fetchTokenizer();
+    if (hub_) hub_->fetchIfPossible(folder_.nameOf(model_file::tokenizer));
     return folder_.folder() / model_file::tokenizer;
 }
 
 std::vector<int64_t> ModelFiles::fetchStopTokens() {
-    if (hub_) hub_->fetchGenerationConfig();
+    if (hub_) hub_->fetchIfPossible(folder_.nameOf(model_file::generationConfig));
     return folder_.stopTokens();
 }
 
-std::optional<ModelFiles::Checkpoint> ModelFiles::fetchCheckpoint() {
-    if (hub_) hub_->fetchWeights();
+std::map<std::string, std::string> ModelFiles::fetchCompanions() {
+    constexpr std::array names{model_file::generationConfig,
+                               model_file::tokenizer,
+                               "tokenizer_config.json",
+                               "special_tokens_map.json",
+                               "added_tokens.json",
+                               "vocab.json",
+                               "vocab.txt",
+                               "merges.txt",
+                               "tokenizer.model",
+                               "spiece.model",
+                               "sentencepiece.bpe.model",
+                               "chat_template.jinja",
+                               "chat_template.json",
+                               "preprocessor_config.json",
+                               "processor_config.json"};
+    std::map<std::string, std::string> companions;
+    for (const std::string name : names) {
+        if (hub_) hub_->fetchIfPossible(folder_.nameOf(name));
+        if (!isFile(folder_.folder() / name)) continue;
+        const InputFile file(folder_.folder() / name);
+        companions[name] = name.ends_with(".model") ? file.readString(0, file.size()) : readTextFile(file);
+        if (!name.ends_with(".jinja") && !name.ends_with(".txt"))
+            refuseStandIn(companions[name], file.path());
+    }
+    if (!folder_.config().is_null()) companions[model_file::config] = readTextFile(folder_.configFile());
+    return companions;
+}
+
+ModelFolder::Weights ModelFiles::findWeights() {
     if (demo_) writeDemoWeights(demo_->path(), progress_);
-    const auto file = folder_.weightsFile();
-    if (!file) return std::nullopt;
-    return Checkpoint{*file, readCheckpoint(*file)};
+    return folder_.findWeights();
+}
+
+Checkpoint ModelFiles::readCheckpoint(const std::string& name, bool downloads) {
+    if (hub_ && downloads) hub_->downloadWeights();
+    return Checkpoint::read(folder_.files(), name, progress_);
 }
 
 }  // namespace layerlane

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <memory>
 #include <optional>
 
 #include "core/base/progress.h"
@@ -22,20 +24,20 @@ public:
     /// Where the tokenizer is, if the model has one.
     std::filesystem::path fetchTokenizer();
     std::vector<int64_t> fetchStopTokens();
+    /// What transformers loads beside the weights, by name. Text is in UTF-8 with no byte order mark.
+    std::map<std::string, std::string> fetchCompanions();
 
-    struct Checkpoint {
-        std::filesystem::path file;
-        TensorIndex tensors;
-    };
-    /// Nothing if the model has no safetensors weights.
-    std::optional<Checkpoint> fetchCheckpoint();
+    ModelFolder::Weights findWeights();
+    /// Without `downloads`, only the headers of what is not cached are fetched.
+    Checkpoint readCheckpoint(const std::string& name, bool downloads);
+    bool isOffline() const { return hub_ && hub_->isOffline(); }
 
 private:
-    std::filesystem::path fetchConfig(const ModelReference& reference);
+    ModelFolder fetchConfig(const ModelReference& reference);
 
     Progress progress_;
     std::optional<TemporaryFolder> demo_;
-    std::optional<HubRepository> hub_;
+    std::shared_ptr<HubRepository> hub_;
     ModelFolder folder_;
 };
 

@@ -5,9 +5,11 @@
 #include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/dispatch/checkpoint_weights.h"
+#include "core/dispatch/save_stored.h"
 #include "core/engine/model_files.h"
 #include "core/nn/dtypes.h"
 #include "core/nn/outline_of.h"
+#include "core/plan/inferred/inferred_model.h"
 
 namespace layerlane {
 namespace {
@@ -39,52 +41,165 @@ bool tiesHold(CausalLm& model, const TensorIndex& tensors) {
     return true;
 }
 
+/// A config may be that of a classifier, say, on the same stack.
+bool namesAnotherClass(const JsonView& config, const CausalLm& model) {
+    const Json& classes = config["architectures"].json();
+    return classes.is_array() && !classes.empty() && classes.front().is_string() &&
+           lowered(classes.front().get<std::string>()) != lowered(model.className());
+}
+
+bool canHoldRunnableWeights(const std::string& name) {
+    return !lowered(name).ends_with(".gguf") && !name.ends_with(model_file::pipelineIndex);
+}
+
 }  // namespace
 
-OpenModel::OpenModel(ModelReference reference, const Progress& progress) : reference_(std::move(reference)) {
+OpenModel::OpenModel(ModelReference reference, const Progress& progress, Download download)
+    : reference_(std::move(reference)) {
     ModelFiles files(reference_, progress);
-    config_ = files.folder().config();
-    configName_ = utf8(files.folder().configFile());
-    options_.dtype = chooseDType(reference_.dtype, JsonView(config_, configName_), {});
+    const ModelFolder& folder = files.folder();
+    config_ = folder.config();
+    configName_ = utf8(folder.configFile());
     // Built once before fetching, so that a config which cannot run costs no download.
-    module_ = buildTwin();
-
-    const auto checkpoint = files.fetchCheckpoint();
-    const TensorIndex none;
-    const TensorIndex& tensors = checkpoint ? checkpoint->tensors : none;
-    const JsonView config(config_, configName_);
-    const ModelOptions guessed = options_;
-    options_ = {chooseDType(reference_.dtype, config, tensors),
-                tensors.empty() || tiesHold(*module_, tensors)};
-    if (options_.dtype != guessed.dtype || !options_.allowTies) module_ = buildTwin();
-
-    const bool isDemo = reference_.kind == ModelReference::Kind::Demo;
-    summary_ = {config["model_type"].text(),
-                std::string(toDType(options_.dtype).name),
-                module_->config().vocabulary,
-                module_->config().positionLimit,
-                isDemo,
-                "",
-                outlineOf(*module_)};
-    if (checkpoint) {
-        weights_ = std::make_shared<CheckpointWeights>(outline(), tensors, utf8(checkpoint->file),
-                                                       module_->basePrefix());
-        summary_.outline =
-            outlineOf(*module_, [this](const std::string& name) { return weights_->bytesOnDisk(name); });
-        dispatcher_ = std::make_unique<Dispatcher>(*module_, DispatchOptions{.checkpoint = weights_});
-    } else {
-        summary_.whyItCannotRun = concat(utf8(files.folder().folder()), " has no ", model_file::weights,
-                                         " or ", model_file::weightsIndex,
-                                         ", so the model can be inspected and planned but not run. Add its "
-                                         "weights in safetensors format.");
+    std::string obstacle = build();
+    std::optional<Checkpoint> checkpoint = readCheckpoint(files, download, obstacle);
+    if (checkpoint && checkpoint->format == Checkpoint::Format::Gguf) {
+        obstacle = "Layerlane does not compute with GGUF's types. Export the plan, and run it in llama.cpp.";
+    } else if (checkpoint && checkpoint->format == Checkpoint::Format::Pipeline) {
+        obstacle = "It is a diffusers pipeline, and only language models are built in.";
+    } else if (checkpoint && module_) {
+        obstacle = bind(*checkpoint);
     }
-    stopTokens_ = files.fetchStopTokens();
-    tokenizerFile_ = files.fetchTokenizer();
-    files_ = {files.folder().configFile(), files.folder().folder() / model_file::generationConfig,
-              tokenizerFile_};
-    if (checkpoint) files_.insert(checkpoint->file);
-    for (const auto& [name, tensor] : tensors) files_.insert(tensors_.emplace_back(tensor).file->path());
-    if (isDemo) tokenizer();  // Its files are deleted on return.
+
+    tokenizerFile_ = folder.folder() / model_file::tokenizer;
+    if (checkpoint && !obstacle.empty()) {
+        module_.reset();
+        summary_ = inferModel(*checkpoint, config_, reference_.dtype);
+        summary_.whyItCannotRun =
+            "The model can be inspected, planned and exported, but not run. " + obstacle;
+    } else {
+        summariseBuiltIn();
+        stopTokens_ = files.fetchStopTokens();
+        files.fetchTokenizer();
+    }
+    files_ = {folder.configFile(), folder.folder() / model_file::generationConfig, tokenizerFile_};
+    if (summary_.randomWeights) tokenizer();  // The demo's files are deleted on return.
+    if (!checkpoint) return;
+
+    summary_.format = checkpoint->formatName();
+    isRemote_ = checkpoint->isRemote();
+    files_.merge(checkpoint->indexes);
+    if (isRemote_) {
+        options_.stored.reset();
+        weights_.reset();
+        return;
+    }
+    for (const auto& [name, tensor] : checkpoint->tensors)
+        files_.insert(tensors_.emplace_back(tensor).file->path());
+    stored_ = module_ ? options_.stored : std::make_shared<const TensorIndex>(std::move(checkpoint->tensors));
+    if (module_)
+        dispatcher_ = std::make_unique<Dispatcher>(*module_, DispatchOptions{.checkpoint = weights_});
+}
+
+std::string OpenModel::build() {
+    module_.reset();
+    if (config_.is_null()) return concat(configName_, " is missing, so the architecture is unknown.");
+    const TensorIndex none;
+    options_.dtype = chooseDType(reference_.dtype, JsonView(config_, configName_),
+                                 options_.stored ? *options_.stored : none);
+    try {
+        module_ = buildTwin();
+        return "";
+    } catch (const NotBuiltIn& error) {
+        return error.what();
+    }
+}
+
+std::optional<Checkpoint> OpenModel::readCheckpoint(ModelFiles& files, Download download,
+                                                    const std::string& obstacle) {
+    std::string whyNone;
+    try {
+        const ModelFolder::Weights weights = files.findWeights();
+        whyNone = weights.whyNone;
+        if (!weights.name.empty()) {
+            const bool canRun = module_ && canHoldRunnableWeights(weights.name);
+            Checkpoint checkpoint =
+                files.readCheckpoint(weights.name, download == Download::Everything ||
+                                                       (download == Download::WhatCanRun && canRun));
+            if (module_)
+                checkpoint.tensors =
+                    withoutHolder(std::move(checkpoint.tensors), outlineOf(*module_), module_->basePrefix());
+            if (!weights.isGuess || !canRun ||
+                holdsAnyOf(checkpoint.tensors, outlineOf(*module_), module_->basePrefix()))
+                return checkpoint;
+            whyNone = concat(utf8(files.folder().folder()), " has no ", model_file::weights, ", and ",
+                             weights.name, " holds something else. Add the model's weights.");
+        }
+    } catch (const NetworkError& error) {
+        if (!module_ || download != Download::Nothing) throw;
+        warn(concat("Going on with the config alone. ", whyNone = error.what()));
+    }
+    if (config_.is_null() || (files.isOffline() && download != Download::Nothing)) throw InputError(whyNone);
+    if (!module_)
+        throw InputError(concat(obstacle, " Any other model opens from its weights, but ", whyNone));
+    summary_.whyItCannotRun = "The model can be inspected and planned but not run. " + whyNone;
+    return std::nullopt;
+}
+
+std::string OpenModel::bind(Checkpoint& checkpoint) {
+    const std::string source = utf8(checkpoint.file);
+    const bool isPartial = checkpoint.format == Checkpoint::Format::OffloadFolder;
+    const bool isOtherClass = namesAnotherClass(JsonView(config_, configName_), *module_);
+    if (!checkpoint.tensors.empty() &&
+        !holdsAnyOf(checkpoint.tensors, outlineOf(*module_), module_->basePrefix()))
+        return concat(source, " holds none of the tensors that ", configName_, " calls for.");
+    options_.allowTies = tiesHold(*module_, checkpoint.tensors);
+    options_.stored = std::make_shared<const TensorIndex>(checkpoint.tensors);
+    if (std::string obstacle = build(); !module_) return obstacle;
+    try {
+        weights_ = std::make_shared<CheckpointWeights>(outlineOf(*module_), checkpoint.tensors, source,
+                                                       module_->basePrefix());
+    } catch (const InputError& error) {
+        if (!isPartial && !isOtherClass) throw;
+        return isPartial ? error.what()
+                         : concat(configName_, " names another class than ", module_->className(),
+                                  ", which is built in.");
+    }
+    return "";
+}
+
+void OpenModel::summariseBuiltIn() {
+    const DecoderConfig& config = module_->config();
+    summary_.modelType = JsonView(config_, configName_)["model_type"].text();
+    summary_.dtype = toDType(options_.dtype).name;
+    summary_.vocabulary = config.vocabulary;
+    summary_.positionLimit = config.positionLimit;
+    summary_.randomWeights = reference_.kind == ModelReference::Kind::Demo;
+    summary_.quantisation = config.quantisation.name();
+    summary_.outline = outlineOf(
+        *module_, [this](const std::string& name) { return weights_ ? weights_->bytesOnDisk(name) : 0; });
+}
+
+CausalLm& OpenModel::module() const {
+    if (!module_) throw InputError(summary_.whyItCannotRun);
+    return *module_;
+}
+
+SavedModel OpenModel::save(const SaveOptions& options, const Progress& progress) const {
+    if (summary_.format == "gguf" || summary_.format == "diffusers") {
+        throw InputError(concat(
+            "A ", summary_.format == "gguf" ? "GGUF model" : "diffusers pipeline",
+            " cannot be saved as a folder for transformers. Save ",
+            summary_.format == "gguf" ? "the model that it was made from." : "each of its components."));
+    }
+    if (isRemote_) return OpenModel(reference_, progress, Download::Everything).save(options, progress);
+    if (!stored_) throw InputError(summary_.whyItCannotRun);
+    if (!module_ && !summary_.quantisation.empty() && !options.dtype.empty())
+        throw InputError(concat("A model quantised by ", inQuotes(summary_.quantisation),
+                                " cannot be converted. Save it without a dtype."));
+    return saveStoredModel({*stored_, module_ ? &outline() : nullptr, module_ ? module_->basePrefix() : "",
+                            ModelFiles(reference_, progress).fetchCompanions(), files_},
+                           options, progress);
 }
 
 std::unique_ptr<CausalLm> OpenModel::buildTwin() const {
@@ -92,9 +207,7 @@ std::unique_ptr<CausalLm> OpenModel::buildTwin() const {
 }
 
 bool OpenModel::ownsFile(const std::filesystem::path& path) const {
-    std::error_code absent;
-    return std::ranges::any_of(
-        files_, [&](const auto& file) { return std::filesystem::equivalent(file, path, absent); });
+    return isSameFileAsAny(path, files_);
 }
 
 const Tokenizer& OpenModel::tokenizer() {
@@ -113,6 +226,8 @@ const Tokenizer* OpenModel::tokenizerIfUsable() {
 }
 
 void OpenModel::requireWeights() const {
+    if (awaitsDownload())
+        throw InputError("The model was opened without its weights. Open it again to download them.");
     if (!weights_) throw InputError(summary_.whyItCannotRun);
 }
 

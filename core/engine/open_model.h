@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "core/base/progress.h"
+#include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/model_reference.h"
-#include "core/checkpoint/tensor_index.h"
+#include "core/checkpoint/save_options.h"
 #include "core/dispatch/dispatcher.h"
 #include "core/models/families.h"
 #include "core/plan/model_summary.h"
@@ -16,18 +17,28 @@
 
 namespace layerlane {
 
-/// A model built empty from its config and bound to its checkpoint. No weight is read until it is placed.
+class ModelFiles;
+
+/// A model built empty from its config and bound to its checkpoint. No weight is read until it is placed. A
+/// checkpoint that is not built in has a summary only.
 class OpenModel {
 public:
-    OpenModel(ModelReference reference, const Progress& progress = {});
+    /// Which of a Hub model's weights to download. Of the others, the headers are read where they are.
+    enum class Download : uint8_t { Nothing, WhatCanRun, Everything };
+
+    OpenModel(ModelReference reference, const Progress& progress = {},
+              Download download = Download::WhatCanRun);
 
     const ModelReference& reference() const { return reference_; }
     const ModelSummary& summary() const { return summary_; }
     const Outline& outline() const { return summary_.outline; }
     const std::vector<int64_t>& stopTokens() const { return stopTokens_; }
-    CausalLm& module() const { return *module_; }
+    /// Throws InputError unless it is built in.
+    CausalLm& module() const;
+    /// Whether it could run, but must first be opened again with its weights.
+    bool awaitsDownload() const { return isRemote_ && module_; }
 
-    /// Where its weights lie; empty if it has none.
+    /// Where its weights lie; empty if it has none on this machine.
     const std::vector<TensorLocation>& tensors() const { return tensors_; }
     /// Whether `path` is, or leads to, one of the files that make up the model.
     bool ownsFile(const std::filesystem::path& path) const;
@@ -44,7 +55,19 @@ public:
     std::unique_ptr<CausalLm> buildTwin() const;
     const std::shared_ptr<WeightSource>& weights() const { return weights_; }
 
+    /// Writes a folder that transformers loads, from the checkpoint and a few megabytes at a time, so it does
+    /// not matter where the model is placed. Downloads what it must. If it throws, the folder is as it was.
+    SavedModel save(const SaveOptions& options, const Progress& progress = {}) const;
+
 private:
+    /// Gives why it is not built in, if it is not.
+    std::string build();
+    std::optional<Checkpoint> readCheckpoint(ModelFiles& files, Download download,
+                                             const std::string& obstacle);
+    /// Gives why the module cannot run with that checkpoint, if it cannot.
+    std::string bind(Checkpoint& checkpoint);
+    void summariseBuiltIn();
+
     ModelReference reference_;
     Json config_;
     std::string configName_;
@@ -52,6 +75,9 @@ private:
     ModelSummary summary_;
     std::vector<int64_t> stopTokens_;
     std::set<std::filesystem::path> files_;
+    /// Null without a checkpoint.
+    std::shared_ptr<const TensorIndex> stored_;
+    bool isRemote_ = false;
     std::vector<TensorLocation> tensors_;
     std::filesystem::path tokenizerFile_;
     std::optional<Tokenizer> tokenizer_;

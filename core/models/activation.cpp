@@ -28,7 +28,7 @@ Activation Activation::read(const JsonView& setting, const std::string& fallback
     std::vector<std::string> names;
     names.reserve(known.size());
     for (const auto& [name, activation] : known) names.push_back(name);
-    setting.expect(concat("one of ", join(names, ", ")));
+    setting.expectBuiltIn(join(names, ", "));
 }
 
 std::unique_ptr<Module> Activation::makeModule(int64_t bytes) const {

@@ -7,17 +7,11 @@
 namespace layerlane {
 namespace {
 
-class LanguageModelHead final : public Linear {
-public:
-    explicit LanguageModelHead(const DecoderConfig& config)
-        : Linear(config.hidden, config.vocabulary, {false, config.dtype}) {}
-
-    ModuleDemands demands() const override {
-        ModuleDemands demands = Linear::demands();
-        demands.makesLogits = true;
-        return demands;
-    }
-};
+std::unique_ptr<Module> makeHead(const DecoderConfig& config) {
+    const LinearOptions options{.bias = false, .dtype = config.dtype, .makesLogits = true};
+    return (config.tiesEmbeddings ? Quantisation() : config.quantisation)
+        .makeLinear("lm_head", config.hidden, config.vocabulary, options);
+}
 
 }  // namespace
 
@@ -75,7 +69,7 @@ CausalLm::CausalLm(std::string className, const std::string& stackName, std::uni
     : Module(std::move(className), ModuleRole::Pipeline),
       config_(config),
       stack_(dynamic_cast<DecoderStack&>(adopt(stackName, std::move(stack)))),
-      head_(add<LanguageModelHead>("lm_head", config)) {
+      head_(adopt("lm_head", makeHead(config))) {
     if (config.tiesEmbeddings) head_.weight("weight").tieTo(stack_.tokenEmbedding().weight("weight"));
 }
 

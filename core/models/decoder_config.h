@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "core/models/quantisation.h"
+
 namespace layerlane {
 
 /// Bounds on config.json's sizes: far above any real model's, and low enough that byte counts cannot
@@ -31,6 +33,7 @@ struct DecoderConfig {
     int64_t positionLimit = 0;
     double epsilon = 0;
     bool tiesEmbeddings = false;
+    Quantisation quantisation;
 
     /// The size of so many activations.
     int64_t bytes(int64_t elements) const { return elements * static_cast<int64_t>(c10::elementSize(dtype)); }

@@ -13,17 +13,12 @@ std::unique_ptr<CausalLm> buildModel(const JsonView& config, const ModelOptions&
         {"qwen2", &buildQwen2}, {"qwen3", &buildQwen3},
     };
     const JsonView type = config["model_type"];
-    const auto builder = builders.find(type.text());
+    const auto builder = builders.find(type.textOr(""));
     if (builder == builders.end()) {
         std::vector<std::string> names;
         names.reserve(builders.size());
         for (const auto& [name, build] : builders) names.push_back(name);
-        type.fail(concat("is ", inQuotes(type.text()),
-                         ", an architecture that is not built in. Choose a model of ",
-                         "one of these types: ", join(names, ", "), "."));
-    }
-    if (const JsonView quantization = config["quantization_config"]) {
-        quantization.fail("marks a quantised checkpoint, which cannot be opened. Use the unquantised model.");
+        type.expectBuiltIn(join(names, ", "));
     }
     const BuildScope empty = BuildScope::empty();
     return builder->second(config, options);

@@ -13,9 +13,11 @@ struct ModelOptions {
     at::ScalarType dtype = at::kFloat;
     /// False keeps the head apart from the embedding whatever the config says.
     bool allowTies = true;
+    /// The checkpoint's tensors, if they are known, which show what is quantised.
+    std::shared_ptr<const TensorIndex> stored;
 };
 
-/// Builds the architecture that the config names, empty. Refuses one that is not built in.
+/// Builds the architecture that the config names, empty. Throws NotBuiltIn for one that is not.
 std::unique_ptr<CausalLm> buildModel(const JsonView& config, const ModelOptions& options);
 
 /// The config's dtype, in either spelling, if models compute in it.

@@ -15,6 +15,14 @@ struct Gpt2Config : DecoderConfig {
     bool scalesByHeadSize = true;
     bool scalesByDepth = false;
 
+    /// bitsandbytes turns a Conv1D into a Linear.
+    std::unique_ptr<Module> makeProjection(int64_t layer, const char* name, int64_t inputs,
+                                           int64_t outputs) const {
+        const std::string path = concat("transformer.h.", layer, ".", name);
+        if (quantisation.covers(path)) return quantisation.makeLinear(path, inputs, outputs, {true, dtype});
+        return std::make_unique<Conv1D>(inputs, outputs, dtype);
+    }
+
     double attentionScale(int64_t layer) const {
         return (scalesByHeadSize ? 1 / std::sqrt(static_cast<double>(headSize)) : 1.0) /
                static_cast<double>(scalesByDepth ? layer + 1 : 1);
@@ -25,8 +33,10 @@ class Gpt2Attention final : public CausalAttention {
 public:
     Gpt2Attention(const Gpt2Config& config, int64_t layer)
         : CausalAttention("GPT2Attention", config, 0, config.attentionScale(layer)),
-          input_(add<Conv1D>("c_attn", config.hidden, 3 * config.hidden, config.dtype)),
-          output_(add<Conv1D>("c_proj", config.hidden, config.hidden, config.dtype)) {
+          input_(
+              adopt("c_attn", config.makeProjection(layer, "attn.c_attn", config.hidden, 3 * config.hidden))),
+          output_(
+              adopt("c_proj", config.makeProjection(layer, "attn.c_proj", config.hidden, config.hidden))) {
         adopt("attn_dropout", makeDropout());
         adopt("resid_dropout", makeDropout());
     }
@@ -50,12 +60,12 @@ private:
 
 class Gpt2Mlp final : public Module {
 public:
-    explicit Gpt2Mlp(const Gpt2Config& config)
+    Gpt2Mlp(const Gpt2Config& config, int64_t layer)
         : Module("GPT2MLP"),
           hiddenBytes_(config.bytes(config.hidden)),
           innerBytes_(config.bytes(config.inner)),
-          up_(add<Conv1D>("c_fc", config.hidden, config.inner, config.dtype)),
-          down_(add<Conv1D>("c_proj", config.inner, config.hidden, config.dtype)),
+          up_(adopt("c_fc", config.makeProjection(layer, "mlp.c_fc", config.hidden, config.inner))),
+          down_(adopt("c_proj", config.makeProjection(layer, "mlp.c_proj", config.inner, config.hidden))),
           activation_(adopt("act", config.activation.makeModule(innerBytes_))) {
         adopt("dropout", makeDropout());
     }
@@ -83,7 +93,7 @@ public:
         attentionNorm_ = &add<LayerNorm>("ln_1", config.hidden, config.epsilon, config.dtype);
         attention_ = &add<Gpt2Attention>("attn", config, layer);
         mlpNorm_ = &add<LayerNorm>("ln_2", config.hidden, config.epsilon, config.dtype);
-        mlp_ = &add<Gpt2Mlp>("mlp", config);
+        mlp_ = &add<Gpt2Mlp>("mlp", config, layer);
     }
 };
 
@@ -129,6 +139,7 @@ std::unique_ptr<CausalLm> buildGpt2(const JsonView& config, const ModelOptions& 
     };
     Gpt2Config gpt2;
     gpt2.dtype = options.dtype;
+    gpt2.quantisation = Quantisation(config, options.stored);
     gpt2.vocabulary = config["vocab_size"].integerOr(50257, 1, config_limit::vocabulary);
     gpt2.hidden = either("n_embd", "hidden_size").integerOr(768, 1, config_limit::hidden);
     gpt2.inner = config["n_inner"].integerOr(4 * gpt2.hidden, 1, config_limit::inner);

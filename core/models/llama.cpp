@@ -24,6 +24,12 @@ struct LlamaConfig : DecoderConfig {
     bool mlpBias = false;
     bool normsQueriesAndKeys = false;
 
+    std::unique_ptr<Module> makeLinear(size_t layer, const std::string& name, int64_t inputs, int64_t outputs,
+                                       bool bias) const {
+        return quantisation.makeLinear(concat("model.layers.", layer, ".", name), inputs, outputs,
+                                       {bias, dtype});
+    }
+
     std::unique_ptr<Module> makeNorm(int64_t width, int64_t groups = 1) const {
         return std::make_unique<RmsNorm>(width, epsilon, dtype, family + "RMSNorm", groups);
     }
@@ -40,14 +46,14 @@ struct LlamaDefaults {
 
 class LlamaAttention final : public CausalAttention {
 public:
-    LlamaAttention(const LlamaConfig& config, int64_t window)
-        : CausalAttention(config.family + "Attention", config, window,
+    LlamaAttention(const LlamaConfig& config, size_t layer)
+        : CausalAttention(config.family + "Attention", config, config.windows[layer],
                           1 / std::sqrt(static_cast<double>(config.headSize))),
-          query_(addProjection("q_proj", config, config.heads)),
-          key_(addProjection("k_proj", config, config.keyValueHeads)),
-          value_(addProjection("v_proj", config, config.keyValueHeads)),
-          output_(add<Linear>("o_proj", config.heads * config.headSize, config.hidden,
-                              LinearOptions{config.outputBias, config.dtype})) {
+          query_(addProjection("q_proj", config, layer, config.heads)),
+          key_(addProjection("k_proj", config, layer, config.keyValueHeads)),
+          value_(addProjection("v_proj", config, layer, config.keyValueHeads)),
+          output_(adopt("o_proj", config.makeLinear(layer, "self_attn.o_proj", config.heads * config.headSize,
+                                                    config.hidden, config.outputBias))) {
         if (!config.normsQueriesAndKeys) return;
         queryNorm_ = &adopt("q_norm", config.makeNorm(config.headSize, config.heads));
         keyNorm_ = &adopt("k_norm", config.makeNorm(config.headSize, config.keyValueHeads));
@@ -86,9 +92,9 @@ private:
         return attend(queries, keys, splitHeads(value_(hidden)), arguments);
     }
 
-    Module& addProjection(const std::string& name, const LlamaConfig& config, int64_t heads) {
-        return add<Linear>(name, config.hidden, heads * config.headSize,
-                           LinearOptions{config.queryKeyValueBias, config.dtype});
+    Module& addProjection(const std::string& name, const LlamaConfig& config, size_t layer, int64_t heads) {
+        return adopt(name, config.makeLinear(layer, "self_attn." + name, config.hidden,
+                                             heads * config.headSize, config.queryKeyValueBias));
     }
 
     Module& query_;
@@ -101,16 +107,16 @@ private:
 
 class LlamaMlp final : public Module {
 public:
-    explicit LlamaMlp(const LlamaConfig& config)
+    LlamaMlp(const LlamaConfig& config, size_t layer)
         : Module(config.family + "MLP"),
           hiddenBytes_(config.bytes(config.hidden)),
           innerBytes_(config.bytes(config.inner)),
-          gate_(add<Linear>("gate_proj", config.hidden, config.inner,
-                            LinearOptions{config.mlpBias, config.dtype})),
-          up_(add<Linear>("up_proj", config.hidden, config.inner,
-                          LinearOptions{config.mlpBias, config.dtype})),
-          down_(add<Linear>("down_proj", config.inner, config.hidden,
-                            LinearOptions{config.mlpBias, config.dtype})),
+          gate_(adopt("gate_proj", config.makeLinear(layer, "mlp.gate_proj", config.hidden, config.inner,
+                                                     config.mlpBias))),
+          up_(adopt("up_proj",
+                    config.makeLinear(layer, "mlp.up_proj", config.hidden, config.inner, config.mlpBias))),
+          down_(adopt("down_proj", config.makeLinear(layer, "mlp.down_proj", config.inner, config.hidden,
+                                                     config.mlpBias))),
           activation_(adopt("act_fn", config.activation.makeModule(innerBytes_))) {}
 
     ModuleDemands demands() const override {
@@ -141,10 +147,10 @@ private:
 
 class LlamaBlock final : public DecoderBlock {
 public:
-    LlamaBlock(const LlamaConfig& config, int64_t window)
+    LlamaBlock(const LlamaConfig& config, size_t layer)
         : DecoderBlock(config.family + "DecoderLayer", config) {
-        attention_ = &add<LlamaAttention>("self_attn", config, window);
-        mlp_ = &add<LlamaMlp>("mlp", config);
+        attention_ = &add<LlamaAttention>("self_attn", config, layer);
+        mlp_ = &add<LlamaMlp>("mlp", config, layer);
         attentionNorm_ = &adopt("input_layernorm", config.makeNorm(config.hidden));
         mlpNorm_ = &adopt("post_attention_layernorm", config.makeNorm(config.hidden));
     }
@@ -160,7 +166,8 @@ public:
           norm_(adopt("norm", config.makeNorm(config.hidden))),
           rotary_(
               add<RotaryEmbedding>("rotary_emb", config.family + "RotaryEmbedding", config, config.rope)) {
-        for (const int64_t window : config.windows) blocks_.append<LlamaBlock>(config, window);
+        for (size_t layer = 0; layer < config.windows.size(); ++layer)
+            blocks_.append<LlamaBlock>(config, layer);
     }
 
     Module& tokenEmbedding() const override { return tokens_; }
@@ -186,6 +193,7 @@ LlamaConfig readLlamaConfig(const JsonView& config, const ModelOptions& options,
     LlamaConfig llama;
     llama.family = family;
     llama.dtype = options.dtype;
+    llama.quantisation = Quantisation(config, options.stored);
     llama.vocabulary = config["vocab_size"].integerOr(defaults.vocabulary, 1, config_limit::vocabulary);
     llama.hidden = config["hidden_size"].integerOr(4096, 1, config_limit::hidden);
     llama.inner = config["intermediate_size"].integerOr(defaults.inner, 1, config_limit::inner);
@@ -229,7 +237,7 @@ void readQwenWindows(const JsonView& config, std::vector<int64_t>& windows) {
         const bool slides =
             types.empty() ? layer >= firstSliding : types[layer].text() == "sliding_attention";
         if (!types.empty() && !slides && types[layer].text() != "full_attention") {
-            types[layer].expect("full_attention or sliding_attention");
+            types[layer].expectBuiltIn("full_attention, sliding_attention");
         }
         windows[layer] = slides ? window : 0;
     }

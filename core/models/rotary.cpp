@@ -31,7 +31,8 @@ RopeConfig RopeConfig::read(const JsonView& config, int64_t maxPositions) {
     const JsonView section =
         config[config["rope_scaling"].json().empty() ? "rope_parameters" : "rope_scaling"];
     const auto setting = [&](const char* key) { return section[key] ? section[key] : config[key]; };
-    if (setting("partial_rotary_factor").numberOr(1) != 1) setting("partial_rotary_factor").expect("1");
+    if (setting("partial_rotary_factor").numberOr(1) != 1)
+        setting("partial_rotary_factor").expectBuiltIn("only 1");
 
     RopeConfig rope{.maxPositions = maxPositions};
     if (setting("rope_theta")) rope.theta = positiveNumber(setting("rope_theta"));
@@ -48,7 +49,7 @@ RopeConfig RopeConfig::read(const JsonView& config, int64_t maxPositions) {
     } else if (name == "linear" || name == "dynamic") {
         rope.scaling = name == "linear" ? Scaling::Linear : Scaling::Dynamic;
     } else {
-        type.expect("one of the rope types that Layerlane implements: default, linear, dynamic, llama3");
+        type.expectBuiltIn("default, linear, dynamic, llama3");
     }
     rope.factor = positiveNumber(section["factor"]);
     return rope;

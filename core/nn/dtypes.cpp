@@ -18,6 +18,7 @@ constexpr auto scalarTypes = std::to_array<NamedType>({
     {"float16", c10::kHalf},
     {"float64", c10::kDouble},
     {"complex64", c10::kComplexFloat},
+    {"complex128", c10::kComplexDouble},
     {"bool", c10::kBool},
     {"uint8", c10::kByte},
     {"int8", c10::kChar},

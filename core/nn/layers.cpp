@@ -31,23 +31,34 @@ int64_t bytesLike(const Weight& weight, int64_t elements) {
     return elements * weight.peek().element_size();
 }
 
-}  // namespace
-
-Linear::Linear(int64_t inputs, int64_t outputs, LinearOptions options)
-    : Module("Linear"),
-      weight_(addParameter("weight", {outputs, inputs}, options.dtype, uniformFor(inputs))),
-      bias_(options.bias ? &addParameter("bias", {outputs}, options.dtype, uniformFor(inputs)) : nullptr) {}
-
-ModuleDemands Linear::demands() const {
-    const int64_t inputs = weight_.peek().size(1);
-    const int64_t output = bytesLike(weight_, weight_.peek().size(0));
+ModuleDemands linearDemands(const Weight& weight, const LinearOptions& options) {
+    const auto itemBytes = static_cast<int64_t>(c10::elementSize(options.dtype));
+    const int64_t inputs = weight.peek().size(1);
+    const int64_t output = itemBytes * weight.peek().size(0);
     // The CPU rearranges the input in float32.
-    return {.inputBytes = bytesLike(weight_, inputs),
+    return {.inputBytes = itemBytes * inputs,
             .outputBytes = output,
             .cpuWorkingBytes = 4 * inputs + output,
             .gpuWorkingBytes = output,
             .operators = 2,
+            .makesLogits = options.makesLogits,
             .takesRows = true};
+}
+
+int64_t blocksAlong(int64_t size, int64_t block) {
+    return (size + block - 1) / block;
+}
+
+}  // namespace
+
+Linear::Linear(int64_t inputs, int64_t outputs, LinearOptions options)
+    : Module("Linear"),
+      options_(options),
+      weight_(addParameter("weight", {outputs, inputs}, options.dtype, uniformFor(inputs))),
+      bias_(options.bias ? &addParameter("bias", {outputs}, options.dtype, uniformFor(inputs)) : nullptr) {}
+
+ModuleDemands Linear::demands() const {
+    return linearDemands(weight_, options_);
 }
 
 Value Linear::forward(Arguments& arguments) {
@@ -56,16 +67,47 @@ Value Linear::forward(Arguments& arguments) {
 
 Int8Linear::Int8Linear(int64_t inputs, int64_t outputs, LinearOptions options)
     : Module("Linear8bitLt"),
+      options_(options),
       weight_(addParameter("weight", {outputs, inputs}, at::kChar,
                            [](const at::Tensor& tensor) { tensor.random_(-largestInt8, largestInt8 + 1); })),
       scales_(
           addParameter("SCB", {outputs}, at::kFloat, filledWith(1 / std::sqrt(static_cast<double>(inputs))))),
       bias_(options.bias ? &addParameter("bias", {outputs}, options.dtype, uniformFor(inputs)) : nullptr) {}
 
+ModuleDemands Int8Linear::demands() const {
+    return linearDemands(weight_, options_);
+}
+
 Value Int8Linear::forward(Arguments& arguments) {
-    const at::Tensor& input = arguments.tensor(0);
-    const at::Tensor weight = weight_.get() * (scales_.get() / largestInt8).unsqueeze(1);
-    return at::linear(input.contiguous(), weight.to(input.scalar_type()), optionalTensor(bias_));
+    return multiplyRowScaled(arguments.tensor(0), weight_, scales_.get() / largestInt8,
+                             optionalTensor(bias_));
+}
+
+Float8Linear::Float8Linear(int64_t inputs, int64_t outputs, ScaledBlocks blocks, LinearOptions options)
+    : Module("FP8Linear"),
+      options_(options),
+      blocks_(blocks),
+      weight_(addParameter("weight", {outputs, inputs}, at::kFloat8_e4m3fn,
+                           [inputs](const at::Tensor& tensor) {
+                               const at::Tensor wide = at::empty(tensor.sizes());
+                               uniformFor(inputs)(wide);
+                               tensor.copy_(wide.to(tensor.scalar_type()));
+                           })),
+      scales_(addParameter("weight_scale_inv",
+                           {blocksAlong(outputs, blocks.rows), blocksAlong(inputs, blocks.columns)},
+                           blocks.dtype, filledWith(blocks.dtype == at::kByte ? 127 : 1))),
+      bias_(options.bias ? &addParameter("bias", {outputs}, options.dtype, uniformFor(inputs)) : nullptr) {}
+
+ModuleDemands Float8Linear::demands() const {
+    ModuleDemands demands = linearDemands(weight_, options_);
+    demands.operators += 6;
+    return demands;
+}
+
+Value Float8Linear::forward(Arguments& arguments) {
+    at::Tensor scales = scales_.get();
+    if (scales.element_size() == 1) scales = (scales.view(at::kByte).to(at::kFloat) - 127).exp2();
+    return multiplyBlockScaled(arguments.tensor(0), weight_, scales, blocks_, optionalTensor(bias_));
 }
 
 Conv1D::Conv1D(int64_t inputs, int64_t outputs, at::ScalarType dtype)

@@ -12,6 +12,8 @@ namespace layerlane {
 struct LinearOptions {
     bool bias = true;
     at::ScalarType dtype = at::kFloat;
+    /// For the planner: it is called only on the positions whose logits are wanted.
+    bool makesLogits = false;
 };
 
 class Linear : public Module {
@@ -23,6 +25,7 @@ protected:
     Value forward(Arguments& arguments) override;
 
 private:
+    LinearOptions options_;
     Weight& weight_;
     Weight* bias_;
 };
@@ -31,11 +34,38 @@ private:
 class Int8Linear : public Module {
 public:
     Int8Linear(int64_t inputs, int64_t outputs, LinearOptions options = {});
+    ModuleDemands demands() const override;
 
 protected:
     Value forward(Arguments& arguments) override;
 
 private:
+    LinearOptions options_;
+    Weight& weight_;
+    Weight& scales_;
+    Weight* bias_;
+};
+
+/// The tiles of a matrix that share a scale. Those at its edges may be smaller.
+struct ScaledBlocks {
+    int64_t rows = 128;
+    int64_t columns = 128;
+    /// float32; or a type of one byte, which then holds an exponent of two plus 127.
+    at::ScalarType dtype = at::kFloat;
+};
+
+/// A Linear whose weight is FP8 (E4M3), to be multiplied by a scale for each block ("weight_scale_inv").
+class Float8Linear : public Module {
+public:
+    Float8Linear(int64_t inputs, int64_t outputs, ScaledBlocks blocks = {}, LinearOptions options = {});
+    ModuleDemands demands() const override;
+
+protected:
+    Value forward(Arguments& arguments) override;
+
+private:
+    LinearOptions options_;
+    ScaledBlocks blocks_;
     Weight& weight_;
     Weight& scales_;
     Weight* bias_;

@@ -4,5 +4,6 @@ layerlane_library(plan
             prediction.cpp project.cpp python_literal.cpp rates.cpp staging.cpp stored_form.cpp workload.cpp
             working_memory.cpp
             exports/export.cpp exports/llama_cpp.cpp exports/transformers_map.cpp
+            inferred/config_hints.cpp inferred/inferred_model.cpp inferred/name_tree.cpp
             planners/accelerate_planner.cpp planners/fastest.cpp planners/lane_filler.cpp planners/units.cpp
     PUBLIC layerlane_checkpoint)

@@ -7,22 +7,34 @@ namespace layerlane {
 
 std::string ModelSummary::describe() const {
     const OutlineModule& root = outline[rootModule];
-    return concat(root.className, " (built in), ", formatCount(root.parameters), " parameters, ",
-                  formatBytes(root.bytes), " in ", dtype, randomWeights ? ", random weights" : "");
+    const char* depth =
+        outline.naming() == Naming::RunTime ? " (built in), " : " (from its tensors' names), ";
+    return concat(root.className, depth, formatCount(root.parameters), " parameters, ",
+                  formatBytes(root.bytes), " in ", quantisation.empty() ? "" : quantisation + " and ", dtype,
+                  randomWeights ? ", random weights" : "");
 }
 
 Json ModelSummary::toJson() const {
-    return {{"model_type", modelType},         {"dtype", dtype},
-            {"vocabulary", vocabulary},        {"position_limit", positionLimit},
-            {"random_weights", randomWeights}, {"why_it_cannot_run", whyItCannotRun},
+    return {{"model_type", modelType},
+            {"dtype", dtype},
+            {"vocabulary", vocabulary},
+            {"position_limit", positionLimit},
+            {"random_weights", randomWeights},
+            {"why_it_cannot_run", whyItCannotRun},
+            {"format", format},
+            {"quantisation", quantisation},
+            {"unknowns", unknowns},
             {"modules", outline.toJson()}};
 }
 
 ModelSummary ModelSummary::fromJson(const JsonView& view) {
-    return {view["model_type"].text(),         view["dtype"].text(),
-            view["vocabulary"].integer(),      view["position_limit"].integer(),
-            view["random_weights"].flag(),     view["why_it_cannot_run"].text(),
-            Outline::fromJson(view["modules"])};
+    std::vector<std::string> unknowns;
+    for (const JsonView& sentence : view["unknowns"].elements()) unknowns.push_back(sentence.text());
+    return {view["model_type"].text(),          view["dtype"].text(),
+            view["vocabulary"].integer(),       view["position_limit"].integer(),
+            view["random_weights"].flag(),      view["why_it_cannot_run"].text(),
+            Outline::fromJson(view["modules"]), view["format"].textOr(""),
+            view["quantisation"].textOr(""),    std::move(unknowns)};
 }
 
 }  // namespace layerlane

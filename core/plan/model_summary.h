@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "core/plan/outline.h"
 
@@ -18,6 +19,12 @@ struct ModelSummary {
     /// Why it can only be inspected and planned; empty if it can run.
     std::string whyItCannotRun;
     Outline outline;
+    /// As Checkpoint::formatName() gives it; empty without weights.
+    std::string format;
+    /// How its checkpoint is quantised, if its config says that it is.
+    std::string quantisation;
+    /// What is not known of a model that is not built in, a sentence each.
+    std::vector<std::string> unknowns;
 
     /// "GPT2LMHeadModel (built in), 124 M parameters, 475 MiB in float32".
     std::string describe() const;

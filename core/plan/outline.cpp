@@ -57,7 +57,8 @@ ModuleDemands demandsFromJson(const JsonView& view) {
 
 }  // namespace
 
-Outline::Outline(std::vector<OutlineModule> modules) : modules_(std::move(modules)) {
+Outline::Outline(std::vector<OutlineModule> modules, Naming naming)
+    : modules_(std::move(modules)), naming_(naming) {
     if (modules_.empty() || !modules_.front().path.empty()) throw Error("An outline must start at its root.");
     link();
     describeTensors();
@@ -183,12 +184,15 @@ Json Outline::toJson() const {
                         {"tensors", std::move(tensors)},
                         {"scratch_bytes", module.scratchBytes}});
     }
+    if (naming_ != Naming::RunTime) list.front()["naming"] = static_cast<int>(naming_);
     return list;
 }
 
 Outline Outline::fromJson(const JsonView& view) {
     std::vector<OutlineModule> modules;
+    int64_t naming = 0;
     for (const JsonView& entry : view.elements()) {
+        if (modules.empty()) naming = entry["naming"].integerOr(0, 0, static_cast<int>(Naming::Gguf));
         OutlineModule& module = modules.emplace_back();
         module.path = entry["path"].text();
         module.className = entry["class"].text();
@@ -199,7 +203,7 @@ Outline Outline::fromJson(const JsonView& view) {
             module.tensors.push_back(tensorFromJson(tensor));
         module.scratchBytes = entry["scratch_bytes"].integer();
     }
-    return Outline(std::move(modules));
+    return Outline(std::move(modules), static_cast<Naming>(naming));
 }
 
 }  // namespace layerlane

@@ -58,13 +58,23 @@ struct OutlineModule {
     int64_t heldByCaller = 0;
 };
 
+/// Whose names an outline has.
+enum class Naming : uint8_t {
+    /// Those that transformers gives the modules when it runs them.
+    RunTime,
+    /// Those of a checkpoint's tensors, which transformers may change on loading.
+    Stored,
+    Gguf,
+};
+
 /// A model's module tree and tensor sizes, with no weights and no LibTorch.
 class Outline {
 public:
     Outline() = default;
     /// Takes the modules parents first, each subtree together.
-    explicit Outline(std::vector<OutlineModule> modules);
+    explicit Outline(std::vector<OutlineModule> modules, Naming naming = Naming::RunTime);
 
+    Naming naming() const { return naming_; }
     const std::vector<OutlineModule>& modules() const { return modules_; }
     const OutlineModule& operator[](ModuleId id) const { return modules_[id]; }
     size_t size() const { return modules_.size(); }
@@ -93,6 +103,7 @@ private:
     void collectLayers(ModuleId id);
 
     std::vector<OutlineModule> modules_;
+    Naming naming_ = Naming::RunTime;
     std::unordered_map<std::string, ModuleId> ids_;
     std::vector<ModuleId> layers_;
 };

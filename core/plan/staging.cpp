@@ -66,7 +66,8 @@ Staging::Staging(const Layout& layout) {
             whole += form.bytes;
             if (placement.lane.isDisk()) {
                 // The checkpoint's own slices are read where the converted ones cannot be cached.
-                const int64_t itemBytes = std::max(tensor.bytes, tensor.fileBytes) / (form.rows * form.width);
+                const int64_t itemBytes =
+                    std::max<int64_t>(std::max(tensor.bytes, tensor.fileBytes) / (form.rows * form.width), 1);
                 sizer.addRead(form.diskBytes, form.sliceSize() * itemBytes);
             } else if (placement.lane.isCpu()) {
                 sizer.addResident(form.bytes);

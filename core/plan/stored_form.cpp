@@ -11,8 +11,7 @@ StoredForm::StoredForm(const OutlineModule& module, const OutlineTensor& tensor,
       width(tensor.width),
       rows(tensor.rows) {
     const int64_t elements = tensor.elements();
-    isMatrix = module.demands.takesRows && &tensor == &module.tensors.front() && tensor.shape.size() == 2 &&
-               tensor.bytes >= 2 * elements;
+    isMatrix = module.demands.takesRows && &tensor == &module.tensors.front() && tensor.shape.size() == 2;
     isGathered = isMatrix && module.demands.gathersRows;
     if (!isMatrix || placement.precision == Precision::Model) return;
 

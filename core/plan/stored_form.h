@@ -22,6 +22,8 @@ constexpr int64_t manyTokens = 12;
 
 /// A GPU widens a matrix of reduced precision in tiles of this size.
 constexpr int64_t gpuTileElements = int64_t{1} << 26;
+/// One with a scale for each block goes by way of float32, in smaller tiles.
+constexpr int64_t gpuScaledTileElements = gpuTileElements / 4;
 
 /// What a placement makes of one of a module's tensors.
 struct StoredForm {

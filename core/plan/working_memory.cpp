@@ -184,6 +184,9 @@ private:
         const StoredForm form(module, matrix, layout_[id]);
         const int64_t itemBytes = matrix.bytes / std::max<int64_t>(form.rows * form.width, 1);
         if (form.isGathered) return bytes + gatheringBytes(id, form, rows);
+        // Another runtime multiplies by a checkpoint that is not built in, in its own way.
+        if (itemBytes == 1 && outline_.naming() == Naming::RunTime)
+            bytes += dequantisingBytes(id, form, rows);
         // The bias in float32, and the panels' padding.
         if (onCpu) {
             // LibTorch's own bfloat16 product gets each tile aligned, or widened by way of float32.
@@ -195,6 +198,23 @@ private:
         const int64_t tileRows = std::min(form.rows, sliceRows(form.width, gpuTileElements));
         return bytes + itemBytes * tileRows * form.width +
                (tileRows < form.rows ? boundedProduct(itemBytes * tileRows, rows) : 0);
+    }
+
+    /// For a matrix that its checkpoint holds in 8 bits: the scales in float32, and a tile as it is widened.
+    int64_t dequantisingBytes(ModuleId id, const StoredForm& form, int64_t rows) const {
+        const OutlineModule& module = outline_[id];
+        const bool onCpu = layout_[id].runsOn.isCpu();
+        const int64_t itemBytes = module.demands.outputBytes / std::max<int64_t>(form.rows, 1);
+        const OutlineTensor& scales = module.tensors.at(std::min<size_t>(1, module.tensors.size() - 1));
+        const bool hasBlocks = scales.shape.size() == 2;
+        const int64_t elements = onCpu ? sliceElements : hasBlocks ? gpuScaledTileElements : gpuTileElements;
+        const int64_t tileRows = std::min(form.rows, sliceRows(form.width, elements));
+        const int64_t inFloat = hasBlocks ? tileRows * (4 * form.width + 4 * scales.width + 16) : 0;
+        // The CPU's own kernels take the tile as it is; LibTorch's want the input's type, made by way of
+        // float32.
+        const int64_t inType = !onCpu ? itemBytes : itemBytes == 2 && rows >= manyTokens ? 10 : 0;
+        return 12 * scales.elements() + inFloat + inType * tileRows * form.width +
+               (tileRows < form.rows && inType > 0 ? boundedProduct(itemBytes * tileRows, rows) : 0);
     }
 
     /// The rows as they are kept, before they are converted or moved.

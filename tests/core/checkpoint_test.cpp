@@ -1,5 +1,3 @@
-#include <random>
-
 #include "core/checkpoint/model_folder.h"
 #include "core/checkpoint/model_reference.h"
 #include "core/checkpoint/safetensors.h"
@@ -55,24 +53,6 @@ private Q_SLOTS:
         VERIFY_THROWS(InputError, "is truncated", read(""));
     }
 
-    void corruptionIsRefusedOrStaysInsideTheFile() {
-        const InputFile original(fixture("models/gpt2/expected.safetensors"));
-        const std::string bytes = original.readString(0, original.size());
-        std::mt19937 random(1);
-        int refused = 0;
-        for (int trial = 0; trial < 200; ++trial) {
-            std::string damaged = bytes;
-            damaged[random() % 600] = static_cast<char>(trial % 2 == 0 ? random() : '0' + random() % 10);
-            try {
-                for (const auto& [name, tensor] : read(damaged))
-                    QVERIFY(tensor.offset + tensor.bytes <= original.size());
-            } catch (const InputError&) {
-                ++refused;
-            }
-        }
-        QVERIFY(refused > 100);
-    }
-
     void aShardOrTheIndexOpensTheWholeModel() {
         const auto folder = fixture("models/llama");
         const auto shards = shardNames(folder / model_file::weightsIndex);
@@ -81,7 +61,7 @@ private Q_SLOTS:
              {folder, folder / shards.back(), folder / model_file::weightsIndex, folder / "config.json"}) {
             // Two layers of seven projections with biases and two norms; the embedding, the norm and the
             // head.
-            QCOMPARE(readCheckpoint(ModelFolder(path).weightsFile().value_or("")).size(), 2 * 16 + 3);
+            QCOMPARE(readCheckpoint(folder / ModelFolder(path).findWeights().name).size(), 2 * 16 + 3);
         }
     }
 

@@ -1,102 +1,54 @@
 #include "core/checkpoint/hub.h"
 
-#include <QCryptographicHash>
-#include <QTcpServer>
-#include <QTcpSocket>
-
-#include <future>
-
-#include "core/platform/file.h"
+#include "core/base/strings.h"
+#include "core/checkpoint/model_folder.h"
+#include "core/checkpoint/model_reference.h"
+#include "core/platform/shared_files.h"
 #include "core/platform/temporary_folder.h"
+#include "tests/support/fake_hub.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {
 
-/// Answers on loopback as the Hub does: weights redirect to a second server, and small files to another path.
-class FakeHub {
-public:
-    static constexpr const char* commit = "0123456789abcdef0123456789abcdef01234567";
-
-    FakeHub() {
-        for (QTcpServer* server : {&hub_, &storage_}) {
-            server->listen(QHostAddress::LocalHost);
-            QObject::connect(server, &QTcpServer::newConnection, server, [this, server] {
-                QTcpSocket* socket = server->nextPendingConnection();
-                QObject::connect(socket, &QTcpSocket::readyRead, socket, [this, server, socket] {
-                    if (!socket->peek(10000).contains("\r\n\r\n")) return;
-                    socket->write(answer(socket->readAll(), server == &storage_));
-                    socket->disconnectFromHost();
-                });
-            });
-        }
-    }
-
-    std::string endpoint() const { return urlOf(hub_).toStdString(); }
-    static QByteArray etagOf(const QByteArray& body) {
-        return QCryptographicHash::hash(body, QCryptographicHash::Sha256).toHex();
-    }
-
-    std::map<QByteArray, QByteArray> files;
-    /// A status line and headers to answer everything with.
-    QByteArray refusal;
-    bool cutsDownloadsShort = false;
-    QByteArrayList hubRequests;
-    QByteArrayList storageRequests;
-
-private:
-    static QByteArray urlOf(const QTcpServer& server) {
-        return "http://127.0.0.1:" + QByteArray::number(server.serverPort());
-    }
-
-    static QByteArray response(const QByteArray& head, qsizetype length = 0) {
-        return "HTTP/1.1 " + head + "\r\nConnection: close\r\nContent-Length: " + QByteArray::number(length) +
-               "\r\n\r\n";
-    }
-
-    QByteArray answer(const QByteArray& request, bool isStorage) {
-        (isStorage ? storageRequests : hubRequests) << request;
-        if (!refusal.isEmpty()) return response(refusal);
-        const QByteArray path = request.split(' ').at(1);
-        const auto file = files.find(path.split('/').last());
-        if (file == files.end()) return response("404 No\r\nX-Error-Code: EntryNotFound");
-        const auto& [name, body] = *file;
-        const QByteArray revision = QByteArray("\r\nX-Repo-Commit: ") + commit;
-        if (path.contains("/resolve/") && name.endsWith(".safetensors")) {
-            return response("302 Found" + revision + "\r\nETag: \"f00\"\r\nX-Linked-Etag: \"" + etagOf(body) +
-                            "\"\r\nX-Linked-Size: " + QByteArray::number(body.size()) +
-                            "\r\nLocation: " + urlOf(storage_) + "/" + name);
-        }
-        if (path.contains("/resolve/")) return response("307 Moved\r\nLocation: /cached/" + name);
-        const QByteArray head =
-            response("200 OK" + revision + "\r\nETag: W/\"" + etagOf(body) + "\"", body.size());
-        return request.startsWith("HEAD") ? head
-                                          : head + body.chopped(isStorage && cutsDownloadsShort ? 1 : 0);
-    }
-
-    QTcpServer hub_;
-    QTcpServer storage_;
-};
-
 class HubTest : public QObject {
     Q_OBJECT
 
-    /// On another thread, since this one's event loop is the server.
-    std::filesystem::path fetchAll(const Progress& progress = {}) const {
-        auto snapshot = std::async(std::launch::async, [&] {
-            HubRepository repository("owner/name", settings_, progress);
-            auto folder = repository.fetchConfig();
-            repository.fetchWeights();
-            repository.fetchGenerationConfig();
-            return folder;
+    /// Gives the snapshot.
+    std::filesystem::path fetchHere(const Progress& progress = {},
+                                    const std::string& revision = "main") const {
+        HubRepository repository({"owner/name", revision}, settings_, progress);
+        for (const char* name : {"config.json", "1.bin", "2.bin", "generation_config.json"})
+            repository.fetch(name);
+        return repository.folder();
+    }
+
+    std::filesystem::path fetchAll(const Progress& progress = {},
+                                   const std::string& revision = "main") const {
+        return FakeHub::serveDuring([&] { return fetchHere(progress, revision); });
+    }
+
+    Checkpoint readHeaders(const std::string& file = "") const {
+        return FakeHub::serveDuring([&] {
+            const ModelFolder folder(
+                std::make_shared<HubRepository>(HubAddress{"owner/name"}, settings_, Progress()), file);
+            const ModelFolder::Weights weights = folder.findWeights();
+            if (weights.name.empty()) throw InputError(weights.whyNone);
+            return Checkpoint::read(folder.files(), weights.name);
         });
-        while (snapshot.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready)
-            QCoreApplication::processEvents();
-        return snapshot.get();
+    }
+
+    void serveOnly(const std::string& checkpoint) {
+        init();
+        hub_->files.clear();
+        hub_->addFolder(fixture("checkpoints/" + checkpoint));
     }
 
     std::filesystem::path repositoryFolder() const { return settings_.cache / "models--owner--name"; }
-    ptrdiff_t blobCount() const {
-        return std::distance(std::filesystem::directory_iterator(repositoryFolder() / "blobs"), {});
+    std::string etagOf(const char* name) const {
+        return FakeHub::etagOf(name, hub_->files.at(name)).toStdString();
+    }
+    std::filesystem::path blobOf(const char* name) const {
+        return repositoryFolder() / "blobs" / etagOf(name);
     }
 
     std::unique_ptr<FakeHub> hub_;
@@ -104,17 +56,12 @@ class HubTest : public QObject {
     HubSettings settings_;
 
 private Q_SLOTS:
-    void initTestCase() { qputenv("no_proxy", "127.0.0.1"); }
-
     void init() {
         hub_ = std::make_unique<FakeHub>();
         cache_ = std::make_unique<TemporaryFolder>();
-        hub_->files = {{"config.json", "{}"},
-                       {"model.safetensors.index.json",
-                        R"({"weight_map": {"a": "1.safetensors", "b": "2.safetensors"}})"},
-                       {"1.safetensors", "first"},
-                       {"2.safetensors", "second"}};
-        settings_ = {hub_->endpoint(), cache_->path(), "secret", false};
+        hub_->files = {
+            {"config.json", R"({"model_type": "toy"})"}, {"1.bin", "the first file"}, {"2.bin", "second"}};
+        settings_ = {hub_->endpoint(), cache_->path(), "secret", false, std::chrono::milliseconds(1)};
     }
 
     void downloadsIntoTheStandardLayoutWithProgress() {
@@ -123,11 +70,10 @@ private Q_SLOTS:
             {[&](const std::string& stage, int64_t done, int64_t total) { reports[stage] = {done, total}; }});
         QCOMPARE(snapshot, repositoryFolder() / "snapshots" / FakeHub::commit);
         QCOMPARE(readTextFile(repositoryFolder() / "refs/main"), FakeHub::commit);
-        QCOMPARE(readTextFile(snapshot / "2.safetensors"), "second");
-        QCOMPARE(utf8(std::filesystem::read_symlink(snapshot / "2.safetensors")),
-                 "../../blobs/" + FakeHub::etagOf("second").toStdString());
+        QCOMPARE(readTextFile(snapshot / "2.bin"), "second");
+        QCOMPARE(utf8(std::filesystem::read_symlink(snapshot / "2.bin")), "../../blobs/" + etagOf("2.bin"));
         QVERIFY(isFile(repositoryFolder() / ".no_exist" / FakeHub::commit / "generation_config.json"));
-        QCOMPARE(reports["Downloading 2.safetensors"], (std::pair<int64_t, int64_t>(6, 6)));
+        QCOMPARE(reports["Downloading 2.bin"], (std::pair<int64_t, int64_t>(6, 6)));
     }
 
     void fetchesOnlyWhatIsMissing() {
@@ -135,9 +81,18 @@ private Q_SLOTS:
         hub_->hubRequests.clear();
         fetchAll();
         QCOMPARE(hub_->hubRequests.size(), 0);
-        std::filesystem::remove(repositoryFolder() / "blobs" / FakeHub::etagOf("first").toStdString());
-        QCOMPARE(readTextFile(fetchAll() / "1.safetensors"), "first");
+        std::filesystem::remove(blobOf("1.bin"));
+        QCOMPARE(readTextFile(fetchAll() / "1.bin"), "the first file");
         QCOMPARE(hub_->hubRequests.size(), 2);
+    }
+
+    void aRevisionIsResolvedOnceAndThenPinned() {
+        fetchAll({}, "refs/pr/1");
+        QVERIFY(hub_->hubRequests.first().contains("/resolve/refs%2Fpr%2F1/config.json"));
+        QVERIFY(hub_->hubRequests.last().contains(QByteArray("/resolve/") + FakeHub::commit));
+        QCOMPARE(readTextFile(repositoryFolder() / "refs/refs/pr/1"), FakeHub::commit);
+        settings_.offline = true;
+        QVERIFY(isFile(fetchAll({}, FakeHub::commit) / "1.bin"));
     }
 
     void theTokenStaysWithTheHub() {
@@ -145,23 +100,106 @@ private Q_SLOTS:
         QVERIFY(hub_->hubRequests.first().contains("Authorization: Bearer secret"));
         QCOMPARE(hub_->storageRequests.size(), 2);
         QVERIFY(!hub_->storageRequests.join().contains("secret"));
-    }
 
-    void aBrokenDownloadLeavesNothingBehind() {
-        hub_->cutsDownloadsShort = true;
-        VERIFY_THROWS(NetworkError, "Cannot download 1.safetensors", fetchAll());
-        QCOMPARE(blobCount(), 2);
-        hub_->cutsDownloadsShort = false;
-        QCOMPARE(readTextFile(fetchAll() / "1.safetensors"), "first");
-    }
-
-    void aDownloadCanBeStopped() {
-        std::stop_source stop;
-        const auto stopAtTheIndex = [&](const std::string& stage, int64_t, int64_t) {
-            if (stage.ends_with("index.json")) stop.request_stop();
-        };
-        QVERIFY_THROWS_EXCEPTION(Cancelled, fetchAll({stopAtTheIndex, stop.get_token()}));
+        serveOnly("small/split");
+        readHeaders();
+        QVERIFY(!hub_->storageRequests.isEmpty() && !hub_->storageRequests.join().contains("secret"));
+        hub_->storageRequests.clear();
+        hub_->nextPageHost = hub_->storageEndpoint();
+        VERIFY_THROWS(NetworkError, "lead to another host", readHeaders());
         QCOMPARE(hub_->storageRequests.size(), 0);
+    }
+
+    void noMessageShowsTheToken() {
+        hub_->refusal = "401 No";
+        const std::string refused = messageThrownBy<InputError>([&] { fetchAll(); });
+        settings_.token = "secret\r\nX-Other: 1";
+        const std::string malformed = messageThrownBy<InputError>([&] { fetchAll(); });
+        VERIFY_CONTAINS(refused, "check that your token is valid");
+        VERIFY_CONTAINS(malformed, "the token alone");
+        QCOMPARE((refused + malformed).find("secret"), std::string::npos);
+    }
+
+    void aBrokenDownloadGoesOnWhereItEnded() {
+        hub_->spoil = [](QByteArray& body) { body.truncate(2); };
+        QCOMPARE(readTextFile(fetchAll() / "1.bin"), "the first file");
+        QCOMPARE(hub_->weightBytesSent, 14 + 6);
+    }
+
+    void aLaterAttemptGoesOnToo() {
+        hub_->spoil = [this](QByteArray& body) { body.truncate(hub_->weightBytesSent == 0 ? 4 : 0); };
+        VERIFY_THROWS(NetworkError, "Cannot download 1.bin", fetchAll());
+        QVERIFY(!isFile(blobOf("1.bin")));
+        hub_->spoil = [](QByteArray&) {};
+        QCOMPARE(readTextFile(fetchAll() / "1.bin"), "the first file");
+        QCOMPARE(hub_->weightBytesSent, 14 + 6);
+        QVERIFY(!isFile(blobOf("1.bin") += ".incomplete"));
+    }
+
+    void aWrongBeginningOrAServerWithoutRangesMeansStartingAgain() {
+        createFolder(repositoryFolder() / "blobs");
+        writeTextFile(blobOf("1.bin") += ".incomplete", "THE");
+        QCOMPARE(readTextFile(fetchAll() / "1.bin"), "the first file");
+        std::filesystem::remove(blobOf("1.bin"));
+        writeTextFile(blobOf("1.bin") += ".incomplete", "the");
+        hub_->servesRanges = false;
+        QCOMPARE(readTextFile(fetchAll() / "1.bin"), "the first file");
+    }
+
+    void aFileWithTheWrongChecksumIsNotKept() {
+        hub_->spoil = [](QByteArray& body) { body[0] = '?'; };
+        VERIFY_THROWS(NetworkError, "does not have the checksum", fetchAll());
+        QVERIFY(!isFile(blobOf("1.bin")) && !isFile(blobOf("1.bin") += ".incomplete"));
+    }
+
+    void aDownloadCanBeStoppedAndTakenUpAgain() {
+        hub_->spoil = [](QByteArray& body) { body.truncate(5); };
+        std::stop_source stop;
+        const auto stopInTheFirst = [&](const std::string& stage, int64_t, int64_t) {
+            if (stage.ends_with("1.bin")) stop.request_stop();
+        };
+        QVERIFY_THROWS_EXCEPTION(Cancelled, fetchAll({stopInTheFirst, stop.get_token()}));
+        QCOMPARE(readTextFile(blobOf("1.bin") += ".incomplete"), "the f");
+        QCOMPARE(readTextFile(fetchAll() / "1.bin"), "the first file");
+        QCOMPARE(hub_->weightBytesSent, 14 + 6);
+    }
+
+    void twoThatWantOneFileFetchItOnce() {
+        // The lock is held until both wait for it, as it would be by a third process.
+        const auto lockFile = cache_->path() / ".locks/models--owner--name" / (etagOf("1.bin") + ".lock");
+        createFolder(lockFile.parent_path());
+        std::optional<FileLock> lock(std::in_place, lockFile, [] {});
+        std::array<std::atomic<bool>, 2> waits{};
+        const auto fetchAs = [&](size_t who) {
+            return readTextFile(fetchHere({[&, who](const std::string& stage, int64_t, int64_t) {
+                                    if (stage == "Waiting for another download of 1.bin")
+                                        waits.at(who) = true;
+                                }}) /
+                                "1.bin");
+        };
+        auto first = std::async(std::launch::async, fetchAs, 0);
+        auto second = std::async(std::launch::async, fetchAs, 1);
+        const bool bothWaited = QTest::qWaitFor([&] { return waits[0] && waits[1]; }, 60000);
+        lock.reset();
+        QCOMPARE(FakeHub::serveDuring([&] { return first.get() + second.get(); }),
+                 "the first filethe first file");
+        QVERIFY(bothWaited);
+        QCOMPARE(hub_->weightBytesSent, 14 + 6);
+    }
+
+    void passingFaultsAndRateLimitsAreWaitedOut() {
+        const Warnings warnings;
+        hub_->nextRefusals = {"503 Busy", "429 Slow\r\nRateLimit: \"api\";r=0;t=1", "500 Oops"};
+        QVERIFY(isFile(fetchAll() / "2.bin"));
+        VERIFY_CONTAINS(warnings.text, "a pause of 1 s (HTTP 429)");
+    }
+
+    void aWaitCanBeStopped() {
+        std::stop_source stop;
+        const WarningHandler outer = setWarningHandler([&](const std::string&) { stop.request_stop(); });
+        hub_->refusal = "429 Slow\r\nRetry-After: 300";
+        VERIFY_THROWS(Cancelled, "Stopped", fetchAll({{}, stop.get_token()}));
+        setWarningHandler(outer);
     }
 
     void refusalsSayWhatToDo() {
@@ -169,6 +207,12 @@ private Q_SLOTS:
         VERIFY_THROWS(InputError, "is gated. Accept its terms", fetchAll());
         hub_->refusal = "401 No\r\nX-Error-Code: RepoNotFound";
         VERIFY_THROWS(InputError, "Check the spelling", fetchAll());
+        hub_->refusal = "404 No\r\nX-Error-Code: RevisionNotFound";
+        VERIFY_THROWS(InputError, "no revision 'v2'", fetchAll({}, "v2"));
+        hub_->refusal = "429 Slow\r\nRetry-After: 3600";
+        VERIFY_THROWS(NetworkError, "rate limit is reached (HTTP 429). Wait 3600 s", fetchAll());
+        hub_->refusal = "502 Bad";
+        VERIFY_THROWS(NetworkError, "HTTP 502", fetchAll());
         hub_->refusal = "200 OK\r\nETag: \"../../x\"\r\nX-Repo-Commit: ../y";
         VERIFY_THROWS(NetworkError, "not the Hub's", fetchAll());
         QVERIFY(std::filesystem::is_empty(cache_->path()));
@@ -176,12 +220,82 @@ private Q_SLOTS:
 
     void offlineModeUsesTheCacheAlone() {
         settings_.offline = true;
-        VERIFY_THROWS(InputError, "offline mode is on", fetchAll());
+        VERIFY_THROWS(InputError, "offline mode is on", readHeaders());
         QCOMPARE(hub_->hubRequests.size(), 0);
         settings_.offline = false;
         const auto snapshot = fetchAll();
         settings_.offline = true;
         QCOMPARE(fetchAll(), snapshot);
+    }
+
+    void headersAreReadWhereTheyAre() {
+        const std::map<std::string, std::string> entries{{"sharded_bin", "pytorch_model.bin.index.json"},
+                                                         {"variant", "model.safetensors.index.fp16.json"},
+                                                         {"diffusers", "model_index.json"},
+                                                         {"small/split", "tiny-00001-of-00002.gguf"}};
+        for (const auto& [folder, entry] : entries) {
+            serveOnly(folder);
+            const Checkpoint remote = readHeaders();
+            const TensorIndex local = readCheckpoint(fixture("checkpoints/" + folder) / entry);
+            QVERIFY(remote.isRemote());
+            QCOMPARE(remote.tensors.size(), local.size());
+            for (const auto& [name, tensor] : local) QCOMPARE(remote.tensors.at(name).shape, tensor.shape);
+        }
+    }
+
+    void aHeaderCostsLittleHoweverLargeItsFile() {
+        const std::string header =
+            R"({"w":{"dtype":"U8","shape":[8000000],"data_offsets":[0,8000000]}})" + std::string(200000, ' ');
+        const uint64_t length = header.size();
+        hub_->files = {{"model.safetensors", QByteArray(reinterpret_cast<const char*>(&length), 8) +
+                                                 header.c_str() + QByteArray(8000000, 'x')}};
+        QCOMPARE(readHeaders().tensors.at("w").bytes, 8000000);
+        QCOMPARE(hub_->weightBytesSent, 8 + std::ssize(header));
+        hub_->servesRanges = false;
+        QCOMPARE(readHeaders().tensors.at("w").bytes, 8000000);
+    }
+
+    void aRepositoryOfSeveralCheckpointsAsksForOne() {
+        serveOnly("gguf");
+        VERIFY_THROWS(InputError, "3 checkpoints: llama.gguf, split-00001-of-00003.gguf, types.gguf",
+                      readHeaders());
+        QCOMPARE(readHeaders("split-00002-of-00003.gguf").tensors.size(), 2 + 3 * 9);
+        hub_->files.erase("split-00003-of-00003.gguf");
+        VERIFY_THROWS(InputError, "split-00003-of-00003.gguf is missing",
+                      readHeaders("split-00001-of-00003.gguf"));
+    }
+
+    void theCacheIsListed() {
+        hub_->files["model.safetensors"] = "weights";
+        hub_->files["q4/x.gguf"] = "abc";
+        FakeHub::serveDuring([&] {
+            HubRepository whole({"owner/name"}, settings_, {});
+            whole.fetch("config.json");
+            whole.fetch("model.safetensors");
+            HubRepository({"owner/bare", "v1"}, settings_, {}).fetch("config.json");
+            HubRepository({"owner/packed"}, settings_, {}).fetch("q4/x.gguf");
+        });
+        createFolder(cache_->path() / "datasets--owner--name/snapshots/abc");
+        createFolder(cache_->path() / "models--owner--broken/snapshots/abc");
+        writeTextFile(cache_->path() / "models--owner--broken/snapshots/abc/config.json", "{");
+        std::set<std::string> lines;
+        for (const CachedModel& model : listCachedModels(cache_->path()))
+            lines.insert(concat(model.address, " ", model.modelType, " ", model.bytes,
+                                model.hasWeights ? " whole" : ""));
+        QCOMPARE(join({lines.begin(), lines.end()}, "; "),
+                 "owner/bare@v1 toy 21; owner/name toy 28 whole; owner/packed:q4/x.gguf gguf 3 whole");
+        QVERIFY(listCachedModels(cache_->path() / "absent").empty());
+    }
+
+    void addressesNameRevisionsAndFiles() {
+        const auto written = [](const char* text) { return ModelReference::parse(text).location; };
+        QCOMPARE(written("https://huggingface.co/o/n/blob/refs%2Fpr%2F1/q/a%20b.gguf?download=true"),
+                 "o/n@refs/pr/1:q/a b.gguf");
+        QCOMPARE(written("https://huggingface.co/o/n/tree/main/unet"), "o/n:unet/");
+        QCOMPARE(written("o/n@main:model.safetensors"), "o/n:model.safetensors");
+        QCOMPARE(written("https://huggingface.co/o/n.gguf"), "o/n.gguf@main");
+        for (const char* text : {"o/n@../x", "o/n:../x.bin", "o/n@", "o/n:/x.bin"})
+            QVERIFY(!HubAddress::parse(text));
     }
 
     void settingsComeFromTheUsualVariables() {

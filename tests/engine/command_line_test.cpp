@@ -2,10 +2,12 @@
 
 #include <future>
 
+#include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/safetensors.h"
 #include "core/dispatch/tensor_files.h"
 #include "core/platform/system.h"
 #include "tests/engine/support.h"
+#include "tests/support/fake_hub.h"
 
 namespace layerlane::test {
 
@@ -54,6 +56,39 @@ private Q_SLOTS:
         QCOMPARE(dumpJson(report["modules"].back()),
                  R"({"path":"lm_head","class":"Linear","parameters":848,"bytes":1696})");
         VERIFY_CONTAINS(cli("inspect gpt2/model.safetensors").output, "transformer.h.0.attn.c_attn");
+    }
+
+    void saveWritesShardsAndSaysWhatItLeftOut() {
+        Json report = cli("save gpt2 -o out --dtype bfloat16 --max-shard-size 8KB --json").json();
+        QCOMPARE(dumpJson(report["files"]),
+                 R"(["config.json","model-00001-of-00002.safetensors",)"
+                 R"("model-00002-of-00002.safetensors","model.safetensors.index.json"])");
+        QCOMPARE(dumpJson(report["dropped"]), R"(["lm_head.weight"])");
+        COMPARE_JSON(cli("inspect out --json").json()["bytes"], report["bytes"]);
+    }
+
+    void aHubModelIsPlannedWithoutItsWeightsAndDownloadedToRun() {
+        FakeHub hub;
+        hub.addFolder(file("llama"));
+        const ScopedVariables variables({{"HF_ENDPOINT", hub.endpoint()},
+                                         {"HF_HUB_CACHE", utf8(file("hub"))},
+                                         {"HF_HUB_OFFLINE", "0"},
+                                         {"HF_TOKEN", "secret"}});
+        const auto online = [&](const QString& arguments) {
+            return FakeHub::serveDuring([&] { return cli(arguments); });
+        };
+        const auto isWhole = [&] { return cli("list --json").json()["models"][0]["has_weights"] == true; };
+        COMPARE_JSON(online("inspect owner/name@v1 --json").json(), cli("inspect llama --json").json());
+        const Outcome planned = online("plan owner/name@v1 -o remote.layerlane");
+        QCOMPARE(planned.status, 0);
+        QVERIFY(!isWhole());
+        const Outcome ran = online("run remote.layerlane --input-ids 1,2 --json");
+        COMPARE_JSON(ran.json()["token_ids"], cli("run llama --input-ids 1,2 --json").json()["token_ids"]);
+        QVERIFY(isWhole());
+        VERIFY_CONTAINS(cli("list").output, "owner/name@v1");
+        const std::string everything =
+            readTextFile(file("remote.layerlane")) + planned.errors + ran.errors + ran.output;
+        QCOMPARE(everything.find("secret"), std::string::npos);
     }
 
     void tokenizeNeedsNoWeights() {
@@ -233,6 +268,10 @@ private Q_SLOTS:
         row("plan gpt2 --max-memory cpu=lots", "--max-memory: 'lots' is not a size");
         row("plan gpt2 --machine rtx-1", "--machine: 'rtx-1' is neither");
         row("plan gpt2 --store-as int4", "--store-as: 'int4' names no precision");
+        row("save gpt2 -o ./gpt2/", "one of the model's own files");
+        row("save gpt2 -o out --max-shard-size big", "--max-shard-size: 'big' is not a size");
+        row("save gpt2 -o gpt2/config.json/out", "Cannot create the folder");
+        row("save gpt2 -o out --device-map typo.json", "typo.json names 'lm_heads'");
         row("export gpt2 --to onnx", "--to");
         row("plan gpt2 --context 65", "limit of 64 positions");
         row("plan gpt2 -o gpt2/config.json", "End it with .layerlane");

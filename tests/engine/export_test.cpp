@@ -4,6 +4,7 @@
 
 #include "core/base/module_path.h"
 #include "core/plan/device_map.h"
+#include "core/plan/inferred/inferred_model.h"
 #include "tests/core/toy_outline.h"
 #include "tests/engine/support.h"
 
@@ -48,7 +49,53 @@ class ExportTest : public QObject {
     const Outline tied_ = OpenModel(fixtureModel("smollm2")).outline();
     const Outline gpt2_ = OpenModel(fixtureModel("gpt2")).outline();
 
+    static Outline ggufOutline(const std::function<void(TensorIndex&)>& edit = [](TensorIndex&) {}) {
+        LocalFiles files(fixture("checkpoints/gguf"));
+        Checkpoint checkpoint = Checkpoint::read(files, "llama.gguf");
+        edit(checkpoint.tensors);
+        const Json sent = inferModel(checkpoint, {}).toJson();
+        return ModelSummary::fromJson(JsonView(sent, "The summary")).outline;
+    }
+
 private Q_SLOTS:
+    void aGgufModelsRulesPutEachOfItsTensorsWhereThePlanDoes() {
+        const Outline outline = ggufOutline([](TensorIndex& tensors) {
+            TensorLocation bare = tensors.at("blk.1.attn_norm.weight");
+            for (const char* name : {"blk.1.ssm_a", "blk.1.attn_q_norm.weight", "v.blk.0.ln1.weight"}) {
+                ++bare.offset;
+                tensors[name] = bare;
+            }
+        });
+        std::mt19937 random(5);
+        for (int trial = 0; trial < 20; ++trial) {
+            Plan plan = randomPlan(outline, {Lane::gpu(0), Lane::gpu(1)}, random);
+            for (const char* tied : {"token_embd", "output"}) plan.set(tied, Placement::gpu(0));
+            const std::string arguments = exported(ExportFormat::LlamaCpp, outline, plan).text;
+            for (const OutlineModule& module : outline.modules()) {
+                for (const OutlineTensor& tensor : module.tensors) {
+                    const Lane lane = plan.find(module.path)->lane;
+                    QCOMPARE(bufferFor(arguments, tensor.storage),
+                             lane.isGpu() ? "CUDA" + lane.key() : "CPU");
+                }
+            }
+        }
+    }
+
+    void aGgufFilesOwnTextNeverReachesTheShell() {
+        const Outline outline = ggufOutline([](TensorIndex& tensors) {
+            TensorLocation other = tensors.at("output_norm.weight");
+            for (const char* name : {"blk.0.a';echo'.weight", "x,y=$(z).weight"}) {
+                ++other.offset;
+                tensors[name] = other;
+            }
+        });
+        const Export result = exported(ExportFormat::LlamaCpp, outline,
+                                       {{"", Placement::gpu(0)}, {"blk.0.attn_q", Placement::cpu()}});
+        QCOMPARE(result.text.find_first_of(";$"), std::string::npos);
+        QCOMPARE(std::ranges::count(result.text, '\''), 2);
+        VERIFY_CONTAINS(join(result.notes, " "), "is not known, so llama.cpp places it");
+    }
+
     void anyPlanBecomesAMapThatTransformersCanRun() {
         std::mt19937 random(11);
         for (int trial = 0; trial < 150; ++trial) {

@@ -190,8 +190,7 @@ private Q_SLOTS:
             OpenModel(modelAt(folder.path())).dispatcher();
         };
         const std::string llama = R"("model_type": "llama", )";
-        VERIFY_THROWS(InputError, "'bert', an architecture that is not built in",
-                      open(R"("model_type": "bert")"));
+        VERIFY_THROWS(InputError, R"("bert", which is not built in)", open(R"("model_type": "bert")"));
         VERIFY_THROWS(InputError, "'model_type' is missing", open(""));
         VERIFY_THROWS(InputError, "'n_head' is 5", open(R"("model_type": "gpt2", "n_head": 5)"));
         VERIFY_THROWS(InputError, "'hidden_size' is 0", open(llama + R"("hidden_size": 0)"));

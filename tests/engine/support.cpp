@@ -37,6 +37,10 @@ ModelReference fixtureModel(const std::string& name, const std::string& dtype) {
     return {ModelReference::Kind::Path, utf8(fixture("models/" + name)), dtype};
 }
 
+ModelReference checkpointModel(const std::string& name, const std::string& dtype) {
+    return {ModelReference::Kind::Path, utf8(fixture("checkpoints/" + name)), dtype};
+}
+
 at::Tensor expectedTensor(const std::string& model, const std::string& name) {
     return readTensor(readSafetensors(fixture("models/" + model + "/expected.safetensors")).at(name));
 }

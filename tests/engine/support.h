@@ -51,6 +51,8 @@ inline const std::vector<std::string> fixtureModels = {
 /// Adds a "name" column with a row for each.
 void addModelRows();
 ModelReference fixtureModel(const std::string& name, const std::string& dtype = "");
+/// A folder or file under tests/fixtures/checkpoints.
+ModelReference checkpointModel(const std::string& name, const std::string& dtype = "");
 /// What transformers computed with it (tests/reference/make_models.py).
 at::Tensor expectedTensor(const std::string& model, const std::string& name);
 

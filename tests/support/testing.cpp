@@ -34,6 +34,30 @@ std::filesystem::path copyOfModel(const std::string& name, const std::filesystem
     return parent / name;
 }
 
+std::filesystem::path copyOfCheckpoint(const std::string& name, const std::filesystem::path& parent) {
+    std::filesystem::create_directories(parent / name);
+    std::filesystem::copy(fixture("checkpoints/" + name), parent / name,
+                          std::filesystem::copy_options::recursive);
+    return parent / name;
+}
+
+std::string bytesOfFile(const std::filesystem::path& path) {
+    const InputFile file(path);
+    return file.readString(0, file.size());
+}
+
+ScopedVariables::ScopedVariables(const std::map<std::string, std::string>& values) {
+    for (const auto& [name, value] : values) {
+        earlier_[name] = qgetenv(name.c_str());
+        qputenv(name.c_str(), value.c_str());
+    }
+}
+
+ScopedVariables::~ScopedVariables() {
+    for (const auto& [name, value] : earlier_)
+        value.isNull() ? qunsetenv(name.c_str()) : qputenv(name.c_str(), value);
+}
+
 void editFile(const std::filesystem::path& path, const std::string& from, const std::string& to) {
     std::string text = readTextFile(path);
     writeTextFile(path, text.replace(text.find(from), from.size(), to));

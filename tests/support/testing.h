@@ -34,6 +34,12 @@ std::filesystem::path fixture(const std::string& name);
 /// A writable copy of a fixture model, inside `parent`.
 std::filesystem::path copyOfModel(const std::string& name, const std::filesystem::path& parent);
 
+/// The same for a folder under tests/fixtures/checkpoints.
+std::filesystem::path copyOfCheckpoint(const std::string& name, const std::filesystem::path& parent);
+
+/// As they are, where readTextFile() would decode them.
+std::string bytesOfFile(const std::filesystem::path& path);
+
 /// Replaces the first `from` in a text file, which must have one.
 void editFile(const std::filesystem::path& path, const std::string& from, const std::string& to);
 
@@ -60,6 +66,18 @@ public:
 
 private:
     WarningHandler outer_;
+};
+
+/// Sets environment variables while it exists.
+class ScopedVariables {
+public:
+    explicit ScopedVariables(const std::map<std::string, std::string>& values);
+    ~ScopedVariables();
+    ScopedVariables(const ScopedVariables&) = delete;
+    ScopedVariables& operator=(const ScopedVariables&) = delete;
+
+private:
+    std::map<std::string, QByteArray> earlier_;
 };
 
 }  // namespace layerlane::test

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/dtype.h"
 #include "core/base/module_path.h"
 #include "core/plan/device_map.h"
 #include "core/plan/fit.h"
@@ -20,6 +21,15 @@ void noteShortfall(const std::string& subject, const Layout& layout, const Expor
 Json checkedDeviceMap(const ExportRequest& request, std::vector<std::string>& notes) {
     Json map = transformersDeviceMap(request.layout, notes);
     const Outline& outline = request.layout.outline();
+    if (outline.naming() == Naming::Gguf) {
+        notes.emplace_back(
+            "These are GGUF's names, which transformers does not use. Export to llama.cpp, or plan the "
+            "model that the file was made from.");
+    } else if (outline.naming() == Naming::Stored) {
+        notes.emplace_back(
+            "These are the names of the tensors on disk. Check them against the model's named_modules(), "
+            "since transformers renames some on loading.");
+    }
     noteShortfall("As accelerate runs it, the map",
                   Layout(outline, planFromDeviceMap(JsonView(map, "The map"), outline)), request, notes);
     return map;
@@ -31,19 +41,41 @@ Export accelerateJson(const ExportRequest& request) {
     return result;
 }
 
+/// The model's folder or id, and the keywords that go with it.
+std::string pythonSource(const ModelReference& model) {
+    const auto address =
+        model.kind == ModelReference::Kind::Hub ? HubAddress::parse(model.location) : std::nullopt;
+    if (!address) {
+        const std::filesystem::path path = pathFromUtf8(model.location);
+        return dumpJson(model.kind == ModelReference::Kind::Path && isFile(path) ? utf8(path.parent_path())
+                                                                                 : model.location);
+    }
+    const std::string subfolder =
+        address->file.substr(0, std::max<size_t>(address->file.rfind('/') + 1, 1) - 1);
+    return concat(dumpJson(address->id),
+                  address->revision == "main" ? "" : ",\n    revision=" + dumpJson(address->revision),
+                  subfolder.empty() ? "" : ",\n    subfolder=" + dumpJson(subfolder));
+}
+
 Export pythonSnippet(const ExportRequest& request) {
     // JSON's strings, numbers and objects are Python's too.
     Export result;
     const std::string map = dumpJson(checkedDeviceMap(request, result.notes), 4);
-    std::string location = request.model.location;
-    if (request.model.kind == ModelReference::Kind::Path && isFile(pathFromUtf8(location)))
-        location = utf8(pathFromUtf8(location).parent_path());
+    const std::string& className = request.layout.outline()[rootModule].className;
+    const bool generates = className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel");
+    if (!generates)
+        result.notes.push_back(
+            concat("The snippet takes ", inQuotes(className), " to be a class of transformers."));
+    const bool hasDType = DType::named(request.dtype).value_or(DType()).isComputeType();
     if (request.model.kind == ModelReference::Kind::Demo)
         result.notes.emplace_back("The demo exists only in Layerlane, so name a real model in its place.");
-    result.text = concat("import torch\nfrom transformers import AutoModelForCausalLM\n\ndevice_map = ", map,
-                         "\n\nmodel = AutoModelForCausalLM.from_pretrained(\n    ", dumpJson(location),
-                         ",\n    dtype=torch.", request.dtype,
-                         ",\n    device_map=device_map,\n    offload_folder=\"offload\",\n)\n");
+    result.text = concat(
+        "import torch\n", generates ? "from transformers import AutoModelForCausalLM" : "import transformers",
+        "\n\ndevice_map = ", map, "\n\nmodel = ",
+        generates ? "AutoModelForCausalLM" : concat("getattr(transformers, ", dumpJson(className), ")"),
+        ".from_pretrained(\n    ", pythonSource(request.model),
+        ",\n    dtype=", hasDType ? "torch." + request.dtype : "\"auto\"",
+        ",\n    device_map=device_map,\n    offload_folder=\"offload\",\n)\n");
     return result;
 }
 

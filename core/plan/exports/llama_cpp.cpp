@@ -10,8 +10,7 @@
 namespace layerlane {
 namespace {
 
-/// By a module's path within its block, or else by its own name. Only these names ever reach a pattern or the
-/// shell, so none of a model's own text needs escaping.
+/// By a module's path within its block, or else by its own name.
 const std::map<std::string_view, std::string_view>& ggufNames() {
     static const std::map<std::string_view, std::string_view> names = {
         {"embed_tokens", "token_embd"},
@@ -41,6 +40,14 @@ const std::map<std::string_view, std::string_view>& ggufNames() {
     return names;
 }
 
+/// A GGUF file's own name as a pattern. Nothing if it has anything that a pattern, the list or the shell
+/// would take for more than text.
+std::optional<std::string> literalPattern(std::string_view name) {
+    if (lowered(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") != std::string::npos)
+        return std::nullopt;
+    return join(split(name, '.'), R"(\.)");
+}
+
 std::string bufferOf(Lane lane) {
     return lane.isGpu() ? concat("CUDA", lane.gpuIndex()) : "CPU";
 }
@@ -53,8 +60,23 @@ class LlamaCppWriter {
 public:
     LlamaCppWriter(const Layout& layout, const RunShape& shape)
         : layout_(layout), outline_(layout.outline()), shape_(shape) {
-        for (const ModuleId layer : outline_.layers())
-            (outline_[outline_[layer].parent].role == ModuleRole::List ? blocks_ : others_).push_back(layer);
+        // The language model's list is the largest.
+        ModuleId list = outline_.size();
+        for (const ModuleId layer : outline_.layers()) {
+            const ModuleId parent = outline_[layer].parent;
+            if (outline_[parent].role == ModuleRole::List &&
+                (list == outline_.size() || outline_[parent].bytes > outline_[list].bytes))
+                list = parent;
+        }
+        for (const ModuleId layer : outline_.layers()) {
+            if (outline_[layer].parent == list && (!isGguf() || outline_[list].path == "blk") &&
+                parseInteger(lastSegment(outline_[layer].path))) {
+                blocks_.push_back(layer);
+                continue;
+            }
+            std::ranges::copy_if(outline_.subtree(layer), std::back_inserter(others_),
+                                 [&](ModuleId id) { return !outline_[id].tensors.empty(); });
+        }
     }
 
     Export write() {
@@ -69,6 +91,10 @@ public:
     }
 
 private:
+    bool isGguf() const { return outline_.naming() == Naming::Gguf; }
+    /// Some of GGUF's tensors have no ".weight" after their name.
+    const char* nameEnd() const { return isGguf() ? R"(\b)" : R"(\.)"; }
+
     Lane keptOn(ModuleId id) const { return layout_[id].lane.isGpu() ? layout_[id].lane : Lane::cpu(); }
 
     ModuleId attentionIn(ModuleId block) const {
@@ -123,9 +149,21 @@ private:
 
     std::optional<std::string> ggufName(ModuleId id, std::string_view key) {
         const auto found = ggufNames().find(key);
-        if (found != ggufNames().end()) return std::string(found->second);
-        unnamed_.push_back(id);
-        return std::nullopt;
+        auto name = isGguf()                     ? literalPattern(key)
+                    : found != ggufNames().end() ? std::optional<std::string>(found->second)
+                                                 : std::nullopt;
+        if (!name) unnamed_.push_back(id);
+        return name;
+    }
+
+    /// The module's path; or for a block itself, its own tensors' names.
+    std::vector<std::string> namedParts(ModuleId id, ModuleId block) const {
+        if (id != block) return {outline_[id].path};
+        std::vector<std::string> names;
+        for (const OutlineTensor& tensor : outline_[id].tensors) {
+            if (tensor.name.size() > outline_[id].path.size()) names.push_back(tensor.name);
+        }
+        return names;
     }
 
     std::vector<std::string> blockRules() {
@@ -137,21 +175,23 @@ private:
             for (const ModuleId id : outline_.subtree(blocks_[index])) {
                 if (outline_[id].tensors.empty()) continue;
                 std::vector<std::string>& names = tensors[keptOn(id)];
-                if (layout_.laneOf(blocks_[index]) || id == blocks_[index]) continue;
-                if (auto name =
-                        ggufName(id, std::string_view(outline_[id].path).substr(block.path.size() + 1)))
-                    names.push_back(*name);
+                if (layout_.laneOf(blocks_[index])) continue;
+                for (const std::string& part : namedParts(id, blocks_[index])) {
+                    if (auto name = ggufName(id, std::string_view(part).substr(block.path.size() + 1)))
+                        names.push_back(*name);
+                }
             }
             for (auto& [lane, names] : tensors) {
                 if (tensors.size() == 1) names.clear();
-                if (tensors.size() == 1 || !names.empty()) groups[{lane, names}].push_back(concat(index));
+                if (tensors.size() == 1 || !names.empty())
+                    groups[{lane, names}].emplace_back(lastSegment(block.path));
             }
         }
         std::vector<std::string> rules;
         for (const auto& [where, indices] : groups) {
             const auto& [lane, names] = where;
             rules.push_back(concat(R"(^blk\.)", oneOf(indices), R"(\.)",
-                                   names.empty() ? "" : oneOf(names) + R"(\.)", "=", bufferOf(lane)));
+                                   names.empty() ? "" : oneOf(names) + nameEnd(), "=", bufferOf(lane)));
         }
         return rules;
     }
@@ -167,8 +207,11 @@ private:
         }
         for (const ModuleId id : others_) {
             if (std::ranges::count(tied, id) > 0 && (tieIsSplit || id != tied.front())) continue;
-            if (const auto name = ggufName(id, lastSegment(outline_[id].path)))
-                rules.push_back(concat("^", *name, R"(\.=)", bufferOf(keptOn(id))));
+            const std::string_view path = outline_[id].path;
+            // A block of another list has parts called "norm" too.
+            const bool isTopLevel = std::ranges::count(path, '.') < 2;
+            if (const auto name = ggufName(id, isTopLevel && !isGguf() ? lastSegment(path) : path))
+                rules.push_back(concat("^", *name, nameEnd(), "=", bufferOf(keptOn(id))));
         }
     }
 

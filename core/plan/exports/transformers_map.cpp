@@ -134,6 +134,12 @@ private:
                                                  formatBytes(largest), " of weights.")
                                         : "the CPU."));
         }
+        const auto isOffloadedInt8 = [&](ModuleId id) {
+            return outline_[id].className == "Linear8bitLt" && !lanes_[id].isGpu();
+        };
+        if (main_.isGpu() && std::ranges::any_of(owners_, isOffloadedInt8))
+            notes_.emplace_back(
+                "transformers offloads bitsandbytes' weights only with llm_int8_enable_fp32_cpu_offload.");
         if (!precisionsInUse(planned_).empty())
             notes_.emplace_back(
                 "A device map has no stored precision, so those weights will take their full size.");

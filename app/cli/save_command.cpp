@@ -1,0 +1,65 @@
+#include <csignal>
+
+#include "app/cli/commands.h"
+#include "app/cli/job.h"
+#include "app/cli/terminal.h"
+#include "core/base/strings.h"
+#include "core/base/units.h"
+#include "core/plan/device_map.h"
+
+namespace layerlane::cli {
+namespace {
+
+volatile std::sig_atomic_t saveWasInterrupted = 0;
+
+/// Makes Ctrl+C stop the save tidily. A second one ends the process as usual.
+Progress stoppedBySignals(const Progress& shown) {
+    for (const int number : {SIGINT, SIGTERM}) {
+        std::signal(number, [](int received) {
+            saveWasInterrupted = 1;
+            std::signal(received, SIG_DFL);
+        });
+    }
+    return {[&shown](const std::string& stage, int64_t done, int64_t total) {
+        if (saveWasInterrupted != 0) throw Cancelled();
+        shown.report(stage, done, total);
+    }};
+}
+
+SaveOptions saveOptionsOf(const Options& options) {
+    SaveOptions save{.folder = pathFromUtf8(options.saveFolder),
+                     .format = options.saveFormat == "torch" ? SaveOptions::Format::Torch
+                                                             : SaveOptions::Format::Safetensors,
+                     .dtype = options.dtype.value_or("")};
+    try {
+        if (options.maxShardSize) save.maxShardBytes = parseSize(*options.maxShardSize);
+    } catch (const InputError& error) {
+        throw InputError(concat("--max-shard-size: ", error.what()));
+    }
+    return save;
+}
+
+}  // namespace
+
+int saveCommand(const Options& options) {
+    const SaveOptions save = saveOptionsOf(options);
+    const Job job(options);
+    if (options.deviceMap)
+        readDeviceMap(readTextFile(pathFromUtf8(*options.deviceMap)), *options.deviceMap,
+                      job.model().outline());
+    const SavedModel saved = job.model().save(save, stoppedBySignals(ProgressLine().progress()));
+    if (options.json) {
+        printJson({{"folder", options.saveFolder},
+                   {"files", saved.files},
+                   {"bytes", saved.bytes},
+                   {"dropped", saved.droppedNames}});
+        return exitDone;
+    }
+    print(concat("Saved ", formatBytes(saved.bytes), " of weights in ", options.saveFolder, ": ",
+                 join(saved.files, ", "), "\n"));
+    if (!saved.droppedNames.empty())
+        print(concat("Tied, and so left out: ", join(saved.droppedNames, ", "), "\n"));
+    return exitDone;
+}
+
+}  // namespace layerlane::cli

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/base/progress.h"
+#include "core/checkpoint/save_options.h"
+#include "core/checkpoint/tensor_index.h"
+
+namespace layerlane {
+
+struct ModelToWrite {
+    std::vector<TensorToWrite> tensors;
+    /// The config, the tokenizer and the like, by name.
+    std::map<std::string, std::string> otherFiles;
+    /// Whether a path leads to a file that the model is read from.
+    std::function<bool(const std::filesystem::path&)> isSource = [](const auto&) { return false; };
+};
+
+/// Writes a folder as transformers' save_pretrained does, all at once or not at all. The tensors already have
+/// the dtype that is wanted.
+SavedModel writeModelFolder(ModelToWrite model, const SaveOptions& options, const Progress& progress);
+
+}  // namespace layerlane

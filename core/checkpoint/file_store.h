@@ -1,0 +1,60 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/platform/file.h"
+
+namespace layerlane {
+
+/// A model's files by relative name, wherever they are.
+class FileStore {
+public:
+    FileStore() = default;
+    virtual ~FileStore() = default;
+    FileStore(const FileStore&) = delete;
+    FileStore& operator=(const FileStore&) = delete;
+
+    /// Where they are on this machine, or would be.
+    virtual std::filesystem::path folder() const = 0;
+    /// With `cheaply`, false unless it is known without asking another machine.
+    virtual bool has(const std::string& name, bool cheaply) = 0;
+    /// Null if there is no such file.
+    virtual std::shared_ptr<const InputFile> open(const std::string& name) = 0;
+    /// The names of the files below a folder, which is "" or ends with a slash. They include the folder.
+    virtual std::vector<std::string> list(const std::string& subfolder) = 0;
+    /// A sentence on what to do about a file that should be there.
+    virtual std::string adviceOnAbsence(const std::string& name) const = 0;
+    /// Whether opening weights is slow, and may be done on several threads at once.
+    virtual bool opensRemotely() const { return false; }
+
+    std::filesystem::path pathOf(const std::string& name) const { return folder() / pathFromUtf8(name); }
+    /// Throws InputError if it is absent. `namedBy` says why it should be there.
+    std::shared_ptr<const InputFile> require(const std::string& name, const std::string& namedBy = "");
+};
+
+class LocalFiles final : public FileStore {
+public:
+    explicit LocalFiles(std::filesystem::path folder, InputFile::Watch watch = InputFile::Watch::Changes)
+        : folder_(std::move(folder)), watch_(watch) {}
+
+    std::filesystem::path folder() const override { return folder_; }
+    bool has(const std::string& name, bool cheaply) override;
+    std::shared_ptr<const InputFile> open(const std::string& name) override;
+    /// Does not look into further folders.
+    std::vector<std::string> list(const std::string& subfolder) override;
+    std::string adviceOnAbsence(const std::string& name) const override;
+
+private:
+    std::filesystem::path folder_;
+    InputFile::Watch watch_;
+};
+
+/// The part of a relative name up to and including its last slash.
+inline std::string subfolderOf(const std::string& name) {
+    return name.substr(0, name.rfind('/') + 1);
+}
+
+}  // namespace layerlane

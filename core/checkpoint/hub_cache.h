@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/checkpoint/hub_settings.h"
+
+namespace layerlane {
+
+/// Commits and etags become file names, so nothing else may pass for one.
+bool isHubHash(std::string_view text);
+
+/// One repository's folder in the cache that huggingface_hub keeps.
+class HubCacheFolder {
+public:
+    explicit HubCacheFolder(std::filesystem::path path) : path_(std::move(path)) {}
+    static HubCacheFolder of(const std::filesystem::path& cache, const std::string& id);
+
+    const std::filesystem::path& path() const { return path_; }
+    std::filesystem::path snapshot(const std::string& commit) const { return path_ / "snapshots" / commit; }
+    std::filesystem::path blob(const std::string& etag) const { return path_ / "blobs" / etag; }
+    /// The one that huggingface_hub takes too.
+    std::filesystem::path lockFile(const std::string& etag) const;
+
+    /// Empty unless the revision has been seen, or is a commit.
+    std::string commitOf(const std::string& revision) const;
+    void noteCommit(const std::string& revision, const std::string& commit) const;
+    bool isKnownAbsent(const std::string& commit, const std::string& name) const;
+    void noteAbsent(const std::string& commit, const std::string& name) const;
+    /// Makes a blob appear in a snapshot under that name.
+    void link(const std::string& etag, const std::string& commit, const std::string& name) const;
+
+private:
+    std::filesystem::path path_;
+};
+
+struct CachedModel {
+    /// What to open: a Hub id, with its revision unless that is main, and with a file where there is a
+    /// choice.
+    std::string address;
+    /// As its config gives it; may be empty.
+    std::string modelType;
+    /// Of the files that are there.
+    int64_t bytes = 0;
+    /// False if opening it to run would download some.
+    bool hasWeights = false;
+    std::filesystem::file_time_type downloaded;
+};
+
+/// The newest first. Asks no server, reads no weights, and passes over whatever is damaged.
+std::vector<CachedModel> listCachedModels(
+    const std::filesystem::path& cache = HubSettings::cacheFromEnvironment());
+
+}  // namespace layerlane

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+// What the names of a model's files mean.
+namespace layerlane {
+
+namespace model_file {
+constexpr const char* config = "config.json";
+constexpr const char* generationConfig = "generation_config.json";
+constexpr const char* tokenizer = "tokenizer.json";
+constexpr const char* weights = "model.safetensors";
+constexpr const char* weightsIndex = "model.safetensors.index.json";
+constexpr const char* torchWeights = "pytorch_model.bin";
+constexpr const char* torchWeightsIndex = "pytorch_model.bin.index.json";
+constexpr const char* offloadIndex = "index.json";
+constexpr const char* pipelineIndex = "model_index.json";
+}  // namespace model_file
+
+/// Whether it ends as files of tensors do.
+bool isWeightsName(const std::string& name);
+/// As in "model.safetensors.index.json" and "model.safetensors.index.fp16.json".
+bool isShardIndexName(const std::string& name);
+
+/// "model-00002-of-00005.safetensors".
+class ShardName {
+public:
+    static std::optional<ShardName> parse(const std::string& name);
+    /// In the style that transformers writes: `single` is the name that an unsharded file would have.
+    static std::string make(const std::string& single, int64_t number, int64_t count);
+
+    int64_t count() const { return count_; }
+    std::string sibling(int64_t number) const;
+    /// What is left without the numbers.
+    std::string single() const { return before_ + after_; }
+
+private:
+    std::string before_;
+    std::string countText_;
+    std::string after_;
+    size_t digits_ = 0;
+    int64_t count_ = 0;
+};
+
+/// The names under which an index that lists this file could lie, the likeliest first.
+std::vector<std::string> possibleIndexNames(const std::string& name);
+
+/// One name for each checkpoint among these files, the one that transformers would choose first. An index
+/// stands for its shards, and so does the first of a numbered set. A trainer's other files are left out.
+std::vector<std::string> checkpointsAmong(const std::vector<std::string>& names);
+
+/// Whether it is a usual name for a model's weights or their index, perhaps with a variant such as fp16.
+bool isUsualWeightsName(const std::string& name);
+
+}  // namespace layerlane

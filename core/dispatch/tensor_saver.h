@@ -1,0 +1,41 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/checkpoint/checkpoint_writer.h"
+
+namespace layerlane {
+
+/// Gathers a model's tensors, and then copies them out piece by piece, converting on the way.
+class TensorSaver {
+public:
+    /// Both must outlive it.
+    TensorSaver(const SaveOptions& options, const Progress& progress);
+
+    /// Its first name, and then those tied to it.
+    using Names = std::vector<std::string>;
+    void add(Names names, const TensorLocation& location);
+    /// `fetch` is called when its turn comes. `like` has its shape and dtype.
+    void add(Names names, const at::Tensor& like, std::function<at::Tensor()> fetch);
+
+    /// `model` has all but the tensors.
+    SavedModel write(ModelToWrite model);
+
+private:
+    TensorToWrite& addEntry(Names names, const DType& dtype, std::vector<int64_t> shape);
+    void writePiece(AtomicFile& file, const std::string& name, const at::Tensor& piece, const DType& dtype);
+
+    const SaveOptions& options_;
+    const Progress& progress_;
+    std::optional<DType> wanted_;
+    std::vector<TensorToWrite> tensors_;
+    int64_t total_ = 0;
+    int64_t done_ = 0;
+};
+
+}  // namespace layerlane

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/base/json_view.h"
+#include "core/checkpoint/tensor_index.h"
+#include "core/nn/layers.h"
+
+namespace layerlane {
+
+/// Which of a model's Linears its checkpoint holds in 8 bits, and how.
+class Quantisation {
+public:
+    Quantisation() = default;
+    /// Throws NotBuiltIn for any method but bitsandbytes' 8-bit and block-scaled FP8. The checkpoint's
+    /// tensors decide which modules are quantised, or without them the config.
+    Quantisation(const JsonView& config, std::shared_ptr<const TensorIndex> stored);
+
+    /// "bitsandbytes 8-bit", "block-scaled FP8", or nothing.
+    std::string name() const;
+
+    bool covers(const std::string& path) const;
+    std::unique_ptr<Module> makeLinear(const std::string& path, int64_t inputs, int64_t outputs,
+                                       LinearOptions options) const;
+
+private:
+    enum class Method : uint8_t { None, Int8, Float8 };
+
+    const TensorLocation* findTensor(const std::string& path, const char* name) const;
+
+    Method method_ = Method::None;
+    ScaledBlocks blocks_;
+    std::vector<std::string> skipped_;
+    std::shared_ptr<const TensorIndex> stored_;
+};
+
+}  // namespace layerlane

@@ -1,0 +1,207 @@
+#include "core/plan/inferred/inferred_model.h"
+
+#include <algorithm>
+
+#include "core/base/module_path.h"
+#include "core/plan/inferred/config_hints.h"
+#include "core/plan/inferred/name_tree.h"
+#include "core/plan/workload.h"
+
+namespace layerlane {
+namespace {
+
+/// A wider matrix is no Linear, and its activations would swamp the estimate.
+constexpr int64_t widestGuessedMatrix = 1 << 24;
+
+/// Of the types that `counts`, the one that holds the most bytes.
+std::string commonestDType(const TensorIndex& tensors, const std::function<bool(const DType&)>& counts) {
+    std::map<std::string_view, int64_t> bytes;
+    for (const auto& [name, tensor] : tensors) {
+        if (counts(tensor.dtype)) bytes[tensor.dtype.name] += tensor.bytes;
+    }
+    const auto most = std::ranges::max_element(bytes, {}, [](const auto& entry) { return entry.second; });
+    return most == bytes.end() ? "" : std::string(most->first);
+}
+
+bool holdsGuessableMatrix(const OutlineModule& module) {
+    if (module.tensors.empty() || !module.tensors.front().name.ends_with("weight")) return false;
+    const std::vector<int64_t>& shape = module.tensors.front().shape;
+    return shape.size() == 2 &&
+           std::ranges::all_of(shape, [](int64_t size) { return size > 0 && size <= widestGuessedMatrix; });
+}
+
+class ModelGuesser {
+public:
+    ModelGuesser(const Checkpoint& checkpoint, const Json& config, const std::string& dtype)
+        : checkpoint_(checkpoint),
+          isGguf_(checkpoint.format == Checkpoint::Format::Gguf),
+          hints_(isGguf_ || checkpoint.format == Checkpoint::Format::Pipeline ? checkpoint.config : config),
+          modules_(modulesFromNames(checkpoint.tensors)) {
+        std::string computed = !dtype.empty() ? dtype : hints_.dtype;
+        if (computed.empty()) computed = commonestDType(checkpoint.tensors, &DType::isComputeType);
+        // llama.cpp computes in float32, and keeps its cache in 16 bits.
+        itemBytes_ = isGguf_ || computed == "float32" || computed.empty() ? 4 : 2;
+        cacheItemBytes_ = isGguf_ ? 2 : itemBytes_;
+        summary_.dtype = isGguf_ || computed.empty()
+                             ? commonestDType(checkpoint.tensors, [](const DType&) { return true; })
+                             : computed;
+        if (!dtype.empty() && !isGguf_ && hints_.quantisation.empty()) convertTo(dtype);
+    }
+
+    ModelSummary summary() {
+        nameClasses();
+        addTiedHead();
+        for (OutlineModule& module : modules_) guessDemands(module);
+        const bool countsCache = addCaches();
+        summary_.modelType = hints_.modelType;
+        summary_.vocabulary = hints_.vocabulary;
+        summary_.positionLimit = hints_.positions > 0 ? hints_.positions : RunShape::mostTokens;
+        summary_.format = checkpoint_.formatName();
+        summary_.quantisation = hints_.quantisation;
+        summary_.outline = Outline(std::move(modules_), isGguf_ ? Naming::Gguf : Naming::Stored);
+        noteUnknowns(countsCache);
+        return std::move(summary_);
+    }
+
+private:
+    void convertTo(const std::string& dtype) {
+        for (OutlineModule& module : modules_) {
+            for (OutlineTensor& tensor : module.tensors) {
+                const DType stored = DType::named(tensor.dtype).value_or(DType());
+                if (!stored.isWideFloat()) continue;
+                tensor.bytes = tensor.bytes / (stored.bits / 8) * itemBytes_;
+                tensor.dtype = dtype;
+            }
+        }
+    }
+
+    void nameClasses() {
+        const std::string& name = !hints_.className.empty() ? hints_.className : hints_.modelType;
+        modules_.front().className = name.empty() ? "Checkpoint" : name;
+        const auto components = checkpoint_.config.find("components");
+        if (components == checkpoint_.config.end()) return;
+        for (OutlineModule& module : modules_) {
+            if (module.path.find('.') == std::string::npos && components->contains(module.path))
+                module.className = components->at(module.path).get<std::string>();
+        }
+    }
+
+    /// A head that is tied to the embedding is not saved, but it runs, and a device map must name it.
+    void addTiedHead() {
+        const auto isTokenTable = [&](const OutlineModule& module) {
+            return holdsGuessableMatrix(module) && isNamedLikeTable(lastSegment(module.path)) &&
+                   (isGguf_ ? module.path == "token_embd"
+                            : module.tensors.front().shape[0] == hints_.vocabulary);
+        };
+        const auto table = std::ranges::find_if(modules_, isTokenTable);
+        // An encoder in GGUF has no final norm of that name.
+        const bool hasHead =
+            isGguf_ ? checkpoint_.tensors.contains("output_norm.weight")
+                    : hints_.generates && !hints_.className.ends_with("ForConditionalGeneration");
+        if (!hasHead || table == modules_.end() || std::ranges::any_of(modules_, &isHead)) return;
+        const std::string path = isGguf_ ? "output" : "lm_head";
+        if (std::ranges::count(modules_, path, &OutlineModule::path) > 0) return;
+        OutlineTensor tensor = table->tensors.front();
+        tensor.name = path + ".weight";
+        OutlineModule& head = modules_.emplace_back();
+        head.path = path;
+        head.className = "Module";
+        head.tensors.push_back(std::move(tensor));
+    }
+
+    static bool isHead(const OutlineModule& module) {
+        const bool isInBlock = std::ranges::any_of(
+            split(module.path, '.'), [](const std::string& part) { return parseInteger(part).has_value(); });
+        return !module.tensors.empty() && isNamedLikeHead(lastSegment(module.path)) && !isInBlock;
+    }
+
+    void guessDemands(OutlineModule& module) const {
+        ModuleDemands& demands = module.demands;
+        if (module.role != ModuleRole::Plain) return;
+        demands.inputBytes = demands.outputBytes = hints_.hidden * itemBytes_;
+        demands.cpuWorkingBytes = demands.gpuWorkingBytes = 3 * demands.outputBytes;
+        // Packed matrices have shapes of their own devising.
+        if (!holdsGuessableMatrix(module) || lastSegment(module.tensors.front().name) != "weight" ||
+            module.tensors.front().shape[1] == 1)
+            return;
+        const std::vector<int64_t>& shape = module.tensors.front().shape;
+        demands.takesRows = true;
+        demands.gathersRows = isNamedLikeTable(lastSegment(module.path));
+        demands.makesLogits = isHead(module);
+        demands.inputBytes = demands.gathersRows ? 8 : shape[1] * itemBytes_;
+        demands.outputBytes = shape[demands.gathersRows ? 1 : 0] * itemBytes_;
+        // Its caller holds its input, and as a rule one more result of that size.
+        demands.cpuWorkingBytes = demands.gpuWorkingBytes =
+            demands.outputBytes * (demands.makesLogits || demands.gathersRows ? 1 : 2) + demands.inputBytes;
+    }
+
+    /// Gives each block of the list that generates its cache. False if there is no such list.
+    bool addCaches() {
+        if (hints_.attention.empty() || !(isGguf_ || hints_.generates)) return false;
+        const Outline outline(modules_);
+        std::optional<ModuleId> list;
+        for (const ModuleId layer : outline.layers()) {
+            const ModuleId parent = outline[layer].parent;
+            // llama.cpp counts blocks for drafting among the rest, and a config does not.
+            if (outline[parent].role == ModuleRole::List &&
+                outline[parent].children.size() >= hints_.attention.size() &&
+                (!list || outline[parent].bytes >= outline[*list].bytes))
+                list = parent;
+        }
+        if (!list) return false;
+        for (size_t layer = 0; layer < hints_.attention.size(); ++layer) {
+            const ModuleId block = outline[*list].children[layer];
+            const std::vector<ModuleId>& parts = outline[block].children;
+            const auto own = std::ranges::find_if(
+                parts, [&](ModuleId id) { return isNamedLikeAttention(lastSegment(outline[id].path)); });
+            ModuleDemands& demands = modules_[own == parts.end() ? block : *own].demands;
+            const ConfigHints::Attention& attention = hints_.attention[layer];
+            demands.cacheBytesPerToken = attention.keysAndValues * cacheItemBytes_;
+            demands.operationsPerPair = 4 * attention.queries;
+            demands.cpuWorkingBytes = demands.gpuWorkingBytes +=
+                (4 * attention.queries + attention.keysAndValues) * itemBytes_;
+        }
+        return true;
+    }
+
+    void noteUnknowns(bool countsCache) {
+        std::vector<std::string>& notes = summary_.unknowns;
+        notes.emplace_back(
+            isGguf_ ? "Its modules have GGUF's names, which suit llama.cpp and not transformers."
+                    : "Its modules are named after its tensors on disk, which may not be their names at run "
+                      "time; modules without weights are missing.");
+        notes.emplace_back(
+            "The order of its modules is guessed from their names, and its working memory from their "
+            "shapes. Predicted times take every weight to be used once for each token.");
+        notes.emplace_back(
+            countsCache ? "Its KV cache is worked out from its settings, as if every layer kept all tokens."
+                        : "Its KV cache, if it has one, is not counted.");
+        if (!hints_.quantisation.empty())
+            notes.emplace_back(
+                "Its sizes are those of its quantised tensors; packed ones count as fewer parameters than "
+                "they hold.");
+        if (checkpoint_.format == Checkpoint::Format::OffloadFolder)
+            notes.emplace_back(
+                "An offload folder holds only the weights that were on disk, which may not be the whole "
+                "model.");
+    }
+
+    const Checkpoint& checkpoint_;
+    bool isGguf_;
+    ConfigHints hints_;
+    std::vector<OutlineModule> modules_;
+    int64_t itemBytes_ = 4;
+    int64_t cacheItemBytes_ = 4;
+    ModelSummary summary_;
+};
+
+}  // namespace
+
+ModelSummary inferModel(const Checkpoint& checkpoint, const Json& config, const std::string& dtype) {
+    if (std::ranges::all_of(checkpoint.tensors, [](const auto& entry) { return entry.second.bytes == 0; }))
+        throw InputError(
+            concat(utf8(checkpoint.file), " holds no weights. Choose the file that has the model's."));
+    return ModelGuesser(checkpoint, config, dtype).summary();
+}
+
+}  // namespace layerlane

@@ -1,0 +1,184 @@
+#include "tests/fuzz/targets.h"
+
+#include "core/base/strings.h"
+#include "core/checkpoint/gguf.h"
+#include "core/checkpoint/hub_address.h"
+#include "core/checkpoint/hub_cache.h"
+#include "core/checkpoint/hub_client.h"
+#include "core/checkpoint/model_folder.h"
+#include "core/checkpoint/safetensors.h"
+#include "core/checkpoint/torch_file.h"
+#include "core/plan/inferred/inferred_model.h"
+#include "tests/support/memory_files.h"
+
+namespace layerlane::test {
+namespace {
+
+/// Parts the files of a folder, each of which is a line with its name and then its bytes.
+constexpr std::string_view fileSeparator = "\n--next file--\n";
+
+void require(bool holds, const char* property) {
+    if (!holds) throw std::logic_error(property);
+}
+
+/// Tensors lie within their files and can be read there, in any pieces alike.
+void checkTensors(const TensorIndex& tensors) {
+    int64_t allowance = 1 << 16;
+    for (const auto& [name, tensor] : tensors) {
+        require(
+            tensor.offset >= 0 && tensor.bytes >= 0 && tensor.offset <= tensor.file->size() - tensor.bytes,
+            "A tensor lies outside its file.");
+        require(tensor.dtype.bits == 0 || tensorBytes(tensor.dtype, tensor.shape) == tensor.bytes,
+                "A tensor's size is not its shape's.");
+        const int64_t length = std::min<int64_t>({tensor.bytes, allowance, 4096});
+        allowance -= length;
+        if (length == 0) continue;
+        const int64_t start = tensor.offset + tensor.bytes - length;
+        require(tensor.file->readString(start, length) ==
+                    tensor.file->readString(start, length / 3) +
+                        tensor.file->readString(start + length / 3, length - length / 3),
+                "A tensor reads differently in pieces.");
+    }
+}
+
+/// Each tensor is in the tree once, and the tree's size is theirs.
+void checkCheckpoint(const Checkpoint& checkpoint, const Json& config) {
+    checkTensors(checkpoint.tensors);
+    const ModelSummary model = inferModel(checkpoint, config);
+    size_t stored = 0;
+    int64_t bytes = 0;
+    for (const OutlineModule& module : model.outline.modules()) {
+        for (const OutlineTensor& tensor : module.tensors) {
+            stored += checkpoint.tensors.count(tensor.name);
+            bytes += tensor.storage == tensor.name ? tensor.bytes : 0;
+        }
+    }
+    require(stored == checkpoint.tensors.size(), "The tree loses or repeats a tensor.");
+    require(bytes == model.outline[rootModule].bytes, "The tree's size is not its tensors'.");
+    require(model.positionLimit > 0 && !model.outline.layers().empty(), "The model cannot be planned.");
+}
+
+template <TensorIndex (*Read)(const std::shared_ptr<const InputFile>&)>
+void parseTensorFile(std::string_view bytes) {
+    checkCheckpoint({.tensors = withoutWrappers(Read(std::make_shared<const MemoryFile>("input", bytes)))},
+                    {});
+}
+
+void parseGguf(std::string_view bytes) {
+    const GgufFile gguf = readGguf(std::make_shared<const MemoryFile>("input", bytes));
+    checkCheckpoint({.format = Checkpoint::Format::Gguf, .tensors = gguf.tensors, .config = gguf.config()},
+                    {});
+}
+
+void parseFolder(std::string_view bytes) {
+    const auto files = std::make_shared<MemoryFiles>();
+    while (!bytes.empty()) {
+        const std::string_view file = bytes.substr(0, bytes.find(fileSeparator));
+        const std::string_view name = file.substr(0, file.find('\n'));
+        files->contents[std::string(name)] = file.substr(std::min(file.size(), name.size() + 1));
+        bytes.remove_prefix(std::min(bytes.size(), file.size() + fileSeparator.size()));
+    }
+    const ModelFolder folder(files, "");
+    const ModelFolder::Weights weights = folder.findWeights();
+    if (weights.name.empty()) throw InputError(weights.whyNone);
+    checkCheckpoint(Checkpoint::read(*files, weights.name), folder.config());
+}
+
+/// An address on the first line; then an answer's status, its headers, an empty line and a listing.
+void parseHubText(std::string_view bytes) {
+    const std::vector<std::string> lines = split(bytes, '\n');
+    if (const auto address = HubAddress::parse(lines.front())) {
+        require(HubAddress::parse(address->text()) == address, "An address changes when it is written.");
+        require(staysInsideFolder(address->id) && staysInsideFolder(address->revision) &&
+                    (address->file.empty() || staysInsideFolder(address->file)),
+                "An address leads out of the cache.");
+    }
+    HttpResponse response{lines.size() > 1 ? parseInteger(lines[1]).value_or(200) : 200};
+    size_t line = 2;
+    for (; line < lines.size() && !lines[line].empty(); ++line)
+        response.headers[lines[line].substr(0, lines[line].find(':'))] =
+            trimmed(lines[line].substr(lines[line].find(':') + 1));
+    response.secondsToWait();
+    require(response.nextPage().size() <= bytes.size(), "A link is made up.");
+    for (const std::string& name :
+         HubClient::namesInListing(line + 1 < lines.size() ? lines[line + 1] : "[]"))
+        require(staysInsideFolder(name), "A listed file lies outside the repository.");
+    const auto facts = HubClient::FileFacts::from(response);
+    require((facts.commit + facts.etag).find_first_of("/.") == std::string::npos,
+            "A hash leads out of the cache.");
+    require(response.extent().first >= 0, "A part starts before its file.");
+}
+
+std::string wholeFile(const std::filesystem::path& path) {
+    const InputFile file(path);
+    return file.readString(0, file.size());
+}
+
+std::vector<std::string> smallSamples(const std::filesystem::path& fixtures,
+                                      std::initializer_list<const char*> names) {
+    std::vector<std::string> samples;
+    for (const char* name : names) samples.push_back(wholeFile(fixtures / "checkpoints/small" / name));
+    return samples;
+}
+
+std::vector<std::string> folderSeeds(const std::filesystem::path& fixtures) {
+    std::vector<std::string> seeds;
+    for (const char* name : {"sharded", "numbered", "pipeline", "offloaded", "split"}) {
+        const std::filesystem::path folder = fixtures / "checkpoints/small" / name;
+        std::set<std::filesystem::path> files;
+        for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+            if (entry.is_regular_file()) files.insert(entry.path());
+        }
+        std::string& seed = seeds.emplace_back();
+        for (const auto& file : files)
+            seed += concat(utf8(file.lexically_relative(folder)), "\n", wholeFile(file), fileSeparator);
+    }
+    return seeds;
+}
+
+std::vector<std::string> hubSeeds(const std::filesystem::path& /*fixtures*/) {
+    const std::string facts = "x-repo-commit: 0123abcd\netag: W/\"f00d\"\n";
+    return {"owner/name@refs/pr/1:Q4/model-00001-of-00002.gguf\n200\n" + facts +
+                "content-length: 12\nlink: <http://hub/next?cursor=1>; rel=\"next\"\n\n"
+                R"([{"type":"file","path":"a/b.bin"},{"type":"directory","path":"a"}])",
+            "https://huggingface.co/owner/name/blob/v%2F1/unet?x=1\n206\n" + facts +
+                "content-range: bytes 5-9/10\nx-linked-etag: \"abc\"\nx-linked-size: 10\nretry-after: 3",
+            "https://hf.co/name/tree/main\n429\n" + facts +
+                "ratelimit: \"api\";r=0;t=55\ncontent-range: bytes 0-1/*"};
+}
+
+}  // namespace
+
+bool FuzzTarget::accepts(std::string_view bytes) const {
+    try {
+        parse(bytes);
+        return true;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+const std::vector<FuzzTarget>& fuzzTargets() {
+    using Path = const std::filesystem::path&;
+    static const std::vector<FuzzTarget> targets{
+        {"safetensors", &parseTensorFile<&readSafetensors>,
+         [](Path fixtures) {
+             return smallSamples(fixtures,
+                                 {"dtypes.safetensors", "sharded/model-00001-of-00002.safetensors"});
+         }},
+        {"torch_archive", &parseTensorFile<&readTorchArchive>,
+         [](Path fixtures) {
+             return smallSamples(fixtures, {"views.pt", "deflated.pt", "dtypes.pt", "protocol5.ckpt"});
+         }},
+        {"torch_legacy", &parseTensorFile<&readLegacyTorchFile>,
+         [](Path fixtures) {
+             return smallSamples(fixtures, {"views_legacy.pt", "module_legacy.pth", "protocol4_legacy.ckpt"});
+         }},
+        {"gguf", &parseGguf, [](Path fixtures) { return smallSamples(fixtures, {"tiny.gguf"}); }},
+        {"folder", &parseFolder, &folderSeeds},
+        {"hub", &parseHubText, &hubSeeds},
+    };
+    return targets;
+}
+
+}  // namespace layerlane::test
