@@ -94,7 +94,9 @@ Job::Job(const Options& options)
     : options_(options),
       project_(mergedProject(options)),
       engine_(options.threads),
-      model_(engine_.open(project_.model, ProgressLine().progress())) {}
+      model_(engine_.open(
+          project_.model, ProgressLine().progress(),
+          options.runsModel() ? OpenModel::Download::WhatCanRun : OpenModel::Download::Nothing)) {}
 
 Machine Job::ratedMachine(const MachineSettings& settings) {
     // A config alone is planned at once, with whatever is known.

@@ -74,15 +74,17 @@ Measure Engine::worthMeasuring() const {
                                                                                      : Measure::Never;
 }
 
-OpenModel& Engine::open(const ModelReference& reference, const Progress& progress) {
-    auto opened = std::make_unique<OpenModel>(reference, progress);
+OpenModel& Engine::open(const ModelReference& reference, const Progress& progress,
+                        OpenModel::Download download) {
+    auto opened = std::make_unique<OpenModel>(reference, progress, download);
     close();
     model_ = std::move(opened);
     return *model_;
 }
 
 OpenModel& Engine::use(const ModelReference& reference, const Progress& progress) {
-    return model_ && model_->reference() == reference ? *model_ : open(reference, progress);
+    const bool isOpen = model_ && model_->reference() == reference && !model_->awaitsDownload();
+    return isOpen ? *model_ : open(reference, progress);
 }
 
 void Engine::close() {

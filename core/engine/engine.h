@@ -28,8 +28,9 @@ public:
     Measure worthMeasuring() const;
 
     /// If that fails, the model that was open still is.
-    OpenModel& open(const ModelReference& reference, const Progress& progress = {});
-    /// Opens it unless it is open.
+    OpenModel& open(const ModelReference& reference, const Progress& progress = {},
+                    OpenModel::Download download = OpenModel::Download::WhatCanRun);
+    /// Opens it, with its weights, unless it is open so.
     OpenModel& use(const ModelReference& reference, const Progress& progress = {});
     void close();
 
