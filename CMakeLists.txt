@@ -3,6 +3,7 @@ project(Layerlane VERSION 0.1.0 LANGUAGES CXX)
 
 option(LAYERLANE_WINDOW "Build the window, which needs Qt Widgets and QCustomPlot" ON)
 option(LAYERLANE_TESTS "Build the tests, which need Qt Test" ${PROJECT_IS_TOP_LEVEL})
+option(LAYERLANE_FUZZ "Build only the libFuzzer program for the parsers, which needs Clang" OFF)
 option(LAYERLANE_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -15,6 +16,10 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(CompilerSettings)
 
 add_subdirectory(core)
+if(LAYERLANE_FUZZ)
+    add_subdirectory(tests/fuzz)
+    return()
+endif()
 if(LAYERLANE_WINDOW)
     add_subdirectory(ui)
 endif()
