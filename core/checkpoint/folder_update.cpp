@@ -40,6 +40,7 @@ void FolderUpdate::commit(const std::vector<std::string>& going, const std::vect
     const std::filesystem::path aside = folder_ / concat("replaced-", std::random_device()());
     createFolder(aside);
     std::vector<std::pair<std::filesystem::path, std::filesystem::path>> moves;
+    moves.reserve(going.size() + coming.size());
     for (const std::string& name : going)
         moves.emplace_back(folder_ / pathFromUtf8(name), aside / pathFromUtf8(name));
     for (const std::string& name : coming) moves.emplace_back(draftOf(name), folder_ / pathFromUtf8(name));

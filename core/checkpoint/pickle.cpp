@@ -252,7 +252,8 @@ private:
     }
 
     Value newContainer(Kind kind, size_t count) {
-        hold(sizeof(Container) / sizeof(Value) + 1);
+        constexpr size_t valuesInContainer = 5;
+        hold(valuesInContainer);
         moveTop(count, pickle_.containers_.emplace_back().items);
         return {kind, 0, std::ssize(pickle_.containers_) - 1};
     }

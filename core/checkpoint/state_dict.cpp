@@ -122,6 +122,12 @@ private:
         const Pickle::Container* container = &pickle_.container(value);
         if (value.kind != PickleKind::Tuple && std::ranges::count(ancestors_, container) > 0) return;
         ancestors_.push_back(container);
+        visitItems(value, name, depth + 1);
+        visit(container->state, name, depth + 1);
+        ancestors_.pop_back();
+    }
+
+    void visitItems(PickleValue value, std::string& name, int depth) {
         const bool hasKeys = value.kind == PickleKind::Dict || value.kind == PickleKind::Object;
         const std::span<const PickleValue> items = pickle_.items(value);
         for (size_t at = hasKeys ? 1 : 0; at < items.size(); at += hasKeys ? 2 : 1) {
@@ -129,11 +135,9 @@ private:
             if (isCollecting_ && items[at].kind >= PickleKind::Tuple)
                 appendKey(name, hasKeys ? items[at - 1]
                                         : PickleValue{PickleKind::Integer, 0, static_cast<int64_t>(at)});
-            visit(items[at], name, depth + 1);
+            visit(items[at], name, depth);
             name.resize(length);
         }
-        visit(container->state, name, depth + 1);
-        ancestors_.pop_back();
     }
 
     void appendKey(std::string& name, PickleValue key) const {

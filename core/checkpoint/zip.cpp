@@ -79,7 +79,7 @@ std::pair<std::string, ZipReader::Member> readZipEntry(ByteReader& reader) {
     const auto commentBytes = reader.number<uint16_t>();
     reader.skip(8);
     uint64_t header = reader.number<uint32_t>();
-    std::string name(reader.take(nameBytes));
+    const std::string name(reader.take(nameBytes));
 
     const int64_t extraEnd = reader.position() + extraBytes;
     while (reader.position() + 4 <= extraEnd) {
@@ -97,7 +97,7 @@ std::pair<std::string, ZipReader::Member> readZipEntry(ByteReader& reader) {
     const int64_t packed = checkedSize(reader, packedBytes, size);
     const int64_t most =
         method == storedMethod ? packed : std::min(packed, INT64_MAX / bestCompression) * bestCompression;
-    return {std::move(name),
+    return {name,
             {checkedSize(reader, header, size), packed, checkedSize(reader, bytes, most), method,
              (flags & 1) != 0}};
 }

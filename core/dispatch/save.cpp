@@ -44,7 +44,7 @@ SavedModel saveWeights(Module& model, const SaveOptions& options, const Progress
         const bool hasOrigin = origin != origins.end();
         const auto location = hasOrigin ? origin->second.source->locate(origin->second.name) : nullptr;
         if (location) sources.insert(location->file->path());
-        TensorSaver::Names& group = names[&weight->firstTied()];
+        const TensorSaver::Names& group = names[&weight->firstTied()];
         if (!hasOrigin || !weight->peek().is_meta()) {
             saver.add(group, weight->peek(), [weight] { return weight->get(); });
         } else if (location && location->dtype == toDType(weight->peek().scalar_type()) &&

@@ -27,8 +27,8 @@ KvCache* cacheOf(const Arguments& arguments);
 /// Causal self-attention with grouped keys and an optional sliding window. A family adds the projections.
 class CausalAttention : public Module {
 protected:
-    CausalAttention(std::string className, const DecoderConfig& config, int64_t window, double scale)
-        : Module(std::move(className)), config_(config), window_(window), scale_(scale) {}
+    CausalAttention(std::string className, DecoderConfig config, int64_t window, double scale)
+        : Module(std::move(className)), config_(std::move(config)), window_(window), scale_(scale) {}
 
     const DecoderConfig& config() const { return config_; }
     /// All but what is held during the children's calls. The family holds the queries, keys and values while

@@ -18,8 +18,8 @@ public:
     ModuleDemands demands() const override;
 
 protected:
-    DecoderBlock(std::string className, const DecoderConfig& config)
-        : Module(std::move(className)), config_(config) {}
+    DecoderBlock(std::string className, DecoderConfig config)
+        : Module(std::move(className)), config_(std::move(config)) {}
     Value forward(Arguments& arguments) override;
 
     Module* attentionNorm_ = nullptr;

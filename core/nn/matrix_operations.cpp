@@ -1,6 +1,7 @@
 #include "core/nn/matrix_operations.h"
 
 #include <ATen/ATen.h>
+#include <ATen/core/grad_mode.h>
 
 #include "core/kernels/threads.h"
 #include "core/nn/layers.h"

@@ -70,7 +70,7 @@ void ResumableFile::clear() {
 
 void ResumableFile::finishAs(const std::filesystem::path& path) {
     if (::fsync(static_cast<int>(handle_)) != 0) fail();
-    if (::rename(path_.c_str(), path.c_str()) != 0 && !(errno == ENOENT && isFile(path))) fail();
+    if (::rename(path_.c_str(), path.c_str()) != 0 && (errno != ENOENT || !isFile(path))) fail();
 }
 
 }  // namespace layerlane

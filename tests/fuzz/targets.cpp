@@ -30,7 +30,7 @@ void checkTensors(const TensorIndex& tensors) {
             "A tensor lies outside its file.");
         require(tensor.dtype.bits == 0 || tensorBytes(tensor.dtype, tensor.shape) == tensor.bytes,
                 "A tensor's size is not its shape's.");
-        const int64_t length = std::min<int64_t>({tensor.bytes, allowance, 4096});
+        const int64_t length = std::min({tensor.bytes, allowance, int64_t{4096}});
         allowance -= length;
         if (length == 0) continue;
         const int64_t start = tensor.offset + tensor.bytes - length;

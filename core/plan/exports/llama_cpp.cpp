@@ -156,35 +156,32 @@ private:
         return name;
     }
 
-    /// The module's path; or for a block itself, its own tensors' names.
-    std::vector<std::string> namedParts(ModuleId id, ModuleId block) const {
-        if (id != block) return {outline_[id].path};
-        std::vector<std::string> names;
+    /// Within the block: the module's name, or for the block itself those of its own tensors.
+    void addGgufNames(ModuleId id, ModuleId block, std::vector<std::string>& names) {
+        const size_t omitted = outline_[block].path.size() + 1;
+        const auto add = [&](std::string_view path) {
+            if (auto name = ggufName(id, path.substr(omitted))) names.push_back(*name);
+        };
+        if (id != block) add(outline_[id].path);
         for (const OutlineTensor& tensor : outline_[id].tensors) {
-            if (tensor.name.size() > outline_[id].path.size()) names.push_back(tensor.name);
+            if (id == block && tensor.name.size() > omitted) add(tensor.name);
         }
-        return names;
     }
 
     std::vector<std::string> blockRules() {
         // The blocks that have these tensors on this lane; no tensors stands for all.
         std::map<std::pair<Lane, std::vector<std::string>>, std::vector<std::string>> groups;
-        for (size_t index = 0; index < blocks_.size(); ++index) {
-            const OutlineModule& block = outline_[blocks_[index]];
+        for (const ModuleId block : blocks_) {
             std::map<Lane, std::vector<std::string>> tensors;
-            for (const ModuleId id : outline_.subtree(blocks_[index])) {
+            for (const ModuleId id : outline_.subtree(block)) {
                 if (outline_[id].tensors.empty()) continue;
                 std::vector<std::string>& names = tensors[keptOn(id)];
-                if (layout_.laneOf(blocks_[index])) continue;
-                for (const std::string& part : namedParts(id, blocks_[index])) {
-                    if (auto name = ggufName(id, std::string_view(part).substr(block.path.size() + 1)))
-                        names.push_back(*name);
-                }
+                if (!layout_.laneOf(block)) addGgufNames(id, block, names);
             }
             for (auto& [lane, names] : tensors) {
                 if (tensors.size() == 1) names.clear();
                 if (tensors.size() == 1 || !names.empty())
-                    groups[{lane, names}].emplace_back(lastSegment(block.path));
+                    groups[{lane, names}].emplace_back(lastSegment(outline_[block].path));
             }
         }
         std::vector<std::string> rules;

@@ -109,6 +109,7 @@ private:
             module.tensors.push_back(describe(tensor->first, tensor->second));
 
         std::vector<std::tuple<int, size_t, std::string_view, Node*>> order;
+        order.reserve(node.children.size());
         for (const auto& [name, child] : node.children)
             order.emplace_back(node.isList ? 0 : stageOf(name, *child, isInBlock),
                                isListIndex(name) ? name.size() : 0, name, child);
