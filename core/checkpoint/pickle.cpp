@@ -164,6 +164,10 @@ private:
 
     void push(Value value) {
         hold(1);
+        // These two are copied as they grow, and so for a moment take twice their room.
+        constexpr size_t most = checkpoint_limit::pickleValues / 2;
+        if (stack_.size() + pickle_.tupleItems_.size() > most)
+            refuseExcess(reader_.file(), most, "values in its pickle's tuples");
         stack_.push_back(value);
     }
 

@@ -50,6 +50,7 @@ class HubTest : public QObject {
     std::filesystem::path blobOf(const char* name) const {
         return repositoryFolder() / "blobs" / etagOf(name);
     }
+    std::filesystem::path partialOf(const char* name) const { return blobOf(name).concat(".incomplete"); }
 
     std::unique_ptr<FakeHub> hub_;
     std::unique_ptr<TemporaryFolder> cache_;
@@ -133,15 +134,15 @@ private Q_SLOTS:
         hub_->spoil = [](QByteArray&) {};
         QCOMPARE(readTextFile(fetchAll() / "1.bin"), "the first file");
         QCOMPARE(hub_->weightBytesSent, 14 + 6);
-        QVERIFY(!isFile(blobOf("1.bin") += ".incomplete"));
+        QVERIFY(!isFile(partialOf("1.bin")));
     }
 
     void aWrongBeginningOrAServerWithoutRangesMeansStartingAgain() {
         createFolder(repositoryFolder() / "blobs");
-        writeTextFile(blobOf("1.bin") += ".incomplete", "THE");
+        writeTextFile(partialOf("1.bin"), "THE");
         QCOMPARE(readTextFile(fetchAll() / "1.bin"), "the first file");
         std::filesystem::remove(blobOf("1.bin"));
-        writeTextFile(blobOf("1.bin") += ".incomplete", "the");
+        writeTextFile(partialOf("1.bin"), "the");
         hub_->servesRanges = false;
         QCOMPARE(readTextFile(fetchAll() / "1.bin"), "the first file");
     }
@@ -149,7 +150,7 @@ private Q_SLOTS:
     void aFileWithTheWrongChecksumIsNotKept() {
         hub_->spoil = [](QByteArray& body) { body[0] = '?'; };
         VERIFY_THROWS(NetworkError, "does not have the checksum", fetchAll());
-        QVERIFY(!isFile(blobOf("1.bin")) && !isFile(blobOf("1.bin") += ".incomplete"));
+        QVERIFY(!isFile(blobOf("1.bin")) && !isFile(partialOf("1.bin")));
     }
 
     void aDownloadCanBeStoppedAndTakenUpAgain() {
@@ -159,7 +160,7 @@ private Q_SLOTS:
             if (stage.ends_with("1.bin")) stop.request_stop();
         };
         QVERIFY_THROWS_EXCEPTION(Cancelled, fetchAll({stopInTheFirst, stop.get_token()}));
-        QCOMPARE(readTextFile(blobOf("1.bin") += ".incomplete"), "the f");
+        QCOMPARE(readTextFile(partialOf("1.bin")), "the f");
         QCOMPARE(readTextFile(fetchAll() / "1.bin"), "the first file");
         QCOMPARE(hub_->weightBytesSent, 14 + 6);
     }
