@@ -1,0 +1,180 @@
+"""Check the built command line against the programs that take its output. Run by hand.
+
+usage: check_with_peers.py [save] [large] [llama.cpp] [limits]
+
+`large` writes 13 GB to the temporary folder, and `llama.cpp` needs its llama-bench on the PATH.
+"""
+
+import json
+import os
+import re
+import shlex
+import struct
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent.parent
+CHECKPOINTS = ROOT / "tests/fixtures/checkpoints"
+CLI = ROOT / "build/bin/layerlane-cli"
+
+
+def cli(*arguments: Any) -> str:
+    return subprocess.run([CLI, *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def check_save(scratch: Path) -> None:
+    """transformers loads what is saved, with nothing missing or left over and with equal tensors."""
+    import torch
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+
+    def load(source: Any, **options: Any) -> dict[str, Any]:
+        model, report = transformers.AutoModelForCausalLM.from_pretrained(source, output_loading_info=True, **options)
+        assert not any(report.values()), report
+        return dict(model.state_dict())
+
+    forms = ["files/views.pt", "files/lightning.ckpt", "files/fsdp.pt", "sharded_bin", "offload"]
+    twins: dict[Any, Any] = {CHECKPOINTS / name: CHECKPOINTS / "plain" for name in forms}
+    twins |= {CHECKPOINTS / name: CHECKPOINTS / name for name in ("gemma", "bitsandbytes", "fp8")}
+    twins |= {folder: folder for folder in sorted((ROOT / "tests/fixtures/models").iterdir())}
+    twins |= {"openai-community/gpt2": "openai-community/gpt2"}
+    count = 0
+    for source, twin in twins.items():
+        is_real = isinstance(source, str)
+        options = {"device_map": "cpu"} if str(source).endswith("bitsandbytes") else {}
+        for file_format in ("safetensors", "torch"):
+            for dtype, shard in ((None, "100MB" if is_real else "3KB"), ("bfloat16", "5GB")):
+                out = scratch / f"saved-{(count := count + 1)}"
+                flags = ["--dtype", dtype] if dtype else []
+                cli("save", source, "-o", out, "--format", file_format, "--max-shard-size", shard, *flags)
+                expected, found = load(twin, dtype=dtype or "auto", **options), load(out, **options)
+                assert expected.keys() == found.keys(), source
+                for name, tensor in expected.items():
+                    # transformers does not convert a quantised checkpoint as it loads it.
+                    if dtype and tensor.dtype == torch.float32 and not name.endswith("SCB"):
+                        tensor = tensor.bfloat16()
+                    assert tensor.dtype == found[name].dtype and torch.equal(tensor, found[name]), (source, name)
+                for archive in out.glob("*.bin"):
+                    assert zipfile.ZipFile(archive).testzip() is None
+                if is_real:
+                    assert transformers.AutoTokenizer.from_pretrained(out)("Hello world").input_ids == [15496, 995]
+    cli("save", CHECKPOINTS / "small/dtypes.safetensors", "-o", scratch / "types", "--format", "torch")
+    typed = torch.load(scratch / "types/pytorch_model.bin", weights_only=True)
+    assert all(
+        t.dtype == getattr(torch, name)
+        and torch.equal(t.view(torch.uint8), torch.tensor([[1, 2, 4]]).to(t.dtype).view(torch.uint8))
+        for name, t in typed.items()
+    )
+    print(f"save: {count} folders load with equal tensors, and {len(typed)} dtypes in torch.load")
+
+
+def check_large(scratch: Path) -> None:
+    """A tensor over 4 GB, and one that lies past it, go from torch.save to us and back."""
+    import torch
+
+    big = torch.arange(251, dtype=torch.uint8).repeat(17_500_000)
+    tensors = {"big": big, "last": torch.arange(6.0).view(2, 3).t()}
+    for is_zip in (True, False):
+        torch.save(tensors, scratch / "big.pt", _use_new_zipfile_serialization=is_zip)
+        cli("save", scratch / "big.pt", "-o", scratch / "out", "--format", "torch")
+        found = torch.load(scratch / "out/pytorch_model.bin", weights_only=True, mmap=True)
+        assert all(torch.equal(found[name], tensor) for name, tensor in tensors.items())
+    torch.save(
+        {f"model.layers.{n // 2000}.mlp.experts.{n % 2000}.up_proj.weight": torch.ones(1, 1) for n in range(200_000)},
+        scratch / "many.pt",
+    )
+    assert json.loads(cli("inspect", scratch / "many.pt", "--json"))["parameters"] == 200_000
+    print(
+        f"large: 200,000 tensors in one pickle, and {big.numel()} bytes in one tensor, from both of PyTorch's formats"
+    )
+
+
+def check_llama_cpp(scratch: Path) -> None:
+    """llama.cpp takes the arguments, and its own matcher moves just the tensors that the plan puts on the GPU."""
+    on_gpu = ["blk.0.attn_q", "blk.2", "output_norm"]
+    (scratch / "map.json").write_text(json.dumps(dict.fromkeys(on_gpu, 0) | {"": "cpu"}))
+    tensors = json.loads((CHECKPOINTS / "gguf/facts.json").read_text())["llama.gguf"]
+    expected = {name for name in tensors if any(name.startswith(f"{path}.") for path in on_gpu)}
+    for name in ("llama.gguf", "split-00001-of-00003.gguf"):
+        model = CHECKPOINTS / "gguf" / name
+        words = shlex.split(
+            cli("export", model, "--to", "llama.cpp", "--machine", "t4", "--device-map", scratch / "map.json")
+        )
+        rules = words[words.index("-ot") + 1].split(",")
+        # A build without CUDA knows only the CPU's buffer, so that stands in for the card's.
+        for buffer, moved in (("CUDA0", expected), ("CPU", tensors.keys() - expected)):
+            own = ";".join(rule.replace("=CUDA0", "=CPU") for rule in rules if rule.endswith(f"={buffer}"))
+            command = ["llama-bench", "-m", model, "-p", "4", "-n", "0", "-r", "1", "-v", "-ot", own]
+            log = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+            assert set(re.findall(r"tensor (\S+) .*overridden", log)) == moved, log
+    print(f"llama.cpp: its matcher agrees with the plan on all {len(tensors)} tensors, single and split")
+
+
+def oversized_files() -> Iterator[tuple[str, bytes]]:
+    """Each is as costly as it can be while it stays under the other limits."""
+
+    def safetensors(header: bytes) -> bytes:
+        return struct.pack("<Q", len(header)) + header
+
+    def legacy(program: bytes) -> bytes:
+        return b"\x80\x02N.M\xe9\x03.}." + program + b"."
+
+    def text(value: bytes) -> bytes:
+        return struct.pack("<Q", len(value)) + value
+
+    def entries(count: int, name: bytes = b"a.%d.w") -> bytes:
+        entry = b'"' + name + b'":{"dtype":"U8","shape":[1],"data_offsets":[%d,%d]}'
+        return safetensors(b"{" + b",".join(entry % (n, n, n + 1) for n in range(count)) + b"}") + bytes(count)
+
+    yield "header-bytes.safetensors", safetensors(b"{" + b" " * 100_000_000)
+    yield "tensors.safetensors", entries(400_002)
+    yield "values.safetensors", safetensors(b'{"a":[' + b"[]," * 33_000_000)
+    yield "nesting.safetensors", safetensors(b'{"a":' + b"[" * 99_000_000)
+    yield "modules.safetensors", entries(20_000, b"%d" + b".a" * 60)
+    yield "tensors.safetensors.index.json", b'{"weight_map":{' + b'"a":"b",' * 12_000_000
+    yield "stack.pt", legacy(b"N" * 50_000_000)
+    yield "containers.pt", legacy(b"}" * 50_000_000)
+    yield "tuples.pt", legacy(b"N" + b"\x85" * 50_000_000)
+    yield "steps.pt", legacy(b"N0" * 49_000_000)
+    yield "sharing.pt", legacy(b")" + b"2\x86" * 60)
+    yield "tensors.gguf", b"GGUF" + struct.pack("<IQQ", 3, 400_001, 0)
+    yield (
+        "header-bytes.gguf",
+        b"GGUF" + struct.pack("<IQQ", 3, 0, 1) + text(b"a") + struct.pack("<IIQ", 9, 8, 2**40) + bytes(101_000_000),
+    )
+    yield "config-bytes.json", b"{" + b" " * 17_000_000 + b"}"
+    yield "config-values.json", b'{"a":[' + b"{}," * 5_500_000
+    yield "config-layers.json", b'{"model_type": "llama", "num_hidden_layers": 4097}'
+
+
+def check_limits(scratch: Path) -> None:
+    """Print the whole program's processor time and peak memory on refusing each, beside those for a tiny model."""
+
+    def inspect(path: Path) -> tuple[int, float, float, str]:
+        # GNU time, since a child of this process would inherit its peak.
+        command = ["time", "-f", "%U %S %M", CLI, "inspect", path]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        lines = result.stderr.replace(f"{scratch}{os.sep}", "").splitlines()
+        user, system, kibibytes = map(float, lines[-1].split())
+        return result.returncode, user + system, kibibytes * 1024 / 1e6, lines[0][:110]
+
+    print("limits: a tiny model takes {1:.2f} s and {2:.0f} MB".format(*inspect(CHECKPOINTS / "plain")))
+    for name, contents in oversized_files():
+        (scratch / name).write_bytes(contents)
+        status, seconds, megabytes, message = inspect(scratch / name)
+        (scratch / name).unlink()
+        print(f"{seconds:5.2f} s {megabytes:4.0f} MB  {message}")
+        assert status == 2, name
+
+
+if __name__ == "__main__":
+    checks = {"save": check_save, "large": check_large, "llama.cpp": check_llama_cpp, "limits": check_limits}
+    for chosen in sys.argv[1:] or checks:
+        with tempfile.TemporaryDirectory() as folder:
+            checks[chosen](Path(folder))
