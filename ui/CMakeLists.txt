@@ -1,12 +1,12 @@
 find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets PrintSupport)
 find_package(QCustomPlotQt6 REQUIRED)
-add_subdirectory(../core/view view)
 
 add_library(layerlane_ui STATIC
     state/advisor.cpp state/document.cpp state/edits.cpp state/engine_client.cpp state/recovery.cpp state/run_log.cpp
     state/workbench.cpp
     common/banner.cpp common/icons.cpp common/module_drag.cpp common/placement_menu.cpp common/theme.cpp
-    dialogs/machine_dialog.cpp dialogs/map_dialogs.cpp dialogs/run_settings.cpp dialogs/size_dialog.cpp
+    dialogs/machine_dialog.cpp dialogs/map_dialogs.cpp dialogs/run_settings.cpp dialogs/save_model_dialog.cpp
+    dialogs/size_dialog.cpp
     lanes/budget_bar.cpp lanes/card_delegate.cpp lanes/card_list.cpp lanes/lane_board.cpp lanes/lane_view.cpp
     panels/compare_panel.cpp panels/inspector.cpp panels/problems_panel.cpp panels/run_panel.cpp
     plots/layer_panel.cpp plots/layer_plot.cpp plots/legend.cpp plots/memory_plot.cpp plots/plot.cpp

@@ -6,6 +6,7 @@
 
 #include "ui/common/text.h"
 #include "ui/dialogs/map_dialogs.h"
+#include "ui/dialogs/save_model_dialog.h"
 #include "ui/state/recent_items.h"
 
 namespace layerlane::ui {
@@ -52,11 +53,14 @@ void FileMenu::addDocumentActions(QToolBar& toolBar) {
                      << named(addAction(tr("&Import a Device Map…"), QKeySequence(tr("Ctrl+I")), this,
                                         [this] { askForDeviceMap(window_, *workbench_.document()); }),
                               "import");
+    savingModel_ =
+        addAction(tr("Save a &Copy of the Model…"), this, [this] { askToSaveModel(window_, workbench_); });
     toolBar.addActions({saving, exporting});
 }
 
 void FileMenu::setDocumentOpen(bool isOpen) {
     for (QAction* action : std::as_const(documentActions_)) action->setEnabled(isOpen);
+    savingModel_->setEnabled(isOpen && !workbench_.isBusy());
 }
 
 void FileMenu::open(const QString& model) {
@@ -75,7 +79,8 @@ void FileMenu::chooseFolder() {
 void FileMenu::chooseFile() {
     const QString file =
         QFileDialog::getOpenFileName(&window_, tr("Open a project or a model's file"), {},
-                                     tr("Projects and models (*.layerlane *.safetensors *.json)"));
+                                     tr("Projects and models (*.layerlane *.safetensors *.json *.bin *.pt "
+                                        "*.pth *.ckpt *.gguf);;All files (*)"));
     if (!file.isEmpty()) open(file);
 }
 

@@ -39,6 +39,7 @@ private:
     QWidget& window_;
     Workbench& workbench_;
     QList<QAction*> documentActions_;
+    QAction* savingModel_ = nullptr;
 };
 
 }  // namespace layerlane::ui

@@ -127,6 +127,9 @@ void MainWindow::connectWorkbench() {
         banner_->post(verdict.kind == Verdict::Kind::Different ? Banner::Tone::Problem : Banner::Tone::Good,
                       toQt(verdict.describe()));
     });
+    connect(&workbench_, &Workbench::modelSaved, this, [this](qint64 bytes) {
+        banner_->post(Banner::Tone::Good, tr("Saved the model, with %1 of weights.").arg(bytesText(bytes)));
+    });
     connect(fileMenu_, &FileMenu::failed, this, &MainWindow::showProblem);
     connect(fileMenu_, &FileMenu::saved, this, [this](const QString& file) {
         if (!workbench_.isBusy()) status_->say(tr("Saved %1").arg(file));
@@ -190,7 +193,8 @@ void MainWindow::refreshActions() {
     fileMenu_->setDocumentOpen(isOpen);
     planMenu_->follow(document);
     selectionMenu_->follow(document);
-    for (QAction* action : std::as_const(engineActions_)) action->setEnabled(isOpen && !workbench_.isBusy());
+    const bool canRun = isOpen && !workbench_.isBusy() && document->model().whyItCannotRun.empty();
+    for (QAction* action : std::as_const(engineActions_)) action->setEnabled(canRun);
     stop_->setEnabled(workbench_.isBusy());
 
     if (!isOpen) return;

@@ -51,7 +51,7 @@ private:
     PlanMenu* planMenu_;
     SelectionMenu* selectionMenu_;
     ViewMenu* viewMenu_;
-    /// Those that need a document and an idle engine.
+    /// Those that need a model that can run and an idle engine.
     QList<QAction*> engineActions_;
     QAction* stop_ = nullptr;
 };

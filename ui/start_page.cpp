@@ -5,6 +5,7 @@
 #include <QPushButton>
 #include <QVBoxLayout>
 
+#include "core/checkpoint/hub_cache.h"
 #include "ui/common/icons.h"
 #include "ui/common/labels.h"
 #include "ui/state/recent_items.h"
@@ -23,7 +24,7 @@ StartPage::StartPage(QWidget* parent) : QWidget(parent) {
     purpose->setWordWrap(true);
 
     auto* column = new QWidget;
-    column->setFixedWidth(line * 38);
+    column->setFixedWidth(line * 42);
     auto* rows = new QVBoxLayout(column);
     rows->addLayout(title);
     rows->addWidget(purpose);
@@ -33,12 +34,15 @@ StartPage::StartPage(QWidget* parent) : QWidget(parent) {
     rows->addSpacing(line);
     rows->addWidget(headingLabel(tr("From the Hugging Face Hub")));
     rows->addLayout(makeHubRow());
-    rows->addWidget(mutedLabel(tr("Built in: GPT-2, Llama 2 and 3, SmolLM2, Mistral, Qwen2 and Qwen3.")));
-    if (!recentItems().isEmpty()) {
-        rows->addSpacing(line);
-        rows->addWidget(headingLabel(tr("Recent")));
-        rows->addWidget(makeRecentList());
-    }
+    rows->addWidget(mutedLabel(
+        tr("GPT-2, Llama, SmolLM2, Mistral and Qwen run. Any other can be planned and exported.")));
+    rows->addSpacing(line);
+    QStringList cached;
+    for (const CachedModel& model : listCachedModels()) cached << toQt(model.address);
+    auto* lists = new QHBoxLayout;
+    if (!recentItems().isEmpty()) lists->addLayout(makeList(tr("Recent"), recentItems()), 1);
+    if (!cached.isEmpty()) lists->addLayout(makeList(tr("In the Hub cache"), cached), 1);
+    rows->addLayout(lists);
 
     auto* layout = new QVBoxLayout(this);
     layout->addStretch(2);
@@ -78,19 +82,22 @@ QLayout* StartPage::makeHubRow() {
     return row;
 }
 
-QWidget* StartPage::makeRecentList() {
+QLayout* StartPage::makeList(const QString& title, const QStringList& models) {
     auto* list = new QListWidget;
-    list->setAccessibleName(tr("Recent"));
-    list->addItems(recentItems());
+    list->setAccessibleName(title);
+    list->addItems(models);
     list->setSpacing(2);
     list->setTextElideMode(Qt::ElideMiddle);
     list->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
-    list->setFixedHeight(list->count() * (list->sizeHintForRow(0) + 4) + 6);
+    list->setFixedHeight(6 * (list->sizeHintForRow(0) + 4) + 6);
     list->setCursor(Qt::PointingHandCursor);
     const auto choose = [this](const QListWidgetItem* item) { emit chosen(item->text()); };
     connect(list, &QListWidget::itemClicked, this, choose);
     connect(list, &QListWidget::itemActivated, this, choose);
-    return list;
+    auto* column = new QVBoxLayout;
+    column->addWidget(headingLabel(title));
+    column->addWidget(list);
+    return column;
 }
 
 }  // namespace layerlane::ui

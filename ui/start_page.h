@@ -19,7 +19,7 @@ signals:
 private:
     QLayout* makeButtons();
     QLayout* makeHubRow();
-    QWidget* makeRecentList();
+    QLayout* makeList(const QString& title, const QStringList& models);
 };
 
 }  // namespace layerlane::ui

@@ -89,7 +89,9 @@ void Workspace::resetLayout() {
 
     const auto across = [this](int percent) { return width() * percent / 100; };
     const auto down = [this](int percent) { return height() * percent / 100; };
-    resizeDocks({modules_, input_, problems_}, {across(31), across(39), across(28)}, Qt::Horizontal);
+    // With room for all of the tree's columns, where that leaves the lanes enough.
+    const int tree = width() > 100 * fontMetrics().height() ? 36 : 31;
+    resizeDocks({modules_, input_, problems_}, {across(tree), across(70 - tree), across(28)}, Qt::Horizontal);
     resizeDocks({modules_, inspector_, layers_, input_}, {down(64), down(36), down(42), down(17)},
                 Qt::Vertical);
 }

@@ -73,6 +73,13 @@ Project mergedProject(const Options& options) {
     workload.maxNewTokens = options.maxNewTokens.value_or(workload.maxNewTokens);
     workload.batch = options.batch.value_or(workload.batch);
     workload.context = options.context.value_or(workload.context);
+    workload.warmUps = options.warmUps.value_or(workload.warmUps);
+    workload.repeats = options.repeats.value_or(workload.repeats);
+    Sampling& sampling = workload.sampling;
+    sampling = {options.temperature.value_or(sampling.temperature), options.topK.value_or(sampling.topK),
+                options.topP.value_or(sampling.topP), options.seed.value_or(sampling.seed)};
+    if (sampling.isGreedy() && (options.topK || options.topP || options.seed))
+        warn("--top-k, --top-p and --seed have no effect without a --temperature above 0.");
     return project;
 }
 
@@ -95,7 +102,9 @@ Job::Job(const Options& options)
     : options_(options),
       project_(mergedProject(options)),
       engine_(options.threads),
-      model_(engine_.open(project_.model, ProgressLine().progress())) {}
+      model_(engine_.open(
+          project_.model, ProgressLine().progress(),
+          options.runsModel() ? OpenModel::Download::WhatCanRun : OpenModel::Download::Nothing)) {}
 
 Machine Job::ratedMachine(const MachineSettings& settings) {
     // A config alone is planned at once, with whatever is known.

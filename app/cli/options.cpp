@@ -22,7 +22,7 @@ CLI::App& addModelCommand(CLI::App& app, Options& options, const std::string& na
     command
         .add_option(
             "MODEL", options.model,
-            "A model's folder, config.json or safetensors file, a Hub id, a .layerlane project, or demo")
+            "A model's folder, config.json or checkpoint file, a Hub id, a .layerlane project, or demo")
         ->type_name("")
         ->required();
     command.add_flag("--json", options.json, "Print the result as JSON");
@@ -102,6 +102,44 @@ void addPlanningOptions(CLI::App& command, Options& options) {
         ->check(CLI::Range(int64_t{1}, RunShape::mostTokens).description(""));
 }
 
+void addRepeatAndSamplingOptions(CLI::App& command, Options& options) {
+    const auto add = [&]<typename Number>(const char* flag, std::optional<Number>& value, Number least,
+                                          Number most, const char* meaning) {
+        command.add_option(flag, value, meaning)
+            ->type_name("N")
+            ->check(CLI::Range(least, most).description(""));
+    };
+    add("--warm-ups", options.warmUps, int64_t{0}, Workload::mostRepeats,
+        "Runs that come first and are not measured (default: 0)");
+    add("--repeats", options.repeats, int64_t{1}, Workload::mostRepeats,
+        "Runs that are measured (default: 1)");
+    add("--temperature", options.temperature, 0.0, Sampling::hottest,
+        "Sample at this temperature; 0, the default, is greedy");
+    add("--top-k", options.topK, int64_t{0}, JsonView::noLimit, "Sample among so many tokens (default: all)");
+    add("--top-p", options.topP, 0.0, 1.0, "Sample among the tokens that make up this share (default: 1)");
+    add("--seed", options.seed, int64_t{0}, JsonView::noLimit, "For sampling (default: 0)");
+}
+
+void addSaveCommand(CLI::App& app, Options& options) {
+    CLI::App& save =
+        addModelCommand(app, options, "save", "Write a model as a folder that transformers loads");
+    save.add_option("-o,--output", options.saveFolder, "The folder to write")
+        ->type_name("FOLDER")
+        ->required();
+    save.add_option("--format", options.saveFormat, "The weights' format (default: safetensors)")
+        ->check(CLI::IsMember({"safetensors", "torch"}));
+    save.add_option("--max-shard-size", options.maxShardSize, "The largest file (default: 5GB)")
+        ->type_name("SIZE");
+    addComputeOptions(save, options);
+    save.get_option("--dtype")->description(
+        "The type to save floating-point weights in (default: as they are)");
+    // So that a run's command line serves for saving too.
+    const std::string unaffected = "Checked, but what is saved does not depend on where the model is placed";
+    save.add_option("--device-map", options.deviceMap, unaffected)->type_name("FILE.json");
+    save.add_option("--max-memory", options.maxMemory, unaffected)->type_name("LIST");
+    save.add_option("--simulate-gpus", options.simulateGpus, unaffected)->type_name("LIST");
+}
+
 void addCommands(CLI::App& app, Options& options) {
     addComputeOptions(addModelCommand(app, options, "inspect", "Show a model's modules and sizes"), options);
 
@@ -118,6 +156,7 @@ void addCommands(CLI::App& app, Options& options) {
 
     CLI::App& run = addModelCommand(app, options, "run", "Generate, and measure each layer");
     addInputOptions(run, options);
+    addRepeatAndSamplingOptions(run, options);
     run.add_option("--outputs", options.outputsFile, "Save the logits of every position")
         ->type_name("FILE.safetensors");
     run.add_option("--trace", options.traceFile, "Save a trace that Perfetto opens")->type_name("FILE.json");
@@ -129,6 +168,10 @@ void addCommands(CLI::App& app, Options& options) {
 
     addInputOptions(addModelCommand(app, options, "verify", "Compare a plan's outputs with a plain CPU run"),
                     options);
+
+    addSaveCommand(app, options);
+    app.add_subcommand("list", "List the models in the Hub cache")
+        ->add_flag("--json", options.json, "Print the result as JSON");
 
     addModelCommand(app, options, "tokenize", "Turn text into token ids")
         .add_option("--prompt", options.prompt, "The text")

@@ -35,6 +35,18 @@ struct Options {
     std::optional<std::string> outputsFile;
     std::optional<std::string> traceFile;
     bool noProfile = false;
+    std::optional<int64_t> warmUps;
+    std::optional<int64_t> repeats;
+    std::optional<double> temperature;
+    std::optional<int64_t> topK;
+    std::optional<double> topP;
+    std::optional<int64_t> seed;
+
+    std::string saveFolder;
+    std::string saveFormat = "safetensors";
+    std::optional<std::string> maxShardSize;
+
+    bool runsModel() const { return command == "run" || command == "verify"; }
 };
 
 /// Nothing if help or the version was asked for, and has been printed. Throws InputError on bad usage.

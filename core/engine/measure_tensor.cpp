@@ -5,28 +5,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/base/module_path.h"
+#include "core/base/strings.h"
 #include "core/dispatch/disk_weight.h"
 
 namespace layerlane {
-namespace {
-
-const OutlineTensor& tensorNamed(const Outline& outline, const std::string& name) {
-    if (const auto owner = outline.find(std::string(parentPath(name)))) {
-        const auto& tensors = outline[*owner].tensors;
-        const auto found = std::ranges::find(tensors, name, &OutlineTensor::name);
-        if (found != tensors.end()) return *found;
-    }
-    throw InputError(concat("The model has no tensor called ", inQuotes(name), "."));
-}
-
-}  // namespace
 
 TensorStatistics measureTensor(const OpenModel& model, const std::string& name, const Progress& progress) {
-    const OutlineTensor& tensor = tensorNamed(model.outline(), name);
-    model.requireWeights();
-    const DiskWeight weight(model.weights(), name,
-                            at::empty(tensor.shape, at::device(at::kMeta).dtype(at::kDouble)));
+    const auto location = model.locate(name);
+    if (!location) throw InputError(concat("The checkpoint has no tensor called ", inQuotes(name), "."));
+    const DiskWeight weight(*location);
     const int64_t bytes = weight.bytesOf(weight.rows());
     const auto forEachValue = [&](int64_t pass, auto visit) {
         weight.forEachSlice([&](int64_t row, const at::Tensor& slice) {

@@ -39,16 +39,21 @@ void readRequests(std::istream& input, RequestQueue& queue, EventWriter& writer)
 }
 
 std::map<std::string, std::vector<int64_t>> shardsOf(const OpenModel& model) {
-    std::map<std::string, std::vector<int64_t>> shards;
-    if (!model.weights()) return shards;
+    std::map<const InputFile*, std::vector<int64_t>> byFile;
     int64_t position = 0;
     for (const OutlineModule& module : model.outline().modules()) {
         for (const OutlineTensor& tensor : module.tensors) {
-            if (const auto location = model.weights()->locate(tensor.name))
-                shards[utf8(location->file->path().filename())].push_back(position);
+            if (const auto location = model.locate(tensor.name))
+                byFile[location->file.get()].push_back(position);
             ++position;
         }
     }
+    std::map<std::string, std::vector<int64_t>> shards;
+    for (const auto& [file, positions] : byFile) {
+        std::vector<int64_t>& shard = shards[utf8(file->path().filename())];
+        shard.insert(shard.end(), positions.begin(), positions.end());
+    }
+    for (auto& [name, positions] : shards) std::ranges::sort(positions);
     return shards;
 }
 
@@ -71,9 +76,9 @@ public:
     }
 
     EventBody operator()(const protocol::Open& open) {
-        const OpenModel& model = engine_.open(open.model, progress_);
+        const OpenModel& model = engine_.open(open.model, progress_, OpenModel::Download::Nothing);
         engine_.calibrate(engine_.worthMeasuring(), open.machine, progress_);
-        return protocol::Opened{model.summary(), engine_.machine(), shardsOf(model)};
+        return protocol::Opened{model.summary(), engine_.machine(), shardsOf(model), model.awaitsDownload()};
     }
 
     EventBody operator()(const protocol::Run& run) {
@@ -102,6 +107,10 @@ public:
     EventBody operator()(const protocol::Inspect& inspect) {
         return protocol::Inspected{
             measureTensor(engine_.use(inspect.model, progress_), inspect.tensor, progress_)};
+    }
+
+    EventBody operator()(const protocol::Save& save) {
+        return protocol::Saved{engine_.use(save.model, progress_).save(save.options, progress_).bytes};
     }
 
     // These two are never queued.

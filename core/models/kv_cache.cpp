@@ -32,7 +32,8 @@ at::Tensor KvCache::extend(at::Tensor& stored, const at::Tensor& fresh, int64_t 
     if (stored.device() != fresh.device()) {
         // The layer has been moved between two steps.
         at::Tensor moved;
-        setAside(fresh.device(), [&] { moved = moveTensor(stored, fresh.device()); });
+        setAside(fresh.device(), [&] { moved = at::empty(stored.sizes(), fresh.options()); });
+        moved.copy_(moveTensor(stored, at::kCPU));
         setAside(stored.device(), [&] { stored = moved; });
     }
     const int64_t tokens = fresh.size(tokenAxis);

@@ -46,6 +46,8 @@ struct ModuleDemands {
     bool takesRows = false;
     /// It looks those rows up, rather than multiplying by them all.
     bool gathersRows = false;
+
+    bool operator==(const ModuleDemands&) const = default;
 };
 
 }  // namespace layerlane

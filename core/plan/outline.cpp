@@ -9,55 +9,9 @@
 #include "core/base/module_path.h"
 
 namespace layerlane {
-namespace {
 
-Json tensorToJson(const OutlineTensor& tensor) {
-    return {{"name", tensor.name},           {"shape", tensor.shape},     {"dtype", tensor.dtype},
-            {"bytes", tensor.bytes},         {"storage", tensor.storage}, {"parameter", tensor.isParameter},
-            {"file_bytes", tensor.fileBytes}};
-}
-
-OutlineTensor tensorFromJson(const JsonView& view) {
-    return {view["name"].text(),         view["shape"].integers(), view["dtype"].text(),
-            view["bytes"].integer(),     view["storage"].text(),   view["parameter"].flag(),
-            view["file_bytes"].integer()};
-}
-
-Json demandsToJson(const ModuleDemands& demands) {
-    return {{"cache_per_token", demands.cacheBytesPerToken},
-            {"cache_window", demands.cacheWindow},
-            {"input", demands.inputBytes},
-            {"output", demands.outputBytes},
-            {"cpu_working", demands.cpuWorkingBytes},
-            {"gpu_working", demands.gpuWorkingBytes},
-            {"held", demands.heldBytes},
-            {"operations_per_pair", demands.operationsPerPair},
-            {"operators", demands.operators},
-            {"makes_logits", demands.makesLogits},
-            {"takes_rows", demands.takesRows},
-            {"gathers_rows", demands.gathersRows}};
-}
-
-ModuleDemands demandsFromJson(const JsonView& view) {
-    std::map<std::string, int64_t> held;
-    for (const JsonView& child : view["held"].members()) held[child.key()] = child.integer();
-    return {view["cache_per_token"].integer(),
-            view["cache_window"].integer(),
-            view["input"].integer(),
-            view["output"].integer(),
-            view["cpu_working"].integer(),
-            view["gpu_working"].integer(),
-            std::move(held),
-            view["operations_per_pair"].integer(),
-            view["operators"].integer(),
-            view["makes_logits"].flag(),
-            view["takes_rows"].flag(),
-            view["gathers_rows"].flag()};
-}
-
-}  // namespace
-
-Outline::Outline(std::vector<OutlineModule> modules) : modules_(std::move(modules)) {
+Outline::Outline(std::vector<OutlineModule> modules, Naming naming)
+    : modules_(std::move(modules)), naming_(naming) {
     if (modules_.empty() || !modules_.front().path.empty()) throw Error("An outline must start at its root.");
     link();
     describeTensors();
@@ -169,37 +123,6 @@ std::vector<std::vector<std::string>> Outline::tiedGroups() const {
         groups.push_back(std::move(names));
     }
     return groups;
-}
-
-Json Outline::toJson() const {
-    Json list = Json::array();
-    for (const OutlineModule& module : modules_) {
-        Json tensors = Json::array();
-        for (const OutlineTensor& tensor : module.tensors) tensors.push_back(tensorToJson(tensor));
-        list.push_back({{"path", module.path},
-                        {"class", module.className},
-                        {"role", static_cast<int>(module.role)},
-                        {"demands", demandsToJson(module.demands)},
-                        {"tensors", std::move(tensors)},
-                        {"scratch_bytes", module.scratchBytes}});
-    }
-    return list;
-}
-
-Outline Outline::fromJson(const JsonView& view) {
-    std::vector<OutlineModule> modules;
-    for (const JsonView& entry : view.elements()) {
-        OutlineModule& module = modules.emplace_back();
-        module.path = entry["path"].text();
-        module.className = entry["class"].text();
-        module.role =
-            static_cast<ModuleRole>(entry["role"].integer(0, static_cast<int>(ModuleRole::Pipeline)));
-        module.demands = demandsFromJson(entry["demands"]);
-        for (const JsonView& tensor : entry["tensors"].elements())
-            module.tensors.push_back(tensorFromJson(tensor));
-        module.scratchBytes = entry["scratch_bytes"].integer();
-    }
-    return Outline(std::move(modules));
 }
 
 }  // namespace layerlane

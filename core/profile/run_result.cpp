@@ -103,7 +103,7 @@ Json storedReport(const RunResult& result, const RunProfile& profile, const Layo
                   const Prediction& prediction, const std::string& conditions) {
     std::vector<ModuleId> kept = layout.outline().layers();
     if (kept.front() != rootModule) kept.insert(kept.begin(), rootModule);
-    Json report = {{"conditions", conditions}};
+    Json report = {{"conditions", conditions}, {"model_bytes", layout.outline()[rootModule].bytes}};
     report.update(runReport(result, profile, layout, prediction, kept));
     return report;
 }

@@ -5,16 +5,18 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/plan/project.h"
+#include "core/platform/file.h"
 #include "core/protocol/rows.h"
 
 namespace layerlane::protocol {
 namespace {
 
 // In the order of the variants' alternatives.
-constexpr std::array<std::string_view, 6> requestTypes{"open", "run", "verify", "inspect", "replan", "stop"};
-constexpr std::array<std::string_view, 14> eventTypes{
-    "hello", "working", "warning",   "samples",  "traced",   "shapes", "replanned",
-    "text",  "opened",  "inspected", "finished", "verified", "failed", "stopped"};
+constexpr std::array<std::string_view, 7> requestTypes{"open", "run",    "verify", "inspect",
+                                                       "save", "replan", "stop"};
+constexpr std::array<std::string_view, 15> eventTypes{
+    "hello",  "working",   "warning", "samples",  "traced",   "shapes", "replanned", "text",
+    "opened", "inspected", "saved",   "finished", "verified", "failed", "stopped"};
 static_assert(requestTypes.size() == std::variant_size_v<decltype(Request::body)>);
 static_assert(eventTypes.size() == std::variant_size_v<decltype(Event::body)>);
 
@@ -26,6 +28,13 @@ struct FieldWriter {
     }
     void operator()(const Inspect& inspect) const {
         json.update({{"model", inspect.model.toJson()}, {"tensor", inspect.tensor}});
+    }
+    void operator()(const Save& save) const {
+        json.update({{"model", save.model.toJson()},
+                     {"folder", utf8(save.options.folder)},
+                     {"torch", save.options.format == SaveOptions::Format::Torch},
+                     {"max_shard_bytes", save.options.maxShardBytes},
+                     {"dtype", save.options.dtype}});
     }
     void operator()(const Replan& replan) const {
         json.update({{"machine", replan.machine.toJson()}, {"plan", planToJson(replan.plan)}});
@@ -49,7 +58,9 @@ struct FieldWriter {
         json["model"] = opened.model.toJson();
         json["lanes"] = opened.machine.toJson();
         json["shards"] = opened.shards;
+        json["awaits_download"] = opened.awaitsDownload;
     }
+    void operator()(const Saved& saved) const { json["bytes"] = saved.bytes; }
     void operator()(const Replanned& replanned) const { json["plan"] = planToJson(replanned.plan); }
     void operator()(const Inspected& inspected) const { json["result"] = inspected.statistics.toJson(); }
     void operator()(const Finished& finished) const { json["result"] = finished.result.toJson(); }
@@ -86,9 +97,17 @@ Job readJob(const JsonView& view) {
             planFromJson(view["plan"]), Workload::fromJson(view["workload"])};
 }
 
+Save readSave(const JsonView& view) {
+    return {ModelReference::fromJson(view["model"]),
+            {pathFromUtf8(view["folder"].text()),
+             view["torch"].flag() ? SaveOptions::Format::Torch : SaveOptions::Format::Safetensors,
+             view["max_shard_bytes"].integer(), view["dtype"].text()}};
+}
+
 Opened readOpened(const JsonView& view) {
     Opened opened{ModelSummary::fromJson(view["model"]), Machine::fromJson(view["lanes"])};
     for (const JsonView& shard : view["shards"].members()) opened.shards[shard.key()] = shard.integers();
+    opened.awaitsDownload = view["awaits_download"].flag();
     return opened;
 }
 
@@ -96,8 +115,9 @@ Opened readOpened(const JsonView& view) {
 
 bool Event::endsRequest() const {
     return std::holds_alternative<Opened>(body) || std::holds_alternative<Inspected>(body) ||
-           std::holds_alternative<Finished>(body) || std::holds_alternative<Verified>(body) ||
-           std::holds_alternative<Failed>(body) || std::holds_alternative<Stopped>(body);
+           std::holds_alternative<Saved>(body) || std::holds_alternative<Finished>(body) ||
+           std::holds_alternative<Verified>(body) || std::holds_alternative<Failed>(body) ||
+           std::holds_alternative<Stopped>(body);
 }
 
 std::string encode(const Request& request) {
@@ -121,10 +141,11 @@ Request decodeRequest(std::string_view line) {
     if (type == "verify") return {id, Verify{readJob(view)}};
     if (type == "inspect")
         return {id, Inspect{ModelReference::fromJson(view["model"]), view["tensor"].text()}};
+    if (type == "save") return {id, readSave(view)};
     if (type == "replan")
         return {id, Replan{MachineSettings::fromJson(view["machine"]), planFromJson(view["plan"])}};
     if (type == "stop") return {id, Stop{}};
-    view["type"].expect("open, run, verify, inspect, replan or stop");
+    view["type"].expect("open, run, verify, inspect, save, replan or stop");
 }
 
 int64_t requestIdOf(std::string_view line) {
@@ -159,6 +180,7 @@ std::optional<Event> decodeEvent(std::string_view line) {
     if (type == "inspected") return Event{id, Inspected{TensorStatistics::fromJson(view["result"])}};
     if (type == "text") return Event{id, Text{view["text"].text()}};
     if (type == "opened") return Event{id, readOpened(view)};
+    if (type == "saved") return Event{id, Saved{view["bytes"].integer()}};
     if (type == "finished") return Event{id, Finished{RunResult::fromJson(view["result"])}};
     if (type == "verified") return Event{id, Verified{Verdict::fromJson(view["result"])}};
     if (type == "failed") return Event{id, Failed{view["message"].text(), view["bad_input"].flag()}};

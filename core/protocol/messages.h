@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/checkpoint/model_reference.h"
+#include "core/checkpoint/save_options.h"
 #include "core/plan/machine.h"
 #include "core/plan/model_summary.h"
 #include "core/plan/plan.h"
@@ -46,6 +47,11 @@ struct Inspect {
     std::string tensor;
 };
 
+struct Save {
+    ModelReference model;
+    SaveOptions options;
+};
+
 /// Has the id of a run, which takes up this plan at its next step.
 struct Replan {
     MachineSettings machine;
@@ -58,7 +64,7 @@ struct Stop {};
 struct Request {
     /// Chosen by the sender and repeated in every event that answers it.
     int64_t id = 0;
-    std::variant<Open, Run, Verify, Inspect, Replan, Stop> body;
+    std::variant<Open, Run, Verify, Inspect, Save, Replan, Stop> body;
 };
 
 struct Hello {
@@ -106,6 +112,12 @@ struct Opened {
     Machine machine;
     /// For each file of the checkpoint, by name, its tensors as positions among all those of the outline.
     std::map<std::string, std::vector<int64_t>> shards;
+    /// Whether the first run must fetch the weights.
+    bool awaitsDownload = false;
+};
+
+struct Saved {
+    int64_t bytes = 0;
 };
 
 struct Inspected {
@@ -129,7 +141,7 @@ struct Stopped {};
 
 struct Event {
     int64_t id = 0;
-    std::variant<Hello, Working, Warning, Samples, Traced, Shapes, Replanned, Text, Opened, Inspected,
+    std::variant<Hello, Working, Warning, Samples, Traced, Shapes, Replanned, Text, Opened, Inspected, Saved,
                  Finished, Verified, Failed, Stopped>
         body;
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/base/error.h"
-#include "core/base/module_path.h"
+#include "core/base/strings.h"
 #include "core/base/units.h"
 
 namespace layerlane {
@@ -35,7 +35,13 @@ public:
             if (lane.lane.isGpu() && !computesOn(now_.layout, lane.lane)) addIdleGpu(lane.lane);
         }
         if (now_.prediction.token.limit.kind == PredictedPass::Limit::Kind::Reading) addDiskBound();
-        for (const std::vector<std::string>& group : now_.outline().tiedGroups()) addSplitTie(group);
+        std::map<std::string_view, std::vector<ModuleId>> ties;
+        for (ModuleId id = 0; id < now_.outline().size(); ++id) {
+            for (const OutlineTensor& tensor : now_.outline()[id].tensors) {
+                if (tensor.isTied) ties[tensor.storage].push_back(id);
+            }
+        }
+        for (const auto& [storage, owners] : ties) addSplitTie(owners);
         return std::move(problems_);
     }
 
@@ -92,7 +98,7 @@ private:
 
     void addIdleGpu(Lane gpu) {
         // A card that the planner would leave idle too is not needed.
-        if (!computesOn(best().layout, gpu) ||
+        if (!best().fit.fits() || !computesOn(best().layout, gpu) ||
             best().prediction.totalSeconds() >= now_.prediction.totalSeconds())
             return;
         problems_.push_back(
@@ -124,14 +130,11 @@ private:
         problems_.push_back(std::move(problem));
     }
 
-    void addSplitTie(const std::vector<std::string>& group) {
+    void addSplitTie(const std::vector<ModuleId>& owners) {
         const Outline& outline = now_.outline();
-        std::vector<ModuleId> owners;
         std::set<Lane> lanes;
         std::vector<std::string> places;
-        for (const std::string& name : group) {
-            const ModuleId owner =
-                owners.emplace_back(outline.find(std::string(parentPath(name))).value_or(rootModule));
+        for (const ModuleId owner : owners) {
             lanes.insert(now_.layout[owner].lane);
             places.push_back(concat(outline.shortName(owner), " on ", now_.layout[owner].lane.label()));
         }

@@ -18,6 +18,9 @@ std::string adaptPlans(Project& project, const Outline& outline) {
     std::set<std::string> gone;
     std::set<std::string> added;
     for (NamedPlan& named : project.plans) {
+        // Models of one family and depth have the same modules, but not the same figures.
+        if (named.result.contains("model_bytes") && named.result["model_bytes"] != outline[rootModule].bytes)
+            named.result = nullptr;
         if (named.plan.entries().empty()) continue;
         Plan kept;
         for (const auto& [path, placement] : named.plan.entries()) {

@@ -171,7 +171,7 @@ private Q_SLOTS:
         }
         const auto series = latencySeries(
             profile, Layout(outline_, {{"", Placement::cpu()}, {"layers.0.mlp", Placement::gpu(0)}}),
-            Phase::Generation);
+            Phase::Generation, outline_.layers());
         std::string text;
         for (const LayerSeries& part : series)
             text += concat(part.name(), "=", formatNumber(part.values[1]), " ");

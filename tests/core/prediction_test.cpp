@@ -72,7 +72,8 @@ private Q_SLOTS:
     void readingAndComputingSlowEachOtherForAsLongAsTheyOverlap() {
         Machine contended = machine();
         contended.lanes[2].rates.contention = 0.5;
-        QVERIFY(isNear(predict({{"", Placement::disk()}}, contended).token.seconds(), modelBytes / 2e9 + 0.5 * modelBytes / 20e9));
+        QVERIFY(isNear(predict({{"", Placement::disk()}}, contended).token.seconds(),
+                       modelBytes / 2e9 + 0.5 * modelBytes / 20e9));
 
         contended.lanes[2].rates.shallowShare = 0.5;
         QCOMPARE(contended.lanes[2].rates.readingRate(Rates::shallowRing), 1e9);

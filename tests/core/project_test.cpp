@@ -71,8 +71,9 @@ private Q_SLOTS:
     }
 
     void aWorkloadsOptionalKeysComeAndGo() {
-        editFile(file_, R"("batch": 1)",
-                 R"("batch": 1, "more_prompts": ["b"], "warm_ups": 2, "repeats": 3, "sampling": {"temperature": 0.5, "top_k": 4, "top_p": 0.25, "seed": 6})");
+        editFile(
+            file_, R"("batch": 1)",
+            R"("batch": 1, "more_prompts": ["b"], "warm_ups": 2, "repeats": 3, "sampling": {"temperature": 0.5, "top_k": 4, "top_p": 0.25, "seed": 6})");
         Project::load(file_).save(file_);
         Project project = Project::load(file_);
         QCOMPARE(project.workload, (Workload{"Grüße", {1, 2, 3}, 4, 1, 48, {"b"}, 2, 3, {0.5, 4, 0.25, 6}}));

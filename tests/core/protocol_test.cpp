@@ -35,6 +35,8 @@ private Q_SLOTS:
         QCOMPARE(outline[rootModule].bytes, 410 * mebibyte);
         QCOMPARE(outline[4].demands.cacheBytesPerToken, kibibyte);
         QCOMPARE(outline.layers().size(), 14);
+        QCOMPARE(outline.tiedGroups(), toyOutline().tiedGroups());
+        QCOMPARE(outline[outline.size() - 3].tensors.at(0).name, "layers.11.mlp.weight");
     }
 
     void notANumberAndBadBytesBreakNothing() {

@@ -40,14 +40,17 @@ private Q_SLOTS:
         std::vector<std::string> titles;
         for (const Card& card : foldCards(outline_, cardsOf(Layout(outline_, plan))))
             titles.push_back(concat(card.title, " ", card.bytes / mebibyte));
-        QCOMPARE(join(titles, "; "), "embed 50; attn of 5 layers 50; mlp of 5 layers 100; 7 layers 210; head 50");
+        QCOMPARE(join(titles, "; "),
+                 "embed 50; attn of 5 layers 50; mlp of 5 layers 100; 7 layers 210; head 50");
     }
 
     void whatMovesIsNamedAtTheCoarsestLevel() {
         const Layout before(outline_, {{"", Placement::cpu()}, {"layers.3.mlp", Placement::disk()}});
         Placement pinned = Placement::cpu();
         pinned.pinned = true;
-        const Layout after(outline_, {{"", pinned}, {"layers.3", Placement::disk()}, {"layers.6", Placement::cpu(Lane::gpu(0))},
+        const Layout after(outline_, {{"", pinned},
+                                      {"layers.3", Placement::disk()},
+                                      {"layers.6", Placement::cpu(Lane::gpu(0))},
                                       {"layers.7", Placement::cpu(Lane::gpu(0))}});
         const std::vector<Move> moves = movesBetween(before, after);
         QCOMPARE(moves.size(), 2);
@@ -61,24 +64,30 @@ private Q_SLOTS:
 
     void everyFixMendsItsProblem() {
         std::mt19937 random(1);
-        const std::array places{Placement::gpu(0), Placement::cpu(), Placement::disk(), Placement::cpu(Lane::gpu(0))};
+        const std::array places{Placement::gpu(0), Placement::cpu(), Placement::disk(),
+                                Placement::cpu(Lane::gpu(0))};
         const Machine roomiest = toyMachine({{Lane::gpu(0), gibibyte}, {Lane::cpu(), gibibyte}});
         std::set<Problem::Kind> seen;
         for (int trial = 0; trial < 40; ++trial) {
-            const auto budget = [&] { return static_cast<int64_t>(1 + random() % (trial % 4 == 0 ? 8 : 500)) * mebibyte; };
+            const auto budget = [&] {
+                return static_cast<int64_t>(1 + random() % (trial % 4 == 0 ? 8 : 500)) * mebibyte;
+            };
             const Machine machine = toyMachine({{Lane::gpu(0), budget()}, {Lane::cpu(), budget()}});
-            const Situation now(outline_, {{"", places.at(random() % 4)}, {"head", places.at(random() % 4)}}, machine, {.context = 2048});
+            const Situation now(outline_, {{"", places.at(random() % 4)}, {"head", places.at(random() % 4)}},
+                                machine, {.context = 2048});
             for (const Problem& problem : findProblems(now, roomiest)) {
                 seen.insert(problem.kind);
                 if (!problem.fix) continue;
-                const Situation next(outline_, problem.fix->plan.value_or(now.plan), machine.with({problem.fix->budgets}),
+                const Situation next(outline_, problem.fix->plan.value_or(now.plan),
+                                     machine.with({problem.fix->budgets}),
                                      {.context = problem.fix->context.value_or(2048)});
                 if (problem.kind == Problem::Kind::SplitTie) {
                     QCOMPARE(next.layout[1].lane, next.layout[outline_.size() - 1].lane);
                     continue;
                 }
                 QVERIFY2(next.fit.fits(), problem.text.c_str());
-                if (problem.kind != Problem::Kind::OverBudget) QCOMPARE_LT(next.prediction.totalSeconds(), now.prediction.totalSeconds());
+                if (problem.kind != Problem::Kind::OverBudget)
+                    QCOMPARE_LT(next.prediction.totalSeconds(), now.prediction.totalSeconds());
             }
         }
         QCOMPARE(seen.size(), 4);
@@ -86,12 +95,17 @@ private Q_SLOTS:
 
     void aChangedModelKeepsThePlacementsThatApply() {
         Project project;
-        project.active() = {"a", {{"layers", Placement::disk()}, {"layers.40", Placement::gpu(0)}}, Json::object()};
+        project.active() = {
+            "a", {{"layers", Placement::disk()}, {"layers.40", Placement::gpu(0)}}, Json::object()};
         const std::string said = adaptPlans(project, outline_);
         VERIFY_CONTAINS(said, "no longer has 'layers.40'. What is new went to the CPU: 'embed' and 1 more.");
         QCOMPARE(project.active().plan, (Plan{{"", Placement::cpu()}, {"layers", Placement::disk()}}));
         QVERIFY(project.active().result.is_null());
-        QCOMPARE(adaptPlans(project, outline_), "");
+        for (const int64_t bytes : {410 * mebibyte, gibibyte}) {
+            project.active().result = {{"model_bytes", bytes}};
+            QCOMPARE(adaptPlans(project, outline_), "");
+            QCOMPARE(project.active().result.is_null(), bytes == gibibyte);
+        }
     }
 
     void aLongTraceIsBoundedAndKeepsItsExtremes() {

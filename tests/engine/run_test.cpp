@@ -19,13 +19,18 @@ class RunTest : public SimulatedSuite {
 
 private Q_SLOTS:
     void samplingFollowsTemperatureTopKAndTopP() {
-        for (const auto& [settings, weights] : std::vector<std::pair<Sampling, std::array<double, 4>>>{
-                 {{1}, {1, 4, 2, 3}}, {{0.5}, {1, 16, 4, 9}}, {{1, 2}, {0, 4, 0, 3}}, {{1, 0, 0.75}, {0, 4, 2, 3}},
-                 {{1, 3, 0.75}, {0, 4, 0, 3}}, {{1, 0, 0}, {0, 1, 0, 0}}}) {
+        for (const auto& [settings, weights] :
+             std::vector<std::pair<Sampling, std::array<double, 4>>>{{{1}, {1, 4, 2, 3}},
+                                                                     {{0.5}, {1, 16, 4, 9}},
+                                                                     {{1, 2}, {0, 4, 0, 3}},
+                                                                     {{1, 0, 0.75}, {0, 4, 2, 3}},
+                                                                     {{1, 3, 0.75}, {0, 4, 0, 3}},
+                                                                     {{1, 0, 0}, {0, 1, 0, 0}}}) {
             const auto shares = sharesDrawn(settings);
             const double total = weights[0] + weights[1] + weights[2] + weights[3];
             // Four standard deviations.
-            for (size_t token = 0; token < 4; ++token) QCOMPARE_LE(std::abs(shares[token] - weights[token] / total), weights[token] > 0 ? 0.014 : 0);
+            for (size_t token = 0; token < 4; ++token)
+                QCOMPARE_LE(std::abs(shares[token] - weights[token] / total), weights[token] > 0 ? 0.014 : 0);
         }
     }
 
@@ -35,7 +40,8 @@ private Q_SLOTS:
             std::mt19937 random(1);
             const auto replan = [&] {
                 const c10::InferenceMode ordinaryTensors(false);
-                model.dispatcher().apply(randomPlan(model.outline(), {Lane::cpu(), gpuLane(0), gpuLane(1)}, random));
+                model.dispatcher().apply(
+                    randomPlan(model.outline(), {Lane::cpu(), gpuLane(0), gpuLane(1)}, random));
                 return true;
             };
             replan();
@@ -57,7 +63,9 @@ private Q_SLOTS:
         Trace trace;
         RunProfile profile(model.outline().size());
         RunListeners listeners;
-        listeners.samples = [&](const auto& samples) { std::ranges::for_each(samples, std::bind_front(&RunProfile::add, &profile)); };
+        listeners.samples = [&](const auto& samples) {
+            std::ranges::for_each(samples, std::bind_front(&RunProfile::add, &profile));
+        };
         listeners.trace = std::bind_front(&Trace::add, &trace);
         const RunResult result = runModel(model, {expectedTensor("smollm2", "input_ids"), {}, 3}, listeners);
 
@@ -76,7 +84,8 @@ private Q_SLOTS:
         // Seven matrices and two norms, in each of three steps.
         QCOMPARE(reads, 9 * 3);
         const auto& memory = trace.memory().at(Lane::cpu()).points();
-        QCOMPARE(std::ranges::max_element(memory, {}, &Envelope::Point::value)->value, static_cast<double>(result.peakBytes.at(Lane::cpu())));
+        QCOMPARE(std::ranges::max_element(memory, {}, &Envelope::Point::value)->value,
+                 static_cast<double>(result.peakBytes.at(Lane::cpu())));
     }
 
     void aStopIsHeededInsideAModuleThatReads() {
@@ -92,7 +101,8 @@ private Q_SLOTS:
         const RunInputs inputs{expectedTensor("smollm2", "input_ids"), {}, 9};
         VERIFY_THROWS(Cancelled, "Stopped", runModel(model, inputs, listeners, {{}, stop.get_token()}));
         QVERIFY(!hasFinished);
-        VERIFY_CLOSE(generate(model, planInForce(model), inputs).logits, expectedTensor("smollm2", "step_logits"), 1e-4);
+        VERIFY_CLOSE(generate(model, planInForce(model), inputs).logits,
+                     expectedTensor("smollm2", "step_logits"), 1e-4);
     }
 
     void aTensorsStatisticsAreLibTorchs() {
@@ -104,7 +114,8 @@ private Q_SLOTS:
         QCOMPARE(statistics.least, whole.min().item<double>());
         QCOMPARE(statistics.most, whole.max().item<double>());
         QVERIFY(std::abs(statistics.mean - whole.mean().item<double>()) < 1e-12);
-        VERIFY_CLOSE(at::tensor(statistics.histogram, at::kLong).to(at::kDouble), whole.histc(TensorStatistics::bins), 1);
+        VERIFY_CLOSE(at::tensor(statistics.histogram, at::kLong).to(at::kDouble),
+                     whole.histc(TensorStatistics::bins), 1);
         VERIFY_THROWS(InputError, "no tensor called 'lm_head.bias'", measureTensor(model, "lm_head.bias"));
     }
 };

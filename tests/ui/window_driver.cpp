@@ -92,6 +92,8 @@ void WindowDriver::type(QWidget* field, const QString& text) {
 }
 
 bool WindowDriver::pick(const QStringList& path) {
+    // What an earlier menu left to be done would close this one.
+    QApplication::processEvents();
     QMenuBar* bar = window.menuBar();
     QAction* title = entryOf(bar, path.front());
     if (title == nullptr) return false;

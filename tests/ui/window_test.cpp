@@ -132,6 +132,34 @@ private Q_SLOTS:
         QVERIFY(user.titlesOn("cpu").contains("embed_tokens"));
     }
 
+    void aCopyOfTheModelIsSavedAndOpens() {
+        WindowDriver user;
+        QVERIFY(user.openTiny() && user.run(8));
+        const QString tokens = user.output();
+        QVERIFY(user.pick({"File", "Save a Copy of the Model"}));
+        QTest::keyClick(user.find<QComboBox>("format"), Qt::Key_Down);
+        user.answerDialog(user.file("copy"));
+        QVERIFY(user.waitUntilIdle());
+        VERIFY_CONTAINS(user.banner(), "Saved the model");
+
+        WindowDriver other;
+        QVERIFY(other.openTiny({}, user.folder.path() / "copy/pytorch_model.bin") && other.run(8));
+        QCOMPARE(other.output(), tokens);
+    }
+
+    void aCheckpointThatCannotRunIsStillPlanned() {
+        WindowDriver user;
+        std::filesystem::copy(fixture("models/qwen3/model.safetensors"), user.folder.path());
+        QVERIFY(user.open(user.file("model.safetensors")));
+        VERIFY_CONTAINS(user.banner(), "but not run");
+        QVERIFY(!user.button("Run")->isEnabled() &&
+                user.find<ui::Inspector>()->toPlainText().contains("Not known"));
+        user.clickInTree("model.layers.1");
+        user.dropSelectionOn("disk");
+        QCOMPARE(user.titlesOn("disk"), QStringList{"layers.1"});
+        QVERIFY(user.find<ui::Inspector>()->toPlainText().contains("in model.safetensors"));
+    }
+
     void badInputBecomesAMessageAndKeepsTheDocument() {
         WindowDriver user;
         QVERIFY(!user.open("./<b>absent</b>"));
@@ -143,7 +171,7 @@ private Q_SLOTS:
         QVERIFY(!user.find<ui::ModuleTree>()->isEnabled());
         QVERIFY(user.waitUntilIdle());
         QVERIFY(user.find<ui::ModuleTree>()->isEnabled());
-        VERIFY_CONTAINS(user.banner(), "config.json is missing");
+        VERIFY_CONTAINS(user.banner(), "has no model.safetensors");
         QCOMPARE(user.document().model().modelType, "gpt2");
         user.find<QPlainTextEdit>("prompt")->clear();
         QVERIFY(user.run(1));

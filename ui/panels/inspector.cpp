@@ -90,11 +90,7 @@ void Inspector::refresh() {
     const ModuleIds& selection = document_.selection();
     QString html = nonFiniteSection();
     if (selection.empty()) {
-        html += section(escaped(document_.reference().name()), {escaped(document_.model().describe())}) +
-                tr("<p>Each lane is a place for weights. Drag a module onto one to move it there, and press "
-                   "Run to "
-                   "measure the plan.</p>") +
-                muted(tr("Select a module to see its tensors here."));
+        html += modelSection();
     } else {
         const ModuleId id = selection.front();
         const OutlineModule& module = document_.outline()[id];
@@ -109,6 +105,16 @@ void Inspector::refresh() {
     const int scrolled = verticalScrollBar()->value();
     setHtml(html);
     verticalScrollBar()->setValue(scrolled);
+}
+
+QString Inspector::modelSection() const {
+    const ModelSummary& model = document_.model();
+    QStringList unknowns;
+    for (const std::string& sentence : model.unknowns) unknowns << escaped(sentence);
+    return section(escaped(document_.reference().name()), {escaped(model.describe())}) +
+           tr("<p>Each lane is a place for weights. Drag a module onto one to move it there%1.</p>")
+               .arg(model.whyItCannotRun.empty() ? tr(", and press Run to measure the plan") : QString()) +
+           section(tr("Not known"), unknowns) + muted(tr("Select a module to see its tensors here."));
 }
 
 QString Inspector::nonFiniteSection() const {
@@ -152,9 +158,9 @@ QString Inspector::tensorSection(ModuleId id) {
 QString Inspector::tensorLines(ModuleId shown, ModuleId owner, size_t index) {
     const Outline& outline = document_.outline();
     const OutlineTensor& tensor = outline[owner].tensors[index];
-    const size_t omitted = shown == rootModule ? 0 : outline[shown].path.size() + 1;
-    QString html = escaped(concat(tensor.name.substr(std::min(omitted, tensor.name.size())), ": ",
-                                  tensor.dtype, " ", formatShape(tensor.shape)));
+    const std::string prefix = outline[shown].path + '.';
+    const std::string name = tensor.name.substr(tensor.name.starts_with(prefix) ? prefix.size() : 0);
+    QString html = escaped(concat(name, ": ", tensor.dtype, " ", formatShape(tensor.shape)));
     if (tensor.isTied)
         html += tr(", tied to %1").arg(escaped(join(tiedTo(document_.tiedGroups(), outline[owner]), ", ")));
 

@@ -21,6 +21,7 @@ protected:
 private:
     void refresh();
     void follow(const QUrl& link);
+    QString modelSection() const;
     QString nonFiniteSection() const;
     QString tensorSection(ModuleId id);
     QString tensorLines(ModuleId shown, ModuleId owner, size_t index);

@@ -107,6 +107,11 @@ void Workbench::inspect(const QString& tensor) {
                 tr("Reading %1").arg(tensor));
 }
 
+void Workbench::saveModel(const SaveOptions& options) {
+    if (document_ && !isBusy())
+        request(Task::Other, protocol::Save{document_->reference(), options}, tr("Saving the model"));
+}
+
 void Workbench::stop() {
     if (!isBusy() || stopDeadline_.isActive()) return;
     engine_->send({awaited_, protocol::Stop()});
@@ -141,6 +146,7 @@ void Workbench::handle(const protocol::Replanned& replanned) {
 
 void Workbench::handle(protocol::Opened& opened) {
     std::unique_ptr<Document> document;
+    const bool awaitsDownload = opened.awaitsDownload;
     Project project = opening_.project;
     const std::string changes = adaptPlans(project, opened.model.outline);
     try {
@@ -156,6 +162,11 @@ void Workbench::handle(protocol::Opened& opened) {
     if (recovery_.update() && !opening_.leftover.isEmpty()) Recovery::discard(opening_.leftover);
     emit documentReplaced();
     if (!changes.empty()) emit warned(toQt(changes));
+    if (awaitsDownload) {
+        emit warned(tr("Only its headers have been read, which is enough to plan with. Run first downloads "
+                       "the weights, about %1.")
+                        .arg(bytesText(document_->outline()[rootModule].bytes)));
+    }
 }
 
 void Workbench::handle(const protocol::Finished& finished) {

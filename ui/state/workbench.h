@@ -36,6 +36,7 @@ public:
     void run();
     void verify();
     void inspect(const QString& tensor);
+    void saveModel(const SaveOptions& options);
     void stop();
 
 signals:
@@ -48,6 +49,7 @@ signals:
     void runFinished(const layerlane::RunResult& result);
     void verified(const layerlane::Verdict& verdict);
     void inspected(const layerlane::TensorStatistics& statistics);
+    void modelSaved(qint64 bytes);
     void stopped();
     void failed(const QString& message);
     /// Follows failed() where a project was read but its model was not.
@@ -82,6 +84,7 @@ private:
     void handle(const protocol::Text& text) { emit textArrived(QString::fromStdString(text.text)); }
     void handle(protocol::Opened& opened);
     void handle(const protocol::Inspected& outcome) { emit inspected(outcome.statistics); }
+    void handle(const protocol::Saved& saved) { emit modelSaved(saved.bytes); }
     void handle(const protocol::Finished& finished);
     void handle(const protocol::Verified& outcome) { emit verified(outcome.verdict); }
     void handle(const protocol::Failed& failure);

@@ -44,6 +44,7 @@ public:
         if (units_.all().size() <= mostUnitsToShuffle && !places_.empty() && !isBeyondImproving()) tryMoves();
 
         Layout layout = units_.placed(places_);
+        if (machine_.gpuCount() == 0 && isBeyondImproving()) return layout;
         std::vector<Placement> judged;
         for (const Strategy strategy : {Strategy::Sequential, Strategy::Balanced, Strategy::BalancedLow0}) {
             if (strategy != Strategy::Sequential && machine_.gpuCount() < 2) break;

@@ -1,0 +1,159 @@
+// An outline travels as a table of the kinds of module that it has, and for each module its name, depth and
+// kind. Most of a large model is the same few modules over and over.
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/base/module_path.h"
+#include "core/plan/outline.h"
+
+namespace layerlane {
+namespace {
+
+/// Whether the tensor's name begins with its module's path, as nearly all do, and the rest of it.
+std::pair<bool, std::string_view> ownName(const OutlineModule& module, const OutlineTensor& tensor) {
+    const bool followsPath = tensor.name.starts_with(module.path);
+    return {followsPath, std::string_view(tensor.name).substr(followsPath ? module.path.size() : 0)};
+}
+
+/// Empty unless it is another tensor's.
+std::string_view sharedStorage(const OutlineTensor& tensor) {
+    return tensor.storage == tensor.name ? std::string_view() : tensor.storage;
+}
+
+bool areOfAKind(const OutlineModule& first, const OutlineModule& second) {
+    const auto areAlike = [&](const OutlineTensor& a, const OutlineTensor& b) {
+        return a.shape == b.shape && a.dtype == b.dtype && a.bytes == b.bytes && a.fileBytes == b.fileBytes &&
+               a.isParameter == b.isParameter && ownName(first, a) == ownName(second, b) &&
+               sharedStorage(a) == sharedStorage(b);
+    };
+    return first.role == second.role && first.scratchBytes == second.scratchBytes &&
+           first.demands == second.demands && std::ranges::equal(first.tensors, second.tensors, areAlike);
+}
+
+Json demandsToJson(const ModuleDemands& demands) {
+    return {{"cache_per_token", demands.cacheBytesPerToken},
+            {"cache_window", demands.cacheWindow},
+            {"input", demands.inputBytes},
+            {"output", demands.outputBytes},
+            {"cpu_working", demands.cpuWorkingBytes},
+            {"gpu_working", demands.gpuWorkingBytes},
+            {"held", demands.heldBytes},
+            {"operations_per_pair", demands.operationsPerPair},
+            {"operators", demands.operators},
+            {"makes_logits", demands.makesLogits},
+            {"takes_rows", demands.takesRows},
+            {"gathers_rows", demands.gathersRows}};
+}
+
+ModuleDemands demandsFromJson(const JsonView& view) {
+    std::map<std::string, int64_t> held;
+    for (const JsonView& child : view["held"].members()) held[child.key()] = child.integer();
+    return {view["cache_per_token"].integer(),
+            view["cache_window"].integer(),
+            view["input"].integer(),
+            view["output"].integer(),
+            view["cpu_working"].integer(),
+            view["gpu_working"].integer(),
+            std::move(held),
+            view["operations_per_pair"].integer(),
+            view["operators"].integer(),
+            view["makes_logits"].flag(),
+            view["takes_rows"].flag(),
+            view["gathers_rows"].flag()};
+}
+
+Json kindToJson(const OutlineModule& module) {
+    Json tensors = Json::array();
+    for (const OutlineTensor& tensor : module.tensors) {
+        const auto [followsPath, rest] = ownName(module, tensor);
+        tensors.push_back({{"name", concat(followsPath ? '+' : '=', rest)},
+                           {"shape", tensor.shape},
+                           {"dtype", tensor.dtype},
+                           {"bytes", tensor.bytes},
+                           {"storage", sharedStorage(tensor)},
+                           {"parameter", tensor.isParameter},
+                           {"file_bytes", tensor.fileBytes}});
+    }
+    return {{"class", module.className},
+            {"role", static_cast<int>(module.role)},
+            {"demands", demandsToJson(module.demands)},
+            {"tensors", std::move(tensors)},
+            {"scratch_bytes", module.scratchBytes}};
+}
+
+OutlineModule kindFromJson(const JsonView& view) {
+    OutlineModule module{
+        .className = view["class"].text(),
+        .role = static_cast<ModuleRole>(view["role"].integer(0, static_cast<int>(ModuleRole::Pipeline))),
+        .demands = demandsFromJson(view["demands"]),
+        .scratchBytes = view["scratch_bytes"].integer()};
+    for (const JsonView& tensor : view["tensors"].elements()) {
+        module.tensors.push_back({tensor["name"].text(), tensor["shape"].integers(), tensor["dtype"].text(),
+                                  tensor["bytes"].integer(), tensor["storage"].text(),
+                                  tensor["parameter"].flag(), tensor["file_bytes"].integer()});
+    }
+    return module;
+}
+
+}  // namespace
+
+Json Outline::toJson() const {
+    // Only so many of a class's latest kinds are tried, which keeps this linear.
+    constexpr size_t mostTried = 32;
+    std::unordered_map<std::string_view, std::vector<std::pair<ModuleId, size_t>>> examples;
+    Json kinds = Json::array();
+    Json names = Json::array();
+    Json numbers = Json::array();
+    std::vector<size_t> depths(size());
+    for (ModuleId id = 0; id < size(); ++id) {
+        const OutlineModule& module = modules_[id];
+        auto& known = examples[module.className];
+        auto example = std::ranges::find_if(
+            known, [&](const auto& each) { return areOfAKind(module, modules_[each.first]); });
+        if (example == known.end()) {
+            if (known.size() == mostTried) known.erase(known.begin());
+            example = known.insert(known.end(), {id, kinds.size()});
+            kinds.push_back(kindToJson(module));
+        }
+        if (id != rootModule) depths[id] = depths[module.parent] + 1;
+        names.push_back(lastSegment(module.path));
+        numbers.push_back(example->second);
+    }
+    Json json = {{"naming", static_cast<int>(naming_)}, {"depths", depths}};
+    json["kinds"] = std::move(kinds);
+    json["names"] = std::move(names);
+    json["kind_of_each"] = std::move(numbers);
+    return json;
+}
+
+Outline Outline::fromJson(const JsonView& view) {
+    std::vector<OutlineModule> kinds;
+    for (const JsonView& kind : view["kinds"].elements()) kinds.push_back(kindFromJson(kind));
+    const Json& names = view["names"].json();
+    const Json& depths = view["depths"].json();
+    const Json& numbers = view["kind_of_each"].json();
+    std::vector<OutlineModule> modules;
+    modules.reserve(names.size());
+    std::vector<ModuleId> ancestors;
+    try {
+        for (ModuleId id = 0; id < names.size(); ++id) {
+            OutlineModule& module = modules.emplace_back(kinds.at(numbers.at(id)));
+            ancestors.resize(std::min(depths.at(id).get<size_t>(), ancestors.size()));
+            if (!ancestors.empty())
+                module.path =
+                    joinPath(modules[ancestors.back()].path, names.at(id).get_ref<const std::string&>());
+            ancestors.push_back(id);
+            for (OutlineTensor& tensor : module.tensors) {
+                tensor.name.replace(0, 1, tensor.name.starts_with('+') ? module.path : "");
+                if (tensor.storage.empty()) tensor.storage = tensor.name;
+            }
+        }
+    } catch (const std::exception&) {
+        view.expect("an outline");
+    }
+    return Outline(std::move(modules),
+                   static_cast<Naming>(view["naming"].integer(0, static_cast<int>(Naming::Gguf))));
+}
+
+}  // namespace layerlane

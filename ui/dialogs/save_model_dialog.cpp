@@ -1,0 +1,81 @@
+#include "ui/dialogs/save_model_dialog.h"
+
+#include <QComboBox>
+#include <QDialogButtonBox>
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QLineEdit>
+#include <QPushButton>
+
+#include "ui/dialogs/dialog_parts.h"
+
+namespace layerlane::ui {
+namespace {
+
+QLayout* withBrowseButton(QLineEdit* folder) {
+    auto* browse = new QPushButton(QObject::tr("Choose…"));
+    browse->setAutoDefault(false);
+    QObject::connect(browse, &QPushButton::clicked, folder, [folder] {
+        const QString chosen =
+            QFileDialog::getExistingDirectory(folder, QObject::tr("Choose an empty folder"));
+        if (!chosen.isEmpty()) folder->setText(chosen);
+    });
+    auto* row = new QHBoxLayout;
+    row->addWidget(folder, 1);
+    row->addWidget(browse);
+    return row;
+}
+
+}  // namespace
+
+void askToSaveModel(QWidget& parent, Workbench& workbench) {
+    QDialog* dialog = makeDialog(parent, QObject::tr("Save a copy of the model"));
+    auto* folder = new QLineEdit;
+    folder->setAccessibleName(QObject::tr("Folder"));
+    folder->setMinimumWidth(folder->fontMetrics().height() * 20);
+    auto* format = named(new QComboBox, "format");
+    format->addItems({QObject::tr("safetensors"), QObject::tr("PyTorch")});
+    auto* dtype = named(new QComboBox, "dtype");
+    dtype->addItem(QObject::tr("As they are"), QString());
+    for (const char* name : {"float32", "bfloat16", "float16"}) dtype->addItem(name, name);
+    auto* shardSize = new QLineEdit(QStringLiteral("5 GB"));
+    auto* status = new StatusLabel;
+    auto* buttons = new QDialogButtonBox(QDialogButtonBox::Save | QDialogButtonBox::Cancel);
+
+    auto* form = new QFormLayout(dialog);
+    form->addRow(QObject::tr("Folder"), withBrowseButton(folder));
+    form->addRow(QObject::tr("&Format"), format);
+    form->addRow(QObject::tr("&Weights"), dtype);
+    form->addRow(QObject::tr("&Largest file"), shardSize);
+    form->addRow(status);
+    form->addRow(buttons);
+
+    const auto read = [=] {
+        return SaveOptions{toPath(QFileInfo(folder->text()).absoluteFilePath()),
+                           static_cast<SaveOptions::Format>(format->currentIndex()),
+                           parseSize(shardSize->text().toStdString()),
+                           dtype->currentData().toString().toStdString()};
+    };
+    const auto check = [=] {
+        const bool isSound = status->attempt([&] {
+            const SaveOptions options = read();
+            if (folder->text().isEmpty())
+                return QObject::tr("Choose a folder. The copy does not depend on the plan.");
+            return QDir(folder->text()).exists() && !QDir(folder->text()).isEmpty()
+                       ? QObject::tr("The folder is not empty: any model in it will be replaced.")
+                       : QObject::tr("In files of at most %1.").arg(bytesText(options.maxShardBytes));
+        });
+        buttons->button(QDialogButtonBox::Save)->setEnabled(isSound && !folder->text().isEmpty());
+    };
+    for (const QLineEdit* field : {folder, shardSize})
+        QObject::connect(field, &QLineEdit::textChanged, dialog, check);
+    QObject::connect(buttons, &QDialogButtonBox::rejected, dialog, &QDialog::reject);
+    QObject::connect(buttons, &QDialogButtonBox::accepted, dialog, [=, &workbench] {
+        workbench.saveModel(read());
+        dialog->accept();
+    });
+    check();
+    dialog->open();
+}
+
+}  // namespace layerlane::ui
