@@ -89,6 +89,12 @@ void AlignmentHook::detached(Module& /*module*/) {
     source_.reset();
 }
 
+void AlignmentHook::willBeCalled(Module& /*module*/) {
+    for (const Covered& covered : covered_) {
+        if (covered.offloaded) source_->expect(covered.name);
+    }
+}
+
 void AlignmentHook::beforeForward(Module& /*module*/, Arguments& arguments) {
     std::optional<c10::Device>& inputDevice = inputDevices_.emplace_back();
     arguments.forEachTensor(

@@ -56,6 +56,11 @@ Rows DiskRows::converted(const at::Tensor& slice) const {
     return Rows::reduced(slice.to(original_.like().scalar_type()), precision_);
 }
 
+void DiskRows::announceTo(Prefetcher& prefetcher) const {
+    if (cachedScales_) prefetcher.expect(*cachedScales_);
+    prefetcher.expect(cachedValues_ ? *cachedValues_ : original_);
+}
+
 void DiskRows::forEachSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const {
     if (!cachedValues_) {
         visitSlices(original_, prefetcher,

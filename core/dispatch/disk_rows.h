@@ -22,6 +22,7 @@ public:
     /// the cache cannot take it.
     void useCache(TensorCache& cache);
 
+    void announceTo(Prefetcher& prefetcher) const;
     /// Through the prefetcher, or through the page cache on this thread if it is null.
     void forEachSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const;
     /// A copy on `device`, in the weight's own shape.

@@ -69,7 +69,7 @@ struct Dispatcher::Target {
                 const Placement placement{lane, alignment.runsOn, alignment.precision};
                 const StoredForm form(outline[part], *tensor, placement);
                 items.push_back({weight, pathFrom(*modules[id], weight->path()), tensor->name,
-                                 tensor->storage, placement, form});
+                                 tensor->storage, placement, form, outline[part].isRouted()});
                 if ((!lane.isDisk() || form.isReduced()) && tensor->name == tensor->storage)
                     arrival.bytesToLoad += tensor->bytes;
                 ++tensor;

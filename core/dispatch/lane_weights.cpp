@@ -48,6 +48,7 @@ LaneWeights::LaneWeights(std::shared_ptr<WeightStore> store, const std::vector<I
     : store_(std::move(store)) {
     for (const Item& item : items) {
         KeptWeight& kept = entries_.emplace(item.name, Entry{item}).first->second.kept;
+        kept.isRouted = item.isRouted;
         for (const std::string& name : {item.fullName, item.storage}) {
             if (!kept.onDisk && store_->checkpoint && store_->checkpoint->contains(name))
                 kept.onDisk = diskRows(store_->checkpoint, name, item);

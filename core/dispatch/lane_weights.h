@@ -44,6 +44,8 @@ public:
         std::string storage;
         Placement placement;
         StoredForm form;
+        /// Whether it is an expert's.
+        bool isRouted = false;
     };
 
     /// Claims the resident tensors that exist already, so that evicting their present users keeps them.
@@ -57,6 +59,7 @@ public:
     std::shared_ptr<const TensorLocation> locate(const std::string& name) const override;
     at::Tensor borrow(const std::string& name, c10::Device device) override;
     void giveBack(const at::Tensor& borrowed) noexcept override { store_->streamer.giveBack(borrowed); }
+    void expect(const std::string& name) override { store_->streamer.expect(entries_.at(name).kept); }
     std::shared_ptr<const StoredMatrix> matrix(const std::string& name, c10::Device device) override;
 
 private:

@@ -25,7 +25,18 @@ int64_t inWholeBlocks(int64_t bytes) {
 
 }  // namespace
 
+void Prefetcher::expect(const DiskWeight& weight) {
+    if (weight.rows() == 0) return;
+    if (lastExpected_ == nullptr) {
+        successors_.clear();
+    } else {
+        successors_[lastExpected_] = &weight;
+    }
+    lastExpected_ = &weight;
+}
+
 void Prefetcher::forEachSlice(const DiskWeight& weight, const DiskWeight::Visit& visit) {
+    lastExpected_ = nullptr;
     if (weight.rows() == 0) return;
     if (lastAsked_ != nullptr && settings_.readsAhead) successors_[lastAsked_] = &weight;
     lastAsked_ = &weight;
@@ -69,7 +80,7 @@ void Prefetcher::forEachSlice(const DiskWeight& weight, const DiskWeight::Visit&
 void Prefetcher::settle() {
     std::unique_lock lock(mutex_);
     discardQueue(lock);
-    lastAsked_ = nullptr;
+    lastAsked_ = lastExpected_ = nullptr;
     ringMemory_.reset();
 }
 

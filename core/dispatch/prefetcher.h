@@ -35,6 +35,8 @@ public:
 
     /// Each use of a tied tensor needs its own `weight`, which must outlive this object if it reads ahead.
     void forEachSlice(const DiskWeight& weight, const DiskWeight::Visit& visit);
+    /// For one that does not read ahead by itself: these will be asked for next, in this order, and no more.
+    void expect(const DiskWeight& weight);
     /// Drops what was read ahead and frees the ring, but remembers the order.
     void settle();
 
@@ -80,6 +82,8 @@ private:
     const Settings settings_;
     std::unordered_map<const DiskWeight*, const DiskWeight*> successors_;
     const DiskWeight* lastAsked_ = nullptr;
+    /// Null once one of those expected has been asked for.
+    const DiskWeight* lastExpected_ = nullptr;
     /// The next slice to queue, and how many weights beyond the one asked for that is.
     Position next_;
     size_t weightsAhead_ = 0;

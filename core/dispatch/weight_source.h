@@ -31,6 +31,9 @@ public:
     virtual at::Tensor borrow(const std::string& name, c10::Device device);
     virtual void giveBack(const at::Tensor& /*borrowed*/) noexcept {}
 
+    /// It will soon be borrowed, after those announced before it.
+    virtual void expect(const std::string& /*name*/) {}
+
     // The library's own sources override these two, whose types are not public.
     /// Where it lies in a file, so that it can be read in slices and past the page cache.
     virtual std::shared_ptr<const TensorLocation> locate(const std::string& /*name*/) const {

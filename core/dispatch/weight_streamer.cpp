@@ -17,8 +17,10 @@ constexpr int64_t loaderRing = 32 * mebibyte;
 
 void WeightStreamer::configure(const Staging& staging, bool readsAhead, bool bufferedReads) {
     prefetcher_ = std::make_unique<Prefetcher>(Prefetcher::Settings{staging.ring, readsAhead, bufferedReads});
+    expertReader_ = std::make_unique<Prefetcher>(Prefetcher::Settings{staging.expertRing, false, bufferedReads});
+    readsAhead_ = readsAhead;
     // A model with this much on disk is short of RAM, and caching what stays resident would hold it twice.
-    const bool loadsDirect = staging.ring >= loaderRing && !bufferedReads;
+    const bool loadsDirect = std::max(staging.ring, staging.expertRing) >= loaderRing && !bufferedReads;
     loader_ = loadsDirect ? std::make_unique<Prefetcher>(Prefetcher::Settings{loaderRing, false}) : nullptr;
     gatheredBytes_ = 0;
     diskWeights_.clear();
@@ -28,6 +30,7 @@ void WeightStreamer::configure(const Staging& staging, bool readsAhead, bool buf
 
 void WeightStreamer::settle() {
     prefetcher_->settle();
+    expertReader_->settle();
     if (loader_) loader_->settle();
     for (auto& [gpu, uploader] : uploaders_) uploader.settle();
 }
@@ -36,12 +39,20 @@ Rows WeightStreamer::load(const DiskRows& weight, c10::Device device) {
     return weight.read(loader_.get(), device);
 }
 
+Prefetcher& WeightStreamer::readerOf(const KeptWeight& weight) {
+    diskWeights_.insert(weight.onDisk);
+    return weight.isRouted ? *expertReader_ : *prefetcher_;
+}
+
+void WeightStreamer::expect(const KeptWeight& weight) {
+    if (readsAhead_ && weight.isRouted && !weight.resident) weight.onDisk->announceTo(readerOf(weight));
+}
+
 Rows WeightStreamer::borrow(const KeptWeight& weight, c10::Device device) {
     if (weight.resident && weight.resident->rows.values.device() == device) return weight.resident->rows;
     if (!device.is_cpu()) return upload(weight, device);
-    diskWeights_.insert(weight.onDisk);
     const ActivityScope wait(Activity::DiskWait, device);
-    return weight.onDisk->read(prefetcher_.get(), device);
+    return weight.onDisk->read(&readerOf(weight), device);
 }
 
 void WeightStreamer::giveBack(const at::Tensor& borrowed) noexcept {
@@ -58,7 +69,7 @@ void WeightStreamer::giveBack(const at::Tensor& borrowed) noexcept {
 void WeightStreamer::forEachSlice(const KeptWeight& weight, c10::Device device,
                                   const StoredMatrix::Visit& visit) {
     if (!weight.resident && device.is_cpu()) {
-        readSlices(weight.onDisk, device, visit);
+        readSlices(weight, device, visit);
         return;
     }
     const Rows whole = borrow(weight, device);
@@ -82,11 +93,10 @@ Rows WeightStreamer::gather(const KeptWeight& weight, const at::Tensor& indices)
     return {moveTensor(rows.values, device), moveTensor(rows.scales, device)};
 }
 
-void WeightStreamer::readSlices(const std::shared_ptr<DiskRows>& weight, c10::Device device,
+void WeightStreamer::readSlices(const KeptWeight& weight, c10::Device device,
                                 const StoredMatrix::Visit& visit) {
-    diskWeights_.insert(weight);
     std::optional<ActivityScope> wait(std::in_place, Activity::DiskWait, device);
-    weight->forEachSlice(prefetcher_.get(), [&](int64_t row, const Rows& slice) {
+    weight.onDisk->forEachSlice(&readerOf(weight), [&](int64_t row, const Rows& slice) {
         wait.reset();
         visit(row, slice);
         wait.emplace(Activity::DiskWait, device);
@@ -116,7 +126,7 @@ Rows WeightStreamer::upload(const KeptWeight& weight, c10::Device device) {
         if (weight.resident) {
             send(0, {asRows(like.values.contiguous()), like.scales});
         } else {
-            readSlices(weight.onDisk, device, send);
+            readSlices(weight, device, send);
         }
     } catch (...) {
         giveBack(whole.values);

@@ -2,16 +2,31 @@
 
 #include <ATen/ATen.h>
 
+#include <cmath>
 #include <limits>
+#include <span>
 #include <vector>
 
 #include "core/kernels/rows.h"
 #include "core/kernels/threads.h"
 
 namespace layerlane {
+namespace {
+
+void adjustScores(std::span<float> scores, const bool* sees, const float* bias, Scoring scoring) {
+    const auto cap = static_cast<float>(scoring.cap);
+    for (size_t token = 0; token < scores.size(); ++token) {
+        float score = scores[token] * static_cast<float>(scoring.scale);
+        if (cap > 0) score = cap * std::tanh(score / cap);
+        if (bias != nullptr) score += bias[token];
+        scores[token] = sees == nullptr || sees[token] ? score : -std::numeric_limits<float>::infinity();
+    }
+}
+
+}  // namespace
 
 at::Tensor attendToCache(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
-                         const at::Tensor& visible, double scale) {
+                         const at::Tensor& visible, const at::Tensor& bias, Scoring scoring) {
     const int64_t heads = queries.size(1);
     const int64_t group = queries.size(2);
     const int64_t size = queries.size(3);
@@ -33,11 +48,8 @@ at::Tensor attendToCache(const at::Tensor& queries, const at::Tensor& keys, cons
         const bool* sees =
             visible.defined() ? visible.const_data_ptr<bool>() + sequence * visible.stride(0) : nullptr;
         for (int64_t query = 0; query < group; ++query) {
-            for (int64_t token = 0; token < tokens; ++token) {
-                float& score = rows[query][token];
-                score = sees == nullptr || sees[token] ? score * static_cast<float>(scale)
-                                                       : -std::numeric_limits<float>::infinity();
-            }
+            const float* added = bias.defined() ? bias.const_data_ptr<float>() + (head % heads * group + query) * tokens : nullptr;
+            adjustScores({rows[query], static_cast<size_t>(tokens)}, sees, added, scoring);
             simd::softmax(rows[query], tokens);
         }
         simd::addRows(ofHead(firstValues, values), {scores.data(), tokens}, group,

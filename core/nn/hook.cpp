@@ -20,6 +20,10 @@ void SequentialHook::detached(Module& module) {
     for (const auto& hook : hooks_) hook->detached(module);
 }
 
+void SequentialHook::willBeCalled(Module& module) {
+    for (const auto& hook : hooks_) hook->willBeCalled(module);
+}
+
 void SequentialHook::beforeForward(Module& module, Arguments& arguments) {
     calls_.emplace_back();
     for (const auto& hook : hooks_) {

@@ -26,6 +26,8 @@ public:
     virtual void attached(Module& /*module*/) {}
     virtual void detached(Module& /*module*/) {}
 
+    /// The module is about to be called, in the order of these notices, so its weights may be sent for.
+    virtual void willBeCalled(Module& /*module*/) {}
     virtual void beforeForward(Module& /*module*/, Arguments& /*arguments*/) {}
     /// Stands in for the module's forward, which `next` runs. All hooks' beforeForward have run by then.
     virtual Value forward(Module& /*module*/, Arguments& arguments, const Forward& next) {
@@ -56,6 +58,7 @@ public:
 
     void attached(Module& module) override;
     void detached(Module& module) override;
+    void willBeCalled(Module& module) override;
     void beforeForward(Module& module, Arguments& arguments) override;
     Value forward(Module& module, Arguments& arguments, const Forward& next) override;
     void afterForward(Module& module, Value& output) override;

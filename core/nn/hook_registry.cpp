@@ -67,6 +67,10 @@ void HookRegistry::clear() {
     while (!entries_->empty()) remove(std::string(entries_->back().name));
 }
 
+void HookRegistry::announceCall() const {
+    for (const Entry& entry : *entries_) entry.hook->willBeCalled(module_);
+}
+
 std::vector<std::string> HookRegistry::names() const {
     std::vector<std::string> names;
     for (const Entry& entry : *entries_) names.push_back(entry.name);

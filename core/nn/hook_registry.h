@@ -27,6 +27,9 @@ public:
     void remove(const std::string& name);
     void clear();
 
+    /// Tells each hook that the module will be called.
+    void announceCall() const;
+
     std::vector<std::string> names() const;
     /// One line for each hook.
     std::string describe() const;

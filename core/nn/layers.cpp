@@ -51,8 +51,10 @@ int64_t blocksAlong(int64_t size, int64_t block) {
 
 }  // namespace
 
-Linear::Linear(int64_t inputs, int64_t outputs, LinearOptions options)
-    : Module("Linear"),
+Linear::Linear(int64_t inputs, int64_t outputs, LinearOptions options) : Linear("Linear", inputs, outputs, options) {}
+
+Linear::Linear(std::string className, int64_t inputs, int64_t outputs, LinearOptions options)
+    : Module(std::move(className)),
       options_(options),
       weight_(addParameter("weight", {outputs, inputs}, options.dtype, uniformFor(inputs))),
       bias_(options.bias ? &addParameter("bias", {outputs}, options.dtype, uniformFor(inputs)) : nullptr) {}
@@ -133,8 +135,10 @@ Value Conv1D::forward(Arguments& arguments) {
     return multiply(arguments.tensor(0), weight_, bias_.get(), Product::RowIs::Input);
 }
 
-Embedding::Embedding(int64_t rows, int64_t width, at::ScalarType dtype)
-    : Module("Embedding"),
+Embedding::Embedding(int64_t rows, int64_t width, at::ScalarType dtype) : Embedding("Embedding", rows, width, dtype) {}
+
+Embedding::Embedding(std::string className, int64_t rows, int64_t width, at::ScalarType dtype)
+    : Module(std::move(className)),
       weight_(
           addParameter("weight", {rows, width}, dtype, [](const at::Tensor& tensor) { tensor.normal_(); })) {}
 
@@ -188,12 +192,15 @@ ModuleDemands RmsNorm::demands() const {
             .operators = 6};
 }
 
+at::Tensor RmsNorm::normalised(const at::Tensor& input) const {
+    const at::Tensor wide = input.to(at::kFloat);
+    const at::Tensor scale = at::rsqrt(wide.pow(2).mean(-1, /*keepdim=*/true) + epsilon_);
+    return wide * scale;
+}
+
 Value RmsNorm::forward(Arguments& arguments) {
     const at::Tensor& input = arguments.tensor(0);
-    at::Tensor scaled = input.to(at::kFloat);
-    const at::Tensor scale = at::rsqrt(scaled.pow(2).mean(-1, /*keepdim=*/true) + epsilon_);
-    scaled = scaled * scale;
-    scaled = scaled.to(input.scalar_type());
+    const at::Tensor scaled = normalised(input).to(input.scalar_type());
     return weight_.get() * scaled;
 }
 

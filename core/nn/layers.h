@@ -22,6 +22,7 @@ public:
     ModuleDemands demands() const override;
 
 protected:
+    Linear(std::string className, int64_t inputs, int64_t outputs, LinearOptions options);
     Value forward(Arguments& arguments) override;
 
 private:
@@ -91,6 +92,7 @@ public:
     ModuleDemands demands() const override;
 
 protected:
+    Embedding(std::string className, int64_t rows, int64_t width, at::ScalarType dtype);
     Value forward(Arguments& arguments) override;
 
 private:
@@ -120,6 +122,8 @@ public:
 
 protected:
     Value forward(Arguments& arguments) override;
+    /// In float32, before the weight is applied.
+    at::Tensor normalised(const at::Tensor& input) const;
 
 private:
     double epsilon_;

@@ -81,10 +81,21 @@ void Module::checkNewName(const std::string& name) const {
 }
 
 Module& Module::adopt(const std::string& name, std::unique_ptr<Module> child) {
+    return adoptAt(children_.size(), name, std::move(child));
+}
+
+std::unique_ptr<Module> Module::release(size_t position) {
+    std::unique_ptr<Module> child = std::move(children_.at(position));
+    children_.erase(children_.begin() + static_cast<ptrdiff_t>(position));
+    child->parent_ = nullptr;
+    return child;
+}
+
+Module& Module::adoptAt(size_t position, const std::string& name, std::unique_ptr<Module> child) {
     checkNewName(name);
     child->name_ = name;
     child->parent_ = this;
-    return *children_.emplace_back(std::move(child));
+    return **children_.insert(children_.begin() + static_cast<ptrdiff_t>(position), std::move(child));
 }
 
 Weight& Module::addParameter(const std::string& name, c10::IntArrayRef shape, at::ScalarType dtype,

@@ -61,6 +61,9 @@ protected:
         return added;
     }
     Module& adopt(const std::string& name, std::unique_ptr<Module> child);
+    /// Puts `child` before the child at that position.
+    Module& adoptAt(size_t position, const std::string& name, std::unique_ptr<Module> child);
+    std::unique_ptr<Module> release(size_t position);
 
     /// `initialise` fills the new tensor, unless the module is built empty.
     Weight& addParameter(const std::string& name, c10::IntArrayRef shape, at::ScalarType dtype,

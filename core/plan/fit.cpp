@@ -19,15 +19,19 @@ int64_t inCudaBlocks(int64_t bytes) {
 }
 
 /// LibTorch's attention works through blocks of at most 256 queries by 512 keys.
-int64_t cpuWorkspace(int64_t most, const RunShape& shape) {
-    return most / 256 * std::min<int64_t>(shape.promptTokens + 8, 256);
+int64_t cpuWorkspace(int64_t most, int64_t positions) {
+    return most / 256 * std::min<int64_t>(positions + 8, 256);
 }
 
 }  // namespace
 
-int64_t cacheBytes(const ModuleDemands& demands, const RunShape& shape) {
-    const int64_t window = demands.cacheWindow > 0 ? demands.cacheWindow : shape.context();
-    return boundedProduct(demands.cacheBytesPerToken, shape.batch, std::min(window, shape.context()));
+int64_t cacheBytes(const OutlineModule& module, const RunShape& shape) {
+    const ModuleDemands& demands = module.demands;
+    if (demands.cacheBytesPerToken == 0) return 0;
+    const int64_t tokens = demands.sourcePositions ? shape.positions(*demands.sourcePositions)
+                                                   : shape.positions(module.calls.positions) + shape.newTokens;
+    return boundedProduct(demands.cacheBytesPerToken, shape.batch,
+                          demands.cacheWindow > 0 ? std::min(demands.cacheWindow, tokens) : tokens);
 }
 
 Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
@@ -37,6 +41,7 @@ Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
         return device != nullptr && device->usesCuda() ? inCudaBlocks(bytes) : bytes;
     };
     std::set<std::tuple<Lane, Precision, std::string_view>> tiesCounted;
+    int64_t mostPositions = 0;
     for (ModuleId id = 0; id < outline.size(); ++id) {
         const OutlineModule& module = outline[id];
         const Placement& placement = layout[id];
@@ -45,9 +50,10 @@ Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
             if (!tensor.isTied || tiesCounted.emplace(placement.lane, form.precision, tensor.storage).second)
                 lanes_[placement.lane].weights += allocated(placement.lane, form.bytes);
         }
+        mostPositions = std::max(mostPositions, shape.positions(module.calls.positions));
         LaneUse& use = lanes_[placement.runsOn];
         use.weights += module.scratchBytes;
-        use.cache += 2 * allocated(placement.runsOn, cacheBytes(module.demands, shape) / 2);
+        use.cache += 2 * allocated(placement.runsOn, cacheBytes(module, shape) / 2);
     }
     const Staging staging(layout);
     lanes_[Lane::cpu()].working = staging.bytesInRam();
@@ -57,7 +63,7 @@ Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
         LaneUse& use = lanes_[lane.lane];
         use.budget = lane.budget;
         if (!isUsed) continue;
-        use.working += lane.lane.isCpu() ? cpuWorkspace(lane.workspace, shape) : lane.workspace;
+        use.working += lane.lane.isCpu() ? cpuWorkspace(lane.workspace, mostPositions) : lane.workspace;
         // A tiny run touches little, and a tiny budget is a rehearsal that a fixed reserve would only spoil.
         use.reserve = std::min(lane.reserve, use.peak() / 8);
     }

@@ -49,6 +49,6 @@ private:
 int64_t longestContext(const Layout& layout, const Machine& machine, Workload workload, int64_t limit);
 
 /// The keys and values that the module itself keeps in a run.
-int64_t cacheBytes(const ModuleDemands& demands, const RunShape& shape);
+int64_t cacheBytes(const OutlineModule& module, const RunShape& shape);
 
 }  // namespace layerlane

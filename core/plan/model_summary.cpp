@@ -1,5 +1,6 @@
 #include "core/plan/model_summary.h"
 
+#include "core/base/enum_names.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
 
@@ -23,7 +24,9 @@ Json ModelSummary::toJson() const {
             {"why_it_cannot_run", whyItCannotRun},
             {"format", format},
             {"quantisation", quantisation},
-            {"unknowns", unknowns}};
+            {"unknowns", unknowns},
+            {"task", taskNames.at(static_cast<size_t>(task))},
+            {"why_it_cannot_fuse", whyItCannotFuse}};
     json["modules"] = outline.toJson();
     return json;
 }
@@ -35,7 +38,9 @@ ModelSummary ModelSummary::fromJson(const JsonView& view) {
             view["vocabulary"].integer(),       view["position_limit"].integer(),
             view["random_weights"].flag(),      view["why_it_cannot_run"].text(),
             Outline::fromJson(view["modules"]), view["format"].textOr(""),
-            view["quantisation"].textOr(""),    std::move(unknowns)};
+            view["quantisation"].textOr(""),    std::move(unknowns),
+            enumNamed<Task>(taskNames, view["task"].textOr("")).value_or(Task::ContinueText),
+            view["why_it_cannot_fuse"].textOr("")};
 }
 
 }  // namespace layerlane

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/plan/outline.h"
+#include "core/plan/task.h"
 
 namespace layerlane {
 
@@ -25,6 +26,9 @@ struct ModelSummary {
     std::string quantisation;
     /// What is not known of a model that is not built in, a sentence each.
     std::vector<std::string> unknowns;
+    Task task = Task::ContinueText;
+    /// Why the fuse transform refuses it; empty if it does not.
+    std::string whyItCannotFuse;
 
     /// "GPT2LMHeadModel (built in), 124 M parameters, 475 MiB in float32".
     std::string describe() const;

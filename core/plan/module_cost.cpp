@@ -39,10 +39,12 @@ void addProduct(ModuleCost& cost, const OutlineTensor& tensor, const StoredForm&
         cost.memorySeconds += 4 * static_cast<double>(tensor.bytes) / rates.bytesPerSecond;
 }
 
-void addAttention(ModuleCost& cost, const ModuleDemands& demands, bool onCpu, const Rates& rates,
+void addAttention(ModuleCost& cost, const OutlineModule& module, bool onCpu, const Rates& rates,
                   const PassShape& pass, double rows) {
-    int64_t keys =
-        pass.isPrompt ? (pass.run.promptTokens + 1) / 2 : pass.run.promptTokens + pass.run.newTokens / 2;
+    const ModuleDemands& demands = module.demands;
+    int64_t keys = pass.run.positions(demands.sourcePositions.value_or(module.calls.positions));
+    if (demands.cacheBytesPerToken > 0 && !demands.sourcePositions)
+        keys = pass.isPrompt ? (keys + 1) / 2 : keys + pass.run.newTokens / 2;
     if (demands.cacheWindow > 0) keys = std::min(keys, demands.cacheWindow);
     cost.memorySeconds += static_cast<double>(demands.cacheBytesPerToken) *
                           static_cast<double>(pass.run.batch * keys) / rates.bytesPerSecond;
@@ -53,11 +55,23 @@ void addAttention(ModuleCost& cost, const ModuleDemands& demands, bool onCpu, co
 
 }  // namespace
 
+PassShape::Use PassShape::useOf(const OutlineModule& module) const {
+    if (module.calls.share == 0 || (!isPrompt && !module.calls.repeats)) return {0, 0};
+    const bool allTokens = isPrompt && (!module.demands.makesLogits || run.allLogits);
+    const double rows =
+        static_cast<double>(run.batch) * static_cast<double>(allTokens ? run.positions(module.calls.positions) : 1);
+    if (!module.isRouted()) return {1, rows};
+    const double share = run.routing.shareOf(module);
+    const double chance = 1 - std::pow(1 - share, rows);
+    return {chance, rows * share / chance};
+}
+
 ModuleCost::ModuleCost(const OutlineModule& module, const Placement& placement, const Rates& rates,
-                       const PassShape& pass) {
+                       const PassShape& pass) : use(pass.useOf(module)) {
+    if (use.chance == 0) return;
     const ModuleDemands& demands = module.demands;
     const bool onCpu = placement.runsOn.isCpu();
-    const double rows = pass.rowsOf(module);
+    const double rows = use.rows;
     for (const OutlineTensor& tensor : module.tensors) {
         const StoredForm form(module, tensor, placement);
         if (form.isGathered) gatheredRows = std::min(rows, static_cast<double>(form.rows));
@@ -74,7 +88,7 @@ ModuleCost::ModuleCost(const OutlineModule& module, const Placement& placement, 
             addProduct(*this, tensor, form, onCpu, rates, rows);
         }
     }
-    if (demands.cacheBytesPerToken > 0) addAttention(*this, demands, onCpu, rates, pass, rows);
+    if (demands.cacheBytesPerToken + demands.operationsPerPair > 0) addAttention(*this, module, onCpu, rates, pass, rows);
     memorySeconds += activationTraffic * rows *
                      static_cast<double>(onCpu ? demands.cpuWorkingBytes : demands.gpuWorkingBytes) /
                      rates.bytesPerSecond;
@@ -84,7 +98,9 @@ ModuleCost::ModuleCost(const OutlineModule& module, const Placement& placement, 
     // A GPU works while the host issues the next operators.
     overheadSeconds = onCpu ? overhead : std::max(overhead - seconds(), overhead / 2);
     for (double* part : {&memorySeconds, &arithmeticSeconds, &overheadSeconds})
-        *part *= pass.isPrompt ? rates.promptScale : rates.tokenScale;
+        *part *= use.chance * (pass.isPrompt ? rates.promptScale : rates.tokenScale);
+    fetchedBytes *= use.chance;
+    diskBytes *= use.chance;
 }
 
 }  // namespace layerlane

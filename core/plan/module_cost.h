@@ -12,14 +12,17 @@ struct PassShape {
     RunShape run;
     bool isPrompt = true;
 
-    /// How many vectors the module is called on.
-    double rowsOf(const OutlineModule& module) const {
-        const bool allTokens = isPrompt && (!module.demands.makesLogits || run.allLogits);
-        return static_cast<double>(run.batch) * static_cast<double>(allTokens ? run.promptTokens : 1);
-    }
+    struct Use {
+        /// That the module is called at all.
+        double chance = 1;
+        /// How many vectors it is then called on.
+        double rows = 0;
+    };
+
+    Use useOf(const OutlineModule& module) const;
 };
 
-/// What one call of a module takes on the device that it runs on, its children and its waits apart.
+/// What a pass is expected to spend on a module where that runs, its children and its waits apart.
 struct ModuleCost {
     ModuleCost(const OutlineModule& module, const Placement& placement, const Rates& rates,
                const PassShape& pass);
@@ -32,6 +35,7 @@ struct ModuleCost {
     double fetchedBytes = 0;
     double diskBytes = 0;
     double gatheredRows = 0;
+    PassShape::Use use;
 
     double seconds() const { return memorySeconds + arithmeticSeconds + overheadSeconds; }
 };

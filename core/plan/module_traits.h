@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace layerlane {
 
@@ -19,6 +21,18 @@ enum class ModuleRole : uint8_t {
 
 /// Where padding or a window calls for a mask, attention takes so many queries at a time.
 constexpr int64_t maskedQueries = 256;
+
+/// When a module and its descendants are called, and on how much.
+struct CallPattern {
+    /// For each sequence, in a run's first pass; 0 for as many as the prompt has.
+    int64_t positions = 0;
+    /// Whether each generated token passes through it too.
+    bool repeats = true;
+    /// The part of those positions that it gets: an expert's, were all used alike. 0 if it is never called.
+    double share = 1;
+
+    bool operator==(const CallPattern&) const = default;
+};
 
 /// What a module needs besides weights. Amounts are bytes for each token of a call, unless they say
 /// otherwise.
@@ -46,6 +60,21 @@ struct ModuleDemands {
     bool takesRows = false;
     /// It looks those rows up, rather than multiplying by them all.
     bool gathersRows = false;
+    /// Nothing if it is called as its parent is.
+    std::optional<CallPattern> calls;
+    /// Its children that hold tensors are experts, and a router picks some of them for each token.
+    bool holdsExperts = false;
+    /// A pipeline's children, if it does not call them in their order.
+    std::vector<std::string> callOrder;
+    /// Of an encoder's output, for a decoder and for its attention to that; counted as a CallPattern's are.
+    std::optional<int64_t> sourcePositions;
+    /// A decoder's: the size of each of those positions.
+    int64_t sourceBytes = 0;
+    /// The root's: the size of one picture or sound, as it takes it.
+    int64_t featureBytes = 0;
+    /// Attention's, for each pair of a query and a key: a bias that sequences share, and scores written out.
+    int64_t biasBytesPerPair = 0;
+    int64_t scoreBytesPerPair = 0;
 
     bool operator==(const ModuleDemands&) const = default;
 };

@@ -16,6 +16,7 @@ Outline::Outline(std::vector<OutlineModule> parts, Naming naming) : naming_(nami
     link();
     describeTensors();
     sumSizes();
+    inheritCalls();
     collectLayers(rootModule);
 }
 
@@ -67,6 +68,23 @@ void Outline::sumSizes() {
                 if (above == rootModule) break;
             }
         }
+    }
+}
+
+void Outline::inheritCalls() {
+    auto& mixtures = contents_->mixtures;
+    for (ModuleId id = 0; id < size(); ++id) {
+        OutlineModule& module = contents_->modules[id];
+        const OutlineModule& parent = modules()[module.parent];
+        module.calls = module.demands.calls.value_or(id == rootModule ? CallPattern() : parent.calls);
+        module.mixture = id == rootModule ? -1 : parent.mixture;
+        module.expert = id == rootModule ? -1 : parent.expert;
+        if (id != rootModule && parent.demands.holdsExperts && module.holdsTensors) {
+            module.mixture = static_cast<int32_t>(mixtures.size() - 1);
+            module.expert = static_cast<int32_t>(mixtures.back().size());
+            mixtures.back().push_back(id);
+        }
+        if (module.demands.holdsExperts) mixtures.emplace_back();
     }
 }
 

@@ -58,6 +58,13 @@ struct OutlineModule {
     bool holdsTensors = false;
     /// What its caller holds for each token while it runs.
     int64_t heldByCaller = 0;
+    /// Its own, or else its parent's.
+    CallPattern calls;
+    /// If it is an expert or a part of one: which of the model's mixtures that is in, and which expert it is.
+    int32_t mixture = -1;
+    int32_t expert = -1;
+
+    bool isRouted() const { return expert >= 0; }
 };
 
 /// Whose names an outline has.
@@ -92,6 +99,11 @@ public:
     /// A layer's name with no more path than it needs: "layers.3", "lm_head".
     std::string shortName(ModuleId id) const;
 
+    /// For each mixture of experts, in order, its experts.
+    const std::vector<std::vector<ModuleId>>& mixtures() const { return contents_->mixtures; }
+    /// Whether it makes tokens one by one, rather than its whole answer in one pass.
+    bool generates() const { return modules().front().calls.repeats; }
+
     /// Groups of tensor names that share one storage.
     std::vector<std::vector<std::string>> tiedGroups() const;
 
@@ -101,6 +113,7 @@ public:
 private:
     struct Contents {
         std::vector<OutlineModule> modules;
+        std::vector<std::vector<ModuleId>> mixtures;
         /// Made when it is first needed.
         std::unordered_map<std::string_view, ModuleId> ids;
         std::once_flag indexed;
@@ -109,6 +122,7 @@ private:
     void link();
     void describeTensors();
     void sumSizes();
+    void inheritCalls();
     void collectLayers(ModuleId id);
 
     std::shared_ptr<Contents> contents_ = std::make_shared<Contents>();

@@ -32,7 +32,7 @@ bool areOfAKind(const OutlineModule& first, const OutlineModule& second) {
 }
 
 Json demandsToJson(const ModuleDemands& demands) {
-    return {{"cache_per_token", demands.cacheBytesPerToken},
+    Json json = {{"cache_per_token", demands.cacheBytesPerToken},
             {"cache_window", demands.cacheWindow},
             {"input", demands.inputBytes},
             {"output", demands.outputBytes},
@@ -43,13 +43,23 @@ Json demandsToJson(const ModuleDemands& demands) {
             {"operators", demands.operators},
             {"makes_logits", demands.makesLogits},
             {"takes_rows", demands.takesRows},
-            {"gathers_rows", demands.gathersRows}};
+            {"gathers_rows", demands.gathersRows},
+            {"holds_experts", demands.holdsExperts},
+            {"call_order", demands.callOrder},
+            {"source", demands.sourceBytes},
+            {"features", demands.featureBytes},
+            {"bias_per_pair", demands.biasBytesPerPair},
+            {"scores_per_pair", demands.scoreBytesPerPair}};
+    if (const auto& calls = demands.calls)
+        json["calls"] = {{"positions", calls->positions}, {"repeats", calls->repeats}, {"share", calls->share}};
+    if (demands.sourcePositions) json["source_positions"] = *demands.sourcePositions;
+    return json;
 }
 
 ModuleDemands demandsFromJson(const JsonView& view) {
     std::map<std::string, int64_t> held;
     for (const JsonView& child : view["held"].members()) held[child.key()] = child.integer();
-    return {view["cache_per_token"].integer(),
+    ModuleDemands demands{view["cache_per_token"].integer(),
             view["cache_window"].integer(),
             view["input"].integer(),
             view["output"].integer(),
@@ -61,6 +71,16 @@ ModuleDemands demandsFromJson(const JsonView& view) {
             view["makes_logits"].flag(),
             view["takes_rows"].flag(),
             view["gathers_rows"].flag()};
+    if (const JsonView calls = view["calls"])
+        demands.calls = {calls["positions"].integer(), calls["repeats"].flag(), calls["share"].number()};
+    demands.holdsExperts = view["holds_experts"].flagOr(false);
+    for (const JsonView& name : view["call_order"].elements()) demands.callOrder.push_back(name.text());
+    if (view["source_positions"]) demands.sourcePositions = view["source_positions"].integer();
+    demands.sourceBytes = view["source"].integerOr(0);
+    demands.featureBytes = view["features"].integerOr(0);
+    demands.biasBytesPerPair = view["bias_per_pair"].integerOr(0);
+    demands.scoreBytesPerPair = view["scores_per_pair"].integerOr(0);
+    return demands;
 }
 
 Json kindToJson(const OutlineModule& module) {

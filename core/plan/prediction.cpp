@@ -39,12 +39,13 @@ private:
 
 class PassTimer {
 public:
-    PassTimer(const Layout& layout, const Machine& machine, const PassShape& pass, int64_t ring)
+    PassTimer(const Layout& layout, const Machine& machine, PassShape pass, const Staging& staging)
         : layout_(layout),
           outline_(layout.outline()),
-          pass_(pass),
+          pass_(std::move(pass)),
           buffered_(machine.bufferedReads),
-          ring_(ring),
+          ring_(staging.ring),
+          expertRing_(staging.expertRing),
           cpu_(machine.ratesOf(Lane::cpu())),
           disk_(machine.ratesOf(Lane::disk())),
           machine_(machine) {}
@@ -53,7 +54,7 @@ public:
         result_.modules.resize(outline_.size());
         std::vector<double> reads(outline_.size());
         for (ModuleId id = 0; id < outline_.size(); ++id) reads[id] = timeWithoutDisk(id);
-        if (result_.diskBytes > 0 && !buffered_) addDiskWaits(reads);
+        if (ring_ > 0 && result_.diskBytes > 0 && !buffered_) addDiskWaits(reads);
         for (ModuleId id = outline_.size(); id-- > 1;)
             result_.modules[outline_[id].parent] += result_.modules[id];
 
@@ -82,26 +83,26 @@ private:
         return found != devices_.end() ? found->second : devices_[lane] = {machine_.ratesOf(lane)};
     }
 
-    double crossing(Lane from, Lane to, double bytes) {
+    double crossing(Lane from, Lane to, double bytes, double chance = 1) {
         double seconds = 0;
         for (const Lane lane : {from, to}) {
             if (from == to || !lane.isGpu()) continue;
-            const double hop = crossingSeconds + bytes / deviceOf(lane).rates.copyBytesPerSecond;
+            const double hop = chance * (crossingSeconds + bytes / deviceOf(lane).rates.copyBytesPerSecond);
             deviceOf(lane)[LimitKind::Copying] += hop;
             seconds += hop;
         }
         return seconds;
     }
 
-    double activationTransfer(ModuleId id) {
+    double activationTransfer(ModuleId id, const PassShape::Use& use) {
         const OutlineModule& module = outline_[id];
         const Lane lane = layout_[id].runsOn;
-        const double input = pass_.rowsOf(module) * static_cast<double>(module.demands.inputBytes);
-        const double output = pass_.rowsOf(module) * static_cast<double>(module.demands.outputBytes);
+        const double input = use.rows * static_cast<double>(module.demands.inputBytes);
+        const double output = use.rows * static_cast<double>(module.demands.outputBytes);
         if (id == rootModule) return 0;
         if (outline_[module.parent].role == ModuleRole::Plain) {
             const Lane caller = layout_[module.parent].runsOn;
-            return crossing(caller, lane, input) + crossing(lane, caller, output);
+            return crossing(caller, lane, input, use.chance) + crossing(lane, caller, output, use.chance);
         }
         if (!module.holdsTensors || module.role != ModuleRole::Plain) return 0;
         return crossing(std::exchange(position_, lane), lane, input) +
@@ -113,34 +114,41 @@ private:
         const Placement& placement = layout_[id];
         Device& device = deviceOf(placement.runsOn);
         const ModuleCost cost(outline_[id], placement, device.rates, pass_);
+        if (cost.use.chance == 0) return 0;
         device[LimitKind::Bandwidth] += cost.memorySeconds;
         device[LimitKind::Arithmetic] += cost.arithmeticSeconds;
         device[LimitKind::Overhead] += cost.overheadSeconds;
 
         ModuleTimes& times = result_.modules[id];
         times.compute = cost.seconds();
-        times.transfer = activationTransfer(id);
+        times.transfer = activationTransfer(id, cost.use);
         if (placement.isStreamed() && placement.runsOn.isGpu() && cost.fetchedBytes > 0) {
             // A weight is copied while the GPU computes with the one before it.
-            const double copy =
-                cost.fetchedBytes / device.rates.copyBytesPerSecond + device.rates.callSeconds;
+            const double issuing = cost.use.chance * device.rates.callSeconds;
+            const double copy = cost.fetchedBytes / device.rates.copyBytesPerSecond + issuing;
             device[LimitKind::Copying] += copy;
             times.transfer += cost.gatheredRows > 0
                                   ? copy + 2 * crossingSeconds
-                                  : std::max(copy - times.compute, device.rates.callSeconds);
+                                  : std::max(copy - times.compute, issuing);
         }
         if (!placement.lane.isDisk() || cost.diskBytes == 0) return 0;
 
         result_.diskBytes += static_cast<int64_t>(cost.diskBytes);
+        const bool isRouted = outline_[id].isRouted();
         const double reading =
-            cost.diskBytes / (buffered_ ? disk_.copyBytesPerSecond : disk_.readingRate(ring_));
+            cost.diskBytes / (buffered_ ? disk_.copyBytesPerSecond : disk_.readingRate(isRouted ? expertRing_ : ring_));
         deviceOf(Lane::disk())[LimitKind::Reading] += reading;
         // Copying out of the page cache takes the cores that would compute, and gathering is not done ahead.
         if (buffered_ || cost.gatheredRows > 0) {
             times.disk = reading + cost.gatheredRows * (buffered_ ? cpu_.callSeconds : disk_.callSeconds);
             return 0;
         }
-        return cost.diskBytes;
+        if (!isRouted) return cost.diskBytes;
+        // An expert is read only once the router has chosen it, so nothing but its own work hides that.
+        const double shorter = std::min(reading, times.total());
+        times.disk = reading - shorter + cost.use.chance * disk_.callSeconds;
+        if (placement.runsOn.isCpu()) times.compute += disk_.contention * shorter;
+        return 0;
     }
 
     /// Reading and the CPU's computing slow each other for as long as they overlap. Gives the rate of reading
@@ -177,6 +185,7 @@ private:
     PassShape pass_;
     bool buffered_;
     int64_t ring_;
+    int64_t expertRing_;
     Rates cpu_;
     Rates disk_;
     const Machine& machine_;
@@ -196,8 +205,8 @@ std::string PredictedPass::Limit::describe() const {
     return phrases.at(static_cast<size_t>(kind));
 }
 
-Prediction::Prediction(const Layout& layout, const Machine& machine, const RunShape& runShape)
-    : shape(runShape) {
+Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape runShape)
+    : shape(std::move(runShape)), generates(layout.outline().generates()) {
     std::set<Lane> used;
     for (ModuleId id = 0; id < layout.outline().size(); ++id) {
         if (id == rootModule || layout[id] != layout[id - 1])
@@ -205,9 +214,10 @@ Prediction::Prediction(const Layout& layout, const Machine& machine, const RunSh
     }
     for (const Lane lane : used) basis = std::min(basis, machine.ratesOf(lane).source);
 
-    const int64_t ring = used.contains(Lane::disk()) ? Staging(layout).ring : 0;
-    prompt = PassTimer(layout, machine, {shape, true}, ring).time();
-    token = PassTimer(layout, machine, {shape, false}, ring).time();
+    const Staging staging = used.contains(Lane::disk()) ? Staging(layout) : Staging();
+    if (!generates) shape.promptTokens += std::exchange(shape.newTokens, 0);
+    prompt = PassTimer(layout, machine, {shape, true}, staging).time();
+    token = generates ? PassTimer(layout, machine, {shape, false}, staging).time() : prompt;
 }
 
 double Prediction::totalSeconds() const {
@@ -222,6 +232,7 @@ std::string Prediction::describeBasis() const {
 }
 
 std::string Prediction::describe() const {
+    if (!generates) return concat(formatSeconds(prompt.seconds()), " per pass, limited by ", prompt.limit.describe());
     return concat(formatSeconds(prompt.seconds()), " for the ", shape.promptTokens,
                   "-token prompt, limited by ", prompt.limit.describe(), "; then ",
                   formatSeconds(token.seconds()), " per token, limited by ", token.limit.describe());

@@ -32,16 +32,20 @@ struct PredictedPass {
 
 /// Times from a machine's rates.
 struct Prediction {
-    Prediction(const Layout& layout, const Machine& machine, const RunShape& runShape);
+    Prediction(const Layout& layout, const Machine& machine, RunShape runShape);
 
     RunShape shape;
+    bool generates = true;
     PredictedPass prompt;
-    /// Halfway through the generation, once the disk lane reads ahead.
+    /// Halfway through the generation, once the disk lane reads ahead. For a model that does not generate, its
+    /// one pass again.
     PredictedPass token;
     /// The least trustworthy of the rates that it rests on.
     Rates::Source basis = Rates::Source::Refined;
 
     const PredictedPass& operator[](Phase phase) const { return phase == Phase::Prompt ? prompt : token; }
+    /// What `token` is the time of: "token" or "pass".
+    const char* unit() const { return generates ? "token" : "pass"; }
     /// The first new token comes with the prompt.
     double totalSeconds() const;
     /// "from this machine's measured rates".

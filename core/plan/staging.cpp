@@ -54,6 +54,7 @@ int64_t conversionBytes(const OutlineTensor& tensor, const StoredForm& form, Lan
 Staging::Staging(const Layout& layout) {
     const Outline& outline = layout.outline();
     RingSizer sizer;
+    RingSizer expertSizer;
     std::map<Lane, int64_t> largestUpload;
     for (ModuleId id = 0; id < outline.size(); ++id) {
         const Placement& placement = layout[id];
@@ -68,8 +69,8 @@ Staging::Staging(const Layout& layout) {
                 // The checkpoint's own slices are read where the converted ones cannot be cached.
                 const int64_t itemBytes =
                     std::max<int64_t>(std::max(tensor.bytes, tensor.fileBytes) / (form.rows * form.width), 1);
-                sizer.addRead(form.diskBytes, form.sliceSize() * itemBytes);
-            } else if (placement.lane.isCpu()) {
+                (outline[id].isRouted() ? expertSizer : sizer).addRead(form.diskBytes, form.sliceSize() * itemBytes);
+            } else if (placement.lane.isCpu() && !outline[id].isRouted()) {
                 sizer.addResident(form.bytes);
             }
         }
@@ -83,10 +84,12 @@ Staging::Staging(const Layout& layout) {
         gpu.pinnedBuffer = std::max(gpu.pinnedBuffer, std::min(whole, largestPinnedBuffer));
     }
     ring = sizer.bytes();
+    expertRing = expertSizer.bytes();
 }
 
 int64_t Staging::bytesInRam() const {
-    int64_t bytes = (ring > 0 ? ring + InputFile::directAlignment : 0) + conversion;
+    int64_t bytes = conversion;
+    for (const int64_t each : {ring, expertRing}) bytes += each > 0 ? each + InputFile::directAlignment : 0;
     for (const auto& [gpu, needs] : gpus) bytes += pinnedBuffersPerGpu * needs.pinnedBuffer;
     return bytes;
 }

@@ -27,6 +27,8 @@ struct Staging {
     std::map<Lane, Gpu> gpus;
     /// What the disk lane reads into, ahead of its use.
     int64_t ring = 0;
+    /// The same for experts, which are read only once they are chosen.
+    int64_t expertRing = 0;
     /// Slices in RAM that are being converted, or loaded onto a GPU.
     int64_t conversion = 0;
 

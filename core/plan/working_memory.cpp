@@ -5,6 +5,7 @@
 #include <deque>
 #include <utility>
 
+#include "core/base/module_path.h"
 #include "core/plan/stored_form.h"
 
 namespace layerlane {
@@ -43,13 +44,14 @@ struct Uploads {
 
 class CallWalk {
 public:
-    CallWalk(const Layout& layout, const Staging& staging, const RunShape& shape)
-        : layout_(layout), outline_(layout.outline()), staging_(staging), shape_(shape) {}
+    CallWalk(const Layout& layout, const Staging& staging, RunShape shape)
+        : layout_(layout), outline_(layout.outline()), staging_(staging), shape_(std::move(shape)) {}
 
     std::map<Lane, int64_t> peaks() {
-        walkStep(shape_.promptTokens, shape_.promptTokens);
+        const Held features(*this, Lane::cpu(), featureBytes());
+        walkStep(true);
         for (auto& [gpu, uploads] : uploads_) uploads.others *= 2;
-        walkStep(1, shape_.context());
+        if (outline_.generates()) walkStep(false);
         std::map<Lane, int64_t> peaks{{Lane::cpu(), peak_[Lane::cpu()]}};
         for (int gpu = 0; gpu < Lane::mostGpus; ++gpu) {
             if (peak_[Lane::gpu(gpu)] > 0) peaks[Lane::gpu(gpu)] = peak_[Lane::gpu(gpu)];
@@ -81,17 +83,45 @@ private:
 
     void touch(Lane lane, int64_t bytes) { const Held briefly(*this, lane, bytes); }
 
-    void walkStep(int64_t tokens, int64_t keys) {
-        tokens_ = tokens;
-        keys_ = keys;
+    int64_t featureBytes() const { return boundedProduct(outline_[rootModule].demands.featureBytes, shape_.batch); }
+
+    void walkStep(bool isPrompt) {
+        isPrompt_ = isPrompt;
+        const Lane first = layout_[rootModule].runsOn;
+        const Held features(*this, first, isPrompt && first.isGpu() ? featureBytes() : 0);
         const Held earlierLogits(*this, Lane::cpu(), keptLogits_);
         const Output logits = call(rootModule, {Lane::cpu(), 0});
         touch(Lane::cpu(), logits.bytes);
-        if (shape_.allLogits) keptLogits_ = boundedProduct(logits.bytes / tokens, shape_.context() - 1);
+        if (shape_.allLogits) keptLogits_ = logits.bytes + boundedProduct(logitsPerToken_, shape_.newTokens - 1);
+    }
+
+    bool isCalled(const OutlineModule& module) const {
+        return module.calls.share > 0 && (isPrompt_ || module.calls.repeats);
+    }
+
+    /// An expert is taken to get them all, as it may.
+    int64_t tokensOf(const OutlineModule& module) const {
+        return isPrompt_ ? shape_.positions(module.calls.positions) : 1;
     }
 
     int64_t rowsOf(const OutlineModule& module) const {
-        return boundedProduct(shape_.batch, module.demands.makesLogits && !shape_.allLogits ? 1 : tokens_);
+        return boundedProduct(shape_.batch, module.demands.makesLogits && !shape_.allLogits ? 1 : tokensOf(module));
+    }
+
+    int64_t heldFor(const OutlineModule& module) const {
+        return boundedProduct(module.heldByCaller, shape_.batch, tokensOf(outline_[module.parent]));
+    }
+
+    /// An encoder's output follows a decoder's work to each device that attends to it.
+    int64_t sourceCopy(const OutlineModule& module, Lane lane, Lane from) {
+        const ModuleDemands& demands = module.demands;
+        if (!isPrompt_) return 0;
+        if (demands.sourceBytes > 0 && demands.sourcePositions) {
+            source_ = {lane, boundedProduct(demands.sourceBytes, shape_.batch, shape_.positions(*demands.sourcePositions))};
+        }
+        if (module.children.empty() || module.role == ModuleRole::List) return 0;
+        const bool hasFollowed = outline_[module.parent].role == ModuleRole::List && from != source_.lane;
+        return source_.bytes * ((lane != from ? 1 : 0) + (hasFollowed ? 1 : 0));
     }
 
     /// `input` is the caller's, and it has counted it. Gives the output, on the device that made it.
@@ -101,6 +131,10 @@ private:
         const Lane lane = layout_[id].runsOn;
         const int64_t rows = rowsOf(module);
         const Held copy(*this, lane, input.lane != lane ? boundedProduct(demands.inputBytes, rows) : 0);
+        const int64_t sourceBytes = sourceCopy(module, lane, input.lane);
+        const Held source(*this, lane, sourceBytes);
+        const Held sourceLeft(*this, input.lane, input.lane != lane ? sourceBytes / 2 : 0);
+        if (demands.makesLogits) logitsPerToken_ = boundedProduct(demands.outputBytes, shape_.batch);
         const Held borrowed(*this, lane, borrow(id));
         const int64_t own = ownBytes(id, rows);
         touch(lane, own);
@@ -108,6 +142,7 @@ private:
         Output output{lane, boundedProduct(demands.outputBytes, rows)};
         if (module.role == ModuleRole::Plain) {
             for (const ModuleId child : module.children) {
+                if (!isCalled(outline_[child])) continue;
                 callFrom(lane, child);
                 // Again, since a GPU may still hold the child's weights.
                 if (lane.isGpu()) touch(lane, own);
@@ -115,21 +150,22 @@ private:
         } else if (!module.children.empty()) {
             output = callInTurn(id, module.role == ModuleRole::List ? input : Output{lane, 0});
         }
+        if (demands.sourceBytes > 0) source_ = {};
         return output;
     }
 
     void callFrom(Lane lane, ModuleId child) {
-        const Held held(*this, lane, boundedProduct(outline_[child].heldByCaller, shape_.batch, tokens_));
+        const Held held(*this, lane, heldFor(outline_[child]));
         const Output output = call(child, {lane, 0});
         if (output.lane != lane) touch(lane, output.bytes);
     }
 
     /// Each child takes the previous one's output, wherever that is.
     Output callInTurn(ModuleId id, Output passed) {
-        for (const ModuleId child : outline_[id].children) {
+        for (const ModuleId child : inCallOrder(outline_[id])) {
             const OutlineModule& module = outline_[child];
-            if (!module.holdsTensors) continue;
-            const int64_t held = boundedProduct(module.heldByCaller, shape_.batch, tokens_);
+            if (!module.holdsTensors || !isCalled(module)) continue;
+            const int64_t held = heldFor(module);
             // What a pipeline holds travels with its work, and a list's first element has the input counted.
             const int64_t ownTravelling = std::exchange(travelling_, travelling_ + held);
             const Held input(*this, passed.lane,
@@ -140,6 +176,14 @@ private:
             if (!module.demands.gathersRows || passed.bytes == 0) passed = output;
         }
         return passed;
+    }
+
+    std::vector<ModuleId> inCallOrder(const OutlineModule& module) const {
+        std::vector<ModuleId> children = module.children;
+        const std::vector<std::string>& order = module.demands.callOrder;
+        if (order.empty()) return children;
+        std::ranges::sort(children, {}, [&](ModuleId id) { return std::ranges::find(order, lastSegment(outline_[id].path)); });
+        return children;
     }
 
     /// Only the positions that get logits are kept for the head.
@@ -177,7 +221,7 @@ private:
         const bool onCpu = layout_[id].runsOn.isCpu();
         int64_t bytes = travelling_ + (onCpu ? boundedProduct(module.demands.cpuWorkingBytes, rows)
                                              : boundedProduct(module.demands.gpuWorkingBytes, rows));
-        if (module.demands.operationsPerPair > 0) bytes += attentionBytes(module.demands);
+        if (module.demands.operationsPerPair > 0) bytes += attentionBytes(module, onCpu);
         if (!module.demands.takesRows || module.tensors.empty()) return bytes;
 
         const OutlineTensor& matrix = module.tensors.front();
@@ -229,24 +273,38 @@ private:
         return (form.isReduced() ? kept : 0) + (placement.runsOn.isCpu() ? asRead : 0);
     }
 
-    int64_t attentionBytes(const ModuleDemands& demands) const {
-        const bool slides = demands.cacheWindow > 0 && demands.cacheWindow < keys_;
-        const int64_t queries = std::min(tokens_, maskedQueries);
-        const int64_t keys = slides ? std::min(keys_, demands.cacheWindow + queries) : keys_;
-        const int64_t masks = shape_.padded ? shape_.batch : slides && tokens_ > 1 ? 1 : 0;
+    int64_t attentionBytes(const OutlineModule& module, bool onCpu) const {
+        const ModuleDemands& demands = module.demands;
+        const int64_t tokens = tokensOf(module);
+        if (demands.sourcePositions) {
+            // Keys and values on their way to the cache, and widened or made contiguous.
+            const int64_t source = shape_.positions(*demands.sourcePositions);
+            return boundedProduct(isPrompt_ || !onCpu ? demands.cacheBytesPerToken : 0, shape_.batch, source) +
+                   boundedProduct(tokens > 1 ? 2 * demands.operationsPerPair : 8, shape_.batch, source);
+        }
+        const int64_t allKeys = shape_.positions(module.calls.positions) + (isPrompt_ ? 0 : shape_.newTokens);
+        const bool slides = demands.cacheWindow > 0 && demands.cacheWindow < allKeys;
+        const int64_t queries = std::min(tokens, maskedQueries);
+        const int64_t keys = slides ? std::min(allKeys, demands.cacheWindow + queries) : allKeys;
+        const bool isCausal = demands.cacheBytesPerToken > 0;
+        const bool writesScores = demands.scoreBytesPerPair + demands.biasBytesPerPair > 0;
+        const int64_t masks = shape_.padded ? shape_.batch : isCausal && (slides || writesScores) && tokens > 1 ? 1 : 0;
+        const int64_t perPair = (isCausal ? maskBytesPerPair * masks : 0) + demands.biasBytesPerPair * (1 + masks) +
+                                demands.scoreBytesPerPair * shape_.batch;
         // Keys and values that no longer fit the window are put together beside it.
         const int64_t rebuilt = slides ? boundedProduct(demands.cacheBytesPerToken, shape_.batch,
-                                                        std::max(tokens_, demands.cacheWindow))
+                                                        std::max(tokens, demands.cacheWindow))
                                        : 0;
-        return rebuilt + boundedProduct(maskBytesPerPair * queries, keys, masks);
+        return rebuilt + boundedProduct(perPair, queries, keys);
     }
 
     const Layout& layout_;
     const Outline& outline_;
     const Staging& staging_;
     RunShape shape_;
-    int64_t tokens_ = 0;
-    int64_t keys_ = 0;
+    bool isPrompt_ = true;
+    Output source_;
+    int64_t logitsPerToken_ = 0;
     int64_t keptLogits_ = 0;
     int64_t travelling_ = 0;
     DeviceAmounts live_;

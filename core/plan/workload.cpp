@@ -17,13 +17,25 @@ Sampling readSampling(const JsonView& view) {
 
 }  // namespace
 
+void Workload::adaptTo(Task task, int64_t positionLimit) {
+    const Workload plain;
+    if (prompt == plain.prompt) {
+        if (task == Task::FillMask) prompt = "The capital of France is [MASK].";
+        if (task == Task::ClassifyText) prompt = "A warm, funny and quietly moving film.";
+        if (task == Task::TransformText) prompt = "translate English to German: The house is wonderful.";
+    }
+    // Such a decoder has no prompt, only the few tokens that open a transcript.
+    if (task == Task::Transcribe && context == plain.context) context = maxNewTokens + 4;
+    context = std::min(context, positionLimit);
+}
+
 RunShape Workload::plannedShape() const {
-    return {batch, context, 0, false, batch > 1};
+    return {batch, context, 0, false, batch > 1, routing};
 }
 
 RunShape Workload::timedShape() const {
     const int64_t generated = std::min(maxNewTokens, context - 1);
-    return {batch, context - generated, generated};
+    return {batch, context - generated, generated, false, false, routing};
 }
 
 Json Workload::toJson() const {
@@ -41,6 +53,9 @@ Json Workload::toJson() const {
                             {"top_p", sampling.topP},
                             {"seed", sampling.seed}};
     }
+    if (!files.empty()) json["files"] = files;
+    if (chat) json["chat"] = true;
+    if (!routing.isEmpty()) json["routing"] = routing.counts();
     return json;
 }
 
@@ -56,6 +71,9 @@ Workload Workload::fromJson(const JsonView& view) {
     workload.warmUps = view["warm_ups"].integerOr(0, 0, mostRepeats);
     workload.repeats = view["repeats"].integerOr(1, 1, mostRepeats);
     workload.sampling = readSampling(view["sampling"]);
+    for (const JsonView& file : view["files"].elements()) workload.files.push_back(file.text());
+    workload.chat = view["chat"].flagOr(false);
+    workload.routing = Routing::fromJson(view["routing"]);
     return workload;
 }
 

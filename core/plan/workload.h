@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "core/base/json_view.h"
+#include "core/plan/routing.h"
+#include "core/plan/task.h"
 
 namespace layerlane {
 
@@ -22,8 +24,11 @@ struct RunShape {
     bool allLogits = false;
     /// Whether some sequences are padded, so that attention needs a mask.
     bool padded = false;
+    Routing routing;
 
     int64_t context() const { return promptTokens + newTokens; }
+    /// So many, as a CallPattern counts them.
+    int64_t positions(int64_t stated) const { return stated > 0 ? stated : promptTokens; }
 };
 
 /// How the next token is chosen.
@@ -44,8 +49,8 @@ struct Sampling {
 /// The sample inputs of a project, and the size of input to plan for.
 struct Workload {
     static constexpr int64_t mostRepeats = 10000;
-    static constexpr std::array<std::string_view, 4> optionalKeys{"more_prompts", "warm_ups", "repeats",
-                                                                  "sampling"};
+    static constexpr std::array<std::string_view, 7> optionalKeys{"more_prompts", "warm_ups", "repeats",
+                                                                  "sampling", "files", "chat", "routing"};
 
     std::string prompt = "Hello world! My name is";
     /// Used instead of the prompt if there are any.
@@ -60,8 +65,17 @@ struct Workload {
     int64_t warmUps = 0;
     int64_t repeats = 1;
     Sampling sampling;
+    /// The samples of a model that takes pictures or sounds. With none, a built-in one is used.
+    std::vector<std::string> files;
+    /// Whether each prompt is put into the model's chat template, as a user's message.
+    bool chat = false;
+    /// Of the latest run, which the planner expects of the next.
+    Routing routing;
 
     bool operator==(const Workload&) const = default;
+
+    /// Trades the default prompt for one that suits the task, and keeps the context within the model's limit.
+    void adaptTo(Task task, int64_t positionLimit);
 
     /// The run within the context that needs the most memory: all of it is prompt.
     RunShape plannedShape() const;

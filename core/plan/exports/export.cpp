@@ -65,7 +65,7 @@ Export pythonSnippet(const ExportRequest& request) {
     const std::string map = dumpJson(checkedDeviceMap(request, result.notes), 4);
     const std::string& className = request.layout.outline()[rootModule].className;
     const bool generates = className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel");
-    if (!generates)
+    if (!generates && request.layout.outline().naming() != Naming::RunTime)
         result.notes.push_back(
             concat("The snippet takes ", inQuotes(className), " to be a class of transformers."));
     const bool hasDType = DType::named(request.dtype).value_or(DType()).isComputeType();

@@ -36,6 +36,17 @@ const std::map<std::string_view, std::string_view>& ggufNames() {
         {"attn.c_proj", "attn_output"},
         {"mlp.c_fc", "ffn_up"},
         {"mlp.c_proj", "ffn_down"},
+        {"pre_feedforward_layernorm", "ffn_norm"},
+        {"post_feedforward_layernorm", "post_ffw_norm"},
+        {"self_attn.qkv_proj", "attn_qkv"},
+        {"mlp.gate_up_proj", "ffn_up"},
+        {"mlp.gate", "ffn_gate_inp"},
+        {"embed_in", "token_embd"},
+        {"final_layer_norm", "output_norm"},
+        {"attention.query_key_value", "attn_qkv"},
+        {"attention.dense", "attn_output"},
+        {"mlp.dense_h_to_4h", "ffn_up"},
+        {"mlp.dense_4h_to_h", "ffn_down"},
     };
     return names;
 }
@@ -58,8 +69,8 @@ std::string oneOf(const std::vector<std::string>& names) {
 
 class LlamaCppWriter {
 public:
-    LlamaCppWriter(const Layout& layout, const RunShape& shape)
-        : layout_(layout), outline_(layout.outline()), shape_(shape) {
+    LlamaCppWriter(const Layout& layout, RunShape shape)
+        : layout_(layout), outline_(layout.outline()), shape_(std::move(shape)) {
         // The language model's list is the largest.
         ModuleId list = outline_.size();
         for (const ModuleId layer : outline_.layers()) {
@@ -94,6 +105,10 @@ private:
     bool isGguf() const { return outline_.naming() == Naming::Gguf; }
     /// Some of GGUF's tensors have no ".weight" after their name.
     const char* nameEnd() const { return isGguf() ? R"(\b)" : R"(\.)"; }
+
+    bool hasEncoder() const {
+        return std::ranges::any_of(outline_.modules(), [](const OutlineModule& module) { return !module.calls.repeats; });
+    }
 
     Lane keptOn(ModuleId id) const { return layout_[id].lane.isGpu() ? layout_[id].lane : Lane::cpu(); }
 
@@ -140,7 +155,7 @@ private:
         if (runs.size() > 1 && layers > 0) words.push_back("-ts " + join(shares, ","));
         if (astray.empty()) return;
         int64_t bytes = 0;
-        for (const ModuleId block : astray) bytes += cacheBytes(outline_[attentionIn(block)].demands, shape_);
+        for (const ModuleId block : astray) bytes += cacheBytes(outline_[attentionIn(block)], shape_);
         notes_.push_back(
             concat("llama.cpp gives the last blocks to the GPUs in unbroken runs, so the KV cache of ",
                    listModules(outline_, astray), " (", formatBytes(bytes),
@@ -162,10 +177,24 @@ private:
         const auto add = [&](std::string_view path) {
             if (auto name = ggufName(id, path.substr(omitted))) names.push_back(*name);
         };
-        if (id != block) add(outline_[id].path);
+        // Where a block norms its MLP's input under another name, this one follows attention.
+        if (lastSegment(outline_[id].path) == "post_attention_layernorm" &&
+            outline_.find(joinPath(outline_[block].path, "pre_feedforward_layernorm"))) {
+            names.emplace_back("post_attention_norm");
+        } else if (id != block) {
+            add(outline_[id].path);
+        }
         for (const OutlineTensor& tensor : outline_[id].tensors) {
             if (id == block && tensor.name.size() > omitted) add(tensor.name);
         }
+    }
+
+    /// GGUF holds a block's experts together, so they are on a GPU only if all of them are.
+    void addExperts(ModuleId holder, std::map<Lane, std::vector<std::string>>& tensors) {
+        const auto shared = layout_.laneOf(holder);
+        const auto isOnGpu = [&](ModuleId id) { return layout_[id].lane.isGpu(); };
+        if (!shared && std::ranges::any_of(outline_.subtree(holder), isOnGpu)) splitExperts_.push_back(holder);
+        tensors[shared ? keptOn(holder) : Lane::cpu()].emplace_back("ffn_(gate|up|down|gate_up)_exps");
     }
 
     std::vector<std::string> blockRules() {
@@ -174,7 +203,8 @@ private:
         for (const ModuleId block : blocks_) {
             std::map<Lane, std::vector<std::string>> tensors;
             for (const ModuleId id : outline_.subtree(block)) {
-                if (outline_[id].tensors.empty()) continue;
+                if (outline_[id].demands.holdsExperts) addExperts(id, tensors);
+                if (outline_[id].tensors.empty() || outline_[id].isRouted()) continue;
                 std::vector<std::string>& names = tensors[keptOn(id)];
                 if (!layout_.laneOf(block)) addGgufNames(id, block, names);
             }
@@ -227,6 +257,11 @@ private:
         if (!precisionsInUse(layout_).empty())
             notes_.emplace_back(
                 "llama.cpp takes its precision from the GGUF file, so the stored precision is left out.");
+        if (!splitExperts_.empty())
+            notes_.push_back(concat("llama.cpp keeps a block's experts together, so all those of ",
+                                    listModules(outline_, splitExperts_), " are on the CPU."));
+        if (hasEncoder())
+            notes_.emplace_back("These arguments are for a decoder alone, which this model is not.");
         if (!unnamed_.empty())
             notes_.push_back(concat("The GGUF name of ", listModules(outline_, unnamed_),
                                     " is not known, so llama.cpp places it."));
@@ -238,6 +273,7 @@ private:
     std::vector<ModuleId> blocks_;
     std::vector<ModuleId> others_;
     std::vector<ModuleId> unnamed_;
+    std::vector<ModuleId> splitExperts_;
     std::vector<std::string> notes_;
 };
 

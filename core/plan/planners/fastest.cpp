@@ -179,6 +179,7 @@ private:
                 for (size_t card = 0; card < std::min<size_t>(gpus.size(), 3); ++card)
                     tryChanging(&Recipe::streamTo, gpus[card]);
             }
+            if (!earlier_.outline().mixtures().empty()) tryChanging(&Recipe::streamsExperts, false);
             tryChanging(&Recipe::splitsBlocks, false);
             tryChanging(&Recipe::headMayUseGpus, false);
             if (gpus.size() > 1) tryChanging(&Recipe::gpus, std::vector(gpus.begin(), gpus.end() - 1));

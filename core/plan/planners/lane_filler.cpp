@@ -16,18 +16,23 @@ public:
     Filling fill() {
         size_t end = units_.size();
         for (const Lane gpu : recipe_.gpus) end = fillGpu(gpu, end);
+        const std::vector<size_t> experts = hottestFirst();
+        placeExperts(experts);
         placeTables();
         for (size_t unit = 0; unit < units_.size(); ++unit) {
             if (laneOf(unit).isCpu()) filling_.used[Lane::cpu()] += units_[unit].bytes;
         }
         spillTables();
+        for (auto unit = experts.rbegin(); unit != experts.rend() && excess() > 0; ++unit) {
+            if (laneOf(*unit).isCpu()) moveTo(*unit, Lane::disk());
+        }
         if (excess() > 0) spreadOnDisk();
         return std::move(filling_);
     }
 
 private:
     Lane laneOf(size_t unit) const { return filling_.places[unit].lane; }
-    bool isOffGpus(size_t unit) const { return !laneOf(unit).isGpu() && !units_[unit].isTable; }
+    bool isOffGpus(size_t unit) const { return !laneOf(unit).isGpu() && units_[unit].isDense(); }
     int64_t excess() { return filling_.used[Lane::cpu()] - room_.at(Lane::cpu()); }
 
     /// A card that is streamed to holds the cache wherever the weights are.
@@ -81,10 +86,33 @@ private:
         }
     }
 
+    std::vector<size_t> hottestFirst() const {
+        std::vector<size_t> experts;
+        for (size_t unit = 0; unit < units_.size(); ++unit) {
+            if (units_[unit].heat > 0) experts.push_back(unit);
+        }
+        std::ranges::sort(experts, {}, [&](size_t unit) { return std::pair(-units_[unit].heat, unit); });
+        return experts;
+    }
+
+    /// They get what the rest leaves of the GPUs, on their router's where there is room.
+    void placeExperts(const std::vector<size_t>& experts) {
+        std::map<ModuleId, Lane> laneOfPart;
+        for (size_t unit = 0; unit < units_.size() && !experts.empty(); ++unit) {
+            if (units_[unit].isDense()) laneOfPart[units_[unit].part] = laneOf(unit);
+        }
+        for (const size_t unit : experts) {
+            const Lane router = laneOfPart[units_[unit].part];
+            bool isPlaced = router.isGpu() && takeIfRoom(router, {unit});
+            for (const Lane gpu : recipe_.gpus) isPlaced = isPlaced || takeIfRoom(gpu, {unit});
+            if (!isPlaced && !recipe_.streamsExperts) filling_.places[unit] = Placement::cpu();
+        }
+    }
+
     /// A table costs the same anywhere, so it joins the layer after it only if that takes nobody's room.
     void placeTables() {
         bool allOnGpus = true;
-        for (size_t unit = 0; unit < units_.size(); ++unit) allOnGpus = allOnGpus && !isOffGpus(unit);
+        for (size_t unit = 0; unit < units_.size(); ++unit) allOnGpus = allOnGpus && (units_[unit].isTable || laneOf(unit).isGpu());
         for (size_t unit = units_.size(); unit-- > 0;) {
             if (!units_[unit].isTable) continue;
             const Lane next = unit + 1 < units_.size() ? laneOf(unit + 1) : Lane::cpu();

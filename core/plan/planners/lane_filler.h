@@ -18,6 +18,8 @@ struct Recipe {
     /// Whether the last of a GPU's room goes to part of a block.
     bool splitsBlocks = true;
     bool headMayUseGpus = true;
+    /// Whether experts that are left off the GPUs go to `streamTo` like the rest, or run on the CPU.
+    bool streamsExperts = true;
     /// In what pieces the disk lane's share is spread among the CPU's.
     Grain spread = Grain::Part;
 };

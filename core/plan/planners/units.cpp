@@ -18,14 +18,8 @@ public:
         std::iota(leaders_.begin(), leaders_.end(), 0);
         followNeighbours();
         followTies(wholeLayers);
-        if (!wholeLayers) return;
-        for (const ModuleId layer : outline_.layers()) {
-            ModuleId first = layer;
-            while (outline_[first].tensors.empty()) ++first;
-            for (ModuleId id = first; id < outline_[layer].end; ++id) {
-                if (!outline_[id].tensors.empty()) follow(id, first);
-            }
-        }
+        for (const std::vector<ModuleId>& experts : outline_.mixtures()) keepWhole(experts);
+        if (wholeLayers) keepWhole(outline_.layers());
     }
 
     ModuleId operator[](ModuleId id) const {
@@ -40,6 +34,16 @@ private:
         leader = (*this)[leader];
         if (earlier_[follower].pinned) std::swap(follower, leader);
         if (!earlier_[follower].pinned) leaders_[follower] = leader;
+    }
+
+    void keepWhole(const std::vector<ModuleId>& modules) {
+        for (const ModuleId module : modules) {
+            ModuleId first = module;
+            while (outline_[first].tensors.empty()) ++first;
+            for (ModuleId id = first; id < outline_[module].end; ++id) {
+                if (!outline_[id].tensors.empty()) follow(id, first);
+            }
+        }
     }
 
     bool isSmall(ModuleId id) const {
@@ -87,7 +91,7 @@ std::vector<int64_t> cacheByFirstTensor(const Outline& outline, const RunShape& 
         if (outline[id].demands.cacheBytesPerToken == 0 || !outline[id].holdsTensors) continue;
         ModuleId first = id;
         while (outline[first].tensors.empty()) ++first;
-        caches[first] += cacheBytes(outline[id].demands, shape);
+        caches[first] += cacheBytes(outline[id], shape);
     }
     return caches;
 }
@@ -107,7 +111,8 @@ Units::Units(const Layout& earlier, const Machine& machine, const PlanRequest& r
             units_.push_back({.layer = layer,
                               .part = part,
                               .isTable = outline_[id].demands.gathersRows,
-                              .makesLogits = outline_[id].demands.makesLogits});
+                              .makesLogits = outline_[id].demands.makesLogits,
+                              .heat = outline_[id].isRouted() ? request.timeShape.routing.shareOf(outline_[id]) : 0});
         }
     }
     const std::vector<int64_t> caches = cacheByFirstTensor(outline_, request.fitShape);

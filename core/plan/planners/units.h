@@ -7,7 +7,7 @@
 
 namespace layerlane {
 
-/// What the planner moves as one: a matrix, with the norms beside it and the tables tied to it.
+/// What the planner moves as one: an expert; or a matrix, with the norms beside it and the tables tied to it.
 struct Unit {
     std::vector<ModuleId> modules;
     /// The layer that it is in, and the child of that layer.
@@ -21,6 +21,11 @@ struct Unit {
     /// Whether a call needs only a few of its rows.
     bool isTable = false;
     bool makesLogits = false;
+    /// For an expert, the part of the tokens that it gets; 0 for anything else.
+    double heat = 0;
+
+    /// Whether every pass reads all of it.
+    bool isDense() const { return !isTable && heat == 0; }
 };
 
 /// The parts of a model that are free to move, in order.
