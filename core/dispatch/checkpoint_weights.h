@@ -23,7 +23,7 @@ public:
     at::Tensor read(const std::string& name) const override;
     int64_t bytesOnDisk(const std::string& name) const override { return tensors_.at(name).location.bytes; }
     std::shared_ptr<const TensorLocation> locate(const std::string& name) const override {
-        return std::make_shared<const TensorLocation>(tensors_.at(name).location);
+        return contains(name) ? std::make_shared<const TensorLocation>(tensors_.at(name).location) : nullptr;
     }
 
 private:
