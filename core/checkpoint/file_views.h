@@ -3,9 +3,10 @@
 #include <memory>
 #include <vector>
 
+#include "core/checkpoint/tensor_index.h"
 #include "core/platform/file.h"
 
-// Parts of a file that cannot be read as they lie, made to look like files that can. Neither reads anything
+// Parts of a file that cannot be read as they lie, made to look like files that can. None reads anything
 // until it is read itself.
 namespace layerlane {
 
@@ -19,6 +20,9 @@ struct StridedLayout {
 
 /// A tensor's elements in row-major order. It must have some, and they must all lie within the file.
 std::shared_ptr<const InputFile> viewStrided(std::shared_ptr<const InputFile> file, StridedLayout layout);
+
+/// Tensors of one dtype and width, as one that has the rows of each in turn.
+TensorLocation viewJoined(std::vector<TensorLocation> parts);
 
 /// A deflated member of an archive. The first read unpacks it into a nameless file in Layerlane's cache.
 std::shared_ptr<const InputFile> viewInflated(std::shared_ptr<const InputFile> file, int64_t offset,

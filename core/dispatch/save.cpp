@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/base/error.h"
 #include "core/dispatch/alignment_hook.h"
 #include "core/dispatch/tensor_saver.h"
 #include "core/nn/dtypes.h"
@@ -27,6 +28,8 @@ SavedModel saveWeights(Module& model, const SaveOptions& options, const Progress
     std::vector<const Weight*> weights;
     std::map<const Weight*, TensorSaver::Names> names;
     for (const Module* module : model.subtree()) {
+        if (module->className() == fusedLinearClass)
+            throw InputError("The model is fused, and transformers could not load it so. Reverse that first.");
         for (const std::string& name : module->hooks().names())
             collectOrigins(*module->hooks().get(name), origins);
         for (const Weight* weight : module->weights()) {

@@ -13,9 +13,11 @@ void addUnderRunTimeNames(TensorSaver& saver, const StoredModel& model) {
     for (const std::vector<std::string>& group : model.outline->tiedGroups()) groups[group.front()] = group;
     const auto addFirstStored = [&](const TensorSaver::Names& names) {
         for (const std::string& name : names) {
-            const auto stored = findStored(model.tensors, name, model.basePrefix);
+            const auto stored = findStored(model.tensors, name, model.names.basePrefix);
             if (stored == model.tensors.end()) continue;
-            saver.add(names, stored->second);
+            TensorSaver::Names saved;
+            for (const std::string& each : names) saved.push_back(model.names.asStored(each));
+            saver.add(saved, stored->second);
             return;
         }
     };

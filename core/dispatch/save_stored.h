@@ -6,7 +6,7 @@
 
 #include "core/base/progress.h"
 #include "core/checkpoint/save_options.h"
-#include "core/checkpoint/tensor_index.h"
+#include "core/checkpoint/stored_names.h"
 #include "core/plan/outline.h"
 
 namespace layerlane {
@@ -14,9 +14,9 @@ namespace layerlane {
 /// A model as its files have it.
 struct StoredModel {
     const TensorIndex& tensors;
-    /// Of a model that is built in, whose tensors are then saved under their run-time names, tied ones once.
+    /// Of a model that is built in, whose tensors are then saved under the names that transformers gives them, tied ones once.
     const Outline* outline = nullptr;
-    std::string basePrefix;
+    StoredNames names;
     /// Its config, tokenizer and the like, by name.
     std::map<std::string, std::string> companions;
     std::set<std::filesystem::path> files;

@@ -31,6 +31,11 @@ Activation Activation::read(const JsonView& setting, const std::string& fallback
     setting.expectBuiltIn(join(names, ", "));
 }
 
+Activation Activation::named(const std::string& name) {
+    const Json unset;
+    return read(JsonView(unset, name), name);
+}
+
 std::unique_ptr<Module> Activation::makeModule(int64_t bytes) const {
     return std::make_unique<Function>(className, body,
                                       ModuleDemands{.inputBytes = bytes,

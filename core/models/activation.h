@@ -15,6 +15,8 @@ struct Activation {
 
     /// By its name in a config.
     static Activation read(const JsonView& setting, const std::string& fallback);
+    /// For a name that is known.
+    static Activation named(const std::string& name);
 
     /// `bytes` is the size of one token's input.
     std::unique_ptr<Module> makeModule(int64_t bytes) const;

@@ -2,124 +2,146 @@
 
 #include <ATen/ATen.h>
 
-#include <limits>
+#include <cmath>
 
-#include "core/kernels/token_attention.h"
+#include "core/base/error.h"
+#include "core/base/strings.h"
+#include "core/models/attending.h"
+#include "core/models/config_limits.h"
 
 namespace layerlane {
-namespace {
-
-constexpr int64_t tokenDimension = 2;
-
-/// What to add to the scores, as [batch or 1, 1, queries, keys]. The queries are the last of the keys'
-/// tokens.
-at::Tensor attentionMask(int64_t queryCount, int64_t keyCount, int64_t window, const at::Tensor& padding,
-                         const at::TensorOptions& options) {
-    const at::Tensor keys = at::arange(keyCount, options.dtype(at::kLong));
-    const at::Tensor queries = keys.slice(0, -queryCount).view({1, 1, queryCount, 1});
-    at::Tensor hidden = keys > queries;
-    if (window > 0) hidden |= keys <= queries - window;
-    if (padding.defined()) {
-        hidden = hidden | padding.eq(0).unsqueeze(1).unsqueeze(1);
-        // Padding sees itself: a row that sees nothing would come out as NaN.
-        hidden &= keys != queries;
-    }
-    return at::zeros(hidden.sizes(), options).masked_fill_(hidden, -std::numeric_limits<double>::infinity());
-}
-
-}  // namespace
 
 KvCache* cacheOf(const Arguments& arguments) {
     const Value& cache = arguments.keywords[keyword::cache];
     return cache.isNothing() ? nullptr : cache.as<KvCache*>();
 }
 
-ModuleDemands CausalAttention::attentionDemands() const {
-    const int64_t queries = config_.heads * config_.headSize;
-    const int64_t keys = config_.keyValueHeads * config_.headSize;
+AttentionShape AttentionShape::read(const JsonView& heads, int64_t fallback, int64_t hidden, Sees sees) {
+    const int64_t count = heads.integerOr(fallback, 1, config_limit::heads);
+    if (hidden % count != 0) heads.expect(concat("a divisor of ", hidden));
+    return {.hidden = hidden, .heads = count, .sees = sees};
+}
+
+void Attention::addProjections(const std::array<Projection, 3>& projections) {
+    for (const auto& [part, name, bias] : projections) {
+        const int64_t width = part == Part::Query ? shape_.queryWidth() : shape_.keyWidth();
+        Module*& added = apart_.at(static_cast<size_t>(part));
+        if (isCross() && part != Part::Query) {
+            added = &add<CalledAs<Linear>>(name, CallPattern{shape_.sourcePositions, false}, shape_.hidden, width,
+                                           LinearOptions{bias, dtype()});
+        } else {
+            added = &addLinear(name, shape_.hidden, width, bias);
+        }
+    }
+    if (!isCross()) sharedInput() = SharedInput(*this, {apart_.begin(), apart_.end()}, "qkv_proj");
+}
+
+void Attention::useJoined(Module& joined, bool headByHead) {
+    sharedInput() = SharedInput(joined, {shape_.queryWidth(), shape_.keyWidth(), shape_.keyWidth()});
+    isHeadByHead_ = headByHead;
+}
+
+ModuleDemands Attention::demands() const {
+    const int64_t queries = shape_.queryWidth();
+    // An encoder's keys are counted by its own positions.
+    const int64_t keys = isCross() ? 0 : shape_.keyWidth();
     const int64_t projected = queries + 2 * keys;
-    const int64_t repeated = keys < queries ? 2 * queries : 0;
-    const int64_t widened = config_.dtype == at::kFloat ? 0 : 4 * projected;
-    return {.cacheBytesPerToken = config_.bytes(2 * keys),
-            .cacheWindow = window_,
-            .inputBytes = config_.bytes(config_.hidden),
-            .outputBytes = config_.bytes(config_.hidden),
-            .cpuWorkingBytes = config_.bytes(projected + queries) + widened + 4 * queries + 4 * config_.heads,
-            .gpuWorkingBytes = config_.bytes(projected + repeated + 2 * queries) + 4 * config_.heads,
-            .operationsPerPair = 4 * queries,
-            .operators = 10};
-}
-
-at::Tensor CausalAttention::splitHeads(const at::Tensor& projected) const {
-    return projected.view({projected.size(0), projected.size(1), -1, config_.headSize});
-}
-
-at::Tensor CausalAttention::attend(const at::Tensor& queries, const at::Tensor& keys,
-                                   const at::Tensor& values, const Arguments& arguments) const {
-    KeysAndValues seen{keys.transpose(1, 2), values.transpose(1, 2)};
-    if (KvCache* cache = cacheOf(arguments)) seen = cache->extend(*this, seen, window_);
-    at::Tensor padding = arguments.keywords[keyword::attentionMask].tensorOrUndefined();
-    if (padding.defined()) padding = padding.slice(1, -seen.keys.size(tokenDimension));
-
-    const int64_t batch = queries.size(0);
-    const int64_t tokens = queries.size(1);
-    if (tokens == 1) {
-        // A group's heads stand in for tokens, which spares copying the cache for each of them.
-        return attendOneToken(queries.reshape({batch, config_.keyValueHeads, -1, config_.headSize}), seen,
-                              padding)
-            .reshape({batch, 1, -1});
+    const int64_t repeated = shape_.keyValueHeads < shape_.heads ? 2 * queries : 0;
+    const int64_t widened = dtype() == at::kFloat ? 0 : 4 * projected;
+    // The joined projection's output stays beside the turned copies of its parts.
+    const int64_t beside = shared().joined() != nullptr && (shape_.rotation || norms_[0] != nullptr) ? bytes(queries + keys) : 0;
+    ModuleDemands own{
+        .cacheBytesPerToken = shape_.sees == AttentionShape::Sees::All ? 0 : bytes(2 * shape_.keyWidth()),
+        .cacheWindow = shape_.window,
+        .inputBytes = bytes(shape_.hidden),
+        .outputBytes = bytes(output_ != nullptr ? shape_.hidden : queries),
+        .cpuWorkingBytes = beside + bytes(projected + queries) + widened + 4 * queries + 4 * shape_.heads,
+        .gpuWorkingBytes = beside + bytes(projected + repeated + 2 * queries) + 4 * shape_.heads,
+        .operationsPerPair = 4 * queries,
+        .operators = 10,
+        .biasBytesPerPair = shape_.isBiased ? 4 * shape_.heads : 0,
+        .scoreBytesPerPair = shape_.scoreCap > 0 ? 8 * shape_.heads : 0};
+    if (isCross()) own.sourcePositions = shape_.sourcePositions;
+    if (shape_.rotation) {
+        // Rotating takes two and a half copies, and five operators.
+        own.operators += 10;
+        const int64_t rotating = bytes(std::max(4 * queries, queries + 4 * keys) + (beside > 0 ? projected : 0));
+        own.cpuWorkingBytes = std::max(own.cpuWorkingBytes, rotating);
+        own.gpuWorkingBytes = std::max(own.gpuWorkingBytes, rotating);
     }
-    return attendInChunks(queries.transpose(1, 2), seen, padding)
-        .transpose(1, 2)
-        .reshape({batch, tokens, -1});
+    noteWhatIsHeld(own);
+    return own;
 }
 
-at::Tensor CausalAttention::attendOneToken(const at::Tensor& queries, const KeysAndValues& seen,
-                                           const at::Tensor& padding) const {
-    const at::Tensor visible = padding.defined() ? padding.ne(0).contiguous() : padding;
-    if (queries.is_cpu()) return attendToCache(queries, seen.keys, seen.values, visible, scale_);
-    const auto mask = visible.defined() ? std::optional(visible.unsqueeze(1).unsqueeze(1)) : std::nullopt;
-    return at::scaled_dot_product_attention(queries, seen.keys, seen.values, mask, 0, false, scale_);
-}
-
-at::Tensor CausalAttention::attendInChunks(const at::Tensor& queries, const KeysAndValues& seen,
-                                           const at::Tensor& padding) const {
-    const int64_t group = config_.heads / config_.keyValueHeads;
-    // Most CPUs multiply 16-bit numbers several times slower than they widen them. On a GPU the keys are
-    // repeated here rather than by LibTorch, some of whose kernels would then need tokens² memory.
-    const auto prepared = [&](const at::Tensor& heads) {
-        if (heads.is_cpu()) return heads.to(at::kFloat);
-        return heads.size(1) < config_.heads ? heads.repeat_interleave(group, 1) : heads;
+void Attention::noteWhatIsHeld(ModuleDemands& demands) const {
+    const int64_t queries = bytes(shape_.queryWidth());
+    const int64_t keys = bytes(shape_.keyWidth());
+    const bool isJoined = shared().joined() != nullptr;
+    const auto holds = [&](const Module* child, int64_t size) {
+        if (child != nullptr) demands.heldBytes[child->name()] = size;
     };
-    const at::Tensor allQueries = prepared(queries);
-    const at::Tensor keys = prepared(seen.keys);
-    const at::Tensor values = prepared(seen.values);
-    const bool grouped = keys.size(1) < config_.heads;
-    const int64_t tokens = queries.size(tokenDimension);
-    const int64_t earlier = keys.size(tokenDimension) - tokens;
-    if (earlier == 0 && !padding.defined() && (window_ == 0 || tokens <= window_)) {
-        return at::scaled_dot_product_attention(allQueries, keys, values, {}, 0, true, scale_, grouped)
-            .to(queries.scalar_type());
-    }
+    holds(norms_[0], isJoined ? queries + 2 * keys : queries);
+    holds(norms_[1], isJoined ? 2 * (queries + keys) : queries + keys);
+    holds(output_, queries);
+    if (isJoined) return;
+    holds(apart_[1], queries);
+    holds(apart_[2], queries + keys);
+}
 
-    // A mask for all queries at once would take tokens² memory.
-    const at::Tensor result =
-        at::empty({queries.size(0), tokens, config_.heads, config_.headSize}, queries.options())
-            .transpose(1, 2);
-    for (int64_t first = 0; first < tokens; first += maskedQueries) {
-        const int64_t count = std::min(maskedQueries, tokens - first);
-        const int64_t keyCount = KvCache::visible(earlier + first, window_) + count;
-        const int64_t firstKey = earlier + first + count - keyCount;
-        const at::Tensor mask = attentionMask(
-            count, keyCount, window_, padding.defined() ? padding.narrow(1, firstKey, keyCount) : padding,
-            keys.options());
-        result.narrow(tokenDimension, first, count)
-            .copy_(at::scaled_dot_product_attention(allQueries.narrow(tokenDimension, first, count),
-                                                    keys.narrow(tokenDimension, firstKey, keyCount),
-                                                    values.narrow(tokenDimension, firstKey, keyCount), mask,
-                                                    0, false, scale_, grouped));
+Value Attention::forward(Arguments& arguments) {
+    at::Tensor attended = isCross() ? attendToEncoder(arguments) : attendToSelf(arguments);
+    return output_ != nullptr ? (*output_)(std::move(attended)) : attended;
+}
+
+at::Tensor Attention::splitHeads(const at::Tensor& projected) const {
+    return projected.view({projected.size(0), projected.size(1), -1, shape_.headSize});
+}
+
+at::Tensor Attention::attendToSelf(const Arguments& arguments) const {
+    const at::Tensor& hidden = arguments.tensor(0);
+    std::vector<at::Tensor> joined;
+    if (Module* projection = shared().joined()) {
+        const at::Tensor all = (*projection)(hidden);
+        joined = isHeadByHead_ ? all.view({all.size(0), all.size(1), shape_.heads, -1}).chunk(3, -1) : shared().split(all);
     }
-    return result;
+    const auto project = [&](size_t part) {
+        at::Tensor heads = joined.empty() ? (*apart_.at(part))(hidden) : joined[part];
+        if (!isHeadByHead_) heads = splitHeads(heads);
+        if (part == 2) return heads;
+        if (norms_.at(part) != nullptr) heads = (*norms_.at(part))(heads);
+        return shape_.rotation ? shape_.rotation->turn(heads, arguments.keywords[keyword::rotation]) : heads;
+    };
+    const at::Tensor queries = project(0);
+    KeysAndValues seen{project(1).transpose(1, 2), project(2).transpose(1, 2)};
+    KvCache* cache = shape_.sees == AttentionShape::Sees::Earlier ? cacheOf(arguments) : nullptr;
+    return attend(queries, cache != nullptr ? cache->extend(*this, seen, shape_.window) : seen, arguments);
+}
+
+at::Tensor Attention::attendToEncoder(const Arguments& arguments) const {
+    const at::Tensor queries = splitHeads((*apart_[0])(arguments.tensor(0)));
+    const Value& encoded = arguments.keywords[keyword::encoded];
+    KvCache* cache = cacheOf(arguments);
+    if (encoded.isNothing() && cache == nullptr) throw Error("A decoder needs its encoder's input.");
+    const auto project = [&](size_t part) { return splitHeads((*apart_.at(part))(encoded.tensor())).transpose(1, 2); };
+    if (cache == nullptr) return attend(queries, {project(1), project(2)}, arguments);
+    if (!encoded.isNothing()) {
+        cache->keep(*this, &KeysAndValues::keys, project(1));
+        cache->keep(*this, &KeysAndValues::values, project(2));
+    }
+    return attend(queries, cache->kept(*this, queries.device()), arguments);
+}
+
+at::Tensor Attention::attend(const at::Tensor& queries, const KeysAndValues& seen, const Arguments& arguments) const {
+    const Value::Map& keywords = arguments.keywords;
+    Attending attending{
+        {shape_.scale > 0 ? shape_.scale : 1 / std::sqrt(static_cast<double>(shape_.headSize)), shape_.scoreCap},
+        shape_.sees == AttentionShape::Sees::Earlier,
+        shape_.window,
+        keywords[isCross() ? keyword::sourceMask : keyword::attentionMask].tensorOrUndefined()};
+    if (attending.padding.defined()) attending.padding = attending.padding.slice(1, -seen.keys.size(2));
+    if (shape_.isBiased) attending.bias = keywords[keyword::positionBias].tensor();
+    const Value& lengths = keywords[keyword::packedLengths];
+    return lengths.isNothing() ? attending(queries, seen) : attending.withinEach(lengths.as<std::vector<int64_t>>(), queries, seen);
 }
 
 }  // namespace layerlane

@@ -1,56 +1,85 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 
-#include "core/models/decoder_config.h"
 #include "core/models/kv_cache.h"
-#include "core/nn/module.h"
+#include "core/models/rotary.h"
+#include "core/models/shared_input.h"
 
 namespace layerlane {
 
-/// The keywords of a decoder's modules, under transformers' names.
-namespace keyword {
-/// [batch, all tokens], 0 for padding.
-constexpr const char* attentionMask = "attention_mask";
-/// A KvCache*.
-constexpr const char* cache = "past_key_values";
-constexpr const char* positions = "position_ids";
-/// A tuple of cosines and sines.
-constexpr const char* rotation = "position_embeddings";
-/// An int64_t: how many of the last positions get logits. All do without it.
-constexpr const char* logitsToKeep = "logits_to_keep";
-}  // namespace keyword
-
 KvCache* cacheOf(const Arguments& arguments);
 
-/// Causal self-attention with grouped keys and an optional sliding window. A family adds the projections.
-class CausalAttention : public Module {
+struct AttentionShape {
+    enum class Sees : uint8_t { Earlier, All, Encoder };
+
+    int64_t hidden = 0;
+    int64_t heads = 0;
+    int64_t keyValueHeads = heads;
+    int64_t headSize = hidden / heads;
+    Sees sees = Sees::Earlier;
+    /// 0 for one over the root of the head's size.
+    double scale = 0;
+    /// Each 0 for none.
+    double scoreCap = 0;
+    int64_t window = 0;
+    std::optional<Rotation> rotation;
+    /// Whether keyword::positionBias applies.
+    bool isBiased = false;
+    /// For attention to an encoder, as ModuleDemands::sourcePositions.
+    int64_t sourcePositions = 0;
+
+    int64_t queryWidth() const { return heads * headSize; }
+    int64_t keyWidth() const { return keyValueHeads * headSize; }
+
+    /// With as many heads as the setting says, which must divide `hidden`.
+    static AttentionShape read(const JsonView& heads, int64_t fallback, int64_t hidden, Sees sees);
+};
+
+/// Every family's attention. The family adds the projections under its own names.
+class Attention final : public HasSharedInput {
+public:
+    enum class Part : uint8_t { Query, Key, Value };
+    struct Projection {
+        Part part;
+        const char* name;
+        bool bias = true;
+    };
+
+    Attention(Origin origin, const AttentionShape& shape) : HasSharedInput(std::move(origin)), shape_(shape) {}
+
+    /// In the order given.
+    void addProjections(const std::array<Projection, 3>& projections);
+    /// One child gives all three: one after another, or head by head.
+    void useJoined(Module& joined, bool headByHead = false);
+    /// Without this, it gives the heads side by side.
+    void addOutput(const std::string& name, bool bias) { output_ = &addLinear(name, shape_.queryWidth(), shape_.hidden, bias); }
+    void useOutput(Module& output) { output_ = &output; }
+    void useNorms(Module& queries, Module& keys) { norms_ = {&queries, &keys}; }
+
+    bool takesKeywords() const override { return true; }
+    ModuleDemands demands() const override;
+
 protected:
-    CausalAttention(std::string className, DecoderConfig config, int64_t window, double scale)
-        : Module(std::move(className)), config_(std::move(config)), window_(window), scale_(scale) {}
-
-    const DecoderConfig& config() const { return config_; }
-    /// All but what is held during the children's calls. The family holds the queries, keys and values while
-    /// attending.
-    ModuleDemands attentionDemands() const;
-
-    /// [batch, tokens, heads × size] to [batch, tokens, heads, size].
-    at::Tensor splitHeads(const at::Tensor& projected) const;
-    /// Takes tensors with their heads split, and gives one with them joined.
-    at::Tensor attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
-                      const Arguments& arguments) const;
+    Value forward(Arguments& arguments) override;
 
 private:
-    /// `padding` covers the keys, and may be undefined. These take and give heads before tokens.
-    at::Tensor attendOneToken(const at::Tensor& queries, const KeysAndValues& seen,
-                              const at::Tensor& padding) const;
-    at::Tensor attendInChunks(const at::Tensor& queries, const KeysAndValues& seen,
-                              const at::Tensor& padding) const;
+    bool isCross() const { return shape_.sees == AttentionShape::Sees::Encoder; }
+    at::Tensor splitHeads(const at::Tensor& projected) const;
+    at::Tensor attendToSelf(const Arguments& arguments) const;
+    at::Tensor attendToEncoder(const Arguments& arguments) const;
+    at::Tensor attend(const at::Tensor& queries, const KeysAndValues& seen, const Arguments& arguments) const;
+    void noteWhatIsHeld(ModuleDemands& demands) const;
 
-    DecoderConfig config_;
-    int64_t window_;
-    double scale_;
+    AttentionShape shape_;
+    /// For attention to an encoder, whose projections share no input.
+    std::array<Module*, 3> apart_{};
+    bool isHeadByHead_ = false;
+    std::array<Module*, 2> norms_{};
+    Module* output_ = nullptr;
 };
 
 }  // namespace layerlane

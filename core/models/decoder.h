@@ -1,74 +1,31 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <string>
-#include <vector>
 
 #include "core/models/attention.h"
-#include "core/models/decoder_config.h"
-#include "core/nn/layers.h"
+#include "core/models/model.h"
 
-// What decoder-only families share. Each family's constructors add the children, in transformers' order.
+// The steps that models which generate have in common.
 namespace layerlane {
 
-/// Norm, attention and residual; then norm, MLP and residual.
-class DecoderBlock : public Module {
-public:
-    ModuleDemands demands() const override;
+/// Tokens that the cache holds from earlier steps.
+int64_t earlierTokens(const Arguments& arguments);
+/// Those given, or else the ones that follow the cache.
+at::Tensor positionsOf(const Arguments& arguments);
 
-protected:
-    DecoderBlock(std::string className, DecoderConfig config)
-        : Module(std::move(className)), config_(std::move(config)) {}
-    Value forward(Arguments& arguments) override;
+/// Adds the rotary embedding to `stack`, and gives the step that makes its tables for the blocks.
+Step addRotary(Stack& stack, const std::string& className, std::vector<RopeConfig> ropes, bool pairsNeighbours = false);
+/// Adds a table's rows for the positions.
+Step addPositions(Stack& stack, Module& table);
+/// Runs a decoder's blocks, and moves the cache on.
+Steps runBlocks(PartList& blocks);
 
-    Module* attentionNorm_ = nullptr;
-    Module* attention_ = nullptr;
-    Module* mlpNorm_ = nullptr;
-    Module* mlp_ = nullptr;
+/// Makes `model` run its decoder, and then its head on the positions whose logits are wanted.
+void runDecoder(Model& model, Steps decoder, Module& head, Steps afterwards = {});
+/// In a run's first step, runs the encoder for the decoder that follows.
+Steps encodeThenDecode(Module& encoder, Module& decoder);
 
-private:
-    DecoderConfig config_;
-};
-
-/// From token ids to the last hidden state.
-class DecoderStack : public Module {
-public:
-    virtual Module& tokenEmbedding() const = 0;
-
-protected:
-    explicit DecoderStack(std::string className) : Module(std::move(className), ModuleRole::Pipeline) {}
-
-    static int64_t earlierTokens(const Arguments& arguments);
-    /// Those given, or else the ones that follow the cache.
-    static at::Tensor positionsOf(const Arguments& arguments);
-
-    /// `rotation` may be nothing.
-    static at::Tensor runBlocks(const ModuleList& blocks, at::Tensor hidden, Value rotation,
-                                const Arguments& arguments);
-};
-
-/// From token ids [batch, tokens] to logits [batch, tokens, vocabulary].
-class CausalLm : public Module {
-public:
-    CausalLm(std::string className, const std::string& stackName, std::unique_ptr<DecoderStack> stack,
-             const DecoderConfig& config);
-
-    const DecoderConfig& config() const { return config_; }
-    /// The stack's name, which some checkpoints leave out of theirs.
-    std::string basePrefix() const { return stack_.path(); }
-    ModuleDemands demands() const override;
-
-protected:
-    Value forward(Arguments& arguments) override;
-
-private:
-    DecoderConfig config_;
-    DecoderStack& stack_;
-    Module& head_;
-};
-
-/// Dropout does nothing in inference, and is never called. It is there because device maps name it.
-std::unique_ptr<Module> makeDropout();
+/// The steps of each, in turn.
+Steps inTurn(std::initializer_list<Steps> parts);
 
 }  // namespace layerlane

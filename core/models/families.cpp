@@ -1,27 +1,47 @@
 #include "core/models/families.h"
 
-#include <map>
-
 #include "core/base/strings.h"
 #include "core/nn/build_scope.h"
 
 namespace layerlane {
 
-std::unique_ptr<CausalLm> buildModel(const JsonView& config, const ModelOptions& options) {
-    static const std::map<std::string, decltype(&buildGpt2)> builders = {
-        {"gpt2", &buildGpt2},   {"llama", &buildLlama}, {"mistral", &buildMistral},
-        {"qwen2", &buildQwen2}, {"qwen3", &buildQwen3},
+const std::map<std::string, Family>& families() {
+    using enum Family::Fusing;
+    static const std::map<std::string, Family> all = {
+        {"bert", {&buildBert}},
+        {"distilbert", {&buildDistilBert}},
+        {"gemma2", {&buildGemma2}},
+        {"gemma3_text", {&buildGemma3}},
+        {"gpt2", {&buildGpt2, JoinedAlready}},
+        {"gpt_neox", {&buildGptNeoX, JoinedAlready}},
+        {"gptj", {&buildGptJ}},
+        {"llama", {&buildLlama}},
+        {"mistral", {&buildMistral}},
+        {"mixtral", {&buildMixtral}},
+        {"opt", {&buildOpt}},
+        {"phi3", {&buildPhi3, JoinedAlready}},
+        {"qwen2", {&buildQwen2}},
+        {"qwen3", {&buildQwen3}},
+        {"qwen3_moe", {&buildQwen3Moe}},
+        {"roberta", {&buildRoberta}},
+        {"t5", {&buildT5}},
+        {"vit", {&buildVit}},
+        {"whisper", {&buildWhisper, NotYet}},
     };
+    return all;
+}
+
+std::unique_ptr<Model> buildModel(const JsonView& config, const ModelOptions& options) {
     const JsonView type = config["model_type"];
-    const auto builder = builders.find(type.textOr(""));
-    if (builder == builders.end()) {
+    const auto family = families().find(type.textOr(""));
+    if (family == families().end()) {
         std::vector<std::string> names;
-        names.reserve(builders.size());
-        for (const auto& [name, build] : builders) names.push_back(name);
+        names.reserve(families().size());
+        for (const auto& [name, each] : families()) names.push_back(name);
         type.expectBuiltIn(join(names, ", "));
     }
     const BuildScope empty = BuildScope::empty();
-    return builder->second(config, options);
+    return family->second.build(config, options);
 }
 
 std::optional<DType> configuredDType(const JsonView& config) {

@@ -1,33 +1,52 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 
 #include "core/base/dtype.h"
 #include "core/base/json_view.h"
-#include "core/models/decoder.h"
+#include "core/models/model.h"
 
 namespace layerlane {
 
-struct ModelOptions {
-    at::ScalarType dtype = at::kFloat;
-    /// False keeps the head apart from the embedding whatever the config says.
-    bool allowTies = true;
-    /// The checkpoint's tensors, if they are known, which show what is quantised.
-    std::shared_ptr<const TensorIndex> stored;
+using FamilyBuilder = std::unique_ptr<Model>(const JsonView& config, const ModelOptions& options);
+
+struct Family {
+    enum class Fusing : uint8_t { Supported, JoinedAlready, NotYet };
+
+    FamilyBuilder* build = nullptr;
+    Fusing fusing = Fusing::Supported;
 };
 
+/// By model_type.
+const std::map<std::string, Family>& families();
+
 /// Builds the architecture that the config names, empty. Throws NotBuiltIn for one that is not.
-std::unique_ptr<CausalLm> buildModel(const JsonView& config, const ModelOptions& options);
+std::unique_ptr<Model> buildModel(const JsonView& config, const ModelOptions& options);
 
 /// The config's dtype, in either spelling, if models compute in it.
 std::optional<DType> configuredDType(const JsonView& config);
 
-// One for each file of families.
-std::unique_ptr<CausalLm> buildGpt2(const JsonView& config, const ModelOptions& options);
-std::unique_ptr<CausalLm> buildLlama(const JsonView& config, const ModelOptions& options);
-std::unique_ptr<CausalLm> buildMistral(const JsonView& config, const ModelOptions& options);
-std::unique_ptr<CausalLm> buildQwen2(const JsonView& config, const ModelOptions& options);
-std::unique_ptr<CausalLm> buildQwen3(const JsonView& config, const ModelOptions& options);
+// These are in the folder families.
+FamilyBuilder buildBert;
+FamilyBuilder buildDistilBert;
+FamilyBuilder buildGemma2;
+FamilyBuilder buildGemma3;
+FamilyBuilder buildGpt2;
+FamilyBuilder buildGptNeoX;
+FamilyBuilder buildGptJ;
+FamilyBuilder buildLlama;
+FamilyBuilder buildMistral;
+FamilyBuilder buildMixtral;
+FamilyBuilder buildOpt;
+FamilyBuilder buildPhi3;
+FamilyBuilder buildQwen2;
+FamilyBuilder buildQwen3;
+FamilyBuilder buildQwen3Moe;
+FamilyBuilder buildRoberta;
+FamilyBuilder buildT5;
+FamilyBuilder buildVit;
+FamilyBuilder buildWhisper;
 
 }  // namespace layerlane

@@ -12,6 +12,15 @@ namespace {
 
 constexpr int64_t tokenAxis = 2;
 
+/// A layer may be moved between two steps.
+void followLayer(at::Tensor& stored, c10::Device device) {
+    if (stored.device() == device) return;
+    at::Tensor moved;
+    setAside(device, [&] { moved = at::empty(stored.sizes(), stored.options().device(device)); });
+    moved.copy_(moveTensor(stored, at::kCPU));
+    setAside(stored.device(), [&] { stored = moved; });
+}
+
 }  // namespace
 
 KeysAndValues KvCache::extend(const Module& layer, const KeysAndValues& fresh, int64_t window) {
@@ -29,13 +38,7 @@ at::Tensor KvCache::extend(at::Tensor& stored, const at::Tensor& fresh, int64_t 
             stored = at::empty({fresh.size(0), fresh.size(1), room, fresh.size(3)}, fresh.options());
         });
     }
-    if (stored.device() != fresh.device()) {
-        // The layer has been moved between two steps.
-        at::Tensor moved;
-        setAside(fresh.device(), [&] { moved = at::empty(stored.sizes(), fresh.options()); });
-        moved.copy_(moveTensor(stored, at::kCPU));
-        setAside(stored.device(), [&] { stored = moved; });
-    }
+    followLayer(stored, fresh.device());
     const int64_t tokens = fresh.size(tokenAxis);
     if (length_ + tokens <= room) {
         stored.narrow(tokenAxis, length_, tokens).copy_(fresh);
@@ -46,6 +49,20 @@ at::Tensor KvCache::extend(at::Tensor& stored, const at::Tensor& fresh, int64_t 
         at::cat({stored.narrow(tokenAxis, std::min(length_, room) - earlier, earlier), fresh}, tokenAxis);
     stored.copy_(all.slice(tokenAxis, -room));
     return all;
+}
+
+void KvCache::keep(const Module& layer, at::Tensor KeysAndValues::* which, const at::Tensor& fresh) {
+    at::Tensor& stored = layers_[&layer].*which;
+    setAside(fresh.device(), [&] { stored = at::empty(fresh.sizes(), fresh.options()); });
+    stored.copy_(fresh);
+}
+
+KeysAndValues KvCache::kept(const Module& layer, c10::Device device) {
+    const auto found = layers_.find(&layer);
+    if (found == layers_.end()) throw Error("A decoder's first step needs its encoder's input.");
+    followLayer(found->second.keys, device);
+    followLayer(found->second.values, device);
+    return found->second;
 }
 
 int64_t KvCache::bytesOf(const Module& layer) const {

@@ -32,6 +32,10 @@ public:
     /// Stores the step's keys and values, and returns them after the visible earlier ones.
     KeysAndValues extend(const Module& layer, const KeysAndValues& fresh, int64_t window);
 
+    /// For attention to an encoder, whose keys and values are made once.
+    void keep(const Module& layer, at::Tensor KeysAndValues::* which, const at::Tensor& fresh);
+    KeysAndValues kept(const Module& layer, c10::Device device);
+
     /// What is allocated for that module itself.
     int64_t bytesOf(const Module& layer) const;
 

@@ -2,50 +2,35 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
-#include "core/base/json_view.h"
-#include "core/models/decoder_config.h"
-#include "core/nn/module.h"
+#include "core/models/composite.h"
+#include "core/models/rope_config.h"
 
 namespace layerlane {
 
-struct RopeConfig {
-    enum class Scaling : uint8_t { None, Linear, Dynamic, Llama3 };
-
-    double theta = 10000;
-    Scaling scaling = Scaling::None;
-    double factor = 1;
-    int64_t maxPositions = 0;
-    // Llama 3 only.
-    double lowFrequencyFactor = 1;
-    double highFrequencyFactor = 1;
-    int64_t originalPositions = 0;
-
-    /// Takes rope_parameters, or the older rope_theta and rope_scaling.
-    static RopeConfig read(const JsonView& config, int64_t maxPositions);
-
-    /// Linear and dynamic scaling reach beyond the config's max_position_embeddings.
-    int64_t positionLimit() const;
-};
-
-/// From positions [batch or 1, tokens] and the sequence's length so far, to a tuple of cosines and sines.
-class RotaryEmbedding : public Module {
+/// From positions [batch or 1, tokens] and the sequence's length so far, to what keyword::rotation holds.
+class RotaryEmbedding final : public Composite {
 public:
-    RotaryEmbedding(std::string className, const DecoderConfig& config, const RopeConfig& rope);
+    /// With `pairsNeighbours`, elements turn with the next one rather than with the other half's.
+    RotaryEmbedding(Origin origin, std::vector<RopeConfig> ropes, bool pairsNeighbours = false);
 
 protected:
     Value forward(Arguments& arguments) override;
 
 private:
-    at::Tensor frequencies(int64_t length) const;
-
-    RopeConfig rope_;
-    int64_t headSize_;
-    at::ScalarType dtype_;
-    Weight& inverseFrequencies_;
+    std::vector<RopeConfig> ropes_;
+    bool pairsNeighbours_;
+    std::vector<Weight*> frequencies_;
 };
 
-/// Rotates [batch, tokens, heads, size] by a RotaryEmbedding's output.
-at::Tensor rotate(const at::Tensor& heads, const Value& rotation);
+/// How one attention uses a RotaryEmbedding's output.
+struct Rotation {
+    size_t rope = 0;
+    bool pairsNeighbours = false;
+
+    /// Turns [batch, tokens, heads, size], or as much of each head as the tables cover.
+    at::Tensor turn(const at::Tensor& heads, const Value& tables) const;
+};
 
 }  // namespace layerlane

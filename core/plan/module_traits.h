@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace layerlane {
@@ -18,6 +19,9 @@ enum class ModuleRole : uint8_t {
     /// It takes them on whatever device they are and hands them on, so nothing travels back.
     Pipeline,
 };
+
+/// The class of a Linear that stands for several, and that no checkpoint knows.
+constexpr std::string_view fusedLinearClass = "FusedLinear";
 
 /// Where padding or a window calls for a mask, attention takes so many queries at a time.
 constexpr int64_t maskedQueries = 256;

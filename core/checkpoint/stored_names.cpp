@@ -1,0 +1,59 @@
+#include "core/checkpoint/stored_names.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "core/base/module_path.h"
+
+namespace layerlane {
+namespace {
+
+size_t findSegments(const std::string& name, const std::string& segments) {
+    return concat(".", name, ".").find(concat(".", segments, "."));
+}
+
+void replaceSegments(std::string& name, const std::string& from, const std::string& to) {
+    if (name.find(from) == std::string::npos) return;
+    if (const size_t at = findSegments(name, from); at != std::string::npos) name.replace(at, from.size(), to);
+}
+
+/// `joined` is [experts, parts × rows, columns].
+void addEachExpert(TensorIndex& tensors, std::string_view holder, const TensorLocation& joined, const std::vector<std::string>& parts) {
+    const int64_t count = joined.shape[0] * std::ssize(parts);
+    for (int64_t piece = 0; piece < count; ++piece) {
+        const int64_t bytes = joined.bytes / count;
+        addTensor(tensors, concat(holder, ".", piece / std::ssize(parts), ".", parts[piece % parts.size()], ".weight"),
+                  {joined.dtype, {joined.shape[1] / std::ssize(parts), joined.shape[2]}, joined.file, joined.offset + piece * bytes, bytes});
+    }
+}
+
+}  // namespace
+
+TensorIndex StoredNames::atRunTime(const TensorIndex& stored) const {
+    TensorIndex tensors;
+    for (const auto& [original, tensor] : stored) {
+        std::string name = original;
+        if (std::ranges::any_of(unused, [&](const std::string& part) { return findSegments(name, part) != std::string::npos; }))
+            continue;
+        for (const auto& [from, to] : renames) replaceSegments(name, from, to);
+        // TensorFlow's names, which the first BERTs kept.
+        replaceSegments(name, "LayerNorm.gamma", "LayerNorm.weight");
+        replaceSegments(name, "LayerNorm.beta", "LayerNorm.bias");
+        const bool mayBeExperts = tensor.shape.size() == 3 && tensor.bytes > 0;
+        if (mayBeExperts && name.ends_with(".experts.gate_up_proj") && tensor.shape[1] % 2 == 0) {
+            addEachExpert(tensors, parentPath(name), tensor, {"gate_proj", "up_proj"});
+        } else if (mayBeExperts && name.ends_with(".experts.down_proj")) {
+            addEachExpert(tensors, parentPath(name), tensor, {"down_proj"});
+        } else {
+            addTensor(tensors, std::move(name), tensor);
+        }
+    }
+    return tensors;
+}
+
+std::string StoredNames::asStored(std::string name) const {
+    for (const auto& [from, to] : std::views::reverse(renames)) replaceSegments(name, to, from);
+    return name;
+}
+
+}  // namespace layerlane

@@ -1,0 +1,100 @@
+// Gemma 2, and Gemma 3 without its vision tower.
+
+#include <ATen/ATen.h>
+
+#include <cmath>
+
+#include "core/models/families.h"
+#include "core/models/families/llama_like.h"
+
+namespace layerlane {
+namespace {
+
+/// Its weight is what the scale has above 1, and is applied before narrowing.
+class GemmaNorm final : public RmsNorm {
+public:
+    using RmsNorm::RmsNorm;
+
+protected:
+    Value forward(Arguments& arguments) override {
+        const at::Tensor& input = arguments.tensor(0);
+        return normalised(input).mul_(weights().front()->get().to(at::kFloat) + 1).to(input.scalar_type());
+    }
+};
+
+class GemmaEmbedding final : public Embedding {
+public:
+    // transformers rounds the scale to the model's dtype.
+    GemmaEmbedding(std::string className, int64_t rows, int64_t width, at::ScalarType dtype)
+        : Embedding(std::move(className), rows, width, dtype),
+          scale_(at::scalar_tensor(std::sqrt(static_cast<double>(width)), dtype).item<double>()) {}
+
+protected:
+    Value forward(Arguments& arguments) override { return Embedding::forward(arguments).tensor().mul_(scale_); }
+
+private:
+    double scale_;
+};
+
+/// Absent means `usual`, and null means none.
+double readCap(const JsonView& setting, double usual) {
+    const double cap = setting.numberOr(setting.exists() ? 0 : usual);
+    if (cap < 0) setting.expect("a number above 0, or null");
+    return cap;
+}
+
+std::unique_ptr<Model> buildGemma(LlamaLike gemma, double logitCap) {
+    const JsonView& config = gemma.config;
+    if (config["use_bidirectional_attention"].flagOr(false)) config["use_bidirectional_attention"].expectBuiltIn("only false");
+    const int64_t hidden = gemma.attention.hidden;
+    gemma.attention.scale = 1 / std::sqrt(static_cast<double>(config["query_pre_attn_scalar"].integerOr(256, 1)));
+    gemma.queryKeyValueBias = gemma.outputBias = config["attention_bias"].flagOr(false);
+    gemma.mlp.activation = Activation::read(config["hidden_activation"], "gelu_pytorch_tanh");
+    gemma.addNorm = [&](Composite& parent, const std::string& name, int64_t width, int64_t groups) -> Module& {
+        return parent.add<GemmaNorm>(name, width, gemma.epsilon, parent.dtype(), gemma.family + "RMSNorm", groups);
+    };
+    gemma.addEmbedding = [&](Stack& stack, const std::string& name) -> Module& {
+        return stack.add<GemmaEmbedding>(name, gemma.family + "TextScaledWordEmbedding", gemma.traits.vocabulary, hidden, stack.dtype());
+    };
+    if (const double cap = readCap(config["final_logit_softcapping"], logitCap); cap > 0) {
+        gemma.afterHead = {Step([cap](const at::Tensor& logits, Arguments&) { return logits.div_(cap).tanh_().mul_(cap); }, {})};
+    }
+    return gemma.build([&](Chain& block, int64_t layer) {
+        Module& attention = gemma.addAttention(block, layer);
+        Module& mlp = gemma.addMlp(block);
+        const auto norm = [&](const char* name) { return &gemma.addNorm(block, name, hidden, 1); };
+        const std::array norms{norm("input_layernorm"), norm("post_attention_layernorm"), norm("pre_feedforward_layernorm"), norm("post_feedforward_layernorm")};
+        block.runs({Step::residual({norms[0], attention, norms[1]}), Step::residual({norms[2], mlp, norms[3]})});
+    });
+}
+
+LlamaLike::Defaults gemmaDefaults(int64_t vocabulary, int64_t positions, double theta) {
+    return {vocabulary, 2304, 9216, 26, 8, 4, 256, positions, 1e-6, theta, true};
+}
+
+}  // namespace
+
+std::unique_ptr<Model> buildGemma2(const JsonView& config, const ModelOptions& options) {
+    LlamaLike gemma(config, options, "Gemma2", gemmaDefaults(256000, 8192, 1e4));
+    gemma.readWindows(gemma.readWindow(4096), [](int64_t layer) { return layer % 2 == 0; });
+    gemma.attention.scoreCap = readCap(config["attn_logit_softcapping"], 50);
+    return buildGemma(std::move(gemma), 30);
+}
+
+std::unique_ptr<Model> buildGemma3(const JsonView& config, const ModelOptions& options) {
+    LlamaLike gemma(config, options, "Gemma3", gemmaDefaults(262208, 131072, 1e6));
+    gemma.stackClass = "Gemma3TextModel";
+    gemma.normsQueriesAndKeys = true;
+    const int64_t every = config["sliding_window_pattern"].integerOr(6, 1);
+    gemma.readWindows(gemma.readWindow(4096), [&](int64_t layer) { return (layer + 1) % every != 0; });
+
+    const JsonView ropes = config["rope_parameters"];
+    if (ropes["full_attention"]) gemma.ropes = {RopeConfig::read(config, ropes["full_attention"], gemma.ropeDefaults)};
+    RopeConfig::Defaults local = gemma.ropeDefaults;
+    local.theta = 1e4;
+    local.thetaKey = "rope_local_base_freq";
+    gemma.ropes.push_back(RopeConfig::read(config, ropes["sliding_attention"], local));
+    return buildGemma(std::move(gemma), 0);
+}
+
+}  // namespace layerlane

@@ -1,0 +1,45 @@
+// Llama and the families that differ from it only by configuration.
+
+#include "core/models/families.h"
+#include "core/models/families/llama_like.h"
+
+namespace layerlane {
+namespace {
+
+void readQwenWindows(LlamaLike& qwen) {
+    const int64_t firstSliding = qwen.config["max_window_layers"].integerOr(28);
+    qwen.readWindows(qwen.config["use_sliding_window"].flagOr(false) ? qwen.readWindow(4096) : 0,
+                     [&](int64_t layer) { return layer >= firstSliding; });
+}
+
+}  // namespace
+
+std::unique_ptr<Model> buildLlama(const JsonView& config, const ModelOptions& options) {
+    LlamaLike llama(config, options, "Llama", {});
+    llama.queryKeyValueBias = llama.outputBias = config["attention_bias"].flagOr(false);
+    llama.mlp.bias = config["mlp_bias"].flagOr(false);
+    return llama.build();
+}
+
+std::unique_ptr<Model> buildMistral(const JsonView& config, const ModelOptions& options) {
+    LlamaLike mistral(config, options, "Mistral", {.inner = 14336, .keyValueHeads = 8, .positions = 131072});
+    std::ranges::fill(mistral.windows, mistral.readWindow(4096));
+    return mistral.build();
+}
+
+std::unique_ptr<Model> buildQwen2(const JsonView& config, const ModelOptions& options) {
+    LlamaLike qwen(config, options, "Qwen2", {.vocabulary = 151936, .inner = 22016, .keyValueHeads = 32, .positions = 32768});
+    qwen.queryKeyValueBias = true;
+    readQwenWindows(qwen);
+    return qwen.build();
+}
+
+std::unique_ptr<Model> buildQwen3(const JsonView& config, const ModelOptions& options) {
+    LlamaLike qwen(config, options, "Qwen3", {.vocabulary = 151936, .inner = 22016, .keyValueHeads = 32, .headSize = 128, .positions = 32768});
+    qwen.queryKeyValueBias = qwen.outputBias = config["attention_bias"].flagOr(false);
+    qwen.normsQueriesAndKeys = true;
+    readQwenWindows(qwen);
+    return qwen.build();
+}
+
+}  // namespace layerlane

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/models/decoder.h"
+#include "core/models/mlp.h"
+
+namespace layerlane {
+
+/// A decoder laid out as Llama is. A family reads it, changes what differs, and builds it.
+struct LlamaLike {
+    /// What transformers assumes for keys that the family's config leaves out. 0 means derived from the others.
+    struct Defaults {
+        int64_t vocabulary = 32000;
+        int64_t hidden = 4096;
+        int64_t inner = 11008;
+        int64_t layers = 32;
+        int64_t heads = 32;
+        int64_t keyValueHeads = 0;
+        int64_t headSize = 0;
+        int64_t positions = 2048;
+        double epsilon = 1e-6;
+        double theta = 10000;
+        bool ties = false;
+        bool turnsPartOfAHead = false;
+    };
+
+    /// `name` starts each class name.
+    LlamaLike(const JsonView& source, ModelOptions wanted, std::string name, const Defaults& defaults);
+
+    /// Of layer_types, or else as `slides` says.
+    void readWindows(int64_t window, const std::function<bool(int64_t layer)>& slides);
+    /// sliding_window, where null means none.
+    int64_t readWindow(int64_t ifAbsent) const;
+
+    Attention& addAttention(Chain& block, int64_t layer) const;
+    Module& addMlp(Chain& block) const;
+    /// Adds the block's two norms, and makes it run them.
+    void finishBlock(Chain& block, Module& selfAttention, Module& feedForward) const;
+
+    /// With plain blocks, unless `fillBlock` makes them.
+    std::unique_ptr<Model> build(const std::function<void(Chain& block, int64_t layer)>& fillBlock = {}) const;
+
+    JsonView config;
+    ModelOptions options;
+    std::string family;
+    std::string stackClass;
+    ModelTraits traits;
+    AttentionShape attention;
+    MlpShape mlp;
+    double epsilon = 0;
+    bool ties = false;
+    RopeConfig::Defaults ropeDefaults;
+    /// A second is for the layers with a window.
+    std::vector<RopeConfig> ropes;
+    /// Each layer's, or 0.
+    std::vector<int64_t> windows;
+    bool queryKeyValueBias = false;
+    bool outputBias = false;
+    bool normsQueriesAndKeys = false;
+    /// `groups` is how many vectors of that width a token has.
+    std::function<Module&(Composite&, const std::string& name, int64_t width, int64_t groups)> addNorm;
+    /// Empty for a plain Embedding.
+    std::function<Module&(Stack&, const std::string& name)> addEmbedding;
+    Steps afterHead;
+};
+
+}  // namespace layerlane

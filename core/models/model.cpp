@@ -1,0 +1,29 @@
+#include "core/models/model.h"
+
+#include <c10/util/accumulate.h>
+
+namespace layerlane {
+
+Model::Model(Origin origin, ModelTraits traits) : Stack(std::move(origin)), traits_(std::move(traits)) {
+    if (!generates(traits_.task)) setCalls({.repeats = false});
+}
+
+std::unique_ptr<Model> Model::make(const std::string& className, const JsonView& config, const ModelOptions& options, ModelTraits traits) {
+    traits.modelType = config["model_type"].text();
+    auto materials = std::make_shared<const Materials>(Materials{options.dtype, {config, options.stored}});
+    if (traits.task != Task::ContinueText && !materials->quantisation.name().empty())
+        config["quantization_config"].expectBuiltIn("8-bit checkpoints of decoders only");
+    return std::make_unique<Model>(Origin{std::move(materials), className}, std::move(traits));
+}
+
+ModuleDemands Model::demands() const {
+    // Ids, positions and padding in a few copies.
+    constexpr int64_t indices = 64;
+    ModuleDemands own = Stack::demands();
+    for (const auto& child : children()) own.heldBytes[child->name()] += indices;
+    if (!traits_.featureShape.empty()) own.featureBytes = bytes(c10::multiply_integers(traits_.featureShape));
+    own.operators = 15;
+    return own;
+}
+
+}  // namespace layerlane
