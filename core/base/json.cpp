@@ -20,8 +20,10 @@ constexpr int64_t mostJsonValues = 5'000'000;
 /// takes minutes on a vocabulary, and it accepts nesting deep enough to overflow the stack later.
 class DocumentBuilder : public nlohmann::json_sax<Json> {
 public:
-    DocumentBuilder(const std::string& source, DuplicateKeys duplicates)
-        : source_(source), duplicates_(duplicates), levels_(1) {}
+    using MemberSink = std::function<void(std::string, const Json&)>;
+
+    DocumentBuilder(const std::string& source, DuplicateKeys duplicates, MemberSink sink = {})
+        : source_(source), duplicates_(duplicates), sink_(std::move(sink)), levels_(deepestNesting + 1) {}
 
     Json take() { return std::move(levels_.front().values.front()); }
 
@@ -34,20 +36,23 @@ public:
     bool binary(binary_t& /*value*/) override { return false; }
     bool start_object(size_t /*size*/) override { return open(); }
     bool start_array(size_t /*size*/) override { return open(); }
-    bool end_array() override { return add(close().values); }
+    bool end_array() override { return add(std::exchange(levels_[depth_--].values, {})); }
 
     bool key(string_t& name) override {
-        levels_.back().keys.push_back(std::move(name));
+        levels_[depth_].keys.push_back(std::move(name));
         return true;
     }
 
     bool end_object() override {
-        Level level = close();
+        constexpr size_t fewKeys = 8;
+        Level& level = levels_[depth_--];
         Json::object_t object;
         object.reserve(level.keys.size());
         std::unordered_map<std::string_view, Json*> seen;
         for (size_t i = 0; i < level.keys.size(); ++i) {
-            Json*& slot = seen[level.keys[i]];
+            const auto earlier = level.keys.size() <= fewKeys ? object.find(level.keys[i]) : object.end();
+            Json* found = earlier != object.end() ? &earlier->second : nullptr;
+            Json*& slot = level.keys.size() <= fewKeys ? found : seen[level.keys[i]];
             if (slot == nullptr) {
                 slot = &object.emplace_back(level.keys[i], nullptr).second;
             } else if (duplicates_ == DuplicateKeys::Refuse) {
@@ -56,6 +61,8 @@ public:
             }
             *slot = std::move(level.values[i]);
         }
+        level.keys.clear();
+        level.values.clear();
         return add(std::move(object));
     }
 
@@ -73,28 +80,31 @@ private:
     };
 
     bool add(Json value) {
-        levels_.back().values.push_back(std::move(value));
+        Level& level = levels_[depth_];
+        if (sink_ && depth_ == 1 && !level.keys.empty()) {
+            sink_(std::move(level.keys.back()), value);
+            level.keys.pop_back();
+        } else {
+            level.values.push_back(std::move(value));
+        }
         return true;
     }
 
     bool open() {
-        if (levels_.size() > deepestNesting) {
+        if (depth_ == deepestNesting) {
             throw InputError(concat(source_, " nests more than ", deepestNesting,
                                     " levels deep, so it is damaged. Restore it from a good copy."));
         }
-        levels_.emplace_back();
+        ++depth_;
         return true;
-    }
-
-    Level close() {
-        Level level = std::move(levels_.back());
-        levels_.pop_back();
-        return level;
     }
 
     const std::string& source_;
     DuplicateKeys duplicates_;
+    MemberSink sink_;
+    /// Those beyond the depth keep their room for the next object.
     std::vector<Level> levels_;
+    size_t depth_ = 0;
 };
 
 /// Rewrites Python's bare NaN and infinities as transformers 5 spells them.
@@ -117,6 +127,16 @@ std::string quoteSpecialFloats(std::string_view text) {
         text.remove_prefix(std::min(length, text.size()));
     }
     return result;
+}
+
+Json build(std::string_view text, DocumentBuilder builder) {
+    std::string rewritten;
+    if (text.find("NaN") != std::string_view::npos || text.find("Infinity") != std::string_view::npos) {
+        rewritten = quoteSpecialFloats(text);
+        text = rewritten;
+    }
+    Json::sax_parse(text, &builder);
+    return builder.take();
 }
 
 Json parseJsonFile(std::string_view text, const std::filesystem::path& path, DuplicateKeys duplicates) {
@@ -167,14 +187,13 @@ void JsonCensus::requireModest(const std::string& source) const {
 }
 
 Json parseJson(std::string_view text, const std::string& source, DuplicateKeys duplicates) {
-    std::string rewritten;
-    if (text.find("NaN") != std::string_view::npos || text.find("Infinity") != std::string_view::npos) {
-        rewritten = quoteSpecialFloats(text);
-        text = rewritten;
-    }
-    DocumentBuilder builder(source, duplicates);
-    Json::sax_parse(text, &builder);
-    return builder.take();
+    return build(text, {source, duplicates});
+}
+
+void parseJsonMembers(std::string_view text, const std::string& source,
+                      const std::function<void(std::string, const Json&)>& visit) {
+    if (!build(text, {source, DuplicateKeys::Refuse, visit}).is_object())
+        throw InputError(source + " is not a JSON object. Restore it from a good copy.");
 }
 
 Json readJsonFile(const InputFile& file, DuplicateKeys duplicates) {

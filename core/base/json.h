@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,10 @@ enum class DuplicateKeys : uint8_t { Refuse, LastWins };
 /// `source` names the text in errors.
 Json parseJson(std::string_view text, const std::string& source,
                DuplicateKeys duplicates = DuplicateKeys::Refuse);
+
+/// The same for an object too large to build whole: each member is handed over as it ends, and forgotten.
+void parseJsonMembers(std::string_view text, const std::string& source,
+                      const std::function<void(std::string key, const Json& value)>& visit);
 
 /// What parsing would build, found many times faster and without allocating.
 struct JsonCensus {

@@ -1,5 +1,6 @@
 #include "core/base/json_view.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/base/error.h"
@@ -8,12 +9,12 @@
 
 namespace layerlane {
 
-JsonView JsonView::child(const Json* value, std::string key, std::string location) const {
-    JsonView view(json(), source_);
-    view.value_ = value;
-    view.key_ = std::move(key);
-    view.location_ = std::move(location);
-    return view;
+JsonView JsonView::element(size_t index) const {
+    return {*this, &json()[index], "", concat(location_, "[", index, "]")};
+}
+
+JsonView JsonView::asMember(const std::string& key, const Json& value) const {
+    return {*this, &value, key, joinPath(location_, key.empty() ? "\"\"" : key)};
 }
 
 JsonView JsonView::operator[](std::string_view key) const {
@@ -23,7 +24,7 @@ JsonView JsonView::operator[](std::string_view key) const {
         const auto found = value_->find(std::string(key));
         if (found != value_->end()) member = &*found;
     }
-    return child(member, std::string(key), joinPath(location_, key));
+    return {*this, member, std::string(key), joinPath(location_, key)};
 }
 
 const Json& JsonView::json() const {
@@ -66,7 +67,13 @@ int64_t JsonView::integer(int64_t least, int64_t most) const {
 std::vector<int64_t> JsonView::integers(int64_t least, int64_t most) const {
     if (!json().is_array()) expect("a list of whole numbers");
     std::vector<int64_t> values;
-    for (const JsonView& element : elements()) values.push_back(element.integer(least, most));
+    values.reserve(json().size());
+    for (const Json& item : json()) {
+        // Most need no view, which is there to name them in an error.
+        const int64_t plain = item.is_number_unsigned() ? item.get<int64_t>() : -1;
+        const bool suits = plain >= std::max<int64_t>(least, 0) && plain <= most;
+        values.push_back(suits ? plain : element(values.size()).integer(least, most));
+    }
     return values;
 }
 
@@ -74,9 +81,8 @@ std::vector<JsonView> JsonView::elements() const {
     std::vector<JsonView> views;
     if (!*this) return views;
     if (!value_->is_array()) expect("a list");
-    for (const Json& element : *value_) {
-        views.push_back(child(&element, "", concat(location_, "[", views.size(), "]")));
-    }
+    views.reserve(value_->size());
+    for (size_t index = 0; index < value_->size(); ++index) views.push_back(element(index));
     return views;
 }
 
@@ -84,21 +90,21 @@ std::vector<JsonView> JsonView::members() const {
     std::vector<JsonView> views;
     if (!*this) return views;
     if (!value_->is_object()) expect("an object");
-    for (const auto& [key, member] : value_->get_ref<const Json::object_t&>()) {
-        views.push_back(child(&member, key, joinPath(location_, key.empty() ? "\"\"" : key)));
-    }
+    views.reserve(value_->size());
+    for (const auto& [key, member] : value_->get_ref<const Json::object_t&>())
+        views.push_back(asMember(key, member));
     return views;
 }
 
 void JsonView::fail(const std::string& problem) const {
-    throw InputError(concat(source_, location_.empty() ? "" : ": " + inQuotes(location_), " ", problem));
+    throw InputError(concat(*source_, location_.empty() ? "" : ": " + inQuotes(location_), " ", problem));
 }
 
 void JsonView::expectBuiltIn(const std::string& known) const {
     const std::string found =
         exists() ? dumpJson(json()).substr(0, 60) + ", which is not built in" : "missing";
     throw NotBuiltIn(
-        concat(source_, ": ", inQuotes(location_), " is ", found, ". Layerlane runs ", known, "."));
+        concat(*source_, ": ", inQuotes(location_), " is ", found, ". Layerlane runs ", known, "."));
 }
 
 void JsonView::expect(const std::string& expected) const {

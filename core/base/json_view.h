@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,11 +18,15 @@ class JsonView {
 public:
     static constexpr int64_t noLimit = std::numeric_limits<int64_t>::max();
 
-    JsonView(const Json& document, std::string source) : value_(&document), source_(std::move(source)) {}
+    JsonView(const Json& document, std::string source)
+        : value_(&document), source_(std::make_shared<const std::string>(std::move(source))) {}
     JsonView(Json&& document, std::string source) = delete;
 
     /// The member called `key`, which may be absent. Members of an absent object are absent too.
     JsonView operator[](std::string_view key) const;
+
+    /// A view of `value`, as if it were this object's member called `key`.
+    JsonView asMember(const std::string& key, const Json& value) const;
 
     /// Whether the value is there and not null.
     explicit operator bool() const { return value_ != nullptr && !value_->is_null(); }
@@ -57,10 +62,12 @@ public:
     [[noreturn]] void expectBuiltIn(const std::string& known) const;
 
 private:
-    JsonView child(const Json* value, std::string key, std::string location) const;
+    JsonView(const JsonView& parent, const Json* value, std::string key, std::string location)
+        : value_(value), source_(parent.source_), key_(std::move(key)), location_(std::move(location)) {}
+    JsonView element(size_t index) const;
 
     const Json* value_;
-    std::string source_;
+    std::shared_ptr<const std::string> source_;
     std::string key_;
     std::string location_;
 };

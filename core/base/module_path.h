@@ -9,7 +9,11 @@
 namespace layerlane {
 
 inline std::string joinPath(std::string_view parent, std::string_view name) {
-    return parent.empty() ? std::string(name) : concat(parent, ".", name);
+    std::string path;
+    path.reserve(parent.size() + 1 + name.size());
+    if (!parent.empty()) path.append(parent).push_back('.');
+    path.append(name);
+    return path;
 }
 
 inline std::string_view parentPath(std::string_view path) {

@@ -215,6 +215,7 @@ private:
     }
 
     void merge(const std::string& prefix, TensorIndex tensors) {
+        if (prefix.empty() && checkpoint_.tensors.empty()) std::swap(tensors, checkpoint_.tensors);
         while (!tensors.empty()) {
             auto entry = tensors.extract(tensors.begin());
             addTensor(checkpoint_.tensors, joinPath(prefix, entry.key()), std::move(entry.mapped()));

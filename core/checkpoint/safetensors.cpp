@@ -30,12 +30,14 @@ std::string readHeaderText(const InputFile& file) {
 TensorLocation readHeaderEntry(const JsonView& entry, const std::shared_ptr<const InputFile>& file,
                                int64_t dataStart) {
     const auto dtype = DType::fromSafetensors(entry["dtype"].text());
+    const JsonView sizes = entry["shape"];
+    const JsonView offsets = entry["data_offsets"];
     if (!dtype) entry["dtype"].expect("a safetensors dtype such as F32 or BF16");
-    if (entry["shape"].json().size() > checkpoint_limit::dimensions)
+    if (sizes.json().size() > checkpoint_limit::dimensions)
         refuseExcess(*file, checkpoint_limit::dimensions, concat("dimensions in ", inQuotes(entry.key())));
-    std::vector<int64_t> shape = entry["shape"].integers();
-    if (entry["data_offsets"].json().size() != 2) entry["data_offsets"].expect("two offsets");
-    const std::vector<int64_t> span = entry["data_offsets"].integers(0, JsonView::noLimit / 2);
+    std::vector<int64_t> shape = sizes.integers();
+    if (offsets.json().size() != 2) offsets.expect("two offsets");
+    const std::vector<int64_t> span = offsets.integers(0, JsonView::noLimit / 2);
     if (tensorBytes(*dtype, shape) != span[1] - span[0]) {
         refuseFile(*file, concat("is damaged: ", inQuotes(entry.key()), " has shape ", formatShape(shape),
                                  " in ", dtype->name, " but spans ", span[1] - span[0], " bytes"));
@@ -68,14 +70,16 @@ TensorIndex readSafetensors(const std::shared_ptr<const InputFile>& file) {
     if (census.widestObject > checkpoint_limit::tensors + 1)
         refuseExcess(*file, checkpoint_limit::tensors, "tensors");
     census.requireModest(source);
-    const Json header = parseJson(text, source);
     const int64_t dataStart = lengthFieldBytes + std::ssize(text);
 
     TensorIndex tensors;
-    for (const JsonView& entry : JsonView(header, source).members()) {
-        if (entry.key() != "__metadata__")
-            addTensor(tensors, entry.key(), readHeaderEntry(entry, file, dataStart));
-    }
+    const Json nothing;
+    const JsonView header(nothing, source);
+    parseJsonMembers(text, source, [&](std::string name, const Json& entry) {
+        if (name == "__metadata__") return;
+        TensorLocation tensor = readHeaderEntry(header.asMember(name, entry), file, dataStart);
+        addTensor(tensors, std::move(name), std::move(tensor));
+    });
     checkTensorsTileFile(tensors, *file, dataStart);
     return tensors;
 }

@@ -66,8 +66,10 @@ void addTensor(TensorIndex& tensors, std::string name, TensorLocation tensor) {
     if (tensor.bytes > limit::tensorBytes ||
         std::ranges::any_of(tensor.shape, [](int64_t size) { return size > limit::tensorBytes; }))
         refuseExcess(*file, limit::tensorBytes, concat("bytes in ", inQuotes(name)));
-    const auto [entry, isNew] = tensors.try_emplace(std::move(name), std::move(tensor));
-    if (!isNew) refuseFile(*file, concat("gives the model a second tensor called ", inQuotes(entry->first)));
+    const size_t before = tensors.size();
+    // Most files are sorted.
+    const auto entry = tensors.try_emplace(tensors.end(), std::move(name), std::move(tensor));
+    if (tensors.size() == before) refuseFile(*file, concat("gives the model a second tensor called ", inQuotes(entry->first)));
 }
 
 Json readIndexJson(const InputFile& file) {

@@ -15,7 +15,7 @@ std::string ModelSummary::describe() const {
 }
 
 Json ModelSummary::toJson() const {
-    return {{"model_type", modelType},
+    Json json = {{"model_type", modelType},
             {"dtype", dtype},
             {"vocabulary", vocabulary},
             {"position_limit", positionLimit},
@@ -23,8 +23,9 @@ Json ModelSummary::toJson() const {
             {"why_it_cannot_run", whyItCannotRun},
             {"format", format},
             {"quantisation", quantisation},
-            {"unknowns", unknowns},
-            {"modules", outline.toJson()}};
+            {"unknowns", unknowns}};
+    json["modules"] = outline.toJson();
+    return json;
 }
 
 ModelSummary ModelSummary::fromJson(const JsonView& view) {

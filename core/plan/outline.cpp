@@ -10,9 +10,9 @@
 
 namespace layerlane {
 
-Outline::Outline(std::vector<OutlineModule> modules, Naming naming)
-    : modules_(std::move(modules)), naming_(naming) {
-    if (modules_.empty() || !modules_.front().path.empty()) throw Error("An outline must start at its root.");
+Outline::Outline(std::vector<OutlineModule> parts, Naming naming) : naming_(naming) {
+    if (parts.empty() || !parts.front().path.empty()) throw Error("An outline must start at its root.");
+    contents_->modules = std::move(parts);
     link();
     describeTensors();
     sumSizes();
@@ -20,32 +20,29 @@ Outline::Outline(std::vector<OutlineModule> modules, Naming naming)
 }
 
 void Outline::link() {
-    ids_.reserve(modules_.size());
-    for (ModuleId id = 0; id < modules_.size(); ++id) {
-        OutlineModule& module = modules_[id];
-        ids_[module.path] = id;
-        module.end = id + 1;
-        if (id == rootModule) continue;
-        const auto parent = find(std::string(parentPath(module.path)));
-        if (!parent || modules_[*parent].end != id) {
-            throw Error(concat("The outline lists ", inQuotes(module.path), " apart from its parent."));
+    std::vector<OutlineModule>& all = contents_->modules;
+    all.front().end = all.size();
+    for (ModuleId id = 1; id < all.size(); ++id) {
+        OutlineModule& module = all[id];
+        module.end = all.size();
+        for (module.parent = id - 1; all[module.parent].path != parentPath(module.path);
+             module.parent = all[module.parent].parent) {
+            if (module.parent == rootModule)
+                throw Error(concat("The outline lists ", inQuotes(module.path), " apart from its parent."));
+            all[module.parent].end = id;
         }
-        module.parent = *parent;
-        modules_[*parent].children.push_back(id);
-        const auto& held = modules_[*parent].demands.heldBytes;
+        OutlineModule& parent = all[module.parent];
+        parent.children.push_back(id);
+        const auto& held = parent.demands.heldBytes;
         if (const auto own = held.find(std::string(lastSegment(module.path))); own != held.end())
             module.heldByCaller = own->second;
-        for (ModuleId above = id; above != rootModule;) {
-            above = modules_[above].parent;
-            modules_[above].end = id + 1;
-        }
     }
 }
 
 void Outline::describeTensors() {
     std::set<std::string> shared;
     for (const auto& group : tiedGroups()) shared.insert(group.front());
-    for (OutlineModule& module : modules_) {
+    for (OutlineModule& module : contents_->modules) {
         for (OutlineTensor& tensor : module.tensors) {
             const int64_t elements =
                 std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies());
@@ -57,15 +54,16 @@ void Outline::describeTensors() {
 }
 
 void Outline::sumSizes() {
+    std::vector<OutlineModule>& all = contents_->modules;
     std::unordered_map<std::string, std::optional<ModuleId>> lastOwner;
-    for (ModuleId id = 0; id < modules_.size(); ++id) {
-        for (const OutlineTensor& tensor : modules_[id].tensors) {
+    for (ModuleId id = 0; id < all.size(); ++id) {
+        for (const OutlineTensor& tensor : all[id].tensors) {
             const auto previous = tensor.isTied ? std::exchange(lastOwner[tensor.storage], id) : std::nullopt;
             // Ancestors that reach back to the previous owner have counted this storage already.
-            for (ModuleId above = id; !previous || above > *previous; above = modules_[above].parent) {
-                modules_[above].holdsTensors = true;
-                modules_[above].bytes += tensor.bytes;
-                if (tensor.isParameter) modules_[above].parameters += tensor.elements();
+            for (ModuleId above = id; !previous || above > *previous; above = all[above].parent) {
+                all[above].holdsTensors = true;
+                all[above].bytes += tensor.bytes;
+                if (tensor.isParameter) all[above].parameters += tensor.elements();
                 if (above == rootModule) break;
             }
         }
@@ -73,9 +71,9 @@ void Outline::sumSizes() {
 }
 
 void Outline::collectLayers(ModuleId id) {
-    const OutlineModule& module = modules_[id];
+    const OutlineModule& module = modules()[id];
     if (!module.holdsTensors) return;
-    if (!module.tensors.empty() || (id != rootModule && modules_[module.parent].role == ModuleRole::List)) {
+    if (!module.tensors.empty() || (id != rootModule && modules()[module.parent].role == ModuleRole::List)) {
         layers_.push_back(id);
         return;
     }
@@ -83,36 +81,42 @@ void Outline::collectLayers(ModuleId id) {
 }
 
 std::optional<ModuleId> Outline::find(const std::string& path) const {
-    const auto found = ids_.find(path);
-    return found == ids_.end() ? std::nullopt : std::optional(found->second);
+    if (path.empty() && size() > 0) return rootModule;
+    auto& ids = contents_->ids;
+    std::call_once(contents_->indexed, [&] {
+        ids.reserve(size());
+        for (ModuleId id = 0; id < size(); ++id) ids[modules()[id].path] = id;
+    });
+    const auto found = ids.find(path);
+    return found == ids.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::string Outline::nearestPath(const std::string& path) const {
     std::vector<std::string> paths;
-    paths.reserve(modules_.size());
-    for (const OutlineModule& module : modules_) paths.push_back(module.path);
+    paths.reserve(modules().size());
+    for (const OutlineModule& module : modules()) paths.push_back(module.path);
     return nearestName(path, paths);
 }
 
 std::vector<ModuleId> Outline::subtree(ModuleId id) const {
-    std::vector<ModuleId> ids(modules_[id].end - id);
+    std::vector<ModuleId> ids(modules()[id].end - id);
     std::iota(ids.begin(), ids.end(), id);
     return ids;
 }
 
 std::string Outline::shortName(ModuleId id) const {
-    if (id == rootModule) return modules_[id].className;
+    if (id == rootModule) return modules()[id].className;
     ModuleId first = id;
-    for (ModuleId above = id; above != rootModule; above = modules_[above].parent) {
-        if (modules_[above].role == ModuleRole::List) first = above;
+    for (ModuleId above = id; above != rootModule; above = modules()[above].parent) {
+        if (modules()[above].role == ModuleRole::List) first = above;
     }
-    const size_t omitted = parentPath(modules_[first].path).size();
-    return modules_[id].path.substr(omitted == 0 ? 0 : omitted + 1);
+    const size_t omitted = parentPath(modules()[first].path).size();
+    return modules()[id].path.substr(omitted == 0 ? 0 : omitted + 1);
 }
 
 std::vector<std::vector<std::string>> Outline::tiedGroups() const {
     std::map<std::string, std::vector<std::string>> others;
-    for (const OutlineModule& module : modules_) {
+    for (const OutlineModule& module : modules()) {
         for (const OutlineTensor& tensor : module.tensors) {
             if (tensor.storage != tensor.name) others[tensor.storage].push_back(tensor.name);
         }

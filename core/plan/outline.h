@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -67,7 +69,7 @@ enum class Naming : uint8_t {
     Gguf,
 };
 
-/// A model's module tree and tensor sizes, with no weights and no LibTorch.
+/// A model's module tree and tensor sizes, with no weights and no LibTorch. Copies share their contents.
 class Outline {
 public:
     Outline() = default;
@@ -75,9 +77,9 @@ public:
     explicit Outline(std::vector<OutlineModule> modules, Naming naming = Naming::RunTime);
 
     Naming naming() const { return naming_; }
-    const std::vector<OutlineModule>& modules() const { return modules_; }
-    const OutlineModule& operator[](ModuleId id) const { return modules_[id]; }
-    size_t size() const { return modules_.size(); }
+    const std::vector<OutlineModule>& modules() const { return contents_->modules; }
+    const OutlineModule& operator[](ModuleId id) const { return contents_->modules[id]; }
+    size_t size() const { return contents_->modules.size(); }
 
     std::optional<ModuleId> find(const std::string& path) const;
     /// For a message about a path that is not there.
@@ -97,14 +99,20 @@ public:
     static Outline fromJson(const JsonView& view);
 
 private:
+    struct Contents {
+        std::vector<OutlineModule> modules;
+        /// Made when it is first needed.
+        std::unordered_map<std::string_view, ModuleId> ids;
+        std::once_flag indexed;
+    };
+
     void link();
     void describeTensors();
     void sumSizes();
     void collectLayers(ModuleId id);
 
-    std::vector<OutlineModule> modules_;
+    std::shared_ptr<Contents> contents_ = std::make_shared<Contents>();
     Naming naming_ = Naming::RunTime;
-    std::unordered_map<std::string, ModuleId> ids_;
     std::vector<ModuleId> layers_;
 };
 

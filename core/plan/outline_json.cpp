@@ -107,10 +107,10 @@ Json Outline::toJson() const {
     Json numbers = Json::array();
     std::vector<size_t> depths(size());
     for (ModuleId id = 0; id < size(); ++id) {
-        const OutlineModule& module = modules_[id];
+        const OutlineModule& module = modules()[id];
         auto& known = examples[module.className];
         auto example = std::ranges::find_if(
-            known, [&](const auto& each) { return areOfAKind(module, modules_[each.first]); });
+            known, [&](const auto& each) { return areOfAKind(module, modules()[each.first]); });
         if (example == known.end()) {
             if (known.size() == mostTried) known.erase(known.begin());
             example = known.insert(known.end(), {id, kinds.size()});
@@ -138,14 +138,14 @@ Outline Outline::fromJson(const JsonView& view) {
     std::vector<ModuleId> ancestors;
     try {
         for (ModuleId id = 0; id < names.size(); ++id) {
-            OutlineModule& module = modules.emplace_back(kinds.at(numbers.at(id)));
+            OutlineModule& module = modules.emplace_back(kinds.at(numbers.at(id).get<size_t>()));
             ancestors.resize(std::min(depths.at(id).get<size_t>(), ancestors.size()));
             if (!ancestors.empty())
                 module.path =
                     joinPath(modules[ancestors.back()].path, names.at(id).get_ref<const std::string&>());
             ancestors.push_back(id);
             for (OutlineTensor& tensor : module.tensors) {
-                tensor.name.replace(0, 1, tensor.name.starts_with('+') ? module.path : "");
+                tensor.name.replace(0, 1, module.path, 0, tensor.name.starts_with('+') ? module.path.size() : 0);
                 if (tensor.storage.empty()) tensor.storage = tensor.name;
             }
         }

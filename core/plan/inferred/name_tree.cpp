@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -29,10 +30,13 @@ class NameTree {
 public:
     explicit NameTree(const TensorIndex& tensors) : nodes_(1), file_(*tensors.begin()->second.file) {
         for (const auto& entry : tensors) add(entry, tensors);
+        findSharedPlaces(tensors);
         markLists(nodes_.front());
     }
 
     std::vector<OutlineModule> modules() {
+        // With room for a tied head.
+        modules_.reserve(nodes_.size() + 1);
         emit(nodes_.front(), "", false);
         return std::move(modules_);
     }
@@ -66,6 +70,21 @@ private:
             start = dot + 1;
         }
         node->tensors.push_back(&entry);
+    }
+
+    using Place = std::tuple<const InputFile*, int64_t, int64_t>;
+
+    static Place placeOf(const TensorLocation& tensor) { return {tensor.file.get(), tensor.offset, tensor.bytes}; }
+
+    void findSharedPlaces(const TensorIndex& tensors) {
+        std::vector<Place> places;
+        for (const auto& [name, tensor] : tensors) {
+            if (tensor.bytes > 0) places.push_back(placeOf(tensor));
+        }
+        std::ranges::sort(places);
+        for (size_t index = 1; index < places.size(); ++index) {
+            if (places[index] == places[index - 1]) firstAt_[places[index]];
+        }
     }
 
     static void markLists(Node& node) {
@@ -120,9 +139,8 @@ private:
 
     OutlineTensor describe(const std::string& name, const TensorLocation& tensor) {
         std::string_view storage = name;
-        if (tensor.bytes > 0)
-            storage =
-                firstAt_.try_emplace({tensor.file.get(), tensor.offset, tensor.bytes}, name).first->second;
+        if (const auto shared = firstAt_.find(placeOf(tensor)); shared != firstAt_.end())
+            storage = *(shared->second = shared->second.value_or(name));
         return {name, tensor.shape, std::string(tensor.dtype.name), tensor.bytes, std::string(storage),
                 true, tensor.bytes};
     }
@@ -130,7 +148,8 @@ private:
     std::deque<Node> nodes_;
     const InputFile& file_;
     std::vector<OutlineModule> modules_;
-    std::map<std::tuple<const InputFile*, int64_t, int64_t>, std::string_view> firstAt_;
+    /// For places that hold several tensors.
+    std::map<Place, std::optional<std::string_view>> firstAt_;
 };
 
 }  // namespace
