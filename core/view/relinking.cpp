@@ -12,6 +12,26 @@ std::string someOf(const std::set<std::string>& paths) {
                              : concat(describePath(*paths.begin()), " and ", paths.size() - 1, " more");
 }
 
+/// Adds to `gone` the paths that it drops, and to `added` those that it had to place.
+Plan adapted(const Plan& plan, const Outline& outline, std::set<std::string>& gone, std::set<std::string>& added) {
+    Plan kept;
+    for (const auto& [path, placement] : plan.entries()) {
+        if (outline.find(path)) {
+            kept.set(path, placement);
+        } else {
+            gone.insert(path);
+        }
+    }
+    bool leavesSomeOut = false;
+    for (const OutlineModule& module : outline.modules()) {
+        if (module.tensors.empty() || kept.find(module.path) != nullptr) continue;
+        added.insert(module.path);
+        leavesSomeOut = true;
+    }
+    if (leavesSomeOut) kept.set("", Placement::cpu());
+    return kept;
+}
+
 }  // namespace
 
 std::string adaptPlans(Project& project, const Outline& outline) {
@@ -22,21 +42,7 @@ std::string adaptPlans(Project& project, const Outline& outline) {
         if (named.result.contains("model_bytes") && named.result["model_bytes"] != outline[rootModule].bytes)
             named.result = nullptr;
         if (named.plan.entries().empty()) continue;
-        Plan kept;
-        for (const auto& [path, placement] : named.plan.entries()) {
-            if (outline.find(path)) {
-                kept.set(path, placement);
-            } else {
-                gone.insert(path);
-            }
-        }
-        bool leavesSomeOut = false;
-        for (const OutlineModule& module : outline.modules()) {
-            if (module.tensors.empty() || kept.find(module.path) != nullptr) continue;
-            added.insert(module.path);
-            leavesSomeOut = true;
-        }
-        if (leavesSomeOut) kept.set("", Placement::cpu());
+        Plan kept = adapted(named.plan, outline, gone, added);
         if (kept != named.plan) named = {named.name, std::move(kept)};
     }
     if (gone.empty() && added.empty()) return "";

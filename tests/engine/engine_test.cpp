@@ -30,7 +30,7 @@ class EngineTest : public SimulatedSuite {
             if (event && event->endsRequest()) outcomes.push_back(*event);
             return true;
         });
-        std::ranges::stable_sort(outcomes, {}, &protocol::Event::id);
+        std::ranges::sort(outcomes, {}, &protocol::Event::id);
         return outcomes;
     }
 

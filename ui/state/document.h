@@ -78,7 +78,7 @@ public:
     void commit(QString label, Revision revision);
     QUndoStack& history() { return history_; }
     PlanId newPlanId() { return ++lastPlanId_; }
-    void setWorkload(const Workload& workload);
+    void setWorkload(const Workload& edited);
 
     /// In model order.
     const ModuleIds& selection() const { return selection_; }
