@@ -9,8 +9,7 @@ namespace layerlane {
 namespace {
 
 bool isSpace(std::string_view character) {
-    static const Pattern space(R"(\s)");
-    return space.foundIn(character);
+    return isWhiteSpace(codePointOf(character));
 }
 
 bool isWordCharacter(std::string_view character) {

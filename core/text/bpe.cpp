@@ -21,14 +21,10 @@ BytePairEncoding::BytePairEncoding(const JsonView& section)
     : fuseUnknown_(section["fuse_unk"].flagOr(false)),
       byteFallback_(section["byte_fallback"].flagOr(false)),
       wholeWordsFirst_(section["ignore_merges"].flagOr(false)) {
-    if (section["type"].textOr("BPE") != "BPE") refuseTokenizerPart(section["type"]);
     for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
         if (!section[affix].textOr("").empty()) refuseTokenizerPart(section[affix]);
     }
-    if (!section["vocab"]) section["vocab"].expect("an object of tokens and their ids");
-    for (const JsonView& entry : section["vocab"].members()) {
-        vocabulary_[entry.key()] = entry.integer(0, largestId);
-    }
+    readVocabulary(section["vocab"]);
     if (section["unk_token"]) unknown_ = find(section["unk_token"].text());
     readMerges(section["merges"]);
 }
@@ -51,27 +47,9 @@ void BytePairEncoding::readMerges(const JsonView& list) {
     }
 }
 
-std::optional<int64_t> BytePairEncoding::find(const std::string& token) const {
-    const auto found = vocabulary_.find(token);
-    return found == vocabulary_.end() ? std::nullopt : std::optional(found->second);
-}
-
 const BytePairEncoding::Merge* BytePairEncoding::findMerge(int64_t left, int64_t right) const {
     const auto found = merges_.find(pairKey(left, right));
     return found == merges_.end() ? nullptr : &found->second;
-}
-
-bool BytePairEncoding::appendFallbackBytes(std::string_view character, std::vector<int64_t>& ids) const {
-    constexpr std::string_view digits = "0123456789ABCDEF";
-    std::vector<int64_t> bytes;
-    for (const char c : character) {
-        const auto byte = static_cast<unsigned char>(c);
-        const auto id = find(concat("<0x", digits[byte / 16], digits[byte % 16], ">"));
-        if (!id) return false;
-        bytes.push_back(*id);
-    }
-    ids.insert(ids.end(), bytes.begin(), bytes.end());
-    return true;
 }
 
 std::vector<int64_t> BytePairEncoding::characterIds(const std::string& word) const {

@@ -35,11 +35,12 @@ std::string withUnicodeSpaces(std::string_view regex) {
 }  // namespace
 
 Pattern::Pattern(std::string_view regex) {
-    const std::string source = withUnicodeSpaces(regex);
+    // The limit, in KiB, keeps a pattern that backtracks without end from filling the memory.
+    const std::string source = "(*LIMIT_HEAP=65536)" + withUnicodeSpaces(regex);
     int error = 0;
     PCRE2_SIZE position = 0;
     pcre2_code* code = pcre2_compile(reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(),
-                                     PCRE2_UTF | PCRE2_UCP, &error, &position, nullptr);
+                                     PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &position, nullptr);
     if (code == nullptr) throw InputError(regexError(error));
     code_.reset(code, &pcre2_code_free);
 }

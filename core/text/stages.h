@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "core/base/json_view.h"
@@ -33,13 +34,45 @@ TokenDecoder makeTokenDecoder(const JsonView& section);
 
 [[noreturn]] void refuseTokenizerPart(const JsonView& setting);
 
-/// Runs the stages that `make` builds from each element of `list`.
+/// Text that a stage may put in at every character.
+constexpr size_t longestInsertion = 64;
+std::string insertedText(const JsonView& setting);
+
+/// Where a Metaspace section puts a space in front: "always", "first" or "never".
+std::string prependScheme(const JsonView& section);
+
+/// The steps that a Sequence lists under `key`, with those of inner sequences in their place.
+std::vector<JsonView> stageSections(const JsonView& sequence, const char* key);
+
+/// Steps that each double the text would otherwise fill the memory.
+void requireModestGrowth(size_t before, size_t after);
+
 template <typename Subject>
-Stage<Subject> stageSequence(const JsonView& list, Stage<Subject> (*make)(const JsonView&)) {
+size_t subjectSize(const Subject& subject) {
+    if constexpr (std::is_same_v<Subject, std::string>) {
+        return subject.size();
+    } else if constexpr (std::is_same_v<Subject, TextPiece>) {
+        return subject.text.size();
+    } else if constexpr (std::is_integral_v<Subject>) {
+        return 1;
+    } else {
+        size_t size = 0;
+        for (const auto& part : subject) size += subjectSize(part);
+        return size;
+    }
+}
+
+/// Runs the stages that `make` builds from the steps of a Sequence.
+template <typename Subject>
+Stage<Subject> stageSequence(const JsonView& sequence, const char* key, Stage<Subject> (*make)(const JsonView&)) {
     std::vector<Stage<Subject>> stages;
-    for (const JsonView& element : list.elements()) stages.push_back(make(element));
+    for (const JsonView& section : stageSections(sequence, key)) stages.push_back(make(section));
     return [stages](Subject& subject) {
-        for (const Stage<Subject>& stage : stages) stage(subject);
+        const size_t before = subjectSize(subject);
+        for (const Stage<Subject>& stage : stages) {
+            stage(subject);
+            requireModestGrowth(before, subjectSize(subject));
+        }
     };
 }
 

@@ -6,16 +6,25 @@
 #include "core/base/strings.h"
 #include "core/platform/file.h"
 #include "core/text/unicode.h"
+#include "core/text/vocabulary_files.h"
 
 namespace layerlane {
+namespace {
+
+[[noreturn]] void refuseAbsentTokenizer(const std::filesystem::path& path) {
+    throw InputError(concat(utf8(path), " is missing, so text cannot be turned into tokens. ",
+                            "Put the model's tokenizer.json there, or give token ids (--input-ids)."));
+}
+
+}  // namespace
 
 Tokenizer::Tokenizer(const JsonView& document)
-    : model_(document["model"]),
+    : model_(TokenModel::fromJson(document["model"])),
       normalizer_(makeNormalizer(document["normalizer"])),
       preTokenizer_(makePreTokenizer(document["pre_tokenizer"])),
       postProcessor_(makePostProcessor(document["post_processor"])),
-      decoder_(makeTokenDecoder(document["decoder"])) {
-    for (const auto& [token, id] : model_.vocabulary()) printedTokens_[id] = token;
+      decoder_(makeTokenDecoder(document["decoder"])),
+      printedTokens_(model_->tokensById()) {
     for (const JsonView& entry : document["added_tokens"].elements()) {
         AddedTokens::Token token{entry["content"].text(), entry["id"].integer(),
                                  entry["single_word"].flagOr(false), entry["lstrip"].flagOr(false),
@@ -33,15 +42,23 @@ Tokenizer::Tokenizer(const JsonView& document)
 }
 
 Tokenizer Tokenizer::fromFile(const std::filesystem::path& path) {
-    if (!isFile(path)) {
-        throw InputError(concat(utf8(path), " is missing, so text cannot be turned into tokens. ",
-                                "Put the model's tokenizer.json there, or give token ids (--input-ids)."));
-    }
+    if (!isFile(path)) refuseAbsentTokenizer(path);
     const Json document = readJsonFile(path, DuplicateKeys::LastWins);
     return Tokenizer(JsonView(document, utf8(path)));
 }
 
-std::vector<int64_t> Tokenizer::encode(const std::string& text) const {
+Tokenizer Tokenizer::fromFolder(const std::filesystem::path& folder) {
+    return fromFiles(TokenizerFiles(folder));
+}
+
+Tokenizer Tokenizer::fromFiles(TokenizerFiles files) {
+    if (const JsonView document = files.json("tokenizer.json")) return Tokenizer(document);
+    const std::optional<TokenizerDescription> description = describeVocabularyFiles(files);
+    if (!description) refuseAbsentTokenizer(files.pathOf("tokenizer.json"));
+    return Tokenizer(JsonView(description->document, description->source));
+}
+
+std::vector<int64_t> Tokenizer::encode(const std::string& text, AddSpecialTokens add) const {
     if (!isValidUtf8(text)) throw InputError("The prompt is not valid UTF-8. Convert it to UTF-8 first.");
     std::vector<int64_t> ids;
     rawTokens_.extract({text, true}, ids, [&](TextPiece raw) {
@@ -49,10 +66,10 @@ std::vector<int64_t> Tokenizer::encode(const std::string& text) const {
         normalizedTokens_.extract(raw, ids, [&](TextPiece piece) {
             std::vector<TextPiece> words{std::move(piece)};
             preTokenizer_(words);
-            for (const TextPiece& word : words) model_.appendIds(word.text, ids);
+            for (const TextPiece& word : words) model_->appendIds(word.text, ids);
         });
     });
-    postProcessor_(ids);
+    if (add == AddSpecialTokens::Yes) postProcessor_(ids);
     return ids;
 }
 
@@ -74,7 +91,16 @@ std::string TextStream::push(int64_t id) {
     const std::string before = tokenizer_.decode(std::span(window_).first(shown_));
     const std::string after = tokenizer_.decode(window_);
     if (after == before || after.ends_with(replacementCharacter)) return "";
+    return release(before, after);
+}
 
+std::string TextStream::finish() {
+    const std::string before = tokenizer_.decode(std::span(window_).first(shown_));
+    const std::string after = tokenizer_.decode(window_);
+    return after == before ? "" : release(before, after);
+}
+
+std::string TextStream::release(const std::string& before, const std::string& after) {
     // A stray byte can spoil the characters before it, which are already shown.
     const std::string text = after.starts_with(before)
                                  ? after.substr(before.size())

@@ -43,9 +43,7 @@ const std::array<std::string, 256>& byteSpellings() {
         utf8proc_int32_t nextSpare = 256;
         for (utf8proc_int32_t byte = 0; byte < 256; ++byte) {
             const bool visible = (byte >= 33 && byte <= 126) || (byte >= 161 && byte != 173);
-            std::array<utf8proc_uint8_t, 4> encoded{};
-            const auto length = utf8proc_encode_char(visible ? byte : nextSpare++, encoded.data());
-            table[static_cast<size_t>(byte)].assign(encoded.begin(), encoded.begin() + length);
+            table[static_cast<size_t>(byte)] = utf8Of(visible ? byte : nextSpare++);
         }
         return table;
     }();
@@ -87,6 +85,60 @@ std::vector<std::string_view> charactersOf(std::string_view text) {
         characters.push_back(firstCharacter(text));
     }
     return characters;
+}
+
+char32_t codePointOf(std::string_view character) {
+    utf8proc_int32_t codePoint = 0;
+    return utf8proc_iterate(bytesOf(character), std::ssize(character), &codePoint) > 0 ? codePoint : 0;
+}
+
+std::string utf8Of(char32_t codePoint) {
+    std::array<utf8proc_uint8_t, 4> encoded{};
+    const auto length = utf8proc_encode_char(static_cast<utf8proc_int32_t>(codePoint), encoded.data());
+    return {encoded.begin(), encoded.begin() + length};
+}
+
+std::vector<std::string_view> graphemesOf(std::string_view text) {
+    std::vector<std::string_view> graphemes;
+    utf8proc_int32_t state = 0;
+    utf8proc_int32_t previous = 0;
+    for (const std::string_view character : charactersOf(text)) {
+        const auto current = static_cast<utf8proc_int32_t>(codePointOf(character));
+        if (graphemes.empty() || utf8proc_grapheme_break_stateful(previous, current, &state)) {
+            graphemes.push_back(character);
+        } else {
+            graphemes.back() = {graphemes.back().data(), graphemes.back().size() + character.size()};
+        }
+        previous = current;
+    }
+    return graphemes;
+}
+
+std::string lowercased(std::string_view text) {
+    std::string result;
+    for (const std::string_view character : charactersOf(text)) {
+        const auto codePoint = static_cast<utf8proc_int32_t>(codePointOf(character));
+        // The dotted capital I is the only letter that becomes two.
+        result += codePoint == 0x130 ? "i\xCC\x87" : utf8Of(utf8proc_tolower(codePoint));
+    }
+    return result;
+}
+
+std::string uppercased(std::string_view text) {
+    std::string result;
+    for (const std::string_view character : charactersOf(text)) {
+        const auto codePoint = static_cast<utf8proc_int32_t>(codePointOf(character));
+        result += character == "ß" ? "SS" : utf8Of(utf8proc_toupper(codePoint));
+    }
+    return result;
+}
+
+std::string_view categoryOf(char32_t codePoint) {
+    return utf8proc_category_string(static_cast<utf8proc_int32_t>(codePoint));
+}
+
+bool isWhiteSpace(char32_t codePoint) {
+    return (codePoint >= '\t' && codePoint <= '\r') || codePoint == 0x85 || categoryOf(codePoint).front() == 'Z';
 }
 
 std::string normalize(std::string_view text, NormalForm form) {

@@ -19,6 +19,20 @@ std::vector<std::string_view> charactersOf(std::string_view text);
 std::string_view firstCharacter(std::string_view text);
 std::string_view lastCharacter(std::string_view text);
 
+char32_t codePointOf(std::string_view character);
+std::string utf8Of(char32_t codePoint);
+
+/// What a reader sees as characters: extended grapheme clusters.
+std::vector<std::string_view> graphemesOf(std::string_view text);
+
+/// These map each character without regard to its neighbours.
+std::string lowercased(std::string_view text);
+std::string uppercased(std::string_view text);
+
+/// The general category, such as "Lu".
+std::string_view categoryOf(char32_t codePoint);
+bool isWhiteSpace(char32_t codePoint);
+
 enum class NormalForm : uint8_t { Nfc, Nfd, Nfkc, Nfkd };
 std::string normalize(std::string_view text, NormalForm form);
 

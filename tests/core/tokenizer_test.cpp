@@ -10,17 +10,76 @@ class TokenizerTest : public QObject {
         return Tokenizer(JsonView(json, "tokenizer.json"));
     }
 
+    static Tokenizer tokenizerOfFiles(const std::map<std::string, std::string>& contents) {
+        return Tokenizer::fromFiles(filesInMemory(contents));
+    }
+
 private Q_SLOTS:
     void matchesTheTokenizersLibrary_data() {
         QTest::addColumn<QString>("name");
-        for (const char* name : {"gpt2", "smollm2", "llama2", "llama3", "mistral", "qwen", "added_tokens"})
+        for (const char* name : {"gpt2", "smollm2", "llama2", "llama3", "mistral", "qwen", "added_tokens", "roberta", "gpt_neox", "gemma", "phi3", "bert", "bert_cased", "t5", "unigram_bytes"})
             QTest::newRow(name) << name;
     }
 
     void matchesTheTokenizersLibrary() {
         QFETCH(const QString, name);
         const std::string stem = "tokenizers/" + name.toStdString();
-        checkTokenizerCases(Tokenizer::fromFile(fixture(stem + ".json")), fixture(stem + ".cases.json"));
+        checkTokenizerCases(Tokenizer::fromFile(fixture(stem + ".json")), fixture(stem + ".digests"));
+    }
+
+    void vocabularyFilesMatchTransformers_data() {
+        QTest::addColumn<QString>("name");
+        for (const char* name : {"distilbert", "bert_cased", "opt", "roberta"}) QTest::newRow(name) << name;
+    }
+
+    void vocabularyFilesMatchTransformers() {
+        QFETCH(const QString, name);
+        const std::string folder = "tokenizers/" + name.toStdString() + "_folder";
+        checkTokenizerCases(Tokenizer::fromFolder(fixture(folder)), fixture(folder + ".digests"));
+    }
+
+    void realTokenizersMatchTheLibrary_data() {
+        QTest::addColumn<QString>("id");
+        QTest::addColumn<QString>("name");
+        QTest::addColumn<QString>("hidden");
+        const auto row = [](const char* id, const char* name, const char* hidden = "") {
+            QTest::addRow("%s%s%s", name, *hidden != 0 ? " without " : "", hidden) << id << name << hidden;
+        };
+        row("openai-community/gpt2", "gpt2");
+        row("HuggingFaceTB/SmolLM2-135M-Instruct", "smollm2");
+        row("google-bert/bert-base-uncased", "bert");
+        row("FacebookAI/roberta-base", "roberta");
+        row("distilbert/distilbert-base-uncased-finetuned-sst-2-english", "distilbert");
+        row("google/flan-t5-small", "flan_t5");
+        row("openai/whisper-tiny", "whisper");
+        row("openai-community/gpt2", "gpt2", "tokenizer.json");
+    }
+
+    void realTokenizersMatchTheLibrary() {
+        QFETCH(const QString, id);
+        QFETCH(const QString, name);
+        QFETCH(const QString, hidden);
+        std::optional<Tokenizer> tokenizer;
+        const std::string obstacle = readFromHub(id.toStdString(), hidden.toStdString(),
+            [&](const TokenizerFiles& files) { tokenizer = Tokenizer::fromFiles(files); });
+        if (!tokenizer) QSKIP(obstacle.c_str());
+        checkTokenizerCases(*tokenizer, fixture("hub/" + name.toStdString() + ".digests"));
+    }
+
+    void specialTokensCanBeLeftToTheText() {
+        const Tokenizer bert = Tokenizer::fromFile(fixture("tokenizers/bert.json"));
+        QCOMPARE(bert.encode("[CLS] hello [SEP]", AddSpecialTokens::No), bert.encode("hello"));
+    }
+
+    void aStreamHoldsBackHalfACharacter() {
+        const Tokenizer tokenizer = Tokenizer::fromFile(fixture("tokenizers/gemma.json"));
+        const std::vector<int64_t> bytes = tokenizer.encode("é", AddSpecialTokens::No);
+        TextStream stream(tokenizer, {});
+        QCOMPARE(stream.push(bytes.at(0)), "");
+        QCOMPARE(stream.push(bytes.at(1)), "é");
+        QCOMPARE(stream.push(bytes.at(0)), "");
+        QCOMPARE(stream.finish(), std::string(replacementCharacter));
+        QCOMPARE(stream.finish(), "");
     }
 
     void mergesApplyByRankAndMayBeWrittenAsText() {
@@ -37,15 +96,40 @@ private Q_SLOTS:
     }
 
     void refusesWhatItCannotDoFaithfully() {
-        VERIFY_THROWS(InputError, R"('model.type' is "Unigram")",
-                      tokenizerOf(R"({"model": {"type": "Unigram"}})"));
+        VERIFY_THROWS(InputError, R"('model.type' is "WordLevel")",
+                      tokenizerOf(R"({"model": {"type": "WordLevel"}})"));
         VERIFY_THROWS(InputError, "'normalizer.type'",
-                      tokenizerOf(R"({"model": {"vocab": {}}, "normalizer": {"type": "Precompiled"}})"));
+                      tokenizerOf(R"({"model": {"vocab": {}}, "normalizer": {"type": "Nmt"}})"));
         VERIFY_THROWS(InputError, "tokens from the vocabulary",
                       tokenizerOf(R"({"model": {"vocab": {}, "merges": ["a b"]}})"));
         VERIFY_THROWS(InputError, "not valid UTF-8",
                       tokenizerOf(R"({"model": {"vocab": {}}})").encode("\xFF"));
         VERIFY_THROWS(InputError, "--input-ids", Tokenizer::fromFile(fixture("absent.json")));
+    }
+
+    void namesWhatIsDamaged() {
+        const auto normalizing = [](const std::string& section) {
+            return tokenizerOf(R"({"model": {"vocab": {}}, "normalizer": )" + section + "}");
+        };
+        VERIFY_THROWS(InputError, "must be base64", normalizing(R"({"type": "Precompiled", "precompiled_charsmap": "*"})"));
+        VERIFY_THROWS(InputError, "is cut short", normalizing(R"({"type": "Precompiled", "precompiled_charsmap": "CAAAAA=="})"));
+        const std::string doubling = R"({"type": "Replace", "pattern": {"String": "a"}, "content": "aa"})";
+        const auto sequence = [&](size_t steps) {
+            return R"({"type": "Sequence", "normalizers": [)" + join(std::vector(steps, doubling), ",") + "]}";
+        };
+        VERIFY_THROWS(InputError, "64 times as long", normalizing(sequence(32)).encode("a"));
+        VERIFY_THROWS(InputError, "at most 32 steps", normalizing(sequence(33)));
+        VERIFY_THROWS(InputError, "'model.unk_id'", tokenizerOf(R"({"model": {"vocab": [["a", 0]], "unk_id": 1}})"));
+        VERIFY_THROWS(InputError, "no token for 'b'", tokenizerOf(R"({"model": {"vocab": [["a", 0]]}})").encode("ab"));
+    }
+
+    void namesWhatAFolderLacks() {
+        VERIFY_THROWS(InputError, "tokenizer.json is missing", tokenizerOfFiles({}));
+        VERIFY_THROWS(InputError, "merges.txt is missing", tokenizerOfFiles({{"vocab.json", "{}"}}));
+        VERIFY_THROWS(InputError, "vocab.txt: 'model.unk_token'", tokenizerOfFiles({{"vocab.txt", "a"}}));
+        VERIFY_THROWS(InputError, "vocab.txt is not valid UTF-8", tokenizerOfFiles({{"vocab.txt", "a\xC3"}}));
+        VERIFY_THROWS(InputError, "cannot build from vocab.json",
+                      tokenizerOfFiles({{"vocab.json", "{}"}, {"config.json", R"({"model_type": "qwen2"})"}}));
     }
 };
 

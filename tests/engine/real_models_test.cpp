@@ -1,6 +1,6 @@
+#include "core/base/strings.h"
 #include "core/checkpoint/http.h"
 #include "tests/engine/support.h"
-#include "tests/support/tokenizer_cases.h"
 
 namespace layerlane::test {
 
@@ -43,7 +43,6 @@ private Q_SLOTS:
         const auto model = download("openai-community/gpt2", reason);
         if (!model) QSKIP(reason.c_str());
         QCOMPARE(model->outline()[rootModule].parameters, 124439808);
-        checkTokenizerCases(model->tokenizer(), fixture("hub/gpt2.cases.json"));
 
         const RunInputs inputs =
             RunInputs::fromWorkload(*model, {.prompt = "Hello world! My name is", .maxNewTokens = 14});
@@ -63,7 +62,6 @@ private Q_SLOTS:
         std::string reason;
         const auto model = download("HuggingFaceTB/SmolLM2-135M-Instruct", reason);
         if (!model) QSKIP(reason.c_str());
-        checkTokenizerCases(model->tokenizer(), fixture("hub/smollm2.cases.json"));
 
         const Json generations = readJsonFile(fixture("hub/smollm2.generations.json"));
         const Plan plan{

@@ -1,20 +1,33 @@
 """Write tiny tokenizers in each family's arrangement, and what the tokenizers library makes of varied text.
 
-Also record what it and transformers give for two real models, which the tests download.
+Also record what it and transformers give for real models, whose files the tests download.
 """
 
+import io
 import json
 import random
+import zlib
 from pathlib import Path
 from typing import Any
 
+import sentencepiece
 import torch
 import transformers
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
-REAL_MODELS = {"openai-community/gpt2": "gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct": "smollm2"}
+TOKENIZERS = FIXTURES / "tokenizers"
+REAL_MODELS = {
+    "openai-community/gpt2": "gpt2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "smollm2",
+    "google-bert/bert-base-uncased": "bert",
+    "FacebookAI/roberta-base": "roberta",
+    "google/flan-t5-small": "flan_t5",
+    "openai/whisper-tiny": "whisper",
+}
+WITHOUT_TOKENIZER_JSON = {"distilbert/distilbert-base-uncased-finetuned-sst-2-english": "distilbert"}
 
+# What the tiny tokenizers are trained on.
 FRAGMENTS = [
     *("Hello", "world", "the", "layers", "lane", "offloading", "memory", "I'm", "they'll", "DON'T", "x_1"),
     *("7", "42", "12345", "3.14", "²", "٣٤", "!", "?!", "...", "(a+b)", '"', "\\", "$", "—"),
@@ -22,6 +35,22 @@ FRAGMENTS = [
     *("caf\u00e9", "cafe\u0301", "\ufb01", "Привет", "你好", "한국어", "مرحبا", "नमस्ते", "▁", "\ufffd"),
     *("🙂", "👩\u200d👩\u200d👧", "🇳🇱"),
     *("<s>", "</s>", "<|endoftext|>", "<|im_start|>", "<tool>", "<mask>", "<pad>", "word"),
+]
+FURTHER_FRAGMENTS = [
+    *("The quick brown fox", "unaffable", "it's", "we've", "do not", "isn't", " ' ", "##ing", "a,b.", "e-mail@x.org"),
+    *("İstanbul", "ΟΔΟΣ", "Straße", "ǅ", "Tiếng Việt", "Ångström", "ﬃ", "Ⅷ", "½", "™", "ｆｕｌｌ", "ｶﾞｷﾞ", "㍿", "ﷺ"),
+    *("こんにちは", "カタカナ", "𠮷野家", "\u1112\u1161\u11ab", "สวัสดี", "שָׁלוֹם", "தமிழ்", "বাংলা", "ქართული", "ሰላም"),
+    *("\u0301", "a\u0323\u0307", "a\u0307\u0323", "Z\u0351\u036b\u0343", "\u00aa\u0301", "\u20dd", "\ufe0f"),
+    *("👍🏽", "❤️", "1️⃣", "🏳️\u200d🌈", "🫠", "𝔘𝔫𝔦", "«»", "¿", "。", "…", "€", "^`|~", "\ue000", "\U0010ffff"),
+    *(" ", " ", " ", " ", "   ", " " * 30, " \n ", "\r", "\x0b", "\x0c", "\x1f", "\x7f", "\u00ad", "\u200b"),
+    *("\u2009", "\u2028", "\u202f", "\ufeff", "\u202e", "<0x41>", "▁▁", "Ġ", "<unk>", "[CLS]", "[SEP]", "[MASK]"),
+    *("[UNK]", "[mask]", "<extra_id_0>", "<extra_id_12>", "<|im_end|>", "<|end|>", "<|en|>", "<|1.20|>", "<|im_"),
+]
+# Latin to Myanmar, punctuation to dingbats, kana, ideographs, Hangul, compatibility forms and emoji.
+BLOCKS = [
+    *((0x20, 0x7E), (0xA0, 0x36F), (0x370, 0x52F), (0x5D0, 0x5EA), (0x621, 0x669), (0x900, 0x97F), (0xE01, 0xE3A)),
+    *((0x1000, 0x109F), (0x1E00, 0x1FFF), (0x2000, 0x27BF), (0x3000, 0x30FF), (0x4E00, 0x9FA5), (0xAC00, 0xD7A3)),
+    *((0xF900, 0xFB4F), (0xFF00, 0xFFEF), (0x1F300, 0x1F64F)),
 ]
 
 
@@ -36,6 +65,23 @@ def split_regex(digits: str) -> Regex:
 def sample_texts(seed: int, count: int) -> list[str]:
     generator = random.Random(seed)
     return ["".join(generator.choices(FRAGMENTS, k=generator.randint(1, 9))) for _ in range(count)]
+
+
+def varied_texts() -> list[str]:
+    generator = random.Random(1)
+
+    def fragment() -> str:
+        kind = generator.random()
+        if kind < 0.12:
+            return "".join(chr(generator.randint(*generator.choice(BLOCKS))) for _ in range(generator.randint(1, 4)))
+        if kind < 0.18:  # Runs can be split in several ways that score alike.
+            return generator.choice("a0.-*!xzI") * generator.randint(2, 13)
+        return generator.choice(FRAGMENTS + FURTHER_FRAGMENTS)
+
+    texts = dict.fromkeys(["", " ", "a" * 100, "a" * 101])
+    while len(texts) < 1000:
+        texts["".join(fragment() for _ in range(generator.randint(1, 9)))] = None
+    return list(texts)
 
 
 def byte_level(pre_tokenizer: Any, **model_options: Any) -> Tokenizer:
@@ -71,6 +117,124 @@ def byte_fallback(normalizer: Any, pre_tokenizer: Any) -> Tokenizer:
     return tokenizer
 
 
+def word_piece(normalizer: Any) -> Tokenizer:
+    """The trainer's result differs from run to run, so the vocabulary is cut from the fragments."""
+    pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    text = normalizer.normalize_str(" ".join(FRAGMENTS + FURTHER_FRAGMENTS[:36]))
+    words = [word for word, _ in pre_tokenizer.pre_tokenize_str(text)]
+    pieces = {piece for word in words for piece in (word[0], word[:3], f"##{word[-2:]}", *(f"##{c}" for c in word))}
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    tokens = [*special, *sorted(pieces)]
+    tokenizer = Tokenizer(models.WordPiece({token: index for index, token in enumerate(tokens)}, unk_token="[UNK]"))
+    tokenizer.normalizer = normalizer
+    tokenizer.pre_tokenizer = pre_tokenizer
+    tokenizer.decoder = decoders.WordPiece()
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+    tokenizer.add_special_tokens(special)
+    return tokenizer
+
+
+def character_map() -> bytes:
+    """Have SentencePiece compile a few rules, since its own set takes 237 kB."""
+    rules = {"\t": " ", "\n": " ", "\r": " ", "\u3000": " ", "\u200b": "", "\ufb01": "fi", "½": "1/2", "ª": "a"}
+    rules |= {"e\u0301": "é", "ｶ": "カ", "ｶﾞ": "ガ", "ｆ": "f", "…": "...", "🙂": ":)"}
+    normalizer = sentencepiece.SentencePieceNormalizer(norm_map=list(rules.items()))
+    spec = io.BytesIO(normalizer.serialized_normalizer_spec())
+
+    def varint() -> int:
+        byte = spec.read(1)[0]
+        return byte if byte < 0x80 else (byte & 0x7F) | varint() << 7
+
+    while (field := varint()) != 0x12:  # The protocol buffer's second field.
+        spec.read(varint()) if field & 7 == 2 else varint()
+    return spec.read(varint())
+
+
+def unigram(normalizer: Any, pre_tokenizer: Any, byte_tokens: bool) -> Tokenizer:
+    generator = random.Random(3)
+    words = [f"▁{fragment}" for fragment in [*FRAGMENTS, "aaaa", "0000", "xxx"] if fragment.strip() and fragment < "€"]
+    parts = {word[start : start + size] for word in words for start in range(3) for size in (1, 2, 4)} - {""}
+    pieces = [(token, 0.0) for token in ("<pad>", "</s>", "<unk>")]
+    pieces += [(f"<0x{byte:02X}>", 0.0) for byte in range(256 if byte_tokens else 0)]
+    pieces += [(part, -generator.randint(8, 48) / 4) for part in sorted(parts - {"</s>"})]
+    tokenizer = Tokenizer(models.Unigram(pieces, 2, byte_tokens))
+    tokenizer.normalizer = normalizer
+    tokenizer.pre_tokenizer = pre_tokenizer
+    tokenizer.decoder = decoders.Metaspace()
+    if byte_tokens:
+        tokenizer.decoder = decoders.Sequence([decoders.Metaspace(), decoders.ByteFallback()])
+    tokenizer.post_processor = processors.TemplateProcessing(single="$A </s>", special_tokens=[("</s>", 1)])
+    tokenizer.add_special_tokens(["<pad>", "</s>", "<unk>", "<extra_id_0>"])
+    return tokenizer
+
+
+def further_tokenizers() -> dict[str, Tokenizer]:
+    words = pre_tokenizers.ByteLevel(add_prefix_space=False)
+
+    roberta = byte_level(words)
+    roberta.add_special_tokens(["</s>", AddedToken("<mask>", lstrip=True)])
+    roberta.post_processor = processors.RobertaProcessing(*((t, roberta.token_to_id(t)) for t in ("</s>", "<s>")))
+
+    neox = byte_level(words)
+    neox.normalizer = normalizers.NFC()
+    neox.add_tokens([" " * length for length in range(24, 1, -1)])
+
+    gemma = byte_fallback(normalizers.Replace(" ", "▁"), pre_tokenizers.Split(" ", "merged_with_previous"))
+    gemma.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
+    gemma.add_tokens([AddedToken(token, normalized=False) for token in ("\n", "\n\n", "▁▁", "\t", "<mask>")])
+
+    phi3 = byte_fallback(normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]), None)
+    phi3.add_special_tokens([AddedToken(token, rstrip=True, normalized=False) for token in ("<|end|>", "<|im_start|>")])
+    phi3.add_tokens([AddedToken("</s>", rstrip=True, normalized=False)])
+
+    t5_steps = [normalizers.Precompiled(character_map()), normalizers.Strip(left=False)]
+    folding = [normalizers.NFKD(), normalizers.StripAccents(), normalizers.Lowercase(), normalizers.Strip()]
+    marks = [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace(), pre_tokenizers.Punctuation()]
+    return {
+        "roberta": roberta,
+        "gpt_neox": neox,
+        "gemma": gemma,
+        "phi3": phi3,
+        "bert": word_piece(normalizers.BertNormalizer()),
+        "bert_cased": word_piece(normalizers.BertNormalizer(lowercase=False, handle_chinese_chars=False)),
+        "t5": unigram(
+            normalizers.Sequence([*t5_steps, normalizers.Replace(Regex(" {2,}"), "▁")]),
+            pre_tokenizers.Metaspace(),
+            byte_tokens=False,
+        ),
+        "unigram_bytes": unigram(normalizers.Sequence(folding), pre_tokenizers.Sequence(marks), byte_tokens=True),
+    }
+
+
+def vocabulary_folders(tokenizers: dict[str, Tokenizer]) -> dict[str, tuple[Tokenizer, dict[str, Any]]]:
+    """Folders without a tokenizer.json: whose vocabulary each has, and its other files."""
+    end = {"content": "</s>", "lstrip": False, "rstrip": False, "normalized": True, "single_word": False}
+    tool = {"content": "<tool>", "lstrip": True, "normalized": False, "special": False}
+    cased = {"tokenizer_class": "BertTokenizer", "do_lower_case": False, "tokenize_chinese_chars": False}
+    cased["added_tokens_decoder"] = {str(tokenizers["bert_cased"].get_vocab_size()): tool}
+    opt = {"add_bos_token": True, "pad_token": "<pad>", "bos_token": end | {"__type": "AddedToken"}}
+    return {
+        "distilbert_folder": (tokenizers["bert"], {"config": {"model_type": "distilbert"}}),
+        "bert_cased_folder": (tokenizers["bert_cased"], {"tokenizer_config": cased}),
+        "opt_folder": (
+            tokenizers["gpt2"],
+            {
+                "config": {"model_type": "opt"},
+                "tokenizer_config": opt,
+                "special_tokens_map": {"eos_token": end, "unk_token": end},
+                "added_tokens": {"<tool>": 380},
+            },
+        ),
+        "roberta_folder": (
+            tokenizers["gpt2"],
+            {
+                "config": {"model_type": "roberta"},
+                "tokenizer_config": {"add_prefix_space": True, "additional_special_tokens": ["<|end|>"]},
+            },
+        ),
+    }
+
+
 def tiny_tokenizers() -> dict[str, Tokenizer]:
     words = pre_tokenizers.ByteLevel(add_prefix_space=False)
     bytes_only = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
@@ -102,26 +266,28 @@ def tiny_tokenizers() -> dict[str, Tokenizer]:
     }
 
 
-def cases(tokenizer: Tokenizer) -> list[dict[str, Any]]:
-    """Encode texts, and decode both those ids and shuffled ones, which break characters apart."""
-    generator = random.Random(2)
-    rows = []
-    for text in ["", *sample_texts(1, 120)]:
+def write_digests(path: Path, tokenizer: Tokenizer, texts: list[str]) -> None:
+    """Write a line for each text: 16 bits of the CRC of its ids, and 16 of that of their text.
+
+    The ids are decoded backwards too, which breaks characters apart.
+    """
+
+    def digest(text: str) -> str:
+        return f"{zlib.crc32(text.encode()) & 0xFFFF:04x}"
+
+    lines = []
+    for text in texts:
         ids = tokenizer.encode(text).ids
-        shuffled = generator.sample(ids, min(len(ids), 6))
-        rows.append(
-            {
-                "text": text,
-                "ids": ids,
-                "decoded": tokenizer.decode(ids),
-                "shuffled": shuffled,
-                "shuffled_decoded": tokenizer.decode(shuffled),
-            }
-        )
-    return rows
+        lines.append(digest(" ".join(map(str, ids))) + digest(f"{tokenizer.decode(ids)}|{tokenizer.decode(ids[::-1])}"))
+    path.write_text("\n".join(lines) + "\n")
 
 
-def write_rows(path: Path, rows: list[dict[str, Any]]) -> None:
+def built_by_transformers(model: str | Path) -> Tokenizer:
+    tokenizer: Any = transformers.AutoTokenizer.from_pretrained(model)
+    return tokenizer.backend_tokenizer
+
+
+def write_rows(path: Path, rows: list[Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     lines = [json.dumps(row, ensure_ascii=False, separators=(",", ":")) for row in rows]
     path.write_text("[\n" + ",\n".join(lines) + "\n]\n", encoding="utf-8")
@@ -144,11 +310,22 @@ def smollm2_generations() -> list[dict[str, Any]]:
 
 
 def main() -> None:
-    for name, tokenizer in tiny_tokenizers().items():
-        write_rows(FIXTURES / "tokenizers" / f"{name}.cases.json", cases(tokenizer))
-        tokenizer.save(str(FIXTURES / "tokenizers" / f"{name}.json"), pretty=False)
+    texts = varied_texts()
+    write_rows(TOKENIZERS / "texts.json", texts)
+    tokenizers = tiny_tokenizers() | further_tokenizers()
+    for name, tokenizer in tokenizers.items():
+        tokenizer.save(str(TOKENIZERS / f"{name}.json"), pretty=False)
+        write_digests(TOKENIZERS / f"{name}.digests", Tokenizer.from_file(str(TOKENIZERS / f"{name}.json")), texts)
+    for name, (tokenizer, files) in vocabulary_folders(tokenizers).items():
+        (TOKENIZERS / name).mkdir(exist_ok=True)
+        tokenizer.model.save(str(TOKENIZERS / name))
+        for stem, content in files.items():
+            (TOKENIZERS / name / f"{stem}.json").write_text(json.dumps(content) + "\n")
+        write_digests(TOKENIZERS / f"{name}.digests", built_by_transformers(TOKENIZERS / name), texts)
     for model_id, name in REAL_MODELS.items():
-        write_rows(FIXTURES / "hub" / f"{name}.cases.json", cases(Tokenizer.from_pretrained(model_id)))
+        write_digests(FIXTURES / "hub" / f"{name}.digests", Tokenizer.from_pretrained(model_id), texts)
+    for model_id, name in WITHOUT_TOKENIZER_JSON.items():
+        write_digests(FIXTURES / "hub" / f"{name}.digests", built_by_transformers(model_id), texts)
     write_rows(FIXTURES / "hub" / "smollm2.generations.json", smollm2_generations())
 
 

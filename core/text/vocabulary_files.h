@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/text/tokenizer_files.h"
+
+namespace layerlane {
+
+struct TokenizerDescription {
+    /// In the form of tokenizer.json.
+    Json document;
+    /// The files that it was made from, for messages.
+    std::string source;
+};
+
+/// The tokenizer that transformers builds from vocab.txt, or from vocab.json and merges.txt, and the settings
+/// beside them. Nothing if there are no such files.
+std::optional<TokenizerDescription> describeVocabularyFiles(TokenizerFiles& files);
+
+}  // namespace layerlane
