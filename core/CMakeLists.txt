@@ -16,7 +16,7 @@ function(layerlane_library folder)
 endfunction()
 
 # Without LibTorch. The window links these.
-foreach(folder base checkpoint text plan profile protocol view)
+foreach(folder base checkpoint text chat plan profile protocol view)
     add_subdirectory(${folder})
 endforeach()
 if(LAYERLANE_FUZZ)

@@ -28,10 +28,10 @@ function(layerlane_tests folder)
 endfunction()
 
 layerlane_tests(core
-    SUITES base checkpoint checkpoint_formats hub parser_properties plan prediction project protocol tensor_cache
-           tokenizer view
+    SUITES base chat checkpoint checkpoint_formats hub parser_properties plan prediction project protocol
+           tensor_cache tokenizer view
     SOURCES fuzz/targets.cpp support/main.cpp
-    LIBRARIES layerlane_protocol layerlane_text layerlane_view)
+    LIBRARIES layerlane_chat layerlane_protocol layerlane_view)
 
 layerlane_tests(engine
     SUITES alignment command_line dispatch engine export fit hooks kernels models opening placement planner

@@ -4,6 +4,7 @@
 
 #include "core/base/strings.h"
 #include "core/engine/demo_model.h"
+#include "core/text/tokenizer_files.h"
 
 namespace layerlane {
 
@@ -37,12 +38,24 @@ ModelFolder ModelFiles::fetchConfig(const ModelReference& reference) {
 }
 
 std::filesystem::path ModelFiles::fetchTokenizer() {
-    if (hub_) hub_->fetchIfPossible(folder_.nameOf(model_file::tokenizer));
+    if (!fetchIfPossible(model_file::tokenizer)) {
+        for (const char* name : vocabularyFileNames) fetchIfPossible(name);
+    }
+    for (const char* name : tokenizerSettingsFileNames) fetchIfPossible(name);
     return folder_.folder() / model_file::tokenizer;
 }
 
+void ModelFiles::fetchPreprocessor() {
+    if (!fetchIfPossible("preprocessor_config.json")) fetchIfPossible("processor_config.json");
+}
+
+bool ModelFiles::fetchIfPossible(const std::string& name) {
+    if (hub_) hub_->fetchIfPossible(folder_.nameOf(name));
+    return isFile(folder_.folder() / name);
+}
+
 std::vector<int64_t> ModelFiles::fetchStopTokens() {
-    if (hub_) hub_->fetchIfPossible(folder_.nameOf(model_file::generationConfig));
+    fetchIfPossible(model_file::generationConfig);
     return folder_.stopTokens();
 }
 
@@ -64,8 +77,7 @@ std::map<std::string, std::string> ModelFiles::fetchCompanions() {
                                "processor_config.json"};
     std::map<std::string, std::string> companions;
     for (const std::string name : names) {
-        if (hub_) hub_->fetchIfPossible(folder_.nameOf(name));
-        if (!isFile(folder_.folder() / name)) continue;
+        if (!fetchIfPossible(name)) continue;
         const InputFile file(folder_.folder() / name);
         companions[name] = name.ends_with(".model") ? file.readString(0, file.size()) : readTextFile(file);
         if (!name.ends_with(".jinja") && !name.ends_with(".txt"))

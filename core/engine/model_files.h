@@ -21,8 +21,10 @@ public:
 
     const ModelFolder& folder() const { return folder_; }
 
-    /// Where the tokenizer is, if the model has one.
+    /// Fetches the vocabulary, its settings and the chat template. Returns where tokenizer.json would be.
     std::filesystem::path fetchTokenizer();
+    /// The settings for pictures or sound.
+    void fetchPreprocessor();
     std::vector<int64_t> fetchStopTokens();
     /// What transformers loads beside the weights, by name. Text is in UTF-8 with no byte order mark.
     std::map<std::string, std::string> fetchCompanions();
@@ -34,6 +36,8 @@ public:
 
 private:
     ModelFolder fetchConfig(const ModelReference& reference);
+    /// Whether the file is here afterwards.
+    bool fetchIfPossible(const std::string& name);
 
     Progress progress_;
     std::optional<TemporaryFolder> demo_;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <ctime>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -16,6 +17,9 @@ std::optional<std::string> environmentVariable(const char* name);
 std::filesystem::path userCacheFolder();
 /// LAYERLANE_CACHE, or Layerlane's folder among those.
 std::filesystem::path ownCacheFolder();
+
+/// The date and time here and now.
+std::tm localTime();
 
 /// As in "6.1.0-18-amd64".
 std::string kernelRelease();

@@ -62,6 +62,13 @@ std::filesystem::path ownCacheFolder() {
     return chosen ? std::filesystem::path(*chosen) : userCacheFolder() / "layerlane";
 }
 
+std::tm localTime() {
+    const std::time_t now = std::time(nullptr);
+    std::tm local{};
+    ::localtime_r(&now, &local);
+    return local;
+}
+
 std::string kernelRelease() {
     utsname system{};
     return ::uname(&system) == 0 ? system.release : "";

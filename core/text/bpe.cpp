@@ -2,8 +2,6 @@
 
 #include <queue>
 
-#include <utility>
-
 #include "core/base/strings.h"
 #include "core/text/stages.h"
 #include "core/text/unicode.h"

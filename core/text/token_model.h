@@ -26,11 +26,11 @@ public:
 
     virtual void appendIds(const std::string& word, std::vector<int64_t>& ids) const = 0;
     virtual std::unordered_map<int64_t, std::string> tokensById() const;
+    std::optional<int64_t> find(const std::string& token) const;
 
 protected:
     void readVocabulary(const JsonView& object);
     void addToken(const std::string& token, int64_t id);
-    std::optional<int64_t> find(const std::string& token) const;
     /// In bytes.
     size_t longestToken() const { return longestToken_; }
     /// Spells `text` in tokens such as "<0x0A>". False, and appends nothing, if one of them is lacking.

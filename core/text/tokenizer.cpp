@@ -24,19 +24,17 @@ Tokenizer::Tokenizer(const JsonView& document)
       preTokenizer_(makePreTokenizer(document["pre_tokenizer"])),
       postProcessor_(makePostProcessor(document["post_processor"])),
       decoder_(makeTokenDecoder(document["decoder"])),
-      printedTokens_(model_->tokensById()) {
+      tokensById_(model_->tokensById()) {
     for (const JsonView& entry : document["added_tokens"].elements()) {
         AddedTokens::Token token{entry["content"].text(), entry["id"].integer(),
                                  entry["single_word"].flagOr(false), entry["lstrip"].flagOr(false),
                                  entry["rstrip"].flagOr(false)};
         const bool special = entry["special"].flagOr(false);
         const bool normalized = entry["normalized"].flagOr(!special);
+        addedIds_[token.content] = token.id;
         if (normalized) normalizer_(token.content);
-        if (special) {
-            printedTokens_.erase(token.id);
-        } else {
-            printedTokens_[token.id] = token.content;
-        }
+        tokensById_[token.id] = token.content;
+        if (special) specialIds_.insert(token.id);
         (normalized ? normalizedTokens_ : rawTokens_).add(std::move(token));
     }
 }
@@ -52,10 +50,17 @@ Tokenizer Tokenizer::fromFolder(const std::filesystem::path& folder) {
 }
 
 Tokenizer Tokenizer::fromFiles(TokenizerFiles files) {
-    if (const JsonView document = files.json("tokenizer.json")) return Tokenizer(document);
-    const std::optional<TokenizerDescription> description = describeVocabularyFiles(files);
-    if (!description) refuseAbsentTokenizer(files.pathOf("tokenizer.json"));
-    return Tokenizer(JsonView(description->document, description->source));
+    Tokenizer tokenizer = fromVocabularyOf(files);
+    tokenizer.tokensByRole_ = files.specialTokensByRole();
+    return tokenizer;
+}
+
+Tokenizer Tokenizer::fromVocabularyOf(TokenizerFiles& files) {
+    const JsonView document = files.json("tokenizer.json");
+    const auto description = document ? describeLlamaTokenizer(files) : describeVocabularyFiles(files);
+    if (description) return Tokenizer(JsonView(description->document, description->source));
+    if (!document) refuseAbsentTokenizer(files.pathOf("tokenizer.json"));
+    return Tokenizer(document);
 }
 
 std::vector<int64_t> Tokenizer::encode(const std::string& text, AddSpecialTokens add) const {
@@ -73,14 +78,30 @@ std::vector<int64_t> Tokenizer::encode(const std::string& text, AddSpecialTokens
     return ids;
 }
 
-std::string Tokenizer::decode(std::span<const int64_t> ids) const {
+std::string Tokenizer::decode(std::span<const int64_t> ids, SpecialTokens special) const {
     std::vector<std::string> tokens;
     for (const int64_t id : ids) {
-        const auto found = printedTokens_.find(id);
-        if (found != printedTokens_.end()) tokens.push_back(found->second);
+        if (special == SpecialTokens::Skip && specialIds_.contains(id)) continue;
+        const auto found = tokensById_.find(id);
+        if (found != tokensById_.end()) tokens.push_back(found->second);
     }
     decoder_(tokens);
     return join(tokens, "");
+}
+
+std::optional<int64_t> Tokenizer::idOf(const std::string& token) const {
+    const auto added = addedIds_.find(token);
+    return added != addedIds_.end() ? added->second : model_->find(token);
+}
+
+std::optional<int64_t> Tokenizer::idOfRole(const std::string& role,
+                                           std::initializer_list<const char*> customary) const {
+    if (const auto named = tokensByRole_.find(role); named != tokensByRole_.end())
+        return named->second.empty() ? std::nullopt : idOf(named->second);
+    for (const char* token : customary) {
+        if (const auto id = idOf(token); id && specialIds_.contains(*id)) return id;
+    }
+    return std::nullopt;
 }
 
 TextStream::TextStream(const Tokenizer& tokenizer, std::vector<int64_t> prompt)

@@ -2,9 +2,12 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "core/text/added_tokens.h"
@@ -18,6 +21,8 @@ namespace layerlane {
 /// them itself.
 enum class AddSpecialTokens : uint8_t { No, Yes };
 
+enum class SpecialTokens : uint8_t { Skip, Keep };
+
 /// Text to token ids and back, as a tokenizer.json describes it.
 class Tokenizer {
 public:
@@ -29,10 +34,20 @@ public:
 
     /// Special tokens that are written in the text are recognised either way.
     std::vector<int64_t> encode(const std::string& text, AddSpecialTokens add = AddSpecialTokens::Yes) const;
-    /// Leaves out special tokens, and ids that have no token (embedding tables are often padded).
-    std::string decode(std::span<const int64_t> ids) const;
+    /// Leaves out ids that have no token (embedding tables are often padded).
+    std::string decode(std::span<const int64_t> ids, SpecialTokens special = SpecialTokens::Skip) const;
+
+    /// Of a token as the vocabulary spells it, such as "<|en|>" or "##ing".
+    std::optional<int64_t> idOf(const std::string& token) const;
+    /// As the files beside the vocabulary name them, or else by their customary spellings.
+    std::optional<int64_t> maskId() const { return idOfRole("mask_token", {"[MASK]", "<mask>"}); }
+    std::optional<int64_t> padId() const { return idOfRole("pad_token", {"[PAD]", "<pad>"}); }
+    std::optional<int64_t> eosId() const { return idOfRole("eos_token", {"</s>", "<|endoftext|>"}); }
 
 private:
+    static Tokenizer fromVocabularyOf(TokenizerFiles& files);
+    std::optional<int64_t> idOfRole(const std::string& role, std::initializer_list<const char*> customary) const;
+
     std::shared_ptr<const TokenModel> model_;
     Normalizer normalizer_;
     PreTokenizer preTokenizer_;
@@ -40,7 +55,10 @@ private:
     TokenDecoder decoder_;
     AddedTokens rawTokens_;
     AddedTokens normalizedTokens_;
-    std::unordered_map<int64_t, std::string> printedTokens_;
+    std::unordered_map<int64_t, std::string> tokensById_;
+    std::unordered_map<std::string, int64_t> addedIds_;
+    std::unordered_set<int64_t> specialIds_;
+    std::map<std::string, std::string> tokensByRole_;
 };
 
 /// Turns tokens into text as they are generated, never splitting a character.

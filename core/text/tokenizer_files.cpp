@@ -56,6 +56,15 @@ std::vector<std::string> TokenizerFiles::specialTokenRoles() {
     return roles;
 }
 
+std::map<std::string, std::string> TokenizerFiles::specialTokensByRole() {
+    std::map<std::string, std::string> tokens;
+    for (const std::string& role : specialTokenRoles()) {
+        if (const JsonView token = specialToken(role); token.exists())
+            tokens[role] = token ? contentOfToken(token) : "";
+    }
+    return tokens;
+}
+
 std::string contentOfToken(const JsonView& token) {
     return token.json().is_object() ? token["content"].text() : token.text();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -11,6 +12,11 @@
 #include "core/base/json_view.h"
 
 namespace layerlane {
+
+/// What a model without a tokenizer.json keeps its vocabulary in.
+inline constexpr std::array vocabularyFileNames{"vocab.txt", "vocab.json", "merges.txt", "added_tokens.json"};
+/// What names the special tokens, and holds the chat template.
+inline constexpr std::array tokenizerSettingsFileNames{"tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"};
 
 /// The files that describe a model's tokenizer and chat format. Only those that are needed are opened.
 class TokenizerFiles {
@@ -34,6 +40,8 @@ public:
     JsonView specialToken(const std::string& role);
     /// The settings that may each name one special token.
     std::vector<std::string> specialTokenRoles();
+    /// The tokens that those settings name. One that is set to null is empty.
+    std::map<std::string, std::string> specialTokensByRole();
 
 private:
     /// Null if the config makes it obsolete.

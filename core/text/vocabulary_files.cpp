@@ -202,4 +202,20 @@ std::optional<TokenizerDescription> describeVocabularyFiles(TokenizerFiles& file
     return std::nullopt;
 }
 
+std::optional<TokenizerDescription> describeLlamaTokenizer(TokenizerFiles& files) {
+    const JsonView config = files.config();
+    const JsonView written = files.json("tokenizer.json");
+    if (!config["tokenizer_class"].textOr("").starts_with("LlamaTokenizer") ||
+        !written["model"]["byte_fallback"].flagOr(false) ||
+        files.json("config.json")["model_type"].textOr("llama") != "llama") {
+        return std::nullopt;
+    }
+    const char* scheme = config["legacy"].flagOr(false) ? "always" : "first";
+    Json document = written.json();
+    document["normalizer"] = nullptr;
+    document["pre_tokenizer"] = {{"type", "Metaspace"}, {"replacement", "▁"}, {"split", false},
+                                 {"prepend_scheme", config["add_prefix_space"].flagOr(true) ? scheme : "never"}};
+    return {{std::move(document), utf8(files.pathOf("tokenizer.json"))}};
+}
+
 }  // namespace layerlane

@@ -18,4 +18,8 @@ struct TokenizerDescription {
 /// beside them. Nothing if there are no such files.
 std::optional<TokenizerDescription> describeVocabularyFiles(TokenizerFiles& files);
 
+/// For Llama 2 and its kin, transformers puts a space before the text by a rule of its own, whatever
+/// tokenizer.json says. It shows after special tokens, and so in chats. Nothing for other models.
+std::optional<TokenizerDescription> describeLlamaTokenizer(TokenizerFiles& files);
+
 }  // namespace layerlane

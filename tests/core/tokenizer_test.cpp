@@ -14,6 +14,13 @@ class TokenizerTest : public QObject {
         return Tokenizer::fromFiles(filesInMemory(contents));
     }
 
+    static void checkSpecialIds(const Tokenizer& tokenizer, const std::string& name) {
+        Json ids;
+        for (const auto id : {tokenizer.maskId(), tokenizer.padId(), tokenizer.eosId()})
+            ids.push_back(id ? Json(*id) : Json());
+        COMPARE_JSON(ids, readJsonFile(fixture("tokenizers/mask_pad_eos.json")).at(name));
+    }
+
 private Q_SLOTS:
     void matchesTheTokenizersLibrary_data() {
         QTest::addColumn<QString>("name");
@@ -35,7 +42,9 @@ private Q_SLOTS:
     void vocabularyFilesMatchTransformers() {
         QFETCH(const QString, name);
         const std::string folder = "tokenizers/" + name.toStdString() + "_folder";
-        checkTokenizerCases(Tokenizer::fromFolder(fixture(folder)), fixture(folder + ".digests"));
+        const Tokenizer tokenizer = Tokenizer::fromFolder(fixture(folder));
+        checkTokenizerCases(tokenizer, fixture(folder + ".digests"));
+        checkSpecialIds(tokenizer, name.toStdString() + "_folder");
     }
 
     void realTokenizersMatchTheLibrary_data() {
@@ -53,6 +62,7 @@ private Q_SLOTS:
         row("google/flan-t5-small", "flan_t5");
         row("openai/whisper-tiny", "whisper");
         row("openai-community/gpt2", "gpt2", "tokenizer.json");
+        row("google-bert/bert-base-uncased", "bert", "tokenizer.json");
     }
 
     void realTokenizersMatchTheLibrary() {
@@ -64,11 +74,21 @@ private Q_SLOTS:
             [&](const TokenizerFiles& files) { tokenizer = Tokenizer::fromFiles(files); });
         if (!tokenizer) QSKIP(obstacle.c_str());
         checkTokenizerCases(*tokenizer, fixture("hub/" + name.toStdString() + ".digests"));
+        checkSpecialIds(*tokenizer, name.toStdString());
     }
 
     void specialTokensCanBeLeftToTheText() {
         const Tokenizer bert = Tokenizer::fromFile(fixture("tokenizers/bert.json"));
         QCOMPARE(bert.encode("[CLS] hello [SEP]", AddSpecialTokens::No), bert.encode("hello"));
+    }
+
+    void findsATokenByItsText() {
+        const Tokenizer tokenizer = tokenizerOf(
+            R"({"model": {"vocab": {"a": 0, "<pad>": 1}}, "added_tokens": [{"content": "<|en|>", "id": 7}]})");
+        QCOMPARE(tokenizer.idOf("a"), 0);
+        QCOMPARE(tokenizer.idOf("<|en|>"), 7);
+        QVERIFY(!tokenizer.idOf("b"));
+        QVERIFY(!tokenizer.padId());
     }
 
     void aStreamHoldsBackHalfACharacter() {

@@ -1,6 +1,7 @@
 #include "tests/fuzz/targets.h"
 
 #include "core/base/strings.h"
+#include "core/chat/chat_format.h"
 #include "core/checkpoint/gguf.h"
 #include "core/checkpoint/hub_address.h"
 #include "core/checkpoint/hub_cache.h"
@@ -9,6 +10,7 @@
 #include "core/checkpoint/safetensors.h"
 #include "core/checkpoint/torch_file.h"
 #include "core/plan/inferred/inferred_model.h"
+#include "core/text/unicode.h"
 #include "tests/support/memory_files.h"
 
 namespace layerlane::test {
@@ -70,14 +72,19 @@ void parseGguf(std::string_view bytes) {
                     {});
 }
 
-void parseFolder(std::string_view bytes) {
-    const auto files = std::make_shared<MemoryFiles>();
+std::shared_ptr<MemoryFiles> filesOfInput(std::string_view bytes) {
+    auto files = std::make_shared<MemoryFiles>();
     while (!bytes.empty()) {
         const std::string_view file = bytes.substr(0, bytes.find(fileSeparator));
         const std::string_view name = file.substr(0, file.find('\n'));
         files->contents[std::string(name)] = file.substr(std::min(file.size(), name.size() + 1));
         bytes.remove_prefix(std::min(bytes.size(), file.size() + fileSeparator.size()));
     }
+    return files;
+}
+
+void parseFolder(std::string_view bytes) {
+    const auto files = filesOfInput(bytes);
     const ModelFolder folder(files, "");
     const ModelFolder::Weights weights = folder.findWeights();
     if (weights.name.empty()) throw InputError(weights.whyNone);
@@ -109,6 +116,33 @@ void parseHubText(std::string_view bytes) {
     require(response.extent().first >= 0, "A part starts before its file.");
 }
 
+TokenizerFiles tokenizerFilesOf(const std::shared_ptr<MemoryFiles>& files) {
+    return {files->folder(), [files](const std::string& name) { return files->open(name); }};
+}
+
+/// Whatever a tokenizer makes of text comes back as whole characters, at once or streamed.
+void parseTokenizer(std::string_view bytes) {
+    const Tokenizer tokenizer = Tokenizer::fromFiles(tokenizerFilesOf(filesOfInput(bytes)));
+    std::vector<int64_t> ids = tokenizer.encode("<s> Hello  wor\tld's 42 café 你🙂 [MASK]<mask>");
+    ids.resize(std::min<size_t>(ids.size(), 64));
+    ids.push_back(tokenizer.eosId().value_or(0));
+    require(isValidUtf8(tokenizer.decode(ids, SpecialTokens::Keep)), "Decoding splits a character.");
+    TextStream stream(tokenizer, {});
+    for (const int64_t id : ids) require(isValidUtf8(stream.push(id)), "A stream splits a character.");
+    require(isValidUtf8(stream.finish()), "A stream ends inside a character.");
+}
+
+void parseChatTemplate(std::string_view bytes) {
+    const auto files = std::make_shared<MemoryFiles>();
+    files->contents = {{"chat_template.jinja", std::string(bytes)}};
+    const std::optional<ChatFormat> format = ChatFormat::fromFiles(tokenizerFilesOf(files));
+    if (!format) throw std::logic_error("A template is overlooked.");
+    const std::vector<ChatMessage> messages{{"system", " a\n"}, {"user", "é 🙂"}, {"assistant", "</think>b"}};
+    const std::string text = format->render(messages, {.time = std::tm{}});
+    require(isValidUtf8(text), "A template splits a character.");
+    require(text == format->render(messages, {.time = std::tm{}}), "A rendering changes the next.");
+}
+
 std::string wholeFile(const std::filesystem::path& path) {
     const InputFile file(path);
     return file.readString(0, file.size());
@@ -121,10 +155,10 @@ std::vector<std::string> smallSamples(const std::filesystem::path& fixtures,
     return samples;
 }
 
-std::vector<std::string> folderSeeds(const std::filesystem::path& fixtures) {
+std::vector<std::string> folderSamples(const std::filesystem::path& parent, std::initializer_list<const char*> names) {
     std::vector<std::string> seeds;
-    for (const char* name : {"sharded", "numbered", "pipeline", "offloaded", "split"}) {
-        const std::filesystem::path folder = fixtures / "checkpoints/small" / name;
+    for (const char* name : names) {
+        const std::filesystem::path folder = parent / name;
         std::set<std::filesystem::path> files;
         for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
             if (entry.is_regular_file()) files.insert(entry.path());
@@ -133,6 +167,24 @@ std::vector<std::string> folderSeeds(const std::filesystem::path& fixtures) {
         for (const auto& file : files)
             seed += concat(utf8(file.lexically_relative(folder)), "\n", wholeFile(file), fileSeparator);
     }
+    return seeds;
+}
+
+std::vector<std::string> folderSeeds(const std::filesystem::path& fixtures) {
+    return folderSamples(fixtures / "checkpoints/small", {"sharded", "numbered", "pipeline", "offloaded", "split"});
+}
+
+std::vector<std::string> tokenizerSeeds(const std::filesystem::path& fixtures) {
+    const std::filesystem::path folder = fixtures / "tokenizers";
+    std::vector<std::string> seeds = folderSamples(folder, {"bert_cased_folder", "opt_folder", "roberta_folder"});
+    for (const char* name : {"bert.json", "llama3.json", "phi3.json", "t5.json", "unigram_bytes.json"})
+        seeds.push_back("tokenizer.json\n" + wholeFile(folder / name));
+    return seeds;
+}
+
+std::vector<std::string> chatTemplateSeeds(const std::filesystem::path& fixtures) {
+    std::vector<std::string> seeds;
+    for (const Json& row : readJsonFile(fixtures / "chat/constructs.json")) seeds.push_back(row.at(1));
     return seeds;
 }
 
@@ -177,6 +229,8 @@ const std::vector<FuzzTarget>& fuzzTargets() {
         {"gguf", &parseGguf, [](Path fixtures) { return smallSamples(fixtures, {"tiny.gguf"}); }},
         {"folder", &parseFolder, &folderSeeds},
         {"hub", &parseHubText, &hubSeeds},
+        {"tokenizer", &parseTokenizer, &tokenizerSeeds},
+        {"chat_template", &parseChatTemplate, &chatTemplateSeeds},
     };
     return targets;
 }

@@ -269,7 +269,7 @@ def tiny_tokenizers() -> dict[str, Tokenizer]:
 def write_digests(path: Path, tokenizer: Tokenizer, texts: list[str]) -> None:
     """Write a line for each text: 16 bits of the CRC of its ids, and 16 of that of their text.
 
-    The ids are decoded backwards too, which breaks characters apart.
+    The ids are decoded backwards too, which breaks characters apart, and with their special tokens.
     """
 
     def digest(text: str) -> str:
@@ -278,13 +278,19 @@ def write_digests(path: Path, tokenizer: Tokenizer, texts: list[str]) -> None:
     lines = []
     for text in texts:
         ids = tokenizer.encode(text).ids
-        lines.append(digest(" ".join(map(str, ids))) + digest(f"{tokenizer.decode(ids)}|{tokenizer.decode(ids[::-1])}"))
+        decoded = [tokenizer.decode(ids), tokenizer.decode(ids[::-1]), tokenizer.decode(ids, skip_special_tokens=False)]
+        lines.append(digest(" ".join(map(str, ids))) + digest("|".join(decoded)))
     path.write_text("\n".join(lines) + "\n")
 
 
 def built_by_transformers(model: str | Path) -> Tokenizer:
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(model)
     return tokenizer.backend_tokenizer
+
+
+def special_ids(model: str | Path) -> list[int | None]:
+    tokenizer: Any = transformers.AutoTokenizer.from_pretrained(model)
+    return [tokenizer.mask_token_id, tokenizer.pad_token_id, tokenizer.eos_token_id]
 
 
 def write_rows(path: Path, rows: list[Any]) -> None:
@@ -326,6 +332,10 @@ def main() -> None:
         write_digests(FIXTURES / "hub" / f"{name}.digests", Tokenizer.from_pretrained(model_id), texts)
     for model_id, name in WITHOUT_TOKENIZER_JSON.items():
         write_digests(FIXTURES / "hub" / f"{name}.digests", built_by_transformers(model_id), texts)
+    named: dict[str, str | Path] = {name: model for model, name in (REAL_MODELS | WITHOUT_TOKENIZER_JSON).items()}
+    named |= {name: TOKENIZERS / name for name in vocabulary_folders(tokenizers)}
+    mask_pad_eos = {name: special_ids(model) for name, model in named.items()}
+    (TOKENIZERS / "mask_pad_eos.json").write_text(json.dumps(mask_pad_eos) + "\n")
     write_rows(FIXTURES / "hub" / "smollm2.generations.json", smollm2_generations())
 
 

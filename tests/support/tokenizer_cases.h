@@ -35,7 +35,7 @@ inline void checkTokenizerCases(const Tokenizer& tokenizer, const std::filesyste
         const std::string outcome = concat("Text ", i, ", ", dumpJson(texts[i]), ", gives ", joinIntegers(ids, " "),
                                            " and then ", dumpJson(decoded));
         QVERIFY2(digests[i].substr(0, 4) == shortDigest(joinIntegers(ids, " ")), outcome.c_str());
-        QVERIFY2(digests[i].substr(4) == shortDigest(concat(decoded, "|", backwards)), outcome.c_str());
+        QVERIFY2(digests[i].substr(4) == shortDigest(concat(decoded, "|", backwards, "|", tokenizer.decode(ids, SpecialTokens::Keep))), outcome.c_str());
 
         TextStream stream(tokenizer, {});
         std::string streamed;
@@ -43,6 +43,7 @@ inline void checkTokenizerCases(const Tokenizer& tokenizer, const std::filesyste
             const std::string part = stream.push(id);
             QVERIFY2(isValidUtf8(part), outcome.c_str());
             streamed += part;
+            QVERIFY2(decoded.starts_with(streamed), outcome.c_str());
         }
         QCOMPARE(streamed + stream.finish(), decoded);
     }

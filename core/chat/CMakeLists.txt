@@ -1,0 +1,5 @@
+layerlane_library(chat
+    SOURCES chat_format.cpp jinja/expressions.cpp jinja/filters.cpp jinja/functions.cpp jinja/methods.cpp
+            jinja/operators.cpp jinja/printing.cpp jinja/python_text.cpp jinja/statements.cpp jinja/template.cpp
+            jinja/tests.cpp jinja/tokens.cpp jinja/value.cpp
+    PUBLIC layerlane_text)

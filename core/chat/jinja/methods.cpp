@@ -1,0 +1,91 @@
+#include <algorithm>
+
+#include "core/chat/jinja/builtins.h"
+#include "core/chat/jinja/python_text.h"
+#include "core/text/unicode.h"
+
+namespace layerlane::jinja {
+namespace {
+
+int64_t mostTimesOf(const Value& count) {
+    return count.is(Value::Kind::None) ? -1 : count.number();
+}
+
+Value stripMethod(const std::string& text, Ends ends, const Arguments& arguments, Context& context) {
+    const Value characters = arguments.bind({"chars"})[0];
+    if (characters.is(Value::Kind::None)) return Value::string(std::string(stripped(text, ends)));
+    context.spendOnSearch(text, characters.text());
+    return Value::string(std::string(stripped(text, ends, characters.text())));
+}
+
+Value splitMethod(const std::string& text, const Arguments& arguments, Context& context) {
+    const Items given = arguments.bind({"sep", "maxsplit"});
+    const bool atSpaces = given[0].is(Value::Kind::None);
+    if (!atSpaces) context.spendOnSearch(text, given[0].text());
+    const int64_t most = mostTimesOf(given[1]);
+    Items parts;
+    for (const std::string_view part : atSpaces ? splitAtSpaces(text, most) : splitAt(text, given[0].text(), most))
+        parts.push_back(Value::string(std::string(part)));
+    return Value::list(std::move(parts));
+}
+
+Value affixMethod(const std::string& text, Ends end, const Arguments& arguments) {
+    const Value given = arguments.bind({"affix"})[0];
+    const Items affixes = given.is(Value::Kind::Tuple) ? given.items() : Items{given};
+    return Value::boolean(std::ranges::any_of(affixes, [&](const Value& affix) {
+        return end == Ends::Left ? text.starts_with(affix.text()) : text.ends_with(affix.text());
+    }));
+}
+
+Value joinMethod(const std::string& separator, const Arguments& arguments) {
+    std::string text;
+    std::string_view between;
+    for (const Value& part : arguments.bind({"iterable"})[0].elements()) {
+        appendBounded(text, std::exchange(between, separator));
+        appendBounded(text, part.text());
+    }
+    return Value::string(std::move(text));
+}
+
+Value textMethod(const std::string& name, const std::string& text, const Arguments& arguments, Context& context) {
+    if (name == "strip") return stripMethod(text, Ends::Both, arguments, context);
+    if (name == "lstrip") return stripMethod(text, Ends::Left, arguments, context);
+    if (name == "rstrip") return stripMethod(text, Ends::Right, arguments, context);
+    if (name == "split") return splitMethod(text, arguments, context);
+    if (name == "startswith") return affixMethod(text, Ends::Left, arguments);
+    if (name == "endswith") return affixMethod(text, Ends::Right, arguments);
+    if (name == "join") return joinMethod(text, arguments);
+    if (name == "lower") return Value::string(lowercased(text));
+    if (name == "upper") return Value::string(uppercased(text));
+    if (name == "capitalize") return Value::string(capitalized(text));
+    if (name != "replace") refuseConstruct("the method " + inQuotes(name));
+    const Items given = arguments.bind({"old", "new", "count"});
+    context.spendOnSearch(text, given[0].text());
+    return Value::string(replaced(text, given[0].text(), given[1].text(), mostTimesOf(given[2])));
+}
+
+Value dictionaryMethod(const std::string& name, const Value& dictionary, const Arguments& arguments) {
+    if (name == "get") {
+        const Items given = arguments.bind({"key", "default"});
+        const Value* member = dictionary.find(given[0]);
+        return member != nullptr ? *member : given[1];
+    }
+    if (name == "keys") return Value::list(dictionary.elements());
+    if (name != "items" && name != "values") refuseConstruct("the method " + inQuotes(name));
+    Items items;
+    for (const auto& [key, member] : dictionary.members())
+        items.push_back(name == "items" ? Value::list({key, member}, Value::Kind::Tuple) : member);
+    return Value::list(std::move(items));
+}
+
+}  // namespace
+
+Value callMethod(const std::string& name, const Value& subject, const Arguments& arguments, Context& context) {
+    context.spend(subject.bytes());
+    if (subject.is(Value::Kind::String)) return context.spent(textMethod(name, subject.text(), arguments, context));
+    if (subject.is(Value::Kind::Dictionary)) return dictionaryMethod(name, subject, arguments);
+    if (subject.hasItems()) refuseConstruct(concat("the method ", inQuotes(name), " of a list"));
+    subject.expect("text or a dictionary");
+}
+
+}  // namespace layerlane::jinja

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/chat/jinja/value.h"
+
+namespace layerlane::jinja {
+
+/// Python's str().
+std::string printed(const Value& value);
+
+/// The options of Python's json.dumps.
+struct JsonStyle {
+    std::optional<std::string> indent;
+    std::string betweenItems = ", ";
+    std::string afterKey = ": ";
+    bool asciiOnly = false;
+    bool sortsKeys = false;
+};
+
+std::string printedAsJson(const Value& value, const JsonStyle& style);
+
+}  // namespace layerlane::jinja
