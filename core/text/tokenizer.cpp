@@ -6,42 +6,64 @@
 #include "core/base/strings.h"
 #include "core/platform/file.h"
 #include "core/text/unicode.h"
+#include "core/text/vocabulary_files.h"
 
 namespace layerlane {
+namespace {
+
+[[noreturn]] void refuseAbsentTokenizer(const std::filesystem::path& path) {
+    throw InputError(concat(utf8(path), " is missing, so text cannot be turned into tokens. ",
+                            "Put the model's tokenizer.json there, or give token ids (--input-ids)."));
+}
+
+}  // namespace
 
 Tokenizer::Tokenizer(const JsonView& document)
-    : model_(document["model"]),
+    : model_(TokenModel::fromJson(document["model"])),
       normalizer_(makeNormalizer(document["normalizer"])),
       preTokenizer_(makePreTokenizer(document["pre_tokenizer"])),
       postProcessor_(makePostProcessor(document["post_processor"])),
-      decoder_(makeTokenDecoder(document["decoder"])) {
-    for (const auto& [token, id] : model_.vocabulary()) printedTokens_[id] = token;
+      decoder_(makeTokenDecoder(document["decoder"])),
+      tokensById_(model_->tokensById()) {
     for (const JsonView& entry : document["added_tokens"].elements()) {
         AddedTokens::Token token{entry["content"].text(), entry["id"].integer(),
                                  entry["single_word"].flagOr(false), entry["lstrip"].flagOr(false),
                                  entry["rstrip"].flagOr(false)};
         const bool special = entry["special"].flagOr(false);
         const bool normalized = entry["normalized"].flagOr(!special);
+        addedIds_[token.content] = token.id;
         if (normalized) normalizer_(token.content);
-        if (special) {
-            printedTokens_.erase(token.id);
-        } else {
-            printedTokens_[token.id] = token.content;
-        }
+        tokensById_[token.id] = token.content;
+        if (special) specialIds_.insert(token.id);
         (normalized ? normalizedTokens_ : rawTokens_).add(std::move(token));
     }
 }
 
 Tokenizer Tokenizer::fromFile(const std::filesystem::path& path) {
-    if (!isFile(path)) {
-        throw InputError(concat(utf8(path), " is missing, so text cannot be turned into tokens. ",
-                                "Put the model's tokenizer.json there, or give token ids (--input-ids)."));
-    }
+    if (!isFile(path)) refuseAbsentTokenizer(path);
     const Json document = readJsonFile(path, DuplicateKeys::LastWins);
     return Tokenizer(JsonView(document, utf8(path)));
 }
 
-std::vector<int64_t> Tokenizer::encode(const std::string& text) const {
+Tokenizer Tokenizer::fromFolder(const std::filesystem::path& folder) {
+    return fromFiles(TokenizerFiles(folder));
+}
+
+Tokenizer Tokenizer::fromFiles(TokenizerFiles files) {
+    Tokenizer tokenizer = fromVocabularyOf(files);
+    tokenizer.tokensByRole_ = files.specialTokensByRole();
+    return tokenizer;
+}
+
+Tokenizer Tokenizer::fromVocabularyOf(TokenizerFiles& files) {
+    const JsonView document = files.json("tokenizer.json");
+    const auto description = document ? describeLlamaTokenizer(files) : describeVocabularyFiles(files);
+    if (description) return Tokenizer(JsonView(description->document, description->source));
+    if (!document) refuseAbsentTokenizer(files.pathOf("tokenizer.json"));
+    return Tokenizer(document);
+}
+
+std::vector<int64_t> Tokenizer::encode(const std::string& text, AddSpecialTokens add) const {
     if (!isValidUtf8(text)) throw InputError("The prompt is not valid UTF-8. Convert it to UTF-8 first.");
     std::vector<int64_t> ids;
     rawTokens_.extract({text, true}, ids, [&](TextPiece raw) {
@@ -49,21 +71,37 @@ std::vector<int64_t> Tokenizer::encode(const std::string& text) const {
         normalizedTokens_.extract(raw, ids, [&](TextPiece piece) {
             std::vector<TextPiece> words{std::move(piece)};
             preTokenizer_(words);
-            for (const TextPiece& word : words) model_.appendIds(word.text, ids);
+            for (const TextPiece& word : words) model_->appendIds(word.text, ids);
         });
     });
-    postProcessor_(ids);
+    if (add == AddSpecialTokens::Yes) postProcessor_(ids);
     return ids;
 }
 
-std::string Tokenizer::decode(std::span<const int64_t> ids) const {
+std::string Tokenizer::decode(std::span<const int64_t> ids, SpecialTokens special) const {
     std::vector<std::string> tokens;
     for (const int64_t id : ids) {
-        const auto found = printedTokens_.find(id);
-        if (found != printedTokens_.end()) tokens.push_back(found->second);
+        if (special == SpecialTokens::Skip && specialIds_.contains(id)) continue;
+        const auto found = tokensById_.find(id);
+        if (found != tokensById_.end()) tokens.push_back(found->second);
     }
     decoder_(tokens);
     return join(tokens, "");
+}
+
+std::optional<int64_t> Tokenizer::idOf(const std::string& token) const {
+    const auto added = addedIds_.find(token);
+    return added != addedIds_.end() ? added->second : model_->find(token);
+}
+
+std::optional<int64_t> Tokenizer::idOfRole(const std::string& role,
+                                           std::initializer_list<const char*> customary) const {
+    if (const auto named = tokensByRole_.find(role); named != tokensByRole_.end())
+        return named->second.empty() ? std::nullopt : idOf(named->second);
+    for (const char* token : customary) {
+        if (const auto id = idOf(token); id && specialIds_.contains(*id)) return id;
+    }
+    return std::nullopt;
 }
 
 TextStream::TextStream(const Tokenizer& tokenizer, std::vector<int64_t> prompt)
@@ -74,7 +112,16 @@ std::string TextStream::push(int64_t id) {
     const std::string before = tokenizer_.decode(std::span(window_).first(shown_));
     const std::string after = tokenizer_.decode(window_);
     if (after == before || after.ends_with(replacementCharacter)) return "";
+    return release(before, after);
+}
 
+std::string TextStream::finish() {
+    const std::string before = tokenizer_.decode(std::span(window_).first(shown_));
+    const std::string after = tokenizer_.decode(window_);
+    return after == before ? "" : release(before, after);
+}
+
+std::string TextStream::release(const std::string& before, const std::string& after) {
     // A stray byte can spoil the characters before it, which are already shown.
     const std::string text = after.starts_with(before)
                                  ? after.substr(before.size())
