@@ -32,6 +32,7 @@ if(NOT LAYERLANE_OPENMP_RUNTIME)
     set(LAYERLANE_OPENMP_RUNTIME ${OpenMP_CXX_LIBRARIES})
 endif()
 
+add_subdirectory(media)
 add_subdirectory(device)
 foreach(folder kernels nn dispatch models engine)
     add_subdirectory(${folder})

@@ -3,6 +3,7 @@
 #include "app/cli/terminal.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
+#include "core/chat/chat_format.h"
 #include "core/engine/model_files.h"
 
 namespace layerlane::cli {
@@ -87,12 +88,15 @@ int listCommand(const Options& options) {
 }
 
 int tokenizeCommand(const Options& options) {
-    const Tokenizer tokenizer = [&] {
+    const std::vector<int64_t> ids = [&] {
         const ProgressLine line;
-        return Tokenizer::fromFile(
-            ModelFiles(Project::fromArgument(options.model).model, line.progress()).fetchTokenizer());
+        ModelFiles files(Project::fromArgument(options.model).model, line.progress());
+        files.fetchTokenizer();
+        const std::filesystem::path folder = files.folder().folder();
+        const Tokenizer tokenizer = Tokenizer::fromFolder(folder);
+        const std::string prompt = options.prompt.value_or("");
+        return options.chat.value_or(false) ? encodeAsChat(folder, tokenizer, prompt) : tokenizer.encode(prompt);
     }();
-    const std::vector<int64_t> ids = tokenizer.encode(options.prompt.value_or(""));
     if (options.json) {
         printJson({{"token_ids", ids}});
     } else {

@@ -5,6 +5,7 @@
 #include "app/cli/terminal.h"
 #include "core/base/log.h"
 #include "core/base/strings.h"
+#include "core/engine/run_model.h"
 #include "core/plan/device_map.h"
 #include "core/plan/machine_description.h"
 #include "core/plan/precision_rules.h"
@@ -70,6 +71,10 @@ Project mergedProject(const Options& options) {
     }
     if (options.prompt || options.inputIds) workload.morePrompts.clear();
     if (options.inputIds) workload.inputIds = parseFlag("--input-ids", *options.inputIds, &parseTokenIds);
+    const std::vector<std::string>& files = options.images.empty() ? options.sounds : options.images;
+    if (!files.empty()) workload.files.clear();
+    for (const std::string& file : files) workload.files.push_back(utf8(std::filesystem::absolute(pathFromUtf8(file))));
+    workload.chat = options.chat.value_or(workload.chat);
     workload.maxNewTokens = options.maxNewTokens.value_or(workload.maxNewTokens);
     workload.batch = options.batch.value_or(workload.batch);
     workload.context = options.context.value_or(workload.context);
@@ -81,6 +86,14 @@ Project mergedProject(const Options& options) {
     if (sampling.isGreedy() && (options.topK || options.topP || options.seed))
         warn("--top-k, --top-p and --seed have no effect without a --temperature above 0.");
     return project;
+}
+
+void checkKindOfInput(const Options& options, Task task) {
+    const std::string_view given = !options.images.empty() ? "--image" : !options.sounds.empty() ? "--audio"
+                                 : options.prompt || options.inputIds ? "--prompt" : "";
+    const std::string_view wanted = task == Task::ClassifyImage ? "--image" : task == Task::Transcribe ? "--audio" : "--prompt";
+    if (!given.empty() && given != wanted)
+        throw InputError(concat(options.inputIds ? "--input-ids" : given, " does not suit this model, which is for ", nameOf(task), ". Use ", wanted, "."));
 }
 
 /// A budget for a GPU that is not here describes one, so that people can plan for another machine.
@@ -104,7 +117,12 @@ Job::Job(const Options& options)
       engine_(options.threads),
       model_(engine_.open(
           project_.model, ProgressLine().progress(),
-          options.runsModel() ? OpenModel::Download::WhatCanRun : OpenModel::Download::Nothing)) {}
+          options.runsModel() ? OpenModel::Download::WhatCanRun : OpenModel::Download::Nothing)) {
+    Workload& workload = project_.workload;
+    workload.adaptTo(model_.summary().task, model_.summary().positionLimit);
+    workload.prompt = options.prompt.value_or(workload.prompt);
+    workload.context = options.context.value_or(workload.context);
+}
 
 Machine Job::ratedMachine(const MachineSettings& settings) {
     // A config alone is planned at once, with whatever is known.
@@ -159,7 +177,6 @@ Job::Planned Job::plan() {
         throw InputError(
             concat("--context is past the model's limit of ", limit, " positions. Ask for no more."));
     }
-    project_.workload.context = std::min(project_.workload.context, limit);
     return choosePlan(withBudgetedGpus(ratedMachine(project_.machine), project_.machine),
                       PlanRequest::of(project_.workload));
 }
@@ -167,7 +184,9 @@ Job::Planned Job::plan() {
 Job::Prepared Job::prepareRun() {
     model_.requireWeights();
     const Workload& workload = project_.workload;
-    RunSchedule schedule{{}, workload.warmUps, workload.repeats};
+    checkKindOfInput(options_, model_.summary().task);
+    if (options_.fuse.value_or(project_.active().fused)) model_.fuse();
+    RunSchedule schedule{{}, workload.warmUps, workload.repeats, workload.routing};
     if (options_.inputsFile) {
         schedule.batches = {
             RunInputs::fromFile(model_, pathFromUtf8(*options_.inputsFile), workload.maxNewTokens)};
@@ -184,6 +203,9 @@ Job::Prepared Job::prepareRun() {
     }
     engine_.place(planned.plan, project_.machine, schedule.largestShape(), planSource_,
                   ProgressLine().progress());
+    // Fusing may have moved a few modules.
+    planned.plan = planInForce(model_);
+    planned.layout = Layout(model_.outline(), planned.plan);
     // What is measured, and so what is predicted beside it, is this computer.
     if (!project_.machine.described.is_null())
         planned.machine = engine_.machine().with(project_.machine.forRunningOn(engine_.machine()));
@@ -193,7 +215,7 @@ Job::Prepared Job::prepareRun() {
 void Job::saveProject(const Plan& plan, const std::optional<Json>& result) {
     if (!options_.projectFile) return;
     NamedPlan& active = project_.active();
-    if (result || plan != active.plan) active = {active.name, plan, result.value_or(Json())};
+    if (result || plan != active.plan) active = {active.name, plan, result.value_or(Json()), options_.fuse.value_or(active.fused)};
     project_.save(pathFromUtf8(*options_.projectFile));
 }
 

@@ -82,15 +82,25 @@ void addPlacementOptions(CLI::App& command, Options& options) {
         ->check(CLI::Range(int64_t{0}, RunShape::mostTokens).description(""));
 }
 
+void addChatFlag(CLI::App& command, Options& options) {
+    command.add_flag("--chat,!--no-chat", options.chat, "Put the prompt into the model's chat template, as a user's message");
+}
+
 void addInputOptions(CLI::App& command, Options& options) {
     addPlacementOptions(command, options);
-    CLI::Option* prompt = command.add_option("--prompt", options.prompt, "The text to continue");
+    CLI::Option* prompt = command.add_option("--prompt", options.prompt, "The text to give the model");
     CLI::Option* ids = command.add_option("--input-ids", options.inputIds, "Token ids, such as 1,2,3")
                            ->type_name("LIST")
                            ->excludes(prompt);
-    command.add_option("--inputs", options.inputsFile, "input_ids, and perhaps attention_mask")
+    CLI::Option* file = command.add_option("--inputs", options.inputsFile, "Tensors under transformers' names, such as input_ids")
         ->type_name("FILE.safetensors")
         ->excludes(prompt, ids, "--batch");
+    CLI::Option* image = command.add_option("--image", options.images, "A picture to classify; may be repeated")
+        ->type_name("FILE")->allow_extra_args(false)->excludes(prompt, ids, file);
+    command.add_option("--audio", options.sounds, "A sound to transcribe; may be repeated")
+        ->type_name("FILE")->allow_extra_args(false)->excludes(prompt, ids, file, image);
+    addChatFlag(command, options);
+    command.add_flag("--fuse,!--no-fuse", options.fuse, "Join the products that share an input, and skip an encoder's padding");
 }
 
 void addPlanningOptions(CLI::App& command, Options& options) {
@@ -134,6 +144,7 @@ void addSaveCommand(CLI::App& app, Options& options) {
     save.get_option("--dtype")->description(
         "The type to save floating-point weights in (default: as they are)");
     // So that a run's command line serves for saving too.
+    save.add_flag("--fuse", options.fuse, "Has no effect: what is saved always has the original layout");
     const std::string unaffected = "Checked, but what is saved does not depend on where the model is placed";
     save.add_option("--device-map", options.deviceMap, unaffected)->type_name("FILE.json");
     save.add_option("--max-memory", options.maxMemory, unaffected)->type_name("LIST");
@@ -154,7 +165,7 @@ void addCommands(CLI::App& app, Options& options) {
         ->check(CLI::IsMember(std::vector<std::string>(exportFormatNames.begin(), exportFormatNames.end())))
         ->required();
 
-    CLI::App& run = addModelCommand(app, options, "run", "Generate, and measure each layer");
+    CLI::App& run = addModelCommand(app, options, "run", "Run the model, and measure each layer");
     addInputOptions(run, options);
     addRepeatAndSamplingOptions(run, options);
     run.add_option("--outputs", options.outputsFile, "Save the logits of every position")
@@ -173,9 +184,9 @@ void addCommands(CLI::App& app, Options& options) {
     app.add_subcommand("list", "List the models in the Hub cache")
         ->add_flag("--json", options.json, "Print the result as JSON");
 
-    addModelCommand(app, options, "tokenize", "Turn text into token ids")
-        .add_option("--prompt", options.prompt, "The text")
-        ->required();
+    CLI::App& tokenize = addModelCommand(app, options, "tokenize", "Turn text into token ids");
+    tokenize.add_option("--prompt", options.prompt, "The text")->required();
+    addChatFlag(tokenize, options);
 
     CLI::App& calibrate =
         addModelCommand(app, options, "calibrate",

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace layerlane::cli {
 
@@ -31,6 +32,10 @@ struct Options {
     std::optional<std::string> prompt;
     std::optional<std::string> inputIds;
     std::optional<std::string> inputsFile;
+    std::vector<std::string> images;
+    std::vector<std::string> sounds;
+    std::optional<bool> chat;
+    std::optional<bool> fuse;
     std::optional<int64_t> maxNewTokens;
     std::optional<std::string> outputsFile;
     std::optional<std::string> traceFile;

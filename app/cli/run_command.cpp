@@ -52,9 +52,10 @@ std::string runText(const ModelSummary& model, const RunResult& result, const Ru
 }
 
 /// Joins the steps along the positions, with no second copy in memory.
-void saveLogits(const std::filesystem::path& path, const std::vector<at::Tensor>& steps) {
+void saveLogits(const std::filesystem::path& path, const std::vector<at::Tensor>& steps, Task task) {
     std::vector<int64_t> shape{steps.front().size(0), 0, steps.front().size(2)};
     for (const at::Tensor& step : steps) shape[1] += step.size(1);
+    if (task == Task::ClassifyText || task == Task::ClassifyImage) shape.erase(shape.begin() + 1);
     writeSafetensors(path, {{"logits", toDType(steps.front().scalar_type()), shape, [&](AtomicFile& file) {
                                  for (int64_t sequence = 0; sequence < shape[0]; ++sequence) {
                                      for (const at::Tensor& step : steps) writeTensor(file, step[sequence]);
@@ -97,13 +98,17 @@ int runCommand(const Options& options) {
     if (!options.json) listeners.text = &print;
     const RunResult result = runSchedule(model, run.schedule, listeners);
 
+    // Only the first sample of each batch is streamed, and a batch's others would go unseen.
+    if (!options.json && result.samples.size() > run.schedule.batches.size()) print("\n\nAll samples:\n\n" + result.output());
+
     const Layout& layout = run.layout;
     const Fit fit(layout, run.machine, run.schedule.largestShape());
     const Prediction prediction(layout, run.machine, run.schedule.usualShape());
+    job.project().workload.routing = result.routing;
     if (options.projectFile)
         job.saveProject(run.plan, storedReport(result, profile, layout, prediction,
                                                conditionsOf(run.machine, model.summary().dtype)));
-    if (options.outputsFile) saveLogits(pathFromUtf8(*options.outputsFile), logits);
+    if (options.outputsFile) saveLogits(pathFromUtf8(*options.outputsFile), logits, result.task);
     if (options.traceFile)
         writeTextFile(pathFromUtf8(*options.traceFile), dumpJson(trace.toTraceEvents(layout, calls)));
     if (options.json) {

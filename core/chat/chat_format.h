@@ -48,4 +48,7 @@ private:
     std::map<std::string, std::string> tokensByRole_;
 };
 
+/// A user's one message, in the format of the model in `folder`. Throws InputError if it has none.
+std::vector<int64_t> encodeAsChat(const std::filesystem::path& folder, const Tokenizer& tokenizer, const std::string& prompt);
+
 }  // namespace layerlane

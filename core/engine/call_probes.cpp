@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include <cmath>
+#include <utility>
 
 #include "core/base/strings.h"
 #include "core/base/units.h"
@@ -54,10 +55,10 @@ private:
     CallShapes call_;
 };
 
-ShapeRecorder::ShapeRecorder(Module& model, Phase phase) {
-    ModuleId id = rootModule;
-    for (Module* module : model.subtree())
-        hooks_.add(*module, std::make_shared<Recording>(shapes_, id++, phase));
+ShapeRecorder::ShapeRecorder(const std::vector<Module*>& modules, Phase phase) {
+    for (ModuleId id = rootModule; std::cmp_less(id, modules.size()); ++id) {
+        if (modules[id] != nullptr) hooks_.add(*modules[id], std::make_shared<Recording>(shapes_, id, phase));
+    }
 }
 
 std::optional<std::string> firstNonFiniteModule(OpenModel& model, const RunInputs& inputs, int64_t step) {

@@ -14,7 +14,8 @@ namespace layerlane {
 /// Notes the shapes of each call's arguments and output while it exists.
 class ShapeRecorder {
 public:
-    ShapeRecorder(Module& model, Phase phase);
+    /// `modules` go by id, and may be null.
+    ShapeRecorder(const std::vector<Module*>& modules, Phase phase);
 
     const std::vector<CallShapes>& shapes() const { return shapes_; }
 

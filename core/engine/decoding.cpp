@@ -6,17 +6,18 @@
 
 namespace layerlane {
 
-Decoding::Decoding(CausalLm& model, const RunInputs& inputs, std::vector<int64_t> stopTokens)
+Decoding::Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> stopTokens)
     : model_(model),
+      inputs_(inputs),
       stopTokens_(std::move(stopTokens)),
-      allLogits_(inputs.allLogits),
-      tokensLeft_(inputs.newTokens),
-      ids_(inputs.ids.contiguous()),
+      ids_(inputs.ids.defined() ? inputs.ids.contiguous() : inputs.source),
       padding_(inputs.padding),
-      cache_(inputs.shape().context()),
-      stopped_(static_cast<size_t>(ids_.size(0))) {
-    for (const at::Tensor& row : ids_.unbind()) {
-        sequences_.emplace_back(row.const_data_ptr<int64_t>(), row.const_data_ptr<int64_t>() + row.numel());
+      cache_(inputs.ids.defined() ? ids_.size(1) + inputs.newTokens : 0),
+      sequences_(ids_.size(0)),
+      stopped_(sequences_.size()) {
+    for (int64_t row = 0; inputs.ids.defined() && row < ids_.size(0); ++row) {
+        const int64_t* first = ids_[row].const_data_ptr<int64_t>();
+        sequences_[row].assign(first, first + ids_.size(1));
     }
     if (!inputs.sampling.isGreedy()) sampler_.emplace(inputs.sampling);
     // As in transformers, padding takes no positions when generating, but does in a plain forward pass.
@@ -24,13 +25,32 @@ Decoding::Decoding(CausalLm& model, const RunInputs& inputs, std::vector<int64_t
 }
 
 at::Tensor Decoding::step() {
-    return model_
-        .call({{ids_},
-               {{{keyword::attentionMask, padding_},
-                 {keyword::positions, positions_},
-                 {keyword::cache, Value::of(&cache_)},
-                 {keyword::logitsToKeep, allLogits_ ? Value() : Value::of(int64_t{1})}}}})
-        .tensor();
+    const ModelTraits& traits = model_.traits();
+    if (!generates(traits.task))
+        return model_.call({{ids_}, {{{keyword::attentionMask, padding_}, {keyword::tokenTypes, inputs_.tokenTypes}}}}).tensor();
+
+    if (cache_.length() < traits.restartsAfter) {
+        earlierIds_ = earlierIds_.defined() ? at::cat({earlierIds_, ids_}, 1) : ids_;
+    } else if (traits.restartsAfter > 0 && cache_.length() == traits.restartsAfter) {
+        restart();
+    }
+    const bool isFirst = generated_ == 0;
+    Arguments arguments{{ids_},
+                        {{{keyword::attentionMask, padding_},
+                          {keyword::positions, positions_},
+                          {keyword::cache, Value::of(&cache_)},
+                          {keyword::logitsToKeep, inputs_.allLogits && isFirst ? Value() : Value::of(int64_t{1})}}}};
+    if (hasEncoderAndDecoder(traits.task)) {
+        if (isFirst) arguments.keywords.set(keyword::source, inputs_.source);
+        arguments.keywords.set(keyword::sourceMask, inputs_.sourcePadding);
+    }
+    return model_.call(std::move(arguments)).tensor();
+}
+
+void Decoding::restart() {
+    ids_ = at::cat({std::exchange(earlierIds_, {}), ids_}, 1);
+    cache_ = KvCache(inputs_.ids.size(1) + inputs_.newTokens);
+    if (padding_.defined()) positions_ = (padding_.cumsum(1) - 1).clamp_min(0);
 }
 
 at::Tensor Decoding::choose(const at::Tensor& logits) {
@@ -45,8 +65,8 @@ at::Tensor Decoding::choose(const at::Tensor& logits) {
 }
 
 void Decoding::accept(const at::Tensor& logits) {
-    if (tokensLeft_ > 0) {
-        ids_ = choose(logits.select(1, -1));
+    if (generated_ < inputs_.newTokens) {
+        ids_ = choose(inputs_.rules.apply(logits.select(1, -1), generated_));
         for (size_t row = 0; row < sequences_.size(); ++row) {
             if (stopped_[row]) continue;
             sequences_[row].push_back(ids_.const_data_ptr<int64_t>()[row]);
@@ -56,9 +76,9 @@ void Decoding::accept(const at::Tensor& logits) {
             padding_ = at::cat({padding_, at::ones(ids_.sizes(), padding_.options())}, 1);
             positions_ = positions_.slice(1, -1) + 1;
         }
-        --tokensLeft_;
+        ++generated_;
     }
-    finished_ = tokensLeft_ == 0 || std::ranges::count(stopped_, false) == 0;
+    finished_ = generated_ == inputs_.newTokens || std::ranges::count(stopped_, false) == 0;
 }
 
 }  // namespace layerlane

@@ -10,13 +10,13 @@
 
 namespace layerlane {
 
-/// Generation, a step at a time. Use it in inference mode.
+/// A run, a step at a time; a model that does not generate has one. Use it in inference mode.
 class Decoding {
 public:
-    Decoding(CausalLm& model, const RunInputs& inputs, std::vector<int64_t> stopTokens);
+    Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> stopTokens);
 
     /// Runs the prompt, or the tokens last accepted. The logits are on the CPU, as [batch, positions,
-    /// vocabulary].
+    /// vocabulary or labels].
     at::Tensor step();
     /// Appends the next tokens, unless none were asked for.
     void accept(const at::Tensor& logits);
@@ -28,12 +28,15 @@ public:
 
 private:
     at::Tensor choose(const at::Tensor& logits);
+    void restart();
 
-    CausalLm& model_;
+    Model& model_;
+    RunInputs inputs_;
     std::vector<int64_t> stopTokens_;
-    bool allLogits_;
-    int64_t tokensLeft_;
+    int64_t generated_ = 0;
+    /// For the next step, and all that came before if the model may have to restart.
     at::Tensor ids_;
+    at::Tensor earlierIds_;
     at::Tensor padding_;
     at::Tensor positions_;
     KvCache cache_;

@@ -48,6 +48,15 @@ void checkRamNow(const Fit& fit, const Machine& machine, const MachineSettings& 
     warn(message);
 }
 
+/// What fusing joins goes to its slowest part's lane if there is room, and else to the disk.
+Plan planToFuse(const Fusion& fusion, const Plan& plan, const Machine& machine, const RunShape& shape) {
+    Plan whole = fusion.keepingJointsWhole(plan);
+    if (whole == plan) return whole;
+    warn(Fusion::jointsMoved);
+    const Layout layout(fusion.outline(), fusion.translate(whole));
+    return Fit(layout, machine, shape).fits() ? whole : fusion.keepingJointsWhole(plan, Lane::disk());
+}
+
 }  // namespace
 
 Engine::Engine(int threads) {
@@ -100,7 +109,9 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
     const Machine machine = machine_.with(settings);
     const Layout layout(model_->outline(), plan, source);
     layout.requireLanes(machine);
-    const Fit fit(layout, machine, shape);
+    const Fusion* fusion = model_->fusion();
+    const Plan taken = fusion != nullptr ? planToFuse(*fusion, plan, machine, shape) : plan;
+    const Fit fit(fusion != nullptr ? Layout(fusion->outline(), fusion->translate(taken)) : layout, machine, shape);
     checkBudgets(fit, settings, source);
     checkRamNow(fit, machine, settings, static_cast<int>(simulatedGpus_.size()));
 
@@ -110,7 +121,7 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
         simulatedGpus_ = settings.simulatedGpus;
     }
     dispatcher.setBufferedReads(settings.bufferedReads);
-    dispatcher.apply(plan, progress);
+    model_->place(taken, progress);
 }
 
 }  // namespace layerlane

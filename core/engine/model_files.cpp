@@ -37,12 +37,11 @@ ModelFolder ModelFiles::fetchConfig(const ModelReference& reference) {
                             "Check the spelling."));
 }
 
-std::filesystem::path ModelFiles::fetchTokenizer() {
+void ModelFiles::fetchTokenizer() {
     if (!fetchIfPossible(model_file::tokenizer)) {
         for (const char* name : vocabularyFileNames) fetchIfPossible(name);
     }
     for (const char* name : tokenizerSettingsFileNames) fetchIfPossible(name);
-    return folder_.folder() / model_file::tokenizer;
 }
 
 void ModelFiles::fetchPreprocessor() {

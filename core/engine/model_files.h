@@ -21,8 +21,8 @@ public:
 
     const ModelFolder& folder() const { return folder_; }
 
-    /// Fetches the vocabulary, its settings and the chat template. Returns where tokenizer.json would be.
-    std::filesystem::path fetchTokenizer();
+    /// Fetches the vocabulary, its settings and the chat template.
+    void fetchTokenizer();
     /// The settings for pictures or sound.
     void fetchPreprocessor();
     std::vector<int64_t> fetchStopTokens();

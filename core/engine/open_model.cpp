@@ -10,6 +10,7 @@
 #include "core/nn/dtypes.h"
 #include "core/nn/outline_of.h"
 #include "core/plan/inferred/inferred_model.h"
+#include "core/plan/layout.h"
 
 namespace layerlane {
 namespace {
@@ -28,11 +29,11 @@ at::ScalarType chooseDType(const std::string& chosen, const JsonView& config, co
 
 /// As in transformers, a checkpoint with differing copies of a tied tensor is not tied. This is the one case
 /// in which opening reads more than headers.
-bool tiesHold(CausalLm& model, const TensorIndex& tensors) {
+bool tiesHold(Model& model, const TensorIndex& tensors) {
     for (const std::vector<std::string>& group : outlineOf(model).tiedGroups()) {
         const TensorLocation* first = nullptr;
         for (const std::string& name : group) {
-            const auto stored = findStored(tensors, name, model.basePrefix());
+            const auto stored = findStored(tensors, name, model.traits().names.basePrefix);
             if (stored == tensors.end()) continue;
             if (first != nullptr && !haveSameContents(*first, stored->second)) return false;
             first = &stored->second;
@@ -42,7 +43,7 @@ bool tiesHold(CausalLm& model, const TensorIndex& tensors) {
 }
 
 /// A config may be that of a classifier, say, on the same stack.
-bool namesAnotherClass(const JsonView& config, const CausalLm& model) {
+bool namesAnotherClass(const JsonView& config, const Model& model) {
     const Json& classes = config["architectures"].json();
     return classes.is_array() && !classes.empty() && classes.front().is_string() &&
            lowered(classes.front().get<std::string>()) != lowered(model.className());
@@ -66,12 +67,12 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
     if (checkpoint && checkpoint->format == Checkpoint::Format::Gguf) {
         obstacle = "Layerlane does not compute with GGUF's types. Export the plan, and run it in llama.cpp.";
     } else if (checkpoint && checkpoint->format == Checkpoint::Format::Pipeline) {
-        obstacle = "It is a diffusers pipeline, and only language models are built in.";
+        obstacle = "It is a diffusers pipeline, and none of those is built in.";
     } else if (checkpoint && module_) {
         obstacle = bind(*checkpoint);
     }
 
-    tokenizerFile_ = folder.folder() / model_file::tokenizer;
+    folder_ = folder.folder();
     if (checkpoint && !obstacle.empty()) {
         module_.reset();
         summary_ = inferModel(*checkpoint, config_, reference_.dtype);
@@ -80,9 +81,12 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
     } else {
         summariseBuiltIn();
         stopTokens_ = files.fetchStopTokens();
-        files.fetchTokenizer();
+        if (summary_.task != Task::ClassifyImage) files.fetchTokenizer();
+        if (takesFiles(summary_.task)) files.fetchPreprocessor();
     }
-    files_ = {folder.configFile(), folder.folder() / model_file::generationConfig, tokenizerFile_};
+    files_ = {folder.configFile(), folder_ / model_file::generationConfig, folder_ / model_file::tokenizer};
+    for (const char* name : vocabularyFileNames) files_.insert(folder_ / name);
+    for (const char* name : tokenizerSettingsFileNames) files_.insert(folder_ / name);
     if (summary_.randomWeights) tokenizer();  // The demo's files are deleted on return.
     if (!checkpoint) return;
 
@@ -97,15 +101,18 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
     for (const auto& [name, tensor] : checkpoint->tensors)
         files_.insert(tensors_.emplace_back(tensor).file->path());
     stored_ = module_ ? options_.stored : std::make_shared<const TensorIndex>(std::move(checkpoint->tensors));
-    if (module_)
-        dispatcher_ = std::make_unique<Dispatcher>(*module_, DispatchOptions{.checkpoint = weights_});
+    if (module_) renewDispatcher();
+}
+
+void OpenModel::renewDispatcher() {
+    dispatcher_ = std::make_unique<Dispatcher>(*module_, DispatchOptions{.checkpoint = fusion_ ? fusion_->weights() : weights_});
 }
 
 std::string OpenModel::build() {
     module_.reset();
     if (config_.is_null()) return concat(configName_, " is missing, so the architecture is unknown.");
     const TensorIndex none;
-    options_.dtype = chooseDType(reference_.dtype, JsonView(config_, configName_),
+    options_.dtype = chooseDType(reference_.dtype, config(),
                                  options_.stored ? *options_.stored : none);
     try {
         module_ = buildTwin();
@@ -128,9 +135,9 @@ std::optional<Checkpoint> OpenModel::readCheckpoint(ModelFiles& files, Download 
                                                        (download == Download::WhatCanRun && canRun));
             if (module_)
                 checkpoint.tensors =
-                    withoutHolder(std::move(checkpoint.tensors), outlineOf(*module_), module_->basePrefix());
+                    withoutHolder(std::move(checkpoint.tensors), outlineOf(*module_), module_->traits().names.basePrefix);
             if (!weights.isGuess || !canRun ||
-                holdsAnyOf(checkpoint.tensors, outlineOf(*module_), module_->basePrefix()))
+                holdsAnyOf(checkpoint.tensors, outlineOf(*module_), module_->traits().names.basePrefix))
                 return checkpoint;
             whyNone = concat(utf8(files.folder().folder()), " has no ", model_file::weights, ", and ",
                              weights.name, " holds something else. Add the model's weights.");
@@ -149,16 +156,16 @@ std::optional<Checkpoint> OpenModel::readCheckpoint(ModelFiles& files, Download 
 std::string OpenModel::bind(Checkpoint& checkpoint) {
     const std::string source = utf8(checkpoint.file);
     const bool isPartial = checkpoint.format == Checkpoint::Format::OffloadFolder;
-    const bool isOtherClass = namesAnotherClass(JsonView(config_, configName_), *module_);
+    const bool isOtherClass = namesAnotherClass(config(), *module_);
     if (!checkpoint.tensors.empty() &&
-        !holdsAnyOf(checkpoint.tensors, outlineOf(*module_), module_->basePrefix()))
+        !holdsAnyOf(checkpoint.tensors, outlineOf(*module_), module_->traits().names.basePrefix))
         return concat(source, " holds none of the tensors that ", configName_, " calls for.");
-    options_.allowTies = tiesHold(*module_, checkpoint.tensors);
-    options_.stored = std::make_shared<const TensorIndex>(checkpoint.tensors);
+    options_.stored = std::make_shared<const TensorIndex>(module_->traits().names.atRunTime(checkpoint.tensors));
+    options_.allowTies = tiesHold(*module_, *options_.stored);
     if (std::string obstacle = build(); !module_) return obstacle;
     try {
-        weights_ = std::make_shared<CheckpointWeights>(outlineOf(*module_), checkpoint.tensors, source,
-                                                       module_->basePrefix());
+        weights_ = std::make_shared<CheckpointWeights>(outlineOf(*module_), *options_.stored, source,
+                                                       module_->traits().names.basePrefix);
     } catch (const InputError& error) {
         if (!isPartial && !isOtherClass) throw;
         return isPartial ? error.what()
@@ -169,18 +176,20 @@ std::string OpenModel::bind(Checkpoint& checkpoint) {
 }
 
 void OpenModel::summariseBuiltIn() {
-    const DecoderConfig& config = module_->config();
-    summary_.modelType = JsonView(config_, configName_)["model_type"].text();
+    const ModelTraits& traits = module_->traits();
+    summary_.modelType = traits.modelType;
+    summary_.task = traits.task;
+    summary_.whyItCannotFuse = whyItCannotFuse(*module_);
     summary_.dtype = toDType(options_.dtype).name;
-    summary_.vocabulary = config.vocabulary;
-    summary_.positionLimit = config.positionLimit;
+    summary_.vocabulary = traits.vocabulary;
+    summary_.positionLimit = traits.positionLimit;
     summary_.randomWeights = reference_.kind == ModelReference::Kind::Demo;
-    summary_.quantisation = config.quantisation.name();
+    summary_.quantisation = module_->materials().quantisation.name();
     summary_.outline = outlineOf(
         *module_, [this](const std::string& name) { return weights_ ? weights_->bytesOnDisk(name) : 0; });
 }
 
-CausalLm& OpenModel::module() const {
+Model& OpenModel::module() const {
     if (!module_) throw InputError(summary_.whyItCannotRun);
     return *module_;
 }
@@ -197,13 +206,13 @@ SavedModel OpenModel::save(const SaveOptions& options, const Progress& progress)
     if (!module_ && !summary_.quantisation.empty() && !options.dtype.empty())
         throw InputError(concat("A model quantised by ", inQuotes(summary_.quantisation),
                                 " cannot be converted. Save it without a dtype."));
-    return saveStoredModel({*stored_, module_ ? &outline() : nullptr, module_ ? module_->basePrefix() : "",
+    return saveStoredModel({*stored_, module_ ? &outline() : nullptr, module_ ? module_->traits().names : StoredNames(),
                             ModelFiles(reference_, progress).fetchCompanions(), files_},
                            options, progress);
 }
 
-std::unique_ptr<CausalLm> OpenModel::buildTwin() const {
-    return buildModel(JsonView(config_, configName_), options_);
+std::unique_ptr<Model> OpenModel::buildTwin() const {
+    return buildModel(config(), options_);
 }
 
 std::shared_ptr<const TensorLocation> OpenModel::locate(const std::string& name) const {
@@ -218,12 +227,13 @@ bool OpenModel::ownsFile(const std::filesystem::path& path) const {
 }
 
 const Tokenizer& OpenModel::tokenizer() {
-    if (!tokenizer_) tokenizer_ = Tokenizer::fromFile(tokenizerFile_);
+    if (!tokenizer_) tokenizer_ = Tokenizer::fromFolder(folder_);
     return *tokenizer_;
 }
 
 const Tokenizer* OpenModel::tokenizerIfUsable() {
-    if (!tokenizer_ && !isFile(tokenizerFile_)) return nullptr;
+    const auto isHere = [this](const char* name) { return isFile(folder_ / name); };
+    if (!tokenizer_ && !isHere(model_file::tokenizer) && std::ranges::none_of(vocabularyFileNames, isHere)) return nullptr;
     try {
         return &tokenizer();
     } catch (const InputError& error) {
@@ -241,6 +251,39 @@ void OpenModel::requireWeights() const {
 Dispatcher& OpenModel::dispatcher() {
     requireWeights();
     return *dispatcher_;
+}
+
+void OpenModel::place(const Plan& plan, const Progress& progress) {
+    if (!fusion_) {
+        dispatcher().apply(plan, progress);
+        return;
+    }
+    const Layout checked(outline(), plan);
+    Plan whole = fusion_->keepingJointsWhole(plan);
+    if (whole != plan) warn(Fusion::jointsMoved);
+    dispatcher().apply(fusion_->translate(whole), progress);
+    fusedPlan_ = std::move(whole);
+}
+
+std::optional<Plan> OpenModel::plan() const {
+    if (!dispatcher_) return std::nullopt;
+    return fusion_ && dispatcher_->plan() ? fusedPlan_ : dispatcher_->plan();
+}
+
+void OpenModel::fuse(const std::vector<std::string>& excluded) {
+    requireWeights();
+    for (const std::string& path : excluded) module_->module(path);
+    if (const std::string obstacle = whyItCannotFuse(*module_, excluded); !obstacle.empty()) throw InputError(obstacle);
+    dispatcher_->withdraw();
+    fusion_ = std::make_unique<Fusion>(*module_, outline(), weights_, excluded);
+    renewDispatcher();
+}
+
+void OpenModel::unfuse() {
+    if (!fusion_) throw InputError("The model is not fused, so there is nothing to reverse.");
+    dispatcher_->withdraw();
+    fusion_.reset();
+    renewDispatcher();
 }
 
 }  // namespace layerlane

@@ -11,6 +11,7 @@
 #include "core/checkpoint/model_reference.h"
 #include "core/checkpoint/save_options.h"
 #include "core/dispatch/dispatcher.h"
+#include "core/engine/fusion.h"
 #include "core/models/families.h"
 #include "core/plan/model_summary.h"
 #include "core/text/tokenizer.h"
@@ -32,9 +33,12 @@ public:
     const ModelReference& reference() const { return reference_; }
     const ModelSummary& summary() const { return summary_; }
     const Outline& outline() const { return summary_.outline; }
+    /// Where its config and its tokenizer's and preprocessor's files are.
+    const std::filesystem::path& folder() const { return folder_; }
+    JsonView config() const { return {config_, configName_}; }
     const std::vector<int64_t>& stopTokens() const { return stopTokens_; }
     /// Throws InputError unless it is built in.
-    CausalLm& module() const;
+    Model& module() const;
     /// Whether it could run, but must first be opened again with its weights.
     bool awaitsDownload() const { return isRemote_ && module_; }
 
@@ -53,8 +57,21 @@ public:
     void requireWeights() const;
     Dispatcher& dispatcher();
 
-    /// The same model once more, empty, and the weights to dispatch it with.
-    std::unique_ptr<CausalLm> buildTwin() const;
+    /// Plans are in the outline's names, fused or not. If it throws, it is as with Dispatcher::apply().
+    void place(const Plan& plan, const Progress& progress = {});
+    /// Nothing while none is in force.
+    std::optional<Plan> plan() const;
+    /// By the outline's ids. Fusing leaves some null.
+    std::vector<Module*> modules() const { return fusion_ ? fusion_->modules() : module().subtree(); }
+
+    /// Both leave the model unplaced, and throw InputError with the reason if they cannot be done.
+    void fuse(const std::vector<std::string>& excluded = {});
+    void unfuse();
+    /// Null unless it is fused.
+    const Fusion* fusion() const { return fusion_.get(); }
+
+    /// The same model once more, empty and unfused, and the weights to dispatch it with.
+    std::unique_ptr<Model> buildTwin() const;
     const std::shared_ptr<WeightSource>& weights() const { return weights_; }
 
     /// Writes a folder that transformers loads, from the checkpoint and a few megabytes at a time, so it does
@@ -69,6 +86,7 @@ private:
     /// Gives why the module cannot run with that checkpoint, if it cannot.
     std::string bind(Checkpoint& checkpoint);
     void summariseBuiltIn();
+    void renewDispatcher();
 
     ModelReference reference_;
     Json config_;
@@ -81,10 +99,13 @@ private:
     std::shared_ptr<const TensorIndex> stored_;
     bool isRemote_ = false;
     std::vector<TensorLocation> tensors_;
-    std::filesystem::path tokenizerFile_;
+    std::filesystem::path folder_;
     std::optional<Tokenizer> tokenizer_;
     std::shared_ptr<WeightSource> weights_;
-    std::unique_ptr<CausalLm> module_;
+    std::unique_ptr<Model> module_;
+    std::unique_ptr<Fusion> fusion_;
+    /// The last that was put in force while fused.
+    Plan fusedPlan_;
     std::unique_ptr<Dispatcher> dispatcher_;
 };
 

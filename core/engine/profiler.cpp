@@ -37,7 +37,7 @@ private:
     ModuleId id_;
 };
 
-Profiler::Profiler(Module& model, const Layout& layout, ProfileListeners listeners, std::stop_token stop)
+Profiler::Profiler(const std::vector<Module*>& modules, const Layout& layout, ProfileListeners listeners, std::stop_token stop)
     : listeners_(std::move(listeners)),
       stop_(std::move(stop)),
       timeline_(listeners_.samples && listeners_.trace),
@@ -45,8 +45,9 @@ Profiler::Profiler(Module& model, const Layout& layout, ProfileListeners listene
     for (const ModuleId layer : layout.outline().layers()) isLayer_[layer] = true;
     follow(layout);
     if (!listeners_.samples) return;
-    ModuleId id = rootModule;
-    for (Module* module : model.subtree()) hooks_.add(*module, std::make_shared<ProfilingHook>(*this, id++));
+    for (ModuleId id = rootModule; std::cmp_less(id, modules.size()); ++id) {
+        if (modules[id] != nullptr) hooks_.add(*modules[id], std::make_shared<ProfilingHook>(*this, id));
+    }
 }
 
 void Profiler::follow(const Layout& layout) {

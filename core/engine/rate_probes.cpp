@@ -90,7 +90,7 @@ double callSeconds(Lane lane) {
     const Outline outline = outlineOf(*model);
 
     std::vector<double> seconds;
-    Profiler profiler(*model, Layout(outline, plan), {[&](const std::vector<ModuleSample>& samples) {
+    Profiler profiler(model->subtree(), Layout(outline, plan), {[&](const std::vector<ModuleSample>& samples) {
         for (const ModuleSample& sample : samples) {
             const double sign = sample.module == rootModule                ? 1
                                 : outline[sample.module].demands.takesRows ? -1

@@ -5,13 +5,14 @@
 #include <filesystem>
 
 #include "core/engine/open_model.h"
+#include "core/engine/token_rules.h"
 #include "core/plan/workload.h"
 
 namespace layerlane {
 
 /// Inputs that have been checked against the model.
 struct RunInputs {
-    /// [batch, tokens].
+    /// [batch, tokens]: a decoder's, if there is an encoder too. Undefined for pictures.
     at::Tensor ids;
     /// The same shape, with 0 for padding; undefined if nothing is padded.
     at::Tensor padding;
@@ -21,15 +22,25 @@ struct RunInputs {
     /// How many of the first rows are a workload's samples; the rest repeat them. 0 if they come from
     /// elsewhere.
     int64_t samples = 0;
+    /// Pictures, sounds, or the tokens of an encoder that a decoder follows, with their padding.
+    at::Tensor source;
+    at::Tensor sourcePadding;
+    at::Tensor tokenTypes;
+    /// Its opening counts among the new tokens.
+    TokenRules rules;
 
     /// The first batch of its schedule.
     static RunInputs fromWorkload(OpenModel& model, const Workload& workload);
-    /// From "input_ids" and perhaps "attention_mask" in a safetensors file.
+    /// From a safetensors file, whose tensors have transformers' names.
     static RunInputs fromFile(const OpenModel& model, const std::filesystem::path& path, int64_t newTokens);
 
-    RunShape shape() const { return {ids.size(0), ids.size(1), newTokens, allLogits, padding.defined()}; }
-    /// How many tokens were put before a sample to fill its row.
-    int64_t paddingOf(int64_t row) const;
+    /// Gives a decoder that follows an encoder its first token and its rules, and asks for new tokens if the model
+    /// generates. Then throws InputError, naming `origin`, if the tokens do not suit the model.
+    void complete(const OpenModel& model, int64_t wanted, const std::string& origin);
+
+    RunShape shape() const;
+    /// One row of `ids` and the tokens that were generated after it, without what was added to fill the row.
+    std::vector<int64_t> withoutPadding(int64_t row, const std::vector<int64_t>& sequence) const;
 };
 
 /// Everything that one run goes through.
@@ -38,8 +49,9 @@ struct RunSchedule {
     std::vector<RunInputs> batches;
     int64_t warmUps = 0;
     int64_t repeats = 1;
+    Routing routing;
 
-    /// The samples, a batch at a time, padded on the left. A batch that they do not fill repeats them.
+    /// The samples, a batch at a time, padded on the left if they are to be continued. A batch that they do not fill repeats them.
     static RunSchedule fromWorkload(OpenModel& model, const Workload& workload);
 
     /// With the longest prompt, and with the mean one.

@@ -9,9 +9,11 @@
 #include "core/base/statistics.h"
 #include "core/device/gpu_backend.h"
 #include "core/device/out_of_memory.h"
+#include "core/engine/answers.h"
 #include "core/engine/call_probes.h"
 #include "core/engine/decoding.h"
 #include "core/engine/swap_watch.h"
+#include "core/models/mixture.h"
 
 namespace layerlane {
 namespace {
@@ -29,7 +31,7 @@ public:
               std::function<void(const std::string&)> listener)
         : listener_(std::move(listener)), shown_(sequence.size()) {
         if (!listener_) return;
-        const std::vector<int64_t> prompt(sequence.begin() + inputs.paddingOf(0), sequence.end());
+        const std::vector<int64_t> prompt = inputs.withoutPadding(0, sequence);
         if (tokenizer != nullptr) stream_.emplace(*tokenizer, prompt);
         listener_(tokenizer != nullptr ? tokenizer->decode(prompt) : joinIntegers(prompt, ","));
     }
@@ -42,11 +44,24 @@ public:
         }
     }
 
+    void finish() {
+        if (const std::string text = stream_ ? stream_->finish() : ""; !text.empty()) listener_(text);
+    }
+
 private:
     std::function<void(const std::string&)> listener_;
     std::optional<TextStream> stream_;
     size_t shown_;
 };
+
+/// Since it was last taken.
+Routing takeRouting(Model& model) {
+    Routing::Counts counts;
+    for (Module* module : model.subtree()) {
+        if (auto* experts = dynamic_cast<Experts*>(module)) counts.push_back(experts->takeCounts());
+    }
+    return Routing(std::move(counts));
+}
 
 int64_t stepsOf(const RunInputs& inputs) {
     return std::max<int64_t>(inputs.newTokens, 1);
@@ -60,6 +75,7 @@ public:
           schedule_(schedule),
           listeners_(listeners),
           progress_(progress),
+          task_(model.summary().task),
           tokenizer_(model.tokenizerIfUsable()),
           layout_(model.outline(), planInForce(model)),
           promptSeconds_(schedule.batches.size()) {}
@@ -90,10 +106,12 @@ private:
     }
 
     void measure() {
-        Profiler profiler(model_.module(), layout_, listeners_, progress_.stop);
+        Profiler profiler(model_.modules(), layout_, listeners_, progress_.stop);
+        takeRouting(model_.module());
         const int64_t rounds = schedule_.repeats * std::ssize(schedule_.batches);
         for (int64_t round = 0; round < rounds; ++round) generate(profiler, round, rounds);
         result_.peakBytes = profiler.peakBytes();
+        result_.routing = takeRouting(model_.module());
     }
 
     /// One batch, from its prompt to its last token.
@@ -104,7 +122,7 @@ private:
         const bool isNew = round < std::ssize(schedule_.batches);
         Decoding decoding(model_.module(), inputs, model_.stopTokens());
         if (isNew && round > 0 && listeners_.text) listeners_.text(RunResult::betweenSamples);
-        TextRelay relay(tokenizer_, inputs, decoding.sequences().front(), isNew ? listeners_.text : nullptr);
+        TextRelay relay(tokenizer_, inputs, decoding.sequences().front(), isNew && generates(task_) ? listeners_.text : nullptr);
 
         for (int64_t step = 0; !decoding.isFinished(); ++step) {
             if (listeners_.replan && listeners_.replan()) startAfresh(profiler);
@@ -112,7 +130,7 @@ private:
                 reportSteps("Generating", round * stepsOf(inputs) + step, rounds * stepsOf(inputs));
             std::optional<ShapeRecorder> shapes;
             if (listeners_.shapes && round == 0 && step < 2)
-                shapes.emplace(model_.module(), step == 0 ? Phase::Prompt : Phase::Generation);
+                shapes.emplace(model_.modules(), step == 0 ? Phase::Prompt : Phase::Generation);
 
             const int64_t bytesBefore = model_.dispatcher().diskBytesRead();
             const auto start = std::chrono::steady_clock::now();
@@ -129,8 +147,9 @@ private:
             watchLogits(logits, inputs, step);
             if (round == 0 && listeners_.logits) listeners_.logits(logits);
             relay.update(decoding.sequences().front());
+            if (isNew && decoding.isFinished()) keepOutput(inputs, decoding.sequences(), logits);
         }
-        if (isNew) keepOutput(inputs, decoding.sequences());
+        relay.finish();
     }
 
     /// What was measured under the last plan says nothing of this one.
@@ -152,19 +171,27 @@ private:
         if (listeners_.steps) listeners_.steps(stage, done, total);
     }
 
-    void keepOutput(const RunInputs& inputs, const std::vector<std::vector<int64_t>>& sequences) {
+    void keepOutput(const RunInputs& inputs, const std::vector<std::vector<int64_t>>& sequences, const at::Tensor& logits) {
         if (result_.sequences.empty()) result_.sequences = sequences;
         for (int64_t row = 0; row < std::max<int64_t>(inputs.samples, 1); ++row) {
             const std::vector<int64_t>& sequence = sequences[static_cast<size_t>(row)];
             RunResult::Sample& sample = result_.samples.emplace_back();
-            sample.tokens.assign(sequence.begin() + inputs.paddingOf(row), sequence.end());
-            sample.newTokens = std::ssize(sequence) - inputs.ids.size(1);
-            if (tokenizer_ != nullptr) sample.text = tokenizer_->decode(sample.tokens);
+            sample.tokens = inputs.withoutPadding(row, sequence);
+            if (generates(task_)) {
+                sample.newTokens = std::ssize(sequence) - inputs.ids.size(1);
+                if (tokenizer_ != nullptr) sample.text = tokenizer_->decode(sample.tokens);
+                continue;
+            }
+            readAnswers(sample, logits[row], model_.module().traits(), tokenizer_);
+            if (row == 0 && listeners_.text) listeners_.text(sample.inWords());
         }
     }
 
     void summarise() {
+        result_.task = task_;
+        result_.fused = model_.fusion() != nullptr;
         result_.text = result_.samples.front().text;
+        result_.answers = result_.samples.front().answers;
         if (result_.samples.size() == 1) result_.samples.clear();
         result_.promptTokens = schedule_.usualShape().promptTokens;
         int64_t prompts = 0;
@@ -185,6 +212,7 @@ private:
     const RunSchedule& schedule_;
     const RunListeners& listeners_;
     const Progress& progress_;
+    Task task_;
     const Tokenizer* tokenizer_;
     Layout layout_;
     SwapWatch swap_;
@@ -207,8 +235,9 @@ bool warnIfNotFinite(const at::Tensor& logits) {
     return true;
 }
 
-const Plan& planInForce(OpenModel& model) {
-    const std::optional<Plan>& plan = model.dispatcher().plan();
+Plan planInForce(OpenModel& model) {
+    model.requireWeights();
+    const std::optional<Plan> plan = model.plan();
     if (!plan) throw Error("The model has not been placed.");
     return *plan;
 }

@@ -24,7 +24,7 @@ struct RunListeners : ProfileListeners {
     std::function<void(const at::Tensor&)> logits;
 };
 
-/// Generates with a model that has been placed, and measures it.
+/// Runs a model that has been placed, and measures it.
 RunResult runSchedule(OpenModel& model, const RunSchedule& schedule, const RunListeners& listeners = {},
                       const Progress& progress = {});
 /// The same for one batch, once.
@@ -35,7 +35,7 @@ RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners
 bool warnIfNotFinite(const at::Tensor& logits);
 
 /// The plan in force. Throws Error if there is none.
-const Plan& planInForce(OpenModel& model);
+Plan planInForce(OpenModel& model);
 
 /// Frees a model's staged weights when it goes, however the run ends.
 class SettleOnExit {

@@ -134,6 +134,8 @@ private:
     RunSchedule prepare(OpenModel& model, const protocol::Job& job, const std::string& stage) {
         model.requireWeights();
         RunSchedule schedule = RunSchedule::fromWorkload(model, job.workload);
+        if (job.fused && model.fusion() == nullptr) model.fuse();
+        if (!job.fused && model.fusion() != nullptr) model.unfuse();
         const Plan plan = job.plan.entries().empty()
                               ? makePlan(model.outline(), engine_.machine().with(job.machine),
                                          {schedule.largestShape(), schedule.usualShape()})

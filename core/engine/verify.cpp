@@ -19,11 +19,11 @@ namespace layerlane {
 namespace {
 
 /// The coarsest rounding in the plan that the reference does not share.
-double toleranceFor(const Layout& layout, at::ScalarType dtype) {
+double toleranceFor(const Layout& layout, at::ScalarType dtype, bool isFused) {
     // In the order of Precision's values.
     constexpr std::array byPrecision{0.0, 5e-2, 1e-2, 0.4, 0.2};
     double tolerance = 0;
-    if (layout.usesGpus()) tolerance = dtype == at::kFloat ? 1e-4 : dtype == at::kHalf ? 1e-2 : 5e-2;
+    if (layout.usesGpus() || isFused) tolerance = dtype == at::kFloat ? 1e-4 : dtype == at::kHalf ? 1e-2 : 5e-2;
     for (const Precision precision : precisionsInUse(layout))
         tolerance = std::max(tolerance, byPrecision.at(static_cast<size_t>(precision)));
     return tolerance;
@@ -56,8 +56,7 @@ using Outputs = std::vector<std::pair<ModuleId, at::Tensor>>;
 /// Keeps CPU copies of some modules' outputs, in the order in which the modules finish.
 class OutputRecorder {
 public:
-    OutputRecorder(Module& model, const std::vector<ModuleId>& watched) {
-        const std::vector<Module*> modules = model.subtree();
+    OutputRecorder(const std::vector<Module*>& modules, const std::vector<ModuleId>& watched) {
         for (const ModuleId id : watched) hooks_.add(*modules[id], std::make_shared<Tap>(outputs, id));
     }
 
@@ -93,8 +92,9 @@ bool hasRoomForBoth(const OpenModel& model, const Layout& layout, const Machine&
     const LaneUse reference =
         Fit(Layout(model.outline(), referencePlan()), machine, shape).lanes().at(Lane::cpu());
     const LaneUse placed = Fit(layout, machine, shape).lanes().at(Lane::cpu());
-    const DecoderConfig& config = model.module().config();
-    const int64_t keptLogits = config.bytes(config.vocabulary) * shape.batch * shape.newTokens;
+    const ModelTraits& traits = model.module().traits();
+    const int64_t kept = traits.task == Task::FillMask ? shape.promptTokens : shape.newTokens;
+    const int64_t keptLogits = model.module().bytes(traits.logits) * shape.batch * kept;
     const int64_t needed = reference.total() + keptLogits;
     if (needed > reference.budget) {
         throw InputError(concat("The reference run needs ", formatBytes(needed),
@@ -120,7 +120,7 @@ public:
 
     Verdict run(double tolerance, bool measuresCost) {
         for (Decoding placed = start(model_.module()); !placed.isFinished(); placed.accept(logits_.back())) {
-            logits_.push_back(placed.step());
+            logits_.push_back(blankPadding(placed.step()));
         }
         for (const at::Tensor& step : logits_) {
             if (warnIfNotFinite(step)) break;
@@ -131,7 +131,7 @@ public:
         for (Decoding reference = start(*reference_);
              !reference.isFinished() && verdict.difference <= tolerance;) {
             const at::Tensor& actual = logits_[static_cast<size_t>(verdict.steps++)];
-            const at::Tensor expected = reference.step();
+            const at::Tensor expected = blankPadding(reference.step());
             verdict.difference = std::max(verdict.difference, relativeDifference(actual, expected));
             if (verdict.cost) addCost(*verdict.cost, actual, expected);
             reference.accept(actual);
@@ -141,19 +141,29 @@ public:
 
         // First the layer, then the module in it: all outputs at once might not fit in memory.
         verdict.kind = Verdict::Kind::Different;
-        if (const auto layer = findFirstDifference(model_.outline().layers(), verdict)) {
-            findFirstDifference(model_.outline().subtree(*layer), verdict);
-        }
+        if (skipsPadding()) return verdict;
+        const auto layer = findFirstDifference(model_.outline().layers(), verdict);
+        if (layer && model_.fusion() == nullptr) findFirstDifference(model_.outline().subtree(*layer), verdict);
         return verdict;
     }
 
 private:
-    Decoding start(CausalLm& side) const {
+    /// Its layers' outputs then have other shapes than the reference's.
+    bool skipsPadding() const {
+        return model_.fusion() != nullptr && !generates(model_.summary().task) && inputs_.padding.defined();
+    }
+
+    at::Tensor blankPadding(at::Tensor logits) const {
+        if (skipsPadding() && model_.summary().task == Task::FillMask) logits.masked_fill_(inputs_.padding.logical_not().unsqueeze(2), 0);
+        return logits;
+    }
+
+    Decoding start(Model& side) const {
         Dispatcher& dispatcher = model_.dispatcher();
         dispatcher.settle();
         referenceDispatcher_.settle();
         if (&side != reference_.get()) {
-            if (!dispatcher.plan()) dispatcher.apply(plan_, progress_);
+            if (!dispatcher.plan()) model_.place(plan_, progress_);
         } else if (takesTurns_) {
             dispatcher.withdraw();
         }
@@ -161,13 +171,13 @@ private:
     }
 
     /// Replays `steps` steps, and gives the outputs of the watched modules in the last.
-    Outputs replay(CausalLm& side, int64_t steps, const std::vector<ModuleId>& watched) const {
+    Outputs replay(Model& side, int64_t steps, const std::vector<ModuleId>& watched) const {
         Decoding decoding = start(side);
         for (size_t step = 0; step + 1 < static_cast<size_t>(steps); ++step) {
             decoding.step();
             decoding.accept(logits_[step]);
         }
-        OutputRecorder recorder(side, watched);
+        OutputRecorder recorder(&side == reference_.get() ? side.subtree() : model_.modules(), watched);
         decoding.step();
         return std::move(recorder.outputs);
     }
@@ -193,7 +203,7 @@ private:
     const RunInputs& inputs_;
     bool takesTurns_;
     const Progress& progress_;
-    std::unique_ptr<CausalLm> reference_;
+    std::unique_ptr<Model> reference_;
     Cancellation cancelModel_;
     Cancellation cancelReference_;
     mutable Dispatcher referenceDispatcher_;
@@ -210,7 +220,7 @@ Verdict verifyPlan(OpenModel& model, const RunInputs& inputs, const Machine& mac
     const c10::InferenceMode inference;
     const SettleOnExit settle(model.dispatcher());
     return Comparison(model, inputs, takesTurns, progress)
-        .run(toleranceFor(layout, model.module().config().dtype), !precisionsInUse(layout).empty());
+        .run(toleranceFor(layout, model.module().dtype(), model.fusion() != nullptr), !precisionsInUse(layout).empty());
 }
 
 }  // namespace layerlane

@@ -25,7 +25,7 @@ Json ModelSummary::toJson() const {
             {"format", format},
             {"quantisation", quantisation},
             {"unknowns", unknowns},
-            {"task", taskNames.at(static_cast<size_t>(task))},
+            {"task", nameOf(task)},
             {"why_it_cannot_fuse", whyItCannotFuse}};
     json["modules"] = outline.toJson();
     return json;
@@ -39,7 +39,7 @@ ModelSummary ModelSummary::fromJson(const JsonView& view) {
             view["random_weights"].flag(),      view["why_it_cannot_run"].text(),
             Outline::fromJson(view["modules"]), view["format"].textOr(""),
             view["quantisation"].textOr(""),    std::move(unknowns),
-            enumNamed<Task>(taskNames, view["task"].textOr("")).value_or(Task::ContinueText),
+            readTask(view["task"]),
             view["why_it_cannot_fuse"].textOr("")};
 }
 

@@ -34,8 +34,9 @@ Json namedPlanToJson(const NamedPlan& named, const JsonView& loadedPlans) {
         entry = keepingUnknown(entry, loaded["placements"][path], {"runs_on", "stored_as", "pinned"});
     }
     Json json = {{"name", named.name}, {"placements", std::move(placements)}};
+    if (named.fused) json["fused"] = true;
     if (!named.result.is_null()) json["result"] = named.result;
-    return keepingUnknown(std::move(json), loaded, {"result"});
+    return keepingUnknown(std::move(json), loaded, {"result", "fused"});
 }
 
 void checkFormat(const JsonView& document) {
@@ -98,13 +99,14 @@ Project Project::load(const std::filesystem::path& path) {
     project.machine = MachineSettings::fromJson(document["machine"]);
     project.workload = Workload::fromJson(document["workload"]);
 
+    for (std::string& file : project.workload.files) file = utf8((folderOf(path) / pathFromUtf8(file)).lexically_normal());
     project.plans.clear();
     for (const JsonView& entry : document["plans"].elements()) {
         const std::string name = entry["name"].text();
         if (std::ranges::count(project.plans, name, &NamedPlan::name) > 0) {
             entry["name"].expect("a name that no other plan has");
         }
-        project.plans.push_back({name, planFromJson(entry["placements"]), entry["result"].json()});
+        project.plans.push_back({name, planFromJson(entry["placements"]), entry["result"].json(), entry["fused"].flagOr(false)});
     }
     if (project.plans.empty()) document["plans"].expect("a list of at least one plan");
     if (const JsonView name = document["active_plan"]) {
@@ -126,13 +128,15 @@ void Project::save(const std::filesystem::path& path) const {
     const JsonView loaded(loaded_, utf8(path));
     Json planList = Json::array();
     for (const NamedPlan& plan : plans) planList.push_back(namedPlanToJson(plan, loaded["plans"]));
+    Workload portable = workload;
+    for (std::string& file : portable.files) file = utf8(pathFromUtf8(file).lexically_proximate(folderOf(path)).generic_u8string());
     Json document = {
         {"format", formatName},
         {"version", formatVersion},
         {"model",
          keepingUnknown(model.toJson(folderOf(path)), loaded["model"], {"path", "hub", "builtin", "dtype"})},
         {"machine", keepingUnknown(machine.toJson(), loaded["machine"], {"described"})},
-        {"workload", keepingUnknown(workload.toJson(), loaded["workload"],
+        {"workload", keepingUnknown(portable.toJson(), loaded["workload"],
                                     {Workload::optionalKeys.begin(), Workload::optionalKeys.end()})},
         {"active_plan", active().name},
         {"plans", std::move(planList)},

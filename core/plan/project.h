@@ -18,6 +18,8 @@ struct NamedPlan {
     Plan plan;
     /// A summary of this plan's latest run, or null.
     Json result;
+    /// Whether the model runs fused.
+    bool fused = false;
 };
 
 /// A .layerlane file; docs/projects.md describes the format.

@@ -1,18 +1,19 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string_view>
+
+#include "core/base/json_view.h"
 
 namespace layerlane {
 
 /// What a model is for, which decides what it takes and gives.
 enum class Task : uint8_t { ContinueText, FillMask, ClassifyText, ClassifyImage, TransformText, Transcribe };
 
-/// As transformers' pipelines call them.
-constexpr std::array<std::string_view, 6> taskNames{"text-generation",      "fill-mask",
-                                                    "text-classification",  "image-classification",
-                                                    "text2text-generation", "automatic-speech-recognition"};
+/// As transformers' pipelines call it.
+std::string_view nameOf(Task task);
+/// ContinueText if it is absent.
+Task readTask(const JsonView& view);
 
 constexpr bool takesFiles(Task task) {
     return task == Task::ClassifyImage || task == Task::Transcribe;

@@ -7,29 +7,58 @@
 
 namespace layerlane {
 
+namespace {
+
+void addAnswers(Json& holder, const std::vector<RunResult::Answer>& answers) {
+    for (const RunResult::Answer& answer : answers) {
+        Json choices = Json::array();
+        for (const RunResult::Choice& choice : answer)
+            choices.push_back({{"id", choice.id}, {"label", choice.label}, {"probability", choice.probability}});
+        holder["answers"].push_back(std::move(choices));
+    }
+}
+
+std::vector<RunResult::Answer> answersIn(const JsonView& holder) {
+    std::vector<RunResult::Answer> answers;
+    for (const JsonView& choices : holder["answers"].elements()) {
+        RunResult::Answer& answer = answers.emplace_back();
+        for (const JsonView& choice : choices.elements())
+            answer.push_back({choice["id"].integer(), choice["label"].text(), choice["probability"].number()});
+    }
+    return answers;
+}
+
+}  // namespace
+
+std::string RunResult::Sample::inWords() const {
+    return text.value_or(joinIntegers(tokens, ","));
+}
+
 RunShape RunResult::shape() const {
+    const int64_t given = hasEncoderAndDecoder(task) ? 1 : promptTokens;
     int64_t generated = 0;
     for (const Sample& sample : samples) generated = std::max(generated, sample.newTokens);
     for (const auto& sequence : sequences) {
-        if (samples.empty()) generated = std::max(generated, std::ssize(sequence) - promptTokens);
+        if (samples.empty()) generated = std::max(generated, std::ssize(sequence) - given);
     }
     return {std::max<int64_t>(std::ssize(sequences), 1),
-            std::clamp<int64_t>(promptTokens, 1, RunShape::mostTokens), generated};
+            std::clamp<int64_t>(promptTokens, 1, RunShape::mostTokens), generated, false, false, routing};
 }
 
 std::string RunResult::output() const {
     if (samples.empty()) return text.value_or(sequences.empty() ? "" : joinIntegers(sequences.front(), ","));
     std::vector<std::string> texts;
     texts.reserve(samples.size());
-    for (const Sample& sample : samples)
-        texts.push_back(sample.text.value_or(joinIntegers(sample.tokens, ",")));
+    for (const Sample& sample : samples) texts.push_back(sample.inWords());
     return join(texts, betweenSamples);
 }
 
 std::string RunResult::describe() const {
     std::string line;
-    if (prefillSeconds > 0)
-        line = concat(formatSeconds(prefillSeconds), " for the ", promptTokens, "-token prompt");
+    const std::string input = task == Task::ClassifyImage ? "picture"
+                              : task == Task::Transcribe  ? "sound"
+                                                          : concat(promptTokens, "-token prompt");
+    if (prefillSeconds > 0) line = concat(formatSeconds(prefillSeconds), " for the ", input);
     if (secondsPerToken)
         line += concat(line.empty() ? "" : ", then ", formatSeconds(*secondsPerToken), " per token");
     if (diskBytesPerToken > 0) line += concat(", reading ", formatBytes(diskBytesPerToken), " each time");
@@ -46,13 +75,18 @@ Json RunResult::toJson() const {
                  {"disk_bytes_per_token", diskBytesPerToken},
                  {"peak_bytes", bytesByLaneToJson(peakBytes)},
                  {"swapped_bytes", swappedBytes},
-                 {"non_finite_logits", nonFinite}};
+                 {"non_finite_logits", nonFinite},
+                 {"task", nameOf(task)},
+                 {"fused", fused}};
+    addAnswers(json, answers);
+    if (!routing.isEmpty()) json["routing"] = routing.counts();
     if (sequences.size() > 1) json["sequences"] = sequences;
     if (firstNonFinite) json["first_non_finite_module"] = *firstNonFinite;
     for (const Sample& sample : samples) {
         json["samples"].push_back({{"text", sample.text ? Json(*sample.text) : Json()},
                                    {"token_ids", sample.tokens},
                                    {"new_tokens", sample.newTokens}});
+        addAnswers(json["samples"].back(), sample.answers);
     }
     return json;
 }
@@ -74,8 +108,12 @@ RunResult RunResult::fromJson(const JsonView& view) {
     for (const JsonView& sample : view["samples"].elements()) {
         result.samples.push_back({sample["token_ids"].integers(),
                                   sample["new_tokens"].integer(0, RunShape::mostTokens),
-                                  sample["text"] ? std::optional(sample["text"].text()) : std::nullopt});
+                                  sample["text"] ? std::optional(sample["text"].text()) : std::nullopt, answersIn(sample)});
     }
+    result.task = readTask(view["task"]);
+    result.answers = answersIn(view);
+    result.routing = Routing::fromJson(view["routing"]);
+    result.fused = view["fused"].flagOr(false);
     return result;
 }
 

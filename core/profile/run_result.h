@@ -14,16 +14,30 @@ namespace layerlane {
 
 /// What a run produced and what it measured as a whole.
 struct RunResult {
+    struct Choice {
+        /// Of the label or the token.
+        int64_t id = 0;
+        std::string label;
+        double probability = 0;
+    };
+    /// The likeliest first.
+    using Answer = std::vector<Choice>;
+
     struct Sample {
         /// Prompt included.
         std::vector<int64_t> tokens;
         int64_t newTokens = 0;
         std::optional<std::string> text;
+        /// A classifier's one, or one for each mask.
+        std::vector<Answer> answers;
+
+        /// Its text, or else its token ids.
+        std::string inWords() const;
     };
 
     static constexpr const char* betweenSamples = "\n\n";
 
-    /// One row for each sequence of the first batch, prompt included.
+    /// One row for each sequence of the first batch, prompt included; a decoder's, if there is an encoder too.
     std::vector<std::vector<int64_t>> sequences;
     /// The first sequence as text, if the model has a tokenizer.
     std::optional<std::string> text;
@@ -44,6 +58,11 @@ struct RunResult {
     std::optional<std::string> firstNonFinite;
     /// Empty unless there were several.
     std::vector<Sample> samples;
+    Task task = Task::ContinueText;
+    /// The first sample's.
+    std::vector<Answer> answers;
+    Routing routing;
+    bool fused = false;
 
     /// "measured" or "simulated".
     const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }

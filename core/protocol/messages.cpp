@@ -45,6 +45,7 @@ struct FieldWriter {
         json["machine"] = job.machine.toJson();
         json["plan"] = planToJson(job.plan);
         json["workload"] = job.workload.toJson();
+        if (job.fused) json["fused"] = true;
     }
 
     void operator()(const Hello& hello) const { json["lanes"] = hello.machine.toJson(); }
@@ -94,7 +95,7 @@ void checkVersion(const JsonView& message) {
 
 Job readJob(const JsonView& view) {
     return {ModelReference::fromJson(view["model"]), MachineSettings::fromJson(view["machine"]),
-            planFromJson(view["plan"]), Workload::fromJson(view["workload"])};
+            planFromJson(view["plan"]), Workload::fromJson(view["workload"]), view["fused"].flagOr(false)};
 }
 
 Save readSave(const JsonView& view) {

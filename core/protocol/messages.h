@@ -37,6 +37,7 @@ struct Job {
     MachineSettings machine;
     Plan plan;
     Workload workload;
+    bool fused = false;
 };
 
 struct Run : Job {};

@@ -43,7 +43,7 @@ std::string adaptPlans(Project& project, const Outline& outline) {
             named.result = nullptr;
         if (named.plan.entries().empty()) continue;
         Plan kept = adapted(named.plan, outline, gone, added);
-        if (kept != named.plan) named = {named.name, std::move(kept)};
+        if (kept != named.plan) named = {named.name, std::move(kept), {}, named.fused};
     }
     if (gone.empty() && added.empty()) return "";
     return concat("The model is not the one that was planned for.",

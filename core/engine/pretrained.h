@@ -1,0 +1,51 @@
+// Public header.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/nn/module.h"
+#include "core/plan/plan.h"
+
+namespace layerlane {
+
+class OpenModel;
+
+/// A built-in architecture with its checkpoint. Its functions throw InputError with the reason.
+class Pretrained {
+public:
+    /// From a folder, a checkpoint file or a Hub id. No weight is read until it is placed.
+    explicit Pretrained(const std::string& model);
+    ~Pretrained();
+    Pretrained(Pretrained&&) noexcept;
+    Pretrained& operator=(Pretrained&&) noexcept;
+
+    /// Takes token ids or pixel values, with "attention_mask" as a keyword, and gives logits.
+    Module& module() const;
+
+    /// Plans name the original modules, whether or not it is fused.
+    void place(const Plan& plan);
+    std::optional<Plan> plan() const;
+
+    /// Joins the products that share an input, and makes an encoder skip padding; but not in the `excluded` modules.
+    /// A plan stays in force. Where it separates what is now one, that goes to the slowest of its lanes, with a warning.
+    void fuse(const std::vector<std::string>& excluded = {});
+    /// A second model, fused and placed alike. This one stays as it is.
+    Pretrained fusedCopy(const std::vector<std::string>& excluded = {}) const;
+    /// Brings back the original modules, names and values.
+    void unfuse();
+    bool isFused() const;
+
+    /// Writes a folder that transformers loads, always in the original layout.
+    void save(const std::filesystem::path& folder) const;
+
+private:
+    explicit Pretrained(std::unique_ptr<OpenModel> model);
+
+    std::unique_ptr<OpenModel> model_;
+};
+
+}  // namespace layerlane

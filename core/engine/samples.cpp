@@ -1,0 +1,76 @@
+#include "core/engine/samples.h"
+
+#include <ATen/ATen.h>
+
+#include "core/base/log.h"
+#include "core/base/strings.h"
+#include "core/chat/chat_format.h"
+#include "core/media/audio_preprocessor.h"
+#include "core/media/image_preprocessor.h"
+
+namespace layerlane {
+namespace {
+
+at::Tensor tensorOf(const Array& array) {
+    return at::tensor(array.values, at::kFloat).view(array.shape);
+}
+
+std::vector<Sample> readPictures(const OpenModel& model, const std::vector<std::string>& files) {
+    const std::vector<int64_t>& shape = model.module().traits().featureShape;
+    const auto preprocessor = ImagePreprocessor::fromFolder(model.folder(), {shape[0], shape[1], shape[2]});
+    if (files.empty()) return {{"The sample picture", tensorOf(preprocessor.sample())}};
+    std::vector<Sample> samples;
+    samples.reserve(files.size());
+    for (const std::string& file : files) samples.push_back({file, tensorOf(preprocessor.processFile(pathFromUtf8(file)))});
+    return samples;
+}
+
+std::vector<Sample> readSounds(const OpenModel& model, const std::vector<std::string>& files) {
+    const std::vector<int64_t>& shape = model.module().traits().featureShape;
+    const auto preprocessor = AudioPreprocessor::fromFolder(model.folder(), {shape[0], shape[1]});
+    if (files.empty()) return {{"The sample sound", tensorOf(preprocessor.sample().array)}};
+    std::vector<Sample> samples;
+    for (const std::string& file : files) {
+        const AudioFeatures features = preprocessor.processFile(pathFromUtf8(file));
+        if (features.wasCut)
+            warn(concat("Only the first ", std::lround(features.seconds), " seconds of ", file, " are heard. Cut it into parts for the rest."));
+        samples.push_back({file, tensorOf(features.array)});
+    }
+    return samples;
+}
+
+Sample readText(OpenModel& model, const Workload& workload, size_t index) {
+    const bool hasIds = index == 0 && !workload.inputIds.empty();
+    const std::string& prompt = index == 0 ? workload.prompt : workload.morePrompts[index - 1];
+    const std::string name = !workload.morePrompts.empty() ? concat("Sample ", index + 1)
+                             : hasIds                      ? "The input"
+                                                           : "The prompt";
+    std::vector<int64_t> ids = hasIds ? workload.inputIds : std::vector<int64_t>();
+    if (!hasIds && !prompt.empty()) ids = encodePrompt(model, prompt, workload.chat);
+    if (ids.empty()) throw InputError(name + " is empty. Give the model some text.");
+    return {name, at::tensor(ids, at::kLong)};
+}
+
+}  // namespace
+
+std::vector<Sample> readSamples(OpenModel& model, const Workload& workload) {
+    if (model.summary().task == Task::ClassifyImage) return readPictures(model, workload.files);
+    if (model.summary().task == Task::Transcribe) return readSounds(model, workload.files);
+    std::vector<Sample> samples;
+    for (size_t index = 0; index <= workload.morePrompts.size(); ++index) samples.push_back(readText(model, workload, index));
+    return samples;
+}
+
+std::vector<int64_t> encodePrompt(OpenModel& model, const std::string& prompt, bool asChat) {
+    const Tokenizer& tokenizer = model.tokenizer();
+    if (asChat) return encodeAsChat(model.folder(), tokenizer, prompt);
+    const std::optional<int64_t> mask = tokenizer.maskId();
+    if (model.summary().task != Task::FillMask || !mask) return tokenizer.encode(prompt);
+    const std::string spelling(trimmed(tokenizer.decode({&*mask, 1}, SpecialTokens::Keep)));
+    constexpr std::string_view usual = "[MASK]";
+    std::string text = prompt;
+    for (size_t at = text.find(usual); at != std::string::npos; at = text.find(usual, at + spelling.size())) text.replace(at, usual.size(), spelling);
+    return tokenizer.encode(text);
+}
+
+}  // namespace layerlane

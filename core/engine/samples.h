@@ -1,0 +1,27 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <string>
+#include <vector>
+
+#include "core/engine/open_model.h"
+#include "core/plan/workload.h"
+
+namespace layerlane {
+
+/// One of a workload's inputs, as the model takes it.
+struct Sample {
+    /// For messages.
+    std::string name;
+    /// Token ids, pixel values, or a sound's features.
+    at::Tensor values;
+};
+
+/// Never empty.
+std::vector<Sample> readSamples(OpenModel& model, const Workload& workload);
+
+/// Puts a prompt into the chat template if that is asked for, and spells [MASK] as the model does.
+std::vector<int64_t> encodePrompt(OpenModel& model, const std::string& prompt, bool asChat);
+
+}  // namespace layerlane
