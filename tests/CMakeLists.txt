@@ -28,14 +28,14 @@ function(layerlane_tests folder)
 endfunction()
 
 layerlane_tests(core
-    SUITES base chat checkpoint checkpoint_formats hub parser_properties plan prediction project protocol
+    SUITES base chat checkpoint checkpoint_formats hub media parser_properties plan prediction project protocol
            tensor_cache tokenizer view
     SOURCES fuzz/targets.cpp support/main.cpp
-    LIBRARIES layerlane_chat layerlane_protocol layerlane_view)
+    LIBRARIES layerlane_chat layerlane_media layerlane_protocol layerlane_view)
 
 layerlane_tests(engine
-    SUITES alignment command_line dispatch engine export fit hooks kernels models opening placement planner
-           precision prefetcher real_models run save simulated_gpu streaming
+    SUITES alignment command_line dispatch engine experts export fit fuse hooks kernels models opening placement
+           planner precision prefetcher real_models run save simulated_gpu streaming tasks
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)
 # Qt's "slots" is a name in LibTorch's headers.

@@ -18,6 +18,8 @@ std::optional<std::vector<int64_t>> endOfSequenceTokens(const Json& document,
     return tokens.json().is_array() ? tokens.integers(-1) : std::vector{tokens.integer(-1)};
 }
 
+}  // namespace
+
 Json readConfigJson(const InputFile& file) {
     if (file.size() > checkpoint_limit::configBytes)
         refuseExcess(file, checkpoint_limit::configBytes, "bytes");
@@ -25,8 +27,6 @@ Json readConfigJson(const InputFile& file) {
     if (!config.is_object()) JsonView(config, utf8(file.path())).expect("an object of settings");
     return config;
 }
-
-}  // namespace
 
 ModelFolder::ModelFolder(const std::filesystem::path& path) {
     std::error_code ignored;

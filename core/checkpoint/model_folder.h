@@ -11,6 +11,9 @@
 
 namespace layerlane {
 
+/// An object of settings, as leniently as Python reads it.
+Json readConfigJson(const InputFile& file);
+
 /// A model, named by its folder or by its config, its index or one of its weight files.
 class ModelFolder {
 public:

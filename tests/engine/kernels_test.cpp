@@ -138,7 +138,7 @@ private Q_SLOTS:
             const at::Tensor expected = scores.masked_fill(~visible.view({2, 1, 1, 37}), -HUGE_VAL)
                                             .softmax(3)
                                             .matmul(values.to(at::kDouble));
-            VERIFY_CLOSE(attendToCache(queries, keys, values, visible, 0.7), expected, tolerance);
+            VERIFY_CLOSE(attendToCache(queries, keys, values, visible, {}, {0.7}), expected, tolerance);
         }
     }
 
@@ -152,7 +152,7 @@ private Q_SLOTS:
             QVERIFY(result[0].isnan().equal(at::tensor({0, 1, 0}).to(at::kBool)));
         }
         const at::Tensor cache = weight.view({1, 1, 3, 20});
-        QVERIFY(attendToCache(at::ones({1, 1, 1, 20}), cache, at::ones_like(cache), {}, 1)
+        QVERIFY(attendToCache(at::ones({1, 1, 1, 20}), cache, at::ones_like(cache), {}, {}, {})
                     .isnan()
                     .all()
                     .item<bool>());

@@ -57,14 +57,24 @@ private Q_SLOTS:
             VERIFY_CLOSE(whole.logits.slice(1, 270), stepwise.logits, 1e-4);
         }
     }
-    void hasTransformersModules_data() { addModelRows(); }
+
+    void hasTransformersModules_data() {
+        std::vector<std::string> names = fixtureModels;
+        names.insert(names.end(), taskModels.begin(), taskModels.end());
+        addModelRows(names);
+    }
     void hasTransformersModules() {
         QFETCH(const std::string, name);
         const OpenModel model(fixtureModel(name));
         std::string lines;
-        for (const OutlineModule& module : model.outline().modules())
-            lines += concat(module.path, " ", module.className, " ", module.parameters, "\n");
-        QCOMPARE(lines, readTextFile(fixture("models/" + name + "/modules.txt")));
+        // transformers has no module for each expert.
+        const auto isInExperts = [](const std::string& line) { return line.find(".experts.") != std::string::npos; };
+        for (const OutlineModule& module : model.outline().modules()) {
+            if (!isInExperts(module.path)) lines += concat(module.path, " ", module.className, " ", module.parameters, "\n");
+        }
+        std::vector<std::string> theirs = split(readTextFile(fixture("models/" + name + "/modules.txt")), '\n');
+        std::erase_if(theirs, isInExperts);
+        QCOMPARE(split(lines, '\n'), theirs);
     }
 
     void logitsMatchTransformers_data() { addModelRows(); }
@@ -190,15 +200,15 @@ private Q_SLOTS:
             OpenModel(modelAt(folder.path())).dispatcher();
         };
         const std::string llama = R"("model_type": "llama", )";
-        VERIFY_THROWS(InputError, R"("bert", which is not built in)", open(R"("model_type": "bert")"));
+        VERIFY_THROWS(InputError, R"("mamba", which is not built in)", open(R"("model_type": "mamba")"));
         VERIFY_THROWS(InputError, "'model_type' is missing", open(""));
         VERIFY_THROWS(InputError, "'n_head' is 5", open(R"("model_type": "gpt2", "n_head": 5)"));
         VERIFY_THROWS(InputError, "'hidden_size' is 0", open(llama + R"("hidden_size": 0)"));
         VERIFY_THROWS(InputError, "'num_hidden_layers' is 1000000000",
                       open(llama + R"("num_hidden_layers": 1000000000)"));
         VERIFY_THROWS(InputError, "'num_key_value_heads' is 5", open(llama + R"("num_key_value_heads": 5)"));
-        VERIFY_THROWS(InputError, R"('rope_scaling.type' is "yarn")",
-                      open(llama + R"("rope_scaling": {"type": "yarn"})"));
+        VERIFY_THROWS(InputError, R"('rope_scaling.type' is "spiral")",
+                      open(llama + R"("rope_scaling": {"type": "spiral"})"));
         VERIFY_THROWS(InputError, "'hidden_act'", open(llama + R"("hidden_act": "mystery")"));
         VERIFY_THROWS(InputError, "quantised", open(llama + R"("quantization_config": {})"));
         VERIFY_THROWS(InputError, "inspected and planned but not run", open(llama + R"("x": NaN)"));

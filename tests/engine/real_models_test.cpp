@@ -4,7 +4,7 @@
 
 namespace layerlane::test {
 
-/// These download about 820 MB into the Hub cache, once.
+/// These download about 2.8 GB into the Hub cache, once.
 class RealModelsTest : public GpuSuite {
     Q_OBJECT
 
@@ -71,6 +71,46 @@ private Q_SLOTS:
                                     .maxNewTokens = expected["max_new_tokens"].integer()};
             QCOMPARE(generate(*model, plan, RunInputs::fromWorkload(*model, workload)).result.sequences.at(0),
                      expected["token_ids"].integers());
+        }
+    }
+
+    void otherTasksGiveTransformersAnswersUnderAMixedPlan_data() {
+        std::vector<std::string> names;
+        const Json answers = readJsonFile(fixture("hub/answers.json"));
+        for (const auto& entry : answers.items()) names.push_back(entry.key());
+        addModelRows(names);
+    }
+
+    void otherTasksGiveTransformersAnswersUnderAMixedPlan() {
+        QFETCH(const std::string, name);
+        std::string reason;
+        const auto model = download(name, reason);
+        if (!model) QSKIP(reason.c_str());
+        const Json all = readJsonFile(fixture("hub/answers.json"));
+        const Json& expected = all[name];
+        Workload workload;
+        if (expected.contains("file")) {
+            workload.files = {utf8(fixture(expected["file"].get<std::string>()))};
+        } else {
+            workload = {.prompt = expected["prompts"][0], .batch = 2, .morePrompts = {expected["prompts"][1].get<std::string>()}};
+        }
+        std::mt19937 random(8);
+        const Plan mixed = randomPlan(model->outline(), {Lane::cpu(), gpuLane(0)}, random);
+        RunResult result = generate(*model, mixed, RunInputs::fromWorkload(*model, workload)).result;
+        if (result.samples.empty()) result.samples = {{.text = result.text, .answers = result.answers}};
+        QCOMPARE(result.samples.size(), static_cast<size_t>(workload.batch));
+        for (size_t index = 0; index < result.samples.size(); ++index) {
+            const RunResult::Sample& sample = result.samples[index];
+            if (expected.contains("texts")) {
+                QCOMPARE(sample.inWords(), expected["texts"][index].get<std::string>());
+                continue;
+            }
+            const Json& theirs = expected["answers"][index];
+            QCOMPARE(sample.answers.at(0).size(), theirs.size());
+            for (size_t rank = 0; rank < theirs.size(); ++rank) {
+                QCOMPARE(sample.answers[0][rank].label, theirs[rank][0].get<std::string>());
+                QCOMPARE_LE(std::abs(sample.answers[0][rank].probability - theirs[rank][1].get<double>()), 1e-4);
+            }
         }
     }
 };

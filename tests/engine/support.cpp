@@ -28,9 +28,9 @@ void GpuSuite::init() {
     if (gpuCount() == 0) QSKIP("There is no CUDA card.");
 }
 
-void addModelRows() {
+void addModelRows(const std::vector<std::string>& names) {
     QTest::addColumn<std::string>("name");
-    for (const std::string& name : fixtureModels) QTest::newRow(name.c_str()) << name;
+    for (const std::string& name : names) QTest::newRow(name.c_str()) << name;
 }
 
 ModelReference fixtureModel(const std::string& name, const std::string& dtype) {
@@ -45,10 +45,38 @@ at::Tensor expectedTensor(const std::string& model, const std::string& name) {
     return readTensor(readSafetensors(fixture("models/" + model + "/expected.safetensors")).at(name));
 }
 
+RunInputs fixtureInputs(const OpenModel& model, const std::string& name) {
+    if (model.summary().task == Task::ContinueText) return {expectedTensor(name, "input_ids"), expectedTensor(name, "attention_mask").ne(0), 9};
+    return RunInputs::fromFile(model, fixture("models/" + name + "/inputs.safetensors"), 9);
+}
+
+std::pair<at::Tensor, at::Tensor> expectedAndActual(const std::string& name, const RunInputs& inputs, const at::Tensor& logits) {
+    if (std::ranges::count(fixtureModels, name) > 0) return {expectedTensor(name, "padded_step_logits"), logits};
+    const at::Tensor expected = expectedTensor(name, "logits");
+    if (expected.dim() == 2) return {expected.unsqueeze(1), logits};
+    if (!inputs.padding.defined()) return {expected, logits};
+    return {expected.index({inputs.padding}), logits.index({inputs.padding})};
+}
+
 Outline outlineFor(const Json& config, const std::string& dtype) {
     return outlineOf(
         *buildModel(JsonView(config, "config"), {toScalarType(DType::named(dtype).value_or(DType()))}));
 }
+
+ModelReference writeModel(const Json& config, const std::filesystem::path& folder,
+                                     const std::string& dtype) {
+        const Outline outline = outlineFor(config, "float32");
+        std::vector<std::pair<std::string, at::Tensor>> tensors;
+        for (const OutlineModule& module : outline.modules()) {
+            for (const OutlineTensor& tensor : module.tensors) {
+                if (tensor.name == tensor.storage)
+                    tensors.emplace_back(tensor.name, at::full(tensor.shape, 0.01));
+            }
+        }
+        saveTensors(folder / "model.safetensors", tensors);
+        writeTextFile(folder / "config.json", dumpJson(config));
+        return {ModelReference::Kind::Path, utf8(folder), dtype};
+    }
 
 Plan randomPlan(const Outline& outline, const std::vector<Lane>& devices, std::mt19937& random) {
     Plan plan;
@@ -61,7 +89,7 @@ Plan randomPlan(const Outline& outline, const std::vector<Lane>& devices, std::m
 }
 
 Generated generate(OpenModel& model, const Plan& plan, const RunInputs& inputs) {
-    model.dispatcher().apply(plan);
+    model.place(plan);
     RunProfile profile(model.outline().size());
     std::vector<at::Tensor> logits;
     RunListeners listeners;
