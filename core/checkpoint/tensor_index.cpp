@@ -69,7 +69,8 @@ void addTensor(TensorIndex& tensors, std::string name, TensorLocation tensor) {
     const size_t before = tensors.size();
     // Most files are sorted.
     const auto entry = tensors.try_emplace(tensors.end(), std::move(name), std::move(tensor));
-    if (tensors.size() == before) refuseFile(*file, concat("gives the model a second tensor called ", inQuotes(entry->first)));
+    if (tensors.size() == before)
+        refuseFile(*file, concat("gives the model a second tensor called ", inQuotes(entry->first)));
 }
 
 Json readIndexJson(const InputFile& file) {

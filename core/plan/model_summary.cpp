@@ -16,14 +16,14 @@ std::string ModelSummary::describe() const {
 
 Json ModelSummary::toJson() const {
     Json json = {{"model_type", modelType},
-            {"dtype", dtype},
-            {"vocabulary", vocabulary},
-            {"position_limit", positionLimit},
-            {"random_weights", randomWeights},
-            {"why_it_cannot_run", whyItCannotRun},
-            {"format", format},
-            {"quantisation", quantisation},
-            {"unknowns", unknowns}};
+                 {"dtype", dtype},
+                 {"vocabulary", vocabulary},
+                 {"position_limit", positionLimit},
+                 {"random_weights", randomWeights},
+                 {"why_it_cannot_run", whyItCannotRun},
+                 {"format", format},
+                 {"quantisation", quantisation},
+                 {"unknowns", unknowns}};
     json["modules"] = outline.toJson();
     return json;
 }

@@ -145,7 +145,8 @@ Outline Outline::fromJson(const JsonView& view) {
                     joinPath(modules[ancestors.back()].path, names.at(id).get_ref<const std::string&>());
             ancestors.push_back(id);
             for (OutlineTensor& tensor : module.tensors) {
-                tensor.name.replace(0, 1, module.path, 0, tensor.name.starts_with('+') ? module.path.size() : 0);
+                tensor.name.replace(0, 1, module.path, 0,
+                                    tensor.name.starts_with('+') ? module.path.size() : 0);
                 if (tensor.storage.empty()) tensor.storage = tensor.name;
             }
         }

@@ -13,7 +13,8 @@ std::string someOf(const std::set<std::string>& paths) {
 }
 
 /// Adds to `gone` the paths that it drops, and to `added` those that it had to place.
-Plan adapted(const Plan& plan, const Outline& outline, std::set<std::string>& gone, std::set<std::string>& added) {
+Plan adapted(const Plan& plan, const Outline& outline, std::set<std::string>& gone,
+             std::set<std::string>& added) {
     Plan kept;
     for (const auto& [path, placement] : plan.entries()) {
         if (outline.find(path)) {

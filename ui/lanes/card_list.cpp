@@ -34,7 +34,8 @@ CardList::CardList(Document& document, Lane lane, QWidget* parent)
 
 void CardList::setCards(std::vector<Card> cards) {
     std::erase_if(cards, [this](const Card& card) { return card.placement.lane != lane_; });
-    std::ranges::sort(cards, {}, [](const Card& card) { return std::pair(-card.bytes, card.modules.front()); });
+    std::ranges::sort(cards, {},
+                      [](const Card& card) { return std::pair(-card.bytes, card.modules.front()); });
     cards_ = std::move(cards);
     rebuild();
 }

@@ -74,7 +74,9 @@ private:
 
     using Place = std::tuple<const InputFile*, int64_t, int64_t>;
 
-    static Place placeOf(const TensorLocation& tensor) { return {tensor.file.get(), tensor.offset, tensor.bytes}; }
+    static Place placeOf(const TensorLocation& tensor) {
+        return {tensor.file.get(), tensor.offset, tensor.bytes};
+    }
 
     void findSharedPlaces(const TensorIndex& tensors) {
         std::vector<Place> places;
