@@ -95,7 +95,8 @@ int tokenizeCommand(const Options& options) {
         const std::filesystem::path folder = files.folder().folder();
         const Tokenizer tokenizer = Tokenizer::fromFolder(folder);
         const std::string prompt = options.prompt.value_or("");
-        return options.chat.value_or(false) ? encodeAsChat(folder, tokenizer, prompt) : tokenizer.encode(prompt);
+        return options.chat.value_or(false) ? encodeAsChat(folder, tokenizer, prompt)
+                                            : tokenizer.encode(prompt);
     }();
     if (options.json) {
         printJson({{"token_ids", ids}});

@@ -73,7 +73,8 @@ Project mergedProject(const Options& options) {
     if (options.inputIds) workload.inputIds = parseFlag("--input-ids", *options.inputIds, &parseTokenIds);
     const std::vector<std::string>& files = options.images.empty() ? options.sounds : options.images;
     if (!files.empty()) workload.files.clear();
-    for (const std::string& file : files) workload.files.push_back(utf8(std::filesystem::absolute(pathFromUtf8(file))));
+    for (const std::string& file : files)
+        workload.files.push_back(utf8(std::filesystem::absolute(pathFromUtf8(file))));
     workload.chat = options.chat.value_or(workload.chat);
     workload.maxNewTokens = options.maxNewTokens.value_or(workload.maxNewTokens);
     workload.batch = options.batch.value_or(workload.batch);
@@ -89,11 +90,17 @@ Project mergedProject(const Options& options) {
 }
 
 void checkKindOfInput(const Options& options, Task task) {
-    const std::string_view given = !options.images.empty() ? "--image" : !options.sounds.empty() ? "--audio"
-                                 : options.prompt || options.inputIds ? "--prompt" : "";
-    const std::string_view wanted = task == Task::ClassifyImage ? "--image" : task == Task::Transcribe ? "--audio" : "--prompt";
+    const std::string_view given = !options.images.empty()              ? "--image"
+                                   : !options.sounds.empty()            ? "--audio"
+                                   : options.prompt || options.inputIds ? "--prompt"
+                                                                        : "";
+    const std::string_view wanted = task == Task::ClassifyImage ? "--image"
+                                    : task == Task::Transcribe  ? "--audio"
+                                                                : "--prompt";
     if (!given.empty() && given != wanted)
-        throw InputError(concat(options.inputIds ? "--input-ids" : given, " does not suit this model, which is for ", nameOf(task), ". Use ", wanted, "."));
+        throw InputError(concat(options.inputIds ? "--input-ids" : given,
+                                " does not suit this model, which is for ", nameOf(task), ". Use ", wanted,
+                                "."));
 }
 
 /// A budget for a GPU that is not here describes one, so that people can plan for another machine.
@@ -215,7 +222,8 @@ Job::Prepared Job::prepareRun() {
 void Job::saveProject(const Plan& plan, const std::optional<Json>& result) {
     if (!options_.projectFile) return;
     NamedPlan& active = project_.active();
-    if (result || plan != active.plan) active = {active.name, plan, result.value_or(Json()), options_.fuse.value_or(active.fused)};
+    if (result || plan != active.plan)
+        active = {active.name, plan, result.value_or(Json()), options_.fuse.value_or(active.fused)};
     project_.save(pathFromUtf8(*options_.projectFile));
 }
 

@@ -83,7 +83,8 @@ void addPlacementOptions(CLI::App& command, Options& options) {
 }
 
 void addChatFlag(CLI::App& command, Options& options) {
-    command.add_flag("--chat,!--no-chat", options.chat, "Put the prompt into the model's chat template, as a user's message");
+    command.add_flag("--chat,!--no-chat", options.chat,
+                     "Put the prompt into the model's chat template, as a user's message");
 }
 
 void addInputOptions(CLI::App& command, Options& options) {
@@ -92,15 +93,23 @@ void addInputOptions(CLI::App& command, Options& options) {
     CLI::Option* ids = command.add_option("--input-ids", options.inputIds, "Token ids, such as 1,2,3")
                            ->type_name("LIST")
                            ->excludes(prompt);
-    CLI::Option* file = command.add_option("--inputs", options.inputsFile, "Tensors under transformers' names, such as input_ids")
-        ->type_name("FILE.safetensors")
-        ->excludes(prompt, ids, "--batch");
-    CLI::Option* image = command.add_option("--image", options.images, "A picture to classify; may be repeated")
-        ->type_name("FILE")->allow_extra_args(false)->excludes(prompt, ids, file);
+    CLI::Option* file = command
+                            .add_option("--inputs", options.inputsFile,
+                                        "Tensors under transformers' names, such as input_ids")
+                            ->type_name("FILE.safetensors")
+                            ->excludes(prompt, ids, "--batch");
+    CLI::Option* image =
+        command.add_option("--image", options.images, "A picture to classify; may be repeated")
+            ->type_name("FILE")
+            ->allow_extra_args(false)
+            ->excludes(prompt, ids, file);
     command.add_option("--audio", options.sounds, "A sound to transcribe; may be repeated")
-        ->type_name("FILE")->allow_extra_args(false)->excludes(prompt, ids, file, image);
+        ->type_name("FILE")
+        ->allow_extra_args(false)
+        ->excludes(prompt, ids, file, image);
     addChatFlag(command, options);
-    command.add_flag("--fuse,!--no-fuse", options.fuse, "Join the products that share an input, and skip an encoder's padding");
+    command.add_flag("--fuse,!--no-fuse", options.fuse,
+                     "Join the products that share an input, and skip an encoder's padding");
 }
 
 void addPlanningOptions(CLI::App& command, Options& options) {

@@ -99,7 +99,8 @@ int runCommand(const Options& options) {
     const RunResult result = runSchedule(model, run.schedule, listeners);
 
     // Only the first sample of each batch is streamed, and a batch's others would go unseen.
-    if (!options.json && result.samples.size() > run.schedule.batches.size()) print("\n\nAll samples:\n\n" + result.output());
+    if (!options.json && result.samples.size() > run.schedule.batches.size())
+        print("\n\nAll samples:\n\n" + result.output());
 
     const Layout& layout = run.layout;
     const Fit fit(layout, run.machine, run.schedule.largestShape());

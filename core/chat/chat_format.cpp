@@ -67,9 +67,12 @@ std::vector<int64_t> ChatFormat::encode(const Tokenizer& tokenizer, const std::v
     return tokenizer.encode(render(messages, options), AddSpecialTokens::No);
 }
 
-std::vector<int64_t> encodeAsChat(const std::filesystem::path& folder, const Tokenizer& tokenizer, const std::string& prompt) {
+std::vector<int64_t> encodeAsChat(const std::filesystem::path& folder, const Tokenizer& tokenizer,
+                                  const std::string& prompt) {
     const std::optional<ChatFormat> format = ChatFormat::fromFolder(folder);
-    if (!format) throw InputError("The model has no chat template. Turn the chat format off, or use the model's instruct version.");
+    if (!format)
+        throw InputError(
+            "The model has no chat template. Turn the chat format off, or use the model's instruct version.");
     return format->encode(tokenizer, {{"user", prompt}});
 }
 

@@ -49,6 +49,7 @@ private:
 };
 
 /// A user's one message, in the format of the model in `folder`. Throws InputError if it has none.
-std::vector<int64_t> encodeAsChat(const std::filesystem::path& folder, const Tokenizer& tokenizer, const std::string& prompt);
+std::vector<int64_t> encodeAsChat(const std::filesystem::path& folder, const Tokenizer& tokenizer,
+                                  const std::string& prompt);
 
 }  // namespace layerlane

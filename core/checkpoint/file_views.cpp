@@ -48,20 +48,24 @@ public:
 
     /// The parts lie at other alignments than they have here, so they go by way of a buffer.
     bool readDirect(int64_t offset, std::span<std::byte> buffer) const override {
-        return forEachPiece(offset, buffer, [](const InputFile& file, int64_t start, std::span<std::byte> piece) {
-            constexpr size_t block = directAlignment;
-            thread_local std::vector<std::byte> memory(mebibyte + 2 * block);
-            const std::span<std::byte> room = std::span(memory).subspan(-reinterpret_cast<uintptr_t>(memory.data()) % block);
-            while (!piece.empty()) {
-                const size_t lead = start % directAlignment;
-                const size_t length = std::min<size_t>(piece.size(), mebibyte - lead);
-                if (!file.readDirect(start - static_cast<int64_t>(lead), room.first((lead + length + block - 1) / block * block))) return false;
-                std::memcpy(piece.data(), &room[lead], length);
-                start += static_cast<int64_t>(length);
-                piece = piece.subspan(length);
-            }
-            return true;
-        });
+        return forEachPiece(
+            offset, buffer, [](const InputFile& file, int64_t start, std::span<std::byte> piece) {
+                constexpr size_t block = directAlignment;
+                thread_local std::vector<std::byte> memory(mebibyte + 2 * block);
+                const std::span<std::byte> room =
+                    std::span(memory).subspan(-reinterpret_cast<uintptr_t>(memory.data()) % block);
+                while (!piece.empty()) {
+                    const size_t lead = start % directAlignment;
+                    const size_t length = std::min<size_t>(piece.size(), mebibyte - lead);
+                    if (!file.readDirect(start - static_cast<int64_t>(lead),
+                                         room.first((lead + length + block - 1) / block * block)))
+                        return false;
+                    std::memcpy(piece.data(), &room[lead], length);
+                    start += static_cast<int64_t>(length);
+                    piece = piece.subspan(length);
+                }
+                return true;
+            });
     }
 
 private:
@@ -69,7 +73,8 @@ private:
     bool forEachPiece(int64_t offset, std::span<std::byte> buffer, Read readPiece) const {
         for (const TensorLocation& part : parts_) {
             const int64_t length = std::min(part.bytes - offset, std::ssize(buffer));
-            if (length > 0 && !readPiece(*part.file, part.offset + offset, buffer.first(length))) return false;
+            if (length > 0 && !readPiece(*part.file, part.offset + offset, buffer.first(length)))
+                return false;
             buffer = buffer.subspan(std::max<int64_t>(length, 0));
             offset = std::max<int64_t>(offset - part.bytes, 0);
         }
@@ -247,7 +252,9 @@ TensorLocation viewJoined(std::vector<TensorLocation> parts) {
     std::string description;
     for (const TensorLocation& part : parts) {
         if (part.dtype != joined.dtype)
-            throw InputError(concat(utf8(part.file->path()), " holds tensors that are to be joined in different dtypes. Save the model in one."));
+            throw InputError(
+                concat(utf8(part.file->path()),
+                       " holds tensors that are to be joined in different dtypes. Save the model in one."));
         joined.shape.front() += part.shape.front();
         joined.bytes += part.bytes;
         description += concat(part.file->identity(), "@", part.offset, "+", part.bytes, " ");

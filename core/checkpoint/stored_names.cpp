@@ -14,16 +14,23 @@ size_t findSegments(const std::string& name, const std::string& segments) {
 
 void replaceSegments(std::string& name, const std::string& from, const std::string& to) {
     if (name.find(from) == std::string::npos) return;
-    if (const size_t at = findSegments(name, from); at != std::string::npos) name.replace(at, from.size(), to);
+    if (const size_t at = findSegments(name, from); at != std::string::npos)
+        name.replace(at, from.size(), to);
 }
 
 /// `joined` is [experts, parts × rows, columns].
-void addEachExpert(TensorIndex& tensors, std::string_view holder, const TensorLocation& joined, const std::vector<std::string>& parts) {
+void addEachExpert(TensorIndex& tensors, std::string_view holder, const TensorLocation& joined,
+                   const std::vector<std::string>& parts) {
     const int64_t count = joined.shape[0] * std::ssize(parts);
     for (int64_t piece = 0; piece < count; ++piece) {
         const int64_t bytes = joined.bytes / count;
-        addTensor(tensors, concat(holder, ".", piece / std::ssize(parts), ".", parts[piece % parts.size()], ".weight"),
-                  {joined.dtype, {joined.shape[1] / std::ssize(parts), joined.shape[2]}, joined.file, joined.offset + piece * bytes, bytes});
+        addTensor(tensors,
+                  concat(holder, ".", piece / std::ssize(parts), ".", parts[piece % parts.size()], ".weight"),
+                  {joined.dtype,
+                   {joined.shape[1] / std::ssize(parts), joined.shape[2]},
+                   joined.file,
+                   joined.offset + piece * bytes,
+                   bytes});
     }
 }
 
@@ -33,7 +40,9 @@ TensorIndex StoredNames::atRunTime(const TensorIndex& stored) const {
     TensorIndex tensors;
     for (const auto& [original, tensor] : stored) {
         std::string name = original;
-        if (std::ranges::any_of(unused, [&](const std::string& part) { return findSegments(name, part) != std::string::npos; }))
+        if (std::ranges::any_of(unused, [&](const std::string& part) {
+                return findSegments(name, part) != std::string::npos;
+            }))
             continue;
         for (const auto& [from, to] : renames) replaceSegments(name, from, to);
         // TensorFlow's names, which the first BERTs kept.

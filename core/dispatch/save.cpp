@@ -29,7 +29,8 @@ SavedModel saveWeights(Module& model, const SaveOptions& options, const Progress
     std::map<const Weight*, TensorSaver::Names> names;
     for (const Module* module : model.subtree()) {
         if (module->className() == fusedLinearClass)
-            throw InputError("The model is fused, and transformers could not load it so. Reverse that first.");
+            throw InputError(
+                "The model is fused, and transformers could not load it so. Reverse that first.");
         for (const std::string& name : module->hooks().names())
             collectOrigins(*module->hooks().get(name), origins);
         for (const Weight* weight : module->weights()) {

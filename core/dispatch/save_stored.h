@@ -14,7 +14,8 @@ namespace layerlane {
 /// A model as its files have it.
 struct StoredModel {
     const TensorIndex& tensors;
-    /// Of a model that is built in, whose tensors are then saved under the names that transformers gives them, tied ones once.
+    /// Of a model that is built in, whose tensors are then saved under the names that transformers gives
+    /// them, tied ones once.
     const Outline* outline = nullptr;
     StoredNames names;
     /// Its config, tokenizer and the like, by name.

@@ -17,7 +17,8 @@ constexpr int64_t loaderRing = 32 * mebibyte;
 
 void WeightStreamer::configure(const Staging& staging, bool readsAhead, bool bufferedReads) {
     prefetcher_ = std::make_unique<Prefetcher>(Prefetcher::Settings{staging.ring, readsAhead, bufferedReads});
-    expertReader_ = std::make_unique<Prefetcher>(Prefetcher::Settings{staging.expertRing, false, bufferedReads});
+    expertReader_ =
+        std::make_unique<Prefetcher>(Prefetcher::Settings{staging.expertRing, false, bufferedReads});
     readsAhead_ = readsAhead;
     // A model with this much on disk is short of RAM, and caching what stays resident would hold it twice.
     const bool loadsDirect = std::max(staging.ring, staging.expertRing) >= loaderRing && !bufferedReads;

@@ -40,12 +40,13 @@ public:
     void forEachSlice(const KeptWeight& weight, c10::Device device, const StoredMatrix::Visit& visit);
     Rows gather(const KeptWeight& weight, const at::Tensor& indices);
 
-    int64_t diskBytesRead() const { return prefetcher_->bytesRead() + expertReader_->bytesRead() + gatheredBytes_; }
+    int64_t diskBytesRead() const {
+        return prefetcher_->bytesRead() + expertReader_->bytesRead() + gatheredBytes_;
+    }
 
 private:
     Prefetcher& readerOf(const KeptWeight& weight);
-    void readSlices(const KeptWeight& weight, c10::Device device,
-                    const StoredMatrix::Visit& visit);
+    void readSlices(const KeptWeight& weight, c10::Device device, const StoredMatrix::Visit& visit);
     Rows upload(const KeptWeight& weight, c10::Device device);
 
     /// Declared before the prefetchers, whose threads read them until they are destroyed.

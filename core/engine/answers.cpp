@@ -9,7 +9,8 @@
 namespace layerlane {
 namespace {
 
-RunResult::Answer likeliest(const at::Tensor& probabilities, const std::function<std::string(int64_t)>& nameOf) {
+RunResult::Answer likeliest(const at::Tensor& probabilities,
+                            const std::function<std::string(int64_t)>& nameOf) {
     constexpr int64_t most = 5;
     const auto [values, ids] = probabilities.nan_to_num().topk(std::min(most, probabilities.numel()));
     RunResult::Answer answer;
@@ -40,18 +41,21 @@ void fillMasks(RunResult::Sample& sample, const at::Tensor& logits, const Tokeni
         filled[position] = sample.answers.back().front().id;
         lines += "\n" + inWords(sample.answers.back(), ", ");
     }
-    sample.text = tokenizer.decode(filled) + (lines.empty() ? "\nThere is nothing to fill in. Write [MASK] in place of a word." : lines);
+    sample.text = tokenizer.decode(filled) +
+                  (lines.empty() ? "\nThere is nothing to fill in. Write [MASK] in place of a word." : lines);
 }
 
 }  // namespace
 
-void readAnswers(RunResult::Sample& sample, const at::Tensor& logits, const ModelTraits& model, const Tokenizer* tokenizer) {
+void readAnswers(RunResult::Sample& sample, const at::Tensor& logits, const ModelTraits& model,
+                 const Tokenizer* tokenizer) {
     if (model.task == Task::FillMask) {
         if (tokenizer != nullptr) fillMasks(sample, logits, *tokenizer);
         return;
     }
     const at::Tensor scores = logits[0].to(at::kFloat);
-    sample.answers = {likeliest(model.hasIndependentLabels ? scores.sigmoid() : scores.softmax(0), [&](int64_t id) { return model.labels[id]; })};
+    sample.answers = {likeliest(model.hasIndependentLabels ? scores.sigmoid() : scores.softmax(0),
+                                [&](int64_t id) { return model.labels[id]; })};
     sample.text = inWords(sample.answers.front(), "\n");
 }
 

@@ -8,9 +8,10 @@
 
 namespace layerlane {
 
-/// Gives a sample of a model that answers in one pass its likeliest labels, or tokens for each mask, and puts them
-/// into words. `logits` are [positions, choices], with one position for each of its tokens unless it is classified.
-/// The tokenizer may be null.
-void readAnswers(RunResult::Sample& sample, const at::Tensor& logits, const ModelTraits& model, const Tokenizer* tokenizer);
+/// Gives a sample of a model that answers in one pass its likeliest labels, or tokens for each mask, and puts
+/// them into words. `logits` are [positions, choices], with one position for each of its tokens unless it is
+/// classified. The tokenizer may be null.
+void readAnswers(RunResult::Sample& sample, const at::Tensor& logits, const ModelTraits& model,
+                 const Tokenizer* tokenizer);
 
 }  // namespace layerlane

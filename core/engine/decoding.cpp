@@ -27,7 +27,9 @@ Decoding::Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> s
 at::Tensor Decoding::step() {
     const ModelTraits& traits = model_.traits();
     if (!generates(traits.task))
-        return model_.call({{ids_}, {{{keyword::attentionMask, padding_}, {keyword::tokenTypes, inputs_.tokenTypes}}}}).tensor();
+        return model_
+            .call({{ids_}, {{{keyword::attentionMask, padding_}, {keyword::tokenTypes, inputs_.tokenTypes}}}})
+            .tensor();
 
     if (cache_.length() < traits.restartsAfter) {
         earlierIds_ = earlierIds_.defined() ? at::cat({earlierIds_, ids_}, 1) : ids_;
@@ -35,11 +37,12 @@ at::Tensor Decoding::step() {
         restart();
     }
     const bool isFirst = generated_ == 0;
-    Arguments arguments{{ids_},
-                        {{{keyword::attentionMask, padding_},
-                          {keyword::positions, positions_},
-                          {keyword::cache, Value::of(&cache_)},
-                          {keyword::logitsToKeep, inputs_.allLogits && isFirst ? Value() : Value::of(int64_t{1})}}}};
+    Arguments arguments{
+        {ids_},
+        {{{keyword::attentionMask, padding_},
+          {keyword::positions, positions_},
+          {keyword::cache, Value::of(&cache_)},
+          {keyword::logitsToKeep, inputs_.allLogits && isFirst ? Value() : Value::of(int64_t{1})}}}};
     if (hasEncoderAndDecoder(traits.task)) {
         if (isFirst) arguments.keywords.set(keyword::source, inputs_.source);
         arguments.keywords.set(keyword::sourceMask, inputs_.sourcePadding);

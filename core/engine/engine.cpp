@@ -111,7 +111,8 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
     layout.requireLanes(machine);
     const Fusion* fusion = model_->fusion();
     const Plan taken = fusion != nullptr ? planToFuse(*fusion, plan, machine, shape) : plan;
-    const Fit fit(fusion != nullptr ? Layout(fusion->outline(), fusion->translate(taken)) : layout, machine, shape);
+    const Fit fit(fusion != nullptr ? Layout(fusion->outline(), fusion->translate(taken)) : layout, machine,
+                  shape);
     checkBudgets(fit, settings, source);
     checkRamNow(fit, machine, settings, static_cast<int>(simulatedGpus_.size()));
 

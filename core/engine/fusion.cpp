@@ -14,21 +14,26 @@ namespace {
 /// Reads a joined tensor from where its parts lie, so that the disk lane needs no copy of it.
 class JoinedWeights final : public WeightSource {
 public:
-    JoinedWeights(std::shared_ptr<WeightSource> original, const std::vector<SharedInput::Joint>& joints, at::ScalarType dtype)
+    JoinedWeights(std::shared_ptr<WeightSource> original, const std::vector<SharedInput::Joint>& joints,
+                  at::ScalarType dtype)
         : original_(std::move(original)), dtype_(dtype) {
         for (const SharedInput::Joint& joint : joints) {
             for (const char* slot : {"weight", "bias"}) {
                 std::vector<TensorLocation> parts;
                 for (const std::string& part : joint.parts) {
-                    if (const auto location = original_->locate(joinPath(part, slot))) parts.push_back(*location);
+                    if (const auto location = original_->locate(joinPath(part, slot)))
+                        parts.push_back(*location);
                 }
                 if (!parts.empty())
-                    joined_[joinPath(joint.path, slot)] = std::make_shared<const TensorLocation>(viewJoined(std::move(parts)));
+                    joined_[joinPath(joint.path, slot)] =
+                        std::make_shared<const TensorLocation>(viewJoined(std::move(parts)));
             }
         }
     }
 
-    bool contains(const std::string& name) const override { return joined_.contains(name) || original_->contains(name); }
+    bool contains(const std::string& name) const override {
+        return joined_.contains(name) || original_->contains(name);
+    }
     at::Tensor read(const std::string& name) const override {
         return joined_.contains(name) ? readTensor(*joined_.at(name), dtype_) : original_->read(name);
     }
@@ -59,7 +64,8 @@ Fusion::Fusion(Model& model, const Outline& original, std::shared_ptr<WeightSour
     for (const SharedInput::Joint& joint : joints_) firstParts[joint.path] = joint.parts.front();
     for (Module* module : model.subtree()) {
         const std::string path = module->path();
-        if (const auto id = original.find(firstParts.contains(path) ? firstParts[path] : path)) modules_[*id] = module;
+        if (const auto id = original.find(firstParts.contains(path) ? firstParts[path] : path))
+            modules_[*id] = module;
     }
 }
 

@@ -11,12 +11,13 @@
 
 namespace layerlane {
 
-/// Fuses a model for as long as it exists, and translates what is written in the original's names: plans, weights
-/// and module ids. The model must not be dispatched at either end.
+/// Fuses a model for as long as it exists, and translates what is written in the original's names: plans,
+/// weights and module ids. The model must not be dispatched at either end.
 class Fusion {
 public:
     static constexpr const char* jointsMoved =
-        "The plan separates projections that fusing makes one, so those were placed together, on a lane no faster than their slowest.";
+        "The plan separates projections that fusing makes one, so those were placed together, on a lane no "
+        "faster than their slowest.";
 
     Fusion(Model& model, const Outline& original, std::shared_ptr<WeightSource> weights,
            const std::vector<std::string>& excluded);
@@ -29,7 +30,8 @@ public:
     /// By the original's ids. A joined module stands for its first part, and the other parts are null.
     const std::vector<Module*>& modules() const { return modules_; }
 
-    /// Where `plan` separates parts that are now one, puts them all on the slowest of their lanes, or on `lane`.
+    /// Where `plan` separates parts that are now one, puts them all on the slowest of their lanes, or on
+    /// `lane`.
     Plan keepingJointsWhole(Plan plan, std::optional<Lane> lane = {}) const;
     /// In the fused model's names.
     Plan translate(const Plan& whole) const;

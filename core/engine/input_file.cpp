@@ -12,10 +12,14 @@ namespace {
 /// The first is required.
 std::vector<std::string> inputNamesOf(const ModelTraits& model) {
     switch (model.task) {
-        case Task::ClassifyImage: return {"pixel_values"};
-        case Task::Transcribe: return {"input_features", "decoder_input_ids"};
-        case Task::TransformText: return {"input_ids", "attention_mask", "decoder_input_ids"};
-        default: break;
+    case Task::ClassifyImage:
+        return {"pixel_values"};
+    case Task::Transcribe:
+        return {"input_features", "decoder_input_ids"};
+    case Task::TransformText:
+        return {"input_ids", "attention_mask", "decoder_input_ids"};
+    default:
+        break;
     }
     if (model.tokenTypes > 0) return {"input_ids", "attention_mask", "token_type_ids"};
     return {"input_ids", "attention_mask"};
@@ -26,10 +30,13 @@ public:
     InputTensors(const std::filesystem::path& path, const std::vector<std::string>& names)
         : origin_(utf8(path)), tensors_(readSafetensors(path)) {
         if (!tensors_.contains(names.front()))
-            throw InputError(concat(origin_, " has no tensor called ", inQuotes(names.front()), ". Add one."));
+            throw InputError(
+                concat(origin_, " has no tensor called ", inQuotes(names.front()), ". Add one."));
         for (const auto& [name, location] : tensors_) {
             if (std::ranges::count(names, name) == 0)
-                throw InputError(concat(origin_, " holds ", inQuotes(name), ", which this model does not take. Keep only ", join(names, " and "), "."));
+                throw InputError(concat(origin_, " holds ", inQuotes(name),
+                                        ", which this model does not take. Keep only ", join(names, " and "),
+                                        "."));
         }
     }
 
@@ -38,7 +45,8 @@ public:
         if (!tensors_.contains(name)) return {};
         const at::Tensor tensor = at::atleast_2d(readTensor(tensors_.at(name)));
         const bool whole = tensor.is_floating_point() ? tensor.equal(tensor.trunc()) : !tensor.is_complex();
-        if (!whole || tensor.dim() != 2 || tensor.numel() == 0) refuse(name, "It must be whole numbers, as [batch, tokens].");
+        if (!whole || tensor.dim() != 2 || tensor.numel() == 0)
+            refuse(name, "It must be whole numbers, as [batch, tokens].");
         return tensor.to(at::kLong);
     }
 
@@ -46,8 +54,9 @@ public:
     at::Tensor beside(const at::Tensor& ids, const std::string& name) const {
         at::Tensor tensor = tokens(name);
         if (tensor.defined() && tensor.sizes() != ids.sizes())
-            throw InputError(concat(origin_, " holds ", inQuotes(name), " with shape ", formatShape(tensor.sizes().vec()),
-                                    ". Give it the shape of input_ids, ", formatShape(ids.sizes().vec()), "."));
+            throw InputError(concat(origin_, " holds ", inQuotes(name), " with shape ",
+                                    formatShape(tensor.sizes().vec()), ". Give it the shape of input_ids, ",
+                                    formatShape(ids.sizes().vec()), "."));
         return tensor;
     }
 
@@ -59,14 +68,17 @@ public:
     at::Tensor features(const std::string& name, const std::vector<int64_t>& shape) const {
         at::Tensor tensor = readTensor(tensors_.at(name));
         if (tensor.sizes() == shape) tensor = tensor.unsqueeze(0);
-        if (!tensor.is_floating_point() || tensor.numel() == 0 || tensor.dim() == 0 || tensor.sizes().slice(1) != shape)
-            refuse(name, concat("It must be floating-point numbers, as ", formatShape(shape), " for each of the batch."));
+        if (!tensor.is_floating_point() || tensor.numel() == 0 || tensor.dim() == 0 ||
+            tensor.sizes().slice(1) != shape)
+            refuse(name, concat("It must be floating-point numbers, as ", formatShape(shape),
+                                " for each of the batch."));
         return tensor;
     }
 
     [[noreturn]] void refuse(const std::string& name, const std::string& remedy) const {
         const TensorLocation& location = tensors_.at(name);
-        throw InputError(concat(origin_, " holds ", inQuotes(name), " as ", location.dtype.name, " ", formatShape(location.shape), ". ", remedy));
+        throw InputError(concat(origin_, " holds ", inQuotes(name), " as ", location.dtype.name, " ",
+                                formatShape(location.shape), ". ", remedy));
     }
 
 private:
@@ -92,11 +104,13 @@ RunInputs RunInputs::fromFile(const OpenModel& model, const std::filesystem::pat
     }
     if (inputs.source.defined() && inputs.ids.defined() && inputs.ids.size(0) != inputs.source.size(0))
         file.refuse("decoder_input_ids", concat("Give it as many rows as ", names.front(), " has."));
-    if (inputs.tokenTypes.defined() && (inputs.tokenTypes.lt(0) | inputs.tokenTypes.ge(traits.tokenTypes)).any().item<bool>())
+    if (inputs.tokenTypes.defined() &&
+        (inputs.tokenTypes.lt(0) | inputs.tokenTypes.ge(traits.tokenTypes)).any().item<bool>())
         file.refuse("token_type_ids", concat("Its numbers must be from 0 to ", traits.tokenTypes - 1, "."));
     inputs.complete(model, newTokens, utf8(path));
     if (inputs.newTokens > 0 && inputs.padding.defined() && !inputs.padding.select(1, -1).all().item<bool>())
-        throw InputError(utf8(path) + " pads on the right, where new tokens would go. Pad on the left to generate.");
+        throw InputError(utf8(path) +
+                         " pads on the right, where new tokens would go. Pad on the left to generate.");
     return inputs;
 }
 

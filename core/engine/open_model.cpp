@@ -105,15 +105,15 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
 }
 
 void OpenModel::renewDispatcher() {
-    dispatcher_ = std::make_unique<Dispatcher>(*module_, DispatchOptions{.checkpoint = fusion_ ? fusion_->weights() : weights_});
+    dispatcher_ = std::make_unique<Dispatcher>(
+        *module_, DispatchOptions{.checkpoint = fusion_ ? fusion_->weights() : weights_});
 }
 
 std::string OpenModel::build() {
     module_.reset();
     if (config_.is_null()) return concat(configName_, " is missing, so the architecture is unknown.");
     const TensorIndex none;
-    options_.dtype = chooseDType(reference_.dtype, config(),
-                                 options_.stored ? *options_.stored : none);
+    options_.dtype = chooseDType(reference_.dtype, config(), options_.stored ? *options_.stored : none);
     try {
         module_ = buildTwin();
         return "";
@@ -134,8 +134,8 @@ std::optional<Checkpoint> OpenModel::readCheckpoint(ModelFiles& files, Download 
                 files.readCheckpoint(weights.name, download == Download::Everything ||
                                                        (download == Download::WhatCanRun && canRun));
             if (module_)
-                checkpoint.tensors =
-                    withoutHolder(std::move(checkpoint.tensors), outlineOf(*module_), module_->traits().names.basePrefix);
+                checkpoint.tensors = withoutHolder(std::move(checkpoint.tensors), outlineOf(*module_),
+                                                   module_->traits().names.basePrefix);
             if (!weights.isGuess || !canRun ||
                 holdsAnyOf(checkpoint.tensors, outlineOf(*module_), module_->traits().names.basePrefix))
                 return checkpoint;
@@ -160,7 +160,8 @@ std::string OpenModel::bind(Checkpoint& checkpoint) {
     if (!checkpoint.tensors.empty() &&
         !holdsAnyOf(checkpoint.tensors, outlineOf(*module_), module_->traits().names.basePrefix))
         return concat(source, " holds none of the tensors that ", configName_, " calls for.");
-    options_.stored = std::make_shared<const TensorIndex>(module_->traits().names.atRunTime(checkpoint.tensors));
+    options_.stored =
+        std::make_shared<const TensorIndex>(module_->traits().names.atRunTime(checkpoint.tensors));
     options_.allowTies = tiesHold(*module_, *options_.stored);
     if (std::string obstacle = build(); !module_) return obstacle;
     try {
@@ -206,9 +207,10 @@ SavedModel OpenModel::save(const SaveOptions& options, const Progress& progress)
     if (!module_ && !summary_.quantisation.empty() && !options.dtype.empty())
         throw InputError(concat("A model quantised by ", inQuotes(summary_.quantisation),
                                 " cannot be converted. Save it without a dtype."));
-    return saveStoredModel({*stored_, module_ ? &outline() : nullptr, module_ ? module_->traits().names : StoredNames(),
-                            ModelFiles(reference_, progress).fetchCompanions(), files_},
-                           options, progress);
+    return saveStoredModel(
+        {*stored_, module_ ? &outline() : nullptr, module_ ? module_->traits().names : StoredNames(),
+         ModelFiles(reference_, progress).fetchCompanions(), files_},
+        options, progress);
 }
 
 std::unique_ptr<Model> OpenModel::buildTwin() const {
@@ -233,7 +235,8 @@ const Tokenizer& OpenModel::tokenizer() {
 
 const Tokenizer* OpenModel::tokenizerIfUsable() {
     const auto isHere = [this](const char* name) { return isFile(folder_ / name); };
-    if (!tokenizer_ && !isHere(model_file::tokenizer) && std::ranges::none_of(vocabularyFileNames, isHere)) return nullptr;
+    if (!tokenizer_ && !isHere(model_file::tokenizer) && std::ranges::none_of(vocabularyFileNames, isHere))
+        return nullptr;
     try {
         return &tokenizer();
     } catch (const InputError& error) {
@@ -273,7 +276,8 @@ std::optional<Plan> OpenModel::plan() const {
 void OpenModel::fuse(const std::vector<std::string>& excluded) {
     requireWeights();
     for (const std::string& path : excluded) module_->module(path);
-    if (const std::string obstacle = whyItCannotFuse(*module_, excluded); !obstacle.empty()) throw InputError(obstacle);
+    if (const std::string obstacle = whyItCannotFuse(*module_, excluded); !obstacle.empty())
+        throw InputError(obstacle);
     dispatcher_->withdraw();
     fusion_ = std::make_unique<Fusion>(*module_, outline(), weights_, excluded);
     renewDispatcher();

@@ -4,7 +4,8 @@
 
 namespace layerlane {
 
-Pretrained::Pretrained(const std::string& model) : Pretrained(std::make_unique<OpenModel>(ModelReference::parse(model))) {}
+Pretrained::Pretrained(const std::string& model)
+    : Pretrained(std::make_unique<OpenModel>(ModelReference::parse(model))) {}
 
 Pretrained::Pretrained(std::unique_ptr<OpenModel> model) : model_(std::move(model)) {
     model_->requireWeights();

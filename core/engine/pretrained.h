@@ -30,8 +30,9 @@ public:
     void place(const Plan& plan);
     std::optional<Plan> plan() const;
 
-    /// Joins the products that share an input, and makes an encoder skip padding; but not in the `excluded` modules.
-    /// A plan stays in force. Where it separates what is now one, that goes to the slowest of its lanes, with a warning.
+    /// Joins the products that share an input, and makes an encoder skip padding; but not in the `excluded`
+    /// modules. A plan stays in force. Where it separates what is now one, that goes to the slowest of its
+    /// lanes, with a warning.
     void fuse(const std::vector<std::string>& excluded = {});
     /// A second model, fused and placed alike. This one stays as it is.
     Pretrained fusedCopy(const std::vector<std::string>& excluded = {}) const;

@@ -37,7 +37,8 @@ private:
     ModuleId id_;
 };
 
-Profiler::Profiler(const std::vector<Module*>& modules, const Layout& layout, ProfileListeners listeners, std::stop_token stop)
+Profiler::Profiler(const std::vector<Module*>& modules, const Layout& layout, ProfileListeners listeners,
+                   std::stop_token stop)
     : listeners_(std::move(listeners)),
       stop_(std::move(stop)),
       timeline_(listeners_.samples && listeners_.trace),

@@ -22,8 +22,10 @@ struct ProfileListeners {
 /// Puts a profiling hook on every module for as long as it exists, and streams what each call costs.
 class Profiler final : private ActivityListener {
 public:
-    /// `modules` go by id, and may be null. On `stop`, a module that is waiting for its weights throws Cancelled before the next slice.
-    Profiler(const std::vector<Module*>& modules, const Layout& layout, ProfileListeners listeners, std::stop_token stop = {});
+    /// `modules` go by id, and may be null. On `stop`, a module that is waiting for its weights throws
+    /// Cancelled before the next slice.
+    Profiler(const std::vector<Module*>& modules, const Layout& layout, ProfileListeners listeners,
+             std::stop_token stop = {});
 
     /// For a plan that is put in force between two steps. The peaks start again.
     void follow(const Layout& layout);

@@ -90,14 +90,15 @@ double callSeconds(Lane lane) {
     const Outline outline = outlineOf(*model);
 
     std::vector<double> seconds;
-    Profiler profiler(model->subtree(), Layout(outline, plan), {[&](const std::vector<ModuleSample>& samples) {
-        for (const ModuleSample& sample : samples) {
-            const double sign = sample.module == rootModule                ? 1
-                                : outline[sample.module].demands.takesRows ? -1
-                                                                           : 0;
-            seconds.back() += sign * sample.times.total();
-        }
-    }});
+    Profiler profiler(model->subtree(), Layout(outline, plan),
+                      {[&](const std::vector<ModuleSample>& samples) {
+                          for (const ModuleSample& sample : samples) {
+                              const double sign = sample.module == rootModule                ? 1
+                                                  : outline[sample.module].demands.takesRows ? -1
+                                                                                             : 0;
+                              seconds.back() += sign * sample.times.total();
+                          }
+                      }});
     while (!decoding.isFinished()) {
         profiler.beginStep(0, std::ssize(seconds), decoding.cache());
         seconds.push_back(0);

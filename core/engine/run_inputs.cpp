@@ -8,7 +8,8 @@
 namespace layerlane {
 namespace {
 
-void checkTokens(const at::Tensor& ids, int64_t newTokens, const ModelSummary& model, const std::string& source) {
+void checkTokens(const at::Tensor& ids, int64_t newTokens, const ModelSummary& model,
+                 const std::string& source) {
     for (const auto id : {ids.min().item<int64_t>(), ids.max().item<int64_t>()}) {
         if (id < 0 || id >= model.vocabulary) {
             throw InputError(concat(source, " has the token id ", id,
@@ -78,8 +79,8 @@ void RunInputs::complete(const OpenModel& model, int64_t wanted, const std::stri
         if (!ids.defined()) ids = at::full({source.size(0), 1}, traits.startToken, at::kLong);
         const int64_t room = traits.positionLimit - ids.size(1) + 1 - std::ssize(rules.opening);
         if (newTokens > room)
-            throw InputError(concat(newTokens, " new tokens would run past the model's limit of ", traits.positionLimit,
-                                    " positions. Ask for at most ", room, "."));
+            throw InputError(concat(newTokens, " new tokens would run past the model's limit of ",
+                                    traits.positionLimit, " positions. Ask for at most ", room, "."));
         newTokens += std::ssize(rules.opening);
     }
     if (ids.defined()) checkTokens(ids, newTokens, model.summary(), origin);
@@ -88,7 +89,8 @@ void RunInputs::complete(const OpenModel& model, int64_t wanted, const std::stri
 RunShape RunInputs::shape() const {
     int64_t tokens = ids.defined() ? ids.size(1) : 1;
     if (source.defined() && !source.is_floating_point()) tokens = std::max(tokens, source.size(1));
-    return {(ids.defined() ? ids : source).size(0), tokens, newTokens, allLogits, padding.defined() || sourcePadding.defined()};
+    return {(ids.defined() ? ids : source).size(0), tokens, newTokens, allLogits,
+            padding.defined() || sourcePadding.defined()};
 }
 
 std::vector<int64_t> RunInputs::withoutPadding(int64_t row, const std::vector<int64_t>& sequence) const {
@@ -107,8 +109,10 @@ RunSchedule RunSchedule::fromWorkload(OpenModel& model, const Workload& workload
     for (const Sample& sample : samples) batchOf(model, {&sample, 1}, 1, workload.maxNewTokens);
     RunSchedule schedule{{}, workload.warmUps, workload.repeats, workload.routing};
     for (size_t first = 0; first < samples.size(); first += workload.batch) {
-        const auto some = std::span(samples).subspan(first, std::min<size_t>(workload.batch, samples.size() - first));
-        schedule.batches.emplace_back(batchOf(model, some, workload.batch, workload.maxNewTokens)).sampling = workload.sampling;
+        const auto some =
+            std::span(samples).subspan(first, std::min<size_t>(workload.batch, samples.size() - first));
+        schedule.batches.emplace_back(batchOf(model, some, workload.batch, workload.maxNewTokens)).sampling =
+            workload.sampling;
     }
     return schedule;
 }

@@ -34,8 +34,8 @@ struct RunInputs {
     /// From a safetensors file, whose tensors have transformers' names.
     static RunInputs fromFile(const OpenModel& model, const std::filesystem::path& path, int64_t newTokens);
 
-    /// Gives a decoder that follows an encoder its first token and its rules, and asks for new tokens if the model
-    /// generates. Then throws InputError, naming `origin`, if the tokens do not suit the model.
+    /// Gives a decoder that follows an encoder its first token and its rules, and asks for new tokens if the
+    /// model generates. Then throws InputError, naming `origin`, if the tokens do not suit the model.
     void complete(const OpenModel& model, int64_t wanted, const std::string& origin);
 
     RunShape shape() const;
@@ -51,7 +51,8 @@ struct RunSchedule {
     int64_t repeats = 1;
     Routing routing;
 
-    /// The samples, a batch at a time, padded on the left if they are to be continued. A batch that they do not fill repeats them.
+    /// The samples, a batch at a time, padded on the left if they are to be continued. A batch that they do
+    /// not fill repeats them.
     static RunSchedule fromWorkload(OpenModel& model, const Workload& workload);
 
     /// With the longest prompt, and with the mean one.

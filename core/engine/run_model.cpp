@@ -122,7 +122,8 @@ private:
         const bool isNew = round < std::ssize(schedule_.batches);
         Decoding decoding(model_.module(), inputs, model_.stopTokens());
         if (isNew && round > 0 && listeners_.text) listeners_.text(RunResult::betweenSamples);
-        TextRelay relay(tokenizer_, inputs, decoding.sequences().front(), isNew && generates(task_) ? listeners_.text : nullptr);
+        TextRelay relay(tokenizer_, inputs, decoding.sequences().front(),
+                        isNew && generates(task_) ? listeners_.text : nullptr);
 
         for (int64_t step = 0; !decoding.isFinished(); ++step) {
             if (listeners_.replan && listeners_.replan()) startAfresh(profiler);
@@ -171,7 +172,8 @@ private:
         if (listeners_.steps) listeners_.steps(stage, done, total);
     }
 
-    void keepOutput(const RunInputs& inputs, const std::vector<std::vector<int64_t>>& sequences, const at::Tensor& logits) {
+    void keepOutput(const RunInputs& inputs, const std::vector<std::vector<int64_t>>& sequences,
+                    const at::Tensor& logits) {
         if (result_.sequences.empty()) result_.sequences = sequences;
         for (int64_t row = 0; row < std::max<int64_t>(inputs.samples, 1); ++row) {
             const std::vector<int64_t>& sequence = sequences[static_cast<size_t>(row)];

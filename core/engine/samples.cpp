@@ -21,7 +21,8 @@ std::vector<Sample> readPictures(const OpenModel& model, const std::vector<std::
     if (files.empty()) return {{"The sample picture", tensorOf(preprocessor.sample())}};
     std::vector<Sample> samples;
     samples.reserve(files.size());
-    for (const std::string& file : files) samples.push_back({file, tensorOf(preprocessor.processFile(pathFromUtf8(file)))});
+    for (const std::string& file : files)
+        samples.push_back({file, tensorOf(preprocessor.processFile(pathFromUtf8(file)))});
     return samples;
 }
 
@@ -33,7 +34,8 @@ std::vector<Sample> readSounds(const OpenModel& model, const std::vector<std::st
     for (const std::string& file : files) {
         const AudioFeatures features = preprocessor.processFile(pathFromUtf8(file));
         if (features.wasCut)
-            warn(concat("Only the first ", std::lround(features.seconds), " seconds of ", file, " are heard. Cut it into parts for the rest."));
+            warn(concat("Only the first ", std::lround(features.seconds), " seconds of ", file,
+                        " are heard. Cut it into parts for the rest."));
         samples.push_back({file, tensorOf(features.array)});
     }
     return samples;
@@ -57,7 +59,8 @@ std::vector<Sample> readSamples(OpenModel& model, const Workload& workload) {
     if (model.summary().task == Task::ClassifyImage) return readPictures(model, workload.files);
     if (model.summary().task == Task::Transcribe) return readSounds(model, workload.files);
     std::vector<Sample> samples;
-    for (size_t index = 0; index <= workload.morePrompts.size(); ++index) samples.push_back(readText(model, workload, index));
+    for (size_t index = 0; index <= workload.morePrompts.size(); ++index)
+        samples.push_back(readText(model, workload, index));
     return samples;
 }
 
@@ -69,7 +72,8 @@ std::vector<int64_t> encodePrompt(OpenModel& model, const std::string& prompt, b
     const std::string spelling(trimmed(tokenizer.decode({&*mask, 1}, SpecialTokens::Keep)));
     constexpr std::string_view usual = "[MASK]";
     std::string text = prompt;
-    for (size_t at = text.find(usual); at != std::string::npos; at = text.find(usual, at + spelling.size())) text.replace(at, usual.size(), spelling);
+    for (size_t at = text.find(usual); at != std::string::npos; at = text.find(usual, at + spelling.size()))
+        text.replace(at, usual.size(), spelling);
     return tokenizer.encode(text);
 }
 

@@ -9,13 +9,16 @@
 namespace layerlane {
 namespace {
 
-std::vector<std::vector<int64_t>> readOpening(const JsonView& settings, const JsonView& forced, int64_t lastId) {
+std::vector<std::vector<int64_t>> readOpening(const JsonView& settings, const JsonView& forced,
+                                              int64_t lastId) {
     std::vector<int64_t> languages;
-    for (const JsonView& language : settings["lang_to_id"].members()) languages.push_back(language.integer(0, lastId));
+    for (const JsonView& language : settings["lang_to_id"].members())
+        languages.push_back(language.integer(0, lastId));
     std::vector<std::vector<int64_t>> opening;
     for (const JsonView& entry : forced.elements()) {
         const std::vector<JsonView> pair = entry.elements();
-        if (pair.size() != 2 || pair[0].integer() != std::ssize(opening) + 1) entry.expect("the next position and its token");
+        if (pair.size() != 2 || pair[0].integer() != std::ssize(opening) + 1)
+            entry.expect("the next position and its token");
         if (pair[1]) {
             opening.push_back({pair[1].integer(0, lastId)});
         } else if (!languages.empty()) {
@@ -47,7 +50,8 @@ TokenRules TokenRules::of(const OpenModel& model) {
     const int64_t lastId = model.summary().vocabulary - 1;
     const char* forced = "forced_decoder_ids";
     return {readOpening(settings, settings[forced] ? settings[forced] : model.config()[forced], lastId),
-            readSuppressed(settings["suppress_tokens"], lastId), readSuppressed(settings["begin_suppress_tokens"], lastId)};
+            readSuppressed(settings["suppress_tokens"], lastId),
+            readSuppressed(settings["begin_suppress_tokens"], lastId)};
 }
 
 at::Tensor TokenRules::apply(const at::Tensor& logits, int64_t index) const {
@@ -56,7 +60,8 @@ at::Tensor TokenRules::apply(const at::Tensor& logits, int64_t index) const {
         return at::full_like(logits, -INFINITY).index_copy_(1, allowed, logits.index_select(1, allowed));
     }
     std::vector<int64_t> barred = suppressed;
-    if (index == std::ssize(opening)) barred.insert(barred.end(), suppressedFirst.begin(), suppressedFirst.end());
+    if (index == std::ssize(opening))
+        barred.insert(barred.end(), suppressedFirst.begin(), suppressedFirst.end());
     return barred.empty() ? logits : logits.index_fill(1, at::tensor(barred, at::kLong), -INFINITY);
 }
 

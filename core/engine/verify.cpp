@@ -23,7 +23,8 @@ double toleranceFor(const Layout& layout, at::ScalarType dtype, bool isFused) {
     // In the order of Precision's values.
     constexpr std::array byPrecision{0.0, 5e-2, 1e-2, 0.4, 0.2};
     double tolerance = 0;
-    if (layout.usesGpus() || isFused) tolerance = dtype == at::kFloat ? 1e-4 : dtype == at::kHalf ? 1e-2 : 5e-2;
+    if (layout.usesGpus() || isFused)
+        tolerance = dtype == at::kFloat ? 1e-4 : dtype == at::kHalf ? 1e-2 : 5e-2;
     for (const Precision precision : precisionsInUse(layout))
         tolerance = std::max(tolerance, byPrecision.at(static_cast<size_t>(precision)));
     return tolerance;
@@ -143,7 +144,8 @@ public:
         verdict.kind = Verdict::Kind::Different;
         if (skipsPadding()) return verdict;
         const auto layer = findFirstDifference(model_.outline().layers(), verdict);
-        if (layer && model_.fusion() == nullptr) findFirstDifference(model_.outline().subtree(*layer), verdict);
+        if (layer && model_.fusion() == nullptr)
+            findFirstDifference(model_.outline().subtree(*layer), verdict);
         return verdict;
     }
 
@@ -154,7 +156,8 @@ private:
     }
 
     at::Tensor blankPadding(at::Tensor logits) const {
-        if (skipsPadding() && model_.summary().task == Task::FillMask) logits.masked_fill_(inputs_.padding.logical_not().unsqueeze(2), 0);
+        if (skipsPadding() && model_.summary().task == Task::FillMask)
+            logits.masked_fill_(inputs_.padding.logical_not().unsqueeze(2), 0);
         return logits;
     }
 
@@ -220,7 +223,8 @@ Verdict verifyPlan(OpenModel& model, const RunInputs& inputs, const Machine& mac
     const c10::InferenceMode inference;
     const SettleOnExit settle(model.dispatcher());
     return Comparison(model, inputs, takesTurns, progress)
-        .run(toleranceFor(layout, model.module().dtype(), model.fusion() != nullptr), !precisionsInUse(layout).empty());
+        .run(toleranceFor(layout, model.module().dtype(), model.fusion() != nullptr),
+             !precisionsInUse(layout).empty());
 }
 
 }  // namespace layerlane

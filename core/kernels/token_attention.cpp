@@ -48,7 +48,9 @@ at::Tensor attendToCache(const at::Tensor& queries, const at::Tensor& keys, cons
         const bool* sees =
             visible.defined() ? visible.const_data_ptr<bool>() + sequence * visible.stride(0) : nullptr;
         for (int64_t query = 0; query < group; ++query) {
-            const float* added = bias.defined() ? bias.const_data_ptr<float>() + (head % heads * group + query) * tokens : nullptr;
+            const float* added = bias.defined()
+                                     ? bias.const_data_ptr<float>() + (head % heads * group + query) * tokens
+                                     : nullptr;
             adjustScores({rows[query], static_cast<size_t>(tokens)}, sees, added, scoring);
             simd::softmax(rows[query], tokens);
         }

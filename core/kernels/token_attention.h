@@ -13,7 +13,8 @@ struct Scoring {
 
 /// Attention for one new token on the CPU, reading the cache in its own dtype. `queries` and the result are
 /// [batch, key heads, group, size], and `keys` and `values` [batch, key heads, tokens, size]. `visible` is a
-/// bool [batch, tokens], or undefined if all are. `bias`, a contiguous float32 [heads, tokens], is added if it is defined.
+/// bool [batch, tokens], or undefined if all are. `bias`, a contiguous float32 [heads, tokens], is added if
+/// it is defined.
 at::Tensor attendToCache(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
                          const at::Tensor& visible, const at::Tensor& bias, Scoring scoring);
 

@@ -21,16 +21,18 @@ AudioPreprocessor::AudioPreprocessor(const JsonView& settings, AudioInputShape m
     constexpr int64_t mostSeconds = 600;
     if (model.melBins < 1 || model.melBins > mostBins || model.frames < 1 || model.frames > mostFrames ||
         model.frames * spectrogram_.hop > mostSeconds * spectrogram_.rate) {
-        throw InputError(concat("The model takes ", model.melBins, " mel bins of ", model.frames, " frames. At most ",
-                                mostBins, " of ", mostFrames, " can be made, over ", mostSeconds, " seconds."));
+        throw InputError(concat("The model takes ", model.melBins, " mel bins of ", model.frames,
+                                " frames. At most ", mostBins, " of ", mostFrames, " can be made, over ",
+                                mostSeconds, " seconds."));
     }
     if (settings["feature_size"].integerOr(model.melBins) != model.melBins)
         settings["feature_size"].expect(concat(model.melBins, ", the model's number of mel bins"));
     const JsonView chunk = settings["chunk_length"];
-    chunkSamples_ = chunk ? chunk.integer(1, mostSeconds) * spectrogram_.rate : model.frames * spectrogram_.hop;
+    chunkSamples_ =
+        chunk ? chunk.integer(1, mostSeconds) * spectrogram_.rate : model.frames * spectrogram_.hop;
     if (chunkSamples_ / spectrogram_.hop != model.frames) {
-        chunk.fail(concat("gives ", chunkSamples_ / spectrogram_.hop, " frames, but the model takes ", model.frames,
-                          ". Correct it, or take it out."));
+        chunk.fail(concat("gives ", chunkSamples_ / spectrogram_.hop, " frames, but the model takes ",
+                          model.frames, ". Correct it, or take it out."));
     }
     if (chunkSamples_ < spectrogram_.window)
         settings["n_fft"].expect(concat("at most the ", chunkSamples_, " samples that the model takes"));

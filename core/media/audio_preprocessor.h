@@ -25,8 +25,8 @@ struct AudioFeatures {
 /// Turns sound into input features, as transformers' Whisper feature extractor does.
 class AudioPreprocessor {
 public:
-    /// What `settings` leave out is Whisper's default, but for the shape, which is the model's. Throws InputError
-    /// if they give another shape.
+    /// What `settings` leave out is Whisper's default, but for the shape, which is the model's. Throws
+    /// InputError if they give another shape.
     AudioPreprocessor(const JsonView& settings, AudioInputShape model);
     static AudioPreprocessor fromFolder(const std::filesystem::path& folder, AudioInputShape model);
 

@@ -27,11 +27,13 @@ PictureSize readPictureSize(const JsonView& setting, PictureSize usual) {
 std::vector<float> readPerChannel(const JsonView& setting, int64_t channels) {
     std::vector<float> values;
     if (setting.json().is_array()) {
-        for (const JsonView& element : setting.elements()) values.push_back(static_cast<float>(element.number()));
+        for (const JsonView& element : setting.elements())
+            values.push_back(static_cast<float>(element.number()));
     } else {
         values.assign(channels, static_cast<float>(setting.numberOr(0.5)));
     }
-    if (std::ssize(values) != channels) setting.expect(concat("a number for each of the model's ", channels, " channels"));
+    if (std::ssize(values) != channels)
+        setting.expect(concat("a number for each of the model's ", channels, " channels"));
     return values;
 }
 
@@ -40,7 +42,8 @@ Picture greyOf(const Picture& picture) {
     Picture grey(picture.size, 1);
     for (size_t i = 0; i < grey.bytes.size(); ++i) {
         const uint8_t* pixel = &picture.bytes[i * 3];
-        grey.bytes[i] = static_cast<uint8_t>((pixel[0] * 19595 + pixel[1] * 38470 + pixel[2] * 7471 + 0x8000) >> 16);
+        grey.bytes[i] =
+            static_cast<uint8_t>((pixel[0] * 19595 + pixel[1] * 38470 + pixel[2] * 7471 + 0x8000) >> 16);
     }
     return grey;
 }
@@ -53,7 +56,8 @@ ImagePreprocessor::ImagePreprocessor(const JsonView& settings, ImageInputShape m
           static_cast<int64_t>(ResizeFilter::Bilinear), 0, static_cast<int64_t>(ResizeFilter::Hamming)))),
       scale_(settings["do_rescale"].flagOr(true) ? settings["rescale_factor"].numberOr(1.0 / 255) : 1) {
     if (model.channels != 1 && model.channels != 3)
-        throw InputError(concat("The model takes pictures of ", model.channels, " channels, and a picture file gives 1 or 3."));
+        throw InputError(concat("The model takes pictures of ", model.channels,
+                                " channels, and a picture file gives 1 or 3."));
     if (std::min(model.height, model.width) < 1 || std::max(model.height, model.width) > longestPictureEdge)
         throw InputError(concat("The model's 'image_size' must be from 1 to ", longestPictureEdge, "."));
     if (settings["do_resize"].flagOr(true)) {
@@ -65,7 +69,8 @@ ImagePreprocessor::ImagePreprocessor(const JsonView& settings, ImageInputShape m
             exactSize_ = readPictureSize(size, {model.height, model.width});
         }
     }
-    if (settings["do_center_crop"].flagOr(false)) crop_ = readPictureSize(settings["crop_size"], {model.height, model.width});
+    if (settings["do_center_crop"].flagOr(false))
+        crop_ = readPictureSize(settings["crop_size"], {model.height, model.width});
     means_.assign(model.channels, 0);
     deviations_.assign(model.channels, 1);
     if (!settings["do_normalize"].flagOr(true)) return;
@@ -87,13 +92,15 @@ PictureSize ImagePreprocessor::sizeAfterResizing(PictureSize size) const {
 Array ImagePreprocessor::process(const Picture& picture) const {
     if (picture.channels == 3 && model_.channels == 1) return process(greyOf(picture));
     const PictureSize size = sizeAfterResizing(picture.size);
-    const std::string described = concat("A picture of ", picture.size.width, " × ", picture.size.height, " pixels");
+    const std::string described =
+        concat("A picture of ", picture.size.width, " × ", picture.size.height, " pixels");
     // The rows are resized first, while there are still as many as before.
     if (size.width > Picture::mostPixels / std::max(size.height, picture.size.height))
         throw InputError(described + " is too long and thin to be resized. Crop it first.");
     if (const PictureSize last = crop_.value_or(size); last != PictureSize{model_.height, model_.width}) {
         throw InputError(concat(described, " becomes ", last.width, " × ", last.height,
-                                " under preprocessor_config.json, but the model takes ", model_.width, " × ", model_.height,
+                                " under preprocessor_config.json, but the model takes ", model_.width, " × ",
+                                model_.height,
                                 ". Correct that file, or give a picture of the model's size."));
     }
     const Picture scaled = size == picture.size ? picture : resized(picture, size, filter_);
@@ -106,7 +113,8 @@ Array ImagePreprocessor::normalised(const Picture& picture) const {
     for (int64_t channel = 0; channel < model_.channels; ++channel) {
         // A grey picture serves for each channel.
         for (size_t at = channel % picture.channels; at < picture.bytes.size(); at += picture.channels)
-            array.values.push_back((static_cast<float>(picture.bytes[at] * scale_) - means_[channel]) / deviations_[channel]);
+            array.values.push_back((static_cast<float>(picture.bytes[at] * scale_) - means_[channel]) /
+                                   deviations_[channel]);
     }
     return array;
 }

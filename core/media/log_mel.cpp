@@ -14,7 +14,8 @@ class FourierTransform {
 public:
     explicit FourierTransform(size_t length) : spectrum_(length), parts_(length) {
         for (size_t i = 0; i < length; ++i)
-            roots_.push_back(std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(length)));
+            roots_.push_back(std::polar(
+                1.0, -2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(length)));
     }
 
     /// Of the frequencies from zero to half the rate.
@@ -37,7 +38,8 @@ private:
         size_t factor = 2;
         while (count % factor != 0) ++factor;
         const size_t length = count / factor;
-        for (size_t part = 0; part < factor; ++part) transform(signal + part * stride, stride * factor, output + part * length);
+        for (size_t part = 0; part < factor; ++part)
+            transform(signal + part * stride, stride * factor, output + part * length);
         std::copy_n(output, count, parts_.begin());
         for (size_t i = 0; i < count; ++i) {
             output[i] = parts_[i % length];
@@ -85,7 +87,8 @@ Array logMelSpectrogram(std::span<const float> samples, const LogMelSettings& se
     const std::vector<std::vector<double>> filters = melFilters(settings);
     std::vector<double> hann(settings.window);
     for (int64_t i = 0; i < settings.window; ++i)
-        hann[i] = 0.5 - 0.5 * std::cos(2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(settings.window));
+        hann[i] = 0.5 - 0.5 * std::cos(2 * std::numbers::pi * static_cast<double>(i) /
+                                       static_cast<double>(settings.window));
 
     constexpr float logOfSilence = -10;
     Array array{{settings.bins, frames}, std::vector<float>(settings.bins * frames, logOfSilence)};
@@ -101,7 +104,8 @@ Array logMelSpectrogram(std::span<const float> samples, const LogMelSettings& se
         const std::vector<double> powers = fourier.power(signal);
         for (int64_t bin = 0; bin < settings.bins; ++bin) {
             const double energy = std::inner_product(powers.begin(), powers.end(), filters[bin].begin(), 0.0);
-            array.values[bin * frames + frame] = std::max(static_cast<float>(std::log10(energy)), logOfSilence);
+            array.values[bin * frames + frame] =
+                std::max(static_cast<float>(std::log10(energy)), logOfSilence);
         }
     }
     // Whisper keeps the top 80 dB, and brings them near the range from -1 to 1.

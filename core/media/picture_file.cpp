@@ -22,7 +22,8 @@ public:
         constexpr int64_t mostBytes = 512 * mebibyte;
         const InputFile file(path);
         if (file.size() == 0) fail("is empty. Choose another file.");
-        if (file.size() > mostBytes) fail(concat("is larger than ", formatBytes(mostBytes), ". Scale it down first."));
+        if (file.size() > mostBytes)
+            fail(concat("is larger than ", formatBytes(mostBytes), ". Scale it down first."));
         content_ = file.readString(0, file.size());
         refuseStandIn(content_, path);
     }
@@ -37,25 +38,29 @@ public:
 private:
     const unsigned char* data() const { return reinterpret_cast<const unsigned char*>(content_.data()); }
 
-    [[noreturn]] void fail(const std::string& problem) const { throw InputError(concat(name_, " ", problem)); }
+    [[noreturn]] void fail(const std::string& problem) const {
+        throw InputError(concat(name_, " ", problem));
+    }
 
     [[noreturn]] void failToDecode(const char* format, const char* reason) const {
-        fail(concat("cannot be read as a ", format, " picture (", printable(reason != nullptr ? reason : "damaged"),
+        fail(concat("cannot be read as a ", format, " picture (",
+                    printable(reason != nullptr ? reason : "damaged"),
                     "). Copy it again, or save it anew as a PNG."));
     }
 
     PictureSize modestSize(int64_t height, int64_t width) const {
         if (height < 1 || width < 1) fail("has no pixels. Choose another file.");
         if (height * width > Picture::mostPixels) {
-            fail(concat("has ", width, " × ", height, " pixels, and at most ", formatCount(Picture::mostPixels),
-                        " are read. Scale it down first."));
+            fail(concat("has ", width, " × ", height, " pixels, and at most ",
+                        formatCount(Picture::mostPixels), " are read. Scale it down first."));
         }
         return {height, width};
     }
 
     int64_t littleEndianAt(size_t offset, size_t length) const {
         int64_t number = 0;
-        for (size_t at = std::min(offset + length, content_.size()); at-- > offset;) number = number * 256 + data()[at];
+        for (size_t at = std::min(offset + length, content_.size()); at-- > offset;)
+            number = number * 256 + data()[at];
         return number;
     }
 
@@ -96,12 +101,15 @@ private:
         int colours = 0;
         const auto check = [&](int status) {
             if (status == 0) return;
-            // Cameras leave harmless oddities, of which the library warns. It also merely warns of an early end.
+            // Cameras leave harmless oddities, of which the library warns. It also merely warns of an early
+            // end.
             const char* reason = tjGetErrorStr2(decoder.get());
-            if (tjGetErrorCode(decoder.get()) == TJERR_FATAL || lowered(reason).find("premature end") != std::string::npos)
+            if (tjGetErrorCode(decoder.get()) == TJERR_FATAL ||
+                lowered(reason).find("premature end") != std::string::npos)
                 failToDecode("JPEG", reason);
         };
-        check(tjDecompressHeader3(decoder.get(), data(), content_.size(), &width, &height, &subsampling, &colours));
+        check(tjDecompressHeader3(decoder.get(), data(), content_.size(), &width, &height, &subsampling,
+                                  &colours));
         const bool inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
         Picture picture(modestSize(height, width), inks ? 4 : 3);
         check(tjDecompress2(decoder.get(), data(), content_.size(), picture.bytes.data(), width, 0, height,
@@ -123,7 +131,8 @@ private:
     int orientation() const {
         const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
             exif_data_new_from_data(data(), static_cast<unsigned>(content_.size())), &exif_data_unref);
-        const ExifEntry* entry = exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+        const ExifEntry* entry =
+            exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
         if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) return 1;
         return exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
     }

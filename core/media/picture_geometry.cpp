@@ -40,7 +40,8 @@ Taps tapsAround(double centre, double scale, int64_t length, ResizeFilter filter
     // Widening the filter as the picture shrinks is what prevents aliasing.
     const double width = std::max(scale, 1.0);
     const auto edge = [&](double side) {
-        return std::clamp(static_cast<int64_t>(std::floor(centre + side * radiusOf(filter) * width + 0.5)), int64_t{0}, length);
+        return std::clamp(static_cast<int64_t>(std::floor(centre + side * radiusOf(filter) * width + 0.5)),
+                          int64_t{0}, length);
     };
     Taps taps{edge(-1)};
     std::vector<double> responses;
@@ -48,7 +49,8 @@ Taps tapsAround(double centre, double scale, int64_t length, ResizeFilter filter
         responses.push_back(responseOf(filter, (static_cast<double>(at) - centre + 0.5) * (1 / width)));
     const double total = std::accumulate(responses.begin(), responses.end(), 0.0);
     for (const double response : responses)
-        taps.weights.push_back(static_cast<int32_t>(std::lround(total == 0 ? 0 : response / total * (1 << tapFractionBits))));
+        taps.weights.push_back(
+            static_cast<int32_t>(std::lround(total == 0 ? 0 : response / total * (1 << tapFractionBits))));
     return taps;
 }
 
@@ -58,16 +60,19 @@ Picture resizedAndTransposed(const Picture& picture, int64_t width, ResizeFilter
     Picture result({width, picture.size.height}, picture.channels);
     double nearest = scale / 2;
     for (int64_t x = 0; x < width; ++x, nearest += scale) {
-        const Taps taps = filter == ResizeFilter::Nearest
-                              ? Taps{std::min(static_cast<int64_t>(nearest), picture.size.width - 1), {1 << tapFractionBits}}
-                              : tapsAround((static_cast<double>(x) + 0.5) * scale, scale, picture.size.width, filter);
+        const Taps taps =
+            filter == ResizeFilter::Nearest
+                ? Taps{std::min(static_cast<int64_t>(nearest), picture.size.width - 1),
+                       {1 << tapFractionBits}}
+                : tapsAround((static_cast<double>(x) + 0.5) * scale, scale, picture.size.width, filter);
         for (int64_t y = 0; y < picture.size.height; ++y) {
             for (int64_t channel = 0; channel < picture.channels; ++channel) {
                 const uint8_t* source = picture.at(y, taps.first) + channel;
                 int64_t sum = 1 << (tapFractionBits - 1);
                 for (size_t tap = 0; tap < taps.weights.size(); ++tap)
                     sum += int64_t{taps.weights[tap]} * source[tap * picture.channels];
-                result.at(x, y)[channel] = static_cast<uint8_t>(std::clamp<int64_t>(sum >> tapFractionBits, 0, 255));
+                result.at(x, y)[channel] =
+                    static_cast<uint8_t>(std::clamp<int64_t>(sum >> tapFractionBits, 0, 255));
             }
         }
     }
@@ -86,7 +91,8 @@ Picture centreOf(const Picture& picture, PictureSize size) {
     const int64_t left = (picture.size.width - size.width) >> 1;
     Picture result(size, picture.channels);
     for (int64_t y = std::max<int64_t>(-top, 0); y < std::min(size.height, picture.size.height - top); ++y) {
-        for (int64_t x = std::max<int64_t>(-left, 0); x < std::min(size.width, picture.size.width - left); ++x)
+        for (int64_t x = std::max<int64_t>(-left, 0); x < std::min(size.width, picture.size.width - left);
+             ++x)
             std::copy_n(picture.at(y + top, x + left), picture.channels, result.at(y, x));
     }
     return result;
@@ -103,7 +109,8 @@ Picture turnedUpright(Picture picture, int orientation) {
         for (int64_t x = 0; x < result.size.width; ++x) {
             const int64_t row = upsideDown ? result.size.height - 1 - y : y;
             const int64_t column = mirrored ? result.size.width - 1 - x : x;
-            std::copy_n(transposed ? picture.at(column, row) : picture.at(row, column), picture.channels, result.at(y, x));
+            std::copy_n(transposed ? picture.at(column, row) : picture.at(row, column), picture.channels,
+                        result.at(y, x));
         }
     }
     return result;

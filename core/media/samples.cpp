@@ -10,7 +10,8 @@ namespace {
 using Colour = std::array<double, 3>;
 
 Colour blended(Colour from, const Colour& to, double share) {
-    for (size_t channel = 0; channel < from.size(); ++channel) from[channel] = std::lerp(from[channel], to[channel], share);
+    for (size_t channel = 0; channel < from.size(); ++channel)
+        from[channel] = std::lerp(from[channel], to[channel], share);
     return from;
 }
 
@@ -22,8 +23,11 @@ Colour landscapeAt(double x, double y) {
         return blended(landscapeAt(x + ripple, 2 * shore - y), {30, 80, 140}, 0.45);
     }
     if (y > 0.6 + 0.03 * std::sin(9 * x) + 0.008 * std::sin(90 * x)) return {35, 90, 45};
-    const double ridge = 0.2 + 0.75 * std::fmin(std::abs(x - 0.35), std::abs(x - 0.8) + 0.18) + 0.012 * std::sin(47 * x);
-    if (y > ridge) return y < 0.33 + 0.025 * std::sin(60 * x) ? Colour{240, 244, 250} : blended({130, 130, 145}, {60, 70, 85}, y);
+    const double ridge =
+        0.2 + 0.75 * std::fmin(std::abs(x - 0.35), std::abs(x - 0.8) + 0.18) + 0.012 * std::sin(47 * x);
+    if (y > ridge)
+        return y < 0.33 + 0.025 * std::sin(60 * x) ? Colour{240, 244, 250}
+                                                   : blended({130, 130, 145}, {60, 70, 85}, y);
     if (std::hypot(x - 0.8, y - 0.15) < 0.06) return {255, 235, 150};
     return blended({70, 130, 220}, {205, 225, 245}, y / shore);
 }
@@ -50,7 +54,8 @@ Sound sampleSound(int64_t rate) {
             const double seconds = static_cast<double>(i) / static_cast<double>(rate);
             const double phase = 2 * std::numbers::pi * pitch * seconds;
             const double loudness = 0.4 * std::fmin(100 * seconds, 1) * std::exp(-8 * seconds);
-            sound.samples.push_back(static_cast<float>(loudness * (std::sin(phase) + std::sin(2 * phase) / 2)));
+            sound.samples.push_back(
+                static_cast<float>(loudness * (std::sin(phase) + std::sin(2 * phase) / 2)));
         }
     }
     return sound;

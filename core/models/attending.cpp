@@ -36,35 +36,41 @@ at::Tensor hiddenKeys(const Attending& rules, const Chunk& chunk, c10::Device de
 }
 
 /// What to add to the chunk's scores; undefined if nothing.
-at::Tensor addedToScores(const Attending& rules, const Chunk& chunk, int64_t allQueries, const at::TensorOptions& options) {
+at::Tensor addedToScores(const Attending& rules, const Chunk& chunk, int64_t allQueries,
+                         const at::TensorOptions& options) {
     at::Tensor added;
     if (const at::Tensor hidden = hiddenKeys(rules, chunk, options.device()); hidden.defined()) {
-        added = at::zeros(hidden.sizes(), options).masked_fill_(hidden, -std::numeric_limits<double>::infinity());
+        added =
+            at::zeros(hidden.sizes(), options).masked_fill_(hidden, -std::numeric_limits<double>::infinity());
     }
     if (!rules.bias.defined()) return added;
     // Each query's biases are a window on those of all distances, and the last query's comes first.
     const int64_t start = allQueries - chunk.firstQuery - chunk.queries + chunk.firstKey;
-    const at::Tensor bias = rules.bias.to(options.dtype())
-                                .narrow(1, start, chunk.keys + chunk.queries - 1)
-                                .unfold(1, chunk.keys, 1)
-                                .index_select(1, at::arange(chunk.queries - 1, -1, -1, options.dtype(at::kLong)))
-                                .unsqueeze(0);
+    const at::Tensor bias =
+        rules.bias.to(options.dtype())
+            .narrow(1, start, chunk.keys + chunk.queries - 1)
+            .unfold(1, chunk.keys, 1)
+            .index_select(1, at::arange(chunk.queries - 1, -1, -1, options.dtype(at::kLong)))
+            .unsqueeze(0);
     return added.defined() ? added + bias : bias;
 }
 
 /// LibTorch's kernels cannot cap scores.
-at::Tensor attendCapped(const at::Tensor& queries, const KeysAndValues& seen, const at::Tensor& added, Scoring scoring) {
+at::Tensor attendCapped(const at::Tensor& queries, const KeysAndValues& seen, const at::Tensor& added,
+                        Scoring scoring) {
     const std::array<int64_t, 4> grouped{queries.size(0), seen.keys.size(1), -1, queries.size(3)};
     at::Tensor scores = at::matmul(queries.reshape(grouped), seen.keys.transpose(2, 3))
                             .view({queries.size(0), queries.size(1), queries.size(2), -1});
     scores.mul_(scoring.scale / scoring.cap).tanh_().mul_(scoring.cap);
     if (added.defined()) scores += added;
     scores = scores.softmax(-1);
-    return at::matmul(scores.view({grouped[0], grouped[1], -1, scores.size(3)}), seen.values).view(queries.sizes());
+    return at::matmul(scores.view({grouped[0], grouped[1], -1, scores.size(3)}), seen.values)
+        .view(queries.sizes());
 }
 
 /// These take and give heads before tokens.
-at::Tensor attendAtOnce(const at::Tensor& queries, const KeysAndValues& seen, const at::Tensor& added, Scoring scoring) {
+at::Tensor attendAtOnce(const at::Tensor& queries, const KeysAndValues& seen, const at::Tensor& added,
+                        Scoring scoring) {
     if (scoring.cap > 0) return attendCapped(queries, seen, added, scoring);
     return at::scaled_dot_product_attention(queries, seen.keys, seen.values,
                                             added.defined() ? std::optional(added) : std::nullopt, 0, false,
@@ -77,7 +83,8 @@ at::Tensor attendOneToken(const Attending& rules, const at::Tensor& queries, con
     if (queries.is_cpu()) {
         return attendToCache(grouped, seen.keys, seen.values,
                              rules.padding.defined() ? rules.padding.ne(0).contiguous() : rules.padding,
-                             rules.bias.defined() ? rules.bias.to(at::kFloat).contiguous() : rules.bias, rules.scoring);
+                             rules.bias.defined() ? rules.bias.to(at::kFloat).contiguous() : rules.bias,
+                             rules.scoring);
     }
     const Chunk all{0, 1, 0, seen.keys.size(tokenDimension)};
     return attendAtOnce(grouped, seen, addedToScores(rules, all, 1, queries.options()), rules.scoring);
@@ -102,12 +109,15 @@ at::Tensor attendInChunks(const Attending& rules, const at::Tensor& queries, con
         const at::Tensor added = addedToScores(rules, {0, tokens, 0, keyCount}, tokens, keys.options());
         return attendAtOnce(allQueries, {keys, values}, added, rules.scoring).to(queries.scalar_type());
     }
-    if (!writesScores && earlier == 0 && !rules.padding.defined() && (rules.window == 0 || tokens <= rules.window)) {
-        return at::scaled_dot_product_attention(allQueries, keys, values, {}, 0, true, rules.scoring.scale, keys.size(1) < heads)
+    if (!writesScores && earlier == 0 && !rules.padding.defined() &&
+        (rules.window == 0 || tokens <= rules.window)) {
+        return at::scaled_dot_product_attention(allQueries, keys, values, {}, 0, true, rules.scoring.scale,
+                                                keys.size(1) < heads)
             .to(queries.scalar_type());
     }
 
-    const at::Tensor result = at::empty({queries.size(0), tokens, heads, queries.size(3)}, queries.options()).transpose(1, 2);
+    const at::Tensor result =
+        at::empty({queries.size(0), tokens, heads, queries.size(3)}, queries.options()).transpose(1, 2);
     for (int64_t first = 0; first < tokens; first += maskedQueries) {
         Chunk chunk{first, std::min(maskedQueries, tokens - first), 0, keyCount};
         if (rules.isCausal) {
@@ -132,14 +142,16 @@ at::Tensor Attending::operator()(const at::Tensor& queries, const KeysAndValues&
     return attendInChunks(*this, queries.transpose(1, 2), seen).transpose(1, 2).reshape({batch, tokens, -1});
 }
 
-at::Tensor Attending::withinEach(const std::vector<int64_t>& lengths, const at::Tensor& queries, const KeysAndValues& seen) const {
+at::Tensor Attending::withinEach(const std::vector<int64_t>& lengths, const at::Tensor& queries,
+                                 const KeysAndValues& seen) const {
     at::Tensor result = at::empty({1, queries.size(1), queries.size(2) * queries.size(3)}, queries.options());
     int64_t first = 0;
     for (const int64_t length : lengths) {
         if (length == 0) continue;
         result.narrow(1, first, length)
-            .copy_((*this)(queries.narrow(1, first, length), {seen.keys.narrow(tokenDimension, first, length),
-                                                              seen.values.narrow(tokenDimension, first, length)}));
+            .copy_((*this)(queries.narrow(1, first, length),
+                           {seen.keys.narrow(tokenDimension, first, length),
+                            seen.values.narrow(tokenDimension, first, length)}));
         first += length;
     }
     return result;

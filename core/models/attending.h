@@ -20,11 +20,12 @@ struct Attending {
     /// As keyword::positionBias; or undefined.
     at::Tensor bias;
 
-    /// From queries [batch, tokens, heads, size] to [batch, tokens, heads × size]. There may be fewer heads of
-    /// keys.
+    /// From queries [batch, tokens, heads, size] to [batch, tokens, heads × size]. There may be fewer heads
+    /// of keys.
     at::Tensor operator()(const at::Tensor& queries, const KeysAndValues& seen) const;
     /// The same for one row that holds several sequences, each of which sees only itself.
-    at::Tensor withinEach(const std::vector<int64_t>& lengths, const at::Tensor& queries, const KeysAndValues& seen) const;
+    at::Tensor withinEach(const std::vector<int64_t>& lengths, const at::Tensor& queries,
+                          const KeysAndValues& seen) const;
 };
 
 }  // namespace layerlane

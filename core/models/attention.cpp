@@ -27,8 +27,8 @@ void Attention::addProjections(const std::array<Projection, 3>& projections) {
         const int64_t width = part == Part::Query ? shape_.queryWidth() : shape_.keyWidth();
         Module*& added = apart_.at(static_cast<size_t>(part));
         if (isCross() && part != Part::Query) {
-            added = &add<CalledAs<Linear>>(name, CallPattern{shape_.sourcePositions, false}, shape_.hidden, width,
-                                           LinearOptions{bias, dtype()});
+            added = &add<CalledAs<Linear>>(name, CallPattern{shape_.sourcePositions, false}, shape_.hidden,
+                                           width, LinearOptions{bias, dtype()});
         } else {
             added = &addLinear(name, shape_.hidden, width, bias);
         }
@@ -49,7 +49,8 @@ ModuleDemands Attention::demands() const {
     const int64_t repeated = shape_.keyValueHeads < shape_.heads ? 2 * queries : 0;
     const int64_t widened = dtype() == at::kFloat ? 0 : 4 * projected;
     // The joined projection's output stays beside the turned copies of its parts.
-    const int64_t beside = shared().joined() != nullptr && (shape_.rotation || norms_[0] != nullptr) ? bytes(queries + keys) : 0;
+    const int64_t beside =
+        shared().joined() != nullptr && (shape_.rotation || norms_[0] != nullptr) ? bytes(queries + keys) : 0;
     ModuleDemands own{
         .cacheBytesPerToken = shape_.sees == AttentionShape::Sees::All ? 0 : bytes(2 * shape_.keyWidth()),
         .cacheWindow = shape_.window,
@@ -65,7 +66,8 @@ ModuleDemands Attention::demands() const {
     if (shape_.rotation) {
         // Rotating takes two and a half copies, and five operators.
         own.operators += 10;
-        const int64_t rotating = bytes(std::max(4 * queries, queries + 4 * keys) + (beside > 0 ? projected : 0));
+        const int64_t rotating =
+            bytes(std::max(4 * queries, queries + 4 * keys) + (beside > 0 ? projected : 0));
         own.cpuWorkingBytes = std::max(own.cpuWorkingBytes, rotating);
         own.gpuWorkingBytes = std::max(own.gpuWorkingBytes, rotating);
     }
@@ -102,7 +104,8 @@ at::Tensor Attention::attendToSelf(const Arguments& arguments) const {
     std::vector<at::Tensor> joined;
     if (Module* projection = shared().joined()) {
         const at::Tensor all = (*projection)(hidden);
-        joined = isHeadByHead_ ? all.view({all.size(0), all.size(1), shape_.heads, -1}).chunk(3, -1) : shared().split(all);
+        joined = isHeadByHead_ ? all.view({all.size(0), all.size(1), shape_.heads, -1}).chunk(3, -1)
+                               : shared().split(all);
     }
     const auto project = [&](size_t part) {
         at::Tensor heads = joined.empty() ? (*apart_.at(part))(hidden) : joined[part];
@@ -122,7 +125,9 @@ at::Tensor Attention::attendToEncoder(const Arguments& arguments) const {
     const Value& encoded = arguments.keywords[keyword::encoded];
     KvCache* cache = cacheOf(arguments);
     if (encoded.isNothing() && cache == nullptr) throw Error("A decoder needs its encoder's input.");
-    const auto project = [&](size_t part) { return splitHeads((*apart_.at(part))(encoded.tensor())).transpose(1, 2); };
+    const auto project = [&](size_t part) {
+        return splitHeads((*apart_.at(part))(encoded.tensor())).transpose(1, 2);
+    };
     if (cache == nullptr) return attend(queries, {project(1), project(2)}, arguments);
     if (!encoded.isNothing()) {
         cache->keep(*this, &KeysAndValues::keys, project(1));
@@ -131,17 +136,20 @@ at::Tensor Attention::attendToEncoder(const Arguments& arguments) const {
     return attend(queries, cache->kept(*this, queries.device()), arguments);
 }
 
-at::Tensor Attention::attend(const at::Tensor& queries, const KeysAndValues& seen, const Arguments& arguments) const {
+at::Tensor Attention::attend(const at::Tensor& queries, const KeysAndValues& seen,
+                             const Arguments& arguments) const {
     const Value::Map& keywords = arguments.keywords;
     Attending attending{
-        {shape_.scale > 0 ? shape_.scale : 1 / std::sqrt(static_cast<double>(shape_.headSize)), shape_.scoreCap},
+        {shape_.scale > 0 ? shape_.scale : 1 / std::sqrt(static_cast<double>(shape_.headSize)),
+         shape_.scoreCap},
         shape_.sees == AttentionShape::Sees::Earlier,
         shape_.window,
         keywords[isCross() ? keyword::sourceMask : keyword::attentionMask].tensorOrUndefined()};
     if (attending.padding.defined()) attending.padding = attending.padding.slice(1, -seen.keys.size(2));
     if (shape_.isBiased) attending.bias = keywords[keyword::positionBias].tensor();
     const Value& lengths = keywords[keyword::packedLengths];
-    return lengths.isNothing() ? attending(queries, seen) : attending.withinEach(lengths.as<std::vector<int64_t>>(), queries, seen);
+    return lengths.isNothing() ? attending(queries, seen)
+                               : attending.withinEach(lengths.as<std::vector<int64_t>>(), queries, seen);
 }
 
 }  // namespace layerlane

@@ -49,14 +49,17 @@ public:
         bool bias = true;
     };
 
-    Attention(Origin origin, const AttentionShape& shape) : HasSharedInput(std::move(origin)), shape_(shape) {}
+    Attention(Origin origin, const AttentionShape& shape)
+        : HasSharedInput(std::move(origin)), shape_(shape) {}
 
     /// In the order given.
     void addProjections(const std::array<Projection, 3>& projections);
     /// One child gives all three: one after another, or head by head.
     void useJoined(Module& joined, bool headByHead = false);
     /// Without this, it gives the heads side by side.
-    void addOutput(const std::string& name, bool bias) { output_ = &addLinear(name, shape_.queryWidth(), shape_.hidden, bias); }
+    void addOutput(const std::string& name, bool bias) {
+        output_ = &addLinear(name, shape_.queryWidth(), shape_.hidden, bias);
+    }
     void useOutput(Module& output) { output_ = &output; }
     void useNorms(Module& queries, Module& keys) { norms_ = {&queries, &keys}; }
 

@@ -23,7 +23,8 @@ at::Tensor callPart(Module& module, at::Tensor hidden, const Arguments& argument
 
 at::Tensor callEach(const Composite& list, at::Tensor hidden, Arguments& arguments) {
     for (const auto& element : list.children()) {
-        // Keywords follow the hidden state, so that they cross to each device once rather than for each block.
+        // Keywords follow the hidden state, so that they cross to each device once rather than for each
+        // block.
         for (auto& [name, value] : arguments.keywords.items)
             value.forEachTensor([&](at::Tensor& tensor) { tensor = moveTensor(tensor, hidden.device()); });
         hidden = callPart(*element, hidden, arguments);

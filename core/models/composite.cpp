@@ -6,13 +6,16 @@
 namespace layerlane {
 
 Module& Composite::addLinear(const std::string& name, int64_t inputs, int64_t outputs, bool bias) {
-    return adopt(name, materials_->quantisation.makeLinear(joinPath(path(), name), inputs, outputs, {bias, dtype()}));
+    return adopt(
+        name, materials_->quantisation.makeLinear(joinPath(path(), name), inputs, outputs, {bias, dtype()}));
 }
 
-Module& Composite::addHead(const std::string& name, int64_t inputs, int64_t outputs, Module* table, bool bias) {
+Module& Composite::addHead(const std::string& name, int64_t inputs, int64_t outputs, Module* table,
+                           bool bias) {
     const LinearOptions options{.bias = bias, .dtype = dtype(), .makesLogits = true};
     if (table == nullptr)
-        return adopt(name, materials_->quantisation.makeLinear(joinPath(path(), name), inputs, outputs, options));
+        return adopt(name,
+                     materials_->quantisation.makeLinear(joinPath(path(), name), inputs, outputs, options));
     Module& head = add<Linear>(name, inputs, outputs, options);
     head.weight("weight").tieTo(table->weight("weight"));
     return head;
@@ -31,7 +34,8 @@ Module& Composite::addActivation(const std::string& name, const Activation& acti
 }
 
 void Composite::addDropout(const std::string& name, const std::string& className) {
-    add<Function>(name, className, [](const at::Tensor& input) { return input; }, ModuleDemands{.operators = 0});
+    add<Function>(
+        name, className, [](const at::Tensor& input) { return input; }, ModuleDemands{.operators = 0});
 }
 
 Weight& Composite::addWeight(const std::string& name, c10::IntArrayRef shape) {

@@ -57,7 +57,8 @@ public:
     /// Quantised if the checkpoint has it so.
     Module& addLinear(const std::string& name, int64_t inputs, int64_t outputs, bool bias = true);
     /// One that makes logits. `table` is the embedding to tie it to, or null.
-    Module& addHead(const std::string& name, int64_t inputs, int64_t outputs, Module* table, bool bias = false);
+    Module& addHead(const std::string& name, int64_t inputs, int64_t outputs, Module* table,
+                    bool bias = false);
     Module& addEmbedding(const std::string& name, int64_t rows, int64_t width);
     Module& addLayerNorm(const std::string& name, int64_t width, double epsilon);
     Module& addActivation(const std::string& name, const Activation& activation, int64_t width);
@@ -68,7 +69,9 @@ public:
     const Materials& materials() const { return *materials_; }
     at::ScalarType dtype() const { return materials_->dtype; }
     /// The size of so many activations.
-    int64_t bytes(int64_t elements) const { return elements * static_cast<int64_t>(c10::elementSize(dtype())); }
+    int64_t bytes(int64_t elements) const {
+        return elements * static_cast<int64_t>(c10::elementSize(dtype()));
+    }
     using Module::children;
 
     /// For the planner, if it is not called as its parent is.
@@ -100,7 +103,8 @@ public:
 
     template <typename Part, typename... Parameters>
     Part& append(const std::string& className, Parameters&&... parameters) {
-        return addPart<Part>(std::to_string(children().size()), className, std::forward<Parameters>(parameters)...);
+        return addPart<Part>(std::to_string(children().size()), className,
+                             std::forward<Parameters>(parameters)...);
     }
 
 protected:

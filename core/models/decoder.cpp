@@ -28,12 +28,14 @@ at::Tensor positionsOf(const Arguments& arguments) {
     return at::arange(first, first + ids.size(1), ids.options()).unsqueeze(0);
 }
 
-Step addRotary(Stack& stack, const std::string& className, std::vector<RopeConfig> ropes, bool pairsNeighbours) {
+Step addRotary(Stack& stack, const std::string& className, std::vector<RopeConfig> ropes,
+               bool pairsNeighbours) {
     // The tables, in the making or copied to where they are used.
     int64_t tableBytes = 0;
     for (const RopeConfig& rope : ropes) tableBytes += 24 * rope.width;
     for (const auto& child : stack.children()) stack.holds(*child, tableBytes);
-    Module& rotary = stack.addPart<RotaryEmbedding>("rotary_emb", className, std::move(ropes), pairsNeighbours);
+    Module& rotary =
+        stack.addPart<RotaryEmbedding>("rotary_emb", className, std::move(ropes), pairsNeighbours);
     return aside([&rotary](Arguments& arguments) {
         const int64_t length = earlierTokens(arguments) + arguments.tensor(0).size(1);
         arguments.keywords.set(keyword::rotation, rotary.call({{positionsOf(arguments), Value::of(length)}}));
@@ -58,7 +60,8 @@ void runDecoder(Model& model, Steps decoder, Module& head, Steps afterwards) {
         [](at::Tensor hidden, Arguments& arguments) {
             const Value& keep = arguments.keywords[keyword::logitsToKeep];
             // A copy, so that the other positions are freed.
-            if (!keep.isNothing() && hidden.size(1) > keep.as<int64_t>()) return hidden.slice(1, -keep.as<int64_t>()).clone();
+            if (!keep.isNothing() && hidden.size(1) > keep.as<int64_t>())
+                return hidden.slice(1, -keep.as<int64_t>()).clone();
             return hidden;
         },
         {});
@@ -69,7 +72,8 @@ Steps encodeThenDecode(Module& encoder, Module& decoder) {
     return {aside([&encoder](Arguments& arguments) {
                 Value::Map& keywords = arguments.keywords;
                 if (keywords[keyword::source].isNothing()) return;
-                Value encoded = encoder.call({{keywords[keyword::source]}, {{{keyword::attentionMask, keywords[keyword::sourceMask]}}}});
+                Value encoded = encoder.call({{keywords[keyword::source]},
+                                              {{{keyword::attentionMask, keywords[keyword::sourceMask]}}}});
                 keywords.set(keyword::source, {});
                 keywords.set(keyword::encoded, std::move(encoded));
             }),

@@ -14,7 +14,8 @@ int64_t earlierTokens(const Arguments& arguments);
 at::Tensor positionsOf(const Arguments& arguments);
 
 /// Adds the rotary embedding to `stack`, and gives the step that makes its tables for the blocks.
-Step addRotary(Stack& stack, const std::string& className, std::vector<RopeConfig> ropes, bool pairsNeighbours = false);
+Step addRotary(Stack& stack, const std::string& className, std::vector<RopeConfig> ropes,
+               bool pairsNeighbours = false);
 /// Adds a table's rows for the positions.
 Step addPositions(Stack& stack, Module& table);
 /// Runs a decoder's blocks, and moves the cache on.

@@ -16,7 +16,9 @@ at::Tensor pack(const at::Tensor& hidden, Value::Map& keywords) {
     const at::Tensor real = moveTensor(keywords[keyword::attentionMask].tensor(), at::kCPU).ne(0);
     const at::Tensor lengths = real.sum(1);
     const at::Tensor rows = real.flatten().nonzero().flatten();
-    keywords = {{{keyword::packedLengths, Value::of(std::vector(lengths.const_data_ptr<int64_t>(), lengths.const_data_ptr<int64_t>() + lengths.numel()))},
+    keywords = {{{keyword::packedLengths,
+                  Value::of(std::vector(lengths.const_data_ptr<int64_t>(),
+                                        lengths.const_data_ptr<int64_t>() + lengths.numel()))},
                  {packedFrom, Value::of(rows)}}};
     return hidden.flatten(0, 1).index_select(0, moveTensor(rows, hidden.device())).unsqueeze(0);
 }
@@ -38,14 +40,17 @@ bool isClassifier(const JsonView& config) {
 
 void readLabels(const JsonView& config, ModelTraits& traits) {
     const std::vector<JsonView> named = config["id2label"].members();
-    traits.logits = named.empty() ? config["num_labels"].integerOr(2, 1, config_limit::inner) : std::ssize(named);
+    traits.logits =
+        named.empty() ? config["num_labels"].integerOr(2, 1, config_limit::inner) : std::ssize(named);
     for (int64_t label = 0; label < traits.logits; ++label) traits.labels.push_back(concat("LABEL_", label));
     for (const JsonView& label : named) {
         const int64_t index = parseInteger(label.key()).value_or(-1);
-        if (index < 0 || index >= traits.logits) label.fail(concat("is no label's number. Number them from 0 to ", traits.logits - 1, "."));
+        if (index < 0 || index >= traits.logits)
+            label.fail(concat("is no label's number. Number them from 0 to ", traits.logits - 1, "."));
         traits.labels[index] = label.text();
     }
-    traits.hasIndependentLabels = traits.logits == 1 || config["problem_type"].textOr("") == "multi_label_classification";
+    traits.hasIndependentLabels =
+        traits.logits == 1 || config["problem_type"].textOr("") == "multi_label_classification";
 }
 
 void runEncoderBlocks(const Model& model, Stack& encoder, PartList& blocks, int64_t width) {

@@ -11,7 +11,8 @@ namespace layerlane {
 namespace {
 
 /// Experts are left out: each is read from its lane on its own, and gains nothing.
-void collectSharedInputs(Module& module, const std::vector<std::string>& excluded, std::vector<SharedInput*>& found) {
+void collectSharedInputs(Module& module, const std::vector<std::string>& excluded,
+                         std::vector<SharedInput*>& found) {
     auto* part = dynamic_cast<Composite*>(&module);
     if (part == nullptr || dynamic_cast<Experts*>(part) != nullptr) return;
     if (!excluded.empty() && std::ranges::count(excluded, module.path()) > 0) return;
@@ -35,23 +36,28 @@ std::string whyItCannotFuse(Model& model, const std::vector<std::string>& exclud
     const std::string& type = model.traits().modelType;
     if (isFused(model)) return "The model is fused already.";
     if (const std::string method = model.materials().quantisation.name(); !method.empty())
-        return concat("The model has 8-bit weights (", method, "), which cannot be fused. Use an unquantised checkpoint.");
+        return concat("The model has 8-bit weights (", method,
+                      "), which cannot be fused. Use an unquantised checkpoint.");
     const Family::Fusing fusing = families().at(type).fusing;
     if (fusing == Family::Fusing::Supported) {
-        return std::ranges::any_of(sharedInputsOf(model, excluded), &SharedInput::canJoin) ? "" : "The exclusions leave nothing to fuse.";
+        return std::ranges::any_of(sharedInputsOf(model, excluded), &SharedInput::canJoin)
+                   ? ""
+                   : "The exclusions leave nothing to fuse.";
     }
     std::vector<std::string> supported;
     for (const auto& [name, family] : families()) {
         if (family.fusing == Family::Fusing::Supported) supported.push_back(name);
     }
-    return concat(fusing == Family::Fusing::NotYet ? concat("Fusing is not yet supported for ", type)
-                                                   : concat("There is nothing left to fuse in ", type, ", whose projections come joined"),
+    return concat(fusing == Family::Fusing::NotYet
+                      ? concat("Fusing is not yet supported for ", type)
+                      : concat("There is nothing left to fuse in ", type, ", whose projections come joined"),
                   ". These types can be fused: ", join(supported, ", "), ".");
 }
 
 std::vector<SharedInput::Joint> fuse(Model& model, const std::vector<std::string>& excluded) {
     for (const std::string& path : excluded) model.module(path);
-    if (const std::string obstacle = whyItCannotFuse(model, excluded); !obstacle.empty()) throw InputError(obstacle);
+    if (const std::string obstacle = whyItCannotFuse(model, excluded); !obstacle.empty())
+        throw InputError(obstacle);
     std::vector<SharedInput::Joint> joints;
     for (SharedInput* shared : sharedInputsOf(model, excluded)) {
         if (!shared->canJoin()) continue;

@@ -13,8 +13,8 @@ bool isFused(Model& model);
 std::string whyItCannotFuse(Model& model, const std::vector<std::string>& excluded = {});
 
 /// Joins each attention's and gated MLP's input products into one, and makes an encoder skip padding. The
-/// `excluded` modules and their descendants stay as they are. The model must not be dispatched. Throws InputError
-/// with the reason if it cannot be fused.
+/// `excluded` modules and their descendants stay as they are. The model must not be dispatched. Throws
+/// InputError with the reason if it cannot be fused.
 std::vector<SharedInput::Joint> fuse(Model& model, const std::vector<std::string>& excluded = {});
 /// Brings back the modules, names and values that it had. Throws InputError if it is not fused.
 void unfuse(Model& model);

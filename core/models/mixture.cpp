@@ -67,7 +67,8 @@ Value Experts::forward(Arguments& arguments) {
 }
 
 void Mixture::addRouter(const std::string& family) {
-    router_ = &add<Renamed<Linear>>("gate", family + "TopKRouter", shape_.expert.hidden, shape_.experts, LinearOptions{false, dtype()});
+    router_ = &add<Renamed<Linear>>("gate", family + "TopKRouter", shape_.expert.hidden, shape_.experts,
+                                    LinearOptions{false, dtype()});
 }
 
 void Mixture::addExperts(const std::string& family) {

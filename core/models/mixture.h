@@ -16,8 +16,8 @@ struct MixtureShape {
     bool normalises = true;
 };
 
-/// From hidden states [tokens, width], the experts chosen for each and their weights, to the weighted sum. Each
-/// expert is a module, where transformers holds them all in two tensors.
+/// From hidden states [tokens, width], the experts chosen for each and their weights, to the weighted sum.
+/// Each expert is a module, where transformers holds them all in two tensors.
 class Experts final : public Composite {
 public:
     Experts(Origin origin, MixtureShape shape) : Composite(std::move(origin)), shape_(std::move(shape)) {}

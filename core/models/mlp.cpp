@@ -6,7 +6,8 @@ namespace layerlane {
 
 GatedMlp& GatedMlp::addChildren(const Names& names) {
     if (names.up == nullptr) {
-        sharedInput() = SharedInput(addLinear(names.gate, shape_.hidden, 2 * shape_.inner, shape_.bias), {shape_.inner, shape_.inner});
+        sharedInput() = SharedInput(addLinear(names.gate, shape_.hidden, 2 * shape_.inner, shape_.bias),
+                                    {shape_.inner, shape_.inner});
     } else {
         Module& gate = addLinear(names.gate, shape_.hidden, shape_.inner, shape_.bias);
         Module& up = addLinear(names.up, shape_.hidden, shape_.inner, shape_.bias);
@@ -14,7 +15,8 @@ GatedMlp& GatedMlp::addChildren(const Names& names) {
     }
     down_ = &addLinear(names.down, shape_.inner, shape_.hidden, shape_.bias);
     if (names.dropout != nullptr) addDropout(names.dropout);
-    if (names.activation != nullptr) activation_ = &addActivation(names.activation, shape_.activation, shape_.inner);
+    if (names.activation != nullptr)
+        activation_ = &addActivation(names.activation, shape_.activation, shape_.inner);
     return *this;
 }
 
@@ -52,7 +54,8 @@ Value GatedMlp::forward(Arguments& arguments) {
     return (*down_)(std::move(inner));
 }
 
-Steps addPlainMlp(Composite& parent, const MlpShape& shape, const char* up, const char* down, const char* activation) {
+Steps addPlainMlp(Composite& parent, const MlpShape& shape, const char* up, const char* down,
+                  const char* activation) {
     Module& widen = parent.addLinear(up, shape.hidden, shape.inner, shape.bias);
     Module& narrow = parent.addLinear(down, shape.inner, shape.hidden, shape.bias);
     return {widen, parent.addActivation(activation, shape.activation, shape.inner), narrow};

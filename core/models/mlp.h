@@ -43,6 +43,7 @@ private:
 };
 
 /// Adds up, down and the activation to `parent`, in that order, and gives the steps that run them.
-Steps addPlainMlp(Composite& parent, const MlpShape& shape, const char* up, const char* down, const char* activation);
+Steps addPlainMlp(Composite& parent, const MlpShape& shape, const char* up, const char* down,
+                  const char* activation);
 
 }  // namespace layerlane

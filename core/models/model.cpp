@@ -8,7 +8,8 @@ Model::Model(Origin origin, ModelTraits traits) : Stack(std::move(origin)), trai
     if (!generates(traits_.task)) setCalls({.repeats = false});
 }
 
-std::unique_ptr<Model> Model::make(const std::string& className, const JsonView& config, const ModelOptions& options, ModelTraits traits) {
+std::unique_ptr<Model> Model::make(const std::string& className, const JsonView& config,
+                                   const ModelOptions& options, ModelTraits traits) {
     traits.modelType = config["model_type"].text();
     auto materials = std::make_shared<const Materials>(Materials{options.dtype, {config, options.stored}});
     if (traits.task != Task::ContinueText && !materials->quantisation.name().empty())

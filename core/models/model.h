@@ -46,7 +46,8 @@ struct ModelTraits {
 class Model final : public Stack {
 public:
     Model(Origin origin, ModelTraits traits);
-    static std::unique_ptr<Model> make(const std::string& className, const JsonView& config, const ModelOptions& options, ModelTraits traits);
+    static std::unique_ptr<Model> make(const std::string& className, const JsonView& config,
+                                       const ModelOptions& options, ModelTraits traits);
 
     const ModelTraits& traits() const { return traits_; }
     /// Set by fusing: an encoder then spends no work on padding.

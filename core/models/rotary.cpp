@@ -21,9 +21,13 @@ Value RotaryEmbedding::forward(Arguments& arguments) {
     Value::Tuple tables;
     for (size_t index = 0; index < ropes_.size(); ++index) {
         const RopeConfig& rope = ropes_[index];
-        const at::Tensor half = positions.to(at::kFloat).unsqueeze(-1) *
-            (rope.isStretched(length) ? moveTensor(rope.frequencies(length), positions.device()) : frequencies_[index]->get());
-        const at::Tensor angles = (pairsNeighbours_ ? at::stack({half, half}, -1).flatten(-2) : at::cat({half, half}, -1)).unsqueeze(2);
+        const at::Tensor half =
+            positions.to(at::kFloat).unsqueeze(-1) *
+            (rope.isStretched(length) ? moveTensor(rope.frequencies(length), positions.device())
+                                      : frequencies_[index]->get());
+        const at::Tensor angles =
+            (pairsNeighbours_ ? at::stack({half, half}, -1).flatten(-2) : at::cat({half, half}, -1))
+                .unsqueeze(2);
         for (const at::Tensor& table : {angles.cos(), angles.sin()})
             tables.items.emplace_back((rope.amplitude == 1 ? table : table.mul_(rope.amplitude)).to(dtype()));
     }
@@ -34,10 +38,12 @@ at::Tensor Rotation::turn(const at::Tensor& heads, const Value& tables) const {
     const at::Tensor& cosines = tables.items().at(2 * rope).tensor();
     const at::Tensor& sines = tables.items().at(2 * rope + 1).tensor();
     const int64_t width = cosines.size(-1);
-    if (width < heads.size(-1)) return at::cat({turn(heads.narrow(-1, 0, width), tables), heads.slice(-1, width)}, -1);
+    if (width < heads.size(-1))
+        return at::cat({turn(heads.narrow(-1, 0, width), tables), heads.slice(-1, width)}, -1);
     const at::Tensor partners =
-        pairsNeighbours ? at::stack({-heads.slice(-1, 1, width, 2), heads.slice(-1, 0, width, 2)}, -1).flatten(-2)
-                        : at::cat({-heads.slice(-1, width / 2), heads.slice(-1, 0, width / 2)}, -1);
+        pairsNeighbours
+            ? at::stack({-heads.slice(-1, 1, width, 2), heads.slice(-1, 0, width, 2)}, -1).flatten(-2)
+            : at::cat({-heads.slice(-1, width / 2), heads.slice(-1, 0, width / 2)}, -1);
     return (heads * cosines).add_(partners.mul_(sines));
 }
 

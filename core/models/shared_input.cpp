@@ -18,7 +18,8 @@ SharedInput::SharedInput(Composite& parent, std::vector<Module*> parts, std::str
 
 bool SharedInput::canJoin() const {
     return joined_ == nullptr && parts_.size() > 1 && std::ranges::all_of(parts_, [&](const Module* each) {
-               return each->className() == "Linear" && each->weights().size() == parts_.front()->weights().size();
+               return each->className() == "Linear" &&
+                      each->weights().size() == parts_.front()->weights().size();
            });
 }
 
@@ -31,7 +32,8 @@ SharedInput::Joint SharedInput::joint() const {
 void SharedInput::join() {
     const std::vector<Weight*> first = parts_.front()->weights();
     const BuildScope empty = BuildScope::empty();
-    auto whole = std::make_unique<Renamed<Linear>>(std::string(fusedLinearClass), first.front()->peek().size(1),
+    auto whole =
+        std::make_unique<Renamed<Linear>>(std::string(fusedLinearClass), first.front()->peek().size(1),
                                           std::accumulate(widths_.begin(), widths_.end(), int64_t{0}),
                                           LinearOptions{first.size() > 1, parent_->dtype()});
     for (size_t slot = 0; slot < first.size(); ++slot) {
@@ -57,7 +59,8 @@ void SharedInput::separate() {
     for (size_t slot = 0; slot < weights.size(); ++slot) {
         if (!weights[slot]->isLoaded()) continue;
         const std::vector<at::Tensor> pieces = weights[slot]->get().split_with_sizes(widths_);
-        for (size_t index = 0; index < parts_.size(); ++index) parts_[index]->weights()[slot]->set(pieces[index].clone());
+        for (size_t index = 0; index < parts_.size(); ++index)
+            parts_[index]->weights()[slot]->set(pieces[index].clone());
     }
     parent_->release(positions_.back().first);
     joined_ = nullptr;

@@ -27,7 +27,9 @@ public:
     Module* joined() const { return joined_; }
     Module& part(size_t index) const { return *parts_.at(index); }
     /// The joined one's output, as a view for each part.
-    std::vector<at::Tensor> split(const at::Tensor& output) const { return output.split_with_sizes(widths_, -1); }
+    std::vector<at::Tensor> split(const at::Tensor& output) const {
+        return output.split_with_sizes(widths_, -1);
+    }
 
     bool canJoin() const;
     bool isFused() const { return !positions_.empty(); }

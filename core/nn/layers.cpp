@@ -51,7 +51,8 @@ int64_t blocksAlong(int64_t size, int64_t block) {
 
 }  // namespace
 
-Linear::Linear(int64_t inputs, int64_t outputs, LinearOptions options) : Linear("Linear", inputs, outputs, options) {}
+Linear::Linear(int64_t inputs, int64_t outputs, LinearOptions options)
+    : Linear("Linear", inputs, outputs, options) {}
 
 Linear::Linear(std::string className, int64_t inputs, int64_t outputs, LinearOptions options)
     : Module(std::move(className)),
@@ -135,7 +136,8 @@ Value Conv1D::forward(Arguments& arguments) {
     return multiply(arguments.tensor(0), weight_, bias_.get(), Product::RowIs::Input);
 }
 
-Embedding::Embedding(int64_t rows, int64_t width, at::ScalarType dtype) : Embedding("Embedding", rows, width, dtype) {}
+Embedding::Embedding(int64_t rows, int64_t width, at::ScalarType dtype)
+    : Embedding("Embedding", rows, width, dtype) {}
 
 Embedding::Embedding(std::string className, int64_t rows, int64_t width, at::ScalarType dtype)
     : Module(std::move(className)),

@@ -28,8 +28,9 @@ int64_t cpuWorkspace(int64_t most, int64_t positions) {
 int64_t cacheBytes(const OutlineModule& module, const RunShape& shape) {
     const ModuleDemands& demands = module.demands;
     if (demands.cacheBytesPerToken == 0) return 0;
-    const int64_t tokens = demands.sourcePositions ? shape.positions(*demands.sourcePositions)
-                                                   : shape.positions(module.calls.positions) + shape.newTokens;
+    const int64_t tokens = demands.sourcePositions
+                               ? shape.positions(*demands.sourcePositions)
+                               : shape.positions(module.calls.positions) + shape.newTokens;
     return boundedProduct(demands.cacheBytesPerToken, shape.batch,
                           demands.cacheWindow > 0 ? std::min(demands.cacheWindow, tokens) : tokens);
 }

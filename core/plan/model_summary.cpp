@@ -17,16 +17,16 @@ std::string ModelSummary::describe() const {
 
 Json ModelSummary::toJson() const {
     Json json = {{"model_type", modelType},
-            {"dtype", dtype},
-            {"vocabulary", vocabulary},
-            {"position_limit", positionLimit},
-            {"random_weights", randomWeights},
-            {"why_it_cannot_run", whyItCannotRun},
-            {"format", format},
-            {"quantisation", quantisation},
-            {"unknowns", unknowns},
-            {"task", nameOf(task)},
-            {"why_it_cannot_fuse", whyItCannotFuse}};
+                 {"dtype", dtype},
+                 {"vocabulary", vocabulary},
+                 {"position_limit", positionLimit},
+                 {"random_weights", randomWeights},
+                 {"why_it_cannot_run", whyItCannotRun},
+                 {"format", format},
+                 {"quantisation", quantisation},
+                 {"unknowns", unknowns},
+                 {"task", nameOf(task)},
+                 {"why_it_cannot_fuse", whyItCannotFuse}};
     json["modules"] = outline.toJson();
     return json;
 }
@@ -34,11 +34,16 @@ Json ModelSummary::toJson() const {
 ModelSummary ModelSummary::fromJson(const JsonView& view) {
     std::vector<std::string> unknowns;
     for (const JsonView& sentence : view["unknowns"].elements()) unknowns.push_back(sentence.text());
-    return {view["model_type"].text(),          view["dtype"].text(),
-            view["vocabulary"].integer(),       view["position_limit"].integer(),
-            view["random_weights"].flag(),      view["why_it_cannot_run"].text(),
-            Outline::fromJson(view["modules"]), view["format"].textOr(""),
-            view["quantisation"].textOr(""),    std::move(unknowns),
+    return {view["model_type"].text(),
+            view["dtype"].text(),
+            view["vocabulary"].integer(),
+            view["position_limit"].integer(),
+            view["random_weights"].flag(),
+            view["why_it_cannot_run"].text(),
+            Outline::fromJson(view["modules"]),
+            view["format"].textOr(""),
+            view["quantisation"].textOr(""),
+            std::move(unknowns),
             readTask(view["task"]),
             view["why_it_cannot_fuse"].textOr("")};
 }

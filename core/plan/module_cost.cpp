@@ -58,8 +58,8 @@ void addAttention(ModuleCost& cost, const OutlineModule& module, bool onCpu, con
 PassShape::Use PassShape::useOf(const OutlineModule& module) const {
     if (module.calls.share == 0 || (!isPrompt && !module.calls.repeats)) return {0, 0};
     const bool allTokens = isPrompt && (!module.demands.makesLogits || run.allLogits);
-    const double rows =
-        static_cast<double>(run.batch) * static_cast<double>(allTokens ? run.positions(module.calls.positions) : 1);
+    const double rows = static_cast<double>(run.batch) *
+                        static_cast<double>(allTokens ? run.positions(module.calls.positions) : 1);
     if (!module.isRouted()) return {1, rows};
     const double share = run.routing.shareOf(module);
     const double chance = 1 - std::pow(1 - share, rows);
@@ -67,7 +67,8 @@ PassShape::Use PassShape::useOf(const OutlineModule& module) const {
 }
 
 ModuleCost::ModuleCost(const OutlineModule& module, const Placement& placement, const Rates& rates,
-                       const PassShape& pass) : use(pass.useOf(module)) {
+                       const PassShape& pass)
+    : use(pass.useOf(module)) {
     if (use.chance == 0) return;
     const ModuleDemands& demands = module.demands;
     const bool onCpu = placement.runsOn.isCpu();
@@ -88,7 +89,8 @@ ModuleCost::ModuleCost(const OutlineModule& module, const Placement& placement, 
             addProduct(*this, tensor, form, onCpu, rates, rows);
         }
     }
-    if (demands.cacheBytesPerToken + demands.operationsPerPair > 0) addAttention(*this, module, onCpu, rates, pass, rows);
+    if (demands.cacheBytesPerToken + demands.operationsPerPair > 0)
+        addAttention(*this, module, onCpu, rates, pass, rows);
     memorySeconds += activationTraffic * rows *
                      static_cast<double>(onCpu ? demands.cpuWorkingBytes : demands.gpuWorkingBytes) /
                      rates.bytesPerSecond;

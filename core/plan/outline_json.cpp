@@ -33,25 +33,26 @@ bool areOfAKind(const OutlineModule& first, const OutlineModule& second) {
 
 Json demandsToJson(const ModuleDemands& demands) {
     Json json = {{"cache_per_token", demands.cacheBytesPerToken},
-            {"cache_window", demands.cacheWindow},
-            {"input", demands.inputBytes},
-            {"output", demands.outputBytes},
-            {"cpu_working", demands.cpuWorkingBytes},
-            {"gpu_working", demands.gpuWorkingBytes},
-            {"held", demands.heldBytes},
-            {"operations_per_pair", demands.operationsPerPair},
-            {"operators", demands.operators},
-            {"makes_logits", demands.makesLogits},
-            {"takes_rows", demands.takesRows},
-            {"gathers_rows", demands.gathersRows},
-            {"holds_experts", demands.holdsExperts},
-            {"call_order", demands.callOrder},
-            {"source", demands.sourceBytes},
-            {"features", demands.featureBytes},
-            {"bias_per_pair", demands.biasBytesPerPair},
-            {"scores_per_pair", demands.scoreBytesPerPair}};
+                 {"cache_window", demands.cacheWindow},
+                 {"input", demands.inputBytes},
+                 {"output", demands.outputBytes},
+                 {"cpu_working", demands.cpuWorkingBytes},
+                 {"gpu_working", demands.gpuWorkingBytes},
+                 {"held", demands.heldBytes},
+                 {"operations_per_pair", demands.operationsPerPair},
+                 {"operators", demands.operators},
+                 {"makes_logits", demands.makesLogits},
+                 {"takes_rows", demands.takesRows},
+                 {"gathers_rows", demands.gathersRows},
+                 {"holds_experts", demands.holdsExperts},
+                 {"call_order", demands.callOrder},
+                 {"source", demands.sourceBytes},
+                 {"features", demands.featureBytes},
+                 {"bias_per_pair", demands.biasBytesPerPair},
+                 {"scores_per_pair", demands.scoreBytesPerPair}};
     if (const auto& calls = demands.calls)
-        json["calls"] = {{"positions", calls->positions}, {"repeats", calls->repeats}, {"share", calls->share}};
+        json["calls"] = {
+            {"positions", calls->positions}, {"repeats", calls->repeats}, {"share", calls->share}};
     if (demands.sourcePositions) json["source_positions"] = *demands.sourcePositions;
     return json;
 }
@@ -60,17 +61,17 @@ ModuleDemands demandsFromJson(const JsonView& view) {
     std::map<std::string, int64_t> held;
     for (const JsonView& child : view["held"].members()) held[child.key()] = child.integer();
     ModuleDemands demands{view["cache_per_token"].integer(),
-            view["cache_window"].integer(),
-            view["input"].integer(),
-            view["output"].integer(),
-            view["cpu_working"].integer(),
-            view["gpu_working"].integer(),
-            std::move(held),
-            view["operations_per_pair"].integer(),
-            view["operators"].integer(),
-            view["makes_logits"].flag(),
-            view["takes_rows"].flag(),
-            view["gathers_rows"].flag()};
+                          view["cache_window"].integer(),
+                          view["input"].integer(),
+                          view["output"].integer(),
+                          view["cpu_working"].integer(),
+                          view["gpu_working"].integer(),
+                          std::move(held),
+                          view["operations_per_pair"].integer(),
+                          view["operators"].integer(),
+                          view["makes_logits"].flag(),
+                          view["takes_rows"].flag(),
+                          view["gathers_rows"].flag()};
     if (const JsonView calls = view["calls"])
         demands.calls = {calls["positions"].integer(), calls["repeats"].flag(), calls["share"].number()};
     demands.holdsExperts = view["holds_experts"].flagOr(false);

@@ -127,16 +127,16 @@ private:
             const double issuing = cost.use.chance * device.rates.callSeconds;
             const double copy = cost.fetchedBytes / device.rates.copyBytesPerSecond + issuing;
             device[LimitKind::Copying] += copy;
-            times.transfer += cost.gatheredRows > 0
-                                  ? copy + 2 * crossingSeconds
-                                  : std::max(copy - times.compute, issuing);
+            times.transfer +=
+                cost.gatheredRows > 0 ? copy + 2 * crossingSeconds : std::max(copy - times.compute, issuing);
         }
         if (!placement.lane.isDisk() || cost.diskBytes == 0) return 0;
 
         result_.diskBytes += static_cast<int64_t>(cost.diskBytes);
         const bool isRouted = outline_[id].isRouted();
         const double reading =
-            cost.diskBytes / (buffered_ ? disk_.copyBytesPerSecond : disk_.readingRate(isRouted ? expertRing_ : ring_));
+            cost.diskBytes /
+            (buffered_ ? disk_.copyBytesPerSecond : disk_.readingRate(isRouted ? expertRing_ : ring_));
         deviceOf(Lane::disk())[LimitKind::Reading] += reading;
         // Copying out of the page cache takes the cores that would compute, and gathering is not done ahead.
         if (buffered_ || cost.gatheredRows > 0) {
@@ -232,7 +232,8 @@ std::string Prediction::describeBasis() const {
 }
 
 std::string Prediction::describe() const {
-    if (!generates) return concat(formatSeconds(prompt.seconds()), " per pass, limited by ", prompt.limit.describe());
+    if (!generates)
+        return concat(formatSeconds(prompt.seconds()), " per pass, limited by ", prompt.limit.describe());
     return concat(formatSeconds(prompt.seconds()), " for the ", shape.promptTokens,
                   "-token prompt, limited by ", prompt.limit.describe(), "; then ",
                   formatSeconds(token.seconds()), " per token, limited by ", token.limit.describe());

@@ -37,8 +37,8 @@ struct Prediction {
     RunShape shape;
     bool generates = true;
     PredictedPass prompt;
-    /// Halfway through the generation, once the disk lane reads ahead. For a model that does not generate, its
-    /// one pass again.
+    /// Halfway through the generation, once the disk lane reads ahead. For a model that does not generate,
+    /// its one pass again.
     PredictedPass token;
     /// The least trustworthy of the rates that it rests on.
     Rates::Source basis = Rates::Source::Refined;

@@ -99,14 +99,16 @@ Project Project::load(const std::filesystem::path& path) {
     project.machine = MachineSettings::fromJson(document["machine"]);
     project.workload = Workload::fromJson(document["workload"]);
 
-    for (std::string& file : project.workload.files) file = utf8((folderOf(path) / pathFromUtf8(file)).lexically_normal());
+    for (std::string& file : project.workload.files)
+        file = utf8((folderOf(path) / pathFromUtf8(file)).lexically_normal());
     project.plans.clear();
     for (const JsonView& entry : document["plans"].elements()) {
         const std::string name = entry["name"].text();
         if (std::ranges::count(project.plans, name, &NamedPlan::name) > 0) {
             entry["name"].expect("a name that no other plan has");
         }
-        project.plans.push_back({name, planFromJson(entry["placements"]), entry["result"].json(), entry["fused"].flagOr(false)});
+        project.plans.push_back(
+            {name, planFromJson(entry["placements"]), entry["result"].json(), entry["fused"].flagOr(false)});
     }
     if (project.plans.empty()) document["plans"].expect("a list of at least one plan");
     if (const JsonView name = document["active_plan"]) {
@@ -129,7 +131,8 @@ void Project::save(const std::filesystem::path& path) const {
     Json planList = Json::array();
     for (const NamedPlan& plan : plans) planList.push_back(namedPlanToJson(plan, loaded["plans"]));
     Workload portable = workload;
-    for (std::string& file : portable.files) file = utf8(pathFromUtf8(file).lexically_proximate(folderOf(path)).generic_u8string());
+    for (std::string& file : portable.files)
+        file = utf8(pathFromUtf8(file).lexically_proximate(folderOf(path)).generic_u8string());
     Json document = {
         {"format", formatName},
         {"version", formatVersion},

@@ -22,11 +22,13 @@ const Routing::Counts& Routing::counts() const {
 }
 
 bool Routing::suits(const Outline& outline) const {
-    return !isEmpty() && std::ranges::equal(counts(), outline.mixtures(), {}, std::ranges::size, std::ranges::size);
+    return !isEmpty() &&
+           std::ranges::equal(counts(), outline.mixtures(), {}, std::ranges::size, std::ranges::size);
 }
 
 double Routing::shareOf(const OutlineModule& module) const {
-    if (!module.isRouted() || std::cmp_greater_equal(module.mixture, counts().size())) return module.calls.share;
+    if (!module.isRouted() || std::cmp_greater_equal(module.mixture, counts().size()))
+        return module.calls.share;
     const std::vector<int64_t>& mixture = counts()[module.mixture];
     if (std::cmp_greater_equal(module.expert, mixture.size())) return module.calls.share;
     // An expert that a short run never chose may still be chosen by the next.

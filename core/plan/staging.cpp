@@ -69,7 +69,8 @@ Staging::Staging(const Layout& layout) {
                 // The checkpoint's own slices are read where the converted ones cannot be cached.
                 const int64_t itemBytes =
                     std::max<int64_t>(std::max(tensor.bytes, tensor.fileBytes) / (form.rows * form.width), 1);
-                (outline[id].isRouted() ? expertSizer : sizer).addRead(form.diskBytes, form.sliceSize() * itemBytes);
+                (outline[id].isRouted() ? expertSizer : sizer)
+                    .addRead(form.diskBytes, form.sliceSize() * itemBytes);
             } else if (placement.lane.isCpu() && !outline[id].isRouted()) {
                 sizer.addResident(form.bytes);
             }

@@ -83,7 +83,9 @@ private:
 
     void touch(Lane lane, int64_t bytes) { const Held briefly(*this, lane, bytes); }
 
-    int64_t featureBytes() const { return boundedProduct(outline_[rootModule].demands.featureBytes, shape_.batch); }
+    int64_t featureBytes() const {
+        return boundedProduct(outline_[rootModule].demands.featureBytes, shape_.batch);
+    }
 
     void walkStep(bool isPrompt) {
         isPrompt_ = isPrompt;
@@ -92,7 +94,8 @@ private:
         const Held earlierLogits(*this, Lane::cpu(), keptLogits_);
         const Output logits = call(rootModule, {Lane::cpu(), 0});
         touch(Lane::cpu(), logits.bytes);
-        if (shape_.allLogits) keptLogits_ = logits.bytes + boundedProduct(logitsPerToken_, shape_.newTokens - 1);
+        if (shape_.allLogits)
+            keptLogits_ = logits.bytes + boundedProduct(logitsPerToken_, shape_.newTokens - 1);
     }
 
     bool isCalled(const OutlineModule& module) const {
@@ -105,7 +108,8 @@ private:
     }
 
     int64_t rowsOf(const OutlineModule& module) const {
-        return boundedProduct(shape_.batch, module.demands.makesLogits && !shape_.allLogits ? 1 : tokensOf(module));
+        return boundedProduct(shape_.batch,
+                              module.demands.makesLogits && !shape_.allLogits ? 1 : tokensOf(module));
     }
 
     int64_t heldFor(const OutlineModule& module) const {
@@ -117,7 +121,8 @@ private:
         const ModuleDemands& demands = module.demands;
         if (!isPrompt_) return 0;
         if (demands.sourceBytes > 0 && demands.sourcePositions) {
-            source_ = {lane, boundedProduct(demands.sourceBytes, shape_.batch, shape_.positions(*demands.sourcePositions))};
+            source_ = {lane, boundedProduct(demands.sourceBytes, shape_.batch,
+                                            shape_.positions(*demands.sourcePositions))};
         }
         if (module.children.empty() || module.role == ModuleRole::List) return 0;
         const bool hasFollowed = outline_[module.parent].role == ModuleRole::List && from != source_.lane;
@@ -182,7 +187,9 @@ private:
         std::vector<ModuleId> children = module.children;
         const std::vector<std::string>& order = module.demands.callOrder;
         if (order.empty()) return children;
-        std::ranges::sort(children, {}, [&](ModuleId id) { return std::ranges::find(order, lastSegment(outline_[id].path)); });
+        std::ranges::sort(children, {}, [&](ModuleId id) {
+            return std::ranges::find(order, lastSegment(outline_[id].path));
+        });
         return children;
     }
 
@@ -279,7 +286,8 @@ private:
         if (demands.sourcePositions) {
             // Keys and values on their way to the cache, and widened or made contiguous.
             const int64_t source = shape_.positions(*demands.sourcePositions);
-            return boundedProduct(isPrompt_ || !onCpu ? demands.cacheBytesPerToken : 0, shape_.batch, source) +
+            return boundedProduct(isPrompt_ || !onCpu ? demands.cacheBytesPerToken : 0, shape_.batch,
+                                  source) +
                    boundedProduct(tokens > 1 ? 2 * demands.operationsPerPair : 8, shape_.batch, source);
         }
         const int64_t allKeys = shape_.positions(module.calls.positions) + (isPrompt_ ? 0 : shape_.newTokens);
@@ -288,8 +296,11 @@ private:
         const int64_t keys = slides ? std::min(allKeys, demands.cacheWindow + queries) : allKeys;
         const bool isCausal = demands.cacheBytesPerToken > 0;
         const bool writesScores = demands.scoreBytesPerPair + demands.biasBytesPerPair > 0;
-        const int64_t masks = shape_.padded ? shape_.batch : isCausal && (slides || writesScores) && tokens > 1 ? 1 : 0;
-        const int64_t perPair = (isCausal ? maskBytesPerPair * masks : 0) + demands.biasBytesPerPair * (1 + masks) +
+        const int64_t masks = shape_.padded                                        ? shape_.batch
+                              : isCausal && (slides || writesScores) && tokens > 1 ? 1
+                                                                                   : 0;
+        const int64_t perPair = (isCausal ? maskBytesPerPair * masks : 0) +
+                                demands.biasBytesPerPair * (1 + masks) +
                                 demands.scoreBytesPerPair * shape_.batch;
         // Keys and values that no longer fit the window are put together beside it.
         const int64_t rebuilt = slides ? boundedProduct(demands.cacheBytesPerToken, shape_.batch,

@@ -49,8 +49,8 @@ struct Sampling {
 /// The sample inputs of a project, and the size of input to plan for.
 struct Workload {
     static constexpr int64_t mostRepeats = 10000;
-    static constexpr std::array<std::string_view, 7> optionalKeys{"more_prompts", "warm_ups", "repeats",
-                                                                  "sampling", "files", "chat", "routing"};
+    static constexpr std::array<std::string_view, 7> optionalKeys{
+        "more_prompts", "warm_ups", "repeats", "sampling", "files", "chat", "routing"};
 
     std::string prompt = "Hello world! My name is";
     /// Used instead of the prompt if there are any.

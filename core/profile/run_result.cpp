@@ -13,7 +13,8 @@ void addAnswers(Json& holder, const std::vector<RunResult::Answer>& answers) {
     for (const RunResult::Answer& answer : answers) {
         Json choices = Json::array();
         for (const RunResult::Choice& choice : answer)
-            choices.push_back({{"id", choice.id}, {"label", choice.label}, {"probability", choice.probability}});
+            choices.push_back(
+                {{"id", choice.id}, {"label", choice.label}, {"probability", choice.probability}});
         holder["answers"].push_back(std::move(choices));
     }
 }
@@ -23,7 +24,8 @@ std::vector<RunResult::Answer> answersIn(const JsonView& holder) {
     for (const JsonView& choices : holder["answers"].elements()) {
         RunResult::Answer& answer = answers.emplace_back();
         for (const JsonView& choice : choices.elements())
-            answer.push_back({choice["id"].integer(), choice["label"].text(), choice["probability"].number()});
+            answer.push_back(
+                {choice["id"].integer(), choice["label"].text(), choice["probability"].number()});
     }
     return answers;
 }
@@ -42,7 +44,11 @@ RunShape RunResult::shape() const {
         if (samples.empty()) generated = std::max(generated, std::ssize(sequence) - given);
     }
     return {std::max<int64_t>(std::ssize(sequences), 1),
-            std::clamp<int64_t>(promptTokens, 1, RunShape::mostTokens), generated, false, false, routing};
+            std::clamp<int64_t>(promptTokens, 1, RunShape::mostTokens),
+            generated,
+            false,
+            false,
+            routing};
 }
 
 std::string RunResult::output() const {
@@ -106,9 +112,9 @@ RunResult RunResult::fromJson(const JsonView& view) {
     result.nonFinite = view["non_finite_logits"].flagOr(false);
     if (const JsonView module = view["first_non_finite_module"]) result.firstNonFinite = module.text();
     for (const JsonView& sample : view["samples"].elements()) {
-        result.samples.push_back({sample["token_ids"].integers(),
-                                  sample["new_tokens"].integer(0, RunShape::mostTokens),
-                                  sample["text"] ? std::optional(sample["text"].text()) : std::nullopt, answersIn(sample)});
+        result.samples.push_back(
+            {sample["token_ids"].integers(), sample["new_tokens"].integer(0, RunShape::mostTokens),
+             sample["text"] ? std::optional(sample["text"].text()) : std::nullopt, answersIn(sample)});
     }
     result.task = readTask(view["task"]);
     result.answers = answersIn(view);

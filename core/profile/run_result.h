@@ -37,7 +37,8 @@ struct RunResult {
 
     static constexpr const char* betweenSamples = "\n\n";
 
-    /// One row for each sequence of the first batch, prompt included; a decoder's, if there is an encoder too.
+    /// One row for each sequence of the first batch, prompt included; a decoder's, if there is an encoder
+    /// too.
     std::vector<std::vector<int64_t>> sequences;
     /// The first sequence as text, if the model has a tokenizer.
     std::optional<std::string> text;

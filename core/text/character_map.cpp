@@ -32,8 +32,8 @@ uint32_t littleEndianWord(std::string_view bytes) {
     return word;
 }
 
-// A unit of the trie is a value if its top bit is set. Otherwise it holds the byte that leads to it, whether a
-// key ends there, and what to xor its position with to reach its children.
+// A unit of the trie is a value if its top bit is set. Otherwise it holds the byte that leads to it, whether
+// a key ends there, and what to xor its position with to reach its children.
 constexpr uint32_t trieValueBit = 1U << 31;
 constexpr uint32_t trieLabelBits = trieValueBit | 0xFF;
 constexpr uint32_t trieKeyEndsBit = 1U << 8;
@@ -78,8 +78,8 @@ std::optional<std::string_view> CharacterMap::lookUp(std::string_view text) cons
 }
 
 std::string CharacterMap::apply(std::string_view text) const {
-    // The tokenizers library replaces a short grapheme whole, even if only its beginning is a key. That differs
-    // from SentencePiece, but it is what models get from transformers.
+    // The tokenizers library replaces a short grapheme whole, even if only its beginning is a key. That
+    // differs from SentencePiece, but it is what models get from transformers.
     constexpr size_t longestWholeGrapheme = 5;
     std::string result;
     for (const std::string_view grapheme : graphemesOf(text)) {

@@ -60,8 +60,17 @@ TokenDecoder stripDecoder(const JsonView& section) {
 /// Takes back the spaces that splitting put before English punctuation and contractions.
 void closeUpSpaces(std::string& token) {
     using Rule = std::pair<std::string_view, std::string_view>;
-    static constexpr std::array<Rule, 11> rules{{{" .", "."}, {" ?", "?"}, {" !", "!"}, {" ,", ","}, {" ' ", "'"},
-        {" n't", "n't"}, {" 'm", "'m"}, {" do not", " don't"}, {" 's", "'s"}, {" 've", "'ve"}, {" 're", "'re"}}};
+    static constexpr std::array<Rule, 11> rules{{{" .", "."},
+                                                 {" ?", "?"},
+                                                 {" !", "!"},
+                                                 {" ,", ","},
+                                                 {" ' ", "'"},
+                                                 {" n't", "n't"},
+                                                 {" 'm", "'m"},
+                                                 {" do not", " don't"},
+                                                 {" 's", "'s"},
+                                                 {" 've", "'ve"},
+                                                 {" 're", "'re"}}};
     for (const auto& [from, to] : rules) {
         for (size_t at = token.find(from); at != std::string::npos; at = token.find(from, at + to.size()))
             token.replace(at, from.size(), to);
@@ -69,13 +78,14 @@ void closeUpSpaces(std::string& token) {
 }
 
 TokenDecoder wordPieceDecoder(const JsonView& section) {
-    return [prefix = section["prefix"].textOr("##"), cleanUp = section["cleanup"].flagOr(true)](Tokens& tokens) {
-        for (size_t i = 0; i < tokens.size(); ++i) {
-            std::string& token = tokens[i];
-            if (i > 0) token = token.starts_with(prefix) ? token.substr(prefix.size()) : " " + token;
-            if (cleanUp) closeUpSpaces(token);
-        }
-    };
+    return
+        [prefix = section["prefix"].textOr("##"), cleanUp = section["cleanup"].flagOr(true)](Tokens& tokens) {
+            for (size_t i = 0; i < tokens.size(); ++i) {
+                std::string& token = tokens[i];
+                if (i > 0) token = token.starts_with(prefix) ? token.substr(prefix.size()) : " " + token;
+                if (cleanUp) closeUpSpaces(token);
+            }
+        };
 }
 
 }  // namespace

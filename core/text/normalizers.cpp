@@ -30,8 +30,13 @@ bool isDroppedByBert(char32_t codePoint) {
 /// The ranges of the tokenizers library, which leave out the first 256 of extension E.
 bool isIdeographToBert(char32_t codePoint) {
     using Range = std::pair<char32_t, char32_t>;
-    static constexpr std::array<Range, 7> ranges{{{0x3400, 0x4DBF}, {0x4E00, 0x9FFF}, {0xF900, 0xFAFF},
-        {0x20000, 0x2A6DF}, {0x2A700, 0x2B81F}, {0x2B920, 0x2CEAF}, {0x2F800, 0x2FA1F}}};
+    static constexpr std::array<Range, 7> ranges{{{0x3400, 0x4DBF},
+                                                  {0x4E00, 0x9FFF},
+                                                  {0xF900, 0xFAFF},
+                                                  {0x20000, 0x2A6DF},
+                                                  {0x2A700, 0x2B81F},
+                                                  {0x2B920, 0x2CEAF},
+                                                  {0x2F800, 0x2FA1F}}};
     return std::ranges::any_of(
         ranges, [&](const Range& range) { return codePoint >= range.first && codePoint <= range.second; });
 }
@@ -101,9 +106,8 @@ Normalizer makeNormalizer(const JsonView& section) {
                    std::string& text) { text = pattern.replaceAll(text, content); };
     }
     if (type == "Precompiled") {
-        return [map = std::make_shared<const CharacterMap>(section["precompiled_charsmap"])](std::string& text) {
-            text = map->apply(text);
-        };
+        return [map = std::make_shared<const CharacterMap>(section["precompiled_charsmap"])](
+                   std::string& text) { text = map->apply(text); };
     }
     refuseTokenizerPart(section["type"]);
 }

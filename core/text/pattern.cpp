@@ -39,8 +39,9 @@ Pattern::Pattern(std::string_view regex) {
     const std::string source = "(*LIMIT_HEAP=65536)" + withUnicodeSpaces(regex);
     int error = 0;
     PCRE2_SIZE position = 0;
-    pcre2_code* code = pcre2_compile(reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(),
-                                     PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &position, nullptr);
+    pcre2_code* code =
+        pcre2_compile(reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(),
+                      PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &position, nullptr);
     if (code == nullptr) throw InputError(regexError(error));
     code_.reset(code, &pcre2_code_free);
 }

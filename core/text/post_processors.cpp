@@ -20,7 +20,8 @@ PostProcessor templateProcessor(const JsonView& section) {
         if (const JsonView special = item["SpecialToken"]) {
             const auto ids = section["special_tokens"][special["id"].text()]["ids"].integers();
             side->insert(side->end(), ids.begin(), ids.end());
-            if (side->size() > mostTokens) section["single"].expect(concat("at most ", mostTokens, " tokens"));
+            if (side->size() > mostTokens)
+                section["single"].expect(concat("at most ", mostTokens, " tokens"));
         } else {
             side = &after;
         }

@@ -28,7 +28,8 @@ void refuseTokenizerPart(const JsonView& setting) {
 
 std::string insertedText(const JsonView& setting) {
     std::string text = setting.text();
-    if (text.size() > longestInsertion) setting.expect(concat("text of at most ", longestInsertion, " bytes"));
+    if (text.size() > longestInsertion)
+        setting.expect(concat("text of at most ", longestInsertion, " bytes"));
     return text;
 }
 

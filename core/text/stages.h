@@ -64,7 +64,8 @@ size_t subjectSize(const Subject& subject) {
 
 /// Runs the stages that `make` builds from the steps of a Sequence.
 template <typename Subject>
-Stage<Subject> stageSequence(const JsonView& sequence, const char* key, Stage<Subject> (*make)(const JsonView&)) {
+Stage<Subject> stageSequence(const JsonView& sequence, const char* key,
+                             Stage<Subject> (*make)(const JsonView&)) {
     std::vector<Stage<Subject>> stages;
     for (const JsonView& section : stageSections(sequence, key)) stages.push_back(make(section));
     return [stages](Subject& subject) {

@@ -46,7 +46,8 @@ public:
 
 private:
     static Tokenizer fromVocabularyOf(TokenizerFiles& files);
-    std::optional<int64_t> idOfRole(const std::string& role, std::initializer_list<const char*> customary) const;
+    std::optional<int64_t> idOfRole(const std::string& role,
+                                    std::initializer_list<const char*> customary) const;
 
     std::shared_ptr<const TokenModel> model_;
     Normalizer normalizer_;

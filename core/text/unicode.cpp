@@ -138,7 +138,8 @@ std::string_view categoryOf(char32_t codePoint) {
 }
 
 bool isWhiteSpace(char32_t codePoint) {
-    return (codePoint >= '\t' && codePoint <= '\r') || codePoint == 0x85 || categoryOf(codePoint).front() == 'Z';
+    return (codePoint >= '\t' && codePoint <= '\r') || codePoint == 0x85 ||
+           categoryOf(codePoint).front() == 'Z';
 }
 
 std::string normalize(std::string_view text, NormalForm form) {

@@ -18,8 +18,8 @@ enum class TokenizerFamily : uint8_t { Bert, Gpt2, Roberta };
 TokenizerFamily familyOfTokenizer(TokenizerFiles& files, bool hasMerges) {
     using enum TokenizerFamily;
     static const std::map<std::string, TokenizerFamily> byName = {
-        {"bert", Bert}, {"distilbert", Bert}, {"electra", Bert}, {"gpt2", Gpt2}, {"gpt_neo", Gpt2},
-        {"gptj", Gpt2}, {"opt", Gpt2}, {"bart", Roberta}, {"roberta", Roberta}};
+        {"bert", Bert}, {"distilbert", Bert}, {"electra", Bert}, {"gpt2", Gpt2},      {"gpt_neo", Gpt2},
+        {"gptj", Gpt2}, {"opt", Gpt2},        {"bart", Roberta}, {"roberta", Roberta}};
     JsonView setting = files.config()["tokenizer_class"];
     for (const char* key : {"tokenizer_class", "model_type"}) {
         if (!setting) setting = files.json("config.json")[key];
@@ -37,12 +37,15 @@ TokenizerFamily familyOfTokenizer(TokenizerFiles& files, bool hasMerges) {
 
 std::map<std::string, std::string> defaultSpecialTokens(TokenizerFamily family) {
     if (family == TokenizerFamily::Bert) {
-        return {{"unk_token", "[UNK]"}, {"sep_token", "[SEP]"}, {"pad_token", "[PAD]"},
-                {"cls_token", "[CLS]"}, {"mask_token", "[MASK]"}};
+        return {{"unk_token", "[UNK]"},
+                {"sep_token", "[SEP]"},
+                {"pad_token", "[PAD]"},
+                {"cls_token", "[CLS]"},
+                {"mask_token", "[MASK]"}};
     }
     if (family == TokenizerFamily::Roberta) {
-        return {{"bos_token", "<s>"}, {"eos_token", "</s>"}, {"unk_token", "<unk>"}, {"sep_token", "</s>"},
-                {"pad_token", "<pad>"}, {"cls_token", "<s>"}, {"mask_token", "<mask>"}};
+        return {{"bos_token", "<s>"},   {"eos_token", "</s>"}, {"unk_token", "<unk>"},  {"sep_token", "</s>"},
+                {"pad_token", "<pad>"}, {"cls_token", "<s>"},  {"mask_token", "<mask>"}};
     }
     const std::string end = "<|endoftext|>";
     return {{"bos_token", end}, {"eos_token", end}, {"unk_token", end}};
@@ -71,7 +74,9 @@ public:
 
     const Json& entries() const { return entries_; }
     /// Empty if no token has the role.
-    std::string contentOf(const std::string& role) const { return roles_.contains(role) ? roles_.at(role) : ""; }
+    std::string contentOf(const std::string& role) const {
+        return roles_.contains(role) ? roles_.at(role) : "";
+    }
 
     /// A post-processor that puts the tokens with these roles around the text. Either role may be empty.
     Json framing(const std::string& first, const std::string& last) const {
@@ -109,7 +114,8 @@ private:
         }
         for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
             const JsonView list = files.specialToken(key);
-            for (const JsonView& token : list.json().is_object() ? list.members() : list.elements()) keep(token);
+            for (const JsonView& token : list.json().is_object() ? list.members() : list.elements())
+                keep(token);
         }
     }
 
@@ -117,7 +123,8 @@ private:
         if (const JsonView listed = files.config()["added_tokens_decoder"]) {
             for (const JsonView& token : listed.members()) {
                 const int64_t id = parseInteger(token.key()).value_or(-1);
-                if (id < 0 || id > TokenModel::largestId) token.fail("is not a token id. Download the file again.");
+                if (id < 0 || id > TokenModel::largestId)
+                    token.fail("is not a token id. Download the file again.");
                 setId(token["content"].text(), id);
                 add(token);
             }
@@ -168,22 +175,27 @@ Json describeWordPiece(TokenizerFiles& files, const std::string& text) {
             {"post_processor", added.framing("cls_token", "sep_token")},
             {"decoder", {{"type", "WordPiece"}}},
             {"model",
-             {{"type", "WordPiece"}, {"unk_token", added.contentOf("unk_token")}, {"vocab", std::move(vocabulary)}}}};
+             {{"type", "WordPiece"},
+              {"unk_token", added.contentOf("unk_token")},
+              {"vocab", std::move(vocabulary)}}}};
 }
 
 Json describeBytePairs(TokenizerFiles& files, const JsonView& vocabulary) {
     const TokenizerFamily family = familyOfTokenizer(files, true);
     const std::optional<std::string> text = files.text("merges.txt");
     if (!text) {
-        throw InputError(concat(utf8(files.pathOf("merges.txt")), " is missing, and vocab.json is of no use without it. ",
+        throw InputError(concat(utf8(files.pathOf("merges.txt")),
+                                " is missing, and vocab.json is of no use without it. ",
                                 "Put it there, or give token ids (--input-ids)."));
     }
     std::vector<std::string> merges = linesOfVocabulary(*text, files.pathOf("merges.txt"));
-    std::erase_if(merges, [](const std::string& line) { return line.empty() || line.starts_with("#version"); });
+    std::erase_if(merges,
+                  [](const std::string& line) { return line.empty() || line.starts_with("#version"); });
     const AddedTokenList added(files, family, vocabulary);
     const JsonView config = files.config();
     return {{"added_tokens", added.entries()},
-            {"pre_tokenizer", {{"type", "ByteLevel"}, {"add_prefix_space", config["add_prefix_space"].flagOr(false)}}},
+            {"pre_tokenizer",
+             {{"type", "ByteLevel"}, {"add_prefix_space", config["add_prefix_space"].flagOr(false)}}},
             {"post_processor", family == TokenizerFamily::Roberta
                                    ? added.framing("cls_token", "sep_token")
                                    : added.framing(config["add_bos_token"].flagOr(false) ? "bos_token" : "",
@@ -198,7 +210,8 @@ std::optional<TokenizerDescription> describeVocabularyFiles(TokenizerFiles& file
     if (const auto text = files.text("vocab.txt"))
         return {{describeWordPiece(files, *text), utf8(files.pathOf("vocab.txt"))}};
     if (const JsonView vocabulary = files.json("vocab.json"))
-        return {{describeBytePairs(files, vocabulary), utf8(files.pathOf("vocab.json")) + " with merges.txt"}};
+        return {
+            {describeBytePairs(files, vocabulary), utf8(files.pathOf("vocab.json")) + " with merges.txt"}};
     return std::nullopt;
 }
 
@@ -213,8 +226,11 @@ std::optional<TokenizerDescription> describeLlamaTokenizer(TokenizerFiles& files
     const char* scheme = config["legacy"].flagOr(false) ? "always" : "first";
     Json document = written.json();
     document["normalizer"] = nullptr;
-    document["pre_tokenizer"] = {{"type", "Metaspace"}, {"replacement", "▁"}, {"split", false},
-                                 {"prepend_scheme", config["add_prefix_space"].flagOr(true) ? scheme : "never"}};
+    document["pre_tokenizer"] = {
+        {"type", "Metaspace"},
+        {"replacement", "▁"},
+        {"split", false},
+        {"prepend_scheme", config["add_prefix_space"].flagOr(true) ? scheme : "never"}};
     return {{std::move(document), utf8(files.pathOf("tokenizer.json"))}};
 }
 

@@ -10,7 +10,8 @@ class ChatTest : public QObject {
     static std::vector<ChatMessage> conversation(size_t index) {
         const Json all = readJsonFile(fixture("chat/conversations.json"));
         std::vector<ChatMessage> messages;
-        for (const Json& message : all.at(index)) messages.push_back({message.at("role"), message.at("content")});
+        for (const Json& message : all.at(index))
+            messages.push_back({message.at("role"), message.at("content")});
         return messages;
     }
 
@@ -21,25 +22,30 @@ class ChatTest : public QObject {
     }
 
     static std::string rendered(const std::string& source, const ChatOptions& options = {}) {
-        return formatOf(filesInMemory({{"chat_template.jinja", source},
-                                       {"tokenizer_config.json", R"({"bos_token": "<s>", "eos_token": "</s>"})"}}))
+        return formatOf(
+                   filesInMemory({{"chat_template.jinja", source},
+                                  {"tokenizer_config.json", R"({"bos_token": "<s>", "eos_token": "</s>"})"}}))
             .render(conversation(1), options);
     }
 
     static Json idsOf(const TokenizerFiles& files) {
         const Tokenizer tokenizer = Tokenizer::fromFiles(files);
         const ChatFormat format = formatOf(files);
-        return Json::array({format.encode(tokenizer, conversation(0)), format.encode(tokenizer, conversation(1))});
+        return Json::array(
+            {format.encode(tokenizer, conversation(0)), format.encode(tokenizer, conversation(1))});
     }
 
-    static std::string repeated(const std::string& text, size_t times) { return join(std::vector(times, text), ""); }
+    static std::string repeated(const std::string& text, size_t times) {
+        return join(std::vector(times, text), "");
+    }
 
 private Q_SLOTS:
     void constructsRenderAsInTransformers_data() {
         QTest::addColumn<std::string>("source");
         QTest::addColumn<std::string>("expected");
         for (const Json& row : readJsonFile(fixture("chat/constructs.json")))
-            QTest::newRow(row[0].get<std::string>().c_str()) << row[1].get<std::string>() << row[2].get<std::string>();
+            QTest::newRow(row[0].get<std::string>().c_str())
+                << row[1].get<std::string>() << row[2].get<std::string>();
     }
 
     void constructsRenderAsInTransformers() {
@@ -58,7 +64,8 @@ private Q_SLOTS:
         QFETCH(const std::string, description);
         const Json row = parseJson(description, "");
         std::map<std::string, std::string> files = row["files"];
-        files["tokenizer.json"] = readTextFile(fixture("tokenizers/" + row["vocabulary"].get<std::string>() + ".json"));
+        files["tokenizer.json"] =
+            readTextFile(fixture("tokenizers/" + row["vocabulary"].get<std::string>() + ".json"));
         COMPARE_JSON(idsOf(filesInMemory(files)), row["ids"]);
     }
 
@@ -72,7 +79,8 @@ private Q_SLOTS:
 
     void optionsReachTheTemplate() {
         const std::tm time{.tm_min = 5, .tm_hour = 9, .tm_mday = 4, .tm_mon = 6, .tm_year = 124};
-        QCOMPARE(rendered("{{ add_generation_prompt }} {{ strftime_now('%d %b %Y, %B %-d %H:%M') }}", {false, time}),
+        QCOMPARE(rendered("{{ add_generation_prompt }} {{ strftime_now('%d %b %Y, %B %-d %H:%M') }}",
+                          {false, time}),
                  "False 04 Jul 2024, July 4 09:05");
         QCOMPARE(rendered("{{ strftime_now('%Y') >= '2025' }}"), "True");
     }
@@ -91,10 +99,15 @@ private Q_SLOTS:
 
     void namesWhatIsWrong_data() {
         QTest::addColumn<std::string>("source");
-        const auto row = [](const std::string& source, const char* message) { QTest::newRow(message) << source; };
-        row("{{ raise_exception('Roles must alternate') }}", "refuses these messages: \"Roles must alternate\"");
-        row("a\n\n{% include 'b' %}", "chat_template.jinja: at its line 3, the chat template uses the tag 'include'");
-        row("{% if true %}\n{{ 1 | wordwrap }}{% endif %}", "line 2, the chat template uses the filter 'wordwrap'");
+        const auto row = [](const std::string& source, const char* message) {
+            QTest::newRow(message) << source;
+        };
+        row("{{ raise_exception('Roles must alternate') }}",
+            "refuses these messages: \"Roles must alternate\"");
+        row("a\n\n{% include 'b' %}",
+            "chat_template.jinja: at its line 3, the chat template uses the tag 'include'");
+        row("{% if true %}\n{{ 1 | wordwrap }}{% endif %}",
+            "line 2, the chat template uses the filter 'wordwrap'");
         row("{{ 1 is escaped }}", "the test 'escaped'");
         row("{{ 'a'.zfill(3) }}", "the method 'zfill'");
         row("{{ 1.5 }}", "the number '1.5'");
@@ -108,12 +121,15 @@ private Q_SLOTS:
         row("{{ 'a }}", "a string that never ends");
         row("{{ 9999999999 * 9999999999 }}", "numbers beyond");
         row("{{ " + repeated("(", 5000) + " }}", "nests more than 48");
-        row("{% set n = namespace(a=1) %}{% for i in range(99) %}{% set n.a = [n.a] %}{% endfor %}", "48 levels");
+        row("{% set n = namespace(a=1) %}{% for i in range(99) %}{% set n.a = [n.a] %}{% endfor %}",
+            "48 levels");
         row("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "nests more than 200");
-        row("{% for i in range(9999) %}" + repeated("{% if 1 %}{% endif %}", 99) + "{% endfor %}", "2000000 steps");
+        row("{% for i in range(9999) %}" + repeated("{% if 1 %}{% endif %}", 99) + "{% endfor %}",
+            "2000000 steps");
         row("{{ 'a' * 99999999999 }}", "more than 8.00 MiB");
         row("{% for i in range(99) %}{{ 'a' * 99999 }}{% endfor %}", "text or a list of more than");
-        row("{% set t = 'a' * 999999 %}{% for i in range(999) %}{{ 'b' in t }}{% endfor %}", "more than 256 MiB");
+        row("{% set t = 'a' * 999999 %}{% for i in range(999) %}{{ 'b' in t }}{% endfor %}",
+            "more than 256 MiB");
         row(repeated("a", 300000), "is longer than 256 KiB");
     }
 

@@ -26,7 +26,8 @@ class MediaTest : public QObject {
         if (!settings.empty()) writeTextFile(folder.path() / "preprocessor_config.json", dumpJson(settings));
     }
 
-    static void compareArray(const Array& array, const Json& expected, double tolerance, double meanTolerance) {
+    static void compareArray(const Array& array, const Json& expected, double tolerance,
+                             double meanTolerance) {
         COMPARE_JSON(Json(array.shape), expected["shape"]);
         double worst = 0;
         for (size_t i = 0; i < expected["places"].size(); ++i) {
@@ -36,7 +37,8 @@ class MediaTest : public QObject {
         }
         QCOMPARE_LE(worst, tolerance);
         const double sum = std::accumulate(array.values.begin(), array.values.end(), 0.0);
-        QCOMPARE_LE(std::abs(sum / static_cast<double>(array.values.size()) - expected["mean"].get<double>()), meanTolerance);
+        QCOMPARE_LE(std::abs(sum / static_cast<double>(array.values.size()) - expected["mean"].get<double>()),
+                    meanTolerance);
     }
 
     static ImagePreprocessor forPictures(const std::string& settings, ImageInputShape model = {}) {
@@ -66,8 +68,10 @@ private Q_SLOTS:
         const Json row = parseJson(description, "");
         const TemporaryFolder folder;
         writeSettings(folder, row["settings"]);
-        const auto preprocessor = ImagePreprocessor::fromFolder(folder.path(), {row["shape"][0], row["shape"][1], row["shape"][2]});
-        compareArray(preprocessor.processFile(fixture("media/" + row["file"].get<std::string>())), row, 1e-6, 1e-7);
+        const auto preprocessor =
+            ImagePreprocessor::fromFolder(folder.path(), {row["shape"][0], row["shape"][1], row["shape"][2]});
+        compareArray(preprocessor.processFile(fixture("media/" + row["file"].get<std::string>())), row, 1e-6,
+                     1e-7);
     }
 
     void soundsMatchTransformers_data() { addCases("sounds.json"); }
@@ -77,15 +81,17 @@ private Q_SLOTS:
         const Json row = parseJson(description, "");
         const TemporaryFolder folder;
         writeSettings(folder, row["settings"]);
-        const AudioFeatures features = AudioPreprocessor::fromFolder(folder.path(), {row["shape"][0], row["shape"][1]})
-                                           .processFile(fixture("media/" + row["file"].get<std::string>()));
+        const AudioFeatures features =
+            AudioPreprocessor::fromFolder(folder.path(), {row["shape"][0], row["shape"][1]})
+                .processFile(fixture("media/" + row["file"].get<std::string>()));
         QCOMPARE(features.wasCut, row["cut"].get<bool>());
         compareArray(features.array, row, 1e-4, 1e-5);
     }
 
     void settingsMayBeInTheProcessorsFile() {
         const TemporaryFolder folder;
-        writeTextFile(folder.path() / "processor_config.json", R"({"image_processor": {"image_mean": 3, "image_std": 2}})");
+        writeTextFile(folder.path() / "processor_config.json",
+                      R"({"image_processor": {"image_mean": 3, "image_std": 2}})");
         const Array black = ImagePreprocessor::fromFolder(folder.path(), {1, 1, 2}).process(Picture({5, 5}));
         QCOMPARE(black.values, (std::vector<float>{-1.5, -1.5}));
     }
@@ -122,7 +128,8 @@ private Q_SLOTS:
         VERIFY_THROWS(InputError, "is empty", read(""));
         VERIFY_THROWS(InputError, "cannot be read as sound", read(bytesOf("colour.png")));
         VERIFY_THROWS(InputError, "holds no sound", read(bytesOf("mono.wav").substr(0, 44)));
-        VERIFY_THROWS(InputError, "has 257 samples a second", read(bytesOf("mono.wav").replace(24, 2, "\1\1")));
+        VERIFY_THROWS(InputError, "has 257 samples a second",
+                      read(bytesOf("mono.wav").replace(24, 2, "\1\1")));
         VERIFY_THROWS(InputError, "not numbers", read(bytesOf("float_48000.wav").replace(400, 8, 8, '\xFF')));
     }
 

@@ -24,7 +24,9 @@ class TokenizerTest : public QObject {
 private Q_SLOTS:
     void matchesTheTokenizersLibrary_data() {
         QTest::addColumn<QString>("name");
-        for (const char* name : {"gpt2", "smollm2", "llama2", "llama3", "mistral", "qwen", "added_tokens", "roberta", "gpt_neox", "gemma", "phi3", "bert", "bert_cased", "t5", "unigram_bytes"})
+        for (const char* name :
+             {"gpt2", "smollm2", "llama2", "llama3", "mistral", "qwen", "added_tokens", "roberta", "gpt_neox",
+              "gemma", "phi3", "bert", "bert_cased", "t5", "unigram_bytes"})
             QTest::newRow(name) << name;
     }
 
@@ -70,8 +72,9 @@ private Q_SLOTS:
         QFETCH(const QString, name);
         QFETCH(const QString, hidden);
         std::optional<Tokenizer> tokenizer;
-        const std::string obstacle = readFromHub(id.toStdString(), hidden.toStdString(),
-            [&](const TokenizerFiles& files) { tokenizer = Tokenizer::fromFiles(files); });
+        const std::string obstacle =
+            readFromHub(id.toStdString(), hidden.toStdString(),
+                        [&](const TokenizerFiles& files) { tokenizer = Tokenizer::fromFiles(files); });
         if (!tokenizer) QSKIP(obstacle.c_str());
         checkTokenizerCases(*tokenizer, fixture("hub/" + name.toStdString() + ".digests"));
         checkSpecialIds(*tokenizer, name.toStdString());
@@ -131,16 +134,21 @@ private Q_SLOTS:
         const auto normalizing = [](const std::string& section) {
             return tokenizerOf(R"({"model": {"vocab": {}}, "normalizer": )" + section + "}");
         };
-        VERIFY_THROWS(InputError, "must be base64", normalizing(R"({"type": "Precompiled", "precompiled_charsmap": "*"})"));
-        VERIFY_THROWS(InputError, "is cut short", normalizing(R"({"type": "Precompiled", "precompiled_charsmap": "CAAAAA=="})"));
+        VERIFY_THROWS(InputError, "must be base64",
+                      normalizing(R"({"type": "Precompiled", "precompiled_charsmap": "*"})"));
+        VERIFY_THROWS(InputError, "is cut short",
+                      normalizing(R"({"type": "Precompiled", "precompiled_charsmap": "CAAAAA=="})"));
         const std::string doubling = R"({"type": "Replace", "pattern": {"String": "a"}, "content": "aa"})";
         const auto sequence = [&](size_t steps) {
-            return R"({"type": "Sequence", "normalizers": [)" + join(std::vector(steps, doubling), ",") + "]}";
+            return R"({"type": "Sequence", "normalizers": [)" + join(std::vector(steps, doubling), ",") +
+                   "]}";
         };
         VERIFY_THROWS(InputError, "64 times as long", normalizing(sequence(32)).encode("a"));
         VERIFY_THROWS(InputError, "at most 32 steps", normalizing(sequence(33)));
-        VERIFY_THROWS(InputError, "'model.unk_id'", tokenizerOf(R"({"model": {"vocab": [["a", 0]], "unk_id": 1}})"));
-        VERIFY_THROWS(InputError, "no token for 'b'", tokenizerOf(R"({"model": {"vocab": [["a", 0]]}})").encode("ab"));
+        VERIFY_THROWS(InputError, "'model.unk_id'",
+                      tokenizerOf(R"({"model": {"vocab": [["a", 0]], "unk_id": 1}})"));
+        VERIFY_THROWS(InputError, "no token for 'b'",
+                      tokenizerOf(R"({"model": {"vocab": [["a", 0]]}})").encode("ab"));
     }
 
     void namesWhatAFolderLacks() {
@@ -148,8 +156,9 @@ private Q_SLOTS:
         VERIFY_THROWS(InputError, "merges.txt is missing", tokenizerOfFiles({{"vocab.json", "{}"}}));
         VERIFY_THROWS(InputError, "vocab.txt: 'model.unk_token'", tokenizerOfFiles({{"vocab.txt", "a"}}));
         VERIFY_THROWS(InputError, "vocab.txt is not valid UTF-8", tokenizerOfFiles({{"vocab.txt", "a\xC3"}}));
-        VERIFY_THROWS(InputError, "cannot build from vocab.json",
-                      tokenizerOfFiles({{"vocab.json", "{}"}, {"config.json", R"({"model_type": "qwen2"})"}}));
+        VERIFY_THROWS(
+            InputError, "cannot build from vocab.json",
+            tokenizerOfFiles({{"vocab.json", "{}"}, {"config.json", R"({"model_type": "qwen2"})"}}));
     }
 };
 

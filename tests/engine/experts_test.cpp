@@ -14,9 +14,9 @@ class ExpertsTest : public SimulatedSuite {
     static constexpr int64_t expertBytes = int64_t{3} * 256 * 512 * 4;
 
     static Json config() {
-        return {{"model_type", "mixtral"}, {"vocab_size", 100}, {"hidden_size", 256}, {"intermediate_size", 512},
-                {"num_hidden_layers", layers}, {"num_attention_heads", 4}, {"num_key_value_heads", 4}, {"num_local_experts", 8},
-                {"num_experts_per_tok", chosen}};
+        return {{"model_type", "mixtral"},  {"vocab_size", 100},           {"hidden_size", 256},
+                {"intermediate_size", 512}, {"num_hidden_layers", layers}, {"num_attention_heads", 4},
+                {"num_key_value_heads", 4}, {"num_local_experts", 8},      {"num_experts_per_tok", chosen}};
     }
 
 private Q_SLOTS:
@@ -49,7 +49,9 @@ private Q_SLOTS:
 
     void aRunCountsEveryChoice() {
         OpenModel model(fixtureModel("qwen3_moe"));
-        const Routing routing = generate(model, {{"", Placement::cpu()}}, {expectedTensor("qwen3_moe", "input_ids"), {}, 9}).result.routing;
+        const Routing routing =
+            generate(model, {{"", Placement::cpu()}}, {expectedTensor("qwen3_moe", "input_ids"), {}, 9})
+                .result.routing;
         QVERIFY(routing.suits(model.outline()));
         // Two sequences of 11 and 8 more tokens each choose two.
         for (const std::vector<int64_t>& mixture : routing.counts())
@@ -62,7 +64,8 @@ private Q_SLOTS:
         const Outline outline = outlineFor(large);
         Workload workload{.context = 48};
         workload.routing = Routing({{1, 1, 1, 400, 1, 1, 300, 1}, {1, 350, 1, 1, 1, 1, 1, 350}});
-        const Machine machine = detectMachine().with({{{Lane::cpu(), 1100 * mebibyte}, {Lane::gpu(0), 0}, {Lane::gpu(1), 0}}});
+        const Machine machine =
+            detectMachine().with({{{Lane::cpu(), 1100 * mebibyte}, {Lane::gpu(0), 0}, {Lane::gpu(1), 0}}});
         const Layout layout(outline, makePlan(outline, machine, PlanRequest::of(workload)));
         QVERIFY(Fit(layout, machine, workload.plannedShape()).fits());
         for (const auto& [mixture, expert] : {std::pair{0, 3}, {0, 6}, {1, 1}, {1, 7}})

@@ -49,31 +49,55 @@ class FitTest : public SimulatedSuite {
             config.update(changes);
             return config;
         };
-        return {with({{"model_type", "opt"}, {"ffn_dim", 6000}}),
-                with({{"model_type", "gpt_neox"}, {"hidden_size", 1536}, {"intermediate_size", 2000}}),
-                {{"model_type", "gptj"}, {"vocab_size", 3000}, {"n_embd", 1024}, {"n_head", 8}, {"n_layer", 2}},
-                with({{"model_type", "gemma2"}, {"head_dim", 32}, {"sliding_window", 64}}),
-                with({{"model_type", "gemma3_text"}, {"head_dim", 512}, {"intermediate_size", 64}}),
-                with({{"model_type", "phi3"}}),
-                with({{"model_type", "mixtral"}, {"num_local_experts", 4}}),
-                with({{"model_type", "qwen3_moe"}, {"num_experts", 8}, {"num_experts_per_tok", 2}, {"moe_intermediate_size", 4096}}),
-                with({{"model_type", "bert"}, {"vocab_size", 8000}}),
-                with({{"model_type", "roberta"}, {"architectures", {"RobertaForSequenceClassification"}}}),
-                {{"model_type", "distilbert"}, {"vocab_size", 3000}, {"dim", 1024}, {"hidden_dim", 64}, {"n_heads", 8}, {"n_layers", 2}},
-                with({{"model_type", "vit"}, {"image_size", 256}, {"patch_size", 16}}),
-                {{"model_type", "t5"}, {"vocab_size", 3000}, {"d_model", 64}, {"d_ff", 6000}, {"num_layers", 2}, {"num_heads", 16}},
-                {{"model_type", "whisper"}, {"vocab_size", 3000}, {"d_model", 256}, {"encoder_attention_heads", 4}, {"decoder_attention_heads", 4},
-                 {"max_source_positions", 400}, {"decoder_start_token_id", 1}, {"encoder_layers", 2}, {"decoder_layers", 2}}};
+        return {
+            with({{"model_type", "opt"}, {"ffn_dim", 6000}}),
+            with({{"model_type", "gpt_neox"}, {"hidden_size", 1536}, {"intermediate_size", 2000}}),
+            {{"model_type", "gptj"}, {"vocab_size", 3000}, {"n_embd", 1024}, {"n_head", 8}, {"n_layer", 2}},
+            with({{"model_type", "gemma2"}, {"head_dim", 32}, {"sliding_window", 64}}),
+            with({{"model_type", "gemma3_text"}, {"head_dim", 512}, {"intermediate_size", 64}}),
+            with({{"model_type", "phi3"}}),
+            with({{"model_type", "mixtral"}, {"num_local_experts", 4}}),
+            with({{"model_type", "qwen3_moe"},
+                  {"num_experts", 8},
+                  {"num_experts_per_tok", 2},
+                  {"moe_intermediate_size", 4096}}),
+            with({{"model_type", "bert"}, {"vocab_size", 8000}}),
+            with({{"model_type", "roberta"}, {"architectures", {"RobertaForSequenceClassification"}}}),
+            {{"model_type", "distilbert"},
+             {"vocab_size", 3000},
+             {"dim", 1024},
+             {"hidden_dim", 64},
+             {"n_heads", 8},
+             {"n_layers", 2}},
+            with({{"model_type", "vit"}, {"image_size", 256}, {"patch_size", 16}}),
+            {{"model_type", "t5"},
+             {"vocab_size", 3000},
+             {"d_model", 64},
+             {"d_ff", 6000},
+             {"num_layers", 2},
+             {"num_heads", 16}},
+            {{"model_type", "whisper"},
+             {"vocab_size", 3000},
+             {"d_model", 256},
+             {"encoder_attention_heads", 4},
+             {"decoder_attention_heads", 4},
+             {"max_source_positions", 400},
+             {"decoder_start_token_id", 1},
+             {"encoder_layers", 2},
+             {"decoder_layers", 2}}};
     }
 
     static void comparePeaks(OpenModel& model, const Plan& plan, const RunInputs& inputs) {
         model.place(plan);
-        const Fit fit(Layout(model.outline(), plan), detectMachine().with({{}, {gibibyte, gibibyte}}), inputs.shape());
+        const Fit fit(Layout(model.outline(), plan), detectMachine().with({{}, {gibibyte, gibibyte}}),
+                      inputs.shape());
         for (const auto& [lane, measured] : runModel(model, inputs).peakBytes) {
             const int64_t predicted = fit.lanes().at(lane).peak();
-            const std::string figures = concat(lane.label(), ": predicted ", predicted, ", measured ", measured);
+            const std::string figures =
+                concat(lane.label(), ": predicted ", predicted, ", measured ", measured);
             qInfo("%s", figures.c_str());
-            QVERIFY2(predicted >= measured && predicted - measured <= std::max(measured / 20, 32 * mebibyte), figures.c_str());
+            QVERIFY2(predicted >= measured && predicted - measured <= std::max(measured / 20, 32 * mebibyte),
+                     figures.c_str());
         }
     }
 
@@ -109,7 +133,8 @@ private Q_SLOTS:
     void soItIsForEveryFamily_data() {
         QTest::addColumn<int>("family");
         int family = 0;
-        for (const Json& config : otherConfigs()) QTest::newRow(config["model_type"].get<std::string>().c_str()) << family++;
+        for (const Json& config : otherConfigs())
+            QTest::newRow(config["model_type"].get<std::string>().c_str()) << family++;
     }
 
     void soItIsForEveryFamily() {
@@ -124,10 +149,12 @@ private Q_SLOTS:
         const at::Tensor padding = at::arange(tokens).ge(at::arange(batch).unsqueeze(1));
         RunInputs inputs{ids, padding};
         if (traits.task == Task::TransformText) inputs = {.source = ids, .sourcePadding = padding};
-        if (takesFiles(traits.task)) inputs = {.source = at::stack(std::vector(batch, at::randn(traits.featureShape)))};
+        if (takesFiles(traits.task))
+            inputs = {.source = at::stack(std::vector(batch, at::randn(traits.featureShape)))};
         inputs.complete(model, 3, "The input");
         comparePeaks(model, {{"", Placement::cpu()}}, inputs);
-        comparePeaks(model, randomPlan(model.outline(), {Lane::cpu(), Lane::gpu(0), Lane::gpu(1)}, random), inputs);
+        comparePeaks(model, randomPlan(model.outline(), {Lane::cpu(), Lane::gpu(0), Lane::gpu(1)}, random),
+                     inputs);
     }
 
     void logitsForEveryPositionAreCounted() {

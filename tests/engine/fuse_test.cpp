@@ -14,14 +14,18 @@ class FuseTest : public GpuSuite {
         std::map<std::string, at::Tensor> tensors;
         for (const Module* module : model.subtree()) {
             for (const Weight* weight : module->weights()) {
-                if (weight->isLoaded()) tensors[concat(module->path(), ".", weight->name())] = weight->get().cpu().clone();
+                if (weight->isLoaded())
+                    tensors[concat(module->path(), ".", weight->name())] = weight->get().cpu().clone();
             }
         }
         return tensors;
     }
 
-    static bool areIdentical(const std::map<std::string, at::Tensor>& left, const std::map<std::string, at::Tensor>& right) {
-        return !left.empty() && std::ranges::equal(left, right, [](const auto& a, const auto& b) { return a.first == b.first && a.second.equal(b.second); });
+    static bool areIdentical(const std::map<std::string, at::Tensor>& left,
+                             const std::map<std::string, at::Tensor>& right) {
+        return !left.empty() && std::ranges::equal(left, right, [](const auto& a, const auto& b) {
+            return a.first == b.first && a.second.equal(b.second);
+        });
     }
 
     static std::vector<std::string> pathsOf(Module& model) {
@@ -32,8 +36,9 @@ class FuseTest : public GpuSuite {
 
 private Q_SLOTS:
     void aFusedModelMatchesTransformersOnAnyPlan_data() {
-        addModelRows({"llama", "mistral", "qwen2", "qwen3", "opt", "gptj", "gemma2", "gemma3", "mixtral", "qwen3_moe", "bert",
-                      "bert_classifier", "roberta", "distilbert_classifier", "vit", "t5", "flan_t5"});
+        addModelRows({"llama", "mistral", "qwen2", "qwen3", "opt", "gptj", "gemma2", "gemma3", "mixtral",
+                      "qwen3_moe", "bert", "bert_classifier", "roberta", "distilbert_classifier", "vit", "t5",
+                      "flan_t5"});
     }
     void aFusedModelMatchesTransformersOnAnyPlan() {
         QFETCH(const std::string, name);
@@ -44,8 +49,9 @@ private Q_SLOTS:
         QCOMPARE_LT(model.module().subtree().size(), model.outline().size());
         QCOMPARE(model.fusion()->outline().tiedGroups(), model.outline().tiedGroups());
         const RunInputs inputs = fixtureInputs(model, name);
-        for (const Plan& plan : {Plan{{"", Placement::cpu()}}, Plan{{"", Placement::disk()}},
-                                 randomPlan(model.outline(), {Lane::cpu(), gpuLane(0), gpuLane(1)}, random)}) {
+        for (const Plan& plan :
+             {Plan{{"", Placement::cpu()}}, Plan{{"", Placement::disk()}},
+              randomPlan(model.outline(), {Lane::cpu(), gpuLane(0), gpuLane(1)}, random)}) {
             const Generated run = generate(model, plan, inputs);
             const auto [expected, actual] = expectedAndActual(name, inputs, run.logits);
             VERIFY_CLOSE(actual, expected, 1e-4);
@@ -61,9 +67,8 @@ private Q_SLOTS:
         OpenModel model(fixtureModel("bert"));
         model.fuse();
         int64_t rows = 0;
-        addLambdaHook(model.module().module("bert.encoder.layer.1.intermediate.dense")).before = [&](Arguments& arguments) {
-            rows = arguments.tensor(0).numel() / 24;
-        };
+        addLambdaHook(model.module().module("bert.encoder.layer.1.intermediate.dense")).before =
+            [&](Arguments& arguments) { rows = arguments.tensor(0).numel() / 24; };
         QCOMPARE(generate(model, {{"", Placement::cpu()}}, fixtureInputs(model, "bert")).logits.size(1), 11);
         QCOMPARE(rows, 11 + 7);
     }
@@ -73,7 +78,8 @@ private Q_SLOTS:
             const OpenModel opened(fixtureModel(name));
             Model& model = opened.module();
             for (const Module* module : model.subtree()) {
-                for (Weight* weight : module->weights()) weight->set(opened.weights()->read(concat(module->path(), ".", weight->name())));
+                for (Weight* weight : module->weights())
+                    weight->set(opened.weights()->read(concat(module->path(), ".", weight->name())));
             }
             const auto tensors = loadedTensors(model);
             const auto paths = pathsOf(model);
@@ -87,7 +93,8 @@ private Q_SLOTS:
 
     void aDispatchedModelKeepsItsPlanThroughBoth() {
         Pretrained model(folderOf("qwen3"));
-        const Plan plan{{"", Placement::cpu()}, {"model.layers.0.mlp", Placement::disk()}, {"model.layers.1", onGpu(0)}};
+        const Plan plan{
+            {"", Placement::cpu()}, {"model.layers.0.mlp", Placement::disk()}, {"model.layers.1", onGpu(0)}};
         model.place(plan);
         const at::Tensor ids = expectedTensor("qwen3", "input_ids");
         const at::Tensor before = model.module()(ids);
@@ -112,7 +119,8 @@ private Q_SLOTS:
         const Plan plan = model.plan().value_or(Plan());
         QCOMPARE(*plan.find("model.layers.1.self_attn.q_proj"), Placement::cpu());
         QCOMPARE(*plan.find("model.layers.1.self_attn.o_proj"), onGpu(0));
-        VERIFY_CLOSE(model.module()(expectedTensor("llama", "input_ids")), expectedTensor("llama", "logits"), 1e-4);
+        VERIFY_CLOSE(model.module()(expectedTensor("llama", "input_ids")), expectedTensor("llama", "logits"),
+                     1e-4);
     }
 
     void aKeptOriginalStaysDispatchedAndExclusionsStayApart() {
@@ -124,13 +132,16 @@ private Q_SLOTS:
         QCOMPARE(std::ranges::count(paths, "model.layers.0.self_attn.q_proj"), 1);
         QCOMPARE(std::ranges::count(paths, "model.layers.1.self_attn.q_proj"), 0);
         for (Module* each : {&original.module(), &copy.module()})
-            VERIFY_CLOSE((*each)(expectedTensor("llama", "input_ids")), expectedTensor("llama", "logits"), 1e-4);
+            VERIFY_CLOSE((*each)(expectedTensor("llama", "input_ids")), expectedTensor("llama", "logits"),
+                         1e-4);
     }
 
     void refusalsGiveTheReason() {
         VERIFY_THROWS(InputError, "nothing left to fuse in gpt2", Pretrained(folderOf("gpt2")).fuse());
-        VERIFY_THROWS(InputError, "not yet supported for whisper. These types can be fused: bert, ", Pretrained(folderOf("whisper")).fuse());
-        VERIFY_THROWS(InputError, "8-bit weights", Pretrained(checkpointModel("bitsandbytes").location).fuse());
+        VERIFY_THROWS(InputError, "not yet supported for whisper. These types can be fused: bert, ",
+                      Pretrained(folderOf("whisper")).fuse());
+        VERIFY_THROWS(InputError, "8-bit weights",
+                      Pretrained(checkpointModel("bitsandbytes").location).fuse());
         Pretrained model(folderOf("llama"));
         VERIFY_THROWS(InputError, "not fused", model.unfuse());
         VERIFY_THROWS(InputError, "leave nothing", model.fuse({"model"}));
@@ -147,7 +158,8 @@ private Q_SLOTS:
         model.save(folder.path() / "copy");
         const auto tensorsIn = [](const std::filesystem::path& place) {
             std::map<std::string, at::Tensor> tensors;
-            for (const auto& [name, location] : readSafetensors(place / "model.safetensors")) tensors[name] = readTensor(location);
+            for (const auto& [name, location] : readSafetensors(place / "model.safetensors"))
+                tensors[name] = readTensor(location);
             return tensors;
         };
         QVERIFY(areIdentical(tensorsIn(folder.path() / "copy"), tensorsIn(fixture("models/mistral"))));

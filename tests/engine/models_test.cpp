@@ -68,11 +68,15 @@ private Q_SLOTS:
         const OpenModel model(fixtureModel(name));
         std::string lines;
         // transformers has no module for each expert.
-        const auto isInExperts = [](const std::string& line) { return line.find(".experts.") != std::string::npos; };
+        const auto isInExperts = [](const std::string& line) {
+            return line.find(".experts.") != std::string::npos;
+        };
         for (const OutlineModule& module : model.outline().modules()) {
-            if (!isInExperts(module.path)) lines += concat(module.path, " ", module.className, " ", module.parameters, "\n");
+            if (!isInExperts(module.path))
+                lines += concat(module.path, " ", module.className, " ", module.parameters, "\n");
         }
-        std::vector<std::string> theirs = split(readTextFile(fixture("models/" + name + "/modules.txt")), '\n');
+        std::vector<std::string> theirs =
+            split(readTextFile(fixture("models/" + name + "/modules.txt")), '\n');
         std::erase_if(theirs, isInExperts);
         QCOMPARE(split(lines, '\n'), theirs);
     }

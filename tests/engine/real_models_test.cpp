@@ -92,7 +92,9 @@ private Q_SLOTS:
         if (expected.contains("file")) {
             workload.files = {utf8(fixture(expected["file"].get<std::string>()))};
         } else {
-            workload = {.prompt = expected["prompts"][0], .batch = 2, .morePrompts = {expected["prompts"][1].get<std::string>()}};
+            workload = {.prompt = expected["prompts"][0],
+                        .batch = 2,
+                        .morePrompts = {expected["prompts"][1].get<std::string>()}};
         }
         std::mt19937 random(8);
         const Plan mixed = randomPlan(model->outline(), {Lane::cpu(), gpuLane(0)}, random);
@@ -109,7 +111,8 @@ private Q_SLOTS:
             QCOMPARE(sample.answers.at(0).size(), theirs.size());
             for (size_t rank = 0; rank < theirs.size(); ++rank) {
                 QCOMPARE(sample.answers[0][rank].label, theirs[rank][0].get<std::string>());
-                QCOMPARE_LE(std::abs(sample.answers[0][rank].probability - theirs[rank][1].get<double>()), 1e-4);
+                QCOMPARE_LE(std::abs(sample.answers[0][rank].probability - theirs[rank][1].get<double>()),
+                            1e-4);
             }
         }
     }

@@ -46,12 +46,15 @@ at::Tensor expectedTensor(const std::string& model, const std::string& name) {
 }
 
 RunInputs fixtureInputs(const OpenModel& model, const std::string& name) {
-    if (model.summary().task == Task::ContinueText) return {expectedTensor(name, "input_ids"), expectedTensor(name, "attention_mask").ne(0), 9};
+    if (model.summary().task == Task::ContinueText)
+        return {expectedTensor(name, "input_ids"), expectedTensor(name, "attention_mask").ne(0), 9};
     return RunInputs::fromFile(model, fixture("models/" + name + "/inputs.safetensors"), 9);
 }
 
-std::pair<at::Tensor, at::Tensor> expectedAndActual(const std::string& name, const RunInputs& inputs, const at::Tensor& logits) {
-    if (std::ranges::count(fixtureModels, name) > 0) return {expectedTensor(name, "padded_step_logits"), logits};
+std::pair<at::Tensor, at::Tensor> expectedAndActual(const std::string& name, const RunInputs& inputs,
+                                                    const at::Tensor& logits) {
+    if (std::ranges::count(fixtureModels, name) > 0)
+        return {expectedTensor(name, "padded_step_logits"), logits};
     const at::Tensor expected = expectedTensor(name, "logits");
     if (expected.dim() == 2) return {expected.unsqueeze(1), logits};
     if (!inputs.padding.defined()) return {expected, logits};
@@ -63,20 +66,19 @@ Outline outlineFor(const Json& config, const std::string& dtype) {
         *buildModel(JsonView(config, "config"), {toScalarType(DType::named(dtype).value_or(DType()))}));
 }
 
-ModelReference writeModel(const Json& config, const std::filesystem::path& folder,
-                                     const std::string& dtype) {
-        const Outline outline = outlineFor(config, "float32");
-        std::vector<std::pair<std::string, at::Tensor>> tensors;
-        for (const OutlineModule& module : outline.modules()) {
-            for (const OutlineTensor& tensor : module.tensors) {
-                if (tensor.name == tensor.storage)
-                    tensors.emplace_back(tensor.name, at::full(tensor.shape, 0.01));
-            }
+ModelReference writeModel(const Json& config, const std::filesystem::path& folder, const std::string& dtype) {
+    const Outline outline = outlineFor(config, "float32");
+    std::vector<std::pair<std::string, at::Tensor>> tensors;
+    for (const OutlineModule& module : outline.modules()) {
+        for (const OutlineTensor& tensor : module.tensors) {
+            if (tensor.name == tensor.storage)
+                tensors.emplace_back(tensor.name, at::full(tensor.shape, 0.01));
         }
-        saveTensors(folder / "model.safetensors", tensors);
-        writeTextFile(folder / "config.json", dumpJson(config));
-        return {ModelReference::Kind::Path, utf8(folder), dtype};
     }
+    saveTensors(folder / "model.safetensors", tensors);
+    writeTextFile(folder / "config.json", dumpJson(config));
+    return {ModelReference::Kind::Path, utf8(folder), dtype};
+}
 
 Plan randomPlan(const Outline& outline, const std::vector<Lane>& devices, std::mt19937& random) {
     Plan plan;

@@ -45,10 +45,14 @@ inline const c10::Device cpuDevice(c10::kCPU);
 inline const c10::Device metaDevice(c10::kMeta);
 
 inline const std::vector<std::string> fixtureModels = {
-    "gpt2",   "gpt2_untied", "llama",   "llama_linear", "llama_dynamic",
-    "llama3", "smollm2",     "mistral", "qwen2",        "qwen3", "llama_yarn", "opt", "opt_350m", "gpt_neox", "gpt_neox_serial", "gptj", "gemma2", "gemma3", "phi3", "phi3_long", "mixtral", "qwen3_moe"};
+    "gpt2",     "gpt2_untied", "llama",           "llama_linear", "llama_dynamic", "llama3",
+    "smollm2",  "mistral",     "qwen2",           "qwen3",        "llama_yarn",    "opt",
+    "opt_350m", "gpt_neox",    "gpt_neox_serial", "gptj",         "gemma2",        "gemma3",
+    "phi3",     "phi3_long",   "mixtral",         "qwen3_moe"};
 /// Those that do something else than continue text (tests/reference/make_task_models.py).
-inline const std::vector<std::string> taskModels = {"bert", "bert_classifier", "roberta", "roberta_classifier", "distilbert", "distilbert_classifier", "vit", "t5", "flan_t5", "whisper"};
+inline const std::vector<std::string> taskModels = {
+    "bert", "bert_classifier", "roberta", "roberta_classifier", "distilbert", "distilbert_classifier", "vit",
+    "t5",   "flan_t5",         "whisper"};
 
 /// Adds a "name" column with a row for each.
 void addModelRows(const std::vector<std::string>& names = fixtureModels);
@@ -61,7 +65,8 @@ at::Tensor expectedTensor(const std::string& model, const std::string& name);
 /// Those of a model of either list, padded, for nine new tokens if it generates.
 RunInputs fixtureInputs(const OpenModel& model, const std::string& name);
 /// The logits that transformers gave for them, in the shape of a run's, and ours with the padding left out.
-std::pair<at::Tensor, at::Tensor> expectedAndActual(const std::string& name, const RunInputs& inputs, const at::Tensor& logits);
+std::pair<at::Tensor, at::Tensor> expectedAndActual(const std::string& name, const RunInputs& inputs,
+                                                    const at::Tensor& logits);
 
 /// The outline of the model that a config describes.
 Outline outlineFor(const Json& config, const std::string& dtype = "bfloat16");

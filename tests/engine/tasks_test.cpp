@@ -24,7 +24,8 @@ private Q_SLOTS:
         if (!generates(model.summary().task)) return;
 
         const at::Tensor sequences = expectedTensor(name, "sequences");
-        for (const int row : {0, 1}) QVERIFY(at::tensor(run.result.sequences.at(row), at::kLong).equal(sequences[row]));
+        for (const int row : {0, 1})
+            QVERIFY(at::tensor(run.result.sequences.at(row), at::kLong).equal(sequences[row]));
         RunInputs given = inputs;
         given.ids = sequences.slice(1, 0, -1);
         given.allLogits = true;
@@ -39,10 +40,12 @@ private Q_SLOTS:
         for (const std::string dtype : {"float32", "bfloat16"}) {
             OpenModel model(fixtureModel(name, dtype));
             const RunInputs inputs = fixtureInputs(model, name);
-            for (const std::vector<Lane>& devices : {std::vector{Lane::cpu()}, std::vector{gpuLane(0), gpuLane(1)}}) {
+            for (const std::vector<Lane>& devices :
+                 {std::vector{Lane::cpu()}, std::vector{gpuLane(0), gpuLane(1)}}) {
                 const at::Tensor plain = generate(model, {{"", {devices[0], devices[0]}}}, inputs).logits;
                 for (int trial = 0; trial < 4; ++trial)
-                    QVERIFY(generate(model, randomPlan(model.outline(), devices, random), inputs).logits.equal(plain));
+                    QVERIFY(generate(model, randomPlan(model.outline(), devices, random), inputs)
+                                .logits.equal(plain));
             }
         }
     }
@@ -55,14 +58,16 @@ private Q_SLOTS:
         const RunInputs inputs = fixtureInputs(model, name);
         for (int trial = 0; trial < 3; ++trial) {
             const Plan plan = randomPlan(model.outline(), {Lane::cpu(), gpuLane(0), gpuLane(1)}, random);
-            const auto [expected, actual] = expectedAndActual(name, inputs, generate(model, plan, inputs).logits);
+            const auto [expected, actual] =
+                expectedAndActual(name, inputs, generate(model, plan, inputs).logits);
             VERIFY_CLOSE(actual, expected, 1e-4);
         }
         QVERIFY(verifyPlan(model, inputs, detectMachine()).kind != Verdict::Kind::Different);
     }
 
     void savingKeepsTheNamesThatTransformersWrites_data() {
-        addModelRows({"bert", "roberta_classifier", "vit", "flan_t5", "whisper", "mixtral", "qwen3_moe", "gpt_neox"});
+        addModelRows(
+            {"bert", "roberta_classifier", "vit", "flan_t5", "whisper", "mixtral", "qwen3_moe", "gpt_neox"});
     }
     void savingKeepsTheNamesThatTransformersWrites() {
         QFETCH(const std::string, name);
@@ -79,8 +84,10 @@ private Q_SLOTS:
 
     void aClassifierNamesItsLabelsTheLikeliestFirst() {
         OpenModel model(fixtureModel("bert_classifier"));
-        const RunResult result = generate(model, {{"", Placement::cpu()}}, fixtureInputs(model, "bert_classifier")).result;
-        const auto [probabilities, order] = expectedTensor("bert_classifier", "logits")[0].softmax(0).sort(0, /*descending=*/true);
+        const RunResult result =
+            generate(model, {{"", Placement::cpu()}}, fixtureInputs(model, "bert_classifier")).result;
+        const auto [probabilities, order] =
+            expectedTensor("bert_classifier", "logits")[0].softmax(0).sort(0, /*descending=*/true);
         const std::array labels{"sad", "calm", "glad"};
         const RunResult sent = RunResult::fromJson(JsonView(result.toJson(), "The result"));
         for (int rank = 0; rank < 3; ++rank) {
@@ -105,17 +112,22 @@ private Q_SLOTS:
 
     void inputsThatDoNotSuitTheModelAreRefused() {
         const TemporaryFolder folder;
-        const auto read = [&](const std::string& name, const std::vector<std::pair<std::string, at::Tensor>>& tensors) {
+        const auto read = [&](const std::string& name,
+                              const std::vector<std::pair<std::string, at::Tensor>>& tensors) {
             saveTensors(folder.path() / "in.safetensors", tensors);
             return RunInputs::fromFile(OpenModel(fixtureModel(name)), folder.path() / "in.safetensors", 2);
         };
         const at::Tensor ids = at::ones({2, 5}, at::kLong);
         VERIFY_THROWS(InputError, "no tensor called 'pixel_values'", read("vit", {{"input_ids", ids}}));
-        VERIFY_THROWS(InputError, "as [3, 12, 12] for each", read("vit", {{"pixel_values", at::ones({1, 3, 9, 9})}}));
-        VERIFY_THROWS(InputError, "from 0 to 2", read("bert", {{"input_ids", ids}, {"token_type_ids", ids * 3}}));
-        VERIFY_THROWS(InputError, "as many rows", read("t5", {{"input_ids", ids}, {"decoder_input_ids", ids[0]}}));
+        VERIFY_THROWS(InputError, "as [3, 12, 12] for each",
+                      read("vit", {{"pixel_values", at::ones({1, 3, 9, 9})}}));
+        VERIFY_THROWS(InputError, "from 0 to 2",
+                      read("bert", {{"input_ids", ids}, {"token_type_ids", ids * 3}}));
+        VERIFY_THROWS(InputError, "as many rows",
+                      read("t5", {{"input_ids", ids}, {"decoder_input_ids", ids[0]}}));
         VERIFY_THROWS(InputError, "token id 99", read("t5", {{"input_ids", ids * 99}}));
-        VERIFY_THROWS(InputError, "limit of 37 positions", read("roberta", {{"input_ids", at::full({1, 38}, 5, at::kLong)}}));
+        VERIFY_THROWS(InputError, "limit of 37 positions",
+                      read("roberta", {{"input_ids", at::full({1, 38}, 5, at::kLong)}}));
         OpenModel whisper(fixtureModel("whisper"));
         VERIFY_THROWS(InputError, "at most 45", RunInputs::fromWorkload(whisper, {.maxNewTokens = 46}));
         OpenModel demo({});

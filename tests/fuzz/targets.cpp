@@ -155,7 +155,8 @@ std::vector<std::string> smallSamples(const std::filesystem::path& fixtures,
     return samples;
 }
 
-std::vector<std::string> folderSamples(const std::filesystem::path& parent, std::initializer_list<const char*> names) {
+std::vector<std::string> folderSamples(const std::filesystem::path& parent,
+                                       std::initializer_list<const char*> names) {
     std::vector<std::string> seeds;
     for (const char* name : names) {
         const std::filesystem::path folder = parent / name;
@@ -171,12 +172,14 @@ std::vector<std::string> folderSamples(const std::filesystem::path& parent, std:
 }
 
 std::vector<std::string> folderSeeds(const std::filesystem::path& fixtures) {
-    return folderSamples(fixtures / "checkpoints/small", {"sharded", "numbered", "pipeline", "offloaded", "split"});
+    return folderSamples(fixtures / "checkpoints/small",
+                         {"sharded", "numbered", "pipeline", "offloaded", "split"});
 }
 
 std::vector<std::string> tokenizerSeeds(const std::filesystem::path& fixtures) {
     const std::filesystem::path folder = fixtures / "tokenizers";
-    std::vector<std::string> seeds = folderSamples(folder, {"bert_cased_folder", "opt_folder", "roberta_folder"});
+    std::vector<std::string> seeds =
+        folderSamples(folder, {"bert_cased_folder", "opt_folder", "roberta_folder"});
     for (const char* name : {"bert.json", "llama3.json", "phi3.json", "t5.json", "unigram_bytes.json"})
         seeds.push_back("tokenizer.json\n" + wholeFile(folder / name));
     return seeds;

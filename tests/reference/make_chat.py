@@ -14,7 +14,7 @@ CONVERSATIONS = [
     [{"role": "user", "content": "What is the capital of France?"}],
     [
         {"role": "system", "content": " Be brief.\n"},
-        {"role": "user", "content": "\u3000Café <b> \"it's\" 🙂\x1f"},
+        {"role": "user", "content": '\u3000Café <b> "it\'s" 🙂\x1f'},
         {"role": "assistant", "content": "<think>\nHm.\n</think>\n\nYes."},
         {"role": "user", "content": "{{ 1 }} and\tthen?"},
     ],

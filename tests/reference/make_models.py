@@ -177,7 +177,9 @@ def load(folder: Path, dtype: torch.dtype = torch.float32) -> Any:
     """Load a fresh copy for each result, since dynamic rope remembers the longest input so far."""
     # Its fused attention leaves out Gemma 2's cap on the scores.
     attention = "eager" if folder.name == "gemma2" else None
-    return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, attn_implementation=attention, experts_implementation="eager")
+    return transformers.AutoModelForCausalLM.from_pretrained(
+        folder, dtype=dtype, attn_implementation=attention, experts_implementation="eager"
+    )
 
 
 def expected_outputs(folder: Path) -> dict[str, torch.Tensor]:

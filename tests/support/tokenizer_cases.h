@@ -32,10 +32,12 @@ inline void checkTokenizerCases(const Tokenizer& tokenizer, const std::filesyste
         const std::vector<int64_t> ids = tokenizer.encode(texts[i].get<std::string>());
         const std::string decoded = tokenizer.decode(ids);
         const std::string backwards = tokenizer.decode(std::vector(ids.rbegin(), ids.rend()));
-        const std::string outcome = concat("Text ", i, ", ", dumpJson(texts[i]), ", gives ", joinIntegers(ids, " "),
-                                           " and then ", dumpJson(decoded));
+        const std::string outcome = concat("Text ", i, ", ", dumpJson(texts[i]), ", gives ",
+                                           joinIntegers(ids, " "), " and then ", dumpJson(decoded));
         QVERIFY2(digests[i].substr(0, 4) == shortDigest(joinIntegers(ids, " ")), outcome.c_str());
-        QVERIFY2(digests[i].substr(4) == shortDigest(concat(decoded, "|", backwards, "|", tokenizer.decode(ids, SpecialTokens::Keep))), outcome.c_str());
+        QVERIFY2(digests[i].substr(4) == shortDigest(concat(decoded, "|", backwards, "|",
+                                                            tokenizer.decode(ids, SpecialTokens::Keep))),
+                 outcome.c_str());
 
         TextStream stream(tokenizer, {});
         std::string streamed;
@@ -55,13 +57,14 @@ inline TokenizerFiles filesInMemory(const std::map<std::string, std::string>& co
     return {files->folder(), [files](const std::string& name) { return files->open(name); }};
 }
 
-/// Gives `read` a model's files but for `hidden`, each downloaded when it is asked for. Returns the reason if the
-/// Hub cannot be reached or will not give them.
+/// Gives `read` a model's files but for `hidden`, each downloaded when it is asked for. Returns the reason if
+/// the Hub cannot be reached or will not give them.
 inline std::string readFromHub(const std::string& id, const std::string& hidden,
                                const std::function<void(const TokenizerFiles&)>& read) {
     HubRepository hub({id}, HubSettings::fromEnvironment(), {});
     try {
-        if (!hub.fetch("tokenizer_config.json")) return concat(id, " is neither cached nor to be had from the Hub.");
+        if (!hub.fetch("tokenizer_config.json"))
+            return concat(id, " is neither cached nor to be had from the Hub.");
         read({hub.folder(), [&](const std::string& name) {
                   return name != hidden && hub.fetch(name) ? hub.open(name) : nullptr;
               }});

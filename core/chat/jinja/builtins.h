@@ -10,7 +10,8 @@
 namespace layerlane::jinja {
 
 /// subject | name(arguments)
-Value applyFilter(const std::string& name, const Value& subject, const Arguments& arguments, Context& context);
+Value applyFilter(const std::string& name, const Value& subject, const Arguments& arguments,
+                  Context& context);
 /// subject is name(arguments)
 bool passesTest(const std::string& name, const Value& subject, const Arguments& arguments, Context& context);
 /// subject.name(arguments)

@@ -58,7 +58,8 @@ public:
 
     void spend(size_t bytes) {
         work_ += bytes;
-        if (work_ > limit::workBytes) throw Fault(concat("works through more than ", formatBytes(limit::workBytes)));
+        if (work_ > limit::workBytes)
+            throw Fault(concat("works through more than ", formatBytes(limit::workBytes)));
     }
 
     /// Counts a value that has been made, or is about to be read through.
@@ -68,7 +69,9 @@ public:
     }
 
     /// At worst, a search compares all of `part` at each place in `text`, though many bytes at a time.
-    void spendOnSearch(std::string_view text, std::string_view part) { spend(text.size() * (part.size() / 64)); }
+    void spendOnSearch(std::string_view text, std::string_view part) {
+        spend(text.size() * (part.size() / 64));
+    }
 
 private:
     Scope* scope_ = nullptr;

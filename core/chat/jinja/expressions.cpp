@@ -64,8 +64,10 @@ public:
         Expression chosen = disjunction();
         if (!tokens_.takeIf("if")) return chosen;
         const Expression condition = disjunction();
-        const Expression otherwise = tokens_.takeIf("else") ? conditional() : constant(Value::undefined("else"));
-        return counted([=](Context& context) { return (condition(context).isTrue() ? chosen : otherwise)(context); });
+        const Expression otherwise =
+            tokens_.takeIf("else") ? conditional() : constant(Value::undefined("else"));
+        return counted(
+            [=](Context& context) { return (condition(context).isTrue() ? chosen : otherwise)(context); });
     }
 
     Expression disjunction() { return logical("or", &ExpressionParser::conjunction); }
@@ -83,9 +85,10 @@ private:
         const Expression first = (this->*tighter)();
         std::vector<Operation> operations;
         while (tokens_.takeIf(word)) {
-            operations.emplace_back([settles = word == "or", right = (this->*tighter)()](const Value& left, Context& context) {
-                return left.isTrue() == settles ? left : right(context);
-            });
+            operations.emplace_back(
+                [settles = word == "or", right = (this->*tighter)()](const Value& left, Context& context) {
+                    return left.isTrue() == settles ? left : right(context);
+                });
         }
         return chained(first, std::move(operations));
     }
@@ -93,13 +96,15 @@ private:
     Expression negation() {
         if (!tokens_.takeIf("not")) return comparison();
         const Level level(tokens_.nesting, limit::nesting);
-        return counted([inner = negation()](Context& context) { return Value::boolean(!inner(context).isTrue()); });
+        return counted(
+            [inner = negation()](Context& context) { return Value::boolean(!inner(context).isTrue()); });
     }
 
     Expression comparison() {
         Expression first = sum();
         std::vector<std::pair<std::string, Expression>> links;
-        while (isAnyNext({"==", "!=", "<", "<=", ">", ">=", "in"}) || (tokens_.isNext("not") && tokens_.isNext("in", 1))) {
+        while (isAnyNext({"==", "!=", "<", "<=", ">", ">=", "in"}) ||
+               (tokens_.isNext("not") && tokens_.isNext("in", 1))) {
             std::string symbol = tokens_.takeIf("not") ? "not " : "";
             symbol += tokens_.take().text;
             links.emplace_back(symbol, sum());
@@ -125,9 +130,10 @@ private:
         std::vector<Operation> operations;
         while (isAnyNext(symbols)) {
             const std::string symbol = tokens_.take().text;
-            operations.emplace_back([symbol, right = (this->*tighter)()](const Value& left, Context& context) {
-                return context.spent(calculate(left, symbol, right(context)));
-            });
+            operations.emplace_back(
+                [symbol, right = (this->*tighter)()](const Value& left, Context& context) {
+                    return context.spent(calculate(left, symbol, right(context)));
+                });
         }
         return chained(first, std::move(operations));
     }
@@ -154,7 +160,9 @@ private:
         // A single argument needs no brackets.
         if (next.kind == Token::Kind::String || next.kind == Token::Kind::Number || isAnyNext({"[", "{"}) ||
             (next.isName() && !isAnyNext({"and", "or", "else"}))) {
-            given = [argument = operand()](Context& context) { return Arguments{{context.spent(argument(context))}}; };
+            given = [argument = operand()](Context& context) {
+                return Arguments{{context.spent(argument(context))}};
+            };
         } else {
             given = arguments();
         }
@@ -190,7 +198,8 @@ private:
     }
 
     static Operation lookUp(const Expression& key) {
-        return [key](const Value& subject, Context& context) { return itemOf(subject, key(context), context); };
+        return
+            [key](const Value& subject, Context& context) { return itemOf(subject, key(context), context); };
     }
 
     Operation attribute() {
@@ -212,7 +221,8 @@ private:
         if (bounds.size() == 1) return lookUp(bounds.front());
         bounds.resize(3, constant({}));
         return [bounds](const Value& subject, Context& context) {
-            return sliceOf(context.spent(subject), bounds[0](context), bounds[1](context), bounds[2](context));
+            return sliceOf(context.spent(subject), bounds[0](context), bounds[1](context),
+                           bounds[2](context));
         };
     }
 
@@ -315,7 +325,8 @@ Expression parseExpressions(Tokens& tokens) {
 
 void parseEntries(Tokens& tokens, std::string_view closing, const std::function<void()>& parseOne) {
     for (size_t count = 1; !tokens.isNext(closing); ++count) {
-        if (count > limit::members) throw Fault(concat("lists more than ", limit::members, " entries in brackets"));
+        if (count > limit::members)
+            throw Fault(concat("lists more than ", limit::members, " entries in brackets"));
         parseOne();
         if (!tokens.takeIf(",")) break;
     }

@@ -42,7 +42,8 @@ Value stringFilter(const FilterCall& call) {
 }
 
 Value lengthFilter(const FilterCall& call) {
-    if (call.subject.is(Value::Kind::String)) return Value::integer(std::ssize(charactersOf(call.subject.text())));
+    if (call.subject.is(Value::Kind::String))
+        return Value::integer(std::ssize(charactersOf(call.subject.text())));
     return Value::integer(call.subject.hasItems() ? std::ssize(call.subject.items())
                                                   : std::ssize(call.subject.elements()));
 }
@@ -54,7 +55,8 @@ Value defaultFilter(const FilterCall& call) {
 }
 
 Value endFilter(const FilterCall& call) {
-    return itemOf(Value::list(call.subject.elements()), Value::integer(call.name == "first" ? 0 : -1), call.context);
+    return itemOf(Value::list(call.subject.elements()), Value::integer(call.name == "first" ? 0 : -1),
+                  call.context);
 }
 
 Value listFilter(const FilterCall& call) {
@@ -63,8 +65,8 @@ Value listFilter(const FilterCall& call) {
 
 Value reverseFilter(const FilterCall& call) {
     const bool isText = call.subject.is(Value::Kind::String);
-    return sliceOf(isText ? call.subject : Value::list(call.subject.elements(), Value::Kind::Iterator), {}, {},
-                   Value::integer(-1));
+    return sliceOf(isText ? call.subject : Value::list(call.subject.elements(), Value::Kind::Iterator), {},
+                   {}, Value::integer(-1));
 }
 
 Value itemsFilter(const FilterCall& call) {
@@ -87,12 +89,14 @@ Value choosingFilter(const FilterCall& call) {
     const Items& given = call.arguments.positional;
     const size_t testAt = call.name.ends_with("attr") ? 1 : 0;
     const bool hasTest = given.size() > testAt;
-    const Arguments rest = given.empty() && testAt == 0 ? Arguments() : call.argumentsAfter(hasTest ? testAt : 0);
+    const Arguments rest =
+        given.empty() && testAt == 0 ? Arguments() : call.argumentsAfter(hasTest ? testAt : 0);
     Items chosen;
     for (const Value& item : call.subject.isTrue() ? call.subject.elements() : Items()) {
         const Level level = call.context.step();
         const Value tested = testAt == 0 ? item : call.attributeOf(item, given[0]);
-        const bool passes = hasTest ? passesTest(given[testAt].text(), tested, rest, call.context) : tested.isTrue();
+        const bool passes =
+            hasTest ? passesTest(given[testAt].text(), tested, rest, call.context) : tested.isTrue();
         if (passes == call.name.starts_with("select")) chosen.push_back(item);
     }
     return Value::list(std::move(chosen), Value::Kind::Iterator);
@@ -102,8 +106,10 @@ Value mapFilter(const FilterCall& call) {
     const auto mapped = [&](const Value& item) {
         const Level level = call.context.step();
         if (!call.arguments.positional.empty()) {
-            call.context.spend((call.arguments.positional.size() + call.arguments.named.size()) * sizeof(Value));
-            return applyFilter(call.arguments.positional[0].text(), item, call.argumentsAfter(0), call.context);
+            call.context.spend((call.arguments.positional.size() + call.arguments.named.size()) *
+                               sizeof(Value));
+            return applyFilter(call.arguments.positional[0].text(), item, call.argumentsAfter(0),
+                               call.context);
         }
         const Items given = call.arguments.bind({"attribute", "default"});
         const Value attribute = call.attributeOf(item, given[0]);
@@ -118,7 +124,9 @@ Value jsonFilter(const FilterCall& call) {
     const Items given = call.arguments.bind({"ensure_ascii", "indent", "separators", "sort_keys"});
     JsonStyle style{.asciiOnly = given[0].isTrue(), .sortsKeys = given[3].isTrue()};
     if (!given[1].is(Value::Kind::None)) {
-        style.indent = call.context.spent(given[1].isNumber() ? calculate(Value::string(" "), "*", given[1]) : given[1]).text();
+        style.indent =
+            call.context.spent(given[1].isNumber() ? calculate(Value::string(" "), "*", given[1]) : given[1])
+                .text();
         style.betweenItems = ",";
     }
     if (!given[2].is(Value::Kind::None)) {
@@ -130,14 +138,20 @@ Value jsonFilter(const FilterCall& call) {
 
 }  // namespace
 
-Value applyFilter(const std::string& name, const Value& subject, const Arguments& arguments, Context& context) {
+Value applyFilter(const std::string& name, const Value& subject, const Arguments& arguments,
+                  Context& context) {
     static const std::map<std::string, Value (*)(const FilterCall&)> filters{
-        {"capitalize", &textFilter}, {"count", &lengthFilter}, {"d", &defaultFilter}, {"default", &defaultFilter},
-        {"first", &endFilter}, {"items", &itemsFilter}, {"join", &joinFilter}, {"last", &endFilter},
-        {"length", &lengthFilter}, {"list", &listFilter}, {"lower", &textFilter}, {"map", &mapFilter},
-        {"reject", &choosingFilter}, {"rejectattr", &choosingFilter}, {"replace", &textFilter},
-        {"reverse", &reverseFilter}, {"safe", &stringFilter}, {"select", &choosingFilter},
-        {"selectattr", &choosingFilter}, {"string", &stringFilter}, {"tojson", &jsonFilter}, {"trim", &textFilter},
+        {"capitalize", &textFilter},     {"count", &lengthFilter},
+        {"d", &defaultFilter},           {"default", &defaultFilter},
+        {"first", &endFilter},           {"items", &itemsFilter},
+        {"join", &joinFilter},           {"last", &endFilter},
+        {"length", &lengthFilter},       {"list", &listFilter},
+        {"lower", &textFilter},          {"map", &mapFilter},
+        {"reject", &choosingFilter},     {"rejectattr", &choosingFilter},
+        {"replace", &textFilter},        {"reverse", &reverseFilter},
+        {"safe", &stringFilter},         {"select", &choosingFilter},
+        {"selectattr", &choosingFilter}, {"string", &stringFilter},
+        {"tojson", &jsonFilter},         {"trim", &textFilter},
         {"upper", &textFilter}};
     const auto found = filters.find(name);
     if (found == filters.end()) refuseConstruct("the filter " + inQuotes(name));

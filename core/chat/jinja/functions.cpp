@@ -38,7 +38,8 @@ Value namespaceFunction(const Arguments& arguments, Context& context) {
 Value raiseFunction(const Arguments& arguments, Context& /*context*/) {
     constexpr size_t longestReason = 400;
     const std::string reason = printed(arguments.bind({"message"})[0]);
-    throw Fault(concat("refuses these messages: \"", printable(repairUtf8(reason.substr(0, longestReason))), "\""));
+    throw Fault(
+        concat("refuses these messages: \"", printable(repairUtf8(reason.substr(0, longestReason))), "\""));
 }
 
 /// In English whatever the locale, as Python has it.

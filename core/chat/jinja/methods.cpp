@@ -24,7 +24,8 @@ Value splitMethod(const std::string& text, const Arguments& arguments, Context& 
     if (!atSpaces) context.spendOnSearch(text, given[0].text());
     const int64_t most = mostTimesOf(given[1]);
     Items parts;
-    for (const std::string_view part : atSpaces ? splitAtSpaces(text, most) : splitAt(text, given[0].text(), most))
+    for (const std::string_view part :
+         atSpaces ? splitAtSpaces(text, most) : splitAt(text, given[0].text(), most))
         parts.push_back(Value::string(std::string(part)));
     return Value::list(std::move(parts));
 }
@@ -47,7 +48,8 @@ Value joinMethod(const std::string& separator, const Arguments& arguments) {
     return Value::string(std::move(text));
 }
 
-Value textMethod(const std::string& name, const std::string& text, const Arguments& arguments, Context& context) {
+Value textMethod(const std::string& name, const std::string& text, const Arguments& arguments,
+                 Context& context) {
     if (name == "strip") return stripMethod(text, Ends::Both, arguments, context);
     if (name == "lstrip") return stripMethod(text, Ends::Left, arguments, context);
     if (name == "rstrip") return stripMethod(text, Ends::Right, arguments, context);
@@ -80,9 +82,11 @@ Value dictionaryMethod(const std::string& name, const Value& dictionary, const A
 
 }  // namespace
 
-Value callMethod(const std::string& name, const Value& subject, const Arguments& arguments, Context& context) {
+Value callMethod(const std::string& name, const Value& subject, const Arguments& arguments,
+                 Context& context) {
     context.spend(subject.bytes());
-    if (subject.is(Value::Kind::String)) return context.spent(textMethod(name, subject.text(), arguments, context));
+    if (subject.is(Value::Kind::String))
+        return context.spent(textMethod(name, subject.text(), arguments, context));
     if (subject.is(Value::Kind::Dictionary)) return dictionaryMethod(name, subject, arguments);
     if (subject.hasItems()) refuseConstruct(concat("the method ", inQuotes(name), " of a list"));
     subject.expect("text or a dictionary");

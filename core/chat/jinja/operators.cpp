@@ -11,8 +11,9 @@ namespace {
 
 int64_t calculateNumbers(int64_t left, std::string_view symbol, int64_t right) {
     constexpr double largest = 1e18;
-    const double bound = symbol == "*" ? std::abs(static_cast<double>(left) * static_cast<double>(right))
-                                       : std::abs(static_cast<double>(left)) + std::abs(static_cast<double>(right));
+    const double bound = symbol == "*"
+                             ? std::abs(static_cast<double>(left) * static_cast<double>(right))
+                             : std::abs(static_cast<double>(left)) + std::abs(static_cast<double>(right));
     if (bound > largest) refuseConstruct("numbers beyond 10^18");
     if (symbol == "+") return left + right;
     if (symbol == "-") return left - right;
@@ -92,7 +93,8 @@ bool isLess(const Value& left, const Value& right) {
 }
 
 bool compare(const Value& left, std::string_view symbol, const Value& right, Context& context) {
-    if (symbol.ends_with("in")) return holds(context.spent(right), context.spent(left), context) == (symbol == "in");
+    if (symbol.ends_with("in"))
+        return holds(context.spent(right), context.spent(left), context) == (symbol == "in");
     context.spend(std::min(left.bytes(), right.bytes()));
     if (symbol == "==" || symbol == "!=") return (left == right) == (symbol == "==");
     if (symbol == "<" || symbol == ">=") return isLess(left, right) == (symbol == "<");
@@ -108,7 +110,8 @@ Value itemOf(const Value& subject, const Value& key, Context& context) {
     } else if (subject.is(Namespace) && key.is(String)) {
         if (subject.variables().contains(key.text())) return subject.variables().at(key.text());
     } else if (subject.hasItems() && key.isNumber()) {
-        if (const auto at = positionOf(key.number(), std::ssize(subject.items()))) return subject.items()[*at];
+        if (const auto at = positionOf(key.number(), std::ssize(subject.items())))
+            return subject.items()[*at];
     } else if (subject.is(String) && key.isNumber()) {
         context.spend(subject.bytes());
         const std::vector<std::string_view> characters = charactersOf(subject.text());
@@ -122,7 +125,8 @@ Value sliceOf(const Value& subject, const Value& start, const Value& stop, const
     if (subject.is(Value::Kind::String)) {
         const std::vector<std::string_view> characters = charactersOf(subject.text());
         std::string text;
-        for (const size_t at : slicePositions(std::ssize(characters), start, stop, step)) text += characters[at];
+        for (const size_t at : slicePositions(std::ssize(characters), start, stop, step))
+            text += characters[at];
         return Value::string(std::move(text));
     }
     Items items;

@@ -23,7 +23,8 @@ std::string escapedForPython(char32_t codePoint) {
 }
 
 std::string quotedForPython(const std::string& text) {
-    const char quote = text.find('\'') != std::string::npos && text.find('"') == std::string::npos ? '"' : '\'';
+    const char quote =
+        text.find('\'') != std::string::npos && text.find('"') == std::string::npos ? '"' : '\'';
     std::string result(1, quote);
     for (const std::string_view character : charactersOf(text)) {
         const char32_t codePoint = codePointOf(character);
@@ -68,7 +69,8 @@ public:
         } else if (value.is(List) || value.is(Tuple)) {
             printEach("[", value.items().size(), "]", [&](size_t index) { print(value.items()[index]); });
         } else if (value.is(String)) {
-            appendBounded(text, Json(value.text()).dump(-1, ' ', style_.asciiOnly, Json::error_handler_t::replace));
+            appendBounded(text,
+                          Json(value.text()).dump(-1, ' ', style_.asciiOnly, Json::error_handler_t::replace));
         } else {
             appendBounded(text, spelled(value));
         }
@@ -91,7 +93,8 @@ private:
         });
     }
 
-    void printEach(const char* opening, size_t count, const char* closing, const std::function<void(size_t)>& part) {
+    void printEach(const char* opening, size_t count, const char* closing,
+                   const std::function<void(size_t)>& part) {
         text += opening;
         ++depth_;
         for (size_t index = 0; index < count; ++index) {

@@ -29,7 +29,9 @@ std::string takeNumberedCharacter(std::string_view& rest) {
     if (!octal) rest.remove_prefix(1);
     const std::string_view digits = rest.substr(0, length);
     uint32_t codePoint = 0;
-    const size_t used = std::from_chars(digits.data(), digits.data() + digits.size(), codePoint, octal ? 8 : 16).ptr - digits.data();
+    const size_t used =
+        std::from_chars(digits.data(), digits.data() + digits.size(), codePoint, octal ? 8 : 16).ptr -
+        digits.data();
     if ((!octal && used < length) || codePoint > 0x10FFFF || categoryOf(codePoint) == "Cs")
         throw Fault("has an escape that is no character");
     rest.remove_prefix(used);
@@ -41,7 +43,8 @@ std::string takeNumberedCharacter(std::string_view& rest) {
 std::string_view stripped(std::string_view text, Ends ends, std::optional<std::string_view> characters) {
     const auto goes = [&](std::string_view character) {
         if (character.empty()) return false;
-        return characters ? characters->find(character) != std::string_view::npos : isSpaceToPython(character);
+        return characters ? characters->find(character) != std::string_view::npos
+                          : isSpaceToPython(character);
     };
     while (ends != Ends::Right && goes(firstCharacter(text))) text.remove_prefix(firstCharacter(text).size());
     while (ends != Ends::Left && goes(lastCharacter(text))) text.remove_suffix(lastCharacter(text).size());

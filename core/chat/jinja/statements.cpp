@@ -14,7 +14,9 @@ using Target = std::function<void(const Value&, Context&)>;
 Value loopVariable(const Items& items, int64_t index) {
     const int64_t length = std::ssize(items);
     Members members;
-    const auto add = [&](const char* key, const Value& value) { members.emplace_back(Value::string(key), value); };
+    const auto add = [&](const char* key, const Value& value) {
+        members.emplace_back(Value::string(key), value);
+    };
     add("first", Value::boolean(index == 0));
     add("last", Value::boolean(index + 1 == length));
     add("index0", Value::integer(index));
@@ -79,8 +81,10 @@ struct Macro {
         const Items values = arguments.bind(parameters, Value::undefined("an argument"));
         const Context::Scope scope(context, Context::Scope::Sees::Outermost);
         for (size_t i = 0; i < values.size(); ++i) {
-            const bool given = i < arguments.positional.size() ||
-                               std::ranges::any_of(arguments.named, [&](const auto& named) { return named.first == parameters[i]; });
+            const bool given =
+                i < arguments.positional.size() ||
+                std::ranges::any_of(
+                    arguments.named, [&](const auto& named) { return named.first == parameters[i]; });
             context.set(parameters[i], given || !defaults[i] ? values[i] : defaults[i](context));
         }
         const int line = context.line;
@@ -98,7 +102,8 @@ public:
     Statement block(std::initializer_list<std::string_view> closers) {
         const Level level(tokens_.nesting, limit::nesting);
         const auto statements = std::make_shared<std::vector<std::pair<int, Statement>>>();
-        while (std::ranges::none_of(closers, [&](auto closer) { return tokens_.isNext("{%") && tokens_.isNext(closer, 1); })) {
+        while (std::ranges::none_of(
+            closers, [&](auto closer) { return tokens_.isNext("{%") && tokens_.isNext(closer, 1); })) {
             if (tokens_.peek().kind == Token::Kind::End) {
                 if (closers.size() == 0) break;
                 tokens_.expect(inQuotes(*closers.begin()));
@@ -151,8 +156,11 @@ private:
         // transformers' mark on the assistant's words, for training.
         if (name == "generation") return printing(capture("endgeneration"));
         if ((name == "break" || name == "continue") && inside_ == Inside::Loop)
-            return [flow = name == "break" ? Flow::Break : Flow::Continue](Context&, std::string&) { return flow; };
-        if (name.starts_with("end") || name == "else" || name == "elif" || name == "break" || name == "continue")
+            return [flow = name == "break" ? Flow::Break : Flow::Continue](Context&, std::string&) {
+                return flow;
+            };
+        if (name.starts_with("end") || name == "else" || name == "elif" || name == "break" ||
+            name == "continue")
             throw Fault(concat("has ", inQuotes(name), " out of place"));
         refuseConstruct("the tag " + inQuotes(name));
     }

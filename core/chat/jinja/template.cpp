@@ -9,7 +9,8 @@ namespace layerlane::jinja {
 Template::Template(std::string_view source, std::string origin) : origin_(std::move(origin)) {
     int line = 1;
     try {
-        if (source.size() > limit::sourceBytes) throw Fault("is longer than " + formatBytes(limit::sourceBytes));
+        if (source.size() > limit::sourceBytes)
+            throw Fault("is longer than " + formatBytes(limit::sourceBytes));
         if (!isValidUtf8(source)) throw Fault("is not valid UTF-8");
         Tokens tokens(source, line);
         body_ = parseStatements(tokens);

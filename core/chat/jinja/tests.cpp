@@ -8,13 +8,19 @@ namespace layerlane::jinja {
 bool passesTest(const std::string& name, const Value& subject, const Arguments& arguments, Context& context) {
     using enum Value::Kind;
     static const std::map<std::string, std::vector<Value::Kind>> kinds{
-        {"undefined", {Undefined}}, {"none", {None}}, {"boolean", {Boolean}}, {"integer", {Integer}},
-        {"number", {Boolean, Integer}}, {"string", {String}}, {"mapping", {Dictionary}},
+        {"undefined", {Undefined}},
+        {"none", {None}},
+        {"boolean", {Boolean}},
+        {"integer", {Integer}},
+        {"number", {Boolean, Integer}},
+        {"string", {String}},
+        {"mapping", {Dictionary}},
         {"sequence", {Undefined, String, List, Tuple, Dictionary}},
         {"iterable", {Undefined, String, List, Tuple, Dictionary, Iterator}}};
     static const std::map<std::string, std::string> comparisons{
-        {"==", "=="}, {"eq", "=="}, {"equalto", "=="}, {"!=", "!="}, {"ne", "!="}, {"<", "<"}, {"lt", "<"},
-        {"<=", "<="}, {"le", "<="}, {">", ">"}, {"gt", ">"}, {">=", ">="}, {"ge", ">="}, {"in", "in"}};
+        {"==", "=="}, {"eq", "=="}, {"equalto", "=="}, {"!=", "!="}, {"ne", "!="},
+        {"<", "<"},   {"lt", "<"},  {"<=", "<="},      {"le", "<="}, {">", ">"},
+        {"gt", ">"},  {">=", ">="}, {"ge", ">="},      {"in", "in"}};
     if (const auto found = kinds.find(name); found != kinds.end())
         return std::ranges::count(found->second, subject.kind()) > 0;
     if (const auto found = comparisons.find(name); found != comparisons.end())

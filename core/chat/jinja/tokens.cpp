@@ -80,7 +80,8 @@ private:
         skipOpening();
         // In {{ {'a': {'b': 1}} }}, the first two braces do not close the tag.
         openBraces_ = 0;
-        for (skipSpace(); openBraces_ > 0 || !rest_.substr(signAt(0) == ' ' ? 0 : 1).starts_with(closing); skipSpace()) {
+        for (skipSpace(); openBraces_ > 0 || !rest_.substr(signAt(0) == ' ' ? 0 : 1).starts_with(closing);
+             skipSpace()) {
             if (rest_.empty()) throw Fault(concat("ends where it needs ", inQuotes(closing)));
             scanToken();
         }
@@ -173,7 +174,8 @@ std::string Tokens::takeName() {
 
 void Tokens::expect(const std::string& wanted) const {
     line_ = peek().line;
-    throw Fault(concat(peek().kind == Token::Kind::End ? "ends" : "has " + inQuotes(peek().text), " where it needs ", wanted));
+    throw Fault(concat(peek().kind == Token::Kind::End ? "ends" : "has " + inQuotes(peek().text),
+                       " where it needs ", wanted));
 }
 
 }  // namespace layerlane::jinja

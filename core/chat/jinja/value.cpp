@@ -78,7 +78,8 @@ bool Value::operator==(const Value& other) const {
     if (is(Kind::String)) return text() == other.text();
     if (is(Kind::List) || is(Kind::Tuple)) return items() == other.items();
     if (!is(Kind::Dictionary)) return is(Kind::Undefined) || content_ == other.content_;
-    return members().size() == other.members().size() && std::ranges::all_of(members(), [&](const auto& member) {
+    return members().size() == other.members().size() &&
+           std::ranges::all_of(members(), [&](const auto& member) {
                const Value* counterpart = other.find(member.first);
                return counterpart != nullptr && *counterpart == member.second;
            });
@@ -86,9 +87,11 @@ bool Value::operator==(const Value& other) const {
 
 void Value::expect(const char* wanted) const {
     if (is(Kind::Undefined))
-        throw Fault(concat("uses ", *std::get<std::shared_ptr<const std::string>>(content_), ", which is undefined"));
-    static constexpr std::array names{"", "none", "a boolean", "a number", "text", "a list", "a tuple",
-                                      "an iterator", "a dictionary", "a namespace", "a function"};
+        throw Fault(
+            concat("uses ", *std::get<std::shared_ptr<const std::string>>(content_), ", which is undefined"));
+    static constexpr std::array names{"",          "none",    "a boolean",   "a number",     "text",
+                                      "a list",    "a tuple", "an iterator", "a dictionary", "a namespace",
+                                      "a function"};
     throw Fault(concat("has ", names.at(static_cast<size_t>(kind_)), " where it needs ", wanted));
 }
 
@@ -131,7 +134,8 @@ Items Value::elements() const {
     Items result;
     if (is(Kind::String)) {
         requireModestValue(text().size() * sizeof(Value));
-        for (const std::string_view character : charactersOf(text())) result.push_back(string(std::string(character)));
+        for (const std::string_view character : charactersOf(text()))
+            result.push_back(string(std::string(character)));
     } else if (is(Kind::Dictionary)) {
         for (const auto& member : members()) result.push_back(member.first);
     } else if (!is(Kind::Undefined)) {
@@ -142,7 +146,8 @@ Items Value::elements() const {
 
 Items Arguments::bind(const std::vector<std::string>& parameters, const Value& absent) const {
     if (positional.size() > parameters.size())
-        throw Fault(concat("passes ", positional.size(), " arguments where ", parameters.size(), " are taken"));
+        throw Fault(
+            concat("passes ", positional.size(), " arguments where ", parameters.size(), " are taken"));
     Items values = positional;
     values.resize(parameters.size(), absent);
     for (const auto& [name, value] : named) {

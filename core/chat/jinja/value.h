@@ -24,7 +24,17 @@ class Value {
 public:
     /// An iterator is what filters such as `select` give: a list that is true even if empty.
     enum class Kind : uint8_t {
-        Undefined, None, Boolean, Integer, String, List, Tuple, Iterator, Dictionary, Namespace, Callable
+        Undefined,
+        None,
+        Boolean,
+        Integer,
+        String,
+        List,
+        Tuple,
+        Iterator,
+        Dictionary,
+        Namespace,
+        Callable
     };
 
     /// None.

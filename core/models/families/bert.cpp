@@ -21,14 +21,16 @@ public:
           positions_(config["max_position_embeddings"].integerOr(512, 1, config_limit::positions)),
           epsilon_(config["layer_norm_eps"].numberOr(1e-12)),
           activation_(Activation::read(config["hidden_act"], "gelu")),
-          model_(Model::make(family + (isClassifier(config) ? "ForSequenceClassification" : "ForMaskedLM"), config, options, readTraits())) {}
+          model_(Model::make(family + (isClassifier(config) ? "ForSequenceClassification" : "ForMaskedLM"),
+                             config, options, readTraits())) {}
 
     std::unique_ptr<Model> build() {
         auto& stack = model_->addPart<Stack>(model_->traits().names.basePrefix, family_ + "Model");
         Module& embeddings = addEmbeddings(stack);
         auto& encoder = stack.addPart<Stack>("encoder", family_ + "Encoder");
         PartList& blocks = PartList::addTo(encoder, "layer");
-        for (int64_t left = config_["num_hidden_layers"].integerOr(12, 1, config_limit::layers); left > 0; --left)
+        for (int64_t left = config_["num_hidden_layers"].integerOr(12, 1, config_limit::layers); left > 0;
+             --left)
             fillBlock(blocks.append<Chain>(family_ + "Layer", hidden_));
         runEncoderBlocks(*model_, encoder, blocks, hidden_);
         stack.runs({embeddings, encoder});
@@ -39,7 +41,9 @@ public:
         } else {
             stack.runs({embeddings, encoder, keepFirstPosition(), addPooler(stack)});
             model_->addDropout("dropout");
-            model_->runs({stack, model_->add<CalledAs<Linear>>("classifier", oncePerSequence, hidden_, model_->traits().logits, LinearOptions{true, model_->dtype()})});
+            model_->runs({stack, model_->add<CalledAs<Linear>>("classifier", oncePerSequence, hidden_,
+                                                               model_->traits().logits,
+                                                               LinearOptions{true, model_->dtype()})});
         }
         return std::move(model_);
     }
@@ -47,11 +51,14 @@ public:
 private:
     ModelTraits readTraits() const {
         if (config_["is_decoder"].flagOr(false)) config_["is_decoder"].expectBuiltIn("only false");
-        if (config_["position_embedding_type"].textOr("absolute") != "absolute") config_["position_embedding_type"].expectBuiltIn("only absolute");
-        ModelTraits traits{.task = isClassifier(config_) ? Task::ClassifyText : Task::FillMask,
-                           .vocabulary = config_["vocab_size"].integerOr(isRoberta_ ? 50265 : 30522, 1, config_limit::vocabulary),
-                           .names = {isRoberta_ ? "roberta" : "bert", {}, {"seq_relationship"}},
-                           .tokenTypes = config_["type_vocab_size"].integerOr(2, 1, config_limit::vocabulary)};
+        if (config_["position_embedding_type"].textOr("absolute") != "absolute")
+            config_["position_embedding_type"].expectBuiltIn("only absolute");
+        ModelTraits traits{
+            .task = isClassifier(config_) ? Task::ClassifyText : Task::FillMask,
+            .vocabulary =
+                config_["vocab_size"].integerOr(isRoberta_ ? 50265 : 30522, 1, config_limit::vocabulary),
+            .names = {isRoberta_ ? "roberta" : "bert", {}, {"seq_relationship"}},
+            .tokenTypes = config_["type_vocab_size"].integerOr(2, 1, config_limit::vocabulary)};
         traits.padToken = config_["pad_token_id"].integerOr(isRoberta_ ? 1 : 0, 0, traits.vocabulary - 1);
         traits.positionLimit = positions_ - (isRoberta_ ? traits.padToken + 1 : 0);
         if (traits.positionLimit < 1) config_["max_position_embeddings"].expect("above pad_token_id + 1");
@@ -64,10 +71,13 @@ private:
         auto& embeddings = stack.addPart<Chain>("embeddings", family_ + "Embeddings", 0);
         embeddings.alwaysTakeKeywords();
         embeddings.setInputBytes(32);
-        const auto addPositionTable = [&] { return &embeddings.addEmbedding("position_embeddings", positions_, hidden_); };
+        const auto addPositionTable = [&] {
+            return &embeddings.addEmbedding("position_embeddings", positions_, hidden_);
+        };
         words_ = &embeddings.addEmbedding("word_embeddings", model_->traits().vocabulary, hidden_);
         Module* positions = isRoberta_ ? nullptr : addPositionTable();
-        Module& types = embeddings.addEmbedding("token_type_embeddings", model_->traits().tokenTypes, hidden_);
+        Module& types =
+            embeddings.addEmbedding("token_type_embeddings", model_->traits().tokenTypes, hidden_);
         Module& norm = embeddings.addLayerNorm("LayerNorm", hidden_, epsilon_);
         embeddings.addDropout("dropout");
         if (isRoberta_) positions = addPositionTable();
@@ -81,8 +91,10 @@ private:
             const at::Tensor real = arguments.tensor(0).ne(pad);
             return real.cumsum(1) * real + pad;
         };
-        return embeddings.runs({words_, Step::addRows(types, typesOf),
-                                isRoberta_ ? Step::addRows(*positions, skipPadding) : Step::addRows(*positions, &countPositions), norm});
+        return embeddings.runs(
+            {words_, Step::addRows(types, typesOf),
+             isRoberta_ ? Step::addRows(*positions, skipPadding) : Step::addRows(*positions, &countPositions),
+             norm});
     }
 
     /// Takes what a part of the block made, and what that was made from.
@@ -90,21 +102,25 @@ private:
         auto& output = parent.addPart<Chain>("output", className, width);
         output.setInputBytes(output.bytes(width + hidden_));
         Module& dense = output.addLinear("dense", width, hidden_);
-        output.runs({dense, Step::addSecondInput(), output.addLayerNorm("LayerNorm", hidden_, epsilon_)}).addDropout("dropout");
+        output.runs({dense, Step::addSecondInput(), output.addLayerNorm("LayerNorm", hidden_, epsilon_)})
+            .addDropout("dropout");
         return output;
     }
 
     void fillBlock(Chain& block) const {
         using enum Attention::Part;
         auto& attention = block.addPart<Chain>("attention", family_ + "Attention", hidden_);
-        auto& self = attention.addPart<Attention>("self", family_ + "SelfAttention", AttentionShape::read(config_["num_attention_heads"], 12, hidden_, AttentionShape::Sees::All));
+        auto& self = attention.addPart<Attention>(
+            "self", family_ + "SelfAttention",
+            AttentionShape::read(config_["num_attention_heads"], 12, hidden_, AttentionShape::Sees::All));
         self.addProjections({{{Query, "query"}, {Key, "key"}, {Value, "value"}}});
         self.addDropout("dropout");
         attention.runs({Step::joinedBy({self}, addOutput(attention, family_ + "SelfOutput", hidden_))});
 
         const int64_t inner = config_["intermediate_size"].integerOr(3072, 1, config_limit::inner);
         auto& intermediate = block.addPart<Chain>("intermediate", family_ + "Intermediate", hidden_);
-        intermediate.runs({intermediate.addLinear("dense", hidden_, inner), intermediate.addActivation("intermediate_act_fn", activation_, inner)});
+        intermediate.runs({intermediate.addLinear("dense", hidden_, inner),
+                           intermediate.addActivation("intermediate_act_fn", activation_, inner)});
         block.runs({attention, Step::joinedBy({intermediate}, addOutput(block, family_ + "Output", inner))});
     }
 
@@ -122,21 +138,24 @@ private:
         auto& holder = model_->addPart<Chain>("cls", "BertOnlyMLMHead", hidden_);
         auto& head = holder.addPart<Chain>("predictions", "BertLMPredictionHead", hidden_);
         auto& transform = head.addPart<Chain>("transform", "BertPredictionHeadTransform", hidden_);
-        transform.runs({transform.addLinear("dense", hidden_, hidden_), transform.addActivation("transform_act_fn", activation_, hidden_),
+        transform.runs({transform.addLinear("dense", hidden_, hidden_),
+                        transform.addActivation("transform_act_fn", activation_, hidden_),
                         transform.addLayerNorm("LayerNorm", hidden_, epsilon_)});
         return holder.runs({head.runs({transform, addDecoder(head)})});
     }
 
     Module& addRobertaMaskHead() {
         auto& head = model_->addPart<Chain>("lm_head", "RobertaLMHead", hidden_);
-        return head.runs({head.addLinear("dense", hidden_, hidden_), Step([](const at::Tensor& x, Arguments&) { return at::gelu(x); }, {}),
+        return head.runs({head.addLinear("dense", hidden_, hidden_),
+                          Step([](const at::Tensor& x, Arguments&) { return at::gelu(x); }, {}),
                           head.addLayerNorm("layer_norm", hidden_, epsilon_), addDecoder(head)});
     }
 
     Module& addPooler(Stack& stack) const {
         auto& pooler = stack.addPart<Chain>("pooler", "BertPooler", hidden_);
         pooler.setCalls(oncePerSequence);
-        return pooler.runs({pooler.addLinear("dense", hidden_, hidden_), pooler.addActivation("activation", Activation::named("tanh"), hidden_)});
+        return pooler.runs({pooler.addLinear("dense", hidden_, hidden_),
+                            pooler.addActivation("activation", Activation::named("tanh"), hidden_)});
     }
 
     Module& addRobertaClassifier() {
@@ -144,7 +163,8 @@ private:
         head.setCalls(oncePerSequence);
         Module& dense = head.addLinear("dense", hidden_, hidden_);
         head.addDropout("dropout");
-        return head.runs({dense, Step([](const at::Tensor& x, Arguments&) { return x.tanh(); }, {}), head.addLinear("out_proj", hidden_, model_->traits().logits)});
+        return head.runs({dense, Step([](const at::Tensor& x, Arguments&) { return x.tanh(); }, {}),
+                          head.addLinear("out_proj", hidden_, model_->traits().logits)});
     }
 
     JsonView config_;

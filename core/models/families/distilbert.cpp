@@ -20,7 +20,8 @@ void fillDistilBlock(Chain& block, const AttentionShape& shape, const MlpShape& 
     auto& feedForward = block.addPart<Chain>("ffn", "FFN", mlp.hidden);
     feedForward.addDropout("dropout");
     feedForward.runs(addPlainMlp(feedForward, mlp, "lin1", "lin2", "activation"));
-    block.runs({Step::residual({attention}), first, Step::residual({feedForward}), block.addLayerNorm("output_layer_norm", mlp.hidden, distilEpsilon)});
+    block.runs({Step::residual({attention}), first, Step::residual({feedForward}),
+                block.addLayerNorm("output_layer_norm", mlp.hidden, distilEpsilon)});
 }
 
 }  // namespace
@@ -28,35 +29,49 @@ void fillDistilBlock(Chain& block, const AttentionShape& shape, const MlpShape& 
 std::unique_ptr<Model> buildDistilBert(const JsonView& config, const ModelOptions& options) {
     const bool classifies = isClassifier(config);
     const int64_t hidden = eitherKey(config, "dim", "hidden_size").integerOr(768, 1, config_limit::hidden);
-    const AttentionShape attention = AttentionShape::read(eitherKey(config, "n_heads", "num_attention_heads"), 12, hidden, AttentionShape::Sees::All);
-    const MlpShape mlp{hidden, config["hidden_dim"].integerOr(3072, 1, config_limit::inner), Activation::read(config["activation"], "gelu"), true};
-    ModelTraits traits{.task = classifies ? Task::ClassifyText : Task::FillMask,
-                       .vocabulary = config["vocab_size"].integerOr(30522, 1, config_limit::vocabulary),
-                       .positionLimit = config["max_position_embeddings"].integerOr(512, 1, config_limit::positions),
-                       .names = {"distilbert"}};
+    const AttentionShape attention = AttentionShape::read(eitherKey(config, "n_heads", "num_attention_heads"),
+                                                          12, hidden, AttentionShape::Sees::All);
+    const MlpShape mlp{hidden, config["hidden_dim"].integerOr(3072, 1, config_limit::inner),
+                       Activation::read(config["activation"], "gelu"), true};
+    ModelTraits traits{
+        .task = classifies ? Task::ClassifyText : Task::FillMask,
+        .vocabulary = config["vocab_size"].integerOr(30522, 1, config_limit::vocabulary),
+        .positionLimit = config["max_position_embeddings"].integerOr(512, 1, config_limit::positions),
+        .names = {"distilbert"}};
     if (classifies) readLabels(config, traits);
 
-    auto model = Model::make(classifies ? "DistilBertForSequenceClassification" : "DistilBertForMaskedLM", config, options, traits);
+    auto model = Model::make(classifies ? "DistilBertForSequenceClassification" : "DistilBertForMaskedLM",
+                             config, options, traits);
     Module* activation = classifies ? nullptr : &model->addActivation("activation", mlp.activation, hidden);
     auto& stack = model->addPart<Stack>("distilbert", "DistilBertModel");
     auto& embeddings = stack.addPart<Chain>("embeddings", "Embeddings", 0);
     embeddings.setInputBytes(32);
     Module& words = embeddings.addEmbedding("word_embeddings", traits.vocabulary, hidden);
-    embeddings.runs({words, Step::addRows(embeddings.addEmbedding("position_embeddings", traits.positionLimit, hidden), &countPositions),
-                     embeddings.addLayerNorm("LayerNorm", hidden, distilEpsilon)}).addDropout("dropout");
+    embeddings
+        .runs({words,
+               Step::addRows(embeddings.addEmbedding("position_embeddings", traits.positionLimit, hidden),
+                             &countPositions),
+               embeddings.addLayerNorm("LayerNorm", hidden, distilEpsilon)})
+        .addDropout("dropout");
     auto& encoder = stack.addPart<Stack>("transformer", "Transformer");
     PartList& blocks = PartList::addTo(encoder, "layer");
-    for (int64_t left = eitherKey(config, "n_layers", "num_hidden_layers").integerOr(6, 1, config_limit::layers); left > 0; --left)
+    for (int64_t left =
+             eitherKey(config, "n_layers", "num_hidden_layers").integerOr(6, 1, config_limit::layers);
+         left > 0; --left)
         fillDistilBlock(blocks.append<Chain>("TransformerBlock", hidden), attention, mlp);
     runEncoderBlocks(*model, encoder, blocks, hidden);
     stack.runs({embeddings, encoder});
 
     if (classifies) {
         const auto addOnce = [&](const char* name, int64_t outputs) {
-            return &model->add<CalledAs<Linear>>(name, oncePerSequence, hidden, outputs, LinearOptions{true, model->dtype()});
+            return &model->add<CalledAs<Linear>>(name, oncePerSequence, hidden, outputs,
+                                                 LinearOptions{true, model->dtype()});
         };
-        model->runs({stack, keepFirstPosition(), addOnce("pre_classifier", hidden), Step([](const at::Tensor& x, Arguments&) { return x.relu(); }, {}),
-                     addOnce("classifier", traits.logits)}).addDropout("dropout");
+        model
+            ->runs({stack, keepFirstPosition(), addOnce("pre_classifier", hidden),
+                    Step([](const at::Tensor& x, Arguments&) { return x.relu(); }, {}),
+                    addOnce("classifier", traits.logits)})
+            .addDropout("dropout");
         return model;
     }
     Module& transform = model->addLinear("vocab_transform", hidden, hidden);

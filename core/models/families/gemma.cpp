@@ -30,7 +30,9 @@ public:
           scale_(at::scalar_tensor(std::sqrt(static_cast<double>(width)), dtype).item<double>()) {}
 
 protected:
-    Value forward(Arguments& arguments) override { return Embedding::forward(arguments).tensor().mul_(scale_); }
+    Value forward(Arguments& arguments) override {
+        return Embedding::forward(arguments).tensor().mul_(scale_);
+    }
 
 private:
     double scale_;
@@ -45,26 +47,34 @@ double readCap(const JsonView& setting, double usual) {
 
 std::unique_ptr<Model> buildGemma(LlamaLike gemma, double logitCap) {
     const JsonView& config = gemma.config;
-    if (config["use_bidirectional_attention"].flagOr(false)) config["use_bidirectional_attention"].expectBuiltIn("only false");
+    if (config["use_bidirectional_attention"].flagOr(false))
+        config["use_bidirectional_attention"].expectBuiltIn("only false");
     const int64_t hidden = gemma.attention.hidden;
-    gemma.attention.scale = 1 / std::sqrt(static_cast<double>(config["query_pre_attn_scalar"].integerOr(256, 1)));
+    gemma.attention.scale =
+        1 / std::sqrt(static_cast<double>(config["query_pre_attn_scalar"].integerOr(256, 1)));
     gemma.queryKeyValueBias = gemma.outputBias = config["attention_bias"].flagOr(false);
     gemma.mlp.activation = Activation::read(config["hidden_activation"], "gelu_pytorch_tanh");
-    gemma.addNorm = [&](Composite& parent, const std::string& name, int64_t width, int64_t groups) -> Module& {
-        return parent.add<GemmaNorm>(name, width, gemma.epsilon, parent.dtype(), gemma.family + "RMSNorm", groups);
+    gemma.addNorm = [&](Composite& parent, const std::string& name, int64_t width,
+                        int64_t groups) -> Module& {
+        return parent.add<GemmaNorm>(name, width, gemma.epsilon, parent.dtype(), gemma.family + "RMSNorm",
+                                     groups);
     };
     gemma.addEmbedding = [&](Stack& stack, const std::string& name) -> Module& {
-        return stack.add<GemmaEmbedding>(name, gemma.family + "TextScaledWordEmbedding", gemma.traits.vocabulary, hidden, stack.dtype());
+        return stack.add<GemmaEmbedding>(name, gemma.family + "TextScaledWordEmbedding",
+                                         gemma.traits.vocabulary, hidden, stack.dtype());
     };
     if (const double cap = readCap(config["final_logit_softcapping"], logitCap); cap > 0) {
-        gemma.afterHead = {Step([cap](const at::Tensor& logits, Arguments&) { return logits.div_(cap).tanh_().mul_(cap); }, {})};
+        gemma.afterHead = {Step(
+            [cap](const at::Tensor& logits, Arguments&) { return logits.div_(cap).tanh_().mul_(cap); }, {})};
     }
     return gemma.build([&](Chain& block, int64_t layer) {
         Module& attention = gemma.addAttention(block, layer);
         Module& mlp = gemma.addMlp(block);
         const auto norm = [&](const char* name) { return &gemma.addNorm(block, name, hidden, 1); };
-        const std::array norms{norm("input_layernorm"), norm("post_attention_layernorm"), norm("pre_feedforward_layernorm"), norm("post_feedforward_layernorm")};
-        block.runs({Step::residual({norms[0], attention, norms[1]}), Step::residual({norms[2], mlp, norms[3]})});
+        const std::array norms{norm("input_layernorm"), norm("post_attention_layernorm"),
+                               norm("pre_feedforward_layernorm"), norm("post_feedforward_layernorm")};
+        block.runs(
+            {Step::residual({norms[0], attention, norms[1]}), Step::residual({norms[2], mlp, norms[3]})});
     });
 }
 
@@ -89,7 +99,8 @@ std::unique_ptr<Model> buildGemma3(const JsonView& config, const ModelOptions& o
     gemma.readWindows(gemma.readWindow(4096), [&](int64_t layer) { return (layer + 1) % every != 0; });
 
     const JsonView ropes = config["rope_parameters"];
-    if (ropes["full_attention"]) gemma.ropes = {RopeConfig::read(config, ropes["full_attention"], gemma.ropeDefaults)};
+    if (ropes["full_attention"])
+        gemma.ropes = {RopeConfig::read(config, ropes["full_attention"], gemma.ropeDefaults)};
     RopeConfig::Defaults local = gemma.ropeDefaults;
     local.theta = 1e4;
     local.thetaKey = "rope_local_base_freq";

@@ -21,14 +21,20 @@ struct GptConfig {
     };
 
     GptConfig(const JsonView& config, const Defaults& defaults)
-        : hidden(eitherKey(config, "n_embd", "hidden_size").integerOr(defaults.hidden, 1, config_limit::hidden)),
-          layers(eitherKey(config, "n_layer", "num_hidden_layers").integerOr(defaults.layers, 1, config_limit::layers)),
+        : hidden(
+              eitherKey(config, "n_embd", "hidden_size").integerOr(defaults.hidden, 1, config_limit::hidden)),
+          layers(eitherKey(config, "n_layer", "num_hidden_layers")
+                     .integerOr(defaults.layers, 1, config_limit::layers)),
           epsilon(config["layer_norm_epsilon"].numberOr(1e-5)),
-          attention(AttentionShape::read(eitherKey(config, "n_head", "num_attention_heads"), defaults.heads, hidden, AttentionShape::Sees::Earlier)),
-          mlp{hidden, config["n_inner"].integerOr(4 * hidden, 1, config_limit::inner), Activation::read(config["activation_function"], "gelu_new"), true},
-          traits{.vocabulary = config["vocab_size"].integerOr(defaults.vocabulary, 1, config_limit::vocabulary),
-                 .positionLimit = eitherKey(config, "n_positions", "max_position_embeddings").integerOr(defaults.positions, 1, config_limit::positions),
-                 .names = {"transformer"}} {}
+          attention(AttentionShape::read(eitherKey(config, "n_head", "num_attention_heads"), defaults.heads,
+                                         hidden, AttentionShape::Sees::Earlier)),
+          mlp{hidden, config["n_inner"].integerOr(4 * hidden, 1, config_limit::inner),
+              Activation::read(config["activation_function"], "gelu_new"), true},
+          traits{
+              .vocabulary = config["vocab_size"].integerOr(defaults.vocabulary, 1, config_limit::vocabulary),
+              .positionLimit = eitherKey(config, "n_positions", "max_position_embeddings")
+                                   .integerOr(defaults.positions, 1, config_limit::positions),
+              .names = {"transformer"}} {}
 
     int64_t hidden;
     int64_t layers;
@@ -40,7 +46,8 @@ struct GptConfig {
 
 /// bitsandbytes turns a Conv1D into a Linear.
 Module& addConv1D(Composite& parent, const char* name, int64_t inputs, int64_t outputs) {
-    if (parent.materials().quantisation.covers(joinPath(parent.path(), name))) return parent.addLinear(name, inputs, outputs);
+    if (parent.materials().quantisation.covers(joinPath(parent.path(), name)))
+        return parent.addLinear(name, inputs, outputs);
     return parent.add<Conv1D>(name, inputs, outputs, parent.dtype());
 }
 
@@ -81,14 +88,20 @@ std::unique_ptr<Model> buildGpt2(const JsonView& config, const ModelOptions& opt
     Module& positions = stack.addEmbedding("wpe", gpt.traits.positionLimit, gpt.hidden);
     stack.addDropout("drop");
     PartList& blocks = PartList::addTo(stack, "h");
-    const double scale = config["scale_attn_weights"].flagOr(true) ? 1 / std::sqrt(static_cast<double>(gpt.attention.headSize)) : 1;
+    const double scale = config["scale_attn_weights"].flagOr(true)
+                             ? 1 / std::sqrt(static_cast<double>(gpt.attention.headSize))
+                             : 1;
     const bool scalesByDepth = config["scale_attn_by_inverse_layer_idx"].flagOr(false);
     for (int64_t layer = 0; layer < gpt.layers; ++layer) {
         gpt.attention.scale = scale / static_cast<double>(scalesByDepth ? layer + 1 : 1);
         fillGpt2Block(blocks.append<Chain>("GPT2Block", gpt.hidden), gpt);
     }
-    stack.runs(inTurn({{tokens, addPositions(stack, positions)}, runBlocks(blocks), {stack.addLayerNorm("ln_f", gpt.hidden, gpt.epsilon)}}));
-    runDecoder(*model, {stack}, model->addHead("lm_head", gpt.hidden, gpt.traits.vocabulary, tiesHead(config, options, true) ? &tokens : nullptr));
+    stack.runs(inTurn({{tokens, addPositions(stack, positions)},
+                       runBlocks(blocks),
+                       {stack.addLayerNorm("ln_f", gpt.hidden, gpt.epsilon)}}));
+    runDecoder(*model, {stack},
+               model->addHead("lm_head", gpt.hidden, gpt.traits.vocabulary,
+                              tiesHead(config, options, true) ? &tokens : nullptr));
     return model;
 }
 
@@ -97,17 +110,22 @@ std::unique_ptr<Model> buildGptJ(const JsonView& config, const ModelOptions& opt
     gpt.attention.rotation = Rotation{.pairsNeighbours = true};
     const JsonView turned = config["rotary_dim"];
     const RopeConfig rope{turned.integerOr(turned.exists() ? gpt.attention.headSize : 64, 2)};
-    if (rope.width % 2 != 0 || rope.width > gpt.attention.headSize) turned.expect("an even number within a head's size");
+    if (rope.width % 2 != 0 || rope.width > gpt.attention.headSize)
+        turned.expect("an even number within a head's size");
 
     auto model = Model::make("GPTJForCausalLM", config, options, gpt.traits);
     auto& stack = model->addPart<Stack>("transformer", "GPTJModel");
     Module& tokens = stack.addEmbedding("wte", gpt.traits.vocabulary, gpt.hidden);
     stack.addDropout("drop");
     PartList& blocks = PartList::addTo(stack, "h");
-    for (int64_t layer = 0; layer < gpt.layers; ++layer) fillGptJBlock(blocks.append<Chain>("GPTJBlock", gpt.hidden), gpt);
+    for (int64_t layer = 0; layer < gpt.layers; ++layer)
+        fillGptJBlock(blocks.append<Chain>("GPTJBlock", gpt.hidden), gpt);
     Module& norm = stack.addLayerNorm("ln_f", gpt.hidden, gpt.epsilon);
-    stack.runs(inTurn({{addRotary(stack, "GPTJRotaryEmbedding", {rope}, true), tokens}, runBlocks(blocks), {norm}}));
-    runDecoder(*model, {stack}, model->addHead("lm_head", gpt.hidden, gpt.traits.vocabulary, tiesHead(config, options, false) ? &tokens : nullptr, true));
+    stack.runs(
+        inTurn({{addRotary(stack, "GPTJRotaryEmbedding", {rope}, true), tokens}, runBlocks(blocks), {norm}}));
+    runDecoder(*model, {stack},
+               model->addHead("lm_head", gpt.hidden, gpt.traits.vocabulary,
+                              tiesHead(config, options, false) ? &tokens : nullptr, true));
     return model;
 }
 

@@ -10,19 +10,27 @@ std::unique_ptr<Model> buildGptNeoX(const JsonView& config, const ModelOptions& 
     const int64_t vocabulary = config["vocab_size"].integerOr(50432, 1, config_limit::vocabulary);
     const double epsilon = config["layer_norm_eps"].numberOr(1e-5);
     const bool bias = config["attention_bias"].flagOr(true);
-    AttentionShape shape = AttentionShape::read(config["num_attention_heads"], 64, hidden, AttentionShape::Sees::Earlier);
+    AttentionShape shape =
+        AttentionShape::read(config["num_attention_heads"], 64, hidden, AttentionShape::Sees::Earlier);
     shape.rotation = Rotation();
-    const MlpShape feedForward{hidden, config["intermediate_size"].integerOr(24576, 1, config_limit::inner), Activation::read(config["hidden_act"], "gelu"), true};
+    const MlpShape feedForward{hidden, config["intermediate_size"].integerOr(24576, 1, config_limit::inner),
+                               Activation::read(config["hidden_act"], "gelu"), true};
     const RopeConfig rope = RopeConfig::read(
-        config, {shape.headSize, config["max_position_embeddings"].integerOr(2048, 1, config_limit::positions), 1e4, 0.25, "rotary_emb_base", "rotary_pct"});
+        config,
+        {shape.headSize, config["max_position_embeddings"].integerOr(2048, 1, config_limit::positions), 1e4,
+         0.25, "rotary_emb_base", "rotary_pct"});
 
-    auto model = Model::make("GPTNeoXForCausalLM", config, options,
-        {.vocabulary = vocabulary, .positionLimit = rope.positionLimit(), .names = {"gpt_neox", {{"embed_out", "lm_head"}}, {"attention.bias", "attention.masked_bias"}}});
+    auto model = Model::make(
+        "GPTNeoXForCausalLM", config, options,
+        {.vocabulary = vocabulary,
+         .positionLimit = rope.positionLimit(),
+         .names = {"gpt_neox", {{"embed_out", "lm_head"}}, {"attention.bias", "attention.masked_bias"}}});
     auto& stack = model->addPart<Stack>("gpt_neox", "GPTNeoXModel");
     Module& tokens = stack.addEmbedding("embed_in", vocabulary, hidden);
     stack.addDropout("emb_dropout");
     PartList& blocks = PartList::addTo(stack, "layers");
-    for (int64_t left = config["num_hidden_layers"].integerOr(44, 1, config_limit::layers); left > 0; --left) {
+    for (int64_t left = config["num_hidden_layers"].integerOr(44, 1, config_limit::layers); left > 0;
+         --left) {
         auto& block = blocks.append<Chain>("GPTNeoXLayer", hidden);
         Module& first = block.addLayerNorm("input_layernorm", hidden, epsilon);
         Module& second = block.addLayerNorm("post_attention_layernorm", hidden, epsilon);
@@ -38,8 +46,11 @@ std::unique_ptr<Model> buildGptNeoX(const JsonView& config, const ModelOptions& 
                        : Steps{Step::residual({first, attention}), Step::residual({second, mlp})});
     }
     Module& norm = stack.addLayerNorm("final_layer_norm", hidden, epsilon);
-    stack.runs(inTurn({{addRotary(stack, "GPTNeoXRotaryEmbedding", {rope}), tokens}, runBlocks(blocks), {norm}}));
-    runDecoder(*model, {stack}, model->addHead("lm_head", hidden, vocabulary, tiesHead(config, options, false) ? &tokens : nullptr));
+    stack.runs(
+        inTurn({{addRotary(stack, "GPTNeoXRotaryEmbedding", {rope}), tokens}, runBlocks(blocks), {norm}}));
+    runDecoder(
+        *model, {stack},
+        model->addHead("lm_head", hidden, vocabulary, tiesHead(config, options, false) ? &tokens : nullptr));
     return model;
 }
 

@@ -28,14 +28,17 @@ std::unique_ptr<Model> buildMistral(const JsonView& config, const ModelOptions& 
 }
 
 std::unique_ptr<Model> buildQwen2(const JsonView& config, const ModelOptions& options) {
-    LlamaLike qwen(config, options, "Qwen2", {.vocabulary = 151936, .inner = 22016, .keyValueHeads = 32, .positions = 32768});
+    LlamaLike qwen(config, options, "Qwen2",
+                   {.vocabulary = 151936, .inner = 22016, .keyValueHeads = 32, .positions = 32768});
     qwen.queryKeyValueBias = true;
     readQwenWindows(qwen);
     return qwen.build();
 }
 
 std::unique_ptr<Model> buildQwen3(const JsonView& config, const ModelOptions& options) {
-    LlamaLike qwen(config, options, "Qwen3", {.vocabulary = 151936, .inner = 22016, .keyValueHeads = 32, .headSize = 128, .positions = 32768});
+    LlamaLike qwen(
+        config, options, "Qwen3",
+        {.vocabulary = 151936, .inner = 22016, .keyValueHeads = 32, .headSize = 128, .positions = 32768});
     qwen.queryKeyValueBias = qwen.outputBias = config["attention_bias"].flagOr(false);
     qwen.normsQueriesAndKeys = true;
     readQwenWindows(qwen);

@@ -24,16 +24,19 @@ LlamaLike::LlamaLike(const JsonView& source, ModelOptions wanted, std::string na
     attention.keyValueHeads = keyValueHeads.integerOr(grouped ? defaults.keyValueHeads : attention.heads, 1);
     if (attention.heads % attention.keyValueHeads != 0)
         keyValueHeads.expect(concat("a divisor of the ", attention.heads, " heads"));
-    attention.headSize = config["head_dim"].integerOr(defaults.headSize > 0 ? defaults.headSize : attention.headSize);
+    attention.headSize =
+        config["head_dim"].integerOr(defaults.headSize > 0 ? defaults.headSize : attention.headSize);
     if (attention.headSize < 2 || attention.headSize % 2 != 0 || attention.headSize > config_limit::headSize)
         config["head_dim"].expect(concat("an even number from 2 to ", config_limit::headSize));
 
     ropeDefaults = {.headSize = attention.headSize,
-                    .maxPositions = config["max_position_embeddings"].integerOr(defaults.positions, 1, config_limit::positions),
+                    .maxPositions = config["max_position_embeddings"].integerOr(defaults.positions, 1,
+                                                                                config_limit::positions),
                     .theta = defaults.theta,
                     .shareKey = defaults.turnsPartOfAHead ? "partial_rotary_factor" : nullptr};
     ropes = {RopeConfig::read(config, ropeDefaults)};
-    addNorm = [small = epsilon, className = family + "RMSNorm"](Composite& parent, const std::string& child, int64_t width, int64_t groups) -> Module& {
+    addNorm = [small = epsilon, className = family + "RMSNorm"](Composite& parent, const std::string& child,
+                                                                int64_t width, int64_t groups) -> Module& {
         return parent.add<RmsNorm>(child, width, small, parent.dtype(), className, groups);
     };
 }
@@ -48,7 +51,8 @@ void LlamaLike::readWindows(int64_t window, const std::function<bool(int64_t)>& 
     if (!types.empty() && types.size() != windows.size())
         config["layer_types"].expect("a list with one entry for each layer");
     for (size_t layer = 0; layer < windows.size(); ++layer) {
-        const bool isSliding = types.empty() ? slides(static_cast<int64_t>(layer)) : types[layer].text() == "sliding_attention";
+        const bool isSliding =
+            types.empty() ? slides(static_cast<int64_t>(layer)) : types[layer].text() == "sliding_attention";
         if (!types.empty() && !isSliding && types[layer].text() != "full_attention")
             types[layer].expectBuiltIn("full_attention, sliding_attention");
         windows[layer] = isSliding ? window : 0;
@@ -61,7 +65,9 @@ Attention& LlamaLike::addAttention(Chain& block, int64_t layer) const {
     shape.window = windows[layer];
     shape.rotation = Rotation{shape.window > 0 ? ropes.size() - 1 : 0};
     auto& added = block.addPart<Attention>("self_attn", family + "Attention", shape);
-    added.addProjections({{{Query, "q_proj", queryKeyValueBias}, {Key, "k_proj", queryKeyValueBias}, {Value, "v_proj", queryKeyValueBias}}});
+    added.addProjections({{{Query, "q_proj", queryKeyValueBias},
+                           {Key, "k_proj", queryKeyValueBias},
+                           {Value, "v_proj", queryKeyValueBias}}});
     added.addOutput("o_proj", outputBias);
     if (normsQueriesAndKeys) {
         Module& queries = addNorm(added, "q_norm", shape.headSize, shape.heads);
@@ -83,10 +89,12 @@ void LlamaLike::finishBlock(Chain& block, Module& selfAttention, Module& feedFor
 std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t)>& fillBlock) const {
     ModelTraits own = traits;
     own.positionLimit = ropes.front().positionLimit();
-    if (ropes.front().scaling == RopeConfig::Scaling::LongRope) own.restartsAfter = ropes.front().originalPositions;
+    if (ropes.front().scaling == RopeConfig::Scaling::LongRope)
+        own.restartsAfter = ropes.front().originalPositions;
     auto model = Model::make(family + "ForCausalLM", config, options, own);
     auto& stack = model->addPart<Stack>("model", stackClass);
-    Module& tokens = addEmbedding ? addEmbedding(stack, "embed_tokens") : stack.addEmbedding("embed_tokens", own.vocabulary, attention.hidden);
+    Module& tokens = addEmbedding ? addEmbedding(stack, "embed_tokens")
+                                  : stack.addEmbedding("embed_tokens", own.vocabulary, attention.hidden);
     PartList& blocks = PartList::addTo(stack, "layers");
     for (int64_t layer = 0; layer < std::ssize(windows); ++layer) {
         auto& block = blocks.append<Chain>(family + "DecoderLayer", attention.hidden);
@@ -98,8 +106,11 @@ std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t
         }
     }
     Module& norm = addNorm(stack, "norm", attention.hidden, 1);
-    stack.runs(inTurn({{addRotary(stack, family + "RotaryEmbedding", ropes), tokens}, runBlocks(blocks), {norm}}));
-    runDecoder(*model, {stack}, model->addHead("lm_head", attention.hidden, own.vocabulary, ties ? &tokens : nullptr), afterHead);
+    stack.runs(
+        inTurn({{addRotary(stack, family + "RotaryEmbedding", ropes), tokens}, runBlocks(blocks), {norm}}));
+    runDecoder(*model, {stack},
+               model->addHead("lm_head", attention.hidden, own.vocabulary, ties ? &tokens : nullptr),
+               afterHead);
     return model;
 }
 

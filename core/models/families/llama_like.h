@@ -11,7 +11,8 @@ namespace layerlane {
 
 /// A decoder laid out as Llama is. A family reads it, changes what differs, and builds it.
 struct LlamaLike {
-    /// What transformers assumes for keys that the family's config leaves out. 0 means derived from the others.
+    /// What transformers assumes for keys that the family's config leaves out. 0 means derived from the
+    /// others.
     struct Defaults {
         int64_t vocabulary = 32000;
         int64_t hidden = 4096;
@@ -41,7 +42,8 @@ struct LlamaLike {
     void finishBlock(Chain& block, Module& selfAttention, Module& feedForward) const;
 
     /// With plain blocks, unless `fillBlock` makes them.
-    std::unique_ptr<Model> build(const std::function<void(Chain& block, int64_t layer)>& fillBlock = {}) const;
+    std::unique_ptr<Model> build(
+        const std::function<void(Chain& block, int64_t layer)>& fillBlock = {}) const;
 
     JsonView config;
     ModelOptions options;

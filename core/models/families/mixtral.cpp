@@ -13,17 +13,22 @@ MixtureShape readMixture(const LlamaLike& model, int64_t experts, int64_t chosen
     const JsonView count = eitherKey(model.config, "num_experts", "num_local_experts");
     MixtureShape shape{model.mlp, count.integerOr(experts, 1, config_limit::experts)};
     if (shape.experts * std::ssize(model.windows) > config_limit::allExperts)
-        count.expect(concat("few enough for the model to have at most ", config_limit::allExperts, " experts"));
-    shape.chosen = model.config["num_experts_per_tok"].integerOr(std::min(chosen, shape.experts), 1, shape.experts);
+        count.expect(
+            concat("few enough for the model to have at most ", config_limit::allExperts, " experts"));
+    shape.chosen =
+        model.config["num_experts_per_tok"].integerOr(std::min(chosen, shape.experts), 1, shape.experts);
     return shape;
 }
 
 }  // namespace
 
 std::unique_ptr<Model> buildMixtral(const JsonView& config, const ModelOptions& options) {
-    LlamaLike mixtral(config, options, "Mixtral", {.inner = 14336, .keyValueHeads = 8, .positions = 131072, .epsilon = 1e-5, .theta = 1e6});
+    LlamaLike mixtral(
+        config, options, "Mixtral",
+        {.inner = 14336, .keyValueHeads = 8, .positions = 131072, .epsilon = 1e-5, .theta = 1e6});
     std::ranges::fill(mixtral.windows, mixtral.readWindow(0));
-    mixtral.traits.names.renames = {{"block_sparse_moe", "mlp"}, {"w1", "gate_proj"}, {"w2", "down_proj"}, {"w3", "up_proj"}};
+    mixtral.traits.names.renames = {
+        {"block_sparse_moe", "mlp"}, {"w1", "gate_proj"}, {"w2", "down_proj"}, {"w3", "up_proj"}};
     const MixtureShape shape = readMixture(mixtral, 8, 2);
     return mixtral.build([&](Chain& block, int64_t layer) {
         Module& attention = mixtral.addAttention(block, layer);
@@ -35,7 +40,13 @@ std::unique_ptr<Model> buildMixtral(const JsonView& config, const ModelOptions& 
 }
 
 std::unique_ptr<Model> buildQwen3Moe(const JsonView& config, const ModelOptions& options) {
-    LlamaLike qwen(config, options, "Qwen3Moe", {.vocabulary = 151936, .hidden = 2048, .inner = 6144, .layers = 24, .keyValueHeads = 4, .positions = 32768});
+    LlamaLike qwen(config, options, "Qwen3Moe",
+                   {.vocabulary = 151936,
+                    .hidden = 2048,
+                    .inner = 6144,
+                    .layers = 24,
+                    .keyValueHeads = 4,
+                    .positions = 32768});
     qwen.queryKeyValueBias = qwen.outputBias = config["attention_bias"].flagOr(false);
     qwen.normsQueriesAndKeys = true;
     std::ranges::fill(qwen.windows, config["use_sliding_window"].flagOr(false) ? qwen.readWindow(4096) : 0);
@@ -43,7 +54,8 @@ std::unique_ptr<Model> buildQwen3Moe(const JsonView& config, const ModelOptions&
     shape.expert.inner = config["moe_intermediate_size"].integerOr(768, 1, config_limit::inner);
     shape.normalises = config["norm_topk_prob"].flagOr(false);
     const int64_t every = config["decoder_sparse_step"].integerOr(1, 1);
-    const std::vector<int64_t> dense = config["mlp_only_layers"] ? config["mlp_only_layers"].integers() : std::vector<int64_t>();
+    const std::vector<int64_t> dense =
+        config["mlp_only_layers"] ? config["mlp_only_layers"].integers() : std::vector<int64_t>();
     return qwen.build([&](Chain& block, int64_t layer) {
         Module& attention = qwen.addAttention(block, layer);
         if ((layer + 1) % every != 0 || std::ranges::count(dense, layer) > 0) {

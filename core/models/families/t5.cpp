@@ -24,7 +24,9 @@ struct DistanceBuckets {
         const int64_t exact = eachWay / 2;
         const at::Tensor away = bothWays ? distances.abs() : distances.neg().clamp_min(0);
         const double span = std::log(static_cast<double>(farthest) / static_cast<double>(exact));
-        const at::Tensor shared = ((away.clamp_min(1).to(at::kFloat) / exact).log() / span * (eachWay - exact)).to(at::kLong) + exact;
+        const at::Tensor shared =
+            ((away.clamp_min(1).to(at::kFloat) / exact).log() / span * (eachWay - exact)).to(at::kLong) +
+            exact;
         const at::Tensor buckets = at::where(away < exact, away, shared.clamp_max(eachWay - 1));
         return bothWays ? buckets + distances.gt(0) * eachWay : buckets;
     }
@@ -35,7 +37,8 @@ public:
     T5Builder(const JsonView& config, const ModelOptions& options)
         : config_(config),
           options_(options),
-          attention_{config["d_model"].integerOr(512, 1, config_limit::hidden), config["num_heads"].integerOr(8, 1, config_limit::heads)},
+          attention_{config["d_model"].integerOr(512, 1, config_limit::hidden),
+                     config["num_heads"].integerOr(8, 1, config_limit::heads)},
           buckets_{config["relative_attention_num_buckets"].integerOr(32, 4, config_limit::inner)},
           epsilon_(config["layer_norm_epsilon"].numberOr(1e-6)) {
         attention_.headSize = config["d_kv"].integerOr(64, 1, config_limit::headSize);
@@ -55,19 +58,24 @@ public:
                            .positionLimit = config_limit::positions,
                            .names = {.unused = {"EncDecAttention.relative_attention_bias"}}};
         traits.padToken = config_["pad_token_id"].integerOr(0, 0, traits.vocabulary - 1);
-        traits.startToken = config_["decoder_start_token_id"].integerOr(traits.padToken, 0, traits.vocabulary - 1);
+        traits.startToken =
+            config_["decoder_start_token_id"].integerOr(traits.padToken, 0, traits.vocabulary - 1);
         auto model = Model::make("T5ForConditionalGeneration", config_, options_, traits);
-        Module& shared = model->add<CalledAs<Embedding>>("shared", CallPattern{.share = 0}, traits.vocabulary, mlp_.hidden, model->dtype());
+        Module& shared = model->add<CalledAs<Embedding>>("shared", CallPattern{.share = 0}, traits.vocabulary,
+                                                         mlp_.hidden, model->dtype());
         const int64_t layers = config_["num_layers"].integerOr(6, 1, config_limit::layers);
         Module& encoder = addStack(*model, shared, layers, false);
-        Module& decoder = addStack(*model, shared, config_["num_decoder_layers"].integerOr(layers, 1, config_limit::layers), true);
+        Module& decoder = addStack(
+            *model, shared, config_["num_decoder_layers"].integerOr(layers, 1, config_limit::layers), true);
 
         // Whatever the config says, transformers ties a head that the checkpoint lacks.
         const bool lacksHead = options_.stored && !options_.stored->contains("lm_head.weight");
         Steps steps = encodeThenDecode(encoder, decoder);
         if (config_["scale_decoder_outputs"].flagOr(config_["tie_word_embeddings"].flagOr(true)))
             steps.push_back(Step::scale(1 / std::sqrt(static_cast<double>(mlp_.hidden))));
-        runDecoder(*model, steps, model->addHead("lm_head", mlp_.hidden, traits.vocabulary, lacksHead || tiesHead(config_, options_, true) ? &shared : nullptr));
+        runDecoder(*model, steps,
+                   model->addHead("lm_head", mlp_.hidden, traits.vocabulary,
+                                  lacksHead || tiesHead(config_, options_, true) ? &shared : nullptr));
         return model;
     }
 
@@ -85,8 +93,10 @@ private:
         AttentionShape shape = attention_;
         shape.sees = sees;
         shape.isBiased = sees != AttentionShape::Sees::Encoder;
-        auto& layer = layers.append<Chain>(shape.isBiased ? "T5LayerSelfAttention" : "T5LayerCrossAttention", mlp_.hidden);
-        auto& attention = layer.addPart<Attention>(shape.isBiased ? "SelfAttention" : "EncDecAttention", "T5Attention", shape);
+        auto& layer = layers.append<Chain>(shape.isBiased ? "T5LayerSelfAttention" : "T5LayerCrossAttention",
+                                           mlp_.hidden);
+        auto& attention = layer.addPart<Attention>(shape.isBiased ? "SelfAttention" : "EncDecAttention",
+                                                   "T5Attention", shape);
         attention.addProjections({{{Query, "q", false}, {Key, "k", false}, {Value, "v", false}}});
         attention.addOutput("o", false);
         finishLayer(layer, attention);
@@ -96,7 +106,8 @@ private:
     void addFeedForward(PartList& layers) const {
         auto& layer = layers.append<Chain>("T5LayerFF", mlp_.hidden);
         if (isGated_) {
-            finishLayer(layer, layer.addPart<GatedMlp>("DenseReluDense", "T5DenseGatedActDense", mlp_).addChildren({"wi_0", "wi_1", "wo", "act", "dropout"}));
+            finishLayer(layer, layer.addPart<GatedMlp>("DenseReluDense", "T5DenseGatedActDense", mlp_)
+                                   .addChildren({"wi_0", "wi_1", "wo", "act", "dropout"}));
             return;
         }
         auto& mlp = layer.addPart<Chain>("DenseReluDense", "T5DenseActDense", mlp_.hidden);
@@ -110,7 +121,8 @@ private:
     Step lookUpBiases(Module& table, bool bothWays) const {
         return {[&table, bothWays, buckets = buckets_](at::Tensor hidden, Arguments& arguments) {
                     const int64_t tokens = hidden.size(1);
-                    const at::Tensor distances = at::arange(1 - earlierTokens(arguments) - tokens, tokens, at::kLong);
+                    const at::Tensor distances =
+                        at::arange(1 - earlierTokens(arguments) - tokens, tokens, at::kLong);
                     arguments.keywords.set(keyword::positionBias, table(buckets.of(distances, bothWays)).t());
                     return hidden;
                 },
@@ -130,13 +142,19 @@ private:
             auto& block = blocks.append<Stack>("T5Block");
             block.takes(mlp_.hidden);
             PartList& layers = PartList::addTo(block, "layer");
-            Attention& self = addAttention(layers, isDecoder ? AttentionShape::Sees::Earlier : AttentionShape::Sees::All);
-            if (index == 0) table = &self.addEmbedding("relative_attention_bias", buckets_.count, attention_.heads);
+            Attention& self =
+                addAttention(layers, isDecoder ? AttentionShape::Sees::Earlier : AttentionShape::Sees::All);
+            if (index == 0)
+                table = &self.addEmbedding("relative_attention_bias", buckets_.count, attention_.heads);
             if (isDecoder) addAttention(layers, AttentionShape::Sees::Encoder);
             addFeedForward(layers);
             block.runs({layers});
         }
-        stack.runs(inTurn({{tokens, lookUpBiases(*table, !isDecoder)}, runBlocks(blocks), {addNorm(stack, "final_layer_norm")}})).addDropout("dropout");
+        stack
+            .runs(inTurn({{tokens, lookUpBiases(*table, !isDecoder)},
+                          runBlocks(blocks),
+                          {addNorm(stack, "final_layer_norm")}}))
+            .addDropout("dropout");
         return stack;
     }
 

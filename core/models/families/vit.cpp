@@ -11,7 +11,8 @@ namespace {
 
 /// One number, or a height and a width.
 std::vector<int64_t> readSides(const JsonView& setting, int64_t fallback) {
-    if (!setting.json().is_array()) return std::vector(2, setting.integerOr(fallback, 1, config_limit::imageSide));
+    if (!setting.json().is_array())
+        return std::vector(2, setting.integerOr(fallback, 1, config_limit::imageSide));
     if (setting.json().size() != 2) setting.expect("a number, or a height and a width");
     return setting.integers(1, config_limit::imageSide);
 }
@@ -22,8 +23,9 @@ Module& addVitEmbeddings(Stack& stack, const Convolution::Shape& patch, int64_t 
     const Weight& first = embeddings.addWeight("cls_token", {1, 1, patch.outputs});
     const Weight& positions = embeddings.addWeight("position_embeddings", {1, patches + 1, patch.outputs});
     auto& cutter = embeddings.addPart<Chain>("patch_embeddings", "ViTPatchEmbeddings", pixels);
-    cutter.runs({Step([](const at::Tensor& image, Arguments&) { return image.permute({0, 2, 3, 1}); }, {.copies = 0}),
-                 cutter.addPart<Convolution>("projection", "Conv2d", patch)});
+    cutter.runs(
+        {Step([](const at::Tensor& image, Arguments&) { return image.permute({0, 2, 3, 1}); }, {.copies = 0}),
+         cutter.addPart<Convolution>("projection", "Conv2d", patch)});
     embeddings.addDropout("dropout");
     const auto place = [&first, &positions](const at::Tensor& hidden, Arguments&) {
         return at::cat({first.get().expand({hidden.size(0), -1, -1}), hidden}, 1).add_(positions.get());
@@ -40,8 +42,10 @@ void fillVitBlock(Chain& block, const AttentionShape& shape, const MlpShape& mlp
     Module& second = block.addLayerNorm("layernorm_after", mlp.hidden, epsilon);
     auto& feedForward = block.addPart<Chain>("mlp", "ViTMLP", mlp.hidden);
     Module& activation = feedForward.addActivation("activation_fn", mlp.activation, mlp.inner);
-    feedForward.runs({feedForward.addLinear("fc1", mlp.hidden, mlp.inner), activation, feedForward.addLinear("fc2", mlp.inner, mlp.hidden)});
-    block.runs({Step::residual({first, attention}), Step::residual({second, feedForward})}).addDropout("dropout");
+    feedForward.runs({feedForward.addLinear("fc1", mlp.hidden, mlp.inner), activation,
+                      feedForward.addLinear("fc2", mlp.inner, mlp.hidden)});
+    block.runs({Step::residual({first, attention}), Step::residual({second, feedForward})})
+        .addDropout("dropout");
 }
 
 }  // namespace
@@ -49,8 +53,10 @@ void fillVitBlock(Chain& block, const AttentionShape& shape, const MlpShape& mlp
 std::unique_ptr<Model> buildVit(const JsonView& config, const ModelOptions& options) {
     const int64_t hidden = config["hidden_size"].integerOr(768, 1, config_limit::hidden);
     const double epsilon = config["layer_norm_eps"].numberOr(1e-12);
-    const AttentionShape attention = AttentionShape::read(config["num_attention_heads"], 12, hidden, AttentionShape::Sees::All);
-    const MlpShape mlp{hidden, config["intermediate_size"].integerOr(3072, 1, config_limit::inner), Activation::read(config["hidden_act"], "gelu"), true};
+    const AttentionShape attention =
+        AttentionShape::read(config["num_attention_heads"], 12, hidden, AttentionShape::Sees::All);
+    const MlpShape mlp{hidden, config["intermediate_size"].integerOr(3072, 1, config_limit::inner),
+                       Activation::read(config["hidden_act"], "gelu"), true};
     const std::vector<int64_t> image = readSides(config["image_size"], 224);
     const std::vector<int64_t> patch = readSides(config["patch_size"], 16);
     const int64_t channels = config["num_channels"].integerOr(3, 1, config_limit::channels);
@@ -59,9 +65,13 @@ std::unique_ptr<Model> buildVit(const JsonView& config, const ModelOptions& opti
     ModelTraits traits{.task = Task::ClassifyImage,
                        .positionLimit = patches + 1,
                        .names = {"vit",
-                                 {{"encoder.layer", "layers"}, {"attention.query", "q_proj"}, {"attention.key", "k_proj"},
-                                  {"attention.value", "v_proj"}, {"attention.output.dense", "attention.o_proj"},
-                                  {"intermediate.dense", "mlp.fc1"}, {"output.dense", "mlp.fc2"}},
+                                 {{"encoder.layer", "layers"},
+                                  {"attention.query", "q_proj"},
+                                  {"attention.key", "k_proj"},
+                                  {"attention.value", "v_proj"},
+                                  {"attention.output.dense", "attention.o_proj"},
+                                  {"intermediate.dense", "mlp.fc1"},
+                                  {"output.dense", "mlp.fc2"}},
                                  {"pooler"}},
                        .featureShape = {channels, image[0], image[1]}};
     readLabels(config, traits);
@@ -72,9 +82,12 @@ std::unique_ptr<Model> buildVit(const JsonView& config, const ModelOptions& opti
     Module& embeddings = addVitEmbeddings(stack, {channels, hidden, patch, patch}, patches);
     PartList& blocks = PartList::addTo(stack, "layers");
     for (int64_t left = config["num_hidden_layers"].integerOr(12, 1, config_limit::layers); left > 0; --left)
-        fillVitBlock(blocks.append<Chain>("ViTLayer", hidden), attention, mlp, config["qkv_bias"].flagOr(true), epsilon);
+        fillVitBlock(blocks.append<Chain>("ViTLayer", hidden), attention, mlp,
+                     config["qkv_bias"].flagOr(true), epsilon);
     stack.runs({embeddings, blocks, stack.addLayerNorm("layernorm", hidden, epsilon)});
-    model->runs({stack, keepFirstPosition(), model->add<CalledAs<Linear>>("classifier", oncePerSequence, hidden, traits.logits, LinearOptions{true, model->dtype()})});
+    model->runs({stack, keepFirstPosition(),
+                 model->add<CalledAs<Linear>>("classifier", oncePerSequence, hidden, traits.logits,
+                                              LinearOptions{true, model->dtype()})});
     return model;
 }
 

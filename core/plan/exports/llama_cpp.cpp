@@ -107,7 +107,8 @@ private:
     const char* nameEnd() const { return isGguf() ? R"(\b)" : R"(\.)"; }
 
     bool hasEncoder() const {
-        return std::ranges::any_of(outline_.modules(), [](const OutlineModule& module) { return !module.calls.repeats; });
+        return std::ranges::any_of(outline_.modules(),
+                                   [](const OutlineModule& module) { return !module.calls.repeats; });
     }
 
     Lane keptOn(ModuleId id) const { return layout_[id].lane.isGpu() ? layout_[id].lane : Lane::cpu(); }
@@ -193,7 +194,8 @@ private:
     void addExperts(ModuleId holder, std::map<Lane, std::vector<std::string>>& tensors) {
         const auto shared = layout_.laneOf(holder);
         const auto isOnGpu = [&](ModuleId id) { return layout_[id].lane.isGpu(); };
-        if (!shared && std::ranges::any_of(outline_.subtree(holder), isOnGpu)) splitExperts_.push_back(holder);
+        if (!shared && std::ranges::any_of(outline_.subtree(holder), isOnGpu))
+            splitExperts_.push_back(holder);
         tensors[shared ? keptOn(holder) : Lane::cpu()].emplace_back("ffn_(gate|up|down|gate_up)_exps");
     }
 

@@ -74,14 +74,16 @@ private:
             const ModuleId holder = outline_[experts.front()].parent;
             const auto parts = std::ranges::subrange(std::ranges::lower_bound(owners_, holder),
                                                      std::ranges::lower_bound(owners_, outline_[holder].end));
-            const auto [fastest, slowest] = std::ranges::minmax(parts, {}, [&](ModuleId id) { return lanes_[id]; });
+            const auto [fastest, slowest] =
+                std::ranges::minmax(parts, {}, [&](ModuleId id) { return lanes_[id]; });
             const Lane lane = lanes_[slowest];
             if (lanes_[fastest] != lane) joined.push_back(holder);
             for (const ModuleId id : parts) lanes_[id] = lane;
         }
         if (joined.empty()) return;
         notes_.push_back(concat("transformers keeps a layer's experts in one tensor, so those of ",
-                                listModules(outline_, joined), " are all on the slowest lane that any was on."));
+                                listModules(outline_, joined),
+                                " are all on the slowest lane that any was on."));
     }
 
     /// A split block gets no hook of its own, so nothing moves its residual, nor what its parts' own code

@@ -112,7 +112,8 @@ private:
     /// A table costs the same anywhere, so it joins the layer after it only if that takes nobody's room.
     void placeTables() {
         bool allOnGpus = true;
-        for (size_t unit = 0; unit < units_.size(); ++unit) allOnGpus = allOnGpus && (units_[unit].isTable || laneOf(unit).isGpu());
+        for (size_t unit = 0; unit < units_.size(); ++unit)
+            allOnGpus = allOnGpus && (units_[unit].isTable || laneOf(unit).isGpu());
         for (size_t unit = units_.size(); unit-- > 0;) {
             if (!units_[unit].isTable) continue;
             const Lane next = unit + 1 < units_.size() ? laneOf(unit + 1) : Lane::cpu();

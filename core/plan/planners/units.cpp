@@ -108,11 +108,12 @@ Units::Units(const Layout& earlier, const Machine& machine, const PlanRequest& r
             if (outline_[id].parent == layer) part = id;
             if (outline_[id].tensors.empty() || leaders[id] != id || earlier[id].pinned) continue;
             unitOf[id] = units_.size();
-            units_.push_back({.layer = layer,
-                              .part = part,
-                              .isTable = outline_[id].demands.gathersRows,
-                              .makesLogits = outline_[id].demands.makesLogits,
-                              .heat = outline_[id].isRouted() ? request.timeShape.routing.shareOf(outline_[id]) : 0});
+            units_.push_back(
+                {.layer = layer,
+                 .part = part,
+                 .isTable = outline_[id].demands.gathersRows,
+                 .makesLogits = outline_[id].demands.makesLogits,
+                 .heat = outline_[id].isRouted() ? request.timeShape.routing.shareOf(outline_[id]) : 0});
         }
     }
     const std::vector<int64_t> caches = cacheByFirstTensor(outline_, request.fitShape);
