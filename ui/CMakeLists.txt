@@ -9,8 +9,9 @@ add_library(layerlane_ui STATIC
     dialogs/size_dialog.cpp
     lanes/budget_bar.cpp lanes/card_delegate.cpp lanes/card_list.cpp lanes/lane_board.cpp lanes/lane_view.cpp
     panels/compare_panel.cpp panels/inspector.cpp panels/problems_panel.cpp panels/run_panel.cpp
-    plots/layer_panel.cpp plots/layer_plot.cpp plots/legend.cpp plots/memory_plot.cpp plots/plot.cpp
-    plots/plot_panel.cpp plots/time_panel.cpp plots/timeline_plot.cpp
+    panels/sample_editor.cpp
+    plots/expert_plot.cpp plots/layer_panel.cpp plots/layer_plot.cpp plots/legend.cpp plots/memory_plot.cpp
+    plots/plot.cpp plots/plot_panel.cpp plots/time_panel.cpp plots/timeline_plot.cpp
     tree/module_panel.cpp tree/module_tree.cpp tree/module_tree_model.cpp
     file_menu.cpp main_window.cpp plan_menu.cpp selection_menu.cpp start_page.cpp status_line.cpp view_menu.cpp
     workspace.cpp)

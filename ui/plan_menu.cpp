@@ -29,6 +29,7 @@ PlanMenu::PlanMenu(QWidget& window, QToolBar& toolBar) : QMenu(tr("&Plan"), &win
     addSeparator();
     toolBar.addSeparator();
     addPlannerActions(toolBar);
+    addFuseAction(toolBar);
     addSeparator();
     addPlanActions(toolBar);
     addMachineActions(toolBar);
@@ -73,6 +74,12 @@ void PlanMenu::addPlannerActions(QToolBar& toolBar) {
     strategies->addAction(tr("accelerate's balanced_low_&0"), this, placing(Strategy::BalancedLow0));
     addMenuButton(toolBar, place, strategies, QToolButton::MenuButtonPopup);
     documentActions_ << place << strategies->menuAction();
+}
+
+void PlanMenu::addFuseAction(QToolBar& toolBar) {
+    fuse_ = named(addAction(tr("&Fuse"), this, [this](bool fused) { edits::setFused(*document_, fused); }), "fuse");
+    fuse_->setCheckable(true);
+    toolBar.addAction(fuse_);
 }
 
 void PlanMenu::addPlanActions(QToolBar& toolBar) {
@@ -138,6 +145,11 @@ void PlanMenu::follow(Document* document) {
     if (isOpen) histories_.addStack(&document->history());
     histories_.setActiveStack(isOpen ? &document->history() : nullptr);
     for (QAction* action : std::as_const(documentActions_)) action->setEnabled(isOpen);
+    const std::string obstacle = !isOpen ? "" : document->model().whyItCannotRun + document->model().whyItCannotFuse;
+    fuse_->setEnabled(isOpen && obstacle.empty());
+    fuse_->setChecked(isOpen && document->isFused());
+    fuse_->setToolTip(obstacle.empty() ? tr("Run this plan with joined projections, and with no work on an encoder's padding")
+                                       : QStringLiteral("<p>%1</p>").arg(toQt(obstacle).toHtmlEscaped()));
     addGpu_->setVisible(isOpen && document->canSimulateGpus());
     removeGpu_->setVisible(isOpen && document->machine().isSimulated());
 

@@ -21,6 +21,7 @@ public:
 private:
     void addHistoryActions(QToolBar& toolBar);
     void addPlannerActions(QToolBar& toolBar);
+    void addFuseAction(QToolBar& toolBar);
     void addPlanActions(QToolBar& toolBar);
     void listPlans(QMenu& menu);
     void addMachineActions(QToolBar& toolBar);
@@ -30,6 +31,7 @@ private:
     QUndoGroup histories_;
     QList<QAction*> documentActions_;
     QAction* forAccelerate_ = nullptr;
+    QAction* fuse_ = nullptr;
     QAction* plan_ = nullptr;
     QList<QAction*> planChoices_;
     QAction* deletePlan_ = nullptr;

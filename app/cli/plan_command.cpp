@@ -64,7 +64,7 @@ Json planJson(const PlanReport& report) {
 
 std::string cardTable(const PlanReport& report) {
     std::vector<std::vector<std::string>> rows{
-        {"modules", "lane", "runs on", "stored as", "size", "per token"}};
+        {"modules", "lane", "runs on", "stored as", "size", concat("per ", report.prediction.unit())}};
     for (const Card& card : cardsOf(report.layout)) {
         double seconds = 0;
         for (const ModuleId id : card.modules) seconds += report.prediction.token.modules[id].total();

@@ -4,3 +4,4 @@ layerlane_library(engine
             rate_probes.cpp run_inputs.cpp run_model.cpp sampler.cpp samples.cpp server.cpp swap_watch.cpp timeline.cpp
             token_rules.cpp verify.cpp
     PUBLIC layerlane_chat layerlane_dispatch layerlane_media layerlane_models layerlane_protocol)
+add_library(Layerlane::models ALIAS layerlane_engine)

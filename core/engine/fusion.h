@@ -7,6 +7,7 @@
 
 #include "core/dispatch/weight_source.h"
 #include "core/models/fuse.h"
+#include "core/plan/outline.h"
 #include "core/plan/plan.h"
 
 namespace layerlane {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/module_path.h"
-#include "core/models/decoder_config.h"
+#include "core/models/config_limits.h"
 #include "core/nn/dtypes.h"
 
 namespace layerlane {

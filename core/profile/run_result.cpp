@@ -59,12 +59,14 @@ std::string RunResult::output() const {
     return join(texts, betweenSamples);
 }
 
+std::string RunResult::describeInput() const {
+    if (takesFiles(task)) return task == Task::ClassifyImage ? "picture" : "sound";
+    return concat(promptTokens, "-token prompt");
+}
+
 std::string RunResult::describe() const {
     std::string line;
-    const std::string input = task == Task::ClassifyImage ? "picture"
-                              : task == Task::Transcribe  ? "sound"
-                                                          : concat(promptTokens, "-token prompt");
-    if (prefillSeconds > 0) line = concat(formatSeconds(prefillSeconds), " for the ", input);
+    if (prefillSeconds > 0) line = concat(formatSeconds(prefillSeconds), " for the ", describeInput());
     if (secondsPerToken)
         line += concat(line.empty() ? "" : ", then ", formatSeconds(*secondsPerToken), " per token");
     if (diskBytesPerToken > 0) line += concat(", reading ", formatBytes(diskBytesPerToken), " each time");

@@ -73,6 +73,8 @@ struct RunResult {
 
     /// Every sample's text, or its token ids.
     std::string output() const;
+    /// "7-token prompt", "picture".
+    std::string describeInput() const;
     /// The times and the disk traffic, in a line.
     std::string describe() const;
 

@@ -22,6 +22,7 @@ std::optional<Measurement> Measurement::stored(const Outline& outline, const Nam
         Measurement measurement(outline, named.plan, machine, result.shape());
         measurement.profile = RunProfile::fromJson(view["modules"], outline);
         measurement.simulated = result.simulated;
+        measurement.fused = result.fused;
         measurement.result = result;
         return measurement;
     } catch (const InputError&) {
@@ -30,13 +31,14 @@ std::optional<Measurement> Measurement::stored(const Outline& outline, const Nam
 }
 
 std::optional<double> Measurement::secondsPerToken() const {
-    if (result) return result->secondsPerToken;
+    if (result) return prediction.generates ? result->secondsPerToken : result->prefillSeconds;
     const RunProfile::Entry& whole = profile[rootModule];
     return whole.generationSteps > 0 ? std::optional(whole.times(Phase::Generation).total()) : std::nullopt;
 }
 
 Measurement Measurement::continuedWith(const Plan& other, const Machine& now) const {
     Measurement next(layout.outline(), other, now, prediction.shape);
+    next.fused = fused;
     next.trace = trace;
     next.shapes = shapes;
     next.replannedAt = replannedAt;

@@ -23,6 +23,7 @@ struct Measurement {
     /// For the run as it went, once it has finished.
     Prediction prediction;
     bool simulated = false;
+    bool fused = false;
     RunProfile profile;
     Trace trace;
     std::map<std::pair<ModuleId, Phase>, CallShapes> shapes;
@@ -32,7 +33,9 @@ struct Measurement {
     std::optional<RunResult> result;
 
     const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }
-    /// The median once the run has finished, and the mean until then.
+    bool isOf(const Plan& other, bool otherIsFused) const { return fused == otherIsFused && plan == other; }
+    /// The median once the run has finished, and the mean until then. For a model that does not generate, that of its
+    /// one pass.
     std::optional<double> secondsPerToken() const;
 
     /// The same run, going on under another plan. Only the trace and the shapes carry over.

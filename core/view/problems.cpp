@@ -112,7 +112,7 @@ private:
     void addDiskBound() {
         Problem problem{Problem::Kind::DiskBound,
                         concat("The disk sets the pace: ", formatBytes(now_.prediction.token.diskBytes),
-                               " is read for every token. ")};
+                               " is read for every ", now_.prediction.unit(), ". ")};
         const Situation smaller = now_.with(storedAs(now_.plan, now_.layout, {rootModule}, Precision::Int8));
         if (gains(best())) {
             problem.text += concat("Another plan is ", gainOf(best()), ".");

@@ -6,6 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
+import architectures
 import planning
 import speed
 import window
@@ -19,6 +20,8 @@ CASES = {
         speed.profiling,
         speed.gpu,
         speed.large,
+        architectures.experts,
+        architectures.fuse,
         planning.planner,
         planning.prediction,
         planning.exports,

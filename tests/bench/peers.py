@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import json
+import os
 import statistics
 import sys
 import tempfile
@@ -74,6 +75,29 @@ def run_snippets(snippets: list[str], prompt: list[int], new_tokens: int, thread
     return {"token_ids": sequences}
 
 
+def write_random(folder: str, kind: str, config: Figures, dtype: str, threads: int) -> Figures:
+    """Save a model as transformers starts it off."""
+    import torch
+    import transformers
+
+    torch.set_num_threads(threads)
+    torch.manual_seed(1)
+    model = getattr(transformers, kind).from_config(transformers.AutoConfig.for_model(**config), dtype=dtype)
+    model.save_pretrained(folder)
+    os.sync()
+    return {}
+
+
+def write_padded(file: str, lengths: list[int], width: int, threads: int) -> Figures:
+    import torch
+    from safetensors.torch import save_file
+
+    torch.set_num_threads(threads)
+    mask = (torch.arange(width) < torch.tensor(lengths)[:, None]).long()
+    save_file({"input_ids": (torch.arange(width) + 1000) * mask, "attention_mask": mask}, file)
+    return {}
+
+
 def best_seconds(work: Callable[[], object]) -> float:
     def once() -> float:
         start = time.perf_counter()
@@ -104,6 +128,8 @@ if __name__ == "__main__":
         "accelerate": accelerate,
         "llama.cpp": llama_cpp,
         "snippets": run_snippets,
+        "write": write_random,
+        "padded": write_padded,
         "limits": limits,
     }
     print(json.dumps(jobs[sys.argv[1]](**json.loads(sys.argv[2]))))

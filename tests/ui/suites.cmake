@@ -1,5 +1,5 @@
 layerlane_tests(ui
-    SUITES inputs lanes manners panels plots safety tree window
+    SUITES inputs lanes manners panels plots safety tasks_window tree window
     SOURCES ui/main.cpp ui/window_driver.cpp
     LIBRARIES layerlane_ui)
 add_dependencies(ui_tests layerlane-cli)

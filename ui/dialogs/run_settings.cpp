@@ -1,5 +1,6 @@
 #include "ui/dialogs/run_settings.h"
 
+#include <QCheckBox>
 #include <QDialogButtonBox>
 #include <QFormLayout>
 
@@ -25,6 +26,35 @@ QWidget* makeSamplingBox(Document& document, Value Sampling::* field, double mos
         document.setWorkload(edited);
     });
     return box;
+}
+
+QWidget* makeChatBox(Document& document) {
+    auto* box = named(new QCheckBox(QObject::tr("Put prompts into the model's &chat format")), "chat");
+    box->setChecked(document.workload().chat);
+    QObject::connect(box, &QCheckBox::toggled, &document, [&document](bool isOn) {
+        Workload edited = document.workload();
+        edited.chat = isOn;
+        document.setWorkload(edited);
+    });
+    return box;
+}
+
+void addSampling(QFormLayout& form, Document& document) {
+    constexpr double largest = std::numeric_limits<int>::max();
+    form.addRow(headingLabel(QObject::tr("Choosing tokens")));
+    form.addRow(QObject::tr("&Temperature"), named(makeSamplingBox(document, &Sampling::temperature, Sampling::hottest, 0.1,
+                        QObject::tr("0: the likeliest")), "temperature"));
+    const std::array sampled{makeSamplingBox(document, &Sampling::topK, largest, 10, QObject::tr("0: all")),
+                             makeSamplingBox(document, &Sampling::topP, 1, 0.05),
+                             makeSamplingBox(document, &Sampling::seed, largest, 1)};
+    form.addRow(QObject::tr("Top-&k"), named(sampled[0], "top-k"));
+    form.addRow(QObject::tr("Top-&p"), named(sampled[1], "top-p"));
+    form.addRow(QObject::tr("&Seed"), named(sampled[2], "seed"));
+    const auto enable = [&document, sampled] {
+        for (QWidget* box : sampled) box->setEnabled(!document.workload().sampling.isGreedy());
+    };
+    enable();
+    QObject::connect(&document, &Document::workloadChanged, &form, enable);
 }
 
 }  // namespace
@@ -66,22 +96,8 @@ void showRunSettings(QWidget& parent, Document& document) {
         makeCountBox(document, &Workload::repeats, 1, Workload::mostRepeats,
                      QObject::tr("How many times each sample is measured")));
 
-    constexpr double largest = std::numeric_limits<int>::max();
-    form->addRow(headingLabel(QObject::tr("Choosing tokens")));
-    add(QObject::tr("&Temperature"), "temperature",
-        makeSamplingBox(document, &Sampling::temperature, Sampling::hottest, 0.1,
-                        QObject::tr("0: the likeliest")));
-    const std::array sampled{makeSamplingBox(document, &Sampling::topK, largest, 10, QObject::tr("0: all")),
-                             makeSamplingBox(document, &Sampling::topP, 1, 0.05),
-                             makeSamplingBox(document, &Sampling::seed, largest, 1)};
-    add(QObject::tr("Top-&k"), "top-k", sampled[0]);
-    add(QObject::tr("Top-&p"), "top-p", sampled[1]);
-    add(QObject::tr("&Seed"), "seed", sampled[2]);
-    const auto enable = [&document, sampled] {
-        for (QWidget* box : sampled) box->setEnabled(!document.workload().sampling.isGreedy());
-    };
-    enable();
-    QObject::connect(&document, &Document::workloadChanged, dialog, enable);
+    if (document.model().task == Task::ContinueText) form->addRow(makeChatBox(document));
+    if (generates(document.model().task)) addSampling(*form, document);
 
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Close);
     form->addRow(buttons);

@@ -60,7 +60,7 @@ QString peaksText(const std::map<Lane, int64_t>& peaks) {
 const Measurement* currentRunOf(const Document& document, size_t index) {
     const Revision::Entry& entry = document.revision().plans[index];
     const Measurement* run = document.runs().latestOf(entry.id);
-    return run != nullptr && run->plan == entry.plan ? run : nullptr;
+    return run != nullptr && run->isOf(entry.plan, entry.fused) ? run : nullptr;
 }
 
 /// Like is set against like: two runs of one kind, or else two predictions.
@@ -86,11 +86,12 @@ ComparePanel::ComparePanel(Document& document, QWidget* parent)
       document_(document),
       plans_(makeTable("plans", tr("Plans"),
                        {tr("Plan"), tr("Fits"), tr("Predicted"), tr("Measured"), tr("Against active"),
-                        tr("Prompt"), tr("Read/token"), tr("Peak memory")})),
+                        tr("Prompt"), tr("Read/%1").arg(document.prediction().unit()), tr("Peak memory")})),
       movesTitle_(new ElidedLabel),
       moves_(makeTable("moves", tr("What moves"), {tr("Modules"), tr("Size"), tr("From"), tr("To")})) {
     for (const int column : {PlanPredicted, PlanMeasured})
-        plans_->headerItem()->setToolTip(column, tr("For one generated token"));
+        plans_->headerItem()->setToolTip(column, tr("For one %1").arg(document.prediction().unit()));
+    plans_->setColumnHidden(PlanPrompt, !document.prediction().generates);
     plans_->headerItem()->setToolTip(PlanName, tr("Ticked plans are drawn over the active one in the plots"));
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(0, 4, 0, 0);
@@ -160,7 +161,7 @@ void ComparePanel::describePlan(QTreeWidgetItem& row, size_t index) const {
     QFont weight = font();
     weight.setBold(index == document_.revision().activeIndex);
     row.setFont(PlanName, weight);
-    row.setText(PlanName, toQt(entry.name));
+    row.setText(PlanName, entry.fused ? tr("%1 (fused)").arg(toQt(entry.name)) : toQt(entry.name));
     row.setIcon(PlanName, swatchIcon(planColor(index)));
     row.setData(PlanName, Qt::UserRole, entry.id);
     row.setCheckState(PlanName, document_.runs().isOverlaid(entry.id) ? Qt::Checked : Qt::Unchecked);
@@ -204,6 +205,9 @@ void ComparePanel::refreshMoves() {
     movesTitle_->setText(
         (shownMoves_.empty() ? tr("Nothing moves from “%1” to “%2”.") : tr("From “%1” to “%2”:"))
             .arg(toQt(revision.plans[other].name), toQt(revision.active().name)));
+    if (revision.plans[other].fused != document_.isFused()) {
+        movesTitle_->setText(movesTitle_->text() + ' ' + (document_.isFused() ? tr("The model is fused.") : tr("The model is no longer fused.")));
+    }
     for (const Move& change : shownMoves_) {
         auto* row = new QTreeWidgetItem(
             moves_, {toQt(change.title), bytesText(change.bytes), toQt(describePlacement(change.from)),

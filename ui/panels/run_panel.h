@@ -1,8 +1,7 @@
 #pragma once
 
-#include <QComboBox>
+#include <QHBoxLayout>
 #include <QPlainTextEdit>
-#include <QToolButton>
 
 #include "ui/state/workbench.h"
 
@@ -16,18 +15,11 @@ public:
     RunPanel(const Workbench& workbench, Document& document, QWidget* parent = nullptr);
 
 private:
-    QLayout* makeControls();
-    void showSample(int index);
-    void acceptPrompt();
-    void addSample();
-    void removeSample();
+    void addSettings(QHBoxLayout& row);
     void appendOutput();
     void showResult(const RunResult& result);
 
     Document& document_;
-    QComboBox* sample_;
-    QToolButton* remove_ = nullptr;
-    QPlainTextEdit* prompt_;
     QPlainTextEdit* output_;
     QString unshownOutput_;
 };

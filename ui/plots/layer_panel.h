@@ -6,6 +6,7 @@
 
 namespace layerlane::ui {
 
+class ExpertPlot;
 class LayerPlot;
 
 /// Latency and memory by module: measured, or predicted for a plan that has not been run.
@@ -30,6 +31,8 @@ private:
     QComboBox* memoryParts_;
     LayerPlot* latency_;
     LayerPlot* memory_;
+    /// Null unless the model has experts.
+    ExpertPlot* experts_ = nullptr;
 };
 
 }  // namespace layerlane::ui

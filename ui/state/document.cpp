@@ -43,11 +43,12 @@ Document::Document(Project project, QString file, protocol::Opened opened)
       shards_(std::move(opened.shards)),
       detected_(std::move(opened.machine)),
       revision_{.activeIndex = project_.activeIndex, .machine = project_.machine} {
-    project_.workload.context = std::min(workload().context, model_.positionLimit);
+    project_.workload.adaptTo(model_.task, model_.positionLimit);
+    if (!workload().routing.suits(outline())) project_.workload.routing = {};
     for (NamedPlan& named : project_.plans) {
         if (named.plan.entries().empty())
             named.plan = makePlan(outline(), detected_.with(revision_.machine), PlanRequest::of(workload()));
-        revision_.plans.push_back({newPlanId(), named.name, named.plan});
+        revision_.plans.push_back({newPlanId(), named.name, named.plan, named.fused && model_.whyItCannotFuse.empty()});
         runs_.restore(lastPlanId_, outline(), named, runningMachine());
     }
     adoptRates(refinedByStored(runningMachine(), outline(), project_.active(), model_.dtype));
@@ -123,6 +124,7 @@ void Document::adoptRates(const Machine& refined) {
 void Document::finishRun(const RunResult& result) {
     const Measurement* run = runs_.finish(result, model_.dtype);
     if (run == nullptr) return;
+    project_.workload.routing = result.routing;
     adoptRates(refinedBy(run->machine, run->layout, result, run->profile));
     recalculate();
     // Figures take long to get, but merely trying a model leaves nothing to lose.
@@ -139,8 +141,8 @@ Project Document::snapshot() const {
     saved.machine = revision_.machine;
     saved.activeIndex = revision_.activeIndex;
     saved.plans.clear();
-    for (const auto& [id, name, placements] : revision_.plans)
-        saved.plans.push_back({name, placements, runs_.storedResult(id, placements)});
+    for (const auto& [id, name, placements, fused] : revision_.plans)
+        saved.plans.push_back({name, placements, runs_.storedResult(id, placements, fused), fused});
     return saved;
 }
 

@@ -21,6 +21,7 @@ struct Revision {
         PlanId id = 0;
         std::string name;
         Plan plan;
+        bool fused = false;
 
         bool operator==(const Entry&) const = default;
     };
@@ -62,13 +63,14 @@ public:
     /// As a run would find it.
     Machine runningMachine() const;
     bool canSimulateGpus() const { return machine().gpuCount() == 0 || machine().isSimulated(); }
-    protocol::Job job() const { return {project_.model, revision_.machine, plan(), workload()}; }
+    protocol::Job job() const { return {project_.model, revision_.machine, plan(), workload(), isFused()}; }
 
     /// Valid until the next change.
     const Situation& situationOf(size_t planIndex) const;
     // Of the active plan.
     const Situation& situation() const { return situationOf(revision_.activeIndex); }
     const Plan& plan() const { return revision_.active().plan; }
+    bool isFused() const { return revision_.active().fused; }
     const Machine& machine() const { return situation().machine; }
     const Layout& layout() const { return situation().layout; }
     const Fit& fit() const { return situation().fit; }
@@ -89,7 +91,7 @@ public:
     const RunLog& runs() const { return runs_; }
     /// The active plan's latest run, which may be of its earlier placements; or null.
     const Measurement* measurement() const { return runs_.latestOf(revision_.active().id); }
-    /// Also refines the rates by it.
+    /// Also refines the rates by it, and keeps its use of experts for the planner.
     void finishRun(const RunResult& result);
 
     bool isModified() const { return isUnsaved_ || !history_.isClean(); }

@@ -66,6 +66,12 @@ void placeAutomatically(Document& document, Strategy strategy, bool forAccelerat
                     withPlan(document, document.situation().replanned(strategy, forAccelerate)));
 }
 
+void setFused(Document& document, bool fused) {
+    Revision revision = document.revision();
+    revision.active().fused = fused;
+    document.commit(fused ? Document::tr("Fuse") : Document::tr("Reverse fusing"), std::move(revision));
+}
+
 void importPlan(Document& document, const Plan& imported) {
     document.commit(Document::tr("Import device map"), withPlan(document, imported));
 }
@@ -118,7 +124,7 @@ void duplicatePlan(Document& document) {
     Revision revision = document.revision();
     revision.plans.push_back({document.newPlanId(),
                               freeName(revision, concat("plan ", revision.plans.size() + 1)),
-                              document.plan()});
+                              document.plan(), document.isFused()});
     revision.activeIndex = revision.plans.size() - 1;
     document.commit(Document::tr("New plan"), std::move(revision));
 }

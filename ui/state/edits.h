@@ -13,6 +13,7 @@ void storeAs(Document& document, const ModuleIds& modules, Precision precision);
 void togglePin(Document& document, const ModuleIds& modules);
 bool arePinned(const Document& document, const ModuleIds& modules);
 void placeAutomatically(Document& document, Strategy strategy, bool forAccelerate);
+void setFused(Document& document, bool fused);
 void importPlan(Document& document, const Plan& imported);
 void applyFix(Document& document, const Problem::Fix& fix);
 

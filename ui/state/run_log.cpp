@@ -9,9 +9,11 @@ const Measurement* RunLog::latestOf(PlanId plan) const {
     return found != latest_.end() ? &found->second : nullptr;
 }
 
-Json RunLog::storedResult(PlanId plan, const Plan& placements) const {
+Json RunLog::storedResult(PlanId plan, const Plan& placements, bool fused) const {
     const auto found = stored_.find(plan);
-    return found != stored_.end() && found->second.first == placements ? found->second.second : Json();
+    if (found == stored_.end() || found->second.first != placements) return {};
+    const Json& result = found->second.second;
+    return (result.contains("fused") && result["fused"] == true) == fused ? result : Json();
 }
 
 void RunLog::restore(PlanId plan, const Outline& outline, const NamedPlan& named, const Machine& machine) {

@@ -82,16 +82,17 @@ void Workbench::beginOpening(const std::function<Opening()>& prepare) {
 
 void Workbench::run() {
     if (!document_ || isBusy()) return;
-    document_->runs().begin(document_->revision().active().id,
-                            {document_->outline(), document_->plan(), document_->runningMachine(),
-                             document_->workload().timedShape()});
+    Measurement fresh(document_->outline(), document_->plan(), document_->runningMachine(), document_->workload().timedShape());
+    fresh.fused = runsFused_ = document_->isFused();
+    document_->runs().begin(document_->revision().active().id, std::move(fresh));
     sent_ = {document_->revision().machine, document_->plan()};
     emit runStarted();
     request(Task::Running, protocol::Run{document_->job()}, tr("Starting"));
 }
 
 void Workbench::sendPlanToRun() {
-    if (!isBusy() || task_ != Task::Running) return;
+    // Fusing cannot change in the middle of a run.
+    if (!isBusy() || task_ != Task::Running || document_->isFused() != runsFused_) return;
     if (sent_.plan == document_->plan() && sent_.machine == document_->revision().machine) return;
     sent_ = {document_->revision().machine, document_->plan()};
     engine_->send({awaited_, sent_});
@@ -140,7 +141,7 @@ void Workbench::receive(protocol::Event& event) {
 
 void Workbench::handle(const protocol::Replanned& replanned) {
     const Revision::Entry& active = document_->revision().active();
-    document_->runs().continueWith(active.plan == replanned.plan ? std::optional(active.id) : std::nullopt,
+    document_->runs().continueWith(active.plan == replanned.plan && active.fused == runsFused_ ? std::optional(active.id) : std::nullopt,
                                    replanned.plan, document_->runningMachine());
 }
 

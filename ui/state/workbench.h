@@ -100,6 +100,7 @@ private:
     Task task_ = Task::Other;
     /// What the run under way was last given.
     protocol::Replan sent_;
+    bool runsFused_ = false;
     QTimer stopDeadline_;
 };
 

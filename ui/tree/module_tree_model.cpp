@@ -227,7 +227,7 @@ QVariant ModuleTreeModel::data(const QModelIndex& index, int role) const {
 QVariant ModuleTreeModel::headerData(int section, Qt::Orientation orientation, int role) const {
     if (orientation != Qt::Horizontal) return {};
     if (role == Qt::ToolTipRole && section == TimeColumn)
-        return tr("For one generated token, in the latest run");
+        return tr("For one generated token, or else one pass, in the latest run");
     if (role != Qt::DisplayRole) return {};
     return QStringList{tr("Module"), tr("Class"), tr("Params"), tr("Size"),
                        tr("Type"),   tr("Time"),  tr("Lane")}

@@ -1,0 +1,121 @@
+#include "ui/panels/sample_editor.h"
+
+#include <QFileDialog>
+
+#include <algorithm>
+
+#include "core/base/strings.h"
+#include "ui/common/text.h"
+
+namespace layerlane::ui {
+
+QToolButton* makeToolButton(const char* name, const QString& text, const QString& meaning) {
+    auto* button = named(new QToolButton, name);
+    button->setText(text);
+    button->setToolTip(meaning);
+    button->setAccessibleName(meaning);
+    return button;
+}
+
+SampleEditor::SampleEditor(Document& document, QHBoxLayout& controls)
+    : document_(document),
+      choice_(named(new QComboBox, "sample")),
+      remove_(makeToolButton("remove-sample", QStringLiteral("−"), tr("Remove this sample"))) {
+    setAccessibleName(kindOfSample());
+    setTabChangesFocus(true);
+    setReadOnly(hasFiles());
+    choice_->setAccessibleName(tr("Sample"));
+    choice_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+    QToolButton* add = makeToolButton("add-sample", hasFiles() ? tr("Add…") : QStringLiteral("+"), tr("Add a sample"));
+    for (QWidget* control : std::initializer_list<QWidget*>{choice_, add, remove_}) controls.addWidget(control);
+    showSample(0);
+
+    connect(choice_, &QComboBox::activated, this, &SampleEditor::showSample);
+    connect(add, &QToolButton::clicked, this, hasFiles() ? &SampleEditor::askForFiles : &SampleEditor::addPrompt);
+    connect(remove_, &QToolButton::clicked, this, &SampleEditor::removeSample);
+    if (!hasFiles()) connect(this, &QPlainTextEdit::textChanged, this, &SampleEditor::acceptPrompt);
+}
+
+QString SampleEditor::kindOfSample() const {
+    if (!hasFiles()) return tr("Prompt");
+    return document_.model().task == Task::ClassifyImage ? tr("Picture") : tr("Sound");
+}
+
+void SampleEditor::showSample(int index) {
+    const Workload& workload = document_.workload();
+    const auto count = static_cast<int>(hasFiles() ? std::max<size_t>(workload.files.size(), 1) : workload.morePrompts.size() + 1);
+    choice_->clear();
+    for (int number = 1; number <= count; ++number)
+        choice_->addItem(count == 1 ? kindOfSample() : tr("%1 %2 of %3").arg(kindOfSample()).arg(number).arg(count));
+    choice_->setCurrentIndex(index);
+    remove_->setEnabled(hasFiles() ? !workload.files.empty() : count > 1);
+
+    const QSignalBlocker notTheUsersDoing(this);
+    if (hasFiles()) {
+        setPlainText(workload.files.empty() ? QString() : toQt(workload.files[index]));
+        setPlaceholderText(tr("A built-in sample. Add your own files."));
+    } else {
+        showPrompt(static_cast<size_t>(index));
+    }
+}
+
+void SampleEditor::showPrompt(size_t index) {
+    const Workload& workload = document_.workload();
+    if (index == 0 && !workload.inputIds.empty()) {
+        clear();
+        setPlaceholderText(tr("Token ids %1. Type to use text instead.").arg(toQt(joinIntegers(workload.inputIds, ", "))));
+        return;
+    }
+    setPlainText(toQt(index == 0 ? workload.prompt : workload.morePrompts[index - 1]));
+    setPlaceholderText(document_.model().task == Task::FillMask ? tr("Text with [MASK] in place of a word") : tr("Text for the model"));
+}
+
+void SampleEditor::acceptPrompt() {
+    Workload edited = document_.workload();
+    const int index = choice_->currentIndex();
+    (index == 0 ? edited.prompt : edited.morePrompts[static_cast<size_t>(index - 1)]) = toPlainText().toStdString();
+    if (index == 0) edited.inputIds.clear();
+    document_.setWorkload(edited);
+}
+
+void SampleEditor::addPrompt() {
+    Workload edited = document_.workload();
+    edited.morePrompts.emplace_back();
+    document_.setWorkload(edited);
+    showSample(choice_->count());
+    setFocus();
+}
+
+void SampleEditor::askForFiles() {
+    const QString kinds = document_.model().task == Task::ClassifyImage ? tr("Pictures (*.png *.jpg *.jpeg *.bmp)")
+                                                                        : tr("Sounds (*.wav *.flac *.ogg *.mp3)");
+    auto* dialog = new QFileDialog(this, tr("Add samples"), {}, kinds + tr(";;All files (*)"));
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setFileMode(QFileDialog::ExistingFiles);
+    connect(dialog, &QFileDialog::filesSelected, this, [this](const QStringList& files) {
+        Workload edited = document_.workload();
+        for (const QString& file : files) edited.files.push_back(file.toStdString());
+        document_.setWorkload(edited);
+        showSample(std::max(static_cast<int>(edited.files.size()) - 1, 0));
+    });
+    dialog->open();
+}
+
+void SampleEditor::removeSample() {
+    Workload edited = document_.workload();
+    const int index = choice_->currentIndex();
+    const int before = std::max(index - 1, 0);
+    if (hasFiles()) {
+        edited.files.erase(edited.files.begin() + index);
+    } else {
+        if (index == 0) {
+            edited.prompt = edited.morePrompts.front();
+            edited.inputIds.clear();
+        }
+        edited.morePrompts.erase(edited.morePrompts.begin() + before);
+    }
+    document_.setWorkload(edited);
+    showSample(before);
+}
+
+}  // namespace layerlane::ui

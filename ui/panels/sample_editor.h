@@ -1,0 +1,37 @@
+#pragma once
+
+#include <QComboBox>
+#include <QHBoxLayout>
+#include <QPlainTextEdit>
+#include <QToolButton>
+
+#include "ui/state/document.h"
+
+namespace layerlane::ui {
+
+/// Edits the workload's samples: prompts, or the files of a model that takes pictures or sounds.
+class SampleEditor : public QPlainTextEdit {
+    Q_OBJECT
+
+public:
+    /// Adds to `controls` those that choose, add and remove a sample.
+    SampleEditor(Document& document, QHBoxLayout& controls);
+
+private:
+    bool hasFiles() const { return takesFiles(document_.model().task); }
+    QString kindOfSample() const;
+    void showSample(int index);
+    void showPrompt(size_t index);
+    void acceptPrompt();
+    void addPrompt();
+    void askForFiles();
+    void removeSample();
+
+    Document& document_;
+    QComboBox* choice_;
+    QToolButton* remove_;
+};
+
+QToolButton* makeToolButton(const char* name, const QString& text, const QString& meaning);
+
+}  // namespace layerlane::ui
