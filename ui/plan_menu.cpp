@@ -77,7 +77,8 @@ void PlanMenu::addPlannerActions(QToolBar& toolBar) {
 }
 
 void PlanMenu::addFuseAction(QToolBar& toolBar) {
-    fuse_ = named(addAction(tr("&Fuse"), this, [this](bool fused) { edits::setFused(*document_, fused); }), "fuse");
+    fuse_ = named(addAction(tr("&Fuse"), this, [this](bool fused) { edits::setFused(*document_, fused); }),
+                  "fuse");
     fuse_->setCheckable(true);
     toolBar.addAction(fuse_);
 }
@@ -145,11 +146,14 @@ void PlanMenu::follow(Document* document) {
     if (isOpen) histories_.addStack(&document->history());
     histories_.setActiveStack(isOpen ? &document->history() : nullptr);
     for (QAction* action : std::as_const(documentActions_)) action->setEnabled(isOpen);
-    const std::string obstacle = !isOpen ? "" : document->model().whyItCannotRun + document->model().whyItCannotFuse;
+    const std::string obstacle =
+        !isOpen ? "" : document->model().whyItCannotRun + document->model().whyItCannotFuse;
     fuse_->setEnabled(isOpen && obstacle.empty());
     fuse_->setChecked(isOpen && document->isFused());
-    fuse_->setToolTip(obstacle.empty() ? tr("Run this plan with joined projections, and with no work on an encoder's padding")
-                                       : QStringLiteral("<p>%1</p>").arg(toQt(obstacle).toHtmlEscaped()));
+    fuse_->setToolTip(
+        obstacle.empty()
+            ? tr("Run this plan with joined projections, and with no work on an encoder's padding")
+            : QStringLiteral("<p>%1</p>").arg(toQt(obstacle).toHtmlEscaped()));
     addGpu_->setVisible(isOpen && document->canSimulateGpus());
     removeGpu_->setVisible(isOpen && document->machine().isSimulated());
 

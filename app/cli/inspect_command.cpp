@@ -18,7 +18,8 @@ Json inspectionJson(const ModelSummary& model) {
                            {"bytes", module.bytes}});
     }
     return {{"model_type", model.modelType},
-            {"task", nameOf(model.task)}, {"dtype", model.dtype},
+            {"task", nameOf(model.task)},
+            {"dtype", model.dtype},
             {"runnable", model.whyItCannotRun.empty()},
             {"why_it_cannot_run", model.whyItCannotRun},
             {"format", model.format},

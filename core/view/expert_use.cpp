@@ -12,7 +12,8 @@ ExpertUse useOf(const Routing& routing, const OutlineModule& expert) {
     if (std::cmp_greater_equal(expert.mixture, routing.counts().size())) return {};
     const std::vector<int64_t>& counts = routing.counts()[expert.mixture];
     if (std::cmp_greater_equal(expert.expert, counts.size()) || counts[expert.expert] == 0) return {};
-    return {counts[expert.expert], static_cast<double>(counts[expert.expert]) / std::accumulate(counts.begin(), counts.end(), 0.0)};
+    return {counts[expert.expert],
+            static_cast<double>(counts[expert.expert]) / std::accumulate(counts.begin(), counts.end(), 0.0)};
 }
 
 std::map<Lane, double> shareOfChoicesByLane(const Routing& routing, const Layout& layout) {
@@ -20,7 +21,8 @@ std::map<Lane, double> shareOfChoicesByLane(const Routing& routing, const Layout
     std::map<Lane, double> shares;
     for (const std::vector<ModuleId>& experts : mixtures) {
         for (const ModuleId id : experts)
-            shares[layout[id].lane] += useOf(routing, layout.outline()[id]).share / static_cast<double>(mixtures.size());
+            shares[layout[id].lane] +=
+                useOf(routing, layout.outline()[id]).share / static_cast<double>(mixtures.size());
     }
     return shares;
 }
@@ -30,7 +32,8 @@ std::string expertUseAsCsv(const Routing& routing, const Layout& layout) {
     for (const std::vector<ModuleId>& experts : layout.outline().mixtures()) {
         for (const ModuleId id : experts) {
             const OutlineModule& expert = layout.outline()[id];
-            table += concat(csvText(expert.path), ",", layout.laneKeyOf(id), ",", useOf(routing, expert).count, "\r\n");
+            table += concat(csvText(expert.path), ",", layout.laneKeyOf(id), ",",
+                            useOf(routing, expert).count, "\r\n");
         }
     }
     return table;

@@ -34,8 +34,8 @@ struct Measurement {
 
     const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }
     bool isOf(const Plan& other, bool otherIsFused) const { return fused == otherIsFused && plan == other; }
-    /// The median once the run has finished, and the mean until then. For a model that does not generate, that of its
-    /// one pass.
+    /// The median once the run has finished, and the mean until then. For a model that does not generate,
+    /// that of its one pass.
     std::optional<double> secondsPerToken() const;
 
     /// The same run, going on under another plan. Only the trace and the shapes carry over.

@@ -33,8 +33,12 @@ def experts(bench: Bench) -> None:
         bench.rounds,
         {
             "Layerlane": lambda: bench.layerlane(model, 16, tokens, *placed),
-            "Layerlane, from the page cache": lambda: bench.layerlane(model, 16, tokens, *placed, "--disk-reads", "buffered"),
-            "accelerate, from the page cache": lambda: bench.run_peer("accelerate", model, 16, tokens, placement=theirs),
+            "Layerlane, from the page cache": lambda: bench.layerlane(
+                model, 16, tokens, *placed, "--disk-reads", "buffered"
+            ),
+            "accelerate, from the page cache": lambda: bench.run_peer(
+                "accelerate", model, 16, tokens, placement=theirs
+            ),
         },
     )
     routed = LAYERS * CHOSEN * 3 * HIDDEN * INNER * 2
@@ -60,5 +64,9 @@ def fuse(bench: Bench) -> None:
             bench.rounds, {"plain": lambda run=run: bench.cli(*run), "fused": lambda run=run: bench.cli(*run, "--fuse")}
         )
         seconds = " against ".join(f"{figures['prefill_seconds']:.2f} s" for figures in results.values())
-        show_target(f"{kind.removeprefix('AutoModelFor')}, {seconds}", speed_up(results, "fused", "plain", "prefill_seconds"), at_least=1.6)
+        show_target(
+            f"{kind.removeprefix('AutoModelFor')}, {seconds}",
+            speed_up(results, "fused", "plain", "prefill_seconds"),
+            at_least=1.6,
+        )
         shutil.rmtree(model)

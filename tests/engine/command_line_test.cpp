@@ -60,23 +60,29 @@ private Q_SLOTS:
 
     void otherKindsOfModelTakeTheirOwnInputs() {
         for (const char* name : {"vit", "whisper", "bert_classifier"}) copyOfModel(name, folder_->path());
-        for (const char* name : {"clock.png", "speech.wav"}) std::filesystem::copy(fixture("hub") / name, file(name));
+        for (const char* name : {"clock.png", "speech.wav"})
+            std::filesystem::copy(fixture("hub") / name, file(name));
         const Outcome pictures = cli("run --image clock.png --image clock.png vit --json");
         QCOMPARE(pictures.json()["samples"].size(), 2);
         QCOMPARE(pictures.json()["answers"][0].size(), 3);
-        VERIFY_CONTAINS(cli("run whisper --audio speech.wav --max-new-tokens 2").errors, "Only the first 1 seconds");
-        VERIFY_CONTAINS(cli("run vit --prompt Hello").errors, "--prompt does not suit this model, which is for image-classification. Use --image.");
+        VERIFY_CONTAINS(cli("run whisper --audio speech.wav --max-new-tokens 2").errors,
+                        "Only the first 1 seconds");
+        VERIFY_CONTAINS(cli("run vit --prompt Hello").errors,
+                        "--prompt does not suit this model, which is for image-classification. Use --image.");
         QCOMPARE(cli("run gpt2 --audio speech.wav").status, 2);
         QCOMPARE(cli("run vit --image speech.wav").status, 2);
 
-        const Outcome fused = cli("run bert_classifier --inputs bert_classifier/inputs.safetensors --fuse --json "
-                                  "--outputs out.safetensors -o fused.layerlane");
+        const Outcome fused =
+            cli("run bert_classifier --inputs bert_classifier/inputs.safetensors --fuse --json "
+                "--outputs out.safetensors -o fused.layerlane");
         COMPARE_JSON(fused.json()["fused"], true);
-        VERIFY_CLOSE(readTensor(readSafetensors(file("out.safetensors")).at("logits")), expectedTensor("bert_classifier", "logits"), 1e-4);
+        VERIFY_CLOSE(readTensor(readSafetensors(file("out.safetensors")).at("logits")),
+                     expectedTensor("bert_classifier", "logits"), 1e-4);
         COMPARE_JSON(cli("run fused.layerlane --input-ids 3,4 --json").json()["fused"], true);
         COMPARE_JSON(cli("run fused.layerlane --input-ids 3,4 --json --no-fuse").json()["fused"], false);
         VERIFY_CONTAINS(cli("run gpt2 --input-ids 1 --fuse").errors, "nothing left to fuse");
-        for (const char* name : {"vit", "whisper", "bert_classifier"}) QCOMPARE(cli(QString("export %1 --to python").arg(name)).status, 0);
+        for (const char* name : {"vit", "whisper", "bert_classifier"})
+            QCOMPARE(cli(QString("export %1 --to python").arg(name)).status, 0);
     }
 
     void saveWritesShardsAndSaysWhatItLeftOut() {

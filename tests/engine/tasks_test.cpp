@@ -89,7 +89,8 @@ private Q_SLOTS:
         const auto [probabilities, order] =
             expectedTensor("bert_classifier", "logits")[0].softmax(0).sort(0, /*descending=*/true);
         const std::array labels{"sad", "calm", "glad"};
-        const RunResult sent = RunResult::fromJson(JsonView(result.toJson(), "The result"));
+        const Json message = result.toJson();
+        const RunResult sent = RunResult::fromJson(JsonView(message, "The result"));
         for (int rank = 0; rank < 3; ++rank) {
             const RunResult::Choice& choice = sent.answers.at(0).at(rank);
             QCOMPARE(choice.label, labels.at(order[rank].item<int64_t>()));

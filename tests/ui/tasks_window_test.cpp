@@ -20,7 +20,8 @@ private Q_SLOTS:
         WindowDriver user;
         QVERIFY(user.open(pathOf(fixture("models/vit"))) && runOnce(user));
         const QString builtIn = user.output();
-        for (const char* label : {"sad (", "calm (", "glad ("}) QVERIFY2(builtIn.contains(label), qPrintable(builtIn));
+        for (const char* label : {"sad (", "calm (", "glad ("})
+            QVERIFY2(builtIn.contains(label), qPrintable(builtIn));
         EVENTUALLY(user.label("measured").contains("per pass"));
 
         user.click(user.find<QWidget>("add-sample"));
@@ -70,9 +71,12 @@ private Q_SLOTS:
         WindowDriver user;
         QVERIFY(user.openTiny({}, fixture("models/mixtral")) && user.run(5));
         auto* plot = user.find<ui::ExpertPlot>("expert-plot");
-        const auto cell = [&] { return QPointF(plot->xAxis->coordToPixel(1), plot->yAxis->coordToPixel(2)).toPoint(); };
+        const auto cell = [&] {
+            return QPointF(plot->xAxis->coordToPixel(1), plot->yAxis->coordToPixel(2)).toPoint();
+        };
         const int64_t count = user.document().workload().routing.counts().at(1).at(2);
-        EVENTUALLY(plot->describeAt(cell()).startsWith(QString("model.layers.1.mlp.experts.2\nChosen %1 times").arg(count)));
+        EVENTUALLY(plot->describeAt(cell()).startsWith(
+            QString("model.layers.1.mlp.experts.2\nChosen %1 times").arg(count)));
         QTest::mouseClick(plot, Qt::LeftButton, {}, cell());
         QCOMPARE(user.document().selection(), user.ids({"model.layers.1.mlp.experts.2"}));
     }

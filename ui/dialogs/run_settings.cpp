@@ -42,8 +42,10 @@ QWidget* makeChatBox(Document& document) {
 void addSampling(QFormLayout& form, Document& document) {
     constexpr double largest = std::numeric_limits<int>::max();
     form.addRow(headingLabel(QObject::tr("Choosing tokens")));
-    form.addRow(QObject::tr("&Temperature"), named(makeSamplingBox(document, &Sampling::temperature, Sampling::hottest, 0.1,
-                        QObject::tr("0: the likeliest")), "temperature"));
+    form.addRow(QObject::tr("&Temperature"),
+                named(makeSamplingBox(document, &Sampling::temperature, Sampling::hottest, 0.1,
+                                      QObject::tr("0: the likeliest")),
+                      "temperature"));
     const std::array sampled{makeSamplingBox(document, &Sampling::topK, largest, 10, QObject::tr("0: all")),
                              makeSamplingBox(document, &Sampling::topP, 1, 0.05),
                              makeSamplingBox(document, &Sampling::seed, largest, 1)};

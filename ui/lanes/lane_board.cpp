@@ -94,33 +94,35 @@ void LaneBoard::refreshVerdict() {
                               : toQt(fit.describeShortfall());
     const int64_t longest = advisor_.isCurrent() ? advisor_.advice().longestContext : 0;
     if (fit.fits() && longest > document_.workload().context) text += tr(", with room for %L1").arg(longest);
-    if (fit.fits() && document_.model().task == Task::ClassifyImage) text = tr("a batch of %L1").arg(document_.workload().batch);
+    if (fit.fits() && document_.model().task == Task::ClassifyImage)
+        text = tr("a batch of %L1").arg(document_.workload().batch);
     room_->setText(text);
 }
 
 void LaneBoard::refreshSpeed() {
     const Prediction& prediction = document_.prediction();
-    predicted_->setText(
-        tr("Predicted: %1 per %2, limited by %3")
-            .arg(secondsText(prediction.token.seconds()), prediction.unit(), toQt(prediction.token.limit.describe())));
+    predicted_->setText(tr("Predicted: %1 per %2, limited by %3")
+                            .arg(secondsText(prediction.token.seconds()), prediction.unit(),
+                                 toQt(prediction.token.limit.describe())));
     predicted_->setToolTip(plainToolTip(
         tr("Predicted %1:\n%2")
             .arg(toQt(prediction.describeBasis()), toQt(prediction.describe()).replace("; ", ";\n"))));
 
     const Measurement* run = document_.measurement();
     const bool isCurrent = run != nullptr && run->isOf(document_.plan(), document_.isFused());
-    measured_->setForegroundRole(isCurrent ? QPalette::WindowText
-                                                                                 : QPalette::PlaceholderText);
+    measured_->setForegroundRole(isCurrent ? QPalette::WindowText : QPalette::PlaceholderText);
     if (run == nullptr) {
         measured_->setText(document_.model().whyItCannotRun.empty() ? tr("Press Run to measure it")
                                                                     : QString());
         return;
     }
     QStringList figures;
-    if (const auto token = run->secondsPerToken()) figures << tr("%1 per %2").arg(secondsText(*token), prediction.unit());
+    if (const auto token = run->secondsPerToken())
+        figures << tr("%1 per %2").arg(secondsText(*token), prediction.unit());
     const auto& result = run->result;
     if (result && result->prefillSeconds > 0 && prediction.generates)
-        figures << tr("%1 for the %2").arg(secondsText(result->prefillSeconds), toQt(result->describeInput()));
+        figures
+            << tr("%1 for the %2").arg(secondsText(result->prefillSeconds), toQt(result->describeInput()));
     QString kind = run->simulated ? tr("Simulated") : tr("Measured");
     if (!result) kind = tr("%1 so far").arg(kind);
     if (!isCurrent) kind = tr("%1 before the change").arg(kind);

@@ -111,7 +111,8 @@ void LaneView::showUse(const Situation& situation, std::optional<int64_t> before
     const LaneUse& use = found->second;
     bar_->setUse(use, document_.outline()[rootModule].bytes, before);
     if (lane_.isDisk()) {
-        use_->setText(tr("%1 per %2").arg(bytesText(situation.prediction.token.diskBytes), situation.prediction.unit()));
+        use_->setText(tr("%1 per %2")
+                          .arg(bytesText(situation.prediction.token.diskBytes), situation.prediction.unit()));
         return;
     }
     use_->setText(use.total() > use.budget ? tr("Over: %1").arg(bytesText(use.total()))
@@ -125,7 +126,8 @@ void LaneView::showPreview(const ModuleIds& modules) {
     const LaneUse& use = next.fit.lanes().at(lane_);
     showUse(next, now.fit.lanes().at(lane_).total());
     QString text = tr("%1 → %2 per %3\npredicted %4")
-                       .arg(secondsText(now.secondsPerToken()), secondsText(next.secondsPerToken()), now.prediction.unit(),
+                       .arg(secondsText(now.secondsPerToken()), secondsText(next.secondsPerToken()),
+                            now.prediction.unit(),
                             toQt(describeSpeedChange(now.secondsPerToken(), next.secondsPerToken())));
     if (!lane_.isDisk() && use.total() > use.budget)
         text += tr("\n%1 over the budget").arg(bytesText(use.total() - use.budget));

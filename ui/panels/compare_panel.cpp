@@ -206,7 +206,9 @@ void ComparePanel::refreshMoves() {
         (shownMoves_.empty() ? tr("Nothing moves from “%1” to “%2”.") : tr("From “%1” to “%2”:"))
             .arg(toQt(revision.plans[other].name), toQt(revision.active().name)));
     if (revision.plans[other].fused != document_.isFused()) {
-        movesTitle_->setText(movesTitle_->text() + ' ' + (document_.isFused() ? tr("The model is fused.") : tr("The model is no longer fused.")));
+        movesTitle_->setText(
+            movesTitle_->text() + ' ' +
+            (document_.isFused() ? tr("The model is fused.") : tr("The model is no longer fused.")));
     }
     for (const Move& change : shownMoves_) {
         auto* row = new QTreeWidgetItem(

@@ -12,9 +12,7 @@
 namespace layerlane::ui {
 
 RunPanel::RunPanel(const Workbench& workbench, Document& document, QWidget* parent)
-    : QWidget(parent),
-      document_(document),
-      output_(named(new QPlainTextEdit, "output")) {
+    : QWidget(parent), document_(document), output_(named(new QPlainTextEdit, "output")) {
     auto* controls = new QHBoxLayout;
     controls->setSpacing(4);
     QPlainTextEdit* samples = named(new SampleEditor(document, *controls), "prompt");
@@ -63,12 +61,15 @@ void RunPanel::addSettings(QHBoxLayout& row) {
     const ModelSummary& model = document_.model();
     if (generates(model.task))
         addCount(tr("New tokens"), "new-tokens",
-                 makeCountBox(document_, &Workload::maxNewTokens, 0, RunShape::mostTokens, tr("How many tokens to generate")));
+                 makeCountBox(document_, &Workload::maxNewTokens, 0, RunShape::mostTokens,
+                              tr("How many tokens to generate")));
     if (model.task != Task::ClassifyImage)
         addCount(tr("Context"), "context",
-                 makeCountBox(document_, &Workload::context, 1, std::min(model.positionLimit, RunShape::mostTokens),
+                 makeCountBox(document_, &Workload::context, 1,
+                              std::min(model.positionLimit, RunShape::mostTokens),
                               tr("How many tokens the plan leaves room for, prompt and output together")));
-    QToolButton* more = makeToolButton("run-settings", tr("More…"), tr("Batch, warm-up, repeats, chat and sampling"));
+    QToolButton* more =
+        makeToolButton("run-settings", tr("More…"), tr("Batch, warm-up, repeats, chat and sampling"));
     connect(more, &QToolButton::clicked, this, [this] { showRunSettings(*this, document_); });
     row.addWidget(more);
 }

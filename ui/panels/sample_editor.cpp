@@ -26,12 +26,15 @@ SampleEditor::SampleEditor(Document& document, QHBoxLayout& controls)
     setReadOnly(hasFiles());
     choice_->setAccessibleName(tr("Sample"));
     choice_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
-    QToolButton* add = makeToolButton("add-sample", hasFiles() ? tr("Add…") : QStringLiteral("+"), tr("Add a sample"));
-    for (QWidget* control : std::initializer_list<QWidget*>{choice_, add, remove_}) controls.addWidget(control);
+    QToolButton* add =
+        makeToolButton("add-sample", hasFiles() ? tr("Add…") : QStringLiteral("+"), tr("Add a sample"));
+    for (QWidget* control : std::initializer_list<QWidget*>{choice_, add, remove_})
+        controls.addWidget(control);
     showSample(0);
 
     connect(choice_, &QComboBox::activated, this, &SampleEditor::showSample);
-    connect(add, &QToolButton::clicked, this, hasFiles() ? &SampleEditor::askForFiles : &SampleEditor::addPrompt);
+    connect(add, &QToolButton::clicked, this,
+            hasFiles() ? &SampleEditor::askForFiles : &SampleEditor::addPrompt);
     connect(remove_, &QToolButton::clicked, this, &SampleEditor::removeSample);
     if (!hasFiles()) connect(this, &QPlainTextEdit::textChanged, this, &SampleEditor::acceptPrompt);
 }
@@ -43,10 +46,12 @@ QString SampleEditor::kindOfSample() const {
 
 void SampleEditor::showSample(int index) {
     const Workload& workload = document_.workload();
-    const auto count = static_cast<int>(hasFiles() ? std::max<size_t>(workload.files.size(), 1) : workload.morePrompts.size() + 1);
+    const auto count = static_cast<int>(hasFiles() ? std::max<size_t>(workload.files.size(), 1)
+                                                   : workload.morePrompts.size() + 1);
     choice_->clear();
     for (int number = 1; number <= count; ++number)
-        choice_->addItem(count == 1 ? kindOfSample() : tr("%1 %2 of %3").arg(kindOfSample()).arg(number).arg(count));
+        choice_->addItem(count == 1 ? kindOfSample()
+                                    : tr("%1 %2 of %3").arg(kindOfSample()).arg(number).arg(count));
     choice_->setCurrentIndex(index);
     remove_->setEnabled(hasFiles() ? !workload.files.empty() : count > 1);
 
@@ -63,17 +68,20 @@ void SampleEditor::showPrompt(size_t index) {
     const Workload& workload = document_.workload();
     if (index == 0 && !workload.inputIds.empty()) {
         clear();
-        setPlaceholderText(tr("Token ids %1. Type to use text instead.").arg(toQt(joinIntegers(workload.inputIds, ", "))));
+        setPlaceholderText(
+            tr("Token ids %1. Type to use text instead.").arg(toQt(joinIntegers(workload.inputIds, ", "))));
         return;
     }
     setPlainText(toQt(index == 0 ? workload.prompt : workload.morePrompts[index - 1]));
-    setPlaceholderText(document_.model().task == Task::FillMask ? tr("Text with [MASK] in place of a word") : tr("Text for the model"));
+    setPlaceholderText(document_.model().task == Task::FillMask ? tr("Text with [MASK] in place of a word")
+                                                                : tr("Text for the model"));
 }
 
 void SampleEditor::acceptPrompt() {
     Workload edited = document_.workload();
     const int index = choice_->currentIndex();
-    (index == 0 ? edited.prompt : edited.morePrompts[static_cast<size_t>(index - 1)]) = toPlainText().toStdString();
+    (index == 0 ? edited.prompt : edited.morePrompts[static_cast<size_t>(index - 1)]) =
+        toPlainText().toStdString();
     if (index == 0) edited.inputIds.clear();
     document_.setWorkload(edited);
 }
@@ -87,8 +95,9 @@ void SampleEditor::addPrompt() {
 }
 
 void SampleEditor::askForFiles() {
-    const QString kinds = document_.model().task == Task::ClassifyImage ? tr("Pictures (*.png *.jpg *.jpeg *.bmp)")
-                                                                        : tr("Sounds (*.wav *.flac *.ogg *.mp3)");
+    const QString kinds = document_.model().task == Task::ClassifyImage
+                              ? tr("Pictures (*.png *.jpg *.jpeg *.bmp)")
+                              : tr("Sounds (*.wav *.flac *.ogg *.mp3)");
     auto* dialog = new QFileDialog(this, tr("Add samples"), {}, kinds + tr(";;All files (*)"));
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(QFileDialog::ExistingFiles);

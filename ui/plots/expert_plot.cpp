@@ -29,10 +29,12 @@ void ExpertPlot::refresh() {
 
 QImage ExpertPlot::drawCells() const {
     const auto& mixtures = document_.outline().mixtures();
-    QImage image(static_cast<int>(mixtures.size()), static_cast<int>(mixtures.front().size()), QImage::Format_RGB32);
+    QImage image(static_cast<int>(mixtures.size()), static_cast<int>(mixtures.front().size()),
+                 QImage::Format_RGB32);
     double most = 0;
     for (const auto& experts : mixtures) {
-        for (const ModuleId id : experts) most = std::max(most, useOf(routing_, document_.outline()[id]).share);
+        for (const ModuleId id : experts)
+            most = std::max(most, useOf(routing_, document_.outline()[id]).share);
     }
     for (const auto& experts : mixtures) {
         for (const ModuleId id : experts) {
@@ -40,7 +42,8 @@ QImage ExpertPlot::drawCells() const {
             // The faintest still shows its lane.
             const double heat = 0.1 + 0.9 * useOf(routing_, expert).share / std::max(most, 1e-9);
             image.setPixelColor(expert.mixture, image.height() - 1 - expert.expert,
-                                blend(palette().color(QPalette::Base), laneColor(document_.layout()[id].lane), static_cast<float>(heat)));
+                                blend(palette().color(QPalette::Base), laneColor(document_.layout()[id].lane),
+                                      static_cast<float>(heat)));
         }
     }
     return image;
@@ -54,13 +57,16 @@ void ExpertPlot::rebuild() {
     if (isCounted) {
         cells_->setPixmap(QPixmap::fromImage(drawCells()));
         for (const auto& [lane, share] : shareOfChoicesByLane(routing_, document_.layout()))
-            key.push_back({tr("%1: %2% of choices").arg(toQt(lane.label())).arg(std::lround(100 * share)), laneColor(lane)});
+            key.push_back({tr("%1: %2% of choices").arg(toQt(lane.label())).arg(std::lround(100 * share)),
+                           laneColor(lane)});
     }
     const auto names = QSharedPointer<QCPAxisTickerText>::create();
     const double room = std::max(1, width() / (fontMetrics().height() * 6));
-    const auto stride = static_cast<size_t>(std::ceil(std::min(xAxis->range().size(), extent().size()) / room));
+    const auto stride =
+        static_cast<size_t>(std::ceil(std::min(xAxis->range().size(), extent().size()) / room));
     for (size_t column = 0; column < outline.mixtures().size(); column += stride) {
-        const ModuleId layer = *std::prev(std::ranges::upper_bound(outline.layers(), outline.mixtures()[column].front()));
+        const ModuleId layer =
+            *std::prev(std::ranges::upper_bound(outline.layers(), outline.mixtures()[column].front()));
         names->addTick(static_cast<double>(column), toQt(outline.shortName(layer)));
     }
     xAxis->setTicker(names);
@@ -74,7 +80,9 @@ std::optional<ModuleId> ExpertPlot::expertAt(const QPoint& position) const {
     const auto& mixtures = document_.outline().mixtures();
     const long column = std::lround(xAxis->pixelToCoord(position.x()));
     const long row = std::lround(yAxis->pixelToCoord(position.y()));
-    if (!cells_->visible() || column < 0 || column >= std::ssize(mixtures) || row < 0 || row >= std::ssize(mixtures[column])) return std::nullopt;
+    if (!cells_->visible() || column < 0 || column >= std::ssize(mixtures) || row < 0 ||
+        row >= std::ssize(mixtures[column]))
+        return std::nullopt;
     return mixtures[column][row];
 }
 
@@ -84,7 +92,8 @@ QString ExpertPlot::describeAt(const QPoint& position) const {
     const OutlineModule& expert = document_.outline()[*id];
     const ExpertUse use = useOf(routing_, expert);
     return tr("%1\nChosen %2 times, %3% of its layer's choices\n%4")
-        .arg(toQt(expert.path), QString::number(use.count), QString::number(100 * use.share, 'f', 1), toQt(document_.layout()[*id].lane.label()));
+        .arg(toQt(expert.path), QString::number(use.count), QString::number(100 * use.share, 'f', 1),
+             toQt(document_.layout()[*id].lane.label()));
 }
 
 void ExpertPlot::clickAt(const QPoint& position) {

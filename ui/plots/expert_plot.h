@@ -17,7 +17,9 @@ public:
     QString describeAt(const QPoint& position) const override;
 
 protected:
-    QCPRange extent() const override { return {-0.5, static_cast<double>(document_.outline().mixtures().size()) - 0.5}; }
+    QCPRange extent() const override {
+        return {-0.5, static_cast<double>(document_.outline().mixtures().size()) - 0.5};
+    }
     double narrowest() const override { return 1; }
     void clickAt(const QPoint& position) override;
     std::string toCsv() const override;

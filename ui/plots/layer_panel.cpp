@@ -26,7 +26,8 @@ LayerPanel::LayerPanel(Document& document, QWidget* parent)
       memory_(named(new LayerPlot(document, tr("Memory"), Unit::Bytes), "memory-plot")) {
     addPlot(latency_, 1);
     addPlot(memory_, 1);
-    if (!document.outline().mixtures().empty()) addPlot(experts_ = named(new ExpertPlot(document), "expert-plot"), 1);
+    if (!document.outline().mixtures().empty())
+        addPlot(experts_ = named(new ExpertPlot(document), "expert-plot"), 1);
     if (!document.outline().generates()) {
         const QSignalBlocker notTheUsersDoing(phase_);
         phase_->setCurrentIndex(1);
@@ -48,7 +49,8 @@ LayerPanel::Figures LayerPanel::figuresOf(size_t planIndex, const ModuleIds& bar
     const Revision::Entry& entry = document().revision().plans[planIndex];
     Figures figures{document().runs().latestOf(entry.id),
                     phase_->currentIndex() == 0 ? Phase::Generation : Phase::Prompt};
-    if (figures.run != nullptr && !figures.run->isOf(entry.plan, entry.fused) && !evenIfEarlier) figures.run = nullptr;
+    if (figures.run != nullptr && !figures.run->isOf(entry.plan, entry.fused) && !evenIfEarlier)
+        figures.run = nullptr;
     const auto fill = [&](const RunProfile& profile, const Layout& layout) {
         if (evenIfEarlier && profile.latestPhase() == Phase::Prompt) figures.phase = Phase::Prompt;
         figures.latency = latencySeries(profile, layout, figures.phase, bars);
@@ -88,10 +90,12 @@ void LayerPanel::refresh() {
         if (!other.memory.empty()) memory.otherPlans[index] = {name, totalsOf(other.memory, bars.size())};
     }
 
-    setNote(own.run != nullptr && !own.run->isOf(document().plan(), document().isFused()) ? tr("From before the change: run again")
-                                                                     : QString());
+    setNote(own.run != nullptr && !own.run->isOf(document().plan(), document().isFused())
+                ? tr("From before the change: run again")
+                : QString());
     const QString ofFirstStep = document().outline().generates() ? tr("of the prompt") : tr("per pass");
-    latency_->setCaption(tr("%1 (%2)").arg(own.phase == Phase::Prompt ? ofFirstStep : tr("per token"), own.kind()));
+    latency_->setCaption(
+        tr("%1 (%2)").arg(own.phase == Phase::Prompt ? ofFirstStep : tr("per token"), own.kind()));
     memory_->setCaption(own.run != nullptr ? tr("at its peak (%1)").arg(own.kind())
                                            : tr("without activations (predicted)"));
     latency_->setContent(std::move(latency));

@@ -48,7 +48,8 @@ Document::Document(Project project, QString file, protocol::Opened opened)
     for (NamedPlan& named : project_.plans) {
         if (named.plan.entries().empty())
             named.plan = makePlan(outline(), detected_.with(revision_.machine), PlanRequest::of(workload()));
-        revision_.plans.push_back({newPlanId(), named.name, named.plan, named.fused && model_.whyItCannotFuse.empty()});
+        revision_.plans.push_back(
+            {newPlanId(), named.name, named.plan, named.fused && model_.whyItCannotFuse.empty()});
         runs_.restore(lastPlanId_, outline(), named, runningMachine());
     }
     adoptRates(refinedByStored(runningMachine(), outline(), project_.active(), model_.dtype));

@@ -123,8 +123,8 @@ void removeLastSimulatedGpu(Document& document) {
 void duplicatePlan(Document& document) {
     Revision revision = document.revision();
     revision.plans.push_back({document.newPlanId(),
-                              freeName(revision, concat("plan ", revision.plans.size() + 1)),
-                              document.plan(), document.isFused()});
+                              freeName(revision, concat("plan ", revision.plans.size() + 1)), document.plan(),
+                              document.isFused()});
     revision.activeIndex = revision.plans.size() - 1;
     document.commit(Document::tr("New plan"), std::move(revision));
 }

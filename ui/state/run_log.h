@@ -20,7 +20,8 @@ class RunLog : public QObject {
 public:
     /// Null if it has had none.
     const Measurement* latestOf(PlanId plan) const;
-    /// What a project keeps of the plan's last finished run; null unless that had these placements, and was fused alike.
+    /// What a project keeps of the plan's last finished run; null unless that had these placements, and was
+    /// fused alike.
     Json storedResult(PlanId plan, const Plan& placements, bool fused) const;
     void restore(PlanId plan, const Outline& outline, const NamedPlan& named, const Machine& machine);
 

@@ -82,7 +82,8 @@ void Workbench::beginOpening(const std::function<Opening()>& prepare) {
 
 void Workbench::run() {
     if (!document_ || isBusy()) return;
-    Measurement fresh(document_->outline(), document_->plan(), document_->runningMachine(), document_->workload().timedShape());
+    Measurement fresh(document_->outline(), document_->plan(), document_->runningMachine(),
+                      document_->workload().timedShape());
     fresh.fused = runsFused_ = document_->isFused();
     document_->runs().begin(document_->revision().active().id, std::move(fresh));
     sent_ = {document_->revision().machine, document_->plan()};
@@ -141,8 +142,9 @@ void Workbench::receive(protocol::Event& event) {
 
 void Workbench::handle(const protocol::Replanned& replanned) {
     const Revision::Entry& active = document_->revision().active();
-    document_->runs().continueWith(active.plan == replanned.plan && active.fused == runsFused_ ? std::optional(active.id) : std::nullopt,
-                                   replanned.plan, document_->runningMachine());
+    document_->runs().continueWith(
+        active.plan == replanned.plan && active.fused == runsFused_ ? std::optional(active.id) : std::nullopt,
+        replanned.plan, document_->runningMachine());
 }
 
 void Workbench::handle(protocol::Opened& opened) {
