@@ -82,9 +82,14 @@ void addPlacementOptions(CLI::App& command, Options& options) {
         ->check(CLI::Range(int64_t{0}, RunShape::mostTokens).description(""));
 }
 
+/// CLI11 would set an optional flag to false when it is not given.
+void addSwitch(CLI::App& command, const char* names, std::optional<bool>& value, const char* meaning) {
+    command.add_flag_function(names, [&value](int64_t count) { value = count > 0; }, meaning);
+}
+
 void addChatFlag(CLI::App& command, Options& options) {
-    command.add_flag("--chat,!--no-chat", options.chat,
-                     "Put the prompt into the model's chat template, as a user's message");
+    addSwitch(command, "--chat,!--no-chat", options.chat,
+              "Put the prompt into the model's chat template, as a user's message");
 }
 
 void addInputOptions(CLI::App& command, Options& options) {
@@ -108,8 +113,8 @@ void addInputOptions(CLI::App& command, Options& options) {
         ->allow_extra_args(false)
         ->excludes(prompt, ids, file, image);
     addChatFlag(command, options);
-    command.add_flag("--fuse,!--no-fuse", options.fuse,
-                     "Join the products that share an input, and skip an encoder's padding");
+    addSwitch(command, "--fuse,!--no-fuse", options.fuse,
+              "Join the products that share an input, and skip an encoder's padding");
 }
 
 void addPlanningOptions(CLI::App& command, Options& options) {
@@ -153,7 +158,7 @@ void addSaveCommand(CLI::App& app, Options& options) {
     save.get_option("--dtype")->description(
         "The type to save floating-point weights in (default: as they are)");
     // So that a run's command line serves for saving too.
-    save.add_flag("--fuse", options.fuse, "Has no effect: what is saved always has the original layout");
+    addSwitch(save, "--fuse", options.fuse, "Has no effect: what is saved always has the original layout");
     const std::string unaffected = "Checked, but what is saved does not depend on where the model is placed";
     save.add_option("--device-map", options.deviceMap, unaffected)->type_name("FILE.json");
     save.add_option("--max-memory", options.maxMemory, unaffected)->type_name("LIST");

@@ -143,7 +143,18 @@ Chain& Chain::runs(Steps steps) {
 ModuleDemands Chain::demands() const {
     ModuleDemands own{.inputBytes = std::max(inputBytes_, movedBytes_), .calls = calls()};
     own.outputBytes = Step::account(steps_, {inputBytes_, 0}, 0, own).bytes;
+    own.callOrder = callOrder();
     return own;
+}
+
+std::vector<std::string> Chain::callOrder() const {
+    std::vector<std::string> called;
+    Step::listCalls(steps_, called);
+    const auto positionOf = [&](const std::string& name) {
+        return std::ranges::find(children(), name, [](const auto& child) { return child->name(); });
+    };
+    if (std::ranges::is_sorted(called, {}, positionOf)) called.clear();
+    return called;
 }
 
 void Stack::attendsTo(int64_t positions, int64_t width) {
@@ -154,12 +165,7 @@ void Stack::attendsTo(int64_t positions, int64_t width) {
 ModuleDemands Stack::demands() const {
     ModuleDemands own = own_;
     own.calls = calls();
-    std::vector<std::string> called;
-    Step::listCalls(steps(), called);
-    const auto positionOf = [&](const std::string& name) {
-        return std::ranges::find(children(), name, [](const auto& child) { return child->name(); });
-    };
-    if (!std::ranges::is_sorted(called, {}, positionOf)) own.callOrder = std::move(called);
+    own.callOrder = callOrder();
     return own;
 }
 

@@ -84,7 +84,8 @@ public:
 protected:
     Chain(Origin origin, ModuleRole role) : Composite(std::move(origin), role) {}
     Value forward(Arguments& arguments) override { return Step::run(steps_, arguments.tensor(0), arguments); }
-    const Steps& steps() const { return steps_; }
+    /// Empty if it is that of the children.
+    std::vector<std::string> callOrder() const;
 
 private:
     int64_t inputBytes_ = 0;

@@ -68,7 +68,7 @@ struct ModuleDemands {
     std::optional<CallPattern> calls;
     /// Its children that hold tensors are experts, and a router picks some of them for each token.
     bool holdsExperts = false;
-    /// A pipeline's children, if it does not call them in their order.
+    /// Its children, if it does not call them in their order.
     std::vector<std::string> callOrder;
     /// Of an encoder's output, for a decoder and for its attention to that; counted as a CallPattern's are.
     std::optional<int64_t> sourcePositions;

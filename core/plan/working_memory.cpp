@@ -146,7 +146,7 @@ private:
 
         Output output{lane, boundedProduct(demands.outputBytes, rows)};
         if (module.role == ModuleRole::Plain) {
-            for (const ModuleId child : module.children) {
+            for (const ModuleId child : inCallOrder(module)) {
                 if (!isCalled(outline_[child])) continue;
                 callFrom(lane, child);
                 // Again, since a GPU may still hold the child's weights.

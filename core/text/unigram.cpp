@@ -1,6 +1,9 @@
 #include "core/text/unigram.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
 #include <span>
 
 #include "core/base/error.h"
@@ -9,18 +12,36 @@
 
 namespace layerlane {
 
+namespace {
+
+/// The library's JSON reader divides the digits by a power of ten, which rounds twice. That last bit decides
+/// between splits that score alike, as a run of dashes has.
+double asTheLibraryReads(double score) {
+    std::array<char, 24> text{};
+    const auto [end, error] =
+        std::to_chars(text.data(), text.data() + text.size(), std::abs(score), std::chars_format::fixed);
+    std::string digits(text.data(), end);
+    const size_t point = digits.find('.');
+    if (error != std::errc() || point == std::string::npos) return score;
+    const std::optional<int64_t> whole = parseInteger(digits.erase(point, 1));
+    return whole ? std::copysign(static_cast<double>(*whole) / std::pow(10.0, digits.size() - point), score)
+                 : score;
+}
+
+}  // namespace
+
 Unigram::Unigram(const JsonView& section) : byteFallback_(section["byte_fallback"].flagOr(false)) {
     for (const JsonView& entry : section["vocab"].elements()) {
         const std::vector<JsonView> pair = entry.elements();
         if (pair.size() != 2) entry.expect("a token and its score");
-        pieces_.push_back({pair[0].text(), pair[1].number(), std::ssize(pieces_)});
+        pieces_.push_back({pair[0].text(), asTheLibraryReads(pair[1].number()), std::ssize(pieces_)});
         addToken(pieces_.back().text, pieces_.back().id);
     }
     if (pieces_.empty()) section["vocab"].expect("a list of tokens and their scores");
     if (section["unk_id"]) unknown_ = section["unk_id"].integer(0, std::ssize(pieces_) - 1);
     constexpr double unknownPenalty = 10;
     unknownScore_ = std::ranges::min_element(pieces_, {}, &Piece::score)->score - unknownPenalty;
-    std::ranges::stable_sort(pieces_, {}, &Piece::text);
+    std::ranges::sort(pieces_, {}, [](const Piece& piece) { return std::tie(piece.text, piece.id); });
 }
 
 std::unordered_map<int64_t, std::string> Unigram::tokensById() const {

@@ -54,7 +54,10 @@ class FitTest : public SimulatedSuite {
             with({{"model_type", "gpt_neox"}, {"hidden_size", 1536}, {"intermediate_size", 2000}}),
             {{"model_type", "gptj"}, {"vocab_size", 3000}, {"n_embd", 1024}, {"n_head", 8}, {"n_layer", 2}},
             with({{"model_type", "gemma2"}, {"head_dim", 32}, {"sliding_window", 64}}),
-            with({{"model_type", "gemma3_text"}, {"head_dim", 512}, {"intermediate_size", 64}}),
+            with({{"model_type", "gemma3_text"},
+                  {"head_dim", 64},
+                  {"num_attention_heads", 32},
+                  {"intermediate_size", 64}}),
             with({{"model_type", "phi3"}}),
             with({{"model_type", "mixtral"}, {"num_local_experts", 4}}),
             with({{"model_type", "qwen3_moe"},
@@ -91,12 +94,16 @@ class FitTest : public SimulatedSuite {
         model.place(plan);
         const Fit fit(Layout(model.outline(), plan), detectMachine().with({{}, {gibibyte, gibibyte}}),
                       inputs.shape());
+        // Room is left for any expert to get every token, so a lane whose experts are passed over stays
+        // emptier.
+        const bool dependsOnRouting = !model.outline().mixtures().empty() && plan.entries().size() > 1;
         for (const auto& [lane, measured] : runModel(model, inputs).peakBytes) {
             const int64_t predicted = fit.lanes().at(lane).peak();
             const std::string figures =
                 concat(lane.label(), ": predicted ", predicted, ", measured ", measured);
             qInfo("%s", figures.c_str());
-            QVERIFY2(predicted >= measured && predicted - measured <= std::max(measured / 20, 32 * mebibyte),
+            QVERIFY2(predicted >= measured, figures.c_str());
+            QVERIFY2(dependsOnRouting || predicted - measured <= std::max(measured / 20, 32 * mebibyte),
                      figures.c_str());
         }
     }

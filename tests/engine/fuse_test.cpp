@@ -78,8 +78,10 @@ private Q_SLOTS:
             const OpenModel opened(fixtureModel(name));
             Model& model = opened.module();
             for (const Module* module : model.subtree()) {
-                for (Weight* weight : module->weights())
-                    weight->set(opened.weights()->read(concat(module->path(), ".", weight->name())));
+                for (Weight* weight : module->weights()) {
+                    if (!weight->isLoaded())
+                        weight->set(opened.weights()->read(concat(module->path(), ".", weight->name())));
+                }
             }
             const auto tensors = loadedTensors(model);
             const auto paths = pathsOf(model);

@@ -58,6 +58,17 @@ private Q_SLOTS:
         }
     }
 
+    void phi3ComputesEverythingAnewOnceItsRopeTurnsLong() {
+        // Its original context is 8, so each later step must equal a forward pass over the whole sequence.
+        OpenModel model(fixtureModel("phi3_long"));
+        const Plan plan{{"", Placement::cpu()}};
+        const Generated stepwise = generate(model, plan, {at::arange(5, at::kLong).unsqueeze(0), {}, 8});
+        const at::Tensor ids = at::tensor(stepwise.result.sequences.front(), at::kLong).unsqueeze(0);
+        for (int64_t step = 0; step < 8; ++step)
+            VERIFY_CLOSE(generate(model, plan, {ids.slice(1, 0, 5 + step)}).logits,
+                         stepwise.logits.narrow(1, step, 1), 1e-4);
+    }
+
     void hasTransformersModules_data() {
         std::vector<std::string> names = fixtureModels;
         names.insert(names.end(), taskModels.begin(), taskModels.end());

@@ -236,8 +236,8 @@ private Q_SLOTS:
         VERIFY_THROWS(InputError, "lacks 'lm_head.weight'", why());
         editFile(folder / "config.json", "LlamaForCausalLM", "LlamaForSequenceClassification");
         VERIFY_CONTAINS(why(), "names another class than LlamaForCausalLM");
-        editFile(folder / "config.json", "\"default\"", "\"yarn\"");
-        VERIFY_CONTAINS(why(), R"("yarn", which is not built in)");
+        editFile(folder / "config.json", "\"default\"", "\"spiral\"");
+        VERIFY_CONTAINS(why(), R"("spiral", which is not built in)");
     }
 
     void filesAsPeopleHaveThemGiveTheSameLogits() {

@@ -42,7 +42,7 @@ private Q_SLOTS:
         const QString plain = user.output();
         user.press(QKeySequence("Ctrl+D"));
         QVERIFY(user.pick({"Plan", "Fuse"}));
-        QCOMPARE(user.undoText(), "&Undo Fuse");
+        QCOMPARE(user.undoText(), "Undo Fuse");
         QVERIFY(user.run(4));
         QCOMPARE(user.output(), plain);
         user.showPanel("Compare");

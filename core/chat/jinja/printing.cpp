@@ -84,7 +84,7 @@ private:
     }
 
     void printMembers(Members members) {
-        if (style_.sortsKeys) std::ranges::stable_sort(members, &isLess, &Members::value_type::first);
+        if (style_.sortsKeys) std::ranges::sort(members, &isLess, &Members::value_type::first);
         printEach("{", members.size(), "}", [&](size_t index) {
             const auto& [key, member] = members[index];
             print(key.isNumber() ? Value::string(spelled(key)) : key);
