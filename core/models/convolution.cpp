@@ -17,7 +17,8 @@ Convolution::Convolution(Origin origin, Shape shape)
 ModuleDemands Convolution::demands() const {
     const int64_t window = shape_.channels * c10::multiply_integers(shape_.kernel);
     const int64_t input = bytes(shape_.channels * c10::multiply_integers(shape_.stride));
-    const int64_t working = (shape_.padding > 0 ? input : 0) + bytes(window + shape_.outputs);
+    // A padded copy is a few positions longer.
+    const int64_t working = (shape_.padding > 0 ? input + input / 8 : 0) + bytes(window + shape_.outputs);
     // The CPU rearranges the windows in float32.
     return {.inputBytes = input,
             .outputBytes = bytes(shape_.outputs),
