@@ -34,8 +34,8 @@ StartPage::StartPage(QWidget* parent) : QWidget(parent) {
     rows->addSpacing(line);
     rows->addWidget(headingLabel(tr("From the Hugging Face Hub")));
     rows->addLayout(makeHubRow());
-    rows->addWidget(mutedLabel(
-        tr("GPT-2, Llama, SmolLM2, Mistral and Qwen run. Any other can be planned and exported.")));
+    rows->addWidget(
+        mutedLabel(tr("Llama, Qwen, Gemma, Mixtral, BERT, Whisper and more run. Any other can be planned.")));
     rows->addSpacing(line);
     QStringList cached;
     for (const CachedModel& model : listCachedModels()) cached << toQt(model.address);

@@ -25,16 +25,21 @@ CONSTRUCTS = {
     "trimming": "  {% if true %}\n  a\n  {% endif %}\n\tb {% if true %}c{% endif %} \n{{ 1 }}\n {{ 2 }}\n\n",
     "signs": "a \n {%- if true -%} \n b {{- 1 -}} c\n  {%+ endif +%}\nd {#- e -#} f\n {# {{ #}\ng { h }",
     "line ends": "a\r\n{% if true %}\r\nb\rc{% endif %}\r\n{{ 'd\r\ne' }}\r\n",
-    "literals": r"""{{ 'a\n\t\\\'\x41\u00e9\U0001F642\101\d' "b}}" }}{{ [1, 'x', none, True, (1,), (), {'a': {2: 3}}] }}""",
+    "literals": r"""{{ 'a\n\t\\\'\x41\u00e9\U0001F642\101\d' "b}}" }}"""
+    r"""{{ [1, 'x', none, True, (1,), (), {'a': {2: 3}}] }}""",
     "printing": r"""{{ messages }}{{ ["it's", '\x00\u200b\\'] }}{{ none }}{{ false }}{{ absent }}{{ 1, 2 }}""",
     "arithmetic": "{{ 1 + 2 * 3 - -4 }} {{ -7 // 2 }} {{ -7 % 3 }} {{ 7 % -3 }} {{ 'ab' * 2 ~ 3 }} {{ [1] + 2 * [2] }}",
     "comparisons": "{{ 1 < 2 <= 2 }}{{ 3 > 2 > 2 }}{{ 'a' >= 'b' }}{{ 1 == true }}{{ (1 == 1) != (3 % 2 == 0) }}"
     "{{ [1] == [1] }}{{ {'a': 1, 'b': 2} == {'b': 2, 'a': 1} }}{{ absent == none }}",
-    "membership": "{{ 'b' in 'abc' }}{{ 2 not in [1, 2] }}{{ 'role' in messages[0] }}{{ 1 in absent }}{{ not 1 in (1,) }}",
+    "membership": "{{ 'b' in 'abc' }}{{ 2 not in [1, 2] }}{{ 'role' in messages[0] }}"
+    "{{ 1 in absent }}{{ not 1 in (1,) }}",
     "logic": "{{ '' or 'a' }}{{ 0 and absent.x }}{{ 'b' if [] else 'c' if 1 else 'd' }}{{ 'e' if none }}{{ not {} }}",
-    "subscripts": "{{ messages[-1]['role'] }}{{ messages.0.role }}{{ messages[9] is defined }}{{ 'é🙂z'[1] }}{{ none.a }}",
-    "slices": "{{ messages[1:] | length }}{{ 'añb🙂'[::-1] }}{{ [1, 2, 3, 4][-3:9:2] }}{{ 'abcd'[:-1] }}{{ 'abc'[5:0:-2] }}",
-    "branches": "{% for m in messages %}{% if m.role == 'user' %}u{% elif loop.first %}s{% else %}a{% endif %}{% endfor %}",
+    "subscripts": "{{ messages[-1]['role'] }}{{ messages.0.role }}{{ messages[9] is defined }}"
+    "{{ 'é🙂z'[1] }}{{ none.a }}",
+    "slices": "{{ messages[1:] | length }}{{ 'añb🙂'[::-1] }}{{ [1, 2, 3, 4][-3:9:2] }}"
+    "{{ 'abcd'[:-1] }}{{ 'abc'[5:0:-2] }}",
+    "branches": "{% for m in messages %}"
+    "{% if m.role == 'user' %}u{% elif loop.first %}s{% else %}a{% endif %}{% endfor %}",
     "loop": "{% for c in 'abc' %}{{ [loop.index, loop.index0, loop.revindex, loop.revindex0, loop.length, loop.last] }}"
     "{{ loop.previtem }}{{ loop.nextitem }}{% for k in {'k': 1} %}{{ k }}{% endfor %}{{ loop.first }}{% endfor %}",
     "loop filters": "{% for n in range(9) if n is odd %}{{ loop.index }}:{{ n }} {% endfor %}"
@@ -46,7 +51,8 @@ CONSTRUCTS = {
     "namespace": "{% set ns = namespace(n=0, last=none) %}{% for m in messages[::-1] %}{% set ns.n = ns.n + 1 %}"
     "{% set ns.last = m.role %}{% endfor %}{{ ns.n }}{{ ns['last'] }}{{ ns.other is defined }}{{ dict(a=1) }}",
     "blocks": "{% set t %} a {{ 1 }} {% endset %}{{ t | trim }}{% generation %}b{% endgeneration %}",
-    "macros": "{% set g = '!' %}{% macro f(n, mark='-') %}{{ mark }}{{ n }}{{ m }}{{ f(n - 1) if n else g }}{% endmacro %}"
+    "macros": "{% set g = '!' %}{% macro f(n, mark='-') %}{{ mark }}{{ n }}{{ m }}"
+    "{{ f(n - 1) if n else g }}{% endmacro %}"
     "{% for m in [1] %}{{ f(2, mark='+') | upper }}{% endfor %}",
     "stripping": "{% set t = messages[1].content %}[{{ t | trim }}][{{ t.lstrip() }}][{{ t.rstrip() }}]"
     "{{ 'éxaxé'.strip('xé') }}{{ '..a.' | trim('.') }}{{ absent | trim }}",
@@ -65,7 +71,8 @@ CONSTRUCTS = {
     "{{ messages | join('/', attribute='role') }}{{ messages | map(attribute='name', default='-') | list }}",
     "json": "{{ messages | tojson }}{{ {'b': [1, none, true], 'a': {}, 1: []} | tojson(indent=2) }}"
     "{{ {'b': 'é🙂', 'a': 1} | tojson(ensure_ascii=true, sort_keys=true, separators=(',', ':')) }}",
-    "tests": "{% for v in [absent, none, true, 0, 'a', [], {}] %}{{ [v is defined, v is undefined, v is none, v is true,"
+    "tests": "{% for v in [absent, none, true, 0, 'a', [], {}] %}"
+    "{{ [v is defined, v is undefined, v is none, v is true,"
     " v is not false, v is boolean, v is integer, v is number, v is string, v is mapping, v is iterable, v is sequence]"
     " }}{% endfor %}{{ 6 is divisibleby 3 }}{{ 2 is even and 2 is gt(1) }}{{ 1 is in [1] }}",
     "variables": "{{ bos_token }}{{ eos_token }}{{ sep_token is defined }}{{ tools }}{{ documents }}"
