@@ -58,6 +58,22 @@ class ExportTest : public QObject {
     }
 
 private Q_SLOTS:
+    void aChainOfTiesEndsOnOneLaneAndSoDoALayersExperts() {
+        // The head's matrix is the embedding's, and its bias is its parent's.
+        const Outline roberta = OpenModel(fixtureModel("roberta")).outline();
+        std::vector<std::string> notes;
+        Json map =
+            transformersDeviceMap({roberta, {{"", Placement::cpu()}, {"lm_head", Placement::disk()}}}, notes);
+        COMPARE_JSON(map["lm_head.decoder"], "cpu");
+        COMPARE_JSON(map["lm_head.bias"], "cpu");
+
+        const Outline mixtral = OpenModel(fixtureModel("mixtral")).outline();
+        map = transformersDeviceMap(
+            {mixtral, {{"", Placement::cpu()}, {"model.layers.1.mlp.experts.2", Placement::disk()}}}, notes);
+        COMPARE_JSON(map["model.layers.1.mlp.experts"], "disk");
+        VERIFY_CONTAINS(notes.back(), "experts in one tensor");
+    }
+
     void aGgufModelsRulesPutEachOfItsTensorsWhereThePlanDoes() {
         const Outline outline = ggufOutline([](TensorIndex& tensors) {
             TensorLocation bare = tensors.at("blk.1.attn_norm.weight");

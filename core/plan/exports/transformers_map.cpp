@@ -22,7 +22,8 @@ public:
     }
 
     Json mend() {
-        joinTies();
+        // A module with two tied tensors may draw others after it.
+        for (bool changed = true; changed;) changed = joinTies();
         joinExperts();
         // Mending a block may leave the first GPU empty, and so change where the others run.
         for (bool changed = true; changed;) changed = joinBlocks();
@@ -49,13 +50,14 @@ private:
     }
 
     /// On the faster lane, which holds the tensor already.
-    void joinTies() {
+    bool joinTies() {
         std::map<std::string_view, std::vector<ModuleId>> groups;
         for (const ModuleId id : owners_) {
             for (const OutlineTensor& tensor : outline_[id].tensors) {
                 if (tensor.isTied) groups[tensor.storage].push_back(id);
             }
         }
+        const size_t notesBefore = notes_.size();
         for (const auto& [storage, group] : groups) {
             const auto [fastest, slowest] =
                 std::ranges::minmax(group, {}, [&](ModuleId id) { return lanes_[id]; });
@@ -65,6 +67,7 @@ private:
             notes_.push_back(concat("transformers needs tied weights together, so ",
                                     listModules(outline_, group), " are on ", lane.label(), "."));
         }
+        return notes_.size() > notesBefore;
     }
 
     /// On the slowest of their lanes, where they cannot take a faster one over its budget.
