@@ -16,7 +16,7 @@ Decoding::Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> s
       sequences_(ids_.size(0)),
       stopped_(sequences_.size()) {
     for (int64_t row = 0; inputs.ids.defined() && row < ids_.size(0); ++row) {
-        const int64_t* first = ids_[row].const_data_ptr<int64_t>();
+        const auto* first = ids_[row].const_data_ptr<int64_t>();
         sequences_[row].assign(first, first + ids_.size(1));
     }
     if (!inputs.sampling.isGreedy()) sampler_.emplace(inputs.sampling);

@@ -139,9 +139,7 @@ private:
             const at::Tensor logits = decoding.step();
             decoding.accept(logits);
             profiler.endStep();
-            (step == 0 ? promptSeconds_[batch] : tokenSeconds_).push_back(secondsSince(start));
-            (step == 0 ? promptDiskBytes_ : tokenDiskBytes_) +=
-                model_.dispatcher().diskBytesRead() - bytesBefore;
+            record(batch, step, secondsSince(start), model_.dispatcher().diskBytesRead() - bytesBefore);
             swap_.checkNowAndThen();
 
             if (shapes) listeners_.shapes(shapes->shapes());
@@ -151,6 +149,11 @@ private:
             if (isNew && decoding.isFinished()) keepOutput(inputs, decoding.sequences(), logits);
         }
         relay.finish();
+    }
+
+    void record(size_t batch, int64_t step, double seconds, int64_t diskBytes) {
+        (step == 0 ? promptSeconds_[batch] : tokenSeconds_).push_back(seconds);
+        (step == 0 ? promptDiskBytes_ : tokenDiskBytes_) += diskBytes;
     }
 
     /// What was measured under the last plan says nothing of this one.

@@ -115,7 +115,7 @@ at::Tensor Attention::attendToSelf(const Arguments& arguments) const {
         return shape_.rotation ? shape_.rotation->turn(heads, arguments.keywords[keyword::rotation]) : heads;
     };
     const at::Tensor queries = project(0);
-    KeysAndValues seen{project(1).transpose(1, 2), project(2).transpose(1, 2)};
+    const KeysAndValues seen{project(1).transpose(1, 2), project(2).transpose(1, 2)};
     KvCache* cache = shape_.sees == AttentionShape::Sees::Earlier ? cacheOf(arguments) : nullptr;
     return attend(queries, cache != nullptr ? cache->extend(*this, seen, shape_.window) : seen, arguments);
 }

@@ -68,6 +68,21 @@ void readLongRope(const JsonView& section, RopeConfig& rope) {
     rope.amplitude = section["attention_factor"].numberOr(std::sqrt(1 + growth));
 }
 
+RopeConfig::Scaling readScaling(const JsonView& section) {
+    using enum RopeConfig::Scaling;
+    const JsonView type = section[section["rope_type"] ? "rope_type" : "type"];
+    const std::string name = type.textOr("default");
+    if (name == "default") return None;
+    if (name == "linear") return Linear;
+    if (name == "dynamic") return Dynamic;
+    if (name == "llama3") return Llama3;
+    // Phi-3's first configs gave LongRoPE the other names.
+    if (name == "yarn" && !section["long_factor"]) return Yarn;
+    if (name != "yarn" && name != "longrope" && name != "su")
+        type.expectBuiltIn("default, linear, dynamic, llama3, yarn, longrope");
+    return LongRope;
+}
+
 }  // namespace
 
 RopeConfig RopeConfig::read(const JsonView& config, const Defaults& defaults) {
@@ -89,20 +104,9 @@ RopeConfig RopeConfig::read(const JsonView& config, const JsonView& section, con
     if (rope.width < 2 || rope.width % 2 != 0)
         share.expect("a share of a head that is an even number of elements");
 
-    const JsonView type = section[section["rope_type"] ? "rope_type" : "type"];
-    const std::string name = type.textOr("default");
-    if (name == "default") return rope;
-    if (name == "linear" || name == "dynamic" || name == "llama3") {
-        rope.scaling = name == "linear"    ? Scaling::Linear
-                       : name == "dynamic" ? Scaling::Dynamic
-                                           : Scaling::Llama3;
-        rope.factor = positiveNumber(section["factor"]);
-    } else if (name == "yarn" || name == "longrope" || name == "su") {
-        // Phi-3's first configs gave LongRoPE the other names.
-        rope.scaling = name != "yarn" || section["long_factor"] ? Scaling::LongRope : Scaling::Yarn;
-    } else {
-        type.expectBuiltIn("default, linear, dynamic, llama3, yarn, longrope");
-    }
+    rope.scaling = readScaling(section);
+    if (rope.scaling == Scaling::None) return rope;
+    if (rope.scaling != Scaling::Yarn && rope.scaling != Scaling::LongRope) positiveNumber(section["factor"]);
     constexpr const char* original = "original_max_position_embeddings";
     rope.originalPositions = (config[original] ? config : section)[original].integerOr(rope.maxPositions, 2);
     rope.factor = positiveNumberOr(section["factor"], static_cast<double>(rope.maxPositions) /

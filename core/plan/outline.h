@@ -81,7 +81,7 @@ class Outline {
 public:
     Outline() = default;
     /// Takes the modules parents first, each subtree together.
-    explicit Outline(std::vector<OutlineModule> modules, Naming naming = Naming::RunTime);
+    explicit Outline(std::vector<OutlineModule> parts, Naming naming = Naming::RunTime);
 
     Naming naming() const { return naming_; }
     const std::vector<OutlineModule>& modules() const { return contents_->modules; }

@@ -82,7 +82,8 @@ TokenDecoder wordPieceDecoder(const JsonView& section) {
         [prefix = section["prefix"].textOr("##"), cleanUp = section["cleanup"].flagOr(true)](Tokens& tokens) {
             for (size_t i = 0; i < tokens.size(); ++i) {
                 std::string& token = tokens[i];
-                if (i > 0) token = token.starts_with(prefix) ? token.substr(prefix.size()) : " " + token;
+                const bool continues = token.starts_with(prefix);
+                if (i > 0) token.replace(0, continues ? prefix.size() : 0, continues ? "" : " ");
                 if (cleanUp) closeUpSpaces(token);
             }
         };

@@ -5,8 +5,8 @@
 
 namespace layerlane {
 
-LlamaLike::LlamaLike(const JsonView& source, ModelOptions wanted, std::string name, const Defaults& defaults)
-    : config(source),
+LlamaLike::LlamaLike(JsonView source, ModelOptions wanted, std::string name, const Defaults& defaults)
+    : config(std::move(source)),
       options(std::move(wanted)),
       family(std::move(name)),
       stackClass(family + "Model"),

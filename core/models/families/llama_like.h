@@ -29,7 +29,7 @@ struct LlamaLike {
     };
 
     /// `name` starts each class name.
-    LlamaLike(const JsonView& source, ModelOptions wanted, std::string name, const Defaults& defaults);
+    LlamaLike(JsonView source, ModelOptions wanted, std::string name, const Defaults& defaults);
 
     /// Of layer_types, or else as `slides` says.
     void readWindows(int64_t window, const std::function<bool(int64_t layer)>& slides);

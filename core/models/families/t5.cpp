@@ -34,9 +34,9 @@ struct DistanceBuckets {
 
 class T5Builder {
 public:
-    T5Builder(const JsonView& config, const ModelOptions& options)
+    T5Builder(const JsonView& config, ModelOptions options)
         : config_(config),
-          options_(options),
+          options_(std::move(options)),
           attention_{config["d_model"].integerOr(512, 1, config_limit::hidden),
                      config["num_heads"].integerOr(8, 1, config_limit::heads)},
           buckets_{config["relative_attention_num_buckets"].integerOr(32, 4, config_limit::inner)},

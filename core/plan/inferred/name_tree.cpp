@@ -142,7 +142,7 @@ private:
     OutlineTensor describe(const std::string& name, const TensorLocation& tensor) {
         std::string_view storage = name;
         if (const auto shared = firstAt_.find(placeOf(tensor)); shared != firstAt_.end())
-            storage = *(shared->second = shared->second.value_or(name));
+            shared->second = storage = shared->second.value_or(name);
         return {name, tensor.shape, std::string(tensor.dtype.name), tensor.bytes, std::string(storage),
                 true, tensor.bytes};
     }

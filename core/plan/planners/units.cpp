@@ -96,6 +96,14 @@ std::vector<int64_t> cacheByFirstTensor(const Outline& outline, const RunShape& 
     return caches;
 }
 
+Unit unitLedBy(const OutlineModule& leader, ModuleId layer, ModuleId part, const Routing& routing) {
+    return {.layer = layer,
+            .part = part,
+            .isTable = leader.demands.gathersRows,
+            .makesLogits = leader.demands.makesLogits,
+            .heat = leader.isRouted() ? routing.shareOf(leader) : 0};
+}
+
 }  // namespace
 
 Units::Units(const Layout& earlier, const Machine& machine, const PlanRequest& request)
@@ -108,12 +116,7 @@ Units::Units(const Layout& earlier, const Machine& machine, const PlanRequest& r
             if (outline_[id].parent == layer) part = id;
             if (outline_[id].tensors.empty() || leaders[id] != id || earlier[id].pinned) continue;
             unitOf[id] = units_.size();
-            units_.push_back(
-                {.layer = layer,
-                 .part = part,
-                 .isTable = outline_[id].demands.gathersRows,
-                 .makesLogits = outline_[id].demands.makesLogits,
-                 .heat = outline_[id].isRouted() ? request.timeShape.routing.shareOf(outline_[id]) : 0});
+            units_.push_back(unitLedBy(outline_[id], layer, part, request.timeShape.routing));
         }
     }
     const std::vector<int64_t> caches = cacheByFirstTensor(outline_, request.fitShape);
