@@ -9,10 +9,30 @@
 namespace layerlane {
 namespace {
 
-void copyLowered(std::string_view text, std::string& to) {
-    to += text;
-    for (char& character : to)
-        character = character >= 'A' && character <= 'Z' ? static_cast<char>(character + 32) : character;
+char lowerCase(char character) {
+    return character >= 'A' && character <= 'Z' ? static_cast<char>(character + 32) : character;
+}
+
+bool mentions(std::string_view text, std::string_view wanted) {
+    return wanted.empty() ||
+           !std::ranges::search(text, wanted, {}, [](char each) { return lowerCase(each); }).empty();
+}
+
+std::vector<ModuleId> modulesMentioning(const Outline& outline, std::string_view wanted) {
+    std::vector<ModuleId> found;
+    for (ModuleId id = rootModule + 1; id < outline.size();) {
+        const OutlineModule& module = outline[id];
+        // A match is in all the paths below too, and one that ended in the parent's part was found there.
+        const size_t inherited = outline[module.parent].path.size();
+        if (mentions(std::string_view(module.path).substr(inherited - std::min(inherited, wanted.size())),
+                     wanted)) {
+            while (id < module.end) found.push_back(id++);
+            continue;
+        }
+        if (mentions(module.className, wanted)) found.push_back(id);
+        ++id;
+    }
+    return found;
 }
 
 /// Only the latest star is ever returned to, which keeps this from being exponential.
@@ -41,14 +61,15 @@ bool matchesGlob(std::string_view text, std::string_view pattern) {
 
 std::vector<ModuleId> findModules(const Outline& outline, std::string_view query) {
     const std::string wanted = lowered(trimmed(query));
-    const bool isGlob = wanted.find_first_of("*?") != std::string::npos;
+    if (wanted.find_first_of("*?") == std::string::npos) return modulesMentioning(outline, wanted);
     const std::string pattern = wanted.starts_with('*') ? wanted : "*." + wanted;
     std::vector<ModuleId> found;
     std::string text;
     for (ModuleId id = rootModule + 1; id < outline.size(); ++id) {
-        text = isGlob ? "." : outline[id].className + '\n';
-        copyLowered(outline[id].path, text);
-        if (isGlob ? matchesGlob(text, pattern) : text.find(wanted) != std::string::npos) found.push_back(id);
+        text = ".";
+        text += outline[id].path;
+        std::ranges::transform(text, text.begin(), [](char each) { return lowerCase(each); });
+        if (matchesGlob(text, pattern)) found.push_back(id);
     }
     return found;
 }

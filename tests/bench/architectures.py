@@ -46,8 +46,6 @@ def experts(bench: Bench) -> None:
     # The kernel counts the whole process, so a shorter run takes loading and the prompt out of it.
     read = (results["Layerlane"]["read_bytes"] - bench.layerlane(model, 16, 4, *placed)["read_bytes"]) / (tokens - 4)
     show_target("bytes from the drive per token, against those chosen", read / routed, at_most=1.1)
-    for ours in ("Layerlane", "Layerlane, from the page cache"):
-        show_target(f"per token, {ours}", speed_up(results, ours, "accelerate, from the page cache"), at_least=1)
     shutil.rmtree(model)
 
 

@@ -114,6 +114,8 @@ def exports(bench: Bench) -> None:
     project = bench.folder / "dragged.layerlane"
     snippets, expected = [], []
     for model in sorted((HERE.parent / "fixtures/models").iterdir()):
+        if (model / "inputs.safetensors").exists():
+            continue  # It does not continue text.
         paths = [module["path"] for module in bench.cli("inspect", model)["modules"] if module["bytes"]]
         for share_on_disk in (0.1, 0.5, 1):
             lanes = {path: "disk" if draw.random() < share_on_disk else "cpu" for path in ["", *draw.sample(paths, 8)]}

@@ -116,10 +116,16 @@ Json timeRun(MainWindow& window) {
     StallMeter stalls;
     workbench.run();
     int64_t step = 0;
-    for (const char* panel : {"over-time", "compare", "per-layer", "over-time", "over-time"}) {
-        window.findChild<QDockWidget*>(panel)->raise();
-        runUntil(step += 2000);
-        figures["stalls"][panel] = stalls.take();
+    // Each stretch shows every panel, so that what one takes when it is first shown is not counted as growth.
+    while (step < 10000) {
+        for (const auto& [panel, steps] :
+             {std::pair{"compare", 500}, {"per-layer", 500}, {"over-time", 1000}}) {
+            window.findChild<QDockWidget*>(panel)->raise();
+            runUntil(step += steps);
+            const Json latest = stalls.take();
+            Json& worst = figures["stalls"][panel];
+            if (worst.is_null() || latest["p99"] > worst["p99"]) worst = latest;
+        }
         figures["window"].push_back(residentBytes(QApplication::applicationPid()));
         figures["engine"].push_back(residentBytes(engine));
     }
