@@ -72,6 +72,8 @@ def run_snippets(snippets: list[str], prompt: list[int], new_tokens: int, thread
             exec(snippet, names)
             if hasattr(names["model"].config, "num_experts_per_tok"):
                 names["model"].set_experts_implementation("eager")  # The default refuses tiny widths.
+            if names["model"].config.model_type == "gemma2":
+                names["model"].set_attn_implementation("eager")  # The default leaves out the cap on scores.
             generated = names["model"].generate(torch.tensor([prompt]), max_new_tokens=new_tokens, do_sample=False)
             sequences.append(generated[0].tolist())
     return {"token_ids": sequences}

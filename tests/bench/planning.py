@@ -123,8 +123,8 @@ def exports(bench: Bench) -> None:
             header = {"format": "layerlane-project", "version": 1, "model": {"path": str(model)}}
             project.write_text(json.dumps(header | {"plans": [plan]}))
             snippets.append(bench.cli("export", project, "--to", "python")["text"])
-            expected.append(bench.cli("run", project, "--input-ids", "1,2,3", "--max-new-tokens", 8)["token_ids"])
-    generated = bench.peer("snippets", snippets=snippets, prompt=[1, 2, 3], new_tokens=8)["token_ids"]
+            expected.append(bench.cli("run", project, "--input-ids", "3,4,5", "--max-new-tokens", 8)["token_ids"])
+    generated = bench.peer("snippets", snippets=snippets, prompt=[3, 4, 5], new_tokens=8)["token_ids"]
     same = sum(ours == theirs for ours, theirs in zip(expected, generated, strict=True))
     print(f"\n{len(snippets)} exported Python snippets, run by transformers")
     show_target("the share that generate the same tokens", same / len(snippets), at_least=1)

@@ -118,10 +118,10 @@ Json timeRun(MainWindow& window) {
     int64_t step = 0;
     // Each stretch shows every panel, so that what one takes when it is first shown is not counted as growth.
     while (step < 10000) {
-        for (const auto& [panel, steps] :
+        for (const auto& [panel, length] :
              {std::pair{"compare", 500}, {"per-layer", 500}, {"over-time", 1000}}) {
             window.findChild<QDockWidget*>(panel)->raise();
-            runUntil(step += steps);
+            runUntil(step += length);
             const Json latest = stalls.take();
             Json& worst = figures["stalls"][panel];
             if (worst.is_null() || latest["p99"] > worst["p99"]) worst = latest;

@@ -1,5 +1,3 @@
-#include <numbers>
-
 #include "core/engine/measure_tensor.h"
 #include "core/engine/sampler.h"
 #include "tests/engine/support.h"
@@ -12,7 +10,7 @@ class RunTest : public SimulatedSuite {
     /// How often each token is drawn from the probabilities 0.1, 0.4, 0.2 and 0.3.
     static std::array<double, 4> sharesDrawn(const Sampling& settings) {
         constexpr int draws = 20000;
-        const std::array logits{std::log(1.0F), std::log(4.0F), std::numbers::ln2_v<float>, std::log(3.0F)};
+        const std::array logits{std::log(3.0F), std::log(12.0F), std::log(6.0F), std::log(9.0F)};
         Sampler sampler(settings);
         std::array<double, 4> shares{};
         for (int draw = 0; draw < draws; ++draw) shares.at(sampler.draw(logits)) += 1.0 / draws;
