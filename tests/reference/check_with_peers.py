@@ -35,7 +35,8 @@ def check_save(scratch: Path) -> None:
     transformers.logging.disable_progress_bar()
 
     def load(source: Any, **options: Any) -> dict[str, Any]:
-        model, report = transformers.AutoModelForCausalLM.from_pretrained(source, output_loading_info=True, **options)
+        classes = transformers.AutoConfig.from_pretrained(source).architectures or ["AutoModelForCausalLM"]
+        model, report = getattr(transformers, classes[0]).from_pretrained(source, output_loading_info=True, **options)
         assert not any(report.values()), report
         return dict(model.state_dict())
 
