@@ -43,7 +43,7 @@ private Q_SLOTS:
         user.press(QKeySequence("Ctrl+D"));
         QVERIFY(user.pick({"Plan", "Fuse"}));
         QCOMPARE(user.undoText(), "Undo Fuse");
-        QVERIFY(user.run(4));
+        QVERIFY(user.pick({"Run", "Run"}) && user.waitUntilIdle());
         QCOMPARE(user.output(), plain);
         user.showPanel("Compare");
         const auto* plans = user.find<QTreeWidget>("plans");
@@ -53,10 +53,11 @@ private Q_SLOTS:
         const NamedPlan saved = Project::load(ui::toPath(user.file("fused.layerlane"))).active();
         QVERIFY(saved.fused && saved.result["fused"] == true);
 
-        user.press(QKeySequence::Undo);
+        QVERIFY(user.pick({"Plan", "Undo"}));
         QVERIFY(!user.find<QAction>("fuse")->isChecked());
         EVENTUALLY(plans->topLevelItem(1)->text(3) == "not run");
-        QVERIFY(user.run(4));
+        QVERIFY(user.pick({"Run", "Run"}) && user.waitUntilIdle());
+        QCOMPARE(user.banner(), "");
         QVERIFY(!user.document().measurement()->result.value_or(RunResult{.fused = true}).fused);
     }
 
@@ -70,6 +71,7 @@ private Q_SLOTS:
     void theHeatMapCountsAndSelectsExperts() {
         WindowDriver user;
         QVERIFY(user.openTiny({}, fixture("models/mixtral")) && user.run(5));
+        user.showPanel("Per layer");
         auto* plot = user.find<ui::ExpertPlot>("expert-plot");
         const auto cell = [&] {
             return QPointF(plot->xAxis->coordToPixel(1), plot->yAxis->coordToPixel(2)).toPoint();
