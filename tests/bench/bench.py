@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import architectures
+import gpus
 import planning
 import speed
 import window
@@ -18,7 +19,6 @@ CASES = {
         speed.memory,
         speed.disk,
         speed.profiling,
-        speed.gpu,
         speed.large,
         architectures.experts,
         architectures.fuse,
@@ -26,13 +26,16 @@ CASES = {
         planning.prediction,
         planning.exports,
         window.window,
+        gpus.gpu,
+        gpus.gpu_prediction,
+        gpus.gpu_budget,
     )
 }
 OPT_IN = {"large"}
 
 
 def main() -> None:
-    listing = "\n".join(f"  {name:12}{case.__doc__}" for name, case in CASES.items())
+    listing = "\n".join(f"  {name:16}{case.__doc__}" for name, case in CASES.items())
     parser = argparse.ArgumentParser(
         "./run bench", description=__doc__, epilog=f"cases:\n{listing}", formatter_class=argparse.RawTextHelpFormatter
     )

@@ -7,7 +7,6 @@ import sys
 import zlib
 from pathlib import Path
 
-import gguf
 import numpy as np
 from numpy.typing import NDArray
 from shapes import SHAPES, VOCABULARY, Shape
@@ -64,6 +63,8 @@ def write_safetensors(shape: Shape, folder: Path, shard_bytes: int) -> None:
 
 
 def write_gguf(shape: Shape, path: Path) -> None:
+    import gguf
+
     weights = Weights(shape)
     head_size = shape.hidden // shape.heads
     writer = gguf.GGUFWriter(path, "llama")

@@ -45,6 +45,10 @@ def prompt_of(tokens: int) -> list[int]:
     return [index * 7919 % 4000 + 3 for index in range(tokens)]
 
 
+def generating(prompt: int, new_tokens: int) -> list[str]:
+    return ["--input-ids", ",".join(map(str, prompt_of(prompt))), "--max-new-tokens", str(new_tokens)]
+
+
 class Bench:
     def __init__(self, folder: Path, threads: int, rounds: int) -> None:
         self.folder, self.threads, self.rounds = folder, threads, rounds
@@ -70,8 +74,7 @@ class Bench:
         return run_process(CLI, command, model, "--json", "--threads", self.threads, *flags)
 
     def layerlane(self, model: object, prompt: int, new_tokens: int, *flags: object) -> Figures:
-        ids = ",".join(map(str, prompt_of(prompt)))
-        return self.cli("run", model, "--input-ids", ids, "--max-new-tokens", new_tokens, *flags)
+        return self.cli("run", model, *generating(prompt, new_tokens), *flags)
 
     def peer(self, name: str, **settings: object) -> Figures:
         return run_process(sys.executable, HERE / "peers.py", name, json.dumps(settings | {"threads": self.threads}))

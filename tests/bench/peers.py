@@ -5,6 +5,7 @@ import ctypes
 import json
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -24,7 +25,7 @@ def generate(step: Callable[[list[int]], int], prompt: list[int], new_tokens: in
     return {"prefill_seconds": seconds[0], "seconds_per_token": statistics.median(seconds[1:]), "token_ids": ids}
 
 
-def accelerate(folder: str, prompt: list[int], new_tokens: int, threads: int, placement: Figures) -> Figures:
+def accelerate(folder: str, prompt: list[int], new_tokens: int, threads: int, placement: Figures, warm: bool = False) -> Figures:
     import torch
     from transformers import AutoModelForCausalLM, DynamicCache
 
@@ -32,10 +33,15 @@ def accelerate(folder: str, prompt: list[int], new_tokens: int, threads: int, pl
     with tempfile.TemporaryDirectory() as offload, torch.inference_mode():
         model = AutoModelForCausalLM.from_pretrained(folder, offload_folder=offload, **placement)
         cache = DynamicCache()
+        device = model.device if model.device.type == "cuda" else None
 
         def step(ids: list[int]) -> int:
-            return int(model(torch.tensor([ids]), past_key_values=cache, logits_to_keep=1).logits.argmax())
+            tokens = torch.tensor([ids], device=device)
+            return int(model(tokens, past_key_values=cache, logits_to_keep=1).logits.argmax())
 
+        if warm:
+            generate(step, prompt, new_tokens)
+            cache = DynamicCache()
         return generate(step, prompt, new_tokens)
 
 
@@ -111,6 +117,28 @@ def best_seconds(work: Callable[[], object]) -> float:
     return min(once() for _ in range(8))
 
 
+def beside_a_full_card(free: int, commands: list[list[str]], threads: int) -> Figures:
+    """Fill the GPU until only `free` bytes are left, and watch how much of that each command takes."""
+    import torch
+
+    torch.set_num_threads(threads)
+    filler = torch.empty(torch.cuda.mem_get_info()[0] - free, dtype=torch.uint8, device="cuda")
+    runs = []
+    for command in commands:
+        with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+            least = before = torch.cuda.mem_get_info()[0]
+            process = subprocess.Popen(command, stdout=output, stderr=errors)
+            while process.poll() is None:
+                least = min(least, torch.cuda.mem_get_info()[0])
+                time.sleep(0.005)
+            output.seek(0)
+            errors.seek(0)
+            result = {"error": errors.read()} if process.returncode else json.load(output)
+        runs.append(result | {"taken_bytes": before - least})
+    del filler
+    return {"runs": runs}
+
+
 def limits(threads: int) -> Figures:
     """What plain PyTorch gets out of this machine."""
     import torch
@@ -135,5 +163,6 @@ if __name__ == "__main__":
         "write": write_random,
         "padded": write_padded,
         "limits": limits,
+        "full card": beside_a_full_card,
     }
     print(json.dumps(jobs[sys.argv[1]](**json.loads(sys.argv[2]))))

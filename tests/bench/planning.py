@@ -49,6 +49,37 @@ def planner(bench: Bench) -> None:
         show_target(f"an outline of {int(entries):,} entries", seconds, at_most=1)
 
 
+def compare_predictions(bench: Bench, large: Path, runs: list[tuple[object, int, str]], lane: str, *common: str) -> None:
+    """Each run is a model, a prompt's length and flags. Memory is compared on `lane`."""
+
+    def once(model: object, length: int, flags: str) -> Figures:
+        run = bench.layerlane(model, length, 12, *common, *flags.split())
+        predicted, peak = run["predicted"], run["peak_bytes"][lane]
+        over = predicted["peak_bytes"][lane] - peak
+        margins.append(over / max(0.05 * peak, 32 * MIB))
+        errors = {
+            "prompt": predicted["prefill_seconds"] / run["prefill_seconds"] - 1,
+            "token": predicted["seconds_per_token"] / run["seconds_per_token"] - 1,
+        }
+        single_errors.append(errors["token"])
+        return errors | {"over": over}
+
+    margins: list[float] = []
+    single_errors: list[float] = []
+    cases = {f"{Path(str(run[0])).name}, {run[1]} tokens {run[2]}": partial(once, *run) for run in runs}
+    results = in_turn(bench.rounds, {"calibrate": lambda: bench.cli("calibrate", large)} | cases)
+    print(f"\nPredicted before each run, against measured\n  {'':74}{'prompt':>8}{'token':>8}{'memory':>12}")
+    for name in cases:
+        errors = results[name]
+        print(f"  {name:74}{errors['prompt']:+8.0%}{errors['token']:+8.0%}{errors['over'] / MIB:+8.1f} MiB")
+    prompts, tokens = ([results[name][phase] for name in cases] for phase in ("prompt", "token"))
+    show_target("median error of the time per token", statistics.median(map(abs, tokens)), at_most=0.15)
+    print(f"  the same over single runs, not medians of rounds: {statistics.median(map(abs, single_errors)):.3f}")
+    print(f"  median error of the prompt's time: {statistics.median(map(abs, prompts)):.3f}")
+    show_target("memory over the measured, as a share of 5% or 32 MiB", max(margins), at_most=1)
+    print("  never below the measured:", min(margins) >= 0)
+
+
 def prediction(bench: Bench) -> None:
     """predicted against measured time and memory, over varied runs on the CPU"""
     gpt2, smollm2 = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -79,33 +110,7 @@ def prediction(bench: Bench) -> None:
             (large, 8, f"--max-memory cpu={GIB}"),
             (large, 8, "--max-memory cpu=1900MiB"),
         ]
-
-        def once(model: object, length: int, flags: str) -> Figures:
-            run = bench.layerlane(model, length, 12, "--simulate-gpus", "0", *flags.split())
-            predicted, peak = run["predicted"], run["peak_bytes"]["cpu"]
-            over = predicted["peak_bytes"]["cpu"] - peak
-            margins.append(over / max(0.05 * peak, 32 * MIB))
-            errors = {
-                "prompt": predicted["prefill_seconds"] / run["prefill_seconds"] - 1,
-                "token": predicted["seconds_per_token"] / run["seconds_per_token"] - 1,
-            }
-            single_errors.append(errors["token"])
-            return errors | {"over": over}
-
-        margins: list[float] = []
-        single_errors: list[float] = []
-        cases = {f"{Path(str(run[0])).name}, {run[1]} tokens {run[2]}": partial(once, *run) for run in runs}
-        results = in_turn(bench.rounds, {"calibrate": lambda: bench.cli("calibrate", large)} | cases)
-    print(f"\nPredicted before each run, against measured\n  {'':74}{'prompt':>8}{'token':>8}{'memory':>12}")
-    for name in cases:
-        errors = results[name]
-        print(f"  {name:74}{errors['prompt']:+8.0%}{errors['token']:+8.0%}{errors['over'] / MIB:+8.1f} MiB")
-    prompts, tokens = ([results[name][phase] for name in cases] for phase in ("prompt", "token"))
-    show_target("median error of the time per token", statistics.median(map(abs, tokens)), at_most=0.15)
-    print(f"  the same over single runs, not medians of rounds: {statistics.median(map(abs, single_errors)):.3f}")
-    print(f"  median error of the prompt's time: {statistics.median(map(abs, prompts)):.3f}")
-    show_target("memory over the measured, as a share of 5% or 32 MiB", max(margins), at_most=1)
-    print("  never below the measured:", min(margins) >= 0)
+        compare_predictions(bench, large, runs, "cpu", "--simulate-gpus", "0")
 
 
 def exports(bench: Bench) -> None:

@@ -1,6 +1,5 @@
 """The speed and memory cases."""
 
-import json
 from pathlib import Path
 
 from harness import GIB, Bench, Figures, disk_lane_spans, in_turn, read_alone, show_target, show_times
@@ -101,32 +100,3 @@ def profiling(bench: Bench) -> None:
     )
     show_times("gpt2, fp32, in RAM", results)
     show_target("time per token, on against off", speed_up(results, "profiling off", "profiling on"), at_most=1.03)
-
-
-def gpu(bench: Bench) -> None:
-    """the 1.1B shape with half its layers streamed from RAM to a real GPU"""
-    if "pinned_bytes_per_second" not in bench.limits:
-        print("\nThere is no GPU, so the streaming case is skipped.")
-        return
-    shape = SHAPES["1.1B"]
-    device_map: dict[str, object] = dict.fromkeys(
-        ("model.embed_tokens", "model.norm", "model.rotary_emb", "lm_head"), 0
-    )
-    device_map |= {f"model.layers.{layer}": 0 if layer < shape.layers // 2 else "cpu" for layer in range(shape.layers)}
-    file = bench.folder / "map.json"
-    file.write_text(json.dumps(device_map))
-    with bench.model("1.1B", "sharded") as model:
-        results = in_turn(
-            bench.rounds,
-            {
-                "Layerlane": lambda: bench.layerlane(model, 128, 32, "--device-map", file),
-                "accelerate": lambda: bench.run_peer(
-                    "accelerate", model, 128, 32, placement={"device_map": device_map}
-                ),
-            },
-        )
-        streamed = bench.cli("plan", model, "--device-map", file)["lanes"]["cpu"]["weight_bytes"]
-    show_times("1.1B shape, bf16, half streamed to the GPU", results)
-    show_target("per token, against accelerate", speed_up(results, "Layerlane", "accelerate"), at_least=1.5)
-    rate = streamed / results["Layerlane"]["seconds_per_token"]
-    show_target("copy rate, against a pinned copy", rate / bench.limits["pinned_bytes_per_second"], at_least=0.85)
