@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Layerlane VERSION 0.1.0 LANGUAGES CXX)
+project(Layerlane VERSION 0.2.0 LANGUAGES CXX)
 
 option(LAYERLANE_WINDOW "Build the window, which needs Qt Widgets and QCustomPlot" ON)
 option(LAYERLANE_TESTS "Build the tests, which need Qt Test" ${PROJECT_IS_TOP_LEVEL})
