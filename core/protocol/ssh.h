@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace layerlane::protocol {
+
+/// An engine on another computer, reached through the user's own ssh client.
+struct RemoteEngine {
+    static constexpr const char* usualProgram = "layerlane-cli";
+
+    /// An alias from the ssh configuration, or [user@]host[:port].
+    std::string host;
+    /// A name on that computer's PATH, or a path there.
+    std::string program = usualProgram;
+
+    /// Throws InputError for text that ssh, or a shell that it starts, could take for anything else.
+    std::vector<std::string> sshArguments() const;
+    /// What it means that ssh ended with this status, before or after the engine's greeting; empty if it is
+    /// the engine's own status.
+    std::string explainExit(int status, bool hadGreeted) const;
+};
+
+/// ssh://HOST/PATH: a model on another computer, where one text has to name both.
+struct RemoteAddress {
+    std::string host;
+    /// Absolute.
+    std::string path;
+
+    /// Nothing for text of another kind. Throws InputError if it lacks the path.
+    static std::optional<RemoteAddress> parse(std::string_view text);
+    std::string text() const;
+};
+
+}  // namespace layerlane::protocol

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <QDialog>
+#include <QLineEdit>
+#include <QPushButton>
+#include <QTreeWidget>
+
+#include "ui/dialogs/dialog_parts.h"
+#include "ui/state/workbench.h"
+
+namespace layerlane::ui {
+
+/// Chooses among the folders and files of another computer. It deletes itself when it is closed.
+class RemotePathDialog : public QDialog {
+    Q_OBJECT
+
+public:
+    enum class Wanted : uint8_t { Folder, FolderOrFile, Files };
+
+    RemotePathDialog(Workbench& workbench, QString host, Wanted wanted, const QString& title, QWidget* parent);
+
+signals:
+    /// Absolute, and at least one.
+    void chosen(const QStringList& paths);
+
+private:
+    void layOut();
+    void browse(const QString& path);
+    void showListing(const protocol::FolderListing& listing);
+    QString pathOf(const QString& name) const;
+    QStringList choice() const;
+    void choose(const QStringList& paths);
+
+    Workbench& workbench_;
+    QString host_;
+    Wanted wanted_;
+    QString folder_;
+    QLineEdit* path_;
+    QTreeWidget* entries_;
+    StatusLabel* status_;
+    QPushButton* choose_ = nullptr;
+};
+
+}  // namespace layerlane::ui
