@@ -84,6 +84,20 @@ provide_libtorch() {
     export LIBTORCH_DIR=$folder/torch
 }
 
+# Exports LAYERLANE_SSHD. The server is unpacked rather than installed, which would start it as a service.
+provide_test_sshd() {
+    install_packages libnss-wrapper libwrap0 openssh-client
+    local folder=$cache_dir/sshd
+    if [[ ! -x /usr/sbin/sshd && ! -x $folder/usr/sbin/sshd ]] && command -v apt-get >/dev/null; then
+        say "Unpacking an SSH server for the tests into $folder"
+        (mkdir -p "$folder" && cd "$folder" && apt-get download openssh-server && dpkg -x ./*.deb . && rm ./*.deb) >&2 ||
+            fail "It could not be downloaded. Run apt-get update, then run this again."
+    fi
+    [[ -x /usr/sbin/sshd ]] || export LAYERLANE_SSHD=$folder/usr/sbin/sshd
+    # Run by root, sshd confines itself to this empty folder.
+    ((EUID != 0)) || mkdir -p /run/sshd
+}
+
 # Prints the folder of a virtual environment called $1 with the requirements in the file $2, making it once.
 python_environment() {
     local folder

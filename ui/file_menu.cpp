@@ -6,6 +6,7 @@
 
 #include "ui/common/text.h"
 #include "ui/dialogs/map_dialogs.h"
+#include "ui/dialogs/remote_path_dialog.h"
 #include "ui/dialogs/save_model_dialog.h"
 #include "ui/state/recent_items.h"
 
@@ -43,7 +44,7 @@ void FileMenu::addDocumentActions(QToolBar& toolBar) {
     documentActions_ << saving
                      << addAction(tr("Save &As…"), QKeySequence(tr("Ctrl+Shift+S")), this, &FileMenu::saveAs);
     documentActions_ << addAction(tr("Re&link to Another Model…"), this, [this] {
-        if (const QString model = askWhereTheModelIs(); !model.isEmpty()) workbench_.relink(model);
+        if (const QString model = askWhereTheModelIs(workbench_.host()); !model.isEmpty()) workbench_.relink(model);
     });
     addSeparator();
     QAction* exporting = named(addAction(tr("&Export…"), QKeySequence(tr("Ctrl+E")), this,
@@ -67,13 +68,20 @@ void FileMenu::open(const QString& model) {
     if (settleUnsavedChanges()) workbench_.open(model);
 }
 
-QString FileMenu::askWhereTheModelIs() {
-    return QFileDialog::getExistingDirectory(&window_, tr("Choose the model's folder"));
+QString FileMenu::askForModel(const QString& host, const QString& title) {
+    if (host.isEmpty()) return QFileDialog::getExistingDirectory(&window_, title);
+    return RemotePathDialog::ask(workbench_, host, RemotePathDialog::Wanted::FolderOrFile, title, &window_).value(0);
+}
+
+QString FileMenu::askWhereTheModelIs(const QString& host) {
+    return askForModel(host, tr("Choose the model's folder"));
 }
 
 void FileMenu::chooseFolder() {
-    const QString folder = QFileDialog::getExistingDirectory(&window_, tr("Open a model folder"));
-    if (!folder.isEmpty()) open(folder);
+    const QString host = workbench_.host();
+    const QString folder = askForModel(host, tr("Open a model folder"));
+    if (folder.isEmpty()) return;
+    open(host.isEmpty() ? folder : toQt(protocol::RemoteAddress{host.toStdString(), folder.toStdString()}.text()));
 }
 
 void FileMenu::chooseFile() {

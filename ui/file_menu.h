@@ -19,7 +19,7 @@ public:
     void chooseFolder();
     void chooseFile();
     /// Empty if the user thinks better of it.
-    QString askWhereTheModelIs();
+    QString askWhereTheModelIs(const QString& host);
     /// False if the user would rather stay.
     bool settleUnsavedChanges();
     void setDocumentOpen(bool isOpen);
@@ -31,6 +31,7 @@ signals:
 private:
     void addOpeningActions(QToolBar& toolBar);
     void addDocumentActions(QToolBar& toolBar);
+    QString askForModel(const QString& host, const QString& title);
     void askForHubId();
     bool save();
     bool saveAs();

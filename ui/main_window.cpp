@@ -11,6 +11,7 @@
 
 #include "ui/common/icons.h"
 #include "ui/common/text.h"
+#include "ui/dialogs/ssh_dialogs.h"
 #include "ui/start_page.h"
 #include "ui/state/recent_items.h"
 
@@ -34,6 +35,7 @@ MainWindow::MainWindow(EngineCommand engine)
       status_(new StatusLine(workbench_)),
       fileMenu_(new FileMenu(*this, *toolBar_, workbench_)),
       planMenu_(new PlanMenu(*this, *toolBar_)),
+      machineMenu_(new MachineMenu(*this, *toolBar_, workbench_)),
       selectionMenu_(new SelectionMenu(*this)),
       viewMenu_(new ViewMenu(*this)) {
     setWindowIcon(applicationIcon());
@@ -49,6 +51,7 @@ MainWindow::MainWindow(EngineCommand engine)
 
     for (QMenu* menu : std::initializer_list<QMenu*>{fileMenu_, planMenu_, selectionMenu_})
         menuBar()->addMenu(menu);
+    planMenu_->addMenu(machineMenu_);
     createRunMenu();
     menuBar()->addMenu(viewMenu_);
     createHelpMenu();
@@ -69,6 +72,8 @@ void MainWindow::createPages() {
     connect(start, &StartPage::folderWanted, fileMenu_, &FileMenu::chooseFolder);
     connect(start, &StartPage::fileWanted, fileMenu_, &FileMenu::chooseFile);
     connect(start, &StartPage::chosen, fileMenu_, &FileMenu::open);
+    connect(start, &StartPage::hostWanted, machineMenu_, &MachineMenu::askToConnect);
+    connect(&workbench_, &Workbench::hostChanged, start, [this, start] { start->showHost(workbench_.host()); });
     pages_->addWidget(start);
     setCentralWidget(new QWidget);
     auto* layout = new QVBoxLayout(centralWidget());
@@ -117,10 +122,12 @@ void MainWindow::connectWorkbench() {
     connect(&workbench_, &Workbench::failed, this, &MainWindow::showProblem);
     connect(&workbench_, &Workbench::modelWasMissed, this, [this] {
         banner_->offer(tr("Locate the model…"), [this] {
-            if (const QString model = fileMenu_->askWhereTheModelIs(); !model.isEmpty())
+            if (const QString model = fileMenu_->askWhereTheModelIs(workbench_.triedHost()); !model.isEmpty())
                 workbench_.retryWith(model);
         });
     });
+    connect(&workbench_, &Workbench::hostWasMissed, this, &MainWindow::offerOtherHosts);
+    connect(&workbench_, &Workbench::hostChanged, this, &MainWindow::refreshActions);
     connect(&workbench_, &Workbench::warned, this,
             [this](const QString& text) { banner_->post(Banner::Tone::Warning, text); });
     connect(&workbench_, &Workbench::verified, this, [this](const Verdict& verdict) {
@@ -134,6 +141,13 @@ void MainWindow::connectWorkbench() {
     connect(fileMenu_, &FileMenu::saved, this, [this](const QString& file) {
         if (!workbench_.isBusy()) status_->say(tr("Saved %1").arg(file));
     });
+}
+
+void MainWindow::offerOtherHosts() {
+    banner_->offer(tr("Connect…"), [this] {
+        askForHost(*this, workbench_.triedHost(), [this](const QString& host) { workbench_.retryOn(host); });
+    });
+    banner_->offer(tr("Use this computer"), [this] { workbench_.retryOn({}); });
 }
 
 void MainWindow::offerUnsavedWork() {
@@ -179,7 +193,7 @@ void MainWindow::showDocument() {
     connect(workspace, &Workspace::failed, this, &MainWindow::showProblem);
     connect(&document, &Document::savedStateChanged, this, &MainWindow::refreshActions);
     connect(&document, &Document::planChanged, this, &MainWindow::refreshActions);
-    rememberRecent(document.file().isEmpty() ? toQt(document.reference().location) : document.file());
+    rememberRecent(document.address());
     refreshActions();
     if (!document.model().whyItCannotRun.empty())
         banner_->post(Banner::Tone::Warning, toQt(document.model().whyItCannotRun));
@@ -192,6 +206,7 @@ void MainWindow::refreshActions() {
     pages_->setEnabled(!workbench_.isOpening());
     fileMenu_->setDocumentOpen(isOpen);
     planMenu_->follow(document);
+    machineMenu_->follow(document);
     selectionMenu_->follow(document);
     const bool canRun = isOpen && !workbench_.isBusy() && document->model().whyItCannotRun.empty();
     for (QAction* action : std::as_const(engineActions_)) action->setEnabled(canRun);

@@ -5,6 +5,7 @@
 
 #include "ui/common/banner.h"
 #include "ui/file_menu.h"
+#include "ui/machine_menu.h"
 #include "ui/plan_menu.h"
 #include "ui/selection_menu.h"
 #include "ui/status_line.h"
@@ -34,6 +35,7 @@ private:
     void createRunMenu();
     void createHelpMenu();
     void connectWorkbench();
+    void offerOtherHosts();
     void offerUnsavedWork();
     void showProblem(const QString& text) { banner_->post(Banner::Tone::Problem, text); }
     void showDocument();
@@ -49,6 +51,7 @@ private:
     StatusLine* status_;
     FileMenu* fileMenu_;
     PlanMenu* planMenu_;
+    MachineMenu* machineMenu_;
     SelectionMenu* selectionMenu_;
     ViewMenu* viewMenu_;
     /// Those that need a model that can run and an idle engine.

@@ -1,28 +1,10 @@
 #include "ui/plan_menu.h"
 
-#include <QToolButton>
-
-#include "ui/common/text.h"
-#include "ui/dialogs/machine_dialog.h"
+#include "ui/common/menu_button.h"
 #include "ui/dialogs/plan_name_dialog.h"
-#include "ui/dialogs/size_dialog.h"
 #include "ui/state/edits.h"
 
 namespace layerlane::ui {
-namespace {
-
-void addMenuButton(QToolBar& toolBar, QAction* action, QMenu* menu, QToolButton::ToolButtonPopupMode mode) {
-    toolBar.addAction(action);
-    auto* button = qobject_cast<QToolButton*>(toolBar.widgetForAction(action));
-    button->setMenu(menu);
-    button->setPopupMode(mode);
-}
-
-QString shortened(const QString& name, const QFontMetrics& metrics) {
-    return withoutMnemonic(metrics.elidedText(name, Qt::ElideRight, metrics.height() * 9));
-}
-
-}  // namespace
 
 PlanMenu::PlanMenu(QWidget& window, QToolBar& toolBar) : QMenu(tr("&Plan"), &window), window_(window) {
     addHistoryActions(toolBar);
@@ -32,7 +14,6 @@ PlanMenu::PlanMenu(QWidget& window, QToolBar& toolBar) : QMenu(tr("&Plan"), &win
     addFuseAction(toolBar);
     addSeparator();
     addPlanActions(toolBar);
-    addMachineActions(toolBar);
 }
 
 void PlanMenu::addHistoryActions(QToolBar& toolBar) {
@@ -114,32 +95,6 @@ void PlanMenu::listPlans(QMenu& menu) {
     deletePlan_->setEnabled(revision.plans.size() > 1);
 }
 
-void PlanMenu::addMachineActions(QToolBar& toolBar) {
-    QMenu* machines = addMenu(tr("&Machine"));
-    thisComputer_ = named(machines->addAction(tr("Plan for &this computer"), this,
-                                              [this] { edits::describeMachine(*document_, nullptr); }),
-                          "this-computer");
-    named(machines->addAction(tr("&Describe a machine…"), this,
-                              [this] { (new MachineDialog(*document_, &window_))->open(); }),
-          "describe-machine");
-    machines->addSeparator();
-    addGpu_ = named(machines->addAction(tr("Add simulated &GPU…"), this,
-                                        [this] {
-                                            askForSize(window_, tr("Add simulated GPU"),
-                                                       tr("How much memory does the card have?"),
-                                                       8 * gibibyte, [this](int64_t bytes) {
-                                                           edits::addSimulatedGpu(*document_, bytes);
-                                                       });
-                                        }),
-                    "add-gpu");
-    removeGpu_ = named(machines->addAction(tr("&Remove last simulated GPU"), this,
-                                           [this] { edits::removeLastSimulatedGpu(*document_); }),
-                       "remove-gpu");
-    machine_ = named(new QAction(tr("Machine"), this), "machine");
-    addMenuButton(toolBar, machine_, machines, QToolButton::InstantPopup);
-    documentActions_ << machine_ << machines->menuAction();
-}
-
 void PlanMenu::follow(Document* document) {
     document_ = document;
     const bool isOpen = document != nullptr;
@@ -154,14 +109,6 @@ void PlanMenu::follow(Document* document) {
         obstacle.empty()
             ? tr("Run this plan with joined projections, and with no work on an encoder's padding")
             : QStringLiteral("<p>%1</p>").arg(toQt(obstacle).toHtmlEscaped()));
-    addGpu_->setVisible(isOpen && document->canSimulateGpus());
-    removeGpu_->setVisible(isOpen && document->machine().isSimulated());
-
-    const QString described = isOpen ? toQt(document->machine().describedAs) : QString();
-    thisComputer_->setEnabled(!described.isEmpty());
-    machine_->setIconText(
-        tr("Machine: %1 ")
-            .arg(described.isEmpty() ? tr("this computer") : shortened(described, fontMetrics())));
     plan_->setIconText(
         isOpen ? tr("Plan: %1 ").arg(shortened(toQt(document->revision().active().name), fontMetrics()))
                : tr("Plan "));

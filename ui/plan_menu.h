@@ -8,7 +8,7 @@
 
 namespace layerlane::ui {
 
-/// Undo, the planners, the project's plans, and the choice of machine.
+/// Undo, the planners, and the project's plans.
 class PlanMenu : public QMenu {
     Q_OBJECT
 
@@ -24,7 +24,6 @@ private:
     void addFuseAction(QToolBar& toolBar);
     void addPlanActions(QToolBar& toolBar);
     void listPlans(QMenu& menu);
-    void addMachineActions(QToolBar& toolBar);
 
     QWidget& window_;
     Document* document_ = nullptr;
@@ -35,10 +34,6 @@ private:
     QAction* plan_ = nullptr;
     QList<QAction*> planChoices_;
     QAction* deletePlan_ = nullptr;
-    QAction* machine_ = nullptr;
-    QAction* thisComputer_ = nullptr;
-    QAction* addGpu_ = nullptr;
-    QAction* removeGpu_ = nullptr;
 };
 
 }  // namespace layerlane::ui

@@ -12,7 +12,7 @@
 
 namespace layerlane::ui {
 
-StartPage::StartPage(QWidget* parent) : QWidget(parent) {
+StartPage::StartPage(QWidget* parent) : QWidget(parent), host_(named(plainLabel(), "runs-on")) {
     const int line = fontMetrics().height();
     QLabel* icon = plainLabel();
     icon->setPixmap(applicationIcon().pixmap(QSize(3, 3) * line, devicePixelRatio()));
@@ -37,17 +37,38 @@ StartPage::StartPage(QWidget* parent) : QWidget(parent) {
     rows->addWidget(
         mutedLabel(tr("Llama, Qwen, Gemma, Mixtral, BERT, Whisper and more run. Any other can be planned.")));
     rows->addSpacing(line);
+    rows->addLayout(makeHostRow());
+    rows->addSpacing(line);
     QStringList cached;
     for (const CachedModel& model : listCachedModels()) cached << toQt(model.address);
     auto* lists = new QHBoxLayout;
-    if (!recentItems().isEmpty()) lists->addLayout(makeList(tr("Recent"), recentItems()), 1);
-    if (!cached.isEmpty()) lists->addLayout(makeList(tr("In the Hub cache"), cached), 1);
+    if (!recentItems().isEmpty()) lists->addWidget(makeList(tr("Recent"), recentItems()), 1);
+    if (!cached.isEmpty()) {
+        cached_ = makeList(tr("In the Hub cache"), cached);
+        lists->addWidget(cached_, 1);
+    }
     rows->addLayout(lists);
 
     auto* layout = new QVBoxLayout(this);
     layout->addStretch(2);
     layout->addWidget(column, 0, Qt::AlignHCenter);
     layout->addStretch(3);
+    showHost({});
+}
+
+void StartPage::showHost(const QString& host) {
+    host_->setText(host.isEmpty() ? tr("Models run on this computer.") : tr("Models run on %1.").arg(host));
+    if (cached_ != nullptr) cached_->setVisible(host.isEmpty());
+}
+
+QLayout* StartPage::makeHostRow() {
+    auto* change = new QPushButton(tr("Connect over SSH…"));
+    change->setToolTip(tr("Open and run models on another computer, from this window"));
+    connect(change, &QPushButton::clicked, this, &StartPage::hostWanted);
+    auto* row = new QHBoxLayout;
+    row->addWidget(host_, 1);
+    row->addWidget(change);
+    return row;
 }
 
 QLayout* StartPage::makeButtons() {
@@ -82,7 +103,7 @@ QLayout* StartPage::makeHubRow() {
     return row;
 }
 
-QLayout* StartPage::makeList(const QString& title, const QStringList& models) {
+QWidget* StartPage::makeList(const QString& title, const QStringList& models) {
     auto* list = new QListWidget;
     list->setAccessibleName(title);
     list->addItems(models);
@@ -94,9 +115,11 @@ QLayout* StartPage::makeList(const QString& title, const QStringList& models) {
     const auto choose = [this](const QListWidgetItem* item) { emit chosen(item->text()); };
     connect(list, &QListWidget::itemClicked, this, choose);
     connect(list, &QListWidget::itemActivated, this, choose);
-    auto* column = new QVBoxLayout;
-    column->addWidget(headingLabel(title));
-    column->addWidget(list);
+    auto* column = new QWidget;
+    auto* rows = new QVBoxLayout(column);
+    rows->setContentsMargins({});
+    rows->addWidget(headingLabel(title));
+    rows->addWidget(list);
     return column;
 }
 

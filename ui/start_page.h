@@ -1,5 +1,6 @@
 #pragma once
 
+#include <QLabel>
 #include <QWidget>
 
 namespace layerlane::ui {
@@ -10,7 +11,11 @@ class StartPage : public QWidget {
 public:
     explicit StartPage(QWidget* parent = nullptr);
 
+    /// Empty for this computer.
+    void showHost(const QString& host);
+
 signals:
+    void hostWanted();
     void folderWanted();
     void fileWanted();
     /// A Hub id, a recent item, or the demo.
@@ -19,7 +24,12 @@ signals:
 private:
     QLayout* makeButtons();
     QLayout* makeHubRow();
-    QLayout* makeList(const QString& title, const QStringList& models);
+    QLayout* makeHostRow();
+    QWidget* makeList(const QString& title, const QStringList& models);
+
+    QLabel* host_;
+    /// This computer's Hub cache; null if that is empty.
+    QWidget* cached_ = nullptr;
 };
 
 }  // namespace layerlane::ui

@@ -28,6 +28,8 @@ void readRequests(std::istream& input, RequestQueue& queue, EventWriter& writer)
                 queue.stopAll();
             } else if (auto* replan = std::get_if<protocol::Replan>(&request.body)) {
                 queue.offerReplan(request.id, std::move(*replan));
+            } else if (const auto* browse = std::get_if<protocol::Browse>(&request.body)) {
+                writer.send({request.id, protocol::Listed{protocol::FolderListing::of(browse->path)}});
             } else {
                 queue.push(std::move(request));
             }
@@ -113,7 +115,8 @@ public:
         return protocol::Saved{engine_.use(save.model, progress_).save(save.options, progress_).bytes};
     }
 
-    // These two are never queued.
+    // These three are never queued.
+    EventBody operator()(const protocol::Browse& /*browse*/) { return protocol::Stopped(); }
     EventBody operator()(const protocol::Replan& /*replan*/) { return protocol::Stopped(); }
     EventBody operator()(const protocol::Stop& /*stop*/) { return protocol::Stopped(); }
 

@@ -99,8 +99,13 @@ Project Project::load(const std::filesystem::path& path) {
     project.machine = MachineSettings::fromJson(document["machine"]);
     project.workload = Workload::fromJson(document["workload"]);
 
-    for (std::string& file : project.workload.files)
-        file = utf8((folderOf(path) / pathFromUtf8(file)).lexically_normal());
+    project.host = document["host"].textOr("");
+    if (project.host.empty()) {
+        for (std::string& file : project.workload.files)
+            file = utf8((folderOf(path) / pathFromUtf8(file)).lexically_normal());
+    } else {
+        project.model.location = document["model"]["path"].textOr(project.model.location);
+    }
     project.plans.clear();
     for (const JsonView& entry : document["plans"].elements()) {
         const std::string name = entry["name"].text();
@@ -131,20 +136,24 @@ void Project::save(const std::filesystem::path& path) const {
     Json planList = Json::array();
     for (const NamedPlan& plan : plans) planList.push_back(namedPlanToJson(plan, loaded["plans"]));
     Workload portable = workload;
-    for (std::string& file : portable.files)
-        file = utf8(pathFromUtf8(file).lexically_proximate(folderOf(path)).generic_u8string());
+    const std::filesystem::path base = host.empty() ? folderOf(path) : std::filesystem::path();
+    if (host.empty()) {
+        for (std::string& file : portable.files)
+            file = utf8(pathFromUtf8(file).lexically_proximate(base).generic_u8string());
+    }
     Json document = {
         {"format", formatName},
         {"version", formatVersion},
         {"model",
-         keepingUnknown(model.toJson(folderOf(path)), loaded["model"], {"path", "hub", "builtin", "dtype"})},
+         keepingUnknown(model.toJson(base), loaded["model"], {"path", "hub", "builtin", "dtype"})},
         {"machine", keepingUnknown(machine.toJson(), loaded["machine"], {"described"})},
         {"workload", keepingUnknown(portable.toJson(), loaded["workload"],
                                     {Workload::optionalKeys.begin(), Workload::optionalKeys.end()})},
         {"active_plan", active().name},
         {"plans", std::move(planList)},
     };
-    writeTextFile(path, dumpJson(keepingUnknown(std::move(document), loaded), 2) + "\n");
+    if (!host.empty()) document["host"] = host;
+    writeTextFile(path, dumpJson(keepingUnknown(std::move(document), loaded, {"host"}), 2) + "\n");
 }
 
 }  // namespace layerlane

@@ -1,3 +1,3 @@
 layerlane_library(protocol
-    SOURCES messages.cpp rows.cpp
+    SOURCES folder_listing.cpp messages.cpp rows.cpp ssh.cpp
     PUBLIC layerlane_profile)

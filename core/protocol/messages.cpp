@@ -12,11 +12,11 @@ namespace layerlane::protocol {
 namespace {
 
 // In the order of the variants' alternatives.
-constexpr std::array<std::string_view, 7> requestTypes{"open", "run",    "verify", "inspect",
-                                                       "save", "replan", "stop"};
-constexpr std::array<std::string_view, 15> eventTypes{
+constexpr std::array<std::string_view, 8> requestTypes{"open", "run",    "verify", "inspect",
+                                                       "save", "replan", "stop", "browse"};
+constexpr std::array<std::string_view, 16> eventTypes{
     "hello",  "working",   "warning", "samples",  "traced",   "shapes", "replanned", "text",
-    "opened", "inspected", "saved",   "finished", "verified", "failed", "stopped"};
+    "opened", "inspected", "saved",   "finished", "verified", "failed", "stopped", "listed"};
 static_assert(requestTypes.size() == std::variant_size_v<decltype(Request::body)>);
 static_assert(eventTypes.size() == std::variant_size_v<decltype(Event::body)>);
 
@@ -40,6 +40,7 @@ struct FieldWriter {
         json.update({{"machine", replan.machine.toJson()}, {"plan", planToJson(replan.plan)}});
     }
     void operator()(const Stop& /*stop*/) const {}
+    void operator()(const Browse& browse) const { json["path"] = browse.path; }
     void operator()(const Job& job) const {
         json["model"] = job.model.toJson();
         json["machine"] = job.machine.toJson();
@@ -48,7 +49,8 @@ struct FieldWriter {
         if (job.fused) json["fused"] = true;
     }
 
-    void operator()(const Hello& hello) const { json["lanes"] = hello.machine.toJson(); }
+    void operator()(const Hello& hello) const { json.update({{"release", hello.release}, {"lanes", hello.machine.toJson()}}); }
+    void operator()(const Listed& listed) const { json["result"] = listed.listing.toJson(); }
     void operator()(const Working& work) const {
         json.update(
             {{"stage", work.stage}, {"done", work.done}, {"total", work.total}, {"bytes", work.countsBytes}});
@@ -118,7 +120,7 @@ bool Event::endsRequest() const {
     return std::holds_alternative<Opened>(body) || std::holds_alternative<Inspected>(body) ||
            std::holds_alternative<Saved>(body) || std::holds_alternative<Finished>(body) ||
            std::holds_alternative<Verified>(body) || std::holds_alternative<Failed>(body) ||
-           std::holds_alternative<Stopped>(body);
+           std::holds_alternative<Stopped>(body) || std::holds_alternative<Listed>(body);
 }
 
 std::string encode(const Request& request) {
@@ -146,7 +148,8 @@ Request decodeRequest(std::string_view line) {
     if (type == "replan")
         return {id, Replan{MachineSettings::fromJson(view["machine"]), planFromJson(view["plan"])}};
     if (type == "stop") return {id, Stop{}};
-    view["type"].expect("open, run, verify, inspect, save, replan or stop");
+    if (type == "browse") return {id, Browse{view["path"].textOr("")}};
+    view["type"].expect("open, run, verify, inspect, save, browse, replan or stop");
 }
 
 int64_t requestIdOf(std::string_view line) {
@@ -167,7 +170,7 @@ std::optional<Event> decodeEvent(std::string_view line) {
     checkVersion(view);
     const int64_t id = view["id"].integer();
     const std::string type = view["type"].text();
-    if (type == "hello") return Event{id, Hello{Machine::fromJson(view["lanes"])}};
+    if (type == "hello") return Event{id, Hello{Machine::fromJson(view["lanes"]), view["release"].textOr("")}};
     if (type == "working") {
         return Event{id, Working{view["stage"].text(), view["done"].integer(), view["total"].integer(),
                                  view["bytes"].flag()}};
@@ -185,6 +188,7 @@ std::optional<Event> decodeEvent(std::string_view line) {
     if (type == "finished") return Event{id, Finished{RunResult::fromJson(view["result"])}};
     if (type == "verified") return Event{id, Verified{Verdict::fromJson(view["result"])}};
     if (type == "failed") return Event{id, Failed{view["message"].text(), view["bad_input"].flag()}};
+    if (type == "listed") return Event{id, Listed{FolderListing::fromJson(view["result"])}};
     if (type == "stopped") return Event{id, Stopped{}};
     return std::nullopt;
 }

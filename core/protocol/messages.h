@@ -19,6 +19,7 @@
 #include "core/profile/tensor_statistics.h"
 #include "core/profile/trace.h"
 #include "core/profile/verdict.h"
+#include "core/protocol/folder_listing.h"
 
 // What the window and the engine say to each other, one JSON object a line; docs/protocol.md describes it.
 namespace layerlane::protocol {
@@ -62,14 +63,22 @@ struct Replan {
 /// Ends the request under way, and those waiting.
 struct Stop {};
 
+/// Is answered at once, whatever else is under way.
+struct Browse {
+    /// Empty for the engine's working folder.
+    std::string path;
+};
+
 struct Request {
     /// Chosen by the sender and repeated in every event that answers it.
     int64_t id = 0;
-    std::variant<Open, Run, Verify, Inspect, Save, Replan, Stop> body;
+    std::variant<Open, Run, Verify, Inspect, Save, Replan, Stop, Browse> body;
 };
 
 struct Hello {
     Machine machine;
+    /// Empty from an engine too old to say.
+    std::string release = LAYERLANE_VERSION;
 };
 
 struct Working {
@@ -140,10 +149,14 @@ struct Failed {
 
 struct Stopped {};
 
+struct Listed {
+    FolderListing listing;
+};
+
 struct Event {
     int64_t id = 0;
     std::variant<Hello, Working, Warning, Samples, Traced, Shapes, Replanned, Text, Opened, Inspected, Saved,
-                 Finished, Verified, Failed, Stopped>
+                 Finished, Verified, Failed, Stopped, Listed>
         body;
 
     bool endsRequest() const;

@@ -12,11 +12,10 @@ namespace {
 constexpr std::string_view sshScheme = "ssh://";
 constexpr int64_t highestPort = 65535;
 
-// The statuses of a shell, and of ssh itself.
+// The statuses of a shell.
 constexpr int notExecutable = 126;
 constexpr int notFound = 127;
 constexpr int killedUnderShell = 137;
-constexpr int sshFailed = 255;
 
 bool isPlain(std::string_view text, std::string_view punctuation) {
     return !text.empty() && text.front() != '-' && std::ranges::all_of(text, [&](char c) {

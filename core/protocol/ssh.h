@@ -10,6 +10,8 @@ namespace layerlane::protocol {
 /// An engine on another computer, reached through the user's own ssh client.
 struct RemoteEngine {
     static constexpr const char* usualProgram = "layerlane-cli";
+    /// ssh's own status for any failure.
+    static constexpr int sshFailed = 255;
 
     /// An alias from the ssh configuration, or [user@]host[:port].
     std::string host;

@@ -27,6 +27,17 @@ private Q_SLOTS:
         writeTextFile(file_, readTextFile(sample_));
     }
 
+    void anotherComputersPathsStayAsTheyAre() {
+        Project::load(fixture("projects/version-1-remote.layerlane")).save(file_);
+        Project project = Project::load(file_);
+        QCOMPARE(project.host, "me@box:2222");
+        QCOMPARE(project.model.location, "/srv/models/../vit");
+        QCOMPARE(project.workload.files, std::vector<std::string>{"/srv/pictures/cat.png"});
+        project.host.clear();
+        project.save(file_);
+        QVERIFY(!readJsonFile(file_).contains("host"));
+    }
+
     void opensVersion1() {
         const Project project = Project::load(sample_);
         QCOMPARE(project.model,

@@ -2,6 +2,10 @@ layerlane_tests(ui
     SUITES inputs lanes manners panels plots safety tasks_window tree window
     SOURCES ui/main.cpp ui/window_driver.cpp
     LIBRARIES layerlane_ui)
+if(NOT WIN32)
+    target_sources(ui_tests PRIVATE ui/remote_test.cpp ui/ssh_server.cpp)
+    add_test(NAME RemoteTest COMMAND ui_tests RemoteTest)
+endif()
 add_dependencies(ui_tests layerlane-cli)
 
 # Part of ./run bench.

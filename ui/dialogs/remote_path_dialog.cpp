@@ -30,7 +30,6 @@ RemotePathDialog::RemotePathDialog(Workbench& workbench, QString host, Wanted wa
       path_(new QLineEdit),
       entries_(new QTreeWidget),
       status_(new StatusLabel) {
-    setAttribute(Qt::WA_DeleteOnClose);
     setWindowTitle(tr("%1, on %2").arg(title, host_));
     layOut();
 
@@ -43,7 +42,14 @@ RemotePathDialog::RemotePathDialog(Workbench& workbench, QString host, Wanted wa
             [this](const QTreeWidgetItem* item) { browse(pathOf(item->text(0))); });
     connect(choose_, &QPushButton::clicked, this,
             [this] { path_->isModified() ? browse(path_->text()) : choose(choice()); });
-    browse(lastFolders().value(host_));
+    // Once it is showing, so that a failure closes it.
+    QTimer::singleShot(0, this, [this] { browse(lastFolders().value(host_)); });
+}
+
+QStringList RemotePathDialog::ask(Workbench& workbench, const QString& host, Wanted wanted, const QString& title, QWidget* parent) {
+    RemotePathDialog dialog(workbench, host, wanted, title, parent);
+    dialog.exec();
+    return dialog.chosen_;
 }
 
 void RemotePathDialog::layOut() {
@@ -125,9 +131,8 @@ QStringList RemotePathDialog::choice() const {
 }
 
 void RemotePathDialog::choose(const QStringList& paths) {
-    workbench_.disconnect(this);
+    chosen_ = paths;
     accept();
-    emit chosen(paths);
 }
 
 }  // namespace layerlane::ui

@@ -10,20 +10,19 @@
 
 namespace layerlane::ui {
 
-/// Chooses among the folders and files of another computer. It deletes itself when it is closed.
+/// Chooses among the folders and files of another computer.
 class RemotePathDialog : public QDialog {
     Q_OBJECT
 
 public:
     enum class Wanted : uint8_t { Folder, FolderOrFile, Files };
 
-    RemotePathDialog(Workbench& workbench, QString host, Wanted wanted, const QString& title, QWidget* parent);
-
-signals:
-    /// Absolute, and at least one.
-    void chosen(const QStringList& paths);
+    /// Absolute paths; none if the user thinks better of it.
+    static QStringList ask(Workbench& workbench, const QString& host, Wanted wanted, const QString& title, QWidget* parent);
 
 private:
+    RemotePathDialog(Workbench& workbench, QString host, Wanted wanted, const QString& title, QWidget* parent);
+
     void layOut();
     void browse(const QString& path);
     void showListing(const protocol::FolderListing& listing);
@@ -35,6 +34,7 @@ private:
     QString host_;
     Wanted wanted_;
     QString folder_;
+    QStringList chosen_;
     QLineEdit* path_;
     QTreeWidget* entries_;
     StatusLabel* status_;

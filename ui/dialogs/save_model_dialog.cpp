@@ -7,17 +7,18 @@
 #include <QLineEdit>
 #include <QPushButton>
 
-#include "ui/dialogs/dialog_parts.h"
+#include "ui/dialogs/remote_path_dialog.h"
 
 namespace layerlane::ui {
 namespace {
 
-QLayout* withBrowseButton(QLineEdit* folder) {
+QLayout* withBrowseButton(QLineEdit* folder, Workbench& workbench) {
     auto* browse = new QPushButton(QObject::tr("Choose…"));
     browse->setAutoDefault(false);
-    QObject::connect(browse, &QPushButton::clicked, folder, [folder] {
-        const QString chosen =
-            QFileDialog::getExistingDirectory(folder, QObject::tr("Choose an empty folder"));
+    QObject::connect(browse, &QPushButton::clicked, folder, [folder, &workbench] {
+        const QString title = QObject::tr("Choose an empty folder");
+        const QString chosen = workbench.host().isEmpty() ? QFileDialog::getExistingDirectory(folder, title)
+            : RemotePathDialog::ask(workbench, workbench.host(), RemotePathDialog::Wanted::Folder, title, folder).value(0);
         if (!chosen.isEmpty()) folder->setText(chosen);
     });
     auto* row = new QHBoxLayout;
@@ -43,15 +44,16 @@ void askToSaveModel(QWidget& parent, Workbench& workbench) {
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Save | QDialogButtonBox::Cancel);
 
     auto* form = new QFormLayout(dialog);
-    form->addRow(QObject::tr("Folder"), withBrowseButton(folder));
+    form->addRow(QObject::tr("Folder"), withBrowseButton(folder, workbench));
     form->addRow(QObject::tr("&Format"), format);
     form->addRow(QObject::tr("&Weights"), dtype);
     form->addRow(QObject::tr("&Largest file"), shardSize);
     form->addRow(status);
     form->addRow(buttons);
 
+    const QString host = workbench.host();
     const auto read = [=] {
-        return SaveOptions{toPath(QFileInfo(folder->text()).absoluteFilePath()),
+        return SaveOptions{toPath(host.isEmpty() ? QFileInfo(folder->text()).absoluteFilePath() : toQt(protocol::withoutTilde(folder->text().toStdString()))),
                            static_cast<SaveOptions::Format>(format->currentIndex()),
                            parseSize(shardSize->text().toStdString()),
                            dtype->currentData().toString().toStdString()};
@@ -61,6 +63,7 @@ void askToSaveModel(QWidget& parent, Workbench& workbench) {
             const SaveOptions options = read();
             if (folder->text().isEmpty())
                 return QObject::tr("Choose a folder. The copy does not depend on the plan.");
+            if (!host.isEmpty()) return QObject::tr("The folder is on %1. Any model in it will be replaced.").arg(host);
             return QDir(folder->text()).exists() && !QDir(folder->text()).isEmpty()
                        ? QObject::tr("The folder is not empty: any model in it will be replaced.")
                        : QObject::tr("In files of at most %1.").arg(bytesText(options.maxShardBytes));

@@ -11,11 +11,11 @@
 
 namespace layerlane::ui {
 
-RunPanel::RunPanel(const Workbench& workbench, Document& document, QWidget* parent)
+RunPanel::RunPanel(Workbench& workbench, Document& document, QWidget* parent)
     : QWidget(parent), document_(document), output_(named(new QPlainTextEdit, "output")) {
     auto* controls = new QHBoxLayout;
     controls->setSpacing(4);
-    QPlainTextEdit* samples = named(new SampleEditor(document, *controls), "prompt");
+    QPlainTextEdit* samples = named(new SampleEditor(workbench, document, *controls), "prompt");
     controls->addStretch();
     addSettings(*controls);
     output_->setAccessibleName(tr("Output"));

@@ -12,7 +12,7 @@ class RunPanel : public QWidget {
     Q_OBJECT
 
 public:
-    RunPanel(const Workbench& workbench, Document& document, QWidget* parent = nullptr);
+    RunPanel(Workbench& workbench, Document& document, QWidget* parent = nullptr);
 
 private:
     void addSettings(QHBoxLayout& row);

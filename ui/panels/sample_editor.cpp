@@ -6,6 +6,7 @@
 
 #include "core/base/strings.h"
 #include "ui/common/text.h"
+#include "ui/dialogs/remote_path_dialog.h"
 
 namespace layerlane::ui {
 
@@ -17,8 +18,8 @@ QToolButton* makeToolButton(const char* name, const QString& text, const QString
     return button;
 }
 
-SampleEditor::SampleEditor(Document& document, QHBoxLayout& controls)
-    : document_(document),
+SampleEditor::SampleEditor(Workbench& workbench, Document& document, QHBoxLayout& controls)
+    : workbench_(workbench), document_(document),
       choice_(named(new QComboBox, "sample")),
       remove_(makeToolButton("remove-sample", QStringLiteral("−"), tr("Remove this sample"))) {
     setAccessibleName(kindOfSample());
@@ -95,19 +96,25 @@ void SampleEditor::addPrompt() {
 }
 
 void SampleEditor::askForFiles() {
+    if (!workbench_.host().isEmpty()) {
+        addFiles(RemotePathDialog::ask(workbench_, workbench_.host(), RemotePathDialog::Wanted::Files, tr("Add samples"), this));
+        return;
+    }
     const QString kinds = document_.model().task == Task::ClassifyImage
                               ? tr("Pictures (*.png *.jpg *.jpeg *.bmp)")
                               : tr("Sounds (*.wav *.flac *.ogg *.mp3)");
     auto* dialog = new QFileDialog(this, tr("Add samples"), {}, kinds + tr(";;All files (*)"));
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(QFileDialog::ExistingFiles);
-    connect(dialog, &QFileDialog::filesSelected, this, [this](const QStringList& files) {
-        Workload edited = document_.workload();
-        for (const QString& file : files) edited.files.push_back(file.toStdString());
-        document_.setWorkload(edited);
-        showSample(std::max(static_cast<int>(edited.files.size()) - 1, 0));
-    });
+    connect(dialog, &QFileDialog::filesSelected, this, &SampleEditor::addFiles);
     dialog->open();
+}
+
+void SampleEditor::addFiles(const QStringList& files) {
+    Workload edited = document_.workload();
+    for (const QString& file : files) edited.files.push_back(file.toStdString());
+    document_.setWorkload(edited);
+    showSample(std::max(static_cast<int>(edited.files.size()) - 1, 0));
 }
 
 void SampleEditor::removeSample() {

@@ -5,7 +5,7 @@
 #include <QPlainTextEdit>
 #include <QToolButton>
 
-#include "ui/state/document.h"
+#include "ui/state/workbench.h"
 
 namespace layerlane::ui {
 
@@ -15,7 +15,7 @@ class SampleEditor : public QPlainTextEdit {
 
 public:
     /// Adds to `controls` those that choose, add and remove a sample.
-    SampleEditor(Document& document, QHBoxLayout& controls);
+    SampleEditor(Workbench& workbench, Document& document, QHBoxLayout& controls);
 
 private:
     bool hasFiles() const { return takesFiles(document_.model().task); }
@@ -25,8 +25,10 @@ private:
     void acceptPrompt();
     void addPrompt();
     void askForFiles();
+    void addFiles(const QStringList& files);
     void removeSample();
 
+    Workbench& workbench_;
     Document& document_;
     QComboBox* choice_;
     QToolButton* remove_;

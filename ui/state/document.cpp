@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/profile/refinement.h"
+#include "core/protocol/ssh.h"
 #include "ui/common/text.h"
 
 namespace layerlane::ui {
@@ -59,6 +60,12 @@ Document::Document(Project project, QString file, protocol::Opened opened)
 
 QString Document::title() const {
     return file_.isEmpty() ? toQt(reference().name()) : QFileInfo(file_).fileName();
+}
+
+QString Document::address() const {
+    if (!file_.isEmpty()) return file_;
+    const bool isRemote = !project_.host.empty() && reference().kind == ModelReference::Kind::Path;
+    return toQt(isRemote ? protocol::RemoteAddress{project_.host, reference().location}.text() : reference().location);
 }
 
 QString Document::shardOf(ModuleId id, size_t tensor) const {

@@ -50,6 +50,8 @@ public:
     const QString& file() const { return file_; }
     /// The file's name, or else the model's.
     QString title() const;
+    /// What opens it again: its file, or else its model.
+    QString address() const;
     const ModelReference& reference() const { return project_.model; }
     const ModelSummary& model() const { return model_; }
     const Outline& outline() const { return model_.outline; }

@@ -3,11 +3,13 @@
 #include <QCoreApplication>
 #include <QDeadlineTimer>
 #include <QDir>
+#include <QStandardPaths>
 #include <QTimer>
 
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/strings.h"
 
 namespace layerlane::ui {
 namespace {
@@ -18,10 +20,31 @@ constexpr int readingTurnMilliseconds = 8;
 constexpr int killSignal = 9;
 constexpr int exitGraceMilliseconds = 500;
 
+QString besideThisProgram(const QString& name) {
+    return QDir(QCoreApplication::applicationDirPath()).filePath(name);
+}
+
+/// There is no terminal for ssh to ask in, so its questions go to the user's program for that, or else to ours.
+QProcessEnvironment environmentForSsh() {
+    QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
+    if (environment.value("SSH_ASKPASS").isEmpty()) {
+        environment.insert("SSH_ASKPASS", QStandardPaths::findExecutable("layerlane", {besideThisProgram({})}));
+        environment.insert(sshPromptVariable, "1");
+    }
+    if (!environment.contains("SSH_ASKPASS_REQUIRE")) environment.insert("SSH_ASKPASS_REQUIRE", "force");
+    return environment;
+}
+
 }  // namespace
 
 EngineCommand EngineCommand::standard() {
-    return {QDir(QCoreApplication::applicationDirPath()).filePath("layerlane-cli"), {"serve"}};
+    return {besideThisProgram("layerlane-cli"), {"serve"}};
+}
+
+EngineCommand EngineCommand::through(const protocol::RemoteEngine& remote) {
+    EngineCommand command{"ssh", {}, remote};
+    for (const std::string& word : remote.sshArguments()) command.arguments << QString::fromStdString(word);
+    return command;
 }
 
 EngineClient::EngineClient(EngineCommand command, Receiver receiver, QObject* parent)
@@ -33,9 +56,7 @@ EngineClient::EngineClient(EngineCommand command, Receiver receiver, QObject* pa
     connect(process_, &QProcess::readyReadStandardError, this, &EngineClient::readErrors);
     connect(process_, &QProcess::finished, this, &EngineClient::reportExit);
     connect(process_, &QProcess::errorOccurred, this, [this](QProcess::ProcessError error) {
-        if (error != QProcess::FailedToStart) return;
-        emit lost(tr("The engine, %1, could not be started: %2. Build or install Layerlane again.")
-                      .arg(command_.program, process_->errorString()));
+        if (error == QProcess::FailedToStart) reportFailureToStart();
     });
 }
 
@@ -54,6 +75,8 @@ void EngineClient::start() {
     if (process_->state() != QProcess::NotRunning) return;
     lastErrors_.clear();
     complaint_.clear();
+    hasGreeted_ = false;
+    if (command_.remote) process_->setProcessEnvironment(environmentForSsh());
     process_->start(command_.program, command_.arguments);
 }
 
@@ -73,30 +96,58 @@ void EngineClient::readEvents() {
         std::optional<protocol::Event> event;
         try {
             event = protocol::decodeEvent(process_->readLine().toStdString());
+            if (event) checkGreeting(*event);
         } catch (const Error& error) {
             // The lost message may have been the end of a request, which would then be awaited for ever.
             complaint_ = QString::fromUtf8(error.what());
             process_->kill();
+            return;
         }
         if (event) receiver_(*event);
     }
+}
+
+void EngineClient::checkGreeting(const protocol::Event& event) {
+    const auto* hello = std::get_if<protocol::Hello>(&event.body);
+    if (hello == nullptr) return;
+    if (hello->release != LAYERLANE_VERSION) {
+        throw Error(concat("The engine", command_.remote ? " on " + command_.remote->host : "", " is from ",
+                           hello->release.empty() ? "an earlier Layerlane" : "Layerlane " + hello->release,
+                           ", and this window from " LAYERLANE_VERSION ". Install the same release for both."));
+    }
+    hasGreeted_ = true;
 }
 
 void EngineClient::readErrors() {
     lastErrors_ = (lastErrors_ + process_->readAllStandardError()).right(keptErrorBytes);
 }
 
-void EngineClient::reportExit(int code, QProcess::ExitStatus status) {
-    QString reason = complaint_;
-    if (reason.isEmpty()) {
-        reason = status == QProcess::NormalExit ? tr("The engine stopped with status %1.").arg(code)
-                 : code == killSignal ? tr("The engine was killed, as happens when the system runs out of "
-                                           "RAM: lower the CPU's budget.")
-                                      : tr("The engine crashed, with code %1.").arg(code);
+void EngineClient::reportFailureToStart() {
+    const QString text = command_.remote
+                             ? tr("%1 could not be started: %2. Install OpenSSH's client.")
+                             : tr("The engine, %1, could not be started: %2. Build or install Layerlane again.");
+    emit lost(text.arg(command_.program, process_->errorString()), false);
+}
+
+QString EngineClient::explainExit(int code, QProcess::ExitStatus status) const {
+    if (!complaint_.isEmpty()) return complaint_;
+    const bool hasCrashed = status == QProcess::CrashExit;
+    if (command_.remote) {
+        const std::string meaning =
+            command_.remote->explainExit(hasCrashed ? protocol::RemoteEngine::sshFailed : code, hasGreeted_);
+        if (!meaning.empty()) return QString::fromStdString(meaning);
     }
-    reason += tr(" Your plan is kept, and the engine starts again when needed.");
+    if (!hasCrashed) return tr("The engine stopped with status %1.").arg(code);
+    return code == killSignal
+               ? tr("The engine was killed, as happens when the system runs out of RAM: lower the CPU's budget.")
+               : tr("The engine crashed, with code %1.").arg(code);
+}
+
+void EngineClient::reportExit(int code, QProcess::ExitStatus status) {
+    QString reason = explainExit(code, status);
+    if (hasGreeted_) reason += tr(" Your plan is kept, and the engine starts again when needed.");
     const QString said = QString::fromUtf8(lastErrors_).trimmed();
-    emit lost(said.isEmpty() ? reason : tr("%1\nIts last words: %2").arg(reason, said));
+    emit lost(said.isEmpty() ? reason : tr("%1\nIts last words: %2").arg(reason, said), hasGreeted_);
 }
 
 }  // namespace layerlane::ui

@@ -14,8 +14,29 @@ constexpr int stopPatienceMilliseconds = 300;
 
 Project withModel(Project project, const QString& model) {
     const std::string dtype = project.model.dtype;
-    project.model = ModelReference::parse(model.toStdString());
+    project.model = project.host.empty() ? ModelReference::parse(model.toStdString())
+                                         : ModelReference{ModelReference::Kind::Path, model.toStdString()};
     project.model.dtype = dtype;
+    return project;
+}
+
+/// A plain path is this computer's, while a Hub model or the demo can be had on any.
+Project projectNamed(const std::string& text, const QString& currentHost) {
+    Project project;
+    if (const auto address = protocol::RemoteAddress::parse(text)) {
+        project.host = address->host;
+        project.model = {ModelReference::Kind::Path, address->path};
+        return project;
+    }
+    project = Project::fromArgument(text);
+    if (!Project::isProjectName(text) && project.model.kind != ModelReference::Kind::Path)
+        project.host = currentHost.toStdString();
+    return project;
+}
+
+Project movedTo(Project project, const QString& host) {
+    if (std::exchange(project.host, host.toStdString()) != project.host)
+        project.machine = project.machine.describing(nullptr);
     return project;
 }
 
@@ -23,16 +44,12 @@ Project withModel(Project project, const QString& model) {
 
 Workbench::Workbench(EngineCommand command, QObject* parent)
     : QObject(parent),
-      engine_(
-          new EngineClient(std::move(command), [this](protocol::Event& event) { receive(event); }, this)) {
-    connect(engine_, &EngineClient::lost, this, [this](const QString& reason) {
-        becomeIdle();
-        emit failed(reason);
-    });
+      engines_(new Engines(std::move(command), [this](protocol::Event& event) { receive(event); }, this)) {
+    connect(engines_, &Engines::lost, this, &Workbench::reportLoss);
     connect(&recovery_, &Recovery::failed, this, &Workbench::warned);
 
     // It loads while the user chooses a model.
-    QTimer::singleShot(0, engine_, &EngineClient::start);
+    QTimer::singleShot(0, &engines_->on({}), &EngineClient::start);
 
     // An engine in the middle of a long read or product gets to it afterwards. Killing it would cost its
     // weights.
@@ -47,8 +64,8 @@ Workbench::Workbench(EngineCommand command, QObject* parent)
 void Workbench::open(const QString& model) {
     const std::string text = model.toStdString();
     beginOpening([&] {
-        return Opening{Project::fromArgument(text),
-                       Project::isProjectName(text) ? QFileInfo(model).absoluteFilePath() : QString()};
+        const bool isProject = Project::isProjectName(text) && !protocol::RemoteAddress::parse(text);
+        return Opening{projectNamed(text, host_), isProject ? QFileInfo(model).absoluteFilePath() : QString()};
     });
 }
 
@@ -64,8 +81,38 @@ void Workbench::relink(const QString& model) {
 }
 
 void Workbench::retryWith(const QString& model) {
+    const bool isUnsaved = opening_.isUnsaved || !opening_.file.isEmpty();
     beginOpening(
-        [&] { return Opening{withModel(opening_.project, model), opening_.file, true, opening_.leftover}; });
+        [&] { return Opening{withModel(opening_.project, model), opening_.file, isUnsaved, opening_.leftover}; });
+}
+
+void Workbench::moveTo(const QString& host) {
+    if (!document_ || host == host_) {
+        stop();
+        requestOn(host, Task::Connecting, protocol::Browse(), host.isEmpty() ? tr("Starting") : tr("Connecting to %1").arg(host));
+        return;
+    }
+    Project project = movedTo(document_->snapshot(), host);
+    // A plan that nobody has touched was only ever meant for the other computer.
+    const bool isUsers = document_->isModified() || !document_->file().isEmpty();
+    if (!isUsers) project.plans = {NamedPlan()};
+    beginOpening([&] { return Opening{project, document_->file(), isUsers}; });
+}
+
+void Workbench::retryOn(const QString& host) {
+    if (task_ != Task::Opening) {
+        moveTo(host);
+        return;
+    }
+    const bool isChanged = host != toQt(opening_.project.host) && !opening_.file.isEmpty();
+    beginOpening([&] {
+        return Opening{movedTo(opening_.project, host), opening_.file, opening_.isUnsaved || isChanged, opening_.leftover};
+    });
+}
+
+void Workbench::browse(const QString& host, const QString& path) {
+    awaitedListing_ = ++lastRequest_;
+    send(host, {awaitedListing_, protocol::Browse{path.toStdString()}});
 }
 
 void Workbench::beginOpening(const std::function<Opening()>& prepare) {
@@ -76,7 +123,7 @@ void Workbench::beginOpening(const std::function<Opening()>& prepare) {
         return;
     }
     stop();
-    request(Task::Opening, protocol::Open{opening_.project.model, opening_.project.machine},
+    requestOn(toQt(opening_.project.host), Task::Opening, protocol::Open{opening_.project.model, opening_.project.machine},
             tr("Opening %1").arg(toQt(opening_.project.model.name())));
 }
 
@@ -96,7 +143,7 @@ void Workbench::sendPlanToRun() {
     if (!isBusy() || task_ != Task::Running || document_->isFused() != runsFused_) return;
     if (sent_.plan == document_->plan() && sent_.machine == document_->revision().machine) return;
     sent_ = {document_->revision().machine, document_->plan()};
-    engine_->send({awaited_, sent_});
+    send(host_, {awaited_, sent_});
 }
 
 void Workbench::verify() {
@@ -116,17 +163,42 @@ void Workbench::saveModel(const SaveOptions& options) {
 
 void Workbench::stop() {
     if (!isBusy() || stopDeadline_.isActive()) return;
-    engine_->send({awaited_, protocol::Stop()});
+    send(triedHost_, {awaited_, protocol::Stop()});
     stopDeadline_.start();
 }
 
 void Workbench::request(Task task, decltype(protocol::Request::body) body, const QString& stage) {
+    requestOn(host_, task, std::move(body), stage);
+}
+
+void Workbench::requestOn(const QString& host, Task task, decltype(protocol::Request::body) body, const QString& stage) {
     stopDeadline_.stop();
+    triedHost_ = host;
     awaited_ = ++lastRequest_;
     task_ = task;
     emit busyChanged();
     emit progressed({stage.toStdString()});
-    engine_->send({awaited_, std::move(body)});
+    send(host, {awaited_, std::move(body)});
+}
+
+void Workbench::send(const QString& host, const protocol::Request& request) {
+    try {
+        engines_->on(host).send(request);
+    } catch (const InputError& error) {
+        reportLoss(host, QString::fromUtf8(error.what()), false);
+    }
+}
+
+void Workbench::reportLoss(const QString& host, const QString& reason, bool hadGreeted) {
+    const bool wasAwaited = isBusy() && host == triedHost_;
+    if (wasAwaited) becomeIdle();
+    emit failed(reason);
+    if (wasAwaited && !hadGreeted && !host.isEmpty()) emit hostWasMissed();
+}
+
+void Workbench::adoptTriedHost() {
+    engines_->keepOnly(triedHost_);
+    if (std::exchange(host_, triedHost_) != host_) emit hostChanged();
 }
 
 void Workbench::becomeIdle() {
@@ -135,6 +207,8 @@ void Workbench::becomeIdle() {
 }
 
 void Workbench::receive(protocol::Event& event) {
+    if (const auto* answer = std::get_if<protocol::Listed>(&event.body); answer != nullptr && event.id == awaitedListing_)
+        emit listed(answer->listing);
     if (!isBusy() || event.id != awaited_) return;
     if (event.endsRequest()) becomeIdle();
     std::visit([this](auto& body) { handle(body); }, event.body);
@@ -164,6 +238,7 @@ void Workbench::handle(protocol::Opened& opened) {
     recovery_.watch(*document_);
     if (recovery_.update() && !opening_.leftover.isEmpty()) Recovery::discard(opening_.leftover);
     emit documentReplaced();
+    adoptTriedHost();
     if (!changes.empty()) emit warned(toQt(changes));
     if (awaitsDownload) {
         emit warned(tr("Only its headers have been read, which is enough to plan with. Run first downloads "
@@ -178,8 +253,8 @@ void Workbench::handle(const protocol::Finished& finished) {
 }
 
 void Workbench::handle(const protocol::Failed& failure) {
-    emit failed(toQt(failure.message));
-    if (task_ == Task::Opening && (opening_.isUnsaved || !opening_.file.isEmpty())) emit modelWasMissed();
+    emit failed(triedHost_.isEmpty() ? toQt(failure.message) : tr("On %1: %2").arg(triedHost_, toQt(failure.message)));
+    if (task_ == Task::Opening && (opening_.isUnsaved || !opening_.file.isEmpty() || triedHost_ != host_)) emit modelWasMissed();
 }
 
 }  // namespace layerlane::ui

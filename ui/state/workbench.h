@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "ui/state/document.h"
-#include "ui/state/engine_client.h"
+#include "ui/state/engines.h"
 #include "ui/state/recovery.h"
 
 namespace layerlane::ui {
@@ -20,18 +20,29 @@ public:
 
     /// Null while nothing is open.
     Document* document() const { return document_.get(); }
+    /// Where the document runs, and where the next Hub model opens; empty for this computer.
+    const QString& host() const { return host_; }
+    /// That of the latest request, which may have failed.
+    const QString& triedHost() const { return triedHost_; }
     bool isBusy() const { return awaited_ != 0; }
     /// Whether the document is about to be replaced.
     bool isOpening() const { return isBusy() && task_ == Task::Opening; }
 
     // If one of these fails, the old document stays.
-    /// Takes whatever the command line takes as MODEL.
+    /// Takes whatever the command line takes as MODEL, or ssh://HOST/PATH.
     void open(const QString& model);
     void recover(const Recovery::Leftover& leftover);
     /// Gives the open project another model.
     void relink(const QString& model);
     /// The same for the project whose model has just failed to open.
     void retryWith(const QString& model);
+    /// Works on another computer from now on, taking the document along.
+    void moveTo(const QString& host);
+    /// Repeats on `host` the opening or the move that could not connect.
+    void retryOn(const QString& host);
+
+    /// Answers with listed() or failed(), and leaves the task under way alone.
+    void browse(const QString& host, const QString& path);
 
     void run();
     void verify();
@@ -42,6 +53,8 @@ public:
 signals:
     /// The old document lives until the receivers have returned.
     void documentReplaced();
+    void hostChanged();
+    void listed(const layerlane::protocol::FolderListing& listing);
     void busyChanged();
     void progressed(const layerlane::protocol::Working& work);
     void runStarted();
@@ -54,10 +67,12 @@ signals:
     void failed(const QString& message);
     /// Follows failed() where a project was read but its model was not.
     void modelWasMissed();
+    /// Follows failed() where triedHost() never answered.
+    void hostWasMissed();
     void warned(const QString& message);
 
 private:
-    enum class Task : uint8_t { Opening, Running, Other };
+    enum class Task : uint8_t { Opening, Connecting, Running, Other };
 
     struct Opening {
         Project project;
@@ -70,6 +85,10 @@ private:
     /// `prepare` may throw.
     void beginOpening(const std::function<Opening()>& prepare);
     void request(Task task, decltype(protocol::Request::body) body, const QString& stage);
+    void requestOn(const QString& host, Task task, decltype(protocol::Request::body) body, const QString& stage);
+    void send(const QString& host, const protocol::Request& request);
+    void reportLoss(const QString& host, const QString& reason, bool hadGreeted);
+    void adoptTriedHost();
     void sendPlanToRun();
     void becomeIdle();
     void receive(protocol::Event& event);
@@ -89,14 +108,18 @@ private:
     void handle(const protocol::Verified& outcome) { emit verified(outcome.verdict); }
     void handle(const protocol::Failed& failure);
     void handle(const protocol::Stopped& /*stopped*/) { emit stopped(); }
+    void handle(const protocol::Listed& /*listed*/) { adoptTriedHost(); }
 
-    EngineClient* engine_;
+    Engines* engines_;
+    QString host_;
+    QString triedHost_;
     Opening opening_;
     std::unique_ptr<Document> document_;
     Recovery recovery_;
     int64_t lastRequest_ = 0;
     /// The request whose events count; 0 when idle.
     int64_t awaited_ = 0;
+    int64_t awaitedListing_ = 0;
     Task task_ = Task::Other;
     /// What the run under way was last given.
     protocol::Replan sent_;

@@ -1,0 +1,101 @@
+#include "tests/ui/ssh_server.h"
+
+#include <QFileInfo>
+#include <QStandardPaths>
+#include <QTcpServer>
+
+#include "core/base/strings.h"
+#include "core/platform/file.h"
+
+namespace layerlane::test {
+namespace {
+
+void runKeygen(const QStringList& arguments) {
+    QProcess keygen;
+    keygen.start("ssh-keygen", arguments);
+    if (!keygen.waitForFinished() || keygen.exitCode() != 0)
+        throw Error("ssh-keygen failed: " + keygen.readAllStandardError().toStdString());
+}
+
+}  // namespace
+
+QString SshServer::program() {
+    const QString sshd = qEnvironmentVariable("LAYERLANE_SSHD", "/usr/sbin/sshd");
+    return QFileInfo(sshd).isExecutable() ? sshd : QString();
+}
+
+SshServer::SshServer() {
+    createFolder(home());
+    for (const char* key : {"host_key", "user_key"}) runKeygen({"-q", "-t", "ed25519", "-N", "", "-f", path(key)});
+    {
+        std::array<QTcpServer, 2> freePorts;
+        for (QTcpServer& port : freePorts) port.listen(QHostAddress::LocalHost);
+        writeServerFiles(freePorts[0].serverPort());
+        writeClientFiles(freePorts[0].serverPort(), freePorts[1].serverPort());
+    }
+    QProcessEnvironment environment;
+    environment.insert("LD_PRELOAD", "libnss_wrapper.so");
+    environment.insert("NSS_WRAPPER_PASSWD", path("passwd"));
+    environment.insert("NSS_WRAPPER_GROUP", path("group"));
+    server_.setProcessEnvironment(environment);
+    server_.setReadChannel(QProcess::StandardError);
+    server_.start(program(), {"-D", "-e", "-f", path("sshd_config")});
+    QByteArray said;
+    while (!said.contains("Server listening")) {
+        if (!server_.waitForReadyRead()) throw Error("sshd did not start: " + said.toStdString());
+        said += server_.readAll();
+    }
+    variables_.emplace(std::map<std::string, std::string>{
+        {"PATH", concat(utf8(home() / "client"), ":", qgetenv("PATH").toStdString())}});
+}
+
+SshServer::~SshServer() {
+    server_.terminate();
+    server_.waitForFinished();
+}
+
+QString SshServer::path(const std::string& name) const {
+    return QString::fromStdString(utf8(folder_.path() / name));
+}
+
+void SshServer::writeServerFiles(int port) const {
+    const QFileInfo own(path("home"));
+    const std::string folder = utf8(folder_.path());
+    writeTextFile(folder_.path() / "passwd",
+                  concat("tester:*:", own.ownerId(), ":", own.groupId(), "::", folder, "/home:/bin/sh\n",
+                         "sshd:*:65534:65534::/:/bin/false\n"));
+    writeTextFile(folder_.path() / "group", concat("tester:*:", own.groupId(), ":\n"));
+    std::string config = concat("ListenAddress 127.0.0.1:", port, "\nHostKey ", folder, "/host_key\nAuthorizedKeysFile ", folder,
+               "/user_key.pub\nPidFile none\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n",
+               "SetEnv CUDA_VISIBLE_DEVICES=-1 HF_HUB_OFFLINE=1\n");
+    // From OpenSSH 9.8 on the server is several programs, which an unpacked one must be shown.
+    for (const auto& [option, name] : {std::pair("SshdSessionPath", "sshd-session"), std::pair("SshdAuthPath", "sshd-auth")}) {
+        const QFileInfo part(QFileInfo(program()).path() + "/../lib/openssh/" + name);
+        if (part.exists()) config += concat(option, " ", part.canonicalFilePath().toStdString(), "\n");
+    }
+    writeTextFile(folder_.path() / "sshd_config", config);
+}
+
+void SshServer::writeClientFiles(int port, int shutPort) const {
+    const std::string folder = utf8(folder_.path());
+    writeTextFile(folder_.path() / "known_hosts", "box " + readTextFile(folder_.path() / "host_key.pub"));
+    writeTextFile(folder_.path() / "ssh_config",
+                  concat("Host shut\nPort ", shutPort, "\nHost *\nHostName 127.0.0.1\nPort ", port,
+                         "\nUser tester\nHostKeyAlias box\nIdentityAgent none\nIdentitiesOnly yes\nIdentityFile ", folder,
+                         "/user_key\nUserKnownHostsFile ", folder, "/known_hosts\n"));
+    createFolder(home() / "client");
+    writeScript("client/ssh", concat("exec '", QStandardPaths::findExecutable("ssh").toStdString(), "' -F '", folder,
+                                     "/ssh_config' \"$@\""));
+}
+
+void SshServer::changePassphrase(const QString& from, const QString& to) const {
+    runKeygen({"-q", "-p", "-a", "1", "-P", from, "-N", to, "-f", path("user_key")});
+}
+
+QString SshServer::writeScript(const std::string& name, const std::string& body) const {
+    writeTextFile(home() / name, "#!/bin/sh\n" + body + "\n");
+    std::filesystem::permissions(home() / name, std::filesystem::perms::owner_all);
+    return path("home/" + name);
+}
+
+}  // namespace layerlane::test

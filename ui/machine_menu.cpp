@@ -1,0 +1,60 @@
+#include "ui/machine_menu.h"
+
+#include "ui/common/menu_button.h"
+#include "ui/dialogs/machine_dialog.h"
+#include "ui/dialogs/size_dialog.h"
+#include "ui/dialogs/ssh_dialogs.h"
+#include "ui/state/edits.h"
+
+namespace layerlane::ui {
+
+MachineMenu::MachineMenu(QWidget& window, QToolBar& toolBar, Workbench& workbench)
+    : QMenu(tr("&Machine"), &window),
+      window_(window),
+      workbench_(workbench),
+      button_(named(new QAction(tr("Machine"), this), "machine")) {
+    addPlanningActions();
+    addSeparator();
+    addAction(tr("&Connect over SSH…"), this, &MachineMenu::askToConnect);
+    leave_ = addAction(tr("D&isconnect"), this, [this] { workbench_.moveTo({}); });
+    addMenuButton(toolBar, button_, this, QToolButton::InstantPopup);
+}
+
+void MachineMenu::addPlanningActions() {
+    realMachine_ = named(addAction(QString(), this, [this] { edits::describeMachine(*document_, nullptr); }),
+                         "this-computer");
+    describe_ = named(addAction(tr("&Describe a machine…"), this,
+                                [this] { (new MachineDialog(*document_, &window_))->open(); }),
+                      "describe-machine");
+    addSeparator();
+    const auto askForGpu = [this] {
+        askForSize(window_, tr("Add simulated GPU"), tr("How much memory does the card have?"), 8 * gibibyte,
+                   [this](int64_t bytes) { edits::addSimulatedGpu(*document_, bytes); });
+    };
+    addGpu_ = named(addAction(tr("Add simulated &GPU…"), this, askForGpu), "add-gpu");
+    removeGpu_ = named(addAction(tr("&Remove last simulated GPU"), this,
+                                 [this] { edits::removeLastSimulatedGpu(*document_); }),
+                       "remove-gpu");
+}
+
+void MachineMenu::askToConnect() {
+    askForHost(window_, workbench_.host(), [this](const QString& host) { workbench_.moveTo(host); });
+}
+
+void MachineMenu::follow(Document* document) {
+    document_ = document;
+    const bool isOpen = document != nullptr;
+    describe_->setEnabled(isOpen);
+    addGpu_->setVisible(isOpen && document->canSimulateGpus());
+    removeGpu_->setVisible(isOpen && document->machine().isSimulated());
+
+    const QString& host = workbench_.host();
+    const QString real = host.isEmpty() ? tr("this computer") : shortened(host, fontMetrics());
+    const QString described = isOpen ? toQt(document->machine().describedAs) : QString();
+    leave_->setVisible(!host.isEmpty());
+    realMachine_->setText(tr("&Plan for %1").arg(real));
+    realMachine_->setEnabled(!described.isEmpty());
+    button_->setIconText(tr("Machine: %1 ").arg(described.isEmpty() ? real : shortened(described, fontMetrics())));
+}
+
+}  // namespace layerlane::ui
