@@ -13,6 +13,7 @@ function(layerlane_library folder)
     add_library(layerlane_${folder} STATIC ${arg_SOURCES})
     target_link_libraries(layerlane_${folder} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
     set_target_properties(layerlane_${folder} PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
+    set_property(GLOBAL APPEND PROPERTY LAYERLANE_LIBRARIES layerlane_${folder})
 endfunction()
 
 # Without LibTorch. The window links these.

@@ -3,6 +3,8 @@
 # Everything here prints to standard error, so that `./run cli … --json` stays pure JSON.
 
 packaging_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# shellcheck source=packaging/wheels.sh
+source "$packaging_dir/wheels.sh"
 cache_dir=${LAYERLANE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/layerlane}
 
 build_packages=(
@@ -11,13 +13,6 @@ build_packages=(
     libexif-dev libsndfile1-dev libsoxr-dev libstb-dev libturbojpeg0-dev
     fonts-dejavu-core libgl-dev libqcustomplot-dev qt6-base-dev qt6-qpa-plugins
 )
-
-say() { printf '==> %s\n' "$*" >&2; }
-
-fail() {
-    printf 'error: %s\n' "$*" >&2
-    exit 1
-}
 
 install_packages() {
     if ! command -v dpkg-query >/dev/null; then
@@ -37,39 +32,10 @@ install_packages() {
     fi
     say "Installing ${missing[*]}"
     "${as_root[@]}" apt-get update >&2 || say "Some package lists could not be updated; trying the ones at hand."
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${missing[@]}" >&2 ||
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -y \
+        --no-install-recommends "${missing[@]}" >&2 ||
         fail "The packages could not be installed. Check the network and the free space. $by_hand"
 }
-
-# Unpacks the libraries and headers of the wheels pinned in the file $1 into the folder $2, once.
-unpack_wheels() (
-    local pins=$1 into=$2 size=$3 stamp wheel
-    stamp=$into/.unpacked-$(grep -v '^#' "$pins" | sha256sum | cut -c1-16)
-    [[ -e $stamp ]] && return
-    mkdir -p "$into" || fail "Cannot create $into. Set LAYERLANE_CACHE to a folder that you can write to."
-    exec 9>"$into/.lock"
-    flock 9
-    [[ -e $stamp ]] && return
-
-    say "Downloading $size into $into"
-    # Only C++ libraries are taken from the wheels, so the Python version is arbitrary.
-    python3 -m pip download --disable-pip-version-check --no-cache-dir --no-deps --require-hashes \
-        --only-binary :all: --python-version 3.11 --implementation cp \
-        --platform manylinux_2_28_x86_64 --platform manylinux_2_27_x86_64 --platform manylinux_2_25_x86_64 \
-        --platform manylinux_2_18_x86_64 --platform manylinux2014_x86_64 \
-        --dest "$into/wheels" --requirement "$pins" >&2 ||
-        fail "The download failed. Check the network and the free space, then run this again;" \
-            "or set LIBTORCH_DIR to a LibTorch 2.11 of your own."
-    for wheel in "$into"/wheels/*.whl; do
-        say "Unpacking ${wheel##*/}"
-        local parts=('nvidia/*')
-        [[ $wheel == */torch-* ]] && parts=('torch/lib/*' 'torch/include/*')
-        unzip -q -o "$wheel" "${parts[@]}" -d "$into" ||
-            fail "Cannot unpack $wheel. Free some space in $into, then run this again."
-    done
-    rm -r "$into/wheels"
-    touch "$stamp"
-)
 
 # Exports LIBTORCH_DIR, unless the user has.
 provide_libtorch() {
@@ -77,7 +43,8 @@ provide_libtorch() {
     [[ $(uname -m) == x86_64 ]] ||
         fail "The pinned LibTorch is for x86-64. Set LIBTORCH_DIR to a LibTorch 2.11 for this processor."
     local folder=$cache_dir/libtorch-2.11.0
-    unpack_wheels "$packaging_dir/libtorch.txt" "$folder" "LibTorch (545 MB)"
+    unpack_wheels "$packaging_dir/libtorch.txt" "$folder" "LibTorch (545 MB)" 'torch/lib/*' 'torch/include/*' ||
+        fail "LibTorch is missing. LIBTORCH_DIR can name a LibTorch 2.11 of your own."
     if [[ -e /dev/nvidiactl || -e /usr/lib/wsl/lib/libcuda.so.1 ]]; then
         unpack_wheels "$packaging_dir/libtorch-cuda.txt" "$folder" "the CUDA libraries (2 GB)"
     fi

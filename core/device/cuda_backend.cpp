@@ -70,7 +70,7 @@ std::unique_ptr<GpuBackend> startCuda() {
         at::globalContext().setSDPUseCuDNN(false);
     } catch (const std::exception& error) {
         warn(concat("The GPUs cannot be used, because LibTorch's CUDA half did not load: ", messageOf(error),
-                    ". See docs/gpus.md."));
+                    ". If Layerlane came from a package, run layerlane-get-cuda. See docs/gpus.md."));
         return nullptr;
     }
     return std::make_unique<CudaBackend>(count);
