@@ -37,6 +37,14 @@ QAbstractButton* WindowDriver::button(const QString& text) const {
     return nullptr;
 }
 
+qint64 WindowDriver::engineProcess() {
+    QApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);
+    for (const QProcess* process : window.workbench().findChildren<QProcess*>()) {
+        if (process->processId() > 0) return process->processId();
+    }
+    throw Error("No engine is running.");
+}
+
 bool WindowDriver::waitUntilIdle() {
     QApplication::processEvents();
     const bool isIdle = QTest::qWaitFor([this] { return !window.workbench().isBusy(); }, patience);

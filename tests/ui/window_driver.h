@@ -40,7 +40,8 @@ public:
     QString label(const QString& name) const { return find<QLabel>(name)->text(); }
     QString undoText() const { return find<QAction>("undo")->text(); }
     QString file(const std::string& name) const { return pathOf(folder.path() / name); }
-    qint64 engineProcess() { return window.workbench().findChild<QProcess*>()->processId(); }
+    /// Throws unless one is running: a signal sent to process 0 would reach the whole process group.
+    qint64 engineProcess();
 
     template <typename Part>
     Part* find(const QString& name = {}) const {
