@@ -29,7 +29,9 @@ find_package(hwy 1.0.3 CONFIG REQUIRED)
 find_package(OpenMP REQUIRED)
 # LibTorch's threads are to be ours too, so its own copy of the runtime comes first.
 find_library(LAYERLANE_OPENMP_RUNTIME libgomp.so.1 PATHS ${LIBTORCH_DIR}/lib NO_DEFAULT_PATH NO_CACHE)
-if(NOT LAYERLANE_OPENMP_RUNTIME)
+if(MSVC AND EXISTS ${LIBTORCH_DIR}/lib/libiomp5md.dll)
+    include(IntelOpenMP)
+elseif(NOT LAYERLANE_OPENMP_RUNTIME)
     set(LAYERLANE_OPENMP_RUNTIME ${OpenMP_CXX_LIBRARIES})
 endif()
 

@@ -1,6 +1,7 @@
 find_package(Qt6 6.4 REQUIRED COMPONENTS Network Test)
 
-add_library(layerlane_testing STATIC support/fake_hub.cpp support/testing.cpp)
+add_library(layerlane_testing STATIC support/fake_hub.cpp support/testing.cpp
+    support/system_faults_$<IF:$<BOOL:${WIN32}>,windows,linux>.cpp)
 target_link_libraries(layerlane_testing PUBLIC layerlane_base Qt6::Network Qt6::Test)
 target_compile_definitions(layerlane_testing PRIVATE LAYERLANE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
@@ -28,10 +29,13 @@ function(layerlane_tests folder)
 endfunction()
 
 layerlane_tests(core
-    SUITES base chat checkpoint checkpoint_formats hub media parser_properties plan prediction project protocol
-           tensor_cache tokenizer view
+    SUITES base chat checkpoint checkpoint_formats hub media parser_properties plan platform prediction project
+           protocol tensor_cache tokenizer view
     SOURCES fuzz/targets.cpp support/main.cpp
     LIBRARIES layerlane_chat layerlane_media layerlane_protocol layerlane_view)
+add_executable(platform_probe core/platform_probe.cpp)
+target_link_libraries(platform_probe PRIVATE layerlane_base)
+add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
     SUITES alignment command_line dispatch engine experts export fit fuse hooks kernels models opening placement

@@ -1,5 +1,14 @@
 find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets PrintSupport)
-find_package(QCustomPlotQt6 REQUIRED)
+if(WIN32)
+    # vcpkg's build comes with no CMake package.
+    find_library(LAYERLANE_QCUSTOMPLOT_LIBRARY qcustomplot2 REQUIRED)
+    find_path(LAYERLANE_QCUSTOMPLOT_FOLDER qcustomplot.h REQUIRED)
+    add_library(QCustomPlotQt6::QCustomPlotQt6 INTERFACE IMPORTED GLOBAL)
+    target_include_directories(QCustomPlotQt6::QCustomPlotQt6 INTERFACE ${LAYERLANE_QCUSTOMPLOT_FOLDER})
+    target_link_libraries(QCustomPlotQt6::QCustomPlotQt6 INTERFACE ${LAYERLANE_QCUSTOMPLOT_LIBRARY} Qt6::PrintSupport)
+else()
+    find_package(QCustomPlotQt6 REQUIRED)
+endif()
 
 add_library(layerlane_ui STATIC
     state/advisor.cpp state/document.cpp state/edits.cpp state/engine_client.cpp state/engines.cpp

@@ -33,6 +33,7 @@ int dispatchCommand(int argc, char** argv) {
 }
 
 int exitStatusOf(int argc, char** argv) {
+    const PlainStreams streams;
     try {
         return dispatchCommand(argc, argv);
     } catch (const std::exception& error) {

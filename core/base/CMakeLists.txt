@@ -1,8 +1,19 @@
+set(platform_sources atomic_file.cpp console.cpp file.cpp input_file.cpp resumable_file.cpp)
+if(WIN32)
+    list(APPEND platform_sources console_windows.cpp file_windows.cpp native_file_windows.cpp
+         shared_files_windows.cpp system_windows.cpp temporary_folder_windows.cpp win32.cpp)
+    set(platform_libraries advapi32 ntdll)
+else()
+    list(APPEND platform_sources console_linux.cpp file_linux.cpp native_file_linux.cpp shared_files_linux.cpp
+         system_linux.cpp temporary_folder_linux.cpp)
+    set(platform_libraries ${CMAKE_DL_LIBS})
+endif()
+list(TRANSFORM platform_sources PREPEND ../platform/)
+
 layerlane_library(base
-    SOURCES dtype.cpp json.cpp json_view.cpp log.cpp strings.cpp units.cpp
-            ../platform/console_linux.cpp ../platform/file.cpp ../platform/file_linux.cpp
-            ../platform/shared_files_linux.cpp ../platform/system_linux.cpp ../platform/temporary_folder_linux.cpp
+    SOURCES dtype.cpp json.cpp json_view.cpp log.cpp strings.cpp units.cpp ${platform_sources}
     PUBLIC nlohmann_json::nlohmann_json Threads::Threads
-    PRIVATE ${CMAKE_DL_LIBS})
-target_include_directories(layerlane_base PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/layerlane>)
+    PRIVATE ${platform_libraries})
+target_include_directories(layerlane_base
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/layerlane>)
 target_compile_features(layerlane_base PUBLIC cxx_std_20)

@@ -27,7 +27,7 @@ std::shared_ptr<const InputFile> LocalFiles::open(const std::string& name) {
 std::vector<std::string> LocalFiles::list(const std::string& subfolder) {
     std::vector<std::string> names;
     std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator(pathOf(subfolder), ignored)) {
+    for (const auto& entry : std::filesystem::directory_iterator(systemPath(pathOf(subfolder)), ignored)) {
         const std::string name = subfolder + utf8(entry.path().filename());
         if (has(name, true)) names.push_back(name);
     }

@@ -15,7 +15,7 @@ FolderUpdate::FolderUpdate(std::filesystem::path folder, const Progress& progres
         lock_.emplace(folder_, [&] { progress.report("Waiting for another save", 0, 0); });
         // What a killed process left.
         std::error_code ignored;
-        std::filesystem::remove_all(drafts_, ignored);
+        std::filesystem::remove_all(systemPath(drafts_), ignored);
         createFolder(drafts_);
     } catch (const Cancelled&) {
         throw;
@@ -26,9 +26,9 @@ FolderUpdate::FolderUpdate(std::filesystem::path folder, const Progress& progres
 
 FolderUpdate::~FolderUpdate() {
     std::error_code ignored;
-    std::filesystem::remove_all(drafts_, ignored);
+    std::filesystem::remove_all(systemPath(drafts_), ignored);
     // This fails unless it is empty.
-    if (madeFolder_) std::filesystem::remove(folder_, ignored);
+    if (madeFolder_) std::filesystem::remove(systemPath(folder_), ignored);
 }
 
 std::filesystem::path FolderUpdate::draftOf(const std::string& name) const {
@@ -41,9 +41,10 @@ void FolderUpdate::commit(const std::vector<std::string>& going, const std::vect
     createFolder(aside);
     std::vector<std::pair<std::filesystem::path, std::filesystem::path>> moves;
     moves.reserve(going.size() + coming.size());
+    const auto inFolder = [this](const std::string& name) { return systemPath(folder_ / pathFromUtf8(name)); };
     for (const std::string& name : going)
-        moves.emplace_back(folder_ / pathFromUtf8(name), aside / pathFromUtf8(name));
-    for (const std::string& name : coming) moves.emplace_back(draftOf(name), folder_ / pathFromUtf8(name));
+        moves.emplace_back(inFolder(name), systemPath(aside / pathFromUtf8(name)));
+    for (const std::string& name : coming) moves.emplace_back(systemPath(draftOf(name)), inFolder(name));
 
     std::error_code error;
     std::error_code ignored;
@@ -51,12 +52,12 @@ void FolderUpdate::commit(const std::vector<std::string>& going, const std::vect
         std::filesystem::rename(moves[done].first, moves[done].second, error);
         if (!error) continue;
         while (done-- > 0) std::filesystem::rename(moves[done].second, moves[done].first, ignored);
-        const bool isRestored = std::filesystem::remove(aside, ignored);
+        const bool isRestored = std::filesystem::remove(systemPath(aside), ignored);
         throw Error(concat("Cannot replace the files in ", utf8(folder_), ": ", error.message(),
                            ". What was there is ", isRestored ? "unchanged" : "partly in " + utf8(aside),
                            "; choose another place."));
     }
-    std::filesystem::remove_all(aside, ignored);
+    std::filesystem::remove_all(systemPath(aside), ignored);
 }
 
 }  // namespace layerlane

@@ -14,12 +14,13 @@ namespace {
 constexpr std::string_view modelFolderPrefix = "models--";
 constexpr size_t commitLength = 40;
 
-std::vector<std::string> filesBelow(const std::filesystem::path& folder) {
+std::vector<std::string> filesBelow(const std::filesystem::path& path) {
+    const std::filesystem::path folder = systemPath(path);
     std::vector<std::string> names;
     std::error_code error;
     for (std::filesystem::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
          entry.increment(error)) {
-        if (isFile(entry->path())) names.push_back(utf8(entry->path().lexically_relative(folder)));
+        if (isFile(entry->path())) names.push_back(utf8(entry->path().lexically_relative(folder).generic_u8string()));
     }
     std::ranges::sort(names);
     return names;
@@ -43,7 +44,7 @@ void addCachedFiles(CachedModel& model, const std::filesystem::path& snapshot,
                     const std::vector<std::string>& names) {
     for (const std::string& name : names) {
         std::error_code absent;
-        const std::filesystem::path file = snapshot / pathFromUtf8(name);
+        const std::filesystem::path file = systemPath(snapshot / pathFromUtf8(name));
         const auto bytes = static_cast<int64_t>(std::filesystem::file_size(file, absent));
         if (absent) continue;
         model.bytes += bytes;
@@ -138,10 +139,10 @@ void HubCacheFolder::link(const std::string& etag, const std::string& commit, co
     const std::filesystem::path file = snapshot(commit) / pathFromUtf8(name);
     createFolder(file.parent_path());
     std::error_code error;
-    if (!isFile(file)) std::filesystem::remove(file, error);  // A link whose blob was deleted.
-    std::filesystem::create_symlink(blob(etag).lexically_relative(file.parent_path()), file, error);
+    if (!isFile(file)) std::filesystem::remove(systemPath(file), error);  // A link whose blob was deleted.
+    std::filesystem::create_symlink(blob(etag).lexically_relative(file.parent_path()), systemPath(file), error);
     // Where links are not supported, the snapshot holds the file itself.
-    if (!isFile(file)) std::filesystem::rename(blob(etag), file, error);
+    if (!isFile(file)) std::filesystem::rename(systemPath(blob(etag)), systemPath(file), error);
     if (!isFile(file))
         throw Error(
             concat("Cannot create ", utf8(file), ": ", error.message(), ". Check the folder's permissions."));
@@ -150,7 +151,7 @@ void HubCacheFolder::link(const std::string& etag, const std::string& commit, co
 std::vector<CachedModel> listCachedModels(const std::filesystem::path& cache) {
     std::vector<CachedModel> models;
     std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator(cache, ignored)) {
+    for (const auto& entry : std::filesystem::directory_iterator(systemPath(cache), ignored)) {
         const std::string id = idOfCacheFolder(utf8(entry.path().filename()));
         if (!isHubId(id)) continue;
         const HubCacheFolder folder(entry.path());

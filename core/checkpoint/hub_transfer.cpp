@@ -177,7 +177,7 @@ void downloadFromHub(const HubClient& hub, const std::string& name, const HubCli
         file.clear();
     }
     std::error_code ignored;
-    std::filesystem::remove(partial, ignored);
+    std::filesystem::remove(systemPath(partial), ignored);
     throw NetworkError("what arrived does not have the checksum that the Hub gives, twice over");
 } catch (const NetworkError& error) {
     throw hub.explained(error, name);

@@ -21,7 +21,12 @@ Sound readSound(const std::filesystem::path& path, int64_t mostSeconds) {
     refuseStandIn(input.readString(0, std::min<int64_t>(input.size(), 64)), path);
 
     SF_INFO info{};
-    const std::unique_ptr<SNDFILE, decltype(&sf_close)> file(sf_open(utf8(path).c_str(), SFM_READ, &info),
+#ifdef _WIN32
+    const auto openSound = &sf_wchar_open;
+#else
+    const auto openSound = &sf_open;
+#endif
+    const std::unique_ptr<SNDFILE, decltype(&sf_close)> file(openSound(systemPath(path).c_str(), SFM_READ, &info),
                                                              &sf_close);
     if (!file)
         fail(concat("cannot be read as sound: ", sf_strerror(nullptr),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <thread>
 
@@ -8,6 +9,17 @@ namespace layerlane {
 
 bool standardOutputIsTerminal();
 bool standardErrorIsTerminal();
+
+/// While it exists, the standard streams behave as they do on Linux: a terminal takes UTF-8 and escape
+/// sequences, and files and pipes carry bytes unchanged.
+class PlainStreams {
+public:
+    PlainStreams();
+
+private:
+    /// Puts the terminal back as it was, if it had to be changed.
+    std::shared_ptr<void> restorer_;
+};
 
 /// Takes standard output for itself and points the process's own at standard error, so that nothing a
 /// library prints can mix with what is written here. Soon after its reader has gone it ends the process,
@@ -24,6 +36,7 @@ public:
 
 private:
     void outliveReaderBriefly(const std::stop_token& stop) const;
+    bool hasReader() const;
 
     intptr_t handle_;
     std::jthread watcher_;

@@ -3,10 +3,8 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <chrono>
 #include <csignal>
 #include <cstdio>
-#include <cstdlib>
 
 #include "core/platform/console.h"
 
@@ -20,22 +18,17 @@ bool standardErrorIsTerminal() {
     return ::isatty(STDERR_FILENO) != 0;
 }
 
+PlainStreams::PlainStreams() = default;
+
 ExclusiveOutput::ExclusiveOutput() : handle_(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) {
     std::signal(SIGPIPE, SIG_IGN);
     ::dup2(STDERR_FILENO, STDOUT_FILENO);
     watcher_ = std::jthread([this](const std::stop_token& stop) { outliveReaderBriefly(stop); });
 }
 
-void ExclusiveOutput::outliveReaderBriefly(const std::stop_token& stop) const {
-    constexpr int intervalMilliseconds = 50;
-    // Time enough for work that can stop to tidy up.
-    constexpr int graceIntervals = 10;
+bool ExclusiveOutput::hasReader() const {
     pollfd output{static_cast<int>(handle_), 0, 0};
-    for (int intervals = 0; !stop.stop_requested();) {
-        if (::poll(&output, 1, intervalMilliseconds) <= 0) continue;
-        if (++intervals > graceIntervals) std::_Exit(EXIT_FAILURE);
-        std::this_thread::sleep_for(std::chrono::milliseconds(intervalMilliseconds));
-    }
+    return ::poll(&output, 1, 0) <= 0;
 }
 
 ExclusiveOutput::~ExclusiveOutput() {

@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
+#include "core/platform/native_file.h"
 
 namespace layerlane {
 namespace {
@@ -22,7 +23,8 @@ std::string fromUtf16(std::string_view bytes, bool bigEndian, const std::filesys
     }
     try {
         // The path class holds the standard library's one transcoder that is not deprecated.
-        return utf8(std::filesystem::path(units));
+        const std::u8string text = std::filesystem::path(units).u8string();
+        return {text.begin(), text.end()};
     } catch (const std::exception&) {
         throw InputError(concat(utf8(path), " starts as UTF-16 but is not. Save it as UTF-8."));
     }
@@ -54,41 +56,26 @@ std::string decodedText(std::string bytes, const std::filesystem::path& path) {
 
 }  // namespace
 
-std::string utf8(const std::filesystem::path& path) {
-    const std::u8string text = path.u8string();
-    return {text.begin(), text.end()};
-}
-
-std::filesystem::path pathFromUtf8(std::string_view text) {
-    return std::u8string(text.begin(), text.end());
-}
-
 bool isFile(const std::filesystem::path& path) {
     std::error_code ignored;
-    return std::filesystem::is_regular_file(path, ignored);
+    return std::filesystem::is_regular_file(systemPath(path), ignored);
 }
 
 bool isFolder(const std::filesystem::path& path) {
     std::error_code ignored;
-    return std::filesystem::is_directory(path, ignored);
+    return std::filesystem::is_directory(systemPath(path), ignored);
 }
 
 bool isSameFileAsAny(const std::filesystem::path& path, const std::set<std::filesystem::path>& files) {
     std::error_code absent;
     return std::ranges::any_of(
-        files, [&](const auto& file) { return std::filesystem::equivalent(file, path, absent); });
+        files, [&](const auto& file) { return std::filesystem::equivalent(systemPath(file), systemPath(path), absent); });
 }
 
 bool staysInsideFolder(std::string_view name) {
     const std::filesystem::path path = pathFromUtf8(name);
     return !name.empty() && name.find('\0') == std::string_view::npos && !path.has_root_path() &&
-           std::ranges::count(path, "..") == 0;
-}
-
-std::string InputFile::readString(int64_t offset, int64_t length) const {
-    std::string bytes(static_cast<size_t>(length), '\0');
-    read(offset, std::as_writable_bytes(std::span(bytes)));
-    return bytes;
+           std::all_of(path.begin(), path.end(), native::isPlainName);
 }
 
 std::string readTextFile(const std::filesystem::path& path) {
@@ -124,7 +111,7 @@ void writeTextFile(const std::filesystem::path& path, std::string_view text) {
 
 void createFolder(const std::filesystem::path& path) {
     std::error_code error;
-    std::filesystem::create_directories(path, error);
+    std::filesystem::create_directories(systemPath(path), error);
     if (error) {
         throw Error(concat("Cannot create the folder ", utf8(path), ": ", error.message(),
                            ". Check its permissions and the free space."));
@@ -133,7 +120,7 @@ void createFolder(const std::filesystem::path& path) {
 
 void requireFreeSpace(const std::filesystem::path& folder, int64_t bytes, const std::string& what) {
     std::error_code unknown;
-    const std::filesystem::space_info space = std::filesystem::space(folder, unknown);
+    const std::filesystem::space_info space = std::filesystem::space(systemPath(folder), unknown);
     // Some network file systems report no capacity at all.
     if (unknown || space.capacity == 0 || std::cmp_greater_equal(space.available, bytes)) return;
     throw Error(concat("The disk that holds ", utf8(folder), " has ",

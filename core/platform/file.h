@@ -16,6 +16,8 @@ namespace layerlane {
 
 std::string utf8(const std::filesystem::path& path);
 std::filesystem::path pathFromUtf8(std::string_view text);
+/// The same place, spelt so that std::filesystem and C libraries reach it however long it is. Not for showing.
+std::filesystem::path systemPath(const std::filesystem::path& path);
 
 /// These follow links, and answer false rather than throw where the path cannot be examined.
 bool isFile(const std::filesystem::path& path);
@@ -98,6 +100,12 @@ public:
     }
 
 private:
+    static std::filesystem::path temporaryBeside(const std::filesystem::path& path);
+    [[noreturn]] static void refuse(const std::filesystem::path& path, const std::string& reason);
+    [[noreturn]] void fail() const;
+    /// Until then, the file goes when its handle does.
+    bool takeTemporaryName();
+
     std::filesystem::path path_;
     std::filesystem::path temporary_;
     intptr_t handle_ = -1;

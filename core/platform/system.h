@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <ctime>
@@ -13,9 +14,9 @@ namespace layerlane {
 /// The variable's value, unless it is unset or empty.
 std::optional<std::string> environmentVariable(const char* name);
 
-/// Where this user's programs keep their caches.
+/// XDG_CACHE_HOME or ~/.cache, which is where Hugging Face's libraries look on every system.
 std::filesystem::path userCacheFolder();
-/// LAYERLANE_CACHE, or Layerlane's folder among those.
+/// LAYERLANE_CACHE, or Layerlane's folder among this user's caches.
 std::filesystem::path ownCacheFolder();
 
 /// The date and time here and now.
@@ -29,12 +30,18 @@ std::optional<std::string> kernelWarning(const std::string& release);
 struct HostMemory {
     int64_t total = 0;
     int64_t available = 0;
+
+    /// Narrows these to a limit, of which `used` is taken.
+    void keepWithin(int64_t limit, int64_t used) {
+        total = std::min(total, limit);
+        available = std::clamp<int64_t>(limit - std::max<int64_t>(used, 0), 0, available);
+    }
 };
 
-/// RAM, within the limit of the container if there is one.
+/// RAM, within the limit of the container or job if there is one.
 HostMemory hostMemory();
 
-/// How much of this process the system has moved out of RAM.
+/// How much of this process the system has moved out of RAM. On Windows, an estimate.
 int64_t swappedBytes();
 
 /// Null if the memory cannot be had.
@@ -45,6 +52,10 @@ void freeAligned(void* memory);
 void returnLargeBlocksWhenFreed();
 /// Hands freed memory back to the system.
 void trimHeap();
+
+/// Has the system end a child when this process ends, even by a crash. False where it cannot: a child must then
+/// notice by its pipes, as with ExclusiveOutput.
+bool tieToThisProcess(int64_t childId);
 
 /// Loads a shared library that lies beside the one holding `neighbour`, for good. Throws on failure.
 /// `name` has no prefix or suffix: "torch_cuda".

@@ -39,8 +39,7 @@ void applyGroupLimit(HostMemory& memory, const std::filesystem::path& group, con
     if (!limit) return;
     const int64_t used = kernelFigure(group / files.usage).value_or(0) -
                          kernelFigure(group / "memory.stat", files.reclaimable).value_or(0);
-    memory.total = std::min(memory.total, *limit);
-    memory.available = std::clamp<int64_t>(*limit - std::max<int64_t>(used, 0), 0, memory.available);
+    memory.keepWithin(*limit, used);
 }
 
 }  // namespace
@@ -130,6 +129,10 @@ void returnLargeBlocksWhenFreed() {
 
 void trimHeap() {
     ::malloc_trim(0);
+}
+
+bool tieToThisProcess(int64_t /*childId*/) {
+    return false;
 }
 
 void loadLibraryBeside(const void* neighbour, std::string_view name) {

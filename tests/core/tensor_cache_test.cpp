@@ -1,12 +1,10 @@
 #include "core/checkpoint/tensor_cache.h"
 
-#include <sys/resource.h>
-
-#include <csignal>
 
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/platform/temporary_folder.h"
+#include "tests/support/system_faults.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {
@@ -71,14 +69,9 @@ private Q_SLOTS:
     void aWriteThatRunsOutOfRoomKeepsTheOtherEntries() {
         TensorCache cache(folder_->path(), gibibyte);
         fetch(cache, 'a');
-        rlimit usual{};
-        getrlimit(RLIMIT_FSIZE, &usual);
-        const rlimit small{entryBytes / 4, usual.rlim_max};
-        std::signal(SIGXFSZ, SIG_IGN);
-        setrlimit(RLIMIT_FSIZE, &small);
-        const std::string message = messageThrownBy<Error>([&] { fetch(cache, 'b'); });
-        setrlimit(RLIMIT_FSIZE, &usual);
-        VERIFY_CONTAINS(message, "free some space");
+        const auto message = failureOnFullDisk(entryBytes / 4, [&] { fetch(cache, 'b'); });
+        if (!message) QSKIP("This system cannot limit a file's size.");
+        VERIFY_CONTAINS(*message, "free some space");
         QCOMPARE(fileCount(), 1);
         QVERIFY(isAll(fetch(cache, 'a'), 'a') && isAll(fetch(cache, 'b'), 'b'));
     }

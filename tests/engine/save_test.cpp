@@ -1,10 +1,7 @@
-#include <sys/resource.h>
-
-#include <csignal>
-
 #include "core/checkpoint/model_folder.h"
 #include "core/dispatch/tensor_files.h"
 #include "tests/engine/toy_modules.h"
+#include "tests/support/system_faults.h"
 
 namespace layerlane::test {
 
@@ -147,16 +144,8 @@ private Q_SLOTS:
             Cancelled, model.save({folder.path(), Format::Safetensors, 1500}, {stopLate, stop.get_token()}));
         QVERIFY(snapshotOf(folder.path()) == before);
 
-        // Writes past this limit fail as they do on a full disk.
-        rlimit limit{};
-        getrlimit(RLIMIT_FSIZE, &limit);
-        const rlimit small{3000, limit.rlim_max};
-        const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-        setrlimit(RLIMIT_FSIZE, &small);
-        const std::string message = messageThrownBy<Error>([&] { model.save({folder.path()}); });
-        setrlimit(RLIMIT_FSIZE, &limit);
-        std::signal(SIGXFSZ, handler);
-        VERIFY_CONTAINS(message, "What was there is unchanged");
+        if (const auto message = failureOnFullDisk(3000, [&] { model.save({folder.path()}); }))
+            VERIFY_CONTAINS(*message, "What was there is unchanged");
         QVERIFY(snapshotOf(folder.path()) == before);
 
         // The last step fails, since a folder is in the way.

@@ -14,7 +14,7 @@ std::map<QString, SuiteFactory>& suites() {
 int runSuites(QStringList arguments) {
     // The user's own cache stays untouched.
     const TemporaryFolder cache;
-    qputenv("LAYERLANE_CACHE", cache.path().string().c_str());
+    qputenv("LAYERLANE_CACHE", utf8(cache.path()).c_str());
     if (arguments.size() > 1 && !arguments[1].startsWith('-')) {
         const auto suite = suites().find(arguments.takeAt(1));
         if (suite == suites().end()) qFatal("There is no such suite in this executable.");

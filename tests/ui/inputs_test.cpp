@@ -1,8 +1,8 @@
 #include <QComboBox>
 #include <QProgressBar>
 
-#include <csignal>
 
+#include "tests/support/system_faults.h"
 #include "tests/ui/window_driver.h"
 
 namespace layerlane::test {
@@ -66,10 +66,10 @@ private Q_SLOTS:
 
         // As if in a read that never ends.
         const qint64 engine = user.engineProcess();
-        ::kill(static_cast<pid_t>(engine), SIGSTOP);
+        setSuspended(engine, true);
         user.press(Qt::Key_Escape);
         const bool wasAnswered = user.waitUntilIdle();
-        ::kill(static_cast<pid_t>(engine), SIGCONT);
+        setSuspended(engine, false);
         QVERIFY(wasAnswered);
         QCOMPARE(user.label("stage"), "Stopped");
 

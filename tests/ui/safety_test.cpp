@@ -1,8 +1,7 @@
 #include <QDir>
 #include <QMessageBox>
 
-#include <csignal>
-
+#include "tests/support/system_faults.h"
 #include "tests/ui/window_driver.h"
 
 namespace layerlane::test {
@@ -19,7 +18,7 @@ private Q_SLOTS:
         user.clickInTree("model.layers.0");
         user.dropSelectionOn("disk");
         QVERIFY(user.startEndlessRun());
-        ::kill(static_cast<pid_t>(user.engineProcess()), SIGKILL);
+        killProcess(user.engineProcess());
         QVERIFY(user.waitUntilIdle());
         VERIFY_CONTAINS(user.banner(), "The engine was killed, as happens when the system runs out of RAM");
         QCOMPARE(user.titlesOn("disk"), QStringList{"layers.0"});
@@ -36,7 +35,7 @@ private Q_SLOTS:
             QVERIFY(user.openTiny() && user.startEndlessRun());
             engine = user.engineProcess();
         }
-        QCOMPARE(::kill(static_cast<pid_t>(engine), 0), -1);
+        QVERIFY(!isRunning(engine));
 
         // A window that is killed can do nothing, and this engine is waiting for input that neither comes nor
         // ends.

@@ -8,7 +8,10 @@ if(NOT WIN32)
 endif()
 add_dependencies(ui_tests layerlane-cli)
 
-# Part of ./run bench.
+# Part of ./run bench, which is for Linux.
+if(WIN32)
+    return()
+endif()
 add_executable(window_bench bench/window_bench.cpp)
 target_link_libraries(window_bench PRIVATE layerlane_ui Qt6::Test)
 target_compile_options(window_bench PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>)

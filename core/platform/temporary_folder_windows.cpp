@@ -1,0 +1,60 @@
+#include "core/platform/win32.h"
+// After windows.h, which it needs.
+#include <sddl.h>
+
+#include <array>
+#include <random>
+
+#include "core/base/error.h"
+#include "core/base/strings.h"
+#include "core/platform/file.h"
+#include "core/platform/native_file.h"
+#include "core/platform/temporary_folder.h"
+
+namespace layerlane {
+namespace {
+
+using LocalMemory = std::unique_ptr<void, decltype(&::LocalFree)>;
+
+/// A security descriptor that admits this user and the system, and nobody else. Null on failure.
+LocalMemory privatePermissions() {
+    PSECURITY_DESCRIPTOR descriptor = nullptr;
+    alignas(TOKEN_USER) std::array<std::byte, sizeof(TOKEN_USER) + SECURITY_MAX_SID_SIZE> user{};
+    DWORD size = static_cast<DWORD>(user.size());
+    HANDLE token = nullptr;
+    if (::OpenProcessToken(::GetCurrentProcess(), TOKEN_QUERY, &token) == FALSE) return {nullptr, &::LocalFree};
+    const win32::OwnedHandle ownedToken(token);
+    if (wchar_t* id = nullptr;
+        ::GetTokenInformation(token, TokenUser, user.data(), size, &size) != FALSE &&
+        ::ConvertSidToStringSidW(reinterpret_cast<TOKEN_USER*>(user.data())->User.Sid, &id) != FALSE) {
+        const LocalMemory ownedId(id, &::LocalFree);
+        const std::wstring rules = L"D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;" + std::wstring(id) + L")";
+        ::ConvertStringSecurityDescriptorToSecurityDescriptorW(rules.c_str(), SDDL_REVISION_1, &descriptor, nullptr);
+    }
+    return {descriptor, &::LocalFree};
+}
+
+}  // namespace
+
+TemporaryFolder::TemporaryFolder()
+    : TemporaryFolder(win32::textFrom([](wchar_t* buffer, DWORD size) { return ::GetTempPathW(size, buffer); })) {}
+
+TemporaryFolder::TemporaryFolder(const std::filesystem::path& parent) {
+    const LocalMemory permissions = privatePermissions();
+    SECURITY_ATTRIBUTES security{sizeof security, permissions.get(), FALSE};
+    while (permissions) {
+        path_ = parent / concat("layerlane-", std::random_device()());
+        if (::CreateDirectoryW(systemPath(path_).c_str(), &security) != FALSE) return;
+        if (::GetLastError() != ERROR_ALREADY_EXISTS) break;
+    }
+    const std::string cause = native::lastError();
+    throw Error(concat("Cannot create a folder in ", utf8(parent), ": ", cause,
+                       ". Set TMP and LAYERLANE_CACHE to folders that you can write to."));
+}
+
+TemporaryFolder::~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(systemPath(path_), ignored);
+}
+
+}  // namespace layerlane
