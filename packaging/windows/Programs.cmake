@@ -37,14 +37,6 @@ endfunction()
 layerlane_prepare_programs(${PROJECT_SOURCE_DIR})
 
 # Windows has no run-time search path. vcpkg copies its own libraries, but neither LibTorch's nor Qt's plugins.
-# The CUDA half loads many of these by name, so all go along.
-file(GLOB LAYERLANE_LIBTORCH_DLLS ${LIBTORCH_DIR}/lib/*.dll)
-list(FILTER LAYERLANE_LIBTORCH_DLLS EXCLUDE REGEX "/(shm|torch_python)[.]dll$")
+include(${CMAKE_CURRENT_LIST_DIR}/RuntimeFiles.cmake)
 layerlane_place_beside_programs(. ${LAYERLANE_LIBTORCH_DLLS})
-
-if(LAYERLANE_WINDOW)
-    find_package(Qt6 REQUIRED COMPONENTS Gui)
-    get_target_property(LAYERLANE_QT_PLATFORM Qt6::QWindowsIntegrationPlugin LOCATION_${CMAKE_BUILD_TYPE})
-    get_target_property(test_platform Qt6::QOffscreenIntegrationPlugin LOCATION_${CMAKE_BUILD_TYPE})
-    layerlane_place_beside_programs(platforms ${LAYERLANE_QT_PLATFORM} ${test_platform})
-endif()
+layerlane_place_beside_programs(platforms ${LAYERLANE_QT_PLATFORM} ${LAYERLANE_QT_TEST_PLATFORM})
