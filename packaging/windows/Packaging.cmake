@@ -33,7 +33,8 @@ endif()
 
 # Each notice goes into a folder named after its vcpkg port or its wheel.
 file(GLOB port_notices ${vcpkg_folder}/share/*/copyright)
-file(GLOB_RECURSE wheel_notices ${LIBTORCH_DIR}/../*.dist-info/LICENSE* ${LIBTORCH_DIR}/../*.dist-info/NOTICE*)
+file(GLOB_RECURSE wheel_notices ${LIBTORCH_DIR}/../torch-*.dist-info/* ${LIBTORCH_DIR}/../nvidia_*.dist-info/*)
+list(FILTER wheel_notices INCLUDE REGEX "/(LICENSE|License|NOTICE)[^/]*$")
 foreach(notice IN LISTS port_notices wheel_notices)
     string(REGEX REPLACE "([.]dist-info(/licenses)?)?/[^/]+$" "" owner ${notice})
     cmake_path(GET owner FILENAME owner)

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
 # Cross-compiles the half of core that needs no LibTorch with MinGW, and runs its tests under Wine.
-# With --compile-all it also compiles the other half and the command line, which MinGW cannot link.
-# Run by hand, on Debian 12 with micromamba.
+# With --compile-all it also compiles every other source, which MinGW cannot link with LibTorch's MSVC build.
+# Needs Debian 12 and micromamba.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=packaging/setup.sh
 source packaging/setup.sh
+
+[[ $* == "" || $* == --compile-all ]] || fail "Unknown arguments: $*. The only option is --compile-all."
 
 export CROSS_PREFIX=$cache_dir/windows/prefix
 export PKG_CONFIG_LIBDIR=$CROSS_PREFIX/lib/pkgconfig
@@ -23,5 +25,31 @@ WINEPATH+=";$(dirname "$(x86_64-w64-mingw32-g++-posix -print-file-name=libstdc++
 
 cmake -B build-mingw -G Ninja --toolchain tests/windows/mingw.cmake -DCMAKE_UNITY_BUILD=ON \
     -DLIBTORCH_DIR="$cross_dir/libtorch/torch" -DLAYERLANE_WINDOW=OFF -DLAYERLANE_WERROR=ON \
-    -DQT_HOST_PATH=/usr -DQT_HOST_PATH_CMAKE_DIR=/usr/lib/x86_64-linux-gnu/cmake
+    -DCMAKE_AUTOGEN_ORIGIN_DEPENDS=OFF -DCMAKE_OPTIMIZE_DEPENDENCIES=ON -DQT_HOST_PATH=/usr -DQT_HOST_PATH_CMAKE_DIR=/usr/lib/x86_64-linux-gnu/cmake
 cmake --build build-mingw --target core_tests
+
+say "Running the tests under Wine"
+wine wineboot --init
+wine winecfg -v win10
+wine build-mingw/bin/core_tests.exe
+[[ $* == --compile-all ]] || exit 0
+
+say "Compiling the engine, the command line and their tests"
+ninja -C build-mingw -t targets all | sed -n 's/\(.*[.]obj\): .*/\1/p' | xargs cmake --build build-mingw --target
+
+# Qt Widgets would take long to build for Windows, so its headers are Linux's, over Windows's Qt Core.
+check_window_sources() {
+    local qt=/usr/include/x86_64-linux-gnu/qt6 headers=build-mingw/window-headers name
+    mkdir -p "$headers"
+    ln -sf "$qt"/Qt{Gui,OpenGL,PrintSupport,Widgets} /usr/include/{GL,KHR,qcustomplot.h} "$headers"
+    for name in tests/ui/*_test.cpp; do touch "$headers/$(basename "$name" .cpp).moc"; done
+    local includes=("$CROSS_PREFIX"/include{,/QtCore,/QtNetwork,/QtTest} "$headers"{,/QtGui,/QtPrintSupport,/QtWidgets})
+    printf '#include "%s"\n' "$@" | x86_64-w64-mingw32-g++-posix -std=c++20 -fsyntax-only -Wall -Wextra -Werror \
+        -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers -I. "${includes[@]/#/-isystem}" \
+        -DQT_{GUI,WIDGETS}_LIB -DQCUSTOMPLOT_USE_LIBRARY -DLAYERLANE_VERSION='""' -DUNICODE -DNOMINMAX -x c++ -
+}
+
+say "Checking the window's sources"
+for folder in ui/*/; do check_window_sources "$folder"*.cpp; done
+check_window_sources ui/*.cpp app/window_main.cpp
+check_window_sources tests/ui/*.cpp
