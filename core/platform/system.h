@@ -57,6 +57,9 @@ void trimHeap();
 /// notice by its pipes, as with ExclusiveOutput.
 bool tieToThisProcess(int64_t childId);
 
+/// What a child crashes with when the system has no memory for it: a signal's number, or a status.
+int outOfMemoryExitCode();
+
 /// Loads a shared library that lies beside the one holding `neighbour`, for good. Throws on failure.
 /// `name` has no prefix or suffix: "torch_cuda".
 void loadLibraryBeside(const void* neighbour, std::string_view name);

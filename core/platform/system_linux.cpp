@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <fstream>
 
@@ -133,6 +134,10 @@ void trimHeap() {
 
 bool tieToThisProcess(int64_t /*childId*/) {
     return false;
+}
+
+int outOfMemoryExitCode() {
+    return SIGKILL;
 }
 
 void loadLibraryBeside(const void* neighbour, std::string_view name) {

@@ -148,6 +148,10 @@ bool tieToThisProcess(int64_t childId) {
     return job != nullptr && child && ::AssignProcessToJobObject(job, child.get()) != FALSE;
 }
 
+int outOfMemoryExitCode() {
+    return static_cast<int>(STATUS_NO_MEMORY);
+}
+
 void loadLibraryBeside(const void* neighbour, std::string_view name) {
     // Left null, it stands for the program.
     HMODULE holder = nullptr;

@@ -305,6 +305,15 @@ private Q_SLOTS:
 #endif
     }
 
+    void aChildThatIsKilledForMemoryIsKnownByItsCode() {
+        Probe child("serve");
+        QCOMPARE(child.answer(), "ready");
+        killProcess(child.processId());
+        QVERIFY(child.waitForFinished());
+        QCOMPARE(child.exitStatus(), QProcess::CrashExit);
+        QCOMPARE(child.exitCode(), outOfMemoryExitCode());
+    }
+
     void memoryKeepsWithinALimit() {
         HostMemory memory{100, 60};
         memory.keepWithin(200, 10);

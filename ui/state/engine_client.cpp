@@ -10,14 +10,13 @@
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
+#include "core/platform/system.h"
 
 namespace layerlane::ui {
 namespace {
 
 constexpr qsizetype keptErrorBytes = 600;
 constexpr int readingTurnMilliseconds = 8;
-/// Where there are signals, a crashed process's exit code is the signal's number.
-constexpr int killSignal = 9;
 constexpr int exitGraceMilliseconds = 500;
 
 QString besideThisProgram(const QString& name) {
@@ -54,6 +53,7 @@ EngineClient::EngineClient(EngineCommand command, Receiver receiver, QObject* pa
       process_(new QProcess(this)) {
     connect(process_, &QProcess::readyReadStandardOutput, this, &EngineClient::readEvents);
     connect(process_, &QProcess::readyReadStandardError, this, &EngineClient::readErrors);
+    connect(process_, &QProcess::started, this, [this] { tieToThisProcess(process_->processId()); });
     connect(process_, &QProcess::finished, this, &EngineClient::reportExit);
     connect(process_, &QProcess::errorOccurred, this, [this](QProcess::ProcessError error) {
         if (error == QProcess::FailedToStart) reportFailureToStart();
@@ -138,7 +138,7 @@ QString EngineClient::explainExit(int code, QProcess::ExitStatus status) const {
         if (!meaning.empty()) return QString::fromStdString(meaning);
     }
     if (!hasCrashed) return tr("The engine stopped with status %1.").arg(code);
-    return code == killSignal
+    return code == outOfMemoryExitCode()
                ? tr("The engine was killed, as happens when the system runs out of RAM: lower the CPU's budget.")
                : tr("The engine crashed, with code %1.").arg(code);
 }
