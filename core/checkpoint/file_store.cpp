@@ -17,7 +17,7 @@ bool LocalFiles::has(const std::string& name, bool /*cheaply*/) {
     // A link that leads nowhere counts, so that it is reported rather than passed over.
     std::error_code ignored;
     return isFile(pathOf(name)) ||
-           (std::filesystem::is_symlink(pathOf(name), ignored) && !isFolder(pathOf(name)));
+           (std::filesystem::is_symlink(systemPath(pathOf(name)), ignored) && !isFolder(pathOf(name)));
 }
 
 std::shared_ptr<const InputFile> LocalFiles::open(const std::string& name) {
@@ -37,7 +37,7 @@ std::vector<std::string> LocalFiles::list(const std::string& subfolder) {
 
 std::string LocalFiles::adviceOnAbsence(const std::string& name) const {
     std::error_code noLink;
-    const std::filesystem::path target = std::filesystem::read_symlink(pathOf(name), noLink);
+    const std::filesystem::path target = std::filesystem::read_symlink(systemPath(pathOf(name)), noLink);
     if (noLink) return "Download or copy it into that folder.";
     return concat("It is a link to ", utf8(target), ", which is not there. Download it again, ",
                   "or copy the model with its links followed (cp -L).");

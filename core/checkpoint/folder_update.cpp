@@ -41,7 +41,9 @@ void FolderUpdate::commit(const std::vector<std::string>& going, const std::vect
     createFolder(aside);
     std::vector<std::pair<std::filesystem::path, std::filesystem::path>> moves;
     moves.reserve(going.size() + coming.size());
-    const auto inFolder = [this](const std::string& name) { return systemPath(folder_ / pathFromUtf8(name)); };
+    const auto inFolder = [this](const std::string& name) {
+        return systemPath(folder_ / pathFromUtf8(name));
+    };
     for (const std::string& name : going)
         moves.emplace_back(inFolder(name), systemPath(aside / pathFromUtf8(name)));
     for (const std::string& name : coming) moves.emplace_back(systemPath(draftOf(name)), inFolder(name));

@@ -20,7 +20,8 @@ std::vector<std::string> filesBelow(const std::filesystem::path& path) {
     std::error_code error;
     for (std::filesystem::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
          entry.increment(error)) {
-        if (isFile(entry->path())) names.push_back(utf8(entry->path().lexically_relative(folder).generic_u8string()));
+        if (isFile(entry->path()))
+            names.push_back(utf8(entry->path().lexically_relative(folder).generic_u8string()));
     }
     std::ranges::sort(names);
     return names;
@@ -140,7 +141,8 @@ void HubCacheFolder::link(const std::string& etag, const std::string& commit, co
     createFolder(file.parent_path());
     std::error_code error;
     if (!isFile(file)) std::filesystem::remove(systemPath(file), error);  // A link whose blob was deleted.
-    std::filesystem::create_symlink(blob(etag).lexically_relative(file.parent_path()), systemPath(file), error);
+    std::filesystem::create_symlink(blob(etag).lexically_relative(file.parent_path()), systemPath(file),
+                                    error);
     // Where links are not supported, the snapshot holds the file itself.
     if (!isFile(file)) std::filesystem::rename(systemPath(blob(etag)), systemPath(file), error);
     if (!isFile(file))

@@ -34,7 +34,7 @@ ModelFolder::ModelFolder(const std::filesystem::path& path) {
         const std::string commit = HubCacheFolder(path).commitOf("main");
         files_ = std::make_shared<LocalFiles>(commit.empty() ? path : HubCacheFolder(path).snapshot(commit));
         readConfig("");
-    } else if (isFile(path) || std::filesystem::is_symlink(path, ignored)) {
+    } else if (isFile(path) || std::filesystem::is_symlink(systemPath(path), ignored)) {
         files_ = std::make_shared<LocalFiles>(path.has_parent_path() ? path.parent_path() : ".");
         readConfig(utf8(path.filename()));
     } else {

@@ -26,8 +26,8 @@ Sound readSound(const std::filesystem::path& path, int64_t mostSeconds) {
 #else
     const auto openSound = &sf_open;
 #endif
-    const std::unique_ptr<SNDFILE, decltype(&sf_close)> file(openSound(systemPath(path).c_str(), SFM_READ, &info),
-                                                             &sf_close);
+    const std::unique_ptr<SNDFILE, decltype(&sf_close)> file(
+        openSound(systemPath(path).c_str(), SFM_READ, &info), &sf_close);
     if (!file)
         fail(concat("cannot be read as sound: ", sf_strerror(nullptr),
                     " Convert it to WAV, FLAC, Ogg or MP3."));

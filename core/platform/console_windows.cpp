@@ -11,8 +11,8 @@
 
 #include "core/platform/console.h"
 
-extern "C" NTSTATUS NTAPI NtQueryInformationFile(HANDLE file, IO_STATUS_BLOCK* status, void* facts, ULONG size,
-                                                 FILE_INFORMATION_CLASS kind);
+extern "C" NTSTATUS NTAPI NtQueryInformationFile(HANDLE file, IO_STATUS_BLOCK* status, void* facts,
+                                                 ULONG size, FILE_INFORMATION_CLASS kind);
 
 namespace layerlane {
 namespace {
@@ -53,8 +53,8 @@ bool isPipe(HANDLE stream) {
 
 intptr_t copyOfStandardOutput() {
     HANDLE copy = INVALID_HANDLE_VALUE;
-    ::DuplicateHandle(::GetCurrentProcess(), ::GetStdHandle(STD_OUTPUT_HANDLE), ::GetCurrentProcess(), &copy, 0,
-                      FALSE, DUPLICATE_SAME_ACCESS);
+    ::DuplicateHandle(::GetCurrentProcess(), ::GetStdHandle(STD_OUTPUT_HANDLE), ::GetCurrentProcess(), &copy,
+                      0, FALSE, DUPLICATE_SAME_ACCESS);
     return win32::numberOf(copy);
 }
 
@@ -105,8 +105,9 @@ bool ExclusiveOutput::hasReader() const {
     std::array<ULONG, 10> pipe{};
     IO_STATUS_BLOCK status{};
     HANDLE output = win32::handleOf(handle_);
-    if (!isPipe(output) || NtQueryInformationFile(output, &status, pipe.data(), sizeof pipe,
-                                                  static_cast<FILE_INFORMATION_CLASS>(pipeLocalInformation)) != 0)
+    if (!isPipe(output) ||
+        NtQueryInformationFile(output, &status, pipe.data(), sizeof pipe,
+                               static_cast<FILE_INFORMATION_CLASS>(pipeLocalInformation)) != 0)
         return true;
     return pipe[stateField] != disconnected && pipe[stateField] != closing;
 }

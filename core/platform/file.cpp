@@ -68,8 +68,9 @@ bool isFolder(const std::filesystem::path& path) {
 
 bool isSameFileAsAny(const std::filesystem::path& path, const std::set<std::filesystem::path>& files) {
     std::error_code absent;
-    return std::ranges::any_of(
-        files, [&](const auto& file) { return std::filesystem::equivalent(systemPath(file), systemPath(path), absent); });
+    return std::ranges::any_of(files, [&](const auto& file) {
+        return std::filesystem::equivalent(systemPath(file), systemPath(path), absent);
+    });
 }
 
 bool staysInsideFolder(std::string_view name) {

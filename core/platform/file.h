@@ -16,7 +16,8 @@ namespace layerlane {
 
 std::string utf8(const std::filesystem::path& path);
 std::filesystem::path pathFromUtf8(std::string_view text);
-/// The same place, spelt so that std::filesystem and C libraries reach it however long it is. Not for showing.
+/// The same place, spelt so that std::filesystem and C libraries reach it however long it is. Not for
+/// showing.
 std::filesystem::path systemPath(const std::filesystem::path& path);
 
 /// These follow links, and answer false rather than throw where the path cannot be examined.

@@ -10,7 +10,8 @@ namespace {
 std::filesystem::path targetOfLink(const std::filesystem::path& path) {
     const std::wstring link = systemPath(path);
     const DWORD attributes = ::GetFileAttributesW(link.c_str());
-    if (attributes == INVALID_FILE_ATTRIBUTES || (attributes & FILE_ATTRIBUTE_REPARSE_POINT) == 0) return path;
+    if (attributes == INVALID_FILE_ATTRIBUTES || (attributes & FILE_ATTRIBUTE_REPARSE_POINT) == 0)
+        return path;
     const win32::OwnedHandle file = win32::openExisting(link, 0);
     const std::wstring target = win32::textFrom([&](wchar_t* buffer, DWORD size) {
         return file ? ::GetFinalPathNameByHandleW(file.get(), buffer, size, 0) : 0;
@@ -45,8 +46,8 @@ std::filesystem::path pathFromUtf8(std::string_view text) {
     return win32::widened(text);
 }
 
-// The prefix lifts the limit of 260 characters whatever the system's settings. It also turns off the tidying of
-// slashes and dots, which is therefore done first.
+// The prefix lifts the limit of 260 characters whatever the system's settings. It also turns off the tidying
+// of slashes and dots, which is therefore done first.
 std::filesystem::path systemPath(const std::filesystem::path& path) {
     const std::wstring prefix = LR"(\\?\)";
     if (path.empty() || path.native().starts_with(prefix)) return path;
@@ -68,8 +69,8 @@ AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(targetOfLink(p
     temporary_ = temporaryBeside(target);
     std::vector<std::byte> permissions = permissionsOf(target);
     SECURITY_ATTRIBUTES security{sizeof security, permissions.empty() ? nullptr : permissions.data(), FALSE};
-    handle_ = win32::numberOf(::CreateFileW(temporary_.c_str(), GENERIC_WRITE | DELETE, win32::shareAll, &security,
-                                            CREATE_NEW, old & FILE_ATTRIBUTE_HIDDEN, nullptr));
+    handle_ = win32::numberOf(::CreateFileW(temporary_.c_str(), GENERIC_WRITE | DELETE, win32::shareAll,
+                                            &security, CREATE_NEW, old & FILE_ATTRIBUTE_HIDDEN, nullptr));
     if (handle_ == native::none) refuse(path, native::lastError() + ". Choose another place.");
     // So that a killed download leaves no gigabytes behind.
     named_ = !setDeletedOnClose(handle_, true);

@@ -80,8 +80,8 @@ std::string lastError() {
     const DWORD code = ::GetLastError();
     std::array<wchar_t, 512> text{};
     const DWORD length = ::FormatMessageW(
-        FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK, nullptr, code, 0,
-        text.data(), static_cast<DWORD>(text.size()), nullptr);
+        FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK, nullptr,
+        code, 0, text.data(), static_cast<DWORD>(text.size()), nullptr);
     std::string message = win32::narrowed({text.data(), length});
     message.erase(message.find_last_not_of(". \r\n") + 1);
     return message.empty() ? concat("Windows error ", code) : message;
@@ -99,12 +99,13 @@ bool wasMissing() {
 // opens too, so that it can be named as one.
 Handle openToRead(const std::filesystem::path& path) {
     return win32::numberOf(::CreateFileW(systemPath(path).c_str(), GENERIC_READ, win32::shareAll, nullptr,
-                                         OPEN_EXISTING, FILE_FLAG_OVERLAPPED | FILE_FLAG_BACKUP_SEMANTICS, nullptr));
+                                         OPEN_EXISTING, FILE_FLAG_OVERLAPPED | FILE_FLAG_BACKUP_SEMANTICS,
+                                         nullptr));
 }
 
 Handle reopenDirect(Handle file) {
-    return win32::numberOf(
-        ::ReOpenFile(handleOf(file), GENERIC_READ, win32::shareAll, FILE_FLAG_OVERLAPPED | FILE_FLAG_NO_BUFFERING));
+    return win32::numberOf(::ReOpenFile(handleOf(file), GENERIC_READ, win32::shareAll,
+                                        FILE_FLAG_OVERLAPPED | FILE_FLAG_NO_BUFFERING));
 }
 
 Handle openToWrite(const std::filesystem::path& path) {
@@ -120,18 +121,19 @@ Status statusOf(Handle file) {
     if (::GetFileType(handleOf(file)) != FILE_TYPE_DISK) return {};
     const auto standard = factsOf<FILE_STANDARD_INFO>(file, FileStandardInfo);
     const BY_HANDLE_FILE_INFORMATION entry = entryOf(file);
-    return {.isOrdinary = standard.Directory == FALSE,
-            .isDeleted = standard.DeletePending != FALSE || standard.NumberOfLinks == 0,
-            .size = standard.EndOfFile.QuadPart,
-            .modified = int64_t{entry.ftLastWriteTime.dwHighDateTime} << 32 | entry.ftLastWriteTime.dwLowDateTime,
-            .volume = entry.dwVolumeSerialNumber};
+    return {
+        .isOrdinary = standard.Directory == FALSE,
+        .isDeleted = standard.DeletePending != FALSE || standard.NumberOfLinks == 0,
+        .size = standard.EndOfFile.QuadPart,
+        .modified = int64_t{entry.ftLastWriteTime.dwHighDateTime} << 32 | entry.ftLastWriteTime.dwLowDateTime,
+        .volume = entry.dwVolumeSerialNumber};
 }
 
 std::string identityOf(Handle file) {
     const BY_HANDLE_FILE_INFORMATION entry = entryOf(file);
     const auto times = factsOf<FILE_BASIC_INFO>(file, FileBasicInfo);
-    return concat(entry.nFileIndexHigh, ".", entry.nFileIndexLow, " ", entry.nFileSizeHigh, ".", entry.nFileSizeLow,
-                  " ", times.LastWriteTime.QuadPart, " ", times.ChangeTime.QuadPart);
+    return concat(entry.nFileIndexHigh, ".", entry.nFileIndexLow, " ", entry.nFileSizeHigh, ".",
+                  entry.nFileSizeLow, " ", times.LastWriteTime.QuadPart, " ", times.ChangeTime.QuadPart);
 }
 
 int64_t readAt(Handle file, int64_t offset, std::span<std::byte> buffer) {
@@ -179,7 +181,8 @@ bool replace(const std::filesystem::path& from, const std::filesystem::path& to)
     const std::wstring target = systemPath(to);
     const bool isOverFile = isFile(to);
     for (int attempt = 1;; ++attempt) {
-        if (replaceAsPosixDoes(source, target) || moveFile(source, target, MOVEFILE_REPLACE_EXISTING)) return true;
+        if (replaceAsPosixDoes(source, target) || moveFile(source, target, MOVEFILE_REPLACE_EXISTING))
+            return true;
         // Another attempt usually finds that a reader has gone, and can still be a single step.
         if (attempt > 1 && wasInUse() && isOverFile && replaceInTwoSteps(source, target)) return true;
         if (!wasInUse() || attempt == mostAttempts) return false;
@@ -190,8 +193,8 @@ bool replace(const std::filesystem::path& from, const std::filesystem::path& to)
 // Windows drops dots and spaces from the end of a name, and takes what follows a colon for a hidden stream.
 bool isPlainName(const std::filesystem::path& name) {
     const std::string text = utf8(name);
-    return text == "." || (!text.ends_with('.') && !text.ends_with(' ') && text.find(':') == std::string::npos &&
-                           !isDeviceName(text));
+    return text == "." || (!text.ends_with('.') && !text.ends_with(' ') &&
+                           text.find(':') == std::string::npos && !isDeviceName(text));
 }
 
 }  // namespace layerlane::native

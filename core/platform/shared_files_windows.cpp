@@ -36,8 +36,8 @@ win32::OwnedHandle tryToLockFolder(const std::filesystem::path& path) {
     const win32::OwnedHandle folder = win32::openExisting(systemPath(path), 0);
     BY_HANDLE_FILE_INFORMATION entry{};
     if (!folder || ::GetFileInformationByHandle(folder.get(), &entry) == FALSE) failToLock(path);
-    const std::wstring name = win32::widened(concat("Global\\layerlane-folder-", entry.dwVolumeSerialNumber, "-",
-                                                    entry.nFileIndexHigh, "-", entry.nFileIndexLow));
+    const std::wstring name = win32::widened(concat("Global\\layerlane-folder-", entry.dwVolumeSerialNumber,
+                                                    "-", entry.nFileIndexHigh, "-", entry.nFileIndexLow));
     ::SetLastError(ERROR_SUCCESS);
     win32::OwnedHandle event(::CreateEventW(nullptr, TRUE, FALSE, name.c_str()));
     // Another user's is not ours to open.

@@ -53,8 +53,8 @@ void returnLargeBlocksWhenFreed();
 /// Hands freed memory back to the system.
 void trimHeap();
 
-/// Has the system end a child when this process ends, even by a crash. False where it cannot: a child must then
-/// notice by its pipes, as with ExclusiveOutput.
+/// Has the system end a child when this process ends, even by a crash. False where it cannot: a child must
+/// then notice by its pipes, as with ExclusiveOutput.
 bool tieToThisProcess(int64_t childId);
 
 /// What a child crashes with when the system has no memory for it: a signal's number, or a status.

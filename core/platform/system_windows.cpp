@@ -32,7 +32,8 @@ PROCESS_MEMORY_COUNTERS processMemory() {
 template <typename Facts>
 Facts factsOfOwnJob(JOBOBJECTINFOCLASS kind) {
     Facts facts{};
-    return ::QueryInformationJobObject(nullptr, kind, &facts, sizeof facts, nullptr) != FALSE ? facts : Facts{};
+    return ::QueryInformationJobObject(nullptr, kind, &facts, sizeof facts, nullptr) != FALSE ? facts
+                                                                                              : Facts{};
 }
 
 JOBOBJECT_EXTENDED_LIMIT_INFORMATION limitsOfOwnJob() {
@@ -47,10 +48,11 @@ HANDLE createJobForChildren() {
                                                 .JobMemoryLimit = own.JobMemoryLimit};
     limits.BasicLimitInformation.LimitFlags =
         JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE |
-        (own.BasicLimitInformation.LimitFlags & (JOB_OBJECT_LIMIT_PROCESS_MEMORY | JOB_OBJECT_LIMIT_JOB_MEMORY));
+        (own.BasicLimitInformation.LimitFlags &
+         (JOB_OBJECT_LIMIT_PROCESS_MEMORY | JOB_OBJECT_LIMIT_JOB_MEMORY));
     win32::OwnedHandle job(::CreateJobObjectW(nullptr, nullptr));
-    const bool isReady = job && ::SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits,
-                                                          sizeof limits) != FALSE;
+    const bool isReady = job && ::SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation,
+                                                          &limits, sizeof limits) != FALSE;
     return isReady ? job.release() : nullptr;
 }
 
@@ -67,7 +69,8 @@ std::optional<std::string> environmentVariable(const char* name) {
 std::filesystem::path userCacheFolder() {
     if (const auto cache = environmentVariable("XDG_CACHE_HOME")) return pathFromUtf8(*cache);
     if (const auto home = environmentVariable("USERPROFILE")) return pathFromUtf8(*home) / ".cache";
-    throw Error("Neither USERPROFILE nor XDG_CACHE_HOME is set, so there is no cache folder. Set one of them.");
+    throw Error(
+        "Neither USERPROFILE nor XDG_CACHE_HOME is set, so there is no cache folder. Set one of them.");
 }
 
 std::filesystem::path ownCacheFolder() {
@@ -109,7 +112,8 @@ HostMemory hostMemory() {
     if ((job.BasicLimitInformation.LimitFlags & JOB_OBJECT_LIMIT_PROCESS_MEMORY) != 0)
         memory.keepWithin(static_cast<int64_t>(job.ProcessMemoryLimit), committed);
     if ((job.BasicLimitInformation.LimitFlags & JOB_OBJECT_LIMIT_JOB_MEMORY) != 0) {
-        const auto use = factsOfOwnJob<JOBOBJECT_LIMIT_VIOLATION_INFORMATION>(JobObjectLimitViolationInformation);
+        const auto use =
+            factsOfOwnJob<JOBOBJECT_LIMIT_VIOLATION_INFORMATION>(JobObjectLimitViolationInformation);
         memory.keepWithin(static_cast<int64_t>(job.JobMemoryLimit),
                           std::max(committed, static_cast<int64_t>(use.JobMemory)));
     }
@@ -155,10 +159,11 @@ int outOfMemoryExitCode() {
 void loadLibraryBeside(const void* neighbour, std::string_view name) {
     // Left null, it stands for the program.
     HMODULE holder = nullptr;
-    ::GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
-                         static_cast<const wchar_t*>(neighbour), &holder);
-    std::filesystem::path library =
-        win32::textFrom([&](wchar_t* buffer, DWORD size) { return ::GetModuleFileNameW(holder, buffer, size); });
+    ::GetModuleHandleExW(
+        GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
+        static_cast<const wchar_t*>(neighbour), &holder);
+    std::filesystem::path library = win32::textFrom(
+        [&](wchar_t* buffer, DWORD size) { return ::GetModuleFileNameW(holder, buffer, size); });
     library.replace_filename(pathFromUtf8(concat(name, ".dll")));
     // The flag has its own libraries sought in its folder, and no search reaches the current one.
     if (::LoadLibraryExW(library.c_str(), nullptr,

@@ -22,14 +22,16 @@ LocalMemory privatePermissions() {
     alignas(TOKEN_USER) std::array<std::byte, sizeof(TOKEN_USER) + SECURITY_MAX_SID_SIZE> user{};
     DWORD size = static_cast<DWORD>(user.size());
     HANDLE token = nullptr;
-    if (::OpenProcessToken(::GetCurrentProcess(), TOKEN_QUERY, &token) == FALSE) return {nullptr, &::LocalFree};
+    if (::OpenProcessToken(::GetCurrentProcess(), TOKEN_QUERY, &token) == FALSE)
+        return {nullptr, &::LocalFree};
     const win32::OwnedHandle ownedToken(token);
     if (wchar_t* id = nullptr;
         ::GetTokenInformation(token, TokenUser, user.data(), size, &size) != FALSE &&
         ::ConvertSidToStringSidW(reinterpret_cast<TOKEN_USER*>(user.data())->User.Sid, &id) != FALSE) {
         const LocalMemory ownedId(id, &::LocalFree);
         const std::wstring rules = L"D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;" + std::wstring(id) + L")";
-        ::ConvertStringSecurityDescriptorToSecurityDescriptorW(rules.c_str(), SDDL_REVISION_1, &descriptor, nullptr);
+        ::ConvertStringSecurityDescriptorToSecurityDescriptorW(rules.c_str(), SDDL_REVISION_1, &descriptor,
+                                                               nullptr);
     }
     return {descriptor, &::LocalFree};
 }
@@ -37,7 +39,8 @@ LocalMemory privatePermissions() {
 }  // namespace
 
 TemporaryFolder::TemporaryFolder()
-    : TemporaryFolder(win32::textFrom([](wchar_t* buffer, DWORD size) { return ::GetTempPathW(size, buffer); })) {}
+    : TemporaryFolder(
+          win32::textFrom([](wchar_t* buffer, DWORD size) { return ::GetTempPathW(size, buffer); })) {}
 
 TemporaryFolder::TemporaryFolder(const std::filesystem::path& parent) {
     const LocalMemory permissions = privatePermissions();

@@ -34,8 +34,8 @@ void Closer::operator()(HANDLE handle) const {
 }
 
 OwnedHandle openExisting(const std::wstring& path, DWORD access) {
-    HANDLE file =
-        ::CreateFileW(path.c_str(), access, shareAll, nullptr, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, nullptr);
+    HANDLE file = ::CreateFileW(path.c_str(), access, shareAll, nullptr, OPEN_EXISTING,
+                                FILE_FLAG_BACKUP_SEMANTICS, nullptr);
     return OwnedHandle(file == INVALID_HANDLE_VALUE ? nullptr : file);
 }
 

@@ -15,8 +15,8 @@ namespace layerlane::win32 {
 std::wstring widened(std::string_view text);
 std::string narrowed(std::wstring_view text);
 
-/// The text from one of the many functions that answer too small a buffer with the size that they need. Empty on
-/// failure.
+/// The text from one of the many functions that answer too small a buffer with the size that they need. Empty
+/// on failure.
 std::wstring textFrom(const std::function<DWORD(wchar_t* buffer, DWORD size)>& query);
 
 inline HANDLE handleOf(intptr_t handle) {

@@ -87,14 +87,16 @@ private Q_SLOTS:
     }
 
     void writingKeepsLinksAndPermissions() {
+        SKIP_WITHOUT_LINKS();
         const TemporaryFolder folder;
         const auto target = folder.path() / "target";
         writeTextFile(target, "old");
         std::filesystem::permissions(target, std::filesystem::perms::owner_all);
+        const std::filesystem::perms chosen = std::filesystem::status(target).permissions();
         std::filesystem::create_symlink(target, folder.path() / "link");
         writeTextFile(folder.path() / "link", "new");
         QCOMPARE(readTextFile(target), "new");
-        QCOMPARE(std::filesystem::status(target).permissions(), std::filesystem::perms::owner_all);
+        QCOMPARE(std::filesystem::status(target).permissions(), chosen);
     }
 
     void hostMemoryIsPlausible() {

@@ -231,8 +231,11 @@ private Q_SLOTS:
         std::filesystem::remove(shard);
         VERIFY_THROWS(InputError, "00002.bin is missing, though pytorch_model.bin.index.json lists it",
                       open(shards));
-        std::filesystem::create_symlink("../../blobs/abc", shard);
-        VERIFY_THROWS(InputError, "a link to ../../blobs/abc, which is not there", open(shards));
+        if (canMakeLinks()) {
+            const auto blob = std::filesystem::path("../../blobs/abc").make_preferred();
+            std::filesystem::create_symlink(blob, shard);
+            VERIFY_THROWS(InputError, "a link to " + utf8(blob) + ", which is not there", open(shards));
+        }
 
         const auto split = copyOfCheckpoint("small/split", folder_->path());
         std::filesystem::rename(split / "tiny-00001-of-00002.gguf", split / "tiny.gguf");

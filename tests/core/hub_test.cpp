@@ -72,7 +72,10 @@ private Q_SLOTS:
         QCOMPARE(snapshot, repositoryFolder() / "snapshots" / FakeHub::commit);
         QCOMPARE(readTextFile(repositoryFolder() / "refs/main"), FakeHub::commit);
         QCOMPARE(readTextFile(snapshot / "2.bin"), "second");
-        QCOMPARE(utf8(std::filesystem::read_symlink(snapshot / "2.bin")), "../../blobs/" + etagOf("2.bin"));
+        if (canMakeLinks()) {
+            QCOMPARE(std::filesystem::read_symlink(snapshot / "2.bin").generic_string(),
+                     "../../blobs/" + etagOf("2.bin"));
+        }
         QVERIFY(isFile(repositoryFolder() / ".no_exist" / FakeHub::commit / "generation_config.json"));
         QCOMPARE(reports["Downloading 2.bin"], (std::pair<int64_t, int64_t>(6, 6)));
     }

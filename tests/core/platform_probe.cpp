@@ -28,7 +28,8 @@ void answerAndWait(std::string_view answer = "ready") {
 void echo(const std::string& argument) {
     const std::string input(std::istreambuf_iterator<char>(std::cin), {});
     std::cout << argument << '|' << environmentVariable("PROBED").value_or("unset") << '|'
-              << (standardOutputIsTerminal() || standardErrorIsTerminal() ? "terminal" : "pipes") << '|' << input;
+              << (standardOutputIsTerminal() || standardErrorIsTerminal() ? "terminal" : "pipes") << '|'
+              << input;
 }
 
 void speakExclusively(const std::string& /*nothing*/) {
@@ -76,8 +77,13 @@ int main(int argc, char** argv) try {
     const layerlane::PlainStreams streams;
     const std::vector<std::string> arguments(argv, argv + argc);
     const std::map<std::string, void (*)(const std::string&)> tasks = {
-        {"echo", &echo},       {"exclusive", &speakExclusively}, {"serve", &serveSilently},        {"lock", &holdLock},
-        {"write", &writeHalf}, {"tie", &tie},                    {"memory", &tellMemoryWhenAsked},
+        {"echo", &echo},
+        {"exclusive", &speakExclusively},
+        {"serve", &serveSilently},
+        {"lock", &holdLock},
+        {"write", &writeHalf},
+        {"tie", &tie},
+        {"memory", &tellMemoryWhenAsked},
     };
     tasks.at(arguments.at(1))(arguments.back());
     return 0;

@@ -53,8 +53,10 @@ class PlatformTest : public QObject {
     /// Empty if the system refuses.
     static std::string readPastCache(const InputFile& file, int64_t offset, int64_t length) {
         const AlignedMemory memory(allocateAligned(length, block), &freeAligned);
-        if (!file.readDirect(offset, {static_cast<std::byte*>(memory.get()), static_cast<size_t>(length)})) return "";
-        return {static_cast<char*>(memory.get()), static_cast<size_t>(std::min(length, file.size() - offset))};
+        if (!file.readDirect(offset, {static_cast<std::byte*>(memory.get()), static_cast<size_t>(length)}))
+            return "";
+        return {static_cast<char*>(memory.get()),
+                static_cast<size_t>(std::min(length, file.size() - offset))};
     }
 
     static bool isLocked(const std::filesystem::path& path) {
@@ -66,14 +68,18 @@ class PlatformTest : public QObject {
         }
     }
 
-    std::filesystem::path place(const std::string& name) const { return folder_->path() / pathFromUtf8(name); }
+    std::filesystem::path place(const std::string& name) const {
+        return folder_->path() / pathFromUtf8(name);
+    }
 
     std::filesystem::path fileWith(std::string_view bytes) const {
         writeTextFile(place("file"), bytes);
         return place("file");
     }
 
-    int64_t entryCount() const { return std::distance(std::filesystem::directory_iterator(folder_->path()), {}); }
+    int64_t entryCount() const {
+        return std::distance(std::filesystem::directory_iterator(folder_->path()), {});
+    }
 
     std::optional<TemporaryFolder> folder_;
 
@@ -101,7 +107,8 @@ private Q_SLOTS:
 
     void aDirectReadTakesWhatTheLastBlockHas() {
         const InputFile file(fileWith(pattern(0, 2 * block + 5)));
-        if (readPastCache(file, 0, block).empty()) QSKIP("The temporary folder's disk takes no direct reads.");
+        if (readPastCache(file, 0, block).empty())
+            QSKIP("The temporary folder's disk takes no direct reads.");
         QVERIFY(readPastCache(file, block, 4 * block) == pattern(block, block + 5));
     }
 
@@ -129,7 +136,8 @@ private Q_SLOTS:
     void whatIsNoFileIsRefusedByName() {
         VERIFY_THROWS(InputError, "Cannot open " + utf8(place(foreignName)), InputFile(place(foreignName)));
         VERIFY_THROWS(InputError, "is not an ordinary file", InputFile(folder_->path()));
-        VERIFY_THROWS(InputError, "is not an ordinary file", InputFile(pathFromUtf8(QProcess::nullDevice().toStdString())));
+        VERIFY_THROWS(InputError, "is not an ordinary file",
+                      InputFile(pathFromUtf8(QProcess::nullDevice().toStdString())));
         VERIFY_THROWS(InputError, "is not an ordinary file", writeTextFile(folder_->path(), ""));
         VERIFY_THROWS(InputError, "Choose another place", writeTextFile(place("absent/file"), ""));
         VERIFY_THROWS(Error, "Cannot write", ResumableFile(place("absent/file")));
@@ -221,8 +229,8 @@ private Q_SLOTS:
             QVERIFY2(staysInsideFolder(name), name);
         for (const char* name : {"", "..", "a/../../b", "/a"}) QVERIFY2(!staysInsideFolder(name), name);
 #ifdef _WIN32
-        for (const char* name : {"..\\a", "\\a", "C:a", "C:\\a", "\\\\host\\share", ".. /a", "a.", "a:b", "NUL",
-                                 "a/con.json", "COM1 .txt"})
+        for (const char* name : {"..\\a", "\\a", "C:a", "C:\\a", "\\\\host\\share", ".. /a", "a.", "a:b",
+                                 "NUL", "a/con.json", "COM1 .txt"})
             QVERIFY2(!staysInsideFolder(name), name);
 #endif
     }
@@ -267,7 +275,8 @@ private Q_SLOTS:
         probe.write(QByteArray::fromStdString(bytes));
         probe.closeWriteChannel();
         QVERIFY(probe.waitForFinished());
-        QCOMPARE(probe.readAll(), QByteArray::fromStdString(concat(foreignName, "|", foreignName, "|pipes|", bytes)));
+        QCOMPARE(probe.readAll(),
+                 QByteArray::fromStdString(concat(foreignName, "|", foreignName, "|pipes|", bytes)));
     }
 
     void exclusiveOutputKeepsStrayWordsOut() {
@@ -335,7 +344,8 @@ private Q_SLOTS:
             const win32::OwnedHandle job(::CreateJobObjectW(nullptr, nullptr));
             const win32::OwnedHandle process(
                 ::OpenProcess(PROCESS_ALL_ACCESS, FALSE, static_cast<DWORD>(probe.processId())));
-            QVERIFY(::SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits, sizeof limits));
+            QVERIFY(::SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits,
+                                              sizeof limits));
             QVERIFY(::AssignProcessToJobObject(job.get(), process.get()));
             probe.closeWriteChannel();
             QVERIFY(probe.waitForFinished());

@@ -1,6 +1,5 @@
 #include "core/checkpoint/tensor_cache.h"
 
-
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/platform/temporary_folder.h"

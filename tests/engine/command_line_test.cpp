@@ -195,8 +195,8 @@ private Q_SLOTS:
         cli("plan llama --simulate-gpus 8MiB --max-memory 0=1MiB -o small.layerlane");
         QVERIFY(cli("plan small.layerlane --json --machine t4").json()["budget_bytes"]["0"] > gibibyte);
 
-        const Outcome split =
-            cli("export gpt2 --to python --device-map /dev/stdin", "{'': 'cpu', 'lm_head': 'disk'}");
+        writeTextFile(file("split.py"), "{'': 'cpu', 'lm_head': 'disk'}");
+        const Outcome split = cli("export gpt2 --to python --device-map split.py");
         VERIFY_CONTAINS(split.errors, "needs tied weights together");
         VERIFY_CONTAINS(split.output, "AutoModelForCausalLM.from_pretrained");
     }
@@ -237,6 +237,7 @@ private Q_SLOTS:
     }
 
     void aDeviceMapMayComeThroughAPipe() {
+        if (!isFolder("/dev")) QSKIP("This system has no /dev/stdin.");
         COMPARE_JSON(
             cli("plan gpt2 --json --device-map /dev/stdin", R"({"": "disk"})").json()["device_map"][""],
             "disk");

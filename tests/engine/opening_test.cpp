@@ -256,6 +256,7 @@ private Q_SLOTS:
         }
 
         // As the Hub's cache has them, and with nowhere to write.
+        SKIP_WITHOUT_LINKS();
         const auto cache = parent.path() / "models--owner--name";
         createFolder(cache / "snapshots/abc");
         createFolder(cache / "refs");

@@ -169,6 +169,7 @@ private Q_SLOTS:
     }
 
     void theSourceIsNeverOverwritten() {
+        SKIP_WITHOUT_LINKS();
         const TemporaryFolder parent;
         const auto source = copyOfCheckpoint("sharded_bin", parent.path());
         const auto before = snapshotOf(source);

@@ -8,8 +8,8 @@
 // What goes wrong around a program, brought about in each system's own way.
 namespace layerlane::test {
 
-/// The message of the Error that `action` throws while writes past `bytes` of a file fail, as they do on a full
-/// disk. Empty, with `action` not run, on a system that has no such limit.
+/// The message of the Error that `action` throws while writes past `bytes` of a file fail, as they do on a
+/// full disk. Empty, with `action` not run, on a system that has no such limit.
 std::optional<std::string> failureOnFullDisk(int64_t bytes, const std::function<void()>& action);
 
 /// As the system does when it has run out of memory.

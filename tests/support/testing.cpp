@@ -46,6 +46,13 @@ std::string bytesOfFile(const std::filesystem::path& path) {
     return file.readString(0, file.size());
 }
 
+bool canMakeLinks() {
+    const TemporaryFolder folder;
+    std::error_code error;
+    std::filesystem::create_symlink("target", folder.path() / "link", error);
+    return !error;
+}
+
 ScopedVariables::ScopedVariables(const std::map<std::string, std::string>& values) {
     for (const auto& [name, value] : values) {
         earlier_[name] = qgetenv(name.c_str());

@@ -43,6 +43,9 @@ std::string bytesOfFile(const std::filesystem::path& path);
 /// Replaces the first `from` in a text file, which must have one.
 void editFile(const std::filesystem::path& path, const std::string& from, const std::string& to);
 
+/// Windows allows symbolic links only in developer mode, and MinGW's library makes none.
+bool canMakeLinks();
+
 /// What `action` throws, if that is an `Exception`.
 template <typename Exception>
 std::string messageThrownBy(const std::function<void()>& action) {
@@ -90,6 +93,11 @@ inline char* toString(const std::string& text) {
 }  // namespace QTest
 
 #define LAYERLANE_SUITE(Suite) const bool registered##Suite = layerlane::test::registerSuite<Suite>();
+
+#define SKIP_WITHOUT_LINKS()                                                                \
+    do {                                                                                    \
+        if (!layerlane::test::canMakeLinks()) QSKIP("Symbolic links cannot be made here."); \
+    } while (false)
 
 #define COMPARE_JSON(actual, expected) QCOMPARE(layerlane::dumpJson(actual), layerlane::dumpJson(expected))
 

@@ -1,7 +1,6 @@
 #include <QComboBox>
 #include <QProgressBar>
 
-
 #include "tests/support/system_faults.h"
 #include "tests/ui/window_driver.h"
 

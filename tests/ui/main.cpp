@@ -1,5 +1,6 @@
 #include <QApplication>
 #include <QSettings>
+#include <QStandardPaths>
 #include <QTemporaryDir>
 
 #include "tests/support/testing.h"
@@ -7,6 +8,11 @@
 
 int main(int argc, char** argv) {
     qputenv("QT_QPA_PLATFORM", "offscreen");
+#ifdef _WIN32
+    // There, that platform finds no fonts by itself, and no variable moves the user's data.
+    qputenv("QT_QPA_FONTDIR", qgetenv("WINDIR") + "/Fonts");
+    QStandardPaths::setTestModeEnabled(true);
+#endif
     QApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
     const QApplication application(argc, argv);
     QApplication::setOrganizationName("layerlane-tests");

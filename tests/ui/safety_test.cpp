@@ -1,5 +1,6 @@
 #include <QDir>
 #include <QMessageBox>
+#include <QStandardPaths>
 
 #include "tests/support/system_faults.h"
 #include "tests/ui/window_driver.h"
@@ -39,6 +40,7 @@ private Q_SLOTS:
 
         // A window that is killed can do nothing, and this engine is waiting for input that neither comes nor
         // ends.
+        if (QStandardPaths::findExecutable("sh").isEmpty()) QSKIP("There is no sh.");
         QProcess shell;
         shell.start("sh", {"-c", "\"$0\" serve | head -n 1", ui::EngineCommand::standard().program});
         QVERIFY(shell.waitForFinished(WindowDriver::patience));

@@ -1,6 +1,7 @@
 #include <QAbstractItemModelTester>
 #include <QComboBox>
 #include <QDialogButtonBox>
+#include <QStandardPaths>
 #include <QTableWidget>
 
 #include "tests/ui/window_driver.h"
@@ -179,15 +180,16 @@ private Q_SLOTS:
     }
 
     void strayOutputBreaksNothingAndAMissingEngineIsReported() {
+        WindowDriver alone({"/absent/engine", {}});
+        QVERIFY(!alone.open("demo"));
+        VERIFY_CONTAINS(alone.banner(), "could not be started");
+
+        if (QStandardPaths::findExecutable("sh").isEmpty()) QSKIP("There is no sh.");
         WindowDriver noisy({"sh",
                             {"-c", "echo Welcome; printf 'no newline'; exec \"$0\" serve",
                              ui::EngineCommand::standard().program}});
         QVERIFY(noisy.open(pathOf(fixture("models/gpt2"))));
         QCOMPARE(noisy.document().machine().lanes.size(), 2);
-
-        WindowDriver alone({"/absent/engine", {}});
-        QVERIFY(!alone.open("demo"));
-        VERIFY_CONTAINS(alone.banner(), "could not be started");
     }
 };
 

@@ -52,4 +52,6 @@ check_window_sources() {
 say "Checking the window's sources"
 for folder in ui/*/; do check_window_sources "$folder"*.cpp; done
 check_window_sources ui/*.cpp app/window_main.cpp
-check_window_sources tests/ui/*.cpp
+# The test of SSH needs sshd, and is not built for Windows.
+mapfile -t window_tests < <(find tests/ui -name '*.cpp' ! -name 'remote_test.*' ! -name 'ssh_server.*')
+check_window_sources "${window_tests[@]}"
