@@ -21,6 +21,11 @@ $command = if ($words.Count) { $words[0] } else { '' }
 $programs = Join-Path $PSScriptRoot 'build/bin'
 
 try {
+    # In such a list it has also read 8GB as a number, and by powers of 1024.
+    if ($MyInvocation.Line -match '\s(([^\s''"]+,)?[\d.]+[KMGT]B,\S+|[^\s''"]+,[\d.]+[KMGT]B)(\s|$)' -and
+        $Matches[1] -notin $words) {
+        throw "PowerShell would change the sizes in $($Matches[1]). Put it in quotes."
+    }
     switch -CaseSensitive ($command) {
         { $_ -in '-h', '--help', 'help' } {
             $usage
