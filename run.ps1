@@ -44,8 +44,7 @@ try {
         'package' {
             Use-BuildTool {
                 Build-Target all
-                Invoke-Tool 'The packages could not be made.' cpack @(
-                    '--config', 'build/CPackConfig.cmake', '-B', 'build/packages')
+                Invoke-Tool 'The packages could not be made.' cpack @('--config', 'build/CPackConfig.cmake')
             }
         }
         'cli' {

@@ -4,7 +4,7 @@
 include(${CMAKE_CURRENT_LIST_DIR}/RuntimeFiles.cmake)
 
 set(vcpkg_folder ${VCPKG_INSTALLED_DIR}/${VCPKG_TARGET_TRIPLET})
-set(notices share/doc/layerlane/third-party)
+set(notices ${LAYERLANE_DOC_FOLDER}/third-party)
 
 # The library is left out, since it links only against the very builds that vcpkg made.
 set(CPACK_COMPONENTS_ALL cli)
@@ -41,8 +41,6 @@ foreach(notice IN LISTS port_notices wheel_notices)
     install(FILES ${notice} DESTINATION ${notices}/${owner} COMPONENT cli)
 endforeach()
 
-set(CPACK_VERBATIM_VARIABLES ON)
-set(CPACK_STRIP_FILES OFF)
 set(CPACK_ARCHIVE_COMPONENT_INSTALL ON)
 set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
 set(CPACK_COMPONENT_INCLUDE_TOPLEVEL_DIRECTORY ON)
@@ -61,7 +59,6 @@ endif()
 
 set(CPACK_PACKAGE_INSTALL_DIRECTORY Layerlane)
 set(CPACK_PACKAGE_INSTALL_REGISTRY_KEY Layerlane)
-set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
 set(CPACK_NSIS_PACKAGE_NAME Layerlane)
 set(CPACK_NSIS_DISPLAY_NAME Layerlane)
 set(CPACK_NSIS_INSTALL_ROOT $PROGRAMFILES64)
