@@ -108,11 +108,11 @@ private:
                 lowered(reason).find("premature end") != std::string::npos)
                 failToDecode("JPEG", reason);
         };
-        check(tjDecompressHeader3(decoder.get(), data(), content_.size(), &width, &height, &subsampling,
-                                  &colours));
+        const auto size = static_cast<unsigned long>(content_.size());
+        check(tjDecompressHeader3(decoder.get(), data(), size, &width, &height, &subsampling, &colours));
         const bool inks = colours == TJCS_CMYK || colours == TJCS_YCCK;
         Picture picture(modestSize(height, width), inks ? 4 : 3);
-        check(tjDecompress2(decoder.get(), data(), content_.size(), picture.bytes.data(), width, 0, height,
+        check(tjDecompress2(decoder.get(), data(), size, picture.bytes.data(), width, 0, height,
                             inks ? TJPF_CMYK : TJPF_RGB, TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS));
         if (inks) return coloursOfInks(picture);
         return picture;

@@ -269,7 +269,7 @@ private Q_SLOTS:
     }
 
     void argumentsVariablesAndStreamsKeepTheirBytes() {
-        const ScopedVariables variables({{"PROBED", foreignName}});
+        const ScopedVariables variables(std::map<std::string, std::string>{{"PROBED", foreignName}});
         const std::string bytes = "a\nb\r\nc\x1a" + pattern(0, 251);
         Probe probe("echo", foreignName);
         probe.write(QByteArray::fromStdString(bytes));

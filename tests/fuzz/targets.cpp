@@ -100,7 +100,7 @@ void parseHubText(std::string_view bytes) {
                     (address->file.empty() || staysInsideFolder(address->file)),
                 "An address leads out of the cache.");
     }
-    HttpResponse response{lines.size() > 1 ? parseInteger(lines[1]).value_or(200) : 200};
+    HttpResponse response{static_cast<long>(lines.size() > 1 ? parseInteger(lines[1]).value_or(200) : 200)};
     size_t line = 2;
     for (; line < lines.size() && !lines[line].empty(); ++line)
         response.headers[lines[line].substr(0, lines[line].find(':'))] =
