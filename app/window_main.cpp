@@ -36,7 +36,8 @@ int main(int argc, char** argv) {
     parser.addHelpOption();
     parser.addVersionOption();
     parser.addPositionalArgument(
-        "MODEL", "A model's folder or file, a Hub id, a .layerlane project, ssh://HOST/PATH, or demo.", "[MODEL]");
+        "MODEL", "A model's folder or file, a Hub id, a .layerlane project, ssh://HOST/PATH, or demo.",
+        "[MODEL]");
     parser.process(application);
 
     layerlane::ui::MainWindow window;

@@ -44,7 +44,8 @@ void FileMenu::addDocumentActions(QToolBar& toolBar) {
     documentActions_ << saving
                      << addAction(tr("Save &As…"), QKeySequence(tr("Ctrl+Shift+S")), this, &FileMenu::saveAs);
     documentActions_ << addAction(tr("Re&link to Another Model…"), this, [this] {
-        if (const QString model = askWhereTheModelIs(workbench_.host()); !model.isEmpty()) workbench_.relink(model);
+        if (const QString model = askWhereTheModelIs(workbench_.host()); !model.isEmpty())
+            workbench_.relink(model);
     });
     addSeparator();
     QAction* exporting = named(addAction(tr("&Export…"), QKeySequence(tr("Ctrl+E")), this,
@@ -70,7 +71,8 @@ void FileMenu::open(const QString& model) {
 
 QString FileMenu::askForModel(const QString& host, const QString& title) {
     if (host.isEmpty()) return QFileDialog::getExistingDirectory(&window_, title);
-    return RemotePathDialog::ask(workbench_, host, RemotePathDialog::Wanted::FolderOrFile, title, &window_).value(0);
+    return RemotePathDialog::ask(workbench_, host, RemotePathDialog::Wanted::FolderOrFile, title, &window_)
+        .value(0);
 }
 
 QString FileMenu::askWhereTheModelIs(const QString& host) {
@@ -81,7 +83,8 @@ void FileMenu::chooseFolder() {
     const QString host = workbench_.host();
     const QString folder = askForModel(host, tr("Open a model folder"));
     if (folder.isEmpty()) return;
-    open(host.isEmpty() ? folder : toQt(protocol::RemoteAddress{host.toStdString(), folder.toStdString()}.text()));
+    open(host.isEmpty() ? folder
+                        : toQt(protocol::RemoteAddress{host.toStdString(), folder.toStdString()}.text()));
 }
 
 void FileMenu::chooseFile() {

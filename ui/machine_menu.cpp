@@ -54,7 +54,8 @@ void MachineMenu::follow(Document* document) {
     leave_->setVisible(!host.isEmpty());
     realMachine_->setText(tr("&Plan for %1").arg(real));
     realMachine_->setEnabled(!described.isEmpty());
-    button_->setIconText(tr("Machine: %1 ").arg(described.isEmpty() ? real : shortened(described, fontMetrics())));
+    button_->setIconText(
+        tr("Machine: %1 ").arg(described.isEmpty() ? real : shortened(described, fontMetrics())));
 }
 
 }  // namespace layerlane::ui

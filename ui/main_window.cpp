@@ -73,7 +73,8 @@ void MainWindow::createPages() {
     connect(start, &StartPage::fileWanted, fileMenu_, &FileMenu::chooseFile);
     connect(start, &StartPage::chosen, fileMenu_, &FileMenu::open);
     connect(start, &StartPage::hostWanted, machineMenu_, &MachineMenu::askToConnect);
-    connect(&workbench_, &Workbench::hostChanged, start, [this, start] { start->showHost(workbench_.host()); });
+    connect(&workbench_, &Workbench::hostChanged, start,
+            [this, start] { start->showHost(workbench_.host()); });
     pages_->addWidget(start);
     setCentralWidget(new QWidget);
     auto* layout = new QVBoxLayout(centralWidget());

@@ -50,7 +50,8 @@ Project mergedProject(const Options& options) {
     }
     Project project = Project::fromArgument(options.model);
     if (!project.host.empty())
-        warn(concat("The project is for ", inQuotes(project.host), ", but the command line runs where it is started."));
+        warn(concat("The project is for ", inQuotes(project.host),
+                    ", but the command line runs where it is started."));
     if (options.machine)
         project.machine = project.machine.describing(
             parseFlag("--machine", *options.machine, &MachineDescription::fromArgument));

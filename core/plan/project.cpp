@@ -144,8 +144,7 @@ void Project::save(const std::filesystem::path& path) const {
     Json document = {
         {"format", formatName},
         {"version", formatVersion},
-        {"model",
-         keepingUnknown(model.toJson(base), loaded["model"], {"path", "hub", "builtin", "dtype"})},
+        {"model", keepingUnknown(model.toJson(base), loaded["model"], {"path", "hub", "builtin", "dtype"})},
         {"machine", keepingUnknown(machine.toJson(), loaded["machine"], {"described"})},
         {"workload", keepingUnknown(portable.toJson(), loaded["workload"],
                                     {Workload::optionalKeys.begin(), Workload::optionalKeys.end()})},

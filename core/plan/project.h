@@ -28,8 +28,8 @@ public:
     static constexpr int formatVersion = 1;
     static constexpr const char* extension = ".layerlane";
 
-    /// The computer that the window runs it on, by its name to ssh; empty for its own. The paths of the model and
-    /// the samples are then that computer's.
+    /// The computer that the window runs it on, by its name to ssh; empty for its own. The paths of the model
+    /// and the samples are then that computer's.
     std::string host;
     ModelReference model;
     MachineSettings machine;

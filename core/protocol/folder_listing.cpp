@@ -35,7 +35,8 @@ FolderListing FolderListing::of(const std::string& path) {
     FolderListing listing;
     try {
         std::filesystem::path folder =
-            std::filesystem::absolute(pathFromUtf8(path.empty() ? "." : withoutTilde(path))).lexically_normal();
+            std::filesystem::absolute(pathFromUtf8(path.empty() ? "." : withoutTilde(path)))
+                .lexically_normal();
         if (isFile(folder)) listing.file = utf8(folder.filename());
         if (!listing.file.empty() || !folder.has_filename()) folder = folder.parent_path();
         readEntries(folder, listing);

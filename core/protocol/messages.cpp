@@ -13,10 +13,10 @@ namespace {
 
 // In the order of the variants' alternatives.
 constexpr std::array<std::string_view, 8> requestTypes{"open", "run",    "verify", "inspect",
-                                                       "save", "replan", "stop", "browse"};
+                                                       "save", "replan", "stop",   "browse"};
 constexpr std::array<std::string_view, 16> eventTypes{
     "hello",  "working",   "warning", "samples",  "traced",   "shapes", "replanned", "text",
-    "opened", "inspected", "saved",   "finished", "verified", "failed", "stopped", "listed"};
+    "opened", "inspected", "saved",   "finished", "verified", "failed", "stopped",   "listed"};
 static_assert(requestTypes.size() == std::variant_size_v<decltype(Request::body)>);
 static_assert(eventTypes.size() == std::variant_size_v<decltype(Event::body)>);
 
@@ -49,7 +49,9 @@ struct FieldWriter {
         if (job.fused) json["fused"] = true;
     }
 
-    void operator()(const Hello& hello) const { json.update({{"release", hello.release}, {"lanes", hello.machine.toJson()}}); }
+    void operator()(const Hello& hello) const {
+        json.update({{"release", hello.release}, {"lanes", hello.machine.toJson()}});
+    }
     void operator()(const Listed& listed) const { json["result"] = listed.listing.toJson(); }
     void operator()(const Working& work) const {
         json.update(
@@ -170,7 +172,8 @@ std::optional<Event> decodeEvent(std::string_view line) {
     checkVersion(view);
     const int64_t id = view["id"].integer();
     const std::string type = view["type"].text();
-    if (type == "hello") return Event{id, Hello{Machine::fromJson(view["lanes"]), view["release"].textOr("")}};
+    if (type == "hello")
+        return Event{id, Hello{Machine::fromJson(view["lanes"]), view["release"].textOr("")}};
     if (type == "working") {
         return Event{id, Working{view["stage"].text(), view["done"].integer(), view["total"].integer(),
                                  view["bytes"].flag()}};

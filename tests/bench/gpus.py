@@ -60,9 +60,7 @@ def gpu(bench: Bench) -> None:
         rate, pinned = streamed / results["Layerlane"]["seconds_per_token"], bench.limits["pinned_bytes_per_second"]
         show_target(f"copy rate, against a pinned copy's {pinned / 1e9:.1f} GB/s", rate / pinned, at_least=0.85)
 
-        results = against_accelerate(
-            bench, model, "disk", "half streamed from disk", cached="--disk-reads=buffered"
-        )
+        results = against_accelerate(bench, model, "disk", "half streamed from disk", cached="--disk-reads=buffered")
         ratio = speed_up(results, "Layerlane, cached", "accelerate")
         show_target("per token, both from the page cache", ratio, at_least=1)
 
@@ -105,9 +103,13 @@ def gpu_budget(bench: Bench) -> None:
             [str(CLI), "run", str(model), "--json", *generating(length, 8), *flags.split()] for length, flags in runs
         ]
         results = bench.peer("full card", free=3 * GIB, commands=commands)["runs"]
-    print(f"\n1.1B shape, with 3 GiB of the card free, in MiB\n  {'':44}{'predicted':>10}{'tensors':>10}{'process':>10}")
+    print(
+        f"\n1.1B shape, with 3 GiB of the card free, in MiB\n  {'':44}{'predicted':>10}{'tensors':>10}{'process':>10}"
+    )
     for (length, flags), run in zip(runs, results, strict=True):
-        sizes = [] if "error" in run else [run["predicted"]["peak_bytes"]["0"], run["peak_bytes"]["0"], run["taken_bytes"]]
+        sizes = (
+            [] if "error" in run else [run["predicted"]["peak_bytes"]["0"], run["peak_bytes"]["0"], run["taken_bytes"]]
+        )
         figures = "".join(f"{size / MIB:10.0f}" for size in sizes) or run["error"].strip()
         print(f"  {f'{length} tokens {flags}':44}{figures}")
     show_target("the share that ran", sum("error" not in run for run in results) / len(results), at_least=1)

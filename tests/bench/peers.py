@@ -25,7 +25,9 @@ def generate(step: Callable[[list[int]], int], prompt: list[int], new_tokens: in
     return {"prefill_seconds": seconds[0], "seconds_per_token": statistics.median(seconds[1:]), "token_ids": ids}
 
 
-def accelerate(folder: str, prompt: list[int], new_tokens: int, threads: int, placement: Figures, warm: bool = False) -> Figures:
+def accelerate(
+    folder: str, prompt: list[int], new_tokens: int, threads: int, placement: Figures, warm: bool = False
+) -> Figures:
     import torch
     from transformers import AutoModelForCausalLM, DynamicCache
 

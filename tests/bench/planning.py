@@ -49,7 +49,9 @@ def planner(bench: Bench) -> None:
         show_target(f"an outline of {int(entries):,} entries", seconds, at_most=1)
 
 
-def compare_predictions(bench: Bench, large: Path, runs: list[tuple[object, int, str]], lane: str, *common: str) -> None:
+def compare_predictions(
+    bench: Bench, large: Path, runs: list[tuple[object, int, str]], lane: str, *common: str
+) -> None:
     """Each run is a model, a prompt's length and flags. Memory is compared on `lane`."""
 
     def once(model: object, length: int, flags: str) -> Figures:

@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "core/protocol/messages.h"
 #include "core/platform/file.h"
 #include "core/platform/temporary_folder.h"
+#include "core/protocol/messages.h"
 #include "core/protocol/ssh.h"
 #include "tests/core/toy_outline.h"
 #include "tests/support/testing.h"
@@ -67,17 +67,20 @@ private Q_SLOTS:
         };
         using Words = std::vector<std::string>;
         QCOMPARE(ending("gpu-1.lab", 3), (Words{"--", "gpu-1.lab", "layerlane-cli serve"}));
-        QCOMPARE(ending("a@b.org@box:2222", 5), (Words{"-p", "2222", "--", "a@b.org@box", "layerlane-cli serve"}));
+        QCOMPARE(ending("a@b.org@box:2222", 5),
+                 (Words{"-p", "2222", "--", "a@b.org@box", "layerlane-cli serve"}));
         QCOMPARE(ending("[fd00::1]:22", 5), (Words{"-p", "22", "--", "fd00::1", "layerlane-cli serve"}));
         QCOMPARE(ending("fd00::1", 3), (Words{"--", "fd00::1", "layerlane-cli serve"}));
-        for (const char* host : {"", "-oProxyCommand=x", "-l@box", "me@-box", "@box", "box;x", "$(x)", "`x`@box", "a b",
-                                 "box\n", "box:", "box:0", "box:65536", "box:x", ":22", "%h"})
+        for (const char* host :
+             {"", "-oProxyCommand=x", "-l@box", "me@-box", "@box", "box;x", "$(x)", "`x`@box", "a b", "box\n",
+              "box:", "box:0", "box:65536", "box:x", ":22", "%h"})
             VERIFY_THROWS(InputError, "is not a host", protocol::RemoteEngine{host}.sshArguments());
         VERIFY_THROWS(InputError, "on one line", protocol::RemoteEngine{"box", "a\nb"}.sshArguments());
     }
 
     void anAddressNamesAHostAndItsPath() {
-        const auto address = protocol::RemoteAddress::parse("ssh://me@box:22/a b/%20").value_or(protocol::RemoteAddress());
+        const auto address =
+            protocol::RemoteAddress::parse("ssh://me@box:22/a b/%20").value_or(protocol::RemoteAddress());
         QCOMPARE(address.host, "me@box:22");
         QCOMPARE(address.path, "/a b/%20");
         QVERIFY(!protocol::RemoteAddress::parse("owner/name"));
@@ -89,9 +92,11 @@ private Q_SLOTS:
         createFolder(folder.path() / "z");
         writeTextFile(folder.path() / "B", "12");
         writeTextFile(folder.path() / "a", "123");
-        const auto listing = roundTrip(protocol::Listed{protocol::FolderListing::of(utf8(folder.path() / "a"))}).listing;
+        const auto listing =
+            roundTrip(protocol::Listed{protocol::FolderListing::of(utf8(folder.path() / "a"))}).listing;
         std::string seen;
-        for (const auto& [name, isFolder, bytes] : listing.entries) seen += concat(name, isFolder ? "/" : ":", bytes, " ");
+        for (const auto& [name, isFolder, bytes] : listing.entries)
+            seen += concat(name, isFolder ? "/" : ":", bytes, " ");
         QCOMPARE(seen, "z/0 a:3 B:2 ");
         QCOMPARE(listing.file, "a");
         QVERIFY(std::filesystem::equivalent(pathFromUtf8(listing.folder), folder.path()));

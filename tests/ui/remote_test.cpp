@@ -39,12 +39,14 @@ class RemoteTest : public QObject {
     static void chooseWhenListed(WindowDriver& user, const QString& name) {
         const QWidget* dialog = QApplication::activeModalWidget();
         auto* entries = dialog != nullptr ? dialog->findChild<QTreeWidget*>() : nullptr;
-        const auto found = entries != nullptr ? entries->findItems(name, Qt::MatchExactly) : QList<QTreeWidgetItem*>();
+        const auto found =
+            entries != nullptr ? entries->findItems(name, Qt::MatchExactly) : QList<QTreeWidgetItem*>();
         if (found.isEmpty()) {
             QTimer::singleShot(10, &user.window, [&user, name] { chooseWhenListed(user, name); });
             return;
         }
-        QTest::mouseClick(entries->viewport(), Qt::LeftButton, {}, entries->visualItemRect(found.front()).center());
+        QTest::mouseClick(entries->viewport(), Qt::LeftButton, {},
+                          entries->visualItemRect(found.front()).center());
         user.click(user.button("Choose"));
     }
 
@@ -60,7 +62,8 @@ private Q_SLOTS:
         if (SshServer::program().isEmpty()) QSKIP("There is no sshd to connect to.");
         server_ = std::make_unique<SshServer>();
         engine_ = server_->writeScript(std::string("engine ") + awkwardName,
-            "echo Welcome to the box; echo $$ >engine.pid; exec '" + ui::EngineCommand::standard().program.toStdString() + "' \"$@\"");
+                                       "echo Welcome to the box; echo $$ >engine.pid; exec '" +
+                                           ui::EngineCommand::standard().program.toStdString() + "' \"$@\"");
         model_ = server_->home() / awkwardName;
         std::filesystem::rename(copyOfModel("smollm2", server_->home()), model_);
     }
@@ -129,7 +132,8 @@ private Q_SLOTS:
     void aModelThatIsElsewhereThereIsLocated() {
         WindowDriver user;
         const std::filesystem::path copy = copyOfModel("smollm2", user.folder.path());
-        QVERIFY(user.openTiny([](Project& project) { project.active().plan.set("lm_head", Placement::disk()); }, copy));
+        QVERIFY(user.openTiny(
+            [](Project& project) { project.active().plan.set("lm_head", Placement::disk()); }, copy));
         std::filesystem::remove_all(copy);
         QVERIFY(connectTo(user, "box", engine_));
         VERIFY_CONTAINS(user.banner(), "On box: ");
@@ -146,7 +150,8 @@ private Q_SLOTS:
         WindowDriver user;
         QVERIFY(user.openTiny());
         const ui::Document* before = &user.document();
-        const std::string greeting = protocol::encode(protocol::Event{0, protocol::Hello{user.document().computer(), "7.0.0"}});
+        const std::string greeting =
+            protocol::encode(protocol::Event{0, protocol::Hello{user.document().computer(), "7.0.0"}});
         writeTextFile(server_->home() / "greeting", greeting);
         const std::vector<std::tuple<QString, QString, std::string>> cases{
             {"shut", engine_, "Connection refused"},
@@ -181,7 +186,8 @@ private Q_SLOTS:
 
     void aPassphraseIsAskedForAndNotKept() {
         server_->changePassphrase("", "open sesame");
-        const ScopedVariables own({{"SSH_ASKPASS", server_->writeScript("ask", "echo open sesame").toStdString()}});
+        const ScopedVariables own(
+            {{"SSH_ASKPASS", server_->writeScript("ask", "echo open sesame").toStdString()}});
         WindowDriver user;
         const bool isOpen = openOnBox(user);
         server_->changePassphrase("open sesame", "");
@@ -190,7 +196,8 @@ private Q_SLOTS:
         user.answerDialog("<b>secret</b>");
         QCOMPARE(ui::answerSshPrompt("tester@box's password:", {}).value_or(""), "<b>secret</b>");
         // Enter alone must not trust a key.
-        QTimer::singleShot(0, [] { QTest::keyClick(QApplication::activeModalWidget()->focusWidget(), Qt::Key_Return); });
+        QTimer::singleShot(
+            0, [] { QTest::keyClick(QApplication::activeModalWidget()->focusWidget(), Qt::Key_Return); });
         QVERIFY(!ui::answerSshPrompt("Continue connecting (yes/no/[fingerprint])?", {}));
     }
 

@@ -26,7 +26,8 @@ QString SshServer::program() {
 
 SshServer::SshServer() {
     createFolder(home());
-    for (const char* key : {"host_key", "user_key"}) runKeygen({"-q", "-t", "ed25519", "-N", "", "-f", path(key)});
+    for (const char* key : {"host_key", "user_key"})
+        runKeygen({"-q", "-t", "ed25519", "-N", "", "-f", path(key)});
     {
         std::array<QTcpServer, 2> freePorts;
         for (QTcpServer& port : freePorts) port.listen(QHostAddress::LocalHost);
@@ -65,11 +66,14 @@ void SshServer::writeServerFiles(int port) const {
                   concat("tester:*:", own.ownerId(), ":", own.groupId(), "::", folder, "/home:/bin/sh\n",
                          "sshd:*:65534:65534::/:/bin/false\n"));
     writeTextFile(folder_.path() / "group", concat("tester:*:", own.groupId(), ":\n"));
-    std::string config = concat("ListenAddress 127.0.0.1:", port, "\nHostKey ", folder, "/host_key\nAuthorizedKeysFile ", folder,
-               "/user_key.pub\nPidFile none\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n",
-               "SetEnv CUDA_VISIBLE_DEVICES=-1 HF_HUB_OFFLINE=1\n");
+    std::string config = concat("ListenAddress 127.0.0.1:", port, "\nHostKey ", folder,
+                                "/host_key\nAuthorizedKeysFile ", folder,
+                                "/user_key.pub\nPidFile none\nStrictModes no\nPasswordAuthentication "
+                                "no\nKbdInteractiveAuthentication no\n",
+                                "SetEnv CUDA_VISIBLE_DEVICES=-1 HF_HUB_OFFLINE=1\n");
     // From OpenSSH 9.8 on the server is several programs, which an unpacked one must be shown.
-    for (const auto& [option, name] : {std::pair("SshdSessionPath", "sshd-session"), std::pair("SshdAuthPath", "sshd-auth")}) {
+    for (const auto& [option, name] :
+         {std::pair("SshdSessionPath", "sshd-session"), std::pair("SshdAuthPath", "sshd-auth")}) {
         const QFileInfo part(QFileInfo(program()).path() + "/../lib/openssh/" + name);
         if (part.exists()) config += concat(option, " ", part.canonicalFilePath().toStdString(), "\n");
     }
@@ -79,13 +83,14 @@ void SshServer::writeServerFiles(int port) const {
 void SshServer::writeClientFiles(int port, int shutPort) const {
     const std::string folder = utf8(folder_.path());
     writeTextFile(folder_.path() / "known_hosts", "box " + readTextFile(folder_.path() / "host_key.pub"));
-    writeTextFile(folder_.path() / "ssh_config",
-                  concat("Host shut\nPort ", shutPort, "\nHost *\nHostName 127.0.0.1\nPort ", port,
-                         "\nUser tester\nHostKeyAlias box\nIdentityAgent none\nIdentitiesOnly yes\nIdentityFile ", folder,
-                         "/user_key\nUserKnownHostsFile ", folder, "/known_hosts\n"));
+    writeTextFile(
+        folder_.path() / "ssh_config",
+        concat("Host shut\nPort ", shutPort, "\nHost *\nHostName 127.0.0.1\nPort ", port,
+               "\nUser tester\nHostKeyAlias box\nIdentityAgent none\nIdentitiesOnly yes\nIdentityFile ",
+               folder, "/user_key\nUserKnownHostsFile ", folder, "/known_hosts\n"));
     createFolder(home() / "client");
-    writeScript("client/ssh", concat("exec '", QStandardPaths::findExecutable("ssh").toStdString(), "' -F '", folder,
-                                     "/ssh_config' \"$@\""));
+    writeScript("client/ssh", concat("exec '", QStandardPaths::findExecutable("ssh").toStdString(), "' -F '",
+                                     folder, "/ssh_config' \"$@\""));
 }
 
 void SshServer::changePassphrase(const QString& from, const QString& to) const {

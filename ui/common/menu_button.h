@@ -8,7 +8,8 @@
 
 namespace layerlane::ui {
 
-inline void addMenuButton(QToolBar& toolBar, QAction* action, QMenu* menu, QToolButton::ToolButtonPopupMode mode) {
+inline void addMenuButton(QToolBar& toolBar, QAction* action, QMenu* menu,
+                          QToolButton::ToolButtonPopupMode mode) {
     toolBar.addAction(action);
     auto* button = qobject_cast<QToolButton*>(toolBar.widgetForAction(action));
     button->setMenu(menu);

@@ -46,7 +46,8 @@ RemotePathDialog::RemotePathDialog(Workbench& workbench, QString host, Wanted wa
     QTimer::singleShot(0, this, [this] { browse(lastFolders().value(host_)); });
 }
 
-QStringList RemotePathDialog::ask(Workbench& workbench, const QString& host, Wanted wanted, const QString& title, QWidget* parent) {
+QStringList RemotePathDialog::ask(Workbench& workbench, const QString& host, Wanted wanted,
+                                  const QString& title, QWidget* parent) {
     RemotePathDialog dialog(workbench, host, wanted, title, parent);
     dialog.exec();
     return dialog.chosen_;

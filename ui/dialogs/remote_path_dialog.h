@@ -18,10 +18,12 @@ public:
     enum class Wanted : uint8_t { Folder, FolderOrFile, Files };
 
     /// Absolute paths; none if the user thinks better of it.
-    static QStringList ask(Workbench& workbench, const QString& host, Wanted wanted, const QString& title, QWidget* parent);
+    static QStringList ask(Workbench& workbench, const QString& host, Wanted wanted, const QString& title,
+                           QWidget* parent);
 
 private:
-    RemotePathDialog(Workbench& workbench, QString host, Wanted wanted, const QString& title, QWidget* parent);
+    RemotePathDialog(Workbench& workbench, QString host, Wanted wanted, const QString& title,
+                     QWidget* parent);
 
     void layOut();
     void browse(const QString& path);

@@ -17,8 +17,11 @@ QLayout* withBrowseButton(QLineEdit* folder, Workbench& workbench) {
     browse->setAutoDefault(false);
     QObject::connect(browse, &QPushButton::clicked, folder, [folder, &workbench] {
         const QString title = QObject::tr("Choose an empty folder");
-        const QString chosen = workbench.host().isEmpty() ? QFileDialog::getExistingDirectory(folder, title)
-            : RemotePathDialog::ask(workbench, workbench.host(), RemotePathDialog::Wanted::Folder, title, folder).value(0);
+        const QString chosen = workbench.host().isEmpty()
+                                   ? QFileDialog::getExistingDirectory(folder, title)
+                                   : RemotePathDialog::ask(workbench, workbench.host(),
+                                                           RemotePathDialog::Wanted::Folder, title, folder)
+                                         .value(0);
         if (!chosen.isEmpty()) folder->setText(chosen);
     });
     auto* row = new QHBoxLayout;
@@ -53,17 +56,19 @@ void askToSaveModel(QWidget& parent, Workbench& workbench) {
 
     const QString host = workbench.host();
     const auto read = [=] {
-        return SaveOptions{toPath(host.isEmpty() ? QFileInfo(folder->text()).absoluteFilePath() : toQt(protocol::withoutTilde(folder->text().toStdString()))),
-                           static_cast<SaveOptions::Format>(format->currentIndex()),
-                           parseSize(shardSize->text().toStdString()),
-                           dtype->currentData().toString().toStdString()};
+        return SaveOptions{
+            toPath(host.isEmpty() ? QFileInfo(folder->text()).absoluteFilePath()
+                                  : toQt(protocol::withoutTilde(folder->text().toStdString()))),
+            static_cast<SaveOptions::Format>(format->currentIndex()),
+            parseSize(shardSize->text().toStdString()), dtype->currentData().toString().toStdString()};
     };
     const auto check = [=] {
         const bool isSound = status->attempt([&] {
             const SaveOptions options = read();
             if (folder->text().isEmpty())
                 return QObject::tr("Choose a folder. The copy does not depend on the plan.");
-            if (!host.isEmpty()) return QObject::tr("The folder is on %1. Any model in it will be replaced.").arg(host);
+            if (!host.isEmpty())
+                return QObject::tr("The folder is on %1. Any model in it will be replaced.").arg(host);
             return QDir(folder->text()).exists() && !QDir(folder->text()).isEmpty()
                        ? QObject::tr("The folder is not empty: any model in it will be replaced.")
                        : QObject::tr("In files of at most %1.").arg(bytesText(options.maxShardBytes));

@@ -21,7 +21,8 @@ void askForHost(QWidget& parent, const QString& suggestion,
     host->lineEdit()->setPlaceholderText(QObject::tr("A name from your ssh configuration, or user@host"));
     for (const protocol::RemoteEngine& known : knownHosts()) host->addItem(toQt(known.host));
     auto* program = named(new QLineEdit(protocol::RemoteEngine::usualProgram), "program");
-    program->setToolTip(QObject::tr("layerlane-cli on that computer: its name, if it is on the PATH, or its path"));
+    program->setToolTip(
+        QObject::tr("layerlane-cli on that computer: its name, if it is on the PATH, or its path"));
     auto* status = new StatusLabel;
     status->setMinimumHeight(status->fontMetrics().lineSpacing() * 3);
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Ok | QDialogButtonBox::Cancel);
@@ -41,8 +42,9 @@ void askForHost(QWidget& parent, const QString& suggestion,
     const auto check = [=] {
         const bool isSound = status->attempt([&] {
             if (!read().host.empty()) read().sshArguments();
-            return QObject::tr("Models open and run there, through your own ssh. It needs Layerlane %1, the "
-                               "command line alone. No password is stored.")
+            return QObject::tr(
+                       "Models open and run there, through your own ssh. It needs Layerlane %1, the "
+                       "command line alone. No password is stored.")
                 .arg(LAYERLANE_VERSION);
         });
         connect->setEnabled(isSound && !read().host.empty());

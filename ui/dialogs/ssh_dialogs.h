@@ -8,7 +8,8 @@
 namespace layerlane::ui {
 
 /// Asks for a host and its engine, remembers them, and then passes on the host.
-void askForHost(QWidget& parent, const QString& suggestion, const std::function<void(const QString&)>& accepted);
+void askForHost(QWidget& parent, const QString& suggestion,
+                const std::function<void(const QString&)>& accepted);
 
 /// Puts a question of ssh's to the user: a password, a passphrase, or whether to trust a host's key. `kind`
 /// is ssh's SSH_ASKPASS_PROMPT. Nothing if they decline.

@@ -19,7 +19,8 @@ QToolButton* makeToolButton(const char* name, const QString& text, const QString
 }
 
 SampleEditor::SampleEditor(Workbench& workbench, Document& document, QHBoxLayout& controls)
-    : workbench_(workbench), document_(document),
+    : workbench_(workbench),
+      document_(document),
       choice_(named(new QComboBox, "sample")),
       remove_(makeToolButton("remove-sample", QStringLiteral("−"), tr("Remove this sample"))) {
     setAccessibleName(kindOfSample());
@@ -97,7 +98,8 @@ void SampleEditor::addPrompt() {
 
 void SampleEditor::askForFiles() {
     if (!workbench_.host().isEmpty()) {
-        addFiles(RemotePathDialog::ask(workbench_, workbench_.host(), RemotePathDialog::Wanted::Files, tr("Add samples"), this));
+        addFiles(RemotePathDialog::ask(workbench_, workbench_.host(), RemotePathDialog::Wanted::Files,
+                                       tr("Add samples"), this));
         return;
     }
     const QString kinds = document_.model().task == Task::ClassifyImage

@@ -65,7 +65,8 @@ QString Document::title() const {
 QString Document::address() const {
     if (!file_.isEmpty()) return file_;
     const bool isRemote = !project_.host.empty() && reference().kind == ModelReference::Kind::Path;
-    return toQt(isRemote ? protocol::RemoteAddress{project_.host, reference().location}.text() : reference().location);
+    return toQt(isRemote ? protocol::RemoteAddress{project_.host, reference().location}.text()
+                         : reference().location);
 }
 
 QString Document::shardOf(ModuleId id, size_t tensor) const {

@@ -23,11 +23,13 @@ QString besideThisProgram(const QString& name) {
     return QDir(QCoreApplication::applicationDirPath()).filePath(name);
 }
 
-/// There is no terminal for ssh to ask in, so its questions go to the user's program for that, or else to ours.
+/// There is no terminal for ssh to ask in, so its questions go to the user's program for that, or else to
+/// ours.
 QProcessEnvironment environmentForSsh() {
     QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
     if (environment.value("SSH_ASKPASS").isEmpty()) {
-        environment.insert("SSH_ASKPASS", QStandardPaths::findExecutable("layerlane", {besideThisProgram({})}));
+        environment.insert("SSH_ASKPASS",
+                           QStandardPaths::findExecutable("layerlane", {besideThisProgram({})}));
         environment.insert(sshPromptVariable, "1");
     }
     if (!environment.contains("SSH_ASKPASS_REQUIRE")) environment.insert("SSH_ASKPASS_REQUIRE", "force");
@@ -113,7 +115,8 @@ void EngineClient::checkGreeting(const protocol::Event& event) {
     if (hello->release != LAYERLANE_VERSION) {
         throw Error(concat("The engine", command_.remote ? " on " + command_.remote->host : "", " is from ",
                            hello->release.empty() ? "an earlier Layerlane" : "Layerlane " + hello->release,
-                           ", and this window from " LAYERLANE_VERSION ". Install the same release for both."));
+                           ", and this window from " LAYERLANE_VERSION
+                           ". Install the same release for both."));
     }
     hasGreeted_ = true;
 }
@@ -123,9 +126,9 @@ void EngineClient::readErrors() {
 }
 
 void EngineClient::reportFailureToStart() {
-    const QString text = command_.remote
-                             ? tr("%1 could not be started: %2. Install OpenSSH's client.")
-                             : tr("The engine, %1, could not be started: %2. Build or install Layerlane again.");
+    const QString text =
+        command_.remote ? tr("%1 could not be started: %2. Install OpenSSH's client.")
+                        : tr("The engine, %1, could not be started: %2. Build or install Layerlane again.");
     emit lost(text.arg(command_.program, process_->errorString()), false);
 }
 
@@ -138,9 +141,9 @@ QString EngineClient::explainExit(int code, QProcess::ExitStatus status) const {
         if (!meaning.empty()) return QString::fromStdString(meaning);
     }
     if (!hasCrashed) return tr("The engine stopped with status %1.").arg(code);
-    return code == outOfMemoryExitCode()
-               ? tr("The engine was killed, as happens when the system runs out of RAM: lower the CPU's budget.")
-               : tr("The engine crashed, with code %1.").arg(code);
+    return code == outOfMemoryExitCode() ? tr("The engine was killed, as happens when the system runs out of "
+                                              "RAM: lower the CPU's budget.")
+                                         : tr("The engine crashed, with code %1.").arg(code);
 }
 
 void EngineClient::reportExit(int code, QProcess::ExitStatus status) {

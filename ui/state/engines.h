@@ -6,8 +6,8 @@
 
 namespace layerlane::ui {
 
-/// The engines in use, by host; the empty host is this computer. There are several only while another is being
-/// tried, since a connection that fails must cost nothing.
+/// The engines in use, by host; the empty host is this computer. There are several only while another is
+/// being tried, since a connection that fails must cost nothing.
 class Engines : public QObject {
     Q_OBJECT
 

@@ -65,7 +65,8 @@ void Workbench::open(const QString& model) {
     const std::string text = model.toStdString();
     beginOpening([&] {
         const bool isProject = Project::isProjectName(text) && !protocol::RemoteAddress::parse(text);
-        return Opening{projectNamed(text, host_), isProject ? QFileInfo(model).absoluteFilePath() : QString()};
+        return Opening{projectNamed(text, host_),
+                       isProject ? QFileInfo(model).absoluteFilePath() : QString()};
     });
 }
 
@@ -82,14 +83,16 @@ void Workbench::relink(const QString& model) {
 
 void Workbench::retryWith(const QString& model) {
     const bool isUnsaved = opening_.isUnsaved || !opening_.file.isEmpty();
-    beginOpening(
-        [&] { return Opening{withModel(opening_.project, model), opening_.file, isUnsaved, opening_.leftover}; });
+    beginOpening([&] {
+        return Opening{withModel(opening_.project, model), opening_.file, isUnsaved, opening_.leftover};
+    });
 }
 
 void Workbench::moveTo(const QString& host) {
     if (!document_ || host == host_) {
         stop();
-        requestOn(host, Task::Connecting, protocol::Browse(), host.isEmpty() ? tr("Starting") : tr("Connecting to %1").arg(host));
+        requestOn(host, Task::Connecting, protocol::Browse(),
+                  host.isEmpty() ? tr("Starting") : tr("Connecting to %1").arg(host));
         return;
     }
     Project project = movedTo(document_->snapshot(), host);
@@ -106,7 +109,8 @@ void Workbench::retryOn(const QString& host) {
     }
     const bool isChanged = host != toQt(opening_.project.host) && !opening_.file.isEmpty();
     beginOpening([&] {
-        return Opening{movedTo(opening_.project, host), opening_.file, opening_.isUnsaved || isChanged, opening_.leftover};
+        return Opening{movedTo(opening_.project, host), opening_.file, opening_.isUnsaved || isChanged,
+                       opening_.leftover};
     });
 }
 
@@ -123,8 +127,9 @@ void Workbench::beginOpening(const std::function<Opening()>& prepare) {
         return;
     }
     stop();
-    requestOn(toQt(opening_.project.host), Task::Opening, protocol::Open{opening_.project.model, opening_.project.machine},
-            tr("Opening %1").arg(toQt(opening_.project.model.name())));
+    requestOn(toQt(opening_.project.host), Task::Opening,
+              protocol::Open{opening_.project.model, opening_.project.machine},
+              tr("Opening %1").arg(toQt(opening_.project.model.name())));
 }
 
 void Workbench::run() {
@@ -171,7 +176,8 @@ void Workbench::request(Task task, decltype(protocol::Request::body) body, const
     requestOn(host_, task, std::move(body), stage);
 }
 
-void Workbench::requestOn(const QString& host, Task task, decltype(protocol::Request::body) body, const QString& stage) {
+void Workbench::requestOn(const QString& host, Task task, decltype(protocol::Request::body) body,
+                          const QString& stage) {
     stopDeadline_.stop();
     triedHost_ = host;
     awaited_ = ++lastRequest_;
@@ -207,7 +213,8 @@ void Workbench::becomeIdle() {
 }
 
 void Workbench::receive(protocol::Event& event) {
-    if (const auto* answer = std::get_if<protocol::Listed>(&event.body); answer != nullptr && event.id == awaitedListing_)
+    if (const auto* answer = std::get_if<protocol::Listed>(&event.body);
+        answer != nullptr && event.id == awaitedListing_)
         emit listed(answer->listing);
     if (!isBusy() || event.id != awaited_) return;
     if (event.endsRequest()) becomeIdle();
@@ -253,8 +260,10 @@ void Workbench::handle(const protocol::Finished& finished) {
 }
 
 void Workbench::handle(const protocol::Failed& failure) {
-    emit failed(triedHost_.isEmpty() ? toQt(failure.message) : tr("On %1: %2").arg(triedHost_, toQt(failure.message)));
-    if (task_ == Task::Opening && (opening_.isUnsaved || !opening_.file.isEmpty() || triedHost_ != host_)) emit modelWasMissed();
+    emit failed(triedHost_.isEmpty() ? toQt(failure.message)
+                                     : tr("On %1: %2").arg(triedHost_, toQt(failure.message)));
+    if (task_ == Task::Opening && (opening_.isUnsaved || !opening_.file.isEmpty() || triedHost_ != host_))
+        emit modelWasMissed();
 }
 
 }  // namespace layerlane::ui

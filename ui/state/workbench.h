@@ -85,7 +85,8 @@ private:
     /// `prepare` may throw.
     void beginOpening(const std::function<Opening()>& prepare);
     void request(Task task, decltype(protocol::Request::body) body, const QString& stage);
-    void requestOn(const QString& host, Task task, decltype(protocol::Request::body) body, const QString& stage);
+    void requestOn(const QString& host, Task task, decltype(protocol::Request::body) body,
+                   const QString& stage);
     void send(const QString& host, const protocol::Request& request);
     void reportLoss(const QString& host, const QString& reason, bool hadGreeted);
     void adoptTriedHost();
