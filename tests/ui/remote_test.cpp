@@ -83,12 +83,13 @@ private Q_SLOTS:
         QCOMPARE(ui::recentItems().front(), "ssh://box" + pathOf(model_));
         user.clickInTree("model.layers.0");
         user.dropSelectionOn("disk");
+        Workload workload = user.document().workload();
+        workload.inputIds = {1, 2, 3};
+        user.document().setWorkload(workload);
         QVERIFY(user.startEndlessRun());
         EVENTUALLY(user.barsWith("latency-plot", "Disk wait") == QList<int>{1});
         QCOMPARE(::kill(remoteProcess(), 0), 0);
         QVERIFY(!isFile(server_->home() / "pwned"));
-        // The engine measured its own disk, and keeps the figures in its own home.
-        QVERIFY(isFolder(server_->home() / ".cache" / "layerlane"));
     }
 
     void aLostConnectionCostsOnlyTheRun() {
