@@ -9,6 +9,8 @@ file(GLOB notices RELATIVE "${wheels}" "${wheels}/notices/*")
 if(notices)
     cmake_path(GET wheels FILENAME name)
     set(LAYERLANE_LIBTORCH_FOLDER lib/layerlane/${name})
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/layerlane)
+    file(CREATE_LINK ${wheels} ${PROJECT_BINARY_DIR}/${LAYERLANE_LIBTORCH_FOLDER} SYMBOLIC)
     foreach(library torch/lib/libc10.so torch/lib/libgomp.so.1 torch/lib/libtorch_cpu.so
                     nvidia/cu13/lib/libcudart.so.13 nvidia/cu13/lib/libcupti.so.13)
         cmake_path(GET library PARENT_PATH folder)
@@ -34,7 +36,9 @@ endif()
 
 function(layerlane_search_installed program)
     list(TRANSFORM ARGN PREPEND $ORIGIN/../)
-    set_target_properties(${program} PROPERTIES INSTALL_RPATH "${ARGN}")
+    set_property(TARGET ${program} APPEND PROPERTY INSTALL_RPATH ${ARGN})
+    # Otherwise CMake pads the path with empty entries, and the program seeks libraries in the current folder.
+    set_target_properties(${program} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
     # The older kind of search path also holds for what those libraries load, and another PyTorch on
     # LD_LIBRARY_PATH cannot displace ours.
     target_link_options(${program} PRIVATE LINKER:--disable-new-dtags)
@@ -43,6 +47,7 @@ endfunction()
 layerlane_search_installed(layerlane-cli ${torch_folders} ${system_folder})
 if(LAYERLANE_WINDOW)
     layerlane_search_installed(layerlane ${system_folder})
+    set_target_properties(layerlane PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
     install(FILES ${here}/layerlane.desktop DESTINATION share/applications COMPONENT window)
     install(FILES ${here}/layerlane.svg DESTINATION share/icons/hicolor/scalable/apps COMPONENT window)
     install(FILES ${here}/layerlane.xml DESTINATION share/mime/packages COMPONENT window)
