@@ -40,22 +40,19 @@ void readRequests(std::istream& input, RequestQueue& queue, EventWriter& writer)
     queue.close();
 }
 
-std::map<std::string, std::vector<int64_t>> shardsOf(const OpenModel& model) {
-    std::map<const InputFile*, std::vector<int64_t>> byFile;
+std::map<int64_t, std::string> shardsOf(const OpenModel& model) {
+    std::map<int64_t, std::string> shards;
+    const InputFile* previous = nullptr;
     int64_t position = 0;
     for (const OutlineModule& module : model.outline().modules()) {
         for (const OutlineTensor& tensor : module.tensors) {
-            if (const auto location = model.locate(tensor.name))
-                byFile[location->file.get()].push_back(position);
+            const auto location = model.locate(tensor.name);
+            const InputFile* file = location ? location->file.get() : nullptr;
+            if (file != previous) shards[position] = file != nullptr ? utf8(file->path().filename()) : "";
+            previous = file;
             ++position;
         }
     }
-    std::map<std::string, std::vector<int64_t>> shards;
-    for (const auto& [file, positions] : byFile) {
-        std::vector<int64_t>& shard = shards[utf8(file->path().filename())];
-        shard.insert(shard.end(), positions.begin(), positions.end());
-    }
-    for (auto& [name, positions] : shards) std::ranges::sort(positions);
     return shards;
 }
 

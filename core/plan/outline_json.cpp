@@ -1,5 +1,5 @@
-// An outline travels as a table of the kinds of module that it has, and for each module its name, depth and
-// kind. Most of a large model is the same few modules over and over.
+// An outline travels as a table of the kinds of module that it has, and one text with each module's depth,
+// kind and name, each ended by a dot. Most of a large model is the same few modules over and over.
 
 #include <algorithm>
 #include <unordered_map>
@@ -124,8 +124,7 @@ Json Outline::toJson() const {
     constexpr size_t mostTried = 32;
     std::unordered_map<std::string_view, std::vector<std::pair<ModuleId, size_t>>> examples;
     Json kinds = Json::array();
-    Json names = Json::array();
-    Json numbers = Json::array();
+    std::string rows;
     std::vector<size_t> depths(size());
     for (ModuleId id = 0; id < size(); ++id) {
         const OutlineModule& module = modules()[id];
@@ -138,32 +137,34 @@ Json Outline::toJson() const {
             kinds.push_back(kindToJson(module));
         }
         if (id != rootModule) depths[id] = depths[module.parent] + 1;
-        names.push_back(lastSegment(module.path));
-        numbers.push_back(example->second);
+        rows += concat(depths[id], '.', example->second, '.', lastSegment(module.path), '.');
     }
-    Json json = {{"naming", static_cast<int>(naming_)}, {"depths", depths}};
+    Json json = {{"naming", static_cast<int>(naming_)}};
     json["kinds"] = std::move(kinds);
-    json["names"] = std::move(names);
-    json["kind_of_each"] = std::move(numbers);
+    json["modules"] = std::move(rows);
     return json;
 }
 
 Outline Outline::fromJson(const JsonView& view) {
     std::vector<OutlineModule> kinds;
     for (const JsonView& kind : view["kinds"].elements()) kinds.push_back(kindFromJson(kind));
-    const Json& names = view["names"].json();
-    const Json& depths = view["depths"].json();
-    const Json& numbers = view["kind_of_each"].json();
+    const std::string text = view["modules"].text();
+    std::string_view rest = text;
+    const auto field = [&] {
+        const std::string_view first = rest.substr(0, rest.find('.'));
+        rest = rest.substr(first.size() + 1);
+        return first;
+    };
+    const auto number = [&] { return static_cast<size_t>(parseInteger(field()).value_or(-1)); };
     std::vector<OutlineModule> modules;
-    modules.reserve(names.size());
+    modules.reserve(static_cast<size_t>(std::ranges::count(text, '.')) / 3);
     std::vector<ModuleId> ancestors;
     try {
-        for (ModuleId id = 0; id < names.size(); ++id) {
-            OutlineModule& module = modules.emplace_back(kinds.at(numbers.at(id).get<size_t>()));
-            ancestors.resize(std::min(depths.at(id).get<size_t>(), ancestors.size()));
-            if (!ancestors.empty())
-                module.path =
-                    joinPath(modules[ancestors.back()].path, names.at(id).get_ref<const std::string&>());
+        for (ModuleId id = 0; !rest.empty(); ++id) {
+            ancestors.resize(std::min(number(), ancestors.size()));
+            OutlineModule& module = modules.emplace_back(kinds.at(number()));
+            const std::string_view name = field();
+            if (!ancestors.empty()) module.path = joinPath(modules[ancestors.back()].path, name);
             ancestors.push_back(id);
             for (OutlineTensor& tensor : module.tensors) {
                 tensor.name.replace(0, 1, module.path, 0,

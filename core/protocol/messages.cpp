@@ -62,7 +62,8 @@ struct FieldWriter {
     void operator()(const Opened& opened) const {
         json["model"] = opened.model.toJson();
         json["lanes"] = opened.machine.toJson();
-        json["shards"] = opened.shards;
+        Json& shards = json["shards"] = Json::array();
+        for (const auto& [from, file] : opened.shards) shards.push_back({{"from", from}, {"file", file}});
         json["awaits_download"] = opened.awaitsDownload;
     }
     void operator()(const Saved& saved) const { json["bytes"] = saved.bytes; }
@@ -111,7 +112,8 @@ Save readSave(const JsonView& view) {
 
 Opened readOpened(const JsonView& view) {
     Opened opened{ModelSummary::fromJson(view["model"]), Machine::fromJson(view["lanes"])};
-    for (const JsonView& shard : view["shards"].members()) opened.shards[shard.key()] = shard.integers();
+    for (const JsonView& shard : view["shards"].elements())
+        opened.shards[shard["from"].integer()] = shard["file"].text();
     opened.awaitsDownload = view["awaits_download"].flag();
     return opened;
 }

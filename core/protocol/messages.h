@@ -120,8 +120,8 @@ struct Opened {
     ModelSummary model;
     /// With its rates, and those of the model's disk.
     Machine machine;
-    /// For each file of the checkpoint, by name, its tensors as positions among all those of the outline.
-    std::map<std::string, std::vector<int64_t>> shards;
+    /// By position among all the outline's tensors: the name of the file that holds those from there on.
+    std::map<int64_t, std::string> shards;
     /// Whether the first run must fetch the weights.
     bool awaitsDownload = false;
 };

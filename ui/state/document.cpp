@@ -72,10 +72,8 @@ QString Document::address() const {
 QString Document::shardOf(ModuleId id, size_t tensor) const {
     auto position = static_cast<int64_t>(tensor);
     for (ModuleId earlier = 0; earlier < id; ++earlier) position += std::ssize(outline()[earlier].tensors);
-    for (const auto& [file, positions] : shards_) {
-        if (std::ranges::binary_search(positions, position)) return toQt(file);
-    }
-    return {};
+    const auto next = shards_.upper_bound(position);
+    return next == shards_.begin() ? QString() : toQt(std::prev(next)->second);
 }
 
 Machine Document::runningMachine() const {

@@ -123,7 +123,7 @@ private:
     QString file_;
     ModelSummary model_;
     std::vector<std::vector<std::string>> tiedGroups_;
-    std::map<std::string, std::vector<int64_t>> shards_;
+    std::map<int64_t, std::string> shards_;
     /// Refined by each run.
     Machine detected_;
     Revision revision_;

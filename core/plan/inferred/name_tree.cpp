@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <memory_resource>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -28,7 +29,8 @@ bool isListIndex(std::string_view name) {
 
 class NameTree {
 public:
-    explicit NameTree(const TensorIndex& tensors) : nodes_(1), file_(*tensors.begin()->second.file) {
+    explicit NameTree(const TensorIndex& tensors) : file_(*tensors.begin()->second.file) {
+        nodes_.emplace_back(&arena_);
         for (const auto& entry : tensors) add(entry, tensors);
         findSharedPlaces(tensors);
         markLists(nodes_.front());
@@ -43,8 +45,10 @@ public:
 
 private:
     struct Node {
-        std::map<std::string_view, Node*> children;
-        std::vector<const TensorIndex::value_type*> tensors;
+        explicit Node(std::pmr::memory_resource* arena) : children(arena), tensors(arena) {}
+
+        std::pmr::map<std::string_view, Node*> children;
+        std::pmr::vector<const TensorIndex::value_type*> tensors;
         bool isList = false;
         bool holdsList = false;
     };
@@ -55,7 +59,7 @@ private:
         if (child != nullptr) return *child;
         if (std::ssize(nodes_) >= checkpoint_limit::modules)
             refuseExcess(file_, checkpoint_limit::modules, "modules");
-        return *(child = &nodes_.emplace_back());
+        return *(child = &nodes_.emplace_back(&arena_));
     }
 
     void add(const TensorIndex::value_type& entry, const TensorIndex& tensors) {
@@ -147,7 +151,9 @@ private:
                 true, tensor.bytes};
     }
 
-    std::deque<Node> nodes_;
+    /// Freeing a large tree node by node takes a quarter as long as making it.
+    std::pmr::monotonic_buffer_resource arena_;
+    std::pmr::deque<Node> nodes_{&arena_};
     const InputFile& file_;
     std::vector<OutlineModule> modules_;
     /// For places that hold several tensors.
