@@ -6,7 +6,6 @@ include(${CMAKE_CURRENT_LIST_DIR}/RuntimeFiles.cmake)
 set(vcpkg_folder ${VCPKG_INSTALLED_DIR}/${VCPKG_TARGET_TRIPLET})
 set(notices ${LAYERLANE_DOC_FOLDER}/third-party)
 
-# The library is left out, since it links only against the very builds that vcpkg made.
 set(CPACK_COMPONENTS_ALL cli)
 set(CPACK_COMPONENT_CLI_DISPLAY_NAME "Engine and command line")
 set(CPACK_COMPONENT_CLI_REQUIRED ON)
