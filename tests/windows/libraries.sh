@@ -17,10 +17,12 @@ fetch_source() (
         apt-get "${options[@]}" update
         touch "$apt/updated"
     fi
-    cd "$(mktemp -d -p "$cross_dir")"
+    local download=$2.download
+    mkdir -p "$download"
+    cd "$download" || exit
     apt-get "${options[@]}" source --download-only "$1"
     dpkg-source --no-check -x ./*.dsc "$2" >/dev/null
-    rm -r "$PWD"
+    rm -r "$download"
 )
 
 # Builds the source package $1 with the CMake options that follow. Unoptimised, since that is quicker.
@@ -70,7 +72,7 @@ provide_windows_libtorch() {
     [[ -e $CROSS_PREFIX/built-libtorch ]] && return
     say "Downloading LibTorch for Windows (115 MB)"
     python3 -m pip download --quiet --disable-pip-version-check --no-deps --only-binary :all: --platform win_amd64 \
-        --python-version 3.11 --dest "$cross_dir/wheels" --requirement "$packaging_dir/windows/libtorch.txt"
+        --python-version 3.11 --dest "$cross_dir/wheels" --requirement packaging/windows/libtorch.txt
     unzip -q -o "$cross_dir"/wheels/torch-*.whl 'torch/lib/*' 'torch/include/*' -d "$cross_dir/libtorch"
     rm -r "$cross_dir/wheels"
     touch "$CROSS_PREFIX/built-libtorch"
