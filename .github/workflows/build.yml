@@ -113,3 +113,13 @@ jobs:
           init-shell: none
       - name: Check under Wine
         run: tests/windows/check_under_wine.sh --compile-all
+      - name: Check the packages
+        run: tests/windows/check_packages.sh
+
+  powershell:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+      - name: Check run.ps1
+        run: tests/windows/check_run_script.sh

@@ -40,9 +40,6 @@ foreach(notice IN LISTS port_notices wheel_notices)
     install(FILES ${notice} DESTINATION ${notices}/${owner} COMPONENT cli)
 endforeach()
 
-set(CPACK_ARCHIVE_COMPONENT_INSTALL ON)
-set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
-set(CPACK_COMPONENT_INCLUDE_TOPLEVEL_DIRECTORY ON)
 set(CPACK_GENERATOR ZIP)
 set(CPACK_PACKAGE_FILE_NAME layerlane-${PROJECT_VERSION}-windows-x64)
 
