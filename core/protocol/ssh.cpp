@@ -71,6 +71,8 @@ std::vector<std::string> RemoteEngine::sshArguments() const {
 }
 
 std::string RemoteEngine::explainExit(int status, bool hadGreeted) const {
+    // ssh ends with -1 when the server gave it no status. Only POSIX makes that 255.
+    if (status == -1) status = sshFailed;
     if (hadGreeted) {
         // ssh gives the same status for a program that a signal ended.
         if (status == sshFailed)

@@ -78,6 +78,11 @@ private Q_SLOTS:
         VERIFY_THROWS(InputError, "on one line", protocol::RemoteEngine{"box", "a\nb"}.sshArguments());
     }
 
+    void aLostConnectionIsKnownByEitherSystemsStatus() {
+        for (const int status : {255, -1})
+            VERIFY_CONTAINS(protocol::RemoteEngine{"box"}.explainExit(status, true), "to box was lost");
+    }
+
     void anAddressNamesAHostAndItsPath() {
         const auto address =
             protocol::RemoteAddress::parse("ssh://me@box:22/a b/%20").value_or(protocol::RemoteAddress());
