@@ -57,6 +57,10 @@ void trimHeap();
 /// then notice by its pipes, as with ExclusiveOutput.
 bool tieToThisProcess(int64_t childId);
 
+/// From now on, a program that is started by name is not sought in the current folder. Windows would look
+/// there before PATH, and opens a document with its folder current.
+void seekNoProgramsInCurrentFolder();
+
 /// What a child crashes with when the system has no memory for it: a signal's number, or a status.
 int outOfMemoryExitCode();
 

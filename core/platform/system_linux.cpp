@@ -136,6 +136,8 @@ bool tieToThisProcess(int64_t /*childId*/) {
     return false;
 }
 
+void seekNoProgramsInCurrentFolder() {}
+
 int outOfMemoryExitCode() {
     return SIGKILL;
 }

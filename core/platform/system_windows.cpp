@@ -152,6 +152,10 @@ bool tieToThisProcess(int64_t childId) {
     return job != nullptr && child && ::AssignProcessToJobObject(job, child.get()) != FALSE;
 }
 
+void seekNoProgramsInCurrentFolder() {
+    ::SetEnvironmentVariableW(L"NoDefaultCurrentDirectoryInExePath", L"1");
+}
+
 int outOfMemoryExitCode() {
     return static_cast<int>(STATUS_NO_MEMORY);
 }

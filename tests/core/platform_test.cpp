@@ -1,5 +1,8 @@
 #include <QDate>
+#include <QDir>
 #include <QProcess>
+#include <QScopeGuard>
+#include <QStandardPaths>
 
 #include <atomic>
 #include <fstream>
@@ -312,6 +315,22 @@ private Q_SLOTS:
         QCOMPARE(owner.answer(), "unable");
         QVERIFY(isRunning(id));
 #endif
+    }
+
+    void aProgramInTheCurrentFolderIsNotStartedByName() {
+        const QString probe = QStandardPaths::findExecutable("platform_probe", {QCoreApplication::applicationDirPath()});
+        std::filesystem::copy_file(pathFromUtf8(probe.toStdString()), place("stray.exe"));
+        const auto restore = qScopeGuard([earlier = QDir::currentPath()] { QDir::setCurrent(earlier); });
+        std::filesystem::current_path(folder_->path());
+        const auto starts = [](const char* program) {
+            QProcess process;
+            process.start(program, {"memory"});
+            process.closeWriteChannel();
+            return process.waitForFinished();
+        };
+        seekNoProgramsInCurrentFolder();
+        QVERIFY(!starts("stray.exe"));
+        QVERIFY(starts("./stray.exe"));
     }
 
     void aChildThatIsKilledForMemoryIsKnownByItsCode() {

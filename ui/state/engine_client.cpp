@@ -78,6 +78,7 @@ void EngineClient::start() {
     lastErrors_.clear();
     complaint_.clear();
     hasGreeted_ = false;
+    seekNoProgramsInCurrentFolder();
     if (command_.remote) process_->setProcessEnvironment(environmentForSsh());
     process_->start(command_.program, command_.arguments);
 }
