@@ -25,7 +25,8 @@ WINEPATH+=";$(dirname "$(x86_64-w64-mingw32-g++-posix -print-file-name=libstdc++
 
 cmake -B build-mingw -G Ninja --no-warn-unused-cli --toolchain tests/windows/mingw.cmake -DCMAKE_UNITY_BUILD=ON \
     -DLIBTORCH_DIR="$cross_dir/libtorch/torch" -DLAYERLANE_WINDOW=OFF -DLAYERLANE_WERROR=ON \
-    -DCMAKE_AUTOGEN_ORIGIN_DEPENDS=OFF -DCMAKE_OPTIMIZE_DEPENDENCIES=ON -DQT_HOST_PATH=/usr -DQT_HOST_PATH_CMAKE_DIR=/usr/lib/x86_64-linux-gnu/cmake
+    -DCMAKE_AUTOGEN_ORIGIN_DEPENDS=OFF -DCMAKE_OPTIMIZE_DEPENDENCIES=ON \
+    -DQT_HOST_PATH=/usr -DQT_HOST_PATH_CMAKE_DIR=/usr/lib/x86_64-linux-gnu/cmake
 cmake --build build-mingw --target core_tests -- -k 0
 
 say "Running the tests under Wine"
@@ -35,7 +36,18 @@ wine build-mingw/bin/core_tests.exe
 [[ $* == --compile-all ]] || exit 0
 
 say "Compiling the engine, the command line and their tests"
-ninja -C build-mingw -t targets all | sed -n 's/\(.*[.]obj\): .*/\1/p' | xargs cmake --build build-mingw --target
+mapfile -t objects < <(ninja -C build-mingw -t targets all | sed -n 's/\(.*[.]obj\): .*/\1/p')
+cmake --build build-mingw --target "${objects[@]}" -- -k 0
+
+# Takes compiler options, and the sources on standard input.
+check_syntax() {
+    sed 's/.*/#include "&"/' | x86_64-w64-mingw32-g++-posix -std=c++20 -fsyntax-only -Wall -Wextra -Werror -Wconversion \
+        -Wno-sign-conversion -Wno-missing-field-initializers -I. -isystem "$CROSS_PREFIX/include" -DNOMINMAX "$@" -x c++ -
+}
+
+say "Checking the CUDA backend"
+echo core/device/cuda_backend.cpp |
+    check_syntax -isystem "$cross_dir/libtorch/torch/include" -isystem "$cross_dir/libtorch/nvidia/cu13/include"
 
 # Qt Widgets would take long to build for Windows, so its headers are Linux's, over Windows's Qt Core.
 check_window_sources() {
@@ -43,10 +55,9 @@ check_window_sources() {
     mkdir -p "$headers"
     ln -sf "$qt"/Qt{Gui,OpenGL,PrintSupport,Widgets} /usr/include/{GL,KHR,qcustomplot.h} "$headers"
     for name in tests/ui/*_test.cpp; do touch "$headers/$(basename "$name" .cpp).moc"; done
-    local includes=("$CROSS_PREFIX"/include{,/QtCore,/QtNetwork,/QtTest} "$headers"{,/QtGui,/QtPrintSupport,/QtWidgets})
-    printf '#include "%s"\n' "$@" | x86_64-w64-mingw32-g++-posix -std=c++20 -fsyntax-only -Wall -Wextra -Werror \
-        -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers -I. "${includes[@]/#/-isystem}" \
-        -DQT_{GUI,WIDGETS}_LIB -DQCUSTOMPLOT_USE_LIBRARY -DLAYERLANE_VERSION='""' -DUNICODE -DNOMINMAX -x c++ -
+    local includes=("$CROSS_PREFIX"/include/Qt{Core,Network,Test} "$headers"{,/QtGui,/QtPrintSupport,/QtWidgets})
+    printf '%s\n' "$@" | check_syntax "${includes[@]/#/-isystem}" -DQT_{GUI,WIDGETS}_LIB -DQCUSTOMPLOT_USE_LIBRARY \
+        -DLAYERLANE_VERSION='""' -DUNICODE
 }
 
 say "Checking the window's sources"

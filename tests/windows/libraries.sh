@@ -21,7 +21,7 @@ fetch_source() (
     mkdir -p "$download"
     cd "$download" || exit
     apt-get "${options[@]}" source --download-only "$1"
-    dpkg-source --no-check -x ./*.dsc "$2" >/dev/null
+    dpkg-source --no-check --no-copy -x ./*.dsc "$2" >/dev/null
     rm -r "$download"
 )
 
@@ -72,8 +72,10 @@ provide_windows_libtorch() {
     [[ -e $CROSS_PREFIX/built-libtorch ]] && return
     say "Downloading LibTorch for Windows (115 MB)"
     python3 -m pip download --quiet --disable-pip-version-check --no-deps --only-binary :all: --platform win_amd64 \
-        --python-version 3.11 --dest "$cross_dir/wheels" --requirement packaging/windows/libtorch.txt
+        --python-version 3.11 --dest "$cross_dir/wheels" --requirement packaging/windows/libtorch.txt \
+        --requirement packaging/windows/cuda-runtime.txt
     unzip -q -o "$cross_dir"/wheels/torch-*.whl 'torch/lib/*' 'torch/include/*' -d "$cross_dir/libtorch"
+    unzip -q -o "$cross_dir/wheels/nvidia_*.whl" 'nvidia/*' -d "$cross_dir/libtorch"
     rm -r "$cross_dir/wheels"
     touch "$CROSS_PREFIX/built-libtorch"
 }
