@@ -318,7 +318,8 @@ private Q_SLOTS:
     }
 
     void aProgramInTheCurrentFolderIsNotStartedByName() {
-        const QString probe = QStandardPaths::findExecutable("platform_probe", {QCoreApplication::applicationDirPath()});
+        const QString probe =
+            QStandardPaths::findExecutable("platform_probe", {QCoreApplication::applicationDirPath()});
         std::filesystem::copy_file(pathFromUtf8(probe.toStdString()), place("stray.exe"));
         const auto restore = qScopeGuard([earlier = QDir::currentPath()] { QDir::setCurrent(earlier); });
         std::filesystem::current_path(folder_->path());
