@@ -29,7 +29,7 @@ fetch_source() (
 build_library() {
     local source=$cross_dir/sources/$1
     [[ -e $CROSS_PREFIX/built-$1 ]] && return
-    say "Building $1 for Windows"
+    say "Building $1 for Windows (its output is in $source.log)"
     [[ -d $source ]] || fetch_source "$1" "$source"
     if [[ -e $source/CMakeLists.txt ]]; then
         cmake -S "$source" -B "$source/cross" -G Ninja --toolchain "$toolchain" -Wno-dev \
