@@ -30,6 +30,10 @@ endif()
 add_library(LibTorch::cpu INTERFACE IMPORTED GLOBAL)
 target_include_directories(LibTorch::cpu INTERFACE ${LibTorch_INCLUDE_DIR})
 target_link_libraries(LibTorch::cpu INTERFACE ${LibTorch_CPU_LIBRARY} ${LibTorch_C10_LIBRARY})
+if(MINGW)
+    # With assertions on, its headers expect glibc's __assert_fail of every compiler but MSVC.
+    target_compile_definitions(LibTorch::cpu INTERFACE NDEBUG)
+endif()
 
 get_filename_component(library_dir ${LibTorch_CPU_LIBRARY} DIRECTORY)
 find_library(LibTorch_CUDA_LIBRARY torch_cuda PATHS ${library_dir} NO_DEFAULT_PATH NO_CACHE)

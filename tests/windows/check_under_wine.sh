@@ -32,7 +32,8 @@ cmake --build build-mingw --target core_tests -- -k 0
 say "Running the tests under Wine"
 wine wineboot --init
 wine winecfg -v win10
-wine build-mingw/bin/core_tests.exe
+# Qt Test would report to the debugger for want of a console. Wine passes on a QT_ variable only as WINEQT_.
+WINEQT_FORCE_STDERR_LOGGING=1 wine build-mingw/bin/core_tests.exe
 [[ $* == --compile-all ]] || exit 0
 
 say "Compiling the engine, the command line and their tests"
@@ -47,7 +48,7 @@ check_syntax() {
 
 say "Checking the CUDA backend"
 echo core/device/cuda_backend.cpp |
-    check_syntax -isystem "$cross_dir/libtorch/torch/include" -isystem "$cross_dir/libtorch/nvidia/cu13/include"
+    check_syntax -DNDEBUG "-isystem$cross_dir"/libtorch/{torch,nvidia/cu13}/include
 
 # Qt Widgets would take long to build for Windows, so its headers are Linux's, over Windows's Qt Core.
 check_window_sources() {

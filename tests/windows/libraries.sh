@@ -63,7 +63,8 @@ provide_ready_libraries() {
 
     # These are headers alone.
     cp -r /usr/include/{CLI,nlohmann} /usr/include/stb/* "$CROSS_PREFIX/include"
-    mkdir -p "$CROSS_PREFIX/share/cmake"
+    mkdir -p "$CROSS_PREFIX"/{include/hwy,share/cmake}
+    cp -r /usr/include/hwy/contrib "$CROSS_PREFIX/include/hwy"
     cp -r /usr/share/cmake/{CLI11,nlohmann_json} "$CROSS_PREFIX/share/cmake"
     touch "$CROSS_PREFIX/built-ready"
 }
