@@ -50,5 +50,5 @@ int main(int argc, char** argv) {
     std::cout.flush();
     std::fflush(nullptr);
     // LibTorch would spend a sixth of a second unregistering its operators.
-    std::quick_exit(status);
+    std::_Exit(status);
 }
