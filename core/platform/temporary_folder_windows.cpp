@@ -36,6 +36,41 @@ LocalMemory privatePermissions() {
     return {descriptor, &::LocalFree};
 }
 
+/// Some disks keep an open file's name until it is closed, and so its folder too. Such a file therefore first
+/// moves out, to beside `top`.
+void removeFile(std::wstring file, const std::wstring& top) {
+    const native::Handle alone = win32::numberOf(::CreateFileW(
+        file.c_str(), DELETE, 0, nullptr, OPEN_EXISTING, FILE_FLAG_OPEN_REPARSE_POINT, nullptr));
+    const bool isOpen = alone == native::none;
+    native::close(alone);
+    const std::wstring aside = top + L".removed-" + std::to_wstring(std::random_device()());
+    if (isOpen && ::MoveFileExW(file.c_str(), aside.c_str(), 0) != FALSE) file = aside;
+    ::DeleteFileW(file.c_str());
+}
+
+/// As far as possible, and following no link.
+void removeFolder(const std::wstring& folder, const std::wstring& top) {
+    WIN32_FIND_DATAW entry{};
+    HANDLE search = ::FindFirstFileW((folder + L"\\*").c_str(), &entry);
+    if (search == INVALID_HANDLE_VALUE) return;
+    do {
+        const std::wstring name = entry.cFileName;
+        if (name == L"." || name == L"..") continue;
+        const std::wstring path = folder + L'\\' + name;
+        const auto is = [&](DWORD kind) { return (entry.dwFileAttributes & kind) != 0; };
+        if (is(FILE_ATTRIBUTE_READONLY)) ::SetFileAttributesW(path.c_str(), FILE_ATTRIBUTE_NORMAL);
+        if (!is(FILE_ATTRIBUTE_DIRECTORY)) {
+            removeFile(path, top);
+        } else if (is(FILE_ATTRIBUTE_REPARSE_POINT)) {
+            ::RemoveDirectoryW(path.c_str());
+        } else {
+            removeFolder(path, top);
+        }
+    } while (::FindNextFileW(search, &entry) != FALSE);
+    ::FindClose(search);
+    ::RemoveDirectoryW(folder.c_str());
+}
+
 }  // namespace
 
 TemporaryFolder::TemporaryFolder()
@@ -56,8 +91,8 @@ TemporaryFolder::TemporaryFolder(const std::filesystem::path& parent) {
 }
 
 TemporaryFolder::~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(systemPath(path_), ignored);
+    const std::filesystem::path folder = systemPath(path_);
+    removeFolder(folder, folder);
 }
 
 }  // namespace layerlane
