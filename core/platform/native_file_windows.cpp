@@ -104,8 +104,12 @@ Handle openToRead(const std::filesystem::path& path) {
 }
 
 Handle reopenDirect(Handle file) {
-    return win32::numberOf(::ReOpenFile(handleOf(file), GENERIC_READ, win32::shareAll,
-                                        FILE_FLAG_OVERLAPPED | FILE_FLAG_NO_BUFFERING));
+    const Handle direct = win32::numberOf(::ReOpenFile(handleOf(file), GENERIC_READ, win32::shareAll,
+                                                       FILE_FLAG_OVERLAPPED | FILE_FLAG_NO_BUFFERING));
+    // Where a file is reopened by its name, as under Wine, another may have taken that name.
+    if (direct == none || identityOf(direct) == identityOf(file)) return direct;
+    close(direct);
+    return none;
 }
 
 Handle openToWrite(const std::filesystem::path& path) {
