@@ -20,8 +20,9 @@ std::vector<std::string> filesBelow(const std::filesystem::path& path) {
     std::error_code error;
     for (std::filesystem::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
          entry.increment(error)) {
-        if (isFile(entry->path()))
-            names.push_back(utf8(entry->path().lexically_relative(folder).generic_u8string()));
+        // lexically_relative() may give nothing after the prefix of a long path on Windows.
+        const std::filesystem::path name = entry->path().native().substr(folder.native().size() + 1);
+        if (isFile(entry->path())) names.push_back(utf8(name.generic_u8string()));
     }
     std::ranges::sort(names);
     return names;
