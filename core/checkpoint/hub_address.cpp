@@ -6,13 +6,15 @@
 
 #include "core/base/strings.h"
 #include "core/checkpoint/weight_names.h"
+#include "core/platform/file.h"
 
 namespace layerlane {
 namespace {
 
-/// Revisions and files become paths in the cache.
+/// Ids, revisions and files become paths in the cache.
 bool isPlainPath(std::string_view text) {
-    return std::ranges::none_of(text,
+    return staysInsideFolder(text) &&
+           std::ranges::none_of(text,
                                 [](char c) { return static_cast<unsigned char>(c) < ' ' || c == '\\'; }) &&
            std::ranges::none_of(split(text, '/'), [](const std::string& part) {
                return part.empty() || part == "." || part == "..";
@@ -74,7 +76,7 @@ std::optional<HubAddress> HubAddress::parse(std::string_view text) {
         if (text.starts_with(site)) address = addressOfPage(text.substr(site.size()));
     }
     if (address.file.size() > 1 && address.file.ends_with('/')) address.file.pop_back();
-    if (!isHubId(address.id) || !isPlainPath(address.revision) ||
+    if (!isHubId(address.id) || !isPlainPath(address.id) || !isPlainPath(address.revision) ||
         address.revision.find(':') != std::string::npos ||
         (!address.file.empty() && !isPlainPath(address.file)))
         return std::nullopt;
