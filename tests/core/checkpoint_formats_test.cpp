@@ -307,9 +307,14 @@ private Q_SLOTS:
     }
 
     void oldKernelsAreWarnedOf() {
+#ifdef _WIN32
+        VERIFY_CONTAINS(kernelWarning("10.0.17763").value_or(""), "Before Windows 10 version 1903");
+        for (const char* release : {"10.0.18362", "10.0.22631", "unknown"}) QVERIFY(!kernelWarning(release));
+#else
         for (const char* release : {"4.18.0-553.el8_10.x86_64", "5.4.0-42-generic"})
             VERIFY_CONTAINS(kernelWarning(release).value_or(""), "runs can hang");
         for (const char* release : {"5.5.0", "5.15.0", "6.1", "unknown"}) QVERIFY(!kernelWarning(release));
+#endif
     }
 };
 

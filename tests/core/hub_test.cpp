@@ -85,7 +85,7 @@ private Q_SLOTS:
         hub_->hubRequests.clear();
         fetchAll();
         QCOMPARE(hub_->hubRequests.size(), 0);
-        std::filesystem::remove(blobOf("1.bin"));
+        std::filesystem::remove(canMakeLinks() ? blobOf("1.bin") : fetchAll() / "1.bin");
         QCOMPARE(readTextFile(fetchAll() / "1.bin"), "the first file");
         QCOMPARE(hub_->hubRequests.size(), 2);
     }

@@ -79,6 +79,8 @@ private Q_SLOTS:
     void soundsMatchTransformers() {
         QFETCH(const std::string, description);
         const Json row = parseJson(description, "");
+        if (isUnderWine() && row["file"].get<std::string>().ends_with(".flac"))
+            QSKIP("The libsndfile that is built for Wine reads no FLAC.");
         const TemporaryFolder folder;
         writeSettings(folder, row["settings"]);
         const AudioFeatures features =

@@ -182,6 +182,7 @@ private Q_SLOTS:
         const InputFile file(fileWith("old"));
         QVERIFY(std::filesystem::remove(place("file")));
         QCOMPARE(file.readString(0, 3), "old");
+        if (isUnderWine()) QSKIP("Wine does not tell that an open file has been deleted.");
         QVERIFY(file.isDeleted());
         VERIFY_CONTAINS(warnings.text, "has been deleted or replaced");
     }
@@ -291,13 +292,29 @@ private Q_SLOTS:
 
     void aServerEndsWhenItsReaderDoes() {
         QProcess server;
+#ifdef _WIN32
+        // Of a pipe that Qt lays between two processes, the server would inherit the reading end too.
+        HANDLE reading = nullptr;
+        HANDLE writing = nullptr;
+        QVERIFY(::CreatePipe(&reading, &writing, nullptr, 0));
+        win32::OwnedHandle reader(reading);
+        const win32::OwnedHandle writer(writing);
+        QVERIFY(::SetHandleInformation(writing, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT));
+        server.setCreateProcessArgumentsModifier(
+            [&](QProcess::CreateProcessArguments* start) { start->startupInfo->hStdOutput = writing; });
+        server.start(Probe::program(), {"serve"});
+        QVERIFY(server.waitForStarted() && !server.waitForFinished(1500));
+        reader.reset();
+#else
         QProcess reader;
         server.setStandardOutputProcess(&reader);
         server.start(Probe::program(), {"serve"});
         reader.start(Probe::program(), {"echo"});
         QVERIFY(reader.waitForStarted() && !server.waitForFinished(1500));
         reader.kill();
-        QVERIFY(reader.waitForFinished() && server.waitForFinished());
+        QVERIFY(reader.waitForFinished());
+#endif
+        QVERIFY(server.waitForFinished());
         QCOMPARE(server.exitCode(), 1);
     }
 
@@ -356,6 +373,7 @@ private Q_SLOTS:
 
     void aJobsLimitBindsMemory() {
 #ifdef _WIN32
+        if (isUnderWine()) QSKIP("Wine does not report a job's limits.");
         for (const DWORD kind : {JOB_OBJECT_LIMIT_PROCESS_MEMORY, JOB_OBJECT_LIMIT_JOB_MEMORY}) {
             Probe probe("memory");
             JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits{};

@@ -79,10 +79,12 @@ private Q_SLOTS:
         TensorCache first(folder_->path(), 3 * entryBytes / 2);
         TensorCache second(folder_->path(), 3 * entryBytes / 2);
         TensorLocation theirs;
-        const TensorLocation ours = fetch(first, 'a', [&] { theirs = fetch(second, 'a'); });
+        TensorLocation ours = fetch(first, 'a', [&] { theirs = fetch(second, 'a'); });
         QVERIFY(isAll(theirs, 'a'));
         theirs = {};
         QVERIFY(isAll(fetch(second, 'b'), 'b') && isAll(ours, 'a'));
+        // Windows may list a deleted file until it is closed.
+        ours = {};
         QCOMPARE(fileCount(), 1);
     }
 };

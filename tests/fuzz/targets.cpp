@@ -166,7 +166,8 @@ std::vector<std::string> folderSamples(const std::filesystem::path& parent,
         }
         std::string& seed = seeds.emplace_back();
         for (const auto& file : files)
-            seed += concat(utf8(file.lexically_relative(folder)), "\n", wholeFile(file), fileSeparator);
+            seed += concat(utf8(file.lexically_relative(folder).generic_u8string()), "\n", wholeFile(file),
+                           fileSeparator);
     }
     return seeds;
 }

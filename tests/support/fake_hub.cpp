@@ -54,7 +54,7 @@ QByteArray FakeHub::etagOf(const QByteArray& name, const QByteArray& body) {
 void FakeHub::addFolder(const std::filesystem::path& folder) {
     for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
         if (!entry.is_regular_file()) continue;
-        files[QByteArray::fromStdString(utf8(entry.path().lexically_relative(folder)))] =
+        files[QByteArray::fromStdString(utf8(entry.path().lexically_relative(folder).generic_u8string()))] =
             QByteArray::fromStdString(bytesOfFile(entry.path()));
     }
 }

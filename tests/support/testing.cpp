@@ -53,6 +53,10 @@ bool canMakeLinks() {
     return !error;
 }
 
+bool isUnderWine() {
+    return qEnvironmentVariableIsSet("WINECONFIGDIR");
+}
+
 ScopedVariables::ScopedVariables(const std::map<std::string, std::string>& values) {
     for (const auto& [name, value] : values) {
         earlier_[name] = qgetenv(name.c_str());

@@ -46,6 +46,8 @@ void editFile(const std::filesystem::path& path, const std::string& from, const 
 /// Windows allows symbolic links only in developer mode, and MinGW's library makes none.
 bool canMakeLinks();
 
+bool isUnderWine();
+
 /// What `action` throws, if that is an `Exception`.
 template <typename Exception>
 std::string messageThrownBy(const std::function<void()>& action) {
