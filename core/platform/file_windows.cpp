@@ -50,7 +50,8 @@ std::filesystem::path pathFromUtf8(std::string_view text) {
 // of slashes and dots, which is therefore done first.
 std::filesystem::path systemPath(const std::filesystem::path& path) {
     const std::wstring prefix = LR"(\\?\)";
-    if (path.empty() || path.native().starts_with(prefix)) return path;
+    if (path.empty() || path.native().starts_with(prefix))
+        return std::filesystem::path(path).make_preferred();
     const std::wstring full = win32::textFrom(
         [&](wchar_t* buffer, DWORD size) { return ::GetFullPathNameW(path.c_str(), size, buffer, nullptr); });
     if (full.empty()) return path;
