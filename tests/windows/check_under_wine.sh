@@ -36,8 +36,9 @@ wine winecfg -v win10
 WINEQT_FORCE_STDERR_LOGGING=1 wine build-mingw/bin/core_tests.exe
 [[ $* == --compile-all ]] || exit 0
 
-say "Compiling the engine, the command line and their tests"
-mapfile -t objects < <(ninja -C build-mingw -t targets all | sed -n 's/\(.*[.]obj\): .*/\1/p')
+say "Compiling the engine and the command line"
+# The engine's tests would have the command line linked first.
+mapfile -t objects < <(ninja -C build-mingw -t targets all | sed -n '/engine_tests/d; s/\(.*[.]obj\): .*/\1/p')
 cmake --build build-mingw --target "${objects[@]}" -- -k 0
 
 # Takes compiler options, and the sources on standard input.
@@ -46,16 +47,23 @@ check_syntax() {
         -Wno-sign-conversion -Wno-missing-field-initializers -I. -isystem "$CROSS_PREFIX/include" -DNOMINMAX "$@" -x c++ -
 }
 
+# What moc would write is left empty.
+headers=build-mingw/syntax-headers
+mkdir -p "$headers"
+for test in tests/{engine,ui}/*_test.cpp; do touch "$headers/$(basename "$test" .cpp).moc"; done
+libtorch=(-DNDEBUG "-isystem$cross_dir"/libtorch/{torch,nvidia/cu13}/include)
+
+say "Checking the engine's tests"
+printf '%s\n' tests/engine/*.cpp | check_syntax "${libtorch[@]}" -Icore/include "-I$headers" -DQT_NO_KEYWORDS \
+    -DWIN32_LEAN_AND_MEAN -DLAYERLANE_VERSION='""' "-isystem$CROSS_PREFIX"/include/Qt{Core,Network,Test}
+
 say "Checking the CUDA backend"
-echo core/device/cuda_backend.cpp |
-    check_syntax -DNDEBUG "-isystem$cross_dir"/libtorch/{torch,nvidia/cu13}/include
+echo core/device/cuda_backend.cpp | check_syntax "${libtorch[@]}"
 
 # Qt Widgets would take long to build for Windows, so its headers are Linux's, over Windows's Qt Core.
 check_window_sources() {
-    local qt=/usr/include/x86_64-linux-gnu/qt6 headers=build-mingw/window-headers name
-    mkdir -p "$headers"
+    local qt=/usr/include/x86_64-linux-gnu/qt6
     ln -sf "$qt"/Qt{Gui,OpenGL,PrintSupport,Widgets} /usr/include/{GL,KHR,qcustomplot.h} "$headers"
-    for name in tests/ui/*_test.cpp; do touch "$headers/$(basename "$name" .cpp).moc"; done
     local includes=("$CROSS_PREFIX"/include/Qt{Core,Network,Test} "$headers"{,/QtGui,/QtPrintSupport,/QtWidgets})
     printf '%s\n' "$@" | check_syntax "${includes[@]/#/-isystem}" -DQT_{GUI,WIDGETS}_LIB -DQCUSTOMPLOT_USE_LIBRARY \
         -DLAYERLANE_VERSION='""' -DUNICODE
