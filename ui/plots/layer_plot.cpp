@@ -105,6 +105,12 @@ void LayerPlot::addOverlays(std::vector<Legend::Entry>& key) {
     };
     for (const auto& [index, plan] : content_.otherPlans) {
         QCPGraph* line = addLine(plan.values, {toQt(plan.name), planColor(index), Legend::Entry::Mark::Line});
+        if (!drawn_.empty()) {
+            // Steps end at their points, which is half way across the outer bars.
+            const double half = static_cast<double>(stride_) / 2;
+            line->addData(positions_.front() - half, plan.values[drawn_.front()]);
+            line->addData(positions_.back() + half, plan.values[drawn_.back()]);
+        }
         line->setLineStyle(QCPGraph::lsStepCenter);
         line->setPen(QPen(planColor(index), 1.5));
     }
