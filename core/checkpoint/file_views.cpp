@@ -6,6 +6,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/checkpoint/tensor_index.h"

@@ -76,7 +76,7 @@ bool isSameFileAsAny(const std::filesystem::path& path, const std::set<std::file
 bool staysInsideFolder(std::string_view name) {
     const std::filesystem::path path = pathFromUtf8(name);
     return !name.empty() && name.find('\0') == std::string_view::npos && !path.has_root_path() &&
-           std::all_of(path.begin(), path.end(), native::isPlainName);
+           std::ranges::all_of(path, native::isPlainName);
 }
 
 std::string readTextFile(const std::filesystem::path& path) {

@@ -23,7 +23,7 @@ install_packages "${build_packages[@]}" autoconf automake autopoint dpkg-dev g++
 provide_libraries
 WINEPATH+=";$(dirname "$(x86_64-w64-mingw32-g++-posix -print-file-name=libstdc++-6.dll)")"
 
-cmake -B build-mingw -G Ninja --no-warn-unused-cli --toolchain tests/windows/mingw.cmake -DCMAKE_UNITY_BUILD=ON \
+cmake -B build-mingw -G Ninja --no-warn-unused-cli --toolchain tests/windows/mingw.cmake \
     -DLIBTORCH_DIR="$cross_dir/libtorch/torch" -DLAYERLANE_WINDOW=OFF -DLAYERLANE_WERROR=ON \
     -DCMAKE_AUTOGEN_ORIGIN_DEPENDS=OFF -DCMAKE_OPTIMIZE_DEPENDENCIES=ON \
     -DQT_HOST_PATH=/usr -DQT_HOST_PATH_CMAKE_DIR=/usr/lib/x86_64-linux-gnu/cmake
