@@ -17,7 +17,7 @@ function(layerlane_library folder)
 endfunction()
 
 # Without LibTorch. The window links these.
-foreach(folder base checkpoint text chat plan profile protocol view)
+foreach(folder base checkpoint text chat plan graph profile protocol view)
     add_subdirectory(${folder})
 endforeach()
 if(LAYERLANE_FUZZ)
@@ -37,7 +37,7 @@ endif()
 
 add_subdirectory(media)
 add_subdirectory(device)
-foreach(folder kernels nn dispatch models engine)
+foreach(folder kernels nn dispatch models interpreter engine)
     add_subdirectory(${folder})
     target_precompile_headers(layerlane_${folder} REUSE_FROM layerlane_device)
 endforeach()

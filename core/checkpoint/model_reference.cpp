@@ -27,7 +27,7 @@ ModelReference ModelReference::parse(const std::string& text) {
     if (text == "demo") return {};
     const std::filesystem::path path = pathFromUtf8(text);
     const bool namesFile =
-        (text.ends_with(".json") || isWeightsName(text)) && text.find_first_of("@:") == std::string::npos;
+        (text.ends_with(".json") || text.ends_with(".pt2") || isWeightsName(text)) && text.find_first_of("@:") == std::string::npos;
     if (!isFile(path) && !isFolder(path) && !namesFile) {
         if (const auto address = HubAddress::parse(text)) return {Kind::Hub, address->text(), ""};
     }

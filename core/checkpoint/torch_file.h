@@ -9,6 +9,12 @@
 // What torch.save() writes.
 namespace layerlane {
 
+struct FileRange;
+struct PickledTensor;
+
+/// Refuses a view that reaches outside its storage.
+TensorLocation locateInStorage(const PickledTensor& tensor, const FileRange& storage);
+
 /// The zip archive of PyTorch 1.6 and later.
 TensorIndex readTorchArchive(const std::shared_ptr<const InputFile>& file);
 /// The series of pickles that came before it.

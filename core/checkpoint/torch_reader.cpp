@@ -10,7 +10,6 @@
 #include "core/checkpoint/zip.h"
 
 namespace layerlane {
-namespace {
 
 TensorLocation locateInStorage(const PickledTensor& tensor, const FileRange& storage) {
     const InputFile& file = *storage.file;
@@ -40,6 +39,8 @@ TensorLocation locateInStorage(const PickledTensor& tensor, const FileRange& sto
     return {tensor.dtype, tensor.shape,
             viewStrided(storage.file, {offset, itemBytes, tensor.shape, tensor.strides}), 0, *bytes};
 }
+
+namespace {
 
 TensorIndex indexOfPickled(std::vector<PickledTensor> pickled,
                            const std::function<FileRange(const PickledTensor&)>& storageOf) {

@@ -97,7 +97,9 @@ private:
 /// A chain of whole layers, whose hidden state goes from device to device without coming back.
 class Stack : public Chain {
 public:
-    explicit Stack(Origin origin) : Chain(std::move(origin), ModuleRole::Pipeline) { alwaysTakeKeywords(); }
+    explicit Stack(Origin origin, ModuleRole role = ModuleRole::Pipeline) : Chain(std::move(origin), role) {
+        alwaysTakeKeywords();
+    }
 
     /// If its input is a hidden state, that state's width.
     void takes(int64_t width) { own_.inputBytes = bytes(width); }

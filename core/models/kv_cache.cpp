@@ -23,10 +23,18 @@ void followLayer(at::Tensor& stored, c10::Device device) {
 
 }  // namespace
 
-KeysAndValues KvCache::extend(const Module& layer, const KeysAndValues& fresh, int64_t window) {
-    if (length_ + fresh.keys.size(tokenAxis) > capacity_) {
+void KvCache::requireRoom(const at::Tensor& fresh) const {
+    if (length_ + fresh.size(tokenAxis) > capacity_)
         throw Error(concat("The cache has room for ", capacity_, " tokens only."));
-    }
+}
+
+at::Tensor KvCache::extend(const Module& layer, size_t number, const at::Tensor& fresh) {
+    requireRoom(fresh);
+    return extend(numbered_[&layer][number], fresh, 0);
+}
+
+KeysAndValues KvCache::extend(const Module& layer, const KeysAndValues& fresh, int64_t window) {
+    requireRoom(fresh.keys);
     KeysAndValues& stored = layers_[&layer];
     return {extend(stored.keys, fresh.keys, window), extend(stored.values, fresh.values, window)};
 }
@@ -66,6 +74,11 @@ KeysAndValues KvCache::kept(const Module& layer, c10::Device device) {
 }
 
 int64_t KvCache::bytesOf(const Module& layer) const {
+    if (const auto own = numbered_.find(&layer); own != numbered_.end()) {
+        size_t bytes = 0;
+        for (const auto& [number, tensor] : own->second) bytes += tensor.storage().nbytes();
+        return static_cast<int64_t>(bytes);
+    }
     const auto found = layers_.find(&layer);
     if (found == layers_.end()) return 0;
     return static_cast<int64_t>(found->second.keys.storage().nbytes() +

@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <map>
 #include <unordered_map>
 
 #include "core/nn/module.h"
@@ -32,6 +33,8 @@ public:
     /// Stores the step's keys and values, and returns them after the visible earlier ones.
     KeysAndValues extend(const Module& layer, const KeysAndValues& fresh, int64_t window);
 
+    /// The same for a layer of an exported graph, which numbers the tensors that it keeps.
+    at::Tensor extend(const Module& layer, size_t number, const at::Tensor& fresh);
     /// For attention to an encoder, whose keys and values are made once.
     void keep(const Module& layer, at::Tensor KeysAndValues::* which, const at::Tensor& fresh);
     KeysAndValues kept(const Module& layer, c10::Device device);
@@ -40,11 +43,13 @@ public:
     int64_t bytesOf(const Module& layer) const;
 
 private:
+    void requireRoom(const at::Tensor& fresh) const;
     at::Tensor extend(at::Tensor& stored, const at::Tensor& fresh, int64_t window) const;
 
     int64_t capacity_;
     int64_t length_ = 0;
     std::unordered_map<const Module*, KeysAndValues> layers_;
+    std::unordered_map<const Module*, std::map<size_t, at::Tensor>> numbered_;
 };
 
 }  // namespace layerlane

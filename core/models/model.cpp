@@ -4,7 +4,8 @@
 
 namespace layerlane {
 
-Model::Model(Origin origin, ModelTraits traits) : Stack(std::move(origin)), traits_(std::move(traits)) {
+Model::Model(Origin origin, ModelTraits traits, ModuleRole role)
+    : Stack(std::move(origin), role), traits_(std::move(traits)) {
     if (!generates(traits_.task)) setCalls({.repeats = false});
 }
 

@@ -42,10 +42,10 @@ struct ModelTraits {
     int64_t restartsAfter = 0;
 };
 
-/// A built-in architecture: from its first argument to logits.
-class Model final : public Stack {
+/// What the engine runs. A built-in architecture goes from its first argument to logits.
+class Model : public Stack {
 public:
-    Model(Origin origin, ModelTraits traits);
+    Model(Origin origin, ModelTraits traits, ModuleRole role = ModuleRole::Pipeline);
     static std::unique_ptr<Model> make(const std::string& className, const JsonView& config,
                                        const ModelOptions& options, ModelTraits traits);
 

@@ -9,7 +9,7 @@ namespace layerlane {
 std::string ModelSummary::describe() const {
     const OutlineModule& root = outline[rootModule];
     const char* depth =
-        outline.naming() == Naming::RunTime ? " (built in), " : " (from its tensors' names), ";
+        outline.naming() == Naming::RunTime ? " (built in), " : outline.naming() == Naming::Exported ? " (exported graph), " : " (from its tensors' names), ";
     return concat(root.className, depth, formatCount(root.parameters), " parameters, ",
                   formatBytes(root.bytes), " in ", quantisation.empty() ? "" : quantisation + " and ", dtype,
                   randomWeights ? ", random weights" : "");
@@ -26,14 +26,17 @@ Json ModelSummary::toJson() const {
                  {"quantisation", quantisation},
                  {"unknowns", unknowns},
                  {"task", nameOf(task)},
-                 {"why_it_cannot_fuse", whyItCannotFuse}};
+                 {"why_it_cannot_fuse", whyItCannotFuse}, {"inputs", inputs}, {"export_command", exportCommand}};
     json["modules"] = outline.toJson();
     return json;
 }
 
 ModelSummary ModelSummary::fromJson(const JsonView& view) {
-    std::vector<std::string> unknowns;
-    for (const JsonView& sentence : view["unknowns"].elements()) unknowns.push_back(sentence.text());
+    const auto texts = [&](const char* key) {
+        std::vector<std::string> all;
+        for (const JsonView& text : view[key].elements()) all.push_back(text.text());
+        return all;
+    };
     return {view["model_type"].text(),
             view["dtype"].text(),
             view["vocabulary"].integer(),
@@ -43,9 +46,9 @@ ModelSummary ModelSummary::fromJson(const JsonView& view) {
             Outline::fromJson(view["modules"]),
             view["format"].textOr(""),
             view["quantisation"].textOr(""),
-            std::move(unknowns),
+            texts("unknowns"),
             readTask(view["task"]),
-            view["why_it_cannot_fuse"].textOr("")};
+            view["why_it_cannot_fuse"].textOr(""), texts("inputs"), view["export_command"].textOr("")};
 }
 
 }  // namespace layerlane

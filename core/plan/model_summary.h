@@ -29,6 +29,10 @@ struct ModelSummary {
     Task task = Task::ContinueText;
     /// Why the fuse transform refuses it; empty if it does not.
     std::string whyItCannotFuse;
+    /// An exported graph's, as in "pixel_values: float32 [batch, 3, 224, 224]".
+    std::vector<std::string> inputs;
+    /// What to type in a shell to get a graph that can run; empty if that would not help.
+    std::string exportCommand;
 
     /// "GPT2LMHeadModel (built in), 124 M parameters, 475 MiB in float32".
     std::string describe() const;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/plan/stored_form.h"
+#include "core/plan/recorded/recorded_demands.h"
 
 namespace layerlane {
 namespace {
@@ -53,17 +54,44 @@ void addAttention(ModuleCost& cost, const OutlineModule& module, bool onCpu, con
         (attentionEfficiency * (onCpu ? rates.operationsPerSecond : rates.halfOperationsPerSecond));
 }
 
+SizeExpression::Lookup sizesOf(const PassShape& pass) {
+    return sizesOfPass(pass.run, pass.isPrompt, pass.run.newTokens / 2);
+}
+
+PassShape::Use recordedUse(const RecordedDemands& demands, const PassShape& pass) {
+    const SizeExpression::Lookup sizes = sizesOf(pass);
+    PassShape::Use use{demands.calls.empty() ? 0.0 : 1.0};
+    for (const RecordedCall& call : demands.calls) {
+        use.rows += call.rows.evaluate(sizes);
+        use.inputBytes += call.input.evaluate(sizes);
+        use.outputBytes += call.output.evaluate(sizes);
+    }
+    return use;
+}
+
+void addRecorded(ModuleCost& cost, const OutlineModule& module, const Rates& rates, const PassShape& pass) {
+    const SizeExpression::Lookup sizes = sizesOf(pass);
+    for (const RecordedCall& call : module.demands.recorded->calls) {
+        cost.arithmeticSeconds += call.operations.evaluate(sizes) / rates.operationsPerSecond + call.halfOperations.evaluate(sizes) / rates.halfOperationsPerSecond;
+        cost.memorySeconds += call.traffic.evaluate(sizes) / rates.bytesPerSecond;
+    }
+}
+
 }  // namespace
 
 PassShape::Use PassShape::useOf(const OutlineModule& module) const {
+    if (module.demands.recorded) return recordedUse(*module.demands.recorded, *this);
     if (module.calls.share == 0 || (!isPrompt && !module.calls.repeats)) return {0, 0};
     const bool allTokens = isPrompt && (!module.demands.makesLogits || run.allLogits);
     const double rows = static_cast<double>(run.batch) *
                         static_cast<double>(allTokens ? run.positions(module.calls.positions) : 1);
-    if (!module.isRouted()) return {1, rows};
+    const auto on = [&](double chance, double vectors) {
+        return Use{chance, vectors, vectors * static_cast<double>(module.demands.inputBytes), vectors * static_cast<double>(module.demands.outputBytes)};
+    };
+    if (!module.isRouted()) return on(1, rows);
     const double share = run.routing.shareOf(module);
     const double chance = 1 - std::pow(1 - share, rows);
-    return {chance, rows * share / chance};
+    return on(chance, rows * share / chance);
 }
 
 ModuleCost::ModuleCost(const OutlineModule& module, const Placement& placement, const Rates& rates,
@@ -73,23 +101,27 @@ ModuleCost::ModuleCost(const OutlineModule& module, const Placement& placement, 
     const ModuleDemands& demands = module.demands;
     const bool onCpu = placement.runsOn.isCpu();
     const double rows = use.rows;
+    const double calls = demands.recorded ? static_cast<double>(demands.recorded->calls.size()) : 1;
     for (const OutlineTensor& tensor : module.tensors) {
         const StoredForm form(module, tensor, placement);
         if (form.isGathered) gatheredRows = std::min(rows, static_cast<double>(form.rows));
         const auto share = [&](int64_t bytes) {
             const int64_t rowBytes = bytes / std::max<int64_t>(form.rows, 1);
             return form.isGathered ? gatheredRows * static_cast<double>(rowBytes)
-                                   : static_cast<double>(bytes);
+                                   : calls * static_cast<double>(bytes);
         };
         fetchedBytes += share(form.bytes);
         diskBytes += share(form.diskBytes);
+        // A graph's nodes account for all but a matrix that is taken by rows.
+        if (demands.recorded && !form.isMatrix) continue;
         if (form.isGathered || tensor.shape.size() < 2) {
             memorySeconds += share(form.bytes) / rates.bytesPerSecond;
         } else {
             addProduct(*this, tensor, form, onCpu, rates, rows);
         }
     }
-    if (demands.cacheBytesPerToken + demands.operationsPerPair > 0)
+    if (demands.recorded) addRecorded(*this, module, rates, pass);
+    if (!demands.recorded && demands.cacheBytesPerToken + demands.operationsPerPair > 0)
         addAttention(*this, module, onCpu, rates, pass, rows);
     memorySeconds += activationTraffic * rows *
                      static_cast<double>(onCpu ? demands.cpuWorkingBytes : demands.gpuWorkingBytes) /

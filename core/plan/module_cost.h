@@ -17,6 +17,9 @@ struct PassShape {
         double chance = 1;
         /// How many vectors it is then called on.
         double rows = 0;
+        /// What then crosses, if it runs on another device than its caller.
+        double inputBytes = 0;
+        double outputBytes = 0;
     };
 
     Use useOf(const OutlineModule& module) const;

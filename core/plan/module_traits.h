@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,6 +38,8 @@ struct CallPattern {
 
     bool operator==(const CallPattern&) const = default;
 };
+
+struct RecordedDemands;
 
 /// What a module needs besides weights. Amounts are bytes for each token of a call, unless they say
 /// otherwise.
@@ -79,6 +82,8 @@ struct ModuleDemands {
     /// Attention's, for each pair of a query and a key: a bias that sequences share, and scores written out.
     int64_t biasBytesPerPair = 0;
     int64_t scoreBytesPerPair = 0;
+    /// Null unless it is part of an exported graph, whose sizes need not grow with the tokens.
+    std::shared_ptr<const RecordedDemands> recorded;
 
     bool operator==(const ModuleDemands&) const = default;
 };

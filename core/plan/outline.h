@@ -74,6 +74,8 @@ enum class Naming : uint8_t {
     /// Those of a checkpoint's tensors, which transformers may change on loading.
     Stored,
     Gguf,
+    /// Those that an exported graph records, which the modules had in Python.
+    Exported,
 };
 
 /// A model's module tree and tensor sizes, with no weights and no LibTorch. Copies share their contents.

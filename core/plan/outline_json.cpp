@@ -6,6 +6,7 @@
 
 #include "core/base/module_path.h"
 #include "core/plan/outline.h"
+#include "core/plan/recorded/recorded_demands.h"
 
 namespace layerlane {
 namespace {
@@ -54,6 +55,7 @@ Json demandsToJson(const ModuleDemands& demands) {
         json["calls"] = {
             {"positions", calls->positions}, {"repeats", calls->repeats}, {"share", calls->share}};
     if (demands.sourcePositions) json["source_positions"] = *demands.sourcePositions;
+    if (demands.recorded) json["recorded"] = demands.recorded->toJson();
     return json;
 }
 
@@ -81,6 +83,7 @@ ModuleDemands demandsFromJson(const JsonView& view) {
     demands.featureBytes = view["features"].integerOr(0);
     demands.biasBytesPerPair = view["bias_per_pair"].integerOr(0);
     demands.scoreBytesPerPair = view["scores_per_pair"].integerOr(0);
+    if (view["recorded"]) demands.recorded = std::make_shared<const RecordedDemands>(RecordedDemands::fromJson(view["recorded"]));
     return demands;
 }
 
@@ -176,7 +179,7 @@ Outline Outline::fromJson(const JsonView& view) {
         view.expect("an outline");
     }
     return Outline(std::move(modules),
-                   static_cast<Naming>(view["naming"].integer(0, static_cast<int>(Naming::Gguf))));
+                   static_cast<Naming>(view["naming"].integer(0, static_cast<int>(Naming::Exported))));
 }
 
 }  // namespace layerlane

@@ -97,11 +97,14 @@ private:
     double activationTransfer(ModuleId id, const PassShape::Use& use) {
         const OutlineModule& module = outline_[id];
         const Lane lane = layout_[id].runsOn;
-        const double input = use.rows * static_cast<double>(module.demands.inputBytes);
-        const double output = use.rows * static_cast<double>(module.demands.outputBytes);
+        const double input = use.inputBytes;
+        const double output = use.outputBytes;
         if (id == rootModule) return 0;
-        if (outline_[module.parent].role == ModuleRole::Plain) {
-            const Lane caller = layout_[module.parent].runsOn;
+        // In an exported graph, outputs come back to whoever holds a list too.
+        ModuleId above = module.parent;
+        while (module.demands.recorded && outline_[above].role == ModuleRole::List) above = outline_[above].parent;
+        if (outline_[above].role == ModuleRole::Plain) {
+            const Lane caller = layout_[above].runsOn;
             return crossing(caller, lane, input, use.chance) + crossing(lane, caller, output, use.chance);
         }
         if (!module.holdsTensors || module.role != ModuleRole::Plain) return 0;

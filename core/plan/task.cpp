@@ -7,9 +7,10 @@
 namespace layerlane {
 namespace {
 
-constexpr std::array<std::string_view, 6> taskNames{"text-generation",      "fill-mask",
+constexpr std::array<std::string_view, 7> taskNames{"text-generation",      "fill-mask",
                                                     "text-classification",  "image-classification",
-                                                    "text2text-generation", "automatic-speech-recognition"};
+                                                    "text2text-generation", "automatic-speech-recognition",
+                                                    "tensor-to-tensor"};
 
 }  // namespace
 

@@ -7,6 +7,7 @@
 
 #include "core/base/module_path.h"
 #include "core/plan/stored_form.h"
+#include "core/plan/recorded/recorded_demands.h"
 
 namespace layerlane {
 namespace {
@@ -92,7 +93,7 @@ private:
         const Lane first = layout_[rootModule].runsOn;
         const Held features(*this, first, isPrompt && first.isGpu() ? featureBytes() : 0);
         const Held earlierLogits(*this, Lane::cpu(), keptLogits_);
-        const Output logits = call(rootModule, {Lane::cpu(), 0});
+        const Output logits = outline_[rootModule].demands.recorded ? callGraph() : call(rootModule, {Lane::cpu(), 0});
         touch(Lane::cpu(), logits.bytes);
         if (shape_.allLogits)
             keptLogits_ = logits.bytes + boundedProduct(logitsPerToken_, shape_.newTokens - 1);
@@ -157,6 +158,43 @@ private:
         }
         if (demands.sourceBytes > 0) source_ = {};
         return output;
+    }
+
+    Output callGraph() {
+        const RecordedCall& whole = outline_[rootModule].demands.recorded->calls.at(0);
+        const SizeExpression::Lookup sizes = sizesOfPass(shape_, isPrompt_, shape_.newTokens);
+        logitsPerToken_ = whole.output.bytes(sizesOfPass(shape_, false, 0));
+        const Held input(*this, Lane::cpu(), whole.input.bytes(sizes));
+        return callRecorded(rootModule, 0, Lane::cpu(), sizes);
+    }
+
+    /// One of the calls that an exported graph records, with its inner ones in their true order.
+    Output callRecorded(ModuleId id, size_t index, Lane from, const SizeExpression::Lookup& sizes) {
+        const OutlineModule& module = outline_[id];
+        const RecordedCall& recorded = module.demands.recorded->calls.at(index);
+        // Without a hook it runs where its caller does, and that need not be its parent.
+        const bool isHooked = id == rootModule || module.holdsTensors || module.scratchBytes > 0 ||
+                              layout_[id].runsOn != layout_[module.parent].runsOn;
+        const Lane lane = isHooked ? layout_[id].runsOn : from;
+        const Held copy(*this, lane, from != lane ? recorded.input.bytes(sizes) : 0);
+        const Held borrowed(*this, lane, borrow(id));
+        const int64_t own = recorded.working.bytes(sizes) + ownBytes(id, recorded.rows.bytes(sizes)) + assembledBytes(id);
+        touch(lane, own);
+        for (const RecordedCall::Inner& inner : recorded.inner) {
+            {
+                const Held held(*this, lane, inner.held.bytes(sizes));
+                callRecorded(id + inner.moduleOffset, inner.call, lane, sizes);
+            }
+            if (lane.isGpu()) touch(lane, own);
+        }
+        return {lane, recorded.output.bytes(sizes)};
+    }
+
+    /// A matrix that comes from the disk in slices, and is put together.
+    int64_t assembledBytes(ModuleId id) const {
+        const OutlineModule& module = outline_[id];
+        const bool isSliced = module.demands.takesRows && !module.demands.gathersRows && layout_[id].isStreamed() && layout_[id].runsOn.isCpu();
+        return isSliced && isMultipliedWhole(module.tensors.front()) ? module.tensors.front().bytes : 0;
     }
 
     void callFrom(Lane lane, ModuleId child) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,8 @@ struct RunShape {
     /// Whether some sequences are padded, so that attention needs a mask.
     bool padded = false;
     Routing routing;
+    /// An exported graph's dynamic sizes, by symbol. Those left out are as it was exported with.
+    std::map<std::string, int64_t> sizes;
 
     int64_t context() const { return promptTokens + newTokens; }
     /// So many, as a CallPattern counts them.

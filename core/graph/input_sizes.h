@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/graph/graph.h"
+
+// Between the shapes of a graph's inputs and its symbols.
+namespace layerlane {
+
+using SymbolValues = std::map<std::string, int64_t>;
+
+/// Whether `size` can be `wanted`. If one of its symbols is not among `known`, it is found and added.
+bool solveSize(const SizeExpression& size, int64_t wanted, SymbolValues& known);
+
+/// The symbol that the first input to have one begins with; empty if there is none.
+std::string batchSymbolOf(const Graph& graph);
+
+/// The least that a run may give it. Export leaves out 0 and 1 of its own accord, and its graphs run with 1.
+int64_t leastOf(const GraphSymbol& symbol);
+
+/// `shapes` has one for each input. Throws InputError, naming `origin`, unless the graph takes them.
+SymbolValues bindInputSizes(const Graph& graph, const std::vector<std::vector<int64_t>>& shapes, const std::string& origin);
+
+/// Those of the example, but for the batch.
+std::vector<std::vector<int64_t>> exampleShapes(const Graph& graph, int64_t batch);
+
+/// "pixel_values: float32 [batch, 3, 224, 224]". Another size that may vary is its example's with a tilde.
+std::string describeInput(const Graph& graph, const NamedValue& input);
+
+}  // namespace layerlane

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+
+#include "core/graph/graph.h"
+
+// What planning needs to know of ATen's operators, without LibTorch.
+namespace layerlane {
+
+/// Whether a node's results share its first input's memory.
+enum class Sharing : uint8_t { Never, Maybe, Always };
+Sharing sharingOf(const GraphNode& node, const Graph& graph);
+
+/// Whether it writes to its first input.
+bool writesInPlace(const GraphNode& node);
+
+/// An operator that does the same whatever strides a device gives a tensor, and that leaves its input's shape
+/// alone, since that input may be another module's too.
+std::string portableTarget(const std::string& target);
+
+bool isOperator(const GraphNode& node, std::initializer_list<std::string_view> names);
+
+}  // namespace layerlane

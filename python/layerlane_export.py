@@ -1,0 +1,386 @@
+"""Export a PyTorch model as a graph that Layerlane runs.
+
+    python layerlane_export.py MODEL [-o FOLDER]
+
+MODEL is a Hub id or a folder, of a transformers or diffusers model. For a module of your own, import
+export_module. It needs torch 2.9 or later, and for MODEL also transformers 5 and accelerate.
+"""
+
+import argparse
+import importlib
+import inspect
+import json
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.export import Dim
+
+ARCHIVE = "model.pt2"
+NOTES = "layerlane.json"
+COMPANIONS = ["*.json", "*.jinja", "*.txt", "*.model"]
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+
+Tensors = Mapping[str, torch.Tensor]
+
+
+class ExportError(Exception):
+    """Says what is wrong, and what to do about it."""
+
+
+def export_module(
+    module: torch.nn.Module,
+    inputs: Tensors,
+    path: str | Path,
+    dynamic: Mapping[str, Collection[int]] | None = None,
+    notes: Mapping[str, Any] | None = None,
+) -> Path:
+    """Write the graph of module(**inputs), in eval mode, to a .pt2 file.
+
+    `dynamic` lists the dimensions of each input that may vary; give those a size of 2 or more. Weights on the
+    meta device are left out, and Layerlane takes them by name from a checkpoint in the same folder.
+    """
+    shapes = {name: dict.fromkeys((dynamic or {}).get(name, ()), Dim.AUTO) for name in inputs}
+    return _save(module, dict(inputs), shapes, Path(path), notes or {})
+
+
+def export_pretrained(
+    model: str | Path,
+    folder: str | Path | None = None,
+    *,
+    dtype: torch.dtype | None = None,
+    inputs: Tensors | None = None,
+    with_weights: bool = False,
+    generate: bool = True,
+) -> Path:
+    """Write model.pt2 for a Hub id or a folder, with links to the checkpoint and the tokenizer beside it."""
+    source = Path(model) if Path(model).is_dir() else _download(str(model))
+    target = Path(folder or (model if Path(model).is_dir() else Path(model).name))
+    if not (source / "config.json").is_file():
+        raise ExportError(f"{source} has no config.json. For a diffusers pipeline, name one component's folder.")
+    module, names = _build(source, dtype, with_weights)
+    target.mkdir(parents=True, exist_ok=True)
+    notes: dict[str, Any] = {"stored_names": names, "model_type": getattr(module.config, "model_type", "")}
+    if generate and inputs is None and _continues_text(module):
+        _export_decoder(module, target / ARCHIVE, notes)
+    else:
+        examples = inputs or _example_inputs(module)
+        if hasattr(module.config, "use_cache"):
+            module.config.use_cache = False
+        dynamic = {name: _varying_dimensions(name, tensor) for name, tensor in examples.items()}
+        export_module(module, examples, target / ARCHIVE, dynamic, notes)
+    _link_files(source, target, [*COMPANIONS, *(["*.safetensors"] if names else [])])
+    return target / ARCHIVE
+
+
+def _save(module: torch.nn.Module, inputs: dict[str, Any], shapes: Any, path: Path, notes: Mapping[str, Any]) -> Path:
+    modes = {part: part.training for part in module.modules()}
+    try:
+        with torch.no_grad(), _meta_as_fake(module.eval()):
+            program = torch.export.export(module, (), inputs, dynamic_shapes=shapes)
+    finally:
+        for part, training in modes.items():
+            part.training = training
+    program.example_inputs = None
+    # Source lines are most of a graph's size, and name the folders of whoever exported it.
+    for graph in program.graph_module.modules():
+        for node in graph.graph.nodes:
+            for key in ("stack_trace", "from_node", "torch_fn", "source_fn_stack"):
+                node.meta.pop(key, None)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        partial = Path(scratch) / ARCHIVE
+        torch.export.save(program, partial, extra_files={NOTES: json.dumps(notes)})
+        partial.replace(path)
+    return path
+
+
+@contextmanager
+def _meta_as_fake(module: torch.nn.Module) -> Iterator[None]:
+    """Exporting on the meta device would lose the values of literals and of buffers that no checkpoint holds."""
+    mode = FakeTensorMode(allow_non_fake_inputs=True)
+    fakes: dict[int, torch.Tensor] = {}
+    replaced = []
+    for part in module.modules():
+        for name, tensor in [
+            *part.named_parameters(recurse=False, remove_duplicate=False),
+            *part.named_buffers(recurse=False, remove_duplicate=False),
+        ]:
+            if not tensor.is_meta:
+                continue
+            with mode:
+                fake = torch.empty(tensor.shape, dtype=tensor.dtype)
+                if isinstance(tensor, torch.nn.Parameter):
+                    fake = torch.nn.Parameter(fake, requires_grad=False)
+            replaced.append((part, name, tensor))
+            setattr(part, name, fakes.setdefault(id(tensor), fake))
+    try:
+        yield
+    finally:
+        for part, name, tensor in replaced:
+            setattr(part, name, tensor)
+
+
+def _download(model: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    if not re.fullmatch(r"[\w.-]+(/[\w.-]+)?", model):
+        raise ExportError(f"{model} is neither a folder nor a Hub id.")
+    source = Path(snapshot_download(model, allow_patterns=[*COMPANIONS, "model*.safetensors", "diffusion*.safetensors"]))
+    if not any(source.glob("*.safetensors")):
+        snapshot_download(model, allow_patterns=["pytorch_model*.bin"])
+    return source
+
+
+def _link_files(source: Path, target: Path, patterns: list[str]) -> None:
+    for file in (file for pattern in patterns for file in source.glob(pattern)):
+        link = target / file.name
+        if link.exists():
+            if not link.samefile(file) and link.stat().st_size != file.stat().st_size:
+                raise ExportError(f"{link} belongs to another model. Export into an empty folder.")
+            continue
+        link.unlink(missing_ok=True)
+        try:
+            link.symlink_to(file.resolve())
+        except OSError:  # Windows lets few users make symbolic links.
+            try:
+                link.hardlink_to(file.resolve())
+            except OSError:
+                shutil.copyfile(file, link)
+
+
+def _build(source: Path, dtype: torch.dtype | None, with_weights: bool) -> tuple[Any, dict[str, list[str]]]:
+    """The model, empty if it can be, and then the checkpoint's tensors that make up each of its own."""
+    from accelerate import init_empty_weights
+
+    settings = json.loads((source / "config.json").read_text(encoding="utf-8-sig"))
+    if "quantization_config" in settings:
+        raise ExportError("A quantised checkpoint does not export. Export the model that it was made from.")
+    if "_diffusers_version" in settings:
+        kind = _class_in("diffusers", settings["_class_name"])
+        with init_empty_weights(include_buffers=False):
+            module = kind.from_config(settings).to(dtype or torch.float32)
+        options: dict[str, Any] = {"torch_dtype": dtype}
+    else:
+        kind = _class_in("transformers", (settings.get("architectures") or [None])[0])
+        config = kind.config_class.from_pretrained(source)
+        # The other ways of running experts are Python that no graph records.
+        has_experts = kind._can_set_experts_implementation()
+        options = {"dtype": dtype or config.dtype or torch.float32}
+        options |= {"experts_implementation": "batched_mm"} if has_experts else {}
+        with init_empty_weights(include_buffers=False):
+            module = kind._from_config(config, **options)
+        module.tie_weights()
+    names = {} if with_weights else _stored_names(module, source)
+    if not names:
+        return kind.from_pretrained(source, **options).eval(), {}
+    for name, buffer in list(module.named_buffers(remove_duplicate=False)):
+        if name in names:
+            owner, _, own = name.rpartition(".")
+            setattr(module.get_submodule(owner), own, buffer.to("meta"))
+    return module.eval(), names
+
+
+def _class_in(library: str, name: str | None) -> Any:
+    kind = getattr(importlib.import_module(library), name or "", None)
+    if kind is None:
+        raise ExportError(
+            f"config.json names no class that {library} has ({name}). Update {library}, or build the model"
+            " yourself and pass it to export_module."
+        )
+    return kind
+
+
+def _stored_names(module: Any, source: Path) -> dict[str, list[str]]:
+    """Empty, with a word on why, if some weight cannot be read where it lies."""
+    from safetensors import safe_open
+
+    stored: dict[str, list[int]] = {}
+    for file in source.glob("*.safetensors"):
+        with safe_open(file, "pt") as tensors:
+            stored |= {key: tensors.get_slice(key).get_shape() for key in tensors.keys()}  # noqa: SIM118
+    state = module.state_dict(keep_vars=True)
+    found = _renamed(module, stored, state) if hasattr(module, "base_model_prefix") else {key: [key] for key in stored}
+    of_tensor = {id(state[name]): parts for name, parts in found.items() if name in state}
+    names = {name: of_tensor[id(tensor)] for name, tensor in state.items() if id(tensor) in of_tensor}
+    for name, tensor in state.items():
+        elements = sum(torch.Size(stored[part]).numel() for part in names.get(name, []))
+        if (tensor.is_meta or name in names) and elements != tensor.numel():
+            print(f"No safetensors file holds {name} as it is used, so the weights are loaded.", file=sys.stderr)
+            return {}
+    return names
+
+
+def _renamed(module: Any, stored: Collection[str], state: Tensors) -> dict[str, list[str]]:
+    """Follows what transformers does on loading, as far as that is renaming tensors and stacking experts."""
+    from transformers import core_model_loading as loading
+    from transformers.conversion_mapping import get_model_conversion_mapping
+
+    rules = get_model_conversion_mapping(module)
+    renamings = [rule for rule in rules if isinstance(rule, loading.WeightRenaming)]
+    converters = [rule for rule in rules if isinstance(rule, loading.WeightConverter)]
+    stackings = ([("MergeModulelist", 0)], [("MergeModulelist", 0), ("Concatenate", 1)])
+    pieces: dict[str, list[tuple[list[int], int, str]]] = {}
+    for key in stored:
+        name, pattern = loading.rename_source_key(key, renamings, converters, module.base_model_prefix, state)
+        position = 0
+        if name not in state and key in state:
+            name = key
+        elif pattern is not None:
+            rule = next(rule for rule in converters if pattern in rule.source_patterns)
+            if [(type(step).__name__, getattr(step, "dim", None)) for step in rule.operations] not in stackings:
+                continue
+            position = rule.source_patterns.index(pattern)
+        numbers = [int(part) for part in key.split(".") if part.isdigit()]
+        pieces.setdefault(name, []).append((numbers, position, key))
+    return {name: [key for _, _, key in sorted(parts)] for name, parts in pieces.items()}
+
+
+def _continues_text(module: Any) -> bool:
+    is_decoder = type(module).__name__.endswith(("ForCausalLM", "LMHeadModel"))
+    return is_decoder and not module.config.is_encoder_decoder
+
+
+def _example_inputs(module: Any) -> Tensors:
+    config, name = module.config, getattr(module, "main_input_name", None)
+    tokens = torch.zeros(2, 8, dtype=torch.long)
+    if name == "input_ids":
+        inputs = {name: tokens, "attention_mask": torch.ones_like(tokens)}
+    elif name == "pixel_values":
+        size = getattr(config, "image_size", None) or 224
+        shape = [size, size] if isinstance(size, int) else size
+        inputs = {name: torch.zeros(2, getattr(config, "num_channels", 3), *shape, dtype=module.dtype)}
+    elif name == "input_values":
+        inputs = {name: torch.zeros(2, 16000, dtype=module.dtype)}
+    else:
+        raise ExportError(f"The inputs of a {type(module).__name__} cannot be guessed. Give examples with --inputs.")
+    if config.is_encoder_decoder and "decoder_input_ids" in inspect.signature(module.forward).parameters:
+        inputs["decoder_input_ids"] = torch.zeros(2, 5, dtype=torch.long)
+    return inputs
+
+
+def _varying_dimensions(name: str, tensor: torch.Tensor) -> list[int]:
+    """The batch, and the length of tokens and of sound. Export fixes those that the model does not let vary."""
+    has_length = tensor.dim() == 2 and (not tensor.is_floating_point() or name == "input_values")
+    return [0, 1] if has_length else [0] if tensor.dim() > 0 else []
+
+
+def _export_decoder(module: Any, path: Path, notes: dict[str, Any]) -> None:
+    """One graph for the prompt and for each token, which takes and gives the cache as plain tensors."""
+    from transformers import DynamicCache, DynamicLayer
+
+    original = type(module)
+    takes = inspect.signature(module.forward).parameters
+    batch, tokens, earlier, kept = 2, 3, 5, 4
+
+    def run(ids: torch.Tensor, cache: Any, **others: torch.Tensor) -> Any:
+        offered = others | {"past_key_values": cache, "cache": cache}
+        given = {name: value for name, value in offered.items() if name in takes}
+        return original.forward(module, input_ids=ids, use_cache=True, **given).logits
+
+    def forward(
+        _: Any,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor,
+        position_ids: torch.Tensor,
+        logits_to_keep: torch.Tensor,
+        past: list[torch.Tensor],
+    ) -> dict[str, Any]:
+        cache = DynamicCache()
+        for keys, values in zip(past[::2], past[1::2], strict=True):
+            cache.layers.append(DynamicLayer())
+            vars(cache.layers[-1]).update(keys=keys, values=values, device=keys.device, is_initialized=True)
+        logits = run(
+            input_ids, cache, attention_mask=attention_mask, position_ids=position_ids, logits_to_keep=logits_to_keep
+        )
+        return {
+            "logits": logits if "logits_to_keep" in takes else logits[:, logits_to_keep],
+            "present": [tensor for layer in cache.layers for tensor in (layer.keys, layer.values)],
+        }
+
+    ids = torch.zeros(batch, tokens, dtype=torch.long)
+    inputs: dict[str, Any] = {
+        "input_ids": ids,
+        "attention_mask": torch.ones(batch, earlier + tokens, dtype=torch.long),
+        "position_ids": ids + earlier,
+        "logits_to_keep": torch.zeros(kept, dtype=torch.long),
+        "past": [
+            torch.zeros(batch, tensor.shape[1], earlier, tensor.shape[3], dtype=tensor.dtype)
+            for tensor in _cached_tensors(module, run)
+        ],
+    }
+    rows = {0: Dim.AUTO, 1: Dim.AUTO}
+    shapes = dict.fromkeys(inputs, rows) | {
+        "logits_to_keep": {0: Dim.AUTO},
+        "past": [{0: Dim.AUTO, 2: Dim.AUTO} for _ in inputs["past"]],
+    }
+    config = module.config.get_text_config()
+    notes |= {"task": "text-generation", "position_limit": getattr(config, "max_position_embeddings", None)}
+    # A subclass of the same name, since a wrapper would put its own name before every module's path.
+    module.__class__ = type(original.__name__, (original,), {"forward": forward, "__module__": original.__module__})
+    try:
+        _save(module, inputs, shapes, path, notes)
+    finally:
+        module.__class__ = original
+
+
+def _cached_tensors(module: Any, run: Any) -> list[torch.Tensor]:
+    """The keys and values that each layer keeps, found by a pass that computes nothing."""
+    from torch._subclasses.fake_tensor import FakeTensor
+    from transformers import DynamicCache
+
+    kinds = set(getattr(module.config.get_text_config(), "layer_types", None) or [])
+    plain = {"full_attention", "sliding_attention", "chunked_attention"}
+    cache = DynamicCache()
+    if kinds <= plain:
+        with torch.no_grad(), _meta_as_fake(module):
+            first = next(module.parameters())
+            with first.fake_mode if isinstance(first, FakeTensor) else torch.no_grad():
+                run(torch.zeros(1, 2, dtype=torch.long), cache)
+    tensors = [tensor for layer in cache.layers for tensor in (layer.keys, layer.values)]
+    if not tensors or any(tensor is None or tensor.dim() != 4 for tensor in tensors):
+        raise ExportError(
+            f"A {type(module).__name__} keeps another state than keys and values, so its graph cannot generate."
+            " Export one pass of it with --no-generate."
+        )
+    return tensors
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("-o", "--output", metavar="FOLDER", help="default: the model's folder, or ./NAME for a Hub id")
+    parser.add_argument("--dtype", choices=DTYPES, help="the type to compute in (default: the model's own)")
+    parser.add_argument("--inputs", metavar="FILE.safetensors", help="example inputs, under the arguments' names")
+    parser.add_argument("--with-weights", action="store_true", help="load the weights, and put them in the archive")
+    parser.add_argument("--no-generate", action="store_true", help="export one pass of a language model, uncached")
+    arguments = parser.parse_args()
+    try:
+        from safetensors.torch import load_file
+
+        path = export_pretrained(
+            arguments.model,
+            arguments.output,
+            dtype=DTYPES.get(arguments.dtype),
+            inputs=load_file(arguments.inputs) if arguments.inputs else None,
+            with_weights=arguments.with_weights,
+            generate=not arguments.no_generate,
+        )
+    except ImportError as error:
+        print(f"{error}. Install what this needs: pip install torch transformers accelerate", file=sys.stderr)
+        return 2
+    except (ExportError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 2
+    print(f"Open this in Layerlane: {path.resolve()}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
