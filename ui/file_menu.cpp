@@ -91,7 +91,7 @@ void FileMenu::chooseFile() {
     const QString file =
         QFileDialog::getOpenFileName(&window_, tr("Open a project or a model's file"), {},
                                      tr("Projects and models (*.layerlane *.safetensors *.json *.bin *.pt "
-                                        "*.pth *.ckpt *.gguf);;All files (*)"));
+                                        "*.pth *.ckpt *.gguf *.pt2);;All files (*)"));
     if (!file.isEmpty()) open(file);
 }
 

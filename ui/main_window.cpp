@@ -1,6 +1,7 @@
 #include "ui/main_window.h"
 
 #include <QApplication>
+#include <QClipboard>
 #include <QCloseEvent>
 #include <QMenuBar>
 #include <QMessageBox>
@@ -196,8 +197,12 @@ void MainWindow::showDocument() {
     connect(&document, &Document::planChanged, this, &MainWindow::refreshActions);
     rememberRecent(document.address());
     refreshActions();
-    if (!document.model().whyItCannotRun.empty())
-        banner_->post(Banner::Tone::Warning, toQt(document.model().whyItCannotRun));
+    const ModelSummary& model = document.model();
+    if (!model.whyItCannotRun.empty()) banner_->post(Banner::Tone::Warning, toQt(model.describeObstacle()));
+    if (!model.exportCommand.empty())
+        banner_->offer(tr("Copy command"), [command = toQt(model.exportCommand)] {
+            QApplication::clipboard()->setText(command);
+        });
 }
 
 void MainWindow::refreshActions() {

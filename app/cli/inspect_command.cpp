@@ -22,6 +22,8 @@ Json inspectionJson(const ModelSummary& model) {
             {"dtype", model.dtype},
             {"runnable", model.whyItCannotRun.empty()},
             {"why_it_cannot_run", model.whyItCannotRun},
+            {"export_command", model.exportCommand},
+            {"inputs", model.inputs},
             {"format", model.format},
             {"quantisation", model.quantisation},
             {"unknowns", model.unknowns},
@@ -60,7 +62,8 @@ int inspectCommand(const Options& options) {
     std::string text = model.describe() + "\n";
     for (const auto& group : model.outline.tiedGroups())
         text += concat("Tied, and counted once: ", join(group, " = "), "\n");
-    if (!model.whyItCannotRun.empty()) text += model.whyItCannotRun + "\n";
+    for (const std::string& input : model.inputs) text += concat("Takes ", input, "\n");
+    if (!model.whyItCannotRun.empty()) text += model.describeObstacle() + "\n";
     for (const std::string& sentence : model.unknowns) text += sentence + "\n";
     std::vector<std::vector<std::string>> rows{{"module", "class", "parameters", "size"}};
     addModuleRows(model.outline, rootModule, true, rows);

@@ -92,14 +92,16 @@ Project mergedProject(const Options& options) {
     return project;
 }
 
-void checkKindOfInput(const Options& options, Task task) {
+void checkKindOfInput(const Options& options, const ModelSummary& model) {
+    const Task task = model.task;
     const std::string_view given = !options.images.empty()              ? "--image"
                                    : !options.sounds.empty()            ? "--audio"
                                    : options.prompt || options.inputIds ? "--prompt"
                                                                         : "";
-    const std::string_view wanted = task == Task::ClassifyImage ? "--image"
-                                    : task == Task::Transcribe  ? "--audio"
-                                                                : "--prompt";
+    const std::string_view wanted = model.takesPictures()      ? "--image"
+                                    : task == Task::RunGraph   ? "--inputs"
+                                    : task == Task::Transcribe ? "--audio"
+                                                               : "--prompt";
     if (!given.empty() && given != wanted)
         throw InputError(concat(options.inputIds ? "--input-ids" : given,
                                 " does not suit this model, which is for ", nameOf(task), ". Use ", wanted,
@@ -132,6 +134,8 @@ Job::Job(const Options& options)
     workload.adaptTo(model_.summary().task, model_.summary().positionLimit);
     workload.prompt = options.prompt.value_or(workload.prompt);
     workload.context = options.context.value_or(workload.context);
+    if (options.inputsFile && model_.summary().task == Task::RunGraph)
+        workload.files = {utf8(std::filesystem::absolute(pathFromUtf8(*options.inputsFile)))};
 }
 
 Machine Job::ratedMachine(const MachineSettings& settings) {
@@ -182,6 +186,15 @@ Job::Planned Job::choosePlan(Machine machine, PlanRequest request) {
 }
 
 Job::Planned Job::plan() {
+    if (model_.summary().task == Task::RunGraph) {
+        if (options_.context)
+            throw InputError("--context does not suit this graph. Give its sizes with --batch or --inputs.");
+        if (!project_.workload.files.empty())
+            project_.workload.sizes =
+                RunSchedule::fromWorkload(model_, project_.workload).largestShape().sizes;
+    } else if (options_.inputsFile) {
+        throw InputError("--inputs sizes the plan of an exported graph only. Use --batch and --context.");
+    }
     const int64_t limit = model_.summary().positionLimit;
     if (options_.context > limit) {
         throw InputError(
@@ -194,7 +207,7 @@ Job::Planned Job::plan() {
 Job::Prepared Job::prepareRun() {
     model_.requireWeights();
     const Workload& workload = project_.workload;
-    checkKindOfInput(options_, model_.summary().task);
+    checkKindOfInput(options_, model_.summary());
     if (options_.fuse.value_or(project_.active().fused)) model_.fuse();
     RunSchedule schedule{{}, workload.warmUps, workload.repeats, workload.routing};
     if (options_.inputsFile) {
@@ -204,6 +217,7 @@ Job::Prepared Job::prepareRun() {
     } else {
         schedule = RunSchedule::fromWorkload(model_, workload);
     }
+    project_.workload.sizes = schedule.largestShape().sizes;
     schedule.batches.front().allLogits = options_.outputsFile.has_value();
     Planned planned =
         choosePlan(ratedMachine(project_.machine), {schedule.largestShape(), schedule.usualShape()});

@@ -22,7 +22,7 @@ CLI::App& addModelCommand(CLI::App& app, Options& options, const std::string& na
     command
         .add_option(
             "MODEL", options.model,
-            "A model's folder, config.json or checkpoint file, a Hub id, a .layerlane project, or demo")
+            "A model's folder, config.json, checkpoint or .pt2 file, a Hub id, a .layerlane project, or demo")
         ->type_name("")
         ->required();
     command.add_flag("--json", options.json, "Print the result as JSON");
@@ -100,7 +100,7 @@ void addInputOptions(CLI::App& command, Options& options) {
                            ->excludes(prompt);
     CLI::Option* file = command
                             .add_option("--inputs", options.inputsFile,
-                                        "Tensors under transformers' names, such as input_ids")
+                                        "Tensors under transformers' names, such as input_ids, or a graph's")
                             ->type_name("FILE.safetensors")
                             ->excludes(prompt, ids, "--batch");
     CLI::Option* image =
@@ -124,6 +124,10 @@ void addPlanningOptions(CLI::App& command, Options& options) {
                     "Tokens to leave room for, prompt and generated together (default: 512)")
         ->type_name("N")
         ->check(CLI::Range(int64_t{1}, RunShape::mostTokens).description(""));
+    command
+        .add_option("--inputs", options.inputsFile, "Plan an exported graph for the sizes of these tensors")
+        ->type_name("FILE.safetensors")
+        ->excludes("--batch", "--context");
 }
 
 void addRepeatAndSamplingOptions(CLI::App& command, Options& options) {
@@ -182,7 +186,8 @@ void addCommands(CLI::App& app, Options& options) {
     CLI::App& run = addModelCommand(app, options, "run", "Run the model, and measure each layer");
     addInputOptions(run, options);
     addRepeatAndSamplingOptions(run, options);
-    run.add_option("--outputs", options.outputsFile, "Save the logits of every position")
+    run.add_option("--outputs", options.outputsFile,
+                   "Save the logits of every position, or all of a graph's outputs")
         ->type_name("FILE.safetensors");
     run.add_option("--trace", options.traceFile, "Save a trace that Perfetto opens")->type_name("FILE.json");
     run.add_option("-o,--output", options.projectFile,

@@ -18,12 +18,14 @@ struct PlanReport : Job::Planned {
           workload(std::move(planWorkload)),
           fit(layout, machine, workload.plannedShape()),
           prediction(layout, machine, workload.timedShape()),
-          longest(longestContext(layout, machine, workload, model.positionLimit)) {}
+          longest(longestContext(layout, machine, workload, model.positionLimit)),
+          isSizedBySample(model.task == Task::RunGraph) {}
 
     Workload workload;
     Fit fit;
     Prediction prediction;
     int64_t longest;
+    bool isSizedBySample;
 };
 
 Json planJson(const PlanReport& report) {
@@ -91,11 +93,14 @@ std::string laneTable(const PlanReport& report) {
 }
 
 std::string verdictText(const PlanReport& report) {
-    const std::string workload = concat(" with a batch of ", report.workload.batch, " and ",
-                                        report.workload.context, " tokens of context.");
-    const std::string longest = report.longest > 0 ? concat(" The longest context that fits this plan is ",
-                                                            report.longest, " tokens.")
-                                                   : "";
+    const std::string workload = report.isSizedBySample
+                                     ? " with its sample input."
+                                     : concat(" with a batch of ", report.workload.batch, " and ",
+                                              report.workload.context, " tokens of context.");
+    const std::string longest =
+        report.longest > 0 && !report.isSizedBySample
+            ? concat(" The longest context that fits this plan is ", report.longest, " tokens.")
+            : "";
     if (report.fit.fits()) return concat("Fits", workload, longest);
     if (!report.isBestPossible)
         return concat("Does not fit", workload, " ", report.fit.describeShortfall(), longest);

@@ -87,6 +87,7 @@ int runCommand(const Options& options) {
     std::vector<ModuleSample> calls;
     Trace trace(SIZE_MAX);
     std::vector<at::Tensor> logits;
+    NamedTensors outputs;
     RunListeners listeners;
     listeners.samples = [&](const std::vector<ModuleSample>& samples) {
         for (const ModuleSample& sample : samples) profile.add(sample);
@@ -95,6 +96,7 @@ int runCommand(const Options& options) {
     if (options.traceFile) listeners.trace = [&](const TracePiece& piece) { trace.add(piece); };
     if (options.noProfile) listeners.samples = nullptr;
     if (options.outputsFile) listeners.logits = [&](const at::Tensor& step) { logits.push_back(step); };
+    if (options.outputsFile) listeners.outputs = [&](const NamedTensors& named) { outputs = named; };
     if (!options.json) listeners.text = &print;
     const RunResult result = runSchedule(model, run.schedule, listeners);
 
@@ -109,7 +111,9 @@ int runCommand(const Options& options) {
     if (options.projectFile)
         job.saveProject(run.plan, storedReport(result, profile, layout, prediction,
                                                conditionsOf(run.machine, model.summary().dtype)));
-    if (options.outputsFile) saveLogits(pathFromUtf8(*options.outputsFile), logits, result.task);
+    if (options.outputsFile && outputs.empty())
+        saveLogits(pathFromUtf8(*options.outputsFile), logits, result.task);
+    if (options.outputsFile && !outputs.empty()) saveTensors(pathFromUtf8(*options.outputsFile), outputs);
     if (options.traceFile)
         writeTextFile(pathFromUtf8(*options.traceFile), dumpJson(trace.toTraceEvents(layout, calls)));
     if (options.json) {

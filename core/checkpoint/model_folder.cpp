@@ -1,5 +1,7 @@
 #include "core/checkpoint/model_folder.h"
 
+#include <algorithm>
+
 #include "core/base/error.h"
 #include "core/base/json_view.h"
 #include "core/base/strings.h"
@@ -54,7 +56,7 @@ void ModelFolder::readConfig(const std::string& chosen) {
     const bool choseConfig = lowered(base).ends_with(".json") && !isShardIndexName(base) &&
                              base != model_file::offloadIndex && base != model_file::pipelineIndex;
     configName_ = choseConfig ? chosen : nameOf(model_file::config);
-    if (!choseConfig && !base.empty()) chosenWeights_ = chosen;
+    if (!choseConfig && !base.empty()) (isGraphName(base) ? chosenGraph_ : chosenWeights_) = chosen;
     // A GGUF file describes itself, and a config beside it is its source's.
     if (lowered(base).ends_with(".gguf")) return;
     if (choseConfig || files_->has(configName_, false))
@@ -81,6 +83,15 @@ ModelFolder::Weights ModelFolder::findWeights() const {
     return {"", concat(utf8(folder()), " holds ", count, " checkpoints: ", join(found, ", "),
                        count > found.size() ? " and more" : "",
                        ". Choose one by its path, or on the Hub as owner/name:FILE.")};
+}
+
+std::string ModelFolder::findGraph() const {
+    if (choseGraph() || !chosenWeights_.empty()) return chosenGraph_;
+    // Only what is on this machine, so that no other model pays for a request.
+    std::vector<std::string> names = LocalFiles(files_->folder()).list(subfolder_);
+    std::erase_if(names, [](const std::string& name) { return !isGraphName(name); });
+    if (names.size() == 1) return names.front();
+    return std::ranges::count(names, nameOf(model_file::graph)) > 0 ? nameOf(model_file::graph) : "";
 }
 
 std::vector<int64_t> ModelFolder::stopTokens() const {

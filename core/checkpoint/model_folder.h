@@ -38,6 +38,10 @@ public:
         bool isGuess = false;
     };
     Weights findWeights() const;
+    /// The exported graph that was named, or else the folder's own unless other weights were; empty if there
+    /// is none.
+    std::string findGraph() const;
+    bool choseGraph() const { return !chosenGraph_.empty(); }
     FileStore& files() const { return *files_; }
 
     /// The end-of-sequence tokens: generation_config.json's, else the config's.
@@ -50,6 +54,7 @@ private:
     std::string subfolder_;
     std::string configName_;
     std::string chosenWeights_;
+    std::string chosenGraph_;
     Json config_;
 };
 

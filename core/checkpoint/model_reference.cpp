@@ -26,8 +26,8 @@ ModelReference ModelReference::parse(const std::string& text) {
     if (text.empty()) throw InputError("No model is named. Give a folder, a Hub id, a project, or demo.");
     if (text == "demo") return {};
     const std::filesystem::path path = pathFromUtf8(text);
-    const bool namesFile =
-        (text.ends_with(".json") || text.ends_with(".pt2") || isWeightsName(text)) && text.find_first_of("@:") == std::string::npos;
+    const bool namesFile = (text.ends_with(".json") || isGraphName(text) || isWeightsName(text)) &&
+                           text.find_first_of("@:") == std::string::npos;
     if (!isFile(path) && !isFolder(path) && !namesFile) {
         if (const auto address = HubAddress::parse(text)) return {Kind::Hub, address->text(), ""};
     }

@@ -37,6 +37,10 @@ bool isWeightsName(const std::string& name) {
         [text = lowered(name)](const char* ending) { return text.ends_with(ending); });
 }
 
+bool isGraphName(const std::string& name) {
+    return lowered(name).ends_with(".pt2");
+}
+
 bool isShardIndexName(const std::string& name) {
     const size_t index = name.rfind(".index.");
     return index != std::string::npos && name.ends_with(".json") && isWeightsName(name.substr(0, index));

@@ -18,10 +18,13 @@ constexpr const char* torchWeights = "pytorch_model.bin";
 constexpr const char* torchWeightsIndex = "pytorch_model.bin.index.json";
 constexpr const char* offloadIndex = "index.json";
 constexpr const char* pipelineIndex = "model_index.json";
+constexpr const char* graph = "model.pt2";
 }  // namespace model_file
 
 /// Whether it ends as files of tensors do.
 bool isWeightsName(const std::string& name);
+/// Whether it ends as what torch.export.save writes does.
+bool isGraphName(const std::string& name);
 /// As in "model.safetensors.index.json" and "model.safetensors.index.fp16.json".
 bool isShardIndexName(const std::string& name);
 

@@ -5,6 +5,9 @@
 #include <functional>
 
 #include "core/base/strings.h"
+#include "core/base/units.h"
+#include "core/models/encoder.h"
+#include "core/nn/dtypes.h"
 
 namespace layerlane {
 namespace {
@@ -45,6 +48,17 @@ void fillMasks(RunResult::Sample& sample, const at::Tensor& logits, const Tokeni
                   (lines.empty() ? "\nThere is nothing to fill in. Write [MASK] in place of a word." : lines);
 }
 
+std::string describeOutput(const std::string& name, const at::Tensor& tensor) {
+    const std::string text =
+        concat(name, ": ", toDType(tensor.scalar_type()).name, " ", formatShape(tensor.sizes().vec()));
+    if (tensor.numel() == 0 ||
+        (!toDType(tensor.scalar_type()).isWideFloat() && tensor.scalar_type() != at::kLong))
+        return text;
+    const auto [least, most] = at::aminmax(tensor);
+    return concat(text, ", from ", formatNumber(least.item<double>()), " to ",
+                  formatNumber(most.item<double>()));
+}
+
 }  // namespace
 
 void readAnswers(RunResult::Sample& sample, const at::Tensor& logits, const ModelTraits& model,
@@ -57,6 +71,21 @@ void readAnswers(RunResult::Sample& sample, const at::Tensor& logits, const Mode
     sample.answers = {likeliest(model.hasIndependentLabels ? scores.sigmoid() : scores.softmax(0),
                                 [&](int64_t id) { return model.labels[id]; })};
     sample.text = inWords(sample.answers.front(), "\n");
+}
+
+void readOutputs(RunResult::Sample& sample, const NamedTensors& outputs, const JsonView& config) {
+    std::vector<std::string> lines;
+    for (const auto& [name, tensor] : outputs) {
+        if (name == "logits" && tensor.dim() == 2 && tensor.numel() > 0 &&
+            std::ssize(config["id2label"].json()) == tensor.size(1)) {
+            ModelTraits classifier{Task::RunGraph};
+            readLabels(config, classifier);
+            readAnswers(sample, tensor, classifier, nullptr);
+            lines.push_back(sample.inWords());
+        }
+        lines.push_back(describeOutput(name, tensor));
+    }
+    sample.text = join(lines, "\n");
 }
 
 }  // namespace layerlane

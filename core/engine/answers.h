@@ -2,7 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "core/models/model.h"
+#include "core/engine/run_inputs.h"
 #include "core/profile/run_result.h"
 #include "core/text/tokenizer.h"
 
@@ -13,5 +13,9 @@ namespace layerlane {
 /// classified. The tokenizer may be null.
 void readAnswers(RunResult::Sample& sample, const at::Tensor& logits, const ModelTraits& model,
                  const Tokenizer* tokenizer);
+
+/// The same for an exported graph: the type, shape and range of each output, and the first row's likeliest
+/// labels if the config has one for each of its logits.
+void readOutputs(RunResult::Sample& sample, const NamedTensors& outputs, const JsonView& config);
 
 }  // namespace layerlane

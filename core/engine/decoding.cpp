@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/interpreter/graph_pass.h"
+
 namespace layerlane {
 
 Decoding::Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> stopTokens)
@@ -13,7 +15,7 @@ Decoding::Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> s
       ids_(inputs.ids.defined() ? inputs.ids.contiguous() : inputs.source),
       padding_(inputs.padding),
       cache_(inputs.ids.defined() ? ids_.size(1) + inputs.newTokens : 0),
-      sequences_(ids_.size(0)),
+      sequences_(inputs.shape().batch),
       stopped_(sequences_.size()) {
     for (int64_t row = 0; inputs.ids.defined() && row < ids_.size(0); ++row) {
         const auto* first = ids_[row].const_data_ptr<int64_t>();
@@ -26,6 +28,7 @@ Decoding::Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> s
 
 at::Tensor Decoding::step() {
     const ModelTraits& traits = model_.traits();
+    if (traits.task == Task::RunGraph) return runGraph();
     if (!generates(traits.task))
         return model_
             .call({{ids_}, {{{keyword::attentionMask, padding_}, {keyword::tokenTypes, inputs_.tokenTypes}}}})
@@ -48,6 +51,15 @@ at::Tensor Decoding::step() {
         arguments.keywords.set(keyword::sourceMask, inputs_.sourcePadding);
     }
     return model_.call(std::move(arguments)).tensor();
+}
+
+at::Tensor Decoding::runGraph() {
+    const std::vector<at::Tensor>& inputs = inputs_.graphTensors;
+    const Value outputs =
+        model_.call({{inputs.begin(), inputs.end()}, {{{GraphPass::markerKeyword, at::empty({0})}}}});
+    outputs_.clear();
+    for (const auto& [name, output] : outputs.map().items) outputs_.emplace_back(name, output.tensor());
+    return outputs_.front().second;
 }
 
 void Decoding::restart() {

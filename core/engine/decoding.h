@@ -18,6 +18,8 @@ public:
     /// Runs the prompt, or the tokens last accepted. The logits are on the CPU, as [batch, positions,
     /// vocabulary or labels].
     at::Tensor step();
+    /// All that an exported graph gave, unless it generates. step() gives the first of them.
+    const NamedTensors& outputs() const { return outputs_; }
     /// Appends the next tokens, unless none were asked for.
     void accept(const at::Tensor& logits);
     bool isFinished() const { return finished_; }
@@ -29,6 +31,7 @@ public:
 private:
     at::Tensor choose(const at::Tensor& logits);
     void restart();
+    at::Tensor runGraph();
 
     Model& model_;
     RunInputs inputs_;
@@ -44,6 +47,7 @@ private:
     std::vector<bool> stopped_;
     /// Nothing if greedy.
     std::optional<Sampler> sampler_;
+    NamedTensors outputs_;
     bool finished_ = false;
 };
 

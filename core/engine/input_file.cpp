@@ -4,7 +4,7 @@
 #include "core/base/units.h"
 #include "core/checkpoint/safetensors.h"
 #include "core/dispatch/tensor_files.h"
-#include "core/engine/run_inputs.h"
+#include "core/engine/graph_inputs.h"
 
 namespace layerlane {
 namespace {
@@ -89,6 +89,7 @@ private:
 }  // namespace
 
 RunInputs RunInputs::fromFile(const OpenModel& model, const std::filesystem::path& path, int64_t newTokens) {
+    if (model.summary().task == Task::RunGraph) return graphInputsFromFile(model, path);
     const ModelTraits& traits = model.module().traits();
     const std::vector<std::string> names = inputNamesOf(traits);
     const InputTensors file(path, names);

@@ -86,6 +86,11 @@ std::map<std::string, std::string> ModelFiles::fetchCompanions() {
     return companions;
 }
 
+std::shared_ptr<const InputFile> ModelFiles::fetchGraph(const std::string& name) {
+    if (hub_) hub_->fetchIfPossible(name);
+    return LocalFiles(folder_.files().folder()).require(name);
+}
+
 ModelFolder::Weights ModelFiles::findWeights() {
     if (demo_) writeDemoWeights(demo_->path(), progress_);
     return folder_.findWeights();

@@ -29,6 +29,8 @@ public:
     /// What transformers loads beside the weights, by name. Text is in UTF-8 with no byte order mark.
     std::map<std::string, std::string> fetchCompanions();
 
+    /// An exported graph is always fetched whole.
+    std::shared_ptr<const InputFile> fetchGraph(const std::string& name);
     ModelFolder::Weights findWeights();
     /// Without `downloads`, only the headers of what is not cached are fetched.
     Checkpoint readCheckpoint(const std::string& name, bool downloads);

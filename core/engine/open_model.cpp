@@ -6,7 +6,10 @@
 #include "core/base/strings.h"
 #include "core/dispatch/checkpoint_weights.h"
 #include "core/dispatch/save_stored.h"
+#include "core/dispatch/tensor_files.h"
 #include "core/engine/model_files.h"
+#include "core/graph/export_command.h"
+#include "core/interpreter/exported_model.h"
 #include "core/nn/dtypes.h"
 #include "core/nn/outline_of.h"
 #include "core/plan/inferred/inferred_model.h"
@@ -62,7 +65,21 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
     config_ = folder.config();
     configName_ = utf8(folder.configFile());
     // Built once before fetching, so that a config which cannot run costs no download.
-    std::string obstacle = build();
+    const std::string obstacle = folder.choseGraph() ? "" : build();
+    const std::string graph = !module_ || namesAnotherClass(config(), *module_) ? folder.findGraph() : "";
+    if (graph.empty()) {
+        openCheckpoint(files, download, obstacle);
+    } else {
+        openGraph(files, graph);
+    }
+    files_.insert(
+        {folder.configFile(), folder_ / model_file::generationConfig, folder_ / model_file::tokenizer});
+    for (const char* name : vocabularyFileNames) files_.insert(folder_ / name);
+    for (const char* name : tokenizerSettingsFileNames) files_.insert(folder_ / name);
+    if (module_ && weights_) renewDispatcher();
+}
+
+void OpenModel::openCheckpoint(ModelFiles& files, Download download, std::string obstacle) {
     std::optional<Checkpoint> checkpoint = readCheckpoint(files, download, obstacle);
     if (checkpoint && checkpoint->format == Checkpoint::Format::Gguf) {
         obstacle = "Layerlane does not compute with GGUF's types. Export the plan, and run it in llama.cpp.";
@@ -72,21 +89,19 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
         obstacle = bind(*checkpoint);
     }
 
-    folder_ = folder.folder();
+    folder_ = files.folder().folder();
     if (checkpoint && !obstacle.empty()) {
         module_.reset();
         summary_ = inferModel(*checkpoint, config_, reference_.dtype);
         summary_.whyItCannotRun =
             "The model can be inspected, planned and exported, but not run. " + obstacle;
+        if (checkpoint->format == Checkpoint::Format::Safetensors ||
+            checkpoint->format == Checkpoint::Format::Torch)
+            summary_.exportCommand = exportCommandFor(reference_, folder_, config_);
     } else {
         summariseBuiltIn();
-        stopTokens_ = files.fetchStopTokens();
-        if (summary_.task != Task::ClassifyImage) files.fetchTokenizer();
-        if (takesFiles(summary_.task)) files.fetchPreprocessor();
+        fetchCompanions(files);
     }
-    files_ = {folder.configFile(), folder_ / model_file::generationConfig, folder_ / model_file::tokenizer};
-    for (const char* name : vocabularyFileNames) files_.insert(folder_ / name);
-    for (const char* name : tokenizerSettingsFileNames) files_.insert(folder_ / name);
     if (summary_.randomWeights) tokenizer();  // The demo's files are deleted on return.
     if (!checkpoint) return;
 
@@ -98,15 +113,24 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
         weights_.reset();
         return;
     }
-    for (const auto& [name, tensor] : checkpoint->tensors)
-        files_.insert(tensors_.emplace_back(tensor).file->path());
+    noteFilesOf(checkpoint->tensors);
     stored_ = module_ ? options_.stored : std::make_shared<const TensorIndex>(std::move(checkpoint->tensors));
-    if (module_) renewDispatcher();
+}
+
+void OpenModel::fetchCompanions(ModelFiles& files) {
+    stopTokens_ = files.fetchStopTokens();
+    if (hasContext(summary_.task)) files.fetchTokenizer();
+    if (takesFiles(summary_.task)) files.fetchPreprocessor();
+}
+
+void OpenModel::noteFilesOf(const TensorIndex& tensors) {
+    for (const auto& [name, tensor] : tensors) files_.insert(tensors_.emplace_back(tensor).file->path());
 }
 
 void OpenModel::renewDispatcher() {
     dispatcher_ = std::make_unique<Dispatcher>(
-        *module_, DispatchOptions{.checkpoint = fusion_ ? fusion_->weights() : weights_});
+        *module_,
+        DispatchOptions{.checkpoint = fusion_ ? fusion_->weights() : weights_, .offloadBuffers = true});
 }
 
 std::string OpenModel::build() {
@@ -191,11 +215,15 @@ void OpenModel::summariseBuiltIn() {
 }
 
 Model& OpenModel::module() const {
-    if (!module_) throw InputError(summary_.whyItCannotRun);
+    if (!module_) throw InputError(summary_.describeObstacle());
     return *module_;
 }
 
 SavedModel OpenModel::save(const SaveOptions& options, const Progress& progress) const {
+    if (summary_.format == graphFormat)
+        throw InputError(
+            "An exported graph cannot be saved as a folder for transformers. Save the model that it was "
+            "exported from.");
     if (summary_.format == "gguf" || summary_.format == "diffusers") {
         throw InputError(concat(
             "A ", summary_.format == "gguf" ? "GGUF model" : "diffusers pipeline",
@@ -214,6 +242,9 @@ SavedModel OpenModel::save(const SaveOptions& options, const Progress& progress)
 }
 
 std::unique_ptr<Model> OpenModel::buildTwin() const {
+    if (program_)
+        return buildExportedModel(program_,
+                                  [](const TensorLocation& constant) { return readTensor(constant); });
     return buildModel(config(), options_);
 }
 
@@ -248,7 +279,7 @@ const Tokenizer* OpenModel::tokenizerIfUsable() {
 void OpenModel::requireWeights() const {
     if (awaitsDownload())
         throw InputError("The model was opened without its weights. Open it again to download them.");
-    if (!weights_) throw InputError(summary_.whyItCannotRun);
+    if (!weights_) throw InputError(summary_.describeObstacle());
 }
 
 Dispatcher& OpenModel::dispatcher() {
@@ -275,6 +306,7 @@ std::optional<Plan> OpenModel::plan() const {
 
 void OpenModel::fuse(const std::vector<std::string>& excluded) {
     requireWeights();
+    if (program_) throw InputError(summary_.whyItCannotFuse);
     for (const std::string& path : excluded) module_->module(path);
     if (const std::string obstacle = whyItCannotFuse(*module_, excluded); !obstacle.empty())
         throw InputError(obstacle);

@@ -19,9 +19,10 @@
 namespace layerlane {
 
 class ModelFiles;
+class Program;
 
-/// A model built empty from its config and bound to its checkpoint. No weight is read until it is placed. A
-/// checkpoint that is not built in has a summary only.
+/// A model built empty from its config or its exported graph, and bound to its checkpoint. No weight is read
+/// until it is placed. Any other checkpoint has a summary only.
 class OpenModel {
 public:
     /// Which of a Hub model's weights to download. Of the others, the headers are read where they are.
@@ -37,8 +38,10 @@ public:
     const std::filesystem::path& folder() const { return folder_; }
     JsonView config() const { return {config_, configName_}; }
     const std::vector<int64_t>& stopTokens() const { return stopTokens_; }
-    /// Throws InputError unless it is built in.
+    /// Throws InputError unless it is built in, or a graph that can run.
     Model& module() const;
+    /// Null unless it is an exported graph.
+    const Program* program() const { return program_.get(); }
     /// Whether it could run, but must first be opened again with its weights.
     bool awaitsDownload() const { return isRemote_ && module_; }
 
@@ -79,6 +82,11 @@ public:
     SavedModel save(const SaveOptions& options, const Progress& progress = {}) const;
 
 private:
+    /// `obstacle` is why it is not built in, if it is not.
+    void openCheckpoint(ModelFiles& files, Download download, std::string obstacle);
+    void openGraph(ModelFiles& files, const std::string& name);
+    void fetchCompanions(ModelFiles& files);
+    void noteFilesOf(const TensorIndex& tensors);
     /// Gives why it is not built in, if it is not.
     std::string build();
     std::optional<Checkpoint> readCheckpoint(ModelFiles& files, Download download,
@@ -102,6 +110,7 @@ private:
     std::filesystem::path folder_;
     std::optional<Tokenizer> tokenizer_;
     std::shared_ptr<WeightSource> weights_;
+    std::shared_ptr<const Program> program_;
     std::unique_ptr<Model> module_;
     std::unique_ptr<Fusion> fusion_;
     /// The last that was put in force while fused.

@@ -14,16 +14,18 @@ namespace layerlane {
 
 class OpenModel;
 
-/// A built-in architecture with its checkpoint. Its functions throw InputError with the reason.
+/// A built-in architecture with its checkpoint, or an exported graph. Its functions throw InputError with the
+/// reason.
 class Pretrained {
 public:
-    /// From a folder, a checkpoint file or a Hub id. No weight is read until it is placed.
+    /// From a folder, a checkpoint file, a .pt2 file or a Hub id. No weight is read until it is placed.
     explicit Pretrained(const std::string& model);
     ~Pretrained();
     Pretrained(Pretrained&&) noexcept;
     Pretrained& operator=(Pretrained&&) noexcept;
 
-    /// Takes token ids or pixel values, with "attention_mask" as a keyword, and gives logits.
+    /// Takes token ids or pixel values, with "attention_mask" as a keyword, and gives logits. A graph
+    /// that does not generate takes its tensors in order or as keywords, and gives a map of its outputs.
     Module& module() const;
 
     /// Plans name the original modules, whether or not it is fused.

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "core/base/strings.h"
+#include "core/engine/graph_inputs.h"
 #include "core/engine/samples.h"
 
 namespace layerlane {
@@ -87,6 +88,7 @@ void RunInputs::complete(const OpenModel& model, int64_t wanted, const std::stri
 }
 
 RunShape RunInputs::shape() const {
+    if (graphShape) return *graphShape;
     int64_t tokens = ids.defined() ? ids.size(1) : 1;
     if (source.defined() && !source.is_floating_point()) tokens = std::max(tokens, source.size(1));
     return {(ids.defined() ? ids : source).size(0), tokens, newTokens, allLogits,
@@ -104,6 +106,8 @@ std::vector<int64_t> RunInputs::withoutPadding(int64_t row, const std::vector<in
 }
 
 RunSchedule RunSchedule::fromWorkload(OpenModel& model, const Workload& workload) {
+    if (model.summary().task == Task::RunGraph)
+        return {graphInputsOf(model, workload), workload.warmUps, workload.repeats};
     const std::vector<Sample> samples = readSamples(model, workload);
     // Each alone first, so that a fault is laid at its own door.
     for (const Sample& sample : samples) batchOf(model, {&sample, 1}, 1, workload.maxNewTokens);
@@ -122,6 +126,8 @@ RunShape RunSchedule::largestShape() const {
     for (const RunInputs& batch : batches) {
         shape.promptTokens = std::max(shape.promptTokens, batch.shape().promptTokens);
         shape.padded = shape.padded || batch.shape().padded;
+        for (const auto& [symbol, size] : batch.shape().sizes)
+            shape.sizes[symbol] = std::max(shape.sizes[symbol], size);
     }
     shape.routing = routing;
     return shape;

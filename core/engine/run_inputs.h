@@ -3,12 +3,15 @@
 #include <ATen/core/Tensor.h>
 
 #include <filesystem>
+#include <optional>
 
 #include "core/engine/open_model.h"
 #include "core/engine/token_rules.h"
 #include "core/plan/workload.h"
 
 namespace layerlane {
+
+using NamedTensors = std::vector<std::pair<std::string, at::Tensor>>;
 
 /// Inputs that have been checked against the model.
 struct RunInputs {
@@ -28,6 +31,9 @@ struct RunInputs {
     at::Tensor tokenTypes;
     /// Its opening counts among the new tokens.
     TokenRules rules;
+    /// All that an exported graph takes, in its order, unless it generates; and the sizes that they have.
+    std::vector<at::Tensor> graphTensors;
+    std::optional<RunShape> graphShape;
 
     /// The first batch of its schedule.
     static RunInputs fromWorkload(OpenModel& model, const Workload& workload);

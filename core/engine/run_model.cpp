@@ -76,7 +76,7 @@ public:
           listeners_(listeners),
           progress_(progress),
           task_(model.summary().task),
-          tokenizer_(model.tokenizerIfUsable()),
+          tokenizer_(task_ == Task::RunGraph ? nullptr : model.tokenizerIfUsable()),
           layout_(model.outline(), planInForce(model)),
           promptSeconds_(schedule.batches.size()) {}
 
@@ -144,11 +144,16 @@ private:
 
             if (shapes) listeners_.shapes(shapes->shapes());
             watchLogits(logits, inputs, step);
-            if (round == 0 && listeners_.logits) listeners_.logits(logits);
+            if (round == 0) passOn(decoding, logits);
             relay.update(decoding.sequences().front());
-            if (isNew && decoding.isFinished()) keepOutput(inputs, decoding.sequences(), logits);
+            if (isNew && decoding.isFinished()) keepOutput(inputs, decoding, logits);
         }
         relay.finish();
+    }
+
+    void passOn(const Decoding& decoding, const at::Tensor& logits) const {
+        if (task_ != Task::RunGraph && listeners_.logits) listeners_.logits(logits);
+        if (task_ == Task::RunGraph && listeners_.outputs) listeners_.outputs(decoding.outputs());
     }
 
     void record(size_t batch, int64_t step, double seconds, int64_t diskBytes) {
@@ -175,8 +180,8 @@ private:
         if (listeners_.steps) listeners_.steps(stage, done, total);
     }
 
-    void keepOutput(const RunInputs& inputs, const std::vector<std::vector<int64_t>>& sequences,
-                    const at::Tensor& logits) {
+    void keepOutput(const RunInputs& inputs, const Decoding& decoding, const at::Tensor& logits) {
+        const std::vector<std::vector<int64_t>>& sequences = decoding.sequences();
         if (result_.sequences.empty()) result_.sequences = sequences;
         for (int64_t row = 0; row < std::max<int64_t>(inputs.samples, 1); ++row) {
             const std::vector<int64_t>& sequence = sequences[static_cast<size_t>(row)];
@@ -187,13 +192,18 @@ private:
                 if (tokenizer_ != nullptr) sample.text = tokenizer_->decode(sample.tokens);
                 continue;
             }
-            readAnswers(sample, logits[row], model_.module().traits(), tokenizer_);
+            if (task_ == Task::RunGraph) {
+                readOutputs(sample, decoding.outputs(), model_.config());
+            } else {
+                readAnswers(sample, logits[row], model_.module().traits(), tokenizer_);
+            }
             if (row == 0 && listeners_.text) listeners_.text(sample.inWords());
         }
     }
 
     void summarise() {
         result_.task = task_;
+        result_.sizes = schedule_.largestShape().sizes;
         result_.fused = model_.fusion() != nullptr;
         result_.text = result_.samples.front().text;
         result_.answers = result_.samples.front().answers;

@@ -22,6 +22,8 @@ struct RunListeners : ProfileListeners {
     /// The first batch's logits at each step: every position's if the inputs ask for that, else the last
     /// one's.
     std::function<void(const at::Tensor&)> logits;
+    /// In place of those, the first batch's outputs, if it is an exported graph that does not generate.
+    std::function<void(const NamedTensors&)> outputs;
 };
 
 /// Runs a model that has been placed, and measures it.

@@ -13,6 +13,7 @@
 #include "core/engine/run_model.h"
 #include "core/engine/scoped_hooks.h"
 #include "core/plan/fit.h"
+#include "core/plan/recorded/recorded_demands.h"
 #include "core/plan/stored_form.h"
 
 namespace layerlane {
@@ -42,6 +43,9 @@ void addCost(AccuracyCost& cost, const at::Tensor& actual, const at::Tensor& ref
 double relativeDifference(const at::Tensor& actual, const at::Tensor& reference) {
     constexpr double infinity = std::numeric_limits<double>::infinity();
     if (actual.sizes() != reference.sizes()) return infinity;
+    if (reference.is_complex())
+        return relativeDifference(at::view_as_real(actual.resolve_conj()),
+                                  at::view_as_real(reference.resolve_conj()));
     // The same NaN or infinity in both is no difference.
     const at::Tensor same = actual.eq(reference) | (actual.isnan() & reference.isnan());
     if (same.all().item<bool>()) return 0;
@@ -95,7 +99,10 @@ bool hasRoomForBoth(const OpenModel& model, const Layout& layout, const Machine&
     const LaneUse placed = Fit(layout, machine, shape).lanes().at(Lane::cpu());
     const ModelTraits& traits = model.module().traits();
     const int64_t kept = traits.task == Task::FillMask ? shape.promptTokens : shape.newTokens;
-    const int64_t keptLogits = model.module().bytes(traits.logits) * shape.batch * kept;
+    const int64_t keptLogits = traits.task == Task::RunGraph
+                                   ? model.outline()[rootModule].demands.recorded->calls.front().output.bytes(
+                                         sizesOfPass(shape, true, 0))
+                                   : model.module().bytes(traits.logits) * shape.batch * kept;
     const int64_t needed = reference.total() + keptLogits;
     if (needed > reference.budget) {
         throw InputError(concat("The reference run needs ", formatBytes(needed),
@@ -116,12 +123,14 @@ public:
           reference_(model.buildTwin()),
           cancelModel_(model.module(), progress),
           cancelReference_(*reference_, progress),
-          referenceDispatcher_(dispatch(*reference_, referencePlan(),
-                                        {.checkpoint = model.weights(), .bufferedReads = true})) {}
+          referenceDispatcher_(
+              dispatch(*reference_, referencePlan(),
+                       {.checkpoint = model.weights(), .offloadBuffers = true, .bufferedReads = true})) {}
 
     Verdict run(double tolerance, bool measuresCost) {
         for (Decoding placed = start(model_.module()); !placed.isFinished(); placed.accept(logits_.back())) {
             logits_.push_back(blankPadding(placed.step()));
+            outputs_ = placed.outputs();
         }
         for (const at::Tensor& step : logits_) {
             if (warnIfNotFinite(step)) break;
@@ -134,6 +143,10 @@ public:
             const at::Tensor& actual = logits_[static_cast<size_t>(verdict.steps++)];
             const at::Tensor expected = blankPadding(reference.step());
             verdict.difference = std::max(verdict.difference, relativeDifference(actual, expected));
+            for (size_t index = 1; index < outputs_.size(); ++index)
+                verdict.difference =
+                    std::max(verdict.difference,
+                             relativeDifference(outputs_[index].second, reference.outputs()[index].second));
             if (verdict.cost) addCost(*verdict.cost, actual, expected);
             reference.accept(actual);
         }
@@ -212,6 +225,7 @@ private:
     mutable Dispatcher referenceDispatcher_;
     /// The plan's, for each step.
     std::vector<at::Tensor> logits_;
+    NamedTensors outputs_;
 };
 
 }  // namespace
@@ -224,7 +238,7 @@ Verdict verifyPlan(OpenModel& model, const RunInputs& inputs, const Machine& mac
     const SettleOnExit settle(model.dispatcher());
     return Comparison(model, inputs, takesTurns, progress)
         .run(toleranceFor(layout, model.module().dtype(), model.fusion() != nullptr),
-             !precisionsInUse(layout).empty());
+             !precisionsInUse(layout).empty() && model.summary().task != Task::RunGraph);
 }
 
 }  // namespace layerlane

@@ -62,7 +62,8 @@ private:
     /// Gives its name, and notes the folder that everything is in.
     std::string findModel() {
         const auto& members = zip_.members();
-        folder_ = members.empty() ? "" : members.begin()->first.substr(0, members.begin()->first.find('/') + 1);
+        folder_ =
+            members.empty() ? "" : members.begin()->first.substr(0, members.begin()->first.find('/') + 1);
         std::vector<std::string> names;
         for (const auto& [name, member] : members) {
             const std::string prefix = folder_ + "models/";
@@ -72,14 +73,17 @@ private:
         if (std::ranges::count(names, "model") > 0) return "model";
         if (names.size() == 1) return names.front();
         if (!names.empty())
-            throw InputError(concat(source_, " holds ", names.size(), " programs. Save each with torch.export.save."));
+            throw InputError(
+                concat(source_, " holds ", names.size(), " programs. Save each with torch.export.save."));
         if (members.contains("serialized_exported_program.json")) refuseAsOld();
-        throw InputError(source_ + " holds no exported graph. Write it with torch.export.save, rather than "
-                                   "torch.save or AOTInductor.");
+        throw InputError(source_ +
+                         " holds no exported graph. Write it with torch.export.save, rather than "
+                         "torch.save or AOTInductor.");
     }
 
     [[noreturn]] void refuseAsOld() const {
-        throw InputError(concat(source_, " is from before PyTorch 2.9, and keeps its weights in a pickle. ", exportAgain));
+        throw InputError(
+            concat(source_, " is from before PyTorch 2.9, and keeps its weights in a pickle. ", exportAgain));
     }
 
     const ZipReader::Member* find(const std::string& name) const {
@@ -107,12 +111,15 @@ private:
         const Json document = readJson(folder + list);
         TensorIndex tensors;
         std::map<std::string, FileRange> records;
-        for (const JsonView& entry : JsonView(document, concat(source_, " (", list, ")"))["config"].members()) {
+        for (const JsonView& entry :
+             JsonView(document, concat(source_, " (", list, ")"))["config"].members()) {
             const std::string record = folder + entry["path_name"].text();
             if (entry["use_pickle"].flagOr(false)) {
                 if (archive_.obstacle.empty())
-                    archive_.obstacle = concat(inQuotes(entry.key()), " is a pickled object, such as a quantised tensor, and "
-                                               "Layerlane runs no pickle. Export a model with plain tensors.");
+                    archive_.obstacle =
+                        concat(inQuotes(entry.key()),
+                               " is a pickled object, such as a quantised tensor, and "
+                               "Layerlane runs no pickle. Export a model with plain tensors.");
                 continue;
             }
             FileRange& storage = records[record];
@@ -126,8 +133,11 @@ private:
     }
 
     static PickledTensor readView(const std::string& name, const JsonView& meta) {
-        const auto number = [](const JsonView& size) { return size["as_int"].integer(0, checkpoint_limit::tensorBytes); };
-        PickledTensor tensor{.name = name, .dtype = readScalarType(meta["dtype"]), .offset = number(meta["storage_offset"])};
+        const auto number = [](const JsonView& size) {
+            return size["as_int"].integer(0, checkpoint_limit::tensorBytes);
+        };
+        PickledTensor tensor{
+            .name = name, .dtype = readScalarType(meta["dtype"]), .offset = number(meta["storage_offset"])};
         for (const JsonView& size : meta["sizes"].elements()) tensor.shape.push_back(number(size));
         for (const JsonView& stride : meta["strides"].elements()) tensor.strides.push_back(number(stride));
         return tensor;
@@ -138,7 +148,8 @@ private:
         const auto found = index.find(weight.name);
         if (found == index.end()) return;
         if (found->second.shape != weight.shape || found->second.dtype != graph.values[weight.value].dtype)
-            refuseFile(*file_, concat("is damaged: ", inQuotes(weight.name), " is not as its graph describes it"));
+            refuseFile(*file_,
+                       concat("is damaged: ", inQuotes(weight.name), " is not as its graph describes it"));
         weight.location = found->second;
     }
 

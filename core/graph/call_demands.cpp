@@ -51,7 +51,8 @@ public:
             const Sharing sharing = sharingOf(node, graph.graph);
             const bool allocates = sharing != Sharing::Always && node.kind != GraphNode::Kind::ExtendCache;
             for (const ValueId id : node.results())
-                origins_[id] = {index, allocates ? costs.bytesOf(id) : Amount(), sharing != Sharing::Never ? node.input(0) : std::nullopt};
+                origins_[id] = {index, allocates ? costs.bytesOf(id) : Amount(),
+                                sharing != Sharing::Never ? node.input(0) : std::nullopt};
         }
     }
 
@@ -87,20 +88,24 @@ private:
         std::optional<ValueId> base;
     };
 
-    void addCall(RecordedCall& recorded, LiveTensors& live, const GraphCall& caller, const GraphCall& callee) const {
-        recorded.inner.push_back({static_cast<int64_t>(callee.module) - static_cast<int64_t>(caller.module), callee.number, live.bytes()});
+    void addCall(RecordedCall& recorded, LiveTensors& live, const GraphCall& caller,
+                 const GraphCall& callee) const {
+        recorded.inner.push_back({static_cast<int64_t>(callee.module) - static_cast<int64_t>(caller.module),
+                                  callee.number, live.bytes()});
         for (const ValueId id : callee.outputs) {
             // From another device it comes as a copy, and from this one with all that it is a view of.
             Amount kept;
             std::optional<ValueId> base = id;
-            for (; base && origins_[*base].node >= callee.firstNode; base = origins_[*base].base) kept += origins_[*base].allocated;
+            for (; base && origins_[*base].node >= callee.firstNode; base = origins_[*base].base)
+                kept += origins_[*base].allocated;
             kept.raiseTo(costs_.bytesOf(id));
             live.add(id, kept, base);
         }
         recorded.working.raiseTo(live.bytes());
     }
 
-    void addNode(RecordedCall& recorded, LiveTensors& live, const GraphModule& module, const GraphNode& node) const {
+    void addNode(RecordedCall& recorded, LiveTensors& live, const GraphModule& module,
+                 const GraphNode& node) const {
         const std::vector<ValueId> results = node.results();
         for (const ValueId id : results) live.add(id, origins_[id].allocated, origins_[id].base);
         const NodeCosts::Cost cost = costs_.of(node);
@@ -123,11 +128,15 @@ void addOwnNodes(ModuleDemands& demands, const ModuleGraph& graph, const GraphCa
         if (step.isCall) continue;
         const GraphNode& node = graph.graph.nodes[step.index];
         // A view costs the host a fraction of what a kernel does.
-        const bool isKernel = !node.operatorName().empty() && (sharingOf(node, graph.graph) != Sharing::Always || writesInPlace(node));
+        const bool isKernel = !node.operatorName().empty() &&
+                              (sharingOf(node, graph.graph) != Sharing::Always || writesInPlace(node));
         demands.operators += isKernel ? 1 : 0;
         if (node.kind != GraphNode::Kind::ExtendCache) continue;
-        const GraphValue& cached = graph.graph.values[graph.graph.cached.at(node.inputs.front().second.integer)];
-        demands.cacheBytesPerToken += boundedProduct(cached.dtype.bits / 8, cached.sizes[1].constant().value_or(0), cached.sizes[3].constant().value_or(0));
+        const GraphValue& cached =
+            graph.graph.values[graph.graph.cached.at(node.inputs.front().second.integer)];
+        demands.cacheBytesPerToken +=
+            boundedProduct(cached.dtype.bits / 8, cached.sizes[1].constant().value_or(0),
+                           cached.sizes[3].constant().value_or(0));
     }
 }
 
@@ -151,7 +160,8 @@ std::vector<ModuleDemands> demandsOfModules(const ModuleGraph& graph, const Node
         demands.takesRows = module.matrix != GraphModule::Matrix::None;
         demands.gathersRows = module.matrix == GraphModule::Matrix::LookedUp;
         // The CPU's kernels rearrange each row of input in float32.
-        if (module.matrix == GraphModule::Matrix::Multiplied) demands.cpuWorkingBytes = 4 * graph.graph.weights[module.weights.front().weight].shape[1];
+        if (module.matrix == GraphModule::Matrix::Multiplied)
+            demands.cpuWorkingBytes = 4 * graph.graph.weights[module.weights.front().weight].shape[1];
     }
     return all;
 }

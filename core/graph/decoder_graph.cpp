@@ -20,22 +20,27 @@ constexpr size_t cacheRank = 4;
 
 void checkDecoderSignature(const Graph& graph) {
     for (size_t index = 0; index < decoderInputs.size(); ++index) {
-        const bool isThere = index < graph.inputs.size() && graph.inputs[index].name == decoderInputs.at(index);
-        if (!isThere || graph.values[graph.inputs[index].value].sizes.size() != (index + 1 < decoderInputs.size() ? 2U : 1U))
+        const bool isThere =
+            index < graph.inputs.size() && graph.inputs[index].name == decoderInputs.at(index);
+        if (!isThere || graph.values[graph.inputs[index].value].sizes.size() !=
+                            (index + 1 < decoderInputs.size() ? 2U : 1U))
             refuseAsDecoder(graph, concat("it does not take ", decoderInputs.at(index)));
     }
     const GraphValue* logits = graph.outputs.empty() ? nullptr : &graph.values[graph.outputs.front().value];
     if (logits == nullptr || logits->sizes.size() != 3 || logits->sizes.back().constant().value_or(0) == 0)
         refuseAsDecoder(graph, "it gives no logits");
-    if (graph.values[graph.inputs.front().value].sizes.back().constant()) refuseAsDecoder(graph, "its number of tokens is fixed");
+    if (graph.values[graph.inputs.front().value].sizes.back().constant())
+        refuseAsDecoder(graph, "its number of tokens is fixed");
 }
 
 /// Whether it joins an earlier tensor and a fresh one along the tokens.
 bool isAppending(const GraphNode& node, ValueId earlier) {
-    if (node.target != "aten.cat.default" || node.inputs.size() != 2 || node.results().size() != 1) return false;
+    if (node.target != "aten.cat.default" || node.inputs.size() != 2 || node.results().size() != 1)
+        return false;
     const std::vector<Operand>& parts = node.inputs[0].second.items;
     const int64_t axis = node.inputs[1].second.integer;
-    return parts.size() == 2 && parts[0].value() == earlier && parts[1].value() && parts[1].value() != earlier && (axis == 2 || axis == -2);
+    return parts.size() == 2 && parts[0].value() == earlier && parts[1].value() &&
+           parts[1].value() != earlier && (axis == 2 || axis == -2);
 }
 
 }  // namespace
@@ -60,10 +65,12 @@ void useCache(Graph& graph) {
         for (const ValueId id : node.reads()) {
             const auto number = numbers.find(id);
             if (number == numbers.end()) continue;
-            if (!isAppending(node, id) || isExtended[number->second]) refuseAsDecoder(graph, "it does more with the cache than append to it");
+            if (!isAppending(node, id) || isExtended[number->second])
+                refuseAsDecoder(graph, "it does more with the cache than append to it");
             isExtended[number->second] = true;
             node.kind = GraphNode::Kind::ExtendCache;
-            node.inputs = {{"", {Operand::Kind::Integer, number->second}}, {"", node.inputs[0].second.items[1]}};
+            node.inputs = {{"", {Operand::Kind::Integer, number->second}},
+                           {"", node.inputs[0].second.items[1]}};
             graph.values[node.results().front()].isContiguous = false;
         }
     }

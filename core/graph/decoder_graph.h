@@ -10,8 +10,8 @@ namespace layerlane {
 
 inline constexpr std::array decoderInputs{"input_ids", "attention_mask", "position_ids", "logits_to_keep"};
 
-/// Takes the keys and values out of the inputs and outputs, and has nodes append to a cache in place of joining
-/// them. Throws InputError unless the graph has that form.
+/// Takes the keys and values out of the inputs and outputs, and has nodes append to a cache in place of
+/// joining them. Throws InputError unless the graph has that form.
 void useCache(Graph& graph);
 
 /// For such a graph's symbols, what they are in terms of a run's.

@@ -39,6 +39,10 @@ std::vector<ValueId> GraphNode::results() const {
     return ids;
 }
 
+std::string Graph::moduleOf(const GraphNode& node) const {
+    return !node.stack || stacks[*node.stack].empty() ? "" : stacks[*node.stack].back().path;
+}
+
 int64_t Graph::exampleSize(const SizeExpression& size) const {
     return size.evaluate([this](const std::string& name, int64_t /*usual*/) {
         const auto symbol = symbols.find(name);

@@ -24,7 +24,20 @@ struct GraphValue {
 };
 
 struct Operand {
-    enum class Kind : uint8_t { None, Value, Integer, Real, Complex, Flag, Text, Type, MemoryFormat, Layout, Device, List };
+    enum class Kind : uint8_t {
+        None,
+        Value,
+        Integer,
+        Real,
+        Complex,
+        Flag,
+        Text,
+        Type,
+        MemoryFormat,
+        Layout,
+        Device,
+        List
+    };
 
     Kind kind = Kind::None;
     /// A value's id too, and a memory format as the archive numbers them.
@@ -36,7 +49,9 @@ struct Operand {
     std::vector<Operand> items;
 
     static Operand of(ValueId id) { return {Kind::Value, static_cast<int64_t>(id)}; }
-    std::optional<ValueId> value() const { return kind == Kind::Value ? std::optional<ValueId>(integer) : std::nullopt; }
+    std::optional<ValueId> value() const {
+        return kind == Kind::Value ? std::optional<ValueId>(integer) : std::nullopt;
+    }
     void collectValues(std::vector<ValueId>& ids) const;
     void replace(ValueId old, ValueId fresh);
 };
@@ -69,8 +84,6 @@ struct GraphNode {
     std::optional<size_t> stack;
     /// It is skipped unless this is true.
     std::optional<ValueId> onlyIf;
-    /// The kind of device that autocast was on for; empty if it was off.
-    std::string autocast;
     /// Why it cannot run, as in "takes a custom object"; empty if nothing in the archive says so.
     std::string obstacle;
 
@@ -129,6 +142,8 @@ struct Graph {
 
     /// With the sizes that it was exported with.
     int64_t exampleSize(const SizeExpression& size) const;
+    /// The path of the innermost module that the node is in.
+    std::string moduleOf(const GraphNode& node) const;
     void noteObstacle(const std::string& sentence) {
         if (obstacle.empty()) obstacle = sentence;
     }

@@ -21,7 +21,8 @@ std::vector<bool> valuesInUse(const Graph& graph) {
     return used;
 }
 
-std::optional<TensorLocation> joinStored(const GraphWeight& weight, const TensorIndex& checkpoint, const JsonView& names) {
+std::optional<TensorLocation> joinStored(const GraphWeight& weight, const TensorIndex& checkpoint,
+                                         const JsonView& names) {
     std::vector<TensorLocation> parts;
     for (const JsonView& name : names.elements()) {
         const auto found = checkpoint.find(name.text());
@@ -35,7 +36,8 @@ std::optional<TensorLocation> joinStored(const GraphWeight& weight, const Tensor
     return joined;
 }
 
-std::optional<TensorLocation> findByName(const std::string& name, const TensorIndex& checkpoint, const std::string& prefix) {
+std::optional<TensorLocation> findByName(const std::string& name, const TensorIndex& checkpoint,
+                                         const std::string& prefix) {
     for (const std::string& candidate : {name, name.substr(name.find('.') + 1), joinPath(prefix, name)}) {
         if (const auto found = checkpoint.find(candidate); found != checkpoint.end()) return found->second;
     }
@@ -66,7 +68,8 @@ public:
 
     void settle() {
         for (GraphNode& node : graph_.nodes) {
-            if (node.stack && !graph_.stacks[*node.stack].empty()) useOwnNames(node, graph_.stacks[*node.stack].back().path);
+            if (node.stack && !graph_.stacks[*node.stack].empty())
+                useOwnNames(node, graph_.stacks[*node.stack].back().path);
         }
         tieByPlace();
         const bool hasValues = std::ranges::any_of(weights_, [](const GraphWeight& weight) {
@@ -74,7 +77,8 @@ public:
         });
         used_ = valuesInUse(graph_);
         std::erase_if(weights_, [&](const GraphWeight& weight) {
-            return !used_[weight.value] && (weight.kind != GraphWeight::Kind::Parameter || (hasValues && !weight.location));
+            return !used_[weight.value] &&
+                   (weight.kind != GraphWeight::Kind::Parameter || (hasValues && !weight.location));
         });
     }
 
@@ -92,13 +96,15 @@ private:
     }
 
     bool areAlike(const GraphWeight& first, const GraphWeight& second) const {
-        return first.shape == second.shape && graph_.values[first.value].dtype == graph_.values[second.value].dtype;
+        return first.shape == second.shape &&
+               graph_.values[first.value].dtype == graph_.values[second.value].dtype;
     }
 
     /// Without values to tell by, a module's unused weight is taken to be the like one that it reads instead.
     bool mayBeOne(const GraphWeight& first, const GraphWeight& second) const {
         return areAlike(first, second) &&
-               (!first.location || !second.location || placeOf(first, *first.location) == placeOf(second, *second.location));
+               (!first.location || !second.location ||
+                placeOf(first, *first.location) == placeOf(second, *second.location));
     }
 
     void useOwnNames(GraphNode& node, const std::string& module) {
@@ -110,7 +116,8 @@ private:
             const GraphWeight& foreign = weights_[read->second];
             if (parentPath(foreign.name) == module) continue;
             const auto own = std::ranges::find_if(unused->second, [&](size_t index) {
-                return lastSegment(weights_[index].name) == lastSegment(foreign.name) && mayBeOne(weights_[index], foreign);
+                return lastSegment(weights_[index].name) == lastSegment(foreign.name) &&
+                       mayBeOne(weights_[index], foreign);
             });
             if (own == unused->second.end()) continue;
             node.replaceRead(id, weights_[*own].value);
@@ -155,14 +162,18 @@ void bindCheckpoint(Graph& graph, const TensorIndex& checkpoint, const JsonView&
     for (GraphWeight& weight : graph.weights) {
         if (weight.location || weight.kind == GraphWeight::Kind::Constant) continue;
         const auto names = listed.find(weight.name);
-        weight.location = names != listed.end() ? joinStored(weight, checkpoint, names->second) : findByName(weight.name, checkpoint, prefix);
+        weight.location = names != listed.end() ? joinStored(weight, checkpoint, names->second)
+                                                : findByName(weight.name, checkpoint, prefix);
         if (!weight.location) continue;
         const TensorLocation& stored = *weight.location;
         const DType& wanted = graph.values[weight.value].dtype;
-        if (stored.shape == weight.shape && (stored.dtype == wanted || (stored.dtype.isWideFloat() && wanted.isWideFloat()))) continue;
-        throw InputError(concat(utf8(stored.file->path()), " holds ", inQuotes(weight.name), " as ", stored.dtype.name, " ",
-                                formatShape(stored.shape), ", but the graph in ", graph.source, " takes ", wanted.name, " ",
-                                formatShape(weight.shape), ". Export the model that these weights belong to."));
+        if (stored.shape == weight.shape &&
+            (stored.dtype == wanted || (stored.dtype.isWideFloat() && wanted.isWideFloat())))
+            continue;
+        throw InputError(concat(utf8(stored.file->path()), " holds ", inQuotes(weight.name), " as ",
+                                stored.dtype.name, " ", formatShape(stored.shape), ", but the graph in ",
+                                graph.source, " takes ", wanted.name, " ", formatShape(weight.shape),
+                                ". Export the model that these weights belong to."));
     }
 }
 
@@ -171,7 +182,8 @@ void settleWeights(Graph& graph) {
 }
 
 const GraphWeight* firstMissingWeight(const Graph& graph) {
-    const auto missing = std::ranges::find_if(graph.weights, [](const GraphWeight& weight) { return !weight.location; });
+    const auto missing =
+        std::ranges::find_if(graph.weights, [](const GraphWeight& weight) { return !weight.location; });
     return missing != graph.weights.end() ? &*missing : nullptr;
 }
 

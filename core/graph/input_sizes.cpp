@@ -11,23 +11,27 @@ namespace {
 
 [[noreturn]] void refuseShape(const Graph& graph, size_t input, const std::vector<int64_t>& shape,
                               const std::string& origin, const std::string& reason) {
-    throw InputError(concat(origin, " has ", inQuotes(graph.inputs[input].name), " with shape ", formatShape(shape),
-                            ", but the graph takes ", describeInput(graph, graph.inputs[input]), reason,
+    throw InputError(concat(origin, " has ", inQuotes(graph.inputs[input].name), " with shape ",
+                            formatShape(shape), ", but the graph takes ",
+                            describeInput(graph, graph.inputs[input]), reason,
                             ". Change the input, or export the model with that size dynamic."));
 }
 
 /// Empty if the size suits.
-std::string bindAxis(const Graph& graph, const SizeExpression& size, int64_t given, size_t axis, SymbolValues& known) {
+std::string bindAxis(const Graph& graph, const SizeExpression& size, int64_t given, size_t axis,
+                     SymbolValues& known) {
     const std::string where = concat(", and dimension ", axis, " must be ");
     if (!solveSize(size, given, known)) {
-        const bool isSettled = std::ranges::all_of(size.symbols(), [&](const auto& name) { return known.contains(name); });
+        const bool isSettled =
+            std::ranges::all_of(size.symbols(), [&](const auto& name) { return known.contains(name); });
         if (!isSettled) return where + "another size";
         return concat(where, size.evaluate([&](const std::string& name, int64_t) { return known.at(name); }));
     }
     for (const std::string& name : size.symbols()) {
         const GraphSymbol& symbol = graph.symbols.at(name);
         const auto sizeAt = [&](int64_t value) {
-            return size.evaluate([&](const std::string& each, int64_t) { return each == name ? value : known.at(each); });
+            return size.evaluate(
+                [&](const std::string& each, int64_t) { return each == name ? value : known.at(each); });
         };
         if (known.at(name) < leastOf(symbol)) return concat(where, "at least ", sizeAt(leastOf(symbol)));
         if (known.at(name) > symbol.most) return concat(where, "at most ", sizeAt(symbol.most));
@@ -42,7 +46,9 @@ bool solveSize(const SizeExpression& size, int64_t wanted, SymbolValues& known) 
     std::erase_if(unknown, [&](const std::string& name) { return known.contains(name); });
     if (unknown.size() > 1) return false;
     const auto sizeAt = [&](int64_t guess) {
-        return size.evaluate([&](const std::string& name, int64_t) { return unknown.contains(name) ? guess : known.at(name); });
+        return size.evaluate([&](const std::string& name, int64_t) {
+            return unknown.contains(name) ? guess : known.at(name);
+        });
     };
     // An input's size grows with its symbol.
     int64_t least = 0;
@@ -62,7 +68,8 @@ bool solveSize(const SizeExpression& size, int64_t wanted, SymbolValues& known) 
 std::string batchSymbolOf(const Graph& graph) {
     for (const NamedValue& input : graph.inputs) {
         const std::vector<SizeExpression>& sizes = graph.values[input.value].sizes;
-        if (!sizes.empty() && !sizes.front().symbolName().empty()) return std::string(sizes.front().symbolName());
+        if (!sizes.empty() && !sizes.front().symbolName().empty())
+            return std::string(sizes.front().symbolName());
     }
     return "";
 }
@@ -71,7 +78,8 @@ int64_t leastOf(const GraphSymbol& symbol) {
     return symbol.least <= 2 ? 1 : symbol.least;
 }
 
-SymbolValues bindInputSizes(const Graph& graph, const std::vector<std::vector<int64_t>>& shapes, const std::string& origin) {
+SymbolValues bindInputSizes(const Graph& graph, const std::vector<std::vector<int64_t>>& shapes,
+                            const std::string& origin) {
     SymbolValues known;
     // Plain symbols first, which the other sizes are made of.
     for (const bool plain : {true, false}) {
@@ -98,7 +106,8 @@ std::vector<std::vector<int64_t>> exampleShapes(const Graph& graph, int64_t batc
     std::vector<std::vector<int64_t>> shapes;
     for (const NamedValue& input : graph.inputs) {
         std::vector<int64_t>& shape = shapes.emplace_back();
-        for (const SizeExpression& size : graph.values[input.value].sizes) shape.push_back(size.evaluate(valueOf));
+        for (const SizeExpression& size : graph.values[input.value].sizes)
+            shape.push_back(size.evaluate(valueOf));
     }
     return shapes;
 }

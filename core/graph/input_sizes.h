@@ -1,15 +1,13 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "core/graph/graph.h"
+#include "core/plan/workload.h"
 
 // Between the shapes of a graph's inputs and its symbols.
 namespace layerlane {
-
-using SymbolValues = std::map<std::string, int64_t>;
 
 /// Whether `size` can be `wanted`. If one of its symbols is not among `known`, it is found and added.
 bool solveSize(const SizeExpression& size, int64_t wanted, SymbolValues& known);
@@ -21,7 +19,8 @@ std::string batchSymbolOf(const Graph& graph);
 int64_t leastOf(const GraphSymbol& symbol);
 
 /// `shapes` has one for each input. Throws InputError, naming `origin`, unless the graph takes them.
-SymbolValues bindInputSizes(const Graph& graph, const std::vector<std::vector<int64_t>>& shapes, const std::string& origin);
+SymbolValues bindInputSizes(const Graph& graph, const std::vector<std::vector<int64_t>>& shapes,
+                            const std::string& origin);
 
 /// Those of the example, but for the batch.
 std::vector<std::vector<int64_t>> exampleShapes(const Graph& graph, int64_t batch);

@@ -10,6 +10,7 @@
 #include "core/checkpoint/limits.h"
 #include "core/graph/node_homes.h"
 #include "core/graph/operator_traits.h"
+#include "core/graph/shared_writes.h"
 
 namespace layerlane {
 namespace {
@@ -31,7 +32,8 @@ public:
             if (staysWithUsers(weight)) continue;
             Branch& owner = branchAt(owners[index]);
             const bool standsAlone = owners[index] == weight.name;
-            if (standsAlone) owner.className = weight.kind == GraphWeight::Kind::Parameter ? "Parameter" : "Buffer";
+            if (standsAlone)
+                owner.className = weight.kind == GraphWeight::Kind::Parameter ? "Parameter" : "Buffer";
             owner.weights.push_back({standsAlone ? "data" : std::string(lastSegment(weight.name)), index});
         }
     }
@@ -53,21 +55,26 @@ private:
         if (const auto known = branches_.find(path); known != branches_.end()) return known->second;
         if (lastSegment(path).empty() || path.front() == '.' || path.size() > checkpoint_limit::nameBytes ||
             std::ranges::count(path, '.') >= checkpoint_limit::nesting)
-            throw InputError(concat(graph_.source, " is damaged: ", inQuotes(path), " is no module's name. Export it again."));
+            throw InputError(concat(graph_.source, " is damaged: ", inQuotes(path),
+                                    " is no module's name. Export it again."));
         branchAt(std::string(parentPath(path))).children.push_back(path);
         return branches_[path];
     }
 
     void emit(const std::string& path, ModuleId parent) {
         Branch& branch = branches_[path];
-        const bool isNumbered = !branch.children.empty() && std::ranges::all_of(branch.children, [](const std::string& child) {
-            return parseInteger(lastSegment(child)).has_value();
-        });
-        if (isNumbered) std::ranges::sort(branch.children, {}, [](const std::string& child) { return parseInteger(lastSegment(child)); });
+        const bool isNumbered =
+            !branch.children.empty() && std::ranges::all_of(branch.children, [](const std::string& child) {
+                return parseInteger(lastSegment(child)).has_value();
+            });
+        if (isNumbered)
+            std::ranges::sort(branch.children, {},
+                              [](const std::string& child) { return parseInteger(lastSegment(child)); });
         const bool isList = !branch.isCalled && branch.weights.empty();
         if (branch.className.empty()) branch.className = isList && isNumbered ? "ModuleList" : "Module";
         const ModuleId id = modules_.size();
-        modules_.push_back({path, branch.className, isList ? ModuleRole::List : ModuleRole::Plain, parent, std::move(branch.weights)});
+        modules_.push_back({path, branch.className, isList ? ModuleRole::List : ModuleRole::Plain, parent,
+                            std::move(branch.weights)});
         for (const std::string& child : branch.children) emit(child, id);
     }
 
@@ -80,7 +87,11 @@ private:
 class CallBuilder {
 public:
     explicit CallBuilder(ModuleGraph& result)
-        : result_(result), graph_(result.graph), calls_(result.calls), endOfUse_(graph_.values.size()), madeBefore_(graph_.values.size()),
+        : result_(result),
+          graph_(result.graph),
+          calls_(result.calls),
+          endOfUse_(graph_.values.size()),
+          madeBefore_(graph_.values.size()),
           travels_(graph_.values.size()) {
         for (ValueId id = 0; id < graph_.values.size(); ++id) travels_[id] = graph_.values[id].isTensor;
         for (const ValueId id : graph_.cached) travels_[id] = false;
@@ -90,7 +101,8 @@ public:
         }
         for (size_t index = 0; index < graph_.nodes.size(); ++index) {
             for (const ValueId id : graph_.nodes[index].reads()) endOfUse_[id] = index + 1;
-            for (const ValueId id : graph_.nodes[index].results()) endOfUse_[id] = madeBefore_[id] = index + 1;
+            for (const ValueId id : graph_.nodes[index].results())
+                endOfUse_[id] = madeBefore_[id] = index + 1;
         }
         for (const NamedValue& output : graph_.outputs) endOfUse_[output.value] = graph_.nodes.size() + 1;
     }
@@ -125,9 +137,10 @@ private:
         const std::vector<StackFrame>* before = &none;
         for (size_t index = 0; index < graph_.nodes.size(); ++index) {
             const std::vector<StackFrame>& stack = graph_.stacks[graph_.nodes[index].stack.value_or(0)];
-            const auto parting = std::ranges::mismatch(stack, *before, [](const StackFrame& a, const StackFrame& b) {
-                return a.key == b.key && a.path == b.path;
-            }).in1;
+            const auto parting =
+                std::ranges::mismatch(stack, *before, [](const StackFrame& a, const StackFrame& b) {
+                    return a.key == b.key && a.path == b.path;
+                }).in1;
             open.resize(1 + (parting - stack.begin()));
             for (auto frame = parting; frame != stack.end(); ++frame) {
                 const size_t call = begin(ids.at(frame->path), index);
@@ -146,7 +159,8 @@ private:
             const GraphNode& node = graph_.nodes[index];
             call.onlyIf = index == call.firstNode || node.onlyIf == call.onlyIf ? node.onlyIf : std::nullopt;
             for (const ValueId id : node.reads()) {
-                if (travels_[id] && madeBefore_[id] <= call.firstNode && taken.insert(id).second) call.inputs.push_back(id);
+                if (travels_[id] && madeBefore_[id] <= call.firstNode && taken.insert(id).second)
+                    call.inputs.push_back(id);
             }
             for (const ValueId id : node.results()) {
                 if (travels_[id] && endOfUse_[id] > call.endNode) call.outputs.push_back(id);
@@ -174,20 +188,25 @@ private:
         for (const ValueId id : changed) {
             if (!weightOf_.contains(id)) continue;
             graph_.noteObstacle(concat("A call changes ", inQuotes(graph_.weights[weightOf_.at(id)].name),
-                                       ", which no lane could keep. Export it in eval mode, and with no state that a call changes."));
+                                       ", which no lane could keep. Export it in eval mode, and with no "
+                                       "state that a call changes."));
         }
         for (const ValueId id : call.outputs) {
-            const bool isOwn = std::ranges::any_of(result_.modules[call.module].weights, [&](const GraphModule::Slot& slot) {
-                return graph_.weights[slot.weight].value == originOf(id) && !staysWithUsers(graph_.weights[slot.weight]);
-            });
+            const bool isOwn =
+                std::ranges::any_of(result_.modules[call.module].weights, [&](const GraphModule::Slot& slot) {
+                    return graph_.weights[slot.weight].value == originOf(id) &&
+                           !staysWithUsers(graph_.weights[slot.weight]);
+                });
             if (isOwn) call.lentOutputs.push_back(id);
         }
     }
 
     void findFrees(GraphCall& call) const {
         for (GraphCall::Step& step : call.steps) {
-            std::vector<ValueId> touched = step.isCall ? calls_[step.index].inputs : graph_.nodes[step.index].reads();
-            if (!step.isCall) std::ranges::copy(graph_.nodes[step.index].results(), std::back_inserter(touched));
+            std::vector<ValueId> touched =
+                step.isCall ? calls_[step.index].inputs : graph_.nodes[step.index].reads();
+            if (!step.isCall)
+                std::ranges::copy(graph_.nodes[step.index].results(), std::back_inserter(touched));
             const size_t end = step.isCall ? calls_[step.index].endNode : step.index + 1;
             for (const ValueId id : std::set(touched.begin(), touched.end())) {
                 if (travels_[id] && endOfUse_[id] <= end) step.frees.push_back(id);
@@ -200,8 +219,11 @@ private:
         for (const GraphCall::Step& step : call.steps) {
             for (const ValueId id : step.isCall ? std::vector<ValueId>() : graph_.nodes[step.index].reads()) {
                 const auto weight = weightOf_.find(id);
-                if (weight != weightOf_.end() && std::ranges::count(module.weights, weight->second, &GraphModule::Slot::weight) == 0)
-                    module.weights.push_back({concat(lastSegment(graph_.weights[weight->second].name), "#", module.weights.size()), weight->second});
+                if (weight != weightOf_.end() &&
+                    std::ranges::count(module.weights, weight->second, &GraphModule::Slot::weight) == 0)
+                    module.weights.push_back(
+                        {concat(lastSegment(graph_.weights[weight->second].name), "#", module.weights.size()),
+                         weight->second});
             }
         }
     }
@@ -218,8 +240,10 @@ private:
 };
 
 GraphModule::Matrix useOfMatrix(const GraphNode& node, ValueId matrix) {
-    if (std::ranges::count(node.reads(), matrix) != 1 || !node.autocast.empty() || node.results().size() != 1) return GraphModule::Matrix::None;
-    if (node.target == "aten.linear.default" && node.input(0) && node.input(1) == matrix) return GraphModule::Matrix::Multiplied;
+    if (std::ranges::count(node.reads(), matrix) != 1 || node.results().size() != 1)
+        return GraphModule::Matrix::None;
+    if (node.target == "aten.linear.default" && node.input(0) && node.input(1) == matrix)
+        return GraphModule::Matrix::Multiplied;
     const bool looksUp = node.target == "aten.embedding.default" && node.input(0) == matrix && node.input(1);
     return looksUp ? GraphModule::Matrix::LookedUp : GraphModule::Matrix::None;
 }
@@ -228,14 +252,16 @@ GraphModule::Matrix useOfMatrix(const GraphNode& node, ValueId matrix) {
 GraphModule::Matrix findMatrix(const ModuleGraph& result, const GraphModule& module) {
     if (module.weights.empty()) return GraphModule::Matrix::None;
     const GraphWeight& weight = result.graph.weights[module.weights.front().weight];
-    if (staysWithUsers(weight) || weight.shape.size() != 2 || weight.bytes == 0 || !result.graph.values[weight.value].dtype.isComputeType())
+    if (staysWithUsers(weight) || weight.shape.size() != 2 || weight.bytes == 0 ||
+        !result.graph.values[weight.value].dtype.isComputeType())
         return GraphModule::Matrix::None;
     std::set<GraphModule::Matrix> uses;
     for (const size_t call : module.calls) {
         for (const GraphCall::Step& step : result.calls[call].steps) {
             if (step.isCall) return GraphModule::Matrix::None;
             const GraphNode& node = result.graph.nodes[step.index];
-            if (std::ranges::count(node.reads(), weight.value) > 0) uses.insert(useOfMatrix(node, weight.value));
+            if (std::ranges::count(node.reads(), weight.value) > 0)
+                uses.insert(useOfMatrix(node, weight.value));
         }
     }
     return uses.size() == 1 ? *uses.begin() : GraphModule::Matrix::None;
@@ -248,11 +274,13 @@ ModuleGraph::ModuleGraph(Graph settled) : graph(std::move(settled)) {
     giveNodesHomes(graph, owners);
     modules = TreeBuilder(graph, owners).modules();
     CallBuilder(*this).build();
+    markSharedWrites(graph, calls);
     for (GraphModule& module : modules) module.matrix = findMatrix(*this, module);
 }
 
 bool ModuleGraph::usesMatrix(const GraphModule& module, const GraphNode& node) const {
-    return module.matrix != GraphModule::Matrix::None && useOfMatrix(node, graph.weights[module.weights.front().weight].value) == module.matrix;
+    return module.matrix != GraphModule::Matrix::None &&
+           useOfMatrix(node, graph.weights[module.weights.front().weight].value) == module.matrix;
 }
 
 }  // namespace layerlane

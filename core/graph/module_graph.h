@@ -27,14 +27,16 @@ struct GraphCall {
     /// It is not made unless this is true.
     std::optional<ValueId> onlyIf;
 
-    /// The tensors that it takes and gives, in the order of their first use and of their making. Numbers are not
-    /// passed, but known to all.
+    /// The tensors that it takes and gives, in the order of their first use and of their making. Numbers are
+    /// not passed, but known to all.
     std::vector<ValueId> inputs;
     std::vector<ValueId> outputs;
     /// The positions of the inputs that it writes to.
     std::vector<size_t> changedInputs;
     /// Outputs that are views of its weights, and must be copied before those go.
     std::vector<ValueId> lentOutputs;
+    /// It takes or gives two views of one tensor that is written to, so it must run on its caller's device.
+    bool staysWithCaller = false;
 };
 
 struct GraphModule {

@@ -10,29 +10,36 @@ namespace {
 
 /// These write their result straight from their inputs.
 bool needsNoScratch(const GraphNode& node) {
-    return isOperator(node, {"__and__", "__or__", "_to_copy", "abs", "add", "arange", "batch_norm", "cat", "clamp", "clone", "contiguous", "cos",
-                             "div", "eq", "exp", "flatten", "full", "ge", "gelu", "gt", "hardtanh", "le", "leaky_relu",
-                             "lift_fresh_copy", "log", "lt", "mul", "ne", "neg", "new_ones", "new_zeros", "ones",
-                             "ones_like", "pow", "relu", "reshape", "rsqrt", "sigmoid", "silu", "sin", "sqrt", "stack",
-                             "sub", "tanh", "to", "type_as", "where", "zeros", "zeros_like"});
+    return isOperator(node, {"__and__",    "__or__",  "_to_copy",  "abs",     "add",        "arange",
+                             "batch_norm", "cat",     "clamp",     "clone",   "contiguous", "cos",
+                             "div",        "eq",      "exp",       "flatten", "full",       "ge",
+                             "gelu",       "gt",      "hardtanh",  "le",      "leaky_relu", "lift_fresh_copy",
+                             "log",        "lt",      "mul",       "ne",      "neg",        "new_ones",
+                             "new_zeros",  "ones",    "ones_like", "pow",     "relu",       "reshape",
+                             "rsqrt",      "sigmoid", "silu",      "sin",     "sqrt",       "stack",
+                             "sub",        "tanh",    "to",        "type_as", "where",      "zeros",
+                             "zeros_like"});
 }
 
 }  // namespace
 
-NodeCosts::NodeCosts(const Graph& graph, const std::map<std::string, SizeExpression>& meanings) : graph_(graph) {
+NodeCosts::NodeCosts(const Graph& graph, const std::map<std::string, SizeExpression>& meanings)
+    : graph_(graph) {
     std::map<SizeExpression, SizeExpression> known;
     for (const GraphValue& value : graph.values) {
         std::vector<SizeExpression>& sizes = sizes_.emplace_back();
         for (const SizeExpression& size : value.sizes) {
             const auto [entry, isNew] = known.try_emplace(size, size);
-            if (isNew) entry->second = size.replacing([&](const std::string& name) { return meanings.at(name); });
+            if (isNew)
+                entry->second = size.replacing([&](const std::string& name) { return meanings.at(name); });
             sizes.push_back(entry->second);
         }
         bytes_.emplace_back(value.dtype.bits / 8.0, sizes);
     }
 }
 
-Amount NodeCosts::product(ValueId id, size_t omitted, double scale, const std::vector<SizeExpression>& more) const {
+Amount NodeCosts::product(ValueId id, size_t omitted, double scale,
+                          const std::vector<SizeExpression>& more) const {
     std::vector<SizeExpression> sizes = sizes_[id];
     sizes.resize(sizes.size() - std::min(omitted, sizes.size()));
     sizes.insert(sizes.end(), more.begin(), more.end());
@@ -57,7 +64,8 @@ SizeExpression NodeCosts::sizeFromEnd(ValueId id, size_t position) const {
 NodeCosts::Cost NodeCosts::of(const GraphNode& node) const {
     const std::vector<ValueId> reads = node.reads();
     const std::vector<ValueId> results = node.results();
-    if (results.empty() || reads.empty() || !graph_.values[results.front()].isTensor) return {.traffic = bytesOfAll(results)};
+    if (results.empty() || reads.empty() || !graph_.values[results.front()].isTensor)
+        return {.traffic = bytesOfAll(results)};
     if (node.kind == GraphNode::Kind::ExtendCache) return {.traffic = bytesOfAll(reads).times(2)};
     if (sharingOf(node, graph_) == Sharing::Always && !writesInPlace(node)) return {};
 
@@ -107,13 +115,15 @@ void NodeCosts::addConvolution(Cost& cost, const GraphNode& node, ValueId result
     cost.operations = product(isTransposed ? input : result, 0, 2, perChannel);
     // oneDNN reorders all three, with channels in whole blocks of 16.
     for (const ValueId id : {input, reads[1], result}) {
-        const auto channels = static_cast<double>(std::max<int64_t>(sizes_[id].size() > 1 ? sizes_[id][1].constant().value_or(16) : 16, 1));
+        const auto channels = static_cast<double>(
+            std::max<int64_t>(sizes_[id].size() > 1 ? sizes_[id][1].constant().value_or(16) : 16, 1));
         const bool isBlocked = id != reads[1] || channels > 1;
         cost.scratch += bytes_[id].times(isBlocked ? std::ceil(channels / 16) * 16 / channels : 1);
     }
     // A small input, or one in 16 bits, may go by way of its patches written out.
     double elements = 1;
-    for (size_t axis = 1; axis < sizes_[input].size(); ++axis) elements *= static_cast<double>(graph_.exampleSize(graph_.values[input].sizes[axis]));
+    for (size_t axis = 1; axis < sizes_[input].size(); ++axis)
+        elements *= static_cast<double>(graph_.exampleSize(graph_.values[input].sizes[axis]));
     constexpr double mostForPatches = 20480;
     if (elements > mostForPatches && !cost.isHalf) return;
     std::vector<SizeExpression> patches = sizes_[isTransposed ? input : result];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "core/base/module_path.h"
 #include "core/base/strings.h"
@@ -42,7 +43,9 @@ private:
     }
 
     bool isAnchored(const GraphNode& node) const {
-        return node.stack && (writesInPlace(node) || std::ranges::any_of(node.results(), [&](ValueId id) { return graph_.values[id].isTensor; }));
+        return node.stack && (writesInPlace(node) || std::ranges::any_of(node.results(), [&](ValueId id) {
+                                  return graph_.values[id].isTensor;
+                              }));
     }
 
     /// Export moves arithmetic on sizes about, so that goes with whatever is under way around it.
@@ -55,15 +58,19 @@ private:
             std::vector<StackFrame> shared;
             if (first > 0 && end < nodes.size()) {
                 shared = stackOf(nodes[first - 1]);
-                shared.erase(std::ranges::mismatch(shared, stackOf(nodes[end]), {}, &StackFrame::key, &StackFrame::key).in1, shared.end());
+                shared.erase(
+                    std::ranges::mismatch(shared, stackOf(nodes[end]), {}, &StackFrame::key, &StackFrame::key)
+                        .in1,
+                    shared.end());
             }
-            for (const size_t stack = addStack(std::move(shared)); first < end; ++first) nodes[first].stack = stack;
+            for (const size_t stack = addStack(std::move(shared)); first < end; ++first)
+                nodes[first].stack = stack;
         }
     }
 
-    const std::vector<StackFrame>& stackOf(const GraphNode& node) const { return graph_.stacks[node.stack.value_or(0)]; }
-
-    std::string moduleOf(const GraphNode& node) const { return stackOf(node).empty() ? "" : stackOf(node).back().path; }
+    const std::vector<StackFrame>& stackOf(const GraphNode& node) const {
+        return graph_.stacks[node.stack.value_or(0)];
+    }
 
     void moveInto(GraphNode& node, const std::string& owner) {
         std::vector<StackFrame> frames = stackOf(node);
@@ -74,16 +81,20 @@ private:
     /// Its result is the graph's last value.
     GraphNode copyOf(ValueId weight, const GraphNode& user) {
         graph_.values.push_back(GraphValue(graph_.values[weight]));
-        return {.target = "aten.clone.default", .inputs = {{"self", Operand::of(weight)}},
-                .outputs = {Operand::of(graph_.values.size() - 1)}, .stack = user.stack, .onlyIf = user.onlyIf};
+        return {.target = "aten.clone.default",
+                .inputs = {{"self", Operand::of(weight)}},
+                .outputs = {Operand::of(graph_.values.size() - 1)},
+                .stack = user.stack,
+                .onlyIf = user.onlyIf};
     }
 
     void place(GraphNode node) {
-        const std::string caller = moduleOf(node);
+        const std::string caller = graph_.moduleOf(node);
         const std::vector<ValueId> reads = node.reads();
         std::set<size_t> weights;
         for (const ValueId id : reads) {
-            if (const auto weight = weightOf_.find(id); weight != weightOf_.end()) weights.insert(weight->second);
+            if (const auto weight = weightOf_.find(id); weight != weightOf_.end())
+                weights.insert(weight->second);
         }
 
         std::string host = caller;
@@ -93,7 +104,7 @@ private:
             })];
         } else if (lentView_ && std::ranges::count(reads, *lentView_) > 0 && node.stack == lentTo_) {
             // As in `x @ embedding.weight.T`, which would otherwise take a copy of the matrix.
-            host = moduleOf(graph_.nodes.back());
+            host = graph_.moduleOf(graph_.nodes.back());
         }
         const bool followsView = weights.empty() && host != caller;
 
@@ -104,7 +115,8 @@ private:
             node.replaceRead(graph_.weights[index].value, graph_.values.size() - 1);
             graph_.nodes.push_back(std::move(copy));
         }
-        const bool isView = host != caller && sharingOf(node, graph_) == Sharing::Always && !writesInPlace(node) &&
+        const bool isView = host != caller && sharingOf(node, graph_) == Sharing::Always &&
+                            !writesInPlace(node) &&
                             (followsView ? node.input(0) == lentView_ : weightOf_.contains(reads.front()));
         lentView_ = isView ? std::optional(node.results().front()) : std::nullopt;
         lentTo_ = node.stack;

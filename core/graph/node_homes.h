@@ -14,8 +14,9 @@ bool staysWithUsers(const GraphWeight& weight);
 /// weights each stand alone, as in a device map, so that the container can be split.
 std::vector<std::string> ownersOfWeights(const Graph& graph);
 
-/// Gives every node a stack, such that a weight is only ever read during a call of its owner. A node that uses
-/// another module's weight becomes such a call; where it uses several modules', it gets copies of the others.
+/// Gives every node a stack, such that a weight is only ever read during a call of its owner. A node that
+/// uses another module's weight becomes such a call; where it uses several modules', it gets copies of the
+/// others.
 void giveNodesHomes(Graph& graph, const std::vector<std::string>& owners);
 
 }  // namespace layerlane

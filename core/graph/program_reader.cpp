@@ -6,13 +6,14 @@
 #include <limits>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/checkpoint/limits.h"
 #include "core/graph/input_sizes.h"
-#include "core/graph/signature_names.h"
 #include "core/graph/operator_traits.h"
+#include "core/graph/signature_names.h"
 
 namespace layerlane {
 namespace {
@@ -46,11 +47,14 @@ struct Scope {
     std::unordered_map<std::string, Operand> names;
     /// What its nodes inherit.
     GraphNode context;
+    bool autocasts = false;
 };
 
 class ProgramReader {
 public:
-    ProgramReader(const JsonView& program, const std::string& source) : program_(program) { graph_.source = source; }
+    ProgramReader(const JsonView& program, const std::string& source) : program_(program) {
+        graph_.source = source;
+    }
 
     Graph read() {
         const JsonView module = program_["graph_module"];
@@ -59,9 +63,11 @@ public:
         for (const JsonView& range : program_["range_constraints"].members()) {
             GraphSymbol& symbol = graph_.symbols[range.key()];
             symbol.least = std::clamp<int64_t>(range["min_val"].integerOr(0, anyInteger), 0, symbol.most);
-            symbol.most = std::clamp(range["max_val"].integerOr(symbol.most, anyInteger), symbol.least, symbol.most);
+            symbol.most =
+                std::clamp(range["max_val"].integerOr(symbol.most, anyInteger), symbol.least, symbol.most);
         }
-        for (const JsonView& spec : module["signature"]["input_specs"].elements()) readInput(chosenMember(spec), scope);
+        for (const JsonView& spec : module["signature"]["input_specs"].elements())
+            readInput(chosenMember(spec), scope);
         readNodes(scope);
         readOutputs(module, scope);
         return std::move(graph_);
@@ -73,7 +79,10 @@ private:
         if (kind == "parameter") {
             addWeight(spec, "parameter_name", GraphWeight::Kind::Parameter, scope);
         } else if (kind == "buffer") {
-            addWeight(spec, "buffer_name", spec["persistent"].flagOr(true) ? GraphWeight::Kind::Buffer : GraphWeight::Kind::Constant, scope);
+            addWeight(
+                spec, "buffer_name",
+                spec["persistent"].flagOr(true) ? GraphWeight::Kind::Buffer : GraphWeight::Kind::Constant,
+                scope);
         } else if (kind == "tensor_constant") {
             addWeight(spec, "tensor_constant_name", GraphWeight::Kind::Constant, scope);
         } else if (kind == "user_input") {
@@ -82,10 +91,12 @@ private:
             if (id && graph_.values[*id].isTensor) {
                 graph_.inputs.push_back({argument["name"].text(), *id});
             } else if (id) {
-                graph_.noteObstacle("It takes a number that may vary. Export it with that number in a tensor.");
+                graph_.noteObstacle(
+                    "It takes a number that may vary. Export it with that number in a tensor.");
             }
         } else if (kind != "constant_input") {
-            graph_.noteObstacle(concat("It takes a ", inQuotes(kind), ", where Layerlane passes tensors only."));
+            graph_.noteObstacle(
+                concat("It takes a ", inQuotes(kind), ", where Layerlane passes tensors only."));
         }
     }
 
@@ -112,28 +123,34 @@ private:
             if (spec.key() == "user_output") {
                 outputs.push_back(readOperand(chosenMember(spec["arg"]), scope, user));
             } else if (spec.key() != "user_input_mutation") {
-                graph_.noteObstacle(concat("It has a ", inQuotes(spec.key()), " among its outputs. Export it in eval mode, "
+                graph_.noteObstacle(concat("It has a ", inQuotes(spec.key()),
+                                           " among its outputs. Export it in eval mode, "
                                            "and with no state that a call changes."));
             }
         }
         const std::vector<JsonView> calls = module["module_call_graph"].elements();
-        std::vector<std::string> names = namesOfLeaves(calls.empty() ? "" : calls.front()["signature"]["out_spec"].textOr(""));
-        const bool areNamed = names.size() == outputs.size() && std::set(names.begin(), names.end()).size() == names.size();
+        std::vector<std::string> names =
+            namesOfLeaves(calls.empty() ? "" : calls.front()["signature"]["out_spec"].textOr(""));
+        const bool areNamed =
+            names.size() == outputs.size() && std::set(names.begin(), names.end()).size() == names.size();
         for (size_t index = 0; index < outputs.size(); ++index) {
             const auto id = outputs[index].value();
-            if (id && graph_.values[*id].isTensor) graph_.outputs.push_back({areNamed ? names[index] : concat("output.", index), *id});
+            if (id && graph_.values[*id].isTensor)
+                graph_.outputs.push_back({areNamed ? names[index] : concat("output.", index), *id});
         }
         if (graph_.outputs.empty()) graph_.noteObstacle("It gives no tensor.");
     }
 
     SizeExpression readSize(const JsonView& view) {
-        if (const JsonView number = view["as_int"]) return SizeExpression(number.integer(0, SizeExpression::largest));
+        if (const JsonView number = view["as_int"])
+            return SizeExpression(number.integer(0, SizeExpression::largest));
         const JsonView expression = view["as_expr"];
         const std::string text = expression["expr_str"].text();
         if (const auto known = sizes_.find(text); known != sizes_.end()) return known->second;
         const JsonView hint = expression["hint"]["as_int"];
         // One that cannot be followed is taken to stay as it was in the example.
-        const SizeExpression size = SizeExpression::parse(text).value_or(SizeExpression(hint.integerOr(1, 0, SizeExpression::largest)));
+        const SizeExpression size = SizeExpression::parse(text).value_or(
+            SizeExpression(hint.integerOr(1, 0, SizeExpression::largest)));
         std::map<std::string, int64_t> examples;
         for (const std::string& name : size.symbols()) {
             if (const auto example = graph_.symbols[name].example) examples[name] = *example;
@@ -163,7 +180,8 @@ private:
         double expected = 1;
         for (size_t axis = std::min(strides.size(), value.sizes.size()); axis-- > 0;) {
             const auto size = static_cast<double>(graph_.exampleSize(value.sizes[axis]));
-            if (size != 1 && static_cast<double>(graph_.exampleSize(readSize(strides[axis]))) != expected) value.isContiguous = false;
+            if (size != 1 && static_cast<double>(graph_.exampleSize(readSize(strides[axis]))) != expected)
+                value.isContiguous = false;
             expected *= size;
         }
         return value;
@@ -183,7 +201,8 @@ private:
         if (kind == "as_tensors" || kind == "as_optional_tensors") {
             Operand list{OperandKind::List};
             for (const JsonView& item : argument.elements())
-                list.items.push_back(kind == "as_tensors" ? Operand::of(defineTensor(item, scope)) : define(chosenMember(item), scope));
+                list.items.push_back(kind == "as_tensors" ? Operand::of(defineTensor(item, scope))
+                                                          : define(chosenMember(item), scope));
             return list;
         }
         if (!kind.starts_with("as_sym_") || !argument.json().contains("as_name")) return {};
@@ -197,16 +216,19 @@ private:
     }
 
     /// `kind` is that of `argument`, or of the list's items that it is one of.
-    Operand readOperand(const JsonView& argument, const std::string& kind, const Scope& scope, GraphNode& node) {
+    Operand readOperand(const JsonView& argument, const std::string& kind, const Scope& scope,
+                        GraphNode& node) {
         if (kind == "as_none") return {};
         if (kind == "as_tensor") return lookUp(argument["name"], scope);
         if (kind == "as_name") return lookUp(argument, scope);
         if (kind == "as_int") return {OperandKind::Integer, argument.integer(anyInteger)};
         if (kind == "as_float") return {OperandKind::Real, 0, readReal(argument)};
-        if (kind == "as_complex") return {OperandKind::Complex, 0, readReal(argument["real"]), readReal(argument["imag"])};
+        if (kind == "as_complex")
+            return {OperandKind::Complex, 0, readReal(argument["real"]), readReal(argument["imag"])};
         if (kind == "as_bool") return {OperandKind::Flag, argument.flag() ? 1 : 0};
         if (kind == "as_string") return {.kind = OperandKind::Text, .text = argument.text()};
-        if (kind == "as_scalar_type") return {.kind = OperandKind::Type, .text = std::string(readScalarType(argument).name)};
+        if (kind == "as_scalar_type")
+            return {.kind = OperandKind::Type, .text = std::string(readScalarType(argument).name)};
         if (kind == "as_memory_format") return {OperandKind::MemoryFormat, argument.integer(1, 4)};
         if (kind == "as_layout" && argument.integer() == stridedLayout) return {OperandKind::Layout};
         if (kind == "as_device") return {OperandKind::Device};
@@ -259,26 +281,52 @@ private:
                 }
             }
             if (node.obstacle.empty() && layInline(node, subgraphs, view["outputs"], scope)) continue;
-            for (const JsonView& output : view["outputs"].elements()) node.outputs.push_back(define(chosenMember(output), scope));
+            for (const JsonView& output : view["outputs"].elements())
+                node.outputs.push_back(define(chosenMember(output), scope));
+            if (scope.autocasts) castInputs(node);
             graph_.nodes.push_back(std::move(node));
         }
     }
 
+    /// Autocast goes by the kind of device. The results show what it did, and casts do the same on any.
+    void castInputs(GraphNode& node) {
+        const std::vector<ValueId> results = node.results();
+        if (results.empty()) return;
+        const DType wanted = graph_.values[results.front()].dtype;
+        const std::vector<ValueId> reads = node.reads();
+        for (const ValueId id : std::set(reads.begin(), reads.end())) {
+            GraphValue cast = graph_.values[id];
+            if (!autocastConverts(node, std::exchange(cast.dtype, wanted), wanted)) continue;
+            const ValueId castId = addValue(std::move(cast));
+            graph_.nodes.push_back(
+                {.target = "aten.to.dtype",
+                 .inputs = {{"self", Operand::of(id)},
+                            {"dtype", {.kind = OperandKind::Type, .text = std::string(wanted.name)}}},
+                 .outputs = {Operand::of(castId)},
+                 .stack = node.stack,
+                 .onlyIf = node.onlyIf});
+            node.replaceRead(id, castId);
+        }
+    }
+
     /// False unless the node only wraps its subgraphs.
-    bool layInline(const GraphNode& node, const std::vector<JsonView>& subgraphs, const JsonView& outputs, Scope& scope) {
-        GraphNode context{.stack = node.stack, .onlyIf = node.onlyIf, .autocast = node.autocast};
+    bool layInline(const GraphNode& node, const std::vector<JsonView>& subgraphs, const JsonView& outputs,
+                   Scope& scope) {
+        const GraphNode context{.stack = node.stack, .onlyIf = node.onlyIf};
         std::vector<Operand> given;
         given.reserve(node.inputs.size());
         for (const auto& [name, operand] : node.inputs) given.push_back(operand);
 
         std::vector<Operand> results;
-        if (node.target == "higher_order.wrap_with_set_grad_enabled" && subgraphs.size() == 1 && !given.empty()) {
-            results = readSubgraph(subgraphs[0], {given.begin() + 1, given.end()}, context);
-        } else if (node.target == "higher_order.wrap_with_autocast" && subgraphs.size() == 1 && given.size() >= 4) {
-            context.autocast = given[2].integer != 0 ? given[0].text : "";
-            results = readSubgraph(subgraphs[0], {given.begin() + 4, given.end()}, context);
+        if (node.target == "higher_order.wrap_with_set_grad_enabled" && subgraphs.size() == 1 &&
+            !given.empty()) {
+            results = readSubgraph(subgraphs[0], {given.begin() + 1, given.end()}, context, scope.autocasts);
+        } else if (node.target == "higher_order.wrap_with_autocast" && subgraphs.size() == 1 &&
+                   given.size() >= 4) {
+            results = readSubgraph(subgraphs[0], {given.begin() + 4, given.end()}, context,
+                                   scope.autocasts || given[2].integer != 0);
         } else if (node.target == "higher_order.cond" && subgraphs.size() == 2 && given.size() == 2) {
-            results = readBranches(given[0], subgraphs, given[1].items, context);
+            results = readBranches(given[0], subgraphs, given[1].items, context, scope.autocasts);
         } else {
             return false;
         }
@@ -294,13 +342,16 @@ private:
         if (result.json().is_array()) {
             for (const JsonView& item : result.elements()) collectNames(item, names);
         } else {
-            names.push_back(result.json().is_object() ? result["name"].textOr(result["as_name"].textOr("")) : "");
+            names.push_back(result.json().is_object() ? result["name"].textOr(result["as_name"].textOr(""))
+                                                      : "");
         }
     }
 
-    std::vector<Operand> readSubgraph(const JsonView& view, const std::vector<Operand>& given, const GraphNode& context) {
+    std::vector<Operand> readSubgraph(const JsonView& view, const std::vector<Operand>& given,
+                                      const GraphNode& context, bool autocasts) {
         Scope scope(view);
         scope.context = context;
+        scope.autocasts = autocasts;
         std::vector<std::string> names;
         for (const JsonView& input : view["inputs"].elements()) collectNames(chosenMember(input), names);
         if (names.size() != given.size()) view["inputs"].expect("as many as it is given");
@@ -318,7 +369,8 @@ private:
         return results;
     }
 
-    ValueId addNode(GraphNode node, GraphNode::Kind kind, const std::vector<Operand>& inputs, GraphValue result) {
+    ValueId addNode(GraphNode node, GraphNode::Kind kind, const std::vector<Operand>& inputs,
+                    GraphValue result) {
         node.kind = kind;
         node.target = "higher_order.cond";
         for (const Operand& input : inputs) node.inputs.emplace_back("", input);
@@ -330,23 +382,27 @@ private:
 
     /// Both branches go into the graph, each under its condition.
     std::vector<Operand> readBranches(const Operand& predicate, const std::vector<JsonView>& branches,
-                                      const std::vector<Operand>& given, const GraphNode& context) {
+                                      const std::vector<Operand>& given, const GraphNode& context,
+                                      bool autocasts) {
         std::array<std::vector<Operand>, 2> results;
         std::array<ValueId, 2> taken{};
         for (size_t side = 0; side < 2; ++side)
-            taken.at(side) = addNode(context, GraphNode::Kind::Test, {predicate, {OperandKind::Flag, side == 0 ? 1 : 0}}, {});
+            taken.at(side) = addNode(context, GraphNode::Kind::Test,
+                                     {predicate, {OperandKind::Flag, side == 0 ? 1 : 0}}, {});
         for (size_t side = 0; side < 2; ++side) {
             GraphNode inside = context;
             inside.onlyIf = taken.at(side);
-            results.at(side) = readSubgraph(branches[side], given, inside);
+            results.at(side) = readSubgraph(branches[side], given, inside, autocasts);
         }
-        if (results[0].size() != results[1].size()) branches[1]["outputs"].expect("as many as the other branch has");
+        if (results[0].size() != results[1].size())
+            branches[1]["outputs"].expect("as many as the other branch has");
         std::vector<Operand> chosen;
         for (size_t index = 0; index < results[0].size(); ++index) {
             const auto first = results[0][index].value();
-            chosen.push_back(Operand::of(addNode(context, GraphNode::Kind::Choose,
-                                                 {Operand::of(taken[0]), results[0][index], results[1][index]},
-                                                 first ? graph_.values[*first] : GraphValue())));
+            chosen.push_back(
+                Operand::of(addNode(context, GraphNode::Kind::Choose,
+                                    {Operand::of(taken[0]), results[0][index], results[1][index]},
+                                    first ? graph_.values[*first] : GraphValue())));
         }
         return chosen;
     }
@@ -366,9 +422,11 @@ Graph readProgram(const JsonView& program, const std::string& source) {
 
 DType readScalarType(const JsonView& number) {
     static const std::map<int64_t, std::string_view> names{
-        {1, "uint8"}, {2, "int8"}, {3, "int16"}, {4, "int32"}, {5, "int64"}, {6, "float16"}, {7, "float32"},
-        {8, "float64"}, {10, "complex64"}, {11, "complex128"}, {12, "bool"}, {13, "bfloat16"}, {28, "uint16"},
-        {29, "float8_e4m3fn"}, {30, "float8_e5m2"}, {31, "float8_e4m3fnuz"}, {32, "float8_e5m2fnuz"}};
+        {1, "uint8"},           {2, "int8"},           {3, "int16"},        {4, "int32"},
+        {5, "int64"},           {6, "float16"},        {7, "float32"},      {8, "float64"},
+        {10, "complex64"},      {11, "complex128"},    {12, "bool"},        {13, "bfloat16"},
+        {28, "uint16"},         {29, "float8_e4m3fn"}, {30, "float8_e5m2"}, {31, "float8_e4m3fnuz"},
+        {32, "float8_e5m2fnuz"}};
     const auto name = names.find(number.integer());
     const auto dtype = name != names.end() ? DType::named(name->second) : std::nullopt;
     if (!dtype) number.expect("the number of a type that Layerlane knows");

@@ -34,8 +34,10 @@ void collectLeaves(const JsonView& tree, const std::string& name, std::vector<st
     size_t index = 0;
     for (const JsonView& child : tree["children_spec"].elements()) {
         const bool hasKey = keys.is_array() && index < keys.size() && keys[index].is_string();
-        collectLeaves(child, hasKey ? joinPath(name, keys[index].get<std::string>())
-                                    : concat(name.empty() ? "output" : name, ".", index), names);
+        collectLeaves(child,
+                      hasKey ? joinPath(name, keys[index].get<std::string>())
+                             : concat(name.empty() ? "output" : name, ".", index),
+                      names);
         ++index;
     }
 }
@@ -50,11 +52,13 @@ std::vector<StackFrame> parseModuleStack(std::string_view text) {
         for (int64_t open = 0; afterKey < entry.size() && (open > 0 || entry[afterKey] != ','); ++afterKey)
             open += entry[afterKey] == '(' ? 1 : entry[afterKey] == ')' ? -1 : 0;
         const size_t beforeClass = entry.rfind(',');
-        if (beforeClass == std::string::npos || beforeClass <= afterKey || entry.starts_with("_empty_nn_module_stack"))
+        if (beforeClass == std::string::npos || beforeClass <= afterKey ||
+            entry.starts_with("_empty_nn_module_stack"))
             continue;
-        frames.push_back({entry.substr(0, afterKey),
-                          plainModulePath(std::string_view(entry).substr(afterKey + 1, beforeClass - afterKey - 1)),
-                          std::string(lastSegment(std::string_view(entry).substr(beforeClass + 1)))});
+        frames.push_back(
+            {entry.substr(0, afterKey),
+             plainModulePath(std::string_view(entry).substr(afterKey + 1, beforeClass - afterKey - 1)),
+             std::string(lastSegment(std::string_view(entry).substr(beforeClass + 1)))});
     }
     return frames;
 }

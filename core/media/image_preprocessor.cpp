@@ -62,7 +62,9 @@ ImagePreprocessor::ImagePreprocessor(const JsonView& settings, ImageInputShape m
         throw InputError(concat("The model's 'image_size' must be from 1 to ", longestPictureEdge, "."));
     if (settings["do_resize"].flagOr(true)) {
         const JsonView size = settings["size"];
-        if (size.json().contains("shortest_edge") && size["shortest_edge"]) {
+        if (settings["crop_pct"]) {
+            cropShare(size.json().is_object() ? size["shortest_edge"] : size, settings["crop_pct"]);
+        } else if (size.json().contains("shortest_edge") && size["shortest_edge"]) {
             if (size["longest_edge"]) size.expect("a height and a width, or a shortest edge alone");
             shortestEdge_ = size["shortest_edge"].integer(1, longestPictureEdge);
         } else {
@@ -77,6 +79,15 @@ ImagePreprocessor::ImagePreprocessor(const JsonView& settings, ImageInputShape m
     means_ = readPerChannel(settings["image_mean"], model.channels);
     deviations_ = readPerChannel(settings["image_std"], model.channels);
     if (std::ranges::min(deviations_) <= 0) settings["image_std"].expect("above zero");
+}
+
+void ImagePreprocessor::cropShare(const JsonView& size, const JsonView& share) {
+    constexpr int64_t uncroppedFrom = 384;
+    const int64_t edge = size.integerOr(model_.height, 1, longestPictureEdge);
+    const bool isShare = share.number() >= 0.1 && share.number() <= 1;
+    if (!isShare) share.expect("a number from 0.1 to 1");
+    (edge < uncroppedFrom ? crop_ : exactSize_) = PictureSize{edge, edge};
+    if (crop_) shortestEdge_ = static_cast<int64_t>(static_cast<double>(edge) / share.number());
 }
 
 ImagePreprocessor ImagePreprocessor::fromFolder(const std::filesystem::path& folder, ImageInputShape model) {

@@ -16,7 +16,7 @@ struct ImageInputShape {
     int64_t width = 224;
 };
 
-/// Turns pictures into pixel values, as transformers' ViT processor does.
+/// Turns pictures into pixel values, as transformers' ViT and ConvNeXt processors do.
 class ImagePreprocessor {
 public:
     /// What `settings` leave out is ViT's default, but for the size, which is the model's.
@@ -30,6 +30,8 @@ public:
     Array sample() const;
 
 private:
+    /// ConvNeXt's way: a square that is this share of the shortest edge.
+    void cropShare(const JsonView& size, const JsonView& share);
     PictureSize sizeAfterResizing(PictureSize size) const;
     Array normalised(const Picture& picture) const;
 

@@ -7,5 +7,5 @@ layerlane_library(plan
             exports/export.cpp exports/llama_cpp.cpp exports/transformers_map.cpp
             inferred/config_hints.cpp inferred/inferred_model.cpp inferred/name_tree.cpp
             planners/accelerate_planner.cpp planners/fastest.cpp planners/lane_filler.cpp planners/units.cpp
-        recorded/recorded_demands.cpp recorded/size_expression.cpp
+            recorded/recorded_demands.cpp recorded/size_expression.cpp
     PUBLIC layerlane_checkpoint)

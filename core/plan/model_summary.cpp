@@ -6,10 +6,16 @@
 
 namespace layerlane {
 
+std::string ModelSummary::describeObstacle() const {
+    if (exportCommand.empty()) return whyItCannotRun;
+    return concat(whyItCannotRun, " To run it, export its graph with Python:\n", exportCommand);
+}
+
 std::string ModelSummary::describe() const {
     const OutlineModule& root = outline[rootModule];
-    const char* depth =
-        outline.naming() == Naming::RunTime ? " (built in), " : outline.naming() == Naming::Exported ? " (exported graph), " : " (from its tensors' names), ";
+    const char* depth = outline.naming() == Naming::RunTime    ? " (built in), "
+                        : outline.naming() == Naming::Exported ? " (exported graph), "
+                                                               : " (from its tensors' names), ";
     return concat(root.className, depth, formatCount(root.parameters), " parameters, ",
                   formatBytes(root.bytes), " in ", quantisation.empty() ? "" : quantisation + " and ", dtype,
                   randomWeights ? ", random weights" : "");
@@ -26,7 +32,9 @@ Json ModelSummary::toJson() const {
                  {"quantisation", quantisation},
                  {"unknowns", unknowns},
                  {"task", nameOf(task)},
-                 {"why_it_cannot_fuse", whyItCannotFuse}, {"inputs", inputs}, {"export_command", exportCommand}};
+                 {"why_it_cannot_fuse", whyItCannotFuse},
+                 {"inputs", inputs},
+                 {"export_command", exportCommand}};
     json["modules"] = outline.toJson();
     return json;
 }
@@ -48,7 +56,9 @@ ModelSummary ModelSummary::fromJson(const JsonView& view) {
             view["quantisation"].textOr(""),
             texts("unknowns"),
             readTask(view["task"]),
-            view["why_it_cannot_fuse"].textOr(""), texts("inputs"), view["export_command"].textOr("")};
+            view["why_it_cannot_fuse"].textOr(""),
+            texts("inputs"),
+            view["export_command"].textOr("")};
 }
 
 }  // namespace layerlane

@@ -34,6 +34,12 @@ struct ModelSummary {
     /// What to type in a shell to get a graph that can run; empty if that would not help.
     std::string exportCommand;
 
+    bool takesPictures() const {
+        return task == Task::ClassifyImage ||
+               (inputs.size() == 1 && inputs.front().starts_with("pixel_values:"));
+    }
+    /// Why it cannot run, and then the command on a line of its own, if there is one.
+    std::string describeObstacle() const;
     /// "GPT2LMHeadModel (built in), 124 M parameters, 475 MiB in float32".
     std::string describe() const;
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/plan/stored_form.h"
 #include "core/plan/recorded/recorded_demands.h"
+#include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {
@@ -72,7 +72,8 @@ PassShape::Use recordedUse(const RecordedDemands& demands, const PassShape& pass
 void addRecorded(ModuleCost& cost, const OutlineModule& module, const Rates& rates, const PassShape& pass) {
     const SizeExpression::Lookup sizes = sizesOf(pass);
     for (const RecordedCall& call : module.demands.recorded->calls) {
-        cost.arithmeticSeconds += call.operations.evaluate(sizes) / rates.operationsPerSecond + call.halfOperations.evaluate(sizes) / rates.halfOperationsPerSecond;
+        cost.arithmeticSeconds += call.operations.evaluate(sizes) / rates.operationsPerSecond +
+                                  call.halfOperations.evaluate(sizes) / rates.halfOperationsPerSecond;
         cost.memorySeconds += call.traffic.evaluate(sizes) / rates.bytesPerSecond;
     }
 }
@@ -86,7 +87,8 @@ PassShape::Use PassShape::useOf(const OutlineModule& module) const {
     const double rows = static_cast<double>(run.batch) *
                         static_cast<double>(allTokens ? run.positions(module.calls.positions) : 1);
     const auto on = [&](double chance, double vectors) {
-        return Use{chance, vectors, vectors * static_cast<double>(module.demands.inputBytes), vectors * static_cast<double>(module.demands.outputBytes)};
+        return Use{chance, vectors, vectors * static_cast<double>(module.demands.inputBytes),
+                   vectors * static_cast<double>(module.demands.outputBytes)};
     };
     if (!module.isRouted()) return on(1, rows);
     const double share = run.routing.shareOf(module);

@@ -83,7 +83,9 @@ ModuleDemands demandsFromJson(const JsonView& view) {
     demands.featureBytes = view["features"].integerOr(0);
     demands.biasBytesPerPair = view["bias_per_pair"].integerOr(0);
     demands.scoreBytesPerPair = view["scores_per_pair"].integerOr(0);
-    if (view["recorded"]) demands.recorded = std::make_shared<const RecordedDemands>(RecordedDemands::fromJson(view["recorded"]));
+    if (view["recorded"])
+        demands.recorded =
+            std::make_shared<const RecordedDemands>(RecordedDemands::fromJson(view["recorded"]));
     return demands;
 }
 

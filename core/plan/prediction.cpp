@@ -102,7 +102,8 @@ private:
         if (id == rootModule) return 0;
         // In an exported graph, outputs come back to whoever holds a list too.
         ModuleId above = module.parent;
-        while (module.demands.recorded && outline_[above].role == ModuleRole::List) above = outline_[above].parent;
+        while (module.demands.recorded && outline_[above].role == ModuleRole::List)
+            above = outline_[above].parent;
         if (outline_[above].role == ModuleRole::Plain) {
             const Lane caller = layout_[above].runsOn;
             return crossing(caller, lane, input, use.chance) + crossing(lane, caller, output, use.chance);

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/base/module_path.h"
-#include "core/plan/stored_form.h"
 #include "core/plan/recorded/recorded_demands.h"
+#include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {
@@ -93,7 +93,8 @@ private:
         const Lane first = layout_[rootModule].runsOn;
         const Held features(*this, first, isPrompt && first.isGpu() ? featureBytes() : 0);
         const Held earlierLogits(*this, Lane::cpu(), keptLogits_);
-        const Output logits = outline_[rootModule].demands.recorded ? callGraph() : call(rootModule, {Lane::cpu(), 0});
+        const Output logits =
+            outline_[rootModule].demands.recorded ? callGraph() : call(rootModule, {Lane::cpu(), 0});
         touch(Lane::cpu(), logits.bytes);
         if (shape_.allLogits)
             keptLogits_ = logits.bytes + boundedProduct(logitsPerToken_, shape_.newTokens - 1);
@@ -178,7 +179,8 @@ private:
         const Lane lane = isHooked ? layout_[id].runsOn : from;
         const Held copy(*this, lane, from != lane ? recorded.input.bytes(sizes) : 0);
         const Held borrowed(*this, lane, borrow(id));
-        const int64_t own = recorded.working.bytes(sizes) + ownBytes(id, recorded.rows.bytes(sizes)) + assembledBytes(id);
+        const int64_t own =
+            recorded.working.bytes(sizes) + ownBytes(id, recorded.rows.bytes(sizes)) + assembledBytes(id);
         touch(lane, own);
         for (const RecordedCall::Inner& inner : recorded.inner) {
             {
@@ -193,7 +195,8 @@ private:
     /// A matrix that comes from the disk in slices, and is put together.
     int64_t assembledBytes(ModuleId id) const {
         const OutlineModule& module = outline_[id];
-        const bool isSliced = module.demands.takesRows && !module.demands.gathersRows && layout_[id].isStreamed() && layout_[id].runsOn.isCpu();
+        const bool isSliced = module.demands.takesRows && !module.demands.gathersRows &&
+                              layout_[id].isStreamed() && layout_[id].runsOn.isCpu();
         return isSliced && isMultipliedWhole(module.tensors.front()) ? module.tensors.front().bytes : 0;
     }
 

@@ -17,6 +17,12 @@ Sampling readSampling(const JsonView& view) {
 
 }  // namespace
 
+SymbolValues readSizes(const JsonView& view) {
+    SymbolValues sizes;
+    for (const JsonView& size : view.members()) sizes[size.key()] = size.integer();
+    return sizes;
+}
+
 void Workload::adaptTo(Task task, int64_t positionLimit) {
     const Workload plain;
     if (prompt == plain.prompt) {
@@ -30,12 +36,13 @@ void Workload::adaptTo(Task task, int64_t positionLimit) {
 }
 
 RunShape Workload::plannedShape() const {
-    return {batch, context, 0, false, batch > 1, routing};
+    return {batch, context, 0, false, batch > 1, routing, files.empty() ? SymbolValues() : sizes};
 }
 
 RunShape Workload::timedShape() const {
     const int64_t generated = std::min(maxNewTokens, context - 1);
-    return {batch, context - generated, generated, false, false, routing};
+    return {
+        batch, context - generated, generated, false, false, routing, files.empty() ? SymbolValues() : sizes};
 }
 
 Json Workload::toJson() const {
@@ -56,6 +63,7 @@ Json Workload::toJson() const {
     if (!files.empty()) json["files"] = files;
     if (chat) json["chat"] = true;
     if (!routing.isEmpty()) json["routing"] = routing.counts();
+    if (!sizes.empty()) json["sizes"] = sizes;
     return json;
 }
 
@@ -74,6 +82,7 @@ Workload Workload::fromJson(const JsonView& view) {
     for (const JsonView& file : view["files"].elements()) workload.files.push_back(file.text());
     workload.chat = view["chat"].flagOr(false);
     workload.routing = Routing::fromJson(view["routing"]);
+    workload.sizes = readSizes(view["sizes"]);
     return workload;
 }
 

@@ -13,6 +13,11 @@
 
 namespace layerlane {
 
+/// What an exported graph's dynamic sizes are, by symbol.
+using SymbolValues = std::map<std::string, int64_t>;
+
+SymbolValues readSizes(const JsonView& view);
+
 /// The sizes of a run, which decide the memory that it needs.
 struct RunShape {
     static constexpr int64_t mostTokens = int64_t{1} << 24;
@@ -26,8 +31,8 @@ struct RunShape {
     /// Whether some sequences are padded, so that attention needs a mask.
     bool padded = false;
     Routing routing;
-    /// An exported graph's dynamic sizes, by symbol. Those left out are as it was exported with.
-    std::map<std::string, int64_t> sizes;
+    /// Those left out are as the graph was exported with.
+    SymbolValues sizes;
 
     int64_t context() const { return promptTokens + newTokens; }
     /// So many, as a CallPattern counts them.
@@ -52,8 +57,8 @@ struct Sampling {
 /// The sample inputs of a project, and the size of input to plan for.
 struct Workload {
     static constexpr int64_t mostRepeats = 10000;
-    static constexpr std::array<std::string_view, 7> optionalKeys{
-        "more_prompts", "warm_ups", "repeats", "sampling", "files", "chat", "routing"};
+    static constexpr std::array<std::string_view, 8> optionalKeys{
+        "more_prompts", "warm_ups", "repeats", "sampling", "files", "chat", "routing", "sizes"};
 
     std::string prompt = "Hello world! My name is";
     /// Used instead of the prompt if there are any.
@@ -68,12 +73,14 @@ struct Workload {
     int64_t warmUps = 0;
     int64_t repeats = 1;
     Sampling sampling;
-    /// The samples of a model that takes pictures or sounds. With none, a built-in one is used.
+    /// The samples of a model that takes pictures, sounds or tensors. With none, a built-in one is used.
     std::vector<std::string> files;
     /// Whether each prompt is put into the model's chat template, as a user's message.
     bool chat = false;
     /// Of the latest run, which the planner expects of the next.
     Routing routing;
+    /// Likewise, those of an exported graph's files.
+    SymbolValues sizes;
 
     bool operator==(const Workload&) const = default;
 

@@ -48,7 +48,8 @@ RunShape RunResult::shape() const {
             generated,
             false,
             false,
-            routing};
+            routing,
+            sizes};
 }
 
 std::string RunResult::output() const {
@@ -60,6 +61,7 @@ std::string RunResult::output() const {
 }
 
 std::string RunResult::describeInput() const {
+    if (task == Task::RunGraph) return "input";
     if (takesFiles(task)) return task == Task::ClassifyImage ? "picture" : "sound";
     return concat(promptTokens, "-token prompt");
 }
@@ -88,6 +90,7 @@ Json RunResult::toJson() const {
                  {"fused", fused}};
     addAnswers(json, answers);
     if (!routing.isEmpty()) json["routing"] = routing.counts();
+    if (!sizes.empty()) json["sizes"] = sizes;
     if (sequences.size() > 1) json["sequences"] = sequences;
     if (firstNonFinite) json["first_non_finite_module"] = *firstNonFinite;
     for (const Sample& sample : samples) {
@@ -121,6 +124,7 @@ RunResult RunResult::fromJson(const JsonView& view) {
     result.task = readTask(view["task"]);
     result.answers = answersIn(view);
     result.routing = Routing::fromJson(view["routing"]);
+    result.sizes = readSizes(view["sizes"]);
     result.fused = view["fused"].flagOr(false);
     return result;
 }

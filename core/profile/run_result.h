@@ -64,6 +64,8 @@ struct RunResult {
     std::vector<Answer> answers;
     Routing routing;
     bool fused = false;
+    /// The largest of an exported graph's files.
+    SymbolValues sizes;
 
     /// "measured" or "simulated".
     const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }

@@ -96,6 +96,7 @@ void LaneBoard::refreshVerdict() {
     if (fit.fits() && longest > document_.workload().context) text += tr(", with room for %L1").arg(longest);
     if (fit.fits() && document_.model().task == Task::ClassifyImage)
         text = tr("a batch of %L1").arg(document_.workload().batch);
+    if (fit.fits() && document_.model().task == Task::RunGraph) text = tr("its sample input");
     room_->setText(text);
 }
 

@@ -109,12 +109,20 @@ void Inspector::refresh() {
 
 QString Inspector::modelSection() const {
     const ModelSummary& model = document_.model();
-    QStringList unknowns;
-    for (const std::string& sentence : model.unknowns) unknowns << escaped(sentence);
+    const auto lines = [](const std::vector<std::string>& texts) {
+        QStringList all;
+        for (const std::string& text : texts) all << escaped(text);
+        return all;
+    };
+    QStringList command;
+    if (!model.exportCommand.empty())
+        command << "<code style='white-space: pre-wrap'>" + escaped(model.exportCommand) + "</code>";
     return section(escaped(document_.reference().name()), {escaped(model.describe())}) +
+           section(tr("To run it, export it"), command) + section(tr("Takes"), lines(model.inputs)) +
            tr("<p>Each lane is a place for weights. Drag a module onto one to move it there%1.</p>")
                .arg(model.whyItCannotRun.empty() ? tr(", and press Run to measure the plan") : QString()) +
-           section(tr("Not known"), unknowns) + muted(tr("Select a module to see its tensors here."));
+           section(tr("Not known"), lines(model.unknowns)) +
+           muted(tr("Select a module to see its tensors here."));
 }
 
 QString Inspector::nonFiniteSection() const {

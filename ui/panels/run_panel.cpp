@@ -63,7 +63,7 @@ void RunPanel::addSettings(QHBoxLayout& row) {
         addCount(tr("New tokens"), "new-tokens",
                  makeCountBox(document_, &Workload::maxNewTokens, 0, RunShape::mostTokens,
                               tr("How many tokens to generate")));
-    if (model.task != Task::ClassifyImage)
+    if (hasContext(model.task))
         addCount(tr("Context"), "context",
                  makeCountBox(document_, &Workload::context, 1,
                               std::min(model.positionLimit, RunShape::mostTokens),

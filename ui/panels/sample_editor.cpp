@@ -43,6 +43,7 @@ SampleEditor::SampleEditor(Workbench& workbench, Document& document, QHBoxLayout
 
 QString SampleEditor::kindOfSample() const {
     if (!hasFiles()) return tr("Prompt");
+    if (document_.model().task == Task::RunGraph) return tr("Input");
     return document_.model().task == Task::ClassifyImage ? tr("Picture") : tr("Sound");
 }
 
@@ -60,7 +61,10 @@ void SampleEditor::showSample(int index) {
     const QSignalBlocker notTheUsersDoing(this);
     if (hasFiles()) {
         setPlainText(workload.files.empty() ? QString() : toQt(workload.files[index]));
-        setPlaceholderText(tr("A built-in sample. Add your own files."));
+        setPlaceholderText(document_.model().task == Task::RunGraph
+                               ? tr("Made-up values for %1. Add your own files.")
+                                     .arg(toQt(join(document_.model().inputs, "; ")))
+                               : tr("A built-in sample. Add your own files."));
     } else {
         showPrompt(static_cast<size_t>(index));
     }
@@ -102,10 +106,12 @@ void SampleEditor::askForFiles() {
                                        tr("Add samples"), this));
         return;
     }
-    const QString kinds = document_.model().task == Task::ClassifyImage
-                              ? tr("Pictures (*.png *.jpg *.jpeg *.bmp)")
-                              : tr("Sounds (*.wav *.flac *.ogg *.mp3)");
-    auto* dialog = new QFileDialog(this, tr("Add samples"), {}, kinds + tr(";;All files (*)"));
+    const ModelSummary& model = document_.model();
+    QStringList kinds;
+    if (model.takesPictures()) kinds << tr("Pictures (*.png *.jpg *.jpeg *.bmp)");
+    if (model.task == Task::Transcribe) kinds << tr("Sounds (*.wav *.flac *.ogg *.mp3)");
+    if (model.task == Task::RunGraph) kinds << tr("Tensors (*.safetensors)");
+    auto* dialog = new QFileDialog(this, tr("Add samples"), {}, kinds.join(";;") + tr(";;All files (*)"));
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(QFileDialog::ExistingFiles);
     connect(dialog, &QFileDialog::filesSelected, this, &SampleEditor::addFiles);

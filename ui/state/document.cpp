@@ -132,6 +132,7 @@ void Document::finishRun(const RunResult& result) {
     const Measurement* run = runs_.finish(result, model_.dtype);
     if (run == nullptr) return;
     project_.workload.routing = result.routing;
+    project_.workload.sizes = result.sizes;
     adoptRates(refinedBy(run->machine, run->layout, result, run->profile));
     recalculate();
     // Figures take long to get, but merely trying a model leaves nothing to lose.

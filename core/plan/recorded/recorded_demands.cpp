@@ -6,12 +6,12 @@ namespace layerlane {
 
 SizeExpression::Lookup sizesOfPass(const RunShape& shape, bool isPrompt, int64_t generated) {
     return [&shape, isPrompt, generated](const std::string& symbol, int64_t usual) -> int64_t {
+        if (const auto given = shape.sizes.find(symbol); given != shape.sizes.end()) return given->second;
         if (symbol == run_symbol::batch) return shape.batch;
         if (symbol == run_symbol::tokens) return isPrompt ? shape.promptTokens : 1;
         if (symbol == run_symbol::past) return isPrompt ? 0 : shape.promptTokens + generated;
         if (symbol == run_symbol::kept) return isPrompt && shape.allLogits ? shape.promptTokens : 1;
-        const auto given = shape.sizes.find(symbol);
-        return given != shape.sizes.end() ? given->second : usual;
+        return usual;
     };
 }
 
@@ -76,10 +76,15 @@ Json RecordedDemands::toJson() const {
     for (const RecordedCall& call : calls) {
         Json inner = Json::array();
         for (const RecordedCall::Inner& each : call.inner)
-            inner.push_back({{"module", each.moduleOffset}, {"call", each.call}, {"held", each.held.toJson()}});
-        json.push_back({{"input", call.input.toJson()}, {"output", call.output.toJson()},
-                        {"working", call.working.toJson()}, {"rows", call.rows.toJson()},
-                        {"operations", call.operations.toJson()}, {"half_operations", call.halfOperations.toJson()}, {"traffic", call.traffic.toJson()},
+            inner.push_back(
+                {{"module", each.moduleOffset}, {"call", each.call}, {"held", each.held.toJson()}});
+        json.push_back({{"input", call.input.toJson()},
+                        {"output", call.output.toJson()},
+                        {"working", call.working.toJson()},
+                        {"rows", call.rows.toJson()},
+                        {"operations", call.operations.toJson()},
+                        {"half_operations", call.halfOperations.toJson()},
+                        {"traffic", call.traffic.toJson()},
                         {"inner", std::move(inner)}});
     }
     return json;

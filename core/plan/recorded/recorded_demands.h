@@ -66,7 +66,8 @@ struct RecordedCall {
     Amount working;
     /// The vectors that its matrix is used on, if the module takes that by rows.
     Amount rows;
-    /// Of its own nodes, apart from that matrix's: arithmetic in 32 bits and in 16, and bytes read and written.
+    /// Of its own nodes, apart from that matrix's: arithmetic in 32 bits and in 16, and bytes read and
+    /// written.
     Amount operations;
     Amount halfOperations;
     Amount traffic;

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 #include <cmath>
+#include <utility>
 
 #include "core/base/json.h"
 #include "core/base/strings.h"
 
 namespace layerlane {
-namespace {
 
 /// Of one operand, or folded over several.
 struct SizeFunction {
@@ -17,6 +16,8 @@ struct SizeFunction {
     double (*ofOne)(double) = [](double a) { return a; };
     double (*ofTwo)(double, double) = nullptr;
 };
+
+namespace {
 
 const SizeFunction* findSizeFunction(std::string_view name) {
     const auto same = [](double a) { return a; };
@@ -33,17 +34,27 @@ const SizeFunction* findSizeFunction(std::string_view name) {
         {"Max", same, [](double a, double b) { return std::max(a, b); }},
         {"Min", same, [](double a, double b) { return std::min(a, b); }},
         {"CeilDiv", same, [](double a, double b) { return std::ceil(a / b); }},
-        {"FloorDiv", same, quotient}, {"CleanDiv", same, quotient},
-        {"Mod", same, rest}, {"PythonMod", same, rest},
-        {"Pow", same, power}, {"PowByNatural", same, power}, {"FloatPow", same, power},
-        {"Rational", same, ratio}, {"IntTrueDiv", same, ratio}, {"FloatTrueDiv", same, ratio},
-        {"floor", down}, {"FloorToInt", down},
-        {"ceiling", up}, {"CeilToInt", up},
-        {"TruncToInt", whole}, {"TruncToFloat", whole},
+        {"FloorDiv", same, quotient},
+        {"CleanDiv", same, quotient},
+        {"Mod", same, rest},
+        {"PythonMod", same, rest},
+        {"Pow", same, power},
+        {"PowByNatural", same, power},
+        {"FloatPow", same, power},
+        {"Rational", same, ratio},
+        {"IntTrueDiv", same, ratio},
+        {"FloatTrueDiv", same, ratio},
+        {"floor", down},
+        {"FloorToInt", down},
+        {"ceiling", up},
+        {"CeilToInt", up},
+        {"TruncToInt", whole},
+        {"TruncToFloat", whole},
         {"RoundToInt", [](double a) { return std::nearbyint(a); }},
         {"OpaqueUnaryFn_sqrt", [](double a) { return std::sqrt(a); }},
         {"Abs", [](double a) { return std::abs(a); }},
-        {"ToFloat", same}, {"Identity", same},
+        {"ToFloat", same},
+        {"Identity", same},
     });
     const auto found = std::ranges::find(functions, name, &SizeFunction::name);
     return found == functions.end() ? nullptr : &*found;
@@ -94,7 +105,8 @@ private:
         until(')');
         const Json number = Json::parse(digits, nullptr, /*allow_exceptions=*/false);
         if (!number.is_number()) return std::nullopt;
-        return SizeExpression(std::make_shared<const Node>(Node{concat("Float('", digits, "')"), number.get<double>()}));
+        return SizeExpression(
+            std::make_shared<const Node>(Node{concat("Float('", digits, "')"), number.get<double>()}));
     }
 
     std::optional<SizeExpression> expression(int depth) {
@@ -131,11 +143,14 @@ SizeExpression SizeExpression::symbol(const std::string& name, int64_t usual) {
         Node{concat("Symbol('", name, "', ", usual, ")"), static_cast<double>(usual), name}));
 }
 
-std::optional<SizeExpression> SizeExpression::call(std::string_view function, std::vector<SizeExpression> operands) {
+std::optional<SizeExpression> SizeExpression::call(std::string_view function,
+                                                   std::vector<SizeExpression> operands) {
     const SizeFunction* known = findSizeFunction(function);
-    if (known == nullptr || operands.empty() || (operands.size() > 1 && known->ofTwo == nullptr)) return std::nullopt;
+    if (known == nullptr || operands.empty() || (operands.size() > 1 && known->ofTwo == nullptr))
+        return std::nullopt;
     std::string text(function);
-    for (const SizeExpression& operand : operands) text += concat(&operand == operands.data() ? "(" : ", ", operand.text());
+    for (const SizeExpression& operand : operands)
+        text += concat(&operand == operands.data() ? "(" : ", ", operand.text());
     return SizeExpression(std::make_shared<const Node>(Node{text + ")", 0, "", known, std::move(operands)}));
 }
 
@@ -181,7 +196,8 @@ std::set<std::string> SizeExpression::symbols() const {
 }
 
 std::vector<SizeExpression> SizeExpression::factors() const {
-    return node_->function != nullptr && node_->function->name == "Mul" ? node_->operands : std::vector{*this};
+    return node_->function != nullptr && node_->function->name == "Mul" ? node_->operands
+                                                                        : std::vector{*this};
 }
 
 double SizeExpression::value(const Lookup& valueOf) const {
@@ -203,7 +219,8 @@ int64_t SizeExpression::evaluate(const Lookup& valueOf) const {
     return result > 0 ? std::llround(std::min(result, static_cast<double>(largest))) : 0;
 }
 
-SizeExpression SizeExpression::replacing(const std::function<SizeExpression(const std::string&)>& replacement) const {
+SizeExpression SizeExpression::replacing(
+    const std::function<SizeExpression(const std::string&)>& replacement) const {
     if (!node_->symbol.empty()) return replacement(node_->symbol);
     if (node_->function == nullptr) return *this;
     std::vector<SizeExpression> operands;

@@ -47,7 +47,8 @@ private:
     class Parser;
 
     explicit SizeExpression(std::shared_ptr<const Node> node) : node_(std::move(node)) {}
-    static std::optional<SizeExpression> call(std::string_view function, std::vector<SizeExpression> operands);
+    static std::optional<SizeExpression> call(std::string_view function,
+                                              std::vector<SizeExpression> operands);
     double value(const Lookup& valueOf) const;
 
     std::shared_ptr<const Node> node_;
