@@ -22,10 +22,12 @@ from typing import Any
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.export import Dim
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 ARCHIVE = "model.pt2"
 NOTES = "layerlane.json"
 COMPANIONS = ["*.json", "*.jinja", "*.txt", "*.model"]
+CHECKPOINTS = [f"{stem}{end}.safetensors" for stem in ("model", "diffusion_pytorch_model") for end in ("", "-*-of-*")]
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 Tensors = Mapping[str, torch.Tensor]
@@ -59,10 +61,13 @@ def export_pretrained(
     inputs: Tensors | None = None,
     with_weights: bool = False,
     generate: bool = True,
+    revision: str | None = None,
+    subfolder: str = "",
 ) -> Path:
     """Write model.pt2 for a Hub id or a folder, with links to the checkpoint and the tokenizer beside it."""
-    source = Path(model) if Path(model).is_dir() else _download(str(model))
-    target = Path(folder or (model if Path(model).is_dir() else Path(model).name))
+    is_local = Path(model).is_dir()
+    source = Path(model, subfolder) if is_local else _download(str(model), revision, subfolder)
+    target = Path(folder or (source if is_local else Path(Path(model).name, subfolder)))
     if not (source / "config.json").is_file():
         raise ExportError(f"{source} has no config.json. For a diffusers pipeline, name one component's folder.")
     module, names = _build(source, dtype, with_weights)
@@ -71,7 +76,7 @@ def export_pretrained(
     if generate and inputs is None and _continues_text(module):
         _export_decoder(module, target / ARCHIVE, notes)
     else:
-        examples = inputs or _example_inputs(module)
+        examples = inputs or _example_inputs(module, source)
         if hasattr(module.config, "use_cache"):
             module.config.use_cache = False
         dynamic = {name: _varying_dimensions(name, tensor) for name, tensor in examples.items()}
@@ -127,14 +132,19 @@ def _meta_as_fake(module: torch.nn.Module) -> Iterator[None]:
             setattr(part, name, tensor)
 
 
-def _download(model: str) -> Path:
+def _download(model: str, revision: str | None, subfolder: str) -> Path:
     from huggingface_hub import snapshot_download
 
     if not re.fullmatch(r"[\w.-]+(/[\w.-]+)?", model):
         raise ExportError(f"{model} is neither a folder nor a Hub id.")
-    source = Path(snapshot_download(model, allow_patterns=[*COMPANIONS, "model*.safetensors", "diffusion*.safetensors"]))
+
+    def fetch(*patterns: str) -> Path:
+        within = [Path(subfolder, pattern).as_posix() for pattern in patterns]
+        return Path(snapshot_download(model, revision=revision, allow_patterns=within), subfolder)
+
+    source = fetch(*COMPANIONS, *CHECKPOINTS)
     if not any(source.glob("*.safetensors")):
-        snapshot_download(model, allow_patterns=["pytorch_model*.bin"])
+        fetch("*pytorch_model*.bin")
     return source
 
 
@@ -247,21 +257,55 @@ def _continues_text(module: Any) -> bool:
     return is_decoder and not module.config.is_encoder_decoder
 
 
-def _example_inputs(module: Any) -> Tensors:
+def _example_inputs(module: Any, source: Path) -> Tensors:
     config, name = module.config, getattr(module, "main_input_name", None)
     tokens = torch.zeros(2, 8, dtype=torch.long)
+    if name is None:
+        return _denoiser_inputs(module)
     if name == "input_ids":
         inputs = {name: tokens, "attention_mask": torch.ones_like(tokens)}
     elif name == "pixel_values":
-        size = getattr(config, "image_size", None) or 224
-        shape = [size, size] if isinstance(size, int) else size
+        shape = _picture_size(config, source)
         inputs = {name: torch.zeros(2, getattr(config, "num_channels", 3), *shape, dtype=module.dtype)}
     elif name == "input_values":
         inputs = {name: torch.zeros(2, 16000, dtype=module.dtype)}
+    elif name == "input_features" and hasattr(config, "num_mel_bins") and hasattr(config, "max_source_positions"):
+        inputs = {name: torch.zeros(2, config.num_mel_bins, 2 * config.max_source_positions, dtype=module.dtype)}
     else:
-        raise ExportError(f"The inputs of a {type(module).__name__} cannot be guessed. Give examples with --inputs.")
+        raise _needs_examples(module)
     if config.is_encoder_decoder and "decoder_input_ids" in inspect.signature(module.forward).parameters:
         inputs["decoder_input_ids"] = torch.zeros(2, 5, dtype=torch.long)
+    return inputs
+
+
+def _needs_examples(module: Any) -> ExportError:
+    return ExportError(f"The inputs of a {type(module).__name__} cannot be guessed. Give examples with --inputs.")
+
+
+def _picture_size(config: Any, source: Path) -> list[int]:
+    """What the model's preprocessor makes, which need not be what it was trained on."""
+    file = source / "preprocessor_config.json"
+    settings = json.loads(file.read_text(encoding="utf-8-sig")) if file.is_file() else {}
+    size = settings.get("crop_size" if settings.get("do_center_crop") else "size") or getattr(config, "image_size", 224)
+    if isinstance(size, dict):
+        size = [size.get(edge) or size.get("shortest_edge") or 224 for edge in ("height", "width")]
+    return [size, size] if isinstance(size, int) else list(size)
+
+
+def _denoiser_inputs(module: Any) -> Tensors:
+    """For a UNet or a DiT of diffusers that works on pictures, and is conditioned on text, a class or nothing."""
+    config, takes = module.config, inspect.signature(module.forward).parameters
+    size, width = config.get("sample_size"), config.get("cross_attention_dim")
+    if "timestep" not in takes or not isinstance(size, int) or config.get("addition_embed_type"):
+        raise _needs_examples(module)
+    numbers = torch.zeros(2, dtype=torch.long)
+    inputs = {next(iter(takes)): torch.zeros(2, config.in_channels, size, size, dtype=module.dtype), "timestep": numbers}
+    if isinstance(width, int):
+        inputs["encoder_hidden_states"] = torch.zeros(2, 77, width, dtype=module.dtype)
+    if "class_labels" in takes and (config.get("num_class_embeds") or config.get("num_embeds_ada_norm")):
+        inputs["class_labels"] = numbers.clone()
+    if any(part.default is part.empty and name not in inputs for name, part in takes.items()):
+        raise _needs_examples(module)
     return inputs
 
 
@@ -356,6 +400,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("-o", "--output", metavar="FOLDER", help="default: the model's folder, or ./NAME for a Hub id")
+    parser.add_argument("--revision", help="the Hub's branch, tag or commit")
+    parser.add_argument("--subfolder", default="", help="a part of the model, such as a pipeline's unet")
     parser.add_argument("--dtype", choices=DTYPES, help="the type to compute in (default: the model's own)")
     parser.add_argument("--inputs", metavar="FILE.safetensors", help="example inputs, under the arguments' names")
     parser.add_argument("--with-weights", action="store_true", help="load the weights, and put them in the archive")
@@ -371,6 +417,8 @@ def main() -> int:
             inputs=load_file(arguments.inputs) if arguments.inputs else None,
             with_weights=arguments.with_weights,
             generate=not arguments.no_generate,
+            revision=arguments.revision,
+            subfolder=arguments.subfolder,
         )
     except ImportError as error:
         print(f"{error}. Install what this needs: pip install torch transformers accelerate", file=sys.stderr)
@@ -378,6 +426,14 @@ def main() -> int:
     except (ExportError, OSError) as error:
         print(error, file=sys.stderr)
         return 2
+    except GuardOnDataDependentSymNode as error:
+        where = re.search(r"Caused by: (.*)", str(error))
+        print(
+            f"The model's Python branches on what a tensor holds{f' {where[1]}' if where else ''}, which no graph"
+            " can record. Rewrite that branch with torch.where or torch.cond, and use export_module.",
+            file=sys.stderr,
+        )
+        return 1
     print(f"Open this in Layerlane: {path.resolve()}")
     return 0
 

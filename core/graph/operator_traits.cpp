@@ -115,16 +115,19 @@ bool isTensorArithmetic(std::string_view name) {
            !isAmong(name, {"as_strided_", "record_stream", "set", "set_", "set_data"});
 }
 
-std::string portableTarget(const std::string& target) {
-    if (target == "aten.view.default" || target == "aten._unsafe_view.default") return "aten.reshape.default";
-    if (target == "aten.view_as.default") return "aten.reshape_as.default";
-    if (target == "aten._unsafe_index.Tensor") return "aten.index.Tensor";
-    if (target == "aten.transpose_.default") return "aten.transpose.int";
+void makePortable(GraphNode& node) {
+    std::string& target = node.target;
+    if (target == "aten.view.default" || target == "aten._unsafe_view.default") {
+        target = "aten.reshape.default";
+        if (node.inputs.size() == 2) node.inputs[1].first = "shape";
+    }
+    if (target == "aten.view_as.default") target = "aten.reshape_as.default";
+    if (target == "aten._unsafe_index.Tensor") target = "aten.index.Tensor";
+    if (target == "aten.transpose_.default") target = "aten.transpose.int";
     for (const char* name : {"detach", "squeeze", "t", "unsqueeze"}) {
         if (const std::string start = concat("aten.", name, "_."); target.starts_with(start))
-            return concat("aten.", name, ".", target.substr(start.size()));
+            target = concat("aten.", name, ".", target.substr(start.size()));
     }
-    return target;
 }
 
 }  // namespace layerlane

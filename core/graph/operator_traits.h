@@ -25,9 +25,9 @@ bool autocastConverts(const GraphNode& node, const DType& input, const DType& re
 /// print, or take their arguments' word for what memory they may touch.
 bool isTensorArithmetic(std::string_view name);
 
-/// An operator that does the same whatever strides a device gives a tensor, and that leaves its input's shape
-/// alone, since that input may be another module's too.
-std::string portableTarget(const std::string& target);
+/// Gives it an operator that does the same whatever strides a device gives a tensor, and that leaves its
+/// input's shape alone, since that input may be another module's too.
+void makePortable(GraphNode& node);
 
 bool isOperator(const GraphNode& node, std::initializer_list<std::string_view> names);
 

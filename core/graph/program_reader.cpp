@@ -269,7 +269,6 @@ private:
             if (const auto own = readStack(view["metadata"]["nn_module_stack"])) node.stack = own;
             // It would insist on the device that the model was exported on.
             if (node.operatorName() == "_assert_tensor_metadata") continue;
-            node.target = portableTarget(node.target);
 
             std::vector<JsonView> subgraphs;
             for (const JsonView& input : view["inputs"].elements()) {
@@ -280,6 +279,7 @@ private:
                     node.inputs.emplace_back(input["name"].text(), readOperand(argument, scope, node));
                 }
             }
+            makePortable(node);
             if (node.obstacle.empty() && layInline(node, subgraphs, view["outputs"], scope)) continue;
             for (const JsonView& output : view["outputs"].elements())
                 node.outputs.push_back(define(chosenMember(output), scope));
