@@ -26,8 +26,15 @@ from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 ARCHIVE = "model.pt2"
 NOTES = "layerlane.json"
-COMPANIONS = ["*.json", "*.jinja", "*.txt", "*.model"]
-CHECKPOINTS = [f"{stem}{end}.safetensors" for stem in ("model", "diffusion_pytorch_model") for end in ("", "-*-of-*")]
+COMPANIONS = [
+    *(f"{kind}_config.json" for kind in ("generation", "tokenizer", "preprocessor", "processor")),
+    *("tokenizer.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"),
+    *("vocab.json", "vocab.txt", "merges.txt"),
+]
+CHECKPOINTS = [
+    *("model.safetensors", "diffusion_pytorch_model.safetensors"),
+    *("pytorch_model.bin", "diffusion_pytorch_model.bin"),
+]
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 Tensors = Mapping[str, torch.Tensor]
@@ -81,7 +88,7 @@ def export_pretrained(
             module.config.use_cache = False
         dynamic = {name: _varying_dimensions(name, tensor) for name, tensor in examples.items()}
         export_module(module, examples, target / ARCHIVE, dynamic, notes)
-    _link_files(source, target, [*COMPANIONS, *(["*.safetensors"] if names else [])])
+    _link_files(source, target, ["config.json", *COMPANIONS, *(["*.safetensors", "*.index.json"] if names else [])])
     return target / ARCHIVE
 
 
@@ -133,19 +140,33 @@ def _meta_as_fake(module: torch.nn.Module) -> Iterator[None]:
 
 
 def _download(model: str, revision: str | None, subfolder: str) -> Path:
-    from huggingface_hub import snapshot_download
+    """Asks for files by name, since not every mirror of the Hub lists them."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
 
     if not re.fullmatch(r"[\w.-]+(/[\w.-]+)?", model):
         raise ExportError(f"{model} is neither a folder nor a Hub id.")
 
-    def fetch(*patterns: str) -> Path:
-        within = [Path(subfolder, pattern).as_posix() for pattern in patterns]
-        return Path(snapshot_download(model, revision=revision, allow_patterns=within), subfolder)
+    def fetch(name: str) -> Path:
+        return Path(hf_hub_download(model, name, revision=revision, subfolder=subfolder or None))
 
-    source = fetch(*COMPANIONS, *CHECKPOINTS)
-    if not any(source.glob("*.safetensors")):
-        fetch("*pytorch_model*.bin")
-    return source
+    def fetch_if_there(name: str) -> Path | None:
+        try:
+            return fetch(name)
+        except EntryNotFoundError:
+            return None
+
+    source = fetch("config.json").parent
+    for name in COMPANIONS:
+        fetch_if_there(name)
+    for name in CHECKPOINTS:
+        if fetch_if_there(name):
+            return source
+        if index := fetch_if_there(f"{name}.index.json"):
+            for shard in sorted(set(json.loads(index.read_bytes())["weight_map"].values())):
+                fetch(shard)
+            return source
+    raise ExportError(f"{model} has none of {', '.join(CHECKPOINTS)}. Download it, and name its folder.")
 
 
 def _link_files(source: Path, target: Path, patterns: list[str]) -> None:
@@ -299,7 +320,10 @@ def _denoiser_inputs(module: Any) -> Tensors:
     if "timestep" not in takes or not isinstance(size, int) or config.get("addition_embed_type"):
         raise _needs_examples(module)
     numbers = torch.zeros(2, dtype=torch.long)
-    inputs = {next(iter(takes)): torch.zeros(2, config.in_channels, size, size, dtype=module.dtype), "timestep": numbers}
+    inputs = {
+        next(iter(takes)): torch.zeros(2, config.in_channels, size, size, dtype=module.dtype),
+        "timestep": numbers,
+    }
     if isinstance(width, int):
         inputs["encoder_hidden_states"] = torch.zeros(2, 77, width, dtype=module.dtype)
     if "class_labels" in takes and (config.get("num_class_embeds") or config.get("num_embeds_ada_norm")):

@@ -29,17 +29,17 @@ function(layerlane_tests folder)
 endfunction()
 
 layerlane_tests(core
-    SUITES base chat checkpoint checkpoint_formats hub media parser_properties plan platform prediction project
-           protocol tensor_cache tokenizer view
+    SUITES base chat checkpoint checkpoint_formats graph_reader hub media parser_properties plan platform prediction
+           project protocol tensor_cache tokenizer view
     SOURCES fuzz/targets.cpp support/main.cpp
-    LIBRARIES layerlane_chat layerlane_media layerlane_protocol layerlane_view)
+    LIBRARIES layerlane_chat layerlane_graph layerlane_media layerlane_protocol layerlane_view)
 add_executable(platform_probe core/platform_probe.cpp)
 target_link_libraries(platform_probe PRIVATE layerlane_base)
 add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
-    SUITES alignment command_line dispatch engine experts export fit fuse hooks kernels models opening placement
-           planner precision prefetcher real_models run save simulated_gpu streaming tasks
+    SUITES alignment command_line dispatch engine experts export fit fuse graphs hooks kernels models opening
+           placement planner precision prefetcher real_models run save simulated_gpu streaming tasks
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)
 # Qt's "slots" is a name in LibTorch's headers.

@@ -5,12 +5,14 @@
 
 #include <algorithm>
 
+#include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/checkpoint/safetensors.h"
 #include "core/dispatch/tensor_files.h"
 #include "core/graph/input_sizes.h"
 #include "core/graph/operator_traits.h"
+#include "core/graph/size_guards.h"
 #include "core/interpreter/program.h"
 #include "core/media/image_preprocessor.h"
 #include "core/nn/dtypes.h"
@@ -23,6 +25,16 @@ namespace {
 std::string describeSignature(const OpenModel& model) {
     const std::vector<std::string>& inputs = model.summary().inputs;
     return concat("The graph takes ", inputs.empty() ? "nothing" : join(inputs, "; "), ".");
+}
+
+/// A broken guard is only a warning, since most come from PyTorch's own reasoning about strides.
+SymbolValues checkSizes(const Graph& graph, const std::vector<std::vector<int64_t>>& shapes,
+                        const std::string& origin) {
+    SymbolValues sizes = bindInputSizes(graph, shapes, origin);
+    if (const std::string guard = firstBrokenGuard(graph, shapes); !guard.empty())
+        warn(concat(origin, " breaks what export assumed: ", inQuotes(guard),
+                    ". If the model branches on that, the outputs are wrong. Export it with such sizes."));
+    return sizes;
 }
 
 RunInputs inputsOfShape(RunShape shape) {
@@ -65,7 +77,7 @@ RunInputs madeUpInputs(const OpenModel& model, int64_t batch) {
         throw InputError(concat("The batch cannot change. ", describeSignature(model),
                                 " Leave the batch at 1, or export it with that size dynamic."));
     const std::vector<std::vector<int64_t>> shapes = exampleShapes(graph, batch);
-    bindInputSizes(graph, shapes, concat("A batch of ", batch));
+    checkSizes(graph, shapes, concat("A batch of ", batch));
     const at::Generator random = at::detail::createCPUGenerator(0);
     RunInputs inputs = inputsOfShape({batch});
     for (size_t index = 0; index < shapes.size(); ++index)
@@ -117,7 +129,7 @@ RunInputs graphInputsFromFile(const OpenModel& model, const std::filesystem::pat
                                     describeSignature(model)));
     }
 
-    RunShape shape{.sizes = bindInputSizes(graph, shapes, origin)};
+    RunShape shape{.sizes = checkSizes(graph, shapes, origin)};
     if (const std::string symbol = batchSymbolOf(graph); !symbol.empty())
         shape.sizes[run_symbol::batch] = shape.sizes.at(symbol);
     RunInputs inputs = inputsOfShape(shape);

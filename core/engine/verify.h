@@ -2,6 +2,7 @@
 
 #include "core/engine/open_model.h"
 #include "core/engine/run_inputs.h"
+#include "core/plan/machine.h"
 #include "core/profile/verdict.h"
 
 namespace layerlane {

@@ -6,6 +6,7 @@
 #include "core/base/strings.h"
 #include "core/checkpoint/file_store.h"
 #include "core/graph/export_helper.h"
+#include "core/platform/shell.h"
 #include "core/platform/system.h"
 
 namespace layerlane {
@@ -16,7 +17,7 @@ std::string asShellWord(const std::string& text) {
     constexpr std::string_view harmless =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./=";
     if (!text.empty() && text.find_first_not_of(harmless) == std::string::npos) return text;
-    return concat("'", join(split(text, '\''), R"('\'')"), "'");
+    return concat("'", join(split(text, '\''), shell::quoteInQuotes), "'");
 }
 
 /// Its bare name if the cache cannot be written to.
@@ -38,7 +39,7 @@ std::string exportCommandFor(const ModelReference& model, const std::filesystem:
                              const Json& config) {
     const bool namesClass = config.contains("architectures") || config.contains("_diffusers_version");
     if (!namesClass || config.contains("quantization_config")) return "";
-    std::vector<std::string> words{"python3", placeHelper()};
+    std::vector<std::string> words{std::string(shell::python), placeHelper()};
     const auto address =
         model.kind == ModelReference::Kind::Hub ? HubAddress::parse(model.location) : std::nullopt;
     if (address) {

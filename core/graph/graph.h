@@ -137,6 +137,8 @@ struct Graph {
     /// A decoder's keys and values so far, of which nodes may ask only the sizes.
     std::vector<ValueId> cached;
     std::map<std::string, GraphSymbol> symbols;
+    /// What export assumed of the inputs' sizes, as in "(L['ids'].size()[1] % 4) == 0".
+    std::vector<std::string> guards;
     /// Why it cannot run, whatever its nodes are; empty if it may.
     std::string obstacle;
 

@@ -70,6 +70,8 @@ public:
             readInput(chosenMember(spec), scope);
         readNodes(scope);
         readOutputs(module, scope);
+        for (const JsonView& guard : program_["guards_code"].elements())
+            graph_.guards.push_back(guard.text());
         return std::move(graph_);
     }
 

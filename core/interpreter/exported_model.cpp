@@ -162,6 +162,8 @@ private:
 
 std::unique_ptr<Model> buildExportedModel(std::shared_ptr<const Program> program,
                                           const std::function<at::Tensor(const TensorLocation&)>& read) {
+    // cuDNN would otherwise convolve float32 with 10 bits of mantissa, and a lane would change the answer.
+    at::globalContext().setAllowTF32CuDNN(false);
     return std::make_unique<ExportedModel>(std::move(program), read);
 }
 

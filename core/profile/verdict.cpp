@@ -16,7 +16,7 @@ constexpr std::array<std::string_view, 3> verdictNames{"identical", "within_tole
 }  // namespace
 
 std::string Verdict::describe() const {
-    const std::string compared = concat("the logits of ", steps, steps == 1 ? " step" : " steps");
+    const std::string compared = steps == 1 ? "the outputs" : concat("the logits of ", steps, " steps");
     if (kind == Kind::Identical)
         return concat("Identical: ", compared, " match a plain CPU run bit for bit.");
     std::string text = concat(kind == Kind::Different ? "Different: " : "Within tolerance: ", compared,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import architectures
 import gpus
+import graphs
 import planning
 import speed
 import window
@@ -22,6 +23,8 @@ CASES = {
         speed.large,
         architectures.experts,
         architectures.fuse,
+        graphs.graph,
+        graphs.graph_archive,
         planning.planner,
         planning.prediction,
         planning.exports,

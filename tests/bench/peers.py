@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 Figures = dict[str, Any]
@@ -110,6 +111,61 @@ def write_padded(file: str, lengths: list[int], width: int, threads: int) -> Fig
     return {}
 
 
+def export_with_helper(folder: str, threads: int) -> Figures:
+    import torch
+
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))
+    import layerlane_export
+
+    torch.set_num_threads(threads)
+    layerlane_export.export_pretrained(folder)
+    return {}
+
+
+def uncached_in_float32(folder: str, threads: int) -> Any:
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    torch.set_num_threads(threads)
+    torch.set_grad_enabled(False)
+    return AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, use_cache=False)
+
+
+def export_plainly(folder: str, prompt: list[int], target: str, threads: int) -> Figures:
+    import torch
+    from safetensors.torch import save_file
+
+    inputs = {"input_ids": torch.tensor([prompt])}
+    torch.export.save(torch.export.export(uncached_in_float32(folder, threads), (), inputs), f"{target}/model.pt2")
+    save_file(inputs, f"{target}/inputs.safetensors")
+    os.sync()
+    return {}
+
+
+def one_pass(folder: str, prompt: list[int], file: str, threads: int) -> Figures:
+    """Time the second of two passes, and save its logits."""
+    import torch
+    from safetensors.torch import save_file
+
+    model, ids = uncached_in_float32(folder, threads), torch.tensor([prompt])
+    with torch.inference_mode():
+        model(ids)
+        start = time.perf_counter()
+        logits = model(ids).logits
+        seconds = time.perf_counter() - start
+    save_file({"logits": logits}, file)
+    return {"prefill_seconds": seconds}
+
+
+def distance(files: list[str], threads: int) -> Figures:
+    import torch
+    from safetensors.torch import load_file
+
+    torch.set_num_threads(threads)
+    first, second = (load_file(file)["logits"] for file in files)
+    return {"difference": float((first - second).abs().max()), "largest": float(second.abs().max())}
+
+
 def best_seconds(work: Callable[[], object]) -> float:
     def once() -> float:
         start = time.perf_counter()
@@ -164,6 +220,10 @@ if __name__ == "__main__":
         "snippets": run_snippets,
         "write": write_random,
         "padded": write_padded,
+        "helper": export_with_helper,
+        "export": export_plainly,
+        "one pass": one_pass,
+        "distance": distance,
         "limits": limits,
         "full card": beside_a_full_card,
     }

@@ -85,6 +85,34 @@ private Q_SLOTS:
             QCOMPARE(cli(QString("export %1 --to python").arg(name)).status, 0);
     }
 
+    void anExportedGraphIsInspectedPlannedRunAndVerified() {
+        for (const char* name : {"unet", "small"})
+            std::filesystem::copy(fixture("graphs") / name, file(name));
+        COMPARE_JSON(cli("inspect unet/model.pt2 --json").json()["inputs"][0],
+                     "sample: float32 [batch, 4, 8, 8]");
+        const auto plannedPeak = [&](const QString& sizes) {
+            return cli("plan unet --json " + sizes).json()["predicted"]["peak_bytes"]["cpu"].get<int64_t>();
+        };
+        QCOMPARE(plannedPeak("--max-memory 0=0 --inputs unet/inputs.safetensors"),
+                 plannedPeak("--max-memory 0=0 --batch 3"));
+
+        writeTextFile(file("map.json"), R"({"": 0, "mid_block": "disk", "up_blocks": 1})");
+        const QString placed =
+            " unet --inputs unet/inputs.safetensors --device-map map.json --simulate-gpus 1GiB,1GiB";
+        const Outcome ran = cli("run --outputs out.safetensors -o unet.layerlane" + placed);
+        VERIFY_CONTAINS(ran.output, "sample: float32 [3, 4, 8, 8]");
+        VERIFY_CLOSE(readTensor(readSafetensors(file("out.safetensors")).at("sample")),
+                     readTensor(readSafetensors(file("unet/expected.safetensors")).at("sample")), 1e-4);
+        VERIFY_CONTAINS(cli("run unet.layerlane").output, "sample: float32 [3, 4, 8, 8]");
+        QCOMPARE(cli("verify" + placed).status, 0);
+        VERIFY_CONTAINS(cli("run unet --prompt Hello").errors, "Use --inputs");
+
+        QCOMPARE(cli("plan small/custom.pt2").status, 0);
+        const Outcome refused = cli("run small/custom.pt2");
+        QCOMPARE(refused.status, 2);
+        VERIFY_CONTAINS(refused.errors, "'mine.twice.default' in '1.0'");
+    }
+
     void saveWritesShardsAndSaysWhatItLeftOut() {
         Json report = cli("save gpt2 -o out --dtype bfloat16 --max-shard-size 8KB --json").json();
         QCOMPARE(dumpJson(report["files"]),

@@ -1,17 +1,21 @@
 #include "core/base/strings.h"
 #include "core/checkpoint/http.h"
+#include "core/checkpoint/safetensors.h"
+#include "core/dispatch/tensor_files.h"
+#include "core/engine/model_files.h"
 #include "tests/engine/support.h"
 
 namespace layerlane::test {
 
-/// These download about 2.8 GB into the Hub cache, once.
+/// These download about 3 GB into the Hub cache, once.
 class RealModelsTest : public GpuSuite {
     Q_OBJECT
 
     /// Null, with the reason, if the Hub cannot be reached or will not give the model.
     static std::unique_ptr<OpenModel> download(const std::string& id, std::string& reason) {
         try {
-            return std::make_unique<OpenModel>(ModelReference{ModelReference::Kind::Hub, id, "float32"});
+            return std::make_unique<OpenModel>(ModelReference{ModelReference::Kind::Hub, id, "float32"},
+                                               Progress(), OpenModel::Download::Everything);
         } catch (const NetworkError& error) {
             reason = error.what();
         } catch (const InputError& error) {
@@ -114,6 +118,39 @@ private Q_SLOTS:
                 QCOMPARE_LE(std::abs(sample.answers[0][rank].probability - theirs[rank][1].get<double>()),
                             1e-4);
             }
+        }
+    }
+
+    void exportedGraphsGivePyTorchsOutputsForAPicture_data() {
+        addModelRows({"microsoft/resnet-50", "facebook/dinov2-small"});
+    }
+
+    void exportedGraphsGivePyTorchsOutputsForAPicture() {
+        QFETCH(const std::string, name);
+        std::string reason;
+        const auto checkpoint = download(name, reason);
+        if (!checkpoint) QSKIP(reason.c_str());
+        VERIFY_CONTAINS(checkpoint->summary().exportCommand, " " + name);
+        const TemporaryFolder folder;
+        std::filesystem::copy(fixture("graphs" + name.substr(name.find('/'))), folder.path());
+        ModelFiles({ModelReference::Kind::Hub, name}, Progress()).fetchPreprocessor();
+        for (const char* file : {"model.safetensors", "preprocessor_config.json"})
+            std::filesystem::copy_file(checkpoint->folder() / file, folder.path() / file);
+
+        OpenModel model({ModelReference::Kind::Path, utf8(folder.path())});
+        const RunInputs inputs = RunInputs::fromWorkload(model, {.files = {utf8(fixture("hub/clock.png"))}});
+        const auto [output, expected] = *readSafetensors(folder.path() / "expected.safetensors").begin();
+        std::mt19937 random(9);
+        for (const Plan& plan :
+             {Plan{{"", Placement::disk()}}, randomPlan(model.outline(), {gpuLane(0), gpuLane(1)}, random)}) {
+            model.place(plan);
+            std::map<std::string, at::Tensor> outputs;
+            RunListeners listeners;
+            listeners.outputs = [&](const NamedTensors& named) {
+                outputs.insert(named.begin(), named.end());
+            };
+            runModel(model, inputs, listeners);
+            VERIFY_CLOSE(outputs.at(output), readTensor(expected), 1e-4);
         }
     }
 };

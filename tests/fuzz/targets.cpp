@@ -9,6 +9,13 @@
 #include "core/checkpoint/model_folder.h"
 #include "core/checkpoint/safetensors.h"
 #include "core/checkpoint/torch_file.h"
+#include "core/checkpoint/zip.h"
+#include "core/graph/archive.h"
+#include "core/graph/graph_model.h"
+#include "core/graph/input_sizes.h"
+#include "core/graph/program_reader.h"
+#include "core/graph/size_guards.h"
+#include "core/plan/fit.h"
 #include "core/plan/inferred/inferred_model.h"
 #include "core/text/unicode.h"
 #include "tests/support/memory_files.h"
@@ -70,6 +77,41 @@ void parseGguf(std::string_view bytes) {
     const GgufFile gguf = readGguf(std::make_shared<const MemoryFile>("input", bytes));
     checkCheckpoint({.format = Checkpoint::Format::Gguf, .tensors = gguf.tensors, .config = gguf.config()},
                     {});
+}
+
+/// The calls run each node once and in order, and the tree can be planned.
+void checkGraph(Graph graph, const Json& notes) {
+    const GraphModel model(std::move(graph), JsonView(notes, "notes"), "");
+    checkTensors(model.tensors());
+    size_t next = 0;
+    const std::function<void(const GraphCall&)> follow = [&](const GraphCall& call) {
+        for (const GraphCall::Step& step : call.steps) {
+            if (step.isCall) follow(model.modules.calls.at(step.index));
+            require(step.isCall || step.index == next++, "A node runs out of turn.");
+        }
+    };
+    follow(model.modules.calls.front());
+    require(next == model.modules.graph.nodes.size(), "A node never runs.");
+    const Layout layout(model.summary.outline, {{"", Placement::cpu()}});
+    require(Fit(layout, Machine(), {.batch = 3}).lanes().at(Lane::cpu()).working >= 0,
+            "A run takes less than nothing.");
+    const auto shapes = exampleShapes(model.modules.graph, 3);
+    firstBrokenGuard(model.modules.graph, shapes);
+    bindInputSizes(model.modules.graph, shapes, "The sample");
+}
+
+void parseGraphArchive(std::string_view bytes) {
+    GraphArchive archive = GraphArchive::read(std::make_shared<const MemoryFile>("input", bytes));
+    checkTensors(archive.state);
+    if (archive.graph) checkGraph(std::move(*archive.graph), archive.notes);
+}
+
+/// An archive's model.json alone, whose length may then change.
+void parseGraph(std::string_view bytes) {
+    const Json program = parseJson(bytes, "input");
+    const bool isDecoder = bytes.find("logits_to_keep") != std::string_view::npos;
+    checkGraph(readProgram(JsonView(program, "input"), "input"),
+               {{"task", isDecoder ? "text-generation" : ""}});
 }
 
 std::shared_ptr<MemoryFiles> filesOfInput(std::string_view bytes) {
@@ -177,6 +219,20 @@ std::vector<std::string> folderSeeds(const std::filesystem::path& fixtures) {
                          {"sharded", "numbered", "pipeline", "offloaded", "split"});
 }
 
+std::vector<std::string> graphSeeds(const std::filesystem::path& fixtures) {
+    std::vector<std::string> seeds;
+    for (const char* name : {"small/softmax.pt2", "small/training.pt2", "regions/model.pt2",
+                             "awkward/model.pt2", "smollm3/model.pt2"}) {
+        const ZipReader zip(std::make_shared<const InputFile>(fixtures / "graphs" / name));
+        for (const auto& [member, entry] : zip.members()) {
+            const FileRange range = zip.locate(entry);
+            if (member.ends_with("models/model.json"))
+                seeds.push_back(range.file->readString(range.offset, range.bytes));
+        }
+    }
+    return seeds;
+}
+
 std::vector<std::string> tokenizerSeeds(const std::filesystem::path& fixtures) {
     const std::filesystem::path folder = fixtures / "tokenizers";
     std::vector<std::string> seeds =
@@ -231,6 +287,12 @@ const std::vector<FuzzTarget>& fuzzTargets() {
              return smallSamples(fixtures, {"views_legacy.pt", "module_legacy.pth", "protocol4_legacy.ckpt"});
          }},
         {"gguf", &parseGguf, [](Path fixtures) { return smallSamples(fixtures, {"tiny.gguf"}); }},
+        {"graph_archive", &parseGraphArchive,
+         [](Path fixtures) {
+             return std::vector{wholeFile(fixtures / "graphs/small/softmax.pt2"),
+                                wholeFile(fixtures / "graphs/weightless/model.pt2")};
+         }},
+        {"graph", &parseGraph, &graphSeeds},
         {"folder", &parseFolder, &folderSeeds},
         {"hub", &parseHubText, &hubSeeds},
         {"tokenizer", &parseTokenizer, &tokenizerSeeds},

@@ -1,6 +1,6 @@
 """Check the built command line against the programs that take its output. Run by hand.
 
-usage: check_with_peers.py [save] [large] [llama.cpp] [limits]
+usage: check_with_peers.py [save] [graphs] [large] [llama.cpp] [limits]
 
 `large` writes 13 GB to the temporary folder, and `llama.cpp` needs its llama-bench on the PATH.
 """
@@ -73,6 +73,42 @@ def check_save(scratch: Path) -> None:
         for name, t in typed.items()
     )
     print(f"save: {count} folders load with equal tensors, and {len(typed)} dtypes in torch.load")
+
+
+def check_graphs(scratch: Path) -> None:
+    """Real models that a plain torch.export.save wrote give Python's outputs, on the CPU, the disk and two GPUs."""
+    import torch
+    import transformers
+    from PIL import Image
+    from safetensors.torch import load_file, save_file
+
+    torch.set_grad_enabled(False)
+    picture = Image.open(ROOT / "tests/fixtures/hub/clock.png")
+    archive, given, taken, placed = (
+        scratch / name for name in ("m.pt2", "in.safetensors", "out.safetensors", "m.json")
+    )
+    for name, kind, blocks in (
+        ("microsoft/resnet-50", transformers.AutoModelForImageClassification, "resnet.encoder.stages"),
+        ("facebook/dinov2-small", transformers.AutoModel, "encoder.layer"),
+    ):
+        model = kind.from_pretrained(name)
+        inputs = dict(transformers.AutoImageProcessor.from_pretrained(name)(picture, return_tensors="pt"))
+        inputs["pixel_values"] = inputs["pixel_values"].contiguous()
+        torch.export.save(torch.export.export(model, (), inputs), archive)
+        save_file(inputs, given)
+        expected = model(**inputs)
+        for label, device_map, tolerance in (
+            ("CPU", {"": "cpu"}, 1e-5),
+            ("disk", {"": "disk"}, 1e-5),
+            ("two simulated GPUs", {"": 0, f"{blocks}.1": 1, f"{blocks}.2": "disk", f"{blocks}.3": 1}, 1e-4),
+        ):
+            placed.write_text(json.dumps(device_map))
+            flags = ["--device-map", placed, "--simulate-gpus", "1GiB,1GiB", "--threads", torch.get_num_threads()]
+            cli("run", archive, "--inputs", given, "--outputs", taken, *flags)
+            outputs = load_file(taken)
+            difference = max(float((outputs[key] - tensor).abs().max()) for key, tensor in expected.items())
+            print(f"graphs: {name}, {label}: {difference:.2g}")
+            assert difference <= tolerance
 
 
 def check_large(scratch: Path) -> None:
@@ -175,7 +211,13 @@ def check_limits(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    checks = {"save": check_save, "large": check_large, "llama.cpp": check_llama_cpp, "limits": check_limits}
+    checks = {
+        "save": check_save,
+        "graphs": check_graphs,
+        "large": check_large,
+        "llama.cpp": check_llama_cpp,
+        "limits": check_limits,
+    }
     for chosen in sys.argv[1:] or checks:
         with tempfile.TemporaryDirectory() as folder:
             checks[chosen](Path(folder))

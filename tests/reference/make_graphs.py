@@ -12,6 +12,7 @@ from typing import Any
 import diffusers
 import torch
 import transformers
+from PIL import Image
 from safetensors.torch import save_file
 from torch import nn
 from torch.export import Dim
@@ -269,7 +270,9 @@ def write_decoder(name: str, model: Any) -> None:
     shrink(layerlane_export.export_pretrained(folder))
     inputs = text(2)
     inputs["attention_mask"] = inputs["attention_mask"].flip(1)
-    result = model.generate(**inputs, max_new_tokens=9, do_sample=False, output_logits=True, return_dict_in_generate=True)
+    result = model.generate(
+        **inputs, max_new_tokens=9, do_sample=False, output_logits=True, return_dict_in_generate=True
+    )
     save_case(folder, inputs, {"logits": torch.stack(result.logits, 1), "sequences": result.sequences})
 
 
@@ -293,6 +296,22 @@ def write_small_ones() -> None:
     layerlane_export.export_module(layers.to("meta"), row, folder / "model.pt2", {"input": BATCH})
 
 
+def write_real_ones() -> None:
+    """Graphs without weights, for the tests to put beside the checkpoints that they download."""
+    picture = Image.open(GRAPHS.parent / "hub/clock.png")
+    for name, kind, output in (
+        ("microsoft/resnet-50", transformers.AutoModelForImageClassification, "logits"),
+        ("facebook/dinov2-small", transformers.AutoModel, "pooler_output"),
+    ):
+        folder = GRAPHS / Path(name).name
+        processor = transformers.AutoImageProcessor.from_pretrained(name)
+        folder.mkdir()
+        outputs = outputs_of(kind.from_pretrained(name), processor(picture, return_tensors="pt"))
+        save_file({output: outputs[output].clone()}, folder / "expected.safetensors")
+        with tempfile.TemporaryDirectory() as scratch:
+            shrink(Path(shutil.copy(layerlane_export.export_pretrained(name, scratch), folder)))
+
+
 def main() -> None:
     shutil.rmtree(GRAPHS, ignore_errors=True)
     torch.manual_seed(1)
@@ -305,6 +324,7 @@ def main() -> None:
     write_decoder("smollm3", pretrained("SmolLM3ForCausalLM", **DECODER, no_rope_layer_interval=2))
     write_decoder("cohere2", pretrained("Cohere2ForCausalLM", **DECODER, sliding_window=4))
     write_decoder("olmoe", pretrained("OlmoeForCausalLM", **DECODER, num_experts=4, num_experts_per_tok=2))
+    write_real_ones()
 
 
 if __name__ == "__main__":
