@@ -54,9 +54,8 @@ std::string describeOutput(const std::string& name, const at::Tensor& tensor) {
     if (tensor.numel() == 0 ||
         (!toDType(tensor.scalar_type()).isWideFloat() && tensor.scalar_type() != at::kLong))
         return text;
-    const auto [least, most] = at::aminmax(tensor);
-    return concat(text, ", from ", formatNumber(least.item<double>()), " to ",
-                  formatNumber(most.item<double>()));
+    return concat(text, ", from ", formatNumber(tensor.amin().item<double>()), " to ",
+                  formatNumber(tensor.amax().item<double>()));
 }
 
 }  // namespace

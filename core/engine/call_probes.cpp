@@ -73,8 +73,8 @@ std::optional<std::string> firstNonFiniteModule(OpenModel& model, const RunInput
 
 bool isFinite(const at::Tensor& tensor) {
     if (!tensor.is_floating_point() || tensor.numel() == 0) return true;
-    const auto [least, most] = at::aminmax(tensor);
-    return std::isfinite(least.item<double>()) && std::isfinite(most.item<double>());
+    // Not aminmax, which would copy a tensor that is not contiguous.
+    return std::isfinite(tensor.amin().item<double>()) && std::isfinite(tensor.amax().item<double>());
 }
 
 }  // namespace layerlane

@@ -21,9 +21,11 @@ std::map<std::string, SizeExpression> meaningsOfSymbols(const Graph& graph, Mode
     std::map<std::string, SizeExpression> meanings;
     if (generates(summary.task)) {
         meanings = decoderSymbols(graph);
-    } else if (const std::string batch = batchSymbolOf(graph); !batch.empty()) {
-        meanings.emplace(batch, SizeExpression::greater(SizeExpression::symbol(run_symbol::batch),
-                                                        SizeExpression(leastOf(graph.symbols.at(batch)))));
+    } else {
+        for (const std::string& name : batchSymbolsOf(graph))
+            meanings.emplace(
+                name, SizeExpression::greater(SizeExpression::symbol(run_symbol::batch),
+                                              SizeExpression::symbol(name, leastOf(graph.symbols.at(name)))));
     }
     std::set<std::string> inShapes;
     for (const GraphValue& value : graph.values) {

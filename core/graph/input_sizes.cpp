@@ -74,6 +74,18 @@ std::string batchSymbolOf(const Graph& graph) {
     return "";
 }
 
+std::set<std::string> batchSymbolsOf(const Graph& graph) {
+    const std::string first = batchSymbolOf(graph);
+    std::set<std::string> names;
+    for (const NamedValue& input : graph.inputs) {
+        const std::vector<SizeExpression>& sizes = graph.values[input.value].sizes;
+        const std::string name(sizes.empty() ? "" : sizes.front().symbolName());
+        if (!name.empty() && graph.symbols.at(name).example == graph.symbols.at(first).example)
+            names.insert(name);
+    }
+    return names;
+}
+
 int64_t leastOf(const GraphSymbol& symbol) {
     return symbol.least <= 2 ? 1 : symbol.least;
 }
@@ -98,10 +110,10 @@ SymbolValues bindInputSizes(const Graph& graph, const std::vector<std::vector<in
 }
 
 std::vector<std::vector<int64_t>> exampleShapes(const Graph& graph, int64_t batch) {
-    const std::string batchSymbol = batchSymbolOf(graph);
+    const std::set<std::string> batchSymbols = batchSymbolsOf(graph);
     const SizeExpression::Lookup valueOf = [&](const std::string& name, int64_t /*usual*/) {
         const GraphSymbol& symbol = graph.symbols.at(name);
-        return name == batchSymbol ? std::max(batch, leastOf(symbol)) : symbol.example.value_or(1);
+        return batchSymbols.contains(name) ? std::max(batch, leastOf(symbol)) : symbol.example.value_or(1);
     };
     std::vector<std::vector<int64_t>> shapes;
     for (const NamedValue& input : graph.inputs) {
@@ -114,10 +126,10 @@ std::vector<std::vector<int64_t>> exampleShapes(const Graph& graph, int64_t batc
 
 std::string describeInput(const Graph& graph, const NamedValue& input) {
     const GraphValue& value = graph.values[input.value];
-    const std::string batchSymbol = batchSymbolOf(graph);
+    const std::set<std::string> batchSymbols = batchSymbolsOf(graph);
     std::vector<std::string> sizes;
     for (const SizeExpression& size : value.sizes) {
-        const bool isBatch = !batchSymbol.empty() && size.symbolName() == batchSymbol;
+        const bool isBatch = batchSymbols.contains(std::string(size.symbolName()));
         sizes.push_back(isBatch ? "batch" : concat(size.constant() ? "" : "~", graph.exampleSize(size)));
     }
     return concat(input.name, ": ", value.dtype.name, " [", join(sizes, ", "), "]");

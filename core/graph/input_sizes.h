@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,9 @@ bool solveSize(const SizeExpression& size, int64_t wanted, SymbolValues& known);
 
 /// The symbol that the first input to have one begins with; empty if there is none.
 std::string batchSymbolOf(const Graph& graph);
+/// With those that begin other inputs and had its size in the example. Export keeps them apart where nothing
+/// compares them, as with a mask that is only indexed.
+std::set<std::string> batchSymbolsOf(const Graph& graph);
 
 /// The least that a run may give it. Export leaves out 0 and 1 of its own accord, and its graphs run with 1.
 int64_t leastOf(const GraphSymbol& symbol);

@@ -120,14 +120,14 @@ void NodeCosts::addConvolution(Cost& cost, const GraphNode& node, ValueId result
         const bool isBlocked = id != reads[1] || channels > 1;
         cost.scratch += bytes_[id].times(isBlocked ? std::ceil(channels / 16) * 16 / channels : 1);
     }
-    // A small input, or one in 16 bits, may go by way of its patches written out.
+    // One small sample, or any batch in 16 bits, may go by way of its patches written out.
     double elements = 1;
     for (size_t axis = 1; axis < sizes_[input].size(); ++axis)
         elements *= static_cast<double>(graph_.exampleSize(graph_.values[input].sizes[axis]));
     constexpr double mostForPatches = 20480;
     if (elements > mostForPatches && !cost.isHalf) return;
     std::vector<SizeExpression> patches = sizes_[isTransposed ? input : result];
-    if (patches.size() > 1) patches.erase(patches.begin() + 1);
+    if (patches.size() > 1) patches.erase(patches.begin() + (cost.isHalf ? 1 : 0), patches.begin() + 2);
     patches.insert(patches.end(), perChannel.begin(), perChannel.end());
     cost.scratch.raiseTo(Amount(graph_.values[result].dtype.bits / 8.0, patches));
 }

@@ -169,8 +169,11 @@ void GraphPass::runNode(size_t index, ModuleId id, c10::Device device) {
         throw;
     } catch (const c10::Error& error) {
         throwIfOutOfMemory(error, graph_.moduleOf(node));
+        // After a blank line, LibTorch may list every backend that it has.
+        const std::string message = messageOf(error);
         throw InputError(concat("The operator ", inQuotes(node.target), " in ",
-                                describePath(graph_.moduleOf(node)), " failed: ", messageOf(error),
+                                describePath(graph_.moduleOf(node)),
+                                " failed: ", message.substr(0, message.find("\n\n")),
                                 "\nCheck that the inputs are like those that the model was exported with."));
     }
 }

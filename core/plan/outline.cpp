@@ -7,6 +7,7 @@
 
 #include "core/base/error.h"
 #include "core/base/module_path.h"
+#include "core/base/strings.h"
 
 namespace layerlane {
 
@@ -128,6 +129,9 @@ std::string Outline::shortName(ModuleId id) const {
     for (ModuleId above = id; above != rootModule; above = modules()[above].parent) {
         if (modules()[above].role == ModuleRole::List) first = above;
     }
+    // A number alone, as in a Sequential, names nothing.
+    while (modules()[first].parent != rootModule && parseInteger(lastSegment(modules()[first].path)))
+        first = modules()[first].parent;
     const size_t omitted = parentPath(modules()[first].path).size();
     return modules()[id].path.substr(omitted == 0 ? 0 : omitted + 1);
 }

@@ -166,7 +166,9 @@ private:
         const SizeExpression::Lookup sizes = sizesOfPass(shape_, isPrompt_, shape_.newTokens);
         logitsPerToken_ = whole.output.bytes(sizesOfPass(shape_, false, 0));
         const Held input(*this, Lane::cpu(), whole.input.bytes(sizes));
-        return callRecorded(rootModule, 0, Lane::cpu(), sizes);
+        const Output output = callRecorded(rootModule, 0, Lane::cpu(), sizes);
+        touch(Lane::cpu(), output.bytes);
+        return output;
     }
 
     /// One of the calls that an exported graph records, with its inner ones in their true order.

@@ -50,6 +50,8 @@ private Q_SLOTS:
         QCOMPARE(model.summary.inputs,
                  std::vector<std::string>{"pixel_values: float32 [batch, 3, ~24, ~24]"});
         QCOMPARE(model.summary.whyItCannotRun, "");
+        const Outline& outline = model.summary.outline;
+        QCOMPARE(outline.shortName(outline.find("classifier.1").value_or(rootModule)), "classifier.1");
     }
 
     void weightsAreFoundWhereTheyLie() {
@@ -130,6 +132,12 @@ private Q_SLOTS:
         VERIFY_THROWS(InputError, "dimension 1 must be at most 64", bind({{7, 65}, {7}}));
         VERIFY_THROWS(InputError, "'gain' with shape [6]", bind({{7, 9}, {6}}));
         VERIFY_THROWS(InputError, "takes ids: int64 [batch, ~5]", bind({{7}, {7}}));
+    }
+
+    void aMaskWithItsOwnSymbolFollowsTheBatch() {
+        const GraphModel model = modelOf("olmo2");
+        QCOMPARE(model.summary.inputs.at(1), "attention_mask: int64 [batch, ~7]");
+        COMPARE_JSON(Json(exampleShapes(model.modules.graph, 5)), Json::parse("[[5, 7], [5, 7]]"));
     }
 
     void guardsAreReadAsPythonReadsThem() {

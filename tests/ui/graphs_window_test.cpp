@@ -59,7 +59,9 @@ private Q_SLOTS:
         QVERIFY(user.open(pathOf(model)));
         const std::string banner = user.banner();
         QVERIFY(!user.find<QAction>("run")->isEnabled());
+        QApplication::clipboard()->clear();
         user.click(user.button("Copy command"));
+        EVENTUALLY(!QApplication::clipboard()->text().isEmpty());
         const std::string command = QApplication::clipboard()->text().toStdString();
         VERIFY_CONTAINS(banner, "\n" + command);
         VERIFY_CONTAINS(command, "layerlane_export.py");

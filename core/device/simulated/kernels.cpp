@@ -226,6 +226,9 @@ void registerKernels() {
     for (const char* fused : {"scaled_dot_product_attention", "native_layer_norm", "convolution"}) {
         aten->impl(fused, torch::CppFunction::makeFromBoxedFunction<&runOnHost>());
     }
+    // And these into steps that only a real card has.
+    for (const char* recurrent : {"lstm.input", "lstm_cell", "gru.input", "gru_cell"})
+        aten->impl(recurrent, torch::CppFunction::makeFromBoxedFunction<&runOnHost>());
 
     static auto* const rest =
         new torch::Library(torch::Library::IMPL, "_", c10::DispatchKey::PrivateUse1, __FILE__, __LINE__);
