@@ -72,25 +72,13 @@ NodeCosts::Cost NodeCosts::of(const GraphNode& node) const {
     const ValueId result = results.front();
     const DType& dtype = graph_.values[result].dtype;
     Cost cost{.isHalf = dtype.bits == 16, .traffic = bytesOfAll(reads) + bytesOfAll(results)};
-    // An operand may be converted, or made contiguous.
-    Amount copies;
-    for (const ValueId id : reads) {
-        const GraphValue& value = graph_.values[id];
-        const bool converts = value.dtype != dtype && !isOperator(node, {"to", "_to_copy", "type_as"});
-        if (value.isTensor && (converts || (!value.isContiguous && !needsNoScratch(node))))
-            copies += product(id, 0, std::max(value.dtype.bits, dtype.bits) / 8.0, {});
-    }
-    cost.scratch = copies;
+    cost.scratch = copiesOfOperands(node, dtype);
 
     const std::string_view name = node.operatorName();
     if (isOperator(node, {"embedding", "index", "index_select", "gather"})) {
         cost.traffic = bytes_[result].times(2);
     } else if (isOperator(node, {"linear", "matmul", "mm", "bmm", "einsum", "addmm", "baddbmm"})) {
-        const ValueId left = reads[name.find("add") != std::string_view::npos && reads.size() > 1 ? 1 : 0];
-        cost.operations = product(result, 0, 2, {sizeFromEnd(left, 0)});
-        // These may broadcast or permute an operand; and sums in 16 bits are made in 32.
-        if (name == "matmul" || name == "einsum") cost.scratch = bytesOfAll(reads);
-        if (cost.isHalf) cost.scratch += bytes_[result].times(2);
+        addProduct(cost, node, result);
     } else if (name.starts_with("conv") && reads.size() > 1) {
         addConvolution(cost, node, result);
     } else if (name == "scaled_dot_product_attention" && reads.size() > 2) {
@@ -103,6 +91,26 @@ NodeCosts::Cost NodeCosts::of(const GraphNode& node) const {
         if (cost.isHalf) cost.scratch += bytes_[reads.front()].times(2);
     }
     return cost;
+}
+
+Amount NodeCosts::copiesOfOperands(const GraphNode& node, const DType& result) const {
+    Amount copies;
+    for (const ValueId id : node.reads()) {
+        const GraphValue& value = graph_.values[id];
+        const bool converts = value.dtype != result && !isOperator(node, {"to", "_to_copy", "type_as"});
+        if (value.isTensor && (converts || (!value.isContiguous && !needsNoScratch(node))))
+            copies += product(id, 0, std::max(value.dtype.bits, result.bits) / 8.0, {});
+    }
+    return copies;
+}
+
+void NodeCosts::addProduct(Cost& cost, const GraphNode& node, ValueId result) const {
+    const std::vector<ValueId> reads = node.reads();
+    const ValueId left = reads[isOperator(node, {"addmm", "baddbmm"}) && reads.size() > 1 ? 1 : 0];
+    cost.operations = product(result, 0, 2, {sizeFromEnd(left, 0)});
+    // These may broadcast or permute an operand; and sums in 16 bits are made in 32.
+    if (isOperator(node, {"matmul", "einsum"})) cost.scratch = bytesOfAll(reads);
+    if (cost.isHalf) cost.scratch += bytes_[result].times(2);
 }
 
 void NodeCosts::addConvolution(Cost& cost, const GraphNode& node, ValueId result) const {

@@ -33,6 +33,9 @@ private:
     Amount product(ValueId id, size_t omitted, double scale, const std::vector<SizeExpression>& more) const;
     Amount bytesOfAll(const std::vector<ValueId>& ids) const;
     SizeExpression sizeFromEnd(ValueId id, size_t position) const;
+    /// Those that are converted, or made contiguous.
+    Amount copiesOfOperands(const GraphNode& node, const DType& result) const;
+    void addProduct(Cost& cost, const GraphNode& node, ValueId result) const;
     void addConvolution(Cost& cost, const GraphNode& node, ValueId result) const;
     void addAttention(Cost& cost, const GraphNode& node, ValueId result) const;
     void addRecurrence(Cost& cost, const GraphNode& node, ValueId result) const;

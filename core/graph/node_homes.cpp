@@ -80,7 +80,7 @@ private:
 
     /// Its result is the graph's last value.
     GraphNode copyOf(ValueId weight, const GraphNode& user) {
-        graph_.values.push_back(GraphValue(graph_.values[weight]));
+        graph_.values.push_back(graph_.values[weight]);
         return {.target = "aten.clone.default",
                 .inputs = {{"self", Operand::of(weight)}},
                 .outputs = {Operand::of(graph_.values.size() - 1)},
