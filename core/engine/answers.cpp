@@ -49,7 +49,7 @@ void fillMasks(RunResult::Sample& sample, const at::Tensor& logits, const Tokeni
 }
 
 std::string describeOutput(const std::string& name, const at::Tensor& tensor) {
-    const std::string text =
+    std::string text =
         concat(name, ": ", toDType(tensor.scalar_type()).name, " ", formatShape(tensor.sizes().vec()));
     if (tensor.numel() == 0 ||
         (!toDType(tensor.scalar_type()).isWideFloat() && tensor.scalar_type() != at::kLong))

@@ -87,7 +87,7 @@ private:
         } else {
             refuse();
         }
-        return list;
+        return {std::move(list)};
     }
 
     c10::IValue numberOrTensor(const Operand& operand) const {
