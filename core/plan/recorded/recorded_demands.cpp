@@ -33,7 +33,9 @@ Amount::Amount(double scale, const std::vector<SizeExpression>& sizes) {
 
 Amount& Amount::add(const Amount& other, double scale) {
     for (const auto& [product, factor] : other.terms_) {
-        if ((terms_[product] += scale * factor) == 0) terms_.erase(product);
+        double& own = terms_[product];
+        own += scale * factor;
+        if (own == 0) terms_.erase(product);
     }
     return *this;
 }
