@@ -76,7 +76,7 @@ private:
     }
 
     c10::IValue makeList(const Operand& operand, const c10::TypePtr& itemType) const {
-        c10::impl::GenericList list(
+        const c10::impl::GenericList list(
             itemType->kind() == TypeKind::SymIntType ? c10::TypePtr(c10::IntType::get()) : itemType);
         if (operand.kind == Operand::Kind::List) {
             list.reserve(operand.items.size());
@@ -87,7 +87,7 @@ private:
         } else {
             refuse();
         }
-        return {std::move(list)};
+        return list;
     }
 
     c10::IValue numberOrTensor(const Operand& operand) const {
