@@ -84,10 +84,10 @@ class PlatformTest : public QObject {
         return std::distance(std::filesystem::directory_iterator(folder_->path()), {});
     }
 
-    std::optional<TemporaryFolder> folder_;
+    std::unique_ptr<TemporaryFolder> folder_;
 
 private Q_SLOTS:
-    void init() { folder_.emplace(); }
+    void init() { folder_ = std::make_unique<TemporaryFolder>(); }
 
     void threadsReadOneFileAtTheirOwnOffsets() {
         const InputFile file(fileWith(pattern(0, 64 * block)));
