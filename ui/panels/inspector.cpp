@@ -135,12 +135,13 @@ QString Inspector::nonFiniteSection() const {
 
 QString Inspector::callSection(ModuleId id) const {
     const Measurement* run = document_.measurement();
+    const QString first = generates(document_.model().task) ? tr("prompt") : tr("pass");
     QStringList lines;
     for (const Phase phase : {Phase::Prompt, Phase::Generation}) {
         if (run == nullptr || !run->shapes.contains({id, phase})) continue;
         const CallShapes& call = run->shapes.at({id, phase});
         lines << tr("%1 %2 → %3")
-                     .arg(muted(phase == Phase::Prompt ? tr("prompt") : tr("token")), escaped(call.input),
+                     .arg(muted(phase == Phase::Prompt ? first : tr("token")), escaped(call.input),
                           escaped(call.output));
     }
     return section(tr("In and out, in the last run"), lines);
