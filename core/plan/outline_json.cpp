@@ -7,6 +7,7 @@
 #include "core/base/module_path.h"
 #include "core/plan/outline.h"
 #include "core/plan/recorded/recorded_demands.h"
+#include "core/platform/system.h"
 
 namespace layerlane {
 namespace {
@@ -163,6 +164,7 @@ Outline Outline::fromJson(const JsonView& view) {
     const auto number = [&] { return static_cast<size_t>(parseInteger(field()).value_or(-1)); };
     std::vector<OutlineModule> modules;
     modules.reserve(static_cast<size_t>(std::ranges::count(text, '.')) / 3);
+    preferHugePages(modules.data(), modules.capacity() * sizeof(OutlineModule));
     std::vector<ModuleId> ancestors;
     try {
         for (ModuleId id = 0; !rest.empty(); ++id) {

@@ -110,13 +110,16 @@ int64_t swappedBytes() {
 void* allocateAligned(size_t bytes, size_t alignment) {
     void* memory = nullptr;
     if (::posix_memalign(&memory, alignment, bytes) != 0) return nullptr;
-    // Faulting fresh memory in by small pages takes longer than reading a weight into it.
+    preferHugePages(memory, bytes);
+    return memory;
+}
+
+void preferHugePages(void* memory, size_t bytes) {
     const size_t toBoundary = -reinterpret_cast<uintptr_t>(memory) % hugePage;
     if (bytes >= toBoundary + hugePage) {
         ::madvise(static_cast<char*>(memory) + toBoundary, (bytes - toBoundary) / hugePage * hugePage,
                   MADV_HUGEPAGE);
     }
-    return memory;
 }
 
 void freeAligned(void* memory) {

@@ -134,6 +134,9 @@ void* allocateAligned(size_t bytes, size_t alignment) {
     return ::_aligned_malloc(bytes, alignment);
 }
 
+// Large pages need a privilege that users do not have.
+void preferHugePages(void* /*memory*/, size_t /*bytes*/) {}
+
 void freeAligned(void* memory) {
     ::_aligned_free(memory);
 }

@@ -10,6 +10,7 @@
 
 #include "core/base/module_path.h"
 #include "core/checkpoint/limits.h"
+#include "core/platform/system.h"
 
 namespace layerlane {
 namespace {
@@ -39,6 +40,7 @@ public:
     std::vector<OutlineModule> modules() {
         // With room for a tied head.
         modules_.reserve(nodes_.size() + 1);
+        preferHugePages(modules_.data(), modules_.capacity() * sizeof(OutlineModule));
         emit(nodes_.front(), "", false);
         return std::move(modules_);
     }
