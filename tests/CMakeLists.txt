@@ -66,5 +66,6 @@ target_precompile_headers(library_example REUSE_FROM layerlane_device)
 add_test(NAME LibraryExample COMMAND library_example)
 if(PROJECT_IS_TOP_LEVEL AND NOT WIN32 AND NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
     add_test(NAME Installed COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DMANUAL=${manual}
-        -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/installed -P ${CMAKE_CURRENT_SOURCE_DIR}/packaging/installed.cmake)
+        "-DGENERATOR=${CMAKE_GENERATOR}" -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/installed
+        -P ${CMAKE_CURRENT_SOURCE_DIR}/packaging/installed.cmake)
 endif()

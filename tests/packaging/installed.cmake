@@ -1,5 +1,5 @@
 # Installs the build elsewhere, runs the command line from there, and builds the manual's example against it.
-# Takes BUILD, MANUAL and SCRATCH.
+# Takes BUILD, GENERATOR, MANUAL and SCRATCH.
 
 function(run)
     execute_process(COMMAND ${ARGN} WORKING_DIRECTORY ${SCRATCH} COMMAND_ERROR_IS_FATAL ANY)
@@ -30,7 +30,7 @@ if(packaged_libtorch)
     endif()
 endif()
 
-run(${CMAKE_COMMAND} -S example -B example/build -DCMAKE_PREFIX_PATH=${prefix})
+run(${CMAKE_COMMAND} -S example -B example/build -G ${GENERATOR} -DCMAKE_PREFIX_PATH=${prefix})
 run(${CMAKE_COMMAND} --build example/build)
 run(example/build/example)
 file(REMOVE_RECURSE ${SCRATCH})
