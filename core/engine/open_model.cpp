@@ -33,7 +33,8 @@ at::ScalarType chooseDType(const std::string& chosen, const JsonView& config, co
 /// As in transformers, a checkpoint with differing copies of a tied tensor is not tied. This is the one case
 /// in which opening reads more than headers.
 bool tiesHold(Model& model, const TensorIndex& tensors) {
-    for (const std::vector<std::string>& group : outlineOf(model).tiedGroups()) {
+    const Outline outline = outlineOf(model);
+    for (const std::vector<std::string>& group : outline.tiedGroups()) {
         const TensorLocation* first = nullptr;
         for (const std::string& name : group) {
             const auto stored = findStored(tensors, name, model.traits().names.basePrefix);
@@ -124,7 +125,11 @@ void OpenModel::fetchCompanions(ModelFiles& files) {
 }
 
 void OpenModel::noteFilesOf(const TensorIndex& tensors) {
-    for (const auto& [name, tensor] : tensors) files_.insert(tensors_.emplace_back(tensor).file->path());
+    tensors_.reserve(tensors_.size() + tensors.size());
+    for (const auto& [name, tensor] : tensors) {
+        if (tensors_.empty() || tensor.file != tensors_.back().file) files_.insert(tensor.file->path());
+        tensors_.push_back(tensor);
+    }
 }
 
 void OpenModel::renewDispatcher() {

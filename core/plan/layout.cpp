@@ -51,10 +51,13 @@ Plan rewritten(Plan plan, const Layout& layout, const std::vector<ModuleId>& mod
 Layout::Layout(const Outline& outline, const Plan& plan, const std::string& source)
     : outline_(&outline), source_(source), placements_(outline.size()) {
     checkEntries(outline, plan, source);
+    std::vector<const Placement*> nearest(outline.size());
     for (ModuleId id = 0; id < outline.size(); ++id) {
         const OutlineModule& module = outline[id];
+        const auto own = plan.entries().find(module.path);
+        const Placement* placement = nearest[id] =
+            own != plan.entries().end() ? &own->second : nearest[module.parent];
         if (module.tensors.empty()) continue;
-        const Placement* placement = plan.find(module.path);
         if (placement == nullptr) {
             throw InputError(concat(source, " leaves ", inQuotes(module.tensors.front().name),
                                     " without a place. Add an entry for ", inQuotes(module.path), "."));

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <numeric>
-#include <set>
 #include <utility>
 
 #include "core/base/error.h"
@@ -10,64 +9,75 @@
 #include "core/base/strings.h"
 
 namespace layerlane {
+namespace {
+
+std::vector<std::vector<std::string>> findTiedGroups(const std::vector<OutlineModule>& modules) {
+    std::map<std::string, std::vector<std::string>> others;
+    for (const OutlineModule& module : modules) {
+        for (const OutlineTensor& tensor : module.tensors) {
+            if (tensor.storage != tensor.name) others[tensor.storage].push_back(tensor.name);
+        }
+    }
+    std::vector<std::vector<std::string>> groups;
+    for (auto& [first, names] : others) {
+        names.insert(names.begin(), first);
+        groups.push_back(std::move(names));
+    }
+    return groups;
+}
+
+}  // namespace
 
 Outline::Outline(std::vector<OutlineModule> parts, Naming naming) : naming_(naming) {
     if (parts.empty() || !parts.front().path.empty()) throw Error("An outline must start at its root.");
     contents_->modules = std::move(parts);
-    link();
-    describeTensors();
-    sumSizes();
+    contents_->tiedGroups = findTiedGroups(modules());
+    LastOwners owners;
+    for (const auto& group : tiedGroups()) owners[group.front()];
+    // In one pass, since a large outline is far beyond the processor's caches.
+    for (ModuleId id = 0; id < size(); ++id) {
+        link(id);
+        addTensors(id, owners);
+    }
     inheritCalls();
     collectLayers(rootModule);
 }
 
-void Outline::link() {
+void Outline::link(ModuleId id) {
     std::vector<OutlineModule>& all = contents_->modules;
-    all.front().end = all.size();
-    for (ModuleId id = 1; id < all.size(); ++id) {
-        OutlineModule& module = all[id];
-        module.end = all.size();
-        for (module.parent = id - 1; all[module.parent].path != parentPath(module.path);
-             module.parent = all[module.parent].parent) {
-            if (module.parent == rootModule)
-                throw Error(concat("The outline lists ", inQuotes(module.path), " apart from its parent."));
-            all[module.parent].end = id;
-        }
-        OutlineModule& parent = all[module.parent];
-        parent.children.push_back(id);
-        const auto& held = parent.demands.heldBytes;
-        if (const auto own = held.find(std::string(lastSegment(module.path))); own != held.end())
-            module.heldByCaller = own->second;
+    OutlineModule& module = all[id];
+    module.end = all.size();
+    if (id == rootModule) return;
+    const std::string_view above = parentPath(module.path);
+    for (module.parent = id - 1; all[module.parent].path != above;
+         module.parent = all[module.parent].parent) {
+        if (module.parent == rootModule)
+            throw Error(concat("The outline lists ", inQuotes(module.path), " apart from its parent."));
+        all[module.parent].end = id;
     }
+    OutlineModule& parent = all[module.parent];
+    parent.children.push_back(id);
+    const auto& held = parent.demands.heldBytes;
+    if (const auto own = held.find(std::string(lastSegment(module.path))); own != held.end())
+        module.heldByCaller = own->second;
 }
 
-void Outline::describeTensors() {
-    std::set<std::string> shared;
-    for (const auto& group : tiedGroups()) shared.insert(group.front());
-    for (OutlineModule& module : contents_->modules) {
-        for (OutlineTensor& tensor : module.tensors) {
-            const int64_t elements =
-                std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies());
-            tensor.isTied = shared.contains(tensor.storage);
-            tensor.width = tensor.shape.size() == 2 && elements > 0 ? tensor.shape[1] : 1;
-            tensor.rows = elements / tensor.width;
-        }
-    }
-}
-
-void Outline::sumSizes() {
+void Outline::addTensors(ModuleId id, LastOwners& owners) {
     std::vector<OutlineModule>& all = contents_->modules;
-    std::unordered_map<std::string, std::optional<ModuleId>> lastOwner;
-    for (ModuleId id = 0; id < all.size(); ++id) {
-        for (const OutlineTensor& tensor : all[id].tensors) {
-            const auto previous = tensor.isTied ? std::exchange(lastOwner[tensor.storage], id) : std::nullopt;
-            // Ancestors that reach back to the previous owner have counted this storage already.
-            for (ModuleId above = id; !previous || above > *previous; above = all[above].parent) {
-                all[above].holdsTensors = true;
-                all[above].bytes += tensor.bytes;
-                if (tensor.isParameter) all[above].parameters += tensor.elements();
-                if (above == rootModule) break;
-            }
+    for (OutlineTensor& tensor : all[id].tensors) {
+        const int64_t elements =
+            std::accumulate(tensor.shape.begin(), tensor.shape.end(), int64_t{1}, std::multiplies());
+        tensor.width = tensor.shape.size() == 2 && elements > 0 ? tensor.shape[1] : 1;
+        tensor.rows = elements / tensor.width;
+        const auto owner = owners.find(tensor.storage);
+        tensor.isTied = owner != owners.end();
+        const auto previous = tensor.isTied ? std::exchange(owner->second, id) : std::nullopt;
+        // Ancestors that reach back to the previous owner have counted this storage already.
+        for (ModuleId above = id; !previous || above > *previous; above = all[above].parent) {
+            all[above].holdsTensors = true;
+            all[above].bytes += tensor.bytes;
+            if (tensor.isParameter) all[above].parameters += tensor.elements();
+            if (above == rootModule) break;
         }
     }
 }
@@ -134,21 +144,6 @@ std::string Outline::shortName(ModuleId id) const {
         first = modules()[first].parent;
     const size_t omitted = parentPath(modules()[first].path).size();
     return modules()[id].path.substr(omitted == 0 ? 0 : omitted + 1);
-}
-
-std::vector<std::vector<std::string>> Outline::tiedGroups() const {
-    std::map<std::string, std::vector<std::string>> others;
-    for (const OutlineModule& module : modules()) {
-        for (const OutlineTensor& tensor : module.tensors) {
-            if (tensor.storage != tensor.name) others[tensor.storage].push_back(tensor.name);
-        }
-    }
-    std::vector<std::vector<std::string>> groups;
-    for (auto& [first, names] : others) {
-        names.insert(names.begin(), first);
-        groups.push_back(std::move(names));
-    }
-    return groups;
 }
 
 }  // namespace layerlane

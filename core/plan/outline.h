@@ -107,7 +107,7 @@ public:
     bool generates() const { return modules().front().calls.repeats; }
 
     /// Groups of tensor names that share one storage.
-    std::vector<std::vector<std::string>> tiedGroups() const;
+    const std::vector<std::vector<std::string>>& tiedGroups() const { return contents_->tiedGroups; }
 
     Json toJson() const;
     static Outline fromJson(const JsonView& view);
@@ -116,14 +116,17 @@ private:
     struct Contents {
         std::vector<OutlineModule> modules;
         std::vector<std::vector<ModuleId>> mixtures;
+        std::vector<std::vector<std::string>> tiedGroups;
         /// Made when it is first needed.
         std::unordered_map<std::string_view, ModuleId> ids;
         std::once_flag indexed;
     };
 
-    void link();
-    void describeTensors();
-    void sumSizes();
+    /// For each storage that tensors share, the latest module seen to hold it.
+    using LastOwners = std::unordered_map<std::string_view, std::optional<ModuleId>>;
+
+    void link(ModuleId id);
+    void addTensors(ModuleId id, LastOwners& owners);
     void inheritCalls();
     void collectLayers(ModuleId id);
 

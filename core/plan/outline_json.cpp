@@ -164,7 +164,7 @@ Outline Outline::fromJson(const JsonView& view) {
     const auto number = [&] { return static_cast<size_t>(parseInteger(field()).value_or(-1)); };
     std::vector<OutlineModule> modules;
     modules.reserve(static_cast<size_t>(std::ranges::count(text, '.')) / 3);
-    preferHugePages(modules.data(), modules.capacity() * sizeof(OutlineModule));
+    const std::jthread ahead = faultInAhead(modules.data(), modules.capacity() * sizeof(OutlineModule));
     std::vector<ModuleId> ancestors;
     try {
         for (ModuleId id = 0; !rest.empty(); ++id) {

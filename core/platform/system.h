@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <thread>
 
 namespace layerlane {
 
@@ -47,8 +48,9 @@ int64_t swappedBytes();
 /// Null if the memory cannot be had.
 void* allocateAligned(size_t bytes, size_t alignment);
 void freeAligned(void* memory);
-/// For a large block that is about to be filled: faulting it in by small pages takes longer than filling it.
-void preferHugePages(void* memory, size_t bytes);
+/// For a large block that is about to be filled, which takes less time than faulting it in. Another thread
+/// does that, until the result is destroyed.
+[[nodiscard]] std::jthread faultInAhead(void* memory, size_t bytes);
 /// From now on, large blocks go back to the system when freed. A heap that kept them would hold more RAM than
 /// a budget allows.
 void returnLargeBlocksWhenFreed();

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
+#include <span>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
@@ -41,6 +42,16 @@ void applyGroupLimit(HostMemory& memory, const std::filesystem::path& group, con
     const int64_t used = kernelFigure(group / files.usage).value_or(0) -
                          kernelFigure(group / "memory.stat", files.reclaimable).value_or(0);
     memory.keepWithin(*limit, used);
+}
+
+/// Gives the whole huge pages within the block.
+std::span<char> preferHugePages(void* memory, size_t bytes) {
+    const size_t toBoundary = -reinterpret_cast<uintptr_t>(memory) % hugePage;
+    if (bytes < toBoundary + hugePage) return {};
+    const std::span pages(static_cast<char*>(memory) + toBoundary,
+                          (bytes - toBoundary) / hugePage * hugePage);
+    ::madvise(pages.data(), pages.size(), MADV_HUGEPAGE);
+    return pages;
 }
 
 }  // namespace
@@ -114,12 +125,13 @@ void* allocateAligned(size_t bytes, size_t alignment) {
     return memory;
 }
 
-void preferHugePages(void* memory, size_t bytes) {
-    const size_t toBoundary = -reinterpret_cast<uintptr_t>(memory) % hugePage;
-    if (bytes >= toBoundary + hugePage) {
-        ::madvise(static_cast<char*>(memory) + toBoundary, (bytes - toBoundary) / hugePage * hugePage,
-                  MADV_HUGEPAGE);
-    }
+std::jthread faultInAhead(void* memory, size_t bytes) {
+    const std::span<char> pages = preferHugePages(memory, bytes);
+    if (pages.empty()) return {};
+    return std::jthread([pages](const std::stop_token& stop) {
+        for (size_t at = 0; at < pages.size() && !stop.stop_requested(); at += hugePage)
+            ::madvise(&pages[at], hugePage, MADV_POPULATE_WRITE);
+    });
 }
 
 void freeAligned(void* memory) {

@@ -134,8 +134,10 @@ void* allocateAligned(size_t bytes, size_t alignment) {
     return ::_aligned_malloc(bytes, alignment);
 }
 
-// Large pages need a privilege that users do not have.
-void preferHugePages(void* /*memory*/, size_t /*bytes*/) {}
+// Windows can prefetch only pages that have been touched before.
+std::jthread faultInAhead(void* /*memory*/, size_t /*bytes*/) {
+    return {};
+}
 
 void freeAligned(void* memory) {
     ::_aligned_free(memory);

@@ -171,7 +171,7 @@ QString Inspector::tensorLines(ModuleId shown, ModuleId owner, size_t index) {
     const std::string name = tensor.name.substr(tensor.name.starts_with(prefix) ? prefix.size() : 0);
     QString html = escaped(concat(name, ": ", tensor.dtype, " ", formatShape(tensor.shape)));
     if (tensor.isTied)
-        html += tr(", tied to %1").arg(escaped(join(tiedTo(document_.tiedGroups(), outline[owner]), ", ")));
+        html += tr(", tied to %1").arg(escaped(join(tiedTo(outline.tiedGroups(), outline[owner]), ", ")));
 
     const QString shard = document_.shardOf(owner, index);
     if (shard.isEmpty()) return html;

@@ -40,7 +40,6 @@ Document::Document(Project project, QString file, protocol::Opened opened)
     : project_(std::move(project)),
       file_(std::move(file)),
       model_(std::move(opened.model)),
-      tiedGroups_(outline().tiedGroups()),
       shards_(std::move(opened.shards)),
       detected_(std::move(opened.machine)),
       revision_{.activeIndex = project_.activeIndex, .machine = project_.machine} {

@@ -55,7 +55,6 @@ public:
     const ModelReference& reference() const { return project_.model; }
     const ModelSummary& model() const { return model_; }
     const Outline& outline() const { return model_.outline; }
-    const std::vector<std::vector<std::string>>& tiedGroups() const { return tiedGroups_; }
     /// The file that holds one of a module's tensors; empty if that is not known.
     QString shardOf(ModuleId id, size_t tensor) const;
     const Workload& workload() const { return project_.workload; }
@@ -122,7 +121,6 @@ private:
     Project project_;
     QString file_;
     ModelSummary model_;
-    std::vector<std::vector<std::string>> tiedGroups_;
     std::map<int64_t, std::string> shards_;
     /// Refined by each run.
     Machine detected_;

@@ -193,7 +193,7 @@ QString ModuleTreeModel::toolTipOf(ModuleId id, int column) const {
         lines << tr("%1: %2% of the whole").arg(textOf(id, column), QString::number(100 * share, 'g', 3));
     if (column == LaneColumn && module.holdsTensors && document_.layout().isUniform(id))
         lines << toQt(describePlacement(document_.layout()[id]));
-    for (const std::string& other : tiedTo(document_.tiedGroups(), module))
+    for (const std::string& other : tiedTo(document_.outline().tiedGroups(), module))
         lines << tr("Tied to %1").arg(toQt(other));
     return plainToolTip(lines.join('\n').trimmed());
 }

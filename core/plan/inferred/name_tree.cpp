@@ -40,7 +40,7 @@ public:
     std::vector<OutlineModule> modules() {
         // With room for a tied head.
         modules_.reserve(nodes_.size() + 1);
-        preferHugePages(modules_.data(), modules_.capacity() * sizeof(OutlineModule));
+        const std::jthread ahead = faultInAhead(modules_.data(), modules_.capacity() * sizeof(OutlineModule));
         emit(nodes_.front(), "", false);
         return std::move(modules_);
     }

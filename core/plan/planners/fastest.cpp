@@ -251,9 +251,27 @@ private:
     std::vector<Placement> places_;
 };
 
+/// Without a GPU or a pin there is nothing to search for, if it all fits in RAM.
+std::optional<Layout> whollyInRam(const Layout& earlier, const Machine& machine, const PlanRequest& request) {
+    const Outline& outline = earlier.outline();
+    const MachineLane* cpu = machine.find(Lane::cpu());
+    if (machine.gpuCount() > 0 || cpu == nullptr || outline[rootModule].bytes > cpu->budget ||
+        std::ranges::any_of(earlier.placements(), &Placement::pinned))
+        return std::nullopt;
+    std::vector<Placement> placements = earlier.placements();
+    for (ModuleId id = 0; id < outline.size(); ++id) {
+        if (!outline[id].tensors.empty())
+            placements[id] = request.precisions.applyTo(placements[id].at({Lane::cpu(), Lane::cpu()}), id);
+    }
+    Layout layout = Layout::of(outline, std::move(placements));
+    if (!Fit(layout, machine, request.fitShape).fits()) return std::nullopt;
+    return layout;
+}
+
 }  // namespace
 
 Layout placeFastest(const Layout& earlier, const Machine& machine, const PlanRequest& request) {
+    if (auto layout = whollyInRam(earlier, machine, request)) return std::move(*layout);
     return FastestSearch(earlier, machine, request).run();
 }
 
