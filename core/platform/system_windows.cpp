@@ -134,7 +134,7 @@ void* allocateAligned(size_t bytes, size_t alignment) {
     return ::_aligned_malloc(bytes, alignment);
 }
 
-// Windows can prefetch only pages that have been touched before.
+// Large pages need a privilege that users do not have, and Windows prefetches only pages touched before.
 std::jthread faultInAhead(void* /*memory*/, size_t /*bytes*/) {
     return {};
 }
