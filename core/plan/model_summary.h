@@ -35,8 +35,7 @@ struct ModelSummary {
     std::string exportCommand;
 
     bool takesPictures() const {
-        return task == Task::ClassifyImage ||
-               (inputs.size() == 1 && inputs.front().starts_with("pixel_values:"));
+        return readsPictures(task) || (inputs.size() == 1 && inputs.front().starts_with("pixel_values:"));
     }
     /// Why it cannot run, and then the command on a line of its own, if there is one.
     std::string describeObstacle() const;

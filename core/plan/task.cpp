@@ -7,10 +7,11 @@
 namespace layerlane {
 namespace {
 
-constexpr std::array<std::string_view, 7> taskNames{"text-generation",      "fill-mask",
-                                                    "text-classification",  "image-classification",
-                                                    "text2text-generation", "automatic-speech-recognition",
-                                                    "tensor-to-tensor"};
+constexpr std::array<std::string_view, 9> taskNames{"text-generation",         "fill-mask",
+                                                    "text-classification",     "image-classification",
+                                                    "text2text-generation",    "automatic-speech-recognition",
+                                                    "tensor-to-tensor",        "feature-extraction",
+                                                    "image-feature-extraction"};
 
 }  // namespace
 

@@ -16,7 +16,10 @@ enum class Task : uint8_t {
     TransformText,
     Transcribe,
     /// An exported graph, from named tensors to named tensors.
-    RunGraph
+    RunGraph,
+    /// A model without a head, which gives the last hidden state of each position.
+    EmbedText,
+    EmbedImage
 };
 
 /// As transformers' pipelines call it.
@@ -24,13 +27,26 @@ std::string_view nameOf(Task task);
 /// ContinueText if it is absent.
 Task readTask(const JsonView& view);
 
+constexpr bool readsPictures(Task task) {
+    return task == Task::ClassifyImage || task == Task::EmbedImage;
+}
+
+constexpr bool embeds(Task task) {
+    return task == Task::EmbedText || task == Task::EmbedImage;
+}
+
+/// Whether a single pass gives an output for every position, rather than one for each sequence.
+constexpr bool answersEachPosition(Task task) {
+    return task == Task::FillMask || embeds(task);
+}
+
 constexpr bool takesFiles(Task task) {
-    return task == Task::ClassifyImage || task == Task::Transcribe || task == Task::RunGraph;
+    return readsPictures(task) || task == Task::Transcribe || task == Task::RunGraph;
 }
 
 /// Whether a run's size depends on a number of tokens.
 constexpr bool hasContext(Task task) {
-    return task != Task::ClassifyImage && task != Task::RunGraph;
+    return !readsPictures(task) && task != Task::RunGraph;
 }
 
 constexpr bool hasEncoderAndDecoder(Task task) {
