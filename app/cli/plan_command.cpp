@@ -156,7 +156,7 @@ int calibrateCommand(const Options& options) {
         engine.open(Project::fromArgument(options.model).model, ProgressLine().progress());
     engine.calibrate(Measure::Everything, {}, ProgressLine().progress());
     if (options.json) {
-        printJson({{"lanes", engine.machine().toJson()}});
+        printJson(engine.machine().toJson());
         return exitDone;
     }
     const auto perSecond = [](double rate, const char* unit) {

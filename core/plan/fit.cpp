@@ -12,12 +12,6 @@ namespace layerlane {
 
 namespace {
 
-/// CUDA's allocator rounds large blocks up to 2 MiB, and others to 512 bytes.
-int64_t inCudaBlocks(int64_t bytes) {
-    const int64_t unit = bytes >= 10 * mebibyte ? 2 * mebibyte : 512;
-    return (bytes + unit - 1) / unit * unit;
-}
-
 /// LibTorch's attention works through blocks of at most 256 queries by 512 keys.
 int64_t cpuWorkspace(int64_t most, int64_t positions) {
     return most / 256 * std::min<int64_t>(positions + 8, 256);
@@ -37,10 +31,13 @@ int64_t cacheBytes(const OutlineModule& module, const RunShape& shape) {
 
 Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
     const Outline& outline = layout.outline();
+    std::map<Lane, GpuReservation> reservations;
+    for (const MachineLane& lane : machine.lanes) reservations.try_emplace(lane.lane, lane.allocator);
     const auto allocated = [&](Lane lane, int64_t bytes) {
-        const MachineLane* device = lane.isGpu() ? machine.find(lane) : nullptr;
-        return device != nullptr && device->usesCuda() ? inCudaBlocks(bytes) : bytes;
+        const auto reservation = lane.isGpu() && bytes > 0 ? reservations.find(lane) : reservations.end();
+        return reservation != reservations.end() ? reservation->second.add(bytes) : bytes;
     };
+    std::vector<std::pair<Lane, int64_t>> caches;
     std::set<std::tuple<Lane, Precision, std::string_view>> tiesCounted;
     int64_t mostPositions = 0;
     for (ModuleId id = 0; id < outline.size(); ++id) {
@@ -54,8 +51,12 @@ Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
         mostPositions = std::max(mostPositions, shape.positions(module.calls.positions));
         LaneUse& use = lanes_[placement.runsOn];
         use.weights += module.scratchBytes;
-        use.cache += 2 * allocated(placement.runsOn, cacheBytes(module, shape) / 2);
+        if (const int64_t bytes = cacheBytes(module, shape); bytes > 0)
+            caches.emplace_back(placement.runsOn, bytes);
     }
+    // Keys and values are a tensor each, and are made after all the weights.
+    for (const auto& [lane, bytes] : caches)
+        lanes_[lane].cache += allocated(lane, bytes / 2) + allocated(lane, bytes / 2);
     const Staging staging(layout);
     lanes_[Lane::cpu()].working = staging.bytesInRam();
     for (const auto& [lane, bytes] : workingMemory(layout, staging, shape)) lanes_[lane].working += bytes;
@@ -64,6 +65,7 @@ Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
         LaneUse& use = lanes_[lane.lane];
         use.budget = lane.budget;
         if (!isUsed) continue;
+        use.working += reservations.at(lane.lane).slackFor(use.working);
         use.working += lane.lane.isCpu() ? cpuWorkspace(lane.workspace, mostPositions) : lane.workspace;
         // A tiny run touches little, and a tiny budget is a rehearsal that a fixed reserve would only spoil.
         use.reserve = std::min(lane.reserve, use.peak() / 8);

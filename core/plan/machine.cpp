@@ -1,7 +1,9 @@
 #include "core/plan/machine.h"
 
 #include <algorithm>
+#include <array>
 
+#include "core/base/enum_names.h"
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
@@ -10,7 +12,6 @@
 namespace layerlane {
 namespace {
 
-/// What a CUDA context takes from a card before any tensor does. A tiny simulated card gives up an eighth.
 constexpr int64_t cudaContextBytes = 512 * mebibyte;
 /// cuBLAS takes its workspaces from the tensor allocator.
 constexpr int64_t cudaWorkspaceBytes = 64 * mebibyte;
@@ -18,13 +19,11 @@ constexpr int64_t cudaWorkspaceBytes = 64 * mebibyte;
 constexpr int64_t cpuWorkspaceBytesPerThread = mebibyte;
 constexpr int64_t cpuReserveBytes = 32 * mebibyte;
 
+constexpr std::array<std::string_view, 3> allocatorKindNames{"exact", "segments", "pages"};
+
 /// Leaves a tenth for other programs and for fragmentation.
 int64_t defaultBudget(int64_t free) {
     return free / 10 * 9;
-}
-
-int64_t contextOn(int64_t capacity) {
-    return std::min(cudaContextBytes, capacity / 8);
 }
 
 MachineDescription descriptionIn(const MachineSettings& settings) {
@@ -54,6 +53,11 @@ Machine describedMachine(const MachineDescription& description, const Machine& c
 
 }  // namespace
 
+int64_t MachineLane::contextOn(int64_t capacity) {
+    // Only a rehearsal in miniature has a card so small that the eighth is less.
+    return std::min(cudaContextBytes, capacity / 8);
+}
+
 MachineLane MachineLane::simulatedGpu(int index, int64_t capacity) {
     return {.lane = Lane::gpu(index),
             .name = "simulated, " + formatBytes(capacity),
@@ -75,14 +79,15 @@ MachineLane MachineLane::describedGpu(int index, const std::string& name, int64_
 }
 
 MachineLane MachineLane::gpu(int index, const std::string& name, int64_t capacity, int64_t free) {
-    // No card that needs the workspaces is so small; a rehearsal in miniature may be.
+    // A card under 1 GiB is a rehearsal in miniature, which whole workspaces and segments would swamp.
     return {.lane = Lane::gpu(index),
             .name = concat(name, ", ", formatBytes(free), " free"),
             .capacity = capacity,
             .budget = defaultBudget(free),
             .workspace = std::min(cudaWorkspaceBytes, capacity / 16),
             .rates = Rates::typicalGpu(),
-            .hardware = name};
+            .hardware = name,
+            .allocator = capacity >= gibibyte ? AllocatorKind::Segments : AllocatorKind::Exact};
 }
 
 MachineLane MachineLane::cpu(int64_t capacity, int64_t available, int threads) {
@@ -176,6 +181,7 @@ Machine Machine::with(const MachineSettings& settings) const {
     Machine machine = settings.described.is_null() ? *this : describedMachine(descriptionIn(settings), *this);
     machine.bufferedReads = settings.bufferedReads;
     if (!settings.simulatedGpus.empty()) {
+        machine.gpuNotice.clear();
         std::erase_if(machine.lanes, [](const MachineLane& lane) { return lane.lane.isGpu(); });
         for (const int64_t capacity : settings.simulatedGpus) {
             const int index = machine.gpuCount();
@@ -202,18 +208,22 @@ Json Machine::toJson() const {
                         {"workspace", lane.workspace},
                         {"simulated", lane.simulated},
                         {"rates", lane.rates.toJson()},
-                        {"hardware", lane.hardware}});
+                        {"hardware", lane.hardware},
+                        {"allocator", allocatorKindNames.at(static_cast<size_t>(lane.allocator))}});
     }
-    return list;
+    return {{"lanes", list}, {"gpu_notice", gpuNotice}};
 }
 
 Machine Machine::fromJson(const JsonView& view) {
-    Machine machine;
-    for (const JsonView& lane : view.elements()) {
+    Machine machine{.gpuNotice = view["gpu_notice"].textOr("")};
+    for (const JsonView& lane : view["lanes"].elements()) {
+        const auto allocator =
+            enumNamed<AllocatorKind>(allocatorKindNames, lane["allocator"].textOr("exact"));
+        if (!allocator) lane["allocator"].expect("exact, segments or pages");
         machine.lanes.push_back({readLane(lane["lane"]), lane["name"].text(), lane["capacity"].integer(),
                                  lane["budget"].integer(), lane["reserve"].integer(),
                                  lane["workspace"].integer(), lane["simulated"].flag(),
-                                 Rates::fromJson(lane["rates"]), 0, lane["hardware"].text()});
+                                 Rates::fromJson(lane["rates"]), 0, lane["hardware"].text(), *allocator});
     }
     return machine;
 }

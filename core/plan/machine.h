@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/json_view.h"
+#include "core/plan/gpu_reservation.h"
 #include "core/plan/lane.h"
 #include "core/plan/rates.h"
 
@@ -31,7 +32,10 @@ struct MachineLane {
     /// What hardware it is, for telling whether figures from another time apply.
     std::string hardware;
 
-    bool usesCuda() const { return lane.isGpu() && workspace > 0; }
+    AllocatorKind allocator = AllocatorKind::Exact;
+
+    /// What a CUDA context takes from a card of this size, before any tensor does.
+    static int64_t contextOn(int64_t capacity);
 
     /// Everything that a simulated card of this size leaves for tensors.
     static MachineLane simulatedGpu(int index, int64_t capacity);
@@ -78,6 +82,8 @@ struct Machine {
     bool bufferedReads = false;
     /// Empty for this computer.
     std::string describedAs;
+    /// Why the computer has a graphics card that is not a lane, and what to do about it; usually empty.
+    std::string gpuNotice;
 
     const MachineLane* find(Lane lane) const;
     /// Typical ones for a lane that it lacks.
@@ -88,6 +94,7 @@ struct Machine {
     /// Budgets for lanes that are not there are ignored.
     Machine with(const MachineSettings& settings) const;
 
+    /// Both deal in the members "lanes" and "gpu_notice" of an object.
     Json toJson() const;
     static Machine fromJson(const JsonView& view);
 };

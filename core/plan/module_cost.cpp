@@ -14,10 +14,46 @@ constexpr double attentionEfficiency = 0.4;
 /// Each byte of an activation is written once and read about twice.
 constexpr double activationTraffic = 3;
 
-void addProduct(ModuleCost& cost, const OutlineTensor& tensor, const StoredForm& form, bool onCpu,
+/// How a matrix gets from the form that it is kept in to the type that is computed in.
+struct Widening {
+    enum class Kind : uint8_t { None, Plain, ScaledRows, ScaledBlocks };
+
+    Kind kind = Kind::None;
+    bool fromFloat8 = false;
+    /// The size of an element of the type that is computed in.
+    double itemBytes = 4;
+
+    /// The bytes that a GPU moves for each element, besides reading it as it is kept. Each of LibTorch's
+    /// operators is a pass over memory.
+    double gpuTraffic() const {
+        const double writtenAndRead = 2 * itemBytes;
+        // Blocks are written as float32, scaled in place, and then read again unless that is the type.
+        if (kind == Kind::ScaledBlocks) return 4 + 2 * 4 + (itemBytes < 4 ? 4 + writtenAndRead : 4);
+        return kind == Kind::ScaledRows ? 2 * writtenAndRead : kind == Kind::Plain ? writtenAndRead : 0;
+    }
+};
+
+Widening wideningOf(const Outline& outline, ModuleId id, const OutlineTensor& tensor,
+                    const StoredForm& form) {
+    using Kind = Widening::Kind;
+    const double itemBytes =
+        static_cast<double>(tensor.bytes) / static_cast<double>(std::max<int64_t>(tensor.elements(), 1));
+    if (form.isReduced()) {
+        return {hasRowScales(form.precision) ? Kind::ScaledRows : Kind::Plain,
+                form.precision == Precision::Float8, itemBytes};
+    }
+    // Another runtime multiplies by a checkpoint that is not built in, in its own way.
+    if (!form.isMatrix || itemBytes != 1 || outline.naming() != Naming::RunTime)
+        return {.itemBytes = itemBytes};
+    const bool isFloat8 = tensor.dtype.starts_with("float8");
+    return {isFloat8 ? Kind::ScaledBlocks : Kind::ScaledRows, isFloat8,
+            static_cast<double>(outline[id].demands.outputBytes) / static_cast<double>(form.rows)};
+}
+
+void addProduct(ModuleCost& cost, const StoredForm& form, const Widening& widening, bool onCpu,
                 const Rates& rates, double rows) {
     const auto elements = static_cast<double>(form.rows * form.width);
-    const bool isHalf = static_cast<double>(tensor.bytes) < 4 * elements;
+    const bool isHalf = widening.itemBytes < 4;
     const double secondsPerRow =
         2 * elements / (isHalf ? rates.halfOperationsPerSecond : rates.operationsPerSecond);
     const double memory = static_cast<double>(form.bytes) / rates.bytesPerSecond;
@@ -28,16 +64,14 @@ void addProduct(ModuleCost& cost, const OutlineTensor& tensor, const StoredForm&
         return;
     }
     // The CPU widens in registers, for three rows at a time and always in float32.
-    const double widening = form.precision == Precision::Float8 ? 3.5 : 1;
+    const double wideningCost = widening.fromFloat8 ? 3.5 : 1;
     const double arithmetic =
-        onCpu ? 2 * elements / rates.operationsPerSecond * (1.3 * rows + widening * std::ceil(rows / 3))
+        onCpu ? 2 * elements / rates.operationsPerSecond * (1.3 * rows + wideningCost * std::ceil(rows / 3))
               : secondsPerRow * rows;
     // A core that is kept busy has fewer loads in flight, so the shorter of the two is not wholly hidden.
     (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) +=
         onCpu ? std::hypot(arithmetic, memory) : std::max(arithmetic, memory);
-    // A GPU writes the widened matrix, scales it, and reads it again.
-    if (!onCpu && form.isReduced())
-        cost.memorySeconds += 4 * static_cast<double>(tensor.bytes) / rates.bytesPerSecond;
+    if (!onCpu) cost.memorySeconds += widening.gpuTraffic() * elements / rates.bytesPerSecond;
 }
 
 void addAttention(ModuleCost& cost, const OutlineModule& module, bool onCpu, const Rates& rates,
@@ -96,10 +130,11 @@ PassShape::Use PassShape::useOf(const OutlineModule& module) const {
     return on(chance, rows * share / chance);
 }
 
-ModuleCost::ModuleCost(const OutlineModule& module, const Placement& placement, const Rates& rates,
+ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& placement, const Rates& rates,
                        const PassShape& pass)
-    : use(pass.useOf(module)) {
+    : use(pass.useOf(outline[id])) {
     if (use.chance == 0) return;
+    const OutlineModule& module = outline[id];
     const ModuleDemands& demands = module.demands;
     const bool onCpu = placement.runsOn.isCpu();
     const double rows = use.rows;
@@ -119,7 +154,7 @@ ModuleCost::ModuleCost(const OutlineModule& module, const Placement& placement, 
         if (form.isGathered || tensor.shape.size() < 2) {
             memorySeconds += share(form.bytes) / rates.bytesPerSecond;
         } else {
-            addProduct(*this, tensor, form, onCpu, rates, rows);
+            addProduct(*this, form, wideningOf(outline, id, tensor, form), onCpu, rates, rows);
         }
     }
     if (demands.recorded) addRecorded(*this, module, rates, pass);

@@ -27,7 +27,7 @@ struct PassShape {
 
 /// What a pass is expected to spend on a module where that runs, its children and its waits apart.
 struct ModuleCost {
-    ModuleCost(const OutlineModule& module, const Placement& placement, const Rates& rates,
+    ModuleCost(const Outline& outline, ModuleId id, const Placement& placement, const Rates& rates,
                const PassShape& pass);
 
     /// Each stretch of time is under what holds it up.

@@ -37,6 +37,17 @@ private:
     double level_ = 0;
 };
 
+/// Goes by the first matrix that is not quantised, which is usually the table of embeddings.
+bool computesInBfloat16(const Outline& outline) {
+    for (const OutlineModule& module : outline.modules()) {
+        for (const OutlineTensor& tensor : module.tensors) {
+            if (tensor.shape.size() >= 2 && tensor.bytes >= 2 * tensor.elements())
+                return tensor.dtype == "bfloat16";
+        }
+    }
+    return false;
+}
+
 class PassTimer {
 public:
     PassTimer(const Layout& layout, const Machine& machine, PassShape pass, const Staging& staging)
@@ -80,7 +91,10 @@ private:
 
     Device& deviceOf(Lane lane) {
         const auto found = devices_.find(lane);
-        return found != devices_.end() ? found->second : devices_[lane] = {machine_.ratesOf(lane)};
+        if (found != devices_.end()) return found->second;
+        Rates rates = machine_.ratesOf(lane);
+        if (computesInBfloat16(outline_)) rates.halfOperationsPerSecond *= rates.bfloat16Share;
+        return devices_[lane] = {rates};
     }
 
     double crossing(Lane from, Lane to, double bytes, double chance = 1) {
@@ -117,7 +131,7 @@ private:
     double timeWithoutDisk(ModuleId id) {
         const Placement& placement = layout_[id];
         Device& device = deviceOf(placement.runsOn);
-        const ModuleCost cost(outline_[id], placement, device.rates, pass_);
+        const ModuleCost cost(outline_, id, placement, device.rates, pass_);
         if (cost.use.chance == 0) return 0;
         device[LimitKind::Bandwidth] += cost.memorySeconds;
         device[LimitKind::Arithmetic] += cost.arithmeticSeconds;

@@ -37,7 +37,8 @@ Json Rates::toJson() const {
             {"copy_bytes_per_second", copyBytesPerSecond},
             {"call_seconds", callSeconds},
             {"contention", contention},
-            {"shallow_share", shallowShare}};
+            {"shallow_share", shallowShare},
+            {"bfloat16_share", bfloat16Share}};
 }
 
 Rates Rates::fromJson(const JsonView& view) {
@@ -52,7 +53,8 @@ Rates Rates::fromJson(const JsonView& view) {
             1,
             1,
             std::clamp(view["contention"].number(), 0.0, 1.0),
-            readRate(view["shallow_share"])};
+            readRate(view["shallow_share"]),
+            readRate(view["bfloat16_share"])};
 }
 
 }  // namespace layerlane

@@ -30,6 +30,9 @@ struct Rates {
     double contention = 0;
     /// Of the disk: the share of its rate that it reaches with a ring of `shallowRing` bytes.
     double shallowShare = 1;
+    /// Of a GPU: the share of its 16-bit rate that it reaches in bfloat16, for which cards before Ampere have
+    /// no tensor cores.
+    double bfloat16Share = 1;
 
     /// Rings with room for two reads at once, and for as many as a disk has use for.
     static constexpr int64_t shallowRing = 9 * mebibyte;

@@ -50,7 +50,8 @@ struct FieldWriter {
     }
 
     void operator()(const Hello& hello) const {
-        json.update({{"release", hello.release}, {"lanes", hello.machine.toJson()}});
+        json["release"] = hello.release;
+        json.update(hello.machine.toJson());
     }
     void operator()(const Listed& listed) const { json["result"] = listed.listing.toJson(); }
     void operator()(const Working& work) const {
@@ -61,7 +62,7 @@ struct FieldWriter {
     void operator()(const Text& text) const { json["text"] = text.text; }
     void operator()(const Opened& opened) const {
         json["model"] = opened.model.toJson();
-        json["lanes"] = opened.machine.toJson();
+        json.update(opened.machine.toJson());
         Json& shards = json["shards"] = Json::array();
         for (const auto& [from, file] : opened.shards) shards.push_back({{"from", from}, {"file", file}});
         json["awaits_download"] = opened.awaitsDownload;
@@ -111,7 +112,7 @@ Save readSave(const JsonView& view) {
 }
 
 Opened readOpened(const JsonView& view) {
-    Opened opened{ModelSummary::fromJson(view["model"]), Machine::fromJson(view["lanes"])};
+    Opened opened{ModelSummary::fromJson(view["model"]), Machine::fromJson(view)};
     for (const JsonView& shard : view["shards"].elements())
         opened.shards[shard["from"].integer()] = shard["file"].text();
     opened.awaitsDownload = view["awaits_download"].flag();
@@ -174,8 +175,7 @@ std::optional<Event> decodeEvent(std::string_view line) {
     checkVersion(view);
     const int64_t id = view["id"].integer();
     const std::string type = view["type"].text();
-    if (type == "hello")
-        return Event{id, Hello{Machine::fromJson(view["lanes"]), view["release"].textOr("")}};
+    if (type == "hello") return Event{id, Hello{Machine::fromJson(view), view["release"].textOr("")}};
     if (type == "working") {
         return Event{id, Working{view["stage"].text(), view["done"].integer(), view["total"].integer(),
                                  view["bytes"].flag()}};
