@@ -38,7 +38,7 @@ target_link_libraries(platform_probe PRIVATE layerlane_base)
 add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
-    SUITES alignment command_line dispatch engine experts export fit fuse graphs hooks kernels models opening
+    SUITES adapter alignment command_line dispatch engine experts export fit fuse graphs hooks kernels models opening
            placement planner precision prefetcher real_models run save simulated_gpu streaming tasks
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)

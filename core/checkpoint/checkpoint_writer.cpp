@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/log.h"
 #include "core/base/strings.h"
+#include "core/base/units.h"
+#include "core/checkpoint/companion_files.h"
 #include "core/checkpoint/file_store.h"
 #include "core/checkpoint/folder_update.h"
 #include "core/checkpoint/limits.h"
@@ -13,6 +16,19 @@
 
 namespace layerlane {
 namespace {
+
+void copyFileTo(const std::filesystem::path& path, const InputFile& source, const Progress& progress) {
+    AtomicFile copy(path);
+    for (int64_t done = 0; done < source.size(); done += mebibyte) {
+        progress.throwIfStopped();
+        copy.write(source.readString(done, std::min(mebibyte, source.size() - done)));
+    }
+    copy.commit();
+}
+
+TensorLocation asBytes(const std::shared_ptr<const InputFile>& file) {
+    return {DType::named("uint8").value_or(DType()), {file->size()}, file, 0, file->size()};
+}
 
 class ModelFolderWriter {
 public:
@@ -30,14 +46,24 @@ public:
         // Before the folder is touched, since it may be the source's own; and again once it is ours alone.
         filesToReplace();
         FolderUpdate update(folder_, progress);
-        const std::vector<std::string> going = filesToReplace();
-        requireFreeSpace(folder_, saved_.bytes, "the model");
+        std::vector<std::string> going = filesToReplace();
+        const std::vector<std::string> kept = filesToSetAside();
+        std::erase_if(going, [&](const std::string& name) { return std::ranges::count(kept, name) > 0; });
+        int64_t room = saved_.bytes;
+        for (const auto& [name, file] : model_.copies) room += file->size();
+        requireFreeSpace(folder_, room, "the model");
+        for (const auto& [name, file] : model_.copies) copyFileTo(update.draftOf(name), *file, progress);
         for (const auto& [name, bytes] : model_.otherFiles) writeTextFile(update.draftOf(name), bytes);
         for (size_t shard = 0; shard < shards_.size(); ++shard)
             (isTorch_ ? &writeTorchArchive : &writeSafetensors)(update.draftOf(shardName(shard)),
                                                                 shards_[shard]);
         progress.throwIfStopped();
-        update.commit(going, saved_.files);
+        saved_.setAside = update.commit(going, kept, saved_.files);
+        if (!kept.empty())
+            warn(concat(utf8(folder_),
+                        " held files of an earlier model, which would have been loaded with this "
+                        "one. They are now ",
+                        join(saved_.setAside, ", "), "."));
         return std::move(saved_);
     }
 
@@ -78,6 +104,7 @@ private:
 
     void nameFiles() {
         for (const auto& [name, bytes] : model_.otherFiles) saved_.files.push_back(name);
+        for (const auto& [name, file] : model_.copies) saved_.files.push_back(name);
         Json weightMap = Json::object();
         for (size_t shard = 0; shard < shards_.size(); ++shard) {
             saved_.files.push_back(shardName(shard));
@@ -114,7 +141,32 @@ private:
             if (isEntry || (shard && shard->single() == single_) || model_.otherFiles.contains(name))
                 going.insert(isEntry ? going.begin() : going.end(), name);
         }
+        for (const auto& [name, file] : model_.copies) {
+            if (LocalFiles(folder_).has(name, true)) going.push_back(name);
+        }
         return going;
+    }
+
+    /// Whether the folder has that file already, just as it is to be.
+    bool holdsCopy(const std::string& name) const {
+        const auto coming = model_.copies.find(name);
+        const auto present = LocalFiles(folder_).open(name);
+        return coming != model_.copies.end() && present && present->size() == coming->second->size() &&
+               haveSameContents(asBytes(present), asBytes(coming->second));
+    }
+
+    /// Those that would be loaded with this model and are not its own. Another adapter is kept whole even
+    /// where this model's takes its names, since it may be the only copy.
+    std::vector<std::string> filesToSetAside() const {
+        if (!model_.isWholeModel) return {};
+        std::vector<std::string> names = filesInForce(folder_);
+        const bool holdsOtherAdapter = std::ranges::any_of(
+            names, [&](const std::string& name) { return isAdapterName(name) && !holdsCopy(name); });
+        std::erase_if(names, [&](const std::string& name) {
+            return isAdapterName(name) ? !holdsOtherAdapter
+                                       : model_.otherFiles.contains(name) || model_.copies.contains(name);
+        });
+        return names;
     }
 
     ModelToWrite model_;

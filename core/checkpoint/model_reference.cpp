@@ -20,7 +20,41 @@ std::filesystem::path resolvedLocation(const std::filesystem::path& path) {
     return absolute.has_filename() ? absolute : absolute.parent_path();
 }
 
+AdapterChoice adapterAt(const ModelReference& place) {
+    return {place.kind == ModelReference::Kind::Hub ? AdapterChoice::Kind::Hub : AdapterChoice::Kind::Path,
+            place.location};
+}
+
+/// Reads "path" or "hub". Nothing if there is neither.
+std::optional<ModelReference> readPlace(const JsonView& view, const std::filesystem::path& base) {
+    if (const JsonView path = view["path"]) {
+        if (path.text().empty()) path.expect("a path");
+        return ModelReference{ModelReference::Kind::Path,
+                              utf8(resolvedLocation(base / pathFromUtf8(path.text())))};
+    }
+    const JsonView id = view["hub"];
+    if (!id) return std::nullopt;
+    const auto address = HubAddress::parse(id.text());
+    if (!address) id.expect("a Hub id such as openai-community/gpt2");
+    return ModelReference{ModelReference::Kind::Hub, address->text()};
+}
+
+AdapterChoice readAdapterChoice(const JsonView& view, const std::filesystem::path& base) {
+    if (!view) return {};
+    if (view.json() == "none") return {AdapterChoice::Kind::None};
+    const auto place = view.json().is_object() ? readPlace(view, base) : std::nullopt;
+    if (!place) view.expect(R"({"path": …}, {"hub": …} or "none")");
+    return adapterAt(*place);
+}
+
 }  // namespace
+
+AdapterChoice AdapterChoice::parse(const std::string& text) {
+    if (text.empty()) throw InputError("No adapter is named. Give its folder, its Hub id, or none.");
+    if (text == "none") return {Kind::None};
+    // Only as a model does "demo" mean anything but a folder.
+    return adapterAt(ModelReference::parse(text == "demo" ? "./demo" : text));
+}
 
 ModelReference ModelReference::parse(const std::string& text) {
     if (text.empty()) throw InputError("No model is named. Give a folder, a Hub id, a project, or demo.");
@@ -51,21 +85,21 @@ Json ModelReference::toJson(const std::filesystem::path& base) const {
         json[kind == Kind::Hub ? "hub" : "builtin"] = location;
     }
     if (!dtype.empty()) json["dtype"] = dtype;
+    if (adapter.kind == AdapterChoice::Kind::None) {
+        json["adapter"] = "none";
+    } else if (adapter.kind != AdapterChoice::Kind::Own) {
+        const Kind place = adapter.kind == AdapterChoice::Kind::Hub ? Kind::Hub : Kind::Path;
+        json["adapter"] = ModelReference{place, adapter.location}.toJson(base);
+    }
     return json;
 }
 
 ModelReference ModelReference::fromJson(const JsonView& view, const std::filesystem::path& base) {
-    ModelReference reference;
-    if (const JsonView path = view["path"]) {
-        if (path.text().empty()) path.expect("a path");
-        reference = {Kind::Path, utf8(resolvedLocation(base / pathFromUtf8(path.text()))), ""};
-    } else if (const JsonView id = view["hub"]) {
-        const auto address = HubAddress::parse(id.text());
-        if (!address) id.expect("a Hub id such as openai-community/gpt2");
-        reference = {Kind::Hub, address->text(), ""};
-    } else if (view["builtin"].textOr("") != "demo") {
+    const auto place = readPlace(view, base);
+    if (!place && view["builtin"].textOr("") != "demo")
         view.expect(R"({"path": …}, {"hub": …} or {"builtin": "demo"})");
-    }
+    ModelReference reference = place.value_or(ModelReference());
+    reference.adapter = readAdapterChoice(view["adapter"], base);
     if (const JsonView dtype = view["dtype"]) {
         reference.dtype = dtype.text();
         if (!DType::named(reference.dtype).value_or(DType()).isComputeType()) {
@@ -73,6 +107,13 @@ ModelReference ModelReference::fromJson(const JsonView& view, const std::filesys
         }
     }
     return reference;
+}
+
+ModelReference ModelReference::withPathsOf(const JsonView& view) const {
+    ModelReference remote = *this;
+    remote.location = view["path"].textOr(location);
+    if (adapter.kind == AdapterChoice::Kind::Path) remote.adapter.location = view["adapter"]["path"].text();
+    return remote;
 }
 
 }  // namespace layerlane

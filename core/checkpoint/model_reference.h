@@ -10,6 +10,21 @@
 
 namespace layerlane {
 
+/// Which adapter a model is to have.
+struct AdapterChoice {
+    /// `Own` is the one that its own folder holds, if any.
+    enum class Kind : uint8_t { Own, None, Path, Hub };
+
+    Kind kind = Kind::Own;
+    /// An absolute path, or a HubAddress as text.
+    std::string location;
+
+    bool operator==(const AdapterChoice&) const = default;
+
+    /// Reads what a user typed: "none", then a path that exists, then a Hub id or the address of its page.
+    static AdapterChoice parse(const std::string& text);
+};
+
 /// Which model is meant.
 struct ModelReference {
     enum class Kind : uint8_t { Path, Hub, Demo };
@@ -19,6 +34,7 @@ struct ModelReference {
     std::string location = "demo";
     /// The type to compute in; empty for the model's own.
     std::string dtype;
+    AdapterChoice adapter;
 
     bool operator==(const ModelReference&) const = default;
 
@@ -31,6 +47,8 @@ struct ModelReference {
     /// Paths are written relative to `base` unless that is empty.
     Json toJson(const std::filesystem::path& base = {}) const;
     static ModelReference fromJson(const JsonView& view, const std::filesystem::path& base = {});
+    /// With its paths just as `view`, which it was read from, spells them. They may be another computer's.
+    ModelReference withPathsOf(const JsonView& view) const;
 };
 
 }  // namespace layerlane

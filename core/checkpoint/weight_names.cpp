@@ -37,6 +37,12 @@ bool isWeightsName(const std::string& name) {
         [text = lowered(name)](const char* ending) { return text.ends_with(ending); });
 }
 
+bool isAdapterName(const std::string& name) {
+    return std::ranges::count(std::array{model_file::adapterConfig, model_file::adapterWeights,
+                                         model_file::adapterTorchWeights},
+                              baseName(name)) > 0;
+}
+
 bool isGraphName(const std::string& name) {
     return lowered(name).ends_with(".pt2");
 }

@@ -19,10 +19,15 @@ constexpr const char* torchWeightsIndex = "pytorch_model.bin.index.json";
 constexpr const char* offloadIndex = "index.json";
 constexpr const char* pipelineIndex = "model_index.json";
 constexpr const char* graph = "model.pt2";
+constexpr const char* adapterConfig = "adapter_config.json";
+constexpr const char* adapterWeights = "adapter_model.safetensors";
+constexpr const char* adapterTorchWeights = "adapter_model.bin";
 }  // namespace model_file
 
 /// Whether it ends as files of tensors do.
 bool isWeightsName(const std::string& name);
+/// Whether it is one of the files that peft saves, in whatever folder.
+bool isAdapterName(const std::string& name);
 /// Whether it ends as what torch.export.save writes does.
 bool isGraphName(const std::string& name);
 /// As in "model.safetensors.index.json" and "model.safetensors.index.fp16.json".

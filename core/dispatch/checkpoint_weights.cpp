@@ -13,14 +13,6 @@
 namespace layerlane {
 namespace {
 
-/// Constants that older versions of transformers saved.
-bool isStaleBuffer(const std::string& name) {
-    const std::string dotted = "." + name;
-    return std::ranges::any_of(std::array{".attn.bias", ".attn.masked_bias", ".rotary_emb.inv_freq",
-                                          ".rotary_emb.original_inv_freq", ".position_ids"},
-                               [&](const char* ending) { return dotted.ends_with(ending); });
-}
-
 /// An 8-bit float with no scale beside it means just what it says.
 bool convertsPlainly(const TensorIndex& index, const TensorIndex::value_type& entry) {
     const auto& [name, stored] = entry;
@@ -64,6 +56,13 @@ void warnOfUnused(const TensorIndex& index, const std::set<std::string>& used, c
 }
 
 }  // namespace
+
+bool isStaleBuffer(const std::string& name) {
+    const std::string dotted = "." + name;
+    return std::ranges::any_of(std::array{".attn.bias", ".attn.masked_bias", ".rotary_emb.inv_freq",
+                                          ".rotary_emb.original_inv_freq", ".position_ids"},
+                               [&](const char* ending) { return dotted.ends_with(ending); });
+}
 
 TensorIndex::const_iterator findStored(const TensorIndex& index, const std::string& name,
                                        const std::string& basePrefix) {

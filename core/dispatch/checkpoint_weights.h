@@ -35,6 +35,9 @@ private:
     std::map<std::string, Binding> tensors_;
 };
 
+/// Whether it names one of the constants that older versions of transformers saved.
+bool isStaleBuffer(const std::string& name);
+
 /// The entry for the run-time name `name`, stored with or without `basePrefix`; or the index's end.
 TensorIndex::const_iterator findStored(const TensorIndex& index, const std::string& name,
                                        const std::string& basePrefix);

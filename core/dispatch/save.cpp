@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "core/dispatch/alignment_hook.h"
 #include "core/dispatch/tensor_saver.h"
+#include "core/nn/adaptable.h"
 #include "core/nn/dtypes.h"
 #include "core/nn/outline_of.h"
 
@@ -31,6 +32,10 @@ SavedModel saveWeights(Module& model, const SaveOptions& options, const Progress
         if (module->className() == fusedLinearClass)
             throw InputError(
                 "The model is fused, and transformers could not load it so. Reverse that first.");
+        if (const auto* layer = dynamic_cast<const Adaptable*>(module); layer != nullptr && layer->update())
+            throw InputError(
+                "The model has an adapter, which transformers would not find among its weights. Save it with "
+                "Pretrained::save().");
         for (const std::string& name : module->hooks().names())
             collectOrigins(*module->hooks().get(name), origins);
         for (const Weight* weight : module->weights()) {

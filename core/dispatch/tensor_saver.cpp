@@ -35,9 +35,13 @@ TensorToWrite& TensorSaver::addEntry(Names names, const DType& dtype, std::vecto
     return tensors_.emplace_back(TensorToWrite{name, saved, std::move(shape), {}, std::move(names)});
 }
 
-void TensorSaver::add(Names names, const TensorLocation& location) {
+void TensorSaver::add(Names names, const TensorLocation& location, const Change& change) {
     TensorToWrite& entry = addEntry(std::move(names), location.dtype, location.shape);
-    entry.write = [this, location, name = entry.name, dtype = entry.dtype](AtomicFile& file) {
+    entry.write = [this, location, change, name = entry.name, dtype = entry.dtype](AtomicFile& file) {
+        if (change) {
+            writeChanged(file, name, location, change(), dtype);
+            return;
+        }
         // What stays as it is goes as bytes, so LibTorch need not know its type.
         const DType read = dtype == location.dtype ? toDType(at::kByte) : location.dtype;
         const int64_t item = read.bits / 8;
@@ -58,6 +62,23 @@ void TensorSaver::add(Names names, const at::Tensor& like, std::function<at::Ten
         for (int64_t done = 0; done < flat.numel(); done += savedPieceElements)
             writePiece(file, name, flat.slice(0, done, done + savedPieceElements).cpu(), dtype);
     };
+}
+
+void TensorSaver::writeChanged(AtomicFile& file, const std::string& name, const TensorLocation& location,
+                               const RowChange& change, const DType& dtype) {
+    if (!location.dtype.isWideFloat())
+        throw InputError(concat(inQuotes(name), " is stored as ", location.dtype.name,
+                                ", which cannot hold a merged weight. Save without merging."));
+    const int64_t rows = location.shape.front();
+    const int64_t rowBytes = location.bytes / rows;
+    const int64_t step = std::max<int64_t>(savedPieceElements / rowBytes, 1);
+    for (int64_t first = 0; first < rows; first += step) {
+        TensorLocation piece = location;
+        piece.shape.front() = std::min(step, rows - first);
+        piece.offset += first * rowBytes;
+        piece.bytes = piece.shape.front() * rowBytes;
+        writePiece(file, name, change(readTensor(piece, at::kFloat), first), dtype);
+    }
 }
 
 void TensorSaver::writePiece(AtomicFile& file, const std::string& name, const at::Tensor& piece,

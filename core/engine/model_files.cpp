@@ -1,7 +1,5 @@
 #include "core/engine/model_files.h"
 
-#include <array>
-
 #include "core/base/strings.h"
 #include "core/engine/demo_model.h"
 #include "core/text/tokenizer_files.h"
@@ -58,32 +56,9 @@ std::vector<int64_t> ModelFiles::fetchStopTokens() {
     return folder_.stopTokens();
 }
 
-std::map<std::string, std::string> ModelFiles::fetchCompanions() {
-    constexpr std::array names{model_file::generationConfig,
-                               model_file::tokenizer,
-                               "tokenizer_config.json",
-                               "special_tokens_map.json",
-                               "added_tokens.json",
-                               "vocab.json",
-                               "vocab.txt",
-                               "merges.txt",
-                               "tokenizer.model",
-                               "spiece.model",
-                               "sentencepiece.bpe.model",
-                               "chat_template.jinja",
-                               "chat_template.json",
-                               "preprocessor_config.json",
-                               "processor_config.json"};
-    std::map<std::string, std::string> companions;
-    for (const std::string name : names) {
-        if (!fetchIfPossible(name)) continue;
-        const InputFile file(folder_.folder() / name);
-        companions[name] = name.ends_with(".model") ? file.readString(0, file.size()) : readTextFile(file);
-        if (!name.ends_with(".jinja") && !name.ends_with(".txt"))
-            refuseStandIn(companions[name], file.path());
-    }
-    if (!folder_.config().is_null()) companions[model_file::config] = readTextFile(folder_.configFile());
-    return companions;
+const ModelFolder& ModelFiles::fetchingFolder() {
+    if (hub_) hub_->downloadWeights();
+    return folder_;
 }
 
 std::shared_ptr<const InputFile> ModelFiles::fetchGraph(const std::string& name) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <optional>
 
@@ -26,8 +25,10 @@ public:
     /// The settings for pictures or sound.
     void fetchPreprocessor();
     std::vector<int64_t> fetchStopTokens();
-    /// What transformers loads beside the weights, by name. Text is in UTF-8 with no byte order mark.
-    std::map<std::string, std::string> fetchCompanions();
+    /// Whether that file, which lies beside the config, is here afterwards.
+    bool fetchIfPossible(const std::string& name);
+    /// The folder, which from now on downloads whatever is opened in it, or throws.
+    const ModelFolder& fetchingFolder();
 
     /// An exported graph is always fetched whole.
     std::shared_ptr<const InputFile> fetchGraph(const std::string& name);
@@ -38,8 +39,6 @@ public:
 
 private:
     ModelFolder fetchConfig(const ModelReference& reference);
-    /// Whether the file is here afterwards.
-    bool fetchIfPossible(const std::string& name);
 
     Progress progress_;
     std::optional<TemporaryFolder> demo_;

@@ -5,8 +5,8 @@
 #include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/dispatch/checkpoint_weights.h"
-#include "core/dispatch/save_stored.h"
 #include "core/dispatch/tensor_files.h"
+#include "core/engine/adapter.h"
 #include "core/engine/model_files.h"
 #include "core/graph/export_command.h"
 #include "core/interpreter/exported_model.h"
@@ -61,23 +61,43 @@ bool canHoldRunnableWeights(const std::string& name) {
 
 OpenModel::OpenModel(ModelReference reference, const Progress& progress, Download download)
     : reference_(std::move(reference)) {
-    ModelFiles files(reference_, progress);
+    const AdaptedFiles adapted(reference_, progress);
+    ModelFiles& files = adapted.base();
     const ModelFolder& folder = files.folder();
     config_ = folder.config();
     configName_ = utf8(folder.configFile());
+    tokenizerFolder_ = adapted.withTokenizer().folder().folder();
+    if (adapted.adapter() != nullptr) {
+        if (adapted.bringsTokenizer()) adapted.withTokenizer().fetchTokenizer();
+        adapter_ = std::make_shared<const Adapter>(adapted, download != Download::Nothing);
+        adapter_->baseChanges().applyTo(config_);
+    }
     // Built once before fetching, so that a config which cannot run costs no download.
     const std::string obstacle = folder.choseGraph() ? "" : build();
     const std::string graph = !module_ || namesAnotherClass(config(), *module_) ? folder.findGraph() : "";
     if (graph.empty()) {
         openCheckpoint(files, download, obstacle);
+    } else if (adapter_) {
+        throw InputError(concat("The adapter in ", adapted.summary().location,
+                                " cannot be applied to the exported graph ", graph,
+                                ". Merge it with peft and export that, or leave it out (--adapter none)."));
     } else {
         openGraph(files, graph);
     }
-    files_.insert(
-        {folder.configFile(), folder_ / model_file::generationConfig, folder_ / model_file::tokenizer});
-    for (const char* name : vocabularyFileNames) files_.insert(folder_ / name);
-    for (const char* name : tokenizerSettingsFileNames) files_.insert(folder_ / name);
+    noteAdapter(adapted);
+    files_.insert({folder.configFile(), folder_ / model_file::generationConfig,
+                   tokenizerFolder_ / model_file::tokenizer});
+    for (const char* name : vocabularyFileNames) files_.insert(tokenizerFolder_ / name);
+    for (const char* name : tokenizerSettingsFileNames) files_.insert(tokenizerFolder_ / name);
     if (module_ && weights_) renewDispatcher();
+}
+
+void OpenModel::noteAdapter(const AdaptedFiles& files) {
+    summary_.adapter = files.summary();
+    if (!adapter_) return;
+    adapter_->describeIn(summary_);
+    files_.insert(adapter_->files().begin(), adapter_->files().end());
+    if (module_ && !isRemote_) noteFilesOf(adapter_->tensors());
 }
 
 void OpenModel::openCheckpoint(ModelFiles& files, Download download, std::string obstacle) {
@@ -98,7 +118,7 @@ void OpenModel::openCheckpoint(ModelFiles& files, Download download, std::string
             "The model can be inspected, planned and exported, but not run. " + obstacle;
         if (checkpoint->format == Checkpoint::Format::Safetensors ||
             checkpoint->format == Checkpoint::Format::Torch)
-            summary_.exportCommand = exportCommandFor(reference_, folder_, config_);
+            summary_.exportCommand = adapter_ ? "" : exportCommandFor(reference_, folder_, config_);
     } else {
         summariseBuiltIn();
         fetchCompanions(files);
@@ -107,7 +127,7 @@ void OpenModel::openCheckpoint(ModelFiles& files, Download download, std::string
     if (!checkpoint) return;
 
     summary_.format = checkpoint->formatName();
-    isRemote_ = checkpoint->isRemote();
+    isRemote_ = checkpoint->isRemote() || (adapter_ && adapter_->isRemote());
     files_.merge(checkpoint->indexes);
     if (isRemote_) {
         options_.stored.reset();
@@ -115,7 +135,7 @@ void OpenModel::openCheckpoint(ModelFiles& files, Download download, std::string
         return;
     }
     noteFilesOf(checkpoint->tensors);
-    stored_ = module_ ? options_.stored : std::make_shared<const TensorIndex>(std::move(checkpoint->tensors));
+    stored_ = std::make_shared<const TensorIndex>(std::move(checkpoint->tensors));
 }
 
 void OpenModel::fetchCompanions(ModelFiles& files) {
@@ -189,8 +209,9 @@ std::string OpenModel::bind(Checkpoint& checkpoint) {
     if (!checkpoint.tensors.empty() &&
         !holdsAnyOf(checkpoint.tensors, outlineOf(*module_), module_->traits().names.basePrefix))
         return concat(source, " holds none of the tensors that ", configName_, " calls for.");
-    options_.stored =
-        std::make_shared<const TensorIndex>(module_->traits().names.atRunTime(checkpoint.tensors));
+    TensorIndex tensors = module_->traits().names.atRunTime(checkpoint.tensors);
+    if (adapter_) tensors = adapter_->laidOver(std::move(tensors), *module_);
+    options_.stored = std::make_shared<const TensorIndex>(std::move(tensors));
     options_.allowTies = tiesHold(*module_, *options_.stored);
     if (std::string obstacle = build(); !module_) return obstacle;
     try {
@@ -224,33 +245,13 @@ Model& OpenModel::module() const {
     return *module_;
 }
 
-SavedModel OpenModel::save(const SaveOptions& options, const Progress& progress) const {
-    if (summary_.format == graphFormat)
-        throw InputError(
-            "An exported graph cannot be saved as a folder for transformers. Save the model that it was "
-            "exported from.");
-    if (summary_.format == "gguf" || summary_.format == "diffusers") {
-        throw InputError(concat(
-            "A ", summary_.format == "gguf" ? "GGUF model" : "diffusers pipeline",
-            " cannot be saved as a folder for transformers. Save ",
-            summary_.format == "gguf" ? "the model that it was made from." : "each of its components."));
-    }
-    if (isRemote_) return OpenModel(reference_, progress, Download::Everything).save(options, progress);
-    if (!stored_) throw InputError(summary_.whyItCannotRun);
-    if (!module_ && !summary_.quantisation.empty() && !options.dtype.empty())
-        throw InputError(concat("A model quantised by ", inQuotes(summary_.quantisation),
-                                " cannot be converted. Save it without a dtype."));
-    return saveStoredModel(
-        {*stored_, module_ ? &outline() : nullptr, module_ ? module_->traits().names : StoredNames(),
-         ModelFiles(reference_, progress).fetchCompanions(), files_},
-        options, progress);
-}
-
 std::unique_ptr<Model> OpenModel::buildTwin() const {
     if (program_)
         return buildExportedModel(program_,
                                   [](const TensorLocation& constant) { return readTensor(constant); });
-    return buildModel(config(), options_);
+    std::unique_ptr<Model> model = buildModel(config(), options_);
+    if (adapter_) adapter_->attachTo(*model);
+    return model;
 }
 
 std::shared_ptr<const TensorLocation> OpenModel::locate(const std::string& name) const {
@@ -265,12 +266,12 @@ bool OpenModel::ownsFile(const std::filesystem::path& path) const {
 }
 
 const Tokenizer& OpenModel::tokenizer() {
-    if (!tokenizer_) tokenizer_ = Tokenizer::fromFolder(folder_);
+    if (!tokenizer_) tokenizer_ = Tokenizer::fromFolder(tokenizerFolder_);
     return *tokenizer_;
 }
 
 const Tokenizer* OpenModel::tokenizerIfUsable() {
-    const auto isHere = [this](const char* name) { return isFile(folder_ / name); };
+    const auto isHere = [this](const char* name) { return isFile(tokenizerFolder_ / name); };
     if (!tokenizer_ && !isHere(model_file::tokenizer) && std::ranges::none_of(vocabularyFileNames, isHere))
         return nullptr;
     try {

@@ -18,6 +18,8 @@
 
 namespace layerlane {
 
+class AdaptedFiles;
+class Adapter;
 class ModelFiles;
 class Program;
 
@@ -34,8 +36,10 @@ public:
     const ModelReference& reference() const { return reference_; }
     const ModelSummary& summary() const { return summary_; }
     const Outline& outline() const { return summary_.outline; }
-    /// Where its config and its tokenizer's and preprocessor's files are.
+    /// Where its config and its preprocessor's files are.
     const std::filesystem::path& folder() const { return folder_; }
+    /// That folder too, unless its adapter brings a tokenizer and a chat template.
+    const std::filesystem::path& tokenizerFolder() const { return tokenizerFolder_; }
     JsonView config() const { return {config_, configName_}; }
     const std::vector<int64_t>& stopTokens() const { return stopTokens_; }
     /// Throws InputError unless it is built in, or a graph that can run.
@@ -84,6 +88,7 @@ public:
 private:
     /// `obstacle` is why it is not built in, if it is not.
     void openCheckpoint(ModelFiles& files, Download download, std::string obstacle);
+    void noteAdapter(const AdaptedFiles& files);
     void openGraph(ModelFiles& files, const std::string& name);
     void fetchCompanions(ModelFiles& files);
     void noteFilesOf(const TensorIndex& tensors);
@@ -103,11 +108,14 @@ private:
     ModelSummary summary_;
     std::vector<int64_t> stopTokens_;
     std::set<std::filesystem::path> files_;
-    /// Null without a checkpoint.
+    /// Null without one.
+    std::shared_ptr<const Adapter> adapter_;
+    /// The checkpoint's tensors under the names that it gives them; null without a checkpoint.
     std::shared_ptr<const TensorIndex> stored_;
     bool isRemote_ = false;
     std::vector<TensorLocation> tensors_;
     std::filesystem::path folder_;
+    std::filesystem::path tokenizerFolder_;
     std::optional<Tokenizer> tokenizer_;
     std::shared_ptr<WeightSource> weights_;
     std::shared_ptr<const Program> program_;

@@ -3,9 +3,18 @@
 #include "core/engine/open_model.h"
 
 namespace layerlane {
+namespace {
 
-Pretrained::Pretrained(const std::string& model)
-    : Pretrained(std::make_unique<OpenModel>(ModelReference::parse(model))) {}
+ModelReference referenceWithAdapter(const std::string& model, const std::string& adapter) {
+    ModelReference reference = ModelReference::parse(model);
+    if (!adapter.empty()) reference.adapter = AdapterChoice::parse(adapter);
+    return reference;
+}
+
+}  // namespace
+
+Pretrained::Pretrained(const std::string& model, const std::string& adapter)
+    : Pretrained(std::make_unique<OpenModel>(referenceWithAdapter(model, adapter))) {}
 
 Pretrained::Pretrained(std::unique_ptr<OpenModel> model) : model_(std::move(model)) {
     model_->requireWeights();
@@ -53,6 +62,10 @@ bool Pretrained::isFused() const {
 
 void Pretrained::save(const std::filesystem::path& folder) const {
     model_->save({folder});
+}
+
+void Pretrained::saveMerged(const std::filesystem::path& folder) const {
+    model_->save({.folder = folder, .mergesAdapter = true});
 }
 
 }  // namespace layerlane

@@ -19,7 +19,9 @@ class OpenModel;
 class Pretrained {
 public:
     /// From a folder, a checkpoint file, a .pt2 file or a Hub id. No weight is read until it is placed.
-    explicit Pretrained(const std::string& model);
+    /// `adapter` is a LoRA adapter's folder or Hub id, or "none"; empty for the one that `model` holds, if
+    /// any.
+    explicit Pretrained(const std::string& model, const std::string& adapter = "");
     ~Pretrained();
     Pretrained(Pretrained&&) noexcept;
     Pretrained& operator=(Pretrained&&) noexcept;
@@ -42,8 +44,11 @@ public:
     void unfuse();
     bool isFused() const;
 
-    /// Writes a folder that transformers loads, always in the original layout.
+    /// Writes a folder that transformers loads, always in the original layout. An adapter is kept beside the
+    /// weights.
     void save(const std::filesystem::path& folder) const;
+    /// The same, with the adapter added into the weights.
+    void saveMerged(const std::filesystem::path& folder) const;
 
 private:
     explicit Pretrained(std::unique_ptr<OpenModel> model);

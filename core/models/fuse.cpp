@@ -40,9 +40,11 @@ std::string whyItCannotFuse(Model& model, const std::vector<std::string>& exclud
                       "), which cannot be fused. Use an unquantised checkpoint.");
     const Family::Fusing fusing = families().at(type).fusing;
     if (fusing == Family::Fusing::Supported) {
-        return std::ranges::any_of(sharedInputsOf(model, excluded), &SharedInput::canJoin)
-                   ? ""
-                   : "The exclusions leave nothing to fuse.";
+        if (std::ranges::any_of(sharedInputsOf(model, excluded), &SharedInput::canJoin)) return "";
+        return std::ranges::any_of(sharedInputsOf(model), &SharedInput::canJoin)
+                   ? "The exclusions leave nothing to fuse."
+                   : "Projections that an adapter changes stay apart, which leaves nothing to fuse. Save the "
+                     "model with its adapter merged, and fuse that.";
     }
     std::vector<std::string> supported;
     for (const auto& [name, family] : families()) {

@@ -17,8 +17,9 @@ SharedInput::SharedInput(Composite& parent, std::vector<Module*> parts, std::str
 }
 
 bool SharedInput::canJoin() const {
-    return joined_ == nullptr && parts_.size() > 1 && std::ranges::all_of(parts_, [&](const Module* each) {
-               return each->className() == "Linear" &&
+    return joined_ == nullptr && parts_.size() > 1 && std::ranges::all_of(parts_, [&](Module* each) {
+               // A Linear's children are an adapter's factors, which the joined one would lose.
+               return each->className() == "Linear" && each->subtree().size() == 1 &&
                       each->weights().size() == parts_.front()->weights().size();
            });
 }

@@ -55,21 +55,22 @@ Linear::Linear(int64_t inputs, int64_t outputs, LinearOptions options)
     : Linear("Linear", inputs, outputs, options) {}
 
 Linear::Linear(std::string className, int64_t inputs, int64_t outputs, LinearOptions options)
-    : Module(std::move(className)),
+    : Adaptable(std::move(className), RowIs::Output),
       options_(options),
       weight_(addParameter("weight", {outputs, inputs}, options.dtype, uniformFor(inputs))),
       bias_(options.bias ? &addParameter("bias", {outputs}, options.dtype, uniformFor(inputs)) : nullptr) {}
 
 ModuleDemands Linear::demands() const {
-    return linearDemands(weight_, options_);
+    return withUpdate(linearDemands(weight_, options_));
 }
 
 Value Linear::forward(Arguments& arguments) {
-    return multiply(arguments.tensor(0), weight_, optionalTensor(bias_), Product::RowIs::Output);
+    const at::Tensor& input = arguments.tensor(0);
+    return withUpdate(input, multiply(input, weight_, optionalTensor(bias_), Product::RowIs::Output));
 }
 
 Int8Linear::Int8Linear(int64_t inputs, int64_t outputs, LinearOptions options)
-    : Module("Linear8bitLt"),
+    : Adaptable("Linear8bitLt", RowIs::Output),
       options_(options),
       weight_(addParameter("weight", {outputs, inputs}, at::kChar,
                            [](const at::Tensor& tensor) { tensor.random_(-largestInt8, largestInt8 + 1); })),
@@ -78,16 +79,17 @@ Int8Linear::Int8Linear(int64_t inputs, int64_t outputs, LinearOptions options)
       bias_(options.bias ? &addParameter("bias", {outputs}, options.dtype, uniformFor(inputs)) : nullptr) {}
 
 ModuleDemands Int8Linear::demands() const {
-    return linearDemands(weight_, options_);
+    return withUpdate(linearDemands(weight_, options_));
 }
 
 Value Int8Linear::forward(Arguments& arguments) {
-    return multiplyRowScaled(arguments.tensor(0), weight_, scales_.get() / largestInt8,
-                             optionalTensor(bias_));
+    const at::Tensor& input = arguments.tensor(0);
+    return withUpdate(input,
+                      multiplyRowScaled(input, weight_, scales_.get() / largestInt8, optionalTensor(bias_)));
 }
 
 Float8Linear::Float8Linear(int64_t inputs, int64_t outputs, ScaledBlocks blocks, LinearOptions options)
-    : Module("FP8Linear"),
+    : Adaptable("FP8Linear", RowIs::Output),
       options_(options),
       blocks_(blocks),
       weight_(addParameter("weight", {outputs, inputs}, at::kFloat8_e4m3fn,
@@ -104,17 +106,18 @@ Float8Linear::Float8Linear(int64_t inputs, int64_t outputs, ScaledBlocks blocks,
 ModuleDemands Float8Linear::demands() const {
     ModuleDemands demands = linearDemands(weight_, options_);
     demands.operators += 6;
-    return demands;
+    return withUpdate(std::move(demands));
 }
 
 Value Float8Linear::forward(Arguments& arguments) {
     at::Tensor scales = scales_.get();
     if (scales.element_size() == 1) scales = (scales.view(at::kByte).to(at::kFloat) - 127).exp2();
-    return multiplyBlockScaled(arguments.tensor(0), weight_, scales, blocks_, optionalTensor(bias_));
+    const at::Tensor& input = arguments.tensor(0);
+    return withUpdate(input, multiplyBlockScaled(input, weight_, scales, blocks_, optionalTensor(bias_)));
 }
 
 Conv1D::Conv1D(int64_t inputs, int64_t outputs, at::ScalarType dtype)
-    : Module("Conv1D"),
+    : Adaptable("Conv1D", RowIs::Input),
       weight_(addParameter("weight", {inputs, outputs}, dtype, uniformFor(inputs))),
       bias_(addParameter("bias", {outputs}, dtype, filledWith(0))) {}
 
@@ -124,38 +127,40 @@ ModuleDemands Conv1D::demands() const {
     const int64_t output = bytesLike(weight_, outputs);
     // The CPU sums in float32, from a copy of the input that goes before the sums are narrowed.
     const int64_t narrowed = output < 4 * outputs ? output : 0;
-    return {.inputBytes = bytesLike(weight_, inputs),
-            .outputBytes = output,
-            .cpuWorkingBytes = 4 * outputs + std::max(4 * inputs, narrowed),
-            .gpuWorkingBytes = output,
-            .operators = 3,
-            .takesRows = true};
+    return withUpdate({.inputBytes = bytesLike(weight_, inputs),
+                       .outputBytes = output,
+                       .cpuWorkingBytes = 4 * outputs + std::max(4 * inputs, narrowed),
+                       .gpuWorkingBytes = output,
+                       .operators = 3,
+                       .takesRows = true});
 }
 
 Value Conv1D::forward(Arguments& arguments) {
-    return multiply(arguments.tensor(0), weight_, bias_.get(), Product::RowIs::Input);
+    const at::Tensor& input = arguments.tensor(0);
+    return withUpdate(input, multiply(input, weight_, bias_.get(), Product::RowIs::Input));
 }
 
 Embedding::Embedding(int64_t rows, int64_t width, at::ScalarType dtype)
     : Embedding("Embedding", rows, width, dtype) {}
 
 Embedding::Embedding(std::string className, int64_t rows, int64_t width, at::ScalarType dtype)
-    : Module(std::move(className)),
+    : Adaptable(std::move(className), RowIs::Token),
       weight_(
           addParameter("weight", {rows, width}, dtype, [](const at::Tensor& tensor) { tensor.normal_(); })) {}
 
 ModuleDemands Embedding::demands() const {
     const int64_t output = bytesLike(weight_, weight_.peek().size(1));
-    return {.inputBytes = sizeof(int64_t),
-            .outputBytes = output,
-            .cpuWorkingBytes = output,
-            .gpuWorkingBytes = output,
-            .takesRows = true,
-            .gathersRows = true};
+    return withUpdate({.inputBytes = sizeof(int64_t),
+                       .outputBytes = output,
+                       .cpuWorkingBytes = output,
+                       .gpuWorkingBytes = output,
+                       .takesRows = true,
+                       .gathersRows = true});
 }
 
 Value Embedding::forward(Arguments& arguments) {
-    return lookUp(weight_, arguments.tensor(0));
+    const at::Tensor& tokens = arguments.tensor(0);
+    return withUpdate(tokens, lookUp(weight_, tokens));
 }
 
 LayerNorm::LayerNorm(int64_t width, double epsilon, at::ScalarType dtype)

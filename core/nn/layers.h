@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 
+#include "core/nn/adaptable.h"
 #include "core/nn/module.h"
 
 namespace layerlane {
@@ -16,7 +17,7 @@ struct LinearOptions {
     bool makesLogits = false;
 };
 
-class Linear : public Module {
+class Linear : public Adaptable {
 public:
     Linear(int64_t inputs, int64_t outputs, LinearOptions options = {});
     ModuleDemands demands() const override;
@@ -32,7 +33,7 @@ private:
 };
 
 /// A Linear whose weight is int8, with a scale for each row ("SCB") as bitsandbytes stores it.
-class Int8Linear : public Module {
+class Int8Linear : public Adaptable {
 public:
     Int8Linear(int64_t inputs, int64_t outputs, LinearOptions options = {});
     ModuleDemands demands() const override;
@@ -56,7 +57,7 @@ struct ScaledBlocks {
 };
 
 /// A Linear whose weight is FP8 (E4M3), to be multiplied by a scale for each block ("weight_scale_inv").
-class Float8Linear : public Module {
+class Float8Linear : public Adaptable {
 public:
     Float8Linear(int64_t inputs, int64_t outputs, ScaledBlocks blocks = {}, LinearOptions options = {});
     ModuleDemands demands() const override;
@@ -73,7 +74,7 @@ private:
 };
 
 /// GPT-2's Linear, whose weight is [inputs, outputs].
-class Conv1D : public Module {
+class Conv1D : public Adaptable {
 public:
     Conv1D(int64_t inputs, int64_t outputs, at::ScalarType dtype = at::kFloat);
     ModuleDemands demands() const override;
@@ -86,7 +87,7 @@ private:
     Weight& bias_;
 };
 
-class Embedding : public Module {
+class Embedding : public Adaptable {
 public:
     Embedding(int64_t rows, int64_t width, at::ScalarType dtype = at::kFloat);
     ModuleDemands demands() const override;

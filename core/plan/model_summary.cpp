@@ -18,7 +18,8 @@ std::string ModelSummary::describe() const {
                                                                : " (from its tensors' names), ";
     return concat(root.className, depth, formatCount(root.parameters), " parameters, ",
                   formatBytes(root.bytes), " in ", quantisation.empty() ? "" : quantisation + " and ", dtype,
-                  randomWeights ? ", random weights" : "");
+                  randomWeights ? ", random weights" : "",
+                  adapter.exists() ? ", with the adapter " + adapter.location : "");
 }
 
 Json ModelSummary::toJson() const {
@@ -35,6 +36,7 @@ Json ModelSummary::toJson() const {
                  {"why_it_cannot_fuse", whyItCannotFuse},
                  {"inputs", inputs},
                  {"export_command", exportCommand}};
+    if (Json adapted = adapter.toJson(); !adapted.is_null()) json["adapter"] = std::move(adapted);
     json["modules"] = outline.toJson();
     return json;
 }
@@ -58,7 +60,8 @@ ModelSummary ModelSummary::fromJson(const JsonView& view) {
             readTask(view["task"]),
             view["why_it_cannot_fuse"].textOr(""),
             texts("inputs"),
-            view["export_command"].textOr("")};
+            view["export_command"].textOr(""),
+            AdapterSummary::fromJson(view["adapter"])};
 }
 
 }  // namespace layerlane

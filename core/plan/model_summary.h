@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/plan/adapter_summary.h"
 #include "core/plan/outline.h"
 #include "core/plan/task.h"
 
@@ -33,6 +34,7 @@ struct ModelSummary {
     std::vector<std::string> inputs;
     /// What to type in a shell to get a graph that can run; empty if that would not help.
     std::string exportCommand;
+    AdapterSummary adapter;
 
     bool takesPictures() const {
         return readsPictures(task) || (inputs.size() == 1 && inputs.front().starts_with("pixel_values:"));

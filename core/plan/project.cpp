@@ -104,7 +104,7 @@ Project Project::load(const std::filesystem::path& path) {
         for (std::string& file : project.workload.files)
             file = utf8((folderOf(path) / pathFromUtf8(file)).lexically_normal());
     } else {
-        project.model.location = document["model"]["path"].textOr(project.model.location);
+        project.model = project.model.withPathsOf(document["model"]);
     }
     project.plans.clear();
     for (const JsonView& entry : document["plans"].elements()) {
@@ -144,7 +144,8 @@ void Project::save(const std::filesystem::path& path) const {
     Json document = {
         {"format", formatName},
         {"version", formatVersion},
-        {"model", keepingUnknown(model.toJson(base), loaded["model"], {"path", "hub", "builtin", "dtype"})},
+        {"model",
+         keepingUnknown(model.toJson(base), loaded["model"], {"path", "hub", "builtin", "dtype", "adapter"})},
         {"machine", keepingUnknown(machine.toJson(), loaded["machine"], {"described"})},
         {"workload", keepingUnknown(portable.toJson(), loaded["workload"],
                                     {Workload::optionalKeys.begin(), Workload::optionalKeys.end()})},

@@ -57,6 +57,69 @@ private Q_SLOTS:
         }
     }
 
+    void tensorsThatTheModelDoesNotUseAreSavedToo() {
+        const std::map<std::string, std::string> extras{{"bert", "bert.pooler.dense.weight"},
+                                                        {"roberta", "cls.seq_relationship.weight"},
+                                                        {"gpt2", "score.weight"}};
+        for (const auto& [name, extra] : extras) {
+            const TemporaryFolder folder;
+            const auto source = copyOfModel(name, folder.path());
+            auto expected = tensorsIn(source);
+            expected[extra] = at::arange(32.0, at::kFloat).view({2, 16});
+            saveTensors(source / "model.safetensors", {expected.begin(), expected.end()});
+            const Warnings ofTheUnused;
+            OpenModel(ModelReference::parse(utf8(source))).save({folder.path() / "saved"});
+            const auto saved = tensorsIn(folder.path() / "saved");
+            QVERIFY2(saved.contains(extra) && areIdentical(saved.at(extra), expected.at(extra)),
+                     extra.c_str());
+        }
+    }
+
+    void codeAndSettingsThatBelongToTheModelAreSavedWithIt() {
+        const TemporaryFolder folder;
+        const auto source = copyOfCheckpoint("gptq", folder.path());
+        editFile(source / "config.json", "{", R"({"auto_map": {"AutoModel": "modeling_own.Own"},)");
+        const std::map<std::string, std::string> files{
+            {"modeling_own.py", "from .helpers import help"},
+            {"helpers.py", "from . import deeper"},
+            {"deeper.py", "pass"},
+            {"tokenizer_config.json", R"({"auto_map": {"AutoTokenizer": ["tokenization_own.Own", null]}})"},
+            {"tokenization_own.py", "VOCABULARY = 'own.tiktoken'"},
+            {"own.tiktoken", "YQ== 0"},
+            {"chat_template.jinja", "first"},
+            {"additional_chat_templates/tools.jinja", "second"},
+            {"modules.json", R"([{"path": ""}, {"path": "1_Pooling"}])"},
+            {"1_Pooling/config.json", "{}"},
+            {"quantize_config.json", "{}"}};
+        for (const auto& [name, text] : files) {
+            createFolder((source / name).parent_path());
+            writeTextFile(source / name, text);
+        }
+        writeTextFile(source / "train.py", "pass");
+        const Warnings ofTheCode;
+        OpenModel(ModelReference::parse(utf8(source))).save({folder.path() / "saved"});
+        for (const auto& [name, text] : files) QCOMPARE(bytesOfFile(folder.path() / "saved" / name), text);
+        QVERIFY(!isFile(folder.path() / "saved/train.py"));
+    }
+
+    void anEarlierModelsFilesAreSetAsideAndNotLeftInForce() {
+        const TemporaryFolder folder;
+        std::filesystem::copy(fixture("adapters/plain"), folder.path());
+        for (const char* name : {"chat_template.jinja", "generation_config.json", "notes.txt"})
+            writeTextFile(folder.path() / name, "{}");
+        const auto before = snapshotOf(folder.path());
+        const Warnings warnings;
+        QCOMPARE(OpenModel(checkpointModel("plain")).save({folder.path()}).setAside.size(), 4);
+        VERIFY_CONTAINS(warnings.text, "set-aside-1/adapter_config.json");
+        for (const char* name : {"chat_template.jinja", "generation_config.json", "adapter_config.json",
+                                 "adapter_model.safetensors"}) {
+            QVERIFY2(!isFile(folder.path() / name), name);
+            QVERIFY2(bytesOfFile(folder.path() / "set-aside-1" / name) == before.at(name), name);
+        }
+        QVERIFY(isFile(folder.path() / "notes.txt"));
+        QVERIFY(!OpenModel(ModelReference::parse(utf8(folder.path()))).summary().adapter.exists());
+    }
+
     void anotherDTypeChangesTheWeightsAndTheConfigButNotTheScales() {
         const TemporaryFolder folder;
         OpenModel(checkpointModel("bitsandbytes")).save({.folder = folder.path(), .dtype = "bfloat16"});

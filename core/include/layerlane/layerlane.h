@@ -14,6 +14,7 @@
 #include "core/dispatch/save.h"
 #include "core/dispatch/weight_source.h"
 #include "core/engine/pretrained.h"
+#include "core/nn/adaptable.h"
 #include "core/nn/build_scope.h"
 #include "core/nn/hook.h"
 #include "core/nn/hook_registry.h"

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/checkpoint/model_reference.h"
+#include "core/plan/adapter_summary.h"
 #include "core/plan/prediction.h"
 
 namespace layerlane {
@@ -29,6 +30,7 @@ struct ExportRequest {
     ModelReference model;
     /// The one that the model computes in.
     std::string dtype;
+    AdapterSummary adapter;
 };
 
 Export exportPlan(ExportFormat format, const ExportRequest& request);

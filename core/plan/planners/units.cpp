@@ -4,6 +4,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "core/plan/adapter_summary.h"
 #include "core/plan/fit.h"
 #include "core/plan/stored_form.h"
 
@@ -17,6 +18,7 @@ public:
         : earlier_(earlier), outline_(earlier.outline()), leaders_(outline_.size()) {
         std::iota(leaders_.begin(), leaders_.end(), 0);
         followNeighbours();
+        followAdaptedLayers();
         followTies(wholeLayers);
         for (const std::vector<ModuleId>& experts : outline_.mixtures()) keepWhole(experts);
         if (wholeLayers) keepWhole(outline_.layers());
@@ -64,6 +66,13 @@ private:
             const ModuleId parent = outline_[id].parent;
             const ModuleId leader = nextLarge[outline_[parent].role == ModuleRole::Plain ? parent : id];
             if (leader < outline_.size()) follow(id, leader);
+        }
+    }
+
+    /// An adapter's factors are too small to be worth a crossing of their own.
+    void followAdaptedLayers() {
+        for (ModuleId id = 1; id < outline_.size(); ++id) {
+            if (isAdapterFactor(outline_, id) && !earlier_[id].pinned) follow(id, outline_[id].parent);
         }
     }
 
