@@ -45,6 +45,21 @@ layerlane_tests(engine
 # Qt's "slots" is a name in LibTorch's headers.
 target_compile_definitions(engine_tests PRIVATE QT_NO_KEYWORDS ${LAYERLANE_SIMD_TARGETS})
 add_dependencies(engine_tests layerlane-cli)
+# moc needs nothing from LibTorch's headers, and takes far longer than the compiler to read them.
+if(NOT WIN32)
+    get_target_property(moc Qt6::moc LOCATION)
+    set(quick_moc ${CMAKE_CURRENT_BINARY_DIR}/moc_without_libtorch)
+    file(CONFIGURE OUTPUT ${quick_moc} @ONLY CONTENT [[#!/bin/sh
+for word; do
+    shift
+    case $word in -I*) [ -d "${word#-I}/ATen" ] && continue ;; esac
+    set -- "$@" "$word"
+done
+exec "@moc@" "$@"
+]])
+    file(CHMOD ${quick_moc} PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+    set_target_properties(engine_tests PROPERTIES AUTOMOC_EXECUTABLE ${quick_moc})
+endif()
 
 if(LAYERLANE_WINDOW)
     include(ui/suites.cmake)
