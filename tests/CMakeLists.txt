@@ -30,7 +30,7 @@ endfunction()
 
 layerlane_tests(core
     SUITES base chat checkpoint checkpoint_formats graph_reader hub media parser_properties plan platform prediction
-           project protocol tensor_cache tokenizer view
+            project protocol shared_cache tensor_cache tokenizer typed_input view
     SOURCES fuzz/targets.cpp support/main.cpp
     LIBRARIES layerlane_chat layerlane_graph layerlane_media layerlane_protocol layerlane_view)
 add_executable(platform_probe core/platform_probe.cpp)
@@ -38,8 +38,8 @@ target_link_libraries(platform_probe PRIVATE layerlane_base)
 add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
-    SUITES adapter alignment command_line dispatch engine experts export fit fuse graphs hooks kernels models opening
-           placement planner precision prefetcher real_models run save simulated_gpu streaming tasks
+    SUITES adapter alignment command_line dispatch engine experts export fit fuse graphs hooks kernels maps models
+            opening placement planner precision prefetcher real_models run save simulated_gpu streaming tasks
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)
 # Qt's "slots" is a name in LibTorch's headers.

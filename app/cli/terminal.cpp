@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "core/base/control_characters.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/platform/console.h"
@@ -13,10 +14,18 @@ namespace {
 
 constexpr const char* eraseLine = "\r\x1b[K";
 
+std::string withPlainLineEnds(std::string_view text) {
+    std::string plain;
+    for (; !text.empty(); text.remove_prefix(1)) {
+        if (!text.starts_with("\r\n")) plain += text.front();
+    }
+    return plain;
+}
+
 }  // namespace
 
 void print(const std::string& text) {
-    std::cout << (standardOutputIsTerminal() ? printable(text) : text) << std::flush;
+    std::cout << (standardOutputIsTerminal() ? printable(withPlainLineEnds(text)) : text) << std::flush;
     if (!std::cout) throw Error("Cannot write to standard output.");
 }
 
@@ -28,15 +37,16 @@ std::string formatTable(const std::vector<std::vector<std::string>>& rows, size_
     std::vector<size_t> widths(rows.front().size());
     for (const auto& row : rows) {
         for (size_t column = 0; column < row.size(); ++column) {
-            widths[column] = std::max(widths[column], charactersOf(row[column]).size());
+            widths[column] = std::max(widths[column], charactersOf(printableLine(row[column])).size());
         }
     }
     std::string text;
     for (const auto& row : rows) {
         for (size_t column = 0; column < row.size(); ++column) {
-            const std::string padding(widths[column] - charactersOf(row[column]).size(), ' ');
+            const std::string cell = printableLine(row[column]);
+            const std::string padding(widths[column] - charactersOf(cell).size(), ' ');
             if (column > 0) text += "  ";
-            text += column < textColumns ? row[column] + padding : padding + row[column];
+            text += column < textColumns ? cell + padding : padding + cell;
         }
         text.erase(text.find_last_not_of(' ') + 1);
         text += '\n';
@@ -54,7 +64,7 @@ void ProgressLine::show(const std::string& stage, int64_t done, int64_t total) {
     const bool inPlace = standardErrorIsTerminal();
     const auto now = std::chrono::steady_clock::now();
     if (stage == stage_ && now - lastShown_ < std::chrono::milliseconds(inPlace ? 100 : 5000)) return;
-    std::string line = printable(stage);
+    std::string line = printableLine(stage);
     if (stage == stage_) {
         line += concat(": ", formatBytes(done), total > 0 ? " of " + formatBytes(total) : "");
     } else if (total > 0) {

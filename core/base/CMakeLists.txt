@@ -1,4 +1,4 @@
-set(platform_sources atomic_file.cpp console.cpp file.cpp input_file.cpp resumable_file.cpp)
+set(platform_sources atomic_file.cpp console.cpp file.cpp input_file.cpp resumable_file.cpp text_stream.cpp)
 if(WIN32)
     list(APPEND platform_sources console_windows.cpp file_windows.cpp native_file_windows.cpp
          shared_files_windows.cpp system_windows.cpp temporary_folder_windows.cpp win32.cpp)
@@ -11,7 +11,8 @@ endif()
 list(TRANSFORM platform_sources PREPEND ../platform/)
 
 layerlane_library(base
-    SOURCES dtype.cpp json.cpp json_view.cpp log.cpp strings.cpp units.cpp ${platform_sources}
+    SOURCES control_characters.cpp dtype.cpp json.cpp json_view.cpp log.cpp strings.cpp typed_numbers.cpp units.cpp
+            ${platform_sources}
     PUBLIC nlohmann_json::nlohmann_json Threads::Threads
     PRIVATE ${platform_libraries})
 target_include_directories(layerlane_base

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/control_characters.h"
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/platform/file.h"
@@ -145,6 +146,22 @@ Json parseJsonFile(std::string_view text, const std::filesystem::path& path, Dup
     return parseJson(text, utf8(path), duplicates);
 }
 
+/// The library escapes the C0 characters only. The others can occur nowhere but in a string.
+std::string withControlsEscaped(std::string json) {
+    std::string result;
+    size_t copied = 0;
+    for (size_t at = 0; at < json.size(); ++at) {
+        if (static_cast<unsigned char>(json[at]) < 0x7f) continue;
+        const auto control = ControlCharacter::atStartOf(std::string_view(json).substr(at));
+        if (!control) continue;
+        result.append(json, copied, at - copied).append(control->escaped());
+        copied = at + control->bytes;
+    }
+    if (copied == 0) return json;
+    result.append(json, copied);
+    return result;
+}
+
 }  // namespace
 
 JsonCensus JsonCensus::of(std::string_view text) {
@@ -205,7 +222,7 @@ Json readJsonFile(const std::filesystem::path& path, DuplicateKeys duplicates) {
 }
 
 std::string dumpJson(const Json& json, int indent) {
-    return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+    return withControlsEscaped(json.dump(indent, ' ', false, Json::error_handler_t::replace));
 }
 
 void appendMember(Json& object, std::string key, Json value) {

@@ -5,6 +5,8 @@
 #include <limits>
 #include <numeric>
 
+#include "core/base/control_characters.h"
+
 namespace layerlane {
 namespace {
 
@@ -81,13 +83,19 @@ std::string inQuotes(std::string_view text) {
 std::string printable(std::string_view text) {
     constexpr std::string_view digits = "0123456789abcdef";
     std::string result;
-    for (const char c : text) {
-        const auto byte = static_cast<unsigned char>(c);
-        if ((byte < 0x20 && c != '\n' && c != '\t') || byte == 0x7f) {
+    while (!text.empty()) {
+        const size_t length = firstCharacterBytes(text);
+        const auto control = ControlCharacter::atStartOf(text);
+        const auto byte = static_cast<unsigned char>(text.front());
+        if (control && length > 1) {
+            result += control->escaped();
+        } else if (length == 0 || (control && byte != '\n' && byte != '\t')) {
+            // A stray byte may be a control character to a terminal that is not set to UTF-8.
             result += concat("\\x", digits[byte / 16], digits[byte % 16]);
         } else {
-            result += c;
+            result += text.substr(0, length);
         }
+        text.remove_prefix(std::max<size_t>(length, 1));
     }
     return result;
 }

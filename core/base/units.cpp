@@ -7,6 +7,7 @@
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
+#include "core/base/typed_numbers.h"
 
 namespace layerlane {
 namespace {
@@ -52,16 +53,23 @@ std::string formatNumber(double value) {
 }
 
 int64_t parseSize(std::string_view text) {
-    const auto refusal = [&] {
-        return InputError(concat(inQuotes(text), " is not a size. Write it like 8GiB, 7.5GB or 512MiB."));
+    const auto refusal = [&](const std::string& advice = "Write it like 8GiB, 7.5GB or 512MiB.") {
+        return InputError(concat(inQuotes(text), " is not a size. ", advice));
     };
-    const std::string size = lowered(trimmed(text));
+    const std::string size = lowered(withPlainSpaces(text));
     const char* end = size.data() + size.size();
     double amount = 0;
-    const auto [unitStart, error] = std::from_chars(size.data(), end, amount, std::chars_format::fixed);
+    const auto [unitStart, error] = std::from_chars(size.data(), end, amount);
     if (error != std::errc()) throw refusal();
 
-    const std::string_view unit = trimmed({unitStart, end});
+    std::string_view unit = trimmed({unitStart, end});
+    if (unit.size() > 1 && unit.front() == ',' && unit[1] >= '0' && unit[1] <= '9') {
+        throw refusal(
+            "Its comma is ambiguous, as it may mark decimals or thousands. Write it like 1.5GB or 1500MB.");
+    }
+    if (unit.empty() && amount > 0 && (amount < kibibyte || amount != std::trunc(amount)))
+        refuseBareSize(size);
+    if (unit == "bytes") unit = "b";
     if (!unit.empty() && unit != "b") {
         const size_t power = std::string_view("kmgt").find(unit.front());
         const std::string_view rest = unit.substr(1);

@@ -78,6 +78,9 @@ private:
             throw NetworkError(errorText_.front() != '\0' ? errorText_.data() : curl_easy_strerror(result));
         }
         response_.status = status();
+        char* redirect = nullptr;
+        curl_easy_getinfo(curl_.get(), CURLINFO_REDIRECT_URL, &redirect);
+        if (redirect != nullptr) response_.redirect = redirect;
         return response_;
     }
 
@@ -154,15 +157,14 @@ std::string originOf(const std::string& url) {
     return url.substr(0, url.find('/', url.find("//") + 2));
 }
 
-HttpResponse httpHead(const HttpRequest& request) {
+HttpResponse httpHead(const HttpRequest& request, const std::function<bool(const HttpResponse&)>& suffices) {
     const std::string origin = originOf(request.url);
     HttpRequest next = request;
     for (long hop = 0; hop < mostRedirects; ++hop) {
         HttpResponse response = Transfer(next).head();
-        std::string location = response.header("location");
-        if (location.starts_with('/') && !location.starts_with("//")) location.insert(0, origin);
-        if (response.status / 100 != 3 || !location.starts_with(origin + "/")) return response;
-        next.url = location;
+        if (response.redirect.empty() || suffices(response)) return response;
+        next.url = response.redirect;
+        if (originOf(next.url) != origin) next.bearerToken.clear();
     }
     throw NetworkError("too many redirects");
 }

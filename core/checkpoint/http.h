@@ -32,6 +32,9 @@ struct HttpResponse {
     /// By lower-case name. Along a chain of redirects the last value of each is kept.
     std::map<std::string, std::string> headers;
 
+    /// Where a redirect that was not followed leads, in full; else empty.
+    std::string redirect;
+
     std::string header(const std::string& name) const {
         const auto found = headers.find(name);
         return found == headers.end() ? "" : found->second;
@@ -50,8 +53,8 @@ struct HttpResponse {
     std::string nextPage() const;
 };
 
-/// Follows redirects within the host only: the answer that points elsewhere is returned.
-HttpResponse httpHead(const HttpRequest& request);
+/// Follows redirects, unless `suffices` says that one holds what is wanted in its own headers.
+HttpResponse httpHead(const HttpRequest& request, const std::function<bool(const HttpResponse&)>& suffices);
 
 /// Takes the next piece of a successful answer's body, and may throw. False ends the transfer early.
 using HttpReceiver = std::function<bool(const HttpResponse& response, std::string_view piece)>;

@@ -33,7 +33,8 @@ std::optional<HubClient::FileFacts> HubRepository::describe(const std::string& n
     const HubClient::FileFacts& facts = described_[name];
     if (!isKnown() && !facts.commit.empty()) cache_.noteCommit(address_.revision, commit_ = facts.commit);
     if (!facts.etag.empty()) return facts;
-    if (isKnown()) cache_.noteAbsent(commit_, name);
+    // The note is for good, and transformers believes it too.
+    if (facts.isCertainlyAbsent && facts.commit == commit_) cache_.noteAbsent(commit_, name);
     return std::nullopt;
 }
 
@@ -49,19 +50,47 @@ bool HubRepository::fetch(const std::string& name) {
     const FileLock lock(cache_.lockFile(facts->etag),
                         [&] { progress_.report(concat("Waiting for another download of ", name), 0, 0); });
     if (isCached(name)) return true;
-    if (!isFile(cache_.blob(facts->etag)))
-        downloadFromHub(client(), name, *facts, cache_.blob(facts->etag), progress_);
-    cache_.link(facts->etag, commit_, name);
+    const bool isNewBlob = !isFile(cache_.blob(facts->etag));
+    if (isNewBlob) downloadFromHub(client(), name, *facts, cache_.blob(facts->etag), progress_);
+    cache_.link(facts->etag, commit_, name, {settings_.makesLinks, isNewBlob});
     return true;
+}
+
+bool HubRepository::holdsWeights() const {
+    const std::vector<std::string> names = LocalFiles(folder()).list(subfolderOf(address_.file));
+    return isKnown() && std::ranges::any_of(names, [&](const std::string& name) {
+               return (isWeightsName(name) || isGraphName(name)) && isCached(name);
+           });
 }
 
 void HubRepository::fetchIfPossible(const std::string& name) {
     try {
-        if (!isUnreachable_) fetch(name);
+        if (isUnreachable_ || !has(name, false)) return;
     } catch (const NetworkError& error) {
+        if (!holdsWeights()) throw;
         isUnreachable_ = true;
-        warn(concat("Going on without ", name, ". ", error.what()));
+        warn(concat("Going on with the files that are cached, as transformers would. ", error.what()));
+        return;
     }
+    fetch(name);
+}
+
+void HubRepository::refresh() {
+    if (settings_.offline)
+        throw InputError("A model cannot be refreshed in offline mode. Unset HF_HUB_OFFLINE.");
+    const bool namesFile = !address_.file.empty() && !address_.file.ends_with('/');
+    const std::string name = namesFile ? address_.file : address_.file + model_file::config;
+    const std::string newest =
+        HubClient(settings_, address_.id, address_.revision, progress_.stop).describe(name).commit;
+    if (newest.empty()) {
+        throw NetworkError(concat(settings_.endpoint, " does not say which commit ",
+                                  inQuotes(address_.text()),
+                                  " is (HTTP 404). Check the spelling, or try again."));
+    }
+    if (newest != cache_.commitOf(address_.revision)) cache_.noteCommit(address_.revision, newest);
+    commit_ = newest;
+    described_.clear();
+    cache_.forgetAbsences(commit_);
 }
 
 std::shared_ptr<const InputFile> HubRepository::open(const std::string& name) {

@@ -23,11 +23,15 @@ public:
     void downloadWeights() { downloadsWeights_ = true; }
     /// Downloads it unless it is cached. False if the repository has no such file, or offline mode hides it.
     bool fetch(const std::string& name);
-    /// The same, but a network that fails is only warned of, once.
+    /// The same for a file that a model need not have. If weights are cached and the Hub cannot be reached to
+    /// ask, the cache is taken to be complete, as transformers takes it. Any other failure is an error.
     void fetchIfPossible(const std::string& name);
+    /// Asks which commit the revision is now, uses that from here on, and forgets which files were absent.
+    void refresh();
 
     /// Whether anything at all is known of this revision.
     bool isKnown() const { return !commit_.empty(); }
+    const std::string& commit() const { return commit_; }
     bool isOffline() const { return settings_.offline; }
 
     std::filesystem::path folder() const override { return cache_.snapshot(commit_); }
@@ -40,6 +44,7 @@ public:
 private:
     HubClient client() const;
     bool isCached(const std::string& name) const;
+    bool holdsWeights() const;
     /// Nothing if it is absent.
     std::optional<HubClient::FileFacts> describe(const std::string& name);
 

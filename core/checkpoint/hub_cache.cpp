@@ -137,15 +137,29 @@ void HubCacheFolder::noteAbsent(const std::string& commit, const std::string& na
     }
 }
 
-void HubCacheFolder::link(const std::string& etag, const std::string& commit, const std::string& name) const {
+void HubCacheFolder::forgetAbsences(const std::string& commit) const {
+    std::error_code ignored;
+    if (isHubHash(commit)) std::filesystem::remove_all(systemPath(path_ / ".no_exist" / commit), ignored);
+}
+
+void HubCacheFolder::link(const std::string& etag, const std::string& commit, const std::string& name,
+                          Linking how) const {
     const std::filesystem::path file = snapshot(commit) / pathFromUtf8(name);
     createFolder(file.parent_path());
     std::error_code error;
     if (!isFile(file)) std::filesystem::remove(systemPath(file), error);  // A link whose blob was deleted.
-    std::filesystem::create_symlink(blob(etag).lexically_relative(file.parent_path()), systemPath(file),
-                                    error);
+    if (how.makesLinks)
+        std::filesystem::create_symlink(blob(etag).lexically_relative(file.parent_path()), systemPath(file),
+                                        error);
     // Where links are not supported, the snapshot holds the file itself.
-    if (!isFile(file)) std::filesystem::rename(systemPath(blob(etag)), systemPath(file), error);
+    if (!isFile(file)) {
+        const std::filesystem::path moved = systemPath(blob(how.isNewBlob ? etag : etag + ".incomplete"));
+        if (!how.isNewBlob) {
+            std::filesystem::copy_file(systemPath(blob(etag)), moved,
+                                       std::filesystem::copy_options::overwrite_existing, error);
+        }
+        if (how.isNewBlob || !error) std::filesystem::rename(moved, systemPath(file), error);
+    }
     if (!isFile(file))
         throw Error(
             concat("Cannot create ", utf8(file), ": ", error.message(), ". Check the folder's permissions."));

@@ -30,8 +30,17 @@ public:
     void noteCommit(const std::string& revision, const std::string& commit) const;
     bool isKnownAbsent(const std::string& commit, const std::string& name) const;
     void noteAbsent(const std::string& commit, const std::string& name) const;
+    /// Drops the notes of absent files, so that the Hub is asked about them again.
+    void forgetAbsences(const std::string& commit) const;
+
+    struct Linking {
+        bool makesLinks = true;
+        /// Where no link is made, a blob that was just downloaded is moved. An older one is copied, since
+        /// other snapshots may link to it.
+        bool isNewBlob = false;
+    };
     /// Makes a blob appear in a snapshot under that name.
-    void link(const std::string& etag, const std::string& commit, const std::string& name) const;
+    void link(const std::string& etag, const std::string& commit, const std::string& name, Linking how) const;
 
 private:
     std::filesystem::path path_;

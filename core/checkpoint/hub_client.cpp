@@ -37,6 +37,13 @@ bool saysEntryIsAbsent(const HttpResponse& response) {
     return response.status == 404 && (code.empty() || code == "EntryNotFound");
 }
 
+/// Such a redirect leads to a large file's bytes, whose own server knows neither its commit nor its checksum.
+bool describesItsTarget(const HttpResponse& redirect) {
+    return !redirect.header("x-linked-etag").empty() ||
+           (!redirect.header("x-repo-commit").empty() && !redirect.header("etag").empty() &&
+            !redirect.header("location").starts_with('/'));
+}
+
 }  // namespace
 
 HubClient::HubClient(HubSettings settings, std::string id, std::string revision, std::stop_token stop)
@@ -53,7 +60,10 @@ HubClient::HubClient(HubSettings settings, std::string id, std::string revision,
 
 HubClient::FileFacts HubClient::FileFacts::from(const HttpResponse& response) {
     const std::string commit = response.header("x-repo-commit");
-    if (saysEntryIsAbsent(response)) return {isHubHash(commit) ? commit : ""};
+    if (saysEntryIsAbsent(response)) {
+        if (!isHubHash(commit)) return {};
+        return {.commit = commit, .isCertainlyAbsent = !response.header("x-error-code").empty()};
+    }
     // A large file answers with a redirect, and describes its target in headers of its own.
     const std::string linkedEtag = response.header("x-linked-etag");
     FileFacts facts{commit, bareEtag(linkedEtag.empty() ? response.header("etag") : linkedEtag),
@@ -72,7 +82,7 @@ HttpRequest HubClient::requestFor(const std::string& name) const {
 
 HubClient::FileFacts HubClient::describe(const std::string& name) const {
     try {
-        return FileFacts::from(persist(name, [&] { return httpHead(requestFor(name)); }));
+        return FileFacts::from(persist(name, [&] { return httpHead(requestFor(name), describesItsTarget); }));
     } catch (const NetworkError& error) {
         throw explained(error, name);
     }
@@ -166,29 +176,32 @@ NetworkError HubClient::explained(const NetworkError& error, const std::string& 
                              : ". If you meant a folder, check its path; else check the connection.")};
 }
 
+std::string HubClient::adviceOnSendingToken() const {
+    return settings_.withholdsToken ? "unset HF_HUB_DISABLE_IMPLICIT_TOKEN and set HF_TOKEN" : "set HF_TOKEN";
+}
+
 void HubClient::refuse(const std::string& name, const HttpResponse& response) const {
     const std::string code = response.header("x-error-code");
     if (code == "GatedRepo") {
         throw InputError(concat(inQuotes(id_), " is gated. Accept its terms at ", settings_.endpoint, "/",
-                                id_, ", and set HF_TOKEN to a token of that account."));
+                                id_, ", and ", adviceOnSendingToken(), " to a token of that account."));
     }
     if (code == "RevisionNotFound") {
-        throw InputError(concat("The Hub has no revision ", inQuotes(revision_), " of ", inQuotes(id_),
-                                ". Check it; if it is one that was cached, delete ",
-                                utf8(HubCacheFolder::of(settings_.cache, id_).path()),
-                                " to fetch the current one."));
+        throw InputError(
+            concat("The Hub has no revision ", inQuotes(revision_), " of ", inQuotes(id_),
+                   ". Check it; if it is one that was cached, --refresh fetches the current one."));
     }
     if (response.status == 429) {
         const auto seconds = response.secondsToWait();
-        throw ServerFault(concat("the rate limit is reached (HTTP 429). Wait ",
-                                 seconds ? concat(*seconds, " s") : "some minutes",
-                                 settings_.token.empty() ? ", or set HF_TOKEN for a higher limit" : ""));
+        throw ServerFault(concat(
+            "the rate limit is reached (HTTP 429). Wait ", seconds ? concat(*seconds, " s") : "some minutes",
+            settings_.token.empty() ? concat(", or ", adviceOnSendingToken(), " for a higher limit") : ""));
     }
     if (response.status == 401 || response.status == 403 || response.status == 404) {
-        throw InputError(concat(
-            inQuotes(id_), " is not a folder here, and the Hub does not offer its ", name, " (HTTP ",
-            response.status, "). Check the spelling; for a private model, ",
-            settings_.token.empty() ? "set HF_TOKEN." : "check that your token is valid and may read it."));
+        throw InputError(concat(inQuotes(id_), " is not a folder here, and the Hub does not offer its ", name,
+                                " (HTTP ", response.status, "). Check the spelling; for a private model, ",
+                                settings_.token.empty() ? adviceOnSendingToken() + "."
+                                                        : "check that your token is valid and may read it."));
     }
     throw ServerFault(concat("HTTP ", response.status));
 }

@@ -31,6 +31,8 @@ public:
         /// Empty if there is no such file.
         std::string etag;
         std::optional<int64_t> size;
+        /// Whether the Hub itself says that the commit lacks the file. Any proxy may answer a bare 404.
+        bool isCertainlyAbsent = false;
 
         /// Throws NetworkError unless it is an answer of the Hub's.
         static FileFacts from(const HttpResponse& response);
@@ -55,6 +57,8 @@ private:
     HttpRequest requestFor(const std::string& name) const;
     /// Gives a success, a redirect, or the answer that an entry is absent.
     HttpResponse persist(const std::string& name, const std::function<HttpResponse()>& ask) const;
+    /// What to do so that a token is sent, as the end of a sentence.
+    std::string adviceOnSendingToken() const;
     void sleep(std::chrono::milliseconds time) const;
     [[noreturn]] void refuse(const std::string& name, const HttpResponse& response) const;
 

@@ -16,10 +16,8 @@ std::string_view textBetween(std::string_view text, std::string_view before, std
 }
 
 std::optional<int64_t> sizeBetween(std::string_view text, std::string_view before, std::string_view after) {
-    std::string_view size = textBetween(text, before, after);
-    if (size.ends_with("bytes")) size.remove_suffix(5);
     try {
-        return parseSize(size);
+        return parseSize(textBetween(text, before, after));
     } catch (const InputError&) {
         return std::nullopt;
     }

@@ -6,7 +6,7 @@
 namespace layerlane {
 
 /// Reads accelerate's JSON with accelerate's meaning: "cpu" and "disk" entries run on the first GPU that the
-/// map names, and on the CPU if it names none.
+/// map names, and on the CPU if it names none. Its keys may be any that MapReading understands.
 Plan planFromDeviceMap(const JsonView& map, const Outline& outline);
 
 /// The same, from JSON or a Python dict. `source` names the text in errors.

@@ -17,6 +17,14 @@ int64_t cpuWorkspace(int64_t most, int64_t positions) {
     return most / 256 * std::min<int64_t>(positions + 8, 256);
 }
 
+/// The CPU's allocator does not see what a card takes of their common memory, so that joins its reserve.
+void chargeCpuForSharingCards(std::map<Lane, LaneUse>& uses, const Machine& machine) {
+    for (const MachineLane& card : machine.lanes) {
+        const int64_t held = uses.at(card.lane).total();
+        if (card.sharesCpuMemory && held > 0) uses[Lane::cpu()].reserve += held + card.context;
+    }
+}
+
 }  // namespace
 
 int64_t cacheBytes(const OutlineModule& module, const RunShape& shape) {
@@ -70,6 +78,7 @@ Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
         // A tiny run touches little, and a tiny budget is a rehearsal that a fixed reserve would only spoil.
         use.reserve = std::min(lane.reserve, use.peak() / 8);
     }
+    chargeCpuForSharingCards(lanes_, machine);
 }
 
 std::map<Lane, int64_t> Fit::peaks() const {

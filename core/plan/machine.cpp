@@ -32,9 +32,11 @@ MachineDescription descriptionIn(const MachineSettings& settings) {
 
 Machine describedMachine(const MachineDescription& description, const Machine& computer) {
     Machine machine{.describedAs = description.name.empty() ? "described machine" : description.name};
-    for (const DescribedDevice& gpu : description.gpus)
+    for (const DescribedDevice& gpu : description.gpus) {
         machine.lanes.push_back(MachineLane::describedGpu(machine.gpuCount(), gpu.name, gpu.memory,
                                                           gpu.rates(Rates::typicalGpu())));
+        machine.lanes.back().sharesCpuMemory = gpu.sharesCpuMemory;
+    }
     for (MachineLane lane : computer.lanes) {
         if (lane.lane.isCpu() && description.cpu) {
             lane.name = concat("described, ", formatBytes(description.cpu->memory));
@@ -113,31 +115,6 @@ MachineSettings MachineSettings::forRunningOn(const Machine& computer) const {
     if (std::ssize(cards) <= computer.gpuCount()) return settings;
     for (const DescribedDevice& card : cards) settings.simulatedGpus.push_back(card.memory);
     return settings;
-}
-
-std::map<Lane, int64_t> MachineSettings::parseBudgets(const std::string& text) {
-    std::map<Lane, int64_t> budgets;
-    for (const std::string& item : split(text, ',')) {
-        const std::vector<std::string> sides = split(item, '=');
-        const auto lane = Lane::parse(sides.front());
-        if (sides.size() != 2 || !lane) {
-            throw InputError(
-                concat(inQuotes(item), " is not a budget. Write budgets like 0=8GiB,cpu=16GiB."));
-        }
-        if (!budgets.emplace(*lane, parseSize(sides.back())).second) {
-            throw InputError(concat(lane->label(), " has two budgets in ", inQuotes(text), ". Keep one."));
-        }
-    }
-    return budgets;
-}
-
-std::vector<int64_t> MachineSettings::parseSimulatedGpus(const std::string& text) {
-    std::vector<int64_t> capacities;
-    for (const std::string& item : split(text, ',')) capacities.push_back(parseSize(item));
-    if (capacities.size() > Lane::mostGpus) {
-        throw InputError(concat("At most ", Lane::mostGpus, " GPUs can be simulated. Name fewer."));
-    }
-    return capacities;
 }
 
 Json MachineSettings::toJson() const {

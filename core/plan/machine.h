@@ -33,6 +33,8 @@ struct MachineLane {
     std::string hardware;
 
     AllocatorKind allocator = AllocatorKind::Exact;
+    /// Whether a described card's memory is a part of the CPU's, so that what it holds counts against both.
+    bool sharesCpuMemory = false;
 
     /// What a CUDA context takes from a card of this size, before any tensor does.
     static int64_t contextOn(int64_t capacity);
@@ -67,7 +69,7 @@ struct MachineSettings {
     /// For a run on `computer`, which rehearses a described machine's cards if it has too few of its own.
     MachineSettings forRunningOn(const Machine& computer) const;
 
-    /// Reads "0=8GiB,cpu=16GiB".
+    /// Reads "0=8GiB,cpu=16GiB", or accelerate's max_memory: {0: "8GiB", "cpu": "16GiB"}.
     static std::map<Lane, int64_t> parseBudgets(const std::string& text);
     /// Reads "8GiB,8GiB".
     static std::vector<int64_t> parseSimulatedGpus(const std::string& text);

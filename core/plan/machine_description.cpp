@@ -1,11 +1,13 @@
 #include "core/plan/machine_description.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/base/error.h"
-#include "core/base/log.h"
 #include "core/base/strings.h"
+#include "core/base/typed_numbers.h"
 #include "core/base/units.h"
+#include "core/plan/gpu_presets.h"
 #include "core/plan/lane.h"
 #include "core/platform/file.h"
 
@@ -26,23 +28,18 @@ constexpr auto deviceFigures =
     std::to_array<DeviceFigure>({{"memory_gb_per_s", &DescribedDevice::gigabytesPerSecond},
                                  {"fp32_tflops", &DescribedDevice::teraflops},
                                  {"fp16_tflops", &DescribedDevice::halfTeraflops},
+                                 {"bf16_tflops", &DescribedDevice::bfloat16Teraflops},
                                  {"link_gb_per_s", &DescribedDevice::linkGigabytesPerSecond}});
 
-std::string presetNames() {
-    std::vector<std::string> names;
-    for (const DescribedDevice& preset : gpuPresets()) names.push_back(preset.preset);
-    return join(names, ", ");
-}
-
-const DescribedDevice* findPreset(std::string_view name) {
-    const auto found = std::ranges::find(gpuPresets(), lowered(trimmed(name)), &DescribedDevice::preset);
-    return found == gpuPresets().end() ? nullptr : &*found;
-}
+constexpr const char* sharingKey = "shares_cpu_memory";
 
 DescribedDevice readPreset(const JsonView& name) {
-    const DescribedDevice* preset = findPreset(name.text());
-    if (preset == nullptr) name.expect("one of " + presetNames());
-    return *preset;
+    const std::string text = name.text();
+    try {
+        return gpuPresetNamed(text);
+    } catch (const InputError& error) {
+        name.fail(concat("names no one card: ", error.what()));
+    }
 }
 
 DescribedDevice readDevice(const JsonView& view) {
@@ -53,6 +50,7 @@ DescribedDevice readDevice(const JsonView& view) {
     for (const auto& [key, value] : deviceFigures) {
         if (view[key]) device.*value = readRate(view[key]);
     }
+    device.sharesCpuMemory = view[sharingKey].flagOr(false);
     if (device != base) device.preset.clear();
     return device;
 }
@@ -60,46 +58,39 @@ DescribedDevice readDevice(const JsonView& view) {
 Json deviceToJson(const DescribedDevice& device) {
     if (!device.preset.empty()) return device.preset;
     Json json = {{"name", device.name}, {"memory", device.memory}};
+    if (device.memory < mebibyte) json["memory"] = concat(device.memory, "B");
+    if (device.sharesCpuMemory) json[sharingKey] = true;
     for (const auto& [key, value] : deviceFigures) {
         if (device.*value > 0) json[key] = device.*value;
     }
     return json;
 }
 
-/// A misspelt key would quietly leave a typical figure in force.
-void warnOfUnknownKeys(const JsonView& object, const std::vector<std::string>& known,
-                       const std::string& file) {
+/// A misspelt key would leave a typical figure in force. One that starts with "_" is a comment.
+void refuseUnknownKeys(const JsonView& object, const std::vector<std::string>& known) {
     if (!object.json().is_object()) return;
     for (const JsonView& member : object.members()) {
-        if (std::ranges::count(known, member.key()) > 0) continue;
-        warn(concat(file, ": ", inQuotes(member.key()), " is ignored. Did you mean ",
-                    inQuotes(nearestName(member.key(), known)), "?"));
+        if (member.key().starts_with('_') || std::ranges::count(known, member.key()) > 0) continue;
+        member.fail(concat("is not a key of a machine. Did you mean ",
+                           inQuotes(nearestName(member.key(), known)), "? The keys here are ",
+                           join(known, ", "), "."));
+    }
+}
+
+void checkWrittenDevice(const JsonView& device, std::vector<std::string> keys) {
+    if (!device.json().is_object()) return;
+    for (const DeviceFigure& figure : deviceFigures) keys.emplace_back(figure.key);
+    refuseUnknownKeys(device, keys);
+    const Json& memory = device["memory"].json();
+    if (!memory.is_string() && !memory.is_number()) return;
+    try {
+        parseMemory(memory.is_string() ? memory.get<std::string>() : dumpJson(memory));
+    } catch (const InputError& error) {
+        device["memory"].fail(concat("cannot be read: ", error.what()));
     }
 }
 
 }  // namespace
-
-std::span<const DescribedDevice> gpuPresets() {
-    // The 16-bit rate is the tensor cores', dense and summing in float32. The link is PCIe's, in one
-    // direction.
-    static const std::vector<DescribedDevice> presets = {
-        {"rtx-3060", "RTX 3060", 12 * gibibyte, 360, 12.7, 25.5, 31.5},
-        {"rtx-3080", "RTX 3080", 10 * gibibyte, 760, 29.8, 59.5, 31.5},
-        {"rtx-3090", "RTX 3090", 24 * gibibyte, 936, 35.6, 71, 31.5},
-        {"rtx-4060", "RTX 4060", 8 * gibibyte, 272, 15.1, 30.2, 15.8},
-        {"rtx-4060-ti", "RTX 4060 Ti", 16 * gibibyte, 288, 22.1, 44.1, 15.8},
-        {"rtx-4070", "RTX 4070", 12 * gibibyte, 504, 29.1, 58.3, 31.5},
-        {"rtx-4080", "RTX 4080", 16 * gibibyte, 717, 48.7, 97.5, 31.5},
-        {"rtx-4090", "RTX 4090", 24 * gibibyte, 1008, 82.6, 165.2, 31.5},
-        {"rtx-5090", "RTX 5090", 32 * gibibyte, 1792, 104.8, 209.5, 63},
-        {"t4", "T4", 15 * gibibyte, 320, 8.1, 65, 15.8},
-        {"l4", "L4", 22 * gibibyte, 300, 30.3, 121, 31.5},
-        {"a100-40", "A100 40 GB", 40 * gibibyte, 1555, 19.5, 312, 31.5},
-        {"a100-80", "A100 80 GB", 80 * gibibyte, 2039, 19.5, 312, 31.5},
-        {"h100", "H100 SXM", 79 * gibibyte, 3350, 67, 989, 63},
-    };
-    return presets;
-}
 
 Rates DescribedDevice::rates(const Rates& typical) const {
     Rates rates = typical;
@@ -108,6 +99,11 @@ Rates DescribedDevice::rates(const Rates& typical) const {
     if (teraflops > 0)
         rates.operationsPerSecond = rates.halfOperationsPerSecond = teraflops * 1e12 * reachedArithmetic;
     if (halfTeraflops > 0) rates.halfOperationsPerSecond = halfTeraflops * 1e12 * reachedArithmetic;
+    if (bfloat16Teraflops > 0) {
+        rates.bfloat16Share = bfloat16Teraflops * 1e12 * reachedArithmetic / rates.halfOperationsPerSecond;
+    } else if (teraflops > 0 || halfTeraflops > 0) {
+        rates.bfloat16Share = 1;
+    }
     if (linkGigabytesPerSecond > 0) rates.copyBytesPerSecond = linkGigabytesPerSecond * 1e9 * reachedLink;
     if (gigabytesPerSecond > 0)
         rates.source = preset.empty() ? Rates::Source::Described : Rates::Source::Datasheet;
@@ -135,36 +131,38 @@ MachineDescription MachineDescription::fromJson(const JsonView& view) {
     return machine;
 }
 
+MachineDescription MachineDescription::fromWritten(const JsonView& view) {
+    if (view.json().is_object()) {
+        refuseUnknownKeys(view, {"name", "gpus", "cpu", "disk"});
+        refuseUnknownKeys(view["disk"], {"name", "read_gb_per_s"});
+        checkWrittenDevice(view["cpu"], {"preset", "name", "memory"});
+        for (const JsonView& gpu : view["gpus"].elements())
+            checkWrittenDevice(gpu, {"preset", "name", "memory", sharingKey});
+    }
+    return fromJson(view);
+}
+
 Json MachineDescription::fromArgument(const std::string& text) {
-    const std::vector<std::string> names = split(text, ',');
-    std::error_code absent;
-    if (!std::filesystem::exists(pathFromUtf8(text), absent)) {
-        if (!std::ranges::all_of(names, &findPreset)) {
-            throw InputError(concat(inQuotes(text),
-                                    " is neither a machine's file nor a list of presets. The presets are ",
-                                    presetNames(), "."));
-        }
-        Json json = {{"name", text}, {"gpus", names}};
-        fromJson(JsonView(json, text));
+    if (std::error_code absent; std::filesystem::exists(pathFromUtf8(text), absent)) {
+        Json json = readJsonFile(pathFromUtf8(text));
+        fromWritten(JsonView(json, text));
         return json;
     }
-    Json json = readJsonFile(pathFromUtf8(text));
-    const JsonView view(json, text);
-    fromJson(view);
-    std::vector<std::string> deviceKeys{"preset", "name", "memory"};
-    for (const DeviceFigure& figure : deviceFigures) deviceKeys.emplace_back(figure.key);
-    warnOfUnknownKeys(view, {"name", "gpus", "cpu", "disk"}, text);
-    warnOfUnknownKeys(view["cpu"], deviceKeys, text);
-    for (const JsonView& gpu : view["gpus"].elements()) warnOfUnknownKeys(gpu, deviceKeys, text);
-    return json;
+    try {
+        return {{"name", text}, {"gpus", gpuPresetsListed(text)}};
+    } catch (const InputError& error) {
+        throw InputError(
+            concat(inQuotes(text), " is neither a machine's file nor a list of presets. ", error.what()));
+    }
 }
 
 int64_t readSize(const JsonView& view) {
     if (!view.json().is_string()) return view.integer();
+    if (const auto bytes = parseInteger(view.text()); bytes && *bytes >= 0) return *bytes;
     try {
         return parseSize(view.text());
-    } catch (const InputError&) {
-        view.expect("a size such as \"8GiB\"");
+    } catch (const InputError& error) {
+        view.fail(concat("cannot be read: ", error.what()));
     }
 }
 

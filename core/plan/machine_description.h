@@ -21,6 +21,10 @@ struct DescribedDevice {
     double halfTeraflops = 0;
     /// Of a GPU's link to the host.
     double linkGigabytesPerSecond = 0;
+    /// 0 where it is the same as `halfTeraflops`.
+    double bfloat16Teraflops = 0;
+    /// Whether a GPU's memory is a part of the CPU's, as an integrated one's is.
+    bool sharesCpuMemory = false;
 
     bool operator==(const DescribedDevice&) const = default;
 
@@ -40,8 +44,10 @@ struct MachineDescription {
 
     Json toJson() const;
     static MachineDescription fromJson(const JsonView& view);
+    /// The same for what a person wrote: unknown keys and sizes without a unit are refused.
+    static MachineDescription fromWritten(const JsonView& view);
 
-    /// The JSON of a machine's file, checked, or of presets such as "rtx-4090,rtx-3060".
+    /// The JSON of a machine's file, checked, or of presets such as "rtx-4090,rtx-3060" or "2x RTX 3090".
     static Json fromArgument(const std::string& text);
 };
 

@@ -1,6 +1,7 @@
 #include "core/plan/python_literal.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <functional>
 #include <set>
@@ -13,13 +14,16 @@ namespace {
 
 class LiteralReader {
 public:
-    LiteralReader(std::string_view text, std::string source) : text_(text), source_(std::move(source)) {}
+    /// A device map has names and devices. Budgets have lanes and sizes, whose quotes a shell may have eaten.
+    enum class Holding : uint8_t { Devices, Budgets };
+
+    LiteralReader(std::string_view text, std::string source, Holding holding)
+        : text_(text), source_(std::move(source)), holding_(holding) {}
 
     Json readAll() {
         take("\xEF\xBB\xBF");
-        const size_t start = at_;
-        if (readName().empty() || !take("=")) at_ = start;
-        const bool isOrdered = readName().ends_with("OrderedDict");
+        skipIntroduction();
+        const bool isOrdered = take("OrderedDict");
         if (isOrdered) require("(");
         if (isOrdered && take("[")) {
             readEntries("]", [this] { readPair(); });
@@ -28,8 +32,8 @@ public:
             readEntries("}", [this] { readEntry(":"); });
         }
         if (isOrdered) require(")");
-        take(",");
-        skipSpace();
+        // What is left of the call, the sentence or the block of code that it was copied from.
+        while (take(",") || take(";") || take(".") || take(")") || take("`")) continue;
         if (at_ < text_.size()) fail("nothing after the map");
         return std::move(map_);
     }
@@ -43,7 +47,19 @@ private:
                    rest.empty() ? "no more"
                                 : inQuotes(trimmed(rest.substr(0, std::min<size_t>(rest.find('\n'), 40)))),
                    " where there should be ", expected,
-                   R"(. A device map looks like {"model.layers.0": 0, "lm_head": "cpu"}.)"));
+                   holding_ == Holding::Budgets
+                       ? R"(. Budgets look like {0: "8GiB", "cpu": "16GiB"}.)"
+                       : R"(. A device map looks like {"model.layers.0": 0, "lm_head": "cpu"}.)"));
+    }
+
+    /// Passes over an assignment, a log's prefix or a prompt's, up to the dict. Stays put if there is none.
+    void skipIntroduction() {
+        const size_t start = at_;
+        for (skipSpace(); at_ < text_.size(); ++at_, skipSpace()) {
+            const std::string_view rest = text_.substr(at_);
+            if (rest.starts_with('{') || rest.starts_with("OrderedDict(")) return;
+        }
+        at_ = start;
     }
 
     void skipSpace() {
@@ -83,17 +99,38 @@ private:
     }
 
     std::optional<std::string> readString() {
-        if (!take("'") && !take("\"")) return std::nullopt;
-        const char quote = text_[at_ - 1];
+        // Blogs and word processors curl quotes.
+        constexpr auto quotes = std::to_array<std::pair<std::string_view, std::string_view>>(
+            {{"'", "'"}, {"\"", "\""}, {"‘", "’"}, {"“", "”"}});
+        const auto quote =
+            std::ranges::find_if(quotes, [this](const auto& pair) { return take(pair.first); });
+        if (quote == quotes.end()) return std::nullopt;
         std::string value;
-        for (; at_ < text_.size() && text_[at_] != quote && text_[at_] != '\n'; ++at_) {
+        for (; !text_.substr(at_).starts_with(quote->second); ++at_) {
+            if (at_ == text_.size() || text_[at_] == '\n') fail("a closing quote");
             if (text_[at_] == '\\' && at_ + 1 < text_.size()) ++at_;
             value += text_[at_];
         }
-        if (at_ == text_.size() || text_[at_] != quote) fail("a closing quote");
-        ++at_;
+        at_ += quote->second.size();
         return value;
     }
+
+    /// Text in quotes, or else whatever comes before the next separator.
+    std::string readWord(const std::string& expected) {
+        if (auto text = readString()) return *text;
+        size_t end = std::min(text_.find_first_of(",:}#\r\n", at_), text_.size());
+        // A comma within a number is for the reader of sizes to refuse by name.
+        if (text_.substr(end).starts_with(',') && end + 1 < text_.size() && isDigit(text_[end + 1])) {
+            const size_t next = std::min(text_.find_first_of(",:}", end + 1), text_.size());
+            if (!text_.substr(next).starts_with(':')) end = next;
+        }
+        const std::string_view word = trimmed(text_.substr(at_, end - at_));
+        if (word.empty()) fail(expected);
+        at_ = end;
+        return std::string(word);
+    }
+
+    static bool isDigit(char c) { return c >= '0' && c <= '9'; }
 
     Json readScalar() {
         if (auto text = readString()) return *text;
@@ -122,12 +159,13 @@ private:
     }
 
     void readEntry(std::string_view separator) {
-        const auto key = readString();
+        const bool isBudget = holding_ == Holding::Budgets;
+        const auto key = isBudget ? readWord(R"(a GPU's number or "cpu")") : readString();
         if (!key) fail("a module's name in quotes");
         if (!keys_.insert(*key).second)
             throw InputError(concat(source_, " names ", inQuotes(*key), " twice. Keep one."));
         require(separator);
-        appendMember(map_, *key, readDevice());
+        appendMember(map_, *key, isBudget ? Json(readWord("a size")) : readDevice());
     }
 
     void readPair() {
@@ -147,6 +185,7 @@ private:
 
     std::string_view text_;
     std::string source_;
+    Holding holding_;
     size_t at_ = 0;
     std::set<std::string> keys_;
     Json map_ = Json::object();
@@ -159,12 +198,16 @@ Json parseDeviceMapText(std::string_view text, const std::string& source) {
     try {
         json = parseJson(text, source);
     } catch (const InputError&) {
-        return LiteralReader(text, source).readAll();
+        return LiteralReader(text, source, LiteralReader::Holding::Devices).readAll();
     }
     // The whole output of `plan --json`, say.
     return json.is_object() && json.contains("device_map") && json["device_map"].is_object()
                ? json["device_map"]
                : json;
+}
+
+Json parseBudgetsDict(std::string_view text, const std::string& source) {
+    return LiteralReader(text, source, LiteralReader::Holding::Budgets).readAll();
 }
 
 }  // namespace layerlane

@@ -8,53 +8,9 @@
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/platform/native_file.h"
+#include "core/platform/text_stream.h"
 
 namespace layerlane {
-namespace {
-
-constexpr int64_t largestTextFile = 256 * mebibyte;
-
-std::string fromUtf16(std::string_view bytes, bool bigEndian, const std::filesystem::path& path) {
-    std::u16string units;
-    for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-        const auto high = static_cast<unsigned char>(bytes[i + (bigEndian ? 0 : 1)]);
-        const auto low = static_cast<unsigned char>(bytes[i + (bigEndian ? 1 : 0)]);
-        units += static_cast<char16_t>(high * 256 + low);
-    }
-    try {
-        // The path class holds the standard library's one transcoder that is not deprecated.
-        const std::u8string text = std::filesystem::path(units).u8string();
-        return {text.begin(), text.end()};
-    } catch (const std::exception&) {
-        throw InputError(concat(utf8(path), " starts as UTF-16 but is not. Save it as UTF-8."));
-    }
-}
-
-void checkTextSize(const std::filesystem::path& path, int64_t bytes) {
-    if (bytes <= largestTextFile) return;
-    throw InputError(concat(utf8(path), " is over ", formatBytes(largestTextFile),
-                            ", too large for the text file expected here. Check that it is the right file."));
-}
-
-std::string readPipe(const std::filesystem::path& path) {
-    std::ifstream pipe(path, std::ios::binary);
-    std::string bytes;
-    for (std::string piece(mebibyte, '\0'); pipe;) {
-        pipe.read(piece.data(), std::ssize(piece));
-        bytes.append(piece, 0, static_cast<size_t>(pipe.gcount()));
-        checkTextSize(path, std::ssize(bytes));
-    }
-    return bytes;
-}
-
-std::string decodedText(std::string bytes, const std::filesystem::path& path) {
-    if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
-    if (bytes.starts_with("\xFF\xFE")) return fromUtf16(std::string_view(bytes).substr(2), false, path);
-    if (bytes.starts_with("\xFE\xFF")) return fromUtf16(std::string_view(bytes).substr(2), true, path);
-    return bytes;
-}
-
-}  // namespace
 
 bool isFile(const std::filesystem::path& path) {
     std::error_code ignored;
@@ -81,8 +37,10 @@ bool staysInsideFolder(std::string_view name) {
 
 std::string readTextFile(const std::filesystem::path& path) {
     // A shell hands over a pipe for /dev/stdin or <(…).
-    if (std::error_code ignored; std::filesystem::is_fifo(path, ignored))
-        return decodedText(readPipe(path), path);
+    if (std::error_code ignored; std::filesystem::is_fifo(path, ignored)) {
+        std::ifstream pipe(path, std::ios::binary);
+        return readTextStream(pipe, path);
+    }
     return readTextFile(InputFile(path, InputFile::Watch::Nothing));
 }
 

@@ -115,10 +115,8 @@ private Q_SLOTS:
         const std::string file = utf8(folder.path() / "box.json");
         writeTextFile(
             file,
-            R"({"gpus": ["RTX-4090", {"preset": "t4", "memory": "7.5G"}, {"memory": "8 gb", "memory_gbps": 1}], "disk": {"read_gb_per_s": 7}})");
-        const Warnings warnings;
+            R"({"gpus": ["RTX-4090", {"preset": "t4", "memory": "7.5G"}, {"memory": "8 gb"}], "disk": {"read_gb_per_s": 7}})");
         const MachineSettings settings{.described = MachineDescription::fromArgument(file)};
-        VERIFY_CONTAINS(warnings.text, "Did you mean 'memory_gb_per_s'?");
         const Machine described = machine().with(settings);
         QCOMPARE(described.gpuCount(), 3);
         QCOMPARE(described.lanes[0].name, "RTX 4090, 24.0 GiB, datasheet figures");

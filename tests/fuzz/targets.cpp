@@ -1,6 +1,7 @@
 #include "tests/fuzz/targets.h"
 
 #include "core/base/strings.h"
+#include "core/base/typed_numbers.h"
 #include "core/chat/chat_format.h"
 #include "core/checkpoint/gguf.h"
 #include "core/checkpoint/hub_address.h"
@@ -15,9 +16,14 @@
 #include "core/graph/input_sizes.h"
 #include "core/graph/program_reader.h"
 #include "core/graph/size_guards.h"
+#include "core/plan/device_map.h"
+#include "core/plan/exchange/transformers_names.h"
 #include "core/plan/fit.h"
+#include "core/plan/gpu_presets.h"
 #include "core/plan/inferred/inferred_model.h"
+#include "core/plan/machine.h"
 #include "core/text/unicode.h"
+#include "tests/core/toy_outline.h"
 #include "tests/support/memory_files.h"
 
 namespace layerlane::test {
@@ -185,6 +191,42 @@ void parseChatTemplate(std::string_view bytes) {
     require(text == format->render(messages, {.time = std::tm{}}), "A rendering changes the next.");
 }
 
+/// The first byte chooses among the readers of what people type or paste.
+void parseTypedText(std::string_view bytes) {
+    const std::string text(bytes.substr(std::min<size_t>(bytes.size(), 1)));
+    const std::string shown = printable(text);
+    require(isValidUtf8(shown) && printable(shown) == shown, "A control character gets through.");
+    if (bytes.starts_with('m')) {
+        static const Outline outline = toyOutline();
+        const Layout layout(outline, readDeviceMap(text, "input", outline));
+        const Layout again(outline, readDeviceMap(dumpJson(toDeviceMap(layout)), "input", outline));
+        for (const TensorAlias& tensor : ownNames(outline))
+            require(again[tensor.owner].lane == layout[tensor.owner].lane,
+                    "A map changes when it is written.");
+    } else if (bytes.starts_with('b')) {
+        for (const auto& [lane, budget] : MachineSettings::parseBudgets(text))
+            require(budget >= 0, "A budget is negative.");
+    } else if (bytes.starts_with('s')) {
+        require(MachineSettings::parseSimulatedGpus(text).size() <= Lane::mostGpus,
+                "There are too many cards.");
+    } else if (bytes.starts_with('g')) {
+        const std::vector<std::string> cards = gpuPresetsListed(text);
+        require(gpuPresetsListed(join(cards, ",")) == cards, "A preset is not known by its own name.");
+    } else {
+        require(parseCount(text).value_or(0) >= 0, "A count is negative.");
+    }
+}
+
+std::vector<std::string> typedTextSeeds(const std::filesystem::path& /*fixtures*/) {
+    return {"mINFO map: {'': device(type='cuda', index=0), ‘layers.1’: 'disk',}  # two lanes",
+            R"(mOrderedDict([('base_model.model', 'cpu'), ('base_model.model.head', "cuda:1")]))",
+            R"(bmax_memory = {0: '8GiB', "cpu": 16_000_000_000})",
+            "b0=7.5GB,cpu=16 GiB",
+            "s8GiB,1048576",
+            "g2x RTX 3090 + NVIDIA A100-SXM4-80GB",
+            "c1.5k"};
+}
+
 std::string wholeFile(const std::filesystem::path& path) {
     const InputFile file(path);
     return file.readString(0, file.size());
@@ -297,6 +339,7 @@ const std::vector<FuzzTarget>& fuzzTargets() {
         {"hub", &parseHubText, &hubSeeds},
         {"tokenizer", &parseTokenizer, &tokenizerSeeds},
         {"chat_template", &parseChatTemplate, &chatTemplateSeeds},
+        {"typed_text", &parseTypedText, &typedTextSeeds},
     };
     return targets;
 }

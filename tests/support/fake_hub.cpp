@@ -15,10 +15,6 @@ QByteArray httpAnswer(const QByteArray& head, qsizetype length = 0) {
            "\r\n\r\n";
 }
 
-QByteArray commitHeader() {
-    return QByteArray("\r\nX-Repo-Commit: ") + FakeHub::commit;
-}
-
 bool isKeptInStorage(const QByteArray& name) {
     return !name.endsWith(".json");
 }
@@ -75,7 +71,7 @@ QByteArray FakeHub::answer(const QByteArray& request, bool isStorage) {
     if (!isKeptInStorage(name)) return httpAnswer("307 Moved\r\nLocation: /cached/" + encoded);
     return httpAnswer("302 Found" + commitHeader() + "\r\nETag: \"f00\"\r\nX-Linked-Etag: \"" +
                       etagOf(name, body) + "\"\r\nX-Linked-Size: " + QByteArray::number(body.size()) +
-                      "\r\nLocation: " + urlOf(storage_) + "/cached/" + encoded);
+                      "\r\nLocation: " + urlOf(storesWeightsItself ? hub_ : storage_) + "/cached/" + encoded);
 }
 
 /// In two pages, of which the first has one file.
@@ -109,8 +105,10 @@ QByteArray FakeHub::content(const QByteArray& request, const QByteArray& name, b
                    .toLatin1();
         body = body.mid(first, last - first + 1);
     }
-    head = httpAnswer(head + commitHeader() + "\r\nETag: W/\"" + etagOf(name, files.at(name)) + "\"",
-                      body.size());
+    // Storage knows nothing of commits, and has tags of its own.
+    head += isKeptInStorage(name) ? QByteArray("\r\nETag: \"part-1\"")
+                                  : commitHeader() + "\r\nETag: W/\"" + etagOf(name, files.at(name)) + "\"";
+    head = httpAnswer(head, body.size());
     if (request.startsWith("HEAD")) return head;
     if (isStorage) {
         spoil(body);

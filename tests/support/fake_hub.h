@@ -42,6 +42,10 @@ public:
     /// Changes a body of weights after its length has been announced.
     std::function<void(QByteArray&)> spoil = [](QByteArray&) {};
     bool servesRanges = true;
+    /// The commit that every revision resolves to.
+    QByteArray newestCommit = commit;
+    /// Whether weights redirect to another path of the Hub's own server.
+    bool storesWeightsItself = false;
 
     QByteArrayList hubRequests;
     QByteArrayList storageRequests;
@@ -49,6 +53,7 @@ public:
 
 private:
     static QByteArray urlOf(const QTcpServer& server);
+    QByteArray commitHeader() const { return "\r\nX-Repo-Commit: " + newestCommit; }
     QByteArray answer(const QByteArray& request, bool isStorage);
     QByteArray listing(const QByteArray& path) const;
     QByteArray content(const QByteArray& request, const QByteArray& name, bool isStorage);

@@ -10,6 +10,7 @@
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
+#include "core/base/typed_numbers.h"
 #include "core/platform/file.h"
 #include "ui/common/text.h"
 #include "ui/state/edits.h"
@@ -21,7 +22,10 @@ constexpr int nameColumn = 0;
 constexpr int memoryColumn = 1;
 constexpr int firstFigureColumn = 2;
 constexpr std::array figureColumns{&DescribedDevice::gigabytesPerSecond, &DescribedDevice::teraflops,
-                                   &DescribedDevice::halfTeraflops, &DescribedDevice::linkGigabytesPerSecond};
+                                   &DescribedDevice::halfTeraflops, &DescribedDevice::bfloat16Teraflops,
+                                   &DescribedDevice::linkGigabytesPerSecond};
+constexpr int sharingColumn = firstFigureColumn + static_cast<int>(figureColumns.size());
+constexpr int linkColumn = sharingColumn - 1;
 
 QString figureText(double figure) {
     return figure > 0 ? QString::number(figure, 'g', 12) : QString();
@@ -30,7 +34,7 @@ QString figureText(double figure) {
 /// Exact, so that a size comes back as it was.
 QString sizeText(int64_t bytes) {
     if (bytes == 0) return {};
-    return parseSize(formatBytes(bytes)) == bytes ? bytesText(bytes) : QString::number(bytes);
+    return parseSize(formatBytes(bytes)) == bytes ? bytesText(bytes) : toQt(concat(bytes, " B"));
 }
 
 }  // namespace
@@ -39,21 +43,22 @@ MachineDialog::MachineDialog(Document& document, QWidget* parent)
     : QDialog(parent),
       document_(document),
       name_(new QLineEdit),
-      table_(new QTableWidget(0, firstFigureColumn + figureColumns.size())),
+      table_(new QTableWidget(0, sharingColumn + 1)),
       status_(new StatusLabel),
       buttons_(new QDialogButtonBox(QDialogButtonBox::Ok | QDialogButtonBox::Cancel)) {
     setAttribute(Qt::WA_DeleteOnClose);
     setWindowTitle(tr("Describe a machine"));
     table_->setAccessibleName(tr("Devices"));
     table_->setHorizontalHeaderLabels({tr("Name"), tr("Memory"), tr("Reads, GB/s"), tr("fp32 TFLOPS"),
-                                       tr("fp16 TFLOPS"), tr("Link, GB/s")});
+                                       tr("fp16 TFLOPS"), tr("bf16 TFLOPS"), tr("Link, GB/s"),
+                                       tr("Shares RAM")});
     table_->horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
     table_->setEditTriggers(QAbstractItemView::AllEditTriggers);
     table_->setSelectionMode(QAbstractItemView::SingleSelection);
-    table_->setMinimumSize(fontMetrics().averageCharWidth() * 105, fontMetrics().height() * 12);
+    table_->setMinimumSize(fontMetrics().averageCharWidth() * 130, fontMetrics().height() * 12);
     QLabel* hint =
         mutedLabel(tr("Give peak figures, as on a datasheet. An empty cell means this computer's figure, or "
-                      "a typical one for a GPU."));
+                      "a typical one for a GPU; for bf16, the same as fp16."));
     hint->setWordWrap(true);
     auto* layout = new QFormLayout(this);
     layout->addRow(tr("Name"), name_);
@@ -119,7 +124,7 @@ void MachineDialog::display(const MachineDescription& machine) {
     for (int column = 0; column < table_->columnCount(); ++column) {
         const QSignalBlocker notTheUsersDoing(table_);
         if (column != firstFigureColumn) table_->item(1, column)->setFlags({});
-        if (column + 1 == table_->columnCount()) table_->item(0, column)->setFlags({});
+        if (column >= linkColumn) table_->item(0, column)->setFlags({});
     }
     for (const DescribedDevice& gpu : machine.gpus) addGpu(gpu);
     labelRows();
@@ -131,6 +136,10 @@ void MachineDialog::displayDevice(int row, const DescribedDevice& device) {
     for (const auto figure : figureColumns) texts << figureText(device.*figure);
     for (int column = 0; column < texts.size(); ++column)
         table_->setItem(row, column, new QTableWidgetItem(texts[column]));
+    auto* sharing = new QTableWidgetItem;
+    sharing->setFlags(Qt::ItemIsEnabled | Qt::ItemIsSelectable | Qt::ItemIsUserCheckable);
+    if (row < gpuCount()) sharing->setCheckState(device.sharesCpuMemory ? Qt::Checked : Qt::Unchecked);
+    table_->setItem(row, sharingColumn, sharing);
 }
 
 void MachineDialog::addGpu(const DescribedDevice& gpu) {
@@ -167,7 +176,8 @@ double MachineDialog::readFigure(int row, int column) const {
 DescribedDevice MachineDialog::readDevice(int row) const {
     DescribedDevice device{.name = cellText(row, nameColumn).toStdString()};
     const QString memory = cellText(row, memoryColumn);
-    if (row < gpuCount() || !memory.isEmpty()) device.memory = parseSize(memory.toStdString());
+    if (row < gpuCount() || !memory.isEmpty()) device.memory = parseMemory(memory.toStdString());
+    device.sharesCpuMemory = table_->item(row, sharingColumn)->checkState() == Qt::Checked;
     for (int index = 0; index < std::ssize(figureColumns); ++index)
         device.*figureColumns.at(index) = readFigure(row, firstFigureColumn + index);
     for (const DescribedDevice& preset : gpuPresets()) {

@@ -109,11 +109,14 @@ void showExport(QWidget& parent, const Document& document) {
                            document.model().dtype});
     };
     const auto refresh = [=] {
-        const Export result = exported();
+        Export result;
+        status->attempt([&] {
+            result = exported();
+            return QString();
+        });
         text->setPlainText(toQt(result.text));
-        notes->setText(toQt(join(result.notes, "\n")));
+        notes->setText(toQt(printable(join(result.notes, "\n"))));
         notes->setVisible(!result.notes.empty());
-        status->clear();
     };
     QObject::connect(format, &QComboBox::currentIndexChanged, dialog, refresh);
     QObject::connect(buttons->addButton(QObject::tr("Copy"), QDialogButtonBox::ActionRole),

@@ -3,13 +3,43 @@
 #include <QCheckBox>
 #include <QDialogButtonBox>
 #include <QFormLayout>
+#include <QRegularExpression>
 
+#include <algorithm>
 #include <limits>
+#include <optional>
 
+#include "core/base/typed_numbers.h"
 #include "ui/dialogs/dialog_parts.h"
 
 namespace layerlane::ui {
 namespace {
+
+/// Also takes counts as the command line does, such as 32k.
+class CountBox : public QSpinBox {
+protected:
+    QValidator::State validate(QString& text, int& /*cursor*/) const override {
+        static const QRegularExpression unfinished(QStringLiteral(R"(^[\d.,_\s]*[kKmM]?\s*$)"),
+                                                   QRegularExpression::UseUnicodePropertiesOption);
+        if (countIn(text).value_or(-1) >= minimum()) return QValidator::Acceptable;
+        return unfinished.match(text).hasMatch() ? QValidator::Intermediate : QValidator::Invalid;
+    }
+
+    /// Too much becomes the most that is allowed, since refusing the last key would leave 32 of 32k.
+    int valueFromText(const QString& text) const override {
+        return static_cast<int>(std::min<int64_t>(countIn(text).value_or(value()), maximum()));
+    }
+
+    // QSpinBox would take the commas out of "1,5".
+    void fixup(QString& /*text*/) const override {}
+
+private:
+    std::optional<int64_t> countIn(const QString& text) const {
+        bool isLocalNumber = false;
+        const int64_t local = locale().toLongLong(text, &isLocalNumber);
+        return isLocalNumber ? local : parseCount(text.toStdString());
+    }
+};
 
 template <typename Value>
 QWidget* makeSamplingBox(Document& document, Value Sampling::* field, double most, double step,
@@ -63,7 +93,7 @@ void addSampling(QFormLayout& form, Document& document) {
 
 QSpinBox* makeCountBox(Document& document, int64_t Workload::* field, int64_t least, int64_t most,
                        const QString& meaning) {
-    auto* box = new QSpinBox;
+    auto* box = new CountBox;
     box->setRange(static_cast<int>(least), static_cast<int>(most));
     box->setToolTip(meaning);
     box->setAccessibleName(meaning);

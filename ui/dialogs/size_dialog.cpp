@@ -6,6 +6,7 @@
 #include <QPushButton>
 #include <QVBoxLayout>
 
+#include "core/base/typed_numbers.h"
 #include "ui/common/text.h"
 #include "ui/dialogs/dialog_parts.h"
 
@@ -24,13 +25,13 @@ void askForSize(QWidget& parent, const QString& title, const QString& question, 
 
     QObject::connect(size, &QLineEdit::textChanged, dialog, [=](const QString& text) {
         buttons->button(QDialogButtonBox::Ok)->setEnabled(reading->attempt([&] {
-            return QObject::tr("Read as %1").arg(bytesText(parseSize(text.toStdString())));
+            return QObject::tr("Read as %1").arg(bytesText(parseMemory(text.toStdString())));
         }));
     });
     QObject::connect(buttons, &QDialogButtonBox::rejected, dialog, &QDialog::reject);
     QObject::connect(buttons, &QDialogButtonBox::accepted, dialog, [=] {
         dialog->accept();
-        accepted(parseSize(size->text().toStdString()));
+        accepted(parseMemory(size->text().toStdString()));
     });
     size->setText(bytesText(suggestion));
     size->selectAll();

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/base/control_characters.h"
 #include "core/base/strings.h"
 #include "core/plan/stored_form.h"
 #include "ui/common/module_drag.h"
@@ -71,15 +72,16 @@ void CardList::addRow(const Card& card, CardFace::Fold fold) {
     const PartOfLayer part(document_.outline(), card.modules.front());
     const std::string kind =
         part.below.empty() ? document_.outline().shortName(part.list) : std::string(part.below);
-    const CardFace face{toQt(card.title),
-                        toQt(card.modules.size() > 1 ? concat(kind, " × ", card.modules.size()) : card.title),
-                        bytesText(card.bytes),
-                        precisionText(placement.precision, document_.model().dtype),
-                        choosesDevice ? tr("on %1").arg(toQt(placement.runsOn.label())) : QString(),
-                        placement.pinned,
-                        fold,
-                        static_cast<double>(card.bytes) /
-                            static_cast<double>(std::max<int64_t>(document_.outline()[rootModule].bytes, 1))};
+    const CardFace face{
+        toQt(printableLine(card.title)),
+        toQt(printableLine(card.modules.size() > 1 ? concat(kind, " × ", card.modules.size()) : card.title)),
+        bytesText(card.bytes),
+        precisionText(placement.precision, document_.model().dtype),
+        choosesDevice ? tr("on %1").arg(toQt(placement.runsOn.label())) : QString(),
+        placement.pinned,
+        fold,
+        static_cast<double>(card.bytes) /
+            static_cast<double>(std::max<int64_t>(document_.outline()[rootModule].bytes, 1))};
     const QString description =
         tr("%1\n%2 as %3, runs on %4%5")
             .arg(face.title, face.size, face.precision, toQt(placement.runsOn.label()),

@@ -7,6 +7,8 @@
 #include <QVBoxLayout>
 
 #include "core/base/error.h"
+#include "core/base/typed_numbers.h"
+#include "core/plan/machine.h"
 #include "ui/common/module_drag.h"
 #include "ui/common/theme.h"
 #include "ui/state/edits.h"
@@ -76,7 +78,9 @@ QWidget* LaneView::makeReadsButton() {
 QWidget* LaneView::makeBudgetField() {
     budget_ = named(new QLineEdit, "budget");
     budget_->setAccessibleName(tr("Budget of %1").arg(toQt(lane_.label())));
-    budget_->setToolTip(tr("The most that a run may use here, such as 8 GiB. Clear it for the default."));
+    budget_->setToolTip(
+        tr("The most that a run may use here, such as 8 GiB. Clear it for the default, or paste a max_memory "
+           "dict to set every lane."));
     budget_->setAlignment(Qt::AlignRight);
     budget_->setFixedWidth(fontMetrics().horizontalAdvance(QStringLiteral("0000 MiB")) + 12);
     connect(budget_, &QLineEdit::editingFinished, this, &LaneView::acceptBudget);
@@ -87,8 +91,12 @@ void LaneView::acceptBudget() {
     if (!budget_->isModified()) return;
     const QString text = budget_->text().trimmed();
     try {
-        edits::setBudget(document_, lane_,
-                         text.isEmpty() ? std::nullopt : std::optional(parseSize(text.toStdString())));
+        if (text.contains('{') || text.contains('=')) {
+            edits::setBudgets(document_, MachineSettings::parseBudgets(text.toStdString()));
+        } else {
+            edits::setBudget(document_, lane_,
+                             text.isEmpty() ? std::nullopt : std::optional(parseMemory(text.toStdString())));
+        }
     } catch (const InputError& error) {
         QToolTip::showText(budget_->mapToGlobal(budget_->rect().bottomLeft()),
                            plainToolTip(QString::fromUtf8(error.what())), this);

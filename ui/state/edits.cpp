@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/error.h"
 #include "core/base/strings.h"
 #include "ui/common/text.h"
 
@@ -95,6 +96,18 @@ void setBudget(Document& document, Lane lane, std::optional<int64_t> bytes) {
     revision.machine.budgets.erase(lane);
     if (bytes) revision.machine.budgets[lane] = *bytes;
     document.commit(Document::tr("Set the budget of %1").arg(toQt(lane.label())), std::move(revision));
+}
+
+void setBudgets(Document& document, const std::map<Lane, int64_t>& budgets) {
+    Revision revision = document.revision();
+    for (const auto& [lane, bytes] : budgets) {
+        if (document.machine().find(lane) != nullptr) {
+            revision.machine.budgets[lane] = bytes;
+        } else if (bytes > 0) {
+            throw InputError(lane.label() + " is not in this machine. Describe a machine that has it first.");
+        }
+    }
+    document.commit(Document::tr("Set the budgets"), std::move(revision));
 }
 
 void setBufferedReads(Document& document, bool buffered) {

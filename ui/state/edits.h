@@ -21,6 +21,8 @@ void applyFix(Document& document, const Problem::Fix& fix);
 void describeMachine(Document& document, const Json& description);
 /// Nothing restores the default.
 void setBudget(Document& document, Lane lane, std::optional<int64_t> bytes);
+/// Throws InputError if the machine lacks one of the lanes.
+void setBudgets(Document& document, const std::map<Lane, int64_t>& budgets);
 void setBufferedReads(Document& document, bool buffered);
 void addSimulatedGpu(Document& document, int64_t capacity);
 void removeLastSimulatedGpu(Document& document);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "core/base/control_characters.h"
 #include "core/base/module_path.h"
 #include "core/plan/stored_form.h"
 #include "core/view/comparison.h"
@@ -168,10 +169,10 @@ double ModuleTreeModel::shareOf(ModuleId id, int column) const {
 QString ModuleTreeModel::textOf(ModuleId id, int column) const {
     const OutlineModule& module = document_.outline()[id];
     if (column == NameColumn) {
-        return toQt(id == rootModule || isFiltered_ ? document_.outline().shortName(id)
-                                                    : std::string(lastSegment(module.path)));
+        return toQt(printableLine(id == rootModule || isFiltered_ ? document_.outline().shortName(id)
+                                                                  : std::string(lastSegment(module.path))));
     }
-    if (column == ClassColumn) return toQt(module.className);
+    if (column == ClassColumn) return toQt(printableLine(module.className));
     if (column == TimeColumn) {
         const auto seconds = secondsOf(id);
         return seconds ? secondsText(*seconds) : QString();
@@ -186,15 +187,15 @@ QString ModuleTreeModel::textOf(ModuleId id, int column) const {
 
 QString ModuleTreeModel::toolTipOf(ModuleId id, int column) const {
     const OutlineModule& module = document_.outline()[id];
-    QStringList lines{
-        toQt(module.path),
-        tr("%1, %2 parameters").arg(toQt(module.className), toQt(formatCount(module.parameters)))};
+    QStringList lines{toQt(printableLine(module.path)),
+                      tr("%1, %2 parameters")
+                          .arg(toQt(printableLine(module.className)), toQt(formatCount(module.parameters)))};
     if (const double share = shareOf(id, column); share > 0)
         lines << tr("%1: %2% of the whole").arg(textOf(id, column), QString::number(100 * share, 'g', 3));
     if (column == LaneColumn && module.holdsTensors && document_.layout().isUniform(id))
         lines << toQt(describePlacement(document_.layout()[id]));
     for (const std::string& other : tiedTo(document_.outline().tiedGroups(), module))
-        lines << tr("Tied to %1").arg(toQt(other));
+        lines << tr("Tied to %1").arg(toQt(printableLine(other)));
     return plainToolTip(lines.join('\n').trimmed());
 }
 

@@ -7,9 +7,10 @@
 #include "core/base/enum_names.h"
 #include "core/base/module_path.h"
 #include "core/plan/device_map.h"
+#include "core/plan/exchange/transformers_names.h"
+#include "core/plan/exports/python_source.h"
 #include "core/plan/fit.h"
 #include "core/plan/stored_form.h"
-#include "core/platform/file.h"
 
 namespace layerlane {
 namespace {
@@ -27,6 +28,9 @@ Json checkedDeviceMap(const ExportRequest& request, std::vector<std::string>& no
         notes.emplace_back(
             "These are GGUF's names, which transformers does not use. Export to llama.cpp, or plan the "
             "model that the file was made from.");
+    } else if (outline.naming() == Naming::Stored && renamingOf(outline) == Renaming::Known) {
+        notes.emplace_back(
+            "These are the names that transformers 5 gives the model's modules on loading it.");
     } else if (outline.naming() == Naming::Stored) {
         notes.emplace_back(
             "These are the names of the tensors on disk. Check them against the model's named_modules(), "
@@ -43,25 +47,10 @@ Export accelerateJson(const ExportRequest& request) {
     return result;
 }
 
-/// The model's folder or id, and the keywords that go with it.
-std::string pythonSource(const ModelReference& model) {
-    const auto address =
-        model.kind == ModelReference::Kind::Hub ? HubAddress::parse(model.location) : std::nullopt;
-    if (!address) {
-        const std::filesystem::path path = pathFromUtf8(model.location);
-        return dumpJson(model.kind == ModelReference::Kind::Path && isFile(path) ? utf8(path.parent_path())
-                                                                                 : model.location);
-    }
-    const std::string subfolder =
-        address->file.substr(0, std::max<size_t>(address->file.rfind('/') + 1, 1) - 1);
-    return concat(dumpJson(address->id),
-                  address->revision == "main" ? "" : ",\n    revision=" + dumpJson(address->revision),
-                  subfolder.empty() ? "" : ",\n    subfolder=" + dumpJson(subfolder));
-}
-
 Export pythonSnippet(const ExportRequest& request) {
     // JSON's strings, numbers and objects are Python's too.
     Export result;
+    const PythonSource source(request.model, {});
     const std::string map = dumpJson(checkedDeviceMap(request, result.notes), 4);
     const std::string& className = request.layout.outline()[rootModule].className;
     const bool generates = className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel");
@@ -73,9 +62,9 @@ Export pythonSnippet(const ExportRequest& request) {
         result.notes.emplace_back("The demo exists only in Layerlane, so name a real model in its place.");
     result.text = concat(
         "import torch\n", generates ? "from transformers import AutoModelForCausalLM" : "import transformers",
-        "\n\ndevice_map = ", map, "\n\nmodel = ",
+        "\n", source.preparation, "\ndevice_map = ", map, "\n\nmodel = ",
         generates ? "AutoModelForCausalLM" : concat("getattr(transformers, ", dumpJson(className), ")"),
-        ".from_pretrained(\n    ", pythonSource(request.model),
+        ".from_pretrained(\n    ", source.arguments,
         ",\n    dtype=", hasDType ? "torch." + request.dtype : "\"auto\"",
         ",\n    device_map=device_map,\n    offload_folder=\"offload\",\n)\n");
     return result;

@@ -4,6 +4,7 @@
 #include "core/base/module_path.h"
 #include "core/base/units.h"
 #include "core/plan/device_map.h"
+#include "core/plan/exchange/renamed_map.h"
 #include "core/plan/exports/export.h"
 #include "core/plan/stored_form.h"
 
@@ -38,7 +39,9 @@ public:
 
         std::vector<Placement> placements(outline_.size());
         for (ModuleId id = 0; id < outline_.size(); ++id) placements[id] = Placement::on(lanes_[id], main_);
-        return withMainGpuFirst(toDeviceMap(Layout::of(outline_, std::move(placements))));
+        const Layout layout = Layout::of(outline_, std::move(placements));
+        return withMainGpuFirst(outline_.naming() == Naming::Stored ? renamedDeviceMap(layout, notes_)
+                                                                    : toDeviceMap(layout));
     }
 
 private:

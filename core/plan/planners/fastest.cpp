@@ -105,6 +105,14 @@ private:
         return judgement;
     }
 
+    /// A card whose memory is the CPU's can grow by no more than the CPU's weights could make way for.
+    void limitSharingCards(int64_t weightsOnCpu) {
+        for (const MachineLane& card : machine_.lanes) {
+            if (card.sharesCpuMemory)
+                spare_[card.lane] = std::min(spare_[card.lane], spare_[Lane::cpu()] + weightsOnCpu);
+        }
+    }
+
     /// The room for weights depends on the staging and the activations, which depend on where the weights
     /// are. So each filling corrects the room for the next. True if one of them is the best so far.
     bool tryRecipe(const Recipe& recipe) {
@@ -120,6 +128,7 @@ private:
             if (filling.places == previous) break;
             previous = filling.places;
             hasFitted = tryPlaces(std::move(filling.places)).shortfall == 0 || hasFitted;
+            limitSharingCards(filling.used[Lane::cpu()]);
             for (auto& [lane, bytes] : room) {
                 // After a few rounds it only shrinks, and ever faster, so as not to go round in circles.
                 const int64_t spare = spare_[lane];

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/base/progress.h"
+#include "core/checkpoint/model_reference.h"
+
+namespace layerlane {
+
+/// Points the cache at the newest commit of a Hub model's branch, so that the next opening uses that. Throws
+/// InputError for a model that is not from the Hub.
+void refreshFromHub(const ModelReference& model, const Progress& progress = {});
+
+}  // namespace layerlane
