@@ -38,8 +38,9 @@ target_link_libraries(platform_probe PRIVATE layerlane_base)
 add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
-    SUITES adapter alignment command_line dispatch engine experts export fit fuse graphs hooks kernels maps models
-            opening placement planner precision prefetcher real_models run save simulated_gpu streaming tasks
+    SUITES adapter alignment command_line config_keys dispatch engine experts export fit fuse graphs heads hooks kernels
+            maps models opening placement planner precision prefetcher real_models run save simulated_gpu streaming
+            t5_half tasks
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)
 # Qt's "slots" is a name in LibTorch's headers.

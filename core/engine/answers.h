@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "core/checkpoint/embedding_recipe.h"
 #include "core/engine/run_inputs.h"
 #include "core/profile/run_result.h"
 #include "core/text/tokenizer.h"
@@ -13,6 +14,11 @@ namespace layerlane {
 /// classified. The tokenizer may be null.
 void readAnswers(RunResult::Sample& sample, const at::Tensor& logits, const ModelTraits& model,
                  const Tokenizer* tokenizer);
+
+/// The same for a model without a head, from its last hidden `states`, [positions, width]. `isReal` is false
+/// for each position that is padding, or undefined.
+void readEmbedding(RunResult::Sample& sample, const at::Tensor& states, const at::Tensor& isReal,
+                   const EmbeddingRecipe& recipe);
 
 /// The same for an exported graph: the type, shape and range of each output, and the first row's likeliest
 /// labels if the config has one for each of its logits.

@@ -98,7 +98,7 @@ bool hasRoomForBoth(const OpenModel& model, const Layout& layout, const Machine&
         Fit(Layout(model.outline(), referencePlan()), machine, shape).lanes().at(Lane::cpu());
     const LaneUse placed = Fit(layout, machine, shape).lanes().at(Lane::cpu());
     const ModelTraits& traits = model.module().traits();
-    const int64_t kept = traits.task == Task::FillMask ? shape.promptTokens : shape.newTokens;
+    const int64_t kept = answersEachPosition(traits.task) ? shape.promptTokens : shape.newTokens;
     const int64_t keptLogits = traits.task == Task::RunGraph
                                    ? model.outline()[rootModule].demands.recorded->calls.front().output.bytes(
                                          sizesOfPass(shape, true, 0))
@@ -169,7 +169,7 @@ private:
     }
 
     at::Tensor blankPadding(at::Tensor logits) const {
-        if (skipsPadding() && model_.summary().task == Task::FillMask)
+        if (skipsPadding() && answersEachPosition(model_.summary().task))
             logits.masked_fill_(inputs_.padding.logical_not().unsqueeze(2), 0);
         return logits;
     }

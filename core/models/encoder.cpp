@@ -2,9 +2,7 @@
 
 #include <ATen/ATen.h>
 
-#include "core/base/strings.h"
 #include "core/device/devices.h"
-#include "core/models/config_limits.h"
 
 namespace layerlane {
 namespace {
@@ -33,26 +31,6 @@ at::Tensor unpack(at::Tensor packed, Arguments& arguments) {
 
 }  // namespace
 
-bool isClassifier(const JsonView& config) {
-    const std::vector<JsonView> classes = config["architectures"].elements();
-    return !classes.empty() && classes.front().text().ends_with("ForSequenceClassification");
-}
-
-void readLabels(const JsonView& config, ModelTraits& traits) {
-    const std::vector<JsonView> named = config["id2label"].members();
-    traits.logits =
-        named.empty() ? config["num_labels"].integerOr(2, 1, config_limit::inner) : std::ssize(named);
-    for (int64_t label = 0; label < traits.logits; ++label) traits.labels.push_back(concat("LABEL_", label));
-    for (const JsonView& label : named) {
-        const int64_t index = parseInteger(label.key()).value_or(-1);
-        if (index < 0 || index >= traits.logits)
-            label.fail(concat("is no label's number. Number them from 0 to ", traits.logits - 1, "."));
-        traits.labels[index] = label.text();
-    }
-    traits.hasIndependentLabels =
-        traits.logits == 1 || config["problem_type"].textOr("") == "multi_label_classification";
-}
-
 void runEncoderBlocks(const Model& model, Stack& encoder, PartList& blocks, int64_t width) {
     const auto packIfFused = [&model](const at::Tensor& hidden, Arguments& arguments) {
         const bool packs = model.packsSequences() && arguments.keywords[keyword::attentionMask].isTensor();
@@ -60,6 +38,15 @@ void runEncoderBlocks(const Model& model, Stack& encoder, PartList& blocks, int6
     };
     encoder.takes(width);
     encoder.runs({Step(packIfFused, {}), blocks, Step(&unpack, {})});
+}
+
+Task encoderTask(Head head) {
+    return head == Head::Usual ? Task::FillMask : head == Head::None ? Task::EmbedText : Task::ClassifyText;
+}
+
+bool hasPooler(const ModelOptions& options, const std::string& basePrefix) {
+    return !options.stored || options.stored->contains("pooler.dense.weight") ||
+           options.stored->contains(basePrefix + ".pooler.dense.weight");
 }
 
 Step keepFirstPosition() {

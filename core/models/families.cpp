@@ -1,28 +1,30 @@
 #include "core/models/families.h"
 
 #include "core/base/strings.h"
+#include "core/models/common_keys.h"
 #include "core/nn/build_scope.h"
 
 namespace layerlane {
 
 const std::map<std::string, Family>& families() {
     using enum Family::Fusing;
+    using enum Family::Windows;
     static const std::map<std::string, Family> all = {
         {"bert", {&buildBert}},
         {"distilbert", {&buildDistilBert}},
-        {"gemma2", {&buildGemma2}},
-        {"gemma3_text", {&buildGemma3}},
+        {"gemma2", {&buildGemma2, Supported, ByLayer}},
+        {"gemma3_text", {&buildGemma3, Supported, ByLayer}},
         {"gpt2", {&buildGpt2, JoinedAlready}},
         {"gpt_neox", {&buildGptNeoX, JoinedAlready}},
         {"gptj", {&buildGptJ}},
         {"llama", {&buildLlama}},
-        {"mistral", {&buildMistral}},
-        {"mixtral", {&buildMixtral}},
+        {"mistral", {&buildMistral, Supported, ByLayer}},
+        {"mixtral", {&buildMixtral, Supported, AllLayers}},
         {"opt", {&buildOpt}},
-        {"phi3", {&buildPhi3, JoinedAlready}},
-        {"qwen2", {&buildQwen2}},
-        {"qwen3", {&buildQwen3}},
-        {"qwen3_moe", {&buildQwen3Moe}},
+        {"phi3", {&buildPhi3, JoinedAlready, AllLayers}},
+        {"qwen2", {&buildQwen2, Supported, ByLayer}},
+        {"qwen3", {&buildQwen3, Supported, ByLayer}},
+        {"qwen3_moe", {&buildQwen3Moe, Supported, AllLayers}},
         {"roberta", {&buildRoberta}},
         {"t5", {&buildT5}},
         {"vit", {&buildVit}},
@@ -41,7 +43,9 @@ std::unique_ptr<Model> buildModel(const JsonView& config, const ModelOptions& op
         type.expectBuiltIn(join(names, ", "));
     }
     const BuildScope empty = BuildScope::empty();
-    return family->second.build(config, options);
+    std::unique_ptr<Model> model = family->second.build(config, options);
+    refuseUnhonouredKeys(config, family->second.windows, model->traits());
+    return model;
 }
 
 std::optional<DType> configuredDType(const JsonView& config) {

@@ -14,15 +14,19 @@ using FamilyBuilder = std::unique_ptr<Model>(const JsonView& config, const Model
 
 struct Family {
     enum class Fusing : uint8_t { Supported, JoinedAlready, NotYet };
+    /// Which of its layers may have a sliding window: none, all together, or each as layer_types says.
+    enum class Windows : uint8_t { None, AllLayers, ByLayer };
 
     FamilyBuilder* build = nullptr;
     Fusing fusing = Fusing::Supported;
+    Windows windows = Windows::None;
 };
 
 /// By model_type.
 const std::map<std::string, Family>& families();
 
-/// Builds the architecture that the config names, empty. Throws NotBuiltIn for one that is not.
+/// Builds the architecture that the config names, empty. Throws NotBuiltIn for one that is not, and for a
+/// head or a setting that is not.
 std::unique_ptr<Model> buildModel(const JsonView& config, const ModelOptions& options);
 
 /// The config's dtype, in either spelling, if models compute in it.

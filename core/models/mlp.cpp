@@ -4,7 +4,7 @@
 
 namespace layerlane {
 
-GatedMlp& GatedMlp::addChildren(const Names& names) {
+GatedMlp& GatedMlp::addChildren(const Names& names, const std::function<Module&(Composite&)>& addDown) {
     if (names.up == nullptr) {
         sharedInput() = SharedInput(addLinear(names.gate, shape_.hidden, 2 * shape_.inner, shape_.bias),
                                     {shape_.inner, shape_.inner});
@@ -13,7 +13,7 @@ GatedMlp& GatedMlp::addChildren(const Names& names) {
         Module& up = addLinear(names.up, shape_.hidden, shape_.inner, shape_.bias);
         sharedInput() = SharedInput(*this, {&gate, &up}, "gate_up_proj");
     }
-    down_ = &addLinear(names.down, shape_.inner, shape_.hidden, shape_.bias);
+    down_ = addDown ? &addDown(*this) : &addLinear(names.down, shape_.inner, shape_.hidden, shape_.bias);
     if (names.dropout != nullptr) addDropout(names.dropout);
     if (names.activation != nullptr)
         activation_ = &addActivation(names.activation, shape_.activation, shape_.inner);
@@ -26,7 +26,7 @@ ModuleDemands GatedMlp::demands() const {
     // An activation may make its input contiguous first.
     const int64_t working = (isJoined ? 3 + shape_.activation.copies : 3) * inner;
     ModuleDemands own{.inputBytes = bytes(shape_.hidden),
-                      .outputBytes = bytes(shape_.hidden),
+                      .outputBytes = down_->demands().outputBytes,
                       .cpuWorkingBytes = working,
                       .gpuWorkingBytes = working,
                       .heldBytes = {{down_->name(), inner}},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "core/models/chain.h"
@@ -27,7 +28,8 @@ public:
     };
 
     GatedMlp(Origin origin, MlpShape shape) : HasSharedInput(std::move(origin)), shape_(std::move(shape)) {}
-    GatedMlp& addChildren(const Names& names);
+    /// `addDown` adds the last projection, if that is not a plain Linear.
+    GatedMlp& addChildren(const Names& names, const std::function<Module&(Composite&)>& addDown = {});
 
     ModuleDemands demands() const override;
 

@@ -2,6 +2,8 @@
 
 #include <c10/util/accumulate.h>
 
+#include <algorithm>
+
 namespace layerlane {
 
 Model::Model(Origin origin, ModelTraits traits, ModuleRole role)
@@ -12,8 +14,12 @@ Model::Model(Origin origin, ModelTraits traits, ModuleRole role)
 std::unique_ptr<Model> Model::make(const std::string& className, const JsonView& config,
                                    const ModelOptions& options, ModelTraits traits) {
     traits.modelType = config["model_type"].text();
-    auto materials = std::make_shared<const Materials>(Materials{options.dtype, {config, options.stored}});
-    if (traits.task != Task::ContinueText && !materials->quantisation.name().empty())
+    if (options.embedding) traits.embedding = *options.embedding;
+    if (traits.embedding.longestInput > 0 && hasContext(traits.task))
+        traits.positionLimit = std::min(traits.positionLimit, traits.embedding.longestInput);
+    auto materials = std::make_shared<const Materials>(
+        Materials{options.dtype, {config, options.stored, options.onlyForSizes}});
+    if (!traits.isDecoder && !materials->quantisation.name().empty())
         config["quantization_config"].expectBuiltIn("8-bit checkpoints of decoders only");
     return std::make_unique<Model>(Origin{std::move(materials), className}, std::move(traits));
 }

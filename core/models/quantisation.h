@@ -15,10 +15,12 @@ class Quantisation {
 public:
     Quantisation() = default;
     /// Throws NotBuiltIn for any method but bitsandbytes' 8-bit and block-scaled FP8. The checkpoint's
-    /// tensors decide which modules are quantised, or without them the config.
-    Quantisation(const JsonView& config, std::shared_ptr<const TensorIndex> stored);
+    /// tensors decide which modules are quantised, or without them the config. `onlyForSizes` also admits
+    /// ModelOpt's FP8 and NVFP4, whose modules then have the right tensors but cannot be called.
+    Quantisation(const JsonView& config, std::shared_ptr<const TensorIndex> stored,
+                 bool onlyForSizes = false);
 
-    /// "bitsandbytes 8-bit", "block-scaled FP8", or nothing.
+    /// "bitsandbytes 8-bit", "block-scaled FP8", "ModelOpt FP8", "ModelOpt NVFP4", or nothing.
     std::string name() const;
 
     bool covers(const std::string& path) const;
@@ -26,8 +28,9 @@ public:
                                        LinearOptions options) const;
 
 private:
-    enum class Method : uint8_t { None, Int8, Float8 };
+    enum class Method : uint8_t { None, Int8, Float8, ModelOptFloat8, ModelOptFloat4 };
 
+    void readModelOpt(const JsonView& settings);
     const TensorLocation* findTensor(const std::string& path, const char* name) const;
 
     Method method_ = Method::None;

@@ -234,7 +234,7 @@ private Q_SLOTS:
         };
         editFile(folder / "config.json", "\"tie_word_embeddings\": true", "\"tie_word_embeddings\": false");
         VERIFY_THROWS(InputError, "lacks 'lm_head.weight'", why());
-        editFile(folder / "config.json", "LlamaForCausalLM", "LlamaForSequenceClassification");
+        editFile(folder / "config.json", "LlamaForCausalLM", "OtherForCausalLM");
         VERIFY_CONTAINS(why(), "names another class than LlamaForCausalLM");
         editFile(folder / "config.json", "\"default\"", "\"spiral\"");
         VERIFY_CONTAINS(why(), R"("spiral", which is not built in)");

@@ -94,7 +94,7 @@ void LaneBoard::refreshVerdict() {
                               : toQt(fit.describeShortfall());
     const int64_t longest = advisor_.isCurrent() ? advisor_.advice().longestContext : 0;
     if (fit.fits() && longest > document_.workload().context) text += tr(", with room for %L1").arg(longest);
-    if (fit.fits() && document_.model().task == Task::ClassifyImage)
+    if (fit.fits() && readsPictures(document_.model().task))
         text = tr("a batch of %L1").arg(document_.workload().batch);
     if (fit.fits() && document_.model().task == Task::RunGraph) text = tr("its sample input");
     room_->setText(text);

@@ -44,7 +44,7 @@ SampleEditor::SampleEditor(Workbench& workbench, Document& document, QHBoxLayout
 QString SampleEditor::kindOfSample() const {
     if (!hasFiles()) return tr("Prompt");
     if (document_.model().task == Task::RunGraph) return tr("Input");
-    return document_.model().task == Task::ClassifyImage ? tr("Picture") : tr("Sound");
+    return readsPictures(document_.model().task) ? tr("Picture") : tr("Sound");
 }
 
 void SampleEditor::showSample(int index) {

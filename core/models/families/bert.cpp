@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "core/base/strings.h"
 #include "core/models/config_limits.h"
 #include "core/models/encoder.h"
 #include "core/models/families.h"
@@ -16,16 +17,21 @@ public:
         : config_(config),
           family_(family),
           isRoberta_(family == "Roberta"),
+          classes_{family + "ForMaskedLM",
+                   family + "ForSequenceClassification",
+                   family + "Model",
+                   {"ForMaskedLM", "ForPreTraining"}},
+          head_(readHead(config, options, classes_)),
+          hasPooler_(hasPooler(options, lowered(family))),
           ties_(tiesHead(config, options, true)),
           hidden_(config["hidden_size"].integerOr(768, 1, config_limit::hidden)),
           positions_(config["max_position_embeddings"].integerOr(512, 1, config_limit::positions)),
           epsilon_(config["layer_norm_eps"].numberOr(1e-12)),
           activation_(Activation::read(config["hidden_act"], "gelu")),
-          model_(Model::make(family + (isClassifier(config) ? "ForSequenceClassification" : "ForMaskedLM"),
-                             config, options, readTraits())) {}
+          model_(Model::make(classes_.of(head_), config, options, readTraits())) {}
 
     std::unique_ptr<Model> build() {
-        auto& stack = model_->addPart<Stack>(model_->traits().names.basePrefix, family_ + "Model");
+        Stack& stack = addBase(*model_, head_, classes_.headless);
         Module& embeddings = addEmbeddings(stack);
         auto& encoder = stack.addPart<Stack>("encoder", family_ + "Encoder");
         PartList& blocks = PartList::addTo(encoder, "layer");
@@ -34,12 +40,15 @@ public:
             fillBlock(blocks.append<Chain>(family_ + "Layer", hidden_));
         runEncoderBlocks(*model_, encoder, blocks, hidden_);
         stack.runs({embeddings, encoder});
-        if (!isClassifier(config_)) {
+        if (head_ == Head::None) {
+            if (hasPooler_) addPooler(stack, neverCalled);
+            model_->setStateWidth(hidden_);
+        } else if (head_ == Head::Usual) {
             model_->runs({stack, isRoberta_ ? addRobertaMaskHead() : addBertMaskHead()});
         } else if (isRoberta_) {
             model_->runs({stack, keepFirstPosition(), addRobertaClassifier()});
         } else {
-            stack.runs({embeddings, encoder, keepFirstPosition(), addPooler(stack)});
+            stack.runs({embeddings, encoder, keepFirstPosition(), addPooler(stack, oncePerSequence)});
             model_->addDropout("dropout");
             model_->runs({stack, model_->add<CalledAs<Linear>>("classifier", oncePerSequence, hidden_,
                                                                model_->traits().logits,
@@ -54,7 +63,7 @@ private:
         if (config_["position_embedding_type"].textOr("absolute") != "absolute")
             config_["position_embedding_type"].expectBuiltIn("only absolute");
         ModelTraits traits{
-            .task = isClassifier(config_) ? Task::ClassifyText : Task::FillMask,
+            .task = encoderTask(head_),
             .vocabulary =
                 config_["vocab_size"].integerOr(isRoberta_ ? 50265 : 30522, 1, config_limit::vocabulary),
             .names = {isRoberta_ ? "roberta" : "bert", {}, {"seq_relationship"}},
@@ -62,8 +71,12 @@ private:
         traits.padToken = config_["pad_token_id"].integerOr(isRoberta_ ? 1 : 0, 0, traits.vocabulary - 1);
         traits.positionLimit = positions_ - (isRoberta_ ? traits.padToken + 1 : 0);
         if (traits.positionLimit < 1) config_["max_position_embeddings"].expect("above pad_token_id + 1");
-        if (isRoberta_ || !isClassifier(config_)) traits.names.unused.emplace_back("pooler");
-        if (isClassifier(config_)) readLabels(config_, traits);
+        if (head_ == Head::None) {
+            traits.names.unused.emplace_back(isRoberta_ ? "lm_head" : "cls");
+        } else if (isRoberta_ || head_ == Head::Usual) {
+            traits.names.unused.emplace_back("pooler");
+        }
+        if (head_ == Head::SequenceClassifier) readLabels(config_, traits);
         return traits;
     }
 
@@ -151,9 +164,9 @@ private:
                           head.addLayerNorm("layer_norm", hidden_, epsilon_), addDecoder(head)});
     }
 
-    Module& addPooler(Stack& stack) const {
-        auto& pooler = stack.addPart<Chain>("pooler", "BertPooler", hidden_);
-        pooler.setCalls(oncePerSequence);
+    Module& addPooler(Stack& stack, CallPattern calls) const {
+        auto& pooler = stack.addPart<Chain>("pooler", family_ + "Pooler", hidden_);
+        pooler.setCalls(calls);
         return pooler.runs({pooler.addLinear("dense", hidden_, hidden_),
                             pooler.addActivation("activation", Activation::named("tanh"), hidden_)});
     }
@@ -170,6 +183,9 @@ private:
     JsonView config_;
     std::string family_;
     bool isRoberta_;
+    HeadClasses classes_;
+    Head head_;
+    bool hasPooler_;
     bool ties_;
     int64_t hidden_;
     int64_t positions_;

@@ -27,23 +27,26 @@ void fillDistilBlock(Chain& block, const AttentionShape& shape, const MlpShape& 
 }  // namespace
 
 std::unique_ptr<Model> buildDistilBert(const JsonView& config, const ModelOptions& options) {
-    const bool classifies = isClassifier(config);
+    const HeadClasses classes{
+        "DistilBertForMaskedLM", "DistilBertForSequenceClassification", "DistilBertModel", {"ForMaskedLM"}};
+    const Head kind = readHead(config, options, classes);
+    const bool classifies = kind == Head::SequenceClassifier;
     const int64_t hidden = eitherKey(config, "dim", "hidden_size").integerOr(768, 1, config_limit::hidden);
     const AttentionShape attention = AttentionShape::read(eitherKey(config, "n_heads", "num_attention_heads"),
                                                           12, hidden, AttentionShape::Sees::All);
     const MlpShape mlp{hidden, config["hidden_dim"].integerOr(3072, 1, config_limit::inner),
                        Activation::read(config["activation"], "gelu"), true};
     ModelTraits traits{
-        .task = classifies ? Task::ClassifyText : Task::FillMask,
+        .task = encoderTask(kind),
         .vocabulary = config["vocab_size"].integerOr(30522, 1, config_limit::vocabulary),
         .positionLimit = config["max_position_embeddings"].integerOr(512, 1, config_limit::positions),
         .names = {"distilbert"}};
     if (classifies) readLabels(config, traits);
 
-    auto model = Model::make(classifies ? "DistilBertForSequenceClassification" : "DistilBertForMaskedLM",
-                             config, options, traits);
-    Module* activation = classifies ? nullptr : &model->addActivation("activation", mlp.activation, hidden);
-    auto& stack = model->addPart<Stack>("distilbert", "DistilBertModel");
+    auto model = Model::make(classes.of(kind), config, options, traits);
+    Module* activation =
+        kind != Head::Usual ? nullptr : &model->addActivation("activation", mlp.activation, hidden);
+    Stack& stack = addBase(*model, kind, classes.headless);
     auto& embeddings = stack.addPart<Chain>("embeddings", "Embeddings", 0);
     embeddings.setInputBytes(32);
     Module& words = embeddings.addEmbedding("word_embeddings", traits.vocabulary, hidden);
@@ -62,6 +65,10 @@ std::unique_ptr<Model> buildDistilBert(const JsonView& config, const ModelOption
     runEncoderBlocks(*model, encoder, blocks, hidden);
     stack.runs({embeddings, encoder});
 
+    if (kind == Head::None) {
+        model->setStateWidth(hidden);
+        return model;
+    }
     if (classifies) {
         const auto addOnce = [&](const char* name, int64_t outputs) {
             return &model->add<CalledAs<Linear>>(name, oncePerSequence, hidden, outputs,

@@ -99,8 +99,19 @@ std::unique_ptr<Model> buildGemma3(const JsonView& config, const ModelOptions& o
     gemma.readWindows(gemma.readWindow(4096), [&](int64_t layer) { return (layer + 1) % every != 0; });
 
     const JsonView ropes = config["rope_parameters"];
-    if (ropes["full_attention"])
-        gemma.ropes = {RopeConfig::read(config, ropes["full_attention"], gemma.ropeDefaults)};
+    for (const JsonView& kind : ropes.members()) {
+        if (kind.key() != "full_attention" && kind.key() != "sliding_attention")
+            kind.expectBuiltIn("gemma3_text with its ropes under full_attention and sliding_attention");
+    }
+    if (const JsonView full = ropes["full_attention"]) {
+        // As in transformers, the older key's settings win.
+        Json merged = Json::object();
+        for (const JsonView& section : {full, config["rope_scaling"]}) {
+            for (const JsonView& setting : section.members()) merged[setting.key()] = setting.json();
+        }
+        gemma.ropes = {
+            RopeConfig::read(config, ropes.asMember("full_attention", merged), gemma.ropeDefaults)};
+    }
     RopeConfig::Defaults local = gemma.ropeDefaults;
     local.theta = 1e4;
     local.thetaKey = "rope_local_base_freq";

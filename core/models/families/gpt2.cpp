@@ -6,6 +6,7 @@
 #include "core/models/config_limits.h"
 #include "core/models/decoder.h"
 #include "core/models/families.h"
+#include "core/models/heads.h"
 #include "core/models/mlp.h"
 
 namespace layerlane {
@@ -82,8 +83,8 @@ void fillGptJBlock(Chain& block, const GptConfig& gpt) {
 
 std::unique_ptr<Model> buildGpt2(const JsonView& config, const ModelOptions& options) {
     GptConfig gpt(config, {50257, 768, 12, 12, 1024});
-    auto model = Model::make("GPT2LMHeadModel", config, options, gpt.traits);
-    auto& stack = model->addPart<Stack>("transformer", "GPT2Model");
+    DecoderFrame frame(config, options, gpt.traits, "GPT2LMHeadModel", "GPT2Model");
+    Stack& stack = frame.base();
     Module& tokens = stack.addEmbedding("wte", gpt.traits.vocabulary, gpt.hidden);
     Module& positions = stack.addEmbedding("wpe", gpt.traits.positionLimit, gpt.hidden);
     stack.addDropout("drop");
@@ -99,10 +100,7 @@ std::unique_ptr<Model> buildGpt2(const JsonView& config, const ModelOptions& opt
     stack.runs(inTurn({{tokens, addPositions(stack, positions)},
                        runBlocks(blocks),
                        {stack.addLayerNorm("ln_f", gpt.hidden, gpt.epsilon)}}));
-    runDecoder(*model, {stack},
-               model->addHead("lm_head", gpt.hidden, gpt.traits.vocabulary,
-                              tiesHead(config, options, true) ? &tokens : nullptr));
-    return model;
+    return frame.finish(gpt.hidden, {tiesHead(config, options, true) ? &tokens : nullptr});
 }
 
 std::unique_ptr<Model> buildGptJ(const JsonView& config, const ModelOptions& options) {
@@ -113,8 +111,8 @@ std::unique_ptr<Model> buildGptJ(const JsonView& config, const ModelOptions& opt
     if (rope.width % 2 != 0 || rope.width > gpt.attention.headSize)
         turned.expect("an even number within a head's size");
 
-    auto model = Model::make("GPTJForCausalLM", config, options, gpt.traits);
-    auto& stack = model->addPart<Stack>("transformer", "GPTJModel");
+    DecoderFrame frame(config, options, gpt.traits, "GPTJForCausalLM", "GPTJModel");
+    Stack& stack = frame.base();
     Module& tokens = stack.addEmbedding("wte", gpt.traits.vocabulary, gpt.hidden);
     stack.addDropout("drop");
     PartList& blocks = PartList::addTo(stack, "h");
@@ -123,10 +121,8 @@ std::unique_ptr<Model> buildGptJ(const JsonView& config, const ModelOptions& opt
     Module& norm = stack.addLayerNorm("ln_f", gpt.hidden, gpt.epsilon);
     stack.runs(
         inTurn({{addRotary(stack, "GPTJRotaryEmbedding", {rope}, true), tokens}, runBlocks(blocks), {norm}}));
-    runDecoder(*model, {stack},
-               model->addHead("lm_head", gpt.hidden, gpt.traits.vocabulary,
-                              tiesHead(config, options, false) ? &tokens : nullptr, true));
-    return model;
+    return frame.finish(gpt.hidden,
+                        {.table = tiesHead(config, options, false) ? &tokens : nullptr, .bias = true});
 }
 
 }  // namespace layerlane

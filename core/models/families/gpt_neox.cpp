@@ -1,6 +1,7 @@
 #include "core/models/config_limits.h"
 #include "core/models/decoder.h"
 #include "core/models/families.h"
+#include "core/models/heads.h"
 #include "core/models/mlp.h"
 
 namespace layerlane {
@@ -15,17 +16,21 @@ std::unique_ptr<Model> buildGptNeoX(const JsonView& config, const ModelOptions& 
     shape.rotation = Rotation();
     const MlpShape feedForward{hidden, config["intermediate_size"].integerOr(24576, 1, config_limit::inner),
                                Activation::read(config["hidden_act"], "gelu"), true};
+    // transformers sizes the rotation by it, and the heads not.
+    if (config["head_dim"].integerOr(shape.headSize) != shape.headSize)
+        config["head_dim"].expectBuiltIn("only hidden_size over num_attention_heads");
     const RopeConfig rope = RopeConfig::read(
         config,
         {shape.headSize, config["max_position_embeddings"].integerOr(2048, 1, config_limit::positions), 1e4,
          0.25, "rotary_emb_base", "rotary_pct"});
 
-    auto model = Model::make(
-        "GPTNeoXForCausalLM", config, options,
+    DecoderFrame frame(
+        config, options,
         {.vocabulary = vocabulary,
          .positionLimit = rope.positionLimit(),
-         .names = {"gpt_neox", {{"embed_out", "lm_head"}}, {"attention.bias", "attention.masked_bias"}}});
-    auto& stack = model->addPart<Stack>("gpt_neox", "GPTNeoXModel");
+         .names = {"gpt_neox", {{"embed_out", "lm_head"}}, {"attention.bias", "attention.masked_bias"}}},
+        "GPTNeoXForCausalLM", "GPTNeoXModel");
+    Stack& stack = frame.base();
     Module& tokens = stack.addEmbedding("embed_in", vocabulary, hidden);
     stack.addDropout("emb_dropout");
     PartList& blocks = PartList::addTo(stack, "layers");
@@ -48,10 +53,7 @@ std::unique_ptr<Model> buildGptNeoX(const JsonView& config, const ModelOptions& 
     Module& norm = stack.addLayerNorm("final_layer_norm", hidden, epsilon);
     stack.runs(
         inTurn({{addRotary(stack, "GPTNeoXRotaryEmbedding", {rope}), tokens}, runBlocks(blocks), {norm}}));
-    runDecoder(
-        *model, {stack},
-        model->addHead("lm_head", hidden, vocabulary, tiesHead(config, options, false) ? &tokens : nullptr));
-    return model;
+    return frame.finish(hidden, {tiesHead(config, options, false) ? &tokens : nullptr});
 }
 
 }  // namespace layerlane

@@ -23,7 +23,12 @@ std::unique_ptr<Model> buildLlama(const JsonView& config, const ModelOptions& op
 
 std::unique_ptr<Model> buildMistral(const JsonView& config, const ModelOptions& options) {
     LlamaLike mistral(config, options, "Mistral", {.inner = 14336, .keyValueHeads = 8, .positions = 131072});
-    std::ranges::fill(mistral.windows, mistral.readWindow(4096));
+    // Given layer_types, transformers loads it as a Ministral, which differs in nothing else.
+    const int64_t window = mistral.readWindow(4096);
+    mistral.readWindows(window, [](int64_t /*layer*/) { return true; });
+    // A chunk's size would stand in for the window in transformers' cache.
+    if (window == 0 && !config["layer_types"].exists() && config["attention_chunk_size"])
+        config["attention_chunk_size"].expectBuiltIn("mistral only without it");
     return mistral.build();
 }
 

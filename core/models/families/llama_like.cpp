@@ -1,7 +1,10 @@
 #include "core/models/families/llama_like.h"
 
+#include <algorithm>
+
 #include "core/base/strings.h"
 #include "core/models/config_limits.h"
+#include "core/models/heads.h"
 
 namespace layerlane {
 
@@ -91,8 +94,9 @@ std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t
     own.positionLimit = ropes.front().positionLimit();
     if (ropes.front().scaling == RopeConfig::Scaling::LongRope)
         own.restartsAfter = ropes.front().originalPositions;
-    auto model = Model::make(family + "ForCausalLM", config, options, own);
-    auto& stack = model->addPart<Stack>("model", stackClass);
+    own.window = std::ranges::max(windows);
+    DecoderFrame frame(config, options, own, family + "ForCausalLM", stackClass);
+    Stack& stack = frame.base();
     Module& tokens = addEmbedding ? addEmbedding(stack, "embed_tokens")
                                   : stack.addEmbedding("embed_tokens", own.vocabulary, attention.hidden);
     PartList& blocks = PartList::addTo(stack, "layers");
@@ -108,10 +112,7 @@ std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t
     Module& norm = addNorm(stack, "norm", attention.hidden, 1);
     stack.runs(
         inTurn({{addRotary(stack, family + "RotaryEmbedding", ropes), tokens}, runBlocks(blocks), {norm}}));
-    runDecoder(*model, {stack},
-               model->addHead("lm_head", attention.hidden, own.vocabulary, ties ? &tokens : nullptr),
-               afterHead);
-    return model;
+    return frame.finish(attention.hidden, {.table = ties ? &tokens : nullptr, .afterwards = afterHead});
 }
 
 }  // namespace layerlane

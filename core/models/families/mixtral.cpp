@@ -9,8 +9,7 @@
 namespace layerlane {
 namespace {
 
-MixtureShape readMixture(const LlamaLike& model, int64_t experts, int64_t chosen) {
-    const JsonView count = eitherKey(model.config, "num_experts", "num_local_experts");
+MixtureShape readMixture(const LlamaLike& model, const JsonView& count, int64_t experts, int64_t chosen) {
     MixtureShape shape{model.mlp, count.integerOr(experts, 1, config_limit::experts)};
     if (shape.experts * std::ssize(model.windows) > config_limit::allExperts)
         count.expect(
@@ -29,7 +28,8 @@ std::unique_ptr<Model> buildMixtral(const JsonView& config, const ModelOptions& 
     std::ranges::fill(mixtral.windows, mixtral.readWindow(0));
     mixtral.traits.names.renames = {
         {"block_sparse_moe", "mlp"}, {"w1", "gate_proj"}, {"w2", "down_proj"}, {"w3", "up_proj"}};
-    const MixtureShape shape = readMixture(mixtral, 8, 2);
+    const MixtureShape shape =
+        readMixture(mixtral, eitherKey(config, "num_local_experts", "num_experts"), 8, 2);
     return mixtral.build([&](Chain& block, int64_t layer) {
         Module& attention = mixtral.addAttention(block, layer);
         auto& mixture = block.addPart<Mixture>("mlp", "MixtralSparseMoeBlock", shape);
@@ -50,7 +50,7 @@ std::unique_ptr<Model> buildQwen3Moe(const JsonView& config, const ModelOptions&
     qwen.queryKeyValueBias = qwen.outputBias = config["attention_bias"].flagOr(false);
     qwen.normsQueriesAndKeys = true;
     std::ranges::fill(qwen.windows, config["use_sliding_window"].flagOr(false) ? qwen.readWindow(4096) : 0);
-    MixtureShape shape = readMixture(qwen, 128, 8);
+    MixtureShape shape = readMixture(qwen, eitherKey(config, "num_experts", "num_local_experts"), 128, 8);
     shape.expert.inner = config["moe_intermediate_size"].integerOr(768, 1, config_limit::inner);
     shape.normalises = config["norm_topk_prob"].flagOr(false);
     const int64_t every = config["decoder_sparse_step"].integerOr(1, 1);

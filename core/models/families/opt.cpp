@@ -3,6 +3,7 @@
 #include "core/models/config_limits.h"
 #include "core/models/decoder.h"
 #include "core/models/families.h"
+#include "core/models/heads.h"
 #include "core/models/mlp.h"
 
 namespace layerlane {
@@ -55,8 +56,8 @@ std::unique_ptr<Model> buildOpt(const JsonView& config, const ModelOptions& opti
         .positionLimit = config["max_position_embeddings"].integerOr(2048, 1, config_limit::positions),
         .names = {"model"}};
 
-    auto model = Model::make("OPTForCausalLM", config, options, traits);
-    auto& holder = model->addPart<Stack>("model", "OPTModel");
+    DecoderFrame frame(config, options, traits, "OPTForCausalLM", "OPTModel");
+    Stack& holder = frame.base();
     auto& stack = holder.addPart<Stack>("decoder", "OPTDecoder");
     Module& tokens = stack.addEmbedding("embed_tokens", traits.vocabulary, embedded);
     Module& positions =
@@ -72,10 +73,8 @@ std::unique_ptr<Model> buildOpt(const JsonView& config, const ModelOptions& opti
         fillOptBlock(blocks.append<Chain>("OPTDecoderLayer", hidden), attention, mlp, normsFirst);
     stack.runs(inTurn(
         {{tokens, widen, Step::addRows(positions, &optPositions)}, runBlocks(blocks), {norm, narrow}}));
-    runDecoder(*model, {holder.runs({stack})},
-               model->addHead("lm_head", embedded, traits.vocabulary,
-                              tiesHead(config, options, true) ? &tokens : nullptr));
-    return model;
+    holder.runs({stack});
+    return frame.finish(embedded, {tiesHead(config, options, true) ? &tokens : nullptr});
 }
 
 }  // namespace layerlane

@@ -13,6 +13,7 @@ std::unique_ptr<Model> buildPhi3(const JsonView& config, const ModelOptions& opt
                    .turnsPartOfAHead = true});
     AttentionShape shape = phi.attention;
     shape.window = phi.readWindow(0);
+    std::ranges::fill(phi.windows, shape.window);
     shape.rotation = Rotation();
     return phi.build([&](Chain& block, int64_t /*layer*/) {
         auto& attention = block.addPart<Attention>("self_attn", "Phi3Attention", shape);

@@ -8,6 +8,7 @@
 #include "core/models/config_limits.h"
 #include "core/models/decoder.h"
 #include "core/models/families.h"
+#include "core/models/heads.h"
 #include "core/models/mlp.h"
 
 namespace layerlane {
@@ -32,39 +33,106 @@ struct DistanceBuckets {
     }
 };
 
+// T5's hidden state outgrows float16. So, as in transformers, a float16 model keeps the last projection of
+// each feed-forward layer in float32, and the hidden state with it. The norms narrow it for the other
+// projections.
+
+class NarrowingNorm final : public RmsNorm {
+public:
+    using RmsNorm::RmsNorm;
+
+    ModuleDemands demands() const override {
+        ModuleDemands own = RmsNorm::demands();
+        own.inputBytes *= 2;
+        return own;
+    }
+
+protected:
+    Value forward(Arguments& arguments) override {
+        const at::Tensor narrow = normalised(arguments.tensor(0)).to(at::kHalf);
+        return weights().front()->get() * narrow;
+    }
+};
+
+class WideningLinear final : public Linear {
+public:
+    WideningLinear(int64_t inputs, int64_t outputs) : Linear(inputs, outputs, {false, at::kFloat}) {}
+
+    ModuleDemands demands() const override {
+        ModuleDemands own = Linear::demands();
+        own.cpuWorkingBytes += own.inputBytes;
+        own.gpuWorkingBytes += own.inputBytes;
+        own.inputBytes /= 2;
+        ++own.operators;
+        return own;
+    }
+
+protected:
+    Value forward(Arguments& arguments) override {
+        Arguments wide{{arguments.tensor(0).to(at::kFloat)}};
+        return Linear::forward(wide);
+    }
+};
+
+/// Brings attention's output to the hidden state's type. What overflowed is clamped, as transformers does.
+Step widenAttended(int64_t width) {
+    return {[](const at::Tensor& narrow, Arguments&) {
+                constexpr double largestHalf = 65504;
+                return narrow.to(at::kFloat).clamp_(-largestHalf, largestHalf);
+            },
+            {.outputBytes = 4 * width}};
+}
+
 class T5Builder {
 public:
     T5Builder(const JsonView& config, ModelOptions options)
         : config_(config),
           options_(std::move(options)),
-          attention_{config["d_model"].integerOr(512, 1, config_limit::hidden),
-                     config["num_heads"].integerOr(8, 1, config_limit::heads)},
+          attention_{
+              eitherKey(config, "d_model", "hidden_size").integerOr(512, 1, config_limit::hidden),
+              eitherKey(config, "num_heads", "num_attention_heads").integerOr(8, 1, config_limit::heads)},
           buckets_{config["relative_attention_num_buckets"].integerOr(32, 4, config_limit::inner)},
           epsilon_(config["layer_norm_epsilon"].numberOr(1e-6)) {
-        attention_.headSize = config["d_kv"].integerOr(64, 1, config_limit::headSize);
+        attention_.headSize = eitherKey(config, "d_kv", "head_dim").integerOr(64, 1, config_limit::headSize);
         attention_.scale = 1;
         buckets_.farthest = config["relative_attention_max_distance"].integerOr(128, buckets_.count / 2 + 1);
         const std::string kind = config["feed_forward_proj"].textOr("relu");
-        isGated_ = kind.starts_with("gated-");
-        const Json activation = kind == "gated-gelu" ? "gelu_new" : kind.substr(isGated_ ? 6 : 0);
+        const bool saysGated = kind.starts_with("gated-");
+        const Json activation = kind == "gated-gelu" ? "gelu_new" : kind.substr(saysGated ? 6 : 0);
+        // transformers saves what it derives from feed_forward_proj, and on loading the saved keys win.
+        isGated_ = config["is_gated_act"].flagOr(saysGated);
         mlp_ = {attention_.hidden, config["d_ff"].integerOr(2048, 1, config_limit::inner),
-                Activation::read(config.asMember("feed_forward_proj", activation), "")};
+                Activation::read(config["dense_act_fn"] ? config["dense_act_fn"]
+                                                        : config.asMember("feed_forward_proj", activation),
+                                 "")};
     }
 
     std::unique_ptr<Model> build() const {
+        const HeadClasses classes{"T5ForConditionalGeneration",
+                                  "",
+                                  "T5EncoderModel",
+                                  {"ForConditionalGeneration", "WithLMHeadModel"}};
+        const Head head = readHead(config_, options_, classes);
         // Relative positions set no limit of their own.
-        ModelTraits traits{.task = Task::TransformText,
+        ModelTraits traits{.task = head == Head::None ? Task::EmbedText : Task::TransformText,
                            .vocabulary = config_["vocab_size"].integerOr(32128, 1, config_limit::vocabulary),
                            .positionLimit = config_limit::positions,
                            .names = {.unused = {"EncDecAttention.relative_attention_bias"}}};
         traits.padToken = config_["pad_token_id"].integerOr(0, 0, traits.vocabulary - 1);
         traits.startToken =
             config_["decoder_start_token_id"].integerOr(traits.padToken, 0, traits.vocabulary - 1);
-        auto model = Model::make("T5ForConditionalGeneration", config_, options_, traits);
+        if (head == Head::None) traits.names.unused = {"decoder", "lm_head"};
+        auto model = Model::make(classes.of(head), config_, options_, traits);
         Module& shared = model->add<CalledAs<Embedding>>("shared", CallPattern{.share = 0}, traits.vocabulary,
                                                          mlp_.hidden, model->dtype());
         const int64_t layers = config_["num_layers"].integerOr(6, 1, config_limit::layers);
-        Module& encoder = addStack(*model, shared, layers, false);
+        Module& encoder = addStack(
+            *model, shared, config_["num_hidden_layers"].integerOr(layers, 1, config_limit::layers), false);
+        if (head == Head::None) {
+            model->runs({encoder});
+            model->setStateWidth(mlp_.hidden);
+            return model;
+        }
         Module& decoder = addStack(
             *model, shared, config_["num_decoder_layers"].integerOr(layers, 1, config_limit::layers), true);
 
@@ -80,12 +148,22 @@ public:
     }
 
 private:
+    bool widens() const { return options_.dtype == at::kHalf; }
+    /// The hidden state's size, in elements of the model's dtype.
+    int64_t stateWidth() const { return widens() ? 2 * mlp_.hidden : mlp_.hidden; }
+
+    Module& addDown(Composite& parent) const {
+        if (widens()) return parent.add<WideningLinear>("wo", mlp_.inner, mlp_.hidden);
+        return parent.addLinear("wo", mlp_.inner, mlp_.hidden, false);
+    }
+
     Module& addNorm(Composite& parent, const std::string& name) const {
+        if (widens()) return parent.add<NarrowingNorm>(name, mlp_.hidden, epsilon_, at::kHalf, "T5LayerNorm");
         return parent.add<RmsNorm>(name, mlp_.hidden, epsilon_, parent.dtype(), "T5LayerNorm");
     }
 
-    void finishLayer(Chain& layer, Module& work) const {
-        layer.runs({Step::residual({addNorm(layer, "layer_norm"), work})}).addDropout("dropout");
+    void finishLayer(Chain& layer, Module& work, const Step& afterwards = nullptr) const {
+        layer.runs({Step::residual({addNorm(layer, "layer_norm"), work, afterwards})}).addDropout("dropout");
     }
 
     Attention& addAttention(PartList& layers, AttentionShape::Sees sees) const {
@@ -94,25 +172,27 @@ private:
         shape.sees = sees;
         shape.isBiased = sees != AttentionShape::Sees::Encoder;
         auto& layer = layers.append<Chain>(shape.isBiased ? "T5LayerSelfAttention" : "T5LayerCrossAttention",
-                                           mlp_.hidden);
+                                           stateWidth());
         auto& attention = layer.addPart<Attention>(shape.isBiased ? "SelfAttention" : "EncDecAttention",
                                                    "T5Attention", shape);
         attention.addProjections({{{Query, "q", false}, {Key, "k", false}, {Value, "v", false}}});
         attention.addOutput("o", false);
-        finishLayer(layer, attention);
+        finishLayer(layer, attention, widens() ? widenAttended(mlp_.hidden) : Step(nullptr));
         return attention;
     }
 
     void addFeedForward(PartList& layers) const {
-        auto& layer = layers.append<Chain>("T5LayerFF", mlp_.hidden);
+        auto& layer = layers.append<Chain>("T5LayerFF", stateWidth());
         if (isGated_) {
-            finishLayer(layer, layer.addPart<GatedMlp>("DenseReluDense", "T5DenseGatedActDense", mlp_)
-                                   .addChildren({"wi_0", "wi_1", "wo", "act", "dropout"}));
+            finishLayer(layer,
+                        layer.addPart<GatedMlp>("DenseReluDense", "T5DenseGatedActDense", mlp_)
+                            .addChildren({"wi_0", "wi_1", "wo", "act", "dropout"},
+                                         [this](Composite& parent) -> Module& { return addDown(parent); }));
             return;
         }
         auto& mlp = layer.addPart<Chain>("DenseReluDense", "T5DenseActDense", mlp_.hidden);
         Module& up = mlp.addLinear("wi", mlp_.hidden, mlp_.inner, false);
-        Module& down = mlp.addLinear("wo", mlp_.inner, mlp_.hidden, false);
+        Module& down = addDown(mlp);
         mlp.addDropout("dropout");
         finishLayer(layer, mlp.runs({up, mlp.addActivation("act", mlp_.activation, mlp_.inner), down}));
     }
@@ -140,7 +220,7 @@ private:
         Module* table = nullptr;
         for (int64_t index = 0; index < count; ++index) {
             auto& block = blocks.append<Stack>("T5Block");
-            block.takes(mlp_.hidden);
+            block.takes(stateWidth());
             PartList& layers = PartList::addTo(block, "layer");
             Attention& self =
                 addAttention(layers, isDecoder ? AttentionShape::Sees::Earlier : AttentionShape::Sees::All);

@@ -48,13 +48,24 @@ void fillVitBlock(Chain& block, const AttentionShape& shape, const MlpShape& mlp
         .addDropout("dropout");
 }
 
+void addVitPooler(Stack& stack, const JsonView& config, int64_t hidden) {
+    const int64_t width = config["pooler_output_size"].integerOr(hidden, 1, config_limit::hidden);
+    auto& pooler = stack.addPart<Chain>("pooler", "ViTPooler", hidden);
+    pooler.setCalls(neverCalled);
+    pooler.runs({pooler.addLinear("dense", hidden, width),
+                 pooler.addActivation("activation", Activation::read(config["pooler_act"], "tanh"), width)});
+}
+
 }  // namespace
 
 std::unique_ptr<Model> buildVit(const JsonView& config, const ModelOptions& options) {
+    const HeadClasses classes{"ViTForImageClassification", "", "ViTModel", {"ForImageClassification"}};
+    const Head head = readHead(config, options, classes);
     const int64_t hidden = config["hidden_size"].integerOr(768, 1, config_limit::hidden);
     const double epsilon = config["layer_norm_eps"].numberOr(1e-12);
-    const AttentionShape attention =
+    AttentionShape attention =
         AttentionShape::read(config["num_attention_heads"], 12, hidden, AttentionShape::Sees::All);
+    attention.headSize = config["head_dim"].integerOr(attention.headSize, 1, config_limit::headSize);
     const MlpShape mlp{hidden, config["intermediate_size"].integerOr(3072, 1, config_limit::inner),
                        Activation::read(config["hidden_act"], "gelu"), true};
     const std::vector<int64_t> image = readSides(config["image_size"], 224);
@@ -62,7 +73,7 @@ std::unique_ptr<Model> buildVit(const JsonView& config, const ModelOptions& opti
     const int64_t channels = config["num_channels"].integerOr(3, 1, config_limit::channels);
     const int64_t patches = (image[0] / patch[0]) * (image[1] / patch[1]);
     if (patches == 0) config["patch_size"].expect("no more than image_size");
-    ModelTraits traits{.task = Task::ClassifyImage,
+    ModelTraits traits{.task = head == Head::None ? Task::EmbedImage : Task::ClassifyImage,
                        .positionLimit = patches + 1,
                        .names = {"vit",
                                  {{"encoder.layer", "layers"},
@@ -72,19 +83,24 @@ std::unique_ptr<Model> buildVit(const JsonView& config, const ModelOptions& opti
                                   {"attention.output.dense", "attention.o_proj"},
                                   {"intermediate.dense", "mlp.fc1"},
                                   {"output.dense", "mlp.fc2"}},
-                                 {"pooler"}},
+                                 {head == Head::None ? "classifier" : "pooler"}},
                        .featureShape = {channels, image[0], image[1]}};
-    readLabels(config, traits);
+    if (head == Head::Usual) readLabels(config, traits);
 
-    auto model = Model::make("ViTForImageClassification", config, options, traits);
+    auto model = Model::make(classes.of(head), config, options, traits);
     model->setCalls({patches + 1, false});
-    auto& stack = model->addPart<Stack>("vit", "ViTModel");
+    Stack& stack = addBase(*model, head, classes.headless);
     Module& embeddings = addVitEmbeddings(stack, {channels, hidden, patch, patch}, patches);
     PartList& blocks = PartList::addTo(stack, "layers");
     for (int64_t left = config["num_hidden_layers"].integerOr(12, 1, config_limit::layers); left > 0; --left)
         fillVitBlock(blocks.append<Chain>("ViTLayer", hidden), attention, mlp,
                      config["qkv_bias"].flagOr(true), epsilon);
     stack.runs({embeddings, blocks, stack.addLayerNorm("layernorm", hidden, epsilon)});
+    if (head == Head::None) {
+        if (hasPooler(options, "vit")) addVitPooler(stack, config, hidden);
+        model->setStateWidth(hidden);
+        return model;
+    }
     model->runs({stack, keepFirstPosition(),
                  model->add<CalledAs<Linear>>("classifier", oncePerSequence, hidden, traits.logits,
                                               LinearOptions{true, model->dtype()})});

@@ -4,6 +4,7 @@
 #include "core/models/convolution.h"
 #include "core/models/decoder.h"
 #include "core/models/families.h"
+#include "core/models/heads.h"
 #include "core/models/mlp.h"
 
 namespace layerlane {
@@ -30,8 +31,10 @@ Module& addWhisperEncoder(Stack& holder, const JsonView& config, MlpShape mlp, i
                           int64_t positions) {
     const int64_t hidden = mlp.hidden;
     mlp.inner = config["encoder_ffn_dim"].integerOr(1536, 1, config_limit::inner);
-    const AttentionShape shape =
-        AttentionShape::read(config["encoder_attention_heads"], 6, hidden, AttentionShape::Sees::All);
+    // transformers has two other names for it.
+    const char* heads = config["num_key_value_heads"] ? "num_key_value_heads" : "num_attention_heads";
+    const AttentionShape shape = AttentionShape::read(eitherKey(config, "encoder_attention_heads", heads), 6,
+                                                      hidden, AttentionShape::Sees::All);
     auto& stack = holder.addPart<Stack>("encoder", "WhisperEncoder");
     stack.setCalls({positions, false});
     auto& first =
@@ -42,7 +45,9 @@ Module& addWhisperEncoder(Stack& holder, const JsonView& config, MlpShape mlp, i
     Module& table = stack.addEmbedding("embed_positions", positions, hidden);
     stack.holds(table, stack.bytes(hidden));
     PartList& blocks = PartList::addTo(stack, "layers");
-    for (int64_t left = config["encoder_layers"].integerOr(4, 1, config_limit::layers); left > 0; --left) {
+    for (int64_t left =
+             eitherKey(config, "encoder_layers", "num_hidden_layers").integerOr(4, 1, config_limit::layers);
+         left > 0; --left) {
         auto& block = blocks.append<Chain>("WhisperEncoderLayer", hidden);
         Module& attention = addWhisperAttention(block, "self_attn", shape);
         Module& norm = block.addLayerNorm("self_attn_layer_norm", hidden, whisperEpsilon);
@@ -74,7 +79,10 @@ void fillWhisperDecoderBlock(Chain& block, AttentionShape shape, const MlpShape&
 }  // namespace
 
 std::unique_ptr<Model> buildWhisper(const JsonView& config, const ModelOptions& options) {
-    const int64_t hidden = config["d_model"].integerOr(384, 1, config_limit::hidden);
+    const HeadClasses classes{"WhisperForConditionalGeneration", "", "", {"ForConditionalGeneration"}};
+    const Head head = readHead(config, options, classes);
+    const int64_t hidden =
+        eitherKey(config, "d_model", "hidden_size").integerOr(384, 1, config_limit::hidden);
     const int64_t bands = config["num_mel_bins"].integerOr(80, 1, config_limit::channels);
     const MlpShape mlp{hidden, config["decoder_ffn_dim"].integerOr(1536, 1, config_limit::inner),
                        Activation::read(config["activation_function"], "gelu")};
@@ -90,7 +98,7 @@ std::unique_ptr<Model> buildWhisper(const JsonView& config, const ModelOptions& 
     traits.startToken = config["decoder_start_token_id"].integerOr(
         std::min<int64_t>(50257, traits.vocabulary - 1), 0, traits.vocabulary - 1);
 
-    auto model = Model::make("WhisperForConditionalGeneration", config, options, traits);
+    auto model = Model::make(classes.of(head), config, options, traits);
     auto& holder = model->addPart<Stack>("model", "WhisperModel");
     Module& encoder = addWhisperEncoder(holder, config, mlp, bands, shape.sourcePositions);
     auto& stack = holder.addPart<Stack>("decoder", "WhisperDecoder");

@@ -5,6 +5,7 @@
 
 #include "core/base/dtype.h"
 #include "core/base/module_path.h"
+#include "core/checkpoint/quantisation_notes.h"
 
 namespace layerlane {
 namespace {
@@ -61,10 +62,8 @@ ConfigHints::ConfigHints(const Json& config) : modelType(hintedText(hintAt(confi
         const std::string name(lastSegment(hintedText(hintAt(config, key))));
         if (DType::named(name).value_or(DType()).isComputeType()) dtype = name;
     }
-    if (const Json& settings = hintAt(config, "quantization_config"); !settings.is_null()) {
-        quantisation = hintedText(hintAt(settings, "quant_method"));
-        if (quantisation.empty()) quantisation = "an unnamed method";
-    }
+    if (const Json& settings = hintAt(config, "quantization_config"); !settings.is_null())
+        quantisation = quantisationMethodOf(settings);
 
     const Json& text = hintAt(config, "text_config").is_object() ? hintAt(config, "text_config") : config;
     vocabulary = hintedSize(text, {"vocab_size"}, 0, int64_t{1} << 24);
