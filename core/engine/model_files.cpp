@@ -73,6 +73,7 @@ ModelFolder::Weights ModelFiles::findWeights() {
 
 Checkpoint ModelFiles::readCheckpoint(const std::string& name, bool downloads) {
     if (hub_ && downloads) hub_->downloadWeights();
+    checkpointName_ = name;
     return Checkpoint::read(folder_.files(), name, progress_);
 }
 

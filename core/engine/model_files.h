@@ -8,6 +8,7 @@
 #include "core/checkpoint/hub.h"
 #include "core/checkpoint/model_folder.h"
 #include "core/checkpoint/model_reference.h"
+#include "core/checkpoint/weights_origin.h"
 #include "core/platform/temporary_folder.h"
 
 namespace layerlane {
@@ -35,6 +36,8 @@ public:
     ModelFolder::Weights findWeights();
     /// Without `downloads`, only the headers of what is not cached are fetched.
     Checkpoint readCheckpoint(const std::string& name, bool downloads);
+    /// The commit, and the checkpoint that was last read.
+    WeightsOrigin origin() const { return {hub_ ? hub_->commit() : "", checkpointName_}; }
     bool isOffline() const { return hub_ && hub_->isOffline(); }
 
 private:
@@ -44,6 +47,7 @@ private:
     std::optional<TemporaryFolder> demo_;
     std::shared_ptr<HubRepository> hub_;
     ModelFolder folder_;
+    std::string checkpointName_;
 };
 
 }  // namespace layerlane

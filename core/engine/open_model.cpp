@@ -85,6 +85,8 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
         openGraph(files, graph);
     }
     noteAdapter(adapted);
+    summary_.origin = files.origin();
+    if (summary_.format.empty()) summary_.origin.file.clear();
     files_.insert({folder.configFile(), folder_ / model_file::generationConfig,
                    tokenizerFolder_ / model_file::tokenizer});
     for (const char* name : vocabularyFileNames) files_.insert(tokenizerFolder_ / name);

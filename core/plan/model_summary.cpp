@@ -35,7 +35,9 @@ Json ModelSummary::toJson() const {
                  {"task", nameOf(task)},
                  {"why_it_cannot_fuse", whyItCannotFuse},
                  {"inputs", inputs},
-                 {"export_command", exportCommand}};
+                 {"export_command", exportCommand},
+                 {"commit", origin.commit},
+                 {"weights_file", origin.file}};
     if (Json adapted = adapter.toJson(); !adapted.is_null()) json["adapter"] = std::move(adapted);
     json["modules"] = outline.toJson();
     return json;
@@ -61,7 +63,8 @@ ModelSummary ModelSummary::fromJson(const JsonView& view) {
             view["why_it_cannot_fuse"].textOr(""),
             texts("inputs"),
             view["export_command"].textOr(""),
-            AdapterSummary::fromJson(view["adapter"])};
+            AdapterSummary::fromJson(view["adapter"]),
+            {view["commit"].textOr(""), view["weights_file"].textOr("")}};
 }
 
 }  // namespace layerlane

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/checkpoint/weights_origin.h"
 #include "core/plan/adapter_summary.h"
 #include "core/plan/outline.h"
 #include "core/plan/task.h"
@@ -35,6 +36,7 @@ struct ModelSummary {
     /// What to type in a shell to get a graph that can run; empty if that would not help.
     std::string exportCommand;
     AdapterSummary adapter;
+    WeightsOrigin origin;
 
     bool takesPictures() const {
         return readsPictures(task) || (inputs.size() == 1 && inputs.front().starts_with("pixel_values:"));

@@ -53,12 +53,13 @@ std::string nameForConfig(const std::string& name) {
 PythonSource::PythonSource(const ModelReference& model, const WeightsOrigin& origin) {
     // JSON's strings are Python's too.
     std::vector<std::string> keywords{dumpJson(model.location)};
+    std::string subfolder;
     std::string chosen;
     std::string chosenPath = keywords.front();
     if (const auto address =
             model.kind == ModelReference::Kind::Hub ? HubAddress::parse(model.location) : std::nullopt) {
         const std::string revision = origin.commit.empty() ? address->revision : origin.commit;
-        const std::string subfolder = subfolderOf(address->file);
+        subfolder = subfolderOf(address->file);
         keywords = {dumpJson(address->id)};
         if (revision != "main") keywords.push_back("revision=" + dumpJson(revision));
         if (!subfolder.empty())
@@ -73,7 +74,7 @@ PythonSource::PythonSource(const ModelReference& model, const WeightsOrigin& ori
     }
 
     const std::string place = join(keywords, ", ");
-    const std::string weights = origin.file.substr(subfolderOf(origin.file).size());
+    const std::string weights = origin.file.substr(std::min(subfolder.size(), origin.file.size()));
     const bool choseConfig = chosen.ends_with(".json") && chosen != model_file::config && chosen != weights;
     const auto choosing = keywordsChoosing(weights);
     const bool hasOwnName = !choosing && (isWeightsName(weights) || isShardIndexName(weights));
