@@ -17,6 +17,19 @@ namespace {
 constexpr size_t deepestNesting = 100;
 constexpr int64_t mostJsonValues = 5'000'000;
 
+/// What to do about a syntax error that was met after reading so many bytes. The usual slips of a file that
+/// was typed or pasted are named, since the parser only speaks of an unexpected token.
+std::string_view remedyForSyntax(std::string_view text, size_t bytesRead) {
+    if (trimmed(text).empty()) return "It is empty. Restore it from a good copy.";
+    const size_t at = std::clamp<size_t>(bytesRead, 1, text.size()) - 1;
+    if (text[at] == '`') return "Remove the code fence around it.";
+    if (text[at] == '/' || text[at] == '#') return "Remove the comment, which JSON does not allow.";
+    if (text[at] == '\'') return "JSON needs double quotes.";
+    if ((text[at] == '}' || text[at] == ']') && trimmed(text.substr(0, at)).ends_with(','))
+        return "Remove the comma after the last item.";
+    return "Correct it or restore it from a good copy.";
+}
+
 /// Builds the document. The library's own builder searches an ordered object for every key it adds, which
 /// takes minutes on a vocabulary, and it accepts nesting deep enough to overflow the stack later.
 class DocumentBuilder : public nlohmann::json_sax<Json> {
@@ -26,7 +39,11 @@ public:
     DocumentBuilder(const std::string& source, DuplicateKeys duplicates, MemberSink sink = {})
         : source_(source), duplicates_(duplicates), sink_(std::move(sink)), levels_(deepestNesting + 1) {}
 
-    Json take() { return std::move(levels_.front().values.front()); }
+    Json read(std::string_view text) {
+        text_ = text;
+        Json::sax_parse(text, this);
+        return std::move(levels_.front().values.front());
+    }
 
     bool null() override { return add(nullptr); }
     bool boolean(bool value) override { return add(value); }
@@ -67,11 +84,11 @@ public:
         return add(std::move(object));
     }
 
-    bool parse_error(size_t /*position*/, const std::string& /*token*/,
+    bool parse_error(size_t position, const std::string& /*token*/,
                      const nlohmann::detail::exception& error) override {
         const std::string_view what = error.what();
-        throw InputError(concat(source_, " is not valid JSON: ", what.substr(what.find("] ") + 2, 240),
-                                ". Correct it or restore it from a good copy."));
+        throw InputError(concat(source_, " is not valid JSON: ", what.substr(what.find("] ") + 2, 240), ". ",
+                                remedyForSyntax(text_, position)));
     }
 
 private:
@@ -101,6 +118,7 @@ private:
     }
 
     const std::string& source_;
+    std::string_view text_;
     DuplicateKeys duplicates_;
     MemberSink sink_;
     /// Those beyond the depth keep their room for the next object.
@@ -136,8 +154,7 @@ Json build(std::string_view text, DocumentBuilder builder) {
         rewritten = quoteSpecialFloats(text);
         text = rewritten;
     }
-    Json::sax_parse(text, &builder);
-    return builder.take();
+    return builder.read(text);
 }
 
 Json parseJsonFile(std::string_view text, const std::filesystem::path& path, DuplicateKeys duplicates) {

@@ -110,6 +110,8 @@ void JsonView::expectBuiltIn(const std::string& known) const {
 void JsonView::expect(const std::string& expected) const {
     if (!exists()) fail(concat("is missing. Add it as ", expected, "."));
     std::string found = dumpJson(json());
+    // That is how NaN and the infinities are kept.
+    if (json().contains("__float__") && json().front().is_string()) found = json().front().get<std::string>();
     if (found.size() > 60) found = concat("a long ", json().type_name());
     fail(concat("is ", found, ". It must be ", expected, "."));
 }

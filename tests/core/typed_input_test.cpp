@@ -96,6 +96,16 @@ private Q_SLOTS:
                  12 * gibibyte);
     }
 
+    void theUsualSlipsInJsonAreNamed() {
+        VERIFY_THROWS(InputError, "It is empty", readMachine(" \n"));
+        VERIFY_THROWS(InputError, "code fence", readMachine("```json\n{}\n```"));
+        VERIFY_THROWS(InputError, "Remove the comment", readMachine("{\n  // mine\n}"));
+        VERIFY_THROWS(InputError, "double quotes", readMachine("{'gpus': []}"));
+        VERIFY_THROWS(InputError, "comma after the last item", readMachine("{\"gpus\": [\"t4\"],\r\n}"));
+        VERIFY_THROWS(InputError, "'disk.read_gb_per_s' is NaN.",
+                      readMachine(R"({"disk": {"read_gb_per_s": NaN}})"));
+    }
+
     void cardsBeforeAmpereMultiplyBfloat16AtTheirFloat32Rate() {
         const auto share = [](const DescribedDevice& card) {
             return card.rates(Rates::typicalGpu()).bfloat16Share;
