@@ -4,7 +4,7 @@
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/chat/chat_format.h"
-#include "core/engine/model_files.h"
+#include "core/engine/adapter_files.h"
 
 namespace layerlane::cli {
 namespace {
@@ -26,6 +26,7 @@ Json inspectionJson(const ModelSummary& model) {
             {"inputs", model.inputs},
             {"format", model.format},
             {"quantisation", model.quantisation},
+            {"adapter", model.adapter.location},
             {"unknowns", model.unknowns},
             {"random_weights", model.randomWeights},
             {"position_limit", model.positionLimit},
@@ -94,7 +95,8 @@ int listCommand(const Options& options) {
 int tokenizeCommand(const Options& options) {
     const std::vector<int64_t> ids = [&] {
         const ProgressLine line;
-        ModelFiles files(Project::fromArgument(options.model).model, line.progress());
+        const AdaptedFiles adapted(Project::fromArgument(options.model).model, line.progress());
+        ModelFiles& files = adapted.withTokenizer();
         files.fetchTokenizer();
         const std::filesystem::path folder = files.folder().folder();
         const Tokenizer tokenizer = Tokenizer::fromFolder(folder);

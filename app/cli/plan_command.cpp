@@ -139,7 +139,7 @@ int exportCommand(const Options& options) {
     const Export result =
         exportPlan(parseExportFormat(options.exportFormat).value_or(ExportFormat::Accelerate),
                    {planned.layout, planned.machine, job.project().workload, job.project().model,
-                    job.model().summary().dtype});
+                    job.model().summary().dtype, job.model().summary().adapter});
     for (const std::string& note : result.notes) warn(note);
     // A device map is JSON already.
     if (options.json && options.exportFormat != "accelerate") {

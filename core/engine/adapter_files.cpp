@@ -74,6 +74,7 @@ AdaptedFiles::AdaptedFiles(const ModelReference& reference, const Progress& prog
             concat("transformers would apply the adapter in ", summary_.base.location,
                    ", which this model does not have. Save the model, and export the plan of that copy.");
     }
+    if (!adapter_ && !baseHoldsAdapter && summary_.base.location == reference.location) summary_ = {};
     adapterHasTokenizer_ = adapter_ && (adapter_->fetchIfPossible("tokenizer_config.json") ||
                                         adapter_->fetchIfPossible(model_file::tokenizer));
 }
@@ -84,7 +85,8 @@ void AdaptedFiles::openAdapter(const ModelReference& place, std::shared_ptr<Mode
         *folder.files().require(folder.nameOf(model_file::adapterConfig), "every adapter has one"));
     adapter_ = std::move(files);
     summary_.isOnHub = place.kind == ModelReference::Kind::Hub;
-    summary_.location = summary_.isOnHub ? place.location : utf8(folder.folder());
+    summary_.location =
+        summary_.isOnHub ? place.location : ModelReference::parse(utf8(folder.folder())).location;
 }
 
 void AdaptedFiles::openNamedBase(const Progress& progress) {

@@ -5,7 +5,7 @@
 namespace layerlane {
 
 Json AdapterSummary::toJson() const {
-    if (!exists() && whyNotForTransformers.empty()) return nullptr;
+    if (!exists() && base == ModelReference()) return nullptr;
     return {{"location", location},
             {"on_hub", isOnHub},
             {"base", base.toJson()},

@@ -1,6 +1,7 @@
 #include "core/checkpoint/safetensors.h"
 #include "core/dispatch/tensor_files.h"
 #include "core/engine/verify.h"
+#include "core/plan/exports/export.h"
 #include "core/plan/fit.h"
 #include "core/plan/planner.h"
 #include "core/plan/project.h"
@@ -64,7 +65,7 @@ class AdapterTest : public SimulatedSuite {
 
     static void addAdapterRows() {
         addModelRows({"plain", "patterns", "one_layer", "biases", "pickled", "conv1d", "tied_tables",
-                      "own_head", "own_table", "more_tokens", "experts", "t5", "classifier"});
+                      "own_head", "own_table", "more_tokens", "experts", "t5", "classifier", "reward"});
     }
 
 private Q_SLOTS:
@@ -105,6 +106,15 @@ private Q_SLOTS:
         model.save(merging);
         QVERIFY(!OpenModel(modelAt(merging.folder)).summary().adapter.exists());
         VERIFY_CLOSE(logitsOf(modelAt(merging.folder), name), pefts(name), tolerance);
+    }
+
+    void whatACheckpointCannotHoldIsNotMerged() {
+        const TemporaryFolder folder;
+        const SaveOptions merging{.folder = folder.path() / "merged", .mergesAdapter = true};
+        VERIFY_THROWS(InputError, "no adapter to merge", OpenModel(fixtureModel("llama")).save(merging));
+        VERIFY_THROWS(InputError, "has no bias", OpenModel(adapted("new_biases")).save(merging));
+        VERIFY_CLOSE(logitsOf(adapted("new_biases"), "new_biases"), pefts("new_biases"), tolerance);
+        QVERIFY(!isFolder(merging.folder));
     }
 
     void itIsFoundBesideTheWeightsUnlessAnotherOrNoneIsChosen() {
@@ -266,6 +276,35 @@ private Q_SLOTS:
         request.earlier = pinned;
         const Plan plan = makePlan(outline, detectMachine().with({{}, {gibibyte}}), request);
         QVERIFY(plan.find("model.layers.0.mlp.up_proj.lora_A")->lane.isDisk());
+    }
+
+    /// tests/reference/check_with_peers.py runs what is exported.
+    void thePythonExportAppliesItBeforePlacing() {
+        const auto exported = [](const ModelReference& reference) {
+            const OpenModel model(reference);
+            Plan plan{{"", Placement::cpu()}};
+            if (model.summary().adapter.exists())
+                plan.set("model.layers.0.self_attn.q_proj.lora_A", Placement::disk());
+            const Layout layout(model.outline(), plan);
+            return exportPlan(ExportFormat::Python, {layout,
+                                                     detectMachine(),
+                                                     {.context = 8},
+                                                     reference,
+                                                     "float32",
+                                                     model.summary().adapter})
+                .text;
+        };
+        const TemporaryFolder parent;
+        const std::string base = fixtureModel("llama").location;
+        const auto folder = copyAdapter("plain", parent.path() / "lora", {{"base_model_name_or_path", base}});
+        const std::string code = exported(modelAt(folder));
+        VERIFY_CONTAINS(code, dumpJson(base));
+        VERIFY_CONTAINS(code, "PeftModel.from_pretrained(model, " + dumpJson(modelAt(folder).location));
+        QVERIFY(code.find("lora_A") == std::string::npos && code.find("device_map=") == std::string::npos);
+        VERIFY_CONTAINS(exported(withAdapter(modelAt(folder), "none")), dumpJson(base));
+        const auto beside = copyAdapter("plain", copyOfModel("llama", parent.path()));
+        VERIFY_CONTAINS(exported(modelAt(beside)), "import peft");
+        VERIFY_THROWS(InputError, "transformers would apply", exported(withAdapter(modelAt(beside), "none")));
     }
 
     void aProjectKeepsTheChoice() {

@@ -1,6 +1,6 @@
 """Check the built command line against the programs that take its output. Run by hand.
 
-usage: check_with_peers.py [save] [graphs] [large] [llama.cpp] [limits]
+usage: check_with_peers.py [save] [adapters] [graphs] [large] [llama.cpp] [limits]
 
 `large` writes 13 GB to the temporary folder, and `llama.cpp` needs its llama-bench on the PATH.
 """
@@ -73,6 +73,42 @@ def check_save(scratch: Path) -> None:
         for name, t in typed.items()
     )
     print(f"save: {count} folders load with equal tensors, and {len(typed)} dtypes in torch.load")
+
+
+def check_adapters(scratch: Path) -> None:
+    """What is saved, and what the Python export builds with layers on the disk, gives peft's logits."""
+    import torch
+    import transformers
+    from safetensors.torch import load_file
+
+    transformers.logging.disable_progress_bar()
+    count = 0
+    for name in ("plain", "biases", "conv1d", "tied_tables", "own_head", "more_tokens", "classifier"):
+        adapter = ROOT / "tests/fixtures/adapters" / name
+        config = json.loads((adapter / "adapter_config.json").read_text())
+        source = [ROOT / "tests/fixtures/models" / config["base_model_name_or_path"], "--adapter", adapter]
+        out = scratch / name
+        cli("save", *source, "--merge-adapter", "-o", out / "merged")
+        model_class = getattr(transformers, json.loads((out / "merged/config.json").read_text())["architectures"][0])
+        models = {"merged": model_class.from_pretrained(out / "merged")}
+        sources = {"exported": source}
+        if name != "more_tokens":
+            cli("save", *source, "-o", out / "kept")
+            models["kept"] = model_class.from_pretrained(out / "kept")
+            sources["kept and exported"] = [out / "kept"]
+        layers = {"conv1d": "transformer.h", "classifier": "roberta.encoder"}.get(name, "model.layers")
+        (out / "map.json").write_text(json.dumps({"": "cpu", layers: "disk"}))
+        for way, arguments in sources.items():
+            code = cli("export", *arguments, "--to", "python", "--device-map", out / "map.json")
+            names: dict[str, Any] = {}
+            exec(code.replace('"offload"', json.dumps(str(out / way))), names)
+            models[way] = names["model"]
+        expected = load_file(adapter / "expected.safetensors")
+        for way, model in models.items():
+            logits = model.eval()(input_ids=expected["input_ids"]).logits
+            assert torch.allclose(logits, expected["logits"], atol=1e-4), (name, way)
+            count += 1
+    print(f"adapters: {count} saved or exported models give peft's logits")
 
 
 def check_graphs(scratch: Path) -> None:
@@ -213,6 +249,7 @@ def check_limits(scratch: Path) -> None:
 if __name__ == "__main__":
     checks = {
         "save": check_save,
+        "adapters": check_adapters,
         "graphs": check_graphs,
         "large": check_large,
         "llama.cpp": check_llama_cpp,

@@ -43,6 +43,7 @@ CASES = {
     ),
     "one_layer": Case("llama", {"target_modules": ATTENTION}, edits={"layers_to_transform": 1}),
     "biases": Case("llama", {"target_modules": ["o_proj", "up_proj"], "bias": "all", "lora_bias": True}),
+    "new_biases": Case("mistral", {"target_modules": ATTENTION, "lora_bias": True}),
     "pickled": Case("mistral", {"target_modules": "all-linear"}, is_pickled=True),
     "conv1d": Case(
         "gpt2",

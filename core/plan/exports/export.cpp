@@ -8,6 +8,7 @@
 #include "core/base/module_path.h"
 #include "core/plan/device_map.h"
 #include "core/plan/exchange/transformers_names.h"
+#include "core/plan/exports/peft_export.h"
 #include "core/plan/exports/python_source.h"
 #include "core/plan/fit.h"
 #include "core/plan/stored_form.h"
@@ -22,7 +23,7 @@ void noteShortfall(const std::string& subject, const Layout& layout, const Expor
 }
 
 Json checkedDeviceMap(const ExportRequest& request, std::vector<std::string>& notes) {
-    Json map = transformersDeviceMap(request.layout, notes);
+    Json map = transformersDeviceMap(withFactorsOnTheirLayers(request.layout, notes), notes);
     const Outline& outline = request.layout.outline();
     if (outline.naming() == Naming::Gguf) {
         notes.emplace_back(
@@ -44,13 +45,17 @@ Json checkedDeviceMap(const ExportRequest& request, std::vector<std::string>& no
 Export accelerateJson(const ExportRequest& request) {
     Export result;
     result.text = dumpJson(checkedDeviceMap(request, result.notes), 2) + "\n";
+    if (request.adapter.exists())
+        result.notes.emplace_back(
+            "transformers can lose an adapter's weights in the layers that this map offloads. Export Python, "
+            "which applies the adapter first.");
     return result;
 }
 
 Export pythonSnippet(const ExportRequest& request) {
     // JSON's strings, numbers and objects are Python's too.
     Export result;
-    const PythonSource source(request.model, {});
+    const PythonSource source(baseToLoad(request.model, request.adapter), {});
     const std::string map = dumpJson(checkedDeviceMap(request, result.notes), 4);
     const std::string& className = request.layout.outline()[rootModule].className;
     const bool generates = className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel");
@@ -60,13 +65,15 @@ Export pythonSnippet(const ExportRequest& request) {
     const bool hasDType = DType::named(request.dtype).value_or(DType()).isComputeType();
     if (request.model.kind == ModelReference::Kind::Demo)
         result.notes.emplace_back("The demo exists only in Layerlane, so name a real model in its place.");
+    const PythonPlacing placing(request.adapter, result.notes);
     result.text = concat(
-        "import torch\n", generates ? "from transformers import AutoModelForCausalLM" : "import transformers",
-        "\n", source.preparation, "\ndevice_map = ", map, "\n\nmodel = ",
+        placing.imports, "import torch\n",
+        generates ? "from transformers import AutoModelForCausalLM" : "import transformers", "\n",
+        source.preparation, "\ndevice_map = ", map, "\n\nmodel = ",
         generates ? "AutoModelForCausalLM" : concat("getattr(transformers, ", dumpJson(className), ")"),
         ".from_pretrained(\n    ", source.arguments,
-        ",\n    dtype=", hasDType ? "torch." + request.dtype : "\"auto\"",
-        ",\n    device_map=device_map,\n    offload_folder=\"offload\",\n)\n");
+        ",\n    dtype=", hasDType ? "torch." + request.dtype : "\"auto\"", ",\n", placing.keywords, ")\n",
+        placing.afterwards);
     return result;
 }
 
@@ -106,6 +113,10 @@ Export exportPlan(ExportFormat format, const ExportRequest& request) {
     Export result = format == ExportFormat::LlamaCpp
                         ? llamaCppArguments(request.layout, request.workload.plannedShape())
                         : csvTable(request);
+    if (format == ExportFormat::LlamaCpp && request.adapter.exists())
+        result.notes.emplace_back(
+            "These arguments do not load the adapter. Convert it to GGUF and add --lora, or convert a merged "
+            "copy of the model.");
     noteShortfall("The plan", request.layout, request, result.notes);
     return result;
 }
