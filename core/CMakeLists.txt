@@ -17,7 +17,7 @@ function(layerlane_library folder)
 endfunction()
 
 # Without LibTorch. The window links these.
-foreach(folder base checkpoint text adapter chat plan graph profile protocol view)
+foreach(folder base checkpoint text adapter chat plan graph profile generation protocol view)
     add_subdirectory(${folder})
 endforeach()
 if(LAYERLANE_FUZZ)

@@ -32,15 +32,15 @@ layerlane_tests(core
     SUITES base chat checkpoint checkpoint_formats graph_reader hub media parser_properties plan platform prediction
             project protocol shared_cache tensor_cache tokenizer typed_input view
     SOURCES fuzz/targets.cpp support/main.cpp
-    LIBRARIES layerlane_chat layerlane_graph layerlane_media layerlane_protocol layerlane_view)
+    LIBRARIES layerlane_chat layerlane_generation layerlane_graph layerlane_media layerlane_protocol layerlane_view)
 add_executable(platform_probe core/platform_probe.cpp)
 target_link_libraries(platform_probe PRIVATE layerlane_base)
 add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
-    SUITES adapter alignment command_line config_keys dispatch engine experts export fit fuse graphs heads hooks kernels
-            maps models opening placement planner precision prefetcher real_models run save simulated_gpu streaming
-            t5_half tasks
+    SUITES adapter alignment command_line config_keys dispatch engine experts export fit fuse generation graphs heads
+            hooks kernels maps models opening placement planner precision prefetcher real_models run save
+            simulated_gpu streaming t5_half tasks
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)
 # Qt's "slots" is a name in LibTorch's headers.

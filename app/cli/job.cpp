@@ -133,6 +133,7 @@ Job::Job(const Options& options)
     Workload& workload = project_.workload;
     workload.adaptTo(model_.summary().task, model_.summary().positionLimit);
     workload.prompt = options.prompt.value_or(workload.prompt);
+    workload.maxNewTokens = options.maxNewTokens.value_or(workload.maxNewTokens);
     workload.context = options.context.value_or(workload.context);
     if (options.inputsFile && model_.summary().task == Task::RunGraph)
         workload.files = {utf8(std::filesystem::absolute(pathFromUtf8(*options.inputsFile)))};

@@ -46,8 +46,9 @@ std::string runText(const ModelSummary& model, const RunResult& result, const Ru
             : concat("; times are for ",
                      profile.latestPhase() == Phase::Prompt ? "the prompt" : "one generated token", ".\n\n",
                      layerTable(profile, layout, prediction));
-    return concat("\n\n", model.describe(), "\nFigures are ", result.kindOfFigures(), layers, "\n",
-                  result.describe(), "\nPredicted ", prediction.describeBasis(), ": ", prediction.describe(),
+    return concat("\n\n", result.decoding ? result.describeDecoding() + "\n" : "", model.describe(),
+                  "\nFigures are ", result.kindOfFigures(), layers, "\n", result.describe(), "\nPredicted ",
+                  prediction.describeBasis(), ": ", prediction.describe(),
                   "\nPeak memory: ", join(peaks, ", "), "\n");
 }
 

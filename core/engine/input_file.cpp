@@ -88,7 +88,7 @@ private:
 
 }  // namespace
 
-RunInputs RunInputs::fromFile(const OpenModel& model, const std::filesystem::path& path, int64_t newTokens) {
+RunInputs RunInputs::fromFile(OpenModel& model, const std::filesystem::path& path, int64_t newTokens) {
     if (model.summary().task == Task::RunGraph) return graphInputsFromFile(model, path);
     const ModelTraits& traits = model.module().traits();
     const std::vector<std::string> names = inputNamesOf(traits);
@@ -109,6 +109,7 @@ RunInputs RunInputs::fromFile(const OpenModel& model, const std::filesystem::pat
         (inputs.tokenTypes.lt(0) | inputs.tokenTypes.ge(traits.tokenTypes)).any().item<bool>())
         file.refuse("token_type_ids", concat("Its numbers must be from 0 to ", traits.tokenTypes - 1, "."));
     inputs.complete(model, newTokens, utf8(path));
+    inputs.prepareStopStrings(model);
     if (inputs.newTokens > 0 && inputs.padding.defined() && !inputs.padding.select(1, -1).all().item<bool>())
         throw InputError(utf8(path) +
                          " pads on the right, where new tokens would go. Pad on the left to generate.");

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "core/base/strings.h"
+#include "core/checkpoint/model_folder.h"
 #include "core/engine/graph_inputs.h"
 #include "core/engine/samples.h"
 
@@ -47,7 +48,37 @@ std::pair<at::Tensor, at::Tensor> padded(const std::vector<at::Tensor>& rows, co
     return {ids, mask.all().item<bool>() ? at::Tensor() : mask};
 }
 
-RunInputs batchOf(const OpenModel& model, std::span<const Sample> samples, int64_t batch, int64_t newTokens) {
+/// As in transformers, the model's config speaks only where there is no generation config.
+GenerationConfig readGenerationConfig(const OpenModel& model) {
+    const std::filesystem::path file = model.folder() / model_file::generationConfig;
+    const Json own = !model.folder().empty() && isFile(file) ? readConfigJson(InputFile(file)) : Json();
+    return GenerationConfig::read(own.is_null() ? model.config() : JsonView(own, utf8(file)), model.config(),
+                                  {model.summary().vocabulary, model.stopTokens()}, model.summary().task);
+}
+
+/// Gives a decoder that follows an encoder its first token, and makes room for a transcript's opening.
+void startDecoder(RunInputs& inputs, const ModelTraits& model) {
+    const int64_t startToken = inputs.generation.startToken.value_or(model.startToken);
+    const at::Tensor start = at::full({inputs.source.size(0), 1}, startToken, at::kLong);
+    const std::optional<SpeechRules>& speech = inputs.generation.speech;
+    const bool isGiven = inputs.ids.defined();
+    if (!isGiven) {
+        inputs.ids = start;
+    } else if (inputs.newTokens > 0 && !speech && inputs.ids.select(1, 0).ne(startToken).all().item<bool>()) {
+        inputs.ids = at::cat({start, inputs.ids}, 1);
+    }
+    const int64_t room = speech ? model.positionLimit : model.positionLimit - inputs.ids.size(1) + 1;
+    if (inputs.newTokens > room)
+        throw InputError(concat(inputs.newTokens, " new tokens would run past the model's limit of ",
+                                model.positionLimit, " positions. Ask for at most ", room, "."));
+    if (!speech) return;
+    // A window's transcript ends with the model's positions, however many tokens are asked for.
+    if (!isGiven) inputs.transcriptTokens = inputs.newTokens;
+    inputs.newTokens = std::min(inputs.newTokens + (isGiven ? 0 : std::ssize(speech->plainOpening)),
+                                std::max<int64_t>(model.positionLimit - inputs.ids.size(1), 1));
+}
+
+RunInputs batchOf(OpenModel& model, std::span<const Sample> samples, int64_t batch, int64_t newTokens) {
     std::vector<at::Tensor> rows;
     rows.reserve(batch);
     for (int64_t row = 0; row < batch; ++row) rows.push_back(samples[row % samples.size()].values);
@@ -60,7 +91,14 @@ RunInputs batchOf(const OpenModel& model, std::span<const Sample> samples, int64
     } else {
         std::tie(inputs.ids, inputs.padding) = padded(rows, traits);
     }
+    for (int64_t row = 0; traits.task == Task::Transcribe && row < batch; ++row)
+        inputs.recordings.push_back(samples[row % samples.size()].recording);
     inputs.complete(model, newTokens, samples.front().name);
+    inputs.prepareStopStrings(model);
+    if (const auto& speech = inputs.generation.speech;
+        speech && samples.front().recording && !speech->whyNotLong.empty())
+        throw InputError(
+            concat(samples.front().name, " is longer than the model's window. ", speech->whyNotLong));
     return inputs;
 }
 
@@ -74,17 +112,14 @@ void RunInputs::complete(const OpenModel& model, int64_t wanted, const std::stri
     const ModelTraits& traits = model.module().traits();
     newTokens = generates(traits.task) ? wanted : 0;
     if (traits.task == Task::TransformText) checkTokens(source, 0, model.summary(), origin);
-    if (hasEncoderAndDecoder(traits.task)) {
-        rules = TokenRules::of(model);
-        if (ids.defined() || newTokens == 0) rules.opening.clear();
-        if (!ids.defined()) ids = at::full({source.size(0), 1}, traits.startToken, at::kLong);
-        const int64_t room = traits.positionLimit - ids.size(1) + 1 - std::ssize(rules.opening);
-        if (newTokens > room)
-            throw InputError(concat(newTokens, " new tokens would run past the model's limit of ",
-                                    traits.positionLimit, " positions. Ask for at most ", room, "."));
-        newTokens += std::ssize(rules.opening);
-    }
+    generation = newTokens > 0 ? readGenerationConfig(model) : GenerationConfig();
+    transcriptTokens.reset();
+    if (hasEncoderAndDecoder(traits.task)) startDecoder(*this, traits);
     if (ids.defined()) checkTokens(ids, newTokens, model.summary(), origin);
+}
+
+void RunInputs::prepareStopStrings(OpenModel& model) {
+    tokenizer = generation.stopStrings.empty() ? nullptr : &model.tokenizer();
 }
 
 RunShape RunInputs::shape() const {

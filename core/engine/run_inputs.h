@@ -6,7 +6,8 @@
 #include <optional>
 
 #include "core/engine/open_model.h"
-#include "core/engine/token_rules.h"
+#include "core/generation/generation_config.h"
+#include "core/media/recording.h"
 #include "core/plan/workload.h"
 
 namespace layerlane {
@@ -29,8 +30,15 @@ struct RunInputs {
     at::Tensor source;
     at::Tensor sourcePadding;
     at::Tensor tokenTypes;
-    /// Its opening counts among the new tokens.
-    TokenRules rules;
+    /// What the model's files say about choosing tokens, and the tokenizer that its stop strings need, if
+    /// any.
+    GenerationConfig generation;
+    const Tokenizer* tokenizer = nullptr;
+    /// How many tokens a transcript may have in each window, after the opening that `newTokens` also counts.
+    /// Nothing unless it has an opening to go through.
+    std::optional<int64_t> transcriptTokens;
+    /// For each row, the whole of a sound that is longer than `source` holds. It may be empty if none is.
+    std::vector<std::optional<Recording>> recordings;
     /// All that an exported graph takes, in its order, unless it generates; and the sizes that they have.
     std::vector<at::Tensor> graphTensors;
     std::optional<RunShape> graphShape;
@@ -38,11 +46,13 @@ struct RunInputs {
     /// The first batch of its schedule.
     static RunInputs fromWorkload(OpenModel& model, const Workload& workload);
     /// From a safetensors file, whose tensors have transformers' names.
-    static RunInputs fromFile(const OpenModel& model, const std::filesystem::path& path, int64_t newTokens);
+    static RunInputs fromFile(OpenModel& model, const std::filesystem::path& path, int64_t newTokens);
 
-    /// Gives a decoder that follows an encoder its first token and its rules, and asks for new tokens if the
-    /// model generates. Then throws InputError, naming `origin`, if the tokens do not suit the model.
+    /// Gives a decoder that follows an encoder its first token, and asks for new tokens by the model's rules
+    /// if it generates. Then throws InputError, naming `origin`, if the tokens do not suit the model.
     void complete(const OpenModel& model, int64_t wanted, const std::string& origin);
+    /// After that, loads the model's tokenizer if there are stop strings to look for.
+    void prepareStopStrings(OpenModel& model);
 
     RunShape shape() const;
     /// One row of `ids` and the tokens that were generated after it, without what was added to fill the row.

@@ -27,17 +27,19 @@ void warnOfNonFinite(const std::optional<std::string>& module) {
 /// Passes the first sequence on as text.
 class TextRelay {
 public:
-    TextRelay(const Tokenizer* tokenizer, const RunInputs& inputs, const std::vector<int64_t>& sequence,
+    TextRelay(const Tokenizer* tokenizer, const RunInputs& inputs, const Decoding& decoding,
               std::function<void(const std::string&)> listener)
-        : listener_(std::move(listener)), shown_(sequence.size()) {
+        : decoding_(decoding), listener_(std::move(listener)), shown_(decoding.sequence(0).size()) {
         if (!listener_) return;
-        const std::vector<int64_t> prompt = inputs.withoutPadding(0, sequence);
+        const std::vector<int64_t> prompt = inputs.withoutPadding(0, decoding.sequence(0));
         if (tokenizer != nullptr) stream_.emplace(*tokenizer, prompt);
         listener_(tokenizer != nullptr ? tokenizer->decode(prompt) : joinIntegers(prompt, ","));
     }
 
-    void update(const std::vector<int64_t>& sequence) {
+    void update() {
+        const std::vector<int64_t>& sequence = decoding_.sequence(0);
         for (; listener_ && shown_ < sequence.size(); ++shown_) {
+            if (stream_ && !decoding_.isText(0, sequence[shown_])) continue;
             const std::string text =
                 stream_ ? stream_->push(sequence[shown_]) : concat(",", sequence[shown_]);
             if (!text.empty()) listener_(text);
@@ -49,6 +51,7 @@ public:
     }
 
 private:
+    const Decoding& decoding_;
     std::function<void(const std::string&)> listener_;
     std::optional<TextStream> stream_;
     size_t shown_;
@@ -122,20 +125,36 @@ private:
         const bool isNew = round < std::ssize(schedule_.batches);
         Decoding decoding(model_.module(), inputs, model_.stopTokens());
         if (isNew && round > 0 && listeners_.text) listeners_.text(RunResult::betweenSamples);
-        TextRelay relay(tokenizer_, inputs, decoding.sequences().front(),
-                        isNew && generates(task_) ? listeners_.text : nullptr);
+        TextRelay relay(tokenizer_, inputs, decoding, isNew && generates(task_) ? listeners_.text : nullptr);
+        at::Tensor logits = generateWindow(profiler, decoding, relay, round, rounds);
+        for (int64_t windows = 2; decoding.nextWindow(); ++windows) {
+            logits.reset();
+            logits = generateWindow(profiler, decoding, relay, round, rounds);
+            mostWindows_ = std::max(mostWindows_, windows);
+        }
+        if (isNew) keepOutput(inputs, decoding, logits);
+        relay.finish();
+    }
 
+    /// Steps until every sequence has stopped, and gives the last logits. Only a long recording has more than
+    /// one window.
+    at::Tensor generateWindow(Profiler& profiler, Decoding& decoding, TextRelay& relay, int64_t round,
+                              int64_t rounds) {
+        const size_t batch = static_cast<size_t>(round) % schedule_.batches.size();
+        const RunInputs& inputs = schedule_.batches[batch];
+        const int64_t window = windowsRun_++;
+        at::Tensor lastLogits;
         for (int64_t step = 0; !decoding.isFinished(); ++step) {
             if (listeners_.replan && listeners_.replan()) startAfresh(profiler);
-            if (round + step > 0)
+            if (window + step > 0)
                 reportSteps("Generating", round * stepsOf(inputs) + step, rounds * stepsOf(inputs));
             std::optional<ShapeRecorder> shapes;
-            if (listeners_.shapes && round == 0 && step < 2)
+            if (listeners_.shapes && window == 0 && step < 2)
                 shapes.emplace(model_.modules(), step == 0 ? Phase::Prompt : Phase::Generation);
 
             const int64_t bytesBefore = model_.dispatcher().diskBytesRead();
             const auto start = std::chrono::steady_clock::now();
-            profiler.beginStep(round, step, decoding.cache());
+            profiler.beginStep(window, step, decoding.cache());
             const at::Tensor logits = decoding.step();
             decoding.accept(logits);
             profiler.endStep();
@@ -145,10 +164,10 @@ private:
             if (shapes) listeners_.shapes(shapes->shapes());
             watchLogits(logits, inputs, step);
             if (round == 0) passOn(decoding, logits);
-            relay.update(decoding.sequences().front());
-            if (isNew && decoding.isFinished()) keepOutput(inputs, decoding, logits);
+            relay.update();
+            if (decoding.isFinished()) lastLogits = logits;
         }
-        relay.finish();
+        return lastLogits;
     }
 
     void passOn(const Decoding& decoding, const at::Tensor& logits) const {
@@ -181,7 +200,7 @@ private:
     }
 
     void keepOutput(const RunInputs& inputs, const Decoding& decoding, const at::Tensor& logits) {
-        const std::vector<std::vector<int64_t>>& sequences = decoding.sequences();
+        const std::vector<std::vector<int64_t>> sequences = decoding.sequences();
         if (result_.sequences.empty()) result_.sequences = sequences;
         for (int64_t row = 0; row < std::max<int64_t>(inputs.samples, 1); ++row) {
             const std::vector<int64_t>& sequence = sequences[static_cast<size_t>(row)];
@@ -189,7 +208,10 @@ private:
             sample.tokens = inputs.withoutPadding(row, sequence);
             if (generates(task_)) {
                 sample.newTokens = std::ssize(sequence) - inputs.ids.size(1);
-                if (tokenizer_ != nullptr) sample.text = tokenizer_->decode(sample.tokens);
+                sample.stopReason = decoding.stopReason(row);
+                std::vector<int64_t> words = sample.tokens;
+                std::erase_if(words, [&](int64_t token) { return !decoding.isText(row, token); });
+                if (tokenizer_ != nullptr) sample.text = tokenizer_->decode(words);
                 continue;
             }
             if (task_ == Task::RunGraph) {
@@ -207,6 +229,11 @@ private:
         result_.fused = model_.fusion() != nullptr;
         result_.text = result_.samples.front().text;
         result_.answers = result_.samples.front().answers;
+        result_.stopReason = result_.samples.front().stopReason;
+        if (const RunInputs& inputs = schedule_.batches.front(); inputs.newTokens > 0) {
+            result_.decoding = inputs.generation.reportFor(inputs.sampling);
+            result_.decoding->windows = mostWindows_;
+        }
         if (result_.samples.size() == 1) result_.samples.clear();
         result_.promptTokens = schedule_.usualShape().promptTokens;
         int64_t prompts = 0;
@@ -237,6 +264,9 @@ private:
     std::vector<double> tokenSeconds_;
     int64_t promptDiskBytes_ = 0;
     int64_t tokenDiskBytes_ = 0;
+    /// The profiler takes each window for a round of its own.
+    int64_t windowsRun_ = 0;
+    int64_t mostWindows_ = 1;
     /// Where the logits first went wrong.
     const RunInputs* nonFiniteInputs_ = nullptr;
     int64_t nonFiniteStep_ = 0;

@@ -2,7 +2,6 @@
 
 #include <ATen/ATen.h>
 
-#include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/chat/chat_format.h"
 #include "core/media/audio_preprocessor.h"
@@ -33,10 +32,12 @@ std::vector<Sample> readSounds(const OpenModel& model, const std::vector<std::st
     std::vector<Sample> samples;
     for (const std::string& file : files) {
         const AudioFeatures features = preprocessor.processFile(pathFromUtf8(file));
-        if (features.wasCut)
-            warn(concat("Only the first ", std::lround(features.seconds), " seconds of ", file,
-                        " are heard. Cut it into parts for the rest."));
-        samples.push_back({file, tensorOf(features.array)});
+        if (features.wasCut) {
+            const Recording recording = preprocessor.measure(pathFromUtf8(file));
+            samples.push_back({file, tensorOf(RecordingReader(recording).window(0)), recording});
+        } else {
+            samples.push_back({file, tensorOf(features.array)});
+        }
     }
     return samples;
 }

@@ -2,10 +2,12 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/engine/open_model.h"
+#include "core/media/recording.h"
 #include "core/plan/workload.h"
 
 namespace layerlane {
@@ -16,6 +18,8 @@ struct Sample {
     std::string name;
     /// Token ids, pixel values, or a sound's features.
     at::Tensor values;
+    /// The whole of a sound that is longer than the model's window, of which `values` are the first.
+    std::optional<Recording> recording;
 };
 
 /// Never empty.

@@ -27,6 +27,8 @@ AudioPreprocessor::AudioPreprocessor(const JsonView& settings, AudioInputShape m
     }
     if (settings["feature_size"].integerOr(model.melBins) != model.melBins)
         settings["feature_size"].expect(concat(model.melBins, ", the model's number of mel bins"));
+    if (settings["dither"].numberOr(0) != 0)
+        settings["dither"].fail("asks for random noise in the sound, which is not built in. Take it out.");
     const JsonView chunk = settings["chunk_length"];
     chunkSamples_ =
         chunk ? chunk.integer(1, mostSeconds) * spectrogram_.rate : model.frames * spectrogram_.hop;
@@ -52,8 +54,12 @@ AudioFeatures AudioPreprocessor::process(const Sound& sound) const {
 }
 
 AudioFeatures AudioPreprocessor::processFile(const std::filesystem::path& path) const {
-    // The resampler looks ahead, and a little more also shows whether the sound goes on.
-    return process(readSound(path, chunkSamples_ / spectrogram_.rate + 2));
+    // One sample more shows whether the sound goes on.
+    return process({spectrogram_.rate, SoundStream(path, spectrogram_.rate).read(chunkSamples_ + 1)});
+}
+
+Recording AudioPreprocessor::measure(const std::filesystem::path& path) const {
+    return Recording::measure(path, spectrogram_, chunkSamples_ / spectrogram_.hop);
 }
 
 AudioFeatures AudioPreprocessor::sample() const {

@@ -4,6 +4,7 @@
 
 #include "core/base/json_view.h"
 #include "core/media/log_mel.h"
+#include "core/media/recording.h"
 
 namespace layerlane {
 
@@ -32,6 +33,8 @@ public:
 
     AudioFeatures process(const Sound& sound) const;
     AudioFeatures processFile(const std::filesystem::path& path) const;
+    /// For a file whose features were cut: the whole of it, to be heard a window at a time.
+    Recording measure(const std::filesystem::path& path) const;
     /// Of a short tune that needs no file.
     AudioFeatures sample() const;
 

@@ -81,7 +81,7 @@ std::vector<std::vector<double>> melFilters(const LogMelSettings& settings) {
 
 }  // namespace
 
-Array logMelSpectrogram(std::span<const float> samples, const LogMelSettings& settings) {
+Array logMelEnergies(std::span<const float> samples, const LogMelSettings& settings) {
     const int64_t last = std::ssize(samples) - 1;
     const int64_t frames = std::ssize(samples) / settings.hop;
     const std::vector<std::vector<double>> filters = melFilters(settings);
@@ -108,9 +108,17 @@ Array logMelSpectrogram(std::span<const float> samples, const LogMelSettings& se
                 std::max(static_cast<float>(std::log10(energy)), logOfSilence);
         }
     }
+    return array;
+}
+
+void scaleEnergies(Array& energies, float loudest) {
     // Whisper keeps the top 80 dB, and brings them near the range from -1 to 1.
-    const float quietest = std::ranges::max(array.values) - 8;
-    for (float& value : array.values) value = (std::max(value, quietest) + 4) / 4;
+    for (float& value : energies.values) value = (std::max(value, loudest - 8) + 4) / 4;
+}
+
+Array logMelSpectrogram(std::span<const float> samples, const LogMelSettings& settings) {
+    Array array = logMelEnergies(samples, settings);
+    scaleEnergies(array, std::ranges::max(array.values));
     return array;
 }
 

@@ -30,6 +30,11 @@ void Workload::adaptTo(Task task, int64_t positionLimit) {
         if (task == Task::ClassifyText) prompt = "A warm, funny and quietly moving film.";
         if (task == Task::TransformText) prompt = "translate English to German: The house is wonderful.";
     }
+    // A transcript ends where the speech does, so it is given all the room that the model has.
+    if (task == Task::Transcribe && maxNewTokens == plain.maxNewTokens) {
+        maxNewTokens = std::min(positionLimit, RunShape::mostTokens);
+        context = maxNewTokens;
+    }
     // Such a decoder has no prompt, only the few tokens that open a transcript.
     if (task == Task::Transcribe && context == plain.context) context = maxNewTokens + 4;
     context = std::min(context, positionLimit);

@@ -43,6 +43,7 @@ RunShape RunResult::shape() const {
     for (const auto& sequence : sequences) {
         if (samples.empty()) generated = std::max(generated, std::ssize(sequence) - given);
     }
+    if (decoding) generated /= decoding->windows;
     return {std::max<int64_t>(std::ssize(sequences), 1),
             std::clamp<int64_t>(promptTokens, 1, RunShape::mostTokens),
             generated,
@@ -75,6 +76,16 @@ std::string RunResult::describe() const {
     return line;
 }
 
+std::string RunResult::describeDecoding() const {
+    if (!decoding) return "";
+    std::vector<StopReason> reasons;
+    if (samples.empty() && stopReason) reasons.push_back(*stopReason);
+    for (const Sample& sample : samples) {
+        if (sample.stopReason) reasons.push_back(*sample.stopReason);
+    }
+    return std::string(trimmed(concat(describeStopReasons(reasons), " ", decoding->describe())));
+}
+
 Json RunResult::toJson() const {
     Json json = {{"figures", kindOfFigures()},
                  {"text", text ? Json(*text) : Json()},
@@ -87,7 +98,9 @@ Json RunResult::toJson() const {
                  {"swapped_bytes", swappedBytes},
                  {"non_finite_logits", nonFinite},
                  {"task", nameOf(task)},
-                 {"fused", fused}};
+                 {"fused", fused},
+                 {"stop_reason", stopReasonToJson(stopReason)},
+                 {"decoding", decoding ? decoding->toJson() : Json()}};
     addAnswers(json, answers);
     if (!routing.isEmpty()) json["routing"] = routing.counts();
     if (!sizes.empty()) json["sizes"] = sizes;
@@ -96,7 +109,8 @@ Json RunResult::toJson() const {
     for (const Sample& sample : samples) {
         json["samples"].push_back({{"text", sample.text ? Json(*sample.text) : Json()},
                                    {"token_ids", sample.tokens},
-                                   {"new_tokens", sample.newTokens}});
+                                   {"new_tokens", sample.newTokens},
+                                   {"stop_reason", stopReasonToJson(sample.stopReason)}});
         addAnswers(json["samples"].back(), sample.answers);
     }
     return json;
@@ -117,15 +131,18 @@ RunResult RunResult::fromJson(const JsonView& view) {
     result.nonFinite = view["non_finite_logits"].flagOr(false);
     if (const JsonView module = view["first_non_finite_module"]) result.firstNonFinite = module.text();
     for (const JsonView& sample : view["samples"].elements()) {
-        result.samples.push_back(
-            {sample["token_ids"].integers(), sample["new_tokens"].integer(0, RunShape::mostTokens),
-             sample["text"] ? std::optional(sample["text"].text()) : std::nullopt, answersIn(sample)});
+        result.samples.push_back({sample["token_ids"].integers(),
+                                  sample["new_tokens"].integer(0, RunShape::mostTokens),
+                                  sample["text"] ? std::optional(sample["text"].text()) : std::nullopt,
+                                  answersIn(sample), readStopReason(sample["stop_reason"])});
     }
     result.task = readTask(view["task"]);
     result.answers = answersIn(view);
     result.routing = Routing::fromJson(view["routing"]);
     result.sizes = readSizes(view["sizes"]);
     result.fused = view["fused"].flagOr(false);
+    if (view["decoding"]) result.decoding = DecodingReport::fromJson(view["decoding"]);
+    result.stopReason = readStopReason(view["stop_reason"]);
     return result;
 }
 

@@ -8,6 +8,7 @@
 
 #include "core/plan/layout.h"
 #include "core/plan/prediction.h"
+#include "core/profile/decoding_report.h"
 #include "core/profile/run_profile.h"
 
 namespace layerlane {
@@ -30,6 +31,8 @@ struct RunResult {
         std::optional<std::string> text;
         /// A classifier's one, or one for each mask.
         std::vector<Answer> answers;
+        /// Nothing unless tokens were generated.
+        std::optional<StopReason> stopReason;
 
         /// Its text, or else its token ids.
         std::string inWords() const;
@@ -66,6 +69,9 @@ struct RunResult {
     bool fused = false;
     /// The largest of an exported graph's files.
     SymbolValues sizes;
+    /// How the tokens were chosen, and why the first sample's ended. Nothing unless tokens were generated.
+    std::optional<DecodingReport> decoding;
+    std::optional<StopReason> stopReason;
 
     /// "measured" or "simulated".
     const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }
@@ -79,6 +85,8 @@ struct RunResult {
     std::string describeInput() const;
     /// The times and the disk traffic, in a line.
     std::string describe() const;
+    /// How it decoded and why it stopped, in a line; empty unless tokens were generated.
+    std::string describeDecoding() const;
 
     Json toJson() const;
     static RunResult fromJson(const JsonView& view);

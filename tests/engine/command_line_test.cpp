@@ -65,8 +65,11 @@ private Q_SLOTS:
         const Outcome pictures = cli("run --image clock.png --image clock.png vit --json");
         QCOMPARE(pictures.json()["samples"].size(), 2);
         QCOMPARE(pictures.json()["answers"][0].size(), 3);
-        VERIFY_CONTAINS(cli("run whisper --audio speech.wav --max-new-tokens 2").errors,
-                        "Only the first 1 seconds");
+        VERIFY_CONTAINS(cli("run whisper --audio speech.wav --max-new-tokens 2").output,
+                        "Stopped at the limit of new tokens. Decoded greedily, in ");
+        const Json transcript = cli("run whisper --json").json();
+        COMPARE_JSON(transcript["stop_reason"], Json("length"));
+        QCOMPARE(transcript["token_ids"].size(), 48U);  // It fills the positions that the model has.
         VERIFY_CONTAINS(cli("run vit --prompt Hello").errors,
                         "--prompt does not suit this model, which is for image-classification. Use --image.");
         QCOMPARE(cli("run gpt2 --audio speech.wav").status, 2);

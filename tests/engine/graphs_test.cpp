@@ -30,8 +30,7 @@ class GraphsTest : public GpuSuite {
     }
     static ModelReference graph(const std::string& name) { return modelAt(fixture("graphs/" + name)); }
 
-    static RunInputs inputsOf(const OpenModel& model, const std::string& name,
-                              const std::string& stem = "inputs") {
+    static RunInputs inputsOf(OpenModel& model, const std::string& name, const std::string& stem = "inputs") {
         return RunInputs::fromFile(model, fileOf(name, stem), 9);
     }
 

@@ -45,7 +45,7 @@ at::Tensor expectedTensor(const std::string& model, const std::string& name) {
     return readTensor(readSafetensors(fixture("models/" + model + "/expected.safetensors")).at(name));
 }
 
-RunInputs fixtureInputs(const OpenModel& model, const std::string& name) {
+RunInputs fixtureInputs(OpenModel& model, const std::string& name) {
     if (model.summary().task == Task::ContinueText)
         return {expectedTensor(name, "input_ids"), expectedTensor(name, "attention_mask").ne(0), 9};
     return RunInputs::fromFile(model, fixture("models/" + name + "/inputs.safetensors"), 9);

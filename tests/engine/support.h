@@ -63,7 +63,7 @@ ModelReference checkpointModel(const std::string& name, const std::string& dtype
 at::Tensor expectedTensor(const std::string& model, const std::string& name);
 
 /// Those of a model of either list, padded, for nine new tokens if it generates.
-RunInputs fixtureInputs(const OpenModel& model, const std::string& name);
+RunInputs fixtureInputs(OpenModel& model, const std::string& name);
 /// The logits that transformers gave for them, in the shape of a run's, and ours with the padding left out.
 std::pair<at::Tensor, at::Tensor> expectedAndActual(const std::string& name, const RunInputs& inputs,
                                                     const at::Tensor& logits);

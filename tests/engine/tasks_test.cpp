@@ -116,7 +116,8 @@ private Q_SLOTS:
         const auto read = [&](const std::string& name,
                               const std::vector<std::pair<std::string, at::Tensor>>& tensors) {
             saveTensors(folder.path() / "in.safetensors", tensors);
-            return RunInputs::fromFile(OpenModel(fixtureModel(name)), folder.path() / "in.safetensors", 2);
+            OpenModel model(fixtureModel(name));
+            return RunInputs::fromFile(model, folder.path() / "in.safetensors", 2);
         };
         const at::Tensor ids = at::ones({2, 5}, at::kLong);
         VERIFY_THROWS(InputError, "no tensor called 'pixel_values'", read("vit", {{"input_ids", ids}}));
@@ -130,7 +131,7 @@ private Q_SLOTS:
         VERIFY_THROWS(InputError, "limit of 37 positions",
                       read("roberta", {{"input_ids", at::full({1, 38}, 5, at::kLong)}}));
         OpenModel whisper(fixtureModel("whisper"));
-        VERIFY_THROWS(InputError, "at most 45", RunInputs::fromWorkload(whisper, {.maxNewTokens = 46}));
+        VERIFY_THROWS(InputError, "at most 48", RunInputs::fromWorkload(whisper, {.maxNewTokens = 49}));
         OpenModel demo({});
         VERIFY_THROWS(InputError, "no chat template", RunInputs::fromWorkload(demo, {.chat = true}));
     }

@@ -36,6 +36,13 @@ private Q_SLOTS:
         QCOMPARE(user.output(), builtIn);
     }
 
+    void aRunSaysHowItDecodedAndWhyItStopped() {
+        WindowDriver user;
+        QVERIFY(user.openTiny() && user.run(4));
+        EVENTUALLY(user.label("decoding") == "Stopped at the limit of new tokens. Decoded greedily.");
+        QVERIFY(user.find<QLabel>("decoding")->isVisible());
+    }
+
     void fusingIsAStepOfUndoAndShowsInCompare() {
         WindowDriver user;
         QVERIFY(user.openTiny() && user.run(4));

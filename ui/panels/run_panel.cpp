@@ -12,7 +12,10 @@
 namespace layerlane::ui {
 
 RunPanel::RunPanel(Workbench& workbench, Document& document, QWidget* parent)
-    : QWidget(parent), document_(document), output_(named(new QPlainTextEdit, "output")) {
+    : QWidget(parent),
+      document_(document),
+      output_(named(new QPlainTextEdit, "output")),
+      decoding_(named(new ElidedLabel, "decoding")) {
     auto* controls = new QHBoxLayout;
     controls->setSpacing(4);
     QPlainTextEdit* samples = named(new SampleEditor(workbench, document, *controls), "prompt");
@@ -35,10 +38,13 @@ RunPanel::RunPanel(Workbench& workbench, Document& document, QWidget* parent)
     layout->setSpacing(4);
     layout->addLayout(controls);
     layout->addLayout(texts, 1);
+    decoding_->hide();
+    layout->addWidget(decoding_);
 
     connect(&workbench, &Workbench::runStarted, this, [this] {
         unshownOutput_.clear();
         output_->clear();
+        decoding_->clear();
     });
     connect(&workbench, &Workbench::runFinished, this, &RunPanel::showResult);
     auto* throttle = new Throttle(output_->viewport(), [this] { appendOutput(); });
@@ -86,6 +92,8 @@ void RunPanel::appendOutput() {
 void RunPanel::showResult(const RunResult& result) {
     unshownOutput_.clear();
     output_->setPlainText(toQt(result.output()));
+    decoding_->setText(toQt(result.describeDecoding()));
+    decoding_->setVisible(result.decoding.has_value());
 }
 
 }  // namespace layerlane::ui

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QHBoxLayout>
+#include <QLabel>
 #include <QPlainTextEdit>
 
 #include "ui/state/workbench.h"
@@ -21,6 +22,8 @@ private:
 
     Document& document_;
     QPlainTextEdit* output_;
+    /// Says how the last run decoded and why it stopped. It is hidden until there is such a run.
+    QLabel* decoding_;
     QString unshownOutput_;
 };
 
