@@ -28,9 +28,13 @@ function(layerlane_tests folder)
     target_compile_options(${folder}_tests PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>)
 endfunction()
 
+if(NOT WIN32)
+    set(linux_core_suites control_groups)
+endif()
+
 layerlane_tests(core
     SUITES base chat checkpoint checkpoint_formats graph_reader hub media parser_properties plan platform prediction
-            project protocol shared_cache tensor_cache tokenizer typed_input view
+            project project_update protocol shared_cache tensor_cache tokenizer typed_input view ${linux_core_suites}
     SOURCES fuzz/targets.cpp support/main.cpp
     LIBRARIES layerlane_chat layerlane_generation layerlane_graph layerlane_media layerlane_protocol layerlane_view)
 add_executable(platform_probe core/platform_probe.cpp)

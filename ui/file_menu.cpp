@@ -3,6 +3,7 @@
 #include <QFileDialog>
 #include <QInputDialog>
 #include <QMessageBox>
+#include <QPushButton>
 
 #include "ui/common/text.h"
 #include "ui/dialogs/map_dialogs.h"
@@ -103,7 +104,18 @@ void FileMenu::askForHubId() {
 
 bool FileMenu::save() {
     const QString& file = workbench_.document()->file();
-    return file.isEmpty() ? saveAs() : saveTo(QString(file));
+    if (file.isEmpty()) return saveAs();
+    if (!workbench_.document()->wasChangedElsewhere()) return saveTo(QString(file));
+    QMessageBox question(QMessageBox::Warning, tr("Save the project"),
+                         tr("Something else has changed this project's file since it was opened, perhaps by "
+                            "adding a plan. Replacing the file would lose that."),
+                         QMessageBox::Cancel, &window_);
+    QPushButton* elsewhere = question.addButton(tr("Save &As…"), QMessageBox::AcceptRole);
+    const QPushButton* replace = question.addButton(tr("&Replace"), QMessageBox::DestructiveRole);
+    question.setDefaultButton(elsewhere);
+    question.exec();
+    if (question.clickedButton() == elsewhere) return saveAs();
+    return question.clickedButton() == replace && saveTo(QString(file));
 }
 
 bool FileMenu::saveAs() {

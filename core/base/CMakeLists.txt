@@ -4,8 +4,8 @@ if(WIN32)
          shared_files_windows.cpp system_windows.cpp temporary_folder_windows.cpp win32.cpp)
     set(platform_libraries advapi32 ntdll)
 else()
-    list(APPEND platform_sources console_linux.cpp file_linux.cpp native_file_linux.cpp shared_files_linux.cpp
-         system_linux.cpp temporary_folder_linux.cpp)
+    list(APPEND platform_sources console_linux.cpp control_groups_linux.cpp file_linux.cpp native_file_linux.cpp
+         shared_files_linux.cpp system_linux.cpp temporary_folder_linux.cpp)
     set(platform_libraries ${CMAKE_DL_LIBS})
 endif()
 list(TRANSFORM platform_sources PREPEND ../platform/)

@@ -61,6 +61,12 @@ void checkTensorsTileFile(const TensorIndex& tensors, const InputFile& file, int
     }
 }
 
+Json emptyHeader(std::string_view purpose) {
+    Json metadata = {{"format", "pt"}};
+    if (!purpose.empty()) metadata["layerlane"] = purpose;
+    return {{"__metadata__", std::move(metadata)}};
+}
+
 }  // namespace
 
 TensorIndex readSafetensors(const std::shared_ptr<const InputFile>& file) {
@@ -88,8 +94,21 @@ TensorIndex readSafetensors(const std::filesystem::path& path) {
     return readSafetensors(std::make_shared<const InputFile>(path));
 }
 
+bool isSafetensorsFor(const InputFile& file, std::string_view purpose) {
+    constexpr int64_t lengthBytes = sizeof(uint64_t);
+    std::string opening = dumpJson(emptyHeader(purpose));
+    opening.pop_back();
+    return file.size() >= lengthBytes + std::ssize(opening) &&
+           file.readString(lengthBytes, std::ssize(opening)) == opening;
+}
+
 void writeSafetensors(const std::filesystem::path& path, const std::vector<TensorToWrite>& tensors) {
-    Json header = {{"__metadata__", {{"format", "pt"}}}};
+    writeSafetensorsFor(path, tensors, {});
+}
+
+void writeSafetensorsFor(const std::filesystem::path& path, const std::vector<TensorToWrite>& tensors,
+                         std::string_view purpose) {
+    Json header = emptyHeader(purpose);
     int64_t offset = 0;
     for (const TensorToWrite& tensor : tensors) {
         const auto bytes = tensorBytes(tensor.dtype, tensor.shape);

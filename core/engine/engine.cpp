@@ -9,6 +9,7 @@
 #include "core/device/gpu_backend.h"
 #include "core/device/host_allocator.h"
 #include "core/device/memory.h"
+#include "core/engine/fused_plan.h"
 #include "core/engine/rate_probes.h"
 #include "core/plan/fit.h"
 #include "core/platform/system.h"
@@ -48,13 +49,12 @@ void checkRamNow(const Fit& fit, const Machine& machine, const MachineSettings& 
     warn(message);
 }
 
-/// What fusing joins goes to its slowest part's lane if there is room, and else to the disk.
-Plan planToFuse(const Fusion& fusion, const Plan& plan, const Machine& machine, const RunShape& shape) {
-    Plan whole = fusion.keepingJointsWhole(plan);
-    if (whole == plan) return whole;
-    warn(Fusion::jointsMoved);
-    const Layout layout(fusion.outline(), fusion.translate(whole));
-    return Fit(layout, machine, shape).fits() ? whole : fusion.keepingJointsWhole(plan, Lane::disk());
+/// The plan as the model takes it, fused or not.
+Plan planToTake(const OpenModel& model, const Plan& plan, const Machine& machine, const RunShape& shape) {
+    if (model.fusion() == nullptr) return plan;
+    FusedPlan fused = FusedPlan::of(*model.fusion(), model.outline(), plan, machine, shape);
+    if (!fused.remark.empty()) warn(fused.remark);
+    return std::move(fused.plan);
 }
 
 }  // namespace
@@ -109,10 +109,8 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
     const Machine machine = machine_.with(settings);
     const Layout layout(model_->outline(), plan, source);
     layout.requireLanes(machine);
-    const Fusion* fusion = model_->fusion();
-    const Plan taken = fusion != nullptr ? planToFuse(*fusion, plan, machine, shape) : plan;
-    const Fit fit(fusion != nullptr ? Layout(fusion->outline(), fusion->translate(taken)) : layout, machine,
-                  shape);
+    const Plan taken = planToTake(*model_, plan, machine, shape);
+    const Fit fit = fitOf(*model_, taken, machine, shape);
     checkBudgets(fit, settings, source);
     checkRamNow(fit, machine, settings, static_cast<int>(simulatedGpus_.size()));
 

@@ -54,12 +54,14 @@ Fusion::Fusion(Model& model, const Outline& original, std::shared_ptr<WeightSour
                const std::vector<std::string>& excluded)
     : model_(model), joints_(fuse(model, excluded)), modules_(original.size()) {
     try {
-        weights_ = std::make_shared<JoinedWeights>(std::move(weights), joints_, model.dtype());
+        // A model that is only planned may have none.
+        if (weights) weights_ = std::make_shared<JoinedWeights>(std::move(weights), joints_, model.dtype());
     } catch (const InputError&) {
         unfuse(model);
         throw;
     }
-    outline_ = outlineOf(model, [this](const std::string& name) { return weights_->bytesOnDisk(name); });
+    outline_ = outlineOf(
+        model, [this](const std::string& name) { return weights_ ? weights_->bytesOnDisk(name) : 0; });
     std::map<std::string, std::string> firstParts;
     for (const SharedInput::Joint& joint : joints_) firstParts[joint.path] = joint.parts.front();
     for (Module* module : model.subtree()) {

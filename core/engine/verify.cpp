@@ -4,16 +4,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/dispatch/offload.h"
 #include "core/engine/decoding.h"
+#include "core/engine/fused_plan.h"
 #include "core/engine/run_model.h"
 #include "core/engine/scoped_hooks.h"
+#include "core/engine/tensor_spool.h"
 #include "core/plan/fit.h"
-#include "core/plan/recorded/recorded_demands.h"
 #include "core/plan/stored_form.h"
 
 namespace layerlane {
@@ -32,57 +34,54 @@ double toleranceFor(const Layout& layout, at::ScalarType dtype, bool isFused) {
 }
 
 /// Compares the next-token distributions of one step.
-void addCost(AccuracyCost& cost, const at::Tensor& actual, const at::Tensor& reference) {
-    for (int64_t sequence = 0; sequence < actual.size(0); ++sequence) {
-        const at::Tensor ours = actual[sequence][-1].to(at::kDouble).log_softmax(0);
+void addCost(AccuracyCost& cost, const TensorSpool& spool, const TensorSpool::Entry& actual,
+             const at::Tensor& reference) {
+    for (int64_t sequence = 0; sequence < reference.size(0); ++sequence) {
+        const at::Tensor ours =
+            spool.read(actual[sequence][actual.shape[1] - 1]).to(at::kDouble).log_softmax(0);
         const at::Tensor theirs = reference[sequence][-1].to(at::kDouble).log_softmax(0);
         cost.add(ours.argmax().equal(theirs.argmax()), (theirs.exp() * (theirs - ours)).sum().item<double>());
     }
 }
 
-double relativeDifference(const at::Tensor& actual, const at::Tensor& reference) {
+/// The largest difference, as a share of the reference's largest element. It is found a piece at a time.
+double relativeDifference(const TensorSpool& spool, const TensorSpool::Entry& actual,
+                          const at::Tensor& reference) {
     constexpr double infinity = std::numeric_limits<double>::infinity();
-    if (actual.sizes() != reference.sizes()) return infinity;
-    if (reference.is_complex())
-        return relativeDifference(at::view_as_real(actual.resolve_conj()),
-                                  at::view_as_real(reference.resolve_conj()));
-    // The same NaN or infinity in both is no difference.
-    const at::Tensor same = actual.eq(reference) | (actual.isnan() & reference.isnan());
-    if (same.all().item<bool>()) return 0;
-    const at::Tensor wide = reference.to(at::kFloat);
-    const double difference =
-        (actual.to(at::kFloat) - wide).masked_fill_(same, 0).abs_().max().item<double>() /
-        wide.nan_to_num(0, 0, 0).abs_().max().item<double>();
-    return std::isnan(difference) ? infinity : difference;
+    if (reference.sizes() != at::IntArrayRef(actual.shape)) return infinity;
+    const auto asReal = [](const at::Tensor& piece) {
+        return piece.is_complex() ? at::view_as_real(piece) : piece;
+    };
+    double difference = 0;
+    double largest = 0;
+    forEachPiece(reference, [&](const at::Tensor& piece, int64_t first) {
+        const at::Tensor ours = asReal(spool.read(actual, first, piece.numel()));
+        const at::Tensor theirs = asReal(piece);
+        const at::Tensor wide = theirs.to(at::kFloat);
+        largest = std::max(largest, wide.nan_to_num(0, 0, 0).abs_().max().item<double>());
+        if (ours.equal(theirs)) return;
+        // The same NaN or infinity in both is no difference.
+        const at::Tensor same = ours.eq(theirs) | (ours.isnan() & theirs.isnan());
+        const auto most = (ours.to(at::kFloat) - wide).masked_fill_(same, 0).abs_().max().item<double>();
+        difference = std::isnan(most) ? infinity : std::max(difference, most);
+    });
+    return difference > 0 ? difference / largest : 0;
 }
 
-using Outputs = std::vector<std::pair<ModuleId, at::Tensor>>;
+using OutputListener = std::function<void(ModuleId, const at::Tensor&)>;
 
-/// Keeps CPU copies of some modules' outputs, in the order in which the modules finish.
-class OutputRecorder {
+/// Shows a listener each tensor that a module gives.
+class OutputTap final : public Hook {
 public:
-    OutputRecorder(const std::vector<Module*>& modules, const std::vector<ModuleId>& watched) {
-        for (const ModuleId id : watched) hooks_.add(*modules[id], std::make_shared<Tap>(outputs, id));
+    OutputTap(const OutputListener& listener, ModuleId id) : listener_(listener), id_(id) {}
+
+    void afterForward(Module& /*module*/, Value& output) override {
+        output.forEachTensor([&](const at::Tensor& tensor) { listener_(id_, tensor); });
     }
 
-    Outputs outputs;
-
 private:
-    class Tap final : public Hook {
-    public:
-        Tap(Outputs& outputs, ModuleId id) : outputs_(outputs), id_(id) {}
-
-        void afterForward(Module& /*module*/, Value& output) override {
-            output.forEachTensor(
-                [&](const at::Tensor& tensor) { outputs_.emplace_back(id_, tensor.cpu().clone()); });
-        }
-
-    private:
-        Outputs& outputs_;
-        ModuleId id_;
-    };
-
-    ScopedHooks hooks_{"verify"};
+    const OutputListener& listener_;
+    ModuleId id_;
 };
 
 const Plan& referencePlan() {
@@ -92,24 +91,17 @@ const Plan& referencePlan() {
 
 /// Whether the CPU's budget holds the reference beside the plan's weights. Throws if it cannot even hold it
 /// alone.
-bool hasRoomForBoth(const OpenModel& model, const Layout& layout, const Machine& machine,
-                    const RunShape& shape) {
+bool hasRoomForBoth(const OpenModel& model, const Plan& plan, const Machine& machine, const RunShape& shape) {
     const LaneUse reference =
         Fit(Layout(model.outline(), referencePlan()), machine, shape).lanes().at(Lane::cpu());
-    const LaneUse placed = Fit(layout, machine, shape).lanes().at(Lane::cpu());
-    const ModelTraits& traits = model.module().traits();
-    const int64_t kept = answersEachPosition(traits.task) ? shape.promptTokens : shape.newTokens;
-    const int64_t keptLogits = traits.task == Task::RunGraph
-                                   ? model.outline()[rootModule].demands.recorded->calls.front().output.bytes(
-                                         sizesOfPass(shape, true, 0))
-                                   : model.module().bytes(traits.logits) * shape.batch * kept;
-    const int64_t needed = reference.total() + keptLogits;
+    const LaneUse placed = fitOf(model, plan, machine, shape).lanes().at(Lane::cpu());
+    const int64_t needed = reference.total();
     if (needed > reference.budget) {
         throw InputError(concat("The reference run needs ", formatBytes(needed),
                                 " on the CPU, whose budget is ", formatBytes(reference.budget),
                                 ". Shorten the input, or raise the budget."));
     }
-    return needed + placed.peak() - placed.cache <= reference.budget;
+    return needed + placed.total() - placed.cache <= reference.budget;
 }
 
 class Comparison {
@@ -128,32 +120,19 @@ public:
                        {.checkpoint = model.weights(), .offloadBuffers = true, .bufferedReads = true})) {}
 
     Verdict run(double tolerance, bool measuresCost) {
-        for (Decoding placed = start(model_.module()); !placed.isFinished(); placed.accept(logits_.back())) {
-            logits_.push_back(blankPadding(placed.step()));
-            outputs_ = placed.outputs();
-        }
-        for (const at::Tensor& step : logits_) {
-            if (warnIfNotFinite(step)) break;
-        }
-
+        runPlan();
         Verdict verdict{.tolerance = tolerance};
         if (measuresCost) verdict.cost.emplace();
         for (Decoding reference = start(*reference_);
              !reference.isFinished() && verdict.difference <= tolerance;) {
-            const at::Tensor& actual = logits_[static_cast<size_t>(verdict.steps++)];
-            const at::Tensor expected = blankPadding(reference.step());
-            verdict.difference = std::max(verdict.difference, relativeDifference(actual, expected));
-            for (size_t index = 1; index < outputs_.size(); ++index)
-                verdict.difference =
-                    std::max(verdict.difference,
-                             relativeDifference(outputs_[index].second, reference.outputs()[index].second));
-            if (verdict.cost) addCost(*verdict.cost, actual, expected);
-            reference.accept(actual);
+            const auto step = static_cast<size_t>(verdict.steps++);
+            compareNextStep(reference, logits_[step], verdict);
+            followPlan(reference, step);
         }
         if (verdict.difference > 0) verdict.kind = Verdict::Kind::WithinTolerance;
         if (verdict.difference <= tolerance) return verdict;
 
-        // First the layer, then the module in it: all outputs at once might not fit in memory.
+        // First the layer, then the module in it: all modules' outputs would take much room.
         verdict.kind = Verdict::Kind::Different;
         if (skipsPadding()) return verdict;
         const auto layer = findFirstDifference(model_.outline().layers(), verdict);
@@ -163,6 +142,34 @@ public:
     }
 
 private:
+    void runPlan() {
+        bool hasWarned = false;
+        for (Decoding placed = start(model_.module()); !placed.isFinished();) {
+            const at::Tensor logits = blankPadding(placed.step());
+            hasWarned = hasWarned || warnIfNotFinite(logits);
+            logits_.push_back(spool_.add(logits));
+            for (size_t index = 1; index < placed.outputs().size(); ++index)
+                otherOutputs_.push_back(spool_.add(placed.outputs()[index].second));
+            placed.accept(logits);
+        }
+    }
+
+    void compareNextStep(Decoding& reference, const TensorSpool::Entry& actual, Verdict& verdict) const {
+        const at::Tensor expected = blankPadding(reference.step());
+        verdict.difference = std::max(verdict.difference, relativeDifference(spool_, actual, expected));
+        for (size_t index = 0; index < otherOutputs_.size(); ++index) {
+            const at::Tensor& output = reference.outputs().at(index + 1).second;
+            verdict.difference =
+                std::max(verdict.difference, relativeDifference(spool_, otherOutputs_[index], output));
+        }
+        if (verdict.cost) addCost(*verdict.cost, spool_, actual, expected);
+    }
+
+    /// Goes on with the tokens that the plan chose at that step.
+    void followPlan(Decoding& decoding, size_t step) const {
+        decoding.accept(inputs_.newTokens > 0 ? spool_.read(logits_[step]) : at::Tensor());
+    }
+
     /// Its layers' outputs then have other shapes than the reference's.
     bool skipsPadding() const {
         return model_.fusion() != nullptr && !generates(model_.summary().task) && inputs_.padding.defined();
@@ -186,32 +193,40 @@ private:
         return {side, inputs_, model_.stopTokens()};
     }
 
-    /// Replays `steps` steps, and gives the outputs of the watched modules in the last.
-    Outputs replay(Model& side, int64_t steps, const std::vector<ModuleId>& watched) const {
+    /// Replays `steps` steps, and shows `listener` the outputs of the watched modules in the last.
+    void replay(Model& side, int64_t steps, const std::vector<ModuleId>& watched,
+                const OutputListener& listener) const {
         Decoding decoding = start(side);
         for (size_t step = 0; step + 1 < static_cast<size_t>(steps); ++step) {
             decoding.step();
-            decoding.accept(logits_[step]);
+            followPlan(decoding, step);
         }
-        OutputRecorder recorder(&side == reference_.get() ? side.subtree() : model_.modules(), watched);
+        const std::vector<Module*> modules = &side == reference_.get() ? side.subtree() : model_.modules();
+        ScopedHooks taps("verify");
+        for (const ModuleId id : watched) {
+            taps.add(*modules[id], std::make_shared<OutputTap>(listener, id));
+        }
         decoding.step();
-        return std::move(recorder.outputs);
     }
 
     /// Notes the first of `watched` to differ in the verdict's last step.
     std::optional<ModuleId> findFirstDifference(const std::vector<ModuleId>& watched,
                                                 Verdict& verdict) const {
-        const Outputs actual = replay(model_.module(), verdict.steps, watched);
-        const Outputs expected = replay(*reference_, verdict.steps, watched);
-        for (size_t i = 0; i < std::min(actual.size(), expected.size()); ++i) {
-            const auto& [id, output] = actual[i];
-            const double difference = relativeDifference(output, expected[i].second);
-            if (difference <= verdict.tolerance) continue;
+        TensorSpool spool;
+        std::vector<TensorSpool::Entry> actual;
+        replay(model_.module(), verdict.steps, watched,
+               [&](ModuleId /*id*/, const at::Tensor& output) { actual.push_back(spool.add(output)); });
+        std::optional<ModuleId> first;
+        size_t next = 0;
+        replay(*reference_, verdict.steps, watched, [&](ModuleId id, const at::Tensor& expected) {
+            if (first || next == actual.size()) return;
+            const double difference = relativeDifference(spool, actual[next++], expected);
+            if (difference <= verdict.tolerance) return;
+            first = id;
             verdict.firstModule = model_.outline()[id].path;
             verdict.moduleDifference = difference;
-            return id;
-        }
-        return std::nullopt;
+        });
+        return first;
     }
 
     OpenModel& model_;
@@ -223,9 +238,11 @@ private:
     Cancellation cancelModel_;
     Cancellation cancelReference_;
     mutable Dispatcher referenceDispatcher_;
-    /// The plan's, for each step.
-    std::vector<at::Tensor> logits_;
-    NamedTensors outputs_;
+    /// What the plan gave, which may be more than any budget holds: each step's logits, and an exported
+    /// graph's outputs after the first.
+    TensorSpool spool_;
+    std::vector<TensorSpool::Entry> logits_;
+    std::vector<TensorSpool::Entry> otherOutputs_;
 };
 
 }  // namespace
@@ -233,7 +250,7 @@ private:
 Verdict verifyPlan(OpenModel& model, const RunInputs& inputs, const Machine& machine,
                    const Progress& progress) {
     const Layout layout(model.outline(), planInForce(model));
-    const bool takesTurns = !hasRoomForBoth(model, layout, machine, inputs.shape());
+    const bool takesTurns = !hasRoomForBoth(model, planInForce(model), machine, inputs.shape());
     const c10::InferenceMode inference;
     const SettleOnExit settle(model.dispatcher());
     return Comparison(model, inputs, takesTurns, progress)

@@ -33,9 +33,9 @@ Step addRotary(Stack& stack, const std::string& className, std::vector<RopeConfi
     // The tables, in the making or copied to where they are used.
     int64_t tableBytes = 0;
     for (const RopeConfig& rope : ropes) tableBytes += 24 * rope.width;
-    for (const auto& child : stack.children()) stack.holds(*child, tableBytes);
     Module& rotary =
         stack.addPart<RotaryEmbedding>("rotary_emb", className, std::move(ropes), pairsNeighbours);
+    for (const auto& child : stack.children()) stack.holds(*child, tableBytes);
     return aside([&rotary](Arguments& arguments) {
         const int64_t length = earlierTokens(arguments) + arguments.tensor(0).size(1);
         arguments.keywords.set(keyword::rotation, rotary.call({{positionsOf(arguments), Value::of(length)}}));

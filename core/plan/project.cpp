@@ -1,6 +1,8 @@
 #include "core/plan/project.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
@@ -22,21 +24,45 @@ Json keepingUnknown(Json fresh, const JsonView& loaded, const std::vector<std::s
     return fresh;
 }
 
-Json namedPlanToJson(const NamedPlan& named, const JsonView& loadedPlans) {
-    const std::vector<JsonView> candidates = loadedPlans.elements();
-    const auto match =
-        std::ranges::find(candidates, named.name, [](auto& plan) { return plan["name"].text(); });
-    const Json nothing;
-    const JsonView loaded = match != candidates.end() ? *match : JsonView(nothing, "");
+/// Parts of a document by their names, since a search of the document itself goes through them all.
+using PartsByName = std::map<std::string, JsonView>;
 
+/// `loaded` is the plan of that name in the file that was opened, which may be absent.
+Json namedPlanToJson(const NamedPlan& named, const JsonView& loaded) {
+    PartsByName loadedPlacements;
+    for (const JsonView& entry : loaded["placements"].members()) loadedPlacements.emplace(entry.key(), entry);
     Json placements = planToJson(named.plan);
     for (auto& [path, entry] : placements.get_ref<Json::object_t&>()) {
-        entry = keepingUnknown(entry, loaded["placements"][path], {"runs_on", "stored_as", "pinned"});
+        if (const auto found = loadedPlacements.find(path); found != loadedPlacements.end())
+            entry = keepingUnknown(entry, found->second, {"runs_on", "stored_as", "pinned"});
     }
     Json json = {{"name", named.name}, {"placements", std::move(placements)}};
     if (named.fused) json["fused"] = true;
     if (!named.result.is_null()) json["result"] = named.result;
     return keepingUnknown(std::move(json), loaded, {"result", "fused"});
+}
+
+Json plansToJson(const std::vector<NamedPlan>& plans, const JsonView& loaded) {
+    PartsByName loadedPlans;
+    for (const JsonView& plan : loaded.elements()) loadedPlans.emplace(plan["name"].text(), plan);
+    const Json nothing;
+    Json list = Json::array();
+    for (const NamedPlan& plan : plans) {
+        const auto found = loadedPlans.find(plan.name);
+        list.push_back(
+            namedPlanToJson(plan, found != loadedPlans.end() ? found->second : JsonView(nothing, "")));
+    }
+    return list;
+}
+
+Json workloadToJson(const Workload& workload, const JsonView& loaded) {
+    Json json = workload.toJson();
+    // Sampling that has its defaults is left out, unless it holds something unknown.
+    Json sampling = keepingUnknown(json.value("sampling", Json::object()), loaded["sampling"],
+                                   {"temperature", "top_k", "top_p", "seed"});
+    if (!sampling.empty()) json["sampling"] = std::move(sampling);
+    return keepingUnknown(std::move(json), loaded,
+                          {Workload::optionalKeys.begin(), Workload::optionalKeys.end()});
 }
 
 void checkFormat(const JsonView& document) {
@@ -107,11 +133,10 @@ Project Project::load(const std::filesystem::path& path) {
         project.model = project.model.withPathsOf(document["model"]);
     }
     project.plans.clear();
+    std::set<std::string> names;
     for (const JsonView& entry : document["plans"].elements()) {
         const std::string name = entry["name"].text();
-        if (std::ranges::count(project.plans, name, &NamedPlan::name) > 0) {
-            entry["name"].expect("a name that no other plan has");
-        }
+        if (!names.insert(name).second) entry["name"].expect("a name that no other plan has");
         project.plans.push_back(
             {name, planFromJson(entry["placements"]), entry["result"].json(), entry["fused"].flagOr(false)});
     }
@@ -133,8 +158,6 @@ Project Project::fromArgument(const std::string& text) {
 
 void Project::save(const std::filesystem::path& path) const {
     const JsonView loaded(loaded_, utf8(path));
-    Json planList = Json::array();
-    for (const NamedPlan& plan : plans) planList.push_back(namedPlanToJson(plan, loaded["plans"]));
     Workload portable = workload;
     const std::filesystem::path base = host.empty() ? folderOf(path) : std::filesystem::path();
     if (host.empty()) {
@@ -147,10 +170,9 @@ void Project::save(const std::filesystem::path& path) const {
         {"model",
          keepingUnknown(model.toJson(base), loaded["model"], {"path", "hub", "builtin", "dtype", "adapter"})},
         {"machine", keepingUnknown(machine.toJson(), loaded["machine"], {"described"})},
-        {"workload", keepingUnknown(portable.toJson(), loaded["workload"],
-                                    {Workload::optionalKeys.begin(), Workload::optionalKeys.end()})},
+        {"workload", workloadToJson(portable, loaded["workload"])},
         {"active_plan", active().name},
-        {"plans", std::move(planList)},
+        {"plans", plansToJson(plans, loaded["plans"])},
     };
     if (!host.empty()) document["host"] = host;
     writeTextFile(path, dumpJson(keepingUnknown(std::move(document), loaded, {"host"}), 2) + "\n");

@@ -216,8 +216,13 @@ private:
     Output callInTurn(ModuleId id, Output passed) {
         for (const ModuleId child : inCallOrder(outline_[id])) {
             const OutlineModule& module = outline_[child];
-            if (!module.holdsTensors || !isCalled(module)) continue;
+            if (!isCalled(module)) continue;
             const int64_t held = heldFor(module);
+            if (!module.holdsTensors) {
+                // A rotary embedding makes its tables where it runs, and the hidden state passes it by.
+                if (module.scratchBytes > 0) touch(layout_[child].runsOn, held);
+                continue;
+            }
             // What a pipeline holds travels with its work, and a list's first element has the input counted.
             const int64_t ownTravelling = std::exchange(travelling_, travelling_ + held);
             const Held input(*this, passed.lane,

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
-#include <fstream>
 #include <span>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
+#include "core/platform/control_groups.h"
 #include "core/platform/system.h"
 
 namespace layerlane {
@@ -19,30 +19,6 @@ namespace {
 
 constexpr size_t hugePage = 2 * mebibyte;
 constexpr int largeBlock = 256 * kibibyte;
-
-/// The first number after `label` at the start of a line of a kernel file.
-std::optional<int64_t> kernelFigure(const std::filesystem::path& file, std::string_view label = "") {
-    std::ifstream lines(file);
-    for (std::string line; std::getline(lines, line);) {
-        if (line.starts_with(label))
-            return parseInteger(split(trimmed(line.substr(label.size())), ' ').front());
-    }
-    return std::nullopt;
-}
-
-struct ControlGroupFiles {
-    const char* limit;
-    const char* usage;
-    const char* reclaimable;
-};
-
-void applyGroupLimit(HostMemory& memory, const std::filesystem::path& group, const ControlGroupFiles& files) {
-    const auto limit = kernelFigure(group / files.limit);
-    if (!limit) return;
-    const int64_t used = kernelFigure(group / files.usage).value_or(0) -
-                         kernelFigure(group / "memory.stat", files.reclaimable).value_or(0);
-    memory.keepWithin(*limit, used);
-}
 
 /// Gives the whole huge pages within the block.
 std::span<char> preferHugePages(void* memory, size_t bytes) {
@@ -98,19 +74,7 @@ std::optional<std::string> kernelWarning(const std::string& release) {
 HostMemory hostMemory() {
     HostMemory memory{kernelFigure("/proc/meminfo", "MemTotal:").value_or(0) * kibibyte,
                       kernelFigure("/proc/meminfo", "MemAvailable:").value_or(0) * kibibyte};
-    const std::filesystem::path root = "/sys/fs/cgroup";
-    applyGroupLimit(memory, root / "memory",
-                    {"memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file "});
-
-    // Under control groups version 2, every ancestor's limit binds.
-    std::ifstream groups("/proc/self/cgroup");
-    for (std::string line; std::getline(groups, line);) {
-        if (!line.starts_with("0::/")) continue;
-        for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
-            applyGroupLimit(memory, root / group, {"memory.max", "memory.current", "inactive_file "});
-            if (group == group.parent_path()) break;
-        }
-    }
+    keepWithinControlGroups(memory);
     return memory;
 }
 

@@ -1,6 +1,7 @@
 #include "core/view/measurement.h"
 
 #include "core/base/error.h"
+#include "core/profile/stopped_run.h"
 
 namespace layerlane {
 
@@ -18,12 +19,15 @@ std::optional<Measurement> Measurement::stored(const Outline& outline, const Nam
     const JsonView view(named.result, named.name);
     if (!view) return std::nullopt;
     try {
-        const RunResult result = RunResult::fromJson(view);
-        Measurement measurement(outline, named.plan, machine, result.shape());
+        const std::optional<RunShape> stopped = StoppedRun::shapeIn(view);
+        std::optional<RunResult> result;
+        if (!stopped) result = RunResult::fromJson(view);
+        Measurement measurement(outline, named.plan, machine,
+                                result ? result->shape() : stopped.value_or(RunShape()));
         measurement.profile = RunProfile::fromJson(view["modules"], outline);
-        measurement.simulated = result.simulated;
-        measurement.fused = result.fused;
-        measurement.result = result;
+        measurement.simulated = view["figures"].textOr("") == "simulated";
+        measurement.fused = view["fused"].flagOr(false);
+        measurement.result = std::move(result);
         return measurement;
     } catch (const InputError&) {
         return std::nullopt;  // The plan is worth opening without its figures.

@@ -62,9 +62,15 @@ private Q_SLOTS:
     }
 
     void unknownFieldsSurviveAnEdit() {
-        const std::vector<std::string> places = {
-            "",         "/model",   "/machine",        "/workload",
-            "/plans/0", "/plans/1", "/plans/1/result", "/plans/1/placements/transformer.h.1"};
+        const std::vector<std::string> places = {"",
+                                                 "/model",
+                                                 "/machine",
+                                                 "/workload",
+                                                 "/plans/0",
+                                                 "/plans/1",
+                                                 "/plans/1/result",
+                                                 "/plans/1/placements/transformer.h.1",
+                                                 "/workload/sampling"};
         Json json = readJsonFile(file_);
         for (const std::string& place : places) json[Json::json_pointer(place + "/future")] = {place, 1.5};
         writeTextFile(file_, dumpJson(json));
@@ -91,6 +97,18 @@ private Q_SLOTS:
         project.workload = Project::load(sample_).workload;
         project.save(file_);
         QCOMPARE(readTextFile(file_), readTextFile(sample_));
+    }
+
+    /// Comparing each of these with every other would take minutes.
+    void thousandsOfPlansAreOpenedAndSaved() {
+        constexpr size_t count = 10000;
+        Project project;
+        project.plans.clear();
+        for (size_t index = 0; index < count; ++index) project.plans.push_back({std::to_string(index)});
+        project.activeIndex = count - 1;
+        project.save(file_);
+        Project::load(file_).save(file_);
+        QCOMPARE(readJsonFile(file_)["plans"].size(), count);
     }
 
     void theModelPathFollowsTheProject() {

@@ -1,5 +1,7 @@
 #include "core/checkpoint/safetensors.h"
 #include "core/dispatch/tensor_files.h"
+#include "core/engine/engine.h"
+#include "core/engine/fused_plan.h"
 #include "core/engine/verify.h"
 #include "tests/engine/support.h"
 
@@ -136,6 +138,32 @@ private Q_SLOTS:
         for (Module* each : {&original.module(), &copy.module()})
             VERIFY_CLOSE((*each)(expectedTensor("llama", "input_ids")), expectedTensor("llama", "logits"),
                          1e-4);
+    }
+
+    void roomIsMadeWhereOnlyTheUnfusedPlanFits() {
+        const TemporaryFolder folder;
+        const Json config = {{"model_type", "llama"},  {"vocab_size", 64},
+                             {"hidden_size", 256},     {"intermediate_size", 1024},
+                             {"num_hidden_layers", 4}, {"num_attention_heads", 4}};
+        Engine engine;
+        OpenModel& model = engine.open(writeModel(config, folder.path(), "float32"));
+        const RunInputs inputs{at::ones({1, 64}, at::kLong), {}, 2};
+        const Plan plan{{"", Placement::cpu()}, {"model.layers.3", Placement::disk()}};
+        const auto neededBy = [&](const Plan& placements) {
+            return fitOf(model, placements, engine.machine(), inputs.shape()).lanes().at(Lane::cpu()).total();
+        };
+        const int64_t budget = neededBy(plan);
+        const MachineSettings settings{{{Lane::cpu(), budget}}, {}};
+        const FusedPlan foreseen =
+            FusedPlan::of(model, plan, engine.machine().with(settings), inputs.shape());
+        model.fuse();
+        QCOMPARE_GT(neededBy(plan), budget);
+
+        const Warnings warnings;
+        engine.place(plan, settings, inputs.shape());
+        VERIFY_CONTAINS(warnings.text, "some matrices were moved to a slower lane");
+        QCOMPARE(planInForce(model), foreseen.plan);
+        QCOMPARE_LE(runModel(model, inputs).peakBytes.at(Lane::cpu()), budget);
     }
 
     void refusalsGiveTheReason() {

@@ -99,6 +99,41 @@ private Q_SLOTS:
         QVERIFY(user.titlesOn("disk").contains("layers.1") && user.run(2) && user.banner().empty());
     }
 
+    void aStoppedRunsFiguresAreSaved() {
+        WindowDriver user;
+        QVERIFY(user.openTiny() && user.startEndlessRun());
+        EVENTUALLY(user.document().measurement()->profile[rootModule].generationSteps > 0);
+        user.window.workbench().stop();
+        QVERIFY(user.waitUntilIdle());
+        const int64_t steps = user.document().measurement()->profile[rootModule].generationSteps;
+        QVERIFY(user.pick({"File", "Save"}) && user.open(user.file("tiny.layerlane")));
+        const Measurement* reopened = user.document().measurement();
+        QVERIFY(reopened != nullptr && !reopened->result);
+        QCOMPARE(reopened->profile[rootModule].generationSteps, steps);
+    }
+
+    void savingAsksBeforeLosingWhatOthersAdded() {
+        WindowDriver user;
+        QVERIFY(user.openTiny());
+        const std::filesystem::path file = user.folder.path() / "tiny.layerlane";
+        Project other = Project::load(file);
+        other.plans.push_back({"added meanwhile", {{"", Placement::disk()}}});
+        other.save(file);
+        for (const QString answer : {"Cancel", "Replace"}) {
+            QTimer question;
+            connect(&question, &QTimer::timeout, [answer] {
+                const auto* box = qobject_cast<QMessageBox*>(QApplication::activeModalWidget());
+                for (QAbstractButton* button : box != nullptr ? box->buttons() : QList<QAbstractButton*>()) {
+                    if (button->text().contains(answer)) WindowDriver::click(button);
+                }
+            });
+            question.start(1);
+            QVERIFY(user.pick({"File", "Save"}));
+            QCOMPARE(Project::load(file).plans.size(), answer == "Cancel" ? 2 : 1);
+        }
+        QVERIFY(!user.document().wasChangedElsewhere());
+    }
+
     void closingAsksAboutUnsavedChanges() {
         WindowDriver user;
         QVERIFY(user.openTiny());

@@ -1,5 +1,6 @@
 #include "ui/plots/time_panel.h"
 
+#include "core/profile/trace_file.h"
 #include "ui/common/text.h"
 #include "ui/plots/memory_plot.h"
 
@@ -10,7 +11,10 @@ TimePanel::TimePanel(const Workbench& workbench, Document& document, QWidget* pa
       timeline_(named(new TimelinePlot(document), "timeline-plot")),
       memory_(named(new MemoryPlot, "memory-over-time")),
       exportTrace_(addExport(tr("Trace for Perfetto…"), "trace.json", [this](const QString& file) {
-          if (run_) writeTextFile(toPath(file), dumpJson(run_->trace.toTraceEvents(run_->layout)));
+          if (run_ == nullptr) return;
+          TraceFile trace(toPath(file), run_->layout);
+          trace.add(run_->trace);
+          trace.commit();
       })) {
     addPlot(timeline_, 3);
     addPlot(memory_, 2);

@@ -1,5 +1,7 @@
 #include "ui/state/document.h"
 
+#include <QCryptographicHash>
+#include <QFile>
 #include <QFileInfo>
 
 #include <algorithm>
@@ -9,6 +11,17 @@
 #include "ui/common/text.h"
 
 namespace layerlane::ui {
+namespace {
+
+/// Empty if there is no such file.
+QByteArray digestOfFile(const QString& path) {
+    QFile file(path);
+    QCryptographicHash hash(QCryptographicHash::Sha256);
+    return !path.isEmpty() && file.open(QIODevice::ReadOnly) && hash.addData(&file) ? hash.result()
+                                                                                    : QByteArray();
+}
+
+}  // namespace
 
 /// Swaps a revision with the document's, which both does and undoes.
 class Document::Edit final : public QUndoCommand {
@@ -39,6 +52,7 @@ private:
 Document::Document(Project project, QString file, protocol::Opened opened)
     : project_(std::move(project)),
       file_(std::move(file)),
+      fileDigest_(digestOfFile(file_)),
       model_(std::move(opened.model)),
       shards_(std::move(opened.shards)),
       detected_(std::move(opened.machine)),
@@ -138,6 +152,10 @@ void Document::finishRun(const RunResult& result) {
     if (!file_.isEmpty()) markUnsaved();
 }
 
+void Document::keepUnfinishedRun() {
+    if (runs_.keepUnfinished() && !file_.isEmpty()) markUnsaved();
+}
+
 void Document::markUnsaved() {
     isUnsaved_ = true;
     emit savedStateChanged();
@@ -156,9 +174,19 @@ Project Document::snapshot() const {
 void Document::saveAs(const QString& file) {
     snapshot().save(toPath(file));
     file_ = file;
+    fileDigest_ = digestOfFile(file_);
     isUnsaved_ = false;
     history_.setClean();
     emit savedStateChanged();
+}
+
+bool Document::wasChangedElsewhere() const {
+    const QByteArray digest = digestOfFile(file_);
+    return !digest.isEmpty() && digest != fileDigest_;
+}
+
+void Document::continueFrom(const Document& earlier) {
+    if (earlier.file_ == file_) fileDigest_ = earlier.fileDigest_;
 }
 
 }  // namespace layerlane::ui

@@ -94,6 +94,8 @@ public:
     const Measurement* measurement() const { return runs_.latestOf(revision_.active().id); }
     /// Also refines the rates by it, and keeps its use of experts for the planner.
     void finishRun(const RunResult& result);
+    /// Keeps the figures of a run that was stopped, or failed.
+    void keepUnfinishedRun();
 
     bool isModified() const { return isUnsaved_ || !history_.isClean(); }
     void markUnsaved();
@@ -101,6 +103,10 @@ public:
     Project snapshot() const;
     /// Throws Error, leaving any old file whole.
     void saveAs(const QString& file);
+    /// Whether something else has written to its file since that was opened or saved.
+    bool wasChangedElsewhere() const;
+    /// For a document that was made from `earlier`, and not read from the file again.
+    void continueFrom(const Document& earlier);
 
 signals:
     /// The plans, the machine, its rates, or the size of the workload.
@@ -120,6 +126,8 @@ private:
     /// Its plans and machine are out of date, and kept for the fields that this version does not know.
     Project project_;
     QString file_;
+    /// Of the file as it was opened or saved.
+    QByteArray fileDigest_;
     ModelSummary model_;
     std::map<int64_t, std::string> shards_;
     /// Refined by each run.

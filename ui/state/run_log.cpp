@@ -1,6 +1,7 @@
 #include "ui/state/run_log.h"
 
 #include "core/profile/refinement.h"
+#include "core/profile/stopped_run.h"
 
 namespace layerlane::ui {
 
@@ -68,6 +69,15 @@ const Measurement* RunLog::finish(const RunResult& result, const std::string& dt
                                                      conditionsOf(run->machine, dtype))};
     emit changed();
     return run;
+}
+
+bool RunLog::keepUnfinished() {
+    const Measurement* run = upcoming_ ? nullptr : latestOf(runningPlan_);
+    if (run == nullptr || run->result) return false;
+    const StoppedRun stopped{run->layout, run->profile, run->prediction.shape, run->simulated, run->fused};
+    if (!stopped.supersedes(storedResult(runningPlan_, run->plan, run->fused))) return false;
+    stored_[runningPlan_] = {run->plan, stopped.storedReport()};
+    return true;
 }
 
 void RunLog::setOverlaid(PlanId plan, bool overlaid) {

@@ -20,7 +20,7 @@ class RunLog : public QObject {
 public:
     /// Null if it has had none.
     const Measurement* latestOf(PlanId plan) const;
-    /// What a project keeps of the plan's last finished run; null unless that had these placements, and was
+    /// What a project keeps of the plan's last run; null unless that had these placements, and was
     /// fused alike.
     Json storedResult(PlanId plan, const Plan& placements, bool fused) const;
     void restore(PlanId plan, const Outline& outline, const NamedPlan& named, const Machine& machine);
@@ -34,6 +34,8 @@ public:
     void add(const std::vector<CallShapes>& calls);
     /// Null if no run was begun.
     const Measurement* finish(const RunResult& result, const std::string& dtype);
+    /// For a run that has ended without a result. False if it left no figures that are worth saving.
+    bool keepUnfinished();
 
     /// Whether the plots draw the plan over the active one.
     bool isOverlaid(PlanId plan) const { return !notOverlaid_.contains(plan); }

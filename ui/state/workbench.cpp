@@ -209,7 +209,10 @@ void Workbench::adoptTriedHost() {
 
 void Workbench::becomeIdle() {
     stopDeadline_.stop();
-    if (std::exchange(awaited_, 0) != 0) emit busyChanged();
+    if (std::exchange(awaited_, 0) == 0) return;
+    // If a result follows, it takes the place of these figures.
+    if (task_ == Task::Running && document_) document_->keepUnfinishedRun();
+    emit busyChanged();
 }
 
 void Workbench::receive(protocol::Event& event) {
@@ -239,6 +242,7 @@ void Workbench::handle(protocol::Opened& opened) {
         emit failed(QString::fromUtf8(error.what()));
         return;
     }
+    if (document_ && opening_.isUnsaved) document->continueFrom(*document_);
     if (opening_.isUnsaved || !changes.empty()) document->markUnsaved();
     connect(document.get(), &Document::revised, this, &Workbench::sendPlanToRun);
     std::swap(document, document_);
