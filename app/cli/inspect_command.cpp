@@ -68,7 +68,7 @@ int inspectCommand(const Options& options) {
     for (const std::string& sentence : model.unknowns) text += sentence + "\n";
     std::vector<std::vector<std::string>> rows{{"module", "class", "parameters", "size"}};
     addModuleRows(model.outline, rootModule, true, rows);
-    print(concat(text, "\n", formatTable(rows, 2)));
+    print(concat(printable(text), "\n", formatTable(rows, 2)));
     return exitDone;
 }
 

@@ -106,7 +106,7 @@ void showExport(QWidget& parent, const Document& document) {
     const auto exported = [format, &document] {
         return exportPlan(static_cast<ExportFormat>(format->currentIndex()),
                           {document.layout(), document.machine(), document.workload(), document.reference(),
-                           document.model().dtype, document.model().adapter});
+                           document.model().dtype, document.model().adapter, document.model().origin});
     };
     const auto refresh = [=] {
         Export result;

@@ -55,7 +55,7 @@ Export accelerateJson(const ExportRequest& request) {
 Export pythonSnippet(const ExportRequest& request) {
     // JSON's strings, numbers and objects are Python's too.
     Export result;
-    const PythonSource source(baseToLoad(request.model, request.adapter), {});
+    const PythonSource source(baseToLoad(request.model, request.adapter), request.origin);
     const std::string map = dumpJson(checkedDeviceMap(request, result.notes), 4);
     const std::string& className = request.layout.outline()[rootModule].className;
     const bool generates = className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel");

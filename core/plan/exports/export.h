@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/checkpoint/model_reference.h"
+#include "core/checkpoint/weights_origin.h"
 #include "core/plan/adapter_summary.h"
 #include "core/plan/prediction.h"
 
@@ -31,6 +32,7 @@ struct ExportRequest {
     /// The one that the model computes in.
     std::string dtype;
     AdapterSummary adapter;
+    WeightsOrigin origin;
 };
 
 Export exportPlan(ExportFormat format, const ExportRequest& request);
