@@ -110,8 +110,13 @@ private Q_SLOTS:
             "line 2, the chat template uses the filter 'wordwrap'");
         row("{{ 1 is escaped }}", "the test 'escaped'");
         row("{{ 'a'.zfill(3) }}", "the method 'zfill'");
-        row("{{ 1.5 }}", "the number '1.5'");
-        row("{{ 1 / 2 }}", "the operator '/'");
+        row("{{ 0x1F }}", "the number '0x1F'");
+        row("{{ 1e308 * 10 }}", "a number that is not finite");
+        row("{{ 'a' * 1.5 }}", "has a fraction where it needs a whole number");
+        row("{{ '{:x}'.format(1) }}", "the format 'x'");
+        row("{{ '{} {}'.format(1) }}", "too few values");
+        row("{{ '%s' % (1, 2) }}", "too many values");
+        row("{{ '{:99999999999}'.format(1) }}", "makes text or a list of more than 8.00 MiB");
         row("{{ strftime_now('%s') }}", "the time format '%s'");
         row("{{ lipsum() }}", "'lipsum', which is undefined");
         row("{{ 'a' + 1 }}", "has a number where it needs text");

@@ -77,7 +77,25 @@ CONSTRUCTS = {
     " }}{% endfor %}{{ 6 is divisibleby 3 }}{{ 2 is even and 2 is gt(1) }}{{ 1 is in [1] }}",
     "variables": "{{ bos_token }}{{ eos_token }}{{ sep_token is defined }}{{ tools }}{{ documents }}"
     "{{ add_generation_prompt }}{{ strftime_now is defined }}",
-    "branches not taken": "{% if tools %}{{ 1.5 / 2 }}{{ tools | dictsort }}{{ raise_exception('no') }}{% endif %}a",
+    "fractions": "{{ [0.5, 2.0, 1e-5, 1.5E+16, 0.1 + 0.2, 7 / 2, -7.5 // 2, -7.5 % 2, 1 // 0.1, -0.0, 100.0 * 3] }}"
+    "{{ [2 * 3 ** 2, 2 ** -1, 4 ** 0.5, 0.5 > 0, 1.0 == 1, 0.0 or 'a', 1.5 is float, 1.5 is number, 1.0 is integer] }}"
+    "{{ {'t': 0.7} | tojson }}{{ (1, 'b') < (1, 'c') }}",
+    "number filters": "{{ ['2' | int, ' -3.9 ' | int, 'x' | int, none | int(7), 2.9 | int, true | int] }}"
+    "{{ ['1.5' | float, 2 | float, 'x' | float, -2 | abs, -2.5 | abs, [1, 2.5] | sum, '123456789012345678' | int] }}"
+    "{{ [2.5 | round, 2.675 | round(2), 7 | round, 1.21 | round(1, 'ceil'), -1.5 | round(0, 'floor')] }}",
+    "ordering": "{% set d = {'b': 1, 'a': 2, 'C': 0} %}{{ d | dictsort }}{{ d | dictsort(true) }}"
+    "{{ d | dictsort(by='value', reverse=true) }}{{ ['b', 'A', 'a'] | sort }}{{ ['b', 'A', 'a'] | sort(true) }}"
+    "{{ messages | sort(attribute='role') | map(attribute='role') | unique | list }}{{ ['a', 'A'] | unique | list }}"
+    "{{ [2, 1.5, 3] | min }}{{ ['a', 'B', 'b'] | max }}{{ [] | max }}",
+    "braces": "{{ 'a {} {{{}}}'.format('é', [1]) }}{{ '{1}{0!r}{n}'.format('a', none, n=0.5) }}"
+    "{{ '{:é^6}|{:4}|{:4}|{:04d}|{:7.2f}|{:<3}|{:.2}'.format('a', 'é', 1, -5, 2.675, 1, 'é🙂z') }}",
+    "percents": "{{ '%s and %r: 5%%' % ('a', 'b') }}{{ '%-3s|%3s|%03d|%d|%.1f' % ('é', 1, -4, 2.9, 0.25) }}"
+    "{{ '%s' % [1] }}{{ '%(a)s' % {'a': 1} }}{{ '%s-%s' | format(1, 2) }}{{ '%(b)5.2f' | format(b=1) }}",
+    "lines and words": r"""{% set t = 'a\n\nb\r\nc\n' %}{{ t.splitlines() }}{{ t | indent }}"""
+    r"""{{ t | indent(2, true, true) }}{{ t | indent('> ') }}{{ "it's an éA-b_c" | title }}{{ "it's éA_c".title() }}""",
+    "searching": "{{ ['é🙂a🙂'.find('🙂'), 'é🙂a🙂'.rfind('🙂'), 'a'.find('b'), 'aaa'.count('aa')] }}"
+    "{{ 'abc'.removeprefix('a').removesuffix('c').removesuffix('x') }}",
+    "branches not taken": "{% if tools %}{{ 0x1F }}{{ tools | wordwrap }}{{ raise_exception('no') }}{% endif %}a",
 }
 
 BRACKETS = (

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/chat/jinja/builtins.h"
+#include "core/chat/jinja/numbers.h"
 #include "core/chat/jinja/operators.h"
 
 namespace layerlane::jinja {
@@ -123,7 +124,8 @@ private:
 
     Expression sum() { return arithmetic({"+", "-"}, &ExpressionParser::concatenation); }
     Expression concatenation() { return arithmetic({"~"}, &ExpressionParser::product); }
-    Expression product() { return arithmetic({"*", "/", "//", "%", "**"}, &ExpressionParser::filtered); }
+    Expression product() { return arithmetic({"*", "/", "//", "%"}, &ExpressionParser::power); }
+    Expression power() { return arithmetic({"**"}, &ExpressionParser::filtered); }
 
     Expression arithmetic(Symbols symbols, Rule tighter) {
         const Expression first = (this->*tighter)();
@@ -174,9 +176,9 @@ private:
     Expression signedOperand() {
         if (!isAnyNext({"-", "+"})) return operand();
         const Level level(tokens_.nesting, limit::nesting);
-        const std::string sign = tokens_.take().text;
+        const Value sign = Value::integer(tokens_.take().text == "-" ? -1 : 1);
         return counted([sign, number = signedOperand()](Context& context) {
-            return calculate(Value::integer(0), sign, number(context));
+            return calculateNumbers(sign, "*", number(context));
         });
     }
 
@@ -285,6 +287,8 @@ private:
         constexpr size_t mostDigits = 18;
         if (const auto whole = parseInteger(text); whole && text.size() <= mostDigits)
             return constant(Value::integer(*whole));
+        if (const auto real = parseReal(text); real && text.find_first_of(".eE") != std::string::npos)
+            return constant(Value::real(*real));
         return [text](Context&) -> Value { refuseConstruct("the number " + inQuotes(text)); };
     }
 

@@ -1,36 +1,14 @@
 #include <algorithm>
 
 #include "core/chat/jinja/builtins.h"
+#include "core/chat/jinja/filter_call.h"
 #include "core/chat/jinja/operators.h"
 #include "core/chat/jinja/printing.h"
+#include "core/chat/jinja/python_text.h"
 #include "core/text/unicode.h"
 
 namespace layerlane::jinja {
 namespace {
-
-struct FilterCall {
-    const std::string& name;
-    const Value& subject;
-    const Arguments& arguments;
-    Context& context;
-
-    /// The argument at `index` names a test or filter; these are those after it.
-    Arguments argumentsAfter(size_t index) const {
-        const Items& given = arguments.positional;
-        if (index >= given.size()) throw Fault(concat("passes too few arguments to ", inQuotes(name)));
-        return {{given.begin() + static_cast<ptrdiff_t>(index) + 1, given.end()}, arguments.named};
-    }
-
-    /// `path` is a key, keys joined by dots, or none for the item itself.
-    Value attributeOf(Value item, const Value& path) const {
-        if (path.is(Value::Kind::None)) return item;
-        for (const std::string& key : split(printed(context.spent(path)), '.')) {
-            const std::optional<int64_t> index = parseInteger(key);
-            item = itemOf(item, index ? Value::integer(*index) : Value::string(key), context);
-        }
-        return item;
-    }
-};
 
 Value textFilter(const FilterCall& call) {
     return callMethod(call.name == "trim" ? "strip" : call.name, Value::string(printed(call.subject)),
@@ -39,6 +17,38 @@ Value textFilter(const FilterCall& call) {
 
 Value stringFilter(const FilterCall& call) {
     return Value::string(printed(call.subject));
+}
+
+Value formatFilter(const FilterCall& call) {
+    Members named;
+    for (const auto& [name, value] : call.arguments.named) named.emplace_back(Value::string(name), value);
+    return calculate(stringFilter(call), "%",
+                     named.empty() ? Value::list(call.arguments.positional, Value::Kind::Tuple)
+                                   : Value::dictionary(named));
+}
+
+/// Unlike Python's method, it starts a word only after a space, a hyphen or a bracket.
+Value titleFilter(const FilterCall& call) {
+    return Value::string(titled(printed(call.subject), [](std::string_view previous) {
+        return previous.find_first_of("-({[<") == 0 || stripped(previous, Ends::Left).empty();
+    }));
+}
+
+Value indentFilter(const FilterCall& call) {
+    const Items given = call.arguments.bind({"width", "first", "blank"});
+    const Value width = given[0].is(Value::Kind::None) ? Value::integer(4) : given[0];
+    const Value indent = width.isWhole() ? calculate(Value::string(" "), "*", width) : width;
+    const std::string whole = call.subject.text() + "\n";
+    std::string text;
+    bool isFirst = true;
+    for (const std::string_view line : splitAtLines(whole)) {
+        if (!isFirst) text += '\n';
+        if (isFirst ? given[1].isTrue() : given[2].isTrue() || !line.empty())
+            appendBounded(text, indent.text());
+        appendBounded(text, line);
+        isFirst = false;
+    }
+    return Value::string(std::move(text));
 }
 
 Value lengthFilter(const FilterCall& call) {
@@ -125,7 +135,7 @@ Value jsonFilter(const FilterCall& call) {
     JsonStyle style{.asciiOnly = given[0].isTrue(), .sortsKeys = given[3].isTrue()};
     if (!given[1].is(Value::Kind::None)) {
         style.indent =
-            call.context.spent(given[1].isNumber() ? calculate(Value::string(" "), "*", given[1]) : given[1])
+            call.context.spent(given[1].isWhole() ? calculate(Value::string(" "), "*", given[1]) : given[1])
                 .text();
         style.betweenItems = ",";
     }
@@ -138,21 +148,42 @@ Value jsonFilter(const FilterCall& call) {
 
 }  // namespace
 
+Arguments FilterCall::argumentsAfter(size_t index) const {
+    const Items& given = arguments.positional;
+    if (index >= given.size()) throw Fault(concat("passes too few arguments to ", inQuotes(name)));
+    return {{given.begin() + static_cast<ptrdiff_t>(index) + 1, given.end()}, arguments.named};
+}
+
+Value FilterCall::attributeOf(Value item, const Value& path) const {
+    if (path.is(Value::Kind::None)) return item;
+    for (const std::string& key : split(printed(context.spent(path)), '.')) {
+        const std::optional<int64_t> index = parseInteger(key);
+        item = itemOf(item, index ? Value::integer(*index) : Value::string(key), context);
+    }
+    return item;
+}
+
 Value applyFilter(const std::string& name, const Value& subject, const Arguments& arguments,
                   Context& context) {
     static const std::map<std::string, Value (*)(const FilterCall&)> filters{
-        {"capitalize", &textFilter},     {"count", &lengthFilter},
-        {"d", &defaultFilter},           {"default", &defaultFilter},
-        {"first", &endFilter},           {"items", &itemsFilter},
-        {"join", &joinFilter},           {"last", &endFilter},
-        {"length", &lengthFilter},       {"list", &listFilter},
-        {"lower", &textFilter},          {"map", &mapFilter},
-        {"reject", &choosingFilter},     {"rejectattr", &choosingFilter},
-        {"replace", &textFilter},        {"reverse", &reverseFilter},
-        {"safe", &stringFilter},         {"select", &choosingFilter},
-        {"selectattr", &choosingFilter}, {"string", &stringFilter},
-        {"tojson", &jsonFilter},         {"trim", &textFilter},
-        {"upper", &textFilter}};
+        {"abs", &absFilter},         {"capitalize", &textFilter},
+        {"count", &lengthFilter},    {"d", &defaultFilter},
+        {"default", &defaultFilter}, {"dictsort", &dictsortFilter},
+        {"first", &endFilter},       {"float", &floatFilter},
+        {"format", &formatFilter},   {"indent", &indentFilter},
+        {"int", &intFilter},         {"items", &itemsFilter},
+        {"join", &joinFilter},       {"last", &endFilter},
+        {"length", &lengthFilter},   {"list", &listFilter},
+        {"lower", &textFilter},      {"map", &mapFilter},
+        {"max", &extremeFilter},     {"min", &extremeFilter},
+        {"reject", &choosingFilter}, {"rejectattr", &choosingFilter},
+        {"replace", &textFilter},    {"reverse", &reverseFilter},
+        {"round", &roundFilter},     {"safe", &stringFilter},
+        {"select", &choosingFilter}, {"selectattr", &choosingFilter},
+        {"sort", &sortFilter},       {"string", &stringFilter},
+        {"sum", &sumFilter},         {"title", &titleFilter},
+        {"tojson", &jsonFilter},     {"trim", &textFilter},
+        {"unique", &uniqueFilter},   {"upper", &textFilter}};
     const auto found = filters.find(name);
     if (found == filters.end()) refuseConstruct("the filter " + inQuotes(name));
     // Templates take the length of the whole conversation at each of its messages.

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/chat/jinja/builtins.h"
+#include "core/chat/jinja/formatting.h"
 #include "core/chat/jinja/python_text.h"
 #include "core/text/unicode.h"
 
@@ -18,16 +19,42 @@ Value stripMethod(const std::string& text, Ends ends, const Arguments& arguments
     return Value::string(std::string(stripped(text, ends, characters.text())));
 }
 
+Value listOfTexts(const std::vector<std::string_view>& texts) {
+    Items items;
+    items.reserve(texts.size());
+    for (const std::string_view text : texts) items.push_back(Value::string(std::string(text)));
+    return Value::list(std::move(items));
+}
+
+/// find, rfind and count. A place counts characters, not bytes.
+Value searchMethod(const std::string& name, std::string_view text, const Arguments& arguments,
+                   Context& context) {
+    const Value part = arguments.bind({"sub"})[0];
+    context.spendOnSearch(text, part.text());
+    if (name == "count") return Value::integer(std::ssize(splitAt(text, part.text(), -1)) - 1);
+    const size_t at = name == "find" ? text.find(part.text()) : text.rfind(part.text());
+    return Value::integer(at == std::string_view::npos ? -1 : std::ssize(charactersOf(text.substr(0, at))));
+}
+
+Value removalMethod(const std::string& text, Ends end, const Arguments& arguments) {
+    const std::string affix = arguments.bind({"affix"})[0].text();
+    if (end == Ends::Left) return Value::string(text.substr(text.starts_with(affix) ? affix.size() : 0));
+    return Value::string(text.substr(0, text.size() - (text.ends_with(affix) ? affix.size() : 0)));
+}
+
+Value titleMethod(const std::string& text) {
+    return Value::string(titled(text, [](std::string_view previous) {
+        const std::string_view category = categoryOf(codePointOf(previous));
+        return category != "Lu" && category != "Ll" && category != "Lt";
+    }));
+}
+
 Value splitMethod(const std::string& text, const Arguments& arguments, Context& context) {
     const Items given = arguments.bind({"sep", "maxsplit"});
     const bool atSpaces = given[0].is(Value::Kind::None);
     if (!atSpaces) context.spendOnSearch(text, given[0].text());
     const int64_t most = mostTimesOf(given[1]);
-    Items parts;
-    for (const std::string_view part :
-         atSpaces ? splitAtSpaces(text, most) : splitAt(text, given[0].text(), most))
-        parts.push_back(Value::string(std::string(part)));
-    return Value::list(std::move(parts));
+    return listOfTexts(atSpaces ? splitAtSpaces(text, most) : splitAt(text, given[0].text(), most));
 }
 
 Value affixMethod(const std::string& text, Ends end, const Arguments& arguments) {
@@ -60,6 +87,16 @@ Value textMethod(const std::string& name, const std::string& text, const Argumen
     if (name == "lower") return Value::string(lowercased(text));
     if (name == "upper") return Value::string(uppercased(text));
     if (name == "capitalize") return Value::string(capitalized(text));
+    if (name == "title") return titleMethod(text);
+    if (name == "format") return Value::string(formattedWithBraces(text, arguments));
+    if (name == "removeprefix") return removalMethod(text, Ends::Left, arguments);
+    if (name == "removesuffix") return removalMethod(text, Ends::Right, arguments);
+    if (name == "find" || name == "rfind" || name == "count")
+        return searchMethod(name, text, arguments, context);
+    if (name == "splitlines") {
+        arguments.bind({});
+        return listOfTexts(splitAtLines(text));
+    }
     if (name != "replace") refuseConstruct("the method " + inQuotes(name));
     const Items given = arguments.bind({"old", "new", "count"});
     context.spendOnSearch(text, given[0].text());

@@ -1,28 +1,14 @@
 #include "core/chat/jinja/operators.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "core/chat/jinja/formatting.h"
+#include "core/chat/jinja/numbers.h"
 #include "core/chat/jinja/printing.h"
 #include "core/text/unicode.h"
 
 namespace layerlane::jinja {
 namespace {
-
-int64_t calculateNumbers(int64_t left, std::string_view symbol, int64_t right) {
-    constexpr double largest = 1e18;
-    const double bound = symbol == "*"
-                             ? std::abs(static_cast<double>(left) * static_cast<double>(right))
-                             : std::abs(static_cast<double>(left)) + std::abs(static_cast<double>(right));
-    if (bound > largest) refuseConstruct("numbers beyond 10^18");
-    if (symbol == "+") return left + right;
-    if (symbol == "-") return left - right;
-    if (symbol == "*") return left * right;
-    if (right == 0) throw Fault("divides by zero");
-    // Python rounds quotients down, not towards zero.
-    const int64_t quotient = left / right - (left % right != 0 && (left < 0) != (right < 0) ? 1 : 0);
-    return symbol == "//" ? quotient : left - quotient * right;
-}
 
 template <typename Sequence>
 Sequence repeatedSequence(const Sequence& sequence, int64_t count) {
@@ -72,8 +58,7 @@ std::optional<size_t> positionOf(int64_t index, int64_t size) {
 
 Value calculate(const Value& left, std::string_view symbol, const Value& right) {
     const bool isText = left.is(Value::Kind::String);
-    if (symbol == "/" || symbol == "**") refuseConstruct("the operator " + inQuotes(symbol));
-    if (symbol == "%" && isText) refuseConstruct("formatting with '%'");
+    if (symbol == "%" && isText) return Value::string(formattedWithPercents(left.text(), right));
     if (symbol == "~") return Value::string(printed(left) + printed(right));
     if (symbol == "+" && isText) return Value::string(left.text() + right.text());
     if (symbol == "+" && left.hasItems()) {
@@ -83,13 +68,17 @@ Value calculate(const Value& left, std::string_view symbol, const Value& right) 
     }
     if (symbol == "*" && !left.isNumber()) return repeatedValue(left, right.number());
     if (symbol == "*" && !right.isNumber()) return repeatedValue(right, left.number());
-    const int64_t first = left.number();
-    return Value::integer(calculateNumbers(first, symbol, right.number()));
+    return calculateNumbers(left, symbol, right);
 }
 
 bool isLess(const Value& left, const Value& right) {
     if (left.is(Value::Kind::String)) return left.text() < right.text();
-    return left.number() < right.number();
+    if (left.hasItems()) {
+        const auto [ours, theirs] = std::ranges::mismatch(left.items(), right.items());
+        return theirs != right.items().end() && (ours == left.items().end() || isLess(*ours, *theirs));
+    }
+    return left.isWhole() && right.isWhole() ? left.number() < right.number()
+                                             : left.asReal() < right.asReal();
 }
 
 bool compare(const Value& left, std::string_view symbol, const Value& right, Context& context) {
@@ -109,10 +98,10 @@ Value itemOf(const Value& subject, const Value& key, Context& context) {
         if (const Value* member = subject.find(key)) return *member;
     } else if (subject.is(Namespace) && key.is(String)) {
         if (subject.variables().contains(key.text())) return subject.variables().at(key.text());
-    } else if (subject.hasItems() && key.isNumber()) {
+    } else if (subject.hasItems() && key.isWhole()) {
         if (const auto at = positionOf(key.number(), std::ssize(subject.items())))
             return subject.items()[*at];
-    } else if (subject.is(String) && key.isNumber()) {
+    } else if (subject.is(String) && key.isWhole()) {
         context.spend(subject.bytes());
         const std::vector<std::string_view> characters = charactersOf(subject.text());
         if (const auto at = positionOf(key.number(), std::ssize(characters)))

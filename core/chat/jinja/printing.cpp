@@ -4,6 +4,7 @@
 
 #include "core/base/json.h"
 #include "core/base/strings.h"
+#include "core/chat/jinja/numbers.h"
 #include "core/chat/jinja/operators.h"
 #include "core/text/unicode.h"
 
@@ -34,26 +35,6 @@ std::string quotedForPython(const std::string& text) {
         result += visible ? std::string(character) : escapedForPython(codePoint);
     }
     return result + quote;
-}
-
-/// Python's repr().
-std::string represented(const Value& value) {
-    using enum Value::Kind;
-    if (value.is(String)) return quotedForPython(value.text());
-    if (value.is(Undefined)) return "Undefined";
-    if (value.is(None)) return "None";
-    if (value.is(Boolean)) return value.isTrue() ? "True" : "False";
-    if (value.is(Integer)) return concat(value.number());
-    std::vector<std::string> parts;
-    if (value.is(Dictionary)) {
-        for (const auto& [key, member] : value.members())
-            parts.push_back(concat(represented(key), ": ", represented(member)));
-        return concat("{", join(parts, ", "), "}");
-    }
-    if (!value.is(List) && !value.is(Tuple)) value.expect("something to print");
-    for (const Value& item : value.items()) parts.push_back(represented(item));
-    if (value.is(List)) return concat("[", join(parts, ", "), "]");
-    return concat("(", join(parts, ", "), parts.size() == 1 ? ",)" : ")");
 }
 
 class JsonPrinter {
@@ -87,7 +68,7 @@ private:
         if (style_.sortsKeys) std::ranges::sort(members, &isLess, &Members::value_type::first);
         printEach("{", members.size(), "}", [&](size_t index) {
             const auto& [key, member] = members[index];
-            print(key.isNumber() ? Value::string(spelled(key)) : key);
+            print(key.isWhole() ? Value::string(spelled(key)) : key);
             appendBounded(text, style_.afterKey);
             print(member);
         });
@@ -118,6 +99,26 @@ private:
 };
 
 }  // namespace
+
+std::string represented(const Value& value) {
+    using enum Value::Kind;
+    if (value.is(String)) return quotedForPython(value.text());
+    if (value.is(Undefined)) return "Undefined";
+    if (value.is(None)) return "None";
+    if (value.is(Boolean)) return value.isTrue() ? "True" : "False";
+    if (value.is(Integer)) return concat(value.number());
+    if (value.is(Real)) return printedReal(value.asReal());
+    std::vector<std::string> parts;
+    if (value.is(Dictionary)) {
+        for (const auto& [key, member] : value.members())
+            parts.push_back(concat(represented(key), ": ", represented(member)));
+        return concat("{", join(parts, ", "), "}");
+    }
+    if (!value.is(List) && !value.is(Tuple)) value.expect("something to print");
+    for (const Value& item : value.items()) parts.push_back(represented(item));
+    if (value.is(List)) return concat("[", join(parts, ", "), "]");
+    return concat("(", join(parts, ", "), parts.size() == 1 ? ",)" : ")");
+}
 
 std::string printed(const Value& value) {
     if (value.is(Value::Kind::Undefined)) return "";

@@ -10,6 +10,9 @@ namespace layerlane::jinja {
 /// Python's str().
 std::string printed(const Value& value);
 
+/// Python's repr().
+std::string represented(const Value& value);
+
 /// The options of Python's json.dumps.
 struct JsonStyle {
     std::optional<std::string> indent;

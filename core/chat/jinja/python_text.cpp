@@ -76,6 +76,19 @@ std::vector<std::string_view> splitAtSpaces(std::string_view text, int64_t mostS
     return parts;
 }
 
+std::vector<std::string_view> splitAtLines(std::string_view text) {
+    constexpr std::u32string_view lineEnds = U"\n\r\v\f\x1C\x1D\x1E\x85\u2028\u2029";
+    std::vector<std::string_view> lines;
+    while (!text.empty()) {
+        std::string_view rest = text;
+        while (!rest.empty() && lineEnds.find(codePointOf(rest)) == std::u32string_view::npos)
+            rest.remove_prefix(firstCharacter(rest).size());
+        appendPart(lines, text.substr(0, text.size() - rest.size()));
+        text = rest.substr(rest.starts_with("\r\n") ? 2 : firstCharacter(rest).size());
+    }
+    return lines;
+}
+
 std::string replaced(std::string_view text, std::string_view from, std::string_view to, int64_t mostTimes) {
     std::string result;
     std::string_view between;
@@ -89,6 +102,16 @@ std::string replaced(std::string_view text, std::string_view from, std::string_v
 std::string capitalized(std::string_view text) {
     const std::string_view first = firstCharacter(text);
     return uppercased(first) + lowercased(text.substr(first.size()));
+}
+
+std::string titled(std::string_view text, const std::function<bool(std::string_view)>& partsWords) {
+    std::string result;
+    bool startsWord = true;
+    for (const std::string_view character : charactersOf(text)) {
+        result += startsWord ? uppercased(character) : lowercased(character);
+        startsWord = partsWords(character);
+    }
+    return result;
 }
 
 std::string unescaped(std::string_view literal) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/chat/jinja/builtins.h"
+#include "core/chat/jinja/numbers.h"
 #include "core/chat/jinja/operators.h"
 
 namespace layerlane::jinja {
@@ -12,7 +13,9 @@ bool passesTest(const std::string& name, const Value& subject, const Arguments& 
         {"none", {None}},
         {"boolean", {Boolean}},
         {"integer", {Integer}},
-        {"number", {Boolean, Integer}},
+        {"float", {Real}},
+        {"number", {Boolean, Integer, Real}},
+        {"callable", {Undefined, Callable}},
         {"string", {String}},
         {"mapping", {Dictionary}},
         {"sequence", {Undefined, String, List, Tuple, Dictionary}},
@@ -28,7 +31,7 @@ bool passesTest(const std::string& name, const Value& subject, const Arguments& 
     if (name == "defined") return !subject.is(Undefined);
     if (name == "true" || name == "false") return subject.is(Boolean) && subject.isTrue() == (name == "true");
     if (name == "even" || name == "odd") return (subject.number() % 2 == 0) == (name == "even");
-    if (name == "divisibleby") return !calculate(subject, "%", arguments.bind({"num"})[0]).isTrue();
+    if (name == "divisibleby") return !calculateNumbers(subject, "%", arguments.bind({"num"})[0]).isTrue();
     refuseConstruct("the test " + inQuotes(name));
 }
 

@@ -108,10 +108,15 @@ private:
 
     void scanNumber() {
         size_t end = rest_.find_first_not_of(nameCharacters);
+        const auto goOnAfter = [&](std::string_view signs) {
+            if (end != std::string_view::npos && signs.find(rest_[end]) != std::string_view::npos &&
+                rest_.substr(end + 1, 1).find_first_of(digitCharacters) == 0)
+                end = rest_.find_first_not_of(nameCharacters, end + 1);
+        };
         const bool isKey = tokens_.back().text == ".";
-        if (!isKey && end != std::string_view::npos && rest_[end] == '.' &&
-            rest_.substr(end + 1, 1).find_first_of(digitCharacters) == 0)
-            end = rest_.find_first_not_of(nameCharacters, end + 1);
+        if (!isKey) goOnAfter(".");
+        if (const std::string_view start = rest_.substr(0, end); start.ends_with('e') || start.ends_with('E'))
+            goOnAfter("+-");
         add(Token::Kind::Number, advance(end));
     }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "core/base/strings.h"
 #include "core/chat/jinja/limits.h"
@@ -21,6 +22,11 @@ void appendBounded(std::string& text, std::string_view more) {
 
 Value Value::undefined(std::string_view name) {
     return {Kind::Undefined, std::make_shared<const std::string>(inQuotes(name))};
+}
+
+Value Value::real(double number) {
+    if (!std::isfinite(number)) refuseConstruct("a number that is not finite");
+    return {Kind::Real, number};
 }
 
 Value Value::string(std::string text) {
@@ -51,7 +57,7 @@ Value Value::dictionary(const Members& members) {
     const auto kept = std::make_shared<Members>();
     Value value(Kind::Dictionary, std::shared_ptr<const Members>(kept));
     for (const auto& [key, member] : members) {
-        if (!key.is(Kind::String) && !key.isNumber()) key.expect("a key of text or a number");
+        if (!key.is(Kind::String) && !key.isWhole()) key.expect("a key of text or a number");
         value.countPart(key);
         value.countPart(member);
         const auto earlier = std::ranges::find(*kept, key, &Members::value_type::first);
@@ -65,7 +71,7 @@ Value Value::dictionary(const Members& members) {
 }
 
 bool Value::isTrue() const {
-    if (isNumber()) return number() != 0;
+    if (isNumber()) return asReal() != 0;
     if (is(Kind::String)) return !text().empty();
     if (is(Kind::List) || is(Kind::Tuple)) return !items().empty();
     if (is(Kind::Dictionary)) return !members().empty();
@@ -73,7 +79,8 @@ bool Value::isTrue() const {
 }
 
 bool Value::operator==(const Value& other) const {
-    if (isNumber() && other.isNumber()) return number() == other.number();
+    if (isWhole() && other.isWhole()) return number() == other.number();
+    if (isNumber() && other.isNumber()) return asReal() == other.asReal();
     if (kind_ != other.kind_) return false;
     if (is(Kind::String)) return text() == other.text();
     if (is(Kind::List) || is(Kind::Tuple)) return items() == other.items();
@@ -89,15 +96,19 @@ void Value::expect(const char* wanted) const {
     if (is(Kind::Undefined))
         throw Fault(
             concat("uses ", *std::get<std::shared_ptr<const std::string>>(content_), ", which is undefined"));
-    static constexpr std::array names{"",          "none",    "a boolean",   "a number",     "text",
-                                      "a list",    "a tuple", "an iterator", "a dictionary", "a namespace",
-                                      "a function"};
+    static constexpr std::array names{
+        "",       "none",    "a boolean",   "a number",     "a fraction",  "text",
+        "a list", "a tuple", "an iterator", "a dictionary", "a namespace", "a function"};
     throw Fault(concat("has ", names.at(static_cast<size_t>(kind_)), " where it needs ", wanted));
 }
 
 int64_t Value::number() const {
-    if (!isNumber()) expect("a number");
+    if (!isWhole()) expect(is(Kind::Real) ? "a whole number" : "a number");
     return std::get<int64_t>(content_);
+}
+
+double Value::asReal() const {
+    return is(Kind::Real) ? std::get<double>(content_) : static_cast<double>(number());
 }
 
 const std::string& Value::text() const {

@@ -28,6 +28,7 @@ public:
         None,
         Boolean,
         Integer,
+        Real,
         String,
         List,
         Tuple,
@@ -43,6 +44,8 @@ public:
     static Value undefined(std::string_view name);
     static Value boolean(bool flag) { return {Kind::Boolean, int64_t{flag ? 1 : 0}}; }
     static Value integer(int64_t number) { return {Kind::Integer, number}; }
+    /// Throws Fault unless it is finite.
+    static Value real(double number);
     static Value string(std::string text);
     static Value list(Items items, Kind kind = Kind::List);
     /// Of a key that is repeated, the first place and the last value count.
@@ -53,13 +56,16 @@ public:
 
     Kind kind() const { return kind_; }
     bool is(Kind kind) const { return kind_ == kind; }
-    bool isNumber() const { return is(Kind::Integer) || is(Kind::Boolean); }
+    bool isWhole() const { return is(Kind::Integer) || is(Kind::Boolean); }
+    bool isNumber() const { return isWhole() || is(Kind::Real); }
     bool hasItems() const { return is(Kind::List) || is(Kind::Tuple) || is(Kind::Iterator); }
     bool isTrue() const;
     bool operator==(const Value& other) const;
 
     /// These throw Fault if it is of another kind.
     int64_t number() const;
+    /// Of any number, where number() takes only a whole one.
+    double asReal() const;
     const std::string& text() const;
     const Items& items() const;
     const Members& members() const;
@@ -77,8 +83,9 @@ public:
     [[noreturn]] void expect(const char* wanted) const;
 
 private:
-    using Content = std::variant<int64_t, std::shared_ptr<const std::string>, std::shared_ptr<const Items>,
-                                 std::shared_ptr<const Members>, Variables*, const Function*>;
+    using Content =
+        std::variant<int64_t, double, std::shared_ptr<const std::string>, std::shared_ptr<const Items>,
+                     std::shared_ptr<const Members>, Variables*, const Function*>;
 
     Value(Kind kind, Content content) : kind_(kind), content_(std::move(content)) {}
     void countPart(const Value& part);
