@@ -57,24 +57,22 @@ TokenDecoder stripDecoder(const JsonView& section) {
     });
 }
 
-/// Takes back the spaces that splitting put before English punctuation and contractions.
-void closeUpSpaces(std::string& token) {
-    using Rule = std::pair<std::string_view, std::string_view>;
-    static constexpr std::array<Rule, 11> rules{{{" .", "."},
-                                                 {" ?", "?"},
-                                                 {" !", "!"},
-                                                 {" ,", ","},
-                                                 {" ' ", "'"},
-                                                 {" n't", "n't"},
-                                                 {" 'm", "'m"},
-                                                 {" do not", " don't"},
-                                                 {" 's", "'s"},
-                                                 {" 've", "'ve"},
-                                                 {" 're", "'re"}}};
-    for (const auto& [from, to] : rules) {
-        for (size_t at = token.find(from); at != std::string::npos; at = token.find(from, at + to.size()))
-            token.replace(at, from.size(), to);
-    }
+using SpacingRule = std::pair<std::string_view, std::string_view>;
+constexpr std::array<SpacingRule, 10> spacingRules{{{" .", "."},
+                                                    {" ?", "?"},
+                                                    {" !", "!"},
+                                                    {" ,", ","},
+                                                    {" ' ", "'"},
+                                                    {" n't", "n't"},
+                                                    {" 'm", "'m"},
+                                                    {" 's", "'s"},
+                                                    {" 've", "'ve"},
+                                                    {" 're", "'re"}}};
+
+void applySpacingRule(std::string& text, const SpacingRule& rule) {
+    const auto& [from, to] = rule;
+    for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
+        text.replace(at, from.size(), to);
 }
 
 TokenDecoder wordPieceDecoder(const JsonView& section) {
@@ -84,12 +82,25 @@ TokenDecoder wordPieceDecoder(const JsonView& section) {
                 std::string& token = tokens[i];
                 const bool continues = token.starts_with(prefix);
                 if (i > 0) token.replace(0, continues ? prefix.size() : 0, continues ? "" : " ");
-                if (cleanUp) closeUpSpaces(token);
+                if (!cleanUp) continue;
+                closeUpSpaces(token);
+                applySpacingRule(token, {" do not", " don't"});
             }
         };
 }
 
 }  // namespace
+
+void closeUpSpaces(std::string& text) {
+    for (const SpacingRule& rule : spacingRules) applySpacingRule(text, rule);
+}
+
+bool mayCloseUp(std::string_view text) {
+    const size_t space = text.rfind(' ');
+    return space != std::string_view::npos && std::ranges::any_of(spacingRules, [&](const SpacingRule& rule) {
+               return rule.first.starts_with(text.substr(space));
+           });
+}
 
 TokenDecoder makeTokenDecoder(const JsonView& section) {
     if (!section) return [](Tokens& tokens) { tokens = {join(tokens, " ")}; };

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -31,6 +32,11 @@ Normalizer makeNormalizer(const JsonView& section);
 PreTokenizer makePreTokenizer(const JsonView& section);
 PostProcessor makePostProcessor(const JsonView& section);
 TokenDecoder makeTokenDecoder(const JsonView& section);
+
+/// Takes back the spaces that splitting put before English punctuation and contractions.
+void closeUpSpaces(std::string& text);
+/// Whether more text could make closeUpSpaces change the end of this.
+bool mayCloseUp(std::string_view text);
 
 [[noreturn]] void refuseTokenizerPart(const JsonView& setting);
 

@@ -38,6 +38,7 @@ void TokenModel::readVocabulary(const JsonView& object) {
 
 void TokenModel::addToken(const std::string& token, int64_t id) {
     vocabulary_[token] = id;
+    idCount_ = std::max(idCount_, id + 1);
     longestToken_ = std::max(longestToken_, token.size());
 }
 

@@ -27,6 +27,8 @@ public:
     virtual void appendIds(const std::string& word, std::vector<int64_t>& ids) const = 0;
     virtual std::unordered_map<int64_t, std::string> tokensById() const;
     std::optional<int64_t> find(const std::string& token) const;
+    /// One more than the highest id.
+    int64_t idCount() const { return idCount_; }
 
 protected:
     void readVocabulary(const JsonView& object);
@@ -39,6 +41,7 @@ protected:
 private:
     std::unordered_map<std::string, int64_t> vocabulary_;
     size_t longestToken_ = 0;
+    int64_t idCount_ = 0;
 };
 
 }  // namespace layerlane

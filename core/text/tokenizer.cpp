@@ -5,6 +5,8 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/platform/file.h"
+#include "core/text/bpe.h"
+#include "core/text/tokenizer_settings.h"
 #include "core/text/unicode.h"
 #include "core/text/vocabulary_files.h"
 
@@ -16,16 +18,43 @@ namespace {
                             "Put the model's tokenizer.json there, or give token ids (--input-ids)."));
 }
 
+TokenizerDescription describeTokenizer(TokenizerFiles& files) {
+    if (const JsonView document = files.json("tokenizer.json")) {
+        const auto model = TokenModel::fromJson(document["model"]);
+        return {model, describeStepsWithSettings(files, *model), utf8(files.pathOf("tokenizer.json"))};
+    }
+    std::optional<TokenizerDescription> description = describeVocabularyFiles(files);
+    if (!description) refuseAbsentTokenizer(files.pathOf("tokenizer.json"));
+    return std::move(*description);
+}
+
+/// Byte pairs keep the text's own spaces, so transformers wants to be asked twice before it changes them.
+bool asksToCloseUpSpaces(const JsonView& config, const TokenModel& model) {
+    return config["clean_up_tokenization_spaces"].flagOr(false) &&
+           (dynamic_cast<const BytePairEncoding*>(&model) == nullptr ||
+            config["clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"].flagOr(false));
+}
+
+JsonView noTokenizerSettings() {
+    static const Json none;
+    return {none, ""};
+}
+
 }  // namespace
 
 Tokenizer::Tokenizer(const JsonView& document)
-    : model_(TokenModel::fromJson(document["model"])),
-      normalizer_(makeNormalizer(document["normalizer"])),
-      preTokenizer_(makePreTokenizer(document["pre_tokenizer"])),
-      postProcessor_(makePostProcessor(document["post_processor"])),
-      decoder_(makeTokenDecoder(document["decoder"])),
+    : Tokenizer(TokenModel::fromJson(document["model"]), document, noTokenizerSettings()) {}
+
+Tokenizer::Tokenizer(std::shared_ptr<const TokenModel> model, const JsonView& steps, const JsonView& config)
+    : model_(std::move(model)),
+      normalizer_(makeNormalizer(steps["normalizer"])),
+      preTokenizer_(makePreTokenizer(steps["pre_tokenizer"])),
+      postProcessor_(makePostProcessor(steps["post_processor"])),
+      decoder_(makeTokenDecoder(steps["decoder"])),
+      closesUpSpaces_(asksToCloseUpSpaces(config, *model_)),
       tokensById_(model_->tokensById()) {
-    for (const JsonView& entry : document["added_tokens"].elements()) {
+    const bool splitsSpecialTokens = config["split_special_tokens"].flagOr(false);
+    for (const JsonView& entry : steps["added_tokens"].elements()) {
         AddedTokens::Token token{entry["content"].text(), entry["id"].integer(),
                                  entry["single_word"].flagOr(false), entry["lstrip"].flagOr(false),
                                  entry["rstrip"].flagOr(false)};
@@ -35,6 +64,7 @@ Tokenizer::Tokenizer(const JsonView& document)
         if (normalized) normalizer_(token.content);
         tokensById_[token.id] = token.content;
         if (special) specialIds_.insert(token.id);
+        if (special && splitsSpecialTokens) continue;
         (normalized ? normalizedTokens_ : rawTokens_).add(std::move(token));
     }
 }
@@ -50,17 +80,10 @@ Tokenizer Tokenizer::fromFolder(const std::filesystem::path& folder) {
 }
 
 Tokenizer Tokenizer::fromFiles(TokenizerFiles files) {
-    Tokenizer tokenizer = fromVocabularyOf(files);
+    const TokenizerDescription description = describeTokenizer(files);
+    Tokenizer tokenizer(description.model, JsonView(description.steps, description.source), files.config());
     tokenizer.tokensByRole_ = files.specialTokensByRole();
     return tokenizer;
-}
-
-Tokenizer Tokenizer::fromVocabularyOf(TokenizerFiles& files) {
-    const JsonView document = files.json("tokenizer.json");
-    const auto description = document ? describeLlamaTokenizer(files) : describeVocabularyFiles(files);
-    if (description) return Tokenizer(JsonView(description->document, description->source));
-    if (!document) refuseAbsentTokenizer(files.pathOf("tokenizer.json"));
-    return Tokenizer(document);
 }
 
 std::vector<int64_t> Tokenizer::encode(const std::string& text, AddSpecialTokens add) const {
@@ -78,6 +101,25 @@ std::vector<int64_t> Tokenizer::encode(const std::string& text, AddSpecialTokens
     return ids;
 }
 
+bool Tokenizer::isFarLongerThan(std::string_view text, int64_t tokens) const {
+    constexpr size_t partBytes = 16'384;
+    // Cutting the text adds a few tokens, or a hundred where WordPiece has one token for an overlong word.
+    constexpr int64_t tokensPerCut = 256;
+    const auto continuesCharacter = [](char byte) {
+        return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80;
+    };
+    // The rest is not worth reading once it has fewer bytes than there are tokens to spare.
+    for (int64_t spare = tokens + tokens / 8; text.size() > partBytes && std::ssize(text) > spare;) {
+        size_t end = partBytes;
+        while (end > partBytes - 3 && continuesCharacter(text[end])) --end;
+        const int64_t count = std::ssize(encode(std::string(text.substr(0, end)), AddSpecialTokens::No));
+        spare -= std::max<int64_t>(count - tokensPerCut, 0);
+        if (spare < 0) return true;
+        text.remove_prefix(end);
+    }
+    return false;
+}
+
 std::string Tokenizer::decode(std::span<const int64_t> ids, SpecialTokens special) const {
     std::vector<std::string> tokens;
     for (const int64_t id : ids) {
@@ -86,7 +128,13 @@ std::string Tokenizer::decode(std::span<const int64_t> ids, SpecialTokens specia
         if (found != tokensById_.end()) tokens.push_back(found->second);
     }
     decoder_(tokens);
-    return join(tokens, "");
+    std::string text = join(tokens, "");
+    if (closesUpSpaces_) closeUpSpaces(text);
+    return text;
+}
+
+bool Tokenizer::isUnsettled(std::string_view text) const {
+    return text.ends_with(replacementCharacter) || (closesUpSpaces_ && mayCloseUp(text));
 }
 
 std::optional<int64_t> Tokenizer::idOf(const std::string& token) const {
@@ -111,7 +159,7 @@ std::string TextStream::push(int64_t id) {
     window_.push_back(id);
     const std::string before = tokenizer_.decode(std::span(window_).first(shown_));
     const std::string after = tokenizer_.decode(window_);
-    if (after == before || after.ends_with(replacementCharacter)) return "";
+    if (after == before || tokenizer_.isUnsettled(after)) return "";
     return release(before, after);
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -28,14 +29,21 @@ class Tokenizer {
 public:
     explicit Tokenizer(const JsonView& document);
     static Tokenizer fromFile(const std::filesystem::path& path);
-    /// From tokenizer.json; without one, from vocab.txt or from vocab.json and merges.txt.
+    /// From tokenizer.json; without one, from vocab.txt or from vocab.json and merges.txt. Either way, the
+    /// settings beside them count.
     static Tokenizer fromFolder(const std::filesystem::path& folder);
     static Tokenizer fromFiles(TokenizerFiles files);
 
     /// Special tokens that are written in the text are recognised either way.
     std::vector<int64_t> encode(const std::string& text, AddSpecialTokens add = AddSpecialTokens::Yes) const;
+    /// Whether the text is well over so many tokens. It reads no more of it than it must, a part at a time,
+    /// so the answer is no for a text that is only a little longer.
+    bool isFarLongerThan(std::string_view text, int64_t tokens) const;
     /// Leaves out ids that have no token (embedding tables are often padded).
     std::string decode(std::span<const int64_t> ids, SpecialTokens special = SpecialTokens::Skip) const;
+
+    /// Whether the end of decoded text may still change when more tokens follow.
+    bool isUnsettled(std::string_view text) const;
 
     /// Of a token as the vocabulary spells it, such as "<|en|>" or "##ing".
     std::optional<int64_t> idOf(const std::string& token) const;
@@ -45,7 +53,8 @@ public:
     std::optional<int64_t> eosId() const { return idOfRole("eos_token", {"</s>", "<|endoftext|>"}); }
 
 private:
-    static Tokenizer fromVocabularyOf(TokenizerFiles& files);
+    /// `steps` are tokenizer.json's other sections, and `config` is tokenizer_config.json.
+    Tokenizer(std::shared_ptr<const TokenModel> model, const JsonView& steps, const JsonView& config);
     std::optional<int64_t> idOfRole(const std::string& role,
                                     std::initializer_list<const char*> customary) const;
 
@@ -54,6 +63,7 @@ private:
     PreTokenizer preTokenizer_;
     PostProcessor postProcessor_;
     TokenDecoder decoder_;
+    bool closesUpSpaces_ = false;
     AddedTokens rawTokens_;
     AddedTokens normalizedTokens_;
     std::unordered_map<int64_t, std::string> tokensById_;

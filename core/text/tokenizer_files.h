@@ -14,10 +14,10 @@
 namespace layerlane {
 
 /// What a model without a tokenizer.json keeps its vocabulary in.
-inline constexpr std::array vocabularyFileNames{"vocab.txt", "vocab.json", "merges.txt", "added_tokens.json"};
-/// What names the special tokens, and holds the chat template.
+inline constexpr std::array vocabularyFileNames{"vocab.txt", "vocab.json", "merges.txt"};
+/// What names the special and added tokens, and holds the chat template.
 inline constexpr std::array tokenizerSettingsFileNames{"tokenizer_config.json", "special_tokens_map.json",
-                                                       "chat_template.jinja"};
+                                                       "added_tokens.json", "chat_template.jinja"};
 
 /// The files that describe a model's tokenizer and chat format. Only those that are needed are opened.
 class TokenizerFiles {

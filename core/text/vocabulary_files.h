@@ -1,15 +1,18 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
+#include "core/text/token_model.h"
 #include "core/text/tokenizer_files.h"
 
 namespace layerlane {
 
 struct TokenizerDescription {
-    /// In the form of tokenizer.json.
-    Json document;
+    std::shared_ptr<const TokenModel> model;
+    /// The other sections, in the form of tokenizer.json.
+    Json steps;
     /// The files that it was made from, for messages.
     std::string source;
 };
@@ -17,9 +20,5 @@ struct TokenizerDescription {
 /// The tokenizer that transformers builds from vocab.txt, or from vocab.json and merges.txt, and the settings
 /// beside them. Nothing if there are no such files.
 std::optional<TokenizerDescription> describeVocabularyFiles(TokenizerFiles& files);
-
-/// For Llama 2 and its kin, transformers puts a space before the text by a rule of its own, whatever
-/// tokenizer.json says. It shows after special tokens, and so in chats. Nothing for other models.
-std::optional<TokenizerDescription> describeLlamaTokenizer(TokenizerFiles& files);
 
 }  // namespace layerlane

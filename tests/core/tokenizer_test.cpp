@@ -49,6 +49,51 @@ private Q_SLOTS:
         checkSpecialIds(tokenizer, name.toStdString() + "_folder");
     }
 
+    /// Expected values come from tests/reference/make_tokenizer_settings.py.
+    void settingsBesideTokenizerJsonCountAsInTransformers_data() {
+        QTest::addColumn<std::string>("description");
+        for (const Json& row : readJsonFile(fixture("tokenizers/settings.json")))
+            QTest::newRow(row["name"].get<std::string>().c_str()) << dumpJson(row);
+    }
+
+    void settingsBesideTokenizerJsonCountAsInTransformers() {
+        QFETCH(const std::string, description);
+        const Json row = parseJson(description, "");
+        std::map<std::string, std::string> files = row["files"];
+        files["tokenizer.json"] =
+            readTextFile(fixture("tokenizers/" + row["vocabulary"].get<std::string>() + ".json"));
+        const Tokenizer tokenizer = tokenizerOfFiles(files);
+        const std::vector<int64_t> ids = tokenizer.encode(row["text"].get<std::string>());
+        COMPARE_JSON(Json(ids), row["ids"]);
+        QCOMPARE(tokenizer.decode(ids), row["decoded"].get<std::string>());
+        TextStream stream(tokenizer, {});
+        std::string streamed;
+        for (const int64_t id : ids) streamed += stream.push(id);
+        QCOMPARE(streamed + stream.finish(), row["decoded"].get<std::string>());
+    }
+
+    void mistralsUnmendedPatternIsRefused() {
+        VERIFY_THROWS(InputError, "'fix_mistral_regex'",
+                      tokenizerOfFiles({{"tokenizer.json", R"({"model": {"vocab": {"a": 131071}}})"},
+                                        {"tokenizer_config.json", R"({"fix_mistral_regex": true})"},
+                                        {"config.json", R"({"model_type": "mistral"})"}}));
+    }
+
+    void aTextIsFarTooLongOnlyIfItsTokensAre() {
+        for (const char* name : {"gpt2", "llama2", "bert", "t5"}) {
+            const Tokenizer tokenizer = Tokenizer::fromFile(fixture(concat("tokenizers/", name, ".json")));
+            for (const char* word : {"the café 🙂 ", "a", " "}) {
+                const std::string text =
+                    join(std::vector<std::string>(40'000 / std::string_view(word).size(), word), "");
+                QVERIFY2(!tokenizer.isFarLongerThan(text, std::ssize(tokenizer.encode(text))), name);
+            }
+            // Reading as far as the last byte would throw.
+            QVERIFY2(
+                tokenizer.isFarLongerThan(join(std::vector<std::string>(50'000, "the"), " ") + "\xFF", 512),
+                name);
+        }
+    }
+
     void realTokenizersMatchTheLibrary_data() {
         QTest::addColumn<QString>("id");
         QTest::addColumn<QString>("name");
