@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/checkpoint/safetensors.h"
@@ -27,13 +26,10 @@ std::string describeSignature(const OpenModel& model) {
     return concat("The graph takes ", inputs.empty() ? "nothing" : join(inputs, "; "), ".");
 }
 
-/// A broken guard is only a warning, since most come from PyTorch's own reasoning about strides.
 SymbolValues checkSizes(const Graph& graph, const std::vector<std::vector<int64_t>>& shapes,
                         const std::string& origin) {
     SymbolValues sizes = bindInputSizes(graph, shapes, origin);
-    if (const std::string guard = firstBrokenGuard(graph, shapes); !guard.empty())
-        warn(concat(origin, " breaks what export assumed: ", inQuotes(guard),
-                    ". If the model branches on that, the outputs are wrong. Export it with such sizes."));
+    requireGuardsHold(graph, shapes, origin);
     return sizes;
 }
 

@@ -6,6 +6,7 @@
 #include "core/base/strings.h"
 #include "core/device/devices.h"
 #include "core/device/out_of_memory.h"
+#include "core/graph/size_guards.h"
 #include "core/nn/matrix_operations.h"
 #include "core/nn/stored_matrix.h"
 #include "core/plan/recorded/recorded_demands.h"
@@ -73,6 +74,11 @@ std::vector<at::Tensor> GraphPass::run(std::vector<at::Tensor> inputs, const at:
                                  sizes[3].constant().value_or(0)},
                                 at::kMeta);
     }
+    std::vector<std::vector<int64_t>> shapes;
+    shapes.reserve(inputs.size() + graph_.cached.size());
+    for (const at::Tensor& input : inputs) shapes.push_back(input.sizes().vec());
+    for (const ValueId id : graph_.cached) shapes.push_back(tensorOf(id).sizes().vec());
+    requireGuardsHold(graph_, shapes, "The input");
     return runCall(root, inputs, marker);
 }
 
@@ -150,6 +156,7 @@ void GraphPass::runNode(size_t index, ModuleId id, c10::Device device) {
     const auto input = [&](size_t position) { return valueOf(node.inputs[position].second); };
     const auto give = [&](c10::IValue result) { values_[node.results().front()] = std::move(result); };
     try {
+        program_.indexCheck().require(index, values_);
         if (node.kind == GraphNode::Kind::Test) {
             give(isTrue(input(0)) == isTrue(input(1)));
         } else if (node.kind == GraphNode::Kind::Choose) {

@@ -20,7 +20,7 @@ Operator resolveOperator(const GraphNode& node, const Graph& graph) {
 
 }  // namespace
 
-Program::Program(GraphModel model) : model_(std::move(model)) {
+Program::Program(GraphModel model) : model_(std::move(model)), indexCheck_(graph()) {
     const std::string obstacle = resolveOperators();
     // Unlike missing weights, that takes a new export to mend, so it is what the user hears of.
     if (!obstacle.empty() && graph().obstacle.empty())

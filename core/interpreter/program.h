@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/graph/graph_model.h"
+#include "core/interpreter/index_check.h"
 #include "core/interpreter/operator.h"
 
 namespace layerlane {
@@ -21,6 +22,7 @@ public:
     const Graph& graph() const { return model_.modules.graph; }
     /// Empty for a node of another kind than an operator.
     const Operator& operatorOf(size_t node) const { return operators_[node]; }
+    const IndexCheck& indexCheck() const { return indexCheck_; }
 
 private:
     /// Gives why it cannot run, if it cannot.
@@ -28,6 +30,7 @@ private:
 
     GraphModel model_;
     std::vector<Operator> operators_;
+    IndexCheck indexCheck_;
 };
 
 }  // namespace layerlane

@@ -143,18 +143,29 @@ private Q_SLOTS:
     void guardsAreReadAsPythonReadsThem() {
         Graph graph;
         graph.inputs = {{"x"}};
+        graph.values.resize(1);
         const auto breaks = [&](const std::string& guard) {
             graph.guards = {guard};
-            return firstBrokenGuard(graph, {{1, 10}}) == guard;
+            return firstBrokenGuard(graph, {{1, 10}, {7}}) == guard;
         };
         QVERIFY(breaks("(L['x'].size()[1] % 4) == 0"));
         QVERIFY(!breaks("(((-13) + L['x'].size()[1]) % 4) == 1 and (-13) // 4 == -4"));
         QVERIFY(breaks("2 + 3*L['x'].size()[1] - 1 - 1 != 30"));
         QVERIFY(!breaks("L['x'].size()[0] > 5 or L['x'].size()[1] <= 10"));
         QVERIFY(breaks("L['x'].size()[0] > 5 or L['x'].size()[1] < 10"));
-        for (const char* unread : {"L['y'].size()[0] == 3", "L['x'].size()[2] == 3", "0 ** 0", "len(L) == 0",
-                                   "L['x'].size()[0] != 1"})
-            QVERIFY2(!breaks(unread), unread);
+        QVERIFY(breaks("L['x'].size()[0] != 1"));
+        QVERIFY(breaks("L['x'].size()[1] % 0 != 1"));
+        for (const char* sound :
+             {"(L['X'].size()[1] / L['past'][0].size()[0]) > 1.4", "math.ceil(L['x'].size()[1] / 3) == 4",
+              "round(0.25*torch.sym_float(L['x'].size()[1])) == 2", "max(1, abs(-3), 2) == 3 and not (1 > 2)",
+              "(L['x'].size()[1] & (-1) + L['x'].size()[1]) == 8", "-2 ** 2 == -4 and 3 < 1 << 2",
+              "L['x'].stride()[0] == 99"})
+            QVERIFY2(!breaks(sound), sound);
+        for (const char* unread : {"L['y'].size()[0] == 3", "L['x'].size()[2] == 3", "len(L) == 0"}) {
+            QVERIFY2(breaks(unread), unread);
+            // Every guard held for the example, whose shape here has no dimensions.
+            QCOMPARE(firstBrokenGuard(graph, {std::vector<int64_t>()}), "");
+        }
     }
 
     void whatCannotRunIsStillAModel_data() {

@@ -288,14 +288,58 @@ private Q_SLOTS:
                       runWith("awkward", {{"ids", ids}, {"gain", gain}, {"mask", gain}}));
         VERIFY_THROWS(InputError, "that int64 cannot hold",
                       runWith("awkward", {{"ids", ids / 2}, {"gain", gain}}));
-        VERIFY_THROWS(InputError, "in 'embed' failed",
+        VERIFY_THROWS(InputError, "in 'embed' is given the index 30, but takes 0 to 29",
                       runWith("awkward", {{"ids", ids * 30}, {"gain", gain}}));
         VERIFY_THROWS(InputError, "dimension 2 must be 16",
                       runWith("convnext", {{"x", at::ones({1, 3, 20, 16})}}));
+        VERIFY_THROWS(InputError, "what export assumed",
+                      runWith("resnet", {{"pixel_values", at::ones({1, 3, 32, 30})}}));
+    }
 
-        const Warnings warnings;
-        runWith("resnet", {{"pixel_values", at::ones({1, 3, 32, 30})}});
-        VERIFY_CONTAINS(warnings.text, "breaks what export assumed");
+    void aBranchThatWasNotExportedIsRefused() {
+        const TemporaryFolder folder;
+        OpenModel model(modelAt(fixture("graphs/small/branching.pt2")));
+        const auto runOn = [&](int64_t rows, int64_t columns) {
+            saveTensors(folder.path() / "in.safetensors", {{"x", at::ones({rows, columns})}});
+            return run(model, {{"", Placement::cpu()}},
+                       RunInputs::fromFile(model, folder.path() / "in.safetensors", 0));
+        };
+        QVERIFY(runOn(5, 12).at("output").equal(at::ones({5, 12})));
+        VERIFY_THROWS(InputError, "% 4) == 0", runOn(3, 10));
+        VERIFY_THROWS(InputError, "> 1.5", runOn(9, 12));
+    }
+
+    void aDecodersGuardsAreCheckedAtEveryToken() {
+        const TemporaryFolder folder;
+        std::filesystem::copy(fixture("graphs/smollm3"), folder.path());
+        OpenModel model(modelAt(
+            editedGraph("smollm3/model.pt2", folder.path(),
+                        {{R"("guards_code": [)", R"("guards_code": ["L['past'][1].size()[2] < 4", )"}})));
+        const auto generateUpTo = [&](int64_t newTokens) {
+            return run(model, {{"", Placement::cpu()}},
+                       RunInputs::fromWorkload(model, {.inputIds = {5, 6}, .maxNewTokens = newTokens}));
+        };
+        QVERIFY_THROWS_NO_EXCEPTION(generateUpTo(3));
+        VERIFY_THROWS(InputError, "size()[2] < 4", generateUpTo(4));
+    }
+
+    void anIndexOutOfRangeNeverReachesAKernel() {
+        const TemporaryFolder folder;
+        OpenModel model(modelAt(fixture("graphs/small/indexing.pt2")));
+        for (const Placement& place : {Placement::cpu(), onGpu(0)}) {
+            const auto runOn = [&](const std::vector<int64_t>& ids) {
+                saveTensors(folder.path() / "in.safetensors",
+                            {{"ids", at::tensor(ids, at::kLong).view({5, 1})}});
+                return run(model, {{"", place}},
+                           RunInputs::fromFile(model, folder.path() / "in.safetensors", 0));
+            };
+            VERIFY_THROWS(InputError, "index 6, but takes 0 to 5", runOn({4, 0, 0, 0, 0}));
+            VERIFY_THROWS(InputError, "index -5, but takes -4 to 3", runOn({0, -5, 0, 0, 0}));
+            VERIFY_THROWS(InputError, "index -1, but takes 0 to 2", runOn({0, 0, -1, 0, 0}));
+            VERIFY_THROWS(InputError, "index 7, but takes 0 to 6", runOn({0, 0, 0, 7, 0}));
+            VERIFY_THROWS(InputError, "index 4, but takes 0 to 3", runOn({0, 0, 0, 0, 4}));
+            QVERIFY_THROWS_NO_EXCEPTION(runOn({3, -4, 2, 6, -100}));
+        }
     }
 
     void whatAGraphCannotDoIsRefused() {

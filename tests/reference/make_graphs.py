@@ -276,6 +276,36 @@ def write_decoder(name: str, model: Any) -> None:
     save_case(folder, inputs, {"logits": torch.stack(result.logits, 1), "sequences": result.sequences})
 
 
+class Branching(nn.Module):
+    """Gives the opposite sign for sizes that export did not see."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.scale = nn.Parameter(torch.ones(1))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        rows, columns = x.shape
+        return x * self.scale if columns % 4 == 0 and columns / rows > 1.5 else -x
+
+
+class Indexing(nn.Module):
+    """Uses each row of its input as another kind of index."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.embed = nn.Embedding(6, 4)
+
+    def forward(self, ids: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        x = self.embed(ids[0] + 2)
+        chosen = x[:, ids[1]], x[0, :3].gather(0, ids[2]), nn.functional.one_hot(ids[3], 7)
+        return *chosen, nn.functional.cross_entropy(x, ids[4], reduction="sum")
+
+
+def write_checked_ones() -> None:
+    save_plainly(Branching(), {"x": torch.ones(3, 8)}, [0, 1], GRAPHS / "small/branching.pt2")
+    save_plainly(Indexing(), {"ids": torch.zeros(5, 1, dtype=torch.long)}, [], GRAPHS / "small/indexing.pt2")
+
+
 def write_small_ones() -> None:
     model = Regions().eval()
     save_plainly(model, {"x": torch.randn(2, 8)}, BATCH, GRAPHS / "regions/model.pt2")
@@ -325,6 +355,7 @@ def main() -> None:
     write_decoder("cohere2", pretrained("Cohere2ForCausalLM", **DECODER, sliding_window=4))
     write_decoder("olmoe", pretrained("OlmoeForCausalLM", **DECODER, num_experts=4, num_experts_per_tok=2))
     write_real_ones()
+    write_checked_ones()
 
 
 if __name__ == "__main__":
