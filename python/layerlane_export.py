@@ -29,7 +29,7 @@ NOTES = "layerlane.json"
 COMPANIONS = [
     *(f"{kind}_config.json" for kind in ("generation", "tokenizer", "preprocessor", "processor")),
     *("tokenizer.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"),
-    *("vocab.json", "vocab.txt", "merges.txt"),
+    *("vocab.json", "vocab.txt", "merges.txt", "hf_quant_config.json"),
 ]
 CHECKPOINTS = [
     *("model.safetensors", "diffusion_pytorch_model.safetensors"),
@@ -191,7 +191,7 @@ def _build(source: Path, dtype: torch.dtype | None, with_weights: bool) -> tuple
     from accelerate import init_empty_weights
 
     settings = json.loads((source / "config.json").read_text(encoding="utf-8-sig"))
-    if "quantization_config" in settings:
+    if "quantization_config" in settings or (source / "hf_quant_config.json").is_file():
         raise ExportError("A quantised checkpoint does not export. Export the model that it was made from.")
     if "_diffusers_version" in settings:
         kind = _class_in("diffusers", settings["_class_name"])
@@ -199,7 +199,11 @@ def _build(source: Path, dtype: torch.dtype | None, with_weights: bool) -> tuple
             module = kind.from_config(settings).to(dtype or torch.float32)
         options: dict[str, Any] = {"torch_dtype": dtype}
     else:
-        kind = _class_in("transformers", (settings.get("architectures") or [None])[0])
+        class_name = (settings.get("architectures") or [None])[0]
+        # transformers' Auto classes do the same, since a Mistral ignores layer_types.
+        if class_name and settings.get("model_type") == "mistral" and "layer_types" in settings:
+            class_name = class_name.replace("Mistral", "Ministral")
+        kind = _class_in("transformers", class_name)
         config = kind.config_class.from_pretrained(source)
         # The other ways of running experts are Python that no graph records.
         has_experts = kind._can_set_experts_implementation()

@@ -43,7 +43,7 @@ add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
     SUITES adapter alignment command_line config_keys dispatch engine experts export fit fuse generation graphs heads
-            hooks kernels maps models opening placement planner precision prefetcher real_models run save
+            hooks kernels maps models opening placement planner precision prefetcher real_models run save side_files
             simulated_gpu streaming t5_half tasks
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)

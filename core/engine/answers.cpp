@@ -55,7 +55,7 @@ void listScores(RunResult::Sample& sample, const at::Tensor& scores, const std::
     std::vector<std::string> lines;
     for (int64_t id = 0; id < scores.numel(); ++id) {
         const auto score = scores[id].item<double>();
-        // ANSWER
+        sample.numbers.push_back(score);
         lines.push_back(concat(labels[id], ": ", formatNumber(score)));
     }
     sample.text = join(lines, "\n");
@@ -91,10 +91,6 @@ void readAnswers(RunResult::Sample& sample, const at::Tensor& logits, const Mode
                  const Tokenizer* tokenizer) {
     if (model.task == Task::FillMask) {
         if (tokenizer != nullptr) fillMasks(sample, logits, *tokenizer);
-        return;
-    }
-    if (embeds(model.task)) {
-        readEmbedding(sample, logits, {}, model.embedding);
         return;
     }
     const at::Tensor scores = logits[0].to(at::kFloat);
@@ -134,7 +130,7 @@ void readEmbedding(RunResult::Sample& sample, const at::Tensor& states, const at
         concat("An embedding of ", numbers.size(), " numbers, ", ways.at(static_cast<size_t>(recipe.pooling)),
                " of ", positions.size(), positions.size() == 1 ? " hidden state" : " hidden states",
                recipe.normalises ? ", normalised" : "", ":\n", join(first, ", "));
-    // EMBEDDING
+    sample.numbers.assign(numbers.begin(), numbers.end());
 }
 
 void readOutputs(RunResult::Sample& sample, const NamedTensors& outputs, const JsonView& config) {

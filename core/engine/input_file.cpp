@@ -13,6 +13,7 @@ namespace {
 std::vector<std::string> inputNamesOf(const ModelTraits& model) {
     switch (model.task) {
     case Task::ClassifyImage:
+    case Task::EmbedImage:
         return {"pixel_values"};
     case Task::Transcribe:
         return {"input_features", "decoder_input_ids"};

@@ -8,8 +8,10 @@
 #include "core/dispatch/tensor_files.h"
 #include "core/engine/adapter.h"
 #include "core/engine/model_files.h"
+#include "core/engine/side_files.h"
 #include "core/graph/export_command.h"
 #include "core/interpreter/exported_model.h"
+#include "core/models/common_keys.h"
 #include "core/nn/dtypes.h"
 #include "core/nn/outline_of.h"
 #include "core/plan/inferred/inferred_model.h"
@@ -46,11 +48,37 @@ bool tiesHold(Model& model, const TensorIndex& tensors) {
     return true;
 }
 
-/// A config may be that of a classifier, say, on the same stack.
+/// The class may be another family's with the same head, or one whose head sentence-transformers drops.
 bool namesAnotherClass(const JsonView& config, const Model& model) {
     const Json& classes = config["architectures"].json();
     return classes.is_array() && !classes.empty() && classes.front().is_string() &&
            lowered(classes.front().get<std::string>()) != lowered(model.className());
+}
+
+/// Gives the files that it read.
+std::set<std::filesystem::path> applySideFiles(const AdaptedFiles& files, const Adapter* adapter,
+                                               Json& config, ModelOptions& options) {
+    if (config.is_null()) return {};
+    SideFiles side;
+    side.addQuantisation(files.base(), config);
+    if (files.adapter() != nullptr) options.embedding = side.readEmbedding(*files.adapter());
+    // An adapter may put a head on an embedding model.
+    const bool addsHead =
+        adapter != nullptr && adapter->baseChanges().className.find("For") != std::string::npos;
+    if (!options.embedding && !addsHead) options.embedding = side.readEmbedding(files.base());
+    return side.paths();
+}
+
+/// Why the model cannot run, with a word on any code of its own.
+std::string describeRefusal(const std::string& obstacle, const JsonView& config) {
+    return std::string(trimmed(concat("The model can be inspected, planned and exported, but not run. ",
+                                      obstacle, " ", noteOnOwnCode(config))));
+}
+
+void warnOfOwnCode(const JsonView& config, const Model& model) {
+    if (const std::string note = noteOnOwnCode(config); !note.empty())
+        warn(concat(note, " The built-in ", model.className(),
+                    " runs, as it does in transformers without trust_remote_code."));
 }
 
 bool canHoldRunnableWeights(const std::string& name) {
@@ -72,6 +100,7 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
         adapter_ = std::make_shared<const Adapter>(adapted, download != Download::Nothing);
         adapter_->baseChanges().applyTo(config_);
     }
+    files_ = applySideFiles(adapted, adapter_.get(), config_, options_);
     // Built once before fetching, so that a config which cannot run costs no download.
     const std::string obstacle = folder.choseGraph() ? "" : build();
     const std::string graph = !module_ || namesAnotherClass(config(), *module_) ? folder.findGraph() : "";
@@ -115,14 +144,17 @@ void OpenModel::openCheckpoint(ModelFiles& files, Download download, std::string
     folder_ = files.folder().folder();
     if (checkpoint && !obstacle.empty()) {
         module_.reset();
-        summary_ = inferModel(*checkpoint, config_, reference_.dtype);
-        summary_.whyItCannotRun =
-            "The model can be inspected, planned and exported, but not run. " + obstacle;
+        summary_ = inferModel(*checkpoint, options_.embedding ? withoutGeneratingHead(config_) : config_,
+                              reference_.dtype);
+        summary_.whyItCannotRun = describeRefusal(obstacle, config());
+        // A graph would have neither the adapter nor the pooling.
+        const bool graphWouldDiffer = adapter_ != nullptr || options_.embedding.has_value();
         if (checkpoint->format == Checkpoint::Format::Safetensors ||
             checkpoint->format == Checkpoint::Format::Torch)
-            summary_.exportCommand = adapter_ ? "" : exportCommandFor(reference_, folder_, config_);
+            summary_.exportCommand = graphWouldDiffer ? "" : exportCommandFor(reference_, folder_, config_);
     } else {
         summariseBuiltIn();
+        warnOfOwnCode(config(), *module_);
         fetchCompanions(files);
     }
     if (summary_.randomWeights) tokenizer();  // The demo's files are deleted on return.
@@ -198,9 +230,12 @@ std::optional<Checkpoint> OpenModel::readCheckpoint(ModelFiles& files, Download 
         warn(concat("Going on with the config alone. ", whyNone = error.what()));
     }
     if (config_.is_null() || (files.isOffline() && download != Download::Nothing)) throw InputError(whyNone);
-    if (!module_)
+    // A quantised form that cannot run may still have known sizes.
+    options_.onlyForSizes = !module_;
+    if (!module_ && !build().empty())
         throw InputError(concat(obstacle, " Any other model opens from its weights, but ", whyNone));
-    summary_.whyItCannotRun = "The model can be inspected and planned but not run. " + whyNone;
+    summary_.whyItCannotRun =
+        "The model can be inspected and planned but not run. " + (options_.onlyForSizes ? obstacle : whyNone);
     return std::nullopt;
 }
 

@@ -216,6 +216,10 @@ private:
             }
             if (task_ == Task::RunGraph) {
                 readOutputs(sample, decoding.outputs(), model_.config());
+            } else if (embeds(task_)) {
+                readEmbedding(sample, logits[row],
+                              inputs.padding.defined() ? inputs.padding[row] : at::Tensor(),
+                              model_.module().traits().embedding);
             } else {
                 readAnswers(sample, logits[row], model_.module().traits(), tokenizer_);
             }
@@ -229,6 +233,7 @@ private:
         result_.fused = model_.fusion() != nullptr;
         result_.text = result_.samples.front().text;
         result_.answers = result_.samples.front().answers;
+        result_.numbers = result_.samples.front().numbers;
         result_.stopReason = result_.samples.front().stopReason;
         if (const RunInputs& inputs = schedule_.batches.front(); inputs.newTokens > 0) {
             result_.decoding = inputs.generation.reportFor(inputs.sampling);

@@ -57,7 +57,7 @@ Sample readText(OpenModel& model, const Workload& workload, size_t index) {
 }  // namespace
 
 std::vector<Sample> readSamples(OpenModel& model, const Workload& workload) {
-    if (model.summary().task == Task::ClassifyImage) return readPictures(model, workload.files);
+    if (readsPictures(model.summary().task)) return readPictures(model, workload.files);
     if (model.summary().task == Task::Transcribe) return readSounds(model, workload.files);
     std::vector<Sample> samples;
     for (size_t index = 0; index <= workload.morePrompts.size(); ++index)

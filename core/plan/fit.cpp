@@ -29,7 +29,8 @@ void chargeCpuForSharingCards(std::map<Lane, LaneUse>& uses, const Machine& mach
 
 int64_t cacheBytes(const OutlineModule& module, const RunShape& shape) {
     const ModuleDemands& demands = module.demands;
-    if (demands.cacheBytesPerToken == 0) return 0;
+    // A decoder that answers in one pass, as a classifier does, keeps nothing.
+    if (demands.cacheBytesPerToken == 0 || !module.calls.repeats) return 0;
     const int64_t tokens = demands.sourcePositions
                                ? shape.positions(*demands.sourcePositions)
                                : shape.positions(module.calls.positions) + shape.newTokens;

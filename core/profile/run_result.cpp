@@ -1,6 +1,7 @@
 #include "core/profile/run_result.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "core/base/strings.h"
 #include "core/base/units.h"
@@ -28,6 +29,22 @@ std::vector<RunResult::Answer> answersIn(const JsonView& holder) {
                 {choice["id"].integer(), choice["label"].text(), choice["probability"].number()});
     }
     return answers;
+}
+
+const char* keyOfNumbers(Task task) {
+    return embeds(task) ? "embedding" : "scores";
+}
+
+void addNumbers(Json& holder, Task task, const std::vector<double>& numbers) {
+    if (!numbers.empty()) holder[keyOfNumbers(task)] = numbers;
+}
+
+std::vector<double> numbersIn(const JsonView& holder, Task task) {
+    std::vector<double> numbers;
+    // JSON has null for what is not finite.
+    for (const JsonView& number : holder[keyOfNumbers(task)].elements())
+        numbers.push_back(number.numberOr(std::numeric_limits<double>::quiet_NaN()));
+    return numbers;
 }
 
 }  // namespace
@@ -63,7 +80,7 @@ std::string RunResult::output() const {
 
 std::string RunResult::describeInput() const {
     if (task == Task::RunGraph) return "input";
-    if (takesFiles(task)) return task == Task::ClassifyImage ? "picture" : "sound";
+    if (takesFiles(task)) return readsPictures(task) ? "picture" : "sound";
     return concat(promptTokens, "-token prompt");
 }
 
@@ -102,6 +119,7 @@ Json RunResult::toJson() const {
                  {"stop_reason", stopReasonToJson(stopReason)},
                  {"decoding", decoding ? decoding->toJson() : Json()}};
     addAnswers(json, answers);
+    addNumbers(json, task, numbers);
     if (!routing.isEmpty()) json["routing"] = routing.counts();
     if (!sizes.empty()) json["sizes"] = sizes;
     if (sequences.size() > 1) json["sequences"] = sequences;
@@ -112,6 +130,7 @@ Json RunResult::toJson() const {
                                    {"new_tokens", sample.newTokens},
                                    {"stop_reason", stopReasonToJson(sample.stopReason)}});
         addAnswers(json["samples"].back(), sample.answers);
+        addNumbers(json["samples"].back(), task, sample.numbers);
     }
     return json;
 }
@@ -130,13 +149,14 @@ RunResult RunResult::fromJson(const JsonView& view) {
     result.simulated = view["figures"].textOr("") == "simulated";
     result.nonFinite = view["non_finite_logits"].flagOr(false);
     if (const JsonView module = view["first_non_finite_module"]) result.firstNonFinite = module.text();
-    for (const JsonView& sample : view["samples"].elements()) {
-        result.samples.push_back({sample["token_ids"].integers(),
-                                  sample["new_tokens"].integer(0, RunShape::mostTokens),
-                                  sample["text"] ? std::optional(sample["text"].text()) : std::nullopt,
-                                  answersIn(sample), readStopReason(sample["stop_reason"])});
-    }
     result.task = readTask(view["task"]);
+    for (const JsonView& sample : view["samples"].elements()) {
+        result.samples.push_back(
+            {sample["token_ids"].integers(), sample["new_tokens"].integer(0, RunShape::mostTokens),
+             sample["text"] ? std::optional(sample["text"].text()) : std::nullopt, answersIn(sample),
+             readStopReason(sample["stop_reason"]), numbersIn(sample, result.task)});
+    }
+    result.numbers = numbersIn(view, result.task);
     result.answers = answersIn(view);
     result.routing = Routing::fromJson(view["routing"]);
     result.sizes = readSizes(view["sizes"]);
@@ -172,6 +192,12 @@ Json storedReport(const RunResult& result, const RunProfile& profile, const Layo
     if (kept.front() != rootModule) kept.insert(kept.begin(), rootModule);
     Json report = {{"conditions", conditions}, {"model_bytes", layout.outline()[rootModule].bytes}};
     report.update(runReport(result, profile, layout, prediction, kept));
+    // They would be most of the project's file.
+    if (embeds(result.task)) {
+        report.erase(keyOfNumbers(result.task));
+        for (size_t index = 0; index < result.samples.size(); ++index)
+            report["samples"][index].erase(keyOfNumbers(result.task));
+    }
     return report;
 }
 

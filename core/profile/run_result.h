@@ -33,6 +33,8 @@ struct RunResult {
         std::vector<Answer> answers;
         /// Nothing unless tokens were generated.
         std::optional<StopReason> stopReason;
+        /// An embedding, or a regression's score for each label. Neither has answers.
+        std::vector<double> numbers;
 
         /// Its text, or else its token ids.
         std::string inWords() const;
@@ -72,6 +74,8 @@ struct RunResult {
     /// How the tokens were chosen, and why the first sample's ended. Nothing unless tokens were generated.
     std::optional<DecodingReport> decoding;
     std::optional<StopReason> stopReason;
+    /// The first sample's.
+    std::vector<double> numbers;
 
     /// "measured" or "simulated".
     const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }

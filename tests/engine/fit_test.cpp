@@ -164,6 +164,35 @@ private Q_SLOTS:
                      inputs);
     }
 
+    void soItIsForOtherHeadsAndForT5InFloat16_data() {
+        addModelRows({"LlamaModel", "LlamaForSequenceClassification", "BertModel", "T5EncoderModel",
+                      "T5ForConditionalGeneration"});
+    }
+
+    void soItIsForOtherHeadsAndForT5InFloat16() {
+        QFETCH(const std::string, name);
+        const bool isT5 = name.starts_with("T5");
+        Json config = configs().front();
+        // A decoder's cache would be larger than the tolerance, if it kept one.
+        config.update({{"hidden_size", 512},
+                       {"intermediate_size", 64},
+                       {"num_hidden_layers", 6},
+                       {"num_key_value_heads", 4}});
+        if (isT5)
+            config = {
+                {"vocab_size", 3000}, {"d_model", 1024}, {"d_ff", 1024}, {"num_layers", 2}, {"num_heads", 2}};
+        config["model_type"] = isT5 ? "t5" : name == "BertModel" ? "bert" : "llama";
+        config["architectures"] = Json::array({name});
+        const TemporaryFolder folder;
+        OpenModel model(writeModel(config, folder.path(), isT5 ? "float16" : "float32"));
+        const at::Tensor ids = at::ones({6, 300}, at::kLong);
+        RunInputs inputs = generates(model.summary().task) ? RunInputs{.source = ids} : RunInputs{ids};
+        inputs.complete(model, 3, "The input");
+        std::mt19937 random(1);
+        comparePeaks(model, {{"", Placement::cpu()}}, inputs);
+        comparePeaks(model, randomPlan(model.outline(), {Lane::cpu(), Lane::gpu(0)}, random), inputs);
+    }
+
     void logitsForEveryPositionAreCounted() {
         const TemporaryFolder folder;
         OpenModel model(writeModel(configs()[2], folder.path(), "float32"));

@@ -81,6 +81,28 @@ private Q_SLOTS:
         QVERIFY(verifyPlan(model, inputs, detectMachine()).kind != Verdict::Kind::Different);
     }
 
+    void anEmbeddingLeavesOutThePadding() {
+        const TemporaryFolder folder;
+        OpenModel model(writePatternedModel(configOf("BertModel"), folder.path()));
+        const Generated run = generate(model, {{"", Placement::cpu()}}, paddedInputs(model));
+        const Json message = run.result.toJson();
+        const RunResult sent = RunResult::fromJson(JsonView(message, "The result"));
+        VERIFY_CLOSE(at::tensor(sent.numbers), run.logits[0].mean(0), 1e-5);
+        VERIFY_CLOSE(at::tensor(sent.samples.at(1).numbers), run.logits[1].slice(0, 0, 6).mean(0), 1e-5);
+    }
+
+    void aViTWithoutAHeadTakesPictures() {
+        const TemporaryFolder parent;
+        const std::filesystem::path folder = copyOfModel("vit", parent.path());
+        editFile(folder / "config.json", "ViTForImageClassification", "ViTModel");
+        OpenModel model(ModelReference::parse(utf8(folder)));
+        for (const RunInputs& inputs : {RunInputs::fromWorkload(model, {}), fixtureInputs(model, "vit")}) {
+            const Generated run = generate(model, {{"", Placement::cpu()}}, inputs);
+            QCOMPARE(run.result.describeInput(), "picture");
+            VERIFY_CLOSE(at::tensor(run.result.numbers), run.logits[0].mean(0), 1e-5);
+        }
+    }
+
     void otherHeadsAreRefusedByName_data() {
         QTest::addColumn<std::string>("usual");
         QTest::addColumn<std::string>("other");
@@ -136,8 +158,10 @@ private Q_SLOTS:
         std::vector<std::string> lines;
         for (int id = 0; id < outputs; ++id) {
             const auto score = run.logits[0][0][id].item<double>();
+            COMPARE_JSON(message["scores"][id], score);
             lines.push_back(concat("LABEL_", id, ": ", formatNumber(score)));
         }
+        QVERIFY(!message.contains("answers"));
         // The window shows the text of what it is sent.
         QCOMPARE(RunResult::fromJson(JsonView(message, "The result")).output(), join(lines, "\n"));
     }
