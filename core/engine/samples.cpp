@@ -67,7 +67,7 @@ std::vector<Sample> readSamples(OpenModel& model, const Workload& workload) {
 
 std::vector<int64_t> encodePrompt(OpenModel& model, const std::string& prompt, bool asChat) {
     const Tokenizer& tokenizer = model.tokenizer();
-    if (asChat) return encodeAsChat(model.folder(), tokenizer, prompt);
+    if (asChat) return encodeAsChat(model.tokenizerFolder(), tokenizer, prompt);
     const std::optional<int64_t> mask = tokenizer.maskId();
     if (model.summary().task != Task::FillMask || !mask) return tokenizer.encode(prompt);
     const std::string spelling(trimmed(tokenizer.decode({&*mask, 1}, SpecialTokens::Keep)));
