@@ -3,11 +3,13 @@
 #include "core/base/strings.h"
 #include "core/base/typed_numbers.h"
 #include "core/chat/chat_format.h"
+#include "core/checkpoint/embedding_recipe.h"
 #include "core/checkpoint/gguf.h"
 #include "core/checkpoint/hub_address.h"
 #include "core/checkpoint/hub_cache.h"
 #include "core/checkpoint/hub_client.h"
 #include "core/checkpoint/model_folder.h"
+#include "core/checkpoint/quantisation_notes.h"
 #include "core/checkpoint/safetensors.h"
 #include "core/checkpoint/torch_file.h"
 #include "core/checkpoint/zip.h"
@@ -139,6 +141,22 @@ void parseFolder(std::string_view bytes) {
     checkCheckpoint(Checkpoint::read(*files, weights.name), folder.config());
 }
 
+/// The files of ModelOpt and of sentence-transformers.
+void parseSideFiles(std::string_view bytes) {
+    const auto files = filesOfInput(bytes);
+    const auto read = [&](const std::string& name) {
+        require(staysInsideFolder(name), "A step's file lies outside the folder.");
+        const auto file = files->contents.find(name);
+        return file == files->contents.end() ? Json() : parseJson(file->second, name);
+    };
+    Json config = Json::object();
+    addModelOptNotes(config, read(modelOptNotesFile));
+    require(config.empty() || quantisationMethodOf(config["quantization_config"]).starts_with("ModelOpt"),
+            "ModelOpt's file is put down to another method.");
+    require(EmbeddingRecipe::read(read).value_or(EmbeddingRecipe()).longestInput >= 0,
+            "A limit is negative.");
+}
+
 /// An address on the first line; then an answer's status, its headers, an empty line and a listing.
 void parseHubText(std::string_view bytes) {
     const std::vector<std::string> lines = split(bytes, '\n');
@@ -261,6 +279,17 @@ std::vector<std::string> folderSeeds(const std::filesystem::path& fixtures) {
                          {"sharded", "numbered", "pipeline", "offloaded", "split"});
 }
 
+std::vector<std::string> sideFileSeeds(const std::filesystem::path& /*fixtures*/) {
+    return {
+        concat(modelOptNotesFile, "\n",
+               R"({"quantization":{"quant_algo":"FP8","exclude_modules":["lm_head"]}})"),
+        concat("modules.json\n",
+               R"([{"type":"a.Transformer"},{"type":"a.Pooling","path":"p"},{"type":"Normalize"}])",
+               fileSeparator, "p/config.json\n", R"({"pooling_mode_cls_token":true})", fileSeparator,
+               "sentence_bert_config.json\n", R"({"max_seq_length":9,"do_lower_case":false})", fileSeparator,
+               "config_sentence_transformers.json\n", R"({"default_prompt_name":"a","prompts":{"a":""}})")};
+}
+
 std::vector<std::string> graphSeeds(const std::filesystem::path& fixtures) {
     std::vector<std::string> seeds;
     for (const char* name : {"small/softmax.pt2", "small/training.pt2", "regions/model.pt2",
@@ -336,6 +365,7 @@ const std::vector<FuzzTarget>& fuzzTargets() {
          }},
         {"graph", &parseGraph, &graphSeeds},
         {"folder", &parseFolder, &folderSeeds},
+        {"side_files", &parseSideFiles, &sideFileSeeds},
         {"hub", &parseHubText, &hubSeeds},
         {"tokenizer", &parseTokenizer, &tokenizerSeeds},
         {"chat_template", &parseChatTemplate, &chatTemplateSeeds},
