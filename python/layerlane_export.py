@@ -78,6 +78,11 @@ def export_pretrained(
     if not (source / "config.json").is_file():
         raise ExportError(f"{source} has no config.json. For a diffusers pipeline, name one component's folder.")
     module, names = _build(source, dtype, with_weights)
+    if _continues_text(module) and _pools_embeddings(source):
+        raise ExportError(
+            "modules.json says that this is an embedding model, but config.json names a class that generates text."
+            " Load it with AutoModel, and pass that to export_module."
+        )
     target.mkdir(parents=True, exist_ok=True)
     notes: dict[str, Any] = {"stored_names": names, "model_type": getattr(module.config, "model_type", "")}
     if generate and inputs is None and _continues_text(module):
@@ -157,7 +162,7 @@ def _download(model: str, revision: str | None, subfolder: str) -> Path:
             return None
 
     source = fetch("config.json").parent
-    for name in COMPANIONS:
+    for name in [*COMPANIONS, "modules.json"]:
         fetch_if_there(name)
     for name in CHECKPOINTS:
         if fetch_if_there(name):
@@ -280,6 +285,11 @@ def _renamed(module: Any, stored: Collection[str], state: Tensors) -> dict[str, 
 def _continues_text(module: Any) -> bool:
     is_decoder = type(module).__name__.endswith(("ForCausalLM", "LMHeadModel"))
     return is_decoder and not module.config.is_encoder_decoder
+
+
+def _pools_embeddings(source: Path) -> bool:
+    steps = source / "modules.json"
+    return steps.is_file() and '.Pooling"' in steps.read_text(encoding="utf-8-sig")
 
 
 def _example_inputs(module: Any, source: Path) -> Tensors:
