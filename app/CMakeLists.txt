@@ -1,8 +1,8 @@
 find_package(CLI11 2.1 REQUIRED)
 
 add_executable(layerlane-cli
-    cli/inspect_command.cpp cli/job.cpp cli/main.cpp cli/options.cpp cli/plan_command.cpp cli/run_command.cpp
-    cli/save_command.cpp cli/terminal.cpp)
+    cli/destinations.cpp cli/inspect_command.cpp cli/interruption.cpp cli/job.cpp cli/main.cpp cli/options.cpp cli/plan_command.cpp
+    cli/run_command.cpp cli/save_command.cpp cli/terminal.cpp)
 target_link_libraries(layerlane-cli PRIVATE layerlane_engine CLI11::CLI11)
 target_precompile_headers(layerlane-cli REUSE_FROM layerlane_device)
 # CLI11 is slow to compile and needs no LibTorch, so it goes in parallel with the rest.

@@ -30,6 +30,10 @@ endfunction()
 
 if(NOT WIN32)
     set(linux_core_suites control_groups)
+    # A sanitizer's own memory would be taken for the program's.
+    if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+        set(linux_engine_suites resident_memory)
+    endif()
 endif()
 
 layerlane_tests(core
@@ -43,8 +47,9 @@ add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
     SUITES adapter alignment command_line config_keys dispatch engine experts export fit fuse generation graphs heads
-            hooks kernels maps models opening placement planner precision prefetcher real_models run save side_files
-            simulated_gpu streaming t5_half tasks
+            hooks kernels maps models opening placement planner precision prefetcher real_models run run_files save
+            side_files simulated_gpu streaming t5_half tasks
+           ${linux_engine_suites}
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)
 # Qt's "slots" is a name in LibTorch's headers.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "app/cli/destinations.h"
 #include "app/cli/terminal.h"
 #include "core/base/log.h"
 #include "core/base/strings.h"
@@ -43,12 +44,11 @@ Lane parseComputeLane(const std::string& text) {
     return *lane;
 }
 
-Project mergedProject(const Options& options) {
+Project mergedProject(const Options& options, Project project) {
     if (options.projectFile && !Project::isProjectName(*options.projectFile)) {
         throw InputError(concat("-o: ", inQuotes(*options.projectFile),
                                 " is not a project's name. End it with ", Project::extension, "."));
     }
-    Project project = Project::fromArgument(options.model);
     if (!project.host.empty())
         warn(concat("The project is for ", inQuotes(project.host),
                     ", but the command line runs where it is started."));
@@ -125,11 +125,13 @@ Machine withBudgetedGpus(Machine machine, const MachineSettings& settings) {
 
 Job::Job(const Options& options)
     : options_(options),
-      project_(mergedProject(options)),
+      start_(Project::fromArgument(options.model)),
+      project_(mergedProject(options, start_)),
       engine_(options.threads),
       model_(engine_.open(
           project_.model, ProgressLine().progress(),
           options.runsModel() ? OpenModel::Download::WhatCanRun : OpenModel::Download::Nothing)) {
+    start_.workload.adaptTo(model_.summary().task, model_.summary().positionLimit);
     Workload& workload = project_.workload;
     workload.adaptTo(model_.summary().task, model_.summary().positionLimit);
     workload.prompt = options.prompt.value_or(workload.prompt);
@@ -137,6 +139,7 @@ Job::Job(const Options& options)
     workload.context = options.context.value_or(workload.context);
     if (options.inputsFile && model_.summary().task == Task::RunGraph)
         workload.files = {utf8(std::filesystem::absolute(pathFromUtf8(*options.inputsFile)))};
+    checkDestinations(options, project_, model_);
 }
 
 Machine Job::ratedMachine(const MachineSettings& settings) {
@@ -201,8 +204,22 @@ Job::Planned Job::plan() {
         throw InputError(
             concat("--context is past the model's limit of ", limit, " positions. Ask for no more."));
     }
-    return choosePlan(withBudgetedGpus(ratedMachine(project_.machine), project_.machine),
-                      PlanRequest::of(project_.workload));
+    Planned planned = choosePlan(withBudgetedGpus(ratedMachine(project_.machine), project_.machine),
+                                 PlanRequest::of(project_.workload));
+    // The tools that plans are exported for do not fuse.
+    const bool isFused = project_.active().fused && model_.summary().whyItCannotFuse.empty();
+    if (options_.exportFormat.empty() && options_.fuse.value_or(isFused)) allowForFusing(planned);
+    return planned;
+}
+
+void Job::allowForFusing(Planned& planned) {
+    const Fusion& fusion = fusedTwin_.emplace(model_).fusion();
+    const FusedPlan fused = FusedPlan::of(fusion, model_.outline(), planned.plan, planned.machine,
+                                          project_.workload.plannedShape());
+    if (!fused.remark.empty()) warn(fused.remark);
+    planned.plan = fused.plan;
+    planned.layout = Layout(model_.outline(), fused.plan);
+    planned.fused = fusedLayout(fusion, fused.plan);
 }
 
 Job::Prepared Job::prepareRun() {
@@ -219,7 +236,7 @@ Job::Prepared Job::prepareRun() {
         schedule = RunSchedule::fromWorkload(model_, workload);
     }
     project_.workload.sizes = schedule.largestShape().sizes;
-    schedule.batches.front().allLogits = options_.outputsFile.has_value();
+    for (RunInputs& batch : schedule.batches) batch.allLogits = options_.outputsFile.has_value();
     Planned planned =
         choosePlan(ratedMachine(project_.machine), {schedule.largestShape(), schedule.usualShape()});
     for (const auto& [lane, bytes] : project_.machine.budgets) {
@@ -231,6 +248,7 @@ Job::Prepared Job::prepareRun() {
     // Fusing may have moved a few modules.
     planned.plan = planInForce(model_);
     planned.layout = Layout(model_.outline(), planned.plan);
+    if (model_.fusion() != nullptr) planned.fused = fusedLayout(*model_.fusion(), planned.plan);
     // What is measured, and so what is predicted beside it, is this computer.
     if (!project_.machine.described.is_null())
         planned.machine = engine_.machine().with(project_.machine.forRunningOn(engine_.machine()));
@@ -240,9 +258,13 @@ Job::Prepared Job::prepareRun() {
 void Job::saveProject(const Plan& plan, const std::optional<Json>& result) {
     if (!options_.projectFile) return;
     NamedPlan& active = project_.active();
-    if (result || plan != active.plan)
-        active = {active.name, plan, result.value_or(Json()), options_.fuse.value_or(active.fused)};
-    project_.save(pathFromUtf8(*options_.projectFile));
+    const bool isFused = options_.fuse.value_or(active.fused);
+    if (result || plan != active.plan || isFused != active.fused)
+        active = {active.name, plan, result.value_or(Json()), isFused};
+    const std::string name = projectUpdateOf(options_).save(start_, project_);
+    if (name != active.name)
+        warn(concat(*options_.projectFile, " keeps its other plans. This one is called ", inQuotes(name),
+                    " there, and is now the active one."));
 }
 
 }  // namespace layerlane::cli

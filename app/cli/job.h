@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "app/cli/options.h"
 #include "core/engine/engine.h"
+#include "core/engine/fused_plan.h"
 #include "core/engine/run_inputs.h"
 #include "core/plan/planner.h"
 #include "core/plan/project.h"
@@ -25,6 +27,10 @@ public:
         Layout layout;
         /// Whether the fastest strategy made it, so that no other would fit where it does not.
         bool isBestPossible = false;
+        /// Of the fused modules, if the model is to run fused.
+        std::optional<Layout> fused;
+
+        const Layout& layoutInMemory() const { return fused ? *fused : layout; }
     };
 
     /// For the project's workload.
@@ -37,7 +43,7 @@ public:
     /// Reads the inputs, and puts the plan for them in force on this computer.
     Prepared prepareRun();
 
-    /// Saves the project with that plan and result, if a file was named.
+    /// Saves that plan and result in the project that -o names, if any.
     void saveProject(const Plan& plan, const std::optional<Json>& result = {});
 
 private:
@@ -46,11 +52,17 @@ private:
     Plan planAnew(const Machine& machine, PlanRequest& request) const;
     /// The device map, else the project's plan, else the planner's.
     Planned choosePlan(Machine machine, PlanRequest request);
+    /// Changes the plan as running it fused would.
+    void allowForFusing(Planned& planned);
 
     const Options& options_;
+    /// As it was read, before the flags.
+    Project start_;
     Project project_;
     Engine engine_;
     OpenModel& model_;
+    /// For a plan that is to run fused, where the model itself is not run.
+    std::optional<FusedTwin> fusedTwin_;
     std::string planSource_ = "The plan";
 };
 

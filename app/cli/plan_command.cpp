@@ -16,9 +16,9 @@ struct PlanReport : Job::Planned {
     PlanReport(Job::Planned planned, Workload planWorkload, const ModelSummary& model)
         : Planned(std::move(planned)),
           workload(std::move(planWorkload)),
-          fit(layout, machine, workload.plannedShape()),
+          fit(layoutInMemory(), machine, workload.plannedShape()),
           prediction(layout, machine, workload.timedShape()),
-          longest(longestContext(layout, machine, workload, model.positionLimit)),
+          longest(longestContext(layoutInMemory(), machine, workload, model.positionLimit)),
           isSizedBySample(model.task == Task::RunGraph) {}
 
     Workload workload;

@@ -1,17 +1,20 @@
-#include <ATen/ATen.h>
+#include <functional>
+#include <optional>
 
 #include "app/cli/commands.h"
+#include "app/cli/deferred_failures.h"
+#include "app/cli/destinations.h"
+#include "app/cli/interruption.h"
 #include "app/cli/job.h"
 #include "app/cli/terminal.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
-#include "core/checkpoint/safetensors.h"
-#include "core/dispatch/tensor_files.h"
+#include "core/engine/run_files.h"
 #include "core/engine/run_model.h"
 #include "core/engine/verify.h"
-#include "core/nn/dtypes.h"
 #include "core/plan/fit.h"
 #include "core/profile/refinement.h"
+#include "core/profile/stopped_run.h"
 
 namespace layerlane::cli {
 namespace {
@@ -33,6 +36,14 @@ std::string layerTable(const RunProfile& profile, const Layout& layout, const Pr
     return formatTable(rows, 3);
 }
 
+/// Ends the sentence that says what kind the figures are.
+std::string layersText(const RunProfile& profile, const Layout& layout, const Prediction& prediction) {
+    if (profile.isEmpty()) return ".\n";
+    return concat("; times are for ",
+                  profile.latestPhase() == Phase::Prompt ? "the prompt" : "one generated token", ".\n\n",
+                  layerTable(profile, layout, prediction));
+}
+
 std::string runText(const ModelSummary& model, const RunResult& result, const RunProfile& profile,
                     const Layout& layout, const Fit& fit, const Prediction& prediction) {
     std::vector<std::string> peaks;
@@ -40,92 +51,118 @@ std::string runText(const ModelSummary& model, const RunResult& result, const Ru
     for (const auto& [lane, bytes] : result.peakBytes)
         peaks.push_back(concat(lane.label(), " ", formatBytes(bytes), " (predicted ",
                                formatBytes(fit.lanes().at(lane).peak()), ")"));
-    const std::string layers =
-        profile.isEmpty()
-            ? ".\n"
-            : concat("; times are for ",
-                     profile.latestPhase() == Phase::Prompt ? "the prompt" : "one generated token", ".\n\n",
-                     layerTable(profile, layout, prediction));
+    const std::string layers = layersText(profile, layout, prediction);
     return concat("\n\n", result.decoding ? result.describeDecoding() + "\n" : "", model.describe(),
                   "\nFigures are ", result.kindOfFigures(), layers, "\n", result.describe(), "\nPredicted ",
                   prediction.describeBasis(), ": ", prediction.describe(),
                   "\nPeak memory: ", join(peaks, ", "), "\n");
 }
 
-/// Joins the steps along the positions, with no second copy in memory.
-void saveLogits(const std::filesystem::path& path, const std::vector<at::Tensor>& steps, Task task) {
-    std::vector<int64_t> shape{steps.front().size(0), 0, steps.front().size(2)};
-    for (const at::Tensor& step : steps) shape[1] += step.size(1);
-    if (task == Task::ClassifyText || task == Task::ClassifyImage) shape.erase(shape.begin() + 1);
-    writeSafetensors(path, {{"logits", toDType(steps.front().scalar_type()), shape, [&](AtomicFile& file) {
-                                 for (int64_t sequence = 0; sequence < shape[0]; ++sequence) {
-                                     for (const at::Tensor& step : steps) writeTensor(file, step[sequence]);
-                                 }
-                             }}});
-}
+/// One run, from its start to the delivery of what it gave.
+class CommandLineRun {
+public:
+    explicit CommandLineRun(const Options& options)
+        : options_(options), job_(options), run_(job_.prepareRun()), profile_(model().outline().size()) {}
 
-/// Before the run, so that a long one is not lost to a mistyped folder.
-void checkOutputFile(const std::optional<std::string>& path, const OpenModel& model) {
-    if (!path) return;
-    if (model.ownsFile(pathFromUtf8(*path))) {
-        throw InputError(concat(
-            *path, " is one of the model's own files, which are only ever read. Choose another name."));
+    int carryOut() {
+        const Interruption interruption;
+        std::optional<RunResult> result;
+        try {
+            result = runSchedule(model(), run_.schedule, listeners(), interruption.progress());
+        } catch (const Cancelled&) {
+            deliverStopped();
+        }
+        if (result) deliver(*result);
+        failures_.throwIfAny();
+        Interruption::passOn();
+        return result ? exitDone : exitFailed;
     }
-    const AtomicFile probe(pathFromUtf8(*path));
-}
+
+private:
+    OpenModel& model() const { return job_.model(); }
+
+    RunListeners listeners() {
+        RunListeners listeners;
+        if (!options_.noProfile) {
+            listeners.samples = [this](const std::vector<ModuleSample>& samples) {
+                for (const ModuleSample& sample : samples) profile_.add(sample);
+            };
+        }
+        if (!options_.json) listeners.text = &print;
+        if (options_.outputsFile)
+            files_.keepOutputs(pathFromUtf8(*options_.outputsFile), model().summary().task, listeners);
+        if (options_.traceFile) files_.keepTrace(pathFromUtf8(*options_.traceFile), run_.layout, listeners);
+        return listeners;
+    }
+
+    void deliver(const RunResult& result) {
+        const Layout& layout = run_.layout;
+        const Fit fit(run_.layoutInMemory(), run_.machine, run_.schedule.largestShape());
+        const Prediction prediction(layout, run_.machine, run_.schedule.usualShape());
+        job_.project().workload.routing = result.routing;
+        failures_.attempt([&] {
+            job_.saveProject(run_.plan, storedReport(result, profile_, layout, prediction,
+                                                     conditionsOf(run_.machine, model().summary().dtype)));
+        });
+        finishFile(options_.traceFile, OutputKind::Trace, [&] { files_.finishTrace(); });
+        finishFile(options_.outputsFile, OutputKind::Tensors, [&] { files_.finishOutputs(result); });
+        if (options_.json) {
+            Json report =
+                runReport(result, profile_, layout, prediction, model().outline().subtree(rootModule));
+            report["predicted"]["peak_bytes"] = bytesByLaneToJson(fit.peaks());
+            report["random_weights"] = model().summary().randomWeights;
+            printJson(report);
+            return;
+        }
+        // Only the first sample of each batch is streamed, and a batch's others would go unseen.
+        if (result.samples.size() > run_.schedule.batches.size())
+            print("\n\nAll samples:\n\n" + result.output());
+        print(runText(model().summary(), result, profile_, layout, fit, prediction));
+    }
+
+    /// Outputs are left unwritten, since a part of them could be taken for the whole.
+    void deliverStopped() {
+        const Layout& layout = run_.layout;
+        const StoppedRun stopped{layout, profile_, run_.schedule.usualShape(),
+                                 run_.machine.isSimulated() && layout.usesGpus(),
+                                 model().fusion() != nullptr};
+        const bool isWorthSaving = stopped.supersedes(job_.project().active().result);
+        failures_.attempt([&] {
+            job_.saveProject(run_.plan, isWorthSaving ? std::optional(stopped.storedReport()) : std::nullopt);
+        });
+        finishFile(options_.traceFile, OutputKind::Trace, [&] { files_.finishTrace(); });
+        if (options_.json) {
+            printJson(stopped.report(model().outline().subtree(rootModule)));
+        } else if (profile_.isEmpty()) {
+            print("\n\nStopped.\n");
+        } else {
+            print(concat("\n\nStopped. Figures so far are ", stopped.kindOfFigures(),
+                         layersText(profile_, layout, Prediction(layout, run_.machine, stopped.shape))));
+        }
+    }
+
+    /// The place is checked again, since something may have been put there during the run.
+    void finishFile(const std::optional<std::string>& path, OutputKind kind,
+                    const std::function<void()>& finish) {
+        if (!path) return;
+        failures_.attempt([&] {
+            checkReplaceable(options_, *path, kind);
+            finish();
+        });
+    }
+
+    const Options& options_;
+    Job job_;
+    Job::Prepared run_;
+    RunProfile profile_;
+    RunFiles files_;
+    DeferredFailures failures_;
+};
 
 }  // namespace
 
 int runCommand(const Options& options) {
-    Job job(options);
-    OpenModel& model = job.model();
-    checkOutputFile(options.outputsFile, model);
-    checkOutputFile(options.traceFile, model);
-    checkOutputFile(options.projectFile, model);
-    const Job::Prepared run = job.prepareRun();
-
-    RunProfile profile(model.outline().size());
-    std::vector<ModuleSample> calls;
-    Trace trace(SIZE_MAX);
-    std::vector<at::Tensor> logits;
-    NamedTensors outputs;
-    RunListeners listeners;
-    listeners.samples = [&](const std::vector<ModuleSample>& samples) {
-        for (const ModuleSample& sample : samples) profile.add(sample);
-        if (options.traceFile) calls.insert(calls.end(), samples.begin(), samples.end());
-    };
-    if (options.traceFile) listeners.trace = [&](const TracePiece& piece) { trace.add(piece); };
-    if (options.noProfile) listeners.samples = nullptr;
-    if (options.outputsFile) listeners.logits = [&](const at::Tensor& step) { logits.push_back(step); };
-    if (options.outputsFile) listeners.outputs = [&](const NamedTensors& named) { outputs = named; };
-    if (!options.json) listeners.text = &print;
-    const RunResult result = runSchedule(model, run.schedule, listeners);
-
-    // Only the first sample of each batch is streamed, and a batch's others would go unseen.
-    if (!options.json && result.samples.size() > run.schedule.batches.size())
-        print("\n\nAll samples:\n\n" + result.output());
-
-    const Layout& layout = run.layout;
-    const Fit fit(layout, run.machine, run.schedule.largestShape());
-    const Prediction prediction(layout, run.machine, run.schedule.usualShape());
-    job.project().workload.routing = result.routing;
-    if (options.projectFile)
-        job.saveProject(run.plan, storedReport(result, profile, layout, prediction,
-                                               conditionsOf(run.machine, model.summary().dtype)));
-    if (options.outputsFile && outputs.empty())
-        saveLogits(pathFromUtf8(*options.outputsFile), logits, result.task);
-    if (options.outputsFile && !outputs.empty()) saveTensors(pathFromUtf8(*options.outputsFile), outputs);
-    if (options.traceFile)
-        writeTextFile(pathFromUtf8(*options.traceFile), dumpJson(trace.toTraceEvents(layout, calls)));
-    if (options.json) {
-        Json report = runReport(result, profile, layout, prediction, model.outline().subtree(rootModule));
-        report["predicted"]["peak_bytes"] = bytesByLaneToJson(fit.peaks());
-        report["random_weights"] = model.summary().randomWeights;
-        printJson(report);
-    } else {
-        print(runText(model.summary(), result, profile, layout, fit, prediction));
-    }
-    return exitDone;
+    return CommandLineRun(options).carryOut();
 }
 
 int verifyCommand(const Options& options) {

@@ -19,12 +19,12 @@ std::vector<int64_t> tokensOfRow(const at::Tensor& ids, int64_t row) {
 
 Decoding::Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> stopTokens)
     : model_(model),
-      inputs_(inputs),
+      inputs_(inputs.whole()),
       stopTokens_(std::move(stopTokens)),
-      ids_(inputs.ids.defined() ? inputs.ids.contiguous() : inputs.source),
+      ids_(inputs.ids.defined() ? inputs.ids.contiguous() : inputs_.source),
       padding_(inputs.padding),
       cache_(inputs.ids.defined() ? ids_.size(1) + inputs.newTokens : 0),
-      source_(inputs.source) {
+      source_(inputs_.source) {
     for (int64_t row = 0, batch = inputs.shape().batch; row < batch; ++row) {
         if (inputs_.transcriptTokens) transcripts_.emplace_back(inputs_, row);
         rows_.emplace_back(inputs_.generation, stopTokens_, inputs_.tokenizer, startOf(row));

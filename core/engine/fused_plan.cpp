@@ -13,8 +13,11 @@ constexpr const char* roomWasMade =
     "Fusing takes more memory than the plan leaves, so some matrices were moved to a slower lane.";
 constexpr const char* noRoomToFuse = "The plan fits unfused, but the budgets have no room for fusing.";
 
-Fit fitWhenFused(const Fusion& fusion, const Plan& whole, const Machine& machine, const RunShape& shape) {
-    return {Layout(fusion.outline(), fusion.translate(whole)), machine, shape};
+std::unique_ptr<Model> twinToFuse(const OpenModel& model) {
+    if (const std::string& obstacle = model.summary().whyItCannotFuse; !obstacle.empty())
+        throw InputError(obstacle);
+    model.module();  // Throws unless it is built in.
+    return model.buildTwin();
 }
 
 /// The matrices, in the order in which they give up their place: last to first, and tied ones at the end,
@@ -51,7 +54,7 @@ bool relieveFullLanes(Plan& plan, const Outline& outline, const Fit& fit) {
 FusedPlan FusedPlan::of(const Fusion& fusion, const Outline& original, const Plan& given,
                         const Machine& machine, const RunShape& shape) {
     const auto judged = [&](Plan whole, const char* change) {
-        Fit judgement = fitWhenFused(fusion, whole, machine, shape);
+        Fit judgement(fusedLayout(fusion, whole), machine, shape);
         const bool isChanged = whole != given;
         return FusedPlan{std::move(whole), std::move(judgement), isChanged ? change : ""};
     };
@@ -69,18 +72,16 @@ FusedPlan FusedPlan::of(const Fusion& fusion, const Outline& original, const Pla
     return closest;
 }
 
-FusedPlan FusedPlan::of(const OpenModel& model, const Plan& given, const Machine& machine,
-                        const RunShape& shape) {
-    if (const std::string& obstacle = model.summary().whyItCannotFuse; !obstacle.empty())
-        throw InputError(obstacle);
-    model.module();  // Throws unless it is built in.
-    const std::unique_ptr<Model> twin = model.buildTwin();
-    return of(Fusion(*twin, model.outline(), model.weights(), {}), model.outline(), given, machine, shape);
+FusedTwin::FusedTwin(const OpenModel& model)
+    : model_(twinToFuse(model)), fusion_(*model_, model.outline(), model.weights(), {}) {}
+
+Layout fusedLayout(const Fusion& fusion, const Plan& whole) {
+    return {fusion.outline(), fusion.translate(whole)};
 }
 
 Fit fitOf(const OpenModel& model, const Plan& plan, const Machine& machine, const RunShape& shape) {
-    return model.fusion() != nullptr ? fitWhenFused(*model.fusion(), plan, machine, shape)
-                                     : Fit(Layout(model.outline(), plan), machine, shape);
+    return {model.fusion() != nullptr ? fusedLayout(*model.fusion(), plan) : Layout(model.outline(), plan),
+            machine, shape};
 }
 
 }  // namespace layerlane

@@ -6,6 +6,7 @@
 #include "core/checkpoint/model_folder.h"
 #include "core/engine/graph_inputs.h"
 #include "core/engine/samples.h"
+#include "core/engine/tensor_spool.h"
 
 namespace layerlane {
 namespace {
@@ -102,10 +103,33 @@ RunInputs batchOf(OpenModel& model, std::span<const Sample> samples, int64_t bat
     return inputs;
 }
 
+std::vector<RunInputs> batchesOf(OpenModel& model, const Workload& workload) {
+    if (model.summary().task == Task::RunGraph) return graphInputsOf(model, workload);
+    const std::vector<Sample> samples = readSamples(model, workload);
+    // Each alone first, so that a fault is laid at its own door.
+    for (const Sample& sample : samples) batchOf(model, {&sample, 1}, 1, workload.maxNewTokens);
+    std::vector<RunInputs> batches;
+    for (size_t first = 0; first < samples.size(); first += workload.batch) {
+        const auto some =
+            std::span(samples).subspan(first, std::min<size_t>(workload.batch, samples.size() - first));
+        batches.emplace_back(batchOf(model, some, workload.batch, workload.maxNewTokens)).sampling =
+            workload.sampling;
+    }
+    return batches;
+}
+
+/// Those that may be large, in a fixed order.
+std::vector<at::Tensor*> bulkOf(RunInputs& inputs) {
+    std::vector<at::Tensor*> tensors;
+    if (inputs.source.defined()) tensors.push_back(&inputs.source);
+    for (at::Tensor& tensor : inputs.graphTensors) tensors.push_back(&tensor);
+    return tensors;
+}
+
 }  // namespace
 
 RunInputs RunInputs::fromWorkload(OpenModel& model, const Workload& workload) {
-    return RunSchedule::fromWorkload(model, workload).batches.front();
+    return RunSchedule::fromWorkload(model, workload).batches.front().whole();
 }
 
 void RunInputs::complete(const OpenModel& model, int64_t wanted, const std::string& origin) {
@@ -120,6 +144,25 @@ void RunInputs::complete(const OpenModel& model, int64_t wanted, const std::stri
 
 void RunInputs::prepareStopStrings(OpenModel& model) {
     tokenizer = generation.stopStrings.empty() ? nullptr : &model.tokenizer();
+}
+
+void RunInputs::setAside(const std::shared_ptr<TensorSpool>& spool) {
+    std::vector<TensorSpool::Entry> entries;
+    for (at::Tensor* tensor : bulkOf(*this)) {
+        entries.push_back(spool->add(*tensor));
+        *tensor = at::empty(tensor->sizes(), tensor->options().device(at::kMeta));
+    }
+    bringBack = [spool, entries](RunInputs& inputs) {
+        auto entry = entries.begin();
+        for (at::Tensor* tensor : bulkOf(inputs)) *tensor = spool->read(*entry++);
+    };
+}
+
+RunInputs RunInputs::whole() const {
+    RunInputs copy = *this;
+    copy.bringBack = nullptr;
+    if (bringBack) bringBack(copy);
+    return copy;
 }
 
 RunShape RunInputs::shape() const {
@@ -141,17 +184,21 @@ std::vector<int64_t> RunInputs::withoutPadding(int64_t row, const std::vector<in
 }
 
 RunSchedule RunSchedule::fromWorkload(OpenModel& model, const Workload& workload) {
-    if (model.summary().task == Task::RunGraph)
-        return {graphInputsOf(model, workload), workload.warmUps, workload.repeats};
-    const std::vector<Sample> samples = readSamples(model, workload);
-    // Each alone first, so that a fault is laid at its own door.
-    for (const Sample& sample : samples) batchOf(model, {&sample, 1}, 1, workload.maxNewTokens);
-    RunSchedule schedule{{}, workload.warmUps, workload.repeats, workload.routing};
-    for (size_t first = 0; first < samples.size(); first += workload.batch) {
-        const auto some =
-            std::span(samples).subspan(first, std::min<size_t>(workload.batch, samples.size() - first));
-        schedule.batches.emplace_back(batchOf(model, some, workload.batch, workload.maxNewTokens)).sampling =
-            workload.sampling;
+    const Task task = model.summary().task;
+    RunSchedule schedule{
+        {}, workload.warmUps, workload.repeats, task == Task::RunGraph ? Routing() : workload.routing};
+    const int64_t files = takesFiles(task) ? std::ssize(workload.files) : 0;
+    const int64_t filesInBatch = task == Task::RunGraph ? 1 : workload.batch;
+    if (files <= filesInBatch) {
+        schedule.batches = batchesOf(model, workload);
+        return schedule;
+    }
+    const auto spool = std::make_shared<TensorSpool>();
+    Workload part = workload;
+    for (int64_t first = 0; first < files; first += filesInBatch) {
+        part.files.assign(workload.files.begin() + first,
+                          workload.files.begin() + std::min(first + filesInBatch, files));
+        schedule.batches.emplace_back(batchesOf(model, part).front()).setAside(spool);
     }
     return schedule;
 }

@@ -3,6 +3,8 @@
 #include <ATen/core/Tensor.h>
 
 #include <filesystem>
+#include <functional>
+#include <memory>
 #include <optional>
 
 #include "core/engine/open_model.h"
@@ -11,6 +13,8 @@
 #include "core/plan/workload.h"
 
 namespace layerlane {
+
+class TensorSpool;
 
 using NamedTensors = std::vector<std::pair<std::string, at::Tensor>>;
 
@@ -43,6 +47,10 @@ struct RunInputs {
     std::vector<at::Tensor> graphTensors;
     std::optional<RunShape> graphShape;
 
+    /// Set if `source` and `graphTensors` wait on the disk, and have only their shapes here. It reads them
+    /// back.
+    std::function<void(RunInputs&)> bringBack;
+
     /// The first batch of its schedule.
     static RunInputs fromWorkload(OpenModel& model, const Workload& workload);
     /// From a safetensors file, whose tensors have transformers' names.
@@ -53,6 +61,11 @@ struct RunInputs {
     void complete(const OpenModel& model, int64_t wanted, const std::string& origin);
     /// After that, loads the model's tokenizer if there are stop strings to look for.
     void prepareStopStrings(OpenModel& model);
+
+    /// Moves its pictures, sounds or tensors to the spool, so that a budget need hold only one batch of many.
+    void setAside(const std::shared_ptr<TensorSpool>& spool);
+    /// A copy with whatever was set aside.
+    RunInputs whole() const;
 
     RunShape shape() const;
     /// One row of `ids` and the tokens that were generated after it, without what was added to fill the row.

@@ -124,6 +124,7 @@ private:
         // Repeats give the same tokens.
         const bool isNew = round < std::ssize(schedule_.batches);
         Decoding decoding(model_.module(), inputs, model_.stopTokens());
+        if (isNew && listeners_.batch) listeners_.batch(inputs);
         if (isNew && round > 0 && listeners_.text) listeners_.text(RunResult::betweenSamples);
         TextRelay relay(tokenizer_, inputs, decoding, isNew && generates(task_) ? listeners_.text : nullptr);
         at::Tensor logits = generateWindow(profiler, decoding, relay, round, rounds);
@@ -163,7 +164,7 @@ private:
 
             if (shapes) listeners_.shapes(shapes->shapes());
             watchLogits(logits, inputs, step);
-            if (round == 0) passOn(decoding, logits);
+            if (round < std::ssize(schedule_.batches)) passOn(decoding, logits);
             relay.update();
             if (decoding.isFinished()) lastLogits = logits;
         }

@@ -19,10 +19,12 @@ struct RunListeners : ProfileListeners {
     std::function<bool()> replan;
     /// Each batch's first prompt, then its new text as it comes; token ids if the model has no tokenizer.
     std::function<void(const std::string&)> text;
-    /// The first batch's logits at each step: every position's if the inputs ask for that, else the last
-    /// one's.
+    /// The next three follow each batch once, however often it is repeated. This one comes before its steps.
+    std::function<void(const RunInputs&)> batch;
+    /// The logits at each step: every position's if the inputs ask for that, else the last one's. No budget
+    /// allows for their being kept.
     std::function<void(const at::Tensor&)> logits;
-    /// In place of those, the first batch's outputs, if it is an exported graph that does not generate.
+    /// In place of those, the outputs of an exported graph that does not generate.
     std::function<void(const NamedTensors&)> outputs;
 };
 

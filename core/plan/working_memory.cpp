@@ -94,12 +94,9 @@ private:
         isPrompt_ = isPrompt;
         const Lane first = layout_[rootModule].runsOn;
         const Held features(*this, first, isPrompt && first.isGpu() ? featureBytes() : 0);
-        const Held earlierLogits(*this, Lane::cpu(), keptLogits_);
         const Output logits =
             outline_[rootModule].demands.recorded ? callGraph() : call(rootModule, {Lane::cpu(), 0});
         touch(Lane::cpu(), logits.bytes);
-        if (shape_.allLogits)
-            keptLogits_ = logits.bytes + boundedProduct(logitsPerToken_, shape_.newTokens - 1);
     }
 
     bool isCalled(const OutlineModule& module) const {
@@ -143,7 +140,6 @@ private:
         const int64_t sourceBytes = sourceCopy(module, lane, input.lane);
         const Held source(*this, lane, sourceBytes);
         const Held sourceLeft(*this, input.lane, input.lane != lane ? sourceBytes / 2 : 0);
-        if (demands.makesLogits) logitsPerToken_ = boundedProduct(demands.outputBytes, shape_.batch);
         const Held borrowed(*this, lane, borrow(id));
         const int64_t own = ownBytes(id, rows);
         touch(lane, own);
@@ -166,7 +162,6 @@ private:
     Output callGraph() {
         const RecordedCall& whole = outline_[rootModule].demands.recorded->calls.at(0);
         const SizeExpression::Lookup sizes = sizesOfPass(shape_, isPrompt_, shape_.newTokens);
-        logitsPerToken_ = whole.output.bytes(sizesOfPass(shape_, false, 0));
         const Held input(*this, Lane::cpu(), whole.input.bytes(sizes));
         const Output output = callRecorded(rootModule, 0, Lane::cpu(), sizes);
         touch(Lane::cpu(), output.bytes);
@@ -367,8 +362,6 @@ private:
     RunShape shape_;
     bool isPrompt_ = true;
     Output source_;
-    int64_t logitsPerToken_ = 0;
-    int64_t keptLogits_ = 0;
     int64_t travelling_ = 0;
     DeviceAmounts live_;
     DeviceAmounts peak_;

@@ -3,12 +3,9 @@
 namespace layerlane {
 
 Json StoppedRun::report(const std::vector<ModuleId>& modules) const {
-    Json json = {{"stopped", true},
-                 {"figures", simulated ? "simulated" : "measured"},
-                 {"fused", fused},
-                 {"batch", shape.batch},
-                 {"prompt_tokens", shape.promptTokens},
-                 {"max_new_tokens", shape.newTokens}};
+    Json json = {
+        {"stopped", true},      {"figures", kindOfFigures()},          {"fused", fused},
+        {"batch", shape.batch}, {"prompt_tokens", shape.promptTokens}, {"max_new_tokens", shape.newTokens}};
     const RunProfile::Entry& whole = profile[rootModule];
     if (whole.prompt.total() > 0) json["prefill_seconds"] = whole.times(Phase::Prompt).total();
     if (whole.generationSteps > 0) json["seconds_per_token"] = whole.times(Phase::Generation).total();

@@ -18,6 +18,8 @@ struct StoppedRun {
     bool simulated = false;
     bool fused = false;
 
+    const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }
+
     /// As runReport(), with "stopped": true and without what only a finished run has. Its times are means.
     Json report(const std::vector<ModuleId>& modules) const;
     /// As storedReport(), but without the conditions: it refines no prediction.

@@ -73,9 +73,6 @@ public:
     double keptSince() const { return keptSince_; }
     double end() const { return end_; }
 
-    /// In the trace event format that Perfetto and Chrome open, with a row of nested calls for any `samples`.
-    Json toTraceEvents(const Layout& layout, const std::vector<ModuleSample>& samples = {}) const;
-
 private:
     size_t mostSpans_;
     std::deque<Span> spans_;

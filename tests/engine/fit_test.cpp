@@ -193,6 +193,13 @@ private Q_SLOTS:
         comparePeaks(model, randomPlan(model.outline(), {Lane::cpu(), Lane::gpu(0)}, random), inputs);
     }
 
+    void aRotaryEmbeddingOnItsOwnIsCounted() {
+        const TemporaryFolder folder;
+        OpenModel model(writeModel(configs()[1], folder.path(), "float32"));
+        comparePeaks(model, {{"", Placement::cpu()}, {"model.rotary_emb", onGpu(0)}},
+                     {at::ones({1, 200}, at::kLong), {}, 2});
+    }
+
     void logitsForEveryPositionAreCounted() {
         const TemporaryFolder folder;
         OpenModel model(writeModel(configs()[2], folder.path(), "float32"));

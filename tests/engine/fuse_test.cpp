@@ -154,8 +154,8 @@ private Q_SLOTS:
         };
         const int64_t budget = neededBy(plan);
         const MachineSettings settings{{{Lane::cpu(), budget}}, {}};
-        const FusedPlan foreseen =
-            FusedPlan::of(model, plan, engine.machine().with(settings), inputs.shape());
+        const FusedPlan foreseen = FusedPlan::of(FusedTwin(model).fusion(), model.outline(), plan,
+                                                 engine.machine().with(settings), inputs.shape());
         model.fuse();
         QCOMPARE_GT(neededBy(plan), budget);
 

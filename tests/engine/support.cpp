@@ -95,7 +95,11 @@ Generated generate(OpenModel& model, const Plan& plan, const RunInputs& inputs) 
     RunProfile profile(model.outline().size());
     std::vector<at::Tensor> logits;
     RunListeners listeners;
-    listeners.logits = [&](const at::Tensor& step) { logits.push_back(step); };
+    listeners.logits = [&](const at::Tensor& step) {
+        // They are no part of the run's memory.
+        const HostUseScope apart(HostUse::Uncounted);
+        logits.push_back(step.clone());
+    };
     listeners.samples = [&](const std::vector<ModuleSample>& samples) {
         for (const ModuleSample& sample : samples) profile.add(sample);
     };
