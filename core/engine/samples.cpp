@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "core/base/strings.h"
+#include "core/base/units.h"
 #include "core/chat/chat_format.h"
 #include "core/media/audio_preprocessor.h"
 #include "core/media/image_preprocessor.h"
@@ -49,7 +50,14 @@ Sample readText(OpenModel& model, const Workload& workload, size_t index) {
                              : hasIds                      ? "The input"
                                                            : "The prompt";
     std::vector<int64_t> ids = hasIds ? workload.inputIds : std::vector<int64_t>();
-    if (!hasIds && !prompt.empty()) ids = encodePrompt(model, prompt, workload.chat);
+    if (!hasIds && !prompt.empty()) {
+        const int64_t limit = model.summary().positionLimit;
+        if (model.tokenizer().isFarLongerThan(prompt, limit))
+            throw InputError(concat(name, " has ", formatBytes(std::ssize(prompt)),
+                                    " of text, which is far past the model's limit of ", limit,
+                                    " positions. Shorten it."));
+        ids = encodePrompt(model, prompt, workload.chat);
+    }
     if (ids.empty()) throw InputError(name + " is empty. Give the model some text.");
     return {name, at::tensor(ids, at::kLong)};
 }

@@ -127,6 +127,14 @@ private Q_SLOTS:
         QCOMPARE(stopAfter("ea", "ea"), "eabcde length");
     }
 
+    void aPromptFarPastTheContextIsRefusedBeforeItsEndIsRead() {
+        OpenModel demo({});
+        // The last byte is not UTF-8, so a tokenizer that came so far would say that instead.
+        const std::string prompt = join(std::vector<std::string>(100'000, "word"), " ") + "\xFF";
+        VERIFY_THROWS(InputError, "far past the model's limit",
+                      RunInputs::fromWorkload(demo, {.prompt = prompt}));
+    }
+
     void whatIsNotBuiltInIsRefusedByName() {
         for (const auto& [name, text] : std::initializer_list<std::pair<std::string, const char*>>{
                  {"llama", R"({"guidance_scale": 1.5})"},
