@@ -136,10 +136,10 @@ int planCommand(const Options& options) {
 int exportCommand(const Options& options) {
     Job job(options);
     const Job::Planned planned = job.plan();
-    const Export result =
-        exportPlan(parseExportFormat(options.exportFormat).value_or(ExportFormat::Accelerate),
-                   {planned.layout, planned.machine, job.project().workload, job.project().model,
-                    job.model().summary().dtype, job.model().summary().adapter});
+    const Export result = exportPlan(
+        parseExportFormat(options.exportFormat).value_or(ExportFormat::Accelerate),
+        {planned.layout, planned.machine, job.project().workload, job.project().model,
+         job.model().summary().dtype, job.model().summary().adapter, job.model().summary().origin});
     for (const std::string& note : result.notes) warn(note);
     // A device map is JSON already.
     if (options.json && options.exportFormat != "accelerate") {
