@@ -37,7 +37,7 @@ endif()
 
 add_subdirectory(media)
 add_subdirectory(device)
-foreach(folder kernels nn dispatch models interpreter engine)
+foreach(folder kernels nn dispatch models interpreter engine check)
     add_subdirectory(${folder})
     target_precompile_headers(layerlane_${folder} REUSE_FROM layerlane_device)
 endforeach()

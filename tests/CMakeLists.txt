@@ -46,9 +46,9 @@ target_link_libraries(platform_probe PRIVATE layerlane_base)
 add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
-    SUITES adapter alignment command_line config_keys dispatch engine experts export fit fuse generation graphs heads
-            hooks kernels maps models opening placement planner precision prefetcher real_models run run_files save
-            side_files simulated_gpu streaming t5_half tasks
+    SUITES adapter alignment command_line config_keys cuda dispatch engine experts export fit fuse generation graphs
+            heads hooks kernels maps models opening placement planner precision prefetcher real_models run run_files
+            save side_files simulated_gpu streaming t5_half tasks
            ${linux_engine_suites}
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)
@@ -74,6 +74,8 @@ endif()
 if(LAYERLANE_WINDOW)
     include(ui/suites.cmake)
 endif()
+
+include(gpu/stand_in.cmake)
 
 # Part of ./run bench.
 add_executable(planner_bench bench/planner_bench.cpp)

@@ -14,9 +14,10 @@ add_library(layerlane_ui STATIC
     state/advisor.cpp state/document.cpp state/edits.cpp state/engine_client.cpp state/engines.cpp
     state/recovery.cpp state/run_log.cpp state/workbench.cpp
     common/banner.cpp common/icons.cpp common/module_drag.cpp common/placement_menu.cpp common/theme.cpp
-    dialogs/machine_dialog.cpp dialogs/map_dialogs.cpp dialogs/remote_path_dialog.cpp dialogs/run_settings.cpp
+    dialogs/gpu_check_dialog.cpp dialogs/machine_dialog.cpp dialogs/map_dialogs.cpp dialogs/remote_path_dialog.cpp dialogs/run_settings.cpp
     dialogs/save_model_dialog.cpp dialogs/size_dialog.cpp dialogs/ssh_dialogs.cpp
     lanes/budget_bar.cpp lanes/card_delegate.cpp lanes/card_list.cpp lanes/lane_board.cpp lanes/lane_view.cpp
+    lanes/missing_gpu_view.cpp
     panels/compare_panel.cpp panels/inspector.cpp panels/problems_panel.cpp panels/run_panel.cpp
     panels/sample_editor.cpp
     plots/expert_plot.cpp plots/layer_panel.cpp plots/layer_plot.cpp plots/legend.cpp plots/memory_plot.cpp

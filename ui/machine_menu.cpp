@@ -1,6 +1,7 @@
 #include "ui/machine_menu.h"
 
 #include "ui/common/menu_button.h"
+#include "ui/dialogs/gpu_check_dialog.h"
 #include "ui/dialogs/machine_dialog.h"
 #include "ui/dialogs/size_dialog.h"
 #include "ui/dialogs/ssh_dialogs.h"
@@ -14,6 +15,9 @@ MachineMenu::MachineMenu(QWidget& window, QToolBar& toolBar, Workbench& workbenc
       workbench_(workbench),
       button_(named(new QAction(tr("Machine"), this), "machine")) {
     addPlanningActions();
+    addSeparator();
+    check_ =
+        addAction(tr("C&heck my GPU…"), this, [this] { (new GpuCheckDialog(workbench_, &window_))->open(); });
     addSeparator();
     addAction(tr("&Connect over SSH…"), this, &MachineMenu::askToConnect);
     leave_ = addAction(tr("D&isconnect"), this, [this] { workbench_.moveTo({}); });
@@ -45,6 +49,7 @@ void MachineMenu::follow(Document* document) {
     document_ = document;
     const bool isOpen = document != nullptr;
     describe_->setEnabled(isOpen);
+    check_->setEnabled(!workbench_.isBusy());
     addGpu_->setVisible(isOpen && document->canSimulateGpus());
     removeGpu_->setVisible(isOpen && document->machine().isSimulated());
 

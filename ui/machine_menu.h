@@ -25,6 +25,7 @@ private:
     Workbench& workbench_;
     Document* document_ = nullptr;
     QAction* button_;
+    QAction* check_ = nullptr;
     QAction* leave_ = nullptr;
     QAction* realMachine_ = nullptr;
     QAction* describe_ = nullptr;

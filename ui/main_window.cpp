@@ -98,6 +98,10 @@ void MainWindow::createRunMenu() {
     QAction* verify = named(menu->addAction(tr("&Verify"), &workbench_, &Workbench::verify), "verify");
     verify->setToolTip(tr("Compare this plan's outputs with a plain run on the CPU"));
     engineActions_ << run << verify;
+    menu->addSeparator();
+    QAction* profile = menu->addAction(tr("&Measure Each Layer"), &workbench_, &Workbench::setProfiling);
+    profile->setCheckable(true);
+    profile->setChecked(true);
     toolBar_->addSeparator();
     toolBar_->addActions({run, stop_, verify});
 }

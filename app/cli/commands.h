@@ -18,6 +18,7 @@ int verifyCommand(const Options& options);
 int saveCommand(const Options& options);
 int listCommand(const Options& options);
 int tokenizeCommand(const Options& options);
+int checkGpuCommand(const Options& options);
 int serveCommand(const Options& options);
 
 }  // namespace layerlane::cli

@@ -5,7 +5,7 @@
 
 #include "app/cli/commands.h"
 #include "core/base/strings.h"
-#include "core/device/out_of_memory.h"
+#include "core/device/failure.h"
 #include "core/engine/server.h"
 #include "core/platform/console.h"
 
@@ -14,7 +14,9 @@ namespace layerlane::cli {
 int serveCommand(const Options& options) {
     const ExclusiveOutput output;
     Engine engine(options.threads);
-    serve(engine, std::cin, [&](std::string_view line) { return output.write(line); });
+    serve(
+        engine, std::cin, [&](std::string_view line) { return output.write(line); },
+        [] { std::_Exit(exitFailed); });
     return exitDone;
 }
 
@@ -27,7 +29,7 @@ int dispatchCommand(int argc, char** argv) {
         {"inspect", &inspectCommand}, {"plan", &planCommand},           {"run", &runCommand},
         {"verify", &verifyCommand},   {"tokenize", &tokenizeCommand},   {"serve", &serveCommand},
         {"export", &exportCommand},   {"calibrate", &calibrateCommand}, {"save", &saveCommand},
-        {"list", &listCommand},
+        {"list", &listCommand},       {"check-gpu", &checkGpuCommand},
     };
     return commands.at(options->command)(*options);
 }
@@ -37,7 +39,7 @@ int exitStatusOf(int argc, char** argv) {
     try {
         return dispatchCommand(argc, argv);
     } catch (const std::exception& error) {
-        std::cerr << "error: " << printable(messageOf(error)) << '\n';
+        std::cerr << "error: " << printable(describeFailure(error).message) << '\n';
         return dynamic_cast<const InputError*>(&error) != nullptr ? exitBadInput : exitFailed;
     }
 }

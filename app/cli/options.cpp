@@ -169,6 +169,20 @@ void addSaveCommand(CLI::App& app, Options& options) {
     save.add_option("--simulate-gpus", options.simulateGpus, unaffected)->type_name("LIST");
 }
 
+void addCheckCommand(CLI::App& app, Options& options) {
+    CLI::App& check =
+        *app.add_subcommand("check-gpu", "Prove that models run rightly on this machine's GPUs");
+    check.add_flag("--full", options.fullCheck,
+                   "Also time a large model, which takes minutes and up to 16 GB of disk");
+    check.add_flag("--json", options.json, "Print the result as JSON");
+    check
+        .add_option("--simulate-gpus", options.simulateGpus,
+                    "Rehearse on simulated GPUs of these sizes, such as 1GiB,1GiB")
+        ->type_name("LIST");
+    // How the check starts its child processes. The empty group keeps it out of the help.
+    check.add_option("--part", options.checkPart)->group("");
+}
+
 void addCommands(CLI::App& app, Options& options) {
     addComputeOptions(addModelCommand(app, options, "inspect", "Show a model's modules and sizes"), options);
 
@@ -212,6 +226,7 @@ void addCommands(CLI::App& app, Options& options) {
                         "Measure this machine's speed anew, and that of the disk that holds MODEL");
     calibrate.get_option("MODEL")->required(false);
     addThreads(calibrate, options);
+    addCheckCommand(app, options);
 
     addThreads(*app.add_subcommand("serve", "Be the window's engine, over standard input and output"),
                options);

@@ -51,6 +51,9 @@ struct Options {
     std::string saveFormat = "safetensors";
     std::optional<std::string> maxShardSize;
 
+    bool fullCheck = false;
+    std::optional<std::string> checkPart;
+
     bool runsModel() const { return command == "run" || command == "verify"; }
 };
 

@@ -1,11 +1,11 @@
-set(platform_sources atomic_file.cpp console.cpp file.cpp input_file.cpp resumable_file.cpp text_stream.cpp)
+set(platform_sources atomic_file.cpp child_process.cpp console.cpp file.cpp input_file.cpp resumable_file.cpp text_stream.cpp)
 if(WIN32)
-    list(APPEND platform_sources console_windows.cpp file_windows.cpp native_file_windows.cpp
-         shared_files_windows.cpp system_windows.cpp temporary_folder_windows.cpp win32.cpp)
+    list(APPEND platform_sources child_process_windows.cpp console_windows.cpp file_windows.cpp native_file_windows.cpp
+         shared_files_windows.cpp shared_library_windows.cpp system_windows.cpp temporary_folder_windows.cpp win32.cpp)
     set(platform_libraries advapi32 ntdll)
 else()
-    list(APPEND platform_sources console_linux.cpp control_groups_linux.cpp file_linux.cpp native_file_linux.cpp
-         shared_files_linux.cpp system_linux.cpp temporary_folder_linux.cpp)
+    list(APPEND platform_sources child_process_linux.cpp console_linux.cpp control_groups_linux.cpp file_linux.cpp native_file_linux.cpp
+         shared_files_linux.cpp shared_library_linux.cpp system_linux.cpp temporary_folder_linux.cpp)
     set(platform_libraries ${CMAKE_DL_LIBS})
 endif()
 list(TRANSFORM platform_sources PREPEND ../platform/)

@@ -4,8 +4,7 @@
 #include <ATen/Parallel.h>
 #include <ATen/cpu/Utils.h>
 
-#include <map>
-#include <mutex>
+#include <atomic>
 
 #include "core/base/error.h"
 #include "core/base/log.h"
@@ -13,6 +12,7 @@
 #include "core/base/units.h"
 #include "core/device/activity.h"
 #include "core/device/gpu_backend.h"
+#include "core/device/peer_links.h"
 #include "core/device/simulated/backend.h"
 #include "core/platform/system.h"
 
@@ -20,9 +20,7 @@ namespace layerlane {
 namespace {
 
 GpuBackend* simulation = nullptr;
-
-std::mutex linkMutex;
-std::map<std::pair<int, int>, bool> workingLinks;
+std::atomic<GpuBackend*> lastUsedGpus = nullptr;
 
 std::string processorName() {
     const auto capabilities = at::cpu::get_cpu_capabilities();
@@ -30,29 +28,27 @@ std::string processorName() {
     return name != capabilities.end() && name->second.isString() ? name->second.toStringRef() : "CPU";
 }
 
-/// Some boards report peer access and then deliver zeros, so each direction is tried once.
-bool linkWorks(c10::Device from, c10::Device to) {
-    const std::lock_guard lock(linkMutex);
-    const std::pair<int, int> link(from.index(), to.index());
-    if (!workingLinks.contains(link)) {
-        const at::Tensor pattern = at::arange(1, 257, at::kInt);
-        workingLinks[link] = pattern.to(from).to(to).cpu().equal(pattern);
-        if (!workingLinks[link]) {
-            warn(concat("Direct copies from ", laneOf(from).label(), " to ", laneOf(to).label(),
-                        " lose data, so they go through RAM instead."));
-        }
-    }
-    return workingLinks[link];
+}  // namespace
+
+const RealGpus& realGpus() {
+    static const RealGpus started = [] {
+        RealGpus gpus = cuda::start();
+        if (!gpus.notice.empty()) warn(unusableGpuWarning + gpus.notice);
+        return gpus;
+    }();
+    return started;
 }
 
-}  // namespace
+GpuBackend* gpusLastUsed() {
+    return lastUsedGpus;
+}
 
 GpuBackend* currentGpus() {
     return simulation != nullptr ? simulation : cudaGpus();
 }
 
 Machine detectMachine() {
-    Machine machine;
+    Machine machine{.gpuNotice = realGpus().notice};
     if (const GpuBackend* cards = cudaGpus()) {
         for (int index = 0; index < cards->count(); ++index) machine.lanes.push_back(cards->describe(index));
     }
@@ -71,8 +67,7 @@ int gpuCount() {
 void simulateGpus(const std::vector<int64_t>& capacities) {
     cudaGpus();  // Registering a device type makes LibTorch ask about the others.
     simulation = capacities.empty() ? nullptr : &simulated::start(capacities);
-    const std::lock_guard lock(linkMutex);
-    workingLinks.clear();
+    forgetPeerLinks();
 }
 
 c10::Device deviceOf(Lane lane) {
@@ -82,6 +77,7 @@ c10::Device deviceOf(Lane lane) {
         throw InputError(
             concat(lane.label(), " is not a device of this machine. The nearest is ", nearest.label(), "."));
     }
+    lastUsedGpus = currentGpus();
     return {currentGpus()->type(), static_cast<c10::DeviceIndex>(lane.gpuIndex())};
 }
 
@@ -99,7 +95,7 @@ at::Tensor moveTensor(const at::Tensor& tensor, c10::Device device) {
     // Timed on the source's stream, so that waiting for its earlier work does not count as transfer.
     const ActivityScope transfer(Activity::Transfer, from.is_cpu() ? device : from);
     const bool betweenGpus = from.type() == device.type() && !from.is_cpu();
-    return betweenGpus && !linkWorks(from, device) ? tensor.cpu().to(device) : tensor.to(device);
+    return betweenGpus ? copyBetweenGpus(tensor, device) : tensor.to(device);
 }
 
 }  // namespace layerlane

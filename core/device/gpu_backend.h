@@ -3,11 +3,20 @@
 #include <c10/core/DeviceType.h>
 
 #include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "core/plan/machine.h"
 
 namespace layerlane {
+
+/// What a card's fused attention kernels take.
+struct AttentionKernels {
+    bool takeBfloat16 = true;
+    int64_t headSizeMultiple = 1;
+};
 
 /// The little about GPUs that LibTorch's device-generic streams, events and allocators do not cover.
 class GpuBackend {
@@ -21,6 +30,14 @@ public:
     virtual int count() const = 0;
     /// With the memory that is free now.
     virtual MachineLane describe(int index) const = 0;
+    /// What kind of card it is and what drives it, in words.
+    virtual std::string specification(int index) const = 0;
+    virtual AttentionKernels attentionKernels(int index) const = 0;
+
+    /// Has the card's allocator refuse to hold more than this. Nothing lifts the limit.
+    virtual void limit(int index, std::optional<int64_t> bytes) = 0;
+    /// What has made the GPUs useless to this process for good; empty while they work.
+    virtual std::string fatalError() = 0;
 
     /// Page-locks exactly this memory, which LibTorch's own pinned allocator would round up to a power of
     /// two. False if the system refuses.
@@ -28,11 +45,32 @@ public:
     virtual void unpin(void* memory) noexcept = 0;
 };
 
-/// Null without a driver, a card, or LibTorch's CUDA half.
-GpuBackend* cudaGpus();
+struct RealGpus {
+    /// Null without a driver, a card, or LibTorch's CUDA half.
+    std::unique_ptr<GpuBackend> backend;
+    /// Why a card that is there cannot be used, and what to do about it.
+    std::string notice;
+    /// Why there is no backend, where that is as expected and needs no notice.
+    std::string whyNone;
+};
+
+namespace cuda {
+/// Only for realGpus(), which calls it once.
+RealGpus start();
+}  // namespace cuda
+
+/// The first call warns of a notice, after these words.
+constexpr const char* unusableGpuWarning = "A GPU cannot be used. ";
+const RealGpus& realGpus();
+inline GpuBackend* cudaGpus() {
+    return realGpus().backend.get();
+}
 
 /// The simulated GPUs if there are any, else the real ones, else null.
 GpuBackend* currentGpus();
+
+/// Those that a device was last asked of; null if none has been.
+GpuBackend* gpusLastUsed();
 
 /// This computer's lanes, with its real GPUs.
 Machine detectMachine();

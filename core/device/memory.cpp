@@ -21,6 +21,7 @@ public:
         const MemoryReading reading = account.reading;
         account.reading.totalPeak = reading.total;
         account.reading.workingPeak = reading.working;
+        account.reading.reservedPeak = reading.reserved;
         return reading;
     }
 
@@ -39,7 +40,8 @@ private:
 
     Account& update(c10::Device device, bool changeIsAside) {
         c10::DeviceAllocator* allocator = c10::getDeviceAllocator(device.type());
-        const auto bytes = allocator->getDeviceStats(device.index()).allocated_bytes.front();
+        const auto statistics = allocator->getDeviceStats(device.index());
+        const auto& bytes = statistics.allocated_bytes.front();
         allocator->resetPeakStats(device.index());
 
         Account& account = accounts_[device];
@@ -51,6 +53,8 @@ private:
         }
         reading.total = bytes.current;
         reading.totalPeak = std::max(reading.totalPeak, bytes.peak);
+        reading.reserved = statistics.reserved_bytes.front().current;
+        reading.reservedPeak = std::max(reading.reservedPeak, statistics.reserved_bytes.front().peak);
         reading.working = bytes.current - account.aside;
         return account;
     }

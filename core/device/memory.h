@@ -14,6 +14,9 @@ struct MemoryReading {
     /// Less what is set aside. Only differences between readings mean anything.
     int64_t working = 0;
     int64_t workingPeak = 0;
+    /// What a GPU's allocator has taken from its card, which includes gaps and what it keeps for reuse.
+    int64_t reserved = 0;
+    int64_t reservedPeak = 0;
 };
 
 MemoryReading readMemory(c10::Device device);

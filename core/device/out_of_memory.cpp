@@ -23,6 +23,14 @@ std::optional<int64_t> sizeBetween(std::string_view text, std::string_view befor
     }
 }
 
+/// The size that ends a sentence like "… is free. 7.00 GiB allowed; …".
+std::optional<int64_t> allowedIn(std::string_view message) {
+    const size_t end = message.find(" allowed; ");
+    const size_t start = message.rfind(". ", end);
+    if (end == std::string_view::npos || start == std::string_view::npos) return std::nullopt;
+    return sizeBetween(message.substr(start), ". ", " allowed; ");
+}
+
 }  // namespace
 
 void refuseAllocation(Lane lane, int64_t bytes, int64_t capacity, int64_t free) {
@@ -44,6 +52,14 @@ void throwIfOutOfMemory(const c10::Error& error, const std::string& modulePath) 
         textBetween(textBetween(message, "Tried to allocate ", " has a "), ". ", "\n");
     const auto wanted = sizeBetween(message, "Tried to allocate ", ". ");
     const auto free = sizeBetween(message, " of which ", " is free");
+    // A card may have plenty free, and its allocator still refuse because of a budget.
+    const auto budget = allowedIn(message);
+    if (wanted && free && budget && *wanted <= *free) {
+        throw OutOfMemory(
+            concat(lane, " ran out of its budget of ", formatBytes(*budget), " in ", describePath(modulePath),
+                   ", where it needed ", formatBytes(*wanted),
+                   " more. Move modules off that lane, shorten the input, or raise the budget."));
+    }
     std::string figures;
     if (wanted && free) {
         figures = concat(": it needed ", formatBytes(*wanted), " with ", formatBytes(*free), " free");

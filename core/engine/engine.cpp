@@ -57,6 +57,16 @@ Plan planToTake(const OpenModel& model, const Plan& plan, const Machine& machine
     return std::move(fused.plan);
 }
 
+/// A prediction could be too low, and then a run is to fail rather than break a budget that the user set.
+void holdGpusTo(const std::map<Lane, int64_t>& budgets) {
+    for (int index = 0; index < gpuCount(); ++index) {
+        const auto budget = budgets.find(Lane::gpu(index));
+        // A lane with no budget at all is not used, and a limit would open a context on it.
+        const bool isHeld = budget != budgets.end() && budget->second > 0;
+        currentGpus()->limit(index, isHeld ? std::optional(budget->second) : std::nullopt);
+    }
+}
+
 }  // namespace
 
 Engine::Engine(int threads) {
@@ -98,6 +108,7 @@ OpenModel& Engine::use(const ModelReference& reference, const Progress& progress
 
 void Engine::close() {
     model_.reset();
+    holdGpusTo({});
     releaseCachedMemory();
 }
 
@@ -120,7 +131,12 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
         simulatedGpus_ = settings.simulatedGpus;
     }
     dispatcher.setBufferedReads(settings.bufferedReads);
+    // Moving a module may take more for a moment than either plan does.
+    holdGpusTo({});
     model_->place(taken, progress);
+    // What loading and earlier runs left in a card's cache would count towards this run's peak.
+    if (layout.usesGpus()) releaseCachedMemory();
+    holdGpusTo(settings.budgets);
 }
 
 }  // namespace layerlane

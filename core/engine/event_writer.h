@@ -25,6 +25,8 @@ public:
 
     /// From any thread.
     void send(const protocol::Event& event);
+    /// Writes what is left. Nothing that is sent afterwards is written.
+    void close() { worker_ = {}; }
 
 private:
     void work(const std::stop_token& stop);

@@ -21,15 +21,19 @@ class Profiler::ProfilingHook final : public Hook {
 public:
     ProfilingHook(Profiler& profiler, ModuleId id) : profiler_(profiler), id_(id) {}
 
-    void beforeForward(Module& /*module*/, Arguments& /*arguments*/) override { profiler_.enter(id_); }
+    void beforeForward(Module& /*module*/, Arguments& /*arguments*/) override {
+        if (!profiler_.skips(id_)) profiler_.enter(id_);
+    }
 
     // By now the alignment hook has brought the weights.
     Value forward(Module& module, Arguments& arguments, const Forward& next) override {
-        profiler_.weigh(module);
+        if (!profiler_.skips(id_)) profiler_.weigh(module);
         return next(arguments);
     }
 
-    void afterForward(Module& module, Value& output) override { profiler_.exit(module, output); }
+    void afterForward(Module& module, Value& output) override {
+        if (!profiler_.skips(id_)) profiler_.exit(module, output);
+    }
     std::string describe() const override { return "ProfilingHook"; }
 
 private:
@@ -60,6 +64,11 @@ void Profiler::follow(const Layout& layout) {
     for (const Placement& placement : layout.placements()) {
         devices_.push_back(deviceOf(placement.runsOn));
         if (gauges_.try_emplace(placement.runsOn).second) gpus_.push_back(devices_.back());
+    }
+    isSampled_.assign(devices_.size(), false);
+    for (const ModuleId layer : layout.outline().layers()) {
+        if (!devices_[layer].is_cuda() || !layout.isUniform(layer) || layout[layer].isStreamed()) continue;
+        for (ModuleId part = layer + 1; part < layout.outline()[layer].end; ++part) isSampled_[part] = true;
     }
     for (auto& [lane, gauge] : gauges_) gauge.working = readMemory(deviceOf(lane)).working;
     spanDevice_ = c10::kCPU;
@@ -177,7 +186,7 @@ void Profiler::readGauge(c10::Device device) {
     }
     working_ += reading.working - gauge.working;
     gauge.working = reading.working;
-    gauge.peak = std::max(gauge.peak, reading.totalPeak);
+    gauge.peak = std::max({gauge.peak, reading.totalPeak, reading.reservedPeak});
     gauge.recentPeak = std::max(gauge.recentPeak, reading.totalPeak);
 }
 

@@ -22,6 +22,10 @@ struct ProfileListeners {
 /// Puts a profiling hook on every module for as long as it exists, and streams what each call costs.
 class Profiler final : private ActivityListener {
 public:
+    /// On a real card, timing every module takes milliseconds a token. So the modules inside a layer that
+    /// lies wholly on one are timed in the prompt, and then in one token of this many.
+    static constexpr int64_t tokensPerDetailedOne = 8;
+
     /// `modules` go by id, and may be null. On `stop`, a module that is waiting for its weights throws
     /// Cancelled before the next slice.
     Profiler(const std::vector<Module*>& modules, const Layout& layout, ProfileListeners listeners,
@@ -34,7 +38,7 @@ public:
     /// Delivers the rest of the step's samples.
     void endStep();
 
-    /// The most that each lane's allocator has held under this plan.
+    /// The most that each lane's allocator has taken under this plan.
     std::map<Lane, int64_t> peakBytes();
 
 private:
@@ -57,6 +61,7 @@ private:
         int64_t traced = -1;
     };
 
+    bool skips(ModuleId id) const { return isSampled_[id] && step_ > 0 && step_ % tokensPerDetailedOne != 1; }
     void enter(ModuleId id);
     void weigh(const Module& module);
     void exit(const Module& module, Value& output);
@@ -77,6 +82,7 @@ private:
     /// By module.
     std::vector<c10::Device> devices_;
     std::vector<bool> isLayer_;
+    std::vector<bool> isSampled_;
     std::vector<c10::Device> gpus_;
     const KvCache* cache_ = nullptr;
     int64_t round_ = 0;

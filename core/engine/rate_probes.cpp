@@ -25,9 +25,9 @@ namespace {
 Rates usualRates(const std::function<Rates()>& measure) {
     const std::array rounds{measure(), measure(), measure()};
     Rates rates = rounds.front();
-    for (const auto rate :
-         {&Rates::bytesPerSecond, &Rates::operationsPerSecond, &Rates::halfOperationsPerSecond,
-          &Rates::copyBytesPerSecond, &Rates::callSeconds, &Rates::contention, &Rates::shallowShare})
+    for (const auto rate : {&Rates::bytesPerSecond, &Rates::operationsPerSecond,
+                            &Rates::halfOperationsPerSecond, &Rates::copyBytesPerSecond, &Rates::callSeconds,
+                            &Rates::contention, &Rates::shallowShare, &Rates::bfloat16Share})
         rates.*rate = median({rounds[0].*rate, rounds[1].*rate, rounds[2].*rate});
     rates.source = Rates::Source::Measured;
     return rates;
@@ -58,8 +58,8 @@ double productSeconds(int64_t tokens, const at::Tensor& weight) {
 }
 
 double operationsPerSecond(c10::Device device, at::ScalarType dtype) {
-    const int64_t size = device.is_cpu() ? 2048 : 4096;
-    const int64_t tokens = device.is_cpu() ? 256 : 4096;
+    const int64_t size = device.is_cuda() ? 4096 : 2048;
+    const int64_t tokens = device.is_cuda() ? 4096 : 256;
     return static_cast<double>(2 * size * size * tokens) /
            productSeconds(tokens, at::ones({size, size}, at::device(device).dtype(dtype)));
 }
@@ -67,8 +67,8 @@ double operationsPerSecond(c10::Device device, at::ScalarType dtype) {
 double copyBytesPerSecond(c10::Device gpu) {
     ResidentRows host;
     host.rows = {at::ones({probeBytes / 4}, at::kByte)};
-    host.pin(*currentGpus());
     const at::Tensor target = at::empty_like(host.rows.values, gpu);
+    host.pin(*currentGpus());
     return static_cast<double>(target.numel()) /
            usualSeconds(gpu, [&] { target.copy_(host.rows.values, /*non_blocking=*/true); });
 }
@@ -173,7 +173,10 @@ Rates measureDevice(Lane lane) {
             probeBytes / productSeconds(1, at::ones({probeBytes / 4 / 4096, 4096}, device));
         rates.operationsPerSecond = operationsPerSecond(device, at::kFloat);
         rates.halfOperationsPerSecond = operationsPerSecond(device, lane.isGpu() ? at::kHalf : at::kBFloat16);
-        if (lane.isGpu()) rates.copyBytesPerSecond = copyBytesPerSecond(device);
+        if (lane.isGpu()) {
+            rates.bfloat16Share = operationsPerSecond(device, at::kBFloat16) / rates.halfOperationsPerSecond;
+            rates.copyBytesPerSecond = copyBytesPerSecond(device);
+        }
         rates.callSeconds = callSeconds(lane);
         return rates;
     });

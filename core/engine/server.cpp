@@ -5,7 +5,9 @@
 
 #include "core/base/log.h"
 #include "core/base/strings.h"
+#include "core/device/failure.h"
 #include "core/device/out_of_memory.h"
+#include "core/engine/gpu_check.h"
 #include "core/engine/measure_tensor.h"
 #include "core/engine/request_queue.h"
 #include "core/engine/run_model.h"
@@ -66,12 +68,16 @@ public:
           request_(item.request),
           progress_{std::bind_front(&RequestHandler::report, this, true), item.stop} {}
 
-    void answer() {
+    /// False if the engine can do no more.
+    bool answer() {
         const WarningHandler outer =
             setWarningHandler([this](const std::string& text) { send(protocol::Warning{text}); });
         EventBody outcome = attempt();
         setWarningHandler(outer);
+        const auto* failure = std::get_if<protocol::Failed>(&outcome);
+        const bool goesOn = failure == nullptr || !failure->endsEngine;
         send(std::move(outcome));
+        return goesOn;
     }
 
     EventBody operator()(const protocol::Open& open) {
@@ -89,6 +95,10 @@ public:
             send(protocol::Samples{samples});
         };
         listeners.trace = [this](const TracePiece& piece) { send(protocol::Traced{piece}); };
+        if (!run.profiles) {
+            listeners.samples = nullptr;
+            listeners.trace = nullptr;
+        }
         listeners.shapes = [this](const std::vector<CallShapes>& calls) { send(protocol::Shapes{calls}); };
         listeners.steps = std::bind_front(&RequestHandler::report, this, false);
         listeners.replan = [&] { return takeUpNewPlan(model, run.machine, schedule.largestShape()); };
@@ -112,6 +122,12 @@ public:
         return protocol::Saved{engine_.use(save.model, progress_).save(save.options, progress_).bytes};
     }
 
+    EventBody operator()(const protocol::CheckGpus& check) {
+        engine_.close();
+        const auto passOn = [this](const CheckFinding& finding) { send(protocol::Found{finding}); };
+        return protocol::Checked{checkGpus({.full = check.full}, passOn, progress_)};
+    }
+
     // These three are never queued.
     EventBody operator()(const protocol::Browse& /*browse*/) { return protocol::Stopped(); }
     EventBody operator()(const protocol::Replan& /*replan*/) { return protocol::Stopped(); }
@@ -124,10 +140,10 @@ private:
             return std::visit(*this, request_.body);
         } catch (const Cancelled&) {
             return protocol::Stopped();
-        } catch (const InputError& error) {
-            return protocol::Failed{error.what(), true};
         } catch (const std::exception& error) {
-            return protocol::Failed{messageOf(error), false};
+            const Failure failure = describeFailure(error);
+            return protocol::Failed{failure.message, dynamic_cast<const InputError*>(&error) != nullptr,
+                                    failure.isFatal};
         }
     }
 
@@ -196,12 +212,17 @@ private:
 
 }  // namespace
 
-void serve(Engine& engine, std::istream& input, const EventWriter::Sink& sink) {
+void serve(Engine& engine, std::istream& input, const EventWriter::Sink& sink,
+           const std::function<void()>& endProcess) {
     RequestQueue queue;
     EventWriter writer(sink, [&] { queue.stopAll(); });
     writer.send({0, protocol::Hello{engine.machine()}});
     const std::jthread reader([&] { readRequests(input, queue, writer); });
-    while (const auto item = queue.pop()) RequestHandler(engine, writer, queue, *item).answer();
+    while (const auto item = queue.pop()) {
+        if (RequestHandler(engine, writer, queue, *item).answer() || !endProcess) continue;
+        writer.close();
+        endProcess();
+    }
 }
 
 }  // namespace layerlane

@@ -7,9 +7,16 @@
 
 namespace layerlane {
 
-Timeline::Stamp::Stamp(c10::Device where) : device(where) {
-    if (!device.is_cpu())
-        event.emplace(device.type(), c10::EventFlag::BACKEND_DEFAULT).record(currentStream(device));
+Timeline::Stamp::Stamp(c10::Device where, SpareEvents& pool) : device(where), spare(pool) {
+    if (device.is_cpu()) return;
+    std::vector<c10::Event>& own = spare[device.index()];
+    if (own.empty()) own.emplace_back(device.type(), c10::EventFlag::BACKEND_DEFAULT);
+    event.emplace(std::move(own.back())).record(currentStream(device));
+    own.pop_back();
+}
+
+Timeline::Stamp::~Stamp() {
+    if (event) spare[device.index()].push_back(std::move(*event));
 }
 
 void Timeline::beginStep(const std::vector<c10::Device>& gpus) {
@@ -17,7 +24,7 @@ void Timeline::beginStep(const std::vector<c10::Device>& gpus) {
     latest_.reset();
     anchors_.clear();
     for (const c10::Device gpu : keepsTrace_ ? gpus : std::vector<c10::Device>()) {
-        Stamp& anchor = anchors_.try_emplace(gpu.index(), gpu).first->second;
+        Stamp& anchor = anchors_.try_emplace(gpu.index(), gpu, spareEvents_).first->second;
         if (anchor.event) anchor.event->synchronize();
         anchor.time = Clock::now();
     }
@@ -32,10 +39,10 @@ double Timeline::secondsIntoRun(Clock::time_point time) const {
 void Timeline::switchTo(Activity activity, c10::Device device, ModuleId layer) {
     std::shared_ptr<Stamp> now;
     if (open_) {
-        now = open_->end = std::make_shared<Stamp>(open_->begin->device);
+        now = open_->end = stamp(open_->begin->device);
         log_.emplace_back(std::move(*open_));
     }
-    if (!now || now->device != device) now = std::make_shared<Stamp>(device);
+    if (!now || now->device != device) now = stamp(device);
     const Span::Kind kind = activity == Activity::Compute    ? Span::Kind::Compute
                             : activity == Activity::Transfer ? Span::Kind::Transfer
                                                              : Span::Kind::DiskWait;
@@ -58,13 +65,12 @@ void Timeline::addRead(int queue, Clock::time_point begun, Clock::time_point end
 }
 
 void Timeline::beginCopy(c10::Device device) {
-    if (keepsTrace_) copyBegun_ = std::make_shared<Stamp>(device);
+    if (keepsTrace_) copyBegun_ = stamp(device);
 }
 
 void Timeline::endCopy(c10::Device device, ModuleId layer) {
     if (copyBegun_)
-        log_.emplace_back(
-            Stretch{Span::Kind::Copy, layer, std::exchange(copyBegun_, {}), std::make_shared<Stamp>(device)});
+        log_.emplace_back(Stretch{Span::Kind::Copy, layer, std::exchange(copyBegun_, {}), stamp(device)});
 }
 
 void Timeline::addMemory(Lane lane, int64_t bytes) {

@@ -45,12 +45,18 @@ public:
     TracePiece takeTrace();
 
 private:
+    /// By device. Making and destroying an event costs more than recording it.
+    using SpareEvents = std::map<c10::DeviceIndex, std::vector<c10::Event>>;
     struct Stamp {
-        explicit Stamp(c10::Device where);
+        Stamp(c10::Device where, SpareEvents& pool);
+        ~Stamp();
+        Stamp(const Stamp&) = delete;
+        Stamp& operator=(const Stamp&) = delete;
 
         c10::Device device;
         Clock::time_point time = Clock::now();
         std::optional<c10::Event> event;
+        SpareEvents& spare;
     };
     struct Stretch {
         Span::Kind kind;
@@ -60,11 +66,14 @@ private:
     };
     struct Enter {};
 
+    std::shared_ptr<Stamp> stamp(c10::Device device) { return std::make_shared<Stamp>(device, spareEvents_); }
     bool addTime(const Stretch& stretch, bool wait);
     void addToTrace(const Stretch& stretch, double seconds);
     double secondsIntoRun(Clock::time_point time) const;
 
     bool keepsTrace_;
+    /// Before all that holds stamps, which give their events back to it.
+    SpareEvents spareEvents_;
     const Clock::time_point start_ = Clock::now();
     std::optional<Stretch> open_;
     std::deque<std::variant<Stretch, Enter, ModuleSample>> log_;

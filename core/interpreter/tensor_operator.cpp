@@ -9,6 +9,7 @@
 #include "core/base/strings.h"
 #include "core/graph/operator_traits.h"
 #include "core/interpreter/operator.h"
+#include "core/kernels/fused_attention.h"
 #include "core/nn/dtypes.h"
 
 namespace layerlane {
@@ -127,9 +128,29 @@ c10::OperatorHandle findOperator(const GraphNode& node) {
     return *handle;
 }
 
+/// Replaces the arguments of scaled_dot_product_attention by its result, if attendFused() takes them.
+bool attendWithoutScores(torch::jit::Stack& stack) {
+    const AttentionCall call{stack[0].toTensor(), stack[1].toTensor(),
+                             stack[2].toTensor(), stack[3].toOptional<at::Tensor>().value_or(at::Tensor()),
+                             stack[5].toBool(),   stack[6].toOptional<double>()};
+    const auto suits = [&](const at::Tensor& tensor) {
+        return tensor.dim() == 4 && tensor.numel() > 0 && tensor.size(0) == call.queries.size(0) &&
+               tensor.scalar_type() == call.queries.scalar_type();
+    };
+    const bool hasDropout = stack[4].toDouble() > 0;
+    if (hasDropout || !suits(call.queries) || !suits(call.keys) || !suits(call.values) ||
+        call.values.size(1) != call.keys.size(1) || call.queries.size(1) % call.keys.size(1) != 0)
+        return false;
+    stack = {attendFused(call)};
+    return true;
+}
+
 class TensorOperator {
 public:
-    TensorOperator(const GraphNode& node, const Graph& graph) : node_(&node), handle_(findOperator(node)) {
+    TensorOperator(const GraphNode& node, const Graph& graph)
+        : node_(&node),
+          handle_(findOperator(node)),
+          attends_(isOperator(node, {"scaled_dot_product_attention"})) {
         const c10::FunctionSchema& schema = handle_.schema();
         for (const auto& [name, operand] : node.inputs) {
             if (!schema.argumentIndexWithName(name))
@@ -146,7 +167,7 @@ public:
         for (const auto& [position, operand] : variables_)
             stack[position] =
                 ArgumentMaker(handle_.schema().arguments()[position], valueOf, device).make(*operand);
-        handle_.callBoxed(stack);
+        if (!attends_ || device.is_cpu() || !attendWithoutScores(stack)) handle_.callBoxed(stack);
         for (size_t index = 0; index < std::min(stack.size(), node_->outputs.size()); ++index)
             store(node_->outputs[index], std::move(stack[index]), values);
     }
@@ -195,6 +216,7 @@ private:
 
     const GraphNode* node_;
     c10::OperatorHandle handle_;
+    bool attends_;
     /// One for each argument; None where it varies.
     torch::jit::Stack constants_;
     std::vector<std::pair<size_t, const Operand*>> variables_;

@@ -4,6 +4,8 @@
 
 #include <limits>
 
+#include "core/kernels/fused_attention.h"
+
 namespace layerlane {
 namespace {
 
@@ -72,9 +74,7 @@ at::Tensor attendCapped(const at::Tensor& queries, const KeysAndValues& seen, co
 at::Tensor attendAtOnce(const at::Tensor& queries, const KeysAndValues& seen, const at::Tensor& added,
                         Scoring scoring) {
     if (scoring.cap > 0) return attendCapped(queries, seen, added, scoring);
-    return at::scaled_dot_product_attention(queries, seen.keys, seen.values,
-                                            added.defined() ? std::optional(added) : std::nullopt, 0, false,
-                                            scoring.scale, seen.keys.size(1) < queries.size(1));
+    return attendFused({queries, seen.keys, seen.values, added, false, scoring.scale});
 }
 
 at::Tensor attendOneToken(const Attending& rules, const at::Tensor& queries, const KeysAndValues& seen) {
@@ -93,7 +93,7 @@ at::Tensor attendOneToken(const Attending& rules, const at::Tensor& queries, con
 at::Tensor attendInChunks(const Attending& rules, const at::Tensor& queries, const KeysAndValues& seen) {
     const int64_t heads = queries.size(1);
     // Most CPUs multiply 16-bit numbers several times slower than they widen them. On a GPU the keys are
-    // repeated here rather than by LibTorch, some of whose kernels would then need tokens² memory.
+    // repeated, so that one kernel does all the heads.
     const auto prepared = [&](const at::Tensor& tensor) {
         if (tensor.is_cpu()) return tensor.to(at::kFloat);
         return tensor.size(1) < heads ? tensor.repeat_interleave(heads / tensor.size(1), 1) : tensor;
@@ -111,8 +111,7 @@ at::Tensor attendInChunks(const Attending& rules, const at::Tensor& queries, con
     }
     if (!writesScores && earlier == 0 && !rules.padding.defined() &&
         (rules.window == 0 || tokens <= rules.window)) {
-        return at::scaled_dot_product_attention(allQueries, keys, values, {}, 0, true, rules.scoring.scale,
-                                                keys.size(1) < heads)
+        return attendFused({allQueries, keys, values, {}, true, rules.scoring.scale})
             .to(queries.scalar_type());
     }
 

@@ -68,8 +68,4 @@ void seekNoProgramsInCurrentFolder();
 /// What a child crashes with when the system has no memory for it: a signal's number, or a status.
 int outOfMemoryExitCode();
 
-/// Loads a shared library that lies beside the one holding `neighbour`, for good. Throws on failure.
-/// `name` has no prefix or suffix: "torch_cuda".
-void loadLibraryBeside(const void* neighbour, std::string_view name);
-
 }  // namespace layerlane

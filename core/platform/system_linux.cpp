@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
@@ -119,14 +118,6 @@ void seekNoProgramsInCurrentFolder() {}
 
 int outOfMemoryExitCode() {
     return SIGKILL;
-}
-
-void loadLibraryBeside(const void* neighbour, std::string_view name) {
-    std::filesystem::path library = concat("lib", name, ".so");
-    if (Dl_info info{}; ::dladdr(neighbour, &info) != 0) {
-        library = std::filesystem::path(info.dli_fname).parent_path() / library;
-    }
-    if (::dlopen(library.c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr) throw Error(::dlerror());
 }
 
 }  // namespace layerlane

@@ -165,21 +165,4 @@ int outOfMemoryExitCode() {
     return static_cast<int>(STATUS_NO_MEMORY);
 }
 
-void loadLibraryBeside(const void* neighbour, std::string_view name) {
-    // Left null, it stands for the program.
-    HMODULE holder = nullptr;
-    ::GetModuleHandleExW(
-        GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
-        static_cast<const wchar_t*>(neighbour), &holder);
-    std::filesystem::path library = win32::textFrom(
-        [&](wchar_t* buffer, DWORD size) { return ::GetModuleFileNameW(holder, buffer, size); });
-    library.replace_filename(pathFromUtf8(concat(name, ".dll")));
-    // The flag has its own libraries sought in its folder, and no search reaches the current one.
-    if (::LoadLibraryExW(library.c_str(), nullptr,
-                         LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | LOAD_LIBRARY_SEARCH_DEFAULT_DIRS) != nullptr)
-        return;
-    const std::string cause = native::lastError();
-    throw Error(concat(utf8(library), isFile(library) ? " or a library that it needs: " : ": ", cause));
-}
-
 }  // namespace layerlane

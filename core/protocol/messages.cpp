@@ -12,11 +12,11 @@ namespace layerlane::protocol {
 namespace {
 
 // In the order of the variants' alternatives.
-constexpr std::array<std::string_view, 8> requestTypes{"open", "run",    "verify", "inspect",
-                                                       "save", "replan", "stop",   "browse"};
-constexpr std::array<std::string_view, 16> eventTypes{
-    "hello",  "working",   "warning", "samples",  "traced",   "shapes", "replanned", "text",
-    "opened", "inspected", "saved",   "finished", "verified", "failed", "stopped",   "listed"};
+constexpr std::array<std::string_view, 9> requestTypes{"open",   "run",  "verify", "inspect",   "save",
+                                                       "replan", "stop", "browse", "check_gpus"};
+constexpr std::array<std::string_view, 18> eventTypes{
+    "hello",     "working", "warning",  "samples",  "traced", "shapes",  "replanned", "text",  "opened",
+    "inspected", "saved",   "finished", "verified", "failed", "stopped", "listed",    "found", "checked"};
 static_assert(requestTypes.size() == std::variant_size_v<decltype(Request::body)>);
 static_assert(eventTypes.size() == std::variant_size_v<decltype(Event::body)>);
 
@@ -47,7 +47,9 @@ struct FieldWriter {
         json["plan"] = planToJson(job.plan);
         json["workload"] = job.workload.toJson();
         if (job.fused) json["fused"] = true;
+        if (!job.profiles) json["profiles"] = false;
     }
+    void operator()(const CheckGpus& check) const { json["full"] = check.full; }
 
     void operator()(const Hello& hello) const {
         json["release"] = hello.release;
@@ -75,7 +77,10 @@ struct FieldWriter {
     void operator()(const Stopped& /*stopped*/) const {}
     void operator()(const Failed& failed) const {
         json.update({{"message", failed.message}, {"bad_input", failed.badInput}});
+        if (failed.endsEngine) json["ends_engine"] = true;
     }
+    void operator()(const Found& found) const { json["result"] = found.finding.toJson(); }
+    void operator()(const Checked& checked) const { json["passed"] = checked.passed; }
     void operator()(const Samples& batch) const { json["samples"] = toRows(batch.samples); }
     void operator()(const Shapes& shapes) const { json["calls"] = toRows(shapes.calls); }
     void operator()(const Traced& traced) const {
@@ -100,8 +105,12 @@ void checkVersion(const JsonView& message) {
 }
 
 Job readJob(const JsonView& view) {
-    return {ModelReference::fromJson(view["model"]), MachineSettings::fromJson(view["machine"]),
-            planFromJson(view["plan"]), Workload::fromJson(view["workload"]), view["fused"].flagOr(false)};
+    return {ModelReference::fromJson(view["model"]),
+            MachineSettings::fromJson(view["machine"]),
+            planFromJson(view["plan"]),
+            Workload::fromJson(view["workload"]),
+            view["fused"].flagOr(false),
+            view["profiles"].flagOr(true)};
 }
 
 Save readSave(const JsonView& view) {
@@ -125,7 +134,8 @@ bool Event::endsRequest() const {
     return std::holds_alternative<Opened>(body) || std::holds_alternative<Inspected>(body) ||
            std::holds_alternative<Saved>(body) || std::holds_alternative<Finished>(body) ||
            std::holds_alternative<Verified>(body) || std::holds_alternative<Failed>(body) ||
-           std::holds_alternative<Stopped>(body) || std::holds_alternative<Listed>(body);
+           std::holds_alternative<Stopped>(body) || std::holds_alternative<Listed>(body) ||
+           std::holds_alternative<Checked>(body);
 }
 
 std::string encode(const Request& request) {
@@ -154,7 +164,8 @@ Request decodeRequest(std::string_view line) {
         return {id, Replan{MachineSettings::fromJson(view["machine"]), planFromJson(view["plan"])}};
     if (type == "stop") return {id, Stop{}};
     if (type == "browse") return {id, Browse{view["path"].textOr("")}};
-    view["type"].expect("open, run, verify, inspect, save, browse, replan or stop");
+    if (type == "check_gpus") return {id, CheckGpus{view["full"].flagOr(false)}};
+    view["type"].expect("open, run, verify, inspect, save, browse, check_gpus, replan or stop");
 }
 
 int64_t requestIdOf(std::string_view line) {
@@ -192,7 +203,11 @@ std::optional<Event> decodeEvent(std::string_view line) {
     if (type == "saved") return Event{id, Saved{view["bytes"].integer()}};
     if (type == "finished") return Event{id, Finished{RunResult::fromJson(view["result"])}};
     if (type == "verified") return Event{id, Verified{Verdict::fromJson(view["result"])}};
-    if (type == "failed") return Event{id, Failed{view["message"].text(), view["bad_input"].flag()}};
+    if (type == "failed")
+        return Event{
+            id, Failed{view["message"].text(), view["bad_input"].flag(), view["ends_engine"].flagOr(false)}};
+    if (type == "found") return Event{id, Found{CheckFinding::fromJson(view["result"])}};
+    if (type == "checked") return Event{id, Checked{view["passed"].flag()}};
     if (type == "listed") return Event{id, Listed{FolderListing::fromJson(view["result"])}};
     if (type == "stopped") return Event{id, Stopped{}};
     return std::nullopt;

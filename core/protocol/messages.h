@@ -14,6 +14,7 @@
 #include "core/plan/model_summary.h"
 #include "core/plan/plan.h"
 #include "core/plan/workload.h"
+#include "core/profile/check_finding.h"
 #include "core/profile/run_result.h"
 #include "core/profile/sample.h"
 #include "core/profile/tensor_statistics.h"
@@ -39,6 +40,8 @@ struct Job {
     Plan plan;
     Workload workload;
     bool fused = false;
+    /// Otherwise a run is measured only as a whole.
+    bool profiles = true;
 };
 
 struct Run : Job {};
@@ -52,6 +55,11 @@ struct Inspect {
 struct Save {
     ModelReference model;
     SaveOptions options;
+};
+
+/// Closes the open model, to have the cards to itself.
+struct CheckGpus {
+    bool full = false;
 };
 
 /// Has the id of a run, which takes up this plan at its next step.
@@ -72,7 +80,7 @@ struct Browse {
 struct Request {
     /// Chosen by the sender and repeated in every event that answers it.
     int64_t id = 0;
-    std::variant<Open, Run, Verify, Inspect, Save, Replan, Stop, Browse> body;
+    std::variant<Open, Run, Verify, Inspect, Save, Replan, Stop, Browse, CheckGpus> body;
 };
 
 struct Hello {
@@ -114,6 +122,10 @@ struct Text {
     std::string text;
 };
 
+struct Found {
+    CheckFinding finding;
+};
+
 // Each request but Replan and Stop ends with exactly one of the following.
 
 struct Opened {
@@ -145,6 +157,12 @@ struct Verified {
 struct Failed {
     std::string message;
     bool badInput = false;
+    /// Whether the engine can do no more, and is about to end.
+    bool endsEngine = false;
+};
+
+struct Checked {
+    bool passed = false;
 };
 
 struct Stopped {};
@@ -156,7 +174,7 @@ struct Listed {
 struct Event {
     int64_t id = 0;
     std::variant<Hello, Working, Warning, Samples, Traced, Shapes, Replanned, Text, Opened, Inspected, Saved,
-                 Finished, Verified, Failed, Stopped, Listed>
+                 Finished, Verified, Failed, Stopped, Listed, Found, Checked>
         body;
 
     bool endsRequest() const;

@@ -10,8 +10,10 @@
 
 #include "core/base/strings.h"
 #include "core/base/units.h"
+#include "core/platform/child_process.h"
 #include "core/platform/file.h"
 #include "core/platform/shared_files.h"
+#include "core/platform/shared_library.h"
 #include "core/platform/system.h"
 #include "core/platform/temporary_folder.h"
 #include "tests/support/system_faults.h"
@@ -418,10 +420,36 @@ private Q_SLOTS:
         QVERIFY(std::abs(localTime().tm_year + 1900 - QDate::currentDate().year()) <= 1);
     }
 
-    void aLibraryIsSoughtBesideItsNeighbour() {
-        const auto* const neighbour = reinterpret_cast<const void*>(&qVersion);
-        loadLibraryBeside(neighbour, "Qt6Network");
-        VERIFY_THROWS(Error, "absent_library", loadLibraryBeside(neighbour, "absent_library"));
+    void aLibraryIsFoundByWhatItHolds() {
+        const std::filesystem::path file = libraryHolding(qVersion());
+        auto* const version = SharedLibrary(file).find<const char*()>("qVersion");
+        QVERIFY(version != nullptr && version() == qVersion());
+        QVERIFY(SharedLibrary(file).find<void()>("absentFunction") == nullptr);
+        VERIFY_THROWS(Error, "absent_library",
+                      const SharedLibrary absent(file.parent_path() / "absent_library"));
+    }
+
+    void aChildIsFollowedToItsEndOrItsSilence() {
+        using Kind = ChildProcess::Ending::Kind;
+        const std::filesystem::path probe =
+            ownProgram().replace_filename("platform_probe").replace_extension(ownProgram().extension());
+        const std::chrono::minutes longWait(2);
+        std::string lines;
+        const auto collect = [&](std::string_view line) { lines += concat(line, ";"); };
+
+        const std::string awkward = R"(a "b\" c\)";
+        QCOMPARE(ChildProcess(probe, {"echo", awkward + "\n"}).follow(collect, longWait).code, 0);
+        QCOMPARE(lines, awkward + ";");
+        const ChildProcess::Ending refused = ChildProcess(probe, {"no such task"}).follow(collect, longWait);
+        QVERIFY(refused.kind == Kind::Exited && refused.code == 2 && !refused.lastErrors.empty());
+
+        QCOMPARE(ChildProcess(probe, {"serve"}).follow(collect, std::chrono::milliseconds(50)).kind,
+                 Kind::FellSilent);
+        std::stop_source stop;
+        const auto stopAtOnce = [&](std::string_view /*line*/) { stop.request_stop(); };
+        VERIFY_THROWS(Cancelled, "Stopped",
+                      ChildProcess(probe, {"serve"}).follow(stopAtOnce, longWait, stop.get_token()));
+        VERIFY_THROWS(Error, "Cannot start", const ChildProcess absent(probe.parent_path() / "absent", {}));
     }
 };
 

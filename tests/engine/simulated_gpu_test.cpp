@@ -142,13 +142,34 @@ private Q_SLOTS:
     }
 
     void aBrokenLinkIsFoundOnceAndAvoided() {
-        simulated::Runtime::Handle()->faults.brokenPeerLinks = true;
+        simulated::Runtime::Handle()->faults.smallestLostPeerCopy = 0;
         const Warnings warnings;
         const at::Tensor values = at::randn({8});
         for (int copy = 0; copy < 2; ++copy)
             QVERIFY(moveTensor(values.to(gpu(0)), gpu(1)).cpu().equal(values));
         QCOMPARE(warnings.text,
                  "Direct copies from GPU 0 to GPU 1 lose data, so they go through RAM instead.\n");
+    }
+
+    void aLinkThatLosesOnlyLargeCopiesIsFoundToo() {
+        simulated::Runtime::Handle()->faults.smallestLostPeerCopy = 64 * kibibyte;
+        const Warnings warnings;
+        for (const int64_t columns : {2, 8, 300, 4000}) {
+            const at::Tensor values = at::randn({8, columns});
+            QVERIFY(moveTensor(values.to(gpu(0)).t(), gpu(1)).cpu().equal(values.t()));
+            QCOMPARE(warnings.text.empty(), columns < 4000);
+        }
+    }
+
+    void anIndexOutOfRangeIsFatalAsOnACard() {
+        const at::Tensor table = at::ones({4, 2}, gpu(0));
+        const Error any("Something else.");
+        VERIFY_THROWS(c10::Error, "Dimension out of range", table.softmax(7));
+        QVERIFY(!describeFailure(any).isFatal);
+        VERIFY_THROWS(c10::Error, "out of range",
+                      table.index_select(0, at::full({1}, 4, table.options().dtype(at::kLong))));
+        QVERIFY(describeFailure(any).isFatal);
+        VERIFY_THROWS(Error, "device-side assert triggered", table.sum());
     }
 };
 

@@ -21,6 +21,7 @@ LaneBoard::LaneBoard(Document& document, const Advisor& advisor, QWidget* parent
     auto* lanes = new QWidget;
     lanes->setLayout(row_);
     row_->setContentsMargins({});
+    row_->addWidget(missingGpu_, 1);
     auto* scroll = new QScrollArea;
     scroll->setFrameShape(QFrame::NoFrame);
     scroll->setFocusPolicy(Qt::NoFocus);
@@ -72,7 +73,8 @@ void LaneBoard::refreshLanes() {
         return true;
     });
     const std::vector<Card> cards = foldCards(document_.outline(), cardsOf(document_.layout()));
-    int position = 0;
+    missingGpu_->showNotice(toQt(document_.machine().gpuNotice));
+    int position = 1;
     for (const auto& [lane, use] : lanes) {
         LaneView*& view = views_[lane];
         if (view == nullptr) {

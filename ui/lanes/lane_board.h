@@ -7,6 +7,7 @@
 #include <map>
 
 #include "ui/lanes/lane_view.h"
+#include "ui/lanes/missing_gpu_view.h"
 #include "ui/state/advisor.h"
 
 namespace layerlane::ui {
@@ -27,6 +28,7 @@ private:
     Document& document_;
     const Advisor& advisor_;
     QHBoxLayout* row_;
+    MissingGpuView* missingGpu_ = new MissingGpuView;
     std::map<Lane, LaneView*> views_;
     QLabel* warning_;
     QLabel* fits_;

@@ -19,6 +19,10 @@ constexpr qsizetype keptErrorBytes = 600;
 constexpr int readingTurnMilliseconds = 8;
 constexpr int exitGraceMilliseconds = 500;
 
+QString planIsKept() {
+    return EngineClient::tr(" Your plan is kept, and the engine starts again when needed.");
+}
+
 QString besideThisProgram(const QString& name) {
     return QDir(QCoreApplication::applicationDirPath()).filePath(name);
 }
@@ -49,10 +53,12 @@ EngineCommand EngineCommand::through(const protocol::RemoteEngine& remote) {
 }
 
 EngineClient::EngineClient(EngineCommand command, Receiver receiver, QObject* parent)
-    : QObject(parent),
-      command_(std::move(command)),
-      receiver_(std::move(receiver)),
-      process_(new QProcess(this)) {
+    : QObject(parent), command_(std::move(command)), receiver_(std::move(receiver)) {
+    makeProcess();
+}
+
+void EngineClient::makeProcess() {
+    process_ = new QProcess(this);
     connect(process_, &QProcess::readyReadStandardOutput, this, &EngineClient::readEvents);
     connect(process_, &QProcess::readyReadStandardError, this, &EngineClient::readErrors);
     connect(process_, &QProcess::started, this, [this] { tieToThisProcess(process_->processId()); });
@@ -91,23 +97,40 @@ void EngineClient::send(const protocol::Request& request) {
 
 void EngineClient::readEvents() {
     const QDeadlineTimer turn(readingTurnMilliseconds);
-    while (complaint_.isEmpty() && process_->canReadLine()) {
-        if (turn.hasExpired()) {
-            QTimer::singleShot(0, this, &EngineClient::readEvents);
-            return;
-        }
-        std::optional<protocol::Event> event;
-        try {
-            event = protocol::decodeEvent(process_->readLine().toStdString());
-            if (event) checkGreeting(*event);
-        } catch (const Error& error) {
-            // The lost message may have been the end of a request, which would then be awaited for ever.
-            complaint_ = QString::fromUtf8(error.what());
-            process_->kill();
-            return;
-        }
-        if (event) receiver_(*event);
+    while (readEvent()) {
+        if (!turn.hasExpired()) continue;
+        QTimer::singleShot(0, this, &EngineClient::readEvents);
+        return;
     }
+}
+
+bool EngineClient::readEvent() {
+    if (!complaint_.isEmpty() || !process_->canReadLine()) return false;
+    std::optional<protocol::Event> event;
+    try {
+        event = protocol::decodeEvent(process_->readLine().toStdString());
+        if (event) checkGreeting(*event);
+    } catch (const Error& error) {
+        // The lost message may have been the end of a request, which would then be awaited for ever.
+        complaint_ = QString::fromUtf8(error.what());
+        process_->kill();
+        return false;
+    }
+    if (!event) return true;
+    if (auto* failure = std::get_if<protocol::Failed>(&event->body);
+        failure != nullptr && failure->endsEngine) {
+        failure->message += planIsKept().toStdString();
+        retireProcess();
+    }
+    receiver_(*event);
+    return true;
+}
+
+void EngineClient::retireProcess() {
+    process_->disconnect(this);
+    connect(process_, &QProcess::finished, process_, &QObject::deleteLater);
+    if (process_->state() == QProcess::NotRunning) process_->deleteLater();
+    makeProcess();
 }
 
 void EngineClient::checkGreeting(const protocol::Event& event) {
@@ -148,8 +171,13 @@ QString EngineClient::explainExit(int code, QProcess::ExitStatus status) const {
 }
 
 void EngineClient::reportExit(int code, QProcess::ExitStatus status) {
+    // Its last events may still be unread, and may have announced this.
+    const QProcess* ended = process_;
+    while (process_ == ended && readEvent()) {
+    }
+    if (process_ != ended) return;
     QString reason = explainExit(code, status);
-    if (hasGreeted_) reason += tr(" Your plan is kept, and the engine starts again when needed.");
+    if (hasGreeted_) reason += planIsKept();
     const QString said = QString::fromUtf8(lastErrors_).trimmed();
     emit lost(said.isEmpty() ? reason : tr("%1\nIts last words: %2").arg(reason, said), hasGreeted_);
 }

@@ -46,8 +46,13 @@ signals:
     void lost(const QString& reason, bool hadGreeted);
 
 private:
+    void makeProcess();
     /// For a while, and then lets the window draw.
     void readEvents();
+    /// False if there is no whole line to read.
+    bool readEvent();
+    /// Leaves an engine that has announced its end to die unmourned, so that the next request starts another.
+    void retireProcess();
     /// Throws Error for an engine of another release.
     void checkGreeting(const protocol::Event& event);
     void readErrors();
@@ -57,7 +62,7 @@ private:
 
     EngineCommand command_;
     Receiver receiver_;
-    QProcess* process_;
+    QProcess* process_ = nullptr;
     QByteArray lastErrors_;
     bool hasGreeted_ = false;
     /// Why we ended it, if we did.

@@ -140,7 +140,9 @@ void Workbench::run() {
     document_->runs().begin(document_->revision().active().id, std::move(fresh));
     sent_ = {document_->revision().machine, document_->plan()};
     emit runStarted();
-    request(Task::Running, protocol::Run{document_->job()}, tr("Starting"));
+    protocol::Run job{document_->job()};
+    job.profiles = profiles_;
+    request(Task::Running, std::move(job), tr("Starting"));
 }
 
 void Workbench::sendPlanToRun() {

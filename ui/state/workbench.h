@@ -48,7 +48,10 @@ public:
     void verify();
     void inspect(const QString& tensor);
     void saveModel(const SaveOptions& options);
+    void checkGpus(bool full) { request(Task::Other, protocol::CheckGpus{full}, tr("Checking the GPU")); }
     void stop();
+    /// Whether runs measure each module, or only themselves as a whole.
+    void setProfiling(bool profiles) { profiles_ = profiles; }
 
 signals:
     /// The old document lives until the receivers have returned.
@@ -63,6 +66,8 @@ signals:
     void verified(const layerlane::Verdict& verdict);
     void inspected(const layerlane::TensorStatistics& statistics);
     void modelSaved(qint64 bytes);
+    void found(const layerlane::CheckFinding& finding);
+    void checked();
     void stopped();
     void failed(const QString& message);
     /// Follows failed() where a project was read but its model was not.
@@ -107,6 +112,8 @@ private:
     void handle(const protocol::Saved& saved) { emit modelSaved(saved.bytes); }
     void handle(const protocol::Finished& finished);
     void handle(const protocol::Verified& outcome) { emit verified(outcome.verdict); }
+    void handle(const protocol::Found& outcome) { emit found(outcome.finding); }
+    void handle(const protocol::Checked& /*outcome*/) { emit checked(); }
     void handle(const protocol::Failed& failure);
     void handle(const protocol::Stopped& /*stopped*/) { emit stopped(); }
     void handle(const protocol::Listed& /*listed*/) { adoptTriedHost(); }
@@ -125,6 +132,7 @@ private:
     /// What the run under way was last given.
     protocol::Replan sent_;
     bool runsFused_ = false;
+    bool profiles_ = true;
     QTimer stopDeadline_;
 };
 

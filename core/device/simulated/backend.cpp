@@ -125,6 +125,7 @@ public:
         c10::CachingDeviceAllocator::DeviceStats stats;
         stats.allocated_bytes.front().current = card.current;
         stats.allocated_bytes.front().peak = card.peak;
+        stats.reserved_bytes = stats.allocated_bytes;
         return stats;
     }
     void resetAccumulatedStats(c10::DeviceIndex /*device*/) override {}
@@ -146,10 +147,12 @@ public:
 class Backend final : public GpuBackend {
 public:
     Backend() {
-        c10::register_privateuse1_backend("simgpu");
+        if (deviceType == c10::DeviceType::PrivateUse1) {
+            c10::register_privateuse1_backend("simgpu");
+            at::RegisterPrivateUse1HooksInterface(&hooks_);
+        }
         c10::impl::registerDeviceGuard(deviceType, &guard_);
         c10::SetAllocator(deviceType, &allocator_);
-        at::RegisterPrivateUse1HooksInterface(&hooks_);
         registerKernels();
     }
 
@@ -159,6 +162,14 @@ public:
         return MachineLane::simulatedGpu(index,
                                          Runtime::Handle()->memory.at(static_cast<size_t>(index)).capacity);
     }
+
+    std::string specification(int /*index*/) const override { return "computing on the CPU"; }
+    AttentionKernels attentionKernels(int /*index*/) const override { return {}; }
+
+    void limit(int index, std::optional<int64_t> bytes) override {
+        Runtime::Handle()->memory.at(static_cast<size_t>(index)).limit = bytes.value_or(INT64_MAX);
+    }
+    std::string fatalError() override { return Runtime::Handle()->fatalError; }
 
     bool pin(void* memory, size_t bytes) override {
         const Runtime::Handle runtime;
@@ -185,10 +196,12 @@ GpuBackend& start(const std::vector<int64_t>& capacities) {
     // Never destroyed: LibTorch keeps pointers into it.
     static auto* const backend = new Backend;
     const Runtime::Handle runtime;
+    runtime->fatalError.clear();
     runtime->deviceCount = static_cast<int>(capacities.size());
     for (size_t index = 0; index < runtime->memory.size(); ++index) {
         DeviceMemory& card = runtime->memory[index];
         card.capacity = index < capacities.size() ? capacities[index] : 0;
+        card.limit = INT64_MAX;
         card.usable = backend->describe(static_cast<int>(index)).budget;
     }
     return *backend;

@@ -12,7 +12,8 @@
 // Simulated GPUs are LibTorch's spare device type, backed by RAM and computing on the CPU.
 namespace layerlane::simulated {
 
-constexpr c10::DeviceType deviceType = c10::DeviceType::PrivateUse1;
+/// The tests' stand-in for CUDA makes this CUDA's own, before they start.
+inline c10::DeviceType deviceType = c10::DeviceType::PrivateUse1;
 
 /// Registers the device type, the first time, and sets the capacities. Tensors that exist stay valid.
 GpuBackend& start(const std::vector<int64_t>& capacities);

@@ -15,7 +15,9 @@
 namespace layerlane::simulated {
 namespace {
 
-constexpr c10::DispatchKeySet deviceKeys(c10::DispatchKey::PrivateUse1);
+c10::DispatchKey deviceKey() {
+    return c10::computeDispatchKey(std::nullopt, at::kStrided, deviceType);
+}
 
 bool isSimulated(const at::Tensor& tensor) {
     return tensor.defined() && tensor.device().type() == deviceType;
@@ -39,7 +41,7 @@ at::Tensor empty(c10::IntArrayRef size, std::optional<at::ScalarType> dtype,
                  std::optional<at::Layout> /*layout*/, std::optional<at::Device> device,
                  std::optional<bool> /*pin*/, std::optional<at::MemoryFormat> format) {
     const c10::OptionalDeviceGuard guard(device);
-    return at::detail::empty_generic(size, c10::GetAllocator(deviceType), deviceKeys,
+    return at::detail::empty_generic(size, c10::GetAllocator(deviceType), c10::DispatchKeySet(deviceKey()),
                                      c10::dtype_or_default(dtype), format);
 }
 
@@ -47,8 +49,8 @@ at::Tensor emptyStrided(c10::IntArrayRef size, c10::IntArrayRef stride, std::opt
                         std::optional<at::Layout> /*layout*/, std::optional<at::Device> device,
                         std::optional<bool> /*pin*/) {
     const c10::OptionalDeviceGuard guard(device);
-    return at::detail::empty_strided_generic(size, stride, c10::GetAllocator(deviceType), deviceKeys,
-                                             c10::dtype_or_default(dtype));
+    return at::detail::empty_strided_generic(size, stride, c10::GetAllocator(deviceType),
+                                             c10::DispatchKeySet(deviceKey()), c10::dtype_or_default(dtype));
 }
 
 const at::Tensor& resize(const at::Tensor& self, c10::IntArrayRef size,
@@ -88,7 +90,7 @@ at::Tensor copyFrom(const at::Tensor& from, const at::Tensor& to, bool nonBlocki
         const StreamId other = currentStreamId(to.device().index());
         runtime->wait(stream, runtime->record(other));
         runtime->launch(stream, accesses);
-        if (stream == other || !runtime->faults.brokenPeerLinks) copy();
+        if (stream == other || from.nbytes() < runtime->faults.smallestLostPeerCopy) copy();
         runtime->wait(other, runtime->record(stream));
     } else if (nonBlocking && runtime->isPinned((isSimulated(from) ? to : from).const_data_ptr())) {
         runtime->defer(stream, accesses, copy);
@@ -129,7 +131,7 @@ public:
 
         const StreamId stream = currentStreamId(device_.index());
         runtime->launch(stream, accesses_);
-        op_.callBoxed(stack_);
+        callOnHost();
         for (const auto& [original, view] : written_) {
             if (view.const_data_ptr() != original.const_data_ptr() || view.sizes() != original.sizes()) {
                 hostView(original.resize_(view.sizes())).copy_(view);
@@ -142,6 +144,20 @@ public:
     }
 
 private:
+    /// A card checks indices in its kernels, and so only by a device assert.
+    void callOnHost() {
+        try {
+            op_.callBoxed(stack_);
+        } catch (const c10::Error& error) {
+            const std::string& message = error.msg();
+            const bool isOfRange = message.find("out of range") != std::string::npos ||
+                                   message.find("out of bounds") != std::string::npos;
+            if (isOfRange && message.find("index") != std::string::npos)
+                Runtime::Handle()->fatalError = "device-side assert triggered";
+            throw;
+        }
+    }
+
     void use(c10::Device device) {
         if (!device_.has_index() && device.type() == deviceType) device_ = device;
         if (device != device_) strayDevice_ = device;
@@ -204,12 +220,27 @@ void runOnHost(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
     HostCall(op, *stack).run();
 }
 
+/// Of CUDA's fused kernels, the one that takes grouped heads takes neither a mask nor float32. LibTorch then
+/// writes out the scores, in float32, and their softmax.
+void attendOnHost(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+    const c10::ArrayRef<c10::IValue> arguments = torch::jit::last(*stack, op.schema().arguments().size());
+    const at::Tensor& queries = arguments[0].toTensor();
+    const at::Tensor& keys = arguments[1].toTensor();
+    at::Tensor scores;
+    if (queries.dim() == 4 && keys.dim() == 4 && keys.size(1) < queries.size(1) &&
+        (arguments[3].isTensor() || queries.scalar_type() == at::kFloat)) {
+        scores = at::empty({2, queries.size(0), queries.size(1), queries.size(2), keys.size(2)},
+                           queries.options().dtype(at::kFloat));
+    }
+    runOnHost(op, stack);
+}
+
 }  // namespace
 
 void registerKernels() {
     // Never destroyed: that would unregister them while tensors may still exist.
     static auto* const aten =
-        new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::PrivateUse1, __FILE__, __LINE__);
+        new torch::Library(torch::Library::IMPL, "aten", deviceKey(), __FILE__, __LINE__);
     aten->impl("empty.memory_format", &empty);
     aten->impl("empty_strided", &emptyStrided);
     aten->impl("resize_", &resize);
@@ -223,15 +254,15 @@ void registerKernels() {
     aten->impl("view_as_real", &at::native::view_as_real);
     aten->impl("view_as_complex", &at::native::view_as_complex);
     // These would otherwise be taken apart into steps that need more memory than a real card's fused kernels.
-    for (const char* fused : {"scaled_dot_product_attention", "native_layer_norm", "convolution"}) {
+    aten->impl("scaled_dot_product_attention", torch::CppFunction::makeFromBoxedFunction<&attendOnHost>());
+    for (const char* fused : {"native_layer_norm", "convolution"}) {
         aten->impl(fused, torch::CppFunction::makeFromBoxedFunction<&runOnHost>());
     }
     // And these into steps that only a real card has.
     for (const char* recurrent : {"lstm.input", "lstm_cell", "gru.input", "gru_cell"})
         aten->impl(recurrent, torch::CppFunction::makeFromBoxedFunction<&runOnHost>());
 
-    static auto* const rest =
-        new torch::Library(torch::Library::IMPL, "_", c10::DispatchKey::PrivateUse1, __FILE__, __LINE__);
+    static auto* const rest = new torch::Library(torch::Library::IMPL, "_", deviceKey(), __FILE__, __LINE__);
     rest->fallback(torch::CppFunction::makeFromBoxedFunction<&runOnHost>());
 }
 

@@ -55,15 +55,16 @@ StreamId Runtime::pooledStream(int device) {
 
 std::shared_ptr<Allocation> Runtime::allocate(int device, int64_t bytes, StreamId stream) {
     DeviceMemory& card = memory.at(static_cast<size_t>(device));
-    const int64_t free = std::max<int64_t>(card.usable - card.current, 0);
-    if (bytes > free) refuseAllocation(Lane::gpu(device), bytes, card.capacity, free);
+    const int64_t free = std::max<int64_t>(std::min(card.usable, card.limit) - card.current, 0);
+    const int64_t charged = bytes * faults.blockGrowth;
+    if (charged > free) refuseAllocation(Lane::gpu(device), charged, card.capacity, free);
     const std::shared_ptr<void> block(allocateAligned(static_cast<size_t>(bytes) + 1, blockAlignment),
                                       &freeAligned);
     if (!block) refuseAllocation(Lane::cpu(), bytes, hostMemory().total, hostMemory().available);
     std::memset(block.get(), 0xFF, static_cast<size_t>(bytes));
-    card.current += bytes;
+    card.current += charged;
     card.peak = std::max(card.peak, card.current);
-    return std::make_shared<Allocation>(Allocation{block, bytes, device, stream});
+    return std::make_shared<Allocation>(Allocation{block, charged, device, stream});
 }
 
 void Runtime::free(const Allocation& allocation) noexcept {
@@ -79,6 +80,7 @@ void Runtime::free(const Allocation& allocation) noexcept {
 }
 
 void Runtime::checkAccesses(StreamId id, std::span<const Access> accesses) {
+    if (!fatalError.empty()) throw Error("Simulated GPU error: " + fatalError);
     if (!pendingRace_.empty()) throw Error(std::exchange(pendingRace_, ""));
     VectorClock& clock = streams_[id].clock;
     joinInto(clock, hostClock_);
@@ -134,6 +136,7 @@ std::shared_ptr<Marker> Runtime::record(StreamId stream) {
 }
 
 void Runtime::wait(StreamId stream, const std::shared_ptr<Marker>& marker) {
+    if (faults.dropsWaits) return;
     joinInto(streams_[stream].clock, marker->clock);
     enqueue(stream, [this, marker] { drain(marker->stream, positionOf(marker->clock, marker->stream)); });
 }

@@ -52,6 +52,8 @@ struct DeviceMemory {
     int64_t capacity = 0;
     /// The capacity less what CUDA itself would take.
     int64_t usable = 0;
+    /// What a budget allows.
+    int64_t limit = INT64_MAX;
     int64_t current = 0;
     int64_t peak = 0;
 };
@@ -59,7 +61,12 @@ struct DeviceMemory {
 /// What real machines sometimes do, for tests.
 struct Faults {
     bool refusePinning = false;
-    bool brokenPeerLinks = false;
+    /// Copies between GPUs of this size or more deliver nothing.
+    size_t smallestLostPeerCopy = SIZE_MAX;
+    /// Streams do not wait for each other's events.
+    bool dropsWaits = false;
+    /// Each block takes this many times its size.
+    int64_t blockGrowth = 1;
 };
 
 /// The streams and memory of the simulated GPUs. Asynchronous copies run as late as they legally can, so a
@@ -80,6 +87,8 @@ public:
     int deviceCount = 0;
     std::array<DeviceMemory, Lane::mostGpus> memory{};
     Faults faults;
+    /// Once this is set, all work fails, as on a real card after a device assert.
+    std::string fatalError;
     /// How often the host has waited for a stream.
     int64_t hostWaits = 0;
     /// Pinned host memory: start → length.

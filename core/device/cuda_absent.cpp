@@ -1,9 +1,0 @@
-#include "core/device/gpu_backend.h"
-
-namespace layerlane {
-
-GpuBackend* cudaGpus() {
-    return nullptr;
-}
-
-}  // namespace layerlane
