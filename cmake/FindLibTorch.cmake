@@ -42,14 +42,17 @@ if(NOT LibTorch_CUDA_LIBRARY)
 endif()
 
 # The runtime that lies beside a wheel is the one that its LibTorch loads, so prefer it to the Toolkit's.
-get_filename_component(wheel_cuda ${library_dir}/../../nvidia/cu13 ABSOLUTE)
-set(wheel_cudart ${wheel_cuda}/lib/libcudart.so.13)
-if(WIN32)
-    set(wheel_cudart ${wheel_cuda}/lib/x64/cudart.lib)
-endif()
-if(EXISTS ${wheel_cudart} AND EXISTS ${wheel_cuda}/include/crt/host_defines.h)
+# CUDA 13's wheels share one folder, while each of CUDA 12's has its own.
+get_filename_component(wheel_cuda ${library_dir}/../../nvidia ABSOLUTE)
+find_file(wheel_cudart NAMES libcudart.so.13 libcudart.so.12 cudart.lib PATHS ${wheel_cuda}
+    PATH_SUFFIXES cu13/lib cu13/lib/x64 cuda_runtime/lib cuda_runtime/lib/x64 NO_DEFAULT_PATH NO_CACHE)
+find_path(wheel_runtime_headers cuda_runtime_api.h PATHS ${wheel_cuda}
+    PATH_SUFFIXES cu13/include cuda_runtime/include NO_DEFAULT_PATH NO_CACHE)
+find_path(wheel_compiler_headers crt/host_defines.h PATHS ${wheel_cuda}
+    PATH_SUFFIXES cu13/include cuda_nvcc/include NO_DEFAULT_PATH NO_CACHE)
+if(wheel_cudart AND wheel_runtime_headers AND wheel_compiler_headers)
     add_library(LibTorch::cudart INTERFACE IMPORTED GLOBAL)
-    target_include_directories(LibTorch::cudart INTERFACE ${wheel_cuda}/include)
+    target_include_directories(LibTorch::cudart INTERFACE ${wheel_runtime_headers} ${wheel_compiler_headers})
     target_link_libraries(LibTorch::cudart INTERFACE ${wheel_cudart})
 else()
     find_package(CUDAToolkit QUIET)

@@ -46,7 +46,14 @@ provide_libtorch() {
     unpack_wheels "$packaging_dir/libtorch.txt" "$folder" "LibTorch (545 MB)" 'torch/lib/*' 'torch/include/*' ||
         fail "LibTorch is missing. LIBTORCH_DIR can name a LibTorch 2.11 of your own."
     if [[ -e /dev/nvidiactl || -e /usr/lib/wsl/lib/libcuda.so.1 ]]; then
-        unpack_wheels "$packaging_dir/libtorch-cuda.txt" "$folder" "the CUDA libraries (2 GB)"
+        local obstacle=
+        # Asking the driver takes a moment, which is spared once the libraries are here.
+        [[ -e $folder/nvidia/cu13/lib/libcublas.so.13 ]] || obstacle=$(cuda_obstacle)
+        if [[ -n $obstacle ]]; then
+            say "The CUDA libraries are not downloaded, so there is no GPU lane. $obstacle"
+        else
+            unpack_wheels "$packaging_dir/libtorch-cuda.txt" "$folder" "the CUDA libraries (2 GB)"
+        fi
     fi
     export LIBTORCH_DIR=$folder/torch
 }

@@ -8,6 +8,25 @@ fail() {
     exit 1
 }
 
+# Prints why the pinned LibTorch could not use this computer's NVIDIA cards. Prints nothing if it can use one, or if
+# nvidia-smi does not tell. core/device/cuda/requirements.cpp has the same figures.
+cuda_obstacle() {
+    local -x PATH=$PATH:/usr/lib/wsl/lib
+    # Drivers before 510 do not know the second question.
+    { nvidia-smi --query-gpu=driver_version,compute_cap,name --format=csv,noheader ||
+        nvidia-smi --query-gpu=driver_version --format=csv,noheader || true; } 2>/dev/null | awk -F ', ' '
+        $1 ~ /^[0-9]+[.][0-9.]+$/ {
+            driver = $1
+            if ($2 ~ /^[0-9]/ && $2 + 0 < 7.5) old = $3 " has compute capability " $2; else suits = 1
+        }
+        END {
+            if (driver == "") exit
+            if (driver + 0 < 580) printf "The NVIDIA driver is %s, and the pinned LibTorch needs 580 or later. ", driver
+            if (!suits) printf "%s, and the pinned LibTorch needs 7.5 or higher. ", old
+            if (driver + 0 < 580 || !suits) print "docs/gpus.md says what to do, under \"Older drivers and cards\"."
+        }'
+}
+
 # Unpacks the wheels pinned in the file $1 into the folder $2, once, with their licences. $3 says what they are, and
 # the other arguments match what is wanted of PyTorch's.
 unpack_wheels() (

@@ -75,6 +75,7 @@ if(LAYERLANE_WINDOW)
     include(ui/suites.cmake)
 endif()
 
+include(gpu/kit.cmake)
 include(gpu/stand_in.cmake)
 
 # Part of ./run bench.

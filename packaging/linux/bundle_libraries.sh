@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Copies into the installation at $1 the Debian libraries that its programs use, with their licences.
+# Copies into the installation at $1 the Debian libraries that its programs use, with their licences. With
+# --for-bare-machine, it counts on nothing there but glibc and the C++ runtime.
 set -euo pipefail
 prefix=$1
 system=$prefix/lib/layerlane/system
@@ -8,6 +9,7 @@ notices=$prefix/share/doc/layerlane/notices
 # These must be the system's own, to match its drivers, fonts and certificates. What only they need stays out too.
 left_out='^(ld-linux|lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+|z|curl|ssl|crypto|E?GLX?|OpenGL|X11|X11-xcb|xcb'
 left_out+='|fontconfig|freetype|harfbuzz|glib-2\.0|dbus-1|udev|xkbcommon|xkbcommon-x11)[.])'
+[[ ${2:-} == --for-bare-machine ]] && left_out='^(ld-linux|lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)[.])'
 
 credit() {
     local package
@@ -31,6 +33,7 @@ bundle_needs_of() {
 }
 
 bundle_needs_of "$prefix/bin/layerlane-cli"
+[[ -e $prefix/bin/engine_tests ]] && bundle_needs_of "$prefix/bin/engine_tests"
 if [[ -e $prefix/bin/layerlane ]]; then
     bundle_needs_of "$prefix/bin/layerlane"
     plugins=$(qtpaths6 --plugin-dir)

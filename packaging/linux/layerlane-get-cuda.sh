@@ -12,9 +12,11 @@ if (($#)); then
     [[ $1 == -h || $1 == --help ]]
     exit
 fi
+obstacle=$(cuda_obstacle)
+[[ -z $obstacle ]] || fail "Nothing was downloaded. $obstacle"
 [[ -w $folder ]] || fail "Cannot write to $folder. Run this with sudo."
 { python3 -m pip --version && command -v unzip; } >/dev/null 2>&1 || fail "This needs pip and unzip. Install python3-pip and unzip."
 umask 022
 unpack_wheels "$prefix/lib/layerlane/cuda.txt" "$folder" "the CUDA libraries (2.6 GB)" \
     'torch/lib/*cuda*' 'torch/lib/*nvrtc*' 'torch/lib/*nvshmem*'
-say "Done. With a driver for CUDA 13, each card is now a lane."
+say "Done. Now run layerlane-cli check-gpu."

@@ -142,8 +142,30 @@ function Install-Wheel([string] $Pins, [string] $Into, [string] $What) {
     Set-Content -LiteralPath $stamp ''
 }
 
+# Why the pinned LibTorch could not use this computer's NVIDIA cards; nothing if it can use one, or if nvidia-smi does
+# not tell. core/device/cuda/requirements.cpp has the same figures.
+function Get-CudaObstacle {
+    if (-not (Get-Command nvidia-smi -ErrorAction SilentlyContinue)) { return }
+    $driver = @(& nvidia-smi '--query-gpu=driver_version' '--format=csv,noheader')[0]
+    if ($driver -match '^(\d+)\.' -and [int] $Matches[1] -lt 580) {
+        return "The NVIDIA driver is $driver, and the pinned LibTorch needs 580 or later."
+    }
+    $best = @(& nvidia-smi '--query-gpu=compute_cap' '--format=csv,noheader') -match '^\d+\.\d+$' |
+        ForEach-Object { [version] $_ } | Sort-Object | Select-Object -Last 1
+    if ($best -and $best -lt [version] '7.5') {
+        return "The card has compute capability $best, and the pinned LibTorch needs 7.5 or higher."
+    }
+}
+
 function Test-CudaWanted {
-    if (-not $env:LAYERLANE_CUDA) { return Test-Path -LiteralPath "$env:SystemRoot/System32/nvcuda.dll" }
+    if (-not $env:LAYERLANE_CUDA) {
+        if (-not (Test-Path -LiteralPath "$env:SystemRoot/System32/nvcuda.dll")) { return $false }
+        $obstacle = Get-CudaObstacle
+        if ($obstacle) {
+            [Console]::Error.WriteLine("==> CUDA is not downloaded, so there is no GPU lane. $obstacle See docs/gpus.md.")
+        }
+        return -not $obstacle
+    }
     if ($env:LAYERLANE_CUDA -notin 'ON', 'OFF') { throw "LAYERLANE_CUDA is '$env:LAYERLANE_CUDA'. Use ON or OFF." }
     $env:LAYERLANE_CUDA -eq 'ON'
 }

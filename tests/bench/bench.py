@@ -46,16 +46,19 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="where to generate models; it should be on the disk to measure")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--simulate", action="store_true", help="rehearse the GPU cases in miniature; no figure counts")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"there is no case {', '.join(sorted(unknown))}; see --help")
 
     with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.folder) as folder:
-        bench = Bench(Path(folder), arguments.threads, arguments.rounds)
+        bench = Bench(Path(folder), arguments.threads, arguments.rounds, arguments.simulate)
         ram = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        print(f"{platform.machine()}, {bench.threads} threads, {ram / 2**30:.1f} GiB of RAM.", end=" ")
         print(
-            f"{platform.machine()}, {bench.threads} threads, {ram / 2**30:.1f} GiB of RAM."
-            f" PyTorch reads memory at {bench.limits['memory_bytes_per_second'] / 1e9:.1f} GB/s"
+            "This is a rehearsal on a simulated GPU, so no figure counts."
+            if bench.simulates
+            else f"PyTorch reads memory at {bench.limits['memory_bytes_per_second'] / 1e9:.1f} GB/s"
             f" and multiplies fp32 at {bench.limits['operations_per_second'] / 1e9:.0f} GFLOP/s.",
             flush=True,
         )

@@ -3,6 +3,7 @@
 This imports nothing heavy: a child's peak resident memory starts from its parent's.
 """
 
+import importlib.util
 import json
 import mmap
 import os
@@ -21,7 +22,7 @@ from typing import Any
 from shapes import SHAPES
 
 HERE = Path(__file__).resolve().parent
-CLI = HERE.parents[1] / "build/bin/layerlane-cli"
+CLI = Path(os.environ.get("LAYERLANE_CLI", HERE.parents[1] / "build/bin/layerlane-cli"))
 GIB = 2**30
 Figures = dict[str, Any]
 
@@ -50,16 +51,20 @@ def generating(prompt: int, new_tokens: int) -> list[str]:
 
 
 class Bench:
-    def __init__(self, folder: Path, threads: int, rounds: int) -> None:
-        self.folder, self.threads, self.rounds = folder, threads, rounds
+    def __init__(self, folder: Path, threads: int, rounds: int, simulates: bool) -> None:
+        self.folder, self.threads, self.rounds, self.simulates = folder, threads, rounds, simulates
+        self.has_peers = not simulates or importlib.util.find_spec("accelerate") is not None
         os.environ["LAYERLANE_CACHE"] = str(folder / "cache")
         self.idle_bytes = run_process(CLI, "serve")["resident_bytes"]
-        self.limits = self.peer("limits")
+        self.limits = {} if simulates else self.peer("limits")
+
+    def shape(self, name: str) -> str:
+        return "tiny" if self.simulates else name
 
     @contextmanager
     def model(self, shape: str, layout: str) -> Iterator[Path]:
         folder = self.folder / f"{shape}-{layout}"
-        run_process(sys.executable, HERE / "generate.py", shape, layout, folder)
+        run_process(sys.executable, HERE / "generate.py", self.shape(shape), layout, folder)
         try:
             yield folder
         finally:
@@ -71,9 +76,13 @@ class Bench:
             sys.exit(f"This needs {needed / 1e9:.0f} GB in {self.folder}, which has {free / 1e9:.0f}. Use --folder.")
 
     def cli(self, command: str, model: object, *flags: object) -> Figures:
+        if self.simulates and command != "calibrate":
+            flags += ("--simulate-gpus", "4GiB")
         return run_process(CLI, command, model, "--json", "--threads", self.threads, *flags)
 
     def layerlane(self, model: object, prompt: int, new_tokens: int, *flags: object) -> Figures:
+        if self.simulates:
+            prompt, new_tokens = min(prompt, 32), min(new_tokens, 3)
         return self.cli("run", model, *generating(prompt, new_tokens), *flags)
 
     def peer(self, name: str, **settings: object) -> Figures:

@@ -56,7 +56,7 @@ def compare_predictions(
 
     def once(model: object, length: int, flags: str) -> Figures:
         run = bench.layerlane(model, length, 12, *common, *flags.split())
-        predicted, peak = run["predicted"], run["peak_bytes"][lane]
+        predicted, peak = run["predicted"], run["peak_bytes"].get(lane, 0)
         over = predicted["peak_bytes"][lane] - peak
         margins.append(over / max(0.05 * peak, 32 * MIB))
         errors = {

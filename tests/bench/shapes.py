@@ -57,8 +57,9 @@ class Shape:
         return sum(2 * math.prod(sizes) for _, _, sizes in self.tensors())
 
 
-# TinyLlama and Llama 2.
+# TinyLlama and Llama 2, and what stands in for any of them in a rehearsal.
 SHAPES = {
+    "tiny": Shape(128, 256, 4, 2, 1),
     "1.1B": Shape(2048, 5632, 22, 32, 4),
     "7B": Shape(4096, 11008, 32, 32, 32),
     "13B": Shape(5120, 13824, 40, 40, 40),

@@ -1,5 +1,6 @@
 #include <c10/core/StreamGuard.h>
 
+#include "core/device/failure.h"
 #include "core/device/streams.h"
 #include "core/dispatch/uploader.h"
 #include "tests/engine/toy_modules.h"

@@ -1,0 +1,5 @@
+if(NOT WIN32)
+    add_custom_target(gpu-kit COMMAND ${CMAKE_CURRENT_LIST_DIR}/pack_kit.sh ${PROJECT_BINARY_DIR} VERBATIM)
+    add_dependencies(gpu-kit engine_tests layerlane-cli)
+    add_test(NAME CudaObstacle COMMAND ${CMAKE_CURRENT_LIST_DIR}/cuda_obstacle_test.sh)
+endif()
