@@ -40,7 +40,7 @@ layerlane_tests(core
     SUITES base chat checkpoint checkpoint_formats graph_reader hub media parser_properties plan platform prediction
             project project_update protocol shared_cache tensor_cache tokenizer typed_input view ${linux_core_suites}
     SOURCES fuzz/targets.cpp support/main.cpp
-    LIBRARIES layerlane_chat layerlane_generation layerlane_graph layerlane_media layerlane_protocol layerlane_view)
+    LIBRARIES layerlane_adapter layerlane_chat layerlane_generation layerlane_graph layerlane_media layerlane_protocol layerlane_view)
 add_executable(platform_probe core/platform_probe.cpp)
 target_link_libraries(platform_probe PRIVATE layerlane_base)
 add_dependencies(core_tests platform_probe)

@@ -1,5 +1,7 @@
 #include "tests/fuzz/targets.h"
 
+#include "core/adapter/adapter_config.h"
+#include "core/adapter/base_config.h"
 #include "core/base/strings.h"
 #include "core/base/typed_numbers.h"
 #include "core/chat/chat_format.h"
@@ -274,6 +276,28 @@ std::vector<std::string> folderSamples(const std::filesystem::path& parent,
     return seeds;
 }
 
+/// An adapter's config never both adapts and replaces a module, and gives each a rank.
+void parseAdapterConfig(std::string_view bytes) {
+    const Json json = parseJson(bytes, "input");
+    const JsonView view(json, "input");
+    const AdapterConfig config(view);
+    for (const char* path :
+         {"model.layers.1.self_attn.q_proj", "transformer.h.0.attn.c_attn", "lm_head", "score"}) {
+        require(!config.targets(path) || !config.replaces(path), "A module is adapted and replaced.");
+        require(config.rankOf(path) > 0, "An update has no rank.");
+        config.scaleOf(path);
+    }
+    const Json base = {{"architectures", Json::array({"LlamaForCausalLM"})}};
+    BaseChanges::between(JsonView(base, "base"), view, {});
+}
+
+std::vector<std::string> adapterConfigSeeds(const std::filesystem::path& fixtures) {
+    std::vector<std::string> seeds;
+    for (const char* name : {"patterns", "conv1d", "own_head", "classifier"})
+        seeds.push_back(readTextFile(fixtures / "adapters" / name / "adapter_config.json"));
+    return seeds;
+}
+
 std::vector<std::string> folderSeeds(const std::filesystem::path& fixtures) {
     return folderSamples(fixtures / "checkpoints/small",
                          {"sharded", "numbered", "pipeline", "offloaded", "split"});
@@ -366,6 +390,7 @@ const std::vector<FuzzTarget>& fuzzTargets() {
         {"graph", &parseGraph, &graphSeeds},
         {"folder", &parseFolder, &folderSeeds},
         {"side_files", &parseSideFiles, &sideFileSeeds},
+        {"adapter_config", &parseAdapterConfig, &adapterConfigSeeds},
         {"hub", &parseHubText, &hubSeeds},
         {"tokenizer", &parseTokenizer, &tokenizerSeeds},
         {"chat_template", &parseChatTemplate, &chatTemplateSeeds},
