@@ -6,6 +6,7 @@
 #include <QPushButton>
 
 #include "ui/common/text.h"
+#include "ui/dialogs/adapter_dialog.h"
 #include "ui/dialogs/map_dialogs.h"
 #include "ui/dialogs/remote_path_dialog.h"
 #include "ui/dialogs/save_model_dialog.h"
@@ -48,6 +49,8 @@ void FileMenu::addDocumentActions(QToolBar& toolBar) {
         if (const QString model = askWhereTheModelIs(workbench_.host()); !model.isEmpty())
             workbench_.relink(model);
     });
+    documentActions_ << addAction(tr("Choose an Ada&pter…"), this,
+                                  [this] { askForAdapter(window_, workbench_); });
     addSeparator();
     QAction* exporting = named(addAction(tr("&Export…"), QKeySequence(tr("Ctrl+E")), this,
                                          [this] { showExport(window_, *workbench_.document()); }),

@@ -95,7 +95,9 @@ int listCommand(const Options& options) {
 int tokenizeCommand(const Options& options) {
     const std::vector<int64_t> ids = [&] {
         const ProgressLine line;
-        const AdaptedFiles adapted(Project::fromArgument(options.model).model, line.progress());
+        ModelReference model = Project::fromArgument(options.model).model;
+        if (options.adapter) model.adapter = AdapterChoice::parse(*options.adapter);
+        const AdaptedFiles adapted(model, line.progress());
         ModelFiles& files = adapted.withTokenizer();
         files.fetchTokenizer();
         const std::filesystem::path folder = files.folder().folder();

@@ -56,6 +56,8 @@ Project mergedProject(const Options& options, Project project) {
         project.machine = project.machine.describing(
             parseFlag("--machine", *options.machine, &MachineDescription::fromArgument));
     if (options.dtype) project.model.dtype = *options.dtype;
+    if (options.adapter)
+        project.model.adapter = parseFlag("--adapter", *options.adapter, &AdapterChoice::parse);
     if (options.maxMemory) {
         for (const auto& [lane, bytes] :
              parseFlag("--max-memory", *options.maxMemory, &MachineSettings::parseBudgets)) {

@@ -29,7 +29,15 @@ CLI::App& addModelCommand(CLI::App& app, Options& options, const std::string& na
     return command;
 }
 
+void addAdapterOption(CLI::App& command, Options& options) {
+    command
+        .add_option("--adapter", options.adapter,
+                    "A LoRA adapter to apply, or none (default: the one in the model's folder)")
+        ->type_name("FOLDER|ID|none");
+}
+
 void addComputeOptions(CLI::App& command, Options& options) {
+    addAdapterOption(command, options);
     command.add_option("--dtype", options.dtype, "The type to compute in (default: the model's own)")
         ->check(CLI::IsMember({"float32", "bfloat16", "float16"}));
     addThreads(command, options);
@@ -158,6 +166,8 @@ void addSaveCommand(CLI::App& app, Options& options) {
         ->check(CLI::IsMember({"safetensors", "torch"}));
     save.add_option("--max-shard-size", options.maxShardSize, "The largest file (default: 5GB)")
         ->type_name("SIZE");
+    save.add_flag("--merge-adapter", options.mergesAdapter,
+                  "Add the adapter into the weights, rather than keep it beside them");
     addComputeOptions(save, options);
     save.get_option("--dtype")->description(
         "The type to save floating-point weights in (default: as they are)");
@@ -220,6 +230,7 @@ void addCommands(CLI::App& app, Options& options) {
     CLI::App& tokenize = addModelCommand(app, options, "tokenize", "Turn text into token ids");
     tokenize.add_option("--prompt", options.prompt, "The text")->required();
     addChatFlag(tokenize, options);
+    addAdapterOption(tokenize, options);
 
     CLI::App& calibrate =
         addModelCommand(app, options, "calibrate",

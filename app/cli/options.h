@@ -13,6 +13,7 @@ struct Options {
     std::string model;
     bool json = false;
     std::optional<std::string> dtype;
+    std::optional<std::string> adapter;
     int threads = 0;
 
     std::optional<std::string> deviceMap;
@@ -50,6 +51,7 @@ struct Options {
     std::string saveFolder;
     std::string saveFormat = "safetensors";
     std::optional<std::string> maxShardSize;
+    bool mergesAdapter = false;
 
     bool fullCheck = false;
     std::optional<std::string> checkPart;

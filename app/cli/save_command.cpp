@@ -30,7 +30,8 @@ SaveOptions saveOptionsOf(const Options& options) {
     SaveOptions save{.folder = pathFromUtf8(options.saveFolder),
                      .format = options.saveFormat == "torch" ? SaveOptions::Format::Torch
                                                              : SaveOptions::Format::Safetensors,
-                     .dtype = options.dtype.value_or("")};
+                     .dtype = options.dtype.value_or(""),
+                     .mergesAdapter = options.mergesAdapter};
     try {
         if (options.maxShardSize) save.maxShardBytes = parseSize(*options.maxShardSize);
     } catch (const InputError& error) {
@@ -52,7 +53,8 @@ int saveCommand(const Options& options) {
         printJson({{"folder", options.saveFolder},
                    {"files", saved.files},
                    {"bytes", saved.bytes},
-                   {"dropped", saved.droppedNames}});
+                   {"dropped", saved.droppedNames},
+                   {"set_aside", saved.setAside}});
         return exitDone;
     }
     print(concat("Saved ", formatBytes(saved.bytes), " of weights in ", options.saveFolder, ": ",

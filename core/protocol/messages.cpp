@@ -34,7 +34,8 @@ struct FieldWriter {
                      {"folder", utf8(save.options.folder)},
                      {"torch", save.options.format == SaveOptions::Format::Torch},
                      {"max_shard_bytes", save.options.maxShardBytes},
-                     {"dtype", save.options.dtype}});
+                     {"dtype", save.options.dtype},
+                     {"merge_adapter", save.options.mergesAdapter}});
     }
     void operator()(const Replan& replan) const {
         json.update({{"machine", replan.machine.toJson()}, {"plan", planToJson(replan.plan)}});
@@ -117,7 +118,7 @@ Save readSave(const JsonView& view) {
     return {ModelReference::fromJson(view["model"]),
             {pathFromUtf8(view["folder"].text()),
              view["torch"].flag() ? SaveOptions::Format::Torch : SaveOptions::Format::Safetensors,
-             view["max_shard_bytes"].integer(), view["dtype"].text()}};
+             view["max_shard_bytes"].integer(), view["dtype"].text(), view["merge_adapter"].flagOr(false)}};
 }
 
 Opened readOpened(const JsonView& view) {

@@ -3,6 +3,8 @@
 #include <set>
 
 #include "core/base/module_path.h"
+#include "core/checkpoint/weight_names.h"
+#include "core/platform/file.h"
 
 namespace layerlane {
 namespace {
@@ -51,6 +53,16 @@ std::string adaptPlans(Project& project, const Outline& outline) {
                   gone.empty() ? "" : concat(" It no longer has ", someOf(gone), "."),
                   added.empty() ? "" : concat(" What is new went to the CPU: ", someOf(added), "."),
                   " The other placements are kept.");
+}
+
+ModelReference relinked(ModelReference model, const ModelReference& found) {
+    const std::filesystem::path folder = pathFromUtf8(found.location);
+    if (!model.adapter.location.empty() && found.kind == ModelReference::Kind::Path &&
+        isFile(folder / model_file::adapterConfig) && !isFile(folder / model_file::config)) {
+        model.adapter = {AdapterChoice::Kind::Path, found.location};
+        return model;
+    }
+    return {found.kind, found.location, model.dtype, model.adapter};
 }
 
 }  // namespace layerlane

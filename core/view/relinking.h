@@ -12,4 +12,8 @@ namespace layerlane {
 /// already.
 std::string adaptPlans(Project& project, const Outline& outline);
 
+/// The model once the user has pointed to `found` in its stead. If that is a folder with an adapter and no
+/// model, and the model has a chosen adapter, it is the adapter that has moved.
+ModelReference relinked(ModelReference model, const ModelReference& found);
+
 }  // namespace layerlane

@@ -58,6 +58,20 @@ private Q_SLOTS:
         VERIFY_CONTAINS(cli("inspect gpt2/model.safetensors").output, "transformer.h.0.attn.c_attn");
     }
 
+    void anAdapterIsChosenKeptOrMerged() {
+        std::filesystem::copy(fixture("adapters/plain"), file("lora"));
+        const auto tokensOf = [this](const QString& model) {
+            return dumpJson(
+                cli("run --input-ids 5,6,7 --max-new-tokens 8 --json " + model).json().at("token_ids"));
+        };
+        const std::string adapted = tokensOf("llama --adapter lora");
+        QVERIFY(tokensOf("lora --adapter none") != adapted);
+        QCOMPARE(tokensOf("lora"), adapted);
+        QCOMPARE(cli("save lora --merge-adapter -o merged").status, 0);
+        QVERIFY(!isFile(file("merged/adapter_config.json")));
+        QCOMPARE(tokensOf("merged"), adapted);
+    }
+
     void otherKindsOfModelTakeTheirOwnInputs() {
         for (const char* name : {"vit", "whisper", "bert_classifier"}) copyOfModel(name, folder_->path());
         for (const char* name : {"clock.png", "speech.wav"})

@@ -1,5 +1,5 @@
 layerlane_tests(ui
-    SUITES gpu_window graphs_window inputs lanes manners panels plots safety tasks_window tree typing window
+    SUITES adapter_window gpu_window graphs_window inputs lanes manners panels plots safety tasks_window tree typing window
     SOURCES ui/main.cpp ui/window_driver.cpp
     LIBRARIES layerlane_ui)
 if(NOT WIN32)

@@ -1,56 +1,43 @@
 #include "ui/dialogs/save_model_dialog.h"
 
+#include <QCheckBox>
 #include <QComboBox>
 #include <QDialogButtonBox>
-#include <QFileDialog>
+#include <QDir>
+#include <QFileInfo>
 #include <QFormLayout>
 #include <QLineEdit>
 #include <QPushButton>
 
-#include "ui/dialogs/remote_path_dialog.h"
+#include "core/protocol/ssh.h"
+#include "ui/common/text.h"
+#include "ui/dialogs/dialog_parts.h"
+#include "ui/dialogs/folder_field.h"
 
 namespace layerlane::ui {
-namespace {
-
-QLayout* withBrowseButton(QLineEdit* folder, Workbench& workbench) {
-    auto* browse = new QPushButton(QObject::tr("Choose…"));
-    browse->setAutoDefault(false);
-    QObject::connect(browse, &QPushButton::clicked, folder, [folder, &workbench] {
-        const QString title = QObject::tr("Choose an empty folder");
-        const QString chosen = workbench.host().isEmpty()
-                                   ? QFileDialog::getExistingDirectory(folder, title)
-                                   : RemotePathDialog::ask(workbench, workbench.host(),
-                                                           RemotePathDialog::Wanted::Folder, title, folder)
-                                         .value(0);
-        if (!chosen.isEmpty()) folder->setText(chosen);
-    });
-    auto* row = new QHBoxLayout;
-    row->addWidget(folder, 1);
-    row->addWidget(browse);
-    return row;
-}
-
-}  // namespace
 
 void askToSaveModel(QWidget& parent, Workbench& workbench) {
     QDialog* dialog = makeDialog(parent, QObject::tr("Save a copy of the model"));
     auto* folder = new QLineEdit;
     folder->setAccessibleName(QObject::tr("Folder"));
-    folder->setMinimumWidth(folder->fontMetrics().height() * 20);
     auto* format = named(new QComboBox, "format");
     format->addItems({QObject::tr("safetensors"), QObject::tr("PyTorch")});
     auto* dtype = named(new QComboBox, "dtype");
     dtype->addItem(QObject::tr("As they are"), QString());
     for (const char* name : {"float32", "bfloat16", "float16"}) dtype->addItem(name, name);
     auto* shardSize = new QLineEdit(QStringLiteral("5 GB"));
+    auto* merging = named(new QCheckBox(QObject::tr("&Merge the adapter into the weights")), "merging");
     auto* status = new StatusLabel;
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Save | QDialogButtonBox::Cancel);
 
     auto* form = new QFormLayout(dialog);
-    form->addRow(QObject::tr("Folder"), withBrowseButton(folder, workbench));
+    form->addRow(QObject::tr("Folder"),
+                 withFolderButton(folder, workbench, QObject::tr("Choose an empty folder")));
     form->addRow(QObject::tr("&Format"), format);
     form->addRow(QObject::tr("&Weights"), dtype);
     form->addRow(QObject::tr("&Largest file"), shardSize);
+    form->addRow(merging);
+    form->setRowVisible(merging, workbench.document()->model().adapter.exists());
     form->addRow(status);
     form->addRow(buttons);
 
@@ -60,7 +47,8 @@ void askToSaveModel(QWidget& parent, Workbench& workbench) {
             toPath(host.isEmpty() ? QFileInfo(folder->text()).absoluteFilePath()
                                   : toQt(protocol::withoutTilde(folder->text().toStdString()))),
             static_cast<SaveOptions::Format>(format->currentIndex()),
-            parseSize(shardSize->text().toStdString()), dtype->currentData().toString().toStdString()};
+            parseSize(shardSize->text().toStdString()), dtype->currentData().toString().toStdString(),
+            merging->isChecked()};
     };
     const auto check = [=] {
         const bool isSound = status->attempt([&] {

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "core/base/error.h"
 #include "core/view/relinking.h"
 #include "ui/common/text.h"
 
@@ -13,10 +14,24 @@ namespace {
 constexpr int stopPatienceMilliseconds = 300;
 
 Project withModel(Project project, const QString& model) {
-    const std::string dtype = project.model.dtype;
-    project.model = project.host.empty() ? ModelReference::parse(model.toStdString())
-                                         : ModelReference{ModelReference::Kind::Path, model.toStdString()};
-    project.model.dtype = dtype;
+    if (project.host.empty()) {
+        project.model = relinked(project.model, ModelReference::parse(model.toStdString()));
+    } else {
+        project.model.kind = ModelReference::Kind::Path;
+        project.model.location = model.toStdString();
+    }
+    return project;
+}
+
+Project withChosenAdapter(Project project, const std::string& text) {
+    AdapterChoice& adapter = project.model.adapter;
+    const AdapterChoice earlier =
+        std::exchange(adapter, text.empty() ? AdapterChoice() : AdapterChoice::parse(text));
+    // Another computer's path must not be resolved here.
+    if (!project.host.empty() && adapter.kind == AdapterChoice::Kind::Path)
+        adapter.location = protocol::withoutTilde(text);
+    if (adapter == earlier) return project;
+    for (NamedPlan& plan : project.plans) plan.result = nullptr;
     return project;
 }
 
@@ -79,6 +94,14 @@ void Workbench::relink(const QString& model) {
     if (document_)
         beginOpening(
             [&] { return Opening{withModel(document_->snapshot(), model), document_->file(), true}; });
+}
+
+void Workbench::chooseAdapter(const QString& adapter) {
+    if (!document_) return;
+    beginOpening([&] {
+        return Opening{withChosenAdapter(document_->snapshot(), adapter.toStdString()), document_->file(),
+                       true};
+    });
 }
 
 void Workbench::retryWith(const QString& model) {

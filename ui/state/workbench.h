@@ -34,7 +34,9 @@ public:
     void recover(const Recovery::Leftover& leftover);
     /// Gives the open project another model.
     void relink(const QString& model);
-    /// The same for the project whose model has just failed to open.
+    /// Gives it that adapter: a folder, a Hub id, "none", or nothing for the one in the model's own folder.
+    void chooseAdapter(const QString& adapter);
+    /// Like relink(), for the project whose model has just failed to open.
     void retryWith(const QString& model);
     /// Works on another computer from now on, taking the document along.
     void moveTo(const QString& host);
