@@ -48,7 +48,7 @@ add_dependencies(core_tests platform_probe)
 layerlane_tests(engine
     SUITES adapter alignment command_line config_keys cuda dispatch engine experts export fit fuse generation graphs
             heads hooks kernels maps models opening placement planner precision prefetcher real_models run run_files
-            save side_files simulated_gpu streaming t5_half tasks
+            save side_files simulated_gpu streaming t5_half tasks typed_flags
            ${linux_engine_suites}
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)

@@ -18,6 +18,7 @@ JobFiles filesRead(const Options& options, const Project& project, const OpenMod
         if (path && isFile(pathFromUtf8(*path))) files.add(pathFromUtf8(*path), role);
     };
     add(options.inputsFile, "the file of inputs");
+    add(options.promptFile, "the prompt");
     add(options.deviceMap, "the device map");
     add(options.machine, "the machine's description");
     for (const std::string& sample : project.workload.files) add(sample, "one of the samples");

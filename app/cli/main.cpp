@@ -5,8 +5,10 @@
 
 #include "app/cli/commands.h"
 #include "core/base/strings.h"
+#include "core/checkpoint/hub_refresh.h"
 #include "core/device/failure.h"
 #include "core/engine/server.h"
+#include "core/plan/project.h"
 #include "core/platform/console.h"
 
 namespace layerlane::cli {
@@ -31,6 +33,8 @@ int dispatchCommand(int argc, char** argv) {
         {"export", &exportCommand},   {"calibrate", &calibrateCommand}, {"save", &saveCommand},
         {"list", &listCommand},       {"check-gpu", &checkGpuCommand},
     };
+    if (options->refresh && !options->model.empty())
+        refreshFromHub(Project::fromArgument(options->model).model);
     return commands.at(options->command)(*options);
 }
 

@@ -2,10 +2,14 @@
 
 #include <CLI/CLI.hpp>
 
+#include <type_traits>
+
+#include "app/cli/number_flags.h"
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/plan/exports/export.h"
 #include "core/plan/planner.h"
+#include "core/platform/text_stream.h"
 
 namespace layerlane::cli {
 namespace {
@@ -13,7 +17,7 @@ namespace {
 void addThreads(CLI::App& command, Options& options) {
     command.add_option("--threads", options.threads, "CPU threads (default: one for each core)")
         ->type_name("N")
-        ->check(CLI::Range(1, 4096).description(""));
+        ->transform(numberBetween(1, 4096));
 }
 
 CLI::App& addModelCommand(CLI::App& app, Options& options, const std::string& name,
@@ -26,6 +30,8 @@ CLI::App& addModelCommand(CLI::App& app, Options& options, const std::string& na
         ->type_name("")
         ->required();
     command.add_flag("--json", options.json, "Print the result as JSON");
+    command.add_flag("--refresh", options.refresh,
+                     "Ask the Hub for the newest commit of a model that is cached");
     return command;
 }
 
@@ -60,7 +66,7 @@ void addPlacementOptions(CLI::App& command, Options& options) {
         ->excludes(map);
     command
         .add_option("--machine", options.machine,
-                    "Plan for a described machine, or for cards such as rtx-4090,rtx-3060")
+                    "Plan for a described machine, or for cards such as \"RTX 4090, 2x T4\"")
         ->type_name("FILE|PRESET");
     command
         .add_option("--runs-on", options.runsOn,
@@ -74,7 +80,9 @@ void addPlacementOptions(CLI::App& command, Options& options) {
         .add_option("--disk-reads", options.diskReads,
                     "direct goes past the page cache; buffered suits a model that fits in it")
         ->check(CLI::IsMember({"direct", "buffered"}));
-    command.add_option("--max-memory", options.maxMemory, "Budgets, such as 0=8GiB,cpu=16GiB")
+    command
+        .add_option("--max-memory", options.maxMemory,
+                    "Budgets, such as 0=8GiB,cpu=16GiB, or a max_memory dict")
         ->type_name("LIST");
     command
         .add_option("--simulate-gpus", options.simulateGpus,
@@ -82,12 +90,12 @@ void addPlacementOptions(CLI::App& command, Options& options) {
         ->type_name("LIST");
     command.add_option("--batch", options.batch, "Sequences at once (default: 1)")
         ->type_name("N")
-        ->check(CLI::Range(int64_t{1}, RunShape::largestBatch).description(""));
+        ->transform(numberBetween(1, RunShape::largestBatch));
     command
         .add_option("--max-new-tokens", options.maxNewTokens,
                     "Tokens to generate; 0 is one forward pass (default: 32)")
         ->type_name("N")
-        ->check(CLI::Range(int64_t{0}, RunShape::mostTokens).description(""));
+        ->transform(numberBetween(0, RunShape::mostTokens));
 }
 
 /// CLI11 would set an optional flag to false when it is not given.
@@ -100,9 +108,19 @@ void addChatFlag(CLI::App& command, Options& options) {
               "Put the prompt into the model's chat template, as a user's message");
 }
 
+/// Gives --prompt, which --prompt-file stands in for.
+CLI::Option* addPromptOptions(CLI::App& command, Options& options) {
+    CLI::Option* prompt = command.add_option("--prompt", options.prompt, "The text to give the model");
+    command
+        .add_option("--prompt-file", options.promptFile, "A file that holds that text; - is standard input")
+        ->type_name("FILE")
+        ->excludes(prompt);
+    return prompt;
+}
+
 void addInputOptions(CLI::App& command, Options& options) {
     addPlacementOptions(command, options);
-    CLI::Option* prompt = command.add_option("--prompt", options.prompt, "The text to give the model");
+    CLI::Option* prompt = addPromptOptions(command, options);
     CLI::Option* ids = command.add_option("--input-ids", options.inputIds, "Token ids, such as 1,2,3")
                            ->type_name("LIST")
                            ->excludes(prompt);
@@ -120,6 +138,7 @@ void addInputOptions(CLI::App& command, Options& options) {
         ->type_name("FILE")
         ->allow_extra_args(false)
         ->excludes(prompt, ids, file, image);
+    command.get_option("--prompt-file")->excludes(ids, file, image, "--audio");
     addChatFlag(command, options);
     addSwitch(command, "--fuse,!--no-fuse", options.fuse,
               "Join the products that share an input, and skip an encoder's padding");
@@ -129,9 +148,9 @@ void addPlanningOptions(CLI::App& command, Options& options) {
     addPlacementOptions(command, options);
     command
         .add_option("--context", options.context,
-                    "Tokens to leave room for, prompt and generated together (default: 512)")
+                    "Tokens to leave room for, prompt and generated together, such as 32k (default: 512)")
         ->type_name("N")
-        ->check(CLI::Range(int64_t{1}, RunShape::mostTokens).description(""));
+        ->transform(numberBetween(1, RunShape::mostTokens));
     command
         .add_option("--inputs", options.inputsFile, "Plan an exported graph for the sizes of these tensors")
         ->type_name("FILE.safetensors")
@@ -141,9 +160,12 @@ void addPlanningOptions(CLI::App& command, Options& options) {
 void addRepeatAndSamplingOptions(CLI::App& command, Options& options) {
     const auto add = [&]<typename Number>(const char* flag, std::optional<Number>& value, Number least,
                                           Number most, const char* meaning) {
-        command.add_option(flag, value, meaning)
-            ->type_name("N")
-            ->check(CLI::Range(least, most).description(""));
+        CLI::Option* option = command.add_option(flag, value, meaning)->type_name("N");
+        if constexpr (std::is_integral_v<Number>) {
+            option->transform(numberBetween(least, most));
+        } else {
+            option->check(fractionBetween(least, most));
+        }
     };
     add("--warm-ups", options.warmUps, int64_t{0}, Workload::mostRepeats,
         "Runs that come first and are not measured (default: 0)");
@@ -228,7 +250,7 @@ void addCommands(CLI::App& app, Options& options) {
         ->add_flag("--json", options.json, "Print the result as JSON");
 
     CLI::App& tokenize = addModelCommand(app, options, "tokenize", "Turn text into token ids");
-    tokenize.add_option("--prompt", options.prompt, "The text")->required();
+    addPromptOptions(tokenize, options);
     addChatFlag(tokenize, options);
     addAdapterOption(tokenize, options);
 
@@ -267,6 +289,9 @@ std::optional<Options> parseOptions(int argc, char** argv) {
                                 ". Use one of ", join(commands, ", "), ", or see 'layerlane-cli --help'."));
     }
     options.command = app.get_subcommands().front()->get_name();
+    if (options.promptFile) options.prompt = readPromptFile(*options.promptFile);
+    if (options.command == "tokenize" && !options.prompt)
+        throw InputError("--prompt or --prompt-file is required. See 'layerlane-cli tokenize --help'.");
     return options;
 }
 

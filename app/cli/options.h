@@ -12,6 +12,7 @@ struct Options {
     std::string command;
     std::string model;
     bool json = false;
+    bool refresh = false;
     std::optional<std::string> dtype;
     std::optional<std::string> adapter;
     int threads = 0;
@@ -30,7 +31,9 @@ struct Options {
     std::optional<std::string> projectFile;
     std::string exportFormat;
 
+    /// As it was typed, or as it was read from `promptFile`.
     std::optional<std::string> prompt;
+    std::optional<std::string> promptFile;
     std::optional<std::string> inputIds;
     std::optional<std::string> inputsFile;
     std::vector<std::string> images;
