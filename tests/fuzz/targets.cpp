@@ -15,6 +15,7 @@
 #include "core/checkpoint/safetensors.h"
 #include "core/checkpoint/torch_file.h"
 #include "core/checkpoint/zip.h"
+#include "core/generation/continuation.h"
 #include "core/graph/archive.h"
 #include "core/graph/graph_model.h"
 #include "core/graph/input_sizes.h"
@@ -247,6 +248,25 @@ std::vector<std::string> typedTextSeeds(const std::filesystem::path& /*fixtures*
             "c1.5k"};
 }
 
+/// Whatever a generation config asks for, a sequence keeps to its length.
+void parseGenerationConfig(std::string_view bytes) {
+    constexpr int64_t vocabulary = 104;
+    constexpr int64_t newTokens = 8;
+    const Json document = parseJson(bytes, "input");
+    const JsonView settings(document, "input");
+    const auto config = GenerationConfig::read(settings, settings, {vocabulary, {45}}, Task::Transcribe);
+    const Opening opening = config.speech ? config.speech->timedOpening : Opening();
+    Continuation sequence(
+        config, {45}, nullptr,
+        {.prompt = {5}, .source = {5, 6, 7}, .opening = opening, .newTokens = newTokens, .isTimed = true});
+    while (!sequence.stopReason()) {
+        std::vector<float> scores(vocabulary, 1);
+        sequence.constrain(scores);
+        sequence.append(std::ranges::max_element(scores) - scores.begin());
+        require(std::ssize(sequence.tokens()) <= 1 + newTokens, "A sequence outgrows its limit.");
+    }
+}
+
 std::string wholeFile(const std::filesystem::path& path) {
     const InputFile file(path);
     return file.readString(0, file.size());
@@ -343,6 +363,15 @@ std::vector<std::string> chatTemplateSeeds(const std::filesystem::path& fixtures
     return seeds;
 }
 
+std::vector<std::string> generationConfigSeeds(const std::filesystem::path& fixtures) {
+    Json settings = readJsonFile(fixtures / "generation/whisper/generation_config.json");
+    std::vector seeds{dumpJson(settings)};
+    for (const Json& row : readJsonFile(fixtures / "generation/rules.json"))
+        settings.update(row.at("settings"));
+    seeds.push_back(dumpJson(settings));
+    return seeds;
+}
+
 std::vector<std::string> hubSeeds(const std::filesystem::path& /*fixtures*/) {
     const std::string facts = "x-repo-commit: 0123abcd\netag: W/\"f00d\"\n";
     return {"owner/name@refs/pr/1:Q4/model-00001-of-00002.gguf\n200\n" + facts +
@@ -394,6 +423,7 @@ const std::vector<FuzzTarget>& fuzzTargets() {
         {"hub", &parseHubText, &hubSeeds},
         {"tokenizer", &parseTokenizer, &tokenizerSeeds},
         {"chat_template", &parseChatTemplate, &chatTemplateSeeds},
+        {"generation_config", &parseGenerationConfig, &generationConfigSeeds},
         {"typed_text", &parseTypedText, &typedTextSeeds},
     };
     return targets;
