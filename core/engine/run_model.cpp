@@ -11,6 +11,7 @@
 #include "core/device/out_of_memory.h"
 #include "core/engine/answers.h"
 #include "core/engine/call_probes.h"
+#include "core/engine/cold_start.h"
 #include "core/engine/decoding.h"
 #include "core/engine/swap_watch.h"
 #include "core/models/mixture.h"
@@ -98,6 +99,7 @@ public:
 private:
     void warmUp() {
         const RunInputs& inputs = schedule_.batches.front();
+        if (schedule_.warmUps == 0) warmUpCards(model_, layout_, inputs, progress_);
         for (int64_t round = 0; round < schedule_.warmUps; ++round) {
             Decoding decoding(model_.module(), inputs, model_.stopTokens());
             for (int64_t step = 0; !decoding.isFinished(); ++step) {

@@ -16,8 +16,6 @@ namespace {
 constexpr int64_t panelTokens = 32;
 /// For each pair in a mask: the mask in float32, and the truth values that it is made from.
 constexpr int64_t maskBytesPerPair = 4 + 2;
-/// What tries a link between two GPUs, the first time that a tensor crosses it.
-constexpr int64_t linkTrialBytes = 1024;
 
 /// An amount for each device: the GPUs by number, then the CPU.
 class DeviceAmounts {
@@ -176,9 +174,7 @@ private:
         const bool isHooked = id == rootModule || module.holdsTensors || module.scratchBytes > 0 ||
                               layout_[id].runsOn != layout_[module.parent].runsOn;
         const Lane lane = isHooked ? layout_[id].runsOn : from;
-        const int64_t trial = from != lane && from.isGpu() && lane.isGpu() ? linkTrialBytes : 0;
-        const Held trialLeft(*this, from, trial);
-        const Held copy(*this, lane, trial + (from != lane ? recorded.input.bytes(sizes) : 0));
+        const Held copy(*this, lane, from != lane ? recorded.input.bytes(sizes) : 0);
         const Held borrowed(*this, lane, borrow(id));
         const int64_t own =
             recorded.working.bytes(sizes) + ownBytes(id, recorded.rows.bytes(sizes)) + assembledBytes(id);

@@ -12,7 +12,7 @@
 
 namespace layerlane::test {
 
-class EngineTest : public SimulatedSuite {
+class EngineTest : public GpuSuite {
     Q_OBJECT
 
     static const RunProfile::Entry& entryOf(const Generated& run, const OpenModel& model,
@@ -40,6 +40,7 @@ class EngineTest : public SimulatedSuite {
 
 private Q_SLOTS:
     void theProfilerMeasuresMemoryFromTheAllocator() {
+        SIMULATED_ONLY();
         OpenModel model(fixtureModel("mistral"));
         const std::string projection = "model.layers.0.mlp.up_proj";
         // Shapes cannot tell of this temporary.
@@ -87,7 +88,7 @@ private Q_SLOTS:
 
     void aRunStaysWithinItsPredictedMemoryAtRealSizes() {
         Engine engine;
-        const MachineSettings settings{{}, {gibibyte}};
+        const MachineSettings settings = gpuSettings();
         for (const std::string dtype : {"float32", "bfloat16"}) {
             OpenModel& model = engine.open({ModelReference::Kind::Demo, "demo", dtype});
             const RunInputs inputs{at::randint(4096, {2, 80}, at::kLong), {}, 3};
@@ -106,7 +107,7 @@ private Q_SLOTS:
         Engine engine;
         OpenModel& model = engine.open({});
         const RunInputs inputs{at::ones({1, 4}, at::kLong), {}, 2};
-        engine.place({{"", Placement::gpu(0)}}, {{}, {gibibyte}}, inputs.shape());
+        engine.place({{"", Placement::gpu(0)}}, gpuSettings(), inputs.shape());
         readMemory(cpuDevice);
         QVERIFY(verifyPlan(model, inputs, engine.machine()).kind != Verdict::Kind::Different);
         // The ring holds an eighth of the model's 84 MiB.
@@ -129,6 +130,7 @@ private Q_SLOTS:
     }
 
     void theHostWaitsNoMoreForTwelveLayersThanForTwo() {
+        SIMULATED_ONLY();
         const auto waitsFor = [](const std::string& name) {
             OpenModel model(fixtureModel(name));
             model.dispatcher().apply({{"", onGpu(0)}});
@@ -142,6 +144,7 @@ private Q_SLOTS:
     }
 
     void runningOutNamesTheModuleLaneAndShortfallAndLeavesTheEngineUsable() {
+        SIMULATED_ONLY();
         OpenModel model(fixtureModel("gpt2"));
         const RunInputs inputs{expectedTensor("gpt2", "input_ids"), {}, 9};
         const Plan plan{{"", Placement::cpu()}, {"transformer.h.0.attn.c_attn", Placement::disk(gpuLane(1))}};
@@ -176,6 +179,7 @@ private Q_SLOTS:
     }
 
     void aBudgetIsNeverBrokenAndSimulationChecksTheHost() {
+        SIMULATED_ONLY();
         Engine engine;
         engine.open(fixtureModel("gpt2"));
         VERIFY_THROWS(InputError, "over its budget of 1.00 KiB",

@@ -6,7 +6,7 @@
 
 namespace layerlane::test {
 
-class ExpertsTest : public SimulatedSuite {
+class ExpertsTest : public GpuSuite {
     Q_OBJECT
 
     static constexpr int64_t layers = 2;

@@ -5,7 +5,7 @@
 namespace layerlane::test {
 
 /// Predicted memory against the allocators', on models whose activations dwarf the tolerance.
-class FitTest : public SimulatedSuite {
+class FitTest : public GpuSuite {
     Q_OBJECT
 
     static std::vector<Json> configs() {
@@ -90,9 +90,17 @@ class FitTest : public SimulatedSuite {
              {"decoder_layers", 2}}};
     }
 
+    /// What the fit leaves on a real card for cuBLAS and the allocator's gaps, which a run need not use.
+    static int64_t allowance(const Fit& fit, Lane lane) {
+        if (!isOnCard() || !lane.isGpu()) return 0;
+        const MachineLane card = cudaGpus()->describe(lane.gpuIndex());
+        return card.workspace + GpuReservation(card.allocator).slackFor(fit.lanes().at(lane).working);
+    }
+
     static void comparePeaks(OpenModel& model, const Plan& plan, const RunInputs& inputs) {
         model.place(plan);
-        const Fit fit(Layout(model.outline(), plan), detectMachine().with({{}, {gibibyte, gibibyte}}),
+        releaseCachedMemory();
+        const Fit fit(Layout(model.outline(), plan), detectMachine().with(gpuSettings()),
                       inputs.shape());
         // Room is left for any expert to get every token, so a lane whose experts are passed over stays
         // emptier.
@@ -103,7 +111,7 @@ class FitTest : public SimulatedSuite {
                 concat(lane.label(), ": predicted ", predicted, ", measured ", measured);
             qInfo("%s", figures.c_str());
             QVERIFY2(predicted >= measured, figures.c_str());
-            QVERIFY2(dependsOnRouting || predicted - measured <= std::max(measured / 20, 32 * mebibyte),
+            QVERIFY2(dependsOnRouting || predicted - measured <= std::max(measured / 20, 32 * mebibyte) + allowance(fit, lane),
                      figures.c_str());
         }
     }
@@ -126,7 +134,7 @@ private Q_SLOTS:
             {{"", {Lane::disk(), Lane::cpu(), trial % 2 == 0 ? Precision::Int8 : Precision::Model}}},
             {{"", {Lane::cpu(), Lane::gpu(0), trial % 2 == 0 ? Precision::Float8 : Precision::Model}}},
             randomPlan(model.outline(), {Lane::cpu(), Lane::gpu(0)}, random),
-            randomPlan(model.outline(), {Lane::cpu(), Lane::gpu(0), Lane::gpu(1)}, random)};
+            randomPlan(model.outline(), {Lane::cpu(), Lane::gpu(0), gpuLane(1)}, random)};
         const Plan& plan = plans[trial / 5];
         const int64_t batch = int64_t{1} << random() % 6;
         const int64_t tokens = (2000 + static_cast<int64_t>(random() % 1500)) / std::max<int64_t>(batch, 2);
@@ -160,7 +168,7 @@ private Q_SLOTS:
             inputs = {.source = at::stack(std::vector(batch, at::randn(traits.featureShape)))};
         inputs.complete(model, 3, "The input");
         comparePeaks(model, {{"", Placement::cpu()}}, inputs);
-        comparePeaks(model, randomPlan(model.outline(), {Lane::cpu(), Lane::gpu(0), Lane::gpu(1)}, random),
+        comparePeaks(model, randomPlan(model.outline(), {Lane::cpu(), Lane::gpu(0), gpuLane(1)}, random),
                      inputs);
     }
 
@@ -209,7 +217,7 @@ private Q_SLOTS:
         for (const auto& [lane, measured] : generate(model, plan, inputs).result.peakBytes) {
             QCOMPARE_GE(measured, int64_t{2} * 60 * 200000 * 4);
             QCOMPARE_GE(fit.lanes().at(lane).peak(), measured);
-            QCOMPARE_LE(fit.lanes().at(lane).peak(), measured + 32 * mebibyte);
+            QCOMPARE_LE(fit.lanes().at(lane).peak(), measured + 32 * mebibyte + allowance(fit, lane));
         }
     }
 };

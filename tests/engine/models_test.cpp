@@ -4,7 +4,7 @@
 
 namespace layerlane::test {
 
-class ModelsTest : public SimulatedSuite {
+class ModelsTest : public GpuSuite {
     Q_OBJECT
 
     using Tensors = std::map<std::string, at::Tensor>;
@@ -41,6 +41,15 @@ class ModelsTest : public SimulatedSuite {
     }
 
 private Q_SLOTS:
+    void everyPositionMatchesTransformersOnAGpu_data() { addModelRows(); }
+
+    void everyPositionMatchesTransformersOnAGpu() {
+        QFETCH(const std::string, name);
+        OpenModel model(fixtureModel(name));
+        const RunInputs inputs{expectedTensor(name, "input_ids"), {}, 0, true};
+        VERIFY_CLOSE(generate(model, {{"", onGpu(0)}}, inputs).logits, expectedTensor(name, "logits"), 1e-4);
+    }
+
     void longMaskedPromptsAgreeWithOneTokenAtATime() {
         const TemporaryFolder folder;
         for (const std::string name : {"mistral", "qwen3"}) {

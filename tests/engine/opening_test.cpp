@@ -13,7 +13,7 @@
 namespace layerlane::test {
 
 /// The forms that tests/reference/make_checkpoints.py writes, opened as models.
-class OpeningTest : public SimulatedSuite {
+class OpeningTest : public GpuSuite {
     Q_OBJECT
 
     static at::Tensor recorded(const std::string& folder, const char* name) {
@@ -98,7 +98,7 @@ private Q_SLOTS:
         OpenModel model(checkpointModel(name, "float32"));
         QCOMPARE(model.outline().tiedGroups().size(), 1);
         for (const Placement& placement :
-             {Placement::cpu(), Placement::disk(), Placement::gpu(0), Placement::disk(Lane::gpu(1))})
+             {Placement::cpu(), Placement::disk(), Placement::gpu(0), Placement::disk(gpuLane(1))})
             QVERIFY(logitsOf(model, placement).equal(logitsOf(plain, placement)));
         QCOMPARE(warnings.text, "");
     }
@@ -121,6 +121,7 @@ private Q_SLOTS:
     }
 
     void quantisedWeightsStaySmallAndWithinWhatIsPredicted() {
+        SIMULATED_ONLY();
         for (const Json& method : {Json{{"load_in_8bit", true}}, Json{{"quant_method", "fp8"}}}) {
             const TemporaryFolder folder;
             const int64_t stored = writeLargeQuantised(folder.path(), method);

@@ -4,7 +4,7 @@
 
 namespace layerlane::test {
 
-class RunTest : public SimulatedSuite {
+class RunTest : public GpuSuite {
     Q_OBJECT
 
     /// How often each token is drawn from the probabilities 0.1, 0.4, 0.2 and 0.3.

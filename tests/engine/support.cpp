@@ -16,8 +16,9 @@ void SimulatedSuite::useSimulatedGpus() {
 
 void GpuSuite::initTestCase_data() {
     QTest::addColumn<bool>("onCuda");
-    QTest::newRow("simulated") << false;
-    QTest::newRow("cuda") << true;
+    const QByteArray wanted = qgetenv("LAYERLANE_TEST_GPUS");
+    if (wanted != "cuda") QTest::newRow("simulated") << false;
+    if (wanted != "simulated") QTest::newRow("cuda") << true;
 }
 
 void GpuSuite::init() {
@@ -25,7 +26,12 @@ void GpuSuite::init() {
     useSimulatedGpus();
     if (!onCuda) return;
     simulateGpus({});
-    if (gpuCount() == 0) QSKIP("There is no CUDA card.");
+    releaseCachedMemory();
+    if (gpuCount() > 0) return;
+    const RealGpus& real = realGpus();
+    QVERIFY2(real.notice.empty(), real.notice.c_str());
+    QVERIFY2(qgetenv("LAYERLANE_TEST_GPUS") != "cuda", real.whyNone.c_str());
+    QSKIP("There is no CUDA card.");
 }
 
 void addModelRows(const std::vector<std::string>& names) {

@@ -32,9 +32,17 @@ private Q_SLOTS:
     void init() { useSimulatedGpus(); }
 };
 
-/// Runs each test on two simulated GPUs, and again on CUDA if there is a card.
+/// Runs each test on two simulated GPUs, and again on CUDA if there is a card. LAYERLANE_TEST_GPUS may name just
+/// one of the two, "simulated" or "cuda", and then having no card is a failure.
 class GpuSuite : public SimulatedSuite {
     Q_OBJECT
+
+protected:
+    static bool isOnCard() { return currentGpus() == cudaGpus(); }
+    /// For an Engine or a Fit that is to have the row's GPUs.
+    static MachineSettings gpuSettings() {
+        return isOnCard() ? MachineSettings() : MachineSettings{.simulatedGpus = {gibibyte, gibibyte}};
+    }
 
 private Q_SLOTS:
     void initTestCase_data();
@@ -126,6 +134,12 @@ private:
 };
 
 }  // namespace layerlane::test
+
+/// For a test of a GpuSuite that counts exact bytes or events, or plants faults.
+#define SIMULATED_ONLY()                                           \
+    do {                                                           \
+        if (isOnCard()) QSKIP("This looks inside simulated GPUs."); \
+    } while (false)
 
 #define VERIFY_CLOSE(actual, expected, tolerance)                                                   \
     do {                                                                                            \

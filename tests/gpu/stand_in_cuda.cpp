@@ -88,6 +88,13 @@ at::Tensor reciprocalRoot(const at::Tensor& input) {
     return input.sqrt().reciprocal();
 }
 
+/// LibTorch copies for CUDA by itself, where it asks other devices to.
+at::Tensor& copyOnCard(at::Tensor& target, const at::Tensor& source, bool nonBlocking) {
+    if (target.is_meta()) return target;
+    at::_copy_from(source.expand_as(target), target, nonBlocking);
+    return target;
+}
+
 void loadCudaHalf() {
     at::CUDAHooksRegistry()->Register("CUDAHooks",
                                       [](at::CUDAHooksArgs) { return std::make_unique<StandInHooks>(); });
@@ -95,10 +102,10 @@ void loadCudaHalf() {
     cards = &simulated::start(std::vector(cardCount(), cardBytes));
     Runtime::Handle()->faults = {.dropsWaits = machine().value("drops_waits", false),
                                  .blockGrowth = machine().value("block_growth", 1)};
-    if (!machine().contains("fails_while_there_is")) return;
     static auto* const library =
         new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CUDA, __FILE__, __LINE__);
-    library->impl("rsqrt", &reciprocalRoot);
+    library->impl("copy_", &copyOnCard);
+    if (machine().contains("fails_while_there_is")) library->impl("rsqrt", &reciprocalRoot);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "tests/support/testing.h"
 
+#include <iostream>
+
 #include "core/platform/file.h"
 #include "core/platform/system.h"
 #include "core/platform/temporary_folder.h"
@@ -15,6 +17,13 @@ int runSuites(QStringList arguments) {
     // The user's own cache stays untouched.
     const TemporaryFolder cache;
     qputenv("LAYERLANE_CACHE", utf8(cache.path()).c_str());
+    if (arguments.contains("--list-gpu-suites")) {
+        for (const auto& [name, make] : suites()) {
+            if (make()->inherits("layerlane::test::GpuSuite")) std::cout << name.toStdString() << ' ';
+        }
+        std::cout << '\n';
+        return 0;
+    }
     if (arguments.size() > 1 && !arguments[1].startsWith('-')) {
         const auto suite = suites().find(arguments.takeAt(1));
         if (suite == suites().end()) qFatal("There is no such suite in this executable.");

@@ -25,7 +25,8 @@ bool registerSuite() {
     return suites().emplace(name, [] { return std::make_unique<Suite>(); }).second;
 }
 
-/// Runs the suite that the first argument names, with the rest as Qt Test's arguments; or all suites.
+/// Runs the suite that the first argument names, with the rest as Qt Test's arguments; or all suites. With
+/// --list-gpu-suites, it names those that have CUDA rows.
 int runSuites(QStringList arguments);
 
 /// Under tests/fixtures, or under LAYERLANE_FIXTURES on a machine without the sources.
