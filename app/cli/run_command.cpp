@@ -75,7 +75,9 @@ public:
         if (result) deliver(*result);
         failures_.throwIfAny();
         Interruption::passOn();
-        return result ? exitDone : exitFailed;
+        // A graph may mean to give infinity.
+        const bool isSound = result && (!result->nonFinite || result->task == Task::RunGraph);
+        return isSound ? exitDone : exitFailed;
     }
 
 private:

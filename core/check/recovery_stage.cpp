@@ -2,7 +2,6 @@
 
 #include "core/base/strings.h"
 #include "core/check/card_filler.h"
-#include "core/check/seeded_graph.h"
 #include "core/check/seeded_model.h"
 #include "core/check/trial.h"
 #include "core/device/failure.h"
@@ -38,9 +37,11 @@ Outcome noticesDeviceAssert(const Check& check) {
     // Never destroyed, as in an engine that ends for this reason.
     static auto* const trial = new Trial(check, {});
     trial->place(std::vector{Placement::gpu(0)});
-    trial->schedule().batches.front().graphTensors.front().fill_(100 * graphInputLimit);
+    trial->run();
     try {
-        trial->run();
+        // Runs check their indices first, so this goes to the card directly.
+        const at::Tensor table = at::ones({4, 64}, deviceOf(Lane::gpu(0)));
+        table.index_select(0, at::full({2}, 100, table.options().dtype(at::kLong))).cpu();
     } catch (const std::exception& error) {
         const Failure failure = describeFailure(error);
         return {failure.isFatal,

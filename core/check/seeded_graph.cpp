@@ -164,10 +164,9 @@ void writeSeededGraph(int64_t tokens, const std::string& dtype, const std::files
     const Json mask = graph.call("tril.default", {{"self", all}}, square, at::kBool);
 
     graph.enter("table");
-    const Json rows = graph.call("mul.Tensor", {{"self", picks}, {"other", picks}}, {1, tokens}, at::kLong);
-    const Json table = graph.weight("weight", {graphInputLimit * graphInputLimit, graphWidth});
+    const Json table = graph.weight("weight", {graphInputLimit, graphWidth});
     Json hidden =
-        graph.call("embedding.default", {{"weight", table}, {"indices", rows}}, {1, tokens, graphWidth});
+        graph.call("embedding.default", {{"weight", table}, {"indices", picks}}, {1, tokens, graphWidth});
     for (int block = 0; block < blocks; ++block) {
         graph.enter(concat("block", block));
         hidden = addAttentionBlock(graph, hidden, mask, tokens);

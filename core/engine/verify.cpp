@@ -120,7 +120,7 @@ public:
                        {.checkpoint = model.weights(), .offloadBuffers = true, .bufferedReads = true})) {}
 
     Verdict run(double tolerance, bool measuresCost) {
-        runPlan();
+        const bool wasFinite = runPlan();
         Verdict verdict{.tolerance = tolerance};
         if (measuresCost) verdict.cost.emplace();
         for (Decoding reference = start(*reference_);
@@ -130,7 +130,11 @@ public:
             followPlan(reference, step);
         }
         if (verdict.difference > 0) verdict.kind = Verdict::Kind::WithinTolerance;
-        if (verdict.difference <= tolerance) return verdict;
+        if (verdict.difference <= tolerance) {
+            // A graph may mean to give infinity.
+            if (wasFinite || model_.summary().task == Task::RunGraph) return verdict;
+            throw Error("A plain CPU run gives the same NaN or infinity, so there is nothing to verify.");
+        }
 
         // First the layer, then the module in it: all modules' outputs would take much room.
         verdict.kind = Verdict::Kind::Different;
@@ -142,7 +146,8 @@ public:
     }
 
 private:
-    void runPlan() {
+    /// False if any logit was NaN or infinite.
+    bool runPlan() {
         bool hasWarned = false;
         for (Decoding placed = start(model_.module()); !placed.isFinished();) {
             const at::Tensor logits = blankPadding(placed.step());
@@ -152,6 +157,7 @@ private:
                 otherOutputs_.push_back(spool_.add(placed.outputs()[index].second));
             placed.accept(logits);
         }
+        return !hasWarned;
     }
 
     void compareNextStep(Decoding& reference, const TensorSpool::Entry& actual, Verdict& verdict) const {

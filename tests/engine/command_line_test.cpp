@@ -308,7 +308,9 @@ private Q_SLOTS:
         const Outcome outcome = cli("run gpt2 --json --input-ids 1");
         COMPARE_JSON(outcome.json()["non_finite_logits"], true);
         VERIFY_CONTAINS(outcome.errors, "hold NaN");
-        VERIFY_CONTAINS(cli("verify gpt2 --input-ids 1").errors, "hold NaN");
+        const Outcome verified = cli("verify gpt2 --input-ids 1");
+        VERIFY_CONTAINS(verified.errors, "hold NaN");
+        QVERIFY(outcome.status == 1 && verified.status == 1);
     }
 
     void serveKeepsStrayOutputOffItsChannel() {
