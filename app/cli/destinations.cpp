@@ -57,13 +57,13 @@ void checkDestinations(const Options& options, const Project& project, const Ope
     }
 }
 
-void checkReplaceable(const Options& /*options*/, const std::string& path, OutputKind kind) {
-    requireReplaceable(pathFromUtf8(path), kind);
+void checkReplaceable(const Options& options, const std::string& path, OutputKind kind) {
+    if (!options.force) requireReplaceable(pathFromUtf8(path), kind);
 }
 
 ProjectUpdate projectUpdateOf(const Options& options) {
     return {pathFromUtf8(options.projectFile.value_or("")), projectRead(options),
-            ProjectUpdate::Otherwise::Refuse};
+            options.force ? ProjectUpdate::Otherwise::Replace : ProjectUpdate::Otherwise::Refuse};
 }
 
 }  // namespace layerlane::cli

@@ -118,6 +118,16 @@ CLI::Option* addPromptOptions(CLI::App& command, Options& options) {
     return prompt;
 }
 
+void addFuseFlag(CLI::App& command, Options& options) {
+    addSwitch(command, "--fuse,!--no-fuse", options.fuse,
+              "Join the products that share an input, and skip an encoder's padding");
+}
+
+void addForceFlag(CLI::App& command, Options& options) {
+    command.add_flag("--force", options.force,
+                     "Let an output replace a file of another kind, unless the job reads it");
+}
+
 void addInputOptions(CLI::App& command, Options& options) {
     addPlacementOptions(command, options);
     CLI::Option* prompt = addPromptOptions(command, options);
@@ -140,8 +150,7 @@ void addInputOptions(CLI::App& command, Options& options) {
         ->excludes(prompt, ids, file, image);
     command.get_option("--prompt-file")->excludes(ids, file, image, "--audio");
     addChatFlag(command, options);
-    addSwitch(command, "--fuse,!--no-fuse", options.fuse,
-              "Join the products that share an input, and skip an encoder's padding");
+    addFuseFlag(command, options);
 }
 
 void addPlanningOptions(CLI::App& command, Options& options) {
@@ -220,8 +229,10 @@ void addCommands(CLI::App& app, Options& options) {
 
     CLI::App& plan = addModelCommand(app, options, "plan", "Place a model on lanes, and say whether it fits");
     addPlanningOptions(plan, options);
-    plan.add_option("-o,--output", options.projectFile, "Save the plan as a project")
+    addFuseFlag(plan, options);
+    plan.add_option("-o,--output", options.projectFile, "Save the plan in a project, beside any others")
         ->type_name("FILE.layerlane");
+    addForceFlag(plan, options);
 
     CLI::App& exporting = addModelCommand(app, options, "export", "Write a plan for another tool");
     addPlanningOptions(exporting, options);
@@ -237,8 +248,9 @@ void addCommands(CLI::App& app, Options& options) {
         ->type_name("FILE.safetensors");
     run.add_option("--trace", options.traceFile, "Save a trace that Perfetto opens")->type_name("FILE.json");
     run.add_option("-o,--output", options.projectFile,
-                   "Save the plan and its result as a project, whose predictions that refines")
+                   "Save the plan and its result in a project, whose predictions that refines")
         ->type_name("FILE.layerlane");
+    addForceFlag(run, options);
     run.add_flag("--no-profile", options.noProfile, "Measure the run as a whole, and not each module")
         ->excludes("--trace");
 

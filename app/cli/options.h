@@ -29,6 +29,8 @@ struct Options {
     std::optional<int64_t> batch;
     std::optional<int64_t> context;
     std::optional<std::string> projectFile;
+    /// Whether an output may replace a file of another kind.
+    bool force = false;
     std::string exportFormat;
 
     /// As it was typed, or as it was read from `promptFile`.

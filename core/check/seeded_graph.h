@@ -6,9 +6,8 @@
 
 namespace layerlane::check {
 
-/// The graph's one input holds whole numbers, whose squares it looks up in a table. Below this, they are in
-/// range.
-constexpr int64_t graphInputLimit = 16;
+/// The graph's one input holds whole numbers below this, which it looks up in a table.
+constexpr int64_t graphInputLimit = 256;
 
 /// Writes what torch.export.save would for a small transformer with seeded weights, whose attention has
 /// grouped heads of 64 and a mask.

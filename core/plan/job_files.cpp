@@ -79,7 +79,7 @@ void requireReplaceable(const std::filesystem::path& path, OutputKind kind) {
     if (file.size() == 0 || beginsWithMark(file, kind)) return;
     throw InputError(concat(utf8(path), " exists, and is not ",
                             kind == OutputKind::Trace ? "a trace" : "a file of outputs",
-                            " that Layerlane wrote. Choose another name, or remove it."));
+                            " that Layerlane wrote. Choose another name, or replace it with --force."));
 }
 
 }  // namespace layerlane

@@ -96,7 +96,8 @@ std::optional<Project> ProjectUpdate::existingFor(const Project& job) const {
             throw InputError(concat(error.what(), " It has changed since it was read, and is left so."));
         if (otherwise_ == Otherwise::Replace) return std::nullopt;
         throw InputError(
-            concat(error.what(), " The plan cannot be added to it: choose another name, or remove it."));
+            concat(error.what(),
+                   " The plan cannot be added to it: choose another name, or replace it with --force."));
     }
 }
 

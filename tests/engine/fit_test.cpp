@@ -100,8 +100,7 @@ class FitTest : public GpuSuite {
     static void comparePeaks(OpenModel& model, const Plan& plan, const RunInputs& inputs) {
         model.place(plan);
         releaseCachedMemory();
-        const Fit fit(Layout(model.outline(), plan), detectMachine().with(gpuSettings()),
-                      inputs.shape());
+        const Fit fit(Layout(model.outline(), plan), detectMachine().with(gpuSettings()), inputs.shape());
         // Room is left for any expert to get every token, so a lane whose experts are passed over stays
         // emptier.
         const bool dependsOnRouting = !model.outline().mixtures().empty() && plan.entries().size() > 1;
@@ -111,7 +110,8 @@ class FitTest : public GpuSuite {
                 concat(lane.label(), ": predicted ", predicted, ", measured ", measured);
             qInfo("%s", figures.c_str());
             QVERIFY2(predicted >= measured, figures.c_str());
-            QVERIFY2(dependsOnRouting || predicted - measured <= std::max(measured / 20, 32 * mebibyte) + allowance(fit, lane),
+            QVERIFY2(dependsOnRouting || predicted - measured <=
+                                             std::max(measured / 20, 32 * mebibyte) + allowance(fit, lane),
                      figures.c_str());
         }
     }

@@ -52,12 +52,12 @@ private Q_SLOTS:
         };
         row("run p.layerlane --trace notes.txt", "is not a trace");
         row("run p.layerlane --outputs gpt2/model.safetensors", "is not a file of outputs");
-        row("run p.layerlane --trace ./p.layerlane", "is the project");
-        row("run p.layerlane --outputs q.layerlane -o q.layerlane", "where the project goes");
+        row("run p.layerlane --force --trace ./p.layerlane", "is the project");
+        row("run p.layerlane --force --outputs q.layerlane -o q.layerlane", "where the project goes");
         row("run p.layerlane --outputs new --trace llama/../new", "where the outputs go");
-        row("run llama --inputs in.safetensors --outputs in.safetensors", "the file of inputs");
+        row("run llama --inputs in.safetensors --force --outputs in.safetensors", "the file of inputs");
         row("run p.layerlane --device-map map.json --trace map.json", "the device map");
-        row("run p.layerlane --trace llama/config.json", "the model's own files");
+        row("run p.layerlane --force --trace llama/config.json", "the model's own files");
         row("run p.layerlane --trace llama/tokenizer_config.json", "the model would be read from");
         row("plan gpt2 -o p.layerlane", "is a project for");
     }
@@ -73,8 +73,8 @@ private Q_SLOTS:
     }
 
     void anEarlierOutputOfTheSameKindIsReplaced() {
-        std::filesystem::remove(file("notes.txt"));
-        QCOMPARE(cli("run p.layerlane --max-new-tokens 1 --outputs out.safetensors --trace notes.txt").status,
+        QCOMPARE(cli("run p.layerlane --max-new-tokens 1 --force --outputs out.safetensors --trace notes.txt")
+                     .status,
                  0);
         QCOMPARE(cli("run p.layerlane --max-new-tokens 3 --outputs out.safetensors --trace notes.txt").status,
                  0);
@@ -162,7 +162,7 @@ private Q_SLOTS:
         const Json ran = cli("run -o fused.layerlane --max-new-tokens 0 --input-ids " +
                              QStringList(40, "1").join(',') + flags)
                              .json();
-        const Json planned = cli("plan fused.layerlane --context 40 --json").json();
+        const Json planned = cli("plan --context 40" + flags).json();
         COMPARE_JSON(planned["predicted"]["peak_bytes"], ran["predicted"]["peak_bytes"]);
         QVERIFY(ran["peak_bytes"]["cpu"] <= ran["predicted"]["peak_bytes"]["cpu"]);
         QVERIFY(Project::load(file("fused.layerlane")).active().fused);

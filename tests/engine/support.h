@@ -32,8 +32,8 @@ private Q_SLOTS:
     void init() { useSimulatedGpus(); }
 };
 
-/// Runs each test on two simulated GPUs, and again on CUDA if there is a card. LAYERLANE_TEST_GPUS may name just
-/// one of the two, "simulated" or "cuda", and then having no card is a failure.
+/// Runs each test on two simulated GPUs, and again on CUDA if there is a card. LAYERLANE_TEST_GPUS may name
+/// just one of the two, "simulated" or "cuda", and then having no card is a failure.
 class GpuSuite : public SimulatedSuite {
     Q_OBJECT
 
@@ -136,8 +136,8 @@ private:
 }  // namespace layerlane::test
 
 /// For a test of a GpuSuite that counts exact bytes or events, or plants faults.
-#define SIMULATED_ONLY()                                           \
-    do {                                                           \
+#define SIMULATED_ONLY()                                            \
+    do {                                                            \
         if (isOnCard()) QSKIP("This looks inside simulated GPUs."); \
     } while (false)
 
