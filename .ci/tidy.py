@@ -1,6 +1,6 @@
 """Run clang-tidy on a build's sources: tidy.py BUILD_FOLDER CACHE_FOLDER.
 
-Most of clang-tidy's time goes on LibTorch's and Qt's headers, so it is given the build's unity files, which
+Most of clang-tidy's time goes on parsing LibTorch's and Qt's headers, so it is given the build's unity files, which
 each include many sources. A file that passed is not checked again until something that it includes changes.
 """
 
@@ -13,7 +13,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-TIDY = "clang-tidy-19"
+TIDY = "clang-tidy-22"
 ROOT = Path(__file__).resolve().parent.parent
 
 

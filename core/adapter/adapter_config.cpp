@@ -48,7 +48,7 @@ bool isSwitchedOff(const Json& value) {
     return value.is_null() || value == false || (value.is_structured() && value.empty());
 }
 
-const JsonView& requirePlainLora(const JsonView& config) {
+JsonView requirePlainLora(const JsonView& config) {
     if (config["peft_type"].text() != "LORA") config["peft_type"].expectBuiltIn("LORA");
     for (const JsonView& setting : config.members()) {
         const bool isKnown = std::ranges::count(honouredAdapterKeys, setting.key()) > 0 ||

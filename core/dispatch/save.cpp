@@ -22,6 +22,15 @@ void collectOrigins(const Hook& hook, WeightOrigins& origins) {
     }
 }
 
+void requireSavable(const Module& module) {
+    if (module.className() == fusedLinearClass)
+        throw InputError("The model is fused, and transformers could not load it so. Reverse that first.");
+    if (const auto* layer = dynamic_cast<const Adaptable*>(&module); layer != nullptr && layer->update())
+        throw InputError(
+            "The model has an adapter, which transformers would not find among its weights. Save it with "
+            "Pretrained::save().");
+}
+
 }  // namespace
 
 SavedModel saveWeights(Module& model, const SaveOptions& options, const Progress& progress) {
@@ -29,13 +38,7 @@ SavedModel saveWeights(Module& model, const SaveOptions& options, const Progress
     std::vector<const Weight*> weights;
     std::map<const Weight*, TensorSaver::Names> names;
     for (const Module* module : model.subtree()) {
-        if (module->className() == fusedLinearClass)
-            throw InputError(
-                "The model is fused, and transformers could not load it so. Reverse that first.");
-        if (const auto* layer = dynamic_cast<const Adaptable*>(module); layer != nullptr && layer->update())
-            throw InputError(
-                "The model has an adapter, which transformers would not find among its weights. Save it with "
-                "Pretrained::save().");
+        requireSavable(*module);
         for (const std::string& name : module->hooks().names())
             collectOrigins(*module->hooks().get(name), origins);
         for (const Weight* weight : module->weights()) {

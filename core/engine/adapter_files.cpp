@@ -84,6 +84,7 @@ void AdaptedFiles::openAdapter(const ModelReference& place, std::shared_ptr<Mode
     adapterConfig_ = readConfigJson(
         *folder.files().require(folder.nameOf(model_file::adapterConfig), "every adapter has one"));
     adapter_ = std::move(files);
+    summary_.commit = adapter_->origin().commit;
     summary_.isOnHub = place.kind == ModelReference::Kind::Hub;
     summary_.location =
         summary_.isOnHub ? place.location : ModelReference::parse(utf8(folder.folder())).location;

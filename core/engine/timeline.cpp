@@ -39,8 +39,9 @@ double Timeline::secondsIntoRun(Clock::time_point time) const {
 void Timeline::switchTo(Activity activity, c10::Device device, ModuleId layer) {
     std::shared_ptr<Stamp> now;
     if (open_) {
-        now = open_->end = stamp(open_->begin->device);
-        log_.emplace_back(std::move(*open_));
+        Stretch ended = std::move(*open_);
+        now = ended.end = stamp(ended.begin->device);
+        log_.emplace_back(std::move(ended));
     }
     if (!now || now->device != device) now = stamp(device);
     const Span::Kind kind = activity == Activity::Compute    ? Span::Kind::Compute

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ranges>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
@@ -131,8 +132,8 @@ void SpeechRules::applyTimestampRules(std::span<float> scores, std::span<const i
         if (endsPassage) bar(0, endOfText);
         if (followsTimestamp && !endsPassage) bar(first, end);
         // A passage may start when the last one ended, but must itself take some time.
-        if (const auto last = std::find_if(written.rbegin(), written.rend(), isTimestamp);
-            last != written.rend())
+        const auto backwards = std::views::reverse(written);
+        if (const auto last = std::ranges::find_if(backwards, isTimestamp); last != backwards.end())
             bar(first, endsPassage ? *last : *last + 1);
     }
     if (isTimestampDue(scores.first(first), scores.subspan(first))) bar(0, first);

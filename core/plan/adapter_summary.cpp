@@ -12,7 +12,8 @@ Json AdapterSummary::toJson() const {
             {"beside_weights", isBesideWeights},
             {"labels", labels},
             {"vocabulary", vocabulary},
-            {"why_not_for_transformers", whyNotForTransformers}};
+            {"why_not_for_transformers", whyNotForTransformers},
+            {"commit", commit}};
 }
 
 AdapterSummary AdapterSummary::fromJson(const JsonView& view) {
@@ -23,7 +24,8 @@ AdapterSummary AdapterSummary::fromJson(const JsonView& view) {
             view["beside_weights"].flag(),
             view["labels"].integer(),
             view["vocabulary"].integer(),
-            view["why_not_for_transformers"].text()};
+            view["why_not_for_transformers"].text(),
+            view["commit"].text()};
 }
 
 bool isAdapterFactor(const Outline& outline, ModuleId id) {

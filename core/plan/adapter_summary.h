@@ -23,6 +23,8 @@ struct AdapterSummary {
     int64_t vocabulary = 0;
     /// Why transformers cannot be made to load this same model, with the remedy; empty if it can.
     std::string whyNotForTransformers;
+    /// That of its files, if it is on the Hub.
+    std::string commit;
 
     bool exists() const { return !location.empty(); }
 

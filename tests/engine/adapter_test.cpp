@@ -305,6 +305,14 @@ private Q_SLOTS:
         const auto beside = copyAdapter("plain", copyOfModel("llama", parent.path()));
         VERIFY_CONTAINS(exported(modelAt(beside)), "import peft");
         VERIFY_THROWS(InputError, "transformers would apply", exported(withAdapter(modelAt(beside), "none")));
+
+        FakeHub hub;
+        hub.addFolder(folder);
+        const ScopedVariables variables({{"HF_ENDPOINT", hub.endpoint()},
+                                         {"HF_HUB_CACHE", utf8(parent.path() / "cache")},
+                                         {"HF_HUB_OFFLINE", "0"}});
+        VERIFY_CONTAINS(FakeHub::serveDuring([&] { return exported(modelAt("owner/lora")); }),
+                        concat("\"owner/lora\", revision=\"", FakeHub::commit));
     }
 
     void aProjectKeepsTheChoice() {

@@ -103,7 +103,7 @@ private Q_SLOTS:
 
     void noDriverFailsTheCheckAndTroublesNobodyElse() {
         SKIP_WITHOUT_STAND_IN();
-        const StandInCuda cuda({{"cuda", 0}});
+        const StandInCuda cuda(Json{{"cuda", 0}});
         QCOMPARE(onLlama("plan").errors, "");
         const Ended checked = runProgram(StandInCuda::path(), {"check-gpu", "--json"});
         QVERIFY(checked.status == 1 && checked.json()["passed"] == false);
@@ -127,7 +127,7 @@ private Q_SLOTS:
     void planningOpensNoContext() {
         SKIP_WITHOUT_STAND_IN();
         const Json card = StandInCuda::card("RTX 3090", 86);
-        const StandInCuda cuda({{"cards", Json::array({card, card})}});
+        const StandInCuda cuda(Json{{"cards", Json::array({card, card})}});
         const Ended planned = onLlama("plan");
         QVERIFY(planned.json()["lanes"].contains("1"));
         QCOMPARE(planned.errors + onLlama("inspect").errors, "");
@@ -150,7 +150,7 @@ private Q_SLOTS:
         SKIP_WITHOUT_STAND_IN();
         const TemporaryFolder folder;
         const std::filesystem::path fuse = folder.path() / "fuse";
-        const StandInCuda cuda({{"fails_while_there_is", utf8(fuse)}});
+        const StandInCuda cuda(Json{{"fails_while_there_is", utf8(fuse)}});
         const std::string message =
             "from which CUDA cannot recover: an illegal memory access was encountered.";
         const QStringList flags{"--input-ids", "1,2,3", "--strategy", "sequential"};
@@ -172,7 +172,7 @@ private Q_SLOTS:
     void theCheckPassesOnTheCudaPath() {
         SKIP_WITHOUT_STAND_IN();
         // Turing, so that attention in bfloat16 takes its other way.
-        const StandInCuda cuda({{"cards", Json::array({StandInCuda::card("Tesla T4", 75)})}});
+        const StandInCuda cuda(Json{{"cards", Json::array({StandInCuda::card("Tesla T4", 75)})}});
         const Ended checked = runProgram(StandInCuda::path(), {"check-gpu", "--json"});
         QVERIFY2(checked.status == 0, checked.errors.c_str());
         const Json report = checked.json();
@@ -184,10 +184,10 @@ private Q_SLOTS:
     void theCheckFindsPlantedFaults() {
         SKIP_WITHOUT_STAND_IN();
         {
-            const StandInCuda cuda({{"drops_waits", true}});
+            const StandInCuda cuda(Json{{"drops_waits", true}});
             VERIFY_CONTAINS(failuresIn("lanes"), "Dense: ");
         }
-        const StandInCuda cuda({{"block_growth", 4}});
+        const StandInCuda cuda(Json{{"block_growth", 4}});
         VERIFY_CONTAINS(failuresIn("memory"), "Dense, 4,096 tokens: It took");
     }
 

@@ -36,6 +36,11 @@ OTHERS = ["CAUSAL_LM", "IMAGE_CLASSIFICATION", "OBJECT_DETECTION"]
 PLAIN_RULES = {"WeightRenaming", "WeightConverter", "PrefixChange", "GroupWeightRename"}
 
 
+def literal(value: object) -> str:
+    """As C++ spells it."""
+    return f'R"~({value})~"' if isinstance(value, str) and "\\" in value else json.dumps(value)
+
+
 def classes_to_look_at() -> dict[str, bool]:
     """Each class's name, and whether it is worth the time to build it."""
     rules = conversion_mapping._build_checkpoint_conversion_mapping()
@@ -129,14 +134,14 @@ class Table:
             " ".join(f"{tied}={source}" for tied, source in ties.items()) if len(ties) <= 8 else "",
             is_known,
         ]
-        self.classes[model_class.__name__] = ", ".join(map(json.dumps, fields))
+        self.classes[model_class.__name__] = ", ".join(map(literal, fields))
         return is_known
 
     def text(self) -> str:
         lines = [f"// Written by tests/reference/{Path(__file__).name} from transformers {transformers.__version__}."]
         lines.append("constexpr auto renamingRows = std::to_array<RenamingRow>({")
         for rows, group in self.groups.items():
-            lines += [f"    {{{group}, Rule::{kind}, {json.dumps(a)}, {json.dumps(b)}}}," for kind, a, b in rows]
+            lines += [f"    {{{group}, Rule::{kind}, {literal(a)}, {literal(b)}}}," for kind, a, b in rows]
         lines += ["});", "constexpr auto classRows = std::to_array<ClassRow>({"]
         lines += [f"    {{{row}}}," for row in self.classes.values()]
         lines += ["});", "constexpr auto weightlessNames = std::to_array<const char*>({"]

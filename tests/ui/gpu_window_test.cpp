@@ -36,7 +36,7 @@ private Q_SLOTS:
     void afterAFatalErrorTheNextRunWorks() {
         const TemporaryFolder folder;
         const std::filesystem::path fuse = folder.path() / "fuse";
-        const StandInCuda cuda({{"fails_while_there_is", utf8(fuse)}});
+        const StandInCuda cuda(Json{{"fails_while_there_is", utf8(fuse)}});
         WindowDriver user(standInEngine());
         QVERIFY(user.openTiny([](Project& project) { project.active().plan = {{"", Placement::gpu(0)}}; }));
         QVERIFY(!user.find<QLabel>("gpu-notice")->isVisible());

@@ -26,7 +26,7 @@ Value floatFilter(const FilterCall& call) {
 }
 
 Value intFilter(const FilterCall& call) {
-    const Value fallback = call.arguments.bind({"default"}, Value::integer(0))[0];
+    Value fallback = call.arguments.bind({"default"}, Value::integer(0))[0];
     if (call.subject.isWhole()) return Value::integer(call.subject.number());
     const std::optional<double> number = realOf(call.subject);
     if (!number) return fallback;

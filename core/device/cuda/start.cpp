@@ -54,7 +54,7 @@ std::string keepUsable(std::vector<cudaDeviceProp>& cards, const Requirements& r
 
 RealGpus startWith(const Driver& driver) {
     Requirements requirements(CUDART_VERSION);
-    if (std::string fault = requirements.faultOf(driver, nvml::cards()); !fault.empty())
+    if (const std::string fault = requirements.faultOf(driver, nvml::cards()); !fault.empty())
         return {.notice = fault};
     std::vector<cudaDeviceProp> cards = visibleCards();
     if (cards.empty()) {

@@ -13,7 +13,7 @@ std::string pythonSourceOfAdapter(const AdapterSummary& adapter) {
     if (!address) return dumpJson(adapter.location);
     std::string subfolder = address->file;
     if (subfolder.ends_with('/')) subfolder.pop_back();
-    return concat(dumpJson(address->id), ", revision=", dumpJson(address->revision),
+    return concat(dumpJson(address->id), ", revision=", dumpJson(adapter.commit),
                   subfolder.empty() ? "" : ", subfolder=" + dumpJson(subfolder));
 }
 
