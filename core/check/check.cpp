@@ -16,7 +16,7 @@ namespace layerlane::check {
 Check::Check(std::vector<int64_t> simulatedGpus, Sink sink)
     : simulatedGpus_(std::move(simulatedGpus)), sink_(std::move(sink)) {}
 
-void Check::runPart(const std::string& name) {
+void Check::runPart(const std::string& name) const {
     const std::map<std::string, void (*)(const Check&)> parts{
         {"card", &checkCard},     {"job", &checkMainJob},       {"lanes", &checkLanesAgree},
         {"memory", &checkMemory}, {"failures", &checkFailures}, {"restart", &checkRestart},

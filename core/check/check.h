@@ -25,7 +25,7 @@ public:
     Check(std::vector<int64_t> simulatedGpus, Sink sink);
 
     /// One of `checkParts`, by name.
-    void runPart(const std::string& name);
+    void runPart(const std::string& name) const;
 
     /// Reports what `work` gives. It fails if it throws.
     bool attempt(const std::string& name, const std::function<Outcome()>& work) const;

@@ -72,9 +72,8 @@ public:
         isCollecting_ = true;
         countTensors(model);
         if (!skipped_.empty()) {
-            warn(concat(
-                utf8(file_.path()), " holds ", inQuotes(skipped_),
-                " in a form that is not read, such as sparse or with no values. Such tensors are left out."));
+            warn(concat(utf8(file_.path()), " holds ", inQuotes(skipped_),
+                        " in a form that is not read, such as sparse or with no values.", tensorsAreLeftOut));
         }
         return std::move(tensors_);
     }

@@ -26,6 +26,9 @@ struct PickledTensor {
     std::vector<int64_t> strides;
 };
 
+/// How the warning ends that a file holds tensors which cannot be read.
+constexpr const char* tensorsAreLeftOut = " Such tensors are left out.";
+
 /// The model's tensors in what torch.save() was given: a state dict, a training checkpoint that holds one, or
 /// a whole module. `file` names it in errors.
 std::vector<PickledTensor> findStateDict(const Pickle& pickle, const InputFile& file);

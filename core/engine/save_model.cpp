@@ -1,4 +1,6 @@
+#include "core/base/log.h"
 #include "core/base/strings.h"
+#include "core/checkpoint/state_dict.h"
 #include "core/dispatch/save_stored.h"
 #include "core/engine/adapter.h"
 #include "core/engine/open_model.h"
@@ -30,6 +32,24 @@ void keepAdapter(const AdaptedFiles& files, const Adapter& adapter, Companions& 
         companions.copies[name.substr(subfolderOf(name).size())] = folder.files().require(name);
 }
 
+/// A pickle may hold tensors that we cannot read. A model can do without them, but a copy must not.
+void requireEveryTensorRead(ModelFiles& files) {
+    std::string leftOut;
+    const WarningHandler outer = setWarningHandler([&](const std::string& warning) {
+        if (warning.ends_with(tensorsAreLeftOut))
+            leftOut = warning.substr(0, warning.rfind(tensorsAreLeftOut));
+    });
+    try {
+        files.readCheckpoint(files.findWeights().name, /*downloads=*/true);
+    } catch (...) {
+        setWarningHandler(outer);
+        throw;
+    }
+    setWarningHandler(outer);
+    if (!leftOut.empty())
+        throw InputError(leftOut + " A saved copy would lack it. Make it dense in PyTorch first.");
+}
+
 }  // namespace
 
 SavedModel OpenModel::save(const SaveOptions& options, const Progress& progress) const {
@@ -52,6 +72,7 @@ SavedModel OpenModel::save(const SaveOptions& options, const Progress& progress)
     const AdaptedFiles files(reference_, progress);
     if ((files.adapter() != nullptr) != (adapter_ != nullptr))
         throw InputError("The model's adapter has come or gone since it was opened. Open the model again.");
+    if (summary_.format == "torch") requireEveryTensorRead(files.base());
     StoredModel model{*stored_, module_ ? &outline() : nullptr,
                       module_ ? module_->traits().names : StoredNames(), companionsOf(files, adapter_.get()),
                       files_};

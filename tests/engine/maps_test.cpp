@@ -34,6 +34,7 @@ class MapsTest : public QObject {
                                const std::vector<std::string>& paths) {
         const Layout layout(outline, readDeviceMap(text, "map", outline));
         std::vector<std::string> lanes;
+        lanes.reserve(paths.size());
         for (const std::string& path : paths)
             lanes.push_back(layout.laneKeyOf(outline.find(path).value_or(0)));
         return join(lanes, " ");
@@ -41,7 +42,7 @@ class MapsTest : public QObject {
 
     /// A lane that differs from module to module.
     static std::string laneFor(std::string_view path) {
-        return qChecksum(QByteArrayView(path.data(), std::ssize(path))) % 2 == 0 ? "cpu" : "disk";
+        return qChecksum(QByteArrayView(path)) % 2 == 0 ? "cpu" : "disk";
     }
 
     /// The lane of the one entry that covers a name, as transformers finds it.
@@ -72,7 +73,7 @@ class MapsTest : public QObject {
 private Q_SLOTS:
     void theFinestMapOfTransformersIsImported_data() { addFamilyRows(); }
     void theFinestMapOfTransformersIsImported() {
-        QFETCH(std::string, name);
+        QFETCH(const std::string, name);
         const Outline outline = outlineOfFixture(name);
         Json map = Json::object();
         for (const std::string& tensor : namesInTransformers(name, "tensors"))
@@ -90,7 +91,7 @@ private Q_SLOTS:
 
     void aMapInTheCheckpointsOldNamesIsImported_data() { addModelRows({"mixtral", "vit", "gpt_neox"}); }
     void aMapInTheCheckpointsOldNamesIsImported() {
-        QFETCH(std::string, name);
+        QFETCH(const std::string, name);
         const Outline outline = outlineOfFixture(name);
         Json map = Json::object();
         int64_t onDisk = 0;
@@ -106,7 +107,7 @@ private Q_SLOTS:
 
     void exportedMapsHaveTransformersNames_data() { addFamilyRows(); }
     void exportedMapsHaveTransformersNames() {
-        QFETCH(std::string, name);
+        QFETCH(const std::string, name);
         const Json map = exportedAtRandom(outlineOfFixture(name), 1);
         std::vector<std::string> names = namesInTransformers(name, "tensors");
         for (const std::string& tensor : names) QVERIFY2(Lane::parse(laneInMap(map, tensor)), tensor.c_str());

@@ -33,6 +33,13 @@ class SaveTest : public SimulatedSuite {
     }
 
 private Q_SLOTS:
+    void aTensorThatCannotBeReadIsNotDropped() {
+        const TemporaryFolder folder;
+        const Warnings warnings;
+        const OpenModel model(checkpointModel("files/sparse.pt"));
+        VERIFY_THROWS(InputError, "'mask' in a form that is not read", model.save({folder.path() / "copy"}));
+    }
+
     void whatIsSavedHasTheSourcesTensors() {
         const std::map<std::string, std::string> twins{
             {"files/views.pt", "plain"}, {"files/lightning.ckpt", "plain"},

@@ -99,6 +99,7 @@ def write_runnable_forms() -> None:
     misalign(ROOT / "plain/model.safetensors", files / "misaligned.safetensors")
     save_file({name: tensor.double() for name, tensor in state.items()}, files / "float64.safetensors")
     torch.save(model, files / "whole_module.pt")
+    torch.save({"weight": torch.ones(2, 2), "mask": torch.eye(2).to_sparse()}, files / "sparse.pt")
 
     optimiser = {"state": {0: {"exp_avg": torch.ones(3)}}, "param_groups": [{"lr": 0.1}]}
     lightning = {f"model.{name}": tensor for name, tensor in state.items()}
