@@ -77,7 +77,7 @@ Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
         use.working += reservations.at(lane.lane).slackFor(use.working);
         use.working += lane.lane.isCpu() ? cpuWorkspace(lane.workspace, mostPositions) : lane.workspace;
         // A tiny run touches little, and a tiny budget is a rehearsal that a fixed reserve would only spoil.
-        use.reserve = std::min(lane.reserve, use.peak() / 8);
+        use.reserve = std::min(lane.reserve, std::max(use.peak() / 8, use.peak() - 128 * mebibyte));
     }
     chargeCpuForSharingCards(lanes_, machine);
 }

@@ -17,7 +17,9 @@ constexpr int64_t cudaContextBytes = 512 * mebibyte;
 constexpr int64_t cudaWorkspaceBytes = 64 * mebibyte;
 /// Attention works through blocks of scores.
 constexpr int64_t cpuWorkspaceBytesPerThread = mebibyte;
-constexpr int64_t cpuReserveBytes = 32 * mebibyte;
+/// A run of SmolLM2 takes 48 MiB that no allocator sees: 18 of code, 17 for its tokenizer, and the rest in
+/// the heap.
+constexpr int64_t cpuReserveBytes = 64 * mebibyte;
 
 constexpr std::array<std::string_view, 3> allocatorKindNames{"exact", "segments", "pages"};
 
