@@ -13,9 +13,7 @@ class ResidentMemoryTest : public QObject {
 
     /// A budget leaves a small run less than the whole reserve, for the sake of rehearsals. These runs are
     /// small in order to be quick, so they are allowed the rest, as a run of a real model would be.
-    static int64_t allowedBy(int64_t budget) {
-        return budget - budget / 9 + 32 * mebibyte;
-    }
+    static int64_t allowedBy(int64_t budget) { return budget - budget / 9 + 32 * mebibyte; }
 
     /// The most that a process has held so far, without the code that it has paged in.
     class PeakWatch {

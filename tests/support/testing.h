@@ -60,6 +60,12 @@ std::string messageThrownBy(const std::function<void()>& action) {
     return "(nothing was thrown)";
 }
 
+/// Empty if `text` has `part` in it. As an argument, a text that belongs to a temporary lives long enough.
+template <typename Part>
+std::string complaintIfLacking(const std::string& text, const Part& part) {
+    return text.find(part) != std::string::npos ? "" : "The text is: " + text;
+}
+
 /// Collects the library's warnings while it exists.
 class Warnings {
 public:
@@ -104,10 +110,10 @@ inline char* toString(const std::string& text) {
 
 #define COMPARE_JSON(actual, expected) QCOMPARE(layerlane::dumpJson(actual), layerlane::dumpJson(expected))
 
-#define VERIFY_CONTAINS(text, part)                                             \
-    do {                                                                        \
-        const std::string& wholeText = (text);                                  \
-        QVERIFY2(wholeText.find(part) != std::string::npos, wholeText.c_str()); \
+#define VERIFY_CONTAINS(text, part)                                                        \
+    do {                                                                                   \
+        const std::string complaint = layerlane::test::complaintIfLacking((text), (part)); \
+        QVERIFY2(complaint.empty(), complaint.c_str());                                    \
     } while (false)
 
 /// The statement must throw an `Exception` whose message has `part` in it.
