@@ -21,10 +21,12 @@ class MapsTest : public QObject {
 
     static Outline outlineOfStored(const std::string& className, const std::vector<std::string>& names) {
         TensorIndex tensors;
+        // Any file will do, since nothing is read.
+        const auto file = std::make_shared<const InputFile>(fixture("transformers_names.json"));
         int64_t offset = 0;
         for (const std::string& name : names)
             addTensor(tensors, name,
-                      {DType::named("float32").value_or(DType()), {4}, nullptr, offset += 16, 16});
+                      {DType::named("float32").value_or(DType()), {4}, file, offset += 16, 16});
         std::vector<OutlineModule> modules = modulesFromNames(tensors);
         modules.front().className = className;
         return Outline(std::move(modules), Naming::Stored);
