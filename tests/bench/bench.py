@@ -3,7 +3,9 @@
 import argparse
 import os
 import platform
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 import architectures
@@ -12,7 +14,7 @@ import graphs
 import planning
 import speed
 import window
-from harness import Bench
+from harness import PEER_LIMIT_SECONDS, Bench, CaseError
 
 CASES = {
     case.__name__: case
@@ -37,6 +39,18 @@ CASES = {
 OPT_IN = {"large"}
 
 
+def run_case(name: str, bench: Bench) -> bool:
+    """Runs one case and says how long it took. Returns whether it ran to its end."""
+    start = time.monotonic()
+    try:
+        CASES[name](bench)
+    except CaseError as error:
+        print(f"\nThe case {name} failed. {error}", file=sys.stderr, flush=True)
+        return False
+    print(f"  The case {name} took {(time.monotonic() - start) / 60:.1f} minutes.", flush=True)
+    return True
+
+
 def main() -> None:
     listing = "\n".join(f"  {name:16}{case.__doc__}" for name, case in CASES.items())
     parser = argparse.ArgumentParser(
@@ -46,13 +60,20 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="where to generate models; it should be on the disk to measure")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--peer-limit",
+        type=float,
+        default=PEER_LIMIT_SECONDS,
+        metavar="SECONDS",
+        help="how long one run of a peer may take, loading included (default %(default)s)",
+    )
     parser.add_argument("--simulate", action="store_true", help="rehearse the GPU cases in miniature; no figure counts")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"there is no case {', '.join(sorted(unknown))}; see --help")
 
     with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.folder) as folder:
-        bench = Bench(Path(folder), arguments.threads, arguments.rounds, arguments.simulate)
+        bench = Bench(Path(folder), arguments.threads, arguments.rounds, arguments.simulate, arguments.peer_limit)
         ram = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         print(f"{platform.machine()}, {bench.threads} threads, {ram / 2**30:.1f} GiB of RAM.", end=" ")
         print(
@@ -62,8 +83,9 @@ def main() -> None:
             f" and multiplies fp32 at {bench.limits['operations_per_second'] / 1e9:.0f} GFLOP/s.",
             flush=True,
         )
-        for name in arguments.cases or [name for name in CASES if name not in OPT_IN]:
-            CASES[name](bench)
+        names = arguments.cases or [name for name in CASES if name not in OPT_IN]
+        if failed := [name for name in names if not run_case(name, bench)]:
+            sys.exit(f"These cases failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

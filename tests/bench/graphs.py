@@ -28,6 +28,7 @@ def graph(bench: Bench) -> None:
                 "exported, within 512 MiB": lambda: bench.layerlane(archive, 128, 16, *WITHIN_BUDGET),
             },
         )
+        archive.unlink()  # Other cases use this folder.
     show_times("1.1B shape, bf16, 128-token prompt", results)
     for what, figure in (("prompt", "prefill_seconds"), ("per token", "seconds_per_token")):
         show_target(f"{what}, against eager Python", speed_up(results, "exported", "eager Python", figure), at_least=1)

@@ -8,14 +8,17 @@ import json
 import mmap
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,22 +27,92 @@ from shapes import SHAPES
 HERE = Path(__file__).resolve().parent
 CLI = Path(os.environ.get("LAYERLANE_CLI", HERE.parents[1] / "build/bin/layerlane-cli"))
 GIB = 2**30
+PEER_LIMIT_SECONDS = 300
+# Most cases use this model, so it is written once and kept until the benchmark ends.
+KEPT_MODEL = ("1.1B", "sharded")
 Figures = dict[str, Any]
 
 
-def run_process(*command: object) -> Figures:
-    """The JSON on its last line or its whole output, with what the kernel counted of it."""
-    with tempfile.TemporaryFile("w+") as errors:
-        words = [str(word) for word in command]
-        process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, text=True)
+class CaseError(Exception):
+    """A case cannot go on. The other cases still run."""
+
+
+class LowerBound(float):
+    """A figure whose true value is at least this, because a peer reached its time limit first."""
+
+
+@dataclass
+class Ended:
+    """A process that has ended. `killed_at` is the time.monotonic() at which its limit ended it, if it did."""
+
+    output: str
+    usage: Figures
+    killed_at: float | None
+
+
+def run_within(limit: float | None, *command: object) -> Ended:
+    """Runs a command until it ends or `limit` seconds pass. Raises CaseError if it fails by itself."""
+    words = [str(word) for word in command]
+    # A killed process cannot remove its temporary files, so they go into a folder that is removed here.
+    with tempfile.TemporaryFile("w+") as errors, tempfile.TemporaryDirectory() as scratch:
+        process = subprocess.Popen(
+            words,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            env=os.environ | {"TMPDIR": scratch},
+        )
+        killed_at = None
+
+        def kill() -> None:
+            nonlocal killed_at
+            killed_at = time.monotonic()
+            os.kill(process.pid, signal.SIGKILL)  # Popen.kill might reap it, and its usage would be lost.
+
+        timer = threading.Timer(threading.TIMEOUT_MAX if limit is None else limit, kill)
+        timer.daemon = True
+        timer.start()
         assert process.stdout is not None
-        output = process.stdout.read()
+        with process.stdout:
+            output = process.stdout.read()
+        timer.cancel()
+        timer.join()
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         errors.seek(0)
-        if process.returncode != 0:
-            sys.exit(f"{' '.join(words)[:300]} failed with status {process.returncode}:\n{errors.read()[-2000:]}")
-    return json.loads(output or "{}") | {"resident_bytes": usage.ru_maxrss * 1024, "read_bytes": usage.ru_inblock * 512}
+        if process.returncode != 0 and killed_at is None:
+            raise CaseError(
+                f"{' '.join(words)[:300]} failed with status {process.returncode}:\n{errors.read()[-2000:]}"
+            )
+    return Ended(output, {"resident_bytes": usage.ru_maxrss * 1024, "read_bytes": usage.ru_inblock * 512}, killed_at)
+
+
+def run_process(*command: object) -> Figures:
+    """The JSON that a command prints, with its peak resident memory and the bytes that it read from the drive."""
+    ended = run_within(None, *command)
+    return json.loads(ended.output or "{}") | ended.usage
+
+
+def generation_figures(ended: Ended, prompt: list[int], new_tokens: int) -> Figures:
+    """A peer's times, from the lines that `peers.generate` printed, whether or not it finished.
+
+    The first step is the prompt, and the time per token is the median of the other finished steps. A figure with no
+    finished step is a LowerBound: how long its step had run when the peer was killed, or 0 if that had not begun.
+    """
+    events = [json.loads(line) for line in ended.output.split("\n")[:-1]]
+    steps = [event for event in events if "token" in event]
+    running = 0.0
+    if ended.killed_at is not None and events and "began_at" in events[-1]:
+        running = max(0.0, ended.killed_at - events[-1]["began_at"])
+    seconds = [step["seconds"] for step in steps]
+    return ended.usage | {
+        "prefill_seconds": seconds[0] if steps else LowerBound(running),
+        "seconds_per_token": statistics.median(seconds[1:]) if len(steps) > 1 else LowerBound(running if steps else 0),
+        "token_ids": prompt + [step["token"] for step in steps],
+        "finished_tokens": len(steps),
+        "wanted_tokens": new_tokens,
+    }
 
 
 def prompt_of(tokens: int) -> list[int]:
@@ -51,8 +124,11 @@ def generating(prompt: int, new_tokens: int) -> list[str]:
 
 
 class Bench:
-    def __init__(self, folder: Path, threads: int, rounds: int, simulates: bool) -> None:
+    def __init__(
+        self, folder: Path, threads: int, rounds: int, simulates: bool, peer_limit: float = PEER_LIMIT_SECONDS
+    ) -> None:
         self.folder, self.threads, self.rounds, self.simulates = folder, threads, rounds, simulates
+        self.peer_limit = peer_limit
         self.has_peers = not simulates or importlib.util.find_spec("accelerate") is not None
         os.environ["LAYERLANE_CACHE"] = str(folder / "cache")
         self.idle_bytes = run_process(CLI, "serve")["resident_bytes"]
@@ -63,17 +139,24 @@ class Bench:
 
     @contextmanager
     def model(self, shape: str, layout: str) -> Iterator[Path]:
+        """The folder of a model with random weights. It is removed afterwards, unless it is the KEPT_MODEL."""
         folder = self.folder / f"{shape}-{layout}"
-        run_process(sys.executable, HERE / "generate.py", self.shape(shape), layout, folder)
+        is_kept = False
         try:
+            if not folder.exists():
+                run_process(sys.executable, HERE / "generate.py", self.shape(shape), layout, folder)
+            is_kept = (shape, layout) == KEPT_MODEL
             yield folder
         finally:
-            shutil.rmtree(folder)
+            if not is_kept:
+                shutil.rmtree(folder, ignore_errors=True)
 
     def require_space(self, shape: str, copies: int) -> None:
         needed, free = copies * SHAPES[shape].size() + GIB, shutil.disk_usage(self.folder).free
         if free < needed:
-            sys.exit(f"This needs {needed / 1e9:.0f} GB in {self.folder}, which has {free / 1e9:.0f}. Use --folder.")
+            raise CaseError(
+                f"This needs {needed / 1e9:.0f} GB in {self.folder}, which has {free / 1e9:.0f}. Use --folder."
+            )
 
     def cli(self, command: str, model: object, *flags: object) -> Figures:
         if self.simulates and command != "calibrate":
@@ -85,22 +168,34 @@ class Bench:
             prompt, new_tokens = min(prompt, 32), min(new_tokens, 3)
         return self.cli("run", model, *generating(prompt, new_tokens), *flags)
 
+    def peer_command(self, name: str, **settings: object) -> list[object]:
+        return [sys.executable, HERE / "peers.py", name, json.dumps(settings | {"threads": self.threads})]
+
     def peer(self, name: str, **settings: object) -> Figures:
-        return run_process(sys.executable, HERE / "peers.py", name, json.dumps(settings | {"threads": self.threads}))
+        return run_process(*self.peer_command(name, **settings))
 
     def run_peer(self, name: str, model: Path, prompt: int, new_tokens: int, **settings: object) -> Figures:
-        return self.peer(name, folder=str(model), prompt=prompt_of(prompt), new_tokens=new_tokens, **settings)
+        """Times a peer's generation. The peer is killed at the time limit, which includes its loading."""
+        ids = prompt_of(prompt)
+        command = self.peer_command(name, folder=str(model), prompt=ids, new_tokens=new_tokens, **settings)
+        return generation_figures(run_within(self.peer_limit, *command), ids, new_tokens)
+
+
+def median(values: list[float]) -> float:
+    """The median, which is only a lower bound if any of the values is."""
+    middle = statistics.median(values)
+    return LowerBound(middle) if any(isinstance(value, LowerBound) for value in values) else middle
 
 
 def in_turn(rounds: int, contenders: dict[str, Callable[[], Figures]]) -> dict[str, Figures]:
-    """Runs each once in every round, so that the machine's moods fall on all alike. Numbers become medians."""
+    """Runs each once in every round, so that noise falls on all alike. Each number is a median over the rounds."""
     runs: dict[str, list[Figures]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, contender in contenders.items():
             runs[name].append(contender())
     return {
         name: {
-            key: statistics.median(run[key] for run in results) if isinstance(value, int | float) else value
+            key: median([run[key] for run in results]) if isinstance(value, int | float) else value
             for key, value in results[0].items()
         }
         for name, results in runs.items()
@@ -149,14 +244,26 @@ def read_alone(spans: list[tuple[Path, int, int]]) -> Figures:
     return {"seconds_per_token": statistics.median(seconds)}
 
 
+def written(figure: float, decimals: int, unit: str = "") -> str:
+    """A figure as text. A lower bound is marked with ">", and a lower bound of 0 is "unknown"."""
+    if not isinstance(figure, LowerBound):
+        return f"{figure:.{decimals}f}{unit}"
+    return f">{figure:.{decimals}f}{unit}" if figure > 0 else "unknown"
+
+
 def show_times(title: str, results: dict[str, Figures]) -> None:
     print(f"\n{title}\n  {'':34}{'prompt':>10}{'per token':>12}")
     for name, figures in results.items():
-        prompt = f"{figures['prefill_seconds']:.3f} s" if "prefill_seconds" in figures else ""
-        print(f"  {name:34}{prompt:>10}{figures['seconds_per_token']:>10.4f} s")
+        prompt = written(figures["prefill_seconds"], 3, " s") if "prefill_seconds" in figures else ""
+        finished, wanted = figures.get("finished_tokens", 0), figures.get("wanted_tokens", 0)
+        note = f"  reached its time limit after {finished:g} of {wanted:g} tokens" if finished < wanted else ""
+        print(f"  {name:34}{prompt:>10}{written(figures['seconds_per_token'], 4, ' s'):>12}{note}")
 
 
 def show_target(what: str, ratio: float, *, at_least: float = 0, at_most: float = 0) -> None:
     met = ratio >= at_least if at_least else ratio <= at_most
     target = f"≥ {at_least}" if at_least else f"≤ {at_most}"
-    print(f"  {what:60}{ratio:7.3f}  target {target:8}{'met' if met else 'MISSED'}", flush=True)
+    verdict = "met" if met else "MISSED"
+    if isinstance(ratio, LowerBound) and ratio < (at_least or at_most):
+        verdict = "not decided"
+    print(f"  {what:60}{written(ratio, 3):>7}  target {target:8}{verdict}", flush=True)

@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,14 +15,24 @@ from typing import Any
 Figures = dict[str, Any]
 
 
-def generate(step: Callable[[list[int]], int], prompt: list[int], new_tokens: int) -> Figures:
-    """Time a greedy generation, as `layerlane-cli run` does."""
-    ids, seconds = list(prompt), []
-    for index in range(new_tokens):
+def report(figures: Figures) -> None:
+    print(json.dumps(figures), flush=True)
+
+
+def generate(
+    step: Callable[[list[int]], int], prompt: list[int], new_tokens: int, tell: Callable[[Figures], None] = report
+) -> Figures:
+    """Time a greedy generation, as `layerlane-cli run` does.
+
+    Each step is reported as it begins and as it ends, so that a peer killed at its time limit still has figures.
+    """
+    ids = prompt
+    for _ in range(new_tokens):
+        tell({"began_at": time.monotonic()})
         start = time.perf_counter()
-        ids.append(step(prompt if index == 0 else ids[-1:]))
-        seconds.append(time.perf_counter() - start)
-    return {"prefill_seconds": seconds[0], "seconds_per_token": statistics.median(seconds[1:]), "token_ids": ids}
+        ids = [step(ids)]
+        tell({"seconds": time.perf_counter() - start, "token": ids[0]})
+    return {}
 
 
 def accelerate(
@@ -43,7 +52,7 @@ def accelerate(
             return int(model(tokens, past_key_values=cache, logits_to_keep=1).logits.argmax())
 
         if warm:
-            generate(step, prompt, new_tokens)
+            generate(step, prompt, new_tokens, tell=lambda _: None)
             cache = DynamicCache()
         return generate(step, prompt, new_tokens)
 
@@ -227,4 +236,4 @@ if __name__ == "__main__":
         "limits": limits,
         "full card": beside_a_full_card,
     }
-    print(json.dumps(jobs[sys.argv[1]](**json.loads(sys.argv[2]))))
+    report(jobs[sys.argv[1]](**json.loads(sys.argv[2])))

@@ -2,14 +2,27 @@
 
 from pathlib import Path
 
-from harness import GIB, Bench, Figures, disk_lane_spans, in_turn, read_alone, show_target, show_times
+from harness import (
+    GIB,
+    Bench,
+    Figures,
+    LowerBound,
+    disk_lane_spans,
+    in_turn,
+    read_alone,
+    show_target,
+    show_times,
+    written,
+)
 from shapes import SHAPES
 
 ON_THE_CPU = ("--max-memory", "0=0")
 
 
 def speed_up(results: dict[str, Figures], ours: str, theirs: str, figure: str = "seconds_per_token") -> float:
-    return float(results[theirs][figure] / results[ours][figure])
+    """How many times as fast as `theirs` `ours` is. It is a lower bound if their time is one."""
+    ratio = float(results[theirs][figure] / results[ours][figure])
+    return LowerBound(ratio) if isinstance(results[theirs][figure], LowerBound) else ratio
 
 
 def memory(bench: Bench) -> None:
@@ -30,11 +43,12 @@ def memory(bench: Bench) -> None:
         show_target(f"prompt, against {peer}", speed_up(results, "Layerlane", peer, "prefill_seconds"), at_least=prompt)
         show_target(f"per token, against {peer}", speed_up(results, "Layerlane", peer), at_least=token)
     show_target("per token, int8 against bf16", speed_up(results, "Layerlane, int8", "Layerlane"), at_least=1.7)
-    print("  first new token:", ", ".join(f"{name} {figures['token_ids'][128]}" for name, figures in results.items()))
+    firsts = (f"{name} {token}" for name, figures in results.items() for token in figures["token_ids"][128:129])
+    print("  first new token:", ", ".join(firsts))
 
 
 def seconds_per_byte_in_ram(bench: Bench) -> float:
-    with bench.model("1.1B", "single") as model:
+    with bench.model("1.1B", "sharded") as model:
         return float(bench.layerlane(model, 8, 16, *ON_THE_CPU)["seconds_per_token"] / SHAPES["1.1B"].size())
 
 
@@ -69,19 +83,21 @@ def disk(bench: Bench) -> None:
 
 
 def large(bench: Bench) -> None:
-    """the 13B shape (26 GB), against both peers; needs 53 GB of disk and is meant for 24 GiB of RAM"""
-    bench.require_space("13B", 2)
+    """the 13B shape (26 GB), against both peers; needs 28 GB of disk and is meant for 24 GiB of RAM"""
+    bench.require_space("13B", 1)
     computing = seconds_per_byte_in_ram(bench) * SHAPES["13B"].size()
     placement = {"device_map": "auto", "max_memory": {"cpu": 18 * GIB}}
-    with bench.model("13B", "sharded") as model, bench.model("13B", "gguf") as gguf:
+    with bench.model("13B", "sharded") as model:
         results = {
             "Layerlane": within_budget(bench, model, 18 * GIB, 8, 1, computing),
             "accelerate": bench.run_peer("accelerate", model, 8, 8, placement=placement),
-            "llama.cpp": bench.run_peer("llama.cpp", gguf, 8, 8),
         }
+    with bench.model("13B", "gguf") as gguf:
+        results["llama.cpp"] = bench.run_peer("llama.cpp", gguf, 8, 8)
     show_times("13B shape, bf16, 18 GiB budget", results)
     for peer in ("accelerate", "llama.cpp"):
         show_target(f"per token, against {peer}", speed_up(results, "Layerlane", peer), at_least=3)
+        print(f"  prompt, against {peer}: {written(speed_up(results, 'Layerlane', peer, 'prefill_seconds'), 3)}")
     with bench.model("13B", "single") as model:
         for budget, tokens in ((18 * GIB, 8), (GIB, 5)):
             ids = within_budget(bench, model, budget, tokens, 1, computing)["token_ids"]
