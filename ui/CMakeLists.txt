@@ -1,4 +1,4 @@
-find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets PrintSupport)
+find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets PrintSupport Svg)
 if(WIN32)
     # vcpkg's build comes with no CMake package.
     find_library(LAYERLANE_QCUSTOMPLOT_LIBRARY qcustomplot2 REQUIRED)
@@ -27,4 +27,5 @@ set_target_properties(layerlane_ui PROPERTIES AUTOMOC ON UNITY_BUILD_BATCH_SIZE 
 # Widgets spend their time in Qt and in core, and this builds a third faster.
 target_compile_options(layerlane_ui PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O1>)
 target_compile_definitions(layerlane_ui PUBLIC QCUSTOMPLOT_USE_LIBRARY)
-target_link_libraries(layerlane_ui PUBLIC layerlane_protocol layerlane_view Qt6::Widgets QCustomPlotQt6::QCustomPlotQt6)
+target_link_libraries(layerlane_ui PUBLIC layerlane_protocol layerlane_view Qt6::Widgets QCustomPlotQt6::QCustomPlotQt6
+    PRIVATE Qt6::Svg)

@@ -15,6 +15,8 @@ layerlane_library(base
             ${platform_sources}
     PUBLIC nlohmann_json::nlohmann_json Threads::Threads
     PRIVATE ${platform_libraries})
+include(EmbedResources)
+layerlane_embed_resources(layerlane_base)
 target_include_directories(layerlane_base
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/layerlane>)
 target_compile_features(layerlane_base PUBLIC cxx_std_20)

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/base/resources.h"
 #include "core/base/strings.h"
 #include "core/checkpoint/file_store.h"
-#include "core/graph/export_helper.h"
 #include "core/platform/shell.h"
 #include "core/platform/system.h"
 
@@ -22,14 +22,14 @@ std::string asShellWord(const std::string& text) {
 
 /// Its bare name if the cache cannot be written to.
 std::string placeHelper() {
-    const std::filesystem::path path = std::filesystem::absolute(ownCacheFolder() / "layerlane_export.py");
+    constexpr const char* name = "layerlane_export.py";
+    const std::filesystem::path path = std::filesystem::absolute(ownCacheFolder() / name);
     try {
         createFolder(path.parent_path());
-        if (!isFile(path) || readTextFile(path) != exportHelperText())
-            writeTextFile(path, exportHelperText());
+        if (!isFile(path) || readTextFile(path) != resource(name)) writeTextFile(path, resource(name));
         return utf8(path);
     } catch (const Error&) {
-        return utf8(path.filename());
+        return name;
     }
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/base/error.h"
+#include "core/base/resources.h"
 #include "core/base/strings.h"
 #include "core/base/typed_numbers.h"
 #include "core/base/units.h"
@@ -90,7 +91,21 @@ void checkWrittenDevice(const JsonView& device, std::vector<std::string> keys) {
     }
 }
 
+std::vector<DescribedDevice> readGpuPresets() {
+    const std::string name = "gpu_presets.json";
+    const Json file = parseJson(resource(name), name);
+    std::vector<DescribedDevice> presets;
+    for (const JsonView& card : JsonView(file, name)["presets"].members())
+        presets.emplace_back(readDevice(card)).preset = card.key();
+    return presets;
+}
+
 }  // namespace
+
+std::span<const DescribedDevice> gpuPresets() {
+    static const std::vector<DescribedDevice> presets = readGpuPresets();
+    return presets;
+}
 
 Rates DescribedDevice::rates(const Rates& typical) const {
     Rates rates = typical;

@@ -49,7 +49,7 @@ if(LAYERLANE_WINDOW)
     layerlane_search_installed(layerlane ${system_folder})
     set_target_properties(layerlane PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
     install(FILES ${here}/layerlane.desktop DESTINATION share/applications COMPONENT window)
-    install(FILES ${here}/layerlane.svg DESTINATION share/icons/hicolor/scalable/apps COMPONENT window)
+    install(FILES resources/icons/layerlane.svg DESTINATION share/icons/hicolor/scalable/apps COMPONENT window)
     install(FILES ${here}/layerlane.xml DESTINATION share/mime/packages COMPONENT window)
 endif()
 

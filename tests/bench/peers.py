@@ -123,7 +123,7 @@ def write_padded(file: str, lengths: list[int], width: int, threads: int) -> Fig
 def export_with_helper(folder: str, threads: int) -> Figures:
     import torch
 
-    sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "resources"))
     import layerlane_export
 
     torch.set_num_threads(threads)

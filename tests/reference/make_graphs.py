@@ -17,7 +17,7 @@ from safetensors.torch import save_file
 from torch import nn
 from torch.export import Dim
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "resources"))
 import layerlane_export  # noqa: E402
 
 GRAPHS = Path(__file__).resolve().parents[1] / "fixtures/graphs"

@@ -10,7 +10,7 @@ toolchain=$PWD/tests/windows/mingw.cmake
 scratch=$(mktemp -d)
 export WINEPREFIX=$scratch/wine WINEDEBUG=-all LC_ALL=C.UTF-8
 trap 'wineserver --wait; rm -r "$scratch"' EXIT
-cp -r cmake docs packaging LICENSE LICENSES README.md tests/windows/stand_ins/CMakeLists.txt "$scratch"
+cp -r docs packaging resources CHANGELOG.md LICENSE README.md tests/windows/stand_ins/CMakeLists.txt "$scratch"
 cd "$scratch"
 
 # Builds the library $1 from the C code $2. It imports nothing of Windows's, whose libraries are not here.

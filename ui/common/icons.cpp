@@ -3,9 +3,11 @@
 #include <QApplication>
 #include <QIconEngine>
 #include <QPainter>
+#include <QSvgRenderer>
 
 #include <functional>
 
+#include "core/base/resources.h"
 #include "ui/common/theme.h"
 
 namespace layerlane::ui {
@@ -53,6 +55,17 @@ QIcon paintedIcon(PaintedIcon::Draw draw) {
     return QIcon(new PaintedIcon(std::move(draw)));
 }
 
+/// An icon from resources/. Each time it is painted, the file's `currentColor` becomes what `ink` gives, or
+/// else the colour of text, and its `Canvas` becomes the theme's background.
+QIcon svgIcon(std::string_view name, QColor (*ink)() = nullptr) {
+    return paintedIcon([file = resource(name), ink](QPainter& painter) {
+        QByteArray svg(file.data(), std::ssize(file));
+        svg.replace("currentColor", (ink != nullptr ? ink() : painter.brush().color()).name().toLatin1());
+        svg.replace("Canvas", QApplication::palette().color(QPalette::Base).name().toLatin1());
+        QSvgRenderer(svg).render(&painter, QRectF(0, 0, 16, 16));
+    });
+}
+
 }  // namespace
 
 QIcon swatchIcon(const QColor& color) {
@@ -80,10 +93,7 @@ QIcon lanesIcon(const std::map<Lane, int64_t>& amounts) {
 }
 
 QIcon runIcon() {
-    return paintedIcon([](QPainter& painter) {
-        painter.setBrush(laneColor(Lane::gpu(0)));
-        painter.drawPolygon(QPolygonF({{4, 2}, {14, 8}, {4, 14}}));
-    });
+    return svgIcon("icons/run.svg", [] { return laneColor(Lane::gpu(0)); });
 }
 
 QIcon stopIcon() {
@@ -91,51 +101,20 @@ QIcon stopIcon() {
 }
 
 QIcon pinIcon(bool pinned) {
-    return paintedIcon([pinned](QPainter& painter) {
-        painter.setPen(QPen(painter.brush(), 1.1));
-        if (!pinned) {
-            painter.setBrush(Qt::NoBrush);
-            painter.setOpacity(0.45);
-            painter.setTransform(QTransform().translate(8, 8).rotate(40).translate(-8, -8), true);
-        }
-        painter.drawPolygon(QPolygonF({{5.5, 2}, {10.5, 2}, {10, 6.5}, {12, 9.5}, {4, 9.5}, {6, 6.5}}));
-        painter.drawLine(QLineF(8, 9.5, 8, 14.5));
-    });
+    return svgIcon(pinned ? "icons/pinned.svg" : "icons/unpinned.svg");
 }
 
 QIcon tieIcon() {
-    return paintedIcon([](QPainter& painter) {
-        painter.setPen(QPen(painter.brush(), 1.2));
-        painter.setBrush(Qt::NoBrush);
-        painter.setOpacity(0.75);
-        painter.drawRoundedRect(QRectF(1.5, 5.5, 8, 5), 2.5, 2.5);
-        painter.drawRoundedRect(QRectF(6.5, 5.5, 8, 5), 2.5, 2.5);
-    });
+    return svgIcon("icons/tie.svg");
 }
 
 QIcon problemIcon(bool isSevere) {
-    return paintedIcon([isSevere](QPainter& painter) {
-        painter.setBrush(isSevere ? problemColor() : laneColor(Lane::disk()));
-        if (isSevere) {
-            painter.drawEllipse(QRectF(1, 1, 14, 14));
-        } else {
-            painter.drawPolygon(QPolygonF({{8, 0.5}, {15.5, 14.5}, {0.5, 14.5}}));
-        }
-        painter.setBrush(QApplication::palette().base());
-        painter.drawRect(QRectF(7.1, 4.5, 1.8, 5));
-        painter.drawRect(QRectF(7.1, 10.7, 1.8, 1.8));
-    });
+    if (isSevere) return svgIcon("icons/error.svg", problemColor);
+    return svgIcon("icons/warning.svg", [] { return laneColor(Lane::disk()); });
 }
 
 QIcon applicationIcon() {
-    return paintedIcon([](QPainter& painter) {
-        double step = 0;
-        for (const Lane lane : {Lane::gpu(0), Lane::cpu(), Lane::disk()}) {
-            painter.setBrush(laneColor(lane));
-            painter.drawRoundedRect(QRectF(1, 1.5 + 4.7 * step, 7 + 3.5 * step, 3.6), 1, 1);
-            ++step;
-        }
-    });
+    return svgIcon("icons/layerlane.svg");
 }
 
 }  // namespace layerlane::ui

@@ -6,7 +6,8 @@
 
 #include "core/plan/lane.h"
 
-// Painted when they are shown, so they are sharp at any scale and follow the theme.
+// Icons are painted when they are shown, so they are sharp at any scale and follow the theme. Their shapes
+// are in resources/icons, except for the plain swatches and stripes.
 namespace layerlane::ui {
 
 QIcon laneIcon(Lane lane);

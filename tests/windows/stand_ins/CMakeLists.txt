@@ -26,5 +26,5 @@ install(CODE [[
     set(CMAKE_GET_RUNTIME_DEPENDENCIES_TOOL objdump)
     set(CMAKE_GET_RUNTIME_DEPENDENCIES_COMMAND x86_64-w64-mingw32-objdump)]]
     ALL_COMPONENTS)
-include(cmake/Packaging.cmake)
+include(packaging/cmake/Packaging.cmake)
 include(packaging/windows/Programs.cmake)

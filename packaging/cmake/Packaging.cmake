@@ -5,7 +5,7 @@ include(CMakePackageConfigHelpers)
 set(LAYERLANE_DOC_FOLDER share/doc/layerlane)
 install(TARGETS layerlane-cli DESTINATION bin COMPONENT cli)
 install(FILES CHANGELOG.md LICENSE README.md DESTINATION ${LAYERLANE_DOC_FOLDER} COMPONENT cli)
-install(DIRECTORY LICENSES docs DESTINATION ${LAYERLANE_DOC_FOLDER} COMPONENT cli)
+install(DIRECTORY packaging/LICENSES docs DESTINATION ${LAYERLANE_DOC_FOLDER} COMPONENT cli)
 if(LAYERLANE_WINDOW)
     install(TARGETS layerlane DESTINATION bin COMPONENT window)
 endif()
@@ -40,12 +40,12 @@ if(TARGET LibTorch::cudart)
     set(LAYERLANE_LINKS_CUDART ON)
 endif()
 get_directory_property(LibTorch_VERSION DIRECTORY core DEFINITION LibTorch_VERSION)
-configure_package_config_file(cmake/LayerlaneConfig.cmake.in package/LayerlaneConfig.cmake
+configure_package_config_file(packaging/cmake/LayerlaneConfig.cmake.in package/LayerlaneConfig.cmake
     INSTALL_DESTINATION ${package_folder})
 write_basic_package_version_file(package/LayerlaneConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT Layerlane NAMESPACE Layerlane:: FILE LayerlaneTargets.cmake DESTINATION ${package_folder}
     COMPONENT library)
-install(FILES cmake/FindLibTorch.cmake ${PROJECT_BINARY_DIR}/package/LayerlaneConfig.cmake
+install(FILES packaging/cmake/FindLibTorch.cmake ${PROJECT_BINARY_DIR}/package/LayerlaneConfig.cmake
               ${PROJECT_BINARY_DIR}/package/LayerlaneConfigVersion.cmake
     DESTINATION ${package_folder} COMPONENT library)
 
