@@ -6,6 +6,7 @@
 #include <optional>
 #include <stop_token>
 #include <utility>
+#include <variant>
 
 #include "core/protocol/messages.h"
 
@@ -14,14 +15,19 @@ namespace layerlane {
 /// Requests on their way from the reading thread to the working one.
 class RequestQueue {
 public:
+    /// The requests that wait their turn. The others are dealt with as soon as they are read.
+    using Work = std::variant<protocol::Open, protocol::Run, protocol::Verify, protocol::Inspect,
+                              protocol::Save, protocol::CheckGpus>;
+
     struct Item {
-        protocol::Request request;
+        int64_t id = 0;
+        Work work;
         std::stop_token stop;
     };
 
-    void push(protocol::Request request) {
+    void push(int64_t id, Work work) {
         const std::lock_guard lock(mutex_);
-        items_.push_back({std::move(request), stop_.get_token()});
+        items_.push_back({id, std::move(work), stop_.get_token()});
         changed_.notify_one();
     }
 

@@ -21,20 +21,26 @@ using EventBody = decltype(protocol::Event::body);
 
 constexpr std::chrono::milliseconds progressInterval(50);
 
+/// Deals at once with a request that must not wait behind a run, and queues any other.
+struct RequestRouter {
+    int64_t id;
+    RequestQueue& queue;
+    EventWriter& writer;
+
+    void operator()(protocol::Stop /*stop*/) const { queue.stopAll(); }
+    void operator()(protocol::Replan replan) const { queue.offerReplan(id, std::move(replan)); }
+    void operator()(const protocol::Browse& browse) const {
+        writer.send({id, protocol::Listed{protocol::FolderListing::of(browse.path)}});
+    }
+    void operator()(RequestQueue::Work work) const { queue.push(id, std::move(work)); }
+};
+
 void readRequests(std::istream& input, RequestQueue& queue, EventWriter& writer) {
     for (std::string line; std::getline(input, line);) {
         if (trimmed(line).empty()) continue;
         try {
             protocol::Request request = protocol::decodeRequest(line);
-            if (std::holds_alternative<protocol::Stop>(request.body)) {
-                queue.stopAll();
-            } else if (auto* replan = std::get_if<protocol::Replan>(&request.body)) {
-                queue.offerReplan(request.id, std::move(*replan));
-            } else if (const auto* browse = std::get_if<protocol::Browse>(&request.body)) {
-                writer.send({request.id, protocol::Listed{protocol::FolderListing::of(browse->path)}});
-            } else {
-                queue.push(std::move(request));
-            }
+            std::visit(RequestRouter{request.id, queue, writer}, std::move(request.body));
         } catch (const std::exception& error) {
             writer.send({protocol::requestIdOf(line), protocol::Failed{messageOf(error), true}});
         }
@@ -65,7 +71,7 @@ public:
         : engine_(engine),
           writer_(writer),
           queue_(queue),
-          request_(item.request),
+          request_(item),
           progress_{std::bind_front(&RequestHandler::report, this, true), item.stop} {}
 
     /// False if the engine can do no more.
@@ -128,16 +134,11 @@ public:
         return protocol::Checked{checkGpus({.full = check.full}, passOn, progress_)};
     }
 
-    // These three are never queued.
-    EventBody operator()(const protocol::Browse& /*browse*/) { return protocol::Stopped(); }
-    EventBody operator()(const protocol::Replan& /*replan*/) { return protocol::Stopped(); }
-    EventBody operator()(const protocol::Stop& /*stop*/) { return protocol::Stopped(); }
-
 private:
     EventBody attempt() {
         try {
             progress_.throwIfStopped();
-            return std::visit(*this, request_.body);
+            return std::visit(*this, request_.work);
         } catch (const Cancelled&) {
             return protocol::Stopped();
         } catch (const std::exception& error) {
@@ -204,7 +205,7 @@ private:
     Engine& engine_;
     EventWriter& writer_;
     RequestQueue& queue_;
-    const protocol::Request& request_;
+    const RequestQueue::Item& request_;
     Progress progress_;
     std::string lastStage_;
     std::chrono::steady_clock::time_point lastReport_;

@@ -187,7 +187,7 @@ std::optional<Event> decodeEvent(std::string_view line) {
     checkVersion(view);
     const int64_t id = view["id"].integer();
     const std::string type = view["type"].text();
-    if (type == "hello") return Event{id, Hello{Machine::fromJson(view), view["release"].textOr("")}};
+    if (type == "hello") return Event{id, Hello{Machine::fromJson(view), view["release"].text()}};
     if (type == "working") {
         return Event{id, Working{view["stage"].text(), view["done"].integer(), view["total"].integer(),
                                  view["bytes"].flag()}};

@@ -85,7 +85,6 @@ struct Request {
 
 struct Hello {
     Machine machine;
-    /// Empty from an engine too old to say.
     std::string release = LAYERLANE_VERSION;
 };
 

@@ -137,8 +137,8 @@ void EngineClient::checkGreeting(const protocol::Event& event) {
     const auto* hello = std::get_if<protocol::Hello>(&event.body);
     if (hello == nullptr) return;
     if (hello->release != LAYERLANE_VERSION) {
-        throw Error(concat("The engine", command_.remote ? " on " + command_.remote->host : "", " is from ",
-                           hello->release.empty() ? "an earlier Layerlane" : "Layerlane " + hello->release,
+        throw Error(concat("The engine", command_.remote ? " on " + command_.remote->host : "",
+                           " is from Layerlane ", hello->release,
                            ", and this window from " LAYERLANE_VERSION
                            ". Install the same release for both."));
     }
