@@ -31,8 +31,11 @@ set_target_properties(layerlane_dispatch PROPERTIES EXPORT_NAME hooks)
 set_target_properties(layerlane_engine PROPERTIES EXPORT_NAME models)
 install(TARGETS ${libraries} EXPORT Layerlane DESTINATION lib/layerlane COMPONENT library)
 install(DIRECTORY core/include/layerlane DESTINATION include COMPONENT library)
-install(DIRECTORY core DESTINATION include/layerlane COMPONENT library
-    FILES_MATCHING PATTERN *.h REGEX core/include$ EXCLUDE)
+install(CODE "
+    include([[${CMAKE_CURRENT_LIST_DIR}/InstallHeaders.cmake]])
+    install_headers_included_by([[${PROJECT_SOURCE_DIR}/core/include/layerlane/layerlane.h]] [[${PROJECT_SOURCE_DIR}]]
+                                \"\${CMAKE_INSTALL_PREFIX}/include/layerlane\")"
+    COMPONENT library)
 
 set(package_folder lib/cmake/Layerlane)
 set(LAYERLANE_LINKS_CUDART OFF)

@@ -1,5 +1,5 @@
-// The library's public interface: this header and those that it includes, each marked "Public header".
-// Every other header under core/ is internal and may change.
+// The one header for programs that use the library. Later releases keep the names that docs/library.md shows.
+// Any other name in the headers below, and their paths, may change.
 #pragma once
 
 #include "core/base/error.h"
