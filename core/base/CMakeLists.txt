@@ -13,8 +13,8 @@ list(TRANSFORM platform_sources PREPEND ../platform/)
 layerlane_library(base
     SOURCES control_characters.cpp dtype.cpp json.cpp json_view.cpp log.cpp strings.cpp typed_numbers.cpp units.cpp
             ${platform_sources}
-    PUBLIC nlohmann_json::nlohmann_json Threads::Threads
-    PRIVATE ${platform_libraries})
+    PUBLIC $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads
+    PRIVATE ICU::uc ${platform_libraries})
 include(EmbedResources)
 layerlane_embed_resources(layerlane_base)
 target_include_directories(layerlane_base

@@ -24,6 +24,8 @@ public:
         if (!curl_) throw Error("libcurl could not start.");
         set(CURLOPT_URL, request.url.c_str());
         set(CURLOPT_PROTOCOLS_STR, "http,https");
+        set(CURLOPT_FOLLOWLOCATION, 1L);
+        set(CURLOPT_MAXREDIRS, mostRedirects);
         set(CURLOPT_USERAGENT, "layerlane/" LAYERLANE_VERSION);
         set(CURLOPT_ACCEPT_ENCODING, "identity");
         set(CURLOPT_NOSIGNAL, 1L);
@@ -44,15 +46,14 @@ public:
         }
     }
 
-    HttpResponse head() {
+    HttpResponse head(const std::function<bool(const HttpResponse&)>& suffices) {
+        suffices_ = suffices;
         set(CURLOPT_NOBODY, 1L);
         return perform();
     }
 
     HttpResponse get(const HttpReceiver& receive) {
         receive_ = receive;
-        set(CURLOPT_FOLLOWLOCATION, 1L);
-        set(CURLOPT_MAXREDIRS, mostRedirects);
         set(CURLOPT_WRITEFUNCTION, &Transfer::onBody);
         set(CURLOPT_WRITEDATA, this);
         return perform();
@@ -64,12 +65,6 @@ private:
         curl_easy_setopt(curl_.get(), option, setting);
     }
 
-    long status() const {
-        long code = 0;
-        curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &code);
-        return code;
-    }
-
     HttpResponse perform() {
         const CURLcode result = curl_easy_perform(curl_.get());
         if (failure_) std::rethrow_exception(failure_);
@@ -77,34 +72,46 @@ private:
         if (result != CURLE_OK && !hasEnough_) {
             throw NetworkError(errorText_.front() != '\0' ? errorText_.data() : curl_easy_strerror(result));
         }
-        response_.status = status();
-        char* redirect = nullptr;
-        curl_easy_getinfo(curl_.get(), CURLINFO_REDIRECT_URL, &redirect);
-        if (redirect != nullptr) response_.redirect = redirect;
         return response_;
     }
 
-    static size_t onHeader(char* data, size_t /*one*/, size_t length, Transfer* self) {
-        const std::string_view line(data, length);
-        // A redirect's own length says nothing of the answer that follows it.
-        if (line.starts_with("HTTP/")) self->response_.headers.erase("content-length");
-        if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
-            self->response_.headers[lowered(line.substr(0, colon))] = trimmed(line.substr(colon + 1));
+    /// Keeps the status and headers of the answer that has just arrived, in place of a redirect's before it.
+    void takeHeaders() {
+        response_ = {};
+        curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &response_.status);
+        constexpr int latestRequest = -1;
+        curl_header* header = nullptr;
+        while ((header = curl_easy_nextheader(curl_.get(), CURLH_HEADER, latestRequest, header)) != nullptr)
+            response_.headers[lowered(header->name)] = trimmed(header->value);
+    }
+
+    /// The result for a callback that was given `length` bytes. The transfer ends if `isEnough` says so or
+    /// throws, since an exception must not cross libcurl's C frames.
+    template <typename Step>
+    size_t goOnUnless(size_t length, const Step& isEnough) {
+        try {
+            hasEnough_ = isEnough();
+            return hasEnough_ ? 0 : length;
+        } catch (...) {
+            failure_ = std::current_exception();
+            return 0;
         }
-        return length;
+    }
+
+    static size_t onHeader(char* data, size_t /*one*/, size_t length, Transfer* self) {
+        return self->goOnUnless(length, [&] {
+            const bool endsHeaders = trimmed({data, length}).empty();
+            if (!endsHeaders) return false;
+            self->takeHeaders();
+            return self->response_.status / 100 == 3 && self->suffices_ && self->suffices_(self->response_);
+        });
     }
 
     static size_t onBody(char* data, size_t /*one*/, size_t length, Transfer* self) {
-        try {
-            const long status = self->response_.status = self->status();
-            self->hasEnough_ =
-                (status == 200 || status == 206) && !self->receive_(self->response_, {data, length});
-            return self->hasEnough_ ? 0 : length;
-        } catch (...) {
-            // An exception must not cross libcurl's C frames.
-            self->failure_ = std::current_exception();
-            return 0;
-        }
+        return self->goOnUnless(length, [&] {
+            const long status = self->response_.status;
+            return (status == 200 || status == 206) && !self->receive_(self->response_, {data, length});
+        });
     }
 
     static int onProgress(Transfer* self, curl_off_t /*total*/, curl_off_t /*done*/, curl_off_t /*sendTotal*/,
@@ -115,6 +122,7 @@ private:
     std::array<char, CURL_ERROR_SIZE> errorText_{};
     std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl_{nullptr, &curl_easy_cleanup};
     std::stop_token stop_;
+    std::function<bool(const HttpResponse&)> suffices_;
     HttpReceiver receive_;
     bool hasEnough_ = false;
     std::exception_ptr failure_;
@@ -127,6 +135,21 @@ std::optional<int64_t> numberAfter(std::string_view text, std::string_view label
     if (start == std::string_view::npos) return std::nullopt;
     text.remove_prefix(start + label.size());
     return parseInteger(text.substr(0, text.find_first_not_of("0123456789")));
+}
+
+/// The scheme, host and port that libcurl would connect to. Empty if it cannot read the address.
+std::string originOf(const std::string& url) {
+    const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), &curl_url_cleanup);
+    if (!parsed || curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), CURLU_GUESS_SCHEME) != CURLUE_OK)
+        return "";
+    std::string origin;
+    for (const CURLUPart part : {CURLUPART_SCHEME, CURLUPART_HOST, CURLUPART_PORT}) {
+        char* text = nullptr;
+        if (curl_url_get(parsed.get(), part, &text, CURLU_DEFAULT_PORT) != CURLUE_OK) return "";
+        const std::unique_ptr<char, decltype(&curl_free)> owned(text, &curl_free);
+        origin += lowered(text) + " ";
+    }
+    return origin;
 }
 
 }  // namespace
@@ -153,20 +176,13 @@ std::string HttpResponse::nextPage() const {
     return start == std::string::npos ? "" : links.substr(start + 1, end - start - 1);
 }
 
-std::string originOf(const std::string& url) {
-    return url.substr(0, url.find('/', url.find("//") + 2));
+bool haveSameOrigin(const std::string& first, const std::string& second) {
+    const std::string origin = originOf(first);
+    return !origin.empty() && origin == originOf(second);
 }
 
 HttpResponse httpHead(const HttpRequest& request, const std::function<bool(const HttpResponse&)>& suffices) {
-    const std::string origin = originOf(request.url);
-    HttpRequest next = request;
-    for (long hop = 0; hop < mostRedirects; ++hop) {
-        HttpResponse response = Transfer(next).head();
-        if (response.redirect.empty() || suffices(response)) return response;
-        next.url = response.redirect;
-        if (originOf(next.url) != origin) next.bearerToken.clear();
-    }
-    throw NetworkError("too many redirects");
+    return Transfer(request).head(suffices);
 }
 
 HttpResponse httpGet(const HttpRequest& request, const HttpReceiver& receive) {

@@ -29,11 +29,8 @@ struct HttpRequest {
 
 struct HttpResponse {
     long status = 0;
-    /// By lower-case name. Along a chain of redirects the last value of each is kept.
+    /// By lower-case name. After redirects, these are the last answer's alone.
     std::map<std::string, std::string> headers;
-
-    /// Where a redirect that was not followed leads, in full; else empty.
-    std::string redirect;
 
     std::string header(const std::string& name) const {
         const auto found = headers.find(name);
@@ -62,8 +59,8 @@ using HttpReceiver = std::function<bool(const HttpResponse& response, std::strin
 /// Follows redirects.
 HttpResponse httpGet(const HttpRequest& request, const HttpReceiver& receive);
 
-/// "https://host:port" of an address.
-std::string originOf(const std::string& url);
+/// Whether both are addresses, with the same scheme, host and port.
+bool haveSameOrigin(const std::string& first, const std::string& second);
 
 /// Percent-encodes everything but letters, digits and "-._~".
 std::string encodeUrlSegment(std::string_view text);

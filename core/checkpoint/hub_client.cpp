@@ -118,7 +118,7 @@ std::vector<std::string> HubClient::list(const std::string& subfolder) const try
     std::vector<std::string> names;
     for (int pages = 0; !request.url.empty(); ++pages) {
         // The token goes wherever this leads.
-        if (pages == mostListingPages || !request.url.starts_with(originOf(settings_.endpoint) + "/"))
+        if (pages == mostListingPages || !haveSameOrigin(request.url, settings_.endpoint))
             throw NetworkError("its pages do not end, or lead to another host");
         std::string page;
         const HttpResponse response = persist("file list", [&] {

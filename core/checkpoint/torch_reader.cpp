@@ -90,7 +90,7 @@ TensorIndex readTorchArchive(const std::shared_ptr<const InputFile>& file) {
         const auto member = members.find(concat(folder, "data/", tensor.storage.key));
         if (member == members.end()) refuseMissingStorage(*file, tensor);
         // The exact place would cost a request for each tensor, and a remote file's values are not used.
-        storage = file->isRemote() ? FileRange{file, member->second.header, member->second.bytes}
+        storage = file->isRemote() ? FileRange{file, member->second.estimatedOffset, member->second.bytes}
                                    : archive.locate(member->second);
         return storage;
     });

@@ -7,8 +7,7 @@
 
 #include "core/platform/file.h"
 
-// As much of the zip format as PyTorch uses. Zip libraries do not tell where a member's bytes lie, which
-// reading in place depends on, nor do they align them.
+// Zip archives as PyTorch uses them: members are read in place, so they are written uncompressed and aligned.
 namespace layerlane {
 
 struct FileRange {
@@ -17,10 +16,16 @@ struct FileRange {
     int64_t bytes = 0;
 };
 
+/// Finds an archive's members with libzip. Use it from one thread at a time.
+///
+/// minizip would not do: Debian 12's ignores the 64-bit sizes and offsets that files over 4 GB have.
 class ZipReader {
 public:
     struct Member {
-        int64_t header = 0;
+        /// Its position in the directory.
+        uint64_t index = 0;
+        /// Roughly where its bytes start, and different for each member. Unlike locate(), it costs no read.
+        int64_t estimatedOffset = 0;
         int64_t packedBytes = 0;
         int64_t bytes = 0;
         uint16_t method = 0;
@@ -29,13 +34,17 @@ public:
 
     /// Reads the directory.
     explicit ZipReader(std::shared_ptr<const InputFile> file);
+    ~ZipReader();
 
     const std::map<std::string, Member>& members() const { return members_; }
     /// Where the member's plain bytes can be read.
     FileRange locate(const Member& member) const;
 
 private:
+    class Archive;
+
     std::shared_ptr<const InputFile> file_;
+    std::unique_ptr<Archive> archive_;
     std::map<std::string, Member> members_;
 };
 

@@ -10,6 +10,10 @@ layerlane_library(media
     PUBLIC layerlane_base
     PRIVATE PkgConfig::MEDIA)
 
+# Only its header for C++ is used, which computes in double and needs no library.
+find_path(LAYERLANE_KISSFFT_FOLDER kissfft/kissfft.hh REQUIRED)
+target_include_directories(layerlane_media SYSTEM PRIVATE ${LAYERLANE_KISSFFT_FOLDER})
+
 # There, these two come without pkg-config files.
 if(WIN32)
     find_library(LAYERLANE_SOXR_LIBRARY soxr REQUIRED)

@@ -3,55 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
+#include <kissfft/kissfft.hh>
 #include <numbers>
 #include <numeric>
 
 namespace layerlane {
 namespace {
-
-/// A fast Fourier transform of any length: Whisper's is 400.
-class FourierTransform {
-public:
-    explicit FourierTransform(size_t length) : spectrum_(length), parts_(length) {
-        for (size_t i = 0; i < length; ++i)
-            roots_.push_back(std::polar(
-                1.0, -2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(length)));
-    }
-
-    /// Of the frequencies from zero to half the rate.
-    std::vector<double> power(const std::vector<double>& signal) {
-        transform(signal.data(), 1, spectrum_.data());
-        std::vector<double> powers(signal.size() / 2 + 1);
-        for (size_t i = 0; i < powers.size(); ++i)
-            powers[i] = spectrum_[i].real() * spectrum_[i].real() + spectrum_[i].imag() * spectrum_[i].imag();
-        return powers;
-    }
-
-private:
-    /// Of every `stride`th sample, split by the smallest factor of their count.
-    void transform(const double* signal, size_t stride, std::complex<double>* output) {
-        const size_t count = roots_.size() / stride;
-        if (count == 1) {
-            *output = *signal;
-            return;
-        }
-        size_t factor = 2;
-        while (count % factor != 0) ++factor;
-        const size_t length = count / factor;
-        for (size_t part = 0; part < factor; ++part)
-            transform(signal + part * stride, stride * factor, output + part * length);
-        std::copy_n(output, count, parts_.begin());
-        for (size_t i = 0; i < count; ++i) {
-            output[i] = parts_[i % length];
-            for (size_t part = 1; part < factor; ++part)
-                output[i] += parts_[part * length + i % length] * roots_[part * i % count * stride];
-        }
-    }
-
-    std::vector<std::complex<double>> roots_;
-    std::vector<std::complex<double>> spectrum_;
-    std::vector<std::complex<double>> parts_;
-};
 
 /// Slaney's filters: triangles of equal area, spaced evenly up to 1 kHz and by ratio from there to 8 kHz.
 std::vector<std::vector<double>> melFilters(const LogMelSettings& settings) {
@@ -92,16 +49,20 @@ Array logMelEnergies(std::span<const float> samples, const LogMelSettings& setti
 
     constexpr float logOfSilence = -10;
     Array array{{settings.bins, frames}, std::vector<float>(settings.bins * frames, logOfSilence)};
-    FourierTransform fourier(settings.window);
-    std::vector<double> signal(settings.window);
+    const kissfft<double> fourier(settings.window, /*inverse=*/false);
+    std::vector<std::complex<double>> signal(settings.window);
+    std::vector<std::complex<double>> spectrum(settings.window);
+    // Of the frequencies from zero to half the rate.
+    std::vector<double> powers(settings.window / 2 + 1);
     for (int64_t frame = 0; frame < frames; ++frame) {
         for (int64_t i = 0; i < settings.window; ++i) {
             // Windows are centred, and see the sound mirrored beyond its ends.
             const int64_t at = std::abs(frame * settings.hop + i - settings.window / 2);
             signal[i] = hann[i] * samples[std::min(at, 2 * last - at)];
         }
-        if (std::ranges::all_of(signal, [](double sample) { return sample == 0; })) continue;
-        const std::vector<double> powers = fourier.power(signal);
+        if (std::ranges::all_of(signal, [](const auto& sample) { return sample.real() == 0; })) continue;
+        fourier.transform(signal.data(), spectrum.data());
+        for (size_t i = 0; i < powers.size(); ++i) powers[i] = std::norm(spectrum[i]);
         for (int64_t bin = 0; bin < settings.bins; ++bin) {
             const double energy = std::inner_product(powers.begin(), powers.end(), filters[bin].begin(), 0.0);
             array.values[bin * frames + frame] =

@@ -21,7 +21,6 @@ public:
         : text_(text), source_(std::move(source)), holding_(holding) {}
 
     Json readAll() {
-        take("\xEF\xBB\xBF");
         skipIntroduction();
         const bool isOrdered = take("OrderedDict");
         if (isOrdered) require("(");

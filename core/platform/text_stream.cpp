@@ -1,7 +1,10 @@
 #include "core/platform/text_stream.h"
 
+#include <unicode/ucnv.h>
+
 #include <algorithm>
 #include <iostream>
+#include <memory>
 
 #include "core/base/control_characters.h"
 #include "core/base/error.h"
@@ -14,22 +17,6 @@ namespace {
 
 constexpr int64_t largestTextFile = 256 * mebibyte;
 
-std::string fromUtf16(std::string_view bytes, bool bigEndian, const std::filesystem::path& path) {
-    std::u16string units;
-    for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-        const auto high = static_cast<unsigned char>(bytes[i + (bigEndian ? 0 : 1)]);
-        const auto low = static_cast<unsigned char>(bytes[i + (bigEndian ? 1 : 0)]);
-        units += static_cast<char16_t>(high * 256 + low);
-    }
-    try {
-        // The path class holds the standard library's one transcoder that is not deprecated.
-        const std::u8string text = std::filesystem::path(units).u8string();
-        return {text.begin(), text.end()};
-    } catch (const std::exception&) {
-        throw InputError(concat(utf8(path), " starts as UTF-16 but is not. Save it as UTF-8."));
-    }
-}
-
 }  // namespace
 
 void checkTextSize(const std::filesystem::path& path, int64_t bytes) {
@@ -39,10 +26,24 @@ void checkTextSize(const std::filesystem::path& path, int64_t bytes) {
 }
 
 std::string decodedText(std::string bytes, const std::filesystem::path& path) {
-    if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
-    if (bytes.starts_with("\xFF\xFE")) return fromUtf16(std::string_view(bytes).substr(2), false, path);
-    if (bytes.starts_with("\xFE\xFF")) return fromUtf16(std::string_view(bytes).substr(2), true, path);
-    return bytes;
+    checkTextSize(path, std::ssize(bytes));
+    const auto length = static_cast<int32_t>(bytes.size());
+    UErrorCode status = U_ZERO_ERROR;
+    int32_t markBytes = 0;
+    const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), length, &markBytes, &status);
+    if (encoding == nullptr) return bytes;
+
+    const std::unique_ptr<UConverter, decltype(&ucnv_close)> converter(ucnv_open(encoding, &status),
+                                                                       &ucnv_close);
+    ucnv_setToUCallBack(converter.get(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
+    std::string text(bytes.size() + bytes.size() / 2, '\0');
+    const int32_t written =
+        ucnv_toAlgorithmic(UCNV_UTF8, converter.get(), text.data(), static_cast<int32_t>(text.size()),
+                           bytes.data() + markBytes, length - markBytes, &status);
+    if (status > U_ZERO_ERROR)
+        throw InputError(concat(utf8(path), " starts as ", encoding, " but is not. Save it as UTF-8."));
+    text.resize(static_cast<size_t>(written));
+    return text;
 }
 
 std::string readTextStream(std::istream& stream, const std::filesystem::path& path) {

@@ -12,7 +12,8 @@ namespace layerlane {
 /// Throws InputError if that is more than any text of ours has.
 void checkTextSize(const std::filesystem::path& path, int64_t bytes);
 
-/// The bytes as UTF-8. UTF-16 is converted, and a byte order mark dropped.
+/// The bytes as UTF-8. If they start with a byte order mark, ICU converts them from the encoding that it
+/// names, and damaged text is an InputError. Bytes without a mark are returned as they are.
 std::string decodedText(std::string bytes, const std::filesystem::path& path);
 
 /// All that is left of the stream, checked and decoded.

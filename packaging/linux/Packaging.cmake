@@ -34,6 +34,12 @@ else()
     set_target_properties(layerlane-cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
 
+# These libraries are headers that are compiled into the programs, so every package carries their notices.
+foreach(package libcli11-dev libkissfft-dev nlohmann-json3-dev)
+    install(FILES /usr/share/doc/${package}/copyright DESTINATION ${LAYERLANE_DOC_FOLDER}/notices/${package}
+        COMPONENT cli OPTIONAL)
+endforeach()
+
 function(layerlane_search_installed program)
     list(TRANSFORM ARGN PREPEND $ORIGIN/../)
     set_property(TARGET ${program} APPEND PROPERTY INSTALL_RPATH ${ARGN})
@@ -82,5 +88,5 @@ set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME liblayerlane-dev)
 set(CPACK_DEBIAN_LIBRARY_DESCRIPTION "Hooks and dispatch for your own C++ modules, for CMake's find_package.")
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS ${same_cli} libcurl4-openssl-dev libexif-dev libhwy-dev
-    libpcre2-dev libsndfile1-dev libsoxr-dev libssl-dev libstb-dev libturbojpeg0-dev libutf8proc-dev
-    nlohmann-json3-dev pkgconf zlib1g-dev)
+    libicu-dev libpcre2-dev libsndfile1-dev libsoxr-dev libssl-dev libstb-dev libturbojpeg0-dev
+    libutf8proc-dev libzip-dev pkgconf zlib1g-dev)

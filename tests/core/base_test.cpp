@@ -78,6 +78,22 @@ private Q_SLOTS:
         }
     }
 
+    void theMarkNamesTheEncodingAndDamageIsRefused() {
+        using namespace std::string_view_literals;
+        const TemporaryFolder folder;
+        const auto read = [&](std::string_view bytes) {
+            writeTextFile(folder.path() / "text", bytes);
+            return readTextFile(folder.path() / "text");
+        };
+        QCOMPARE(read("\xFF\xFE\0\0\xE9\0\0\0"sv), "é");
+        QCOMPARE(read("\xFF\xFE\x3D\xD8\x42\xDE"), "🙂");
+        // Each of these grows from two bytes to three.
+        QCOMPARE(read("\xFE\xFF\x4F\x60\x59\x7D\x4F\x60\x59\x7D"), "你好你好");
+        for (const char* onlyMark : {"", "\xEF\xBB\xBF", "\xFF\xFE"}) QCOMPARE(read(onlyMark), "");
+        VERIFY_THROWS(InputError, "starts as UTF-16LE but is not", read("\xFF\xFE\x3D\xD8!\0"sv));
+        VERIFY_THROWS(InputError, "starts as UTF-8 but is not", read("\xEF\xBB\xBF\xE9!"));
+    }
+
     void anAbandonedWriteLeavesTheOldFileAndNoLitter() {
         const TemporaryFolder folder;
         writeTextFile(folder.path() / "file", "old");

@@ -1,3 +1,4 @@
+#include <cstring>
 #include <numeric>
 #include <random>
 
@@ -215,6 +216,58 @@ private Q_SLOTS:
             // GGUF pads its last tensor to 32 bytes.
             for (size_t length = 16; length + 32 < bytes.size(); length += 13)
                 VERIFY_THROWS(InputError, "is truncated", parse(bytes.substr(0, length), name));
+        }
+    }
+
+    void anArchiveThatMisstatesItselfIsRefused() {
+        const auto path = folder_->path() / "x.pt";
+        ZipWriter archive(path);
+        archive.add("x/data.pkl", [](AtomicFile& file) { file.write("\x80\2}."); });
+        archive.commit();
+        const std::string bytes = bytesOfFile(path);
+        const auto changed = [&](const std::map<size_t, uint64_t>& numbers) {
+            std::string copy = bytes;
+            for (const auto& [position, number] : numbers)
+                std::memcpy(&copy[position], &number, sizeof number);
+            return copy;
+        };
+        // The positions are those of the zip format: an entry's 64-bit field, and the 64-bit end record.
+        const size_t entry = bytes.find("PK\1\2");
+        const size_t size = entry + 46 + 10 + 4;
+        const size_t packedSize = size + 8;
+        const size_t header = size + 16;
+        const size_t count = bytes.find("PK\6\6") + 24;
+        VERIFY_THROWS(InputError, "too large for the file", parse(changed({{size, 5}})));
+        VERIFY_THROWS(InputError, "too large for the file", parse(changed({{packedSize, bytes.size() + 1}})));
+        VERIFY_THROWS(InputError, "ends inside a member", parse(changed({{packedSize, bytes.size()}})));
+        for (const uint64_t wrong : {uint64_t{1}, uint64_t{bytes.size() - 2}, uint64_t{1} << 62})
+            VERIFY_THROWS(InputError, "a member's header", parse(changed({{header, wrong}})));
+        VERIFY_THROWS(InputError, "directory cannot be read", parse(changed({{count, 2}, {count + 8, 2}})));
+        VERIFY_THROWS(InputError, "members in its archive",
+                      parse(changed({{count, 800001}, {count + 8, 800001}})));
+
+        constexpr size_t flags = 8;
+        constexpr size_t method = 10;
+        std::string packed = changed({{size, 4 * 1032 + 1}});
+        packed[entry + method] = 8;
+        VERIFY_THROWS(InputError, "too large for the file", parse(packed));
+        std::string encrypted = bytes;
+        encrypted[entry + flags] = 1;
+        VERIFY_THROWS(InputError, "is encrypted", parse(encrypted));
+    }
+
+    void everyMemberOfALongDirectoryIsFound() {
+        const auto path = folder_->path() / "x.zip";
+        ZipWriter writer(path);
+        for (int index = 0; index < 2000; ++index)
+            writer.add(concat(index), [&](AtomicFile& file) { file.write(concat(index)); });
+        writer.commit();
+        const ZipReader reader(std::make_shared<const InputFile>(path));
+        QCOMPARE(std::ssize(reader.members()), 2000);
+        for (const auto& [name, member] : reader.members()) {
+            const FileRange range = reader.locate(member);
+            QCOMPARE(range.offset % 64, 0);
+            QCOMPARE(range.file->readString(range.offset, range.bytes), name);
         }
     }
 

@@ -1,3 +1,4 @@
+#include "core/checkpoint/http.h"
 #include "core/checkpoint/hub.h"
 #include "core/plan/exports/python_source.h"
 #include "core/platform/temporary_folder.h"
@@ -65,6 +66,20 @@ private Q_SLOTS:
         QVERIFY(fetch("config.json"));
         QCOMPARE(hub_->storageRequests.size(), 1);
         QVERIFY(!hub_->storageRequests.join().contains("secret"));
+    }
+
+    void redirectsThatGoInCirclesEnd() {
+        hub_->refusal = "307 Moved\r\nLocation: /again";
+        VERIFY_THROWS(Error, "redirects", fetch("config.json"));
+    }
+
+    void anOriginIsASchemeAHostAndAPort() {
+        const std::string endpoint = "https://hub.example";
+        QVERIFY(haveSameOrigin("https://HUB.example:443/api?page=2", endpoint));
+        for (const char* other :
+             {"http://hub.example/", "https://hub.example:444/", "https://hub.example.org/",
+              "https://hub.example@other.example/", "/api", ""})
+            QVERIFY2(!haveSameOrigin(other, endpoint), other);
     }
 
     void refreshingFollowsTheBranchAndKeepsTheOldCommit() {

@@ -55,14 +55,15 @@ provide_ready_libraries() {
     [[ -e $CROSS_PREFIX/built-ready ]] && return
     say "Downloading libraries for Windows"
     micromamba create --quiet --yes --platform win-64 --override-channels --channel conda-forge \
-        --prefix "$cross_dir/conda" libcurl openssl pcre2 libjpeg-turbo zlib
+        --prefix "$cross_dir/conda" icu libcurl openssl pcre2 libjpeg-turbo libzip zlib
     cp -r "$cross_dir"/conda/Library/{bin,include,lib} "$CROSS_PREFIX"
     rm -r "$CROSS_PREFIX"/lib/{cmake,pkgconfig/*}
     describe_library libpcre2-8 10.40 -lpcre2-8
     describe_library libturbojpeg 3 -lturbojpeg
+    describe_library libzip 1.7 -lzip
 
     # These are headers alone.
-    cp -r /usr/include/{CLI,nlohmann} /usr/include/stb/* "$CROSS_PREFIX/include"
+    cp -r /usr/include/{CLI,kissfft,nlohmann} /usr/include/stb/* "$CROSS_PREFIX/include"
     mkdir -p "$CROSS_PREFIX"/{include/hwy,share/cmake}
     cp -r /usr/include/hwy/contrib "$CROSS_PREFIX/include/hwy"
     cp -r /usr/share/cmake/{CLI11,nlohmann_json} "$CROSS_PREFIX/share/cmake"
