@@ -55,12 +55,11 @@ provide_ready_libraries() {
     [[ -e $CROSS_PREFIX/built-ready ]] && return
     say "Downloading libraries for Windows"
     micromamba create --quiet --yes --platform win-64 --override-channels --channel conda-forge \
-        --prefix "$cross_dir/conda" icu libcurl openssl pcre2 libjpeg-turbo libzip zlib
+        --prefix "$cross_dir/conda" icu libcurl openssl pcre2 libjpeg-turbo zlib
     cp -r "$cross_dir"/conda/Library/{bin,include,lib} "$CROSS_PREFIX"
     rm -r "$CROSS_PREFIX"/lib/{cmake,pkgconfig/*}
     describe_library libpcre2-8 10.40 -lpcre2-8
     describe_library libturbojpeg 3 -lturbojpeg
-    describe_library libzip 1.7 -lzip
 
     # These are headers alone.
     cp -r /usr/include/{CLI,kissfft,nlohmann} /usr/include/stb/* "$CROSS_PREFIX/include"
@@ -87,6 +86,8 @@ provide_libraries() {
     provide_ready_libraries
     provide_windows_libtorch
     build_library utf8proc
+    build_library libzip -DBUILD_{DOC,EXAMPLES,REGRESS,TOOLS}=OFF \
+        -DENABLE_{BZIP2,GNUTLS,LZMA,MBEDTLS,OPENSSL,WINDOWS_CRYPTO,ZSTD}=OFF
     build_library libexif --disable-static --disable-nls --disable-docs
     build_library libsoxr -DBUILD_TESTS=OFF -DWITH_OPENMP=OFF -DWITH_LSR_BINDINGS=OFF
     build_library libsndfile -DBUILD_PROGRAMS=OFF -DBUILD_EXAMPLES=OFF -DENABLE_EXTERNAL_LIBS=OFF -DENABLE_MPEG=OFF
