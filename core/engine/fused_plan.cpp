@@ -16,7 +16,6 @@ constexpr const char* noRoomToFuse = "The plan fits unfused, but the budgets hav
 std::unique_ptr<Model> twinToFuse(const OpenModel& model) {
     if (const std::string& obstacle = model.summary().whyItCannotFuse; !obstacle.empty())
         throw InputError(obstacle);
-    model.module();  // Throws unless it is built in.
     return model.buildTwin();
 }
 

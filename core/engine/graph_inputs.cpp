@@ -68,7 +68,7 @@ at::Tensor madeUpTensor(const Graph& graph, const NamedValue& input, const std::
 }
 
 RunInputs madeUpInputs(const OpenModel& model, int64_t batch) {
-    const Graph& graph = model.program()->graph();
+    const Graph& graph = model.program().graph();
     if (batch > 1 && batchSymbolOf(graph).empty())
         throw InputError(concat("The batch cannot change. ", describeSignature(model),
                                 " Leave the batch at 1, or export it with that size dynamic."));
@@ -82,7 +82,7 @@ RunInputs madeUpInputs(const OpenModel& model, int64_t batch) {
 }
 
 RunInputs inputsFromPicture(const OpenModel& model, const std::string& file, int64_t batch) {
-    const Graph& graph = model.program()->graph();
+    const Graph& graph = model.program().graph();
     const std::vector<int64_t> shape = exampleShapes(graph, batch).front();
     if (shape.size() != 4)
         throw InputError(concat("A picture has three dimensions. ", describeSignature(model)));
@@ -106,7 +106,7 @@ at::Tensor readAs(const TensorLocation& stored, const DType& wanted, const std::
 }  // namespace
 
 RunInputs graphInputsFromFile(const OpenModel& model, const std::filesystem::path& path) {
-    const Graph& graph = model.program()->graph();
+    const Graph& graph = model.program().graph();
     const std::string origin = utf8(path);
     TensorIndex tensors = readSafetensors(path);
     // Export makes up names, such as "args_0", that nobody should have to know.

@@ -1,10 +1,9 @@
+#include "core/engine/save_model.h"
+
 #include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/checkpoint/state_dict.h"
 #include "core/dispatch/save_stored.h"
-#include "core/engine/adapter.h"
-#include "core/engine/open_model.h"
-#include "core/graph/graph_model.h"
 
 namespace layerlane {
 namespace {
@@ -52,41 +51,33 @@ void requireEveryTensorRead(ModelFiles& files) {
 
 }  // namespace
 
-SavedModel OpenModel::save(const SaveOptions& options, const Progress& progress) const {
-    if (summary_.format == graphFormat)
-        throw InputError(
-            "An exported graph cannot be saved as a folder for transformers. Save the model that it was "
-            "exported from.");
-    if (summary_.format == "gguf" || summary_.format == "diffusers") {
-        throw InputError(concat(
-            "A ", summary_.format == "gguf" ? "GGUF model" : "diffusers pipeline",
-            " cannot be saved as a folder for transformers. Save ",
-            summary_.format == "gguf" ? "the model that it was made from." : "each of its components."));
-    }
-    if (isRemote_) return OpenModel(reference_, progress, Download::Everything).save(options, progress);
-    if (!stored_) throw InputError(summary_.whyItCannotRun);
-    if (!module_ && !summary_.quantisation.empty() && !options.dtype.empty())
-        throw InputError(concat("A model quantised by ", inQuotes(summary_.quantisation),
+SavedModel saveTransformersModel(const TransformersModel& model, const SaveOptions& options,
+                                 const Progress& progress) {
+    const ModelContents& contents = model.contents;
+    const ModelSummary& summary = contents.summary;
+    if (!contents.isBuiltIn && !summary.quantisation.empty() && !options.dtype.empty())
+        throw InputError(concat("A model quantised by ", inQuotes(summary.quantisation),
                                 " cannot be converted. Save it without a dtype."));
 
-    const AdaptedFiles files(reference_, progress);
-    if ((files.adapter() != nullptr) != (adapter_ != nullptr))
+    const AdaptedFiles files(model.reference, progress);
+    if ((files.adapter() != nullptr) != (model.adapter != nullptr))
         throw InputError("The model's adapter has come or gone since it was opened. Open the model again.");
-    if (summary_.format == "torch") requireEveryTensorRead(files.base());
-    StoredModel model{*stored_, module_ ? &outline() : nullptr,
-                      module_ ? module_->traits().names : StoredNames(), companionsOf(files, adapter_.get()),
-                      files_};
+    if (model.format == Checkpoint::Format::Torch) requireEveryTensorRead(files.base());
+    StoredModel stored{*contents.stored, contents.isBuiltIn ? &summary.outline : nullptr,
+                       contents.isBuiltIn ? contents.module->traits().names : StoredNames(),
+                       companionsOf(files, model.adapter), contents.files};
     if (options.mergesAdapter) {
-        if (!adapter_)
+        if (model.adapter == nullptr)
             throw InputError("The model has no adapter to merge. Give it one, or save it as it is.");
-        if (!module_)
+        if (!contents.isBuiltIn)
             throw InputError("Only the adapter of a model that runs can be merged. " +
-                             summary_.whyItCannotRun);
-        model.merged.emplace(StoredModel::Adapted{*module_, *options_.stored, !options_.allowTies});
-    } else if (adapter_) {
-        keepAdapter(files, *adapter_, model.companions);
+                             summary.whyItCannotRun);
+        stored.merged.emplace(
+            StoredModel::Adapted{*contents.module, *model.builtWith.stored, !model.builtWith.allowTies});
+    } else if (model.adapter != nullptr) {
+        keepAdapter(files, *model.adapter, stored.companions);
     }
-    return saveStoredModel(std::move(model), options, progress);
+    return saveStoredModel(std::move(stored), options, progress);
 }
 
 }  // namespace layerlane
