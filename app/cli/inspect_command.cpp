@@ -4,6 +4,7 @@
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/chat/chat_format.h"
+#include "core/checkpoint/cached_models.h"
 #include "core/engine/adapter_files.h"
 
 namespace layerlane::cli {

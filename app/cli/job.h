@@ -6,7 +6,7 @@
 #include "app/cli/options.h"
 #include "core/engine/engine.h"
 #include "core/engine/fused_plan.h"
-#include "core/engine/run_inputs.h"
+#include "core/engine/run_schedule.h"
 #include "core/plan/planner.h"
 #include "core/plan/project.h"
 

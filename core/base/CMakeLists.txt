@@ -1,4 +1,5 @@
-set(platform_sources atomic_file.cpp child_process.cpp console.cpp file.cpp input_file.cpp resumable_file.cpp text_stream.cpp)
+set(platform_sources atomic_file.cpp child_process.cpp console.cpp file.cpp input_file.cpp json_file.cpp
+    resumable_file.cpp text_stream.cpp)
 if(WIN32)
     list(APPEND platform_sources child_process_windows.cpp console_windows.cpp file_windows.cpp native_file_windows.cpp
          shared_files_windows.cpp shared_library_windows.cpp system_windows.cpp temporary_folder_windows.cpp win32.cpp)

@@ -9,7 +9,6 @@
 #include "core/base/control_characters.h"
 #include "core/base/error.h"
 #include "core/base/strings.h"
-#include "core/platform/file.h"
 
 namespace layerlane {
 namespace {
@@ -157,12 +156,6 @@ Json build(std::string_view text, DocumentBuilder builder) {
     return builder.read(text);
 }
 
-Json parseJsonFile(std::string_view text, const std::filesystem::path& path, DuplicateKeys duplicates) {
-    refuseStandIn(text, path);
-    JsonCensus::of(text).requireModest(utf8(path));
-    return parseJson(text, utf8(path), duplicates);
-}
-
 /// The library escapes the C0 characters only. The others can occur nowhere but in a string.
 std::string withControlsEscaped(std::string json) {
     std::string result;
@@ -228,14 +221,6 @@ void parseJsonMembers(std::string_view text, const std::string& source,
                       const std::function<void(std::string, const Json&)>& visit) {
     if (!build(text, {source, DuplicateKeys::Refuse, visit}).is_object())
         throw InputError(source + " is not a JSON object. Restore it from a good copy.");
-}
-
-Json readJsonFile(const InputFile& file, DuplicateKeys duplicates) {
-    return parseJsonFile(readTextFile(file), file.path(), duplicates);
-}
-
-Json readJsonFile(const std::filesystem::path& path, DuplicateKeys duplicates) {
-    return parseJsonFile(readTextFile(path), path, duplicates);
 }
 
 std::string dumpJson(const Json& json, int indent) {

@@ -3,14 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
 
 namespace layerlane {
-
-class InputFile;
 
 /// Keeps key order, which device maps depend on. Finding a key is linear: iterate over large objects.
 using Json = nlohmann::ordered_json;
@@ -36,10 +33,6 @@ struct JsonCensus {
     /// Throws InputError if it would take more memory than any real file does.
     void requireModest(const std::string& source) const;
 };
-
-/// Both refuse a file that is not modest.
-Json readJsonFile(const InputFile& file, DuplicateKeys duplicates = DuplicateKeys::Refuse);
-Json readJsonFile(const std::filesystem::path& path, DuplicateKeys duplicates = DuplicateKeys::Refuse);
 
 /// Never fails: bytes that are not UTF-8 become U+FFFD, and NaN becomes null. One line unless indented.
 std::string dumpJson(const Json& json, int indent = -1);

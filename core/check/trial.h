@@ -8,7 +8,7 @@
 
 #include "core/check/check.h"
 #include "core/engine/engine.h"
-#include "core/engine/run_inputs.h"
+#include "core/engine/run_schedule.h"
 #include "core/plan/layout.h"
 #include "core/profile/run_result.h"
 

@@ -1,5 +1,5 @@
 layerlane_library(checkpoint
-    SOURCES byte_reader.cpp checkpoint.cpp checkpoint_writer.cpp companion_files.cpp embedding_recipe.cpp file_store.cpp
+    SOURCES byte_reader.cpp cached_models.cpp checkpoint.cpp checkpoint_writer.cpp companion_files.cpp embedding_recipe.cpp file_store.cpp
             file_views.cpp folder_update.cpp gguf.cpp http.cpp hub.cpp hub_address.cpp hub_cache.cpp hub_client.cpp
             hub_settings.cpp hub_transfer.cpp model_folder.cpp model_reference.cpp offload_index.cpp pickle.cpp
             quantisation_notes.cpp safetensors.cpp state_dict.cpp stored_names.cpp tensor_cache.cpp tensor_index.cpp

@@ -4,9 +4,6 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
-#include <vector>
-
-#include "core/checkpoint/hub_settings.h"
 
 namespace layerlane {
 
@@ -20,6 +17,8 @@ public:
     static HubCacheFolder of(const std::filesystem::path& cache, const std::string& id);
 
     const std::filesystem::path& path() const { return path_; }
+    /// The repository that the folder's name stands for; empty if it is not named like a model's.
+    std::string id() const;
     std::filesystem::path snapshot(const std::string& commit) const { return path_ / "snapshots" / commit; }
     std::filesystem::path blob(const std::string& etag) const { return path_ / "blobs" / etag; }
     /// The one that huggingface_hub takes too.
@@ -45,22 +44,5 @@ public:
 private:
     std::filesystem::path path_;
 };
-
-struct CachedModel {
-    /// What to open: a Hub id, with its revision unless that is main, and with a file where there is a
-    /// choice.
-    std::string address;
-    /// As its config gives it; may be empty.
-    std::string modelType;
-    /// Of the files that are there.
-    int64_t bytes = 0;
-    /// False if opening it to run would download some.
-    bool hasWeights = false;
-    std::filesystem::file_time_type downloaded;
-};
-
-/// The newest first. Asks no server, reads no weights, and passes over whatever is damaged.
-std::vector<CachedModel> listCachedModels(
-    const std::filesystem::path& cache = HubSettings::cacheFromEnvironment());
 
 }  // namespace layerlane

@@ -7,6 +7,7 @@
 #include "core/base/strings.h"
 #include "core/checkpoint/hub_cache.h"
 #include "core/checkpoint/limits.h"
+#include "core/platform/json_file.h"
 
 namespace layerlane {
 namespace {

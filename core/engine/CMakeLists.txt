@@ -1,7 +1,7 @@
 layerlane_library(engine
     SOURCES adapter.cpp adapter_files.cpp answers.cpp architecture.cpp choose_opener.cpp config_opener.cpp
             gguf_opener.cpp graph_opener.cpp model_contents.cpp model_source.cpp pipeline_opener.cpp
-            transformers_opener.cpp calibration.cpp call_probes.cpp cold_start.cpp decoding.cpp
+            run_schedule.cpp transformers_opener.cpp calibration.cpp call_probes.cpp cold_start.cpp decoding.cpp
             demo_model.cpp engine.cpp event_writer.cpp fused_plan.cpp fusion.cpp gpu_check.cpp graph_inputs.cpp
             input_file.cpp measure_tensor.cpp model_files.cpp open_model.cpp outputs_file.cpp
             pretrained.cpp profiler.cpp rate_probes.cpp run_files.cpp run_inputs.cpp run_model.cpp sampler.cpp

@@ -7,6 +7,7 @@
 #include "core/device/memory.h"
 #include "core/device/out_of_memory.h"
 #include "core/engine/rate_probes.h"
+#include "core/platform/json_file.h"
 #include "core/platform/system.h"
 
 namespace layerlane {

@@ -5,7 +5,7 @@
 
 #include "core/engine/open_model.h"
 #include "core/engine/profiler.h"
-#include "core/engine/run_inputs.h"
+#include "core/engine/run_schedule.h"
 #include "core/profile/run_result.h"
 
 namespace layerlane {

@@ -3,6 +3,7 @@
 #include "core/checkpoint/limits.h"
 #include "core/checkpoint/quantisation_notes.h"
 #include "core/platform/file.h"
+#include "core/platform/json_file.h"
 
 namespace layerlane {
 

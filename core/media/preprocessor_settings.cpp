@@ -1,6 +1,7 @@
 #include "core/media/preprocessor_settings.h"
 
 #include "core/platform/file.h"
+#include "core/platform/json_file.h"
 
 namespace layerlane {
 

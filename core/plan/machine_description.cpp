@@ -11,6 +11,7 @@
 #include "core/plan/gpu_presets.h"
 #include "core/plan/lane.h"
 #include "core/platform/file.h"
+#include "core/platform/json_file.h"
 
 namespace layerlane {
 namespace {

@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/platform/file.h"
+#include "core/platform/json_file.h"
 
 namespace layerlane {
 namespace {

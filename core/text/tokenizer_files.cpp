@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/platform/file.h"
+#include "core/platform/json_file.h"
 #include "core/text/unicode.h"
 
 namespace layerlane {

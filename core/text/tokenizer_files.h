@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/base/json_view.h"
+#include "core/platform/file.h"
 
 namespace layerlane {
 

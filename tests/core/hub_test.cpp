@@ -1,6 +1,7 @@
 #include "core/checkpoint/hub.h"
 
 #include "core/base/strings.h"
+#include "core/checkpoint/cached_models.h"
 #include "core/checkpoint/model_folder.h"
 #include "core/checkpoint/model_reference.h"
 #include "core/platform/shared_files.h"

@@ -27,6 +27,7 @@
 #include "core/plan/gpu_presets.h"
 #include "core/plan/inferred/inferred_model.h"
 #include "core/plan/machine.h"
+#include "core/platform/json_file.h"
 #include "core/text/unicode.h"
 #include "tests/core/toy_outline.h"
 #include "tests/support/memory_files.h"

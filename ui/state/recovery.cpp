@@ -8,6 +8,7 @@
 
 #include "core/base/error.h"
 #include "core/platform/file.h"
+#include "core/platform/json_file.h"
 #include "ui/common/text.h"
 
 namespace layerlane::ui {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/plan/planner.h"
+#include "core/plan/planners/plan_request.h"
 
 namespace layerlane {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "core/plan/planner.h"
+#include "core/plan/planners/plan_request.h"
 
 namespace layerlane {
 
