@@ -72,6 +72,17 @@ provide_test_sshd() {
     ((EUID != 0)) || mkdir -p /run/sshd
 }
 
+# Exports LAYERLANE_NVRTC, so that the tests can compile the GPU kernels on a machine without a card.
+provide_test_nvrtc() {
+    [[ $(uname -m) == x86_64 ]] || return 0
+    local folder=$cache_dir/nvrtc
+    mkdir -p "$cache_dir"
+    grep '^nvidia-cuda-nvrtc==' "$packaging_dir/libtorch-cuda.txt" >"$folder.txt"
+    unpack_wheels "$folder.txt" "$folder" "NVRTC, for the tests (90 MB)" ||
+        fail "NVRTC could not be downloaded. Check the network and the free space, then run this again."
+    export LAYERLANE_NVRTC=$folder/nvidia/cu13/lib
+}
+
 # Prints the folder of a virtual environment called $1 with the requirements in the file $2, making it once.
 python_environment() {
     local folder

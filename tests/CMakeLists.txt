@@ -46,7 +46,7 @@ target_link_libraries(platform_probe PRIVATE layerlane_base)
 add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
-    SUITES adapter alignment command_line config_keys cuda dispatch engine experts export fit fuse generation graphs
+    SUITES adapter alignment command_line config_keys cuda dispatch engine experts export fit fuse generation gpu_kernels graphs
             heads hooks kernels maps models opening placement planner precision prefetcher real_models run run_files
             save side_files simulated_gpu streaming t5_half tasks typed_flags
            ${linux_engine_suites}

@@ -1,6 +1,7 @@
 #include "core/base/strings.h"
 #include "core/check/seeded_model.h"
 #include "core/check/trial.h"
+#include "core/kernels/cuda/own_kernels.h"
 
 namespace layerlane::check {
 namespace {
@@ -91,6 +92,13 @@ void checkMainJob(const Check& check) {
                           [&] { return splitModelAgrees(check, subject); });
         }
     }
+    check.attempt("Layerlane's own kernels", [&]() -> Outcome {
+        if (const auto rejected = gpu::rejectedKernels(); !rejected.empty())
+            return {false, join(rejected, " ")};
+        return {true, check.isSimulated()
+                          ? "A simulated GPU computes them on the CPU."
+                          : "Each that these models used was compiled, and agreed with LibTorch."};
+    });
 }
 
 void checkLanesAgree(const Check& check) {

@@ -9,6 +9,7 @@
 #include "core/device/memory.h"
 #include "core/engine/rate_probes.h"
 #include "core/plan/prediction.h"
+#include "core/plan/stored_form.h"
 #include "core/platform/system.h"
 
 namespace layerlane::check {
@@ -62,8 +63,9 @@ double leastSecondsPerToken(const Layout& layout, const Rates& rates) {
         const OutlineModule& module = layout.outline()[layer];
         // Of the embeddings, a token reads one row.
         if (module.path.ends_with("embed_tokens")) continue;
-        read += static_cast<double>(module.bytes);
-        if (layout[layer].isStreamed()) sent += static_cast<double>(module.bytes);
+        const auto bytes = static_cast<double>(storedBytes(layout, layer));
+        read += bytes;
+        if (layout[layer].isStreamed()) sent += bytes;
     }
     return std::max(read / rates.bytesPerSecond, sent / rates.copyBytesPerSecond);
 }
@@ -114,6 +116,7 @@ void checkSpeed(const Check& check) {
     };
     attempt("The 8B shape, resident", {Placement::gpu(0)});
     attempt("The 8B shape, half streamed from RAM", {Placement::gpu(0), Placement::cpu(Lane::gpu(0))});
+    attempt("The 8B shape, resident as int8", {{Lane::gpu(0), Lane::gpu(0), Precision::Int8}});
 }
 
 }  // namespace layerlane::check

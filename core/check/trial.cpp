@@ -57,7 +57,7 @@ Layout Trial::layout() const {
 
 void Trial::place(const std::vector<Placement>& places) {
     const auto inPrecision = [&](Placement place) {
-        place.precision = precision_;
+        if (place.precision == Precision::Model) place.precision = precision_;
         return place;
     };
     Plan plan{{"", inPrecision(places.front())}};

@@ -45,7 +45,8 @@ public:
     Machine machine() const { return engine_.machine().with(settings_); }
     Layout layout() const;
 
-    /// Gives the model's layers these places in turn, in the subject's precision.
+    /// Gives the model's layers these places in turn, in the subject's precision unless a place names
+    /// another.
     void place(const std::vector<Placement>& places);
     void place(const Plan& plan);
     Run run(bool profiles = true);

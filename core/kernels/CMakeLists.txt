@@ -1,8 +1,18 @@
 layerlane_library(kernels
-    SOURCES dot_product.cpp fused_attention.cpp product.cpp rows.cpp simd.cpp sum_of_rows.cpp threads.cpp
-            token_attention.cpp
+    SOURCES dot_product.cpp fused_attention.cpp product.cpp rotation.cpp rows.cpp simd.cpp sum_of_rows.cpp threads.cpp
+            token_attention.cpp cuda/compiler.cpp cuda/gpu_product.cpp cuda/loaded_kernel.cpp cuda/own_kernels.cpp
     PUBLIC layerlane_device hwy::hwy
     PRIVATE "$<BUILD_INTERFACE:${LAYERLANE_OPENMP_RUNTIME}>" $<INSTALL_INTERFACE:Layerlane::openmp>)
 set_source_files_properties(simd.cpp PROPERTIES COMPILE_DEFINITIONS ${LAYERLANE_SIMD_TARGETS})
 set_source_files_properties(threads.cpp PROPERTIES COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
 set_source_files_properties(simd.cpp threads.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+
+# The GPU kernels are compiled on the user's machine, so the program carries their source.
+set(gpu_sources "")
+foreach(name arguments.h card.cuh numbers.h product.h rotation.h widening.h)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cuda/source/${name})
+    file(READ cuda/source/${name} text)
+    string(APPEND gpu_sources "{\"core/kernels/cuda/source/${name}\", R\"source(${text})source\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT gpu_sources.inc CONTENT "@gpu_sources@" @ONLY)
+target_include_directories(layerlane_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 #include <ATen/cpu/Utils.h>
 
+#include "core/kernels/cuda/gpu_product.h"
 #include "core/plan/stored_form.h"
 
 namespace layerlane {
@@ -23,14 +24,16 @@ public:
             output_ = at::linear(input_, slice.widened(dtype).t(), bias_);
             return;
         }
-        const bool takesItWhole = !input_.is_cpu() && slice.values.scalar_type() == dtype;
-        const int64_t tileRows = takesItWhole ? outputs_ : sliceRows(input_.size(1), tileElements_);
+        if (!input_.is_cpu()) {
+            output_ = gpu::multiply(input_, {slice.values.contiguous(), slice.scales}, bias_);
+            return;
+        }
+        const int64_t tileRows = sliceRows(input_.size(1), tileElements_);
         for (int64_t row = 0; row < slice.values.size(0); row += tileRows) {
             const int64_t rows = std::min(tileRows, slice.values.size(0) - row);
             at::Tensor tile = slice.narrow(row, rows).widened(dtype);
             // The CPU's libraries choose their path, and so their rounding, by alignment.
-            if (tile.is_cpu() && reinterpret_cast<uintptr_t>(tile.const_data_ptr()) % 64 != 0)
-                tile = tile.clone();
+            if (reinterpret_cast<uintptr_t>(tile.const_data_ptr()) % 64 != 0) tile = tile.clone();
             const at::Tensor part =
                 at::linear(input_, tile, bias_.defined() ? bias_.narrow(0, firstRow + row, rows) : bias_);
             if (!output_.defined())

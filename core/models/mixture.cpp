@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include <map>
+
 #include "core/device/devices.h"
 
 namespace layerlane {
@@ -52,6 +54,8 @@ Value Experts::forward(Arguments& arguments) {
         for (const Module* part : children()[expert]->subtree()) part->hooks().announceCall();
     }
 
+    if (hidden.size(0) == 1) return forOneToken(hidden, choices, arguments.tensor(2));
+
     const at::Tensor order = moveTensor(at::argsort(choices, /*stable=*/true, 0, false), hidden.device());
     const at::Tensor rows = order.div(shape_.chosen, "floor");
     const at::Tensor weights = arguments.tensor(2).flatten().index_select(0, order).unsqueeze(1);
@@ -62,6 +66,24 @@ Value Experts::forward(Arguments& arguments) {
         const at::Tensor own = rows.narrow(0, first, tokensOf[expert]);
         const at::Tensor output = (*children()[expert])(hidden.index_select(0, own)).to(at::kFloat);
         sum.index_add_(0, own, output.mul_(weights.narrow(0, first, tokensOf[expert])));
+    }
+    return sum.to(hidden.scalar_type());
+}
+
+at::Tensor Experts::forOneToken(const at::Tensor& hidden, const at::Tensor& choices,
+                                const at::Tensor& weights) {
+    const at::Tensor sum = at::zeros(hidden.sizes(), hidden.options().dtype(at::kFloat));
+    // Experts are added in the order of their numbers, as for many tokens.
+    std::map<int64_t, int64_t> rankOfExpert;
+    for (int64_t rank = 0; rank < choices.numel(); ++rank)
+        rankOfExpert[choices.const_data_ptr<int64_t>()[rank]] = rank;
+    for (const auto& [expert, rank] : rankOfExpert) {
+        const at::Tensor output = (*children()[static_cast<size_t>(expert)])(hidden);
+        if (hidden.is_cpu()) {
+            sum.add_(output.to(at::kFloat).mul_(weights.narrow(1, rank, 1)));
+        } else {
+            sum.addcmul_(output, weights.narrow(1, rank, 1));
+        }
     }
     return sum.to(hidden.scalar_type());
 }

@@ -31,6 +31,9 @@ protected:
     Value forward(Arguments& arguments) override;
 
 private:
+    /// The same sum, without sorting or gathering tokens. `choices` is on the CPU.
+    at::Tensor forOneToken(const at::Tensor& hidden, const at::Tensor& choices, const at::Tensor& weights);
+
     MixtureShape shape_;
     std::vector<int64_t> counts_;
 };

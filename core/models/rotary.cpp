@@ -4,6 +4,7 @@
 
 #include "core/base/strings.h"
 #include "core/device/devices.h"
+#include "core/kernels/rotation.h"
 
 namespace layerlane {
 
@@ -35,16 +36,9 @@ Value RotaryEmbedding::forward(Arguments& arguments) {
 }
 
 at::Tensor Rotation::turn(const at::Tensor& heads, const Value& tables) const {
-    const at::Tensor& cosines = tables.items().at(2 * rope).tensor();
-    const at::Tensor& sines = tables.items().at(2 * rope + 1).tensor();
-    const int64_t width = cosines.size(-1);
-    if (width < heads.size(-1))
-        return at::cat({turn(heads.narrow(-1, 0, width), tables), heads.slice(-1, width)}, -1);
-    const at::Tensor partners =
-        pairsNeighbours
-            ? at::stack({-heads.slice(-1, 1, width, 2), heads.slice(-1, 0, width, 2)}, -1).flatten(-2)
-            : at::cat({-heads.slice(-1, width / 2), heads.slice(-1, 0, width / 2)}, -1);
-    return (heads * cosines).add_(partners.mul_(sines));
+    const std::vector<Value>& pairs = tables.items();
+    return RotationCall{heads, pairs.at(2 * rope).tensor(), pairs.at(2 * rope + 1).tensor(), pairsNeighbours}
+        .result();
 }
 
 }  // namespace layerlane

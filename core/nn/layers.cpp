@@ -45,6 +45,14 @@ ModuleDemands linearDemands(const Weight& weight, const LinearOptions& options) 
             .takesRows = true};
 }
 
+/// One kernel, where the CPU's steps would be eight.
+at::Tensor normaliseOnGpu(const at::Tensor& input, const std::optional<at::Tensor>& weight, double epsilon) {
+    // The kernel's order of sums depends on the input's alignment, which moving a tensor may change.
+    const bool isAligned = input.storage_offset() % 8 == 0;
+    return std::get<0>(
+        at::_fused_rms_norm(isAligned ? input : input.clone(), input.size(-1), weight, epsilon));
+}
+
 int64_t blocksAlong(int64_t size, int64_t block) {
     return (size + block - 1) / block;
 }
@@ -201,12 +209,15 @@ ModuleDemands RmsNorm::demands() const {
 
 at::Tensor RmsNorm::normalised(const at::Tensor& input) const {
     const at::Tensor wide = input.to(at::kFloat);
+    if (!wide.is_cpu()) return normaliseOnGpu(wide, std::nullopt, epsilon_);
     const at::Tensor scale = at::rsqrt(wide.pow(2).mean(-1, /*keepdim=*/true) + epsilon_);
     return wide * scale;
 }
 
 Value RmsNorm::forward(Arguments& arguments) {
     const at::Tensor& input = arguments.tensor(0);
+    if (!input.is_cpu() && input.scalar_type() == weight_.peek().scalar_type())
+        return normaliseOnGpu(input, weight_.get(), epsilon_);
     const at::Tensor scaled = normalised(input).to(input.scalar_type());
     return weight_.get() * scaled;
 }

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
+#include "core/kernels/cuda/gpu_product.h"
 #include "core/kernels/threads.h"
 #include "core/nn/layers.h"
 #include "core/nn/stored_matrix.h"
@@ -19,8 +20,8 @@ bool suitsProduct(const at::Tensor& input, const Weight& weight, const at::Tenso
     const bool wantsGradients =
         at::GradMode::is_enabled() &&
         (input.requires_grad() || matrix.requires_grad() || (bias.defined() && bias.requires_grad()));
-    return (weight.stored() != nullptr ||
-            (matrix.device() == input.device() && (isScaled || input.is_cpu()))) &&
+    return (weight.stored() != nullptr || (matrix.device() == input.device() && !input.is_meta() &&
+                                           (isScaled || input.is_cpu() || matrix.is_contiguous()))) &&
            !wantsGradients && (dtype == at::kFloat || dtype == at::kBFloat16 || dtype == at::kHalf) &&
            input.scalar_type() == dtype && input.dim() > 0 && input.size(-1) == inputs && input.numel() > 0 &&
            matrix.numel() > 0;
@@ -40,6 +41,22 @@ at::Tensor runProduct(const at::Tensor& input, const Weight& weight, const at::T
     at::DimVector shape(input.sizes());
     shape.back() = outputs;
     return product->finish().view(shape);
+}
+
+/// A GPU takes a matrix whole. `scaled` has the scales of one that its checkpoint holds in 8 bits.
+at::Tensor multiplyOnGpu(const at::Tensor& input, const Weight& weight, const at::Tensor& bias,
+                         gpu::Matrix scaled = {}) {
+    if (weight.stored() == nullptr) {
+        scaled.values = weight.get().contiguous();
+        return gpu::multiply(input, scaled, bias);
+    }
+    at::Tensor output;
+    weight.stored()->forEachSlice([&](int64_t /*firstRow*/, const Rows& whole) {
+        scaled.values = whole.values.contiguous();
+        if (whole.scales.defined()) scaled.scales = whole.scales;
+        output = gpu::multiply(input, std::exchange(scaled, {}), bias);
+    });
+    return output;
 }
 
 /// Rows of an FP8 matrix as the float32 that they stand for.
@@ -75,7 +92,9 @@ at::Tensor multiply(const at::Tensor& input, const Weight& weight, const at::Ten
                     Product::RowIs rowIs) {
     const bool rowIsOutput = rowIs == Product::RowIs::Output;
     const int64_t inputs = weight.peek().size(rowIsOutput ? 1 : 0);
-    if (!suitsProduct(input, weight, bias, inputs)) {
+    const bool suits = suitsProduct(input, weight, bias, inputs);
+    if (suits && rowIsOutput && !input.is_cpu()) return multiplyOnGpu(input, weight, bias);
+    if (!suits || (!input.is_cpu() && weight.stored() == nullptr)) {
         // Moving a tensor between devices may compact it, and the product's path depends on its strides.
         return at::linear(input.contiguous(), rowIsOutput ? weight.get() : weight.get().t(), bias);
     }
@@ -88,6 +107,7 @@ at::Tensor multiplyRowScaled(const at::Tensor& input, const Weight& weight, cons
                              const at::Tensor& bias) {
     if (!suitsProduct(input, weight, bias, weight.peek().size(1), /*isScaled=*/true))
         return at::linear(input.contiguous(), Rows{weight.get(), scales}.widened(input.scalar_type()), bias);
+    if (!input.is_cpu()) return multiplyOnGpu(input, weight, bias, {.scales = scales.contiguous()});
     return runProduct(input, weight, bias, Product::RowIs::Output,
                       [&](Product& product, int64_t firstRow, const Rows& slice) {
                           product.add(firstRow,
@@ -103,7 +123,13 @@ at::Tensor multiplyBlockScaled(const at::Tensor& input, const Weight& weight, co
                           widenBlocks(weight.get().contiguous(), 0, scales, blocks).to(input.scalar_type()),
                           bias);
     }
-    const int64_t tileRows = sliceRows(inputs, input.is_cpu() ? sliceElements : gpuScaledTileElements);
+    if (!input.is_cpu()) {
+        return multiplyOnGpu(input, weight, bias,
+                             {.scales = scales.to(at::kFloat).contiguous(),
+                              .blockRows = blocks.rows,
+                              .blockColumns = blocks.columns < inputs ? blocks.columns : 0});
+    }
+    const int64_t tileRows = sliceRows(inputs);
     return runProduct(input, weight, bias, Product::RowIs::Output,
                       [&](Product& product, int64_t firstRow, const Rows& slice) {
                           for (int64_t row = 0; row < slice.values.size(0); row += tileRows)

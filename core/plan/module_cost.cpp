@@ -16,62 +16,59 @@ constexpr double activationTraffic = 3;
 
 /// How a matrix gets from the form that it is kept in to the type that is computed in.
 struct Widening {
-    enum class Kind : uint8_t { None, Plain, ScaledRows, ScaledBlocks };
-
-    Kind kind = Kind::None;
+    bool isNeeded = false;
     bool fromFloat8 = false;
     /// The size of an element of the type that is computed in.
     double itemBytes = 4;
-
-    /// The bytes that a GPU moves for each element, besides reading it as it is kept. Each of LibTorch's
-    /// operators is a pass over memory.
-    double gpuTraffic() const {
-        const double writtenAndRead = 2 * itemBytes;
-        // Blocks are written as float32, scaled in place, and then read again unless that is the type.
-        if (kind == Kind::ScaledBlocks) return 4 + 2 * 4 + (itemBytes < 4 ? 4 + writtenAndRead : 4);
-        return kind == Kind::ScaledRows ? 2 * writtenAndRead : kind == Kind::Plain ? writtenAndRead : 0;
-    }
 };
 
 Widening wideningOf(const Outline& outline, ModuleId id, const OutlineTensor& tensor,
                     const StoredForm& form) {
-    using Kind = Widening::Kind;
     const double itemBytes =
         static_cast<double>(tensor.bytes) / static_cast<double>(std::max<int64_t>(tensor.elements(), 1));
-    if (form.isReduced()) {
-        return {hasRowScales(form.precision) ? Kind::ScaledRows : Kind::Plain,
-                form.precision == Precision::Float8, itemBytes};
-    }
+    if (form.isReduced()) return {true, form.precision == Precision::Float8, itemBytes};
     // Another runtime multiplies by a checkpoint that is not built in, in its own way.
     if (!form.isMatrix || itemBytes != 1 || outline.naming() != Naming::RunTime)
         return {.itemBytes = itemBytes};
-    const bool isFloat8 = tensor.dtype.starts_with("float8");
-    return {isFloat8 ? Kind::ScaledBlocks : Kind::ScaledRows, isFloat8,
+    return {true, tensor.dtype.starts_with("float8"),
             static_cast<double>(outline[id].demands.outputBytes) / static_cast<double>(form.rows)};
 }
 
-void addProduct(ModuleCost& cost, const StoredForm& form, const Widening& widening, bool onCpu,
-                const Rates& rates, double rows) {
+double matrixRate(const Widening& widening, const Rates& rates) {
+    return widening.itemBytes < 4 ? rates.halfOperationsPerSecond : rates.operationsPerSecond;
+}
+
+void addCpuProduct(ModuleCost& cost, const StoredForm& form, const Widening& widening, const Rates& rates,
+                   double rows) {
     const auto elements = static_cast<double>(form.rows * form.width);
-    const bool isHalf = widening.itemBytes < 4;
-    const double secondsPerRow =
-        2 * elements / (isHalf ? rates.halfOperationsPerSecond : rates.operationsPerSecond);
     const double memory = static_cast<double>(form.bytes) / rates.bytesPerSecond;
-    if (onCpu && rows >= manyTokens) {
+    if (rows >= manyTokens) {
         // Tiles are widened, and then multiplied with whole panels.
         cost.memorySeconds += memory;
-        cost.arithmeticSeconds += secondsPerRow * std::ceil(rows / 16) * 16;
+        cost.arithmeticSeconds += 2 * elements / matrixRate(widening, rates) * std::ceil(rows / 16) * 16;
         return;
     }
     // The CPU widens in registers, for three rows at a time and always in float32.
     const double wideningCost = widening.fromFloat8 ? 3.5 : 1;
     const double arithmetic =
-        onCpu ? 2 * elements / rates.operationsPerSecond * (1.3 * rows + wideningCost * std::ceil(rows / 3))
-              : secondsPerRow * rows;
+        2 * elements / rates.operationsPerSecond * (1.3 * rows + wideningCost * std::ceil(rows / 3));
     // A core that is kept busy has fewer loads in flight, so the shorter of the two is not wholly hidden.
-    (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) +=
-        onCpu ? std::hypot(arithmetic, memory) : std::max(arithmetic, memory);
-    if (!onCpu) cost.memorySeconds += widening.gpuTraffic() * elements / rates.bytesPerSecond;
+    (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) += std::hypot(arithmetic, memory);
+}
+
+void addGpuProduct(ModuleCost& cost, const OutlineModule& module, const StoredForm& form,
+                   const Widening& widening, const Rates& rates, double rows) {
+    const auto elements = static_cast<double>(form.rows * form.width);
+    const double memory = static_cast<double>(form.bytes) / rates.bytesPerSecond;
+    const bool isDecoded = widening.isNeeded && decodesInRegisters(module, rows);
+    // Our kernel has no tensor cores. It spends about two instructions on a weight for each token, and three
+    // on decoding it.
+    const double arithmetic = isDecoded ? 2 * elements * (2 * rows + 3) / rates.operationsPerSecond
+                                        : 2 * elements * rows / matrixRate(widening, rates);
+    (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) += std::max(arithmetic, memory);
+    // For cuBLAS the matrix is written out in the wider type, and read again.
+    if (widening.isNeeded && !isDecoded)
+        cost.memorySeconds += 2 * widening.itemBytes * elements / rates.bytesPerSecond;
 }
 
 void addAttention(ModuleCost& cost, const OutlineModule& module, bool onCpu, const Rates& rates,
@@ -153,8 +150,10 @@ ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& pla
         if (demands.recorded && !form.isMatrix) continue;
         if (form.isGathered || tensor.shape.size() < 2) {
             memorySeconds += share(form.bytes) / rates.bytesPerSecond;
+        } else if (onCpu) {
+            addCpuProduct(*this, form, wideningOf(outline, id, tensor, form), rates, rows);
         } else {
-            addProduct(*this, form, wideningOf(outline, id, tensor, form), onCpu, rates, rows);
+            addGpuProduct(*this, module, form, wideningOf(outline, id, tensor, form), rates, rows);
         }
     }
     if (demands.recorded) addRecorded(*this, module, rates, pass);

@@ -21,6 +21,11 @@ StoredForm::StoredForm(const OutlineModule& module, const OutlineTensor& tensor,
     bytes = diskBytes = reduced;
 }
 
+bool decodesInRegisters(const OutlineModule& module, double tokens) {
+    // The kernel takes matrices whose rows are outputs, which a Conv1D's are not.
+    return tokens <= gpuFewTokens && !module.demands.recorded && module.className != "Conv1D";
+}
+
 std::set<Precision> precisionsInUse(const Layout& layout) {
     std::set<Precision> precisions;
     for (ModuleId id = 0; id < layout.outline().size(); ++id) {

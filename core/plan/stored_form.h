@@ -22,8 +22,8 @@ constexpr int64_t manyTokens = 12;
 
 /// A GPU widens a matrix of reduced precision in tiles of this size.
 constexpr int64_t gpuTileElements = int64_t{1} << 26;
-/// One with a scale for each block goes by way of float32, in smaller tiles.
-constexpr int64_t gpuScaledTileElements = gpuTileElements / 4;
+/// For up to so many tokens it widens nothing in memory, and decodes the weights in registers instead.
+constexpr int64_t gpuFewTokens = 8;
 
 /// What a placement makes of one of a module's tensors.
 struct StoredForm {
@@ -46,6 +46,10 @@ struct StoredForm {
     int64_t sliceSize() const { return std::min(rows, sliceRows(width)) * width; }
     bool isReduced() const { return precision != Precision::Model; }
 };
+
+/// Whether a GPU multiplies so many tokens by the module's matrix as it is stored, without widening it in
+/// memory.
+bool decodesInRegisters(const OutlineModule& module, double tokens);
 
 /// Those that make some tensor smaller.
 std::set<Precision> precisionsInUse(const Layout& layout);

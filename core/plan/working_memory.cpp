@@ -288,7 +288,7 @@ private:
             const int64_t tile = itemBytes == 2 && rows >= manyTokens ? 2 * form.sliceSize() * tileCopies : 0;
             return bytes + tile + 4 * form.rows + 4 * form.width * panelTokens;
         }
-        if (!form.isReduced()) return bytes;
+        if (!form.isReduced() || decodesInRegisters(module, static_cast<double>(rows))) return bytes;
         const int64_t tileRows = std::min(form.rows, sliceRows(form.width, gpuTileElements));
         return bytes + itemBytes * tileRows * form.width +
                (tileRows < form.rows ? boundedProduct(itemBytes * tileRows, rows) : 0);
@@ -301,9 +301,10 @@ private:
         const int64_t itemBytes = module.demands.outputBytes / std::max<int64_t>(form.rows, 1);
         const OutlineTensor& scales = module.tensors.at(std::min<size_t>(1, module.tensors.size() - 1));
         const bool hasBlocks = scales.shape.size() == 2;
-        const int64_t elements = onCpu ? sliceElements : hasBlocks ? gpuScaledTileElements : gpuTileElements;
-        const int64_t tileRows = std::min(form.rows, sliceRows(form.width, elements));
-        const int64_t inFloat = hasBlocks ? tileRows * (4 * form.width + 4 * scales.width + 16) : 0;
+        if (!onCpu && decodesInRegisters(module, static_cast<double>(rows))) return 12 * scales.elements();
+        const int64_t tileRows =
+            std::min(form.rows, sliceRows(form.width, onCpu ? sliceElements : gpuTileElements));
+        const int64_t inFloat = hasBlocks && onCpu ? tileRows * (4 * form.width + 4 * scales.width + 16) : 0;
         // The CPU's own kernels take the tile as it is; LibTorch's want the input's type, made by way of
         // float32.
         const int64_t inType = !onCpu ? itemBytes : itemBytes == 2 && rows >= manyTokens ? 10 : 0;

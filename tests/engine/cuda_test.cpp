@@ -248,18 +248,19 @@ private Q_SLOTS:
                        {"num_hidden_layers", 1}, {"num_attention_heads", 32}, {"vocab_size", 128}};
         Machine machine{{MachineLane::gpu(0, "card", 24 * gibibyte, 24 * gibibyte)}};
         machine.lanes.front().rates.callSeconds = 0;
-        const auto seconds = [&] {
+        const auto seconds = [&](int64_t batch) {
             const Outline outline = outlineFor(config);
             const Prediction prediction(Layout(outline, {{"", Placement::gpu(0)}}), machine,
-                                        {.newTokens = 2});
+                                        {.batch = batch, .newTokens = 2});
             return prediction.token.modules[outline.find("model.layers.0.mlp.up_proj").value_or(rootModule)]
                 .compute;
         };
-        const double plain = seconds();
+        const std::array plain{seconds(1), seconds(16)};
         config["quantization_config"] = {{"quant_method", "fp8"}};
-        // Read as 1 byte, written as 4, scaled in place, read again, written as 2 and read once more: 21
-        // against 2.
-        QVERIFY2(std::abs(seconds() / plain - 10.5) < 0.1, formatNumber(seconds() / plain).c_str());
+        // For one token a weight is read as 1 byte, against 2. For many it is also written as 2, and read
+        // again.
+        QVERIFY2(std::abs(seconds(1) / plain[0] - 0.5) < 0.01, formatNumber(seconds(1) / plain[0]).c_str());
+        QVERIFY2(std::abs(seconds(16) / plain[1] - 2.5) < 0.1, formatNumber(seconds(16) / plain[1]).c_str());
     }
 };
 

@@ -81,11 +81,11 @@ public:
     }
 };
 
-/// Every RMS norm calls this. It fails fatally if it finds the file, which it deletes.
-at::Tensor reciprocalRoot(const at::Tensor& input) {
+/// A Llama's every layer calls this. It fails fatally if it finds the file, which it deletes.
+at::Tensor siluThatMayFail(const at::Tensor& input) {
     if (std::filesystem::remove(machine().at("fails_while_there_is").get<std::string>()))
         Runtime::Handle()->fatalError = "an illegal memory access was encountered";
-    return input.sqrt().reciprocal();
+    return input * input.sigmoid();
 }
 
 /// LibTorch copies for CUDA by itself, where it asks other devices to.
@@ -105,7 +105,7 @@ void loadCudaHalf() {
     static auto* const library =
         new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CUDA, __FILE__, __LINE__);
     library->impl("copy_", &copyOnCard);
-    if (machine().contains("fails_while_there_is")) library->impl("rsqrt", &reciprocalRoot);
+    if (machine().contains("fails_while_there_is")) library->impl("silu", &siluThatMayFail);
 }
 
 }  // namespace

@@ -3,7 +3,9 @@
 #include <ATen/core/Tensor.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "core/device/gpu_backend.h"
@@ -24,5 +26,9 @@ StreamId currentStreamId(int device);
 const std::shared_ptr<Allocation>& allocationOf(const at::Tensor& tensor);
 
 void registerKernels();
+
+/// Stands in for one of our own kernels. The operands, of which the first names the GPU, are replaced by CPU
+/// tensors on the same memory before `compute` is called. Only its result takes memory of the GPU.
+at::Tensor runAsOneKernel(std::span<at::Tensor* const> operands, const std::function<at::Tensor()>& compute);
 
 }  // namespace layerlane::simulated

@@ -110,6 +110,15 @@ void recordStream(at::Tensor& self, at::Stream stream) {
     c10::impl::VirtualGuardImpl(deviceType).recordDataPtrOnStream(self.storage().data_ptr(), stream);
 }
 
+/// Puts what the CPU has computed where a kernel would have written it.
+at::Tensor placeResult(const at::Tensor& result, c10::Device device) {
+    at::Tensor placed = at::empty_like(result, result.options().device(device));
+    const std::array access{Access{allocationOf(placed).get(), true}};
+    Runtime::Handle()->launch(currentStreamId(device.index()), access);
+    hostView(placed).copy_(result);
+    return placed;
+}
+
 /// One call of a CPU operator on simulated tensors.
 class HostCall {
 public:
@@ -201,11 +210,7 @@ private:
         for (const auto& [original, view] : written_) {
             if (result.is_same(view)) return original;
         }
-        const at::Tensor placed = at::empty_like(result, result.options().device(device_));
-        const std::array access{Access{allocationOf(placed).get(), true}};
-        Runtime::Handle()->launch(currentStreamId(device_.index()), access);
-        hostView(placed).copy_(result);
-        return placed;
+        return placeResult(result, device_);
     }
 
     const c10::OperatorHandle& op_;
@@ -237,6 +242,22 @@ void attendOnHost(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
 
 }  // namespace
 
+at::Tensor runAsOneKernel(std::span<at::Tensor* const> operands, const std::function<at::Tensor()>& compute) {
+    const Runtime::Handle runtime;
+    const HostUseScope temporaries(HostUse::Uncounted);
+    const c10::Device device = operands.front()->device();
+    // An operand that only this call holds stays on the GPU until the result is there.
+    std::vector<at::Tensor> held;
+    std::vector<Access> accesses;
+    for (at::Tensor* operand : operands) {
+        if (!operand->defined()) continue;
+        accesses.push_back({allocationOf(*operand).get(), false});
+        *operand = hostView(held.emplace_back(*operand));
+    }
+    runtime->launch(currentStreamId(device.index()), accesses);
+    return placeResult(compute(), device);
+}
+
 void registerKernels() {
     // Never destroyed: that would unregister them while tensors may still exist.
     static auto* const aten =
@@ -255,7 +276,7 @@ void registerKernels() {
     aten->impl("view_as_complex", &at::native::view_as_complex);
     // These would otherwise be taken apart into steps that need more memory than a real card's fused kernels.
     aten->impl("scaled_dot_product_attention", torch::CppFunction::makeFromBoxedFunction<&attendOnHost>());
-    for (const char* fused : {"native_layer_norm", "convolution"}) {
+    for (const char* fused : {"native_layer_norm", "_fused_rms_norm", "convolution"}) {
         aten->impl(fused, torch::CppFunction::makeFromBoxedFunction<&runOnHost>());
     }
     // And these into steps that only a real card has.
