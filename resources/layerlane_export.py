@@ -9,20 +9,23 @@ export_module. It needs torch 2.9 or later, and for MODEL also transformers 5 an
 import argparse
 import importlib
 import inspect
+import itertools
 import json
 import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.export import Dim
+from torch.export import Dim, ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 ARCHIVE = "model.pt2"
 NOTES = "layerlane.json"
@@ -37,7 +40,11 @@ CHECKPOINTS = [
 ]
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
+# How far a graph's output may be from Python's, as a share of the largest value, by the narrowest type in use.
+TOLERANCES = {torch.bfloat16: 5e-2, torch.float16: 1e-2, torch.float32: 1e-4}
+
 Tensors = Mapping[str, torch.Tensor]
+Inputs = dict[str, Any]
 
 
 class ExportError(Exception):
@@ -57,7 +64,8 @@ def export_module(
     meta device are left out, and Layerlane takes them by name from a checkpoint in the same folder.
     """
     shapes = {name: dict.fromkeys((dynamic or {}).get(name, ()), Dim.AUTO) for name in inputs}
-    return _save(module, dict(inputs), shapes, Path(path), notes or {})
+    examples = dict(inputs)
+    return _save(module, examples, shapes, Path(path), notes or {}, lambda program: _cut_to_one(program, examples))
 
 
 def export_pretrained(
@@ -97,11 +105,21 @@ def export_pretrained(
     return target / ARCHIVE
 
 
-def _save(module: torch.nn.Module, inputs: dict[str, Any], shapes: Any, path: Path, notes: Mapping[str, Any]) -> Path:
+def _save(
+    module: torch.nn.Module,
+    inputs: Inputs,
+    shapes: Any,
+    path: Path,
+    notes: Mapping[str, Any],
+    small_inputs: Callable[[ExportedProgram], Iterable[Inputs]],
+) -> Path:
     modes = {part: part.training for part in module.modules()}
     try:
         with torch.no_grad(), _meta_as_fake(module.eval()):
             program = torch.export.export(module, (), inputs, dynamic_shapes=shapes)
+        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            notes = {**notes, "checked_small_sizes": _check_small_sizes(module, program, small_inputs(program))}
     finally:
         for part, training in modes.items():
             part.training = training
@@ -116,6 +134,150 @@ def _save(module: torch.nn.Module, inputs: dict[str, Any], shapes: Any, path: Pa
         torch.export.save(program, partial, extra_files={NOTES: json.dumps(notes)})
         partial.replace(path)
     return path
+
+
+def _check_small_sizes(module: torch.nn.Module, program: ExportedProgram, cases: Iterable[Inputs]) -> list[Any]:
+    """For each case in which the graph gives what the module's Python gives, the symbols that are 0 or 1.
+
+    Export takes a size that may vary to be 2 or more, and records no guard where the Python tests for less. So
+    Layerlane runs a graph at such sizes only in the combinations that are listed.
+    """
+    checked, weights = [], None
+    for inputs in cases:
+        small = {str(symbol): size for symbol, size in _symbols_in(program, inputs).items() if size < 2}
+        if not small or small in checked:
+            continue
+        weights = weights or _trial_weights(module)
+        try:
+            expected = torch.func.functional_call(module, _fresh(module, weights), (), _copied(inputs))
+        except Exception:  # The model itself does not take these sizes, and may say so in any way.
+            continue
+        if _graph_agrees(program, _fresh(module, weights), inputs, expected):
+            checked.append(small)
+        else:
+            shapes = [f"{name} {list(value.shape)}" for name, value in inputs.items() if torch.is_tensor(value)]
+            print(f"The graph differs from the model for {', '.join(shapes)}, which will be refused.", file=sys.stderr)
+    return checked
+
+
+def _input_shapes(program: ExportedProgram) -> list[list[Any]]:
+    """The sizes of each of the graph's inputs: numbers, and SymPy's expressions for those that may vary."""
+    values = {node.name: node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")}
+    specs = [spec for spec in program.graph_signature.input_specs if spec.kind == InputKind.USER_INPUT]
+    shapes = [getattr(values.get(spec.arg.name), "shape", ()) for spec in specs]
+    return [[size if isinstance(size, int) else size.node.expr for size in shape] for shape in shapes]
+
+
+def _symbols_in(program: ExportedProgram, inputs: Inputs) -> dict[Any, int]:
+    """The value that the inputs give each symbol. One that is only a part of sizes is found if it is 0 or 1."""
+    axes = [
+        (size, given)
+        for shape, value in zip(_input_shapes(program), tree_leaves(inputs), strict=True)
+        for size, given in zip(shape, getattr(value, "shape", ()), strict=True)
+        if not isinstance(size, int)
+    ]
+    known = {size: given for size, given in axes if size.is_Symbol}
+    for size, given in axes:
+        rest = size.subs(known)
+        if len(rest.free_symbols) == 1:
+            (symbol,) = rest.free_symbols
+            known |= {symbol: value for value in (0, 1) if rest.subs({symbol: value}) == given}
+    return known
+
+
+def _cut_to_one(program: ExportedProgram, examples: Inputs) -> Iterator[Inputs]:
+    """The examples, with each combination of the sizes that may vary cut to 1."""
+    most_to_combine = 4
+    known = _symbols_in(program, examples)
+    groups = [[symbol] for symbol in sorted(known, key=str)]
+    if len(groups) > most_to_combine:
+        # Export keeps apart sizes that nothing compares, such as a batch's and its mask's.
+        groups = [[symbol for symbol in known if known[symbol] == size] for size in sorted(set(known.values()))]
+    counts = range(1, len(groups) + 1) if len(groups) <= most_to_combine else (1, len(groups))
+    varied = {name: _varied(name, value) for name, value in examples.items()}
+    for chosen in (chosen for count in counts for chosen in itertools.combinations(groups, count)):
+        sizes = known | {symbol: 1 for group in chosen for symbol in group}
+        shapes = iter(_input_shapes(program))
+        yield tree_map_only(object, lambda value: _cut(value, next(shapes), sizes), varied)  # noqa: B023
+
+
+def _cut(value: Any, shape: list[Any], sizes: Mapping[Any, int]) -> Any:
+    for axis, size in enumerate(shape):
+        if not isinstance(size, int) and size.subs(sizes).is_Integer:
+            value = value.narrow(axis, 0, int(size.subs(sizes)))
+    return value
+
+
+def _varied(name: str, value: Any) -> Any:
+    """An example that is all zeros or all ones would hide most differences."""
+    is_data = torch.is_tensor(value) and value.is_floating_point() and not name.endswith("mask")
+    return torch.randn_like(value) if is_data and value.numel() > 0 and value.min() == value.max() else value
+
+
+def _trial_weights(module: torch.nn.Module) -> dict[str, torch.Tensor]:
+    """The module's weights, with random ones for those on the meta device.
+
+    Those are overlapping views of a few pools, so that a model larger than RAM can be tried.
+    """
+    named = dict(
+        [*module.named_parameters(remove_duplicate=False), *module.named_buffers(remove_duplicate=False)],
+    )
+    empty = list({id(tensor): tensor for tensor in named.values() if tensor.is_meta}.values())
+    alignment = 64
+    pools: dict[tuple[torch.dtype, int], torch.Tensor] = {}
+    values: dict[int, torch.Tensor] = {}
+    for index, tensor in enumerate(sorted(empty, key=torch.numel, reverse=True)):
+        if not tensor.is_floating_point():
+            values[id(tensor)] = torch.zeros(tensor.shape, dtype=tensor.dtype)
+        elif tensor.dim() < 2:
+            values[id(tensor)] = torch.empty(tensor.shape, dtype=tensor.dtype).uniform_(0.5, 1.5)
+        else:
+            # Values shrink with the root of the number that one output sums, so that activations keep their size.
+            width = tensor.shape[-1] if tensor.dim() == 3 and tensor.shape[-1] > 64 else tensor.shape[1:].numel()
+            key = tensor.dtype, width.bit_length() // 2
+            if key not in pools:
+                length = tensor.numel() + alignment * len(empty)
+                block = (torch.randn(min(length, 1_000_003)) / 2 ** key[1]).to(tensor.dtype)
+                pools[key] = block.repeat(length // len(block) + 1)
+            values[id(tensor)] = pools[key].narrow(0, alignment * index, tensor.numel()).view(tensor.shape)
+    return {name: values.get(id(tensor), tensor) for name, tensor in named.items()}
+
+
+def _fresh(module: torch.nn.Module, weights: Tensors) -> dict[str, torch.Tensor]:
+    """With copies of the buffers, which a call may change."""
+    buffers = [name for name, _ in module.named_buffers(remove_duplicate=False)]
+    copies = {id(weights[name]): weights[name].clone() for name in buffers}
+    return {name: copies.get(id(tensor), tensor) for name, tensor in weights.items()}
+
+
+def _copied(inputs: Inputs) -> Inputs:
+    return tree_map_only(torch.Tensor, lambda tensor: tensor.clone(memory_format=torch.contiguous_format), inputs)
+
+
+def _graph_agrees(program: ExportedProgram, weights: Tensors, inputs: Inputs, expected: Any) -> bool:
+    signature, given = program.graph_signature, iter(tree_leaves(_copied(inputs)))
+    state = {**program.constants, **weights}
+    try:
+        arguments = [
+            next(given) if spec.kind == InputKind.USER_INPUT else state[spec.target] for spec in signature.input_specs
+        ]
+        results = zip(signature.output_specs, program.graph_module(*arguments), strict=True)
+    except Exception:  # Any operator may refuse sizes that the graph was not made for.
+        return False
+    actual = [value for spec, value in results if spec.kind == OutputKind.USER_OUTPUT and torch.is_tensor(value)]
+    wanted = [value for value in tree_leaves(expected) if torch.is_tensor(value)]
+    types = {tensor.dtype for tensor in [*weights.values(), *wanted]}
+    tolerance = max(TOLERANCES.get(dtype, 0) for dtype in types | {torch.float32})
+    return len(actual) == len(wanted) and all(map(_is_close, actual, wanted, itertools.repeat(tolerance)))
+
+
+def _is_close(actual: torch.Tensor, expected: torch.Tensor, tolerance: float) -> bool:
+    if actual.shape != expected.shape or actual.dtype != expected.dtype:
+        return False
+    if expected.numel() == 0 or not (expected.is_floating_point() or expected.is_complex()):
+        return actual.equal(expected)
+    largest = float(expected.nan_to_num(0, 0, 0).abs().max())
+    return bool(torch.isclose(actual, expected, rtol=0, atol=tolerance * largest).all())
 
 
 @contextmanager
@@ -294,7 +456,7 @@ def _pools_embeddings(source: Path) -> bool:
 
 def _example_inputs(module: Any, source: Path) -> Tensors:
     config, name = module.config, getattr(module, "main_input_name", None)
-    tokens = torch.zeros(2, 8, dtype=torch.long)
+    tokens = _some_tokens(2, 8)
     if name is None:
         return _denoiser_inputs(module)
     if name == "input_ids":
@@ -309,8 +471,13 @@ def _example_inputs(module: Any, source: Path) -> Tensors:
     else:
         raise _needs_examples(module)
     if config.is_encoder_decoder and "decoder_input_ids" in inspect.signature(module.forward).parameters:
-        inputs["decoder_input_ids"] = torch.zeros(2, 5, dtype=torch.long)
+        inputs["decoder_input_ids"] = _some_tokens(2, 5)
     return inputs
+
+
+def _some_tokens(batch: int, length: int) -> torch.Tensor:
+    """Ids that any vocabulary has, and that are seldom its padding."""
+    return 3 + torch.arange(batch * length).view(batch, length) % 7
 
 
 def _needs_examples(module: Any) -> ExportError:
@@ -359,7 +526,6 @@ def _export_decoder(module: Any, path: Path, notes: dict[str, Any]) -> None:
 
     original = type(module)
     takes = inspect.signature(module.forward).parameters
-    batch, tokens, earlier, kept = 2, 3, 5, 4
 
     def run(ids: torch.Tensor, cache: Any, **others: torch.Tensor) -> Any:
         offered = others | {"past_key_values": cache, "cache": cache}
@@ -386,30 +552,50 @@ def _export_decoder(module: Any, path: Path, notes: dict[str, Any]) -> None:
             "present": [tensor for layer in cache.layers for tensor in (layer.keys, layer.values)],
         }
 
-    ids = torch.zeros(batch, tokens, dtype=torch.long)
-    inputs: dict[str, Any] = {
-        "input_ids": ids,
-        "attention_mask": torch.ones(batch, earlier + tokens, dtype=torch.long),
-        "position_ids": ids + earlier,
-        "logits_to_keep": torch.zeros(kept, dtype=torch.long),
-        "past": [
-            torch.zeros(batch, tensor.shape[1], earlier, tensor.shape[3], dtype=tensor.dtype)
-            for tensor in _cached_tensors(module, run)
-        ],
-    }
+    cached = _cached_tensors(module, run)
+
+    def inputs_of(batch: int, tokens: int, earlier: int, kept: int) -> Inputs:
+        return {
+            "input_ids": _some_tokens(batch, tokens),
+            "attention_mask": torch.ones(batch, earlier + tokens, dtype=torch.long),
+            "position_ids": torch.arange(earlier, earlier + tokens).repeat(batch, 1),
+            "logits_to_keep": torch.arange(tokens - kept, tokens).clamp(min=0),
+            "past": [torch.randn(batch, each.shape[1], earlier, each.shape[3], dtype=each.dtype) for each in cached],
+        }
+
+    def small_inputs(_: ExportedProgram) -> Iterator[Inputs]:
+        for batch, earlier, (tokens, kept) in itertools.product((1, 2), (0, 1, 5), ((1, 1), (3, 1), (3, 3))):
+            yield inputs_of(batch, tokens, earlier, kept)
+
+    with torch.random.fork_rng(devices=[]):
+        inputs = inputs_of(batch=2, tokens=3, earlier=5, kept=4)
     rows = {0: Dim.AUTO, 1: Dim.AUTO}
     shapes = dict.fromkeys(inputs, rows) | {
         "logits_to_keep": {0: Dim.AUTO},
         "past": [{0: Dim.AUTO, 2: Dim.AUTO} for _ in inputs["past"]],
     }
-    config = module.config.get_text_config()
-    notes |= {"task": "text-generation", "position_limit": getattr(config, "max_position_embeddings", None)}
+    notes |= {"task": "text-generation", "position_limit": _position_limit(module.config.get_text_config())}
     # A subclass of the same name, since a wrapper would put its own name before every module's path.
     module.__class__ = type(original.__name__, (original,), {"forward": forward, "__module__": original.__module__})
     try:
-        _save(module, inputs, shapes, path, notes)
+        _save(module, inputs, shapes, path, notes, small_inputs)
     finally:
         module.__class__ = original
+
+
+def _position_limit(config: Any) -> int | None:
+    """How far the graph gives what transformers gives.
+
+    transformers' cache forgets tokens past a window even in a model whose masks know of none, such as a Llama with
+    a leftover sliding_window. The graph's cache keeps them, so it must stop there.
+    """
+    from transformers import DynamicCache
+
+    limits = [getattr(config, "max_position_embeddings", None)]
+    keys = [key for key in ("sliding_window", "attention_chunk_size", "layer_types") if getattr(config, key, None)]
+    if not all(hasattr(type(config), key) for key in keys):
+        limits += [getattr(layer, "sliding_window", None) for layer in DynamicCache(config=config).layers]
+    return min(filter(None, limits), default=None)
 
 
 def _cached_tensors(module: Any, run: Any) -> list[torch.Tensor]:

@@ -6,8 +6,10 @@
 #include "app/cli/terminal.h"
 #include "core/base/log.h"
 #include "core/base/strings.h"
+#include "core/engine/fused_fit.h"
 #include "core/engine/run_model.h"
 #include "core/plan/device_map.h"
+#include "core/plan/fused_plan.h"
 #include "core/plan/machine_description.h"
 #include "core/plan/precision_rules.h"
 #include "core/platform/file.h"
@@ -125,6 +127,12 @@ Machine withBudgetedGpus(Machine machine, const MachineSettings& settings) {
 
 }  // namespace
 
+ModelReference modelNamedBy(const Options& options) {
+    ModelReference model = Project::fromArgument(options.model).model;
+    if (options.adapter) model.adapter = parseFlag("--adapter", *options.adapter, &AdapterChoice::parse);
+    return model;
+}
+
 Job::Job(const Options& options)
     : options_(options),
       start_(Project::fromArgument(options.model)),
@@ -215,13 +223,11 @@ Job::Planned Job::plan() {
 }
 
 void Job::allowForFusing(Planned& planned) {
-    const Fusion& fusion = fusedTwin_.emplace(model_).fusion();
-    const FusedPlan fused = FusedPlan::of(fusion, model_.outline(), planned.plan, planned.machine,
-                                          project_.workload.plannedShape());
-    if (!fused.remark.empty()) warn(fused.remark);
+    const FusedPlan fused = FusedPlan::adopt(fusedOutline_.emplace(outlineIfFused(model_)), model_.outline(),
+                                             planned.plan, planned.machine, project_.workload.plannedShape());
     planned.plan = fused.plan;
     planned.layout = Layout(model_.outline(), fused.plan);
-    planned.fused = fusedLayout(fusion, fused.plan);
+    planned.fused = fused.layout;
 }
 
 Job::Prepared Job::prepareRun() {
@@ -235,7 +241,7 @@ Job::Prepared Job::prepareRun() {
             RunInputs::fromFile(model_, pathFromUtf8(*options_.inputsFile), workload.maxNewTokens)};
         schedule.batches.front().sampling = workload.sampling;
     } else {
-        schedule = RunSchedule::fromWorkload(model_, workload);
+        schedule = engine_.schedule(workload, project_.machine);
     }
     project_.workload.sizes = schedule.largestShape().sizes;
     for (RunInputs& batch : schedule.batches) batch.allLogits = options_.outputsFile.has_value();
@@ -250,7 +256,7 @@ Job::Prepared Job::prepareRun() {
     // Fusing may have moved a few modules.
     planned.plan = planInForce(model_);
     planned.layout = Layout(model_.outline(), planned.plan);
-    if (model_.fusion() != nullptr) planned.fused = fusedLayout(*model_.fusion(), planned.plan);
+    if (model_.fusion() != nullptr) planned.fused = model_.fusion()->outline().layoutOf(planned.plan);
     // What is measured, and so what is predicted beside it, is this computer.
     if (!project_.machine.described.is_null())
         planned.machine = engine_.machine().with(project_.machine.forRunningOn(engine_.machine()));

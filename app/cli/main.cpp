@@ -4,11 +4,11 @@
 #include <map>
 
 #include "app/cli/commands.h"
+#include "app/cli/job.h"
 #include "core/base/strings.h"
-#include "core/checkpoint/hub_refresh.h"
 #include "core/device/failure.h"
+#include "core/engine/hub_refresh.h"
 #include "core/engine/server.h"
-#include "core/plan/project.h"
 #include "core/platform/console.h"
 
 namespace layerlane::cli {
@@ -33,8 +33,7 @@ int dispatchCommand(int argc, char** argv) {
         {"export", &exportCommand},   {"calibrate", &calibrateCommand}, {"save", &saveCommand},
         {"list", &listCommand},       {"check-gpu", &checkGpuCommand},
     };
-    if (options->refresh && !options->model.empty())
-        refreshFromHub(Project::fromArgument(options->model).model);
+    if (options->refresh && !options->model.empty()) refreshFromHub(modelNamedBy(*options));
     return commands.at(options->command)(*options);
 }
 

@@ -170,7 +170,7 @@ int runCommand(const Options& options) {
 int verifyCommand(const Options& options) {
     Job job(options);
     const Job::Prepared run = job.prepareRun();
-    const Verdict verdict = verifyPlan(job.model(), run.schedule.batches.front(), run.machine);
+    const Verdict verdict = verifyPlan(job.model(), run.schedule, run.machine);
     if (options.json) {
         printJson(verdict.toJson());
     } else {

@@ -1,6 +1,5 @@
-#include <csignal>
-
 #include "app/cli/commands.h"
+#include "app/cli/interruption.h"
 #include "app/cli/job.h"
 #include "app/cli/terminal.h"
 #include "core/base/strings.h"
@@ -10,20 +9,13 @@
 namespace layerlane::cli {
 namespace {
 
-volatile std::sig_atomic_t saveWasInterrupted = 0;
-
-/// Makes Ctrl+C stop the save tidily. A second one ends the process as usual.
-Progress stoppedBySignals(const Progress& shown) {
-    for (const int number : {SIGINT, SIGTERM}) {
-        std::signal(number, [](int received) {
-            saveWasInterrupted = 1;
-            std::signal(received, SIG_DFL);
-        });
-    }
-    return {[&shown](const std::string& stage, int64_t done, int64_t total) {
-        if (saveWasInterrupted != 0) throw Cancelled();
-        shown.report(stage, done, total);
-    }};
+/// Ctrl+C stops the save tidily.
+SavedModel saveUntilInterrupted(const OpenModel& model, const SaveOptions& save) {
+    const Interruption interruption;
+    const ProgressLine line;
+    Progress progress = line.progress();
+    progress.stop = interruption.progress().stop;
+    return model.save(save, progress);
 }
 
 SaveOptions saveOptionsOf(const Options& options) {
@@ -48,7 +40,7 @@ int saveCommand(const Options& options) {
     if (options.deviceMap)
         readDeviceMap(readTextFile(pathFromUtf8(*options.deviceMap)), *options.deviceMap,
                       job.model().outline());
-    const SavedModel saved = job.model().save(save, stoppedBySignals(ProgressLine().progress()));
+    const SavedModel saved = saveUntilInterrupted(job.model(), save);
     if (options.json) {
         printJson({{"folder", options.saveFolder},
                    {"files", saved.files},

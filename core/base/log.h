@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <utility>
 
 namespace layerlane {
 
@@ -10,6 +11,18 @@ using WarningHandler = std::function<void(const std::string&)>;
 
 /// Sends warnings to `handler` instead of standard error; an empty one restores that. Returns the old one.
 WarningHandler setWarningHandler(WarningHandler handler);
+
+/// Sends warnings to a handler while it exists, and then to the one that had them before.
+class ScopedWarningHandler {
+public:
+    explicit ScopedWarningHandler(WarningHandler handler) : outer_(setWarningHandler(std::move(handler))) {}
+    ~ScopedWarningHandler() { setWarningHandler(std::move(outer_)); }
+    ScopedWarningHandler(const ScopedWarningHandler&) = delete;
+    ScopedWarningHandler& operator=(const ScopedWarningHandler&) = delete;
+
+private:
+    WarningHandler outer_;
+};
 
 void warn(const std::string& message);
 

@@ -31,7 +31,7 @@ bool Check::attempt(const std::string& name, const std::function<Outcome()>& wor
     sink_({0, protocol::Working{name}});
     const auto start = std::chrono::steady_clock::now();
     std::string warnings;
-    const WarningHandler outer = setWarningHandler([&](const std::string& warning) {
+    const ScopedWarningHandler collector([&](const std::string& warning) {
         // The check's own files are deleted on purpose, and its first case reports cards that cannot be used.
         if (!warning.starts_with(utf8(ownCacheFolder())) && !warning.starts_with(unusableGpuWarning))
             warnings += " " + warning;
@@ -42,7 +42,6 @@ bool Check::attempt(const std::string& name, const std::function<Outcome()>& wor
     } catch (const std::exception& error) {
         outcome.detail = describeFailure(error).message;
     }
-    setWarningHandler(outer);
     sink_({0, protocol::Found{{.name = name,
                                .passed = outcome.passed,
                                .detail = outcome.detail + warnings,

@@ -6,6 +6,7 @@
 #include <future>
 
 #include "core/base/json_view.h"
+#include "core/base/log.h"
 #include "core/base/module_path.h"
 #include "core/checkpoint/gguf.h"
 #include "core/checkpoint/limits.h"
@@ -27,6 +28,8 @@ struct TensorFile {
     CheckpointFormat format = CheckpointFormat::Safetensors;
     GgufFile contents;
     std::shared_ptr<const InputFile> file;
+    /// As in Checkpoint.
+    std::string leftOut;
 
     int64_t statedCount(const char* key) const {
         const auto found = contents.metadata.find(key);
@@ -36,6 +39,14 @@ struct TensorFile {
     }
 };
 
+TensorFile fromTorchFile(TorchFile torch, const std::shared_ptr<const InputFile>& file) {
+    TensorFile result{CheckpointFormat::Torch, {std::move(torch.tensors)}, file};
+    if (!torch.leftOut.empty())
+        result.leftOut = concat(utf8(file->path()), " holds ", inQuotes(torch.leftOut),
+                                " in a form that is not read, such as sparse or with no values.");
+    return result;
+}
+
 TensorFile readTensorFile(const std::shared_ptr<const InputFile>& file) {
     const std::string start = file->readString(0, std::min<int64_t>(file->size(), 64));
     refuseStandIn(start, file->path());
@@ -43,10 +54,10 @@ TensorFile readTensorFile(const std::shared_ptr<const InputFile>& file) {
     if (start.size() > 8 && start.compare(4, 5, std::string("\0\0\0\0{", 5)) == 0)
         return {CheckpointFormat::Safetensors, {readSafetensors(file)}, file};
     if (start.starts_with("GGUF")) return {CheckpointFormat::Gguf, readGguf(file), file};
-    if (start.starts_with("PK\3\4")) return {CheckpointFormat::Torch, {readTorchArchive(file)}, file};
+    if (start.starts_with("PK\3\4")) return fromTorchFile(readTorchArchive(file), file);
     if (file->path().extension() == ".safetensors" && !start.starts_with("\x80\2\x8a"))
         return {CheckpointFormat::Safetensors, {readSafetensors(file)}, file};
-    if (start.starts_with('\x80')) return {CheckpointFormat::Torch, {readLegacyTorchFile(file)}, file};
+    if (start.starts_with('\x80')) return fromTorchFile(readLegacyTorchFile(file), file);
     if (start.size() < 8) refuseFile(*file, concat("is truncated: it has ", start.size(), " bytes"));
     throw InputError(concat(utf8(file->path()),
                             " is not a kind of file that Layerlane opens. Choose a model's ",
@@ -108,6 +119,10 @@ private:
             TensorFile file = isRemote ? ahead.front().get() : readOne(index);
             if (isRemote) ahead.pop_front();
             checkpoint_.format = file.format;
+            if (!file.leftOut.empty()) {
+                warn(file.leftOut + " Such tensors are left out.");
+                checkpoint_.leftOut = file.leftOut;
+            }
             visit(index, std::move(file));
         }
     }

@@ -25,6 +25,9 @@ struct Checkpoint {
     std::set<std::filesystem::path> indexes;
     /// What a GGUF file or a pipeline says of itself, as a config.json would.
     Json config = Json::object();
+    /// A sentence that names a tensor which is in its files but cannot be read; empty if all can. A model may
+    /// do without such tensors, but a copy must not.
+    std::string leftOut;
 
     /// Reads headers only. Any one file of a sharded checkpoint stands for all of it. What a single file is,
     /// its contents decide.

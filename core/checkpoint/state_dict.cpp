@@ -4,7 +4,6 @@
 #include <array>
 
 #include "core/base/error.h"
-#include "core/base/log.h"
 #include "core/base/module_path.h"
 #include "core/checkpoint/limits.h"
 #include "core/checkpoint/tensor_index.h"
@@ -65,17 +64,13 @@ class StateDictFinder {
 public:
     StateDictFinder(const Pickle& pickle, const InputFile& file) : pickle_(pickle), file_(file) {}
 
-    std::vector<PickledTensor> find() {
+    StateDict find() {
         // The names are counted first, so that a file with too many costs little.
         const PickleValue model = unwrapped(pickle_.root(), 0);
         tensors_.reserve(countTensors(model));
         isCollecting_ = true;
         countTensors(model);
-        if (!skipped_.empty()) {
-            warn(concat(utf8(file_.path()), " holds ", inQuotes(skipped_),
-                        " in a form that is not read, such as sparse or with no values.", tensorsAreLeftOut));
-        }
-        return std::move(tensors_);
+        return {std::move(tensors_), std::move(skipped_)};
     }
 
 private:
@@ -216,7 +211,7 @@ private:
 
 }  // namespace
 
-std::vector<PickledTensor> findStateDict(const Pickle& pickle, const InputFile& file) {
+StateDict findStateDict(const Pickle& pickle, const InputFile& file) {
     return StateDictFinder(pickle, file).find();
 }
 

@@ -26,12 +26,15 @@ struct PickledTensor {
     std::vector<int64_t> strides;
 };
 
-/// How the warning ends that a file holds tensors which cannot be read.
-constexpr const char* tensorsAreLeftOut = " Such tensors are left out.";
+struct StateDict {
+    std::vector<PickledTensor> tensors;
+    /// The name of the first tensor that cannot be read, such as a sparse one; empty if all can.
+    std::string leftOut;
+};
 
 /// The model's tensors in what torch.save() was given: a state dict, a training checkpoint that holds one, or
 /// a whole module. `file` names it in errors.
-std::vector<PickledTensor> findStateDict(const Pickle& pickle, const InputFile& file);
+StateDict findStateDict(const Pickle& pickle, const InputFile& file);
 
 /// Every storage that the pickle names, the model's or not.
 std::vector<PickledStorage> findStorages(const Pickle& pickle, const InputFile& file);

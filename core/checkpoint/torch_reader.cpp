@@ -42,14 +42,14 @@ TensorLocation locateInStorage(const PickledTensor& tensor, const FileRange& sto
 
 namespace {
 
-TensorIndex indexOfPickled(std::vector<PickledTensor> pickled,
+TorchFile indexOfPickled(StateDict pickled,
                            const std::function<FileRange(const PickledTensor&)>& storageOf) {
     TensorIndex tensors;
-    for (PickledTensor& tensor : pickled) {
+    for (PickledTensor& tensor : pickled.tensors) {
         TensorLocation location = locateInStorage(tensor, storageOf(tensor));
         addTensor(tensors, std::move(tensor.name), std::move(location));
     }
-    return tensors;
+    return {std::move(tensors), std::move(pickled.leftOut)};
 }
 
 [[noreturn]] void refuseMissingStorage(const InputFile& file, const PickledTensor& tensor) {
@@ -63,7 +63,7 @@ TensorIndex indexOfPickled(std::vector<PickledTensor> pickled,
 
 }  // namespace
 
-TensorIndex readTorchArchive(const std::shared_ptr<const InputFile>& file) {
+TorchFile readTorchArchive(const std::shared_ptr<const InputFile>& file) {
     const ZipReader archive(file);
     const auto& members = archive.members();
     const auto pickled = std::ranges::find_if(members, [](const auto& member) {
@@ -82,7 +82,7 @@ TensorIndex readTorchArchive(const std::shared_ptr<const InputFile>& file) {
 
     const FileRange range = archive.locate(pickled->second);
     ByteReader reader(*range.file, range.offset, range.offset + range.bytes, "its pickle");
-    std::vector<PickledTensor> tensors = findStateDict(Pickle(reader), *file);
+    StateDict tensors = findStateDict(Pickle(reader), *file);
     std::map<std::string, FileRange> storages;
     return indexOfPickled(std::move(tensors), [&](const PickledTensor& tensor) {
         FileRange& storage = storages[tensor.storage.key];
@@ -96,7 +96,7 @@ TensorIndex readTorchArchive(const std::shared_ptr<const InputFile>& file) {
     });
 }
 
-TensorIndex readLegacyTorchFile(const std::shared_ptr<const InputFile>& file) {
+TorchFile readLegacyTorchFile(const std::shared_ptr<const InputFile>& file) {
     ByteReader reader(*file, 0, file->size(), "its pickle");
     // The magic number is too large to have a value.
     if (Pickle(reader).root().kind != Pickle::Kind::Other || Pickle(reader).root().number != 1001) {
@@ -112,7 +112,7 @@ TensorIndex readLegacyTorchFile(const std::shared_ptr<const InputFile>& file) {
         }
     }
     std::map<std::string, PickledStorage, std::less<>> described;
-    std::vector<PickledTensor> tensors;
+    StateDict tensors;
     {
         const Pickle contents(reader);
         for (const PickledStorage& storage : findStorages(contents, *file))

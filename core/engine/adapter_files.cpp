@@ -43,13 +43,13 @@ bool holdsItsBase(const ModelReference& place, const ModelFolder& folder) {
 
 }  // namespace
 
-AdaptedFiles::AdaptedFiles(const ModelReference& reference, const Progress& progress) {
+AdaptedFiles::AdaptedFiles(const ModelReference& reference, const Progress& progress, HubCommit commit) {
     const ModelReference named = summary_.base = wholeOf(reference);
-    base_ = std::make_shared<ModelFiles>(named, progress);
+    base_ = std::make_shared<ModelFiles>(named, progress, commit);
     bool baseHoldsAdapter = holdsAdapter(named, *base_);
     if (baseHoldsAdapter) openAdapter(named, base_);
     if (baseHoldsAdapter && !holdsItsBase(named, base_->folder())) {
-        openNamedBase(progress);
+        openNamedBase(progress, commit);
         baseHoldsAdapter = holdsAdapter(summary_.base, *base_);
     }
 
@@ -65,7 +65,7 @@ AdaptedFiles::AdaptedFiles(const ModelReference& reference, const Progress& prog
             throw InputError(concat(place.location,
                                     " is not an adapter's folder. Name the folder that holds its ",
                                     model_file::adapterConfig, ", or its Hub id."));
-        openAdapter(place, std::make_shared<ModelFiles>(place, progress));
+        openAdapter(place, std::make_shared<ModelFiles>(place, progress, commit));
     }
 
     summary_.isBesideWeights = adapter_ && adapter_->folder().folder() == base_->folder().folder();
@@ -90,7 +90,7 @@ void AdaptedFiles::openAdapter(const ModelReference& place, std::shared_ptr<Mode
         summary_.isOnHub ? place.location : ModelReference::parse(utf8(folder.folder())).location;
 }
 
-void AdaptedFiles::openNamedBase(const Progress& progress) {
+void AdaptedFiles::openNamedBase(const Progress& progress, HubCommit commit) {
     const JsonView config(adapterConfig_, utf8(adapter_->folder().folder() / model_file::adapterConfig));
     const char* remedy = "Open the base model, and give this adapter to it (--adapter).";
     const JsonView name = config["base_model_name_or_path"];
@@ -102,7 +102,7 @@ void AdaptedFiles::openNamedBase(const Progress& progress) {
         base.location = address->text();
     }
     try {
-        base_ = std::make_shared<ModelFiles>(base, progress);
+        base_ = std::make_shared<ModelFiles>(base, progress, commit);
     } catch (const InputError& error) {
         name.fail(concat("names a base that cannot be opened. ", error.what(), " ", remedy));
     }

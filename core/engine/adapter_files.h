@@ -12,7 +12,7 @@ namespace layerlane {
 /// weights, or an adapter that names its base; and it may choose another adapter, or none.
 class AdaptedFiles {
 public:
-    AdaptedFiles(const ModelReference& reference, const Progress& progress);
+    AdaptedFiles(const ModelReference& reference, const Progress& progress, HubCommit commit = HubCommit::Cached);
 
     /// Those of the model that the adapter applies to.
     ModelFiles& base() const { return *base_; }
@@ -30,7 +30,7 @@ public:
 
 private:
     void openAdapter(const ModelReference& place, std::shared_ptr<ModelFiles> files);
-    void openNamedBase(const Progress& progress);
+    void openNamedBase(const Progress& progress, HubCommit commit);
 
     std::shared_ptr<ModelFiles> base_;
     std::shared_ptr<ModelFiles> adapter_;

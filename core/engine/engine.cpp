@@ -9,9 +9,11 @@
 #include "core/device/gpu_backend.h"
 #include "core/device/host_allocator.h"
 #include "core/device/memory.h"
-#include "core/engine/fused_plan.h"
+#include "core/engine/fused_fit.h"
 #include "core/engine/rate_probes.h"
+#include "core/engine/samples.h"
 #include "core/plan/fit.h"
+#include "core/plan/fused_plan.h"
 #include "core/platform/system.h"
 
 namespace layerlane {
@@ -49,12 +51,13 @@ void checkRamNow(const Fit& fit, const Machine& machine, const MachineSettings& 
     warn(message);
 }
 
-/// The plan as the model takes it, fused or not.
-Plan planToTake(const OpenModel& model, const Plan& plan, const Machine& machine, const RunShape& shape) {
-    if (model.fusion() == nullptr) return plan;
-    FusedPlan fused = FusedPlan::of(*model.fusion(), model.outline(), plan, machine, shape);
-    if (!fused.remark.empty()) warn(fused.remark);
-    return std::move(fused.plan);
+void checkRoomForTokenizer(const OpenModel& model, const Machine& machine) {
+    const int64_t needed = model.outline().tokenizerMemory().whileLoading;
+    const MachineLane* cpu = machine.find(Lane::cpu());
+    if (cpu != nullptr && needed > cpu->budget)
+        throw InputError(concat("Loading the model's tokenizer takes ", formatBytes(needed),
+                                " on the CPU, whose budget is ", formatBytes(cpu->budget),
+                                ". Raise the budget."));
 }
 
 /// A prediction could be too low, and then a run is to fail rather than break a budget that the user set.
@@ -108,22 +111,39 @@ OpenModel& Engine::use(const ModelReference& reference, const Progress& progress
 
 void Engine::close() {
     model_.reset();
+    budgets_.clear();
     holdGpusTo({});
     releaseCachedMemory();
 }
 
+OpenModel& Engine::requireModel() const {
+    if (!model_) throw Error("No model is open.");
+    return *model_;
+}
+
+RunSchedule Engine::schedule(const Workload& workload, const MachineSettings& planned) {
+    OpenModel& model = requireModel();
+    const Machine machine = machine_.with(planned.forRunningOn(machine_));
+    checkRoomForTokenizer(model, machine);
+    requireRoomForPrompts(model, workload, machine);
+    return RunSchedule::fromWorkload(model, workload);
+}
+
 void Engine::place(const Plan& plan, const MachineSettings& planned, const RunShape& shape,
                    const std::string& source, const Progress& progress) {
-    if (!model_) throw Error("No model is open.");
-    Dispatcher& dispatcher = model_->dispatcher();
+    Dispatcher& dispatcher = requireModel().dispatcher();
     const MachineSettings settings = planned.forRunningOn(machine_);
     const Machine machine = machine_.with(settings);
     const Layout layout(model_->outline(), plan, source);
     layout.requireLanes(machine);
-    const Plan taken = planToTake(*model_, plan, machine, shape);
+    const Fusion* fusion = model_->fusion();
+    const Plan taken = fusion != nullptr
+                           ? FusedPlan::adopt(fusion->outline(), model_->outline(), plan, machine, shape).plan
+                           : plan;
     const Fit fit = fitOf(*model_, taken, machine, shape);
     checkBudgets(fit, settings, source);
     checkRamNow(fit, machine, settings, static_cast<int>(simulatedGpus_.size()));
+    model_->loadTokenizerAhead();
 
     if (settings.simulatedGpus != simulatedGpus_) {
         dispatcher.withdraw();
@@ -133,10 +153,17 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
     dispatcher.setBufferedReads(settings.bufferedReads);
     // Moving a module may take more for a moment than either plan does.
     holdGpusTo({});
-    model_->place(taken, progress);
+    try {
+        model_->place(taken, progress);
+    } catch (...) {
+        // A run may go on with the plan that it had.
+        holdGpusTo(budgets_);
+        throw;
+    }
+    budgets_ = settings.budgets;
     // What loading and earlier runs left in a card's cache would count towards this run's peak.
     if (layout.usesGpus()) releaseCachedMemory();
-    holdGpusTo(settings.budgets);
+    holdGpusTo(budgets_);
 }
 
 }  // namespace layerlane

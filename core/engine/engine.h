@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 
 #include "core/engine/calibration.h"
 #include "core/engine/open_model.h"
+#include "core/engine/run_inputs.h"
 #include "core/plan/machine.h"
 #include "core/plan/workload.h"
 
@@ -34,14 +36,23 @@ public:
     OpenModel& use(const ModelReference& reference, const Progress& progress = {});
     void close();
 
+    /// Reads a workload's inputs for the open model. What no plan could have room for is refused first, since
+    /// reading it would itself break the budget.
+    RunSchedule schedule(const Workload& workload, const MachineSettings& planned);
+
     /// Puts `plan` in force for the open model, having checked that the machine has its lanes and the memory
-    /// for a run of this shape. `source` names the plan in errors.
+    /// for a run of this shape. `source` names the plan in errors. If it throws, the GPUs are held to the
+    /// budgets that they had.
     void place(const Plan& plan, const MachineSettings& planned, const RunShape& shape,
                const std::string& source = "The plan", const Progress& progress = {});
 
 private:
+    OpenModel& requireModel() const;
+
     Machine machine_;
     std::vector<int64_t> simulatedGpus_;
+    /// Those of the plan in force, which the GPUs' allocators are held to.
+    std::map<Lane, int64_t> budgets_;
     std::unique_ptr<OpenModel> model_;
 };
 

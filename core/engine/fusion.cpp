@@ -1,7 +1,6 @@
 #include "core/engine/fusion.h"
 
-#include <algorithm>
-#include <set>
+#include <map>
 
 #include "core/base/module_path.h"
 #include "core/checkpoint/file_views.h"
@@ -14,10 +13,10 @@ namespace {
 /// Reads a joined tensor from where its parts lie, so that the disk lane needs no copy of it.
 class JoinedWeights final : public WeightSource {
 public:
-    JoinedWeights(std::shared_ptr<WeightSource> original, const std::vector<SharedInput::Joint>& joints,
+    JoinedWeights(std::shared_ptr<WeightSource> original, const std::vector<FusedJoint>& joints,
                   at::ScalarType dtype)
         : original_(std::move(original)), dtype_(dtype) {
-        for (const SharedInput::Joint& joint : joints) {
+        for (const FusedJoint& joint : joints) {
             for (const char* slot : {"weight", "bias"}) {
                 std::vector<TensorLocation> parts;
                 for (const std::string& part : joint.parts) {
@@ -52,48 +51,24 @@ private:
 
 Fusion::Fusion(Model& model, const Outline& original, std::shared_ptr<WeightSource> weights,
                const std::vector<std::string>& excluded)
-    : model_(model), joints_(fuse(model, excluded)), modules_(original.size()) {
+    : model_(model), outline_{{}, fuse(model, excluded)}, modules_(original.size()) {
     try {
         // A model that is only planned may have none.
-        if (weights) weights_ = std::make_shared<JoinedWeights>(std::move(weights), joints_, model.dtype());
+        if (weights) weights_ = std::make_shared<JoinedWeights>(std::move(weights), outline_.joints, model.dtype());
     } catch (const InputError&) {
         unfuse(model);
         throw;
     }
-    outline_ = outlineOf(
+    outline_.modules = outlineOf(
         model, [this](const std::string& name) { return weights_ ? weights_->bytesOnDisk(name) : 0; });
+    outline_.modules.setTokenizerMemory(original.tokenizerMemory());
     std::map<std::string, std::string> firstParts;
-    for (const SharedInput::Joint& joint : joints_) firstParts[joint.path] = joint.parts.front();
+    for (const FusedJoint& joint : outline_.joints) firstParts[joint.path] = joint.parts.front();
     for (Module* module : model.subtree()) {
         const std::string path = module->path();
         if (const auto id = original.find(firstParts.contains(path) ? firstParts[path] : path))
             modules_[*id] = module;
     }
-}
-
-Plan Fusion::keepingJointsWhole(Plan plan, std::optional<Lane> lane) const {
-    for (const SharedInput::Joint& joint : joints_) {
-        std::vector<Placement> places;
-        for (const std::string& part : joint.parts) {
-            if (const Placement* place = plan.find(part)) places.emplace_back(*place).pinned = false;
-        }
-        if (places.empty() || std::ranges::count(places, places.front()) == std::ssize(places)) continue;
-        Placement slowest = std::ranges::max(places, {}, &Placement::lane);
-        slowest.lane = lane.value_or(slowest.lane);
-        for (const std::string& part : joint.parts) plan.set(part, slowest);
-    }
-    return plan;
-}
-
-Plan Fusion::translate(const Plan& whole) const {
-    Plan plan;
-    for (const auto& [path, placement] : whole.entries()) {
-        if (outline_.find(path)) plan.set(path, placement);
-    }
-    for (const SharedInput::Joint& joint : joints_) {
-        if (const Placement* place = whole.find(joint.parts.front())) plan.set(joint.path, *place);
-    }
-    return plan;
 }
 
 }  // namespace layerlane

@@ -6,10 +6,10 @@
 
 namespace layerlane {
 
-ModelFiles::ModelFiles(const ModelReference& reference, Progress progress)
-    : progress_(std::move(progress)), folder_(fetchConfig(reference)) {}
+ModelFiles::ModelFiles(const ModelReference& reference, Progress progress, HubCommit commit)
+    : progress_(std::move(progress)), folder_(fetchConfig(reference, commit)) {}
 
-ModelFolder ModelFiles::fetchConfig(const ModelReference& reference) {
+ModelFolder ModelFiles::fetchConfig(const ModelReference& reference, HubCommit commit) {
     if (reference.kind == ModelReference::Kind::Path) return ModelFolder(pathFromUtf8(reference.location));
     if (reference.kind == ModelReference::Kind::Demo) {
         writeDemoConfig(demo_.emplace().path());
@@ -20,6 +20,7 @@ ModelFolder ModelFiles::fetchConfig(const ModelReference& reference) {
         throw InputError(
             concat(inQuotes(reference.location), " is not a Hub id. Write it like openai-community/gpt2."));
     hub_ = std::make_shared<HubRepository>(*address, HubSettings::fromEnvironment(), progress_);
+    if (commit == HubCommit::Newest) hub_->refresh();
     ModelFolder folder(hub_, address->file);
     // Asking for one file pins the commit that all others come from.
     if (!hub_->isKnown())

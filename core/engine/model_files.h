@@ -13,11 +13,14 @@
 
 namespace layerlane {
 
+/// Which commit of a Hub model's branch to use: the one that is cached, if any, or the one that it is now.
+enum class HubCommit : uint8_t { Cached, Newest };
+
 /// Brings a model's files onto this machine, each kind when it is first needed: a folder's are there, the
 /// Hub's are downloaded, and the demo's are generated.
 class ModelFiles {
 public:
-    ModelFiles(const ModelReference& reference, Progress progress);
+    ModelFiles(const ModelReference& reference, Progress progress, HubCommit commit = HubCommit::Cached);
 
     const ModelFolder& folder() const { return folder_; }
 
@@ -41,7 +44,7 @@ public:
     bool isOffline() const { return hub_ && hub_->isOffline(); }
 
 private:
-    ModelFolder fetchConfig(const ModelReference& reference);
+    ModelFolder fetchConfig(const ModelReference& reference, HubCommit commit);
 
     Progress progress_;
     std::optional<TemporaryFolder> demo_;

@@ -7,6 +7,7 @@
 #include "core/chat/chat_format.h"
 #include "core/media/audio_preprocessor.h"
 #include "core/media/image_preprocessor.h"
+#include "core/plan/fit.h"
 
 namespace layerlane {
 namespace {
@@ -43,12 +44,34 @@ std::vector<Sample> readSounds(const OpenModel& model, const std::vector<std::st
     return samples;
 }
 
+/// One of the samples of a model that takes text.
+struct TextSample {
+    TextSample(const Workload& workload, size_t index)
+        : hasIds(index == 0 && !workload.inputIds.empty()),
+          prompt(index == 0 ? workload.prompt : workload.morePrompts[index - 1]),
+          name(hasIds ? "The input" : "The prompt") {
+        if (!workload.morePrompts.empty()) name = concat("Sample ", index + 1);
+    }
+
+    /// Whether the workload's token ids take the prompt's place.
+    bool hasIds;
+    const std::string& prompt;
+    std::string name;
+};
+
+/// More tokens than any plan has room for in one sequence: those that would fill all lanes' memory together,
+/// if weights took none of it.
+int64_t mostTokensOfAnyPlan(const OpenModel& model, Machine machine) {
+    const Layout streamed(model.outline(), {{"", Placement::disk()}});
+    int64_t room = Fit(streamed, machine, {}).lanes().at(Lane::cpu()).total();
+    // A GPU may need less for a token than the CPU does.
+    for (const MachineLane& lane : machine.lanes) room += lane.lane.isGpu() ? 2 * lane.budget : lane.budget;
+    for (MachineLane& lane : machine.lanes) lane.budget = room;
+    return longestContext(streamed, machine, {.maxNewTokens = 0}, model.summary().positionLimit);
+}
+
 Sample readText(OpenModel& model, const Workload& workload, size_t index) {
-    const bool hasIds = index == 0 && !workload.inputIds.empty();
-    const std::string& prompt = index == 0 ? workload.prompt : workload.morePrompts[index - 1];
-    const std::string name = !workload.morePrompts.empty() ? concat("Sample ", index + 1)
-                             : hasIds                      ? "The input"
-                                                           : "The prompt";
+    const auto [hasIds, prompt, name] = TextSample(workload, index);
     std::vector<int64_t> ids = hasIds ? workload.inputIds : std::vector<int64_t>();
     if (!hasIds && !prompt.empty()) {
         const int64_t limit = model.summary().positionLimit;
@@ -71,6 +94,23 @@ std::vector<Sample> readSamples(OpenModel& model, const Workload& workload) {
     for (size_t index = 0; index <= workload.morePrompts.size(); ++index)
         samples.push_back(readText(model, workload, index));
     return samples;
+}
+
+void requireRoomForPrompts(OpenModel& model, const Workload& workload, const Machine& machine) {
+    // A shorter one is tokenized sooner than its room is worked out.
+    constexpr int64_t longPromptBytes = 16 * kibibyte;
+    const Task task = model.summary().task;
+    if (takesFiles(task) || task == Task::RunGraph) return;
+    std::optional<int64_t> room;
+    for (size_t index = 0; index <= workload.morePrompts.size(); ++index) {
+        const TextSample sample(workload, index);
+        if (sample.hasIds || std::ssize(sample.prompt) <= longPromptBytes) continue;
+        if (!room) room = mostTokensOfAnyPlan(model, machine);
+        if (*room < model.summary().positionLimit && model.tokenizer().isFarLongerThan(sample.prompt, *room))
+            throw InputError(concat(sample.name, " has ", formatBytes(std::ssize(sample.prompt)),
+                                    " of text, which is far more than any plan has room for. Shorten it, or "
+                                    "raise the budget."));
+    }
 }
 
 std::vector<int64_t> encodePrompt(OpenModel& model, const std::string& prompt, bool asChat) {

@@ -8,6 +8,7 @@
 
 #include "core/engine/open_model.h"
 #include "core/media/recording.h"
+#include "core/plan/machine.h"
 #include "core/plan/workload.h"
 
 namespace layerlane {
@@ -24,6 +25,10 @@ struct Sample {
 
 /// Never empty.
 std::vector<Sample> readSamples(OpenModel& model, const Workload& workload);
+
+/// Throws InputError if a prompt is far longer than any plan on that machine has room for. It tokenizes no
+/// more of the prompt than could fit.
+void requireRoomForPrompts(OpenModel& model, const Workload& workload, const Machine& machine);
 
 /// Puts a prompt into the chat template if that is asked for, and spells [MASK] as the model does.
 std::vector<int64_t> encodePrompt(OpenModel& model, const std::string& prompt, bool asChat);

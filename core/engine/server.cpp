@@ -7,7 +7,9 @@
 #include "core/base/strings.h"
 #include "core/device/failure.h"
 #include "core/device/out_of_memory.h"
+#include "core/engine/fused_fit.h"
 #include "core/engine/gpu_check.h"
+#include "core/engine/hub_refresh.h"
 #include "core/engine/measure_tensor.h"
 #include "core/engine/request_queue.h"
 #include "core/engine/run_model.h"
@@ -76,10 +78,7 @@ public:
 
     /// False if the engine can do no more.
     bool answer() {
-        const WarningHandler outer =
-            setWarningHandler([this](const std::string& text) { send(protocol::Warning{text}); });
         EventBody outcome = attempt();
-        setWarningHandler(outer);
         const auto* failure = std::get_if<protocol::Failed>(&outcome);
         const bool goesOn = failure == nullptr || !failure->endsEngine;
         send(std::move(outcome));
@@ -87,9 +86,16 @@ public:
     }
 
     EventBody operator()(const protocol::Open& open) {
+        if (open.refreshes) refreshFromHub(open.model, progress_);
         const OpenModel& model = engine_.open(open.model, progress_, OpenModel::Download::Nothing);
         engine_.calibrate(engine_.worthMeasuring(), open.machine, progress_);
-        return protocol::Opened{model.summary(), engine_.machine(), shardsOf(model), model.awaitsDownload()};
+        protocol::Opened opened{model.summary(), engine_.machine(), shardsOf(model), model.awaitsDownload()};
+        try {
+            opened.fused = outlineIfFused(model);
+        } catch (const InputError& error) {
+            opened.model.whyItCannotFuse = error.what();
+        }
+        return opened;
     }
 
     EventBody operator()(const protocol::Run& run) {
@@ -115,7 +121,7 @@ public:
     EventBody operator()(const protocol::Verify& verify) {
         OpenModel& model = engine_.use(verify.model, progress_);
         return protocol::Verified{
-            verifyPlan(model, prepare(model, verify, "Verifying").batches.front(),
+            verifyPlan(model, prepare(model, verify, "Verifying"),
                        engine_.machine().with(verify.machine.forRunningOn(engine_.machine())), progress_)};
     }
 
@@ -136,6 +142,7 @@ public:
 
 private:
     EventBody attempt() {
+        const ScopedWarningHandler relay([this](const std::string& text) { send(protocol::Warning{text}); });
         try {
             progress_.throwIfStopped();
             return std::visit(*this, request_.work);
@@ -150,7 +157,7 @@ private:
 
     RunSchedule prepare(OpenModel& model, const protocol::Job& job, const std::string& stage) {
         model.requireWeights();
-        RunSchedule schedule = RunSchedule::fromWorkload(model, job.workload);
+        RunSchedule schedule = engine_.schedule(job.workload, job.machine);
         if (job.fused && model.fusion() == nullptr) model.fuse();
         if (!job.fused && model.fusion() != nullptr) model.unfuse();
         const Plan plan = job.plan.entries().empty()

@@ -11,7 +11,7 @@
 #include "core/base/units.h"
 #include "core/dispatch/offload.h"
 #include "core/engine/decoding.h"
-#include "core/engine/fused_plan.h"
+#include "core/engine/fused_fit.h"
 #include "core/engine/run_model.h"
 #include "core/engine/scoped_hooks.h"
 #include "core/engine/tensor_spool.h"
@@ -104,11 +104,18 @@ bool hasRoomForBoth(const OpenModel& model, const Plan& plan, const Machine& mac
     return needed + placed.total() - placed.cache <= reference.budget;
 }
 
+/// Whether there is another step, which may be the first of a recording's next window.
+bool goesOn(Decoding& decoding) {
+    return !decoding.isFinished() || decoding.nextWindow();
+}
+
+/// Of one batch.
 class Comparison {
 public:
-    Comparison(OpenModel& model, const RunInputs& inputs, bool takesTurns, const Progress& progress)
+    Comparison(OpenModel& model, const Plan& plan, const RunInputs& inputs, bool takesTurns,
+               const Progress& progress)
         : model_(model),
-          plan_(planInForce(model)),
+          plan_(plan),
           inputs_(inputs),
           takesTurns_(takesTurns),
           progress_(progress),
@@ -119,37 +126,36 @@ public:
               dispatch(*reference_, referencePlan(),
                        {.checkpoint = model.weights(), .offloadBuffers = true, .bufferedReads = true})) {}
 
-    Verdict run(double tolerance, bool measuresCost) {
+    /// Adds this batch to a verdict on the earlier ones.
+    void addTo(Verdict& verdict) {
         const bool wasFinite = runPlan();
-        Verdict verdict{.tolerance = tolerance};
-        if (measuresCost) verdict.cost.emplace();
-        for (Decoding reference = start(*reference_);
-             !reference.isFinished() && verdict.difference <= tolerance;) {
-            const auto step = static_cast<size_t>(verdict.steps++);
-            compareNextStep(reference, logits_[step], verdict);
-            followPlan(reference, step);
+        const double tolerance = verdict.tolerance;
+        for (Decoding reference = start(*reference_); verdict.difference <= tolerance && goesOn(reference);) {
+            compareNextStep(reference, logits_.at(stepsCompared_), verdict);
+            followPlan(reference, stepsCompared_++);
         }
+        verdict.steps += static_cast<int64_t>(stepsCompared_);
+        ++verdict.batches;
         if (verdict.difference > 0) verdict.kind = Verdict::Kind::WithinTolerance;
         if (verdict.difference <= tolerance) {
             // A graph may mean to give infinity.
-            if (wasFinite || model_.summary().task == Task::RunGraph) return verdict;
+            if (wasFinite || model_.summary().task == Task::RunGraph) return;
             throw Error("A plain CPU run gives the same NaN or infinity, so there is nothing to verify.");
         }
 
         // First the layer, then the module in it: all modules' outputs would take much room.
         verdict.kind = Verdict::Kind::Different;
-        if (skipsPadding()) return verdict;
+        if (skipsPadding()) return;
         const auto layer = findFirstDifference(model_.outline().layers(), verdict);
         if (layer && model_.fusion() == nullptr)
             findFirstDifference(model_.outline().subtree(*layer), verdict);
-        return verdict;
     }
 
 private:
     /// False if any logit was NaN or infinite.
     bool runPlan() {
         bool hasWarned = false;
-        for (Decoding placed = start(model_.module()); !placed.isFinished();) {
+        for (Decoding placed = start(model_.module()); goesOn(placed);) {
             const at::Tensor logits = blankPadding(placed.step());
             hasWarned = hasWarned || warnIfNotFinite(logits);
             logits_.push_back(spool_.add(logits));
@@ -199,13 +205,14 @@ private:
         return {side, inputs_, model_.stopTokens()};
     }
 
-    /// Replays `steps` steps, and shows `listener` the outputs of the watched modules in the last.
-    void replay(Model& side, int64_t steps, const std::vector<ModuleId>& watched,
+    /// Replays the steps that were compared, and shows `listener` what the watched modules give in the last.
+    void replay(Model& side, const std::vector<ModuleId>& watched,
                 const OutputListener& listener) const {
         Decoding decoding = start(side);
-        for (size_t step = 0; step + 1 < static_cast<size_t>(steps); ++step) {
+        for (size_t step = 0; step + 1 < stepsCompared_; ++step) {
             decoding.step();
             followPlan(decoding, step);
+            if (decoding.isFinished()) decoding.nextWindow();
         }
         const std::vector<Module*> modules = &side == reference_.get() ? side.subtree() : model_.modules();
         ScopedHooks taps("verify");
@@ -215,16 +222,16 @@ private:
         decoding.step();
     }
 
-    /// Notes the first of `watched` to differ in the verdict's last step.
+    /// Notes the first of `watched` to differ in the last step that was compared.
     std::optional<ModuleId> findFirstDifference(const std::vector<ModuleId>& watched,
                                                 Verdict& verdict) const {
         TensorSpool spool;
         std::vector<TensorSpool::Entry> actual;
-        replay(model_.module(), verdict.steps, watched,
+        replay(model_.module(), watched,
                [&](ModuleId /*id*/, const at::Tensor& output) { actual.push_back(spool.add(output)); });
         std::optional<ModuleId> first;
         size_t next = 0;
-        replay(*reference_, verdict.steps, watched, [&](ModuleId id, const at::Tensor& expected) {
+        replay(*reference_, watched, [&](ModuleId id, const at::Tensor& expected) {
             if (first || next == actual.size()) return;
             const double difference = relativeDifference(spool, actual[next++], expected);
             if (difference <= verdict.tolerance) return;
@@ -236,7 +243,7 @@ private:
     }
 
     OpenModel& model_;
-    Plan plan_;
+    const Plan& plan_;
     const RunInputs& inputs_;
     bool takesTurns_;
     const Progress& progress_;
@@ -249,19 +256,30 @@ private:
     TensorSpool spool_;
     std::vector<TensorSpool::Entry> logits_;
     std::vector<TensorSpool::Entry> otherOutputs_;
+    size_t stepsCompared_ = 0;
 };
 
 }  // namespace
 
-Verdict verifyPlan(OpenModel& model, const RunInputs& inputs, const Machine& machine,
+Verdict verifyPlan(OpenModel& model, const RunSchedule& schedule, const Machine& machine,
                    const Progress& progress) {
-    const Layout layout(model.outline(), planInForce(model));
-    const bool takesTurns = !hasRoomForBoth(model, planInForce(model), machine, inputs.shape());
+    const Plan plan = planInForce(model);
+    const Layout layout(model.outline(), plan);
+    const bool takesTurns = !hasRoomForBoth(model, plan, machine, schedule.largestShape());
     const c10::InferenceMode inference;
     const SettleOnExit settle(model.dispatcher());
-    return Comparison(model, inputs, takesTurns, progress)
-        .run(toleranceFor(layout, model.module().dtype(), model.fusion() != nullptr),
-             !precisionsInUse(layout).empty() && model.summary().task != Task::RunGraph);
+    Verdict verdict{.tolerance = toleranceFor(layout, model.module().dtype(), model.fusion() != nullptr)};
+    if (!precisionsInUse(layout).empty() && model.summary().task != Task::RunGraph) verdict.cost.emplace();
+    for (const RunInputs& batch : schedule.batches) {
+        Comparison(model, plan, batch, takesTurns, progress).addTo(verdict);
+        if (verdict.kind == Verdict::Kind::Different) break;
+    }
+    return verdict;
+}
+
+Verdict verifyPlan(OpenModel& model, const RunInputs& inputs, const Machine& machine,
+                   const Progress& progress) {
+    return verifyPlan(model, RunSchedule{.batches = {inputs}}, machine, progress);
 }
 
 }  // namespace layerlane

@@ -139,6 +139,10 @@ struct Graph {
     std::map<std::string, GraphSymbol> symbols;
     /// What export assumed of the inputs' sizes, as in "(L['ids'].size()[1] % 4) == 0".
     std::vector<std::string> guards;
+    /// Export takes a size that may vary to be 2 or more, and records no guard where the model's Python tests
+    /// for less. Each of these is a case in which the helper saw the graph agree with that Python, and holds
+    /// the symbols that were 0 or 1.
+    std::vector<std::map<std::string, int64_t>> checkedSmallSizes;
     /// Why it cannot run, whatever its nodes are; empty if it may.
     std::string obstacle;
 

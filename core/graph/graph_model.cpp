@@ -25,7 +25,7 @@ std::map<std::string, SizeExpression> meaningsOfSymbols(const Graph& graph, Mode
         for (const std::string& name : batchSymbolsOf(graph))
             meanings.emplace(
                 name, SizeExpression::greater(SizeExpression::symbol(run_symbol::batch),
-                                              SizeExpression::symbol(name, leastOf(graph.symbols.at(name)))));
+                                              SizeExpression::symbol(name, leastBatchOf(graph, name))));
     }
     std::set<std::string> inShapes;
     for (const GraphValue& value : graph.values) {
@@ -84,6 +84,10 @@ bool isMarkedAsDecoder(const JsonView& notes) {
 }
 
 ModuleGraph intoModules(Graph graph, const JsonView& notes) {
+    for (const JsonView& sizes : notes["checked_small_sizes"].elements()) {
+        SymbolValues& checked = graph.checkedSmallSizes.emplace_back();
+        for (const JsonView& size : sizes.members()) checked[size.key()] = size.integer(0, 1);
+    }
     settleWeights(graph);
     if (isMarkedAsDecoder(notes)) useCache(graph);
     return ModuleGraph(std::move(graph));

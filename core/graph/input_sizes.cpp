@@ -17,6 +17,11 @@ namespace {
                             ". Change the input, or export the model with that size dynamic."));
 }
 
+/// Export leaves 0 and 1 out of a symbol's range of its own accord. Whether 1 will do is for the guards.
+int64_t leastOf(const GraphSymbol& symbol) {
+    return symbol.least <= 2 ? 1 : symbol.least;
+}
+
 /// Empty if the size suits.
 std::string bindAxis(const Graph& graph, const SizeExpression& size, int64_t given, size_t axis,
                      SymbolValues& known) {
@@ -86,8 +91,31 @@ std::set<std::string> batchSymbolsOf(const Graph& graph) {
     return names;
 }
 
-int64_t leastOf(const GraphSymbol& symbol) {
-    return symbol.least <= 2 ? 1 : symbol.least;
+int64_t leastBatchOf(const Graph& graph, const std::string& symbol) {
+    SymbolValues oneRow;
+    for (const std::string& name : batchSymbolsOf(graph)) oneRow[name] = 1;
+    const bool takesOneRow = std::ranges::count(graph.checkedSmallSizes, oneRow) > 0;
+    return std::max<int64_t>(leastOf(graph.symbols.at(symbol)), takesOneRow ? 1 : 2);
+}
+
+SymbolValues smallSizesIn(const Graph& graph, const std::vector<std::vector<int64_t>>& shapes) {
+    SymbolValues known;
+    std::vector<std::pair<const SizeExpression*, int64_t>> derived;
+    for (size_t index = 0; index < shapes.size(); ++index) {
+        const size_t inputs = graph.inputs.size();
+        const ValueId id = index < inputs ? graph.inputs[index].value : graph.cached.at(index - inputs);
+        const std::vector<SizeExpression>& sizes = graph.values[id].sizes;
+        for (size_t axis = 0; axis < std::min(sizes.size(), shapes[index].size()); ++axis) {
+            if (!sizes[axis].symbolName().empty()) {
+                known.emplace(sizes[axis].symbolName(), shapes[index][axis]);
+            } else if (!sizes[axis].constant()) {
+                derived.emplace_back(&sizes[axis], shapes[index][axis]);
+            }
+        }
+    }
+    for (const auto& [size, given] : derived) solveSize(*size, given, known);
+    std::erase_if(known, [](const auto& symbol) { return symbol.second >= 2; });
+    return known;
 }
 
 SymbolValues bindInputSizes(const Graph& graph, const std::vector<std::vector<int64_t>>& shapes,
@@ -112,8 +140,8 @@ SymbolValues bindInputSizes(const Graph& graph, const std::vector<std::vector<in
 std::vector<std::vector<int64_t>> exampleShapes(const Graph& graph, int64_t batch) {
     const std::set<std::string> batchSymbols = batchSymbolsOf(graph);
     const SizeExpression::Lookup valueOf = [&](const std::string& name, int64_t /*usual*/) {
-        const GraphSymbol& symbol = graph.symbols.at(name);
-        return batchSymbols.contains(name) ? std::max(batch, leastOf(symbol)) : symbol.example.value_or(1);
+        return batchSymbols.contains(name) ? std::max(batch, leastBatchOf(graph, name))
+                                           : graph.symbols.at(name).example.value_or(1);
     };
     std::vector<std::vector<int64_t>> shapes;
     for (const NamedValue& input : graph.inputs) {

@@ -19,8 +19,13 @@ std::string batchSymbolOf(const Graph& graph);
 /// compares them, as with a mask that is only indexed.
 std::set<std::string> batchSymbolsOf(const Graph& graph);
 
-/// The least that a run may give it. Export leaves out 0 and 1 of its own accord, and its graphs run with 1.
-int64_t leastOf(const GraphSymbol& symbol);
+/// The least that one of those symbols is in a batch that Layerlane makes up. It is 1 only if the graph is
+/// known to be right for a single row.
+int64_t leastBatchOf(const Graph& graph, const std::string& symbol);
+
+/// The symbols that those shapes make 0 or 1. There is a shape for each input, and then for each of a
+/// decoder's cached tensors.
+SymbolValues smallSizesIn(const Graph& graph, const std::vector<std::vector<int64_t>>& shapes);
 
 /// `shapes` has one for each input. Throws InputError, naming `origin`, unless the graph takes them.
 SymbolValues bindInputSizes(const Graph& graph, const std::vector<std::vector<int64_t>>& shapes,

@@ -14,7 +14,8 @@ namespace layerlane {
 /// for the shapes that the graph was exported with.
 std::string firstBrokenGuard(const Graph& graph, const std::vector<std::vector<int64_t>>& shapes);
 
-/// Throws InputError, naming `origin` and the guard, if there is such a one.
+/// Throws InputError, naming `origin` and the guard, if there is such a one. Export records none for a size
+/// of 0 or 1, so it also throws for such sizes unless they are among the graph's checked ones.
 void requireGuardsHold(const Graph& graph, const std::vector<std::vector<int64_t>>& shapes,
                        const std::string& origin);
 

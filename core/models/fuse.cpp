@@ -56,11 +56,11 @@ std::string whyItCannotFuse(Model& model, const std::vector<std::string>& exclud
                   ". These types can be fused: ", join(supported, ", "), ".");
 }
 
-std::vector<SharedInput::Joint> fuse(Model& model, const std::vector<std::string>& excluded) {
+std::vector<FusedJoint> fuse(Model& model, const std::vector<std::string>& excluded) {
     for (const std::string& path : excluded) model.module(path);
     if (const std::string obstacle = whyItCannotFuse(model, excluded); !obstacle.empty())
         throw InputError(obstacle);
-    std::vector<SharedInput::Joint> joints;
+    std::vector<FusedJoint> joints;
     for (SharedInput* shared : sharedInputsOf(model, excluded)) {
         if (!shared->canJoin()) continue;
         joints.push_back(shared->joint());

@@ -24,7 +24,7 @@ bool SharedInput::canJoin() const {
            });
 }
 
-SharedInput::Joint SharedInput::joint() const {
+FusedJoint SharedInput::joint() const {
     Joint result{joinPath(parent_->path(), joinedName_)};
     for (const Module* each : parts_) result.parts.push_back(joinPath(parent_->path(), each->name()));
     return result;

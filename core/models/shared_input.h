@@ -5,19 +5,13 @@
 #include <vector>
 
 #include "core/models/composite.h"
+#include "core/plan/fused_joint.h"
 
 namespace layerlane {
 
 /// Linears of one parent that all take the same input, which fusing joins into one.
 class SharedInput {
 public:
-    /// What a joined Linear stands for.
-    struct Joint {
-        std::string path;
-        /// Their paths, in the order of their rows.
-        std::vector<std::string> parts;
-    };
-
     SharedInput() = default;
     SharedInput(Composite& parent, std::vector<Module*> parts, std::string joinedName);
     /// One that is joined in the checkpoint already, and so stays.
@@ -33,7 +27,7 @@ public:
 
     bool canJoin() const;
     bool isFused() const { return !positions_.empty(); }
-    Joint joint() const;
+    FusedJoint joint() const;
     /// Neither leaves any hook on what it replaces. Loaded weights are copied, and others stay unloaded.
     void join();
     void separate();

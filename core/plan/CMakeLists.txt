@@ -8,4 +8,5 @@ layerlane_library(plan
             exports/peft_export.cpp exports/python_source.cpp exports/transformers_map.cpp inferred/config_hints.cpp
             inferred/inferred_model.cpp inferred/name_tree.cpp planners/accelerate_planner.cpp planners/fastest.cpp
             planners/lane_filler.cpp planners/units.cpp recorded/recorded_demands.cpp recorded/size_expression.cpp
+            fused_outline.cpp fused_plan.cpp
     PUBLIC layerlane_checkpoint)

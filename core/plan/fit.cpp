@@ -17,6 +17,14 @@ int64_t cpuWorkspace(int64_t most, int64_t positions) {
     return most / 256 * std::min<int64_t>(positions + 8, 256);
 }
 
+/// Three eighths of the reserve are meant for a tokenizer, and a larger one adds to it.
+void chargeForTokenizer(LaneUse& cpu, const TokenizerMemory& tokenizer) {
+    cpu.reserve += std::max<int64_t>(tokenizer.held - cpu.reserve / 8 * 3, 0);
+    // It is loaded before any weight is, so that takes no room from a plan unless the budget cannot hold it.
+    if (tokenizer.whileLoading > cpu.budget)
+        cpu.reserve = std::max(cpu.reserve, tokenizer.whileLoading - cpu.peak());
+}
+
 /// The CPU's allocator does not see what a card takes of their common memory, so that joins its reserve.
 void chargeCpuForSharingCards(std::map<Lane, LaneUse>& uses, const Machine& machine) {
     for (const MachineLane& card : machine.lanes) {
@@ -79,6 +87,7 @@ Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
         // A tiny run touches little, and a tiny budget is a rehearsal that a fixed reserve would only spoil.
         use.reserve = std::min(lane.reserve, std::max(use.peak() / 8, use.peak() - 128 * mebibyte));
     }
+    chargeForTokenizer(lanes_[Lane::cpu()], outline.tokenizerMemory());
     chargeCpuForSharingCards(lanes_, machine);
 }
 

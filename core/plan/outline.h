@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/base/json_view.h"
+#include "core/base/tokenizer_memory.h"
 #include "core/plan/module_traits.h"
 
 namespace layerlane {
@@ -109,6 +110,10 @@ public:
     /// Groups of tensor names that share one storage.
     const std::vector<std::vector<std::string>>& tiedGroups() const { return contents_->tiedGroups; }
 
+    /// A run holds this on the CPU beside the modules.
+    const TokenizerMemory& tokenizerMemory() const { return tokenizerMemory_; }
+    void setTokenizerMemory(const TokenizerMemory& memory) { tokenizerMemory_ = memory; }
+
     Json toJson() const;
     static Outline fromJson(const JsonView& view);
 
@@ -133,6 +138,7 @@ private:
     std::shared_ptr<Contents> contents_ = std::make_shared<Contents>();
     Naming naming_ = Naming::RunTime;
     std::vector<ModuleId> layers_;
+    TokenizerMemory tokenizerMemory_;
 };
 
 }  // namespace layerlane

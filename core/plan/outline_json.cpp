@@ -145,7 +145,9 @@ Json Outline::toJson() const {
         if (id != rootModule) depths[id] = depths[module.parent] + 1;
         rows += concat(depths[id], '.', example->second, '.', lastSegment(module.path), '.');
     }
-    Json json = {{"naming", static_cast<int>(naming_)}};
+    Json json = {{"naming", static_cast<int>(naming_)},
+                 {"tokenizer_bytes", tokenizerMemory_.held},
+                 {"tokenizer_loading_bytes", tokenizerMemory_.whileLoading}};
     json["kinds"] = std::move(kinds);
     json["modules"] = std::move(rows);
     return json;
@@ -182,8 +184,11 @@ Outline Outline::fromJson(const JsonView& view) {
     } catch (const std::exception&) {
         view.expect("an outline");
     }
-    return Outline(std::move(modules),
-                   static_cast<Naming>(view["naming"].integer(0, static_cast<int>(Naming::Exported))));
+    Outline outline(std::move(modules),
+                    static_cast<Naming>(view["naming"].integer(0, static_cast<int>(Naming::Exported))));
+    const auto bytesOf = [&](const char* key) { return view[key].integerOr(0, 0, int64_t{1} << 48); };
+    outline.setTokenizerMemory({bytesOf("tokenizer_bytes"), bytesOf("tokenizer_loading_bytes")});
+    return outline;
 }
 
 }  // namespace layerlane

@@ -16,7 +16,9 @@ constexpr std::array<std::string_view, 3> verdictNames{"identical", "within_tole
 }  // namespace
 
 std::string Verdict::describe() const {
-    const std::string compared = steps == 1 ? "the outputs" : concat("the logits of ", steps, " steps");
+    std::string compared =
+        steps <= std::max<int64_t>(batches, 1) ? "the outputs" : concat("the logits of ", steps, " steps");
+    if (batches > 1) compared += concat(" in ", batches, " batches");
     if (kind == Kind::Identical)
         return concat("Identical: ", compared, " match a plain CPU run bit for bit.");
     std::string text = concat(kind == Kind::Different ? "Different: " : "Within tolerance: ", compared,
@@ -27,6 +29,7 @@ std::string Verdict::describe() const {
                        " of ", cost->tokens, " cases, and the mean KL divergence is ",
                        formatNumber(cost->divergence), ".");
     }
+    if (kind == Kind::Different && batches > 1) text += concat(" The difference is in batch ", batches, ".");
     if (firstModule) {
         text += concat(" The first module to differ is ", describePath(*firstModule), ", by ",
                        formatNumber(moduleDifference), ".");
@@ -39,6 +42,7 @@ Json Verdict::toJson() const {
             {"difference", difference},
             {"tolerance", tolerance},
             {"steps", steps},
+            {"batches", batches},
             {"first_module", firstModule ? Json(*firstModule) : Json()},
             {"module_difference", moduleDifference},
             {"precision_cost", cost ? Json{{"tokens", cost->tokens},
@@ -58,6 +62,7 @@ Verdict Verdict::fromJson(const JsonView& view) {
                     view["steps"].integer(),
                     std::nullopt,
                     view["module_difference"].numberOr(infinity)};
+    verdict.batches = view["batches"].integerOr(1);
     if (view["first_module"]) verdict.firstModule = view["first_module"].text();
     if (const JsonView cost = view["precision_cost"]) {
         verdict.cost = {cost["tokens"].integer(), cost["same_tokens"].integer(),

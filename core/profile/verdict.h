@@ -37,6 +37,8 @@ struct Verdict {
     double moduleDifference = 0;
     /// Nothing unless the plan keeps weights in fewer bits.
     std::optional<AccuracyCost> cost;
+    /// How many were compared, over which `steps` are counted. If one differs, it is the last.
+    int64_t batches = 0;
 
     std::string describe() const;
 

@@ -25,6 +25,7 @@ struct FieldWriter {
 
     void operator()(const Open& open) const {
         json.update({{"model", open.model.toJson()}, {"machine", open.machine.toJson()}});
+        if (open.refreshes) json["refresh"] = true;
     }
     void operator()(const Inspect& inspect) const {
         json.update({{"model", inspect.model.toJson()}, {"tensor", inspect.tensor}});
@@ -69,6 +70,7 @@ struct FieldWriter {
         Json& shards = json["shards"] = Json::array();
         for (const auto& [from, file] : opened.shards) shards.push_back({{"from", from}, {"file", file}});
         json["awaits_download"] = opened.awaitsDownload;
+        if (opened.fused) json["fused"] = opened.fused->toJson();
     }
     void operator()(const Saved& saved) const { json["bytes"] = saved.bytes; }
     void operator()(const Replanned& replanned) const { json["plan"] = planToJson(replanned.plan); }
@@ -126,6 +128,7 @@ Opened readOpened(const JsonView& view) {
     for (const JsonView& shard : view["shards"].elements())
         opened.shards[shard["from"].integer()] = shard["file"].text();
     opened.awaitsDownload = view["awaits_download"].flag();
+    if (view["fused"]) opened.fused = FusedOutline::fromJson(view["fused"]);
     return opened;
 }
 
@@ -155,7 +158,7 @@ Request decodeRequest(std::string_view line) {
     const std::string type = view["type"].text();
     if (type == "open")
         return {id,
-                Open{ModelReference::fromJson(view["model"]), MachineSettings::fromJson(view["machine"])}};
+                Open{ModelReference::fromJson(view["model"]), MachineSettings::fromJson(view["machine"]), view["refresh"].flagOr(false)}};
     if (type == "run") return {id, Run{readJob(view)}};
     if (type == "verify") return {id, Verify{readJob(view)}};
     if (type == "inspect")

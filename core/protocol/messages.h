@@ -10,6 +10,7 @@
 
 #include "core/checkpoint/model_reference.h"
 #include "core/checkpoint/save_options.h"
+#include "core/plan/fused_outline.h"
 #include "core/plan/machine.h"
 #include "core/plan/model_summary.h"
 #include "core/plan/plan.h"
@@ -31,6 +32,8 @@ struct Open {
     ModelReference model;
     /// Measuring the computer keeps within its budgets.
     MachineSettings machine;
+    /// Whether to take the newest commit of whatever comes from the Hub, in place of the cached one.
+    bool refreshes = false;
 };
 
 /// Carries everything that the job needs, so that a fresh engine can take it up.
@@ -135,6 +138,8 @@ struct Opened {
     std::map<int64_t, std::string> shards;
     /// Whether the first run must fetch the weights.
     bool awaitsDownload = false;
+    /// What fusing would make of it; nothing if it cannot be fused.
+    std::optional<FusedOutline> fused;
 };
 
 struct Saved {

@@ -71,7 +71,7 @@ private:
             raised.push_back(concat(formatBytes(lane.budget), " on ", lane.lane.label()));
         }
         if (raised.empty()) return std::nullopt;
-        const Situation roomier(now_.outline(), now_.plan, machine, now_.workload);
+        const Situation roomier(now_.outline(), now_.plan, machine, now_.workload, now_.fusedOutline);
         fix.label = "Allow " + join(raised, ", ");
         fix.plan = roomier.replanned();
         return std::pair(fix, roomier.with(*fix.plan));
@@ -82,7 +82,7 @@ private:
         if (best().fit.fits()) {
             problem.fix = Fix{"Auto-place", best().plan};
         } else if (const int64_t context =
-                       longestContext(best().layout, now_.machine, now_.workload, now_.workload.context);
+                       longestContext(best().layoutInMemory(), now_.machine, now_.workload, now_.workload.context);
                    context > now_.workload.maxNewTokens) {
             problem.text += " No plan has room for this context.";
             problem.fix = Fix{concat("Plan for ", context, " tokens"), best().plan, {}, context};

@@ -8,12 +8,14 @@
 namespace layerlane {
 
 Situation::Situation(const Outline& outline, Plan judgedPlan, Machine judgedOn, Workload judgedFor,
-                     const std::string& source)
+                     std::shared_ptr<const FusedOutline> fusing, const std::string& source)
     : plan(std::move(judgedPlan)),
       machine(std::move(judgedOn)),
       workload(std::move(judgedFor)),
       layout(outline, plan, source),
-      fit(layout, machine, workload.plannedShape()),
+      fusedOutline(std::move(fusing)),
+      fused(fusedOutline ? std::optional(FusedPlan::of(*fusedOutline, outline, plan, machine, workload.plannedShape())) : std::nullopt),
+      fit(fused ? fused->fit : Fit(layout, machine, workload.plannedShape())),
       prediction(layout, machine, workload.timedShape()) {}
 
 Plan Situation::replanned(Strategy strategy, bool forAccelerate) const {

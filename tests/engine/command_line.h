@@ -11,7 +11,7 @@
 
 namespace layerlane::test {
 
-/// layerlane-cli, started in a folder. "<empty>" stands for an empty argument.
+/// One run of layerlane-cli, or of another program that takes a command line.
 class CommandLine : public QProcess {
 public:
     struct Outcome {
@@ -23,17 +23,33 @@ public:
         Json json() const { return parseJson(output, errors); }
     };
 
+    /// The one beside the tests, unless LAYERLANE_CLI names another.
+    static QString usualProgram() {
+        return qEnvironmentVariable("LAYERLANE_CLI", QCoreApplication::applicationDirPath() + "/layerlane-cli");
+    }
+
+    /// Starts it in a folder. "<empty>" stands for an empty argument.
     CommandLine(const std::filesystem::path& folder, const QString& commandLine) {
         setWorkingDirectory(QString::fromStdString(utf8(folder)));
         QStringList words = splitCommand(commandLine);
         words.replaceInStrings("<empty>", "");
-        start(QCoreApplication::applicationDirPath() + "/layerlane-cli", words);
+        start(usualProgram(), words);
+    }
+
+    explicit CommandLine(const QStringList& words, const QString& executable = usualProgram()) {
+        start(executable, words);
     }
 
     Outcome finish(const QByteArray& input = {}) {
         if (state() != NotRunning) write(input);
         closeWriteChannel();
-        waitForFinished(-1);
+        return awaitEnd();
+    }
+
+    /// Leaves its standard input open.
+    Outcome awaitEnd(int milliseconds = -1) {
+        waitForFinished(milliseconds);
+        if (state() != NotRunning) return {-1, "", "It did not end."};
         return {exitStatus() == NormalExit ? exitCode() : -1, readAllStandardOutput().toStdString(),
                 readAllStandardError().toStdString()};
     }

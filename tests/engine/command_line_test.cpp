@@ -1,11 +1,10 @@
-#include <QProcess>
-
 #include <future>
 
 #include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/safetensors.h"
 #include "core/dispatch/tensor_files.h"
 #include "core/platform/system.h"
+#include "tests/engine/command_line.h"
 #include "tests/engine/support.h"
 #include "tests/support/fake_hub.h"
 
@@ -14,26 +13,11 @@ namespace layerlane::test {
 class CommandLineTest : public QObject {
     Q_OBJECT
 
-    struct Outcome {
-        int status;
-        std::string output;
-        std::string errors;
-
-        Json json() const { return parseJson(output, errors); }
-    };
+    using Outcome = CommandLine::Outcome;
 
     /// In a folder that holds copies of the gpt2 and llama fixtures.
     Outcome cli(const QString& arguments, const QByteArray& input = {}) const {
-        QProcess process;
-        process.setWorkingDirectory(QString::fromStdString(utf8(folder_->path())));
-        QStringList words = QProcess::splitCommand(arguments);
-        words.replaceInStrings("<empty>", "");
-        process.start(QCoreApplication::applicationDirPath() + "/layerlane-cli", words);
-        process.write(input);
-        process.closeWriteChannel();
-        process.waitForFinished(-1);
-        return {process.exitStatus() == QProcess::NormalExit ? process.exitCode() : -1,
-                process.readAllStandardOutput().toStdString(), process.readAllStandardError().toStdString()};
+        return CommandLine(folder_->path(), arguments).finish(input);
     }
 
     std::filesystem::path file(const char* name) const { return folder_->path() / name; }
@@ -67,6 +51,11 @@ private Q_SLOTS:
         const std::string adapted = tokensOf("llama --adapter lora");
         QVERIFY(tokensOf("lora --adapter none") != adapted);
         QCOMPARE(tokensOf("lora"), adapted);
+        // transformers would lose the adapter in a layer that it offloads.
+        writeTextFile(file("offloading.json"), R"({"": "cpu", "model.layers.1": "disk"})");
+        const Outcome offloading = cli("export lora --to accelerate --device-map offloading.json");
+        QVERIFY(offloading.status == 2 && offloading.output.empty());
+        QCOMPARE(cli("export lora --to accelerate --max-memory 0=0").status, 0);
         QCOMPARE(cli("save lora --merge-adapter -o merged").status, 0);
         QVERIFY(!isFile(file("merged/adapter_config.json")));
         QCOMPARE(tokensOf("merged"), adapted);

@@ -1,4 +1,3 @@
-#include <QProcess>
 #include <QRandomGenerator>
 
 #include "core/device/cuda/requirements.h"
@@ -7,6 +6,7 @@
 #include "core/kernels/fused_attention.h"
 #include "core/plan/prediction.h"
 #include "core/protocol/messages.h"
+#include "tests/engine/command_line.h"
 #include "tests/engine/support.h"
 #include "tests/support/stand_in_cuda.h"
 
@@ -16,28 +16,14 @@ namespace layerlane::test {
 class CudaTest : public SimulatedSuite {
     Q_OBJECT
 
-    struct Ended {
-        int status;
-        std::string output;
-        std::string errors;
+    using Ended = CommandLine::Outcome;
 
-        Json json() const { return parseJson(output, errors); }
-    };
-
-    static Ended runProgram(const QString& program, const QStringList& arguments,
-                            const std::string& input = {}) {
-        QProcess process;
-        process.start(program, arguments);
-        process.write(input.c_str());
-        // An engine that ends must do so by itself, with its input still open.
-        process.waitForFinished(600000);
-        return {process.exitStatus() == QProcess::NormalExit ? process.exitCode() : -1,
-                process.readAllStandardOutput().toStdString(), process.readAllStandardError().toStdString()};
+    static Ended runStandIn(const QStringList& arguments) {
+        return CommandLine(arguments, StandInCuda::path()).finish();
     }
 
     static Ended onLlama(const char* command, const QStringList& flags = {}) {
-        return runProgram(
-            StandInCuda::path(),
+        return runStandIn(
             QStringList{command, QString::fromStdString(fixtureModel("llama").location), "--json"} + flags);
     }
 
@@ -45,7 +31,7 @@ class CudaTest : public SimulatedSuite {
     static std::string failuresIn(const char* part) {
         std::string failures;
         for (const std::string& line :
-             split(runProgram(StandInCuda::path(), {"check-gpu", "--part", part}).output, '\n')) {
+             split(runStandIn({"check-gpu", "--part", part}).output, '\n')) {
             const std::optional<protocol::Event> event = protocol::decodeEvent(line);
             const auto* found = event ? std::get_if<protocol::Found>(&event->body) : nullptr;
             if (found != nullptr && !found->finding.passed)
@@ -57,7 +43,7 @@ class CudaTest : public SimulatedSuite {
     static Ended allocate(int64_t limit, const std::vector<int64_t>& sizes) {
         QStringList arguments{QString::number(limit)};
         for (const int64_t bytes : sizes) arguments << QString::number(bytes);
-        return runProgram(QCoreApplication::applicationDirPath() + "/allocator_probe", arguments);
+        return CommandLine(arguments, QCoreApplication::applicationDirPath() + "/allocator_probe").finish();
     }
 
 private Q_SLOTS:
@@ -96,7 +82,7 @@ private Q_SLOTS:
         const Ended planned = onLlama("plan");
         VERIFY_CONTAINS(planned.errors, message);
         QVERIFY(planned.status == 0 && !planned.json()["lanes"].contains("0"));
-        const Ended checked = runProgram(StandInCuda::path(), {"check-gpu"});
+        const Ended checked = runStandIn({"check-gpu"});
         VERIFY_CONTAINS(checked.output, message);
         QCOMPARE(checked.status, 1);
     }
@@ -105,7 +91,7 @@ private Q_SLOTS:
         SKIP_WITHOUT_STAND_IN();
         const StandInCuda cuda(Json{{"cuda", 0}});
         QCOMPARE(onLlama("plan").errors, "");
-        const Ended checked = runProgram(StandInCuda::path(), {"check-gpu", "--json"});
+        const Ended checked = runStandIn({"check-gpu", "--json"});
         QVERIFY(checked.status == 1 && checked.json()["passed"] == false);
         VERIFY_CONTAINS(dumpJson(checked.json()["cases"]), "No NVIDIA driver is installed");
     }
@@ -163,8 +149,10 @@ private Q_SLOTS:
         writeTextFile(fuse, "");
         protocol::Run run{{.model = fixtureModel("llama"), .plan = {{"", Placement::gpu(0)}}}};
         run.workload.inputIds = {1, 2, 3};
-        const Ended served =
-            runProgram(StandInCuda::path(), {"serve"}, protocol::encode(protocol::Request{1, run}));
+        CommandLine engine(QStringList{"serve"}, StandInCuda::path());
+        engine.write(protocol::encode(protocol::Request{1, run}).c_str());
+        // It must end by itself, with its input still open.
+        const Ended served = engine.awaitEnd(600'000);
         VERIFY_CONTAINS(served.output, message);
         QVERIFY(served.output.ends_with("\"ends_engine\":true}\n") && served.status == 1);
     }
@@ -173,7 +161,7 @@ private Q_SLOTS:
         SKIP_WITHOUT_STAND_IN();
         // Turing, so that attention in bfloat16 takes its other way.
         const StandInCuda cuda(Json{{"cards", Json::array({StandInCuda::card("Tesla T4", 75)})}});
-        const Ended checked = runProgram(StandInCuda::path(), {"check-gpu", "--json"});
+        const Ended checked = runStandIn({"check-gpu", "--json"});
         QVERIFY2(checked.status == 0, checked.errors.c_str());
         const Json report = checked.json();
         std::set<int> stages;

@@ -190,6 +190,20 @@ private Q_SLOTS:
                                    {{{Lane::cpu(), int64_t{1} << 60}}, {int64_t{1} << 60}}, enormous));
     }
 
+    void aPlacingThatFailsLeavesTheGpusHeldToTheirBudgets() {
+        SIMULATED_ONLY();
+        Engine engine;
+        engine.open(fixtureModel("gpt2"));
+        const auto within = [](int64_t budget) { return MachineSettings{{{Lane::gpu(0), budget}}, {gibibyte}}; };
+        engine.place({{"", Placement::gpu(0)}}, within(4 * mebibyte), {});
+        const std::stop_source stop;
+        stop.request_stop();
+        VERIFY_THROWS(Cancelled, "Stopped",
+                      engine.place({{"", Placement::cpu(Lane::gpu(0))}}, within(64 * mebibyte), {}, "The plan",
+                                   {{}, stop.get_token()}));
+        QVERIFY_THROWS_EXCEPTION(c10::OutOfMemoryError, at::empty({2 * mebibyte}, gpu(0)));
+    }
+
     void theServerAnswersEveryRequestAndSurvivesBadOnes() {
         const ModelReference gpt2 = fixtureModel("gpt2");
         const auto outcomes = outcomesOf(protocol::encode(protocol::Request{1, protocol::Open{gpt2}}) +

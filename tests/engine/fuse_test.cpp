@@ -1,8 +1,9 @@
 #include "core/checkpoint/safetensors.h"
 #include "core/dispatch/tensor_files.h"
 #include "core/engine/engine.h"
-#include "core/engine/fused_plan.h"
+#include "core/engine/fused_fit.h"
 #include "core/engine/verify.h"
+#include "core/plan/fused_plan.h"
 #include "tests/engine/support.h"
 
 namespace layerlane::test {
@@ -49,7 +50,7 @@ private Q_SLOTS:
         OpenModel model(fixtureModel(name));
         model.fuse();
         QCOMPARE_LT(model.module().subtree().size(), model.outline().size());
-        QCOMPARE(model.fusion()->outline().tiedGroups(), model.outline().tiedGroups());
+        QCOMPARE(model.fusion()->outline().modules.tiedGroups(), model.outline().tiedGroups());
         const RunInputs inputs = fixtureInputs(model, name);
         for (const Plan& plan :
              {Plan{{"", Placement::cpu()}}, Plan{{"", Placement::disk()}},
@@ -154,7 +155,8 @@ private Q_SLOTS:
         };
         const int64_t budget = neededBy(plan);
         const MachineSettings settings{{{Lane::cpu(), budget}}, {}};
-        const FusedPlan foreseen = FusedPlan::of(FusedTwin(model).fusion(), model.outline(), plan,
+        const FusedOutline fused = outlineIfFused(model);
+        const FusedPlan foreseen = FusedPlan::of(fused, model.outline(), plan,
                                                  engine.machine().with(settings), inputs.shape());
         model.fuse();
         QCOMPARE_GT(neededBy(plan), budget);

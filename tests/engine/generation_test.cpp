@@ -1,3 +1,4 @@
+#include "core/engine/verify.h"
 #include "tests/engine/support.h"
 
 namespace layerlane::test {
@@ -80,6 +81,21 @@ private Q_SLOTS:
             QCOMPARE(together.samples.at(index).tokens, alone.sequences.front());
             QVERIFY(together.samples.at(index).stopReason == alone.stopReason);
         }
+    }
+
+    void verifyComparesEveryWindowOfARecording() {
+        OpenModel model({ModelReference::Kind::Path, utf8(fixture("generation/whisper"))});
+        const RunInputs inputs = RunInputs::fromWorkload(model, {.maxNewTokens = 9, .files = {sound("long.wav")}});
+        model.place({{"", Placement::cpu()}});
+        QCOMPARE(verifyPlan(model, inputs, detectMachine()).kind, Verdict::Kind::Identical);
+        bool isFirstWindow = true;
+        LambdaHook& hook = addLambdaHook(model.module().module("model.encoder.conv1"));
+        hook.before = [&](Arguments& arguments) { isFirstWindow = arguments.tensor(0).equal(inputs.source); };
+        hook.after = [&](Value& output) {
+            if (!isFirstWindow) output = output.tensor() * 1.25;
+        };
+        VERIFY_CONTAINS(verifyPlan(model, inputs, detectMachine()).describe(),
+                        "The first module to differ is 'model.encoder.conv1'");
     }
 
     void theResultSaysHowItDecodedAndWhyItStopped() {

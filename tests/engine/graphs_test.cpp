@@ -111,7 +111,7 @@ private Q_SLOTS:
         }
     }
 
-    void decodersGenerateAsTransformersDoes_data() { addModelRows({"smollm3", "cohere2", "olmoe"}); }
+    void decodersGenerateAsTransformersDoes_data() { addModelRows({"smollm3", "cohere2", "olmoe", "not_causal"}); }
     void decodersGenerateAsTransformersDoes() {
         QFETCH(const std::string, name);
         OpenModel model(graph(name));
@@ -147,7 +147,8 @@ private Q_SLOTS:
         const Outputs outputs = run(model, {{"", Placement::cpu()}}, RunInputs::fromWorkload(model, {}));
         QCOMPARE(outputs.size(), readSafetensors(fileOf(name, "expected")).size());
         for (const auto& [output, tensor] : outputs) {
-            QCOMPARE(tensor.size(0), isFixed ? 2 : 1);
+            // Only the helper's export is known to be right for a single row.
+            QCOMPARE(tensor.size(0), name == "weightless" ? 1 : 2);
             QVERIFY(tensor.isfinite().all().item<bool>());
         }
         QCOMPARE(warnings.text, "");
@@ -307,6 +308,31 @@ private Q_SLOTS:
         QVERIFY(runOn(5, 12).at("output").equal(at::ones({5, 12})));
         VERIFY_THROWS(InputError, "% 4) == 0", runOn(3, 10));
         VERIFY_THROWS(InputError, "> 1.5", runOn(9, 12));
+    }
+
+    void aSizeOfOneRunsOnlyWhereTheHelperSawItAgree() {
+        const TemporaryFolder folder;
+        const auto runOn = [&](const std::string& archive, int64_t rows, int64_t columns) {
+            OpenModel model(graph("small/" + archive));
+            saveTensors(folder.path() / "in.safetensors", {{"x", at::ones({rows, columns})}});
+            return run(model, {{"", Placement::cpu()}},
+                       RunInputs::fromFile(model, folder.path() / "in.safetensors", 0)).at("output");
+        };
+        // The model doubles its input, but negates a single column.
+        VERIFY_THROWS(InputError, "is not known to agree", runOn("single_plain.pt2", 3, 1));
+        VERIFY_THROWS(InputError, "did not find this graph to agree", runOn("single.pt2", 3, 1));
+        VERIFY_THROWS(InputError, "did not find this graph to agree", runOn("single.pt2", 1, 1));
+        QVERIFY(runOn("single.pt2", 1, 5).equal(at::full({1, 5}, 2.0)));
+        QVERIFY(runOn("single_plain.pt2", 2, 5).equal(at::full({2, 5}, 2.0)));
+    }
+
+    void aGraphStopsWhereTransformersCacheWouldStartToForget() {
+        // It is a Llama with a sliding_window of 8, and its prompts have 7 tokens.
+        OpenModel model(graph("leftover_window"));
+        const auto file = fileOf("leftover_window", "inputs");
+        VERIFY_THROWS(InputError, "limit of 8 positions", RunInputs::fromFile(model, file, 3));
+        VERIFY_CLOSE(generate(model, {{"", Placement::cpu()}}, RunInputs::fromFile(model, file, 2)).logits,
+                     recorded("leftover_window", "expected", "logits").slice(1, 0, 2), 1e-5);
     }
 
     void aDecodersGuardsAreCheckedAtEveryToken() {

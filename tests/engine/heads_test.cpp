@@ -58,7 +58,11 @@ private Q_SLOTS:
                            : name.ends_with("Model") ? "feature-extraction"
                                                      : "text-classification";
         QCOMPARE(std::string(nameOf(model.summary().task)), task);
-        VERIFY_CONTAINS(pythonFor(model), concat("getattr(transformers, \"", name, "\")"));
+        // Mistral's own classes would ignore its layer_types.
+        VERIFY_CONTAINS(pythonFor(model),
+                        name == "MistralModel"        ? "model = AutoModel.from"
+                        : name.starts_with("Mistral") ? "model = AutoModelForSequenceClassification.from"
+                                                      : concat("getattr(transformers, \"", name, "\")"));
     }
 
     void neitherPaddingNorPlacementChangesTheAnswer_data() { addOtherHeadRows(); }

@@ -212,6 +212,20 @@ private Q_SLOTS:
         VERIFY_CONTAINS(verdict.describe(),
                         "The first module to differ is 'model.layers.1.mlp.up_proj', by 0.25.");
     }
+
+    void verifyComparesEveryBatch() {
+        OpenModel model(fixtureModel("llama"));
+        model.dispatcher().apply({{"", Placement::cpu()}});
+        RunSchedule schedule;
+        for (const int64_t tokens : {3, 4, 5}) schedule.batches.push_back({at::ones({1, tokens}, at::kLong), {}, 2});
+        QCOMPARE(verifyPlan(model, schedule, detectMachine()).describe(),
+                 "Identical: the logits of 6 steps in 3 batches match a plain CPU run bit for bit.");
+        addLambdaHook(model.module().module("model.layers.1.mlp")).after = [](Value& output) {
+            if (output.tensor().size(1) == 4) output = output.tensor() * 1.25;
+        };
+        VERIFY_CONTAINS(verifyPlan(model, schedule, detectMachine()).describe(),
+                        "The difference is in batch 2. The first module to differ is 'model.layers.1.mlp'");
+    }
 };
 
 LAYERLANE_SUITE(PlacementTest)

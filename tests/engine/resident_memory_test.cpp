@@ -58,6 +58,34 @@ class ResidentMemoryTest : public QObject {
         return flags;
     }
 
+    /// Every word of up to four letters is a token, and a merge of its start and its last letter.
+    static std::string largeTokenizer(size_t size) {
+        Json vocabulary = Json::object();
+        Json merges = Json::array();
+        std::vector<std::string> tokens{""};
+        for (size_t start = 0; tokens.size() <= size; ++start) {
+            for (char letter = 'a'; letter <= 'z'; ++letter) {
+                if (start > 0) merges.push_back(concat(tokens[start], " ", letter));
+                tokens.push_back(tokens[start] + letter);
+                appendMember(vocabulary, tokens.back(), vocabulary.size());
+            }
+        }
+        return dumpJson({{"model", {{"type", "BPE"}, {"vocab", vocabulary}, {"merges", merges}}}});
+    }
+
+    /// Runs it to its end, and gives the most that it held beyond what an idle engine does.
+    int64_t heldBy(CommandLine& job) const {
+        job.waitForStarted(-1);
+        PeakWatch watch(job);
+        int64_t peak = 0;
+        while (job.state() != QProcess::NotRunning) {
+            peak = watch.look();
+            job.waitForFinished(2);
+        }
+        if (peak == 0) throw Error("The process's memory could not be read.");
+        return peak - idle_;
+    }
+
     TemporaryFolder folder_;
     int64_t idle_ = 0;
 
@@ -104,19 +132,34 @@ private Q_SLOTS:
         QFETCH(const int, budgetMebibytes);
         std::filesystem::remove(folder_.path() / "text.layerlane");
         CommandLine job(folder_.path(), flags + QString(" --max-memory 0=0,cpu=%1MiB").arg(budgetMebibytes));
-        QVERIFY(job.waitForStarted(-1));
-        PeakWatch watch(job);
-        int64_t peak = 0;
-        while (job.state() != QProcess::NotRunning) {
-            peak = watch.look();
-            job.waitForFinished(2);
-        }
+        const int64_t held = heldBy(job);
         const CommandLine::Outcome outcome = job.finish();
         const std::string figures =
-            concat(flags.toStdString(), ": held ", formatBytes(peak - idle_), ". ", outcome.errors);
+            concat(flags.toStdString(), ": held ", formatBytes(held), ". ", outcome.errors);
         QVERIFY2(outcome.status == 0, figures.c_str());
-        QVERIFY2(peak > 0 && peak - idle_ <= allowedBy(budgetMebibytes * mebibyte), figures.c_str());
-        qInfo("%s", formatBytes(peak - idle_).c_str());
+        QVERIFY2(held <= allowedBy(budgetMebibytes * mebibyte), figures.c_str());
+        qInfo("%s", formatBytes(held).c_str());
+    }
+
+    void aLargeTokenizerIsWithinTheBudget() {
+        // The weights take 128 MiB, and the tokenizer about 50, or 100 while it loads.
+        const std::filesystem::path model = folder_.path() / "wordy";
+        createFolder(model);
+        writeModel({{"model_type", "llama"}, {"vocab_size", 64}, {"hidden_size", 256}, {"intermediate_size", 1024},
+                    {"num_hidden_layers", 32}, {"num_attention_heads", 4}}, model, "float32");
+        writeTextFile(model / "tokenizer.json", largeTokenizer(250'000));
+        for (const int64_t budget : {160 * mebibyte, 48 * mebibyte}) {
+            CommandLine job(folder_.path(), QString("run wordy --max-new-tokens 2 --input-ids 5,6 --max-memory 0=0,cpu=%1").arg(budget));
+            const int64_t held = heldBy(job);
+            const CommandLine::Outcome outcome = job.finish();
+            const std::string figures = concat("It held ", formatBytes(held), ". ", outcome.errors);
+            QVERIFY2(held <= budget, figures.c_str());
+            if (budget > 100 * mebibyte) {
+                QVERIFY2(outcome.status == 0, figures.c_str());
+            } else {
+                VERIFY_CONTAINS(outcome.errors, "Loading the model's tokenizer takes");
+            }
+        }
     }
 };
 

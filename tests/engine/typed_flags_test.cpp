@@ -1,8 +1,7 @@
-#include <QProcess>
-
 #include "core/base/strings.h"
 #include "core/platform/file.h"
 #include "core/platform/temporary_folder.h"
+#include "tests/engine/command_line.h"
 #include "tests/support/fake_hub.h"
 #include "tests/support/testing.h"
 
@@ -14,12 +13,8 @@ class TypedFlagsTest : public QObject {
 
     /// What it prints, errors and all.
     static std::string cli(const QStringList& arguments, const QByteArray& input = {}) {
-        QProcess process;
-        process.start(QCoreApplication::applicationDirPath() + "/layerlane-cli", arguments);
-        process.write(input);
-        process.closeWriteChannel();
-        process.waitForFinished(-1);
-        return (process.readAllStandardOutput() + process.readAllStandardError()).toStdString();
+        const CommandLine::Outcome outcome = CommandLine(arguments).finish(input);
+        return outcome.output + outcome.errors;
     }
 
     static QString argumentFor(const std::filesystem::path& path) {
@@ -70,6 +65,43 @@ private Q_SLOTS:
         hub.newestCommit = QByteArray(40, 'a');
         VERIFY_CONTAINS(exported({}), first);
         VERIFY_CONTAINS(exported({"--refresh"}), "revision=\"" + std::string(40, 'a'));
+    }
+
+    void refreshingReachesAnAdapterAndTheBaseThatItNames() {
+        const TemporaryFolder folder;
+        FakeHub hub;
+        hub.addFolder(fixture("models/llama"));
+        const ScopedVariables variables({{"HF_ENDPOINT", hub.endpoint()},
+                                         {"HF_HUB_CACHE", utf8(folder.path() / "cache")},
+                                         {"HF_HUB_OFFLINE", "0"}});
+        const auto exported = [](const QStringList& more) {
+            return FakeHub::serveDuring([&] { return cli(QStringList{"export", "--to", "python"} + more); });
+        };
+        const std::filesystem::path adapter = folder.path() / "adapter";
+        std::filesystem::copy(fixture("adapters/plain"), adapter);
+        editFile(adapter / "adapter_config.json", R"("llama")", R"("a/base")");
+        VERIFY_CONTAINS(exported({argumentFor(adapter)}), FakeHub::commit);
+        hub.newestCommit = QByteArray(40, 'a');
+        VERIFY_CONTAINS(exported({argumentFor(adapter), "--refresh"}), std::string(40, 'a'));
+
+        hub.files.clear();
+        hub.addFolder(fixture("adapters/plain"));
+        const QStringList chosen{argumentFor(fixture("models/llama")), "--adapter", "a/lora"};
+        VERIFY_CONTAINS(exported(chosen), std::string(40, 'a'));
+        hub.newestCommit = QByteArray(40, 'b');
+        VERIFY_CONTAINS(exported(chosen + QStringList{"--refresh"}), std::string(40, 'b'));
+        VERIFY_CONTAINS(exported({chosen.front(), "--refresh"}), "nothing to refresh");
+    }
+
+    void aPromptThatNoPlanHasRoomForIsRefusedBeforeItsEndIsRead() {
+        const TemporaryFolder folder;
+        const std::filesystem::path model = copyOfModel("t5", folder.path());
+        std::filesystem::copy(fixture("tokenizers/llama2.json"), model / "tokenizer.json");
+        // T5 has no limit of positions. Tokenizing it all would find ids that this model lacks.
+        const QByteArray prompt = QByteArray("word ").repeated(200'000);
+        VERIFY_CONTAINS(
+            cli({"run", argumentFor(model), "--prompt-file", "-", "--max-memory", "0=0,cpu=32MiB"}, prompt),
+            "far more than any plan has room for");
     }
 };
 

@@ -288,6 +288,17 @@ class Branching(nn.Module):
         return x * self.scale if columns % 4 == 0 and columns / rows > 1.5 else -x
 
 
+class Single(nn.Module):
+    """Has code of its own for a size of 1, of which export records nothing."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.scale = nn.Parameter(torch.full((1,), 2.0))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return -x if x.shape[1] == 1 else x * self.scale
+
+
 class Indexing(nn.Module):
     """Uses each row of its input as another kind of index."""
 
@@ -304,6 +315,19 @@ class Indexing(nn.Module):
 def write_checked_ones() -> None:
     save_plainly(Branching(), {"x": torch.ones(3, 8)}, [0, 1], GRAPHS / "small/branching.pt2")
     save_plainly(Indexing(), {"ids": torch.zeros(5, 1, dtype=torch.long)}, [], GRAPHS / "small/indexing.pt2")
+
+
+def write_single_ones() -> None:
+    inputs = {"x": torch.ones(3, 4)}
+    save_plainly(Single(), inputs, [0, 1], GRAPHS / "small/single_plain.pt2")
+    shrink(layerlane_export.export_module(Single(), inputs, GRAPHS / "small/single.pt2", {"x": [0, 1]}))
+
+
+def write_refused_llamas() -> None:
+    """Those that the built-in Llama refuses for a key of their config."""
+    torch.manual_seed(2)
+    write_decoder("not_causal", pretrained("LlamaForCausalLM", **DECODER, is_causal=False))
+    write_decoder("leftover_window", pretrained("LlamaForCausalLM", **DECODER, sliding_window=8))
 
 
 def write_small_ones() -> None:
@@ -356,6 +380,8 @@ def main() -> None:
     write_decoder("olmoe", pretrained("OlmoeForCausalLM", **DECODER, num_experts=4, num_experts_per_tok=2))
     write_real_ones()
     write_checked_ones()
+    write_single_ones()
+    write_refused_llamas()
 
 
 if __name__ == "__main__":

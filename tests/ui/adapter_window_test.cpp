@@ -1,5 +1,6 @@
 #include <QCheckBox>
 
+#include "tests/support/fake_hub.h"
 #include "tests/ui/window_driver.h"
 
 namespace layerlane::test {
@@ -32,6 +33,23 @@ private slots:
         QVERIFY(other.openTiny(withTokens, user.folder.path() / "merged") && other.run(8));
         QVERIFY(!other.document().model().adapter.exists());
         QCOMPARE(other.output(), adapted);
+    }
+
+    void theBaseThatAnAdapterNamesIsRefreshed() {
+        const TemporaryFolder folder;
+        FakeHub hub;
+        hub.addFolder(fixture("models/llama"));
+        const ScopedVariables variables({{"HF_ENDPOINT", hub.endpoint()},
+                                         {"HF_HUB_CACHE", utf8(folder.path() / "cache")},
+                                         {"HF_HUB_OFFLINE", "0"}});
+        std::filesystem::copy(fixture("adapters/plain"), folder.path() / "adapter");
+        editFile(folder.path() / "adapter/adapter_config.json", R"("llama")", R"("a/base")");
+        WindowDriver user;
+        QVERIFY(user.open(pathOf(folder.path() / "adapter")));
+        QCOMPARE(user.document().model().origin.commit, FakeHub::commit);
+        hub.newestCommit = QByteArray(40, 'a');
+        QVERIFY(user.pick({"File", "Refresh from the Hub"}) && user.waitUntilIdle());
+        QCOMPARE(user.document().model().origin.commit, std::string(40, 'a'));
     }
 
     void aMovedAdapterIsLocated() {

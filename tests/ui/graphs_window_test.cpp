@@ -16,8 +16,9 @@ private Q_SLOTS:
         user.clickInTree("encoder.layer.1");
         user.dropSelectionOn("disk");
         QVERIFY(user.pick({"Run", "Run"}) && user.waitUntilIdle());
-        // 24 pixels make six patches each way, and one token more stands for the picture.
-        VERIFY_CONTAINS(user.output().toStdString(), "last_hidden_state: float32 [1, 37, 16]");
+        // 24 pixels make six patches each way, and one token more stands for the picture. A plain export
+        // is not known to be right for a single row, so there are two.
+        VERIFY_CONTAINS(user.output().toStdString(), "last_hidden_state: float32 [2, 37, 16]");
         user.showPanel("Per layer");
         EVENTUALLY(user.barsWith("latency-plot", "Disk wait").size() == 1);
 

@@ -2,6 +2,7 @@
 #include <QToolBar>
 #include <QTreeWidget>
 
+#include "tests/engine/command_line.h"
 #include "tests/ui/window_driver.h"
 #include "ui/plots/expert_plot.h"
 
@@ -66,6 +67,18 @@ private Q_SLOTS:
         QVERIFY(user.pick({"Run", "Run"}) && user.waitUntilIdle());
         QCOMPARE(user.banner(), "");
         QVERIFY(!user.document().measurement()->result.value_or(RunResult{.fused = true}).fused);
+    }
+
+    void aFusedPlanShowsTheFitThatTheCommandLineGives() {
+        WindowDriver user;
+        QVERIFY(user.openTiny());
+        const auto needed = [&] { return user.document().fit().lanes().at(Lane::cpu()).total(); };
+        const int64_t unfused = needed();
+        QVERIFY(user.pick({"Plan", "Fuse"}));
+        QVERIFY(needed() != unfused);
+        user.document().saveAs(user.file("fused.layerlane"));
+        const Json planned = CommandLine(user.folder.path(), "plan fused.layerlane --json").finish().json();
+        COMPARE_JSON(planned["lanes"]["cpu"]["needed_bytes"], needed());
     }
 
     void aModelThatCannotFuseSaysWhy() {

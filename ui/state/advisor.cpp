@@ -20,7 +20,7 @@ void Advisor::begin() {
         QThread::create([this, now = document_.situation(), roomiest = document_.computer().with(unbudgeted),
                          limit = document_.model().positionLimit] {
             upcoming_ = {findProblems(now, roomiest),
-                         longestContext(now.layout, now.machine, now.workload, limit)};
+                         longestContext(now.layoutInMemory(), now.machine, now.workload, limit)};
         }));
     connect(thread_.get(), &QThread::finished, this, &Advisor::collect);
     thread_->start();

@@ -54,6 +54,7 @@ Document::Document(Project project, QString file, protocol::Opened opened)
       file_(std::move(file)),
       fileDigest_(digestOfFile(file_)),
       model_(std::move(opened.model)),
+      fusedOutline_(opened.fused ? std::make_shared<const FusedOutline>(std::move(*opened.fused)) : nullptr),
       shards_(std::move(opened.shards)),
       detected_(std::move(opened.machine)),
       revision_{.activeIndex = project_.activeIndex, .machine = project_.machine} {
@@ -96,9 +97,10 @@ Machine Document::runningMachine() const {
 const Situation& Document::situationOf(size_t planIndex) const {
     if (const auto known = situations_.find(planIndex); known != situations_.end()) return known->second;
     const std::string source = file_.isEmpty() ? "The plan" : QFileInfo(file_).fileName().toStdString();
+    const Revision::Entry& entry = revision_.plans.at(planIndex);
     return situations_
-        .try_emplace(planIndex, outline(), revision_.plans.at(planIndex).plan,
-                     detected_.with(revision_.machine), workload(), source)
+        .try_emplace(planIndex, outline(), entry.plan, detected_.with(revision_.machine), workload(),
+                     entry.fused ? fusedOutline_ : nullptr, source)
         .first->second;
 }
 

@@ -4,6 +4,7 @@
 #include <QUndoStack>
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -129,6 +130,8 @@ private:
     /// Of the file as it was opened or saved.
     QByteArray fileDigest_;
     ModelSummary model_;
+    /// Null if it cannot be fused.
+    std::shared_ptr<const FusedOutline> fusedOutline_;
     std::map<int64_t, std::string> shards_;
     /// Refined by each run.
     Machine detected_;

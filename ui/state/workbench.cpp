@@ -104,6 +104,12 @@ void Workbench::chooseAdapter(const QString& adapter) {
     });
 }
 
+void Workbench::refreshModel() {
+    if (!document_) return;
+    const bool isUsers = document_->isModified() || !document_->file().isEmpty();
+    beginOpening([&] { return Opening{document_->snapshot(), document_->file(), isUsers, {}, /*refreshes=*/true}; });
+}
+
 void Workbench::retryWith(const QString& model) {
     const bool isUnsaved = opening_.isUnsaved || !opening_.file.isEmpty();
     beginOpening([&] {
@@ -151,7 +157,7 @@ void Workbench::beginOpening(const std::function<Opening()>& prepare) {
     }
     stop();
     requestOn(toQt(opening_.project.host), Task::Opening,
-              protocol::Open{opening_.project.model, opening_.project.machine},
+              protocol::Open{opening_.project.model, opening_.project.machine, opening_.refreshes},
               tr("Opening %1").arg(toQt(opening_.project.model.name())));
 }
 
@@ -291,8 +297,8 @@ void Workbench::handle(const protocol::Finished& finished) {
 void Workbench::handle(const protocol::Failed& failure) {
     emit failed(triedHost_.isEmpty() ? toQt(failure.message)
                                      : tr("On %1: %2").arg(triedHost_, toQt(failure.message)));
-    if (task_ == Task::Opening && (opening_.isUnsaved || !opening_.file.isEmpty() || triedHost_ != host_))
-        emit modelWasMissed();
+    if (task_ != Task::Opening || opening_.refreshes) return;
+    if (opening_.isUnsaved || !opening_.file.isEmpty() || triedHost_ != host_) emit modelWasMissed();
 }
 
 }  // namespace layerlane::ui

@@ -36,6 +36,8 @@ public:
     void relink(const QString& model);
     /// Gives it that adapter: a folder, a Hub id, "none", or nothing for the one in the model's own folder.
     void chooseAdapter(const QString& adapter);
+    /// Opens its model again, at the newest commit of whatever it takes from the Hub.
+    void refreshModel();
     /// Like relink(), for the project whose model has just failed to open.
     void retryWith(const QString& model);
     /// Works on another computer from now on, taking the document along.
@@ -87,6 +89,7 @@ private:
         bool isUnsaved = false;
         /// The copy that it is recovered from, if it is.
         QString leftover;
+        bool refreshes = false;
     };
 
     /// `prepare` may throw.

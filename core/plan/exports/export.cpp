@@ -5,6 +5,7 @@
 #include "core/base/csv.h"
 #include "core/base/dtype.h"
 #include "core/base/enum_names.h"
+#include "core/base/error.h"
 #include "core/base/module_path.h"
 #include "core/plan/device_map.h"
 #include "core/plan/exchange/transformers_names.h"
@@ -42,14 +43,31 @@ Json checkedDeviceMap(const ExportRequest& request, std::vector<std::string>& no
     return map;
 }
 
+/// accelerate offloads what is on the disk, and what is on the CPU if the map has a GPU to run it on.
+bool offloadsWeights(const Json& map) {
+    const auto names = [&](const char* lane) {
+        return std::ranges::any_of(map, [&](const Json& place) { return place == lane; });
+    };
+    return names("disk") || (names("cpu") && std::ranges::any_of(map, [](const Json& place) { return place.is_number(); }));
+}
+
 Export accelerateJson(const ExportRequest& request) {
     Export result;
-    result.text = dumpJson(checkedDeviceMap(request, result.notes), 2) + "\n";
-    if (request.adapter.exists())
-        result.notes.emplace_back(
+    const Json map = checkedDeviceMap(request, result.notes);
+    if (request.adapter.exists() && offloadsWeights(map))
+        throw InputError(
             "transformers can lose an adapter's weights in the layers that this map offloads. Export Python, "
-            "which applies the adapter first.");
+            "which applies the adapter first, or plan a copy that is saved with the adapter merged.");
+    result.text = dumpJson(map, 2) + "\n";
     return result;
+}
+
+/// Empty where the class itself does as well. Only these load a Mistral that has layer_types as a Ministral,
+/// and Mistral's own classes ignore that key.
+std::string autoClassFor(const std::string& className) {
+    if (className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel")) return "AutoModelForCausalLM";
+    if (className == "MistralModel") return "AutoModel";
+    return className.starts_with("MistralFor") ? "AutoModel" + className.substr(className.find("For")) : "";
 }
 
 Export pythonSnippet(const ExportRequest& request) {
@@ -58,8 +76,8 @@ Export pythonSnippet(const ExportRequest& request) {
     const PythonSource source(baseToLoad(request.model, request.adapter), request.origin);
     const std::string map = dumpJson(checkedDeviceMap(request, result.notes), 4);
     const std::string& className = request.layout.outline()[rootModule].className;
-    const bool generates = className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel");
-    if (!generates && request.layout.outline().naming() != Naming::RunTime)
+    const std::string autoClass = autoClassFor(className);
+    if (autoClass.empty() && request.layout.outline().naming() != Naming::RunTime)
         result.notes.push_back(
             concat("The snippet takes ", inQuotes(className), " to be a class of transformers."));
     const bool hasDType = DType::named(request.dtype).value_or(DType()).isComputeType();
@@ -68,9 +86,9 @@ Export pythonSnippet(const ExportRequest& request) {
     const PythonPlacing placing(request.adapter, result.notes);
     result.text = concat(
         placing.imports, "import torch\n",
-        generates ? "from transformers import AutoModelForCausalLM" : "import transformers", "\n",
+        autoClass.empty() ? "import transformers" : "from transformers import " + autoClass, "\n",
         source.preparation, "\ndevice_map = ", map, "\n\nmodel = ",
-        generates ? "AutoModelForCausalLM" : concat("getattr(transformers, ", dumpJson(className), ")"),
+        autoClass.empty() ? concat("getattr(transformers, ", dumpJson(className), ")") : autoClass,
         ".from_pretrained(\n    ", source.arguments,
         ",\n    dtype=", hasDType ? "torch." + request.dtype : "\"auto\"", ",\n", placing.keywords, ")\n",
         placing.afterwards);

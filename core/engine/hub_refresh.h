@@ -5,8 +5,8 @@
 
 namespace layerlane {
 
-/// Points the cache at the newest commit of a Hub model's branch, and of its chosen adapter's, so that the
-/// next opening uses that. Throws InputError if neither is from the Hub.
+/// Points the cache at the newest commit of each branch that opening the model reads: its own, its adapter's,
+/// and that of a base which the adapter names. Throws InputError if none is from the Hub.
 void refreshFromHub(const ModelReference& model, const Progress& progress = {});
 
 }  // namespace layerlane

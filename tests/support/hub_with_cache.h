@@ -1,0 +1,21 @@
+#pragma once
+
+#include <chrono>
+
+#include "core/checkpoint/hub_settings.h"
+#include "core/platform/temporary_folder.h"
+#include "tests/support/fake_hub.h"
+
+namespace layerlane::test {
+
+/// A Hub with these files, an empty cache, and the settings that lead to both.
+struct HubWithCache : FakeHub {
+    explicit HubWithCache(std::map<QByteArray, QByteArray> served) { files = std::move(served); }
+
+    std::filesystem::path repositoryFolder() const { return cache.path() / "models--owner--name"; }
+
+    TemporaryFolder cache;
+    HubSettings settings{endpoint(), cache.path(), "secret", false, std::chrono::milliseconds(1)};
+};
+
+}  // namespace layerlane::test
