@@ -7,6 +7,7 @@
 #include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/engine/fused_fit.h"
+#include "core/engine/input_file.h"
 #include "core/engine/run_model.h"
 #include "core/plan/device_map.h"
 #include "core/plan/fused_plan.h"
@@ -138,9 +139,8 @@ Job::Job(const Options& options)
       start_(Project::fromArgument(options.model)),
       project_(mergedProject(options, start_)),
       engine_(options.threads),
-      model_(engine_.open(
-          project_.model, ProgressLine().progress(),
-          options.runsModel() ? OpenModel::Download::WhatCanRun : OpenModel::Download::Nothing)) {
+      model_(engine_.open(project_.model, ProgressLine().progress(),
+                          options.runsModel() ? Download::WhatCanRun : Download::Nothing)) {
     start_.workload.adaptTo(model_.summary().task, model_.summary().positionLimit);
     Workload& workload = project_.workload;
     workload.adaptTo(model_.summary().task, model_.summary().positionLimit);
@@ -238,7 +238,7 @@ Job::Prepared Job::prepareRun() {
     RunSchedule schedule{{}, workload.warmUps, workload.repeats, workload.routing};
     if (options_.inputsFile) {
         schedule.batches = {
-            RunInputs::fromFile(model_, pathFromUtf8(*options_.inputsFile), workload.maxNewTokens)};
+            inputsFromFile(model_, pathFromUtf8(*options_.inputsFile), workload.maxNewTokens)};
         schedule.batches.front().sampling = workload.sampling;
     } else {
         schedule = engine_.schedule(workload, project_.machine);

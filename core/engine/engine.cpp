@@ -96,8 +96,7 @@ Measure Engine::worthMeasuring() const {
                                                                                      : Measure::Never;
 }
 
-OpenModel& Engine::open(const ModelReference& reference, const Progress& progress,
-                        OpenModel::Download download) {
+OpenModel& Engine::open(const ModelReference& reference, const Progress& progress, Download download) {
     auto opened = std::make_unique<OpenModel>(reference, progress, download);
     close();
     model_ = std::move(opened);

@@ -31,7 +31,7 @@ public:
 
     /// If that fails, the model that was open still is.
     OpenModel& open(const ModelReference& reference, const Progress& progress = {},
-                    OpenModel::Download download = OpenModel::Download::WhatCanRun);
+                    Download download = Download::WhatCanRun);
     /// Opens it, with its weights, unless it is open so.
     OpenModel& use(const ModelReference& reference, const Progress& progress = {});
     void close();

@@ -1,3 +1,5 @@
+#include "core/engine/input_file.h"
+
 #include <ATen/ATen.h>
 
 #include "core/base/strings.h"
@@ -89,7 +91,7 @@ private:
 
 }  // namespace
 
-RunInputs RunInputs::fromFile(OpenModel& model, const std::filesystem::path& path, int64_t newTokens) {
+RunInputs inputsFromFile(OpenModel& model, const std::filesystem::path& path, int64_t newTokens) {
     if (model.summary().task == Task::RunGraph) return graphInputsFromFile(model, path);
     const ModelTraits& traits = model.module().traits();
     const std::vector<std::string> names = inputNamesOf(traits);

@@ -23,8 +23,6 @@ namespace layerlane {
 /// Opener.
 class OpenModel {
 public:
-    using Download = layerlane::Download;
-
     OpenModel(ModelReference reference, const Progress& progress = {},
               Download download = Download::WhatCanRun);
 

@@ -51,11 +51,6 @@ struct RunInputs {
     /// back.
     std::function<void(RunInputs&)> bringBack;
 
-    /// The first batch of its schedule.
-    static RunInputs fromWorkload(OpenModel& model, const Workload& workload);
-    /// From a safetensors file, whose tensors have transformers' names.
-    static RunInputs fromFile(OpenModel& model, const std::filesystem::path& path, int64_t newTokens);
-
     /// Gives a decoder that follows an encoder its first token, and asks for new tokens by the model's rules
     /// if it generates. Then throws InputError, naming `origin`, if the tokens do not suit the model.
     void complete(const OpenModel& model, int64_t wanted, const std::string& origin);

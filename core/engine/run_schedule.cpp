@@ -68,10 +68,6 @@ std::vector<RunInputs> batchesOf(OpenModel& model, const Workload& workload) {
 
 }  // namespace
 
-RunInputs RunInputs::fromWorkload(OpenModel& model, const Workload& workload) {
-    return RunSchedule::fromWorkload(model, workload).batches.front().whole();
-}
-
 RunSchedule RunSchedule::fromWorkload(OpenModel& model, const Workload& workload) {
     const Task task = model.summary().task;
     RunSchedule schedule{

@@ -87,7 +87,7 @@ public:
 
     EventBody operator()(const protocol::Open& open) {
         if (open.refreshes) refreshFromHub(open.model, progress_);
-        const OpenModel& model = engine_.open(open.model, progress_, OpenModel::Download::Nothing);
+        const OpenModel& model = engine_.open(open.model, progress_, Download::Nothing);
         engine_.calibrate(engine_.worthMeasuring(), open.machine, progress_);
         protocol::Opened opened{model.summary(), engine_.machine(), shardsOf(model), model.awaitsDownload()};
         try {

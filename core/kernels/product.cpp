@@ -3,8 +3,8 @@
 #include <ATen/ATen.h>
 #include <ATen/cpu/Utils.h>
 
+#include "core/base/tile_sizes.h"
 #include "core/kernels/cuda/gpu_product.h"
-#include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/base/tile_sizes.h"
 #include "core/kernels/rows.h"
-#include "core/plan/stored_form.h"
 
 namespace layerlane {
 

@@ -7,9 +7,9 @@
 #include <array>
 #include <vector>
 
+#include "core/base/tile_sizes.h"
 #include "core/kernels/product.h"
 #include "core/kernels/threads.h"
-#include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {

@@ -85,7 +85,7 @@ private Q_SLOTS:
 
     void verifyComparesEveryWindowOfARecording() {
         OpenModel model({ModelReference::Kind::Path, utf8(fixture("generation/whisper"))});
-        const RunInputs inputs = RunInputs::fromWorkload(model, {.maxNewTokens = 9, .files = {sound("long.wav")}});
+        const RunInputs inputs = firstBatchOf(model, {.maxNewTokens = 9, .files = {sound("long.wav")}});
         model.place({{"", Placement::cpu()}});
         QCOMPARE(verifyPlan(model, inputs, detectMachine()).kind, Verdict::Kind::Identical);
         bool isFirstWindow = true;
@@ -147,8 +147,7 @@ private Q_SLOTS:
         OpenModel demo({});
         // The last byte is not UTF-8, so a tokenizer that came so far would say that instead.
         const std::string prompt = join(std::vector<std::string>(100'000, "word"), " ") + "\xFF";
-        VERIFY_THROWS(InputError, "far past the model's limit",
-                      RunInputs::fromWorkload(demo, {.prompt = prompt}));
+        VERIFY_THROWS(InputError, "far past the model's limit", firstBatchOf(demo, {.prompt = prompt}));
     }
 
     void whatIsNotBuiltInIsRefusedByName() {

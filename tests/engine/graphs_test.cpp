@@ -1,5 +1,6 @@
 #include "core/checkpoint/safetensors.h"
 #include "core/dispatch/tensor_files.h"
+#include "core/engine/input_file.h"
 #include "core/engine/verify.h"
 #include "core/plan/fit.h"
 #include "tests/engine/support.h"
@@ -31,7 +32,7 @@ class GraphsTest : public GpuSuite {
     static ModelReference graph(const std::string& name) { return modelAt(fixture("graphs/" + name)); }
 
     static RunInputs inputsOf(OpenModel& model, const std::string& name, const std::string& stem = "inputs") {
-        return RunInputs::fromFile(model, fileOf(name, stem), 9);
+        return inputsFromFile(model, fileOf(name, stem), 9);
     }
 
     using Outputs = std::map<std::string, at::Tensor>;
@@ -111,7 +112,9 @@ private Q_SLOTS:
         }
     }
 
-    void decodersGenerateAsTransformersDoes_data() { addModelRows({"smollm3", "cohere2", "olmoe", "not_causal"}); }
+    void decodersGenerateAsTransformersDoes_data() {
+        addModelRows({"smollm3", "cohere2", "olmoe", "not_causal"});
+    }
     void decodersGenerateAsTransformersDoes() {
         QFETCH(const std::string, name);
         OpenModel model(graph(name));
@@ -144,7 +147,7 @@ private Q_SLOTS:
         const Warnings warnings;
         OpenModel model(graph(name));
         const bool isFixed = name == "swin" || name == "recurrent";
-        const Outputs outputs = run(model, {{"", Placement::cpu()}}, RunInputs::fromWorkload(model, {}));
+        const Outputs outputs = run(model, {{"", Placement::cpu()}}, firstBatchOf(model, {}));
         QCOMPARE(outputs.size(), readSafetensors(fileOf(name, "expected")).size());
         for (const auto& [output, tensor] : outputs) {
             // Only the helper's export is known to be right for a single row.
@@ -152,8 +155,7 @@ private Q_SLOTS:
             QVERIFY(tensor.isfinite().all().item<bool>());
         }
         QCOMPARE(warnings.text, "");
-        if (isFixed)
-            VERIFY_THROWS(InputError, "batch cannot change", RunInputs::fromWorkload(model, {.batch = 3}));
+        if (isFixed) VERIFY_THROWS(InputError, "batch cannot change", firstBatchOf(model, {.batch = 3}));
     }
 
     void thePredictedPeakCoversTheMeasured_data() {
@@ -168,7 +170,7 @@ private Q_SLOTS:
         const int64_t batch = name == "unet" ? 63 : 1000;
         const RunInputs inputs = generates(model.summary().task)
                                      ? RunInputs{at::randint(48, {batch / 10, 50}, at::kLong), {}, 3}
-                                     : RunInputs::fromWorkload(model, {.batch = batch});
+                                     : firstBatchOf(model, {.batch = batch});
         for (const Plan& plan :
              {Plan{{"", Placement::cpu()}}, Plan{{"", onGpu(0)}}, gpuPlans(model.outline()).back()}) {
             model.place(plan);
@@ -186,7 +188,7 @@ private Q_SLOTS:
 
     void intermediatesAreFreedAfterTheirLastUse() {
         OpenModel model(graph("resnet"));
-        const RunInputs inputs = RunInputs::fromWorkload(model, {.batch = 100});
+        const RunInputs inputs = firstBatchOf(model, {.batch = 100});
         std::vector<c10::weak_intrusive_ptr<c10::StorageImpl>> results;
         for (Module* module : model.module().module("resnet.encoder").subtree()) {
             addLambdaHook(*module).after = [&](Value& output) {
@@ -280,7 +282,7 @@ private Q_SLOTS:
             saveTensors(folder.path() / "in.safetensors", tensors);
             OpenModel model(graph(name));
             return run(model, {{"", Placement::cpu()}},
-                       RunInputs::fromFile(model, folder.path() / "in.safetensors", 0));
+                       inputsFromFile(model, folder.path() / "in.safetensors", 0));
         };
         const at::Tensor ids = at::ones({2, 5}, at::kLong);
         const at::Tensor gain = at::ones({2});
@@ -303,7 +305,7 @@ private Q_SLOTS:
         const auto runOn = [&](int64_t rows, int64_t columns) {
             saveTensors(folder.path() / "in.safetensors", {{"x", at::ones({rows, columns})}});
             return run(model, {{"", Placement::cpu()}},
-                       RunInputs::fromFile(model, folder.path() / "in.safetensors", 0));
+                       inputsFromFile(model, folder.path() / "in.safetensors", 0));
         };
         QVERIFY(runOn(5, 12).at("output").equal(at::ones({5, 12})));
         VERIFY_THROWS(InputError, "% 4) == 0", runOn(3, 10));
@@ -316,7 +318,8 @@ private Q_SLOTS:
             OpenModel model(graph("small/" + archive));
             saveTensors(folder.path() / "in.safetensors", {{"x", at::ones({rows, columns})}});
             return run(model, {{"", Placement::cpu()}},
-                       RunInputs::fromFile(model, folder.path() / "in.safetensors", 0)).at("output");
+                       inputsFromFile(model, folder.path() / "in.safetensors", 0))
+                .at("output");
         };
         // The model doubles its input, but negates a single column.
         VERIFY_THROWS(InputError, "is not known to agree", runOn("single_plain.pt2", 3, 1));
@@ -330,8 +333,8 @@ private Q_SLOTS:
         // It is a Llama with a sliding_window of 8, and its prompts have 7 tokens.
         OpenModel model(graph("leftover_window"));
         const auto file = fileOf("leftover_window", "inputs");
-        VERIFY_THROWS(InputError, "limit of 8 positions", RunInputs::fromFile(model, file, 3));
-        VERIFY_CLOSE(generate(model, {{"", Placement::cpu()}}, RunInputs::fromFile(model, file, 2)).logits,
+        VERIFY_THROWS(InputError, "limit of 8 positions", inputsFromFile(model, file, 3));
+        VERIFY_CLOSE(generate(model, {{"", Placement::cpu()}}, inputsFromFile(model, file, 2)).logits,
                      recorded("leftover_window", "expected", "logits").slice(1, 0, 2), 1e-5);
     }
 
@@ -343,7 +346,7 @@ private Q_SLOTS:
                         {{R"("guards_code": [)", R"("guards_code": ["L['past'][1].size()[2] < 4", )"}})));
         const auto generateUpTo = [&](int64_t newTokens) {
             return run(model, {{"", Placement::cpu()}},
-                       RunInputs::fromWorkload(model, {.inputIds = {5, 6}, .maxNewTokens = newTokens}));
+                       firstBatchOf(model, {.inputIds = {5, 6}, .maxNewTokens = newTokens}));
         };
         QVERIFY_THROWS_NO_EXCEPTION(generateUpTo(3));
         VERIFY_THROWS(InputError, "size()[2] < 4", generateUpTo(4));
@@ -356,8 +359,7 @@ private Q_SLOTS:
             const auto runOn = [&](const std::vector<int64_t>& ids) {
                 saveTensors(folder.path() / "in.safetensors",
                             {{"ids", at::tensor(ids, at::kLong).view({5, 1})}});
-                return run(model, {{"", place}},
-                           RunInputs::fromFile(model, folder.path() / "in.safetensors", 0));
+                return run(model, {{"", place}}, inputsFromFile(model, folder.path() / "in.safetensors", 0));
             };
             VERIFY_THROWS(InputError, "index 6, but takes 0 to 5", runOn({4, 0, 0, 0, 0}));
             VERIFY_THROWS(InputError, "index -5, but takes -4 to 3", runOn({0, -5, 0, 0, 0}));

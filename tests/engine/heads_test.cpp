@@ -59,10 +59,10 @@ private Q_SLOTS:
                                                      : "text-classification";
         QCOMPARE(std::string(nameOf(model.summary().task)), task);
         // Mistral's own classes would ignore its layer_types.
-        VERIFY_CONTAINS(pythonFor(model),
-                        name == "MistralModel"        ? "model = AutoModel.from"
-                        : name.starts_with("Mistral") ? "model = AutoModelForSequenceClassification.from"
-                                                      : concat("getattr(transformers, \"", name, "\")"));
+        VERIFY_CONTAINS(pythonFor(model), name == "MistralModel" ? "model = AutoModel.from"
+                                          : name.starts_with("Mistral")
+                                              ? "model = AutoModelForSequenceClassification.from"
+                                              : concat("getattr(transformers, \"", name, "\")"));
     }
 
     void neitherPaddingNorPlacementChangesTheAnswer_data() { addOtherHeadRows(); }
@@ -100,7 +100,7 @@ private Q_SLOTS:
         const std::filesystem::path folder = copyOfModel("vit", parent.path());
         editFile(folder / "config.json", "ViTForImageClassification", "ViTModel");
         OpenModel model(ModelReference::parse(utf8(folder)));
-        for (const RunInputs& inputs : {RunInputs::fromWorkload(model, {}), fixtureInputs(model, "vit")}) {
+        for (const RunInputs& inputs : {firstBatchOf(model, {}), fixtureInputs(model, "vit")}) {
             const Generated run = generate(model, {{"", Placement::cpu()}}, inputs);
             QCOMPARE(run.result.describeInput(), "picture");
             VERIFY_CLOSE(at::tensor(run.result.numbers), run.logits[0].mean(0), 1e-5);

@@ -16,7 +16,7 @@ class MapsTest : public QObject {
     Q_OBJECT
 
     static Outline outlineOfFixture(const std::string& name) {
-        return OpenModel(fixtureModel(name), {}, OpenModel::Download::Nothing).outline();
+        return OpenModel(fixtureModel(name), {}, Download::Nothing).outline();
     }
 
     static Outline outlineOfStored(const std::string& className, const std::vector<std::string>& names) {

@@ -15,7 +15,7 @@ class RealModelsTest : public GpuSuite {
     static std::unique_ptr<OpenModel> download(const std::string& id, std::string& reason) {
         try {
             return std::make_unique<OpenModel>(ModelReference{ModelReference::Kind::Hub, id, "float32"},
-                                               Progress(), OpenModel::Download::Everything);
+                                               Progress(), Download::Everything);
         } catch (const NetworkError& error) {
             reason = error.what();
         } catch (const InputError& error) {
@@ -49,7 +49,7 @@ private Q_SLOTS:
         QCOMPARE(model->outline()[rootModule].parameters, 124439808);
 
         const RunInputs inputs =
-            RunInputs::fromWorkload(*model, {.prompt = "Hello world! My name is", .maxNewTokens = 14});
+            firstBatchOf(*model, {.prompt = "Hello world! My name is", .maxNewTokens = 14});
         const Plan mixed{{"", Placement::cpu()},
                          {"transformer.h.1", Placement::disk()},
                          {"transformer.h.7.mlp", Placement::disk()}};
@@ -73,7 +73,7 @@ private Q_SLOTS:
         for (const JsonView& expected : JsonView(generations, "").elements()) {
             const Workload workload{.prompt = expected["prompt"].text(),
                                     .maxNewTokens = expected["max_new_tokens"].integer()};
-            QCOMPARE(generate(*model, plan, RunInputs::fromWorkload(*model, workload)).result.sequences.at(0),
+            QCOMPARE(generate(*model, plan, firstBatchOf(*model, workload)).result.sequences.at(0),
                      expected["token_ids"].integers());
         }
     }
@@ -102,7 +102,7 @@ private Q_SLOTS:
         }
         std::mt19937 random(8);
         const Plan mixed = randomPlan(model->outline(), {Lane::cpu(), gpuLane(0)}, random);
-        RunResult result = generate(*model, mixed, RunInputs::fromWorkload(*model, workload)).result;
+        RunResult result = generate(*model, mixed, firstBatchOf(*model, workload)).result;
         if (result.samples.empty()) result.samples = {{.text = result.text, .answers = result.answers}};
         QCOMPARE(result.samples.size(), static_cast<size_t>(workload.batch));
         for (size_t index = 0; index < result.samples.size(); ++index) {
@@ -138,7 +138,7 @@ private Q_SLOTS:
             std::filesystem::copy_file(checkpoint->folder() / file, folder.path() / file);
 
         OpenModel model({ModelReference::Kind::Path, utf8(folder.path())});
-        const RunInputs inputs = RunInputs::fromWorkload(model, {.files = {utf8(fixture("hub/clock.png"))}});
+        const RunInputs inputs = firstBatchOf(model, {.files = {utf8(fixture("hub/clock.png"))}});
         const auto [output, expected] = *readSafetensors(folder.path() / "expected.safetensors").begin();
         std::mt19937 random(9);
         for (const Plan& plan :

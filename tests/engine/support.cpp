@@ -2,6 +2,7 @@
 
 #include "core/checkpoint/safetensors.h"
 #include "core/dispatch/tensor_files.h"
+#include "core/engine/input_file.h"
 #include "core/nn/dtypes.h"
 #include "core/nn/outline_of.h"
 
@@ -54,7 +55,7 @@ at::Tensor expectedTensor(const std::string& model, const std::string& name) {
 RunInputs fixtureInputs(OpenModel& model, const std::string& name) {
     if (model.summary().task == Task::ContinueText)
         return {expectedTensor(name, "input_ids"), expectedTensor(name, "attention_mask").ne(0), 9};
-    return RunInputs::fromFile(model, fixture("models/" + name + "/inputs.safetensors"), 9);
+    return inputsFromFile(model, fixture("models/" + name + "/inputs.safetensors"), 9);
 }
 
 std::pair<at::Tensor, at::Tensor> expectedAndActual(const std::string& name, const RunInputs& inputs,

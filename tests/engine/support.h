@@ -11,6 +11,7 @@
 #include "core/device/host_allocator.h"
 #include "core/device/simulated/runtime.h"
 #include "core/engine/run_model.h"
+#include "core/engine/run_schedule.h"
 #include "core/platform/temporary_folder.h"
 #include "tests/support/testing.h"
 
@@ -72,6 +73,10 @@ at::Tensor expectedTensor(const std::string& model, const std::string& name);
 
 /// Those of a model of either list, padded, for nine new tokens if it generates.
 RunInputs fixtureInputs(OpenModel& model, const std::string& name);
+/// The first batch of the workload's schedule.
+inline RunInputs firstBatchOf(OpenModel& model, const Workload& workload) {
+    return RunSchedule::fromWorkload(model, workload).batches.front().whole();
+}
 /// The logits that transformers gave for them, in the shape of a run's, and ours with the padding left out.
 std::pair<at::Tensor, at::Tensor> expectedAndActual(const std::string& name, const RunInputs& inputs,
                                                     const at::Tensor& logits);

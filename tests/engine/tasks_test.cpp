@@ -1,5 +1,6 @@
 #include "core/checkpoint/safetensors.h"
 #include "core/dispatch/tensor_files.h"
+#include "core/engine/input_file.h"
 #include "core/engine/verify.h"
 #include "core/plan/fit.h"
 #include "tests/engine/support.h"
@@ -102,7 +103,7 @@ private Q_SLOTS:
     void picturesAndSoundsHaveABuiltInSample() {
         for (const std::string name : {"vit", "whisper"}) {
             OpenModel model(fixtureModel(name));
-            const RunInputs inputs = RunInputs::fromWorkload(model, {.maxNewTokens = 4, .batch = 3});
+            const RunInputs inputs = firstBatchOf(model, {.maxNewTokens = 4, .batch = 3});
             const RunResult result = generate(model, {{"", Placement::disk()}}, inputs).result;
             QCOMPARE(result.shape().batch, 3);
             // The start, the language, the task and "no timestamps" come before the four.
@@ -117,7 +118,7 @@ private Q_SLOTS:
                               const std::vector<std::pair<std::string, at::Tensor>>& tensors) {
             saveTensors(folder.path() / "in.safetensors", tensors);
             OpenModel model(fixtureModel(name));
-            return RunInputs::fromFile(model, folder.path() / "in.safetensors", 2);
+            return inputsFromFile(model, folder.path() / "in.safetensors", 2);
         };
         const at::Tensor ids = at::ones({2, 5}, at::kLong);
         VERIFY_THROWS(InputError, "no tensor called 'pixel_values'", read("vit", {{"input_ids", ids}}));
@@ -131,9 +132,9 @@ private Q_SLOTS:
         VERIFY_THROWS(InputError, "limit of 37 positions",
                       read("roberta", {{"input_ids", at::full({1, 38}, 5, at::kLong)}}));
         OpenModel whisper(fixtureModel("whisper"));
-        VERIFY_THROWS(InputError, "at most 48", RunInputs::fromWorkload(whisper, {.maxNewTokens = 49}));
+        VERIFY_THROWS(InputError, "at most 48", firstBatchOf(whisper, {.maxNewTokens = 49}));
         OpenModel demo({});
-        VERIFY_THROWS(InputError, "no chat template", RunInputs::fromWorkload(demo, {.chat = true}));
+        VERIFY_THROWS(InputError, "no chat template", firstBatchOf(demo, {.chat = true}));
     }
 };
 

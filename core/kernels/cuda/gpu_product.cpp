@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/plan/stored_form.h"
+#include "core/base/tile_sizes.h"
 
 namespace layerlane::gpu {
 namespace {
