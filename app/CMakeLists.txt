@@ -1,9 +1,9 @@
 find_package(CLI11 2.1 REQUIRED)
 
-add_executable(layerlane-cli cli/destinations.cpp cli/check_command.cpp cli/inspect_command.cpp cli/interruption.cpp
-            cli/job.cpp cli/main.cpp cli/options.cpp cli/plan_command.cpp cli/run_command.cpp cli/save_command.cpp
-            cli/terminal.cpp)
-target_link_libraries(layerlane-cli PRIVATE layerlane_check CLI11::CLI11)
+add_executable(layerlane-cli
+    cli/check_command.cpp cli/destinations.cpp cli/inspect_command.cpp cli/interruption.cpp cli/job.cpp cli/main.cpp
+    cli/options.cpp cli/plan_command.cpp cli/run_command.cpp cli/save_command.cpp cli/terminal.cpp)
+target_link_libraries(layerlane-cli PRIVATE layerlane_engine CLI11::CLI11)
 target_precompile_headers(layerlane-cli REUSE_FROM layerlane_device)
 # CLI11 is slow to compile and needs no LibTorch, so it goes in parallel with the rest.
 set_source_files_properties(cli/options.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)

@@ -9,7 +9,7 @@ pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip>=1.7)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
-# Each folder is a library that links only what it may use.
+# Each folder here is one library. .ci/layers.py says which others it may include.
 function(layerlane_library folder)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
     add_library(layerlane_${folder} STATIC ${arg_SOURCES})
@@ -18,8 +18,8 @@ function(layerlane_library folder)
     set_property(GLOBAL APPEND PROPERTY LAYERLANE_LIBRARIES layerlane_${folder})
 endfunction()
 
-# Without LibTorch. The window links these.
-foreach(folder base checkpoint text adapter chat plan graph profile generation protocol view)
+# Without LibTorch.
+foreach(folder base checkpoint inputs plan graph report generation)
     add_subdirectory(${folder})
 endforeach()
 if(LAYERLANE_FUZZ)
@@ -37,9 +37,8 @@ elseif(NOT LAYERLANE_OPENMP_RUNTIME)
     set(LAYERLANE_OPENMP_RUNTIME ${OpenMP_CXX_LIBRARIES})
 endif()
 
-add_subdirectory(media)
 add_subdirectory(device)
-foreach(folder kernels nn dispatch models interpreter engine check)
+foreach(folder kernels nn dispatch models engine)
     add_subdirectory(${folder})
     target_precompile_headers(layerlane_${folder} REUSE_FROM layerlane_device)
 endforeach()

@@ -5,8 +5,8 @@ add_library(layerlane_testing STATIC support/fake_hub.cpp support/testing.cpp
 target_link_libraries(layerlane_testing PUBLIC layerlane_base Qt6::Network Qt6::Test)
 target_compile_definitions(layerlane_testing PRIVATE LAYERLANE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
-# One executable for each folder, and one CTest test for each suite: "simulated_gpu" is the class
-# SimulatedGpuTest in simulated_gpu_test.cpp.
+# One executable for each folder, and one CTest test for each suite: "dispatch/simulated_gpu" is the class
+# SimulatedGpuTest in dispatch/simulated_gpu_test.cpp.
 function(layerlane_tests folder)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SUITES;SOURCES;LIBRARIES")
     add_executable(${folder}_tests ${arg_SOURCES})
@@ -14,7 +14,8 @@ function(layerlane_tests folder)
     target_link_libraries(${folder}_tests PRIVATE layerlane_testing ${arg_LIBRARIES})
     foreach(suite IN LISTS arg_SUITES)
         target_sources(${folder}_tests PRIVATE ${folder}/${suite}_test.cpp)
-        string(REPLACE _ ";" words ${suite})
+        cmake_path(GET suite FILENAME name)
+        string(REPLACE _ ";" words ${name})
         set(class "")
         foreach(word IN LISTS words ITEMS test)
             string(SUBSTRING ${word} 0 1 initial)
@@ -32,7 +33,7 @@ if(NOT WIN32)
     set(linux_core_suites control_groups)
     # A sanitizer's own memory would be taken for the program's.
     if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
-        set(linux_engine_suites resident_memory)
+        set(linux_engine_suites running/resident_memory)
     endif()
 endif()
 
@@ -40,15 +41,18 @@ layerlane_tests(core
     SUITES base chat checkpoint checkpoint_formats graph_reader hub media parser_properties plan platform prediction
             project project_update protocol shared_cache tensor_cache tokenizer typed_input view ${linux_core_suites}
     SOURCES fuzz/targets.cpp support/main.cpp
-    LIBRARIES layerlane_adapter layerlane_chat layerlane_generation layerlane_graph layerlane_media layerlane_protocol layerlane_view)
+    LIBRARIES layerlane_checkpoint layerlane_inputs layerlane_generation layerlane_graph layerlane_report)
 add_executable(platform_probe core/platform_probe.cpp)
 target_link_libraries(platform_probe PRIVATE layerlane_base)
 add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
-    SUITES adapter alignment command_line config_keys cuda dispatch engine experts export fit fuse generation gpu_kernels graphs
-            heads hooks kernels maps models opening placement planner precision prefetcher real_models run run_files
-            save side_files simulated_gpu streaming t5_half tasks typed_flags
+    SUITES dispatch/alignment dispatch/cuda dispatch/dispatch dispatch/gpu_kernels dispatch/hooks dispatch/kernels
+           dispatch/placement dispatch/precision dispatch/prefetcher dispatch/simulated_gpu dispatch/streaming
+           models/adapter models/config_keys models/experts models/fuse models/generation models/graphs models/heads
+           models/models models/opening models/real_models models/save models/side_files models/t5_half models/tasks
+           planning/export planning/fit planning/maps planning/planner
+           running/command_line running/engine running/run running/run_files running/typed_flags
            ${linux_engine_suites}
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)
@@ -80,7 +84,7 @@ include(gpu/stand_in.cmake)
 
 # Part of ./run bench.
 add_executable(planner_bench bench/planner_bench.cpp)
-target_link_libraries(planner_bench PRIVATE layerlane_protocol)
+target_link_libraries(planner_bench PRIVATE layerlane_report)
 
 # The library's example is compiled straight out of its manual page.
 set(manual ${PROJECT_SOURCE_DIR}/docs/library.md)

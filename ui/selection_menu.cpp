@@ -3,7 +3,7 @@
 #include <QActionGroup>
 #include <QShortcut>
 
-#include "ui/common/placement_menu.h"
+#include "ui/placing/placement_menu.h"
 #include "ui/state/edits.h"
 
 namespace layerlane::ui {

@@ -5,7 +5,7 @@
 #include <QPushButton>
 #include <QVBoxLayout>
 
-#include "core/checkpoint/cached_models.h"
+#include "core/checkpoint/folder/cached_models.h"
 #include "ui/common/icons.h"
 #include "ui/common/labels.h"
 #include "ui/state/recent_items.h"

@@ -5,7 +5,7 @@
 #include <QProgressBar>
 #include <QStatusBar>
 
-#include "core/view/time_left.h"
+#include "core/report/view/time_left.h"
 #include "ui/state/workbench.h"
 
 namespace layerlane::ui {

@@ -3,11 +3,11 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
+#include "core/base/platform/console.h"
 #include "core/base/statistics.h"
 #include "core/base/strings.h"
-#include "core/check/check.h"
-#include "core/engine/gpu_check.h"
-#include "core/platform/console.h"
+#include "core/engine/check/check.h"
+#include "core/engine/serve/gpu_check.h"
 
 namespace layerlane::cli {
 

@@ -1,7 +1,7 @@
 #include "app/cli/destinations.h"
 
+#include "core/base/platform/file.h"
 #include "core/base/strings.h"
-#include "core/platform/file.h"
 
 namespace layerlane::cli {
 namespace {

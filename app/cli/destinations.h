@@ -1,9 +1,9 @@
 #pragma once
 
 #include "app/cli/options.h"
-#include "core/engine/open_model.h"
-#include "core/plan/job_files.h"
-#include "core/plan/project_update.h"
+#include "core/engine/open/open_model.h"
+#include "core/plan/project/job_files.h"
+#include "core/plan/project/project_update.h"
 
 namespace layerlane::cli {
 

@@ -3,9 +3,9 @@
 #include "app/cli/terminal.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
-#include "core/chat/chat_format.h"
-#include "core/checkpoint/cached_models.h"
-#include "core/engine/adapter_files.h"
+#include "core/checkpoint/folder/cached_models.h"
+#include "core/engine/files/adapter_files.h"
+#include "core/inputs/chat/chat_format.h"
 
 namespace layerlane::cli {
 namespace {

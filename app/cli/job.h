@@ -4,11 +4,11 @@
 #include <string>
 
 #include "app/cli/options.h"
+#include "core/engine/batches/run_schedule.h"
 #include "core/engine/engine.h"
-#include "core/engine/fused_plan.h"
-#include "core/engine/run_schedule.h"
-#include "core/plan/planner.h"
-#include "core/plan/project.h"
+#include "core/engine/open/fused_plan.h"
+#include "core/plan/planners/planner.h"
+#include "core/plan/project/project.h"
 
 namespace layerlane::cli {
 

@@ -5,11 +5,11 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/job.h"
+#include "core/base/platform/console.h"
 #include "core/base/strings.h"
 #include "core/device/failure.h"
-#include "core/engine/hub_refresh.h"
-#include "core/engine/server.h"
-#include "core/platform/console.h"
+#include "core/engine/files/hub_refresh.h"
+#include "core/engine/serve/server.h"
 
 namespace layerlane::cli {
 

@@ -6,10 +6,10 @@
 
 #include "app/cli/number_flags.h"
 #include "core/base/error.h"
+#include "core/base/platform/text_stream.h"
 #include "core/base/strings.h"
-#include "core/plan/exports/export.h"
-#include "core/plan/planner.h"
-#include "core/platform/text_stream.h"
+#include "core/plan/exchange/export_plan.h"
+#include "core/plan/planners/planner.h"
 
 namespace layerlane::cli {
 namespace {

@@ -5,9 +5,9 @@
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/plan/cards.h"
-#include "core/plan/device_map.h"
-#include "core/plan/exports/export.h"
-#include "core/plan/fit.h"
+#include "core/plan/cost/fit.h"
+#include "core/plan/exchange/device_map.h"
+#include "core/plan/exchange/export_plan.h"
 
 namespace layerlane::cli {
 namespace {

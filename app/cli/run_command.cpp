@@ -9,12 +9,12 @@
 #include "app/cli/terminal.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
-#include "core/engine/run_files.h"
-#include "core/engine/run_model.h"
-#include "core/engine/verify.h"
-#include "core/plan/fit.h"
-#include "core/profile/refinement.h"
-#include "core/profile/stopped_run.h"
+#include "core/engine/run/run_files.h"
+#include "core/engine/run/run_model.h"
+#include "core/engine/run/verify.h"
+#include "core/plan/cost/fit.h"
+#include "core/report/profile/refinement.h"
+#include "core/report/profile/stopped_run.h"
 
 namespace layerlane::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include "app/cli/terminal.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
-#include "core/plan/device_map.h"
+#include "core/plan/exchange/device_map.h"
 
 namespace layerlane::cli {
 namespace {

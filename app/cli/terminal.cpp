@@ -4,10 +4,10 @@
 #include <iostream>
 
 #include "core/base/control_characters.h"
+#include "core/base/platform/console.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
-#include "core/platform/console.h"
-#include "core/text/unicode.h"
+#include "core/inputs/text/unicode.h"
 
 namespace layerlane::cli {
 namespace {

@@ -1,8 +1,13 @@
 layerlane_library(checkpoint
-    SOURCES byte_reader.cpp cached_models.cpp checkpoint.cpp checkpoint_writer.cpp companion_files.cpp embedding_recipe.cpp file_store.cpp
-            file_views.cpp folder_update.cpp gguf.cpp http.cpp hub.cpp hub_address.cpp hub_cache.cpp hub_client.cpp
-            hub_settings.cpp hub_transfer.cpp model_folder.cpp model_reference.cpp offload_index.cpp pickle.cpp
-            quantisation_notes.cpp safetensors.cpp state_dict.cpp stored_names.cpp tensor_cache.cpp tensor_index.cpp
-            torch_reader.cpp torch_writer.cpp weight_names.cpp zip_reader.cpp zip_source.cpp zip_writer.cpp
+    SOURCES embedding_recipe.cpp file_store.cpp hub_address.cpp model_reference.cpp quantisation_notes.cpp
+            stored_names.cpp tensor_index.cpp weight_names.cpp
+            adapter/adapter_config.cpp adapter/adapter_tensors.cpp adapter/base_config.cpp
+            folder/cached_models.cpp folder/checkpoint_writer.cpp folder/companion_files.cpp folder/folder_update.cpp
+            folder/model_folder.cpp
+            formats/byte_reader.cpp formats/checkpoint.cpp formats/file_views.cpp formats/gguf.cpp
+            formats/offload_index.cpp formats/pickle.cpp formats/safetensors.cpp formats/state_dict.cpp
+            formats/tensor_cache.cpp formats/torch_reader.cpp formats/torch_writer.cpp formats/zip_reader.cpp
+            formats/zip_source.cpp formats/zip_writer.cpp
+            hub/http.cpp hub/hub.cpp hub/hub_cache.cpp hub/hub_client.cpp hub/hub_settings.cpp hub/hub_transfer.cpp
     PUBLIC layerlane_base
     PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::LIBZIP ZLIB::ZLIB)

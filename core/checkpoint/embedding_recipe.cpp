@@ -6,8 +6,8 @@
 #include "core/base/error.h"
 #include "core/base/json_view.h"
 #include "core/base/module_path.h"
+#include "core/base/platform/file.h"
 #include "core/base/strings.h"
-#include "core/platform/file.h"
 
 namespace layerlane {
 namespace {

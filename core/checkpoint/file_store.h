@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/platform/file.h"
+#include "core/base/platform/file.h"
 
 namespace layerlane {
 

@@ -4,9 +4,9 @@
 #include <charconv>
 #include <utility>
 
+#include "core/base/platform/file.h"
 #include "core/base/strings.h"
 #include "core/checkpoint/weight_names.h"
-#include "core/platform/file.h"
 
 namespace layerlane {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "core/base/dtype.h"
 #include "core/base/error.h"
+#include "core/base/platform/file.h"
 #include "core/base/strings.h"
 #include "core/checkpoint/weight_names.h"
-#include "core/platform/file.h"
 
 namespace layerlane {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "core/base/dtype.h"
 #include "core/base/json.h"
-#include "core/platform/file.h"
+#include "core/base/platform/file.h"
 
 namespace layerlane {
 

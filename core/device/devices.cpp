@@ -8,13 +8,13 @@
 
 #include "core/base/error.h"
 #include "core/base/log.h"
+#include "core/base/platform/system.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/device/activity.h"
 #include "core/device/gpu_backend.h"
 #include "core/device/peer_links.h"
 #include "core/device/simulated/backend.h"
-#include "core/platform/system.h"
 
 namespace layerlane {
 namespace {

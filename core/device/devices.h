@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/plan/lane.h"
+#include "core/plan/machine/lane.h"
 
 namespace layerlane {
 

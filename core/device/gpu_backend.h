@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/plan/machine.h"
+#include "core/plan/machine/machine.h"
 
 namespace layerlane {
 

@@ -9,9 +9,9 @@
 #include <new>
 #include <utility>
 
+#include "core/base/platform/system.h"
 #include "core/base/units.h"
 #include "core/device/out_of_memory.h"
-#include "core/platform/system.h"
 
 namespace layerlane {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "core/base/error.h"
-#include "core/plan/lane.h"
+#include "core/plan/machine/lane.h"
 
 namespace layerlane {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/dispatch/weight_source.h"
+#include "core/dispatch/sources/weight_source.h"
 #include "core/nn/module.h"
 
 namespace layerlane {

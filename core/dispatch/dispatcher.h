@@ -8,7 +8,7 @@
 #include <string>
 
 #include "core/base/progress.h"
-#include "core/dispatch/weight_source.h"
+#include "core/dispatch/sources/weight_source.h"
 #include "core/nn/module.h"
 #include "core/plan/plan.h"
 

@@ -2,9 +2,9 @@
 
 #include "core/base/error.h"
 #include "core/base/log.h"
+#include "core/base/platform/system.h"
 #include "core/base/strings.h"
 #include "core/device/devices.h"
-#include "core/platform/system.h"
 
 namespace layerlane {
 namespace {

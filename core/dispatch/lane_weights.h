@@ -6,8 +6,8 @@
 #include <tuple>
 #include <vector>
 
-#include "core/dispatch/offload_folder.h"
-#include "core/dispatch/weight_streamer.h"
+#include "core/dispatch/sources/offload_folder.h"
+#include "core/dispatch/streaming/weight_streamer.h"
 #include "core/nn/weight.h"
 #include "core/plan/stored_form.h"
 

@@ -1,11 +1,11 @@
 #include "core/dispatch/offload.h"
 
-#include "core/checkpoint/model_folder.h"
+#include "core/checkpoint/folder/model_folder.h"
 #include "core/device/devices.h"
-#include "core/dispatch/checkpoint_weights.h"
-#include "core/dispatch/offload_folder.h"
+#include "core/dispatch/sources/checkpoint_weights.h"
+#include "core/dispatch/sources/offload_folder.h"
 #include "core/nn/outline_of.h"
-#include "core/plan/device_map.h"
+#include "core/plan/exchange/device_map.h"
 
 namespace layerlane {
 namespace {

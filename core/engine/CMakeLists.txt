@@ -1,12 +1,18 @@
 layerlane_library(engine
-    SOURCES adapter.cpp adapter_files.cpp answers.cpp architecture.cpp choose_opener.cpp config_opener.cpp
-            gguf_opener.cpp graph_opener.cpp model_contents.cpp model_source.cpp pipeline_opener.cpp
-            run_schedule.cpp transformers_opener.cpp calibration.cpp call_probes.cpp cold_start.cpp decoding.cpp
-            demo_model.cpp engine.cpp event_writer.cpp fused_fit.cpp fusion.cpp gpu_check.cpp graph_inputs.cpp
-            input_file.cpp measure_tensor.cpp model_files.cpp open_model.cpp outputs_file.cpp
-            pretrained.cpp profiler.cpp rate_probes.cpp run_files.cpp run_inputs.cpp run_model.cpp sampler.cpp
-            samples.cpp save_model.cpp server.cpp side_files.cpp swap_watch.cpp tensor_spool.cpp timeline.cpp
-            transcript.cpp verify.cpp hub_refresh.cpp
-    PUBLIC layerlane_adapter layerlane_chat layerlane_dispatch layerlane_generation layerlane_interpreter
-           layerlane_media layerlane_protocol)
+    SOURCES engine.cpp pretrained.cpp
+            batches/graph_inputs.cpp batches/input_file.cpp batches/run_inputs.cpp batches/run_schedule.cpp
+            batches/samples.cpp batches/tensor_spool.cpp
+            check/card_stage.cpp check/check.cpp check/job_stages.cpp check/memory_stage.cpp check/recovery_stage.cpp
+            check/seeded_graph.cpp check/seeded_model.cpp check/speed_stage.cpp check/trial.cpp
+            decode/decoding.cpp decode/sampler.cpp decode/transcript.cpp
+            files/adapter.cpp files/adapter_files.cpp files/demo_model.cpp files/hub_refresh.cpp files/model_files.cpp
+            files/side_files.cpp
+            measure/calibration.cpp measure/call_probes.cpp measure/measure_tensor.cpp measure/profiler.cpp
+            measure/rate_probes.cpp measure/swap_watch.cpp measure/timeline.cpp
+            open/architecture.cpp open/choose_opener.cpp open/config_opener.cpp open/fused_fit.cpp open/fusion.cpp
+            open/gguf_opener.cpp open/graph_opener.cpp open/model_contents.cpp open/model_source.cpp
+            open/open_model.cpp open/pipeline_opener.cpp open/save_model.cpp open/transformers_opener.cpp
+            run/answers.cpp run/cold_start.cpp run/outputs_file.cpp run/run_files.cpp run/run_model.cpp run/verify.cpp
+            serve/event_writer.cpp serve/gpu_check.cpp serve/server.cpp
+    PUBLIC layerlane_dispatch layerlane_generation layerlane_models)
 add_library(Layerlane::models ALIAS layerlane_engine)

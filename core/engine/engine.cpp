@@ -3,18 +3,18 @@
 #include <ATen/Parallel.h>
 
 #include "core/base/log.h"
+#include "core/base/platform/system.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/device/devices.h"
 #include "core/device/gpu_backend.h"
 #include "core/device/host_allocator.h"
 #include "core/device/memory.h"
-#include "core/engine/fused_fit.h"
-#include "core/engine/rate_probes.h"
-#include "core/engine/samples.h"
-#include "core/plan/fit.h"
-#include "core/plan/fused_plan.h"
-#include "core/platform/system.h"
+#include "core/engine/batches/samples.h"
+#include "core/engine/measure/rate_probes.h"
+#include "core/engine/open/fused_fit.h"
+#include "core/plan/cost/fit.h"
+#include "core/plan/planners/fused_plan.h"
 
 namespace layerlane {
 namespace {

@@ -4,11 +4,11 @@
 #include <memory>
 #include <string>
 
-#include "core/engine/calibration.h"
-#include "core/engine/open_model.h"
-#include "core/engine/run_inputs.h"
-#include "core/plan/machine.h"
-#include "core/plan/workload.h"
+#include "core/engine/batches/run_inputs.h"
+#include "core/engine/measure/calibration.h"
+#include "core/engine/open/open_model.h"
+#include "core/plan/machine/machine.h"
+#include "core/plan/model/workload.h"
 
 namespace layerlane {
 

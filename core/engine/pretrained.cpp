@@ -1,6 +1,6 @@
 #include "core/engine/pretrained.h"
 
-#include "core/engine/open_model.h"
+#include "core/engine/open/open_model.h"
 
 namespace layerlane {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/text/tokenizer.h"
+#include "core/inputs/text/tokenizer.h"
 
 namespace layerlane {
 

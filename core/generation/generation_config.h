@@ -6,7 +6,7 @@
 
 #include "core/generation/speech_rules.h"
 #include "core/generation/token_rules.h"
-#include "core/profile/decoding_report.h"
+#include "core/report/profile/decoding_report.h"
 
 namespace layerlane {
 

@@ -4,10 +4,10 @@
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
+#include "core/checkpoint/formats/state_dict.h"
+#include "core/checkpoint/formats/torch_file.h"
+#include "core/checkpoint/formats/zip.h"
 #include "core/checkpoint/limits.h"
-#include "core/checkpoint/state_dict.h"
-#include "core/checkpoint/torch_file.h"
-#include "core/checkpoint/zip.h"
 #include "core/graph/program_reader.h"
 
 namespace layerlane {

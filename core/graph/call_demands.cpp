@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "core/graph/operator_traits.h"
-#include "core/plan/working_memory.h"
+#include "core/plan/cost/working_memory.h"
 
 namespace layerlane {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/graph/operator_traits.h"
-#include "core/plan/recorded/recorded_demands.h"
+#include "core/plan/model/recorded_demands.h"
 
 namespace layerlane {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/checkpoint/tensor_index.h"
-#include "core/plan/recorded/size_expression.h"
+#include "core/plan/model/size_expression.h"
 
 // What torch.export records of a model, with its subgraphs laid inline.
 namespace layerlane {

@@ -4,7 +4,7 @@
 
 #include "core/base/json_view.h"
 #include "core/graph/module_graph.h"
-#include "core/plan/model_summary.h"
+#include "core/plan/model/model_summary.h"
 
 namespace layerlane {
 

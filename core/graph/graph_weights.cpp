@@ -7,7 +7,7 @@
 #include "core/base/module_path.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
-#include "core/checkpoint/file_views.h"
+#include "core/checkpoint/formats/file_views.h"
 
 namespace layerlane {
 namespace {

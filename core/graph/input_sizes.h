@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/graph/graph.h"
-#include "core/plan/workload.h"
+#include "core/plan/model/workload.h"
 
 // Between the shapes of a graph's inputs and its symbols.
 namespace layerlane {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/graph/graph.h"
-#include "core/plan/outline.h"
+#include "core/plan/model/outline.h"
 
 namespace layerlane {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/graph/graph.h"
-#include "core/plan/recorded/recorded_demands.h"
+#include "core/plan/model/recorded_demands.h"
 
 namespace layerlane {
 

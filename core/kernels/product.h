@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "core/base/tile_sizes.h"
-#include "core/kernels/rows.h"
+#include "core/kernels/weight_rows.h"
 
 namespace layerlane {
 

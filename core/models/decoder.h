@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "core/models/attention.h"
 #include "core/models/model.h"
+#include "core/models/parts/attention.h"
 
 // The steps that models which generate have in common.
 namespace layerlane {

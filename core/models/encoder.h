@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/models/attention.h"
 #include "core/models/heads.h"
+#include "core/models/parts/attention.h"
 
 // What the models that answer in one pass have in common.
 namespace layerlane {

@@ -5,7 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/module_path.h"
 #include "core/models/families.h"
-#include "core/models/mixture.h"
+#include "core/models/parts/mixture.h"
 
 namespace layerlane {
 namespace {

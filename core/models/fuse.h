@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/models/model.h"
-#include "core/models/shared_input.h"
+#include "core/models/parts/shared_input.h"
 
 namespace layerlane {
 

@@ -8,8 +8,8 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/device/devices.h"
-#include "core/models/config_limits.h"
 #include "core/models/decoder.h"
+#include "core/models/parts/config_limits.h"
 
 namespace layerlane {
 namespace {

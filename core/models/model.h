@@ -8,8 +8,8 @@
 
 #include "core/checkpoint/embedding_recipe.h"
 #include "core/checkpoint/stored_names.h"
-#include "core/models/chain.h"
-#include "core/plan/task.h"
+#include "core/models/parts/chain.h"
+#include "core/plan/model/task.h"
 
 namespace layerlane {
 

@@ -3,8 +3,8 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
+#include "core/kernels/cpu/threads.h"
 #include "core/kernels/cuda/gpu_product.h"
-#include "core/kernels/threads.h"
 #include "core/nn/layers.h"
 #include "core/nn/stored_matrix.h"
 

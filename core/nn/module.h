@@ -10,7 +10,7 @@
 #include "core/nn/hook_registry.h"
 #include "core/nn/value.h"
 #include "core/nn/weight.h"
-#include "core/plan/module_traits.h"
+#include "core/plan/model/module_traits.h"
 
 namespace layerlane {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/nn/module.h"
-#include "core/plan/outline.h"
+#include "core/plan/model/outline.h"
 
 namespace layerlane {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "core/kernels/rows.h"
+#include "core/kernels/weight_rows.h"
 
 namespace layerlane {
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/plan/fused_joint.h"
 #include "core/plan/layout.h"
+#include "core/plan/model/fused_joint.h"
 
 namespace layerlane {
 

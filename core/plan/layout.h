@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/plan/machine.h"
-#include "core/plan/outline.h"
+#include "core/plan/machine/machine.h"
+#include "core/plan/model/outline.h"
 #include "core/plan/plan.h"
 
 namespace layerlane {

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/plan/lane.h"
-#include "core/plan/precision.h"
+#include "core/base/precision.h"
+#include "core/plan/machine/lane.h"
 
 namespace layerlane {
 

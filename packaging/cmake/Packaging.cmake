@@ -26,7 +26,6 @@ endif()
 include(${PROJECT_SOURCE_DIR}/packaging/linux/Packaging.cmake)
 
 get_property(libraries GLOBAL PROPERTY LAYERLANE_LIBRARIES)
-list(REMOVE_ITEM libraries layerlane_check layerlane_view)
 set_target_properties(layerlane_dispatch PROPERTIES EXPORT_NAME hooks)
 set_target_properties(layerlane_engine PROPERTIES EXPORT_NAME models)
 install(TARGETS ${libraries} EXPORT Layerlane DESTINATION lib/layerlane COMPONENT library)

@@ -8,10 +8,10 @@
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/plan/cards.h"
-#include "core/plan/fit.h"
-#include "core/plan/planner.h"
-#include "core/plan/prediction.h"
-#include "core/protocol/messages.h"
+#include "core/plan/cost/fit.h"
+#include "core/plan/cost/prediction.h"
+#include "core/plan/planners/planner.h"
+#include "core/report/protocol/messages.h"
 
 namespace layerlane {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "core/base/json_view.h"
 #include "core/base/module_path.h"
+#include "core/base/platform/file.h"
+#include "core/base/platform/system.h"
+#include "core/base/platform/temporary_folder.h"
 #include "core/base/units.h"
-#include "core/platform/file.h"
-#include "core/platform/system.h"
-#include "core/platform/temporary_folder.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {

@@ -1,4 +1,4 @@
-#include "core/chat/chat_format.h"
+#include "core/inputs/chat/chat_format.h"
 #include "tests/support/tokenizer_cases.h"
 
 namespace layerlane::test {

@@ -2,16 +2,16 @@
 #include <numeric>
 #include <random>
 
+#include "core/base/platform/system.h"
+#include "core/base/platform/temporary_folder.h"
 #include "core/base/strings.h"
-#include "core/checkpoint/byte_reader.h"
-#include "core/checkpoint/file_views.h"
+#include "core/checkpoint/folder/model_folder.h"
+#include "core/checkpoint/formats/byte_reader.h"
+#include "core/checkpoint/formats/file_views.h"
+#include "core/checkpoint/formats/safetensors.h"
+#include "core/checkpoint/formats/torch_file.h"
+#include "core/checkpoint/formats/zip.h"
 #include "core/checkpoint/limits.h"
-#include "core/checkpoint/model_folder.h"
-#include "core/checkpoint/safetensors.h"
-#include "core/checkpoint/torch_file.h"
-#include "core/checkpoint/zip.h"
-#include "core/platform/system.h"
-#include "core/platform/temporary_folder.h"
 #include "tests/support/memory_files.h"
 #include "tests/support/testing.h"
 

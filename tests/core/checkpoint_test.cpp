@@ -1,7 +1,7 @@
-#include "core/checkpoint/model_folder.h"
+#include "core/base/platform/temporary_folder.h"
+#include "core/checkpoint/folder/model_folder.h"
+#include "core/checkpoint/formats/safetensors.h"
 #include "core/checkpoint/model_reference.h"
-#include "core/checkpoint/safetensors.h"
-#include "core/platform/temporary_folder.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {

@@ -1,9 +1,9 @@
-#include "core/platform/control_groups.h"
+#include "core/base/platform/control_groups.h"
 
+#include "core/base/platform/file.h"
+#include "core/base/platform/temporary_folder.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
-#include "core/platform/file.h"
-#include "core/platform/temporary_folder.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {

@@ -1,11 +1,11 @@
-#include "core/checkpoint/hub.h"
+#include "core/checkpoint/hub/hub.h"
 
+#include "core/base/platform/shared_files.h"
+#include "core/base/platform/temporary_folder.h"
 #include "core/base/strings.h"
-#include "core/checkpoint/cached_models.h"
-#include "core/checkpoint/model_folder.h"
+#include "core/checkpoint/folder/cached_models.h"
+#include "core/checkpoint/folder/model_folder.h"
 #include "core/checkpoint/model_reference.h"
-#include "core/platform/shared_files.h"
-#include "core/platform/temporary_folder.h"
 #include "tests/support/fake_hub.h"
 #include "tests/support/testing.h"
 

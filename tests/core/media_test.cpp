@@ -2,11 +2,11 @@
 #include <numeric>
 #include <set>
 
+#include "core/base/platform/file.h"
+#include "core/base/platform/temporary_folder.h"
 #include "core/base/strings.h"
-#include "core/media/audio_preprocessor.h"
-#include "core/media/image_preprocessor.h"
-#include "core/platform/file.h"
-#include "core/platform/temporary_folder.h"
+#include "core/inputs/media/audio_preprocessor.h"
+#include "core/inputs/media/image_preprocessor.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {

@@ -2,10 +2,10 @@
 
 #include "core/plan/alignment.h"
 #include "core/plan/cards.h"
-#include "core/plan/device_map.h"
-#include "core/plan/fit.h"
+#include "core/plan/cost/fit.h"
+#include "core/plan/exchange/device_map.h"
 #include "core/plan/precision_rules.h"
-#include "core/profile/layer_series.h"
+#include "core/report/profile/layer_series.h"
 #include "tests/core/toy_outline.h"
 #include "tests/support/testing.h"
 

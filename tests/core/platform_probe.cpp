@@ -6,11 +6,11 @@
 #include <map>
 #include <vector>
 
+#include "core/base/platform/console.h"
+#include "core/base/platform/file.h"
+#include "core/base/platform/shared_files.h"
+#include "core/base/platform/system.h"
 #include "core/base/strings.h"
-#include "core/platform/console.h"
-#include "core/platform/file.h"
-#include "core/platform/shared_files.h"
-#include "core/platform/system.h"
 
 namespace layerlane::test {
 namespace {

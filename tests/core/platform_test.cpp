@@ -8,24 +8,24 @@
 #include <fstream>
 #include <thread>
 
+#include "core/base/platform/child_process.h"
+#include "core/base/platform/file.h"
+#include "core/base/platform/shared_files.h"
+#include "core/base/platform/shared_library.h"
+#include "core/base/platform/system.h"
+#include "core/base/platform/temporary_folder.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
-#include "core/platform/child_process.h"
-#include "core/platform/file.h"
-#include "core/platform/shared_files.h"
-#include "core/platform/shared_library.h"
-#include "core/platform/system.h"
-#include "core/platform/temporary_folder.h"
 #include "tests/support/system_faults.h"
 #include "tests/support/testing.h"
 
 #ifdef _WIN32
-#include "core/platform/win32.h"
+#include "core/base/platform/windows/win32.h"
 #endif
 
 namespace layerlane::test {
 
-/// What core/platform promises on every system.
+/// What core/base/platform promises on every system.
 class PlatformTest : public QObject {
     Q_OBJECT
 

@@ -1,9 +1,9 @@
-#include "core/plan/prediction.h"
+#include "core/plan/cost/prediction.h"
 
-#include "core/plan/machine_description.h"
-#include "core/platform/file.h"
-#include "core/platform/temporary_folder.h"
-#include "core/profile/refinement.h"
+#include "core/base/platform/file.h"
+#include "core/base/platform/temporary_folder.h"
+#include "core/plan/machine/machine_description.h"
+#include "core/report/profile/refinement.h"
 #include "tests/core/toy_outline.h"
 #include "tests/support/testing.h"
 

@@ -1,9 +1,9 @@
-#include "core/plan/project.h"
+#include "core/plan/project/project.h"
 
 #include <locale>
 
-#include "core/platform/file.h"
-#include "core/platform/temporary_folder.h"
+#include "core/base/platform/file.h"
+#include "core/base/platform/temporary_folder.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {

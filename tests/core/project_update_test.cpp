@@ -1,10 +1,10 @@
-#include "core/plan/project_update.h"
+#include "core/plan/project/project_update.h"
 
 #include <future>
 
+#include "core/base/platform/file.h"
+#include "core/base/platform/temporary_folder.h"
 #include "core/base/strings.h"
-#include "core/platform/file.h"
-#include "core/platform/temporary_folder.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "core/platform/file.h"
-#include "core/platform/temporary_folder.h"
-#include "core/protocol/messages.h"
-#include "core/protocol/ssh.h"
+#include "core/base/platform/file.h"
+#include "core/base/platform/temporary_folder.h"
+#include "core/report/protocol/messages.h"
+#include "core/report/protocol/ssh.h"
 #include "tests/core/toy_outline.h"
 #include "tests/support/testing.h"
 

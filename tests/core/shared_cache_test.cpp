@@ -1,7 +1,7 @@
-#include "core/checkpoint/http.h"
-#include "core/checkpoint/hub.h"
-#include "core/plan/exports/python_source.h"
-#include "core/platform/temporary_folder.h"
+#include "core/base/platform/temporary_folder.h"
+#include "core/checkpoint/hub/http.h"
+#include "core/checkpoint/hub/hub.h"
+#include "core/plan/exchange/python_source.h"
 #include "tests/support/fake_hub.h"
 #include "tests/support/testing.h"
 

@@ -1,8 +1,8 @@
-#include "core/checkpoint/tensor_cache.h"
+#include "core/checkpoint/formats/tensor_cache.h"
 
+#include "core/base/platform/temporary_folder.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
-#include "core/platform/temporary_folder.h"
 #include "tests/support/system_faults.h"
 #include "tests/support/testing.h"
 

@@ -2,8 +2,8 @@
 
 #include "core/base/module_path.h"
 #include "core/base/units.h"
-#include "core/plan/machine.h"
-#include "core/plan/outline.h"
+#include "core/plan/machine/machine.h"
+#include "core/plan/model/outline.h"
 
 namespace layerlane::test {
 

@@ -1,12 +1,12 @@
 #include <random>
 
 #include "core/plan/cards.h"
-#include "core/view/comparison.h"
-#include "core/view/module_search.h"
-#include "core/view/plot_tables.h"
-#include "core/view/problems.h"
-#include "core/view/relinking.h"
-#include "core/view/time_left.h"
+#include "core/report/view/comparison.h"
+#include "core/report/view/module_search.h"
+#include "core/report/view/plot_tables.h"
+#include "core/report/view/problems.h"
+#include "core/report/view/relinking.h"
+#include "core/report/view/time_left.h"
 #include "tests/core/toy_outline.h"
 #include "tests/support/testing.h"
 

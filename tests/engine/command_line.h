@@ -7,7 +7,7 @@
 #include <string>
 
 #include "core/base/json.h"
-#include "core/platform/file.h"
+#include "core/base/platform/file.h"
 
 namespace layerlane::test {
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "core/dispatch/tensor_files.h"
+#include "core/dispatch/sources/tensor_files.h"
 #include "tests/engine/support.h"
 
 // Models whose weights follow from their names, exactly as in tests/reference/make_config_keys.py.

@@ -1,8 +1,8 @@
 #include "tests/engine/support.h"
 
-#include "core/checkpoint/safetensors.h"
-#include "core/dispatch/tensor_files.h"
-#include "core/engine/input_file.h"
+#include "core/checkpoint/formats/safetensors.h"
+#include "core/dispatch/sources/tensor_files.h"
+#include "core/engine/batches/input_file.h"
 #include "core/nn/dtypes.h"
 #include "core/nn/outline_of.h"
 

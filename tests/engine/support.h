@@ -5,14 +5,14 @@
 
 #include <random>
 
+#include "core/base/platform/temporary_folder.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/device/gpu_backend.h"
 #include "core/device/host_allocator.h"
 #include "core/device/simulated/runtime.h"
-#include "core/engine/run_model.h"
-#include "core/engine/run_schedule.h"
-#include "core/platform/temporary_folder.h"
+#include "core/engine/batches/run_schedule.h"
+#include "core/engine/run/run_model.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {

@@ -6,8 +6,8 @@
 #include <iostream>
 
 #include "core/base/log.h"
+#include "core/base/platform/file.h"
 #include "core/base/strings.h"
-#include "core/platform/file.h"
 #include "tests/fuzz/targets.h"
 
 namespace {

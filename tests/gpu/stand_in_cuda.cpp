@@ -17,9 +17,9 @@
 #include <string_view>
 
 #include "core/base/json.h"
+#include "core/base/platform/system.h"
 #include "core/base/units.h"
 #include "core/device/simulated/backend.h"
-#include "core/platform/system.h"
 
 namespace layerlane::test {
 namespace {

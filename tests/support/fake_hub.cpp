@@ -4,7 +4,7 @@
 #include <QRegularExpression>
 #include <QTcpSocket>
 
-#include "core/platform/file.h"
+#include "core/base/platform/file.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/checkpoint/zip.h"
+#include "core/checkpoint/formats/zip.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {

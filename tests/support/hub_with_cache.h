@@ -2,8 +2,8 @@
 
 #include <chrono>
 
-#include "core/checkpoint/hub_settings.h"
-#include "core/platform/temporary_folder.h"
+#include "core/base/platform/temporary_folder.h"
+#include "core/checkpoint/hub/hub_settings.h"
 #include "tests/support/fake_hub.h"
 
 namespace layerlane::test {

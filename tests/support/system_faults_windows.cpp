@@ -1,4 +1,4 @@
-#include "core/platform/win32.h"
+#include "core/base/platform/windows/win32.h"
 #include "tests/support/system_faults.h"
 
 extern "C" LONG NTAPI NtSuspendProcess(HANDLE process);

@@ -2,9 +2,9 @@
 
 #include <iostream>
 
-#include "core/platform/file.h"
-#include "core/platform/system.h"
-#include "core/platform/temporary_folder.h"
+#include "core/base/platform/file.h"
+#include "core/base/platform/system.h"
+#include "core/base/platform/temporary_folder.h"
 
 namespace layerlane::test {
 

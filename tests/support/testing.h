@@ -12,7 +12,7 @@
 #include "core/base/error.h"
 #include "core/base/json.h"
 #include "core/base/log.h"
-#include "core/platform/json_file.h"
+#include "core/base/platform/json_file.h"
 
 namespace layerlane::test {
 

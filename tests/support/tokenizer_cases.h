@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "core/base/strings.h"
-#include "core/checkpoint/http.h"
-#include "core/checkpoint/hub.h"
-#include "core/text/tokenizer.h"
-#include "core/text/unicode.h"
+#include "core/checkpoint/hub/http.h"
+#include "core/checkpoint/hub/hub.h"
+#include "core/inputs/text/tokenizer.h"
+#include "core/inputs/text/unicode.h"
 #include "tests/support/memory_files.h"
 #include "tests/support/testing.h"
 

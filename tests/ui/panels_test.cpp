@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "core/base/strings.h"
-#include "core/checkpoint/safetensors.h"
+#include "core/checkpoint/formats/safetensors.h"
 #include "tests/ui/window_driver.h"
 #include "ui/panels/inspector.h"
 

@@ -4,8 +4,8 @@
 #include <QStandardPaths>
 #include <QTcpServer>
 
+#include "core/base/platform/file.h"
 #include "core/base/strings.h"
-#include "core/platform/file.h"
 
 namespace layerlane::test {
 namespace {

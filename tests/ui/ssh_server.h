@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "core/platform/temporary_folder.h"
+#include "core/base/platform/temporary_folder.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {

@@ -5,7 +5,7 @@
 #include <QTabBar>
 #include <QWindow>
 
-#include "ui/common/module_drag.h"
+#include "ui/placing/module_drag.h"
 
 namespace layerlane::test {
 namespace {

@@ -8,7 +8,7 @@
 #include <QPlainTextEdit>
 #include <QSpinBox>
 
-#include "core/platform/temporary_folder.h"
+#include "core/base/platform/temporary_folder.h"
 #include "tests/support/testing.h"
 #include "ui/common/text.h"
 #include "ui/lanes/lane_view.h"

@@ -50,15 +50,15 @@ check_syntax() {
 # What moc would write is left empty.
 headers=build-mingw/syntax-headers
 mkdir -p "$headers"
-for test in tests/{engine,ui}/*_test.cpp; do touch "$headers/$(basename "$test" .cpp).moc"; done
+for test in tests/engine/*/*_test.cpp tests/ui/*_test.cpp; do touch "$headers/$(basename "$test" .cpp).moc"; done
 libtorch=(-DNDEBUG "-isystem$cross_dir"/libtorch/{torch,nvidia/cu13}/include)
 
 say "Checking the engine's tests"
-printf '%s\n' tests/engine/*.cpp | check_syntax "${libtorch[@]}" -Icore/include "-I$headers" -DQT_NO_KEYWORDS \
+find tests/engine -name '*.cpp' | check_syntax "${libtorch[@]}" -Icore/include "-I$headers" -DQT_NO_KEYWORDS \
     -DWIN32_LEAN_AND_MEAN -DLAYERLANE_VERSION='""' "-isystem$CROSS_PREFIX"/include/Qt{Core,Network,Test}
 
 say "Checking the CUDA backend"
-echo core/device/cuda_backend.cpp | check_syntax "${libtorch[@]}"
+echo core/device/cuda/backend.cpp | check_syntax "${libtorch[@]}"
 
 # Qt Widgets would take long to build for Windows, so its headers are Linux's, over Windows's Qt Core.
 check_window_sources() {

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "core/plan/lane.h"
+#include "core/plan/machine/lane.h"
 
 // Icons are painted when they are shown, so they are sharp at any scale and follow the theme. Their shapes
 // are in resources/icons, except for the plain swatches and stripes.

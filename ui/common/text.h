@@ -5,9 +5,9 @@
 
 #include <string>
 
+#include "core/base/platform/file.h"
+#include "core/base/precision.h"
 #include "core/base/units.h"
-#include "core/plan/precision.h"
-#include "core/platform/file.h"
 
 namespace layerlane::ui {
 

@@ -3,8 +3,8 @@
 #include <QColor>
 #include <QPalette>
 
-#include "core/plan/lane.h"
-#include "core/profile/layer_series.h"
+#include "core/plan/machine/lane.h"
+#include "core/report/profile/layer_series.h"
 
 namespace layerlane::ui {
 

@@ -5,7 +5,7 @@
 #include <QPushButton>
 #include <QTreeWidget>
 
-#include "core/profile/check_finding.h"
+#include "core/report/profile/check_finding.h"
 #include "ui/dialogs/dialog_parts.h"
 #include "ui/state/workbench.h"
 

@@ -9,9 +9,9 @@
 #include <array>
 
 #include "core/base/error.h"
+#include "core/base/platform/file.h"
 #include "core/base/strings.h"
 #include "core/base/typed_numbers.h"
-#include "core/platform/file.h"
 #include "ui/common/text.h"
 #include "ui/state/edits.h"
 

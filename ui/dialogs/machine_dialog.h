@@ -5,7 +5,7 @@
 #include <QLineEdit>
 #include <QTableWidget>
 
-#include "core/plan/machine_description.h"
+#include "core/plan/machine/machine_description.h"
 #include "ui/dialogs/dialog_parts.h"
 #include "ui/state/document.h"
 

@@ -10,10 +10,10 @@
 #include <QPushButton>
 #include <QVBoxLayout>
 
+#include "core/base/platform/file.h"
 #include "core/base/strings.h"
-#include "core/plan/device_map.h"
-#include "core/plan/exports/export.h"
-#include "core/platform/file.h"
+#include "core/plan/exchange/device_map.h"
+#include "core/plan/exchange/export_plan.h"
 #include "ui/common/text.h"
 #include "ui/dialogs/dialog_parts.h"
 #include "ui/state/edits.h"

@@ -9,7 +9,7 @@
 #include <QLineEdit>
 #include <QPushButton>
 
-#include "core/protocol/ssh.h"
+#include "core/report/protocol/ssh.h"
 #include "ui/common/text.h"
 #include "ui/dialogs/dialog_parts.h"
 #include "ui/dialogs/folder_field.h"

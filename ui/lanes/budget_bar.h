@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "core/plan/fit.h"
+#include "core/plan/cost/fit.h"
 
 namespace layerlane::ui {
 

@@ -3,7 +3,7 @@
 #include <QListView>
 #include <QStyledItemDelegate>
 
-#include "core/plan/lane.h"
+#include "core/plan/machine/lane.h"
 
 namespace layerlane::ui {
 

@@ -9,10 +9,10 @@
 #include "core/base/control_characters.h"
 #include "core/base/strings.h"
 #include "core/plan/stored_form.h"
-#include "ui/common/module_drag.h"
-#include "ui/common/placement_menu.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
+#include "ui/placing/module_drag.h"
+#include "ui/placing/placement_menu.h"
 #include "ui/state/edits.h"
 
 namespace layerlane::ui {

@@ -8,9 +8,9 @@
 
 #include "core/base/error.h"
 #include "core/base/typed_numbers.h"
-#include "core/plan/machine.h"
-#include "ui/common/module_drag.h"
+#include "core/plan/machine/machine.h"
 #include "ui/common/theme.h"
+#include "ui/placing/module_drag.h"
 #include "ui/state/edits.h"
 
 namespace layerlane::ui {

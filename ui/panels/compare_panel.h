@@ -4,7 +4,7 @@
 #include <QPushButton>
 #include <QTreeWidget>
 
-#include "core/view/comparison.h"
+#include "core/report/view/comparison.h"
 #include "ui/state/document.h"
 
 namespace layerlane::ui {

@@ -8,7 +8,7 @@
 
 #include "core/base/module_path.h"
 #include "core/plan/alignment.h"
-#include "core/view/module_search.h"
+#include "core/report/view/module_search.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/view/expert_use.h"
+#include "core/report/view/expert_use.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 

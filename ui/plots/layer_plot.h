@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/view/plot_tables.h"
+#include "core/report/view/plot_tables.h"
 #include "ui/plots/plot.h"
 #include "ui/state/document.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/view/plot_tables.h"
+#include "core/report/view/plot_tables.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 

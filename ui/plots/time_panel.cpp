@@ -1,6 +1,6 @@
 #include "ui/plots/time_panel.h"
 
-#include "core/profile/trace_file.h"
+#include "core/report/profile/trace_file.h"
 #include "ui/common/text.h"
 #include "ui/plots/memory_plot.h"
 

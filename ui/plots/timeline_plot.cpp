@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/view/plot_tables.h"
+#include "core/report/view/plot_tables.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "core/view/problems.h"
+#include "core/report/view/problems.h"
 #include "ui/state/document.h"
 
 namespace layerlane::ui {

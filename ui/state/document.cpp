@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "core/profile/refinement.h"
-#include "core/protocol/ssh.h"
+#include "core/report/profile/refinement.h"
+#include "core/report/protocol/ssh.h"
 #include "ui/common/text.h"
 
 namespace layerlane::ui {

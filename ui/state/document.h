@@ -8,8 +8,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/protocol/messages.h"
-#include "core/view/situation.h"
+#include "core/report/protocol/messages.h"
+#include "core/report/view/situation.h"
 #include "ui/state/run_log.h"
 
 namespace layerlane::ui {

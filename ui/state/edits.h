@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/view/problems.h"
+#include "core/report/view/problems.h"
 #include "ui/state/document.h"
 
 // Each of these is one labelled step that can be undone.

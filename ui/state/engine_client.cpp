@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/platform/system.h"
 #include "core/base/strings.h"
-#include "core/platform/system.h"
 
 namespace layerlane::ui {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <functional>
 
-#include "core/protocol/messages.h"
-#include "core/protocol/ssh.h"
+#include "core/report/protocol/messages.h"
+#include "core/report/protocol/ssh.h"
 
 namespace layerlane::ui {
 

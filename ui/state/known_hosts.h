@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/protocol/ssh.h"
+#include "core/report/protocol/ssh.h"
 
 // The computers that the user has chosen to connect to, newest first. They are kept apart from projects, so
 // that a project from someone else can neither start a connection nor name a program to run.

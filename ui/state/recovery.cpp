@@ -7,8 +7,8 @@
 #include <QUuid>
 
 #include "core/base/error.h"
-#include "core/platform/file.h"
-#include "core/platform/json_file.h"
+#include "core/base/platform/file.h"
+#include "core/base/platform/json_file.h"
 #include "ui/common/text.h"
 
 namespace layerlane::ui {

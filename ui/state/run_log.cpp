@@ -1,7 +1,7 @@
 #include "ui/state/run_log.h"
 
-#include "core/profile/refinement.h"
-#include "core/profile/stopped_run.h"
+#include "core/report/profile/refinement.h"
+#include "core/report/profile/stopped_run.h"
 
 namespace layerlane::ui {
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <set>
 
-#include "core/view/measurement.h"
+#include "core/report/view/measurement.h"
 
 namespace layerlane::ui {
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/base/error.h"
-#include "core/view/relinking.h"
+#include "core/report/view/relinking.h"
 #include "ui/common/text.h"
 
 namespace layerlane::ui {

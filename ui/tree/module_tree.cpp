@@ -11,10 +11,10 @@
 #include <array>
 #include <set>
 
-#include "ui/common/module_drag.h"
-#include "ui/common/placement_menu.h"
 #include "ui/common/theme.h"
 #include "ui/common/throttle.h"
+#include "ui/placing/module_drag.h"
+#include "ui/placing/placement_menu.h"
 
 namespace layerlane::ui {
 namespace {

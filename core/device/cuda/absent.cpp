@@ -1,6 +1,6 @@
+#include "core/base/platform/system.h"
 #include "core/device/cuda/nvml.h"
 #include "core/device/gpu_backend.h"
-#include "core/platform/system.h"
 
 namespace layerlane::cuda {
 

@@ -7,11 +7,11 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/platform/system.h"
 #include "core/base/strings.h"
 #include "core/device/cuda/allocator_limit.h"
 #include "core/device/cuda/nvml.h"
 #include "core/device/out_of_memory.h"
-#include "core/platform/system.h"
 
 namespace layerlane::cuda {
 namespace {

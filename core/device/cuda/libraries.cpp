@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "core/base/error.h"
-#include "core/platform/file.h"
-#include "core/platform/shared_library.h"
+#include "core/base/platform/file.h"
+#include "core/base/platform/shared_library.h"
 
 namespace layerlane::cuda {
 namespace {

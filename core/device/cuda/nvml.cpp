@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/base/error.h"
-#include "core/platform/shared_library.h"
+#include "core/base/platform/shared_library.h"
 
 namespace layerlane::cuda::nvml {
 namespace {

@@ -1,12 +1,12 @@
 #include <ATen/Context.h>
 
 #include "core/base/error.h"
+#include "core/base/platform/system.h"
 #include "core/base/strings.h"
 #include "core/device/cuda/backend.h"
 #include "core/device/cuda/libraries.h"
 #include "core/device/cuda/nvml.h"
 #include "core/device/out_of_memory.h"
-#include "core/platform/system.h"
 
 namespace layerlane::cuda {
 namespace {

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/base/platform/system.h"
 #include "core/base/strings.h"
 #include "core/device/out_of_memory.h"
-#include "core/platform/system.h"
 
 namespace layerlane::simulated {
 namespace {

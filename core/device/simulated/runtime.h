@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "core/plan/lane.h"
+#include "core/plan/machine/lane.h"
 
 namespace layerlane::simulated {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/base/platform/shared_library.h"
 #include "core/base/strings.h"
-#include "core/platform/shared_library.h"
 
 namespace layerlane::gpu {
 namespace {

@@ -4,10 +4,10 @@
 #include <c10/util/ScopeExit.h>
 
 #include "core/base/error.h"
+#include "core/base/platform/shared_library.h"
 #include "core/base/strings.h"
 #include "core/device/cuda/libraries.h"
 #include "core/device/streams.h"
-#include "core/platform/shared_library.h"
 
 namespace layerlane::gpu {
 namespace {

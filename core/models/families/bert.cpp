@@ -3,10 +3,10 @@
 #include <ATen/ATen.h>
 
 #include "core/base/strings.h"
-#include "core/models/config_limits.h"
 #include "core/models/encoder.h"
 #include "core/models/families.h"
-#include "core/models/mlp.h"
+#include "core/models/parts/config_limits.h"
+#include "core/models/parts/mlp.h"
 
 namespace layerlane {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/base/strings.h"
-#include "core/models/config_limits.h"
 #include "core/models/heads.h"
+#include "core/models/parts/config_limits.h"
 
 namespace layerlane {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/models/decoder.h"
-#include "core/models/mlp.h"
+#include "core/models/parts/mlp.h"
 
 namespace layerlane {
 

@@ -1,10 +1,10 @@
 // Mixtral and Qwen3-MoE.
 
 #include "core/base/strings.h"
-#include "core/models/config_limits.h"
 #include "core/models/families.h"
 #include "core/models/families/llama_like.h"
-#include "core/models/mixture.h"
+#include "core/models/parts/config_limits.h"
+#include "core/models/parts/mixture.h"
 
 namespace layerlane {
 namespace {

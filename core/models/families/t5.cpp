@@ -5,11 +5,11 @@
 #include <cmath>
 
 #include "core/base/strings.h"
-#include "core/models/config_limits.h"
 #include "core/models/decoder.h"
 #include "core/models/families.h"
 #include "core/models/heads.h"
-#include "core/models/mlp.h"
+#include "core/models/parts/config_limits.h"
+#include "core/models/parts/mlp.h"
 
 namespace layerlane {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/plan/outline.h"
+#include "core/plan/model/outline.h"
 
 namespace layerlane {
 

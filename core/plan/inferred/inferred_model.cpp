@@ -5,7 +5,7 @@
 #include "core/base/module_path.h"
 #include "core/plan/inferred/config_hints.h"
 #include "core/plan/inferred/name_tree.h"
-#include "core/plan/workload.h"
+#include "core/plan/model/workload.h"
 
 namespace layerlane {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "core/checkpoint/checkpoint.h"
-#include "core/plan/model_summary.h"
+#include "core/checkpoint/formats/checkpoint.h"
+#include "core/plan/model/model_summary.h"
 
 namespace layerlane {
 

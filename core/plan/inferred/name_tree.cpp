@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "core/base/module_path.h"
+#include "core/base/platform/system.h"
 #include "core/checkpoint/limits.h"
-#include "core/platform/system.h"
 
 namespace layerlane {
 namespace {

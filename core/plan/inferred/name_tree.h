@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/checkpoint/tensor_index.h"
-#include "core/plan/outline.h"
+#include "core/plan/model/outline.h"
 
 namespace layerlane {
 

@@ -5,10 +5,10 @@
 #include <random>
 #include <set>
 
-#include "core/plan/fit.h"
+#include "core/plan/cost/fit.h"
+#include "core/plan/cost/prediction.h"
 #include "core/plan/planners/accelerate_planner.h"
 #include "core/plan/planners/lane_filler.h"
-#include "core/plan/prediction.h"
 
 namespace layerlane {
 namespace {

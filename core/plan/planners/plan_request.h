@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "core/plan/layout.h"
+#include "core/plan/model/workload.h"
 #include "core/plan/precision_rules.h"
-#include "core/plan/workload.h"
 
 namespace layerlane {
 

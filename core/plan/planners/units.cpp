@@ -4,8 +4,8 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "core/plan/adapter_summary.h"
-#include "core/plan/fit.h"
+#include "core/plan/cost/fit.h"
+#include "core/plan/model/adapter_summary.h"
 #include "core/plan/stored_form.h"
 
 namespace layerlane {

@@ -1,0 +1,186 @@
+#include "core/checkpoint/formats/gguf.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/error.h"
+#include "core/base/strings.h"
+#include "core/checkpoint/formats/byte_reader.h"
+#include "core/checkpoint/limits.h"
+
+namespace layerlane {
+namespace {
+
+struct GgmlType {
+    uint32_t id;
+    std::string_view name;
+    int64_t blockElements;
+    int64_t blockBytes;
+};
+
+constexpr auto ggmlTypes = std::to_array<GgmlType>({
+    {0, "float32", 1, 4},     {1, "float16", 1, 2},     {2, "Q4_0", 32, 18},      {3, "Q4_1", 32, 20},
+    {6, "Q5_0", 32, 22},      {7, "Q5_1", 32, 24},      {8, "Q8_0", 32, 34},      {9, "Q8_1", 32, 36},
+    {10, "Q2_K", 256, 84},    {11, "Q3_K", 256, 110},   {12, "Q4_K", 256, 144},   {13, "Q5_K", 256, 176},
+    {14, "Q6_K", 256, 210},   {15, "Q8_K", 256, 292},   {16, "IQ2_XXS", 256, 66}, {17, "IQ2_XS", 256, 74},
+    {18, "IQ3_XXS", 256, 98}, {19, "IQ1_S", 256, 50},   {20, "IQ4_NL", 32, 18},   {21, "IQ3_S", 256, 110},
+    {22, "IQ2_S", 256, 82},   {23, "IQ4_XS", 256, 136}, {24, "int8", 1, 1},       {25, "int16", 1, 2},
+    {26, "int32", 1, 4},      {27, "int64", 1, 8},      {28, "float64", 1, 8},    {29, "IQ1_M", 256, 56},
+    {30, "bfloat16", 1, 2},   {34, "TQ1_0", 256, 54},   {35, "TQ2_0", 256, 66},   {39, "MXFP4", 32, 17},
+    {40, "NVFP4", 64, 36},    {41, "Q1_0", 128, 18},
+});
+
+enum class GgufValue : uint8_t { U8, I8, U16, I16, U32, I32, F32, Bool, Text, List, U64, I64, F64 };
+constexpr std::array<uint64_t, 13> ggufValueBytes{1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
+constexpr int64_t mostGgufKeys = 4096;
+/// A list that is kept has an entry for each layer at most.
+constexpr uint64_t longestKeptList = 1024;
+
+GgufValue readGgufType(ByteReader& reader) {
+    const auto type = reader.number<uint32_t>();
+    if (type >= ggufValueBytes.size()) reader.refuse(concat("there is no type of value ", type));
+    return static_cast<GgufValue>(type);
+}
+
+std::string readGgufName(ByteReader& reader) {
+    const auto length = reader.number<uint64_t>();
+    if (length > checkpoint_limit::nameBytes)
+        refuseExcess(reader.file(), checkpoint_limit::nameBytes, "bytes in a name");
+    return std::string(reader.take(length));
+}
+
+void skipGgufValues(ByteReader& reader, GgufValue type, uint64_t count, int depth) {
+    if (depth > checkpoint_limit::nesting)
+        refuseExcess(reader.file(), checkpoint_limit::nesting, "levels of nesting");
+    if (const uint64_t bytes = ggufValueBytes.at(static_cast<size_t>(type)); bytes > 0) {
+        reader.skip(std::min(count, UINT64_MAX / bytes) * bytes);
+        return;
+    }
+    for (uint64_t index = 0; index < count; ++index) {
+        const GgufValue element = type == GgufValue::Text ? GgufValue::U8 : readGgufType(reader);
+        skipGgufValues(reader, element, reader.number<uint64_t>(), depth + 1);
+    }
+}
+
+/// Null for what is not kept.
+Json readGgufValue(ByteReader& reader, GgufValue type) {
+    using enum GgufValue;
+    switch (type) {
+    case U8:
+        return reader.number<uint8_t>();
+    case I8:
+        return reader.number<int8_t>();
+    case U16:
+        return reader.number<uint16_t>();
+    case I16:
+        return reader.number<int16_t>();
+    case U32:
+        return reader.number<uint32_t>();
+    case I32:
+        return reader.number<int32_t>();
+    case U64:
+        return reader.number<uint64_t>();
+    case I64:
+        return reader.number<int64_t>();
+    case Text:
+    case List:
+        break;
+    default:
+        skipGgufValues(reader, type, 1, 0);
+        return {};
+    }
+    const GgufValue element = type == Text ? U8 : readGgufType(reader);
+    const auto count = reader.number<uint64_t>();
+    if (count > longestKeptList || element == Text || element == List) {
+        skipGgufValues(reader, element, count, 1);
+        return {};
+    }
+    if (type == Text) return std::string(reader.take(count));
+    Json list = Json::array();
+    for (uint64_t index = 0; index < count; ++index) list.push_back(readGgufValue(reader, element));
+    return list;
+}
+
+/// Its offset is from the start of the data.
+TensorLocation readGgufTensor(ByteReader& reader, const std::string& name,
+                              const std::shared_ptr<const InputFile>& file) {
+    const auto rank = reader.number<uint32_t>();
+    if (rank > checkpoint_limit::dimensions)
+        refuseExcess(*file, checkpoint_limit::dimensions, "dimensions in a tensor");
+    std::vector<int64_t> shape(rank);
+    for (size_t dimension = rank; dimension-- > 0;) shape[dimension] = reader.number<int64_t>();
+    const auto id = reader.number<uint32_t>();
+    const auto offset = reader.number<int64_t>();
+
+    const auto type = std::ranges::find(ggmlTypes, id, &GgmlType::id);
+    if (type == ggmlTypes.end()) {
+        throw InputError(
+            concat(utf8(file->path()), " holds ", inQuotes(name), " in GGUF's type ", id,
+                   ", whose size Layerlane does not know. Use another quantisation of the model."));
+    }
+    const bool isNegative = offset < 0 || std::ranges::any_of(shape, [](int64_t size) { return size < 0; });
+    const auto elements = isNegative ? std::nullopt : tensorBytes({"", "", 8}, shape);
+    if (!elements || (rank > 0 ? shape.back() : 1) % type->blockElements != 0)
+        reader.refuse(concat(inQuotes(name), " has an impossible shape or place"));
+    return {DType::named(type->name).value_or(DType{type->name}), std::move(shape), file, offset,
+            std::min(*elements / type->blockElements, checkpoint_limit::tensorBytes + 1) * type->blockBytes};
+}
+
+}  // namespace
+
+GgufFile readGguf(const std::shared_ptr<const InputFile>& file) {
+    ByteReader reader(*file, 0, file->size(), "its header");
+    if (reader.take(4) != "GGUF") refuseFile(*file, "is not a GGUF file");
+    if (const auto version = reader.number<uint32_t>(); version != 2 && version != 3) {
+        throw InputError(
+            concat(utf8(file->path()), " is GGUF version ", version,
+                   ", or big-endian. Convert it to little-endian version 3 with llama.cpp's tools."));
+    }
+    const auto tensors = reader.number<uint64_t>();
+    const auto keys = reader.number<uint64_t>();
+    if (tensors > checkpoint_limit::tensors) refuseExcess(*file, checkpoint_limit::tensors, "tensors");
+    if (keys > mostGgufKeys) refuseExcess(*file, mostGgufKeys, "metadata keys");
+
+    GgufFile gguf;
+    for (uint64_t index = 0; index < keys; ++index) {
+        const std::string key = readGgufName(reader);
+        gguf.metadata[key] = readGgufValue(reader, readGgufType(reader));
+    }
+    for (uint64_t index = 0; index < tensors; ++index) {
+        const std::string name = readGgufName(reader);
+        addTensor(gguf.tensors, name, readGgufTensor(reader, name, file));
+    }
+
+    const Json& stated = gguf.metadata["general.alignment"];
+    const uint64_t alignment = stated.is_number_integer() ? stated.get<uint64_t>() : 32;
+    if (!std::has_single_bit(alignment) || alignment > UINT32_MAX)
+        reader.refuse("its alignment is no power of two");
+    const auto dataStart = static_cast<int64_t>((reader.position() + alignment - 1) / alignment * alignment);
+    for (auto& [name, tensor] : gguf.tensors) {
+        if (tensor.offset > file->size() - dataStart - tensor.bytes)
+            refuseFile(*file, concat("is truncated: it ends before ", inQuotes(name), " does"));
+        tensor.offset += dataStart;
+    }
+    return gguf;
+}
+
+Json GgufFile::config() const {
+    Json config = Json::object();
+    const auto copy = [&](const std::string& from, const char* to) {
+        const auto found = metadata.find(from);
+        if (found != metadata.end() && !found->second.is_null()) config[to] = found->second;
+    };
+    copy("general.architecture", "model_type");
+    if (!config["model_type"].is_string()) return Json::object();
+    const std::string prefix = config["model_type"].get<std::string>() + ".";
+    copy(prefix + "block_count", "num_hidden_layers");
+    copy(prefix + "context_length", "max_position_embeddings");
+    copy(prefix + "embedding_length", "hidden_size");
+    copy(prefix + "attention.head_count", "num_attention_heads");
+    copy(prefix + "attention.head_count_kv", "num_key_value_heads");
+    copy(prefix + "attention.key_length", "head_dim");
+    copy(prefix + "attention.value_length", "v_head_dim");
+    return config;
+}
+
+}  // namespace layerlane

@@ -1,0 +1,140 @@
+#include "core/dispatch/streaming/weight_streamer.h"
+
+#include <ATen/ATen.h>
+#include <c10/util/ScopeExit.h>
+
+#include "core/base/log.h"
+#include "core/device/activity.h"
+#include "core/device/devices.h"
+#include "core/device/out_of_memory.h"
+
+namespace layerlane {
+namespace {
+
+constexpr int64_t loaderRing = 32 * mebibyte;
+
+}  // namespace
+
+void WeightStreamer::configure(const Staging& staging, bool readsAhead, bool bufferedReads) {
+    prefetcher_ = std::make_unique<Prefetcher>(Prefetcher::Settings{staging.ring, readsAhead, bufferedReads});
+    expertReader_ =
+        std::make_unique<Prefetcher>(Prefetcher::Settings{staging.expertRing, false, bufferedReads});
+    readsAhead_ = readsAhead;
+    // A model with this much on disk is short of RAM, and caching what stays resident would hold it twice.
+    const bool loadsDirect = std::max(staging.ring, staging.expertRing) >= loaderRing && !bufferedReads;
+    loader_ = loadsDirect ? std::make_unique<Prefetcher>(Prefetcher::Settings{loaderRing, false}) : nullptr;
+    gatheredBytes_ = 0;
+    diskWeights_.clear();
+    uploaders_.clear();
+    for (const auto& [gpu, needs] : staging.gpus) uploaders_.try_emplace(gpu, deviceOf(gpu), needs);
+}
+
+void WeightStreamer::settle() {
+    prefetcher_->settle();
+    expertReader_->settle();
+    if (loader_) loader_->settle();
+    for (auto& [gpu, uploader] : uploaders_) uploader.settle();
+}
+
+Rows WeightStreamer::load(const DiskRows& weight, c10::Device device) {
+    return weight.read(loader_.get(), device);
+}
+
+Prefetcher& WeightStreamer::readerOf(const KeptWeight& weight) {
+    diskWeights_.insert(weight.onDisk);
+    return weight.isRouted ? *expertReader_ : *prefetcher_;
+}
+
+void WeightStreamer::expect(const KeptWeight& weight) {
+    if (readsAhead_ && weight.isRouted && !weight.resident) weight.onDisk->announceTo(readerOf(weight));
+}
+
+Rows WeightStreamer::borrow(const KeptWeight& weight, c10::Device device) {
+    if (weight.resident && weight.resident->rows.values.device() == device) return weight.resident->rows;
+    if (!device.is_cpu()) return upload(weight, device);
+    const ActivityScope wait(Activity::DiskWait, device);
+    return weight.onDisk->read(&readerOf(weight), device);
+}
+
+void WeightStreamer::giveBack(const at::Tensor& borrowed) noexcept {
+    const auto uploader = borrowed.defined() ? uploaders_.find(laneOf(borrowed.device())) : uploaders_.end();
+    if (uploader == uploaders_.end()) return;
+    try {
+        uploader->second.release(borrowed);
+    } catch (const std::exception& error) {
+        // A device in this state fails its next operation too, which can be reported properly.
+        warn(messageOf(error));
+    }
+}
+
+void WeightStreamer::forEachSlice(const KeptWeight& weight, c10::Device device,
+                                  const StoredMatrix::Visit& visit) {
+    if (!weight.resident && device.is_cpu()) {
+        readSlices(weight, device, visit);
+        return;
+    }
+    const Rows whole = borrow(weight, device);
+    const auto finish = c10::make_scope_exit([&] {
+        giveBack(whole.values);
+        giveBack(whole.scales);
+    });
+    visit(0, whole);
+}
+
+Rows WeightStreamer::gather(const KeptWeight& weight, const at::Tensor& indices) {
+    const c10::Device device = indices.device();
+    Rows rows;
+    if (weight.resident) {
+        rows = weight.resident->rows.select(moveTensor(indices, weight.resident->rows.values.device()));
+    } else {
+        const at::Tensor onCpu = moveTensor(indices, at::kCPU);
+        const ActivityScope wait(Activity::DiskWait, device);
+        rows = weight.onDisk->gather(onCpu, gatheredBytes_);
+    }
+    return {moveTensor(rows.values, device), moveTensor(rows.scales, device)};
+}
+
+void WeightStreamer::readSlices(const KeptWeight& weight, c10::Device device,
+                                const StoredMatrix::Visit& visit) {
+    std::optional<ActivityScope> wait(std::in_place, Activity::DiskWait, device);
+    weight.onDisk->forEachSlice(&readerOf(weight), [&](int64_t row, const Rows& slice) {
+        wait.reset();
+        visit(row, slice);
+        wait.emplace(Activity::DiskWait, device);
+    });
+}
+
+Rows WeightStreamer::upload(const KeptWeight& weight, c10::Device device) {
+    Uploader& uploader = uploaders_.at(laneOf(device));
+    const Rows like = weight.resident ? weight.resident->rows
+                                      : Rows::empty(weight.onDisk->original().like().sizes(),
+                                                    weight.onDisk->original().like().scalar_type(),
+                                                    weight.onDisk->precision(), at::kMeta);
+    Rows whole;
+    const auto send = [&](int64_t row, const Rows& slice) {
+        const ActivityScope transfer(Activity::Transfer, device);
+        const Rows target = Rows{asRows(whole.values), whole.scales}.narrow(row, slice.values.size(0));
+        if (weight.resident && weight.resident->isPinned()) {
+            uploader.sendPinned(slice.values, whole.values, weight.resident);
+        } else {
+            uploader.send(slice.values, target.values);
+        }
+        if (slice.scales.defined()) uploader.send(slice.scales, target.scales);
+    };
+    try {
+        whole.values = uploader.reserve(like.values.sizes(), like.values.scalar_type());
+        if (like.scales.defined()) whole.scales = uploader.reserve(like.scales.sizes(), at::kFloat);
+        if (weight.resident) {
+            send(0, {asRows(like.values.contiguous()), like.scales});
+        } else {
+            readSlices(weight, device, send);
+        }
+    } catch (...) {
+        giveBack(whole.values);
+        giveBack(whole.scales);
+        throw;
+    }
+    return whole;
+}
+
+}  // namespace layerlane

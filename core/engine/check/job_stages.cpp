@@ -1,0 +1,109 @@
+#include "core/base/strings.h"
+#include "core/engine/check/seeded_model.h"
+#include "core/engine/check/trial.h"
+#include "core/kernels/cuda/own_kernels.h"
+
+namespace layerlane::check {
+namespace {
+
+std::vector<Subject> kindsOfModel() {
+    return {{"Dense", denseConfig()},
+            {.name = "Dense, padded batch",
+             .config = changed(denseConfig(), {{"vocab_size", 1024}}),
+             .isPadded = true},
+            {"Experts", expertConfig()},
+            {"Sliding window", slidingConfig()},
+            {"Encoder and decoder", encoderDecoderConfig()},
+            {"FP8 checkpoint", float8Config()},
+            {"int8 checkpoint", int8Config()},
+            {.name = "Stored as int8", .config = expertConfig(), .precision = Precision::Int8},
+            {"Exported graph", nullptr}};
+}
+
+/// Every lane, and every way for weights to reach the device that computes.
+std::vector<Placement> everyKindOfPlace(const Machine& machine) {
+    const Lane last = Lane::gpu(machine.gpuCount() - 1);
+    return {Placement::cpu(Lane::gpu(0)),
+            Placement::gpu(0),
+            Placement::disk(last),
+            Placement::cpu(),
+            Placement::disk(),
+            Placement::on(last, {})};
+}
+
+/// Empty if each layer has its figures.
+std::string faultOfFigures(const Trial::Run& run, const Layout& layout) {
+    const Outline& outline = layout.outline();
+    for (const ModuleId layer : outline.layers()) {
+        const RunProfile::Entry& entry = run.profile[layer];
+        // T5 keeps a table that only the modules which are tied to it read.
+        if (!entry.ran() && outline[layer].tensors.size() == 1 && outline[layer].tensors.front().isTied)
+            continue;
+        const ModuleTimes times = entry.wholeRun();
+        if (times.compute <= 0 || times.transfer < 0 || times.disk < 0 || entry.memory.total() <= 0)
+            return concat(inQuotes(outline[layer].path), " has no time or no memory.");
+    }
+    const double measured = run.profile[rootModule].times(Phase::Prompt).total();
+    // Spans on different devices may overlap, but not by a multiple.
+    if (measured > 3 * run.result.prefillSeconds)
+        return concat("Its layers add up to ", formatSeconds(measured), " of a prompt that took ",
+                      formatSeconds(run.result.prefillSeconds), ".");
+    return run.result.peakBytes.at(Lane::gpu(0)) > 0 ? "" : "GPU 0 held nothing.";
+}
+
+Outcome splitModelAgrees(const Check& check, const Subject& subject) {
+    Trial trial(check, subject);
+    trial.place(everyKindOfPlace(trial.machine()));
+    const Trial::Run run = trial.run();
+    if (run.result.nonFinite) return {false, "Its output holds NaN or infinity."};
+    if (const std::string fault = faultOfFigures(run, trial.layout()); !fault.empty()) return {false, fault};
+    const Verdict verdict = trial.verify();
+    if (verdict.kind == Verdict::Kind::Different) return {false, verdict.describe(), verdict.toJson()};
+    return {true,
+            concat("It differs from the CPU by ", formatNumber(verdict.difference), ", where ",
+                   formatNumber(verdict.tolerance), " is allowed."),
+            verdict.toJson()};
+}
+
+Outcome lanesAgree(const Check& check, const Subject& subject) {
+    Trial trial(check, subject);
+    trial.place(std::vector{Placement::gpu(0)});
+    const Trial::Run resident = trial.run();
+    for (const auto& [place, source] : {std::pair(Placement::cpu(Lane::gpu(0)), "RAM"),
+                                        std::pair(Placement::disk(Lane::gpu(0)), "the disk")}) {
+        trial.place(std::vector{place});
+        // The profiler's own waits could hide one that is missing.
+        for (const bool profiles : {false, true}) {
+            if (!haveSameOutputs(resident, trial.run(profiles)))
+                return {false, concat("Weights that are streamed from ", source,
+                                      " give other numbers than resident ones.")};
+        }
+    }
+    return {true, "All three give the same bits."};
+}
+
+}  // namespace
+
+void checkMainJob(const Check& check) {
+    for (Subject& subject : kindsOfModel()) {
+        for (const char* dtype : {"float32", "bfloat16", "float16"}) {
+            subject.dtype = dtype;
+            check.attempt(concat(subject.name, ", ", dtype),
+                          [&] { return splitModelAgrees(check, subject); });
+        }
+    }
+    check.attempt("Layerlane's own kernels", [&]() -> Outcome {
+        if (const auto rejected = gpu::rejectedKernels(); !rejected.empty())
+            return {false, join(rejected, " ")};
+        return {true, check.isSimulated()
+                          ? "A simulated GPU computes them on the CPU."
+                          : "Each that these models used was compiled, and agreed with LibTorch."};
+    });
+}
+
+void checkLanesAgree(const Check& check) {
+    for (const Subject& subject : kindsOfModel())
+        check.attempt(subject.name, [&] { return lanesAgree(check, subject); });
+}
+
+}  // namespace layerlane::check

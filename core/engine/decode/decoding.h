@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/engine/batches/run_inputs.h"
+#include "core/engine/decode/sampler.h"
+#include "core/engine/decode/transcript.h"
+#include "core/models/decoder.h"
+#include "core/models/parts/kv_cache.h"
+
+namespace layerlane {
+
+/// A run, a step at a time; a model that does not generate has one. Use it in inference mode.
+class Decoding {
+public:
+    Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> stopTokens);
+    Decoding(const Decoding&) = delete;
+    Decoding& operator=(const Decoding&) = delete;
+
+    /// Runs the prompt, or the tokens last accepted. The logits are on the CPU, as [batch, positions,
+    /// vocabulary or labels].
+    at::Tensor step();
+    /// All that an exported graph gave, unless it generates. step() gives the first of them.
+    const NamedTensors& outputs() const { return outputs_; }
+    /// Appends the next tokens, unless none were asked for.
+    void accept(const at::Tensor& logits);
+    /// Whether every sequence has stopped. For a long recording, that is the end of one window.
+    bool isFinished() const { return finished_; }
+    /// Once it is finished, starts on the next window of the recordings; false if there is none. The next
+    /// step then runs the encoder again, with a new cache.
+    bool nextWindow();
+
+    /// It starts with its prompt, and ends with its stop token if it reached one.
+    const std::vector<int64_t>& sequence(size_t row) const;
+    std::vector<std::vector<int64_t>> sequences() const;
+    /// Nothing while the row goes on, or if no tokens were asked for.
+    std::optional<StopReason> stopReason(size_t row) const;
+    /// Whether a token of that row stands for text, and not for a time in a recording.
+    bool isText(size_t row, int64_t token) const;
+    const KvCache& cache() const { return cache_; }
+
+private:
+    Continuation::Start startOf(int64_t row) const;
+    at::Tensor choose(const at::Tensor& logits);
+    void restart();
+    at::Tensor runGraph();
+
+    Model& model_;
+    RunInputs inputs_;
+    std::vector<int64_t> stopTokens_;
+    int64_t generated_ = 0;
+    /// For the next step, and all that came before if the model may have to restart.
+    at::Tensor ids_;
+    at::Tensor earlierIds_;
+    at::Tensor padding_;
+    at::Tensor positions_;
+    KvCache cache_;
+    /// What the encoder takes, if there is one.
+    at::Tensor source_;
+    std::vector<Continuation> rows_;
+    /// One for each row if the model transcribes. The rows then hold only the present window's tokens.
+    std::vector<Transcript> transcripts_;
+    /// Nothing if greedy.
+    std::optional<Sampler> sampler_;
+    NamedTensors outputs_;
+    bool finished_ = false;
+};
+
+}  // namespace layerlane

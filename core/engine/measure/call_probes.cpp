@@ -1,0 +1,80 @@
+#include "core/engine/measure/call_probes.h"
+
+#include <ATen/ATen.h>
+
+#include <cmath>
+#include <utility>
+
+#include "core/base/strings.h"
+#include "core/base/units.h"
+#include "core/engine/decode/decoding.h"
+#include "core/nn/dtypes.h"
+
+namespace layerlane {
+namespace {
+
+void addShapes(Value& value, std::string& list) {
+    value.forEachTensor([&](const at::Tensor& tensor) {
+        if (!tensor.defined()) return;
+        list += concat(list.empty() ? "" : ", ", toDType(tensor.scalar_type()).name, " ",
+                       formatShape(tensor.sizes().vec()));
+    });
+}
+
+class FiniteCheck final : public Hook {
+public:
+    std::optional<std::string> first;
+
+    void afterForward(Module& module, Value& output) override {
+        output.forEachTensor([&](const at::Tensor& tensor) {
+            if (!first && tensor.defined() && !isFinite(tensor)) first = module.path();
+        });
+    }
+};
+
+}  // namespace
+
+class ShapeRecorder::Recording final : public Hook {
+public:
+    Recording(std::vector<CallShapes>& shapes, ModuleId id, Phase phase)
+        : shapes_(shapes), call_{id, phase} {}
+
+    void beforeForward(Module& /*module*/, Arguments& arguments) override {
+        call_.input.clear();
+        call_.output.clear();
+        for (Value& argument : arguments.positional) addShapes(argument, call_.input);
+    }
+
+    void afterForward(Module& /*module*/, Value& output) override {
+        addShapes(output, call_.output);
+        shapes_.push_back(call_);
+    }
+
+private:
+    std::vector<CallShapes>& shapes_;
+    CallShapes call_;
+};
+
+ShapeRecorder::ShapeRecorder(const std::vector<Module*>& modules, Phase phase) {
+    for (ModuleId id = rootModule; std::cmp_less(id, modules.size()); ++id) {
+        if (modules[id] != nullptr) hooks_.add(*modules[id], std::make_shared<Recording>(shapes_, id, phase));
+    }
+}
+
+std::optional<std::string> firstNonFiniteModule(OpenModel& model, const RunInputs& inputs, int64_t step) {
+    Decoding decoding(model.module(), inputs, {});
+    for (int64_t earlier = 0; earlier < step; ++earlier) decoding.accept(decoding.step());
+    const auto check = std::make_shared<FiniteCheck>();
+    ScopedHooks hooks("finite-check");
+    for (Module* module : model.module().subtree()) hooks.add(*module, check);
+    decoding.step();
+    return check->first;
+}
+
+bool isFinite(const at::Tensor& tensor) {
+    if (!tensor.is_floating_point() || tensor.numel() == 0) return true;
+    // Not aminmax, which would copy a tensor that is not contiguous.
+    return std::isfinite(tensor.amin().item<double>()) && std::isfinite(tensor.amax().item<double>());
+}
+
+}  // namespace layerlane

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/base/units.h"
+#include "core/checkpoint/tensor_index.h"
+#include "core/plan/machine/machine.h"
+
+// Each takes two or three seconds, and times the code that runs use.
+namespace layerlane {
+
+/// The most that a probe allocates. It is well beyond a processor's caches.
+constexpr int64_t probeBytes = 384 * mebibyte;
+/// A checkpoint must be so large for its disk to be measured.
+constexpr int64_t smallestProbedCheckpoint = 32 * mebibyte;
+
+/// Of the CPU or a GPU.
+Rates measureDevice(Lane lane);
+/// Of the disk that holds these tensors. Without room for `probeBytes`, its contention is the typical one.
+Rates measureDisk(const std::vector<TensorLocation>& tensors, bool hasRoomToCompute);
+
+}  // namespace layerlane

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "core/engine/open/model_source.h"
+#include "core/engine/open/opener.h"
+
+namespace layerlane {
+
+/// Finds out which format a model's files are in. It reads the checkpoint's headers, and downloads the
+/// weights that the source asks for.
+std::unique_ptr<Opener> chooseOpener(const ModelSource& source);
+
+}  // namespace layerlane

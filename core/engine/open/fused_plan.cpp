@@ -1,0 +1,86 @@
+#include "core/engine/open/fused_plan.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/plan/stored_form.h"
+
+namespace layerlane {
+namespace {
+
+constexpr const char* roomWasMade =
+    "Fusing takes more memory than the plan leaves, so some matrices were moved to a slower lane.";
+constexpr const char* noRoomToFuse = "The plan fits unfused, but the budgets have no room for fusing.";
+
+std::unique_ptr<Model> twinToFuse(const OpenModel& model) {
+    if (const std::string& obstacle = model.summary().whyItCannotFuse; !obstacle.empty())
+        throw InputError(obstacle);
+    return model.buildTwin();
+}
+
+/// The matrices, in the order in which they give up their place: last to first, and tied ones at the end,
+/// since those free nothing until all have gone.
+std::vector<ModuleId> matricesToMove(const Outline& outline) {
+    std::vector<ModuleId> matrices;
+    for (ModuleId id = outline.size(); id-- > 0;) {
+        if (outline[id].demands.takesRows && !outline[id].tensors.empty()) matrices.push_back(id);
+    }
+    std::ranges::stable_partition(matrices, [&](ModuleId id) { return !outline[id].tensors.front().isTied; });
+    return matrices;
+}
+
+/// Moves as many bytes off each lane as it is over its budget. False if there was nothing left to move.
+bool relieveFullLanes(Plan& plan, const Outline& outline, const Fit& fit) {
+    const Layout layout(outline, plan);
+    bool hasMoved = false;
+    for (const Lane lane : fit.overBudget()) {
+        int64_t excess = fit.lanes().at(lane).total() - fit.lanes().at(lane).budget;
+        for (const ModuleId id : matricesToMove(outline)) {
+            Placement placement = layout[id];
+            if (excess <= 0 || placement.lane != lane || placement.pinned) continue;
+            excess -= storedBytes(outline[id], placement);
+            placement.lane = lane.isGpu() ? Lane::cpu() : Lane::disk();
+            plan.set(outline[id].path, placement);
+            hasMoved = true;
+        }
+    }
+    return hasMoved;
+}
+
+}  // namespace
+
+FusedPlan FusedPlan::of(const Fusion& fusion, const Outline& original, const Plan& given,
+                        const Machine& machine, const RunShape& shape) {
+    const auto judged = [&](Plan whole, const char* change) {
+        Fit judgement(fusedLayout(fusion, whole), machine, shape);
+        const bool isChanged = whole != given;
+        return FusedPlan{std::move(whole), std::move(judgement), isChanged ? change : ""};
+    };
+    FusedPlan closest = judged(fusion.keepingJointsWhole(given), Fusion::jointsMoved);
+    if (closest.fit.fits()) return closest;
+    FusedPlan moved = judged(fusion.keepingJointsWhole(given, Lane::disk()), Fusion::jointsMoved);
+    if (moved.fit.fits()) return moved;
+    if (!Fit(Layout(original, given), machine, shape).fits()) return closest;
+
+    while (relieveFullLanes(moved.plan, original, moved.fit)) {
+        moved = judged(fusion.keepingJointsWhole(moved.plan), roomWasMade);
+        if (moved.fit.fits()) return moved;
+    }
+    closest.remark = noRoomToFuse;
+    return closest;
+}
+
+FusedTwin::FusedTwin(const OpenModel& model)
+    : model_(twinToFuse(model)), fusion_(*model_, model.outline(), model.weights(), {}) {}
+
+Layout fusedLayout(const Fusion& fusion, const Plan& whole) {
+    return {fusion.outline(), fusion.translate(whole)};
+}
+
+Fit fitOf(const OpenModel& model, const Plan& plan, const Machine& machine, const RunShape& shape) {
+    return {model.fusion() != nullptr ? fusedLayout(*model.fusion(), plan) : Layout(model.outline(), plan),
+            machine, shape};
+}
+
+}  // namespace layerlane

@@ -1,0 +1,123 @@
+#include "core/engine/open/open_model.h"
+
+#include <algorithm>
+
+#include "core/base/log.h"
+#include "core/base/strings.h"
+#include "core/engine/open/choose_opener.h"
+#include "core/plan/layout.h"
+
+namespace layerlane {
+
+OpenModel::OpenModel(ModelReference reference, const Progress& progress, Download download)
+    : reference_(std::move(reference)) {
+    const ModelSource source(reference_, progress, download);
+    opener_ = chooseOpener(source);
+    contents_ = source.startContents();
+    opener_->open(source, contents_);
+    source.finishContents(contents_);
+    if (summary().randomWeights) tokenizer();  // The demo's files are deleted with its source.
+    if (contents_.readiness == Readiness::Ready) renewDispatcher();
+}
+
+void OpenModel::renewDispatcher() {
+    dispatcher_ = std::make_unique<Dispatcher>(
+        module(),
+        DispatchOptions{.checkpoint = fusion_ ? fusion_->weights() : weights(), .offloadBuffers = true});
+}
+
+void OpenModel::requireModules() const {
+    if (contents_.readiness == Readiness::OutlineOnly) throw InputError(summary().describeObstacle());
+}
+
+Model& OpenModel::module() const {
+    requireModules();
+    return *contents_.module;
+}
+
+std::unique_ptr<Model> OpenModel::buildTwin() const {
+    requireModules();
+    return opener_->buildModules();
+}
+
+std::shared_ptr<const TensorLocation> OpenModel::locate(const std::string& name) const {
+    if (contents_.readiness == Readiness::Ready) return weights()->locate(name);
+    const auto found = contents_.stored->find(name);
+    if (found == contents_.stored->end()) return nullptr;
+    return {contents_.stored, &found->second};
+}
+
+bool OpenModel::ownsFile(const std::filesystem::path& path) const {
+    return isSameFileAsAny(path, contents_.files);
+}
+
+const Tokenizer& OpenModel::tokenizer() {
+    if (!tokenizer_) tokenizer_ = Tokenizer::fromFolder(tokenizerFolder());
+    return *tokenizer_;
+}
+
+const Tokenizer* OpenModel::tokenizerIfUsable() {
+    const auto isHere = [this](const char* name) { return isFile(tokenizerFolder() / name); };
+    if (!tokenizer_ && !isHere(model_file::tokenizer) && std::ranges::none_of(vocabularyFileNames, isHere))
+        return nullptr;
+    try {
+        return &tokenizer();
+    } catch (const InputError& error) {
+        warn(concat("The output is shown as token ids, because ", error.what()));
+        return nullptr;
+    }
+}
+
+void OpenModel::requireWeights() const {
+    if (awaitsDownload())
+        throw InputError("The model was opened without its weights. Open it again to download them.");
+    if (contents_.readiness != Readiness::Ready) throw InputError(summary().describeObstacle());
+}
+
+Dispatcher& OpenModel::dispatcher() {
+    requireWeights();
+    return *dispatcher_;
+}
+
+void OpenModel::place(const Plan& plan, const Progress& progress) {
+    if (!fusion_) {
+        dispatcher().apply(plan, progress);
+        return;
+    }
+    const Layout checked(outline(), plan);
+    Plan whole = fusion_->keepingJointsWhole(plan);
+    if (whole != plan) warn(Fusion::jointsMoved);
+    dispatcher().apply(fusion_->translate(whole), progress);
+    fusedPlan_ = std::move(whole);
+}
+
+std::optional<Plan> OpenModel::plan() const {
+    if (!dispatcher_) return std::nullopt;
+    return fusion_ && dispatcher_->plan() ? fusedPlan_ : dispatcher_->plan();
+}
+
+void OpenModel::fuse(const std::vector<std::string>& excluded) {
+    requireWeights();
+    if (!contents_.isBuiltIn) throw InputError(summary().whyItCannotFuse);
+    for (const std::string& path : excluded) module().module(path);
+    if (const std::string obstacle = whyItCannotFuse(module(), excluded); !obstacle.empty())
+        throw InputError(obstacle);
+    dispatcher_->withdraw();
+    fusion_ = std::make_unique<Fusion>(module(), outline(), weights(), excluded);
+    renewDispatcher();
+}
+
+void OpenModel::unfuse() {
+    if (!fusion_) throw InputError("The model is not fused, so there is nothing to reverse.");
+    dispatcher_->withdraw();
+    fusion_.reset();
+    renewDispatcher();
+}
+
+SavedModel OpenModel::save(const SaveOptions& options, const Progress& progress) const {
+    if (opener_->mustDownloadToSave())
+        return OpenModel(reference_, progress, Download::Everything).save(options, progress);
+    return opener_->save(contents_, options, progress);
+}
+
+}  // namespace layerlane

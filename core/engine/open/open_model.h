@@ -1,0 +1,96 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/progress.h"
+#include "core/checkpoint/folder/save_options.h"
+#include "core/checkpoint/model_reference.h"
+#include "core/dispatch/dispatcher.h"
+#include "core/engine/open/download.h"
+#include "core/engine/open/fusion.h"
+#include "core/engine/open/opener.h"
+#include "core/inputs/text/tokenizer.h"
+#include "core/models/families.h"
+#include "core/plan/model/model_summary.h"
+
+namespace layerlane {
+
+/// A model of any format, with its modules built empty and bound to its checkpoint. No weight is read until
+/// it is placed. A model that cannot run still has a summary. What depends on the format is left to an
+/// Opener.
+class OpenModel {
+public:
+    OpenModel(ModelReference reference, const Progress& progress = {},
+              Download download = Download::WhatCanRun);
+
+    const ModelReference& reference() const { return reference_; }
+    const ModelSummary& summary() const { return contents_.summary; }
+    const Outline& outline() const { return summary().outline; }
+    /// Where its config and its preprocessor's files are.
+    const std::filesystem::path& folder() const { return contents_.folder; }
+    /// That folder too, unless its adapter brings a tokenizer and a chat template.
+    const std::filesystem::path& tokenizerFolder() const { return contents_.tokenizerFolder; }
+    JsonView config() const { return contents_.config.view(); }
+    const std::vector<int64_t>& stopTokens() const { return contents_.stopTokens; }
+    /// Throws InputError unless it is built in, or a graph that can run.
+    Model& module() const;
+    /// Throws Error unless it is an exported graph.
+    const Program& program() const { return opener_->program(); }
+    /// Whether it could run, but must first be opened again with its weights.
+    bool awaitsDownload() const { return contents_.readiness == Readiness::AwaitsDownload; }
+
+    /// Where its weights lie; empty if it has none on this machine.
+    const std::vector<TensorLocation>& tensors() const { return contents_.tensors; }
+    /// Where one of the outline's tensors lies; null if that is not known, or not on this machine.
+    std::shared_ptr<const TensorLocation> locate(const std::string& name) const;
+    /// Whether `path` is, or leads to, one of the files that make up the model.
+    bool ownsFile(const std::filesystem::path& path) const;
+
+    /// Both read it on first use. The first throws InputError where the second gives null.
+    const Tokenizer& tokenizer();
+    const Tokenizer* tokenizerIfUsable();
+
+    /// Both throw InputError if there are no weights.
+    void requireWeights() const;
+    Dispatcher& dispatcher();
+
+    /// Plans are in the outline's names, fused or not. If it throws, it is as with Dispatcher::apply().
+    void place(const Plan& plan, const Progress& progress = {});
+    /// Nothing while none is in force.
+    std::optional<Plan> plan() const;
+    /// By the outline's ids. Fusing leaves some null.
+    std::vector<Module*> modules() const { return fusion_ ? fusion_->modules() : module().subtree(); }
+
+    /// Both leave the model unplaced, and throw InputError with the reason if they cannot be done.
+    void fuse(const std::vector<std::string>& excluded = {});
+    void unfuse();
+    /// Null unless it is fused.
+    const Fusion* fusion() const { return fusion_.get(); }
+
+    /// The same model once more, empty and unfused. Throws where module() does.
+    std::unique_ptr<Model> buildTwin() const;
+    /// What to dispatch a twin with; null unless it has its weights.
+    const std::shared_ptr<WeightSource>& weights() const { return contents_.weights; }
+
+    /// Writes a folder that transformers loads, from the checkpoint and a few megabytes at a time, so it does
+    /// not matter where the model is placed. Downloads what it must. If it throws, the folder is as it was.
+    SavedModel save(const SaveOptions& options, const Progress& progress = {}) const;
+
+private:
+    void requireModules() const;
+    void renewDispatcher();
+
+    ModelReference reference_;
+    std::unique_ptr<Opener> opener_;
+    ModelContents contents_;
+    std::optional<Tokenizer> tokenizer_;
+    std::unique_ptr<Fusion> fusion_;
+    /// The last that was put in force while fused.
+    Plan fusedPlan_;
+    std::unique_ptr<Dispatcher> dispatcher_;
+};
+
+}  // namespace layerlane

@@ -1,0 +1,326 @@
+// Highway includes this file once for each instruction set.
+
+#include "core/kernels/cpu/simd.h"
+
+#include <algorithm>
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/kernels/cpu/simd.cpp"
+#include <hwy/foreach_target.h>
+// After foreach_target.h, which sets the target.
+#include <hwy/cache_control.h>
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): std::array would drop the vector types' attributes.
+HWY_BEFORE_NAMESPACE();
+namespace layerlane::simd::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Floats = hn::CappedTag<float, widestPanel / 2>;
+using Vector = hn::Vec<Floats>;
+constexpr Floats floats;
+constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(floats));
+
+/// A float8_e4m3fn.
+enum class Float8 : int8_t {};
+
+HWY_INLINE Vector load(const float* from) {
+    return hn::LoadU(floats, from);
+}
+
+template <typename Narrow>
+HWY_INLINE Vector load(const Narrow* from) {
+    return hn::PromoteTo(floats, hn::LoadU(hn::Rebind<Narrow, Floats>(), from));
+}
+
+HWY_INLINE Vector load(const int8_t* from) {
+    const auto bytes = hn::LoadU(hn::Rebind<int8_t, Floats>(), from);
+    return hn::ConvertTo(floats, hn::PromoteTo(hn::Rebind<int32_t, Floats>(), bytes));
+}
+
+// By way of float16, whose exponent is biased by 8 more. Going straight to float32 would meet subnormals,
+// which many processors multiply slowly.
+HWY_INLINE Vector load(const Float8* from) {
+    const hn::Rebind<int16_t, Floats> words;
+    const auto bytes = hn::LoadU(hn::Rebind<int8_t, Floats>(), reinterpret_cast<const int8_t*>(from));
+    const auto bits = hn::AndNot(hn::Set(words, 0x4000), hn::ShiftLeft<7>(hn::PromoteTo(words, bytes)));
+    return hn::Mul(hn::PromoteTo(floats, hn::BitCast(hn::Rebind<hwy::float16_t, Floats>(), bits)),
+                   hn::Set(floats, 256));
+}
+
+/// Fewer elements than a vector holds, and then zeros.
+template <typename T>
+Vector loadPart(const T* from, int64_t count) {
+    T padded[lanes] = {};
+    std::memcpy(padded, from, count * sizeof(T));
+    return load(padded);
+}
+
+void storePart(Vector vector, float* to, int64_t count) {
+    float padded[lanes];
+    hn::StoreU(vector, floats, padded);
+    std::memcpy(to, padded, count * sizeof(float));
+}
+
+float sumOf(Vector vector) {
+    return hn::GetLane(hn::SumOfLanes(floats, vector));
+}
+
+/// The hardware's own prefetcher loses the trail at the end of every page.
+template <typename T>
+HWY_INLINE void prefetch(const T* from, int64_t elementsAhead) {
+    // As an integer, since the address may lie past the end.
+    const uintptr_t address = reinterpret_cast<uintptr_t>(from) + elementsAhead * sizeof(T);
+    hwy::Prefetch(reinterpret_cast<const char*>(address));  // NOLINT(performance-no-int-to-ptr)
+}
+
+template <typename T>
+constexpr int64_t perCacheLine = 64 / sizeof(T);
+constexpr int64_t linesAhead = 16;
+
+template <int Rows, int Count, typename T>
+void dotBlock(Strided<const T> matrix, int64_t columns, Input in, Output out, int64_t outSpacing) {
+    Vector sums[Rows][Count];
+    HWY_UNROLL(16)
+    for (int i = 0; i < Rows * Count; ++i) sums[i / Count][i % Count] = hn::Zero(floats);
+    int64_t column = 0;
+    for (; column + perCacheLine<T> <= columns; column += perCacheLine<T>) {
+        HWY_UNROLL(4)
+        for (int row = 0; row < Rows; ++row) prefetch(matrix[row] + column, linesAhead * perCacheLine<T>);
+        HWY_UNROLL(2)
+        for (int64_t at = column; at < column + perCacheLine<T>; at += lanes) {
+            HWY_UNROLL(4)
+            for (int row = 0; row < Rows; ++row) {
+                const Vector weights = load(matrix[row] + at);
+                HWY_UNROLL(4)
+                for (int t = 0; t < Count; ++t)
+                    sums[row][t] = hn::MulAdd(weights, load(in[t] + at), sums[row][t]);
+            }
+        }
+    }
+    HWY_UNROLL(16)
+    for (int i = 0; i < Rows * Count; ++i) {
+        const int row = i / Count;
+        const int t = i % Count;
+        Vector sum = sums[row][t];
+        for (int64_t at = column; at < columns; at += lanes) {
+            const int64_t rest = std::min(lanes, columns - at);
+            sum = hn::MulAdd(loadPart(matrix[row] + at, rest), loadPart(in[t] + at, rest), sum);
+        }
+        out[t][row * outSpacing] = sumOf(sum);
+    }
+}
+
+template <int Rows, typename T>
+void dotStrip(Strided<const T> matrix, int64_t columns, Input in, int64_t count, Output out,
+              int64_t outSpacing) {
+    for (int64_t t = 0; t < count; t += 3) {
+        constexpr decltype(&dotBlock<1, 1, T>) blocks[] = {&dotBlock<Rows, 1, T>, &dotBlock<Rows, 2, T>,
+                                                           &dotBlock<Rows, 3, T>};
+        blocks[std::min<int64_t>(count - t, 3) - 1](matrix, columns, {in[t], in.stride}, {out[t], out.stride},
+                                                    outSpacing);
+    }
+}
+
+template <int Rows, typename T>
+void addStrip(Strided<const T> matrix, int64_t columns, const float* factors, float* out, bool fetchesNext) {
+    Vector broadcast[Rows];
+    HWY_UNROLL(8)
+    for (int row = 0; row < Rows; ++row) broadcast[row] = hn::Set(floats, factors[row]);
+    int64_t column = 0;
+    for (; column + lanes <= columns; column += lanes) {
+        Vector sum = load(out + column);
+        if (fetchesNext && column % perCacheLine<T> == 0) {
+            HWY_UNROLL(8)
+            for (int row = 0; row < Rows; ++row) prefetch(matrix[row] + column, Rows * matrix.stride);
+        }
+        HWY_UNROLL(8)
+        for (int row = 0; row < Rows; ++row)
+            sum = hn::MulAdd(broadcast[row], load(matrix[row] + column), sum);
+        hn::StoreU(sum, floats, out + column);
+    }
+    const int64_t rest = columns - column;
+    for (int row = 0; row < Rows && rest > 0; ++row) {
+        storePart(hn::MulAdd(hn::Set(floats, factors[row]), loadPart(matrix[row] + column, rest),
+                             loadPart(out + column, rest)),
+                  out + column, rest);
+    }
+}
+
+template <int Rows>
+void panelStrip(Input in, const float* panel, int64_t depth, Output out) {
+    Vector left[Rows];
+    Vector right[Rows];
+    HWY_UNROLL(6)
+    for (int row = 0; row < Rows; ++row) {
+        left[row] = load(out[row]);
+        right[row] = load(out[row] + lanes);
+    }
+    HWY_UNROLL(4)
+    for (int64_t step = 0; step < depth; ++step) {
+        const Vector first = load(panel + 2 * lanes * step);
+        const Vector second = load(panel + 2 * lanes * step + lanes);
+        HWY_UNROLL(6)
+        for (int row = 0; row < Rows; ++row) {
+            const Vector factor = hn::Set(floats, in[row][step]);
+            left[row] = hn::MulAdd(factor, first, left[row]);
+            right[row] = hn::MulAdd(factor, second, right[row]);
+        }
+    }
+    HWY_UNROLL(6)
+    for (int row = 0; row < Rows; ++row) {
+        hn::StoreU(left[row], floats, out[row]);
+        hn::StoreU(right[row], floats, out[row] + lanes);
+    }
+}
+
+/// The loops for one type of element.
+template <typename T>
+struct Loops {
+    static Strided<const T> rowsFrom(const Matrix& matrix, int64_t row) {
+        return {static_cast<const T*>(matrix.data) + row * matrix.stride, matrix.stride};
+    }
+
+    // A row from each quarter at a time: memory delivers four long runs faster than one, or than many short
+    // ones.
+    static void dot(const Matrix& matrix, Input in, int64_t count, Output out) {
+        const int64_t quarter = matrix.rows / 4;
+        for (int64_t row = 0; row < quarter; ++row) {
+            dotStrip<4, T>({rowsFrom(matrix, row).data, quarter * matrix.stride}, matrix.columns, in, count,
+                           {out.data + row, out.stride}, quarter);
+        }
+        for (int64_t row = 4 * quarter; row < matrix.rows; ++row)
+            dotStrip<1, T>(rowsFrom(matrix, row), matrix.columns, in, count, {out.data + row, out.stride}, 1);
+    }
+
+    static void add(const Matrix& matrix, Input in, int64_t count, Output out) {
+        for (int64_t row = 0; row < matrix.rows;) {
+            const bool whole = row + 8 <= matrix.rows;
+            for (int64_t t = 0; t < count; ++t) {
+                // The hardware follows long rows best alone, until a second pass finds them in the cache.
+                (whole ? &addStrip<8, T> : &addStrip<1, T>)(rowsFrom(matrix, row), matrix.columns,
+                                                            in[t] + row, out[t],
+                                                            t == (sizeof(T) < 4 ? 0 : 1));
+            }
+            row += whole ? 8 : 1;
+        }
+    }
+
+    static void widen(const Matrix& matrix, Output out) {
+        for (int64_t row = 0; row < matrix.rows; ++row) {
+            const T* from = rowsFrom(matrix, row).data;
+            int64_t column = 0;
+            for (; column + lanes <= matrix.columns; column += lanes) {
+                prefetch(from + column, matrix.columns);
+                hn::StoreU(load(from + column), floats, out[row] + column);
+            }
+            const int64_t rest = matrix.columns - column;
+            if (rest > 0) storePart(loadPart(from + column, rest), out[row] + column, rest);
+        }
+    }
+};
+
+template <typename Visit>
+void withLoops(Element element, const Visit& visit) {
+    switch (element) {
+    case Element::Float32:
+        return visit(Loops<float>());
+    case Element::BFloat16:
+        return visit(Loops<hwy::bfloat16_t>());
+    case Element::Float16:
+        return visit(Loops<hwy::float16_t>());
+    case Element::Int8:
+        return visit(Loops<int8_t>());
+    case Element::Float8:
+        return visit(Loops<Float8>());
+    }
+}
+
+void dotRowsHere(const Matrix& matrix, Input in, int64_t count, Output out) {
+    withLoops(matrix.element, [&](auto loops) { loops.dot(matrix, in, count, out); });
+}
+
+void addRowsHere(const Matrix& matrix, Input in, int64_t count, Output out) {
+    withLoops(matrix.element, [&](auto loops) { loops.add(matrix, in, count, out); });
+}
+
+void widenHere(const Matrix& matrix, Output out) {
+    withLoops(matrix.element, [&](auto loops) { loops.widen(matrix, out); });
+}
+
+int64_t panelWidthHere() {
+    return 2 * lanes;
+}
+
+void multiplyPanelHere(Input in, int64_t rows, const float* panel, int64_t depth, Output out) {
+    constexpr decltype(&panelStrip<1>) strips[stripRows] = {&panelStrip<1>, &panelStrip<2>, &panelStrip<3>,
+                                                            &panelStrip<4>, &panelStrip<5>, &panelStrip<6>};
+    for (int64_t row = 0; row < rows; row += stripRows)
+        strips[std::min(rows - row, stripRows) - 1]({in[row], in.stride}, panel, depth,
+                                                    {out[row], out.stride});
+}
+
+void softmaxHere(float* values, int64_t count) {
+    const Vector largest = hn::Set(floats, *std::max_element(values, values + count));
+    // Lower than this, Exp() is not accurate; its result is too small to matter.
+    const Vector lowest = hn::Set(floats, -87);
+    Vector sums = hn::Zero(floats);
+    for (int64_t at = 0; at < count; at += lanes) {
+        const int64_t rest = std::min(lanes, count - at);
+        const Vector lowered =
+            hn::Sub(rest == lanes ? load(values + at) : loadPart(values + at, rest), largest);
+        const auto counts = hn::AndNot(hn::Lt(lowered, lowest), hn::FirstN(floats, rest));
+        // A NaN stays one, which Exp() does not promise.
+        const Vector powers =
+            hn::IfThenElseZero(counts, hn::IfThenElse(hn::IsNaN(lowered), lowered, hn::Exp(floats, lowered)));
+        sums = hn::Add(sums, powers);
+        storePart(powers, values + at, rest);
+    }
+    const float scale = 1 / sumOf(sums);
+    for (int64_t at = 0; at < count; ++at) values[at] *= scale;
+}
+
+}  // namespace
+}  // namespace layerlane::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+// NOLINTEND(modernize-avoid-c-arrays)
+
+#if HWY_ONCE
+namespace layerlane::simd {
+
+HWY_EXPORT(dotRowsHere);
+HWY_EXPORT(addRowsHere);
+HWY_EXPORT(widenHere);
+HWY_EXPORT(panelWidthHere);
+HWY_EXPORT(multiplyPanelHere);
+HWY_EXPORT(softmaxHere);
+
+void dotRows(const Matrix& matrix, Input in, int64_t count, Output out) {
+    HWY_DYNAMIC_DISPATCH(dotRowsHere)(matrix, in, count, out);
+}
+
+void addRows(const Matrix& matrix, Input in, int64_t count, Output out) {
+    HWY_DYNAMIC_DISPATCH(addRowsHere)(matrix, in, count, out);
+}
+
+void widen(const Matrix& matrix, Output out) {
+    HWY_DYNAMIC_DISPATCH(widenHere)(matrix, out);
+}
+
+int64_t panelWidth() {
+    return HWY_DYNAMIC_DISPATCH(panelWidthHere)();
+}
+
+void multiplyPanel(Input in, int64_t rows, const float* panel, int64_t depth, Output out) {
+    HWY_DYNAMIC_DISPATCH(multiplyPanelHere)(in, rows, panel, depth, out);
+}
+
+void softmax(float* values, int64_t count) {
+    HWY_DYNAMIC_DISPATCH(softmaxHere)(values, count);
+}
+
+}  // namespace layerlane::simd
+#endif

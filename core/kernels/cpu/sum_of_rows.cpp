@@ -1,0 +1,126 @@
+// The product with a Conv1D's weight: the output is the sum of its rows, each times one input.
+
+#include <ATen/ATen.h>
+#include <ATen/Parallel.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "core/base/tile_sizes.h"
+#include "core/kernels/cpu/threads.h"
+#include "core/kernels/product.h"
+
+namespace layerlane {
+namespace {
+
+/// Handed from one product to the next, since fresh memory would cost a page fault for every 1,024 sums.
+thread_local std::vector<float> spareSums;
+
+class SumOfRows final : public Product {
+public:
+    SumOfRows(const at::Tensor& input, int64_t outputs, const at::Tensor& bias)
+        : dtype_(input.scalar_type()),
+          input_(at::empty(input.sizes(), at::kFloat).copy_(input)),
+          sums_(at::empty({input.size(0), outputs}, at::kFloat)) {
+        if (bias.defined()) {
+            sums_.copy_(bias);
+        } else {
+            sums_.zero_();
+        }
+        partSums_.assign(input.size(0) < manyTokens ? static_cast<size_t>(parts * sums_.numel()) : 0, 0);
+    }
+
+    void add(int64_t firstRow, const Rows& slice) override {
+        const simd::Matrix matrix = asMatrix(slice.values);
+        if (slice.scales.defined()) input_.narrow(1, firstRow, matrix.rows).mul_(slice.scales);
+        const simd::Input in{input_.const_data_ptr<float>() + firstRow, input_.size(1)};
+        if (input_.size(0) < manyTokens) {
+            addForFewTokens(matrix, firstRow, in);
+        } else {
+            addForManyTokens(matrix, in);
+        }
+    }
+
+    at::Tensor finish() override {
+        input_.reset();
+        auto* const sums = sums_.mutable_data_ptr<float>();
+        for (auto part = partSums_.begin(); part != partSums_.end(); part += sums_.numel())
+            std::transform(sums, sums + sums_.numel(), part, sums, std::plus());
+        spareSums = std::move(partSums_);
+        return sums_.to(dtype_);
+    }
+
+private:
+    /// With few tokens, runs of rows go to so many sums in turn. Threads can then take whole rows, which
+    /// memory delivers much faster than halves, and the order of summing still depends on the shape alone.
+    static constexpr int64_t parts = 4;
+    static constexpr int64_t runRows = 96;
+    static constexpr int64_t tileColumns = 4 * simd::widestPanel;
+    static constexpr int64_t tileDepth = 256;
+    static constexpr int64_t tileTokens = 8 * simd::stripRows;
+
+    void addForFewTokens(const simd::Matrix& matrix, int64_t firstRow, simd::Input in) {
+        const int64_t tokens = input_.size(0);
+        const int64_t bands = (at::get_num_threads() + parts - 1) / parts;
+        const int64_t bandColumns = (matrix.columns / bands / tileColumns + 1) * tileColumns;
+        const int64_t firstRun = firstRow / runRows;
+        shareOut(
+            parts * bands, 1, matrix.rows * matrix.columns * tokens, [&](int64_t piece, int64_t /*one*/) {
+                const int64_t column = piece / parts * bandColumns;
+                const int64_t columns = std::min(bandColumns, matrix.columns - column);
+                for (int64_t run = firstRun + piece % parts; columns > 0; run += parts) {
+                    const int64_t row = std::max<int64_t>(run * runRows - firstRow, 0);
+                    const int64_t rows = std::min((run + 1) * runRows - firstRow, matrix.rows) - row;
+                    if (rows <= 0) break;
+                    simd::addRows(matrix.part(row, rows, column, columns), {in.data + row, in.stride}, tokens,
+                                  {&partSums_[run % parts * sums_.numel() + column], matrix.columns});
+                }
+            });
+    }
+
+    void addForManyTokens(const simd::Matrix& matrix, simd::Input in) const {
+        const int64_t tokens = input_.size(0);
+        const simd::Output out{sums_.mutable_data_ptr<float>(), matrix.columns};
+        shareOut(matrix.columns, tileColumns, matrix.rows * matrix.columns * tokens,
+                 [&](int64_t column, int64_t columns) {
+                     const int64_t inPanels = columns / simd::panelWidth() * simd::panelWidth();
+                     if (inPanels > 0)
+                         addPanels(matrix.part(0, matrix.rows, column, inPanels), in, tokens,
+                                   {out.data + column, out.stride});
+                     if (inPanels == columns) return;
+                     simd::addRows(matrix.part(0, matrix.rows, column + inPanels, columns - inPanels), in,
+                                   tokens, {out.data + column + inPanels, out.stride});
+                 });
+    }
+
+    static void addPanels(const simd::Matrix& matrix, simd::Input in, int64_t tokens, simd::Output out) {
+        const int64_t width = simd::panelWidth();
+        alignas(64) std::array<float, tileDepth * tileColumns> panels;
+        for (int64_t row = 0; row < matrix.rows; row += tileDepth) {
+            const int64_t depth = std::min(tileDepth, matrix.rows - row);
+            for (int64_t column = 0; column < matrix.columns; column += width)
+                simd::widen(matrix.part(row, depth, column, width), {&panels[column * depth], width});
+            for (int64_t t = 0; t < tokens; t += tileTokens) {
+                for (int64_t column = 0; column < matrix.columns; column += width) {
+                    simd::multiplyPanel({in[t] + row, in.stride}, std::min(tileTokens, tokens - t),
+                                        &panels[column * depth], depth, {out[t] + column, out.stride});
+                }
+            }
+        }
+    }
+
+    at::ScalarType dtype_;
+    /// A copy in float32, into which the rows' scales are multiplied.
+    at::Tensor input_;
+    at::Tensor sums_;
+    std::vector<float> partSums_ = std::move(spareSums);
+};
+
+}  // namespace
+
+std::unique_ptr<Product> startSumOfRows(const at::Tensor& input, int64_t outputs, const at::Tensor& bias) {
+    return std::make_unique<SumOfRows>(input, outputs, bias);
+}
+
+}  // namespace layerlane

@@ -1,0 +1,49 @@
+#include "core/models/parts/composite.h"
+
+#include "core/base/error.h"
+#include "core/base/module_path.h"
+
+namespace layerlane {
+
+Module& Composite::addLinear(const std::string& name, int64_t inputs, int64_t outputs, bool bias) {
+    return adopt(
+        name, materials_->quantisation.makeLinear(joinPath(path(), name), inputs, outputs, {bias, dtype()}));
+}
+
+Module& Composite::addHead(const std::string& name, int64_t inputs, int64_t outputs, Module* table,
+                           bool bias) {
+    const LinearOptions options{.bias = bias, .dtype = dtype(), .makesLogits = true};
+    if (table == nullptr)
+        return adopt(name,
+                     materials_->quantisation.makeLinear(joinPath(path(), name), inputs, outputs, options));
+    Module& head = add<Linear>(name, inputs, outputs, options);
+    head.weight("weight").tieTo(table->weight("weight"));
+    return head;
+}
+
+Module& Composite::addEmbedding(const std::string& name, int64_t rows, int64_t width) {
+    return add<Embedding>(name, rows, width, dtype());
+}
+
+Module& Composite::addLayerNorm(const std::string& name, int64_t width, double epsilon) {
+    return add<LayerNorm>(name, width, epsilon, dtype());
+}
+
+Module& Composite::addActivation(const std::string& name, const Activation& activation, int64_t width) {
+    return adopt(name, activation.makeModule(bytes(width)));
+}
+
+void Composite::addDropout(const std::string& name, const std::string& className) {
+    add<Function>(
+        name, className, [](const at::Tensor& input) { return input; }, ModuleDemands{.operators = 0});
+}
+
+Weight& Composite::addWeight(const std::string& name, c10::IntArrayRef shape) {
+    return addParameter(name, shape, dtype(), [](const at::Tensor& tensor) { tensor.zero_(); });
+}
+
+Value PartList::forward(Arguments& /*arguments*/) {
+    throw Error(concat(describePath(path()), " is a ModuleList, which cannot be called. Call its elements."));
+}
+
+}  // namespace layerlane

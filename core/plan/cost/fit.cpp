@@ -1,0 +1,130 @@
+#include "core/plan/cost/fit.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/strings.h"
+#include "core/base/units.h"
+#include "core/plan/cost/working_memory.h"
+#include "core/plan/stored_form.h"
+
+namespace layerlane {
+
+namespace {
+
+/// LibTorch's attention works through blocks of at most 256 queries by 512 keys.
+int64_t cpuWorkspace(int64_t most, int64_t positions) {
+    return most / 256 * std::min<int64_t>(positions + 8, 256);
+}
+
+/// Three eighths of the reserve are meant for a tokenizer, and a larger one adds to it.
+void chargeForTokenizer(LaneUse& cpu, const TokenizerMemory& tokenizer) {
+    cpu.reserve += std::max<int64_t>(tokenizer.held - cpu.reserve / 8 * 3, 0);
+    // It is loaded before any weight is, so that takes no room from a plan unless the budget cannot hold it.
+    if (tokenizer.whileLoading > cpu.budget)
+        cpu.reserve = std::max(cpu.reserve, tokenizer.whileLoading - cpu.peak());
+}
+
+/// The CPU's allocator does not see what a card takes of their common memory, so that joins its reserve.
+void chargeCpuForSharingCards(std::map<Lane, LaneUse>& uses, const Machine& machine) {
+    for (const MachineLane& card : machine.lanes) {
+        const int64_t held = uses.at(card.lane).total();
+        if (card.sharesCpuMemory && held > 0) uses[Lane::cpu()].reserve += held + card.context;
+    }
+}
+
+}  // namespace
+
+int64_t cacheBytes(const OutlineModule& module, const RunShape& shape) {
+    const ModuleDemands& demands = module.demands;
+    // A decoder that answers in one pass, as a classifier does, keeps nothing.
+    if (demands.cacheBytesPerToken == 0 || !module.calls.repeats) return 0;
+    const int64_t tokens = demands.sourcePositions
+                               ? shape.positions(*demands.sourcePositions)
+                               : shape.positions(module.calls.positions) + shape.newTokens;
+    return boundedProduct(demands.cacheBytesPerToken, shape.batch,
+                          demands.cacheWindow > 0 ? std::min(demands.cacheWindow, tokens) : tokens);
+}
+
+Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
+    const Outline& outline = layout.outline();
+    std::map<Lane, GpuReservation> reservations;
+    for (const MachineLane& lane : machine.lanes) reservations.try_emplace(lane.lane, lane.allocator);
+    const auto allocated = [&](Lane lane, int64_t bytes) {
+        const auto reservation = lane.isGpu() && bytes > 0 ? reservations.find(lane) : reservations.end();
+        return reservation != reservations.end() ? reservation->second.add(bytes) : bytes;
+    };
+    std::vector<std::pair<Lane, int64_t>> caches;
+    std::set<std::tuple<Lane, Precision, std::string_view>> tiesCounted;
+    int64_t mostPositions = 0;
+    for (ModuleId id = 0; id < outline.size(); ++id) {
+        const OutlineModule& module = outline[id];
+        const Placement& placement = layout[id];
+        for (const OutlineTensor& tensor : module.tensors) {
+            const StoredForm form(module, tensor, placement);
+            if (!tensor.isTied || tiesCounted.emplace(placement.lane, form.precision, tensor.storage).second)
+                lanes_[placement.lane].weights += allocated(placement.lane, form.bytes);
+        }
+        mostPositions = std::max(mostPositions, shape.positions(module.calls.positions));
+        LaneUse& use = lanes_[placement.runsOn];
+        use.weights += module.scratchBytes;
+        if (const int64_t bytes = cacheBytes(module, shape); bytes > 0)
+            caches.emplace_back(placement.runsOn, bytes);
+    }
+    // Keys and values are a tensor each, and are made after all the weights.
+    for (const auto& [lane, bytes] : caches)
+        lanes_[lane].cache += allocated(lane, bytes / 2) + allocated(lane, bytes / 2);
+    const Staging staging(layout);
+    lanes_[Lane::cpu()].working = staging.bytesInRam();
+    for (const auto& [lane, bytes] : workingMemory(layout, staging, shape)) lanes_[lane].working += bytes;
+    for (const MachineLane& lane : machine.lanes) {
+        const bool isUsed = lanes_.contains(lane.lane);
+        LaneUse& use = lanes_[lane.lane];
+        use.budget = lane.budget;
+        if (!isUsed) continue;
+        use.working += reservations.at(lane.lane).slackFor(use.working);
+        use.working += lane.lane.isCpu() ? cpuWorkspace(lane.workspace, mostPositions) : lane.workspace;
+        // A tiny run touches little, and a tiny budget is a rehearsal that a fixed reserve would only spoil.
+        use.reserve = std::min(lane.reserve, std::max(use.peak() / 8, use.peak() - 128 * mebibyte));
+    }
+    chargeForTokenizer(lanes_[Lane::cpu()], outline.tokenizerMemory());
+    chargeCpuForSharingCards(lanes_, machine);
+}
+
+std::map<Lane, int64_t> Fit::peaks() const {
+    std::map<Lane, int64_t> peaks;
+    for (const auto& [lane, use] : lanes_) {
+        if (!lane.isDisk()) peaks[lane] = use.peak();
+    }
+    return peaks;
+}
+
+std::vector<Lane> Fit::overBudget() const {
+    std::vector<Lane> over;
+    for (const auto& [lane, use] : lanes_) {
+        if (!lane.isDisk() && use.total() > use.budget) over.push_back(lane);
+    }
+    return over;
+}
+
+std::string Fit::describeShortfall() const {
+    std::vector<std::string> sentences;
+    for (const Lane lane : overBudget()) {
+        const LaneUse& use = lanes_.at(lane);
+        sentences.push_back(concat(lane.label(), " needs ", formatBytes(use.total()), ", which is ",
+                                   formatBytes(use.total() - use.budget), " over its budget of ",
+                                   formatBytes(use.budget), "."));
+    }
+    return join(sentences, " ");
+}
+
+int64_t longestContext(const Layout& layout, const Machine& machine, Workload workload, int64_t limit) {
+    int64_t fitting = 0;
+    int64_t tooLong = std::min(limit, RunShape::mostTokens) + 1;
+    for (workload.context = tooLong - 1; workload.context > fitting;
+         workload.context = fitting + (tooLong - fitting) / 2)
+        (Fit(layout, machine, workload.plannedShape()).fits() ? fitting : tooLong) = workload.context;
+    return fitting;
+}
+
+}  // namespace layerlane

@@ -1,0 +1,267 @@
+#include "core/plan/cost/prediction.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "core/base/strings.h"
+#include "core/base/units.h"
+#include "core/plan/cost/module_cost.h"
+#include "core/plan/cost/staging.h"
+
+namespace layerlane {
+namespace {
+
+using LimitKind = PredictedPass::Limit::Kind;
+
+/// Handing activations from one device to another stalls both.
+constexpr double crossingSeconds = 25e-6;
+
+/// The disk lane's ring, as a tank that fills while anything else goes on.
+class RingLevel {
+public:
+    RingLevel(double capacity, double rate) : capacity_(capacity), rate_(rate) {}
+
+    /// Gives how long `seconds` of work that consumes `bytes` must wait for them.
+    double consume(double bytes, double seconds) {
+        const double wait = std::max((bytes - level_) / rate_ - seconds, 0.0);
+        level_ = std::clamp(level_ + rate_ * (seconds + wait) - bytes, 0.0, capacity_);
+        return wait;
+    }
+
+private:
+    double capacity_;
+    double rate_;
+    double level_ = 0;
+};
+
+/// Goes by the first matrix that is not quantised, which is usually the table of embeddings.
+bool computesInBfloat16(const Outline& outline) {
+    for (const OutlineModule& module : outline.modules()) {
+        for (const OutlineTensor& tensor : module.tensors) {
+            if (tensor.shape.size() >= 2 && tensor.bytes >= 2 * tensor.elements())
+                return tensor.dtype == "bfloat16";
+        }
+    }
+    return false;
+}
+
+class PassTimer {
+public:
+    PassTimer(const Layout& layout, const Machine& machine, PassShape pass, const Staging& staging)
+        : layout_(layout),
+          outline_(layout.outline()),
+          pass_(std::move(pass)),
+          buffered_(machine.bufferedReads),
+          ring_(staging.ring),
+          expertRing_(staging.expertRing),
+          cpu_(machine.ratesOf(Lane::cpu())),
+          disk_(machine.ratesOf(Lane::disk())),
+          machine_(machine) {}
+
+    PredictedPass time() {
+        result_.modules.resize(outline_.size());
+        std::vector<double> reads(outline_.size());
+        for (ModuleId id = 0; id < outline_.size(); ++id) reads[id] = timeWithoutDisk(id);
+        if (ring_ > 0 && result_.diskBytes > 0 && !buffered_) addDiskWaits(reads);
+        for (ModuleId id = outline_.size(); id-- > 1;)
+            result_.modules[outline_[id].parent] += result_.modules[id];
+
+        double longest = -1;
+        for (const auto& [lane, device] : devices_) {
+            for (size_t kind = 0; kind < device.busy.size(); ++kind) {
+                if (device.busy[kind] <= longest) continue;
+                longest = device.busy[kind];
+                result_.limit = {static_cast<LimitKind>(kind), lane};
+            }
+        }
+        return std::move(result_);
+    }
+
+private:
+    struct Device {
+        Rates rates;
+        /// By kind of limit.
+        std::array<double, 5> busy{};
+
+        double& operator[](LimitKind kind) { return busy[static_cast<size_t>(kind)]; }
+    };
+
+    Device& deviceOf(Lane lane) {
+        const auto found = devices_.find(lane);
+        if (found != devices_.end()) return found->second;
+        Rates rates = machine_.ratesOf(lane);
+        if (computesInBfloat16(outline_)) rates.halfOperationsPerSecond *= rates.bfloat16Share;
+        return devices_[lane] = {rates};
+    }
+
+    double crossing(Lane from, Lane to, double bytes, double chance = 1) {
+        double seconds = 0;
+        for (const Lane lane : {from, to}) {
+            if (from == to || !lane.isGpu()) continue;
+            const double hop = chance * (crossingSeconds + bytes / deviceOf(lane).rates.copyBytesPerSecond);
+            deviceOf(lane)[LimitKind::Copying] += hop;
+            seconds += hop;
+        }
+        return seconds;
+    }
+
+    double activationTransfer(ModuleId id, const PassShape::Use& use) {
+        const OutlineModule& module = outline_[id];
+        const Lane lane = layout_[id].runsOn;
+        const double input = use.inputBytes;
+        const double output = use.outputBytes;
+        if (id == rootModule) return 0;
+        // In an exported graph, outputs come back to whoever holds a list too.
+        ModuleId above = module.parent;
+        while (module.demands.recorded && outline_[above].role == ModuleRole::List)
+            above = outline_[above].parent;
+        if (outline_[above].role == ModuleRole::Plain) {
+            const Lane caller = layout_[above].runsOn;
+            return crossing(caller, lane, input, use.chance) + crossing(lane, caller, output, use.chance);
+        }
+        if (!module.holdsTensors || module.role != ModuleRole::Plain) return 0;
+        return crossing(std::exchange(position_, lane), lane, input) +
+               (module.demands.makesLogits ? crossing(lane, Lane::cpu(), output) : 0);
+    }
+
+    /// Gives the bytes that the module takes from the ring.
+    double timeWithoutDisk(ModuleId id) {
+        const Placement& placement = layout_[id];
+        Device& device = deviceOf(placement.runsOn);
+        const ModuleCost cost(outline_, id, placement, device.rates, pass_);
+        if (cost.use.chance == 0) return 0;
+        device[LimitKind::Bandwidth] += cost.memorySeconds;
+        device[LimitKind::Arithmetic] += cost.arithmeticSeconds;
+        device[LimitKind::Overhead] += cost.overheadSeconds;
+
+        ModuleTimes& times = result_.modules[id];
+        times.compute = cost.seconds();
+        times.transfer = activationTransfer(id, cost.use);
+        if (placement.isStreamed() && placement.runsOn.isGpu() && cost.fetchedBytes > 0) {
+            // A weight is copied while the GPU computes with the one before it.
+            const double issuing = cost.use.chance * device.rates.callSeconds;
+            const double copy = cost.fetchedBytes / device.rates.copyBytesPerSecond + issuing;
+            device[LimitKind::Copying] += copy;
+            times.transfer +=
+                cost.gatheredRows > 0 ? copy + 2 * crossingSeconds : std::max(copy - times.compute, issuing);
+        }
+        if (!placement.lane.isDisk() || cost.diskBytes == 0) return 0;
+
+        result_.diskBytes += static_cast<int64_t>(cost.diskBytes);
+        const bool isRouted = outline_[id].isRouted();
+        const double reading =
+            cost.diskBytes /
+            (buffered_ ? disk_.copyBytesPerSecond : disk_.readingRate(isRouted ? expertRing_ : ring_));
+        deviceOf(Lane::disk())[LimitKind::Reading] += reading;
+        // Copying out of the page cache takes the cores that would compute, and gathering is not done ahead.
+        if (buffered_ || cost.gatheredRows > 0) {
+            times.disk = reading + cost.gatheredRows * (buffered_ ? cpu_.callSeconds : disk_.callSeconds);
+            return 0;
+        }
+        if (!isRouted) return cost.diskBytes;
+        // An expert is read only once the router has chosen it, so nothing but its own work hides that.
+        const double shorter = std::min(reading, times.total());
+        times.disk = reading - shorter + cost.use.chance * disk_.callSeconds;
+        if (placement.runsOn.isCpu()) times.compute += disk_.contention * shorter;
+        return 0;
+    }
+
+    /// Reading and the CPU's computing slow each other for as long as they overlap. Gives the rate of reading
+    /// that is left.
+    double addContention(const std::vector<double>& reads) {
+        const double bytes = std::accumulate(reads.begin(), reads.end(), 0.0);
+        const double reading = bytes / disk_.readingRate(ring_);
+        double computing = 0;
+        for (ModuleId id = 0; id < outline_.size(); ++id)
+            computing += layout_[id].runsOn.isCpu() ? result_.modules[id].compute : 0;
+        const double lost = disk_.contention * std::min(reading, computing);
+        if (lost == 0) return disk_.readingRate(ring_);
+        for (ModuleId id = 0; id < outline_.size(); ++id) {
+            if (layout_[id].runsOn.isCpu()) result_.modules[id].compute *= 1 + lost / computing;
+        }
+        return bytes / (reading + lost);
+    }
+
+    void addDiskWaits(const std::vector<double>& reads) {
+        // In the prompt's pass the order is not yet known, so only a weight's own slices are read ahead.
+        RingLevel ring(pass_.isPrompt ? 0 : static_cast<double>(ring_), addContention(reads));
+        for (ModuleId id = 0; id < outline_.size() && !pass_.isPrompt; ++id)
+            ring.consume(reads[id], result_.modules[id].total());
+        for (ModuleId id = 0; id < outline_.size(); ++id) {
+            ModuleTimes& times = result_.modules[id];
+            times.disk += ring.consume(reads[id], times.total());
+            if (pass_.isPrompt && reads[id] > 0)
+                times.disk += disk_.callSeconds + std::min(reads[id], 2.0 * mebibyte) / disk_.bytesPerSecond;
+        }
+    }
+
+    const Layout& layout_;
+    const Outline& outline_;
+    PassShape pass_;
+    bool buffered_;
+    int64_t ring_;
+    int64_t expertRing_;
+    Rates cpu_;
+    Rates disk_;
+    const Machine& machine_;
+    std::map<Lane, Device> devices_;
+    /// Of the hidden state.
+    Lane position_ = Lane::cpu();
+    PredictedPass result_;
+};
+
+}  // namespace
+
+std::string PredictedPass::Limit::describe() const {
+    const std::string device = lane.isGpu() ? lane.label() : "the CPU";
+    const std::array<std::string, 5> phrases{device + "'s memory bandwidth", device + "'s arithmetic",
+                                             "the overhead of small operators on " + device,
+                                             "copying to " + device, "the disk"};
+    return phrases.at(static_cast<size_t>(kind));
+}
+
+Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape runShape)
+    : shape(std::move(runShape)), generates(layout.outline().generates()) {
+    std::set<Lane> used;
+    for (ModuleId id = 0; id < layout.outline().size(); ++id) {
+        if (id == rootModule || layout[id] != layout[id - 1])
+            used.insert({layout[id].runsOn, layout[id].lane.isDisk() ? Lane::disk() : layout[id].runsOn});
+    }
+    for (const Lane lane : used) basis = std::min(basis, machine.ratesOf(lane).source);
+
+    const Staging staging = used.contains(Lane::disk()) ? Staging(layout) : Staging();
+    if (!generates) shape.promptTokens += std::exchange(shape.newTokens, 0);
+    prompt = PassTimer(layout, machine, {shape, true}, staging).time();
+    token = generates ? PassTimer(layout, machine, {shape, false}, staging).time() : prompt;
+}
+
+double Prediction::totalSeconds() const {
+    return prompt.seconds() +
+           static_cast<double>(std::max<int64_t>(shape.newTokens - 1, 0)) * token.seconds();
+}
+
+std::string Prediction::describeBasis() const {
+    constexpr std::array phrases{"from typical rates", "from datasheet figures", "from the figures described",
+                                 "from this machine's measured rates", "from rates refined by the last run"};
+    return phrases.at(static_cast<size_t>(basis));
+}
+
+std::string Prediction::describe() const {
+    if (!generates)
+        return concat(formatSeconds(prompt.seconds()), " per pass, limited by ", prompt.limit.describe());
+    return concat(formatSeconds(prompt.seconds()), " for the ", shape.promptTokens,
+                  "-token prompt, limited by ", prompt.limit.describe(), "; then ",
+                  formatSeconds(token.seconds()), " per token, limited by ", token.limit.describe());
+}
+
+Json Prediction::toJson() const {
+    return {{"rates", Rates{basis}.sourceName()},      {"prompt_tokens", shape.promptTokens},
+            {"prefill_seconds", prompt.seconds()},     {"seconds_per_token", token.seconds()},
+            {"disk_bytes_per_token", token.diskBytes}, {"prefill_bottleneck", prompt.limit.describe()},
+            {"bottleneck", token.limit.describe()}};
+}
+
+}  // namespace layerlane

@@ -1,0 +1,98 @@
+#include "core/plan/cost/staging.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/base/platform/file.h"
+#include "core/plan/stored_form.h"
+
+namespace layerlane {
+namespace {
+
+/// Sizes the ring from the tensors in model order.
+class RingSizer {
+public:
+    void addResident(int64_t bytes) { gap_ += bytes; }
+
+    void addRead(int64_t bytes, int64_t slice) {
+        if (total_ == 0) firstGap_ = gap_;
+        longestGap_ = std::max(longestGap_, gap_);
+        gap_ = 0;
+        total_ += bytes;
+        largestRead_ = std::max(largestRead_, slice + 2 * InputFile::directAlignment);
+    }
+
+    int64_t bytes() const {
+        // Enough for the disk to go on reading while the CPU works through the longest run of resident
+        // weights, which it does at least four times as fast; but a small share of what the lane is there to
+        // save.
+        const int64_t gap = std::max(longestGap_, gap_ + firstGap_);
+        const int64_t wanted = std::min({gap / 4 + 24 * largestRead_, total_ / 8, Staging::largestRing});
+        return std::max(wanted, 2 * largestRead_);
+    }
+
+private:
+    int64_t gap_ = 0;
+    int64_t firstGap_ = 0;
+    int64_t longestGap_ = 0;
+    int64_t total_ = 0;
+    int64_t largestRead_ = 0;
+};
+
+int64_t conversionBytes(const OutlineTensor& tensor, const StoredForm& form, Lane lane) {
+    const int64_t inFile = tensor.fileBytes > 0 ? tensor.fileBytes : tensor.bytes;
+    const int64_t elements = std::max<int64_t>(form.rows * form.width, 1);
+    const bool converts = inFile != tensor.bytes;
+    // As read, in the model's dtype, widened to float32, and reduced.
+    if (!converts && !form.isReduced() && !lane.isGpu()) return 0;
+    return form.sliceSize() *
+           (inFile / elements + (converts ? tensor.bytes / elements : 0) + (form.isReduced() ? 4 + 2 : 0));
+}
+
+}  // namespace
+
+Staging::Staging(const Layout& layout) {
+    const Outline& outline = layout.outline();
+    RingSizer sizer;
+    RingSizer expertSizer;
+    std::map<Lane, int64_t> largestUpload;
+    for (ModuleId id = 0; id < outline.size(); ++id) {
+        const Placement& placement = layout[id];
+        const bool uploads = placement.isStreamed() && placement.runsOn.isGpu();
+        int64_t whole = 0;
+        for (const OutlineTensor& tensor : outline[id].tensors) {
+            const StoredForm form(outline[id], tensor, placement);
+            conversion = std::max(conversion, conversionBytes(tensor, form, placement.lane));
+            if (form.isGathered || form.bytes == 0) continue;
+            whole += form.bytes;
+            if (placement.lane.isDisk()) {
+                // The checkpoint's own slices are read where the converted ones cannot be cached.
+                const int64_t itemBytes =
+                    std::max<int64_t>(std::max(tensor.bytes, tensor.fileBytes) / (form.rows * form.width), 1);
+                (outline[id].isRouted() ? expertSizer : sizer)
+                    .addRead(form.diskBytes, form.sliceSize() * itemBytes);
+            } else if (placement.lane.isCpu() && !outline[id].isRouted()) {
+                sizer.addResident(form.bytes);
+            }
+        }
+        if (!uploads || whole == 0) continue;
+        Gpu& gpu = gpus[placement.runsOn];
+        // The second largest, since the largest is often the head, which nothing follows; with room for the
+        // norms between two matrices.
+        int64_t& largest = largestUpload[placement.runsOn];
+        const int64_t second = std::min(whole, std::exchange(largest, std::max(largest, whole)));
+        if (second <= mostOverlap) gpu.overlap = std::max(gpu.overlap, second + second / 64);
+        gpu.pinnedBuffer = std::max(gpu.pinnedBuffer, std::min(whole, largestPinnedBuffer));
+    }
+    ring = sizer.bytes();
+    expertRing = expertSizer.bytes();
+}
+
+int64_t Staging::bytesInRam() const {
+    int64_t bytes = conversion;
+    for (const int64_t each : {ring, expertRing}) bytes += each > 0 ? each + InputFile::directAlignment : 0;
+    for (const auto& [gpu, needs] : gpus) bytes += pinnedBuffersPerGpu * needs.pinnedBuffer;
+    return bytes;
+}
+
+}  // namespace layerlane

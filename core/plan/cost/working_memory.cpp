@@ -1,0 +1,380 @@
+#include "core/plan/cost/working_memory.h"
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <utility>
+
+#include "core/base/module_path.h"
+#include "core/plan/model/recorded_demands.h"
+#include "core/plan/stored_form.h"
+
+namespace layerlane {
+namespace {
+
+/// The CPU's kernels round a call's tokens up to whole panels.
+constexpr int64_t panelTokens = 32;
+/// For each pair in a mask: the mask in float32, and the truth values that it is made from.
+constexpr int64_t maskBytesPerPair = 4 + 2;
+
+/// An amount for each device: the GPUs by number, then the CPU.
+class DeviceAmounts {
+public:
+    int64_t& operator[](Lane lane) { return amounts_[lane.isGpu() ? lane.gpuIndex() : Lane::mostGpus]; }
+
+private:
+    std::array<int64_t, Lane::mostGpus + 1> amounts_{};
+};
+
+/// A GPU's copies of streamed weights, which stay until later ones need their room. Matrices are called in
+/// the order of the outline, but norms may not be, so those are taken to stay for as long as they could.
+struct Uploads {
+    std::deque<int64_t> matrices;
+    int64_t matrixBytes = 0;
+    int64_t others = 0;
+
+    /// Gives what the GPU then holds.
+    int64_t add(int64_t matrix, int64_t rest, int64_t overlap) {
+        for (; matrixBytes > overlap; matrices.pop_front()) matrixBytes -= matrices.front();
+        const int64_t held = std::min(matrixBytes + others, overlap) + matrix + rest;
+        if (matrix > 0) matrixBytes += matrices.emplace_back(matrix);
+        others += rest;
+        return held;
+    }
+};
+
+class CallWalk {
+public:
+    CallWalk(const Layout& layout, const Staging& staging, RunShape shape)
+        : layout_(layout), outline_(layout.outline()), staging_(staging), shape_(std::move(shape)) {}
+
+    std::map<Lane, int64_t> peaks() {
+        const Held features(*this, Lane::cpu(), featureBytes());
+        walkStep(true);
+        for (auto& [gpu, uploads] : uploads_) uploads.others *= 2;
+        if (outline_.generates()) walkStep(false);
+        std::map<Lane, int64_t> peaks{{Lane::cpu(), peak_[Lane::cpu()]}};
+        for (int gpu = 0; gpu < Lane::mostGpus; ++gpu) {
+            if (peak_[Lane::gpu(gpu)] > 0) peaks[Lane::gpu(gpu)] = peak_[Lane::gpu(gpu)];
+        }
+        return peaks;
+    }
+
+private:
+    /// Something that is on a device for as long as this exists.
+    class Held {
+    public:
+        Held(CallWalk& walk, Lane lane, int64_t bytes) : live_(walk.live_[lane]), bytes_(bytes) {
+            live_ += bytes;
+            walk.peak_[lane] = std::max(walk.peak_[lane], live_ + walk.lingering_[lane]);
+        }
+        ~Held() { live_ -= bytes_; }
+        Held(const Held&) = delete;
+        Held& operator=(const Held&) = delete;
+
+    private:
+        int64_t& live_;
+        int64_t bytes_;
+    };
+
+    struct Output {
+        Lane lane;
+        int64_t bytes = 0;
+    };
+
+    void touch(Lane lane, int64_t bytes) { const Held briefly(*this, lane, bytes); }
+
+    int64_t featureBytes() const {
+        return boundedProduct(outline_[rootModule].demands.featureBytes, shape_.batch);
+    }
+
+    void walkStep(bool isPrompt) {
+        isPrompt_ = isPrompt;
+        const Lane first = layout_[rootModule].runsOn;
+        const Held features(*this, first, isPrompt && first.isGpu() ? featureBytes() : 0);
+        const Output logits =
+            outline_[rootModule].demands.recorded ? callGraph() : call(rootModule, {Lane::cpu(), 0});
+        touch(Lane::cpu(), logits.bytes);
+    }
+
+    bool isCalled(const OutlineModule& module) const {
+        return module.calls.share > 0 && (isPrompt_ || module.calls.repeats);
+    }
+
+    /// An expert is taken to get them all, as it may.
+    int64_t tokensOf(const OutlineModule& module) const {
+        return isPrompt_ ? shape_.positions(module.calls.positions) : 1;
+    }
+
+    int64_t rowsOf(const OutlineModule& module) const {
+        return boundedProduct(shape_.batch,
+                              module.demands.makesLogits && !shape_.allLogits ? 1 : tokensOf(module));
+    }
+
+    int64_t heldFor(const OutlineModule& module) const {
+        return boundedProduct(module.heldByCaller, shape_.batch, tokensOf(outline_[module.parent]));
+    }
+
+    /// An encoder's output follows a decoder's work to each device that attends to it.
+    int64_t sourceCopy(const OutlineModule& module, Lane lane, Lane from) {
+        const ModuleDemands& demands = module.demands;
+        if (!isPrompt_) return 0;
+        if (demands.sourceBytes > 0 && demands.sourcePositions) {
+            source_ = {lane, boundedProduct(demands.sourceBytes, shape_.batch,
+                                            shape_.positions(*demands.sourcePositions))};
+        }
+        if (module.children.empty() || module.role == ModuleRole::List) return 0;
+        const bool hasFollowed = outline_[module.parent].role == ModuleRole::List && from != source_.lane;
+        return source_.bytes * ((lane != from ? 1 : 0) + (hasFollowed ? 1 : 0));
+    }
+
+    /// `input` is the caller's, and it has counted it. Gives the output, on the device that made it.
+    Output call(ModuleId id, Output input) {
+        const OutlineModule& module = outline_[id];
+        const ModuleDemands& demands = module.demands;
+        const Lane lane = layout_[id].runsOn;
+        const int64_t rows = rowsOf(module);
+        const Held copy(*this, lane, input.lane != lane ? boundedProduct(demands.inputBytes, rows) : 0);
+        const int64_t sourceBytes = sourceCopy(module, lane, input.lane);
+        const Held source(*this, lane, sourceBytes);
+        const Held sourceLeft(*this, input.lane, input.lane != lane ? sourceBytes / 2 : 0);
+        const Held borrowed(*this, lane, borrow(id));
+        const int64_t own = ownBytes(id, rows);
+        touch(lane, own);
+
+        Output output{lane, boundedProduct(demands.outputBytes, rows)};
+        if (module.role == ModuleRole::Plain) {
+            for (const ModuleId child : inCallOrder(module)) {
+                if (!isCalled(outline_[child])) continue;
+                callFrom(lane, child);
+                // Again, since a GPU may still hold the child's weights.
+                if (lane.isGpu()) touch(lane, own);
+            }
+        } else if (!module.children.empty()) {
+            output = callInTurn(id, module.role == ModuleRole::List ? input : Output{lane, 0});
+        }
+        if (demands.sourceBytes > 0) source_ = {};
+        return output;
+    }
+
+    Output callGraph() {
+        const RecordedCall& whole = outline_[rootModule].demands.recorded->calls.at(0);
+        const SizeExpression::Lookup sizes = sizesOfPass(shape_, isPrompt_, shape_.newTokens);
+        const Held input(*this, Lane::cpu(), whole.input.bytes(sizes));
+        const Output output = callRecorded(rootModule, 0, Lane::cpu(), sizes);
+        touch(Lane::cpu(), output.bytes);
+        return output;
+    }
+
+    /// One of the calls that an exported graph records, with its inner ones in their true order.
+    Output callRecorded(ModuleId id, size_t index, Lane from, const SizeExpression::Lookup& sizes) {
+        const OutlineModule& module = outline_[id];
+        const RecordedCall& recorded = module.demands.recorded->calls.at(index);
+        // Without a hook it runs where its caller does, and that need not be its parent.
+        const bool isHooked = id == rootModule || module.holdsTensors || module.scratchBytes > 0 ||
+                              layout_[id].runsOn != layout_[module.parent].runsOn;
+        const Lane lane = isHooked ? layout_[id].runsOn : from;
+        const Held copy(*this, lane, from != lane ? recorded.input.bytes(sizes) : 0);
+        const Held borrowed(*this, lane, borrow(id));
+        const int64_t own =
+            recorded.working.bytes(sizes) + ownBytes(id, recorded.rows.bytes(sizes)) + assembledBytes(id);
+        touch(lane, own);
+        for (const RecordedCall::Inner& inner : recorded.inner) {
+            {
+                const Held held(*this, lane, inner.held.bytes(sizes));
+                callRecorded(id + inner.moduleOffset, inner.call, lane, sizes);
+            }
+            if (lane.isGpu()) touch(lane, own);
+        }
+        return {lane, recorded.output.bytes(sizes)};
+    }
+
+    /// A matrix that comes from the disk in slices, and is put together.
+    int64_t assembledBytes(ModuleId id) const {
+        const OutlineModule& module = outline_[id];
+        const bool isSliced = module.demands.takesRows && !module.demands.gathersRows &&
+                              layout_[id].isStreamed() && layout_[id].runsOn.isCpu();
+        return isSliced && isMultipliedWhole(module.tensors.front()) ? module.tensors.front().bytes : 0;
+    }
+
+    void callFrom(Lane lane, ModuleId child) {
+        const Held held(*this, lane, heldFor(outline_[child]));
+        const Output output = call(child, {lane, 0});
+        if (output.lane != lane) touch(lane, output.bytes);
+    }
+
+    /// Each child takes the previous one's output, wherever that is.
+    Output callInTurn(ModuleId id, Output passed) {
+        for (const ModuleId child : inCallOrder(outline_[id])) {
+            const OutlineModule& module = outline_[child];
+            if (!isCalled(module)) continue;
+            const int64_t held = heldFor(module);
+            if (!module.holdsTensors) {
+                // A rotary embedding makes its tables where it runs, and the hidden state passes it by.
+                if (module.scratchBytes > 0) touch(layout_[child].runsOn, held);
+                continue;
+            }
+            // What a pipeline holds travels with its work, and a list's first element has the input counted.
+            const int64_t ownTravelling = std::exchange(travelling_, travelling_ + held);
+            const Held input(*this, passed.lane,
+                             module.role == ModuleRole::List ? 0 : inputBytes(module, passed));
+            const Output output = call(child, passed);
+            travelling_ = ownTravelling;
+            // A second table's rows are added to the first's.
+            if (!module.demands.gathersRows || passed.bytes == 0) passed = output;
+        }
+        return passed;
+    }
+
+    std::vector<ModuleId> inCallOrder(const OutlineModule& module) const {
+        std::vector<ModuleId> children = module.children;
+        const std::vector<std::string>& order = module.demands.callOrder;
+        if (order.empty()) return children;
+        std::ranges::sort(children, {}, [&](ModuleId id) {
+            return std::ranges::find(order, lastSegment(outline_[id].path));
+        });
+        return children;
+    }
+
+    /// Only the positions that get logits are kept for the head.
+    int64_t inputBytes(const OutlineModule& module, const Output& passed) {
+        if (!module.demands.makesLogits) return passed.bytes;
+        const int64_t kept = boundedProduct(module.demands.inputBytes, rowsOf(module));
+        touch(passed.lane, passed.bytes + kept);
+        return kept;
+    }
+
+    /// Notes what is streamed for the module's call, and gives what must be held in RAM for it.
+    int64_t borrow(ModuleId id) {
+        const Placement& placement = layout_[id];
+        if (!placement.isStreamed()) return 0;
+        const bool onCpu = placement.runsOn.isCpu();
+        int64_t bytes = 0;
+        int64_t matrix = 0;
+        for (const OutlineTensor& tensor : outline_[id].tensors) {
+            const StoredForm form(outline_[id], tensor, placement);
+            if (form.isGathered) continue;
+            const int64_t scales = hasRowScales(form.precision) ? 4 * form.rows : 0;
+            const int64_t scalesInRam = placement.lane.isDisk() ? scales : 0;
+            if (!onCpu) touch(Lane::cpu(), scalesInRam);
+            bytes += onCpu && form.isMatrix ? scalesInRam : form.bytes;
+            if (form.isMatrix) matrix = form.bytes - scales;
+        }
+        if (onCpu || bytes == 0) return bytes;
+        lingering_[placement.runsOn] = uploads_[placement.runsOn].add(
+            matrix, bytes - matrix, staging_.gpus.at(placement.runsOn).overlap);
+        return outline_[id].children.empty() ? 0 : bytes;
+    }
+
+    int64_t ownBytes(ModuleId id, int64_t rows) {
+        const OutlineModule& module = outline_[id];
+        const bool onCpu = layout_[id].runsOn.isCpu();
+        int64_t bytes = travelling_ + (onCpu ? boundedProduct(module.demands.cpuWorkingBytes, rows)
+                                             : boundedProduct(module.demands.gpuWorkingBytes, rows));
+        if (module.demands.operationsPerPair > 0) bytes += attentionBytes(module, onCpu);
+        if (!module.demands.takesRows || module.tensors.empty()) return bytes;
+
+        const OutlineTensor& matrix = module.tensors.front();
+        const StoredForm form(module, matrix, layout_[id]);
+        const int64_t itemBytes = matrix.bytes / std::max<int64_t>(form.rows * form.width, 1);
+        if (form.isGathered) return bytes + gatheringBytes(id, form, rows);
+        // Another runtime multiplies by a checkpoint that is not built in, in its own way.
+        if (itemBytes == 1 && outline_.naming() == Naming::RunTime)
+            bytes += dequantisingBytes(id, form, rows);
+        // The bias in float32, and the panels' padding.
+        if (onCpu) {
+            // LibTorch's own bfloat16 product gets each tile aligned, or widened by way of float32.
+            const int64_t tileCopies = form.isReduced() ? 5 : layout_[id].lane.isDisk() ? 1 : 0;
+            const int64_t tile = itemBytes == 2 && rows >= manyTokens ? 2 * form.sliceSize() * tileCopies : 0;
+            return bytes + tile + 4 * form.rows + 4 * form.width * panelTokens;
+        }
+        if (!form.isReduced() || decodesInRegisters(module, static_cast<double>(rows))) return bytes;
+        const int64_t tileRows = std::min(form.rows, sliceRows(form.width, gpuTileElements));
+        return bytes + itemBytes * tileRows * form.width +
+               (tileRows < form.rows ? boundedProduct(itemBytes * tileRows, rows) : 0);
+    }
+
+    /// For a matrix that its checkpoint holds in 8 bits: the scales in float32, and a tile as it is widened.
+    int64_t dequantisingBytes(ModuleId id, const StoredForm& form, int64_t rows) const {
+        const OutlineModule& module = outline_[id];
+        const bool onCpu = layout_[id].runsOn.isCpu();
+        const int64_t itemBytes = module.demands.outputBytes / std::max<int64_t>(form.rows, 1);
+        const OutlineTensor& scales = module.tensors.at(std::min<size_t>(1, module.tensors.size() - 1));
+        const bool hasBlocks = scales.shape.size() == 2;
+        if (!onCpu && decodesInRegisters(module, static_cast<double>(rows))) return 12 * scales.elements();
+        const int64_t tileRows =
+            std::min(form.rows, sliceRows(form.width, onCpu ? sliceElements : gpuTileElements));
+        const int64_t inFloat = hasBlocks && onCpu ? tileRows * (4 * form.width + 4 * scales.width + 16) : 0;
+        // The CPU's own kernels take the tile as it is; LibTorch's want the input's type, made by way of
+        // float32.
+        const int64_t inType = !onCpu ? itemBytes : itemBytes == 2 && rows >= manyTokens ? 10 : 0;
+        return 12 * scales.elements() + inFloat + inType * tileRows * form.width +
+               (tileRows < form.rows && inType > 0 ? boundedProduct(itemBytes * tileRows, rows) : 0);
+    }
+
+    /// The rows as they are kept, before they are converted or moved.
+    int64_t gatheringBytes(ModuleId id, const StoredForm& form, int64_t rows) {
+        const Placement& placement = layout_[id];
+        const OutlineTensor& table = outline_[id].tensors.front();
+        const int64_t kept = boundedProduct(form.bytes / form.rows + 8, rows);
+        const bool converts =
+            placement.lane.isDisk() && table.fileBytes > 0 && table.fileBytes != table.bytes;
+        const int64_t asRead = converts ? boundedProduct(table.fileBytes / form.rows, rows) : 0;
+        if (placement.isStreamed() && placement.runsOn.isGpu()) touch(Lane::cpu(), asRead + kept);
+        return (form.isReduced() ? kept : 0) + (placement.runsOn.isCpu() ? asRead : 0);
+    }
+
+    int64_t attentionBytes(const OutlineModule& module, bool onCpu) const {
+        const ModuleDemands& demands = module.demands;
+        const int64_t tokens = tokensOf(module);
+        if (demands.sourcePositions) {
+            // Keys and values on their way to the cache, and widened or made contiguous.
+            const int64_t source = shape_.positions(*demands.sourcePositions);
+            return boundedProduct(isPrompt_ || !onCpu ? demands.cacheBytesPerToken : 0, shape_.batch,
+                                  source) +
+                   boundedProduct(tokens > 1 ? 2 * demands.operationsPerPair : 8, shape_.batch, source);
+        }
+        const int64_t allKeys = shape_.positions(module.calls.positions) + (isPrompt_ ? 0 : shape_.newTokens);
+        const bool slides = demands.cacheWindow > 0 && demands.cacheWindow < allKeys;
+        const int64_t queries = std::min(tokens, maskedQueries);
+        const int64_t keys = slides ? std::min(allKeys, demands.cacheWindow + queries) : allKeys;
+        const bool isCausal = demands.cacheBytesPerToken > 0;
+        const bool writesScores = demands.scoreBytesPerPair + demands.biasBytesPerPair > 0;
+        const int64_t masks = shape_.padded                                        ? shape_.batch
+                              : isCausal && (slides || writesScores) && tokens > 1 ? 1
+                                                                                   : 0;
+        const int64_t perPair = (isCausal ? maskBytesPerPair * masks : 0) +
+                                demands.biasBytesPerPair * (1 + masks) +
+                                demands.scoreBytesPerPair * shape_.batch;
+        // Keys and values that no longer fit the window are put together beside it.
+        const int64_t rebuilt = slides ? boundedProduct(demands.cacheBytesPerToken, shape_.batch,
+                                                        std::max(tokens, demands.cacheWindow))
+                                       : 0;
+        return rebuilt + boundedProduct(perPair, queries, keys);
+    }
+
+    const Layout& layout_;
+    const Outline& outline_;
+    const Staging& staging_;
+    RunShape shape_;
+    bool isPrompt_ = true;
+    Output source_;
+    int64_t travelling_ = 0;
+    DeviceAmounts live_;
+    DeviceAmounts peak_;
+    std::map<Lane, Uploads> uploads_;
+    DeviceAmounts lingering_;
+};
+
+}  // namespace
+
+int64_t boundedProduct(int64_t a, int64_t b, int64_t c) {
+    return static_cast<int64_t>(
+        std::min(static_cast<double>(a) * static_cast<double>(b) * static_cast<double>(c), 1e13));
+}
+
+std::map<Lane, int64_t> workingMemory(const Layout& layout, const Staging& staging, const RunShape& shape) {
+    return CallWalk(layout, staging, shape).peaks();
+}
+
+}  // namespace layerlane

@@ -1,0 +1,149 @@
+#include "core/plan/exchange/export_plan.h"
+
+#include <algorithm>
+
+#include "core/base/csv.h"
+#include "core/base/dtype.h"
+#include "core/base/enum_names.h"
+#include "core/base/error.h"
+#include "core/base/module_path.h"
+#include "core/plan/cost/fit.h"
+#include "core/plan/exchange/device_map.h"
+#include "core/plan/exchange/peft_export.h"
+#include "core/plan/exchange/python_source.h"
+#include "core/plan/exchange/transformers_names.h"
+#include "core/plan/stored_form.h"
+
+namespace layerlane {
+namespace {
+
+void noteShortfall(const std::string& subject, const Layout& layout, const ExportRequest& request,
+                   std::vector<std::string>& notes) {
+    const Fit fit(layout, request.machine, request.workload.plannedShape());
+    if (!fit.fits()) notes.push_back(concat(subject, " does not fit. ", fit.describeShortfall()));
+}
+
+Json checkedDeviceMap(const ExportRequest& request, std::vector<std::string>& notes) {
+    Json map = transformersDeviceMap(withFactorsOnTheirLayers(request.layout, notes), notes);
+    const Outline& outline = request.layout.outline();
+    if (outline.naming() == Naming::Gguf) {
+        notes.emplace_back(
+            "These are GGUF's names, which transformers does not use. Export to llama.cpp, or plan the "
+            "model that the file was made from.");
+    } else if (outline.naming() == Naming::Stored && renamingOf(outline) == Renaming::Known) {
+        notes.emplace_back(
+            "These are the names that transformers 5 gives the model's modules on loading it.");
+    } else if (outline.naming() == Naming::Stored) {
+        notes.emplace_back(
+            "These are the names of the tensors on disk. Check them against the model's named_modules(), "
+            "since transformers renames some on loading.");
+    }
+    noteShortfall("As accelerate runs it, the map",
+                  Layout(outline, planFromDeviceMap(JsonView(map, "The map"), outline)), request, notes);
+    return map;
+}
+
+/// accelerate offloads what is on the disk, and what is on the CPU if the map has a GPU to run it on.
+bool offloadsWeights(const Json& map) {
+    const auto names = [&](const char* lane) {
+        return std::ranges::any_of(map, [&](const Json& place) { return place == lane; });
+    };
+    return names("disk") || (names("cpu") && std::ranges::any_of(map, [](const Json& place) { return place.is_number(); }));
+}
+
+Export accelerateJson(const ExportRequest& request) {
+    Export result;
+    const Json map = checkedDeviceMap(request, result.notes);
+    if (request.adapter.exists() && offloadsWeights(map))
+        throw InputError(
+            "transformers can lose an adapter's weights in the layers that this map offloads. Export Python, "
+            "which applies the adapter first, or plan a copy that is saved with the adapter merged.");
+    result.text = dumpJson(map, 2) + "\n";
+    return result;
+}
+
+/// Empty where the class itself does as well. Only these load a Mistral that has layer_types as a Ministral,
+/// and Mistral's own classes ignore that key.
+std::string autoClassFor(const std::string& className) {
+    if (className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel")) return "AutoModelForCausalLM";
+    if (className == "MistralModel") return "AutoModel";
+    return className.starts_with("MistralFor") ? "AutoModel" + className.substr(className.find("For")) : "";
+}
+
+Export pythonSnippet(const ExportRequest& request) {
+    // JSON's strings, numbers and objects are Python's too.
+    Export result;
+    const PythonSource source(baseToLoad(request.model, request.adapter), request.origin);
+    const std::string map = dumpJson(checkedDeviceMap(request, result.notes), 4);
+    const std::string& className = request.layout.outline()[rootModule].className;
+    const std::string autoClass = autoClassFor(className);
+    if (autoClass.empty() && request.layout.outline().naming() != Naming::RunTime)
+        result.notes.push_back(
+            concat("The snippet takes ", inQuotes(className), " to be a class of transformers."));
+    const bool hasDType = DType::named(request.dtype).value_or(DType()).isComputeType();
+    if (request.model.kind == ModelReference::Kind::Demo)
+        result.notes.emplace_back("The demo exists only in Layerlane, so name a real model in its place.");
+    const PythonPlacing placing(request.adapter, result.notes);
+    result.text = concat(
+        placing.imports, "import torch\n",
+        autoClass.empty() ? "import transformers" : "from transformers import " + autoClass, "\n",
+        source.preparation, "\ndevice_map = ", map, "\n\nmodel = ",
+        autoClass.empty() ? concat("getattr(transformers, ", dumpJson(className), ")") : autoClass,
+        ".from_pretrained(\n    ", source.arguments,
+        ",\n    dtype=", hasDType ? "torch." + request.dtype : "\"auto\"", ",\n", placing.keywords, ")\n",
+        placing.afterwards);
+    return result;
+}
+
+Export csvTable(const ExportRequest& request) {
+    const Prediction prediction(request.layout, request.machine, request.workload.timedShape());
+    const Outline& outline = request.layout.outline();
+    Export result{
+        "module,class,lane,runs_on,stored_as,bytes,predicted_prefill_seconds,predicted_seconds_per_"
+        "token\r\n"};
+    for (ModuleId id = 0; id < outline.size(); ++id) {
+        const OutlineModule& module = outline[id];
+        if (module.tensors.empty()) continue;
+        const Placement& placement = request.layout[id];
+        const StoredForm form(module, module.tensors.front(), placement);
+        result.text += join({csvText(module.path), csvText(module.className), placement.lane.key(),
+                             placement.runsOn.key(),
+                             form.isReduced() ? std::string(nameOf(form.precision))
+                                              : csvText(module.tensors.front().dtype),
+                             concat(storedBytes(module, placement)),
+                             dumpJson(toNanoseconds(prediction.prompt.modules[id].total())),
+                             dumpJson(toNanoseconds(prediction.token.modules[id].total()))},
+                            ",") +
+                       "\r\n";
+    }
+    return result;
+}
+
+}  // namespace
+
+std::optional<ExportFormat> parseExportFormat(std::string_view name) {
+    return enumNamed<ExportFormat>(exportFormatNames, name);
+}
+
+Export exportPlan(ExportFormat format, const ExportRequest& request) {
+    if (format == ExportFormat::Accelerate) return accelerateJson(request);
+    if (format == ExportFormat::Python) return pythonSnippet(request);
+    Export result = format == ExportFormat::LlamaCpp
+                        ? llamaCppArguments(request.layout, request.workload.plannedShape())
+                        : csvTable(request);
+    if (format == ExportFormat::LlamaCpp && request.adapter.exists())
+        result.notes.emplace_back(
+            "These arguments do not load the adapter. Convert it to GGUF and add --lora, or convert a merged "
+            "copy of the model.");
+    noteShortfall("The plan", request.layout, request, result.notes);
+    return result;
+}
+
+std::string listModules(const Outline& outline, const std::vector<ModuleId>& modules) {
+    std::string text = describePath(outline[modules.front()].path);
+    if (modules.size() > 1)
+        text += concat(modules.size() > 2 ? ", " : " and ", describePath(outline[modules[1]].path));
+    return modules.size() > 2 ? concat(text, " and ", modules.size() - 2, " more") : text;
+}
+
+}  // namespace layerlane

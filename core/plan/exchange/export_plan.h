@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/checkpoint/model_reference.h"
+#include "core/checkpoint/weights_origin.h"
+#include "core/plan/cost/prediction.h"
+#include "core/plan/model/adapter_summary.h"
+
+namespace layerlane {
+
+enum class ExportFormat : uint8_t { Accelerate, Python, LlamaCpp, Csv };
+
+constexpr std::array<std::string_view, 4> exportFormatNames{"accelerate", "python", "llama.cpp", "csv"};
+std::optional<ExportFormat> parseExportFormat(std::string_view name);
+
+struct Export {
+    std::string text;
+    /// What the target cannot express, and what was done about it.
+    std::vector<std::string> notes;
+};
+
+struct ExportRequest {
+    const Layout& layout;
+    const Machine& machine;
+    Workload workload;
+    ModelReference model;
+    /// The one that the model computes in.
+    std::string dtype;
+    AdapterSummary adapter;
+    WeightsOrigin origin;
+};
+
+Export exportPlan(ExportFormat format, const ExportRequest& request);
+
+// One for each target.
+/// The nearest device map that transformers loads and runs.
+Json transformersDeviceMap(const Layout& layout, std::vector<std::string>& notes);
+Export llamaCppArguments(const Layout& layout, const RunShape& shape);
+
+/// "'a'", "'a' and 'b'", "'a', 'b' and 3 more".
+std::string listModules(const Outline& outline, const std::vector<ModuleId>& modules);
+
+}  // namespace layerlane

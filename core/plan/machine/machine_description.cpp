@@ -1,0 +1,185 @@
+#include "core/plan/machine/machine_description.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/error.h"
+#include "core/base/platform/file.h"
+#include "core/base/platform/json_file.h"
+#include "core/base/resources.h"
+#include "core/base/strings.h"
+#include "core/base/typed_numbers.h"
+#include "core/base/units.h"
+#include "core/plan/machine/gpu_presets.h"
+#include "core/plan/machine/lane.h"
+
+namespace layerlane {
+namespace {
+
+// The share of each peak that real work reaches.
+constexpr double reachedBandwidth = 0.8;
+constexpr double reachedArithmetic = 0.65;
+constexpr double reachedLink = 0.75;
+
+struct DeviceFigure {
+    const char* key;
+    double DescribedDevice::* value;
+};
+
+constexpr auto deviceFigures =
+    std::to_array<DeviceFigure>({{"memory_gb_per_s", &DescribedDevice::gigabytesPerSecond},
+                                 {"fp32_tflops", &DescribedDevice::teraflops},
+                                 {"fp16_tflops", &DescribedDevice::halfTeraflops},
+                                 {"bf16_tflops", &DescribedDevice::bfloat16Teraflops},
+                                 {"link_gb_per_s", &DescribedDevice::linkGigabytesPerSecond}});
+
+constexpr const char* sharingKey = "shares_cpu_memory";
+
+DescribedDevice readPreset(const JsonView& name) {
+    const std::string text = name.text();
+    try {
+        return gpuPresetNamed(text);
+    } catch (const InputError& error) {
+        name.fail(concat("names no one card: ", error.what()));
+    }
+}
+
+DescribedDevice readDevice(const JsonView& view) {
+    const DescribedDevice base = view["preset"] ? readPreset(view["preset"]) : DescribedDevice();
+    DescribedDevice device = base;
+    device.name = view["name"].textOr(base.name);
+    if (view["memory"] || !view["preset"]) device.memory = readSize(view["memory"]);
+    for (const auto& [key, value] : deviceFigures) {
+        if (view[key]) device.*value = readRate(view[key]);
+    }
+    device.sharesCpuMemory = view[sharingKey].flagOr(false);
+    if (device != base) device.preset.clear();
+    return device;
+}
+
+Json deviceToJson(const DescribedDevice& device) {
+    if (!device.preset.empty()) return device.preset;
+    Json json = {{"name", device.name}, {"memory", device.memory}};
+    if (device.memory < mebibyte) json["memory"] = concat(device.memory, "B");
+    if (device.sharesCpuMemory) json[sharingKey] = true;
+    for (const auto& [key, value] : deviceFigures) {
+        if (device.*value > 0) json[key] = device.*value;
+    }
+    return json;
+}
+
+/// A misspelt key would leave a typical figure in force. One that starts with "_" is a comment.
+void refuseUnknownKeys(const JsonView& object, const std::vector<std::string>& known) {
+    if (!object.json().is_object()) return;
+    for (const JsonView& member : object.members()) {
+        if (member.key().starts_with('_') || std::ranges::count(known, member.key()) > 0) continue;
+        member.fail(concat("is not a key of a machine. Did you mean ",
+                           inQuotes(nearestName(member.key(), known)), "? The keys here are ",
+                           join(known, ", "), "."));
+    }
+}
+
+void checkWrittenDevice(const JsonView& device, std::vector<std::string> keys) {
+    if (!device.json().is_object()) return;
+    for (const DeviceFigure& figure : deviceFigures) keys.emplace_back(figure.key);
+    refuseUnknownKeys(device, keys);
+    const Json& memory = device["memory"].json();
+    if (!memory.is_string() && !memory.is_number()) return;
+    try {
+        parseMemory(memory.is_string() ? memory.get<std::string>() : dumpJson(memory));
+    } catch (const InputError& error) {
+        device["memory"].fail(concat("cannot be read: ", error.what()));
+    }
+}
+
+std::vector<DescribedDevice> readGpuPresets() {
+    const std::string name = "gpu_presets.json";
+    const Json file = parseJson(resource(name), name);
+    std::vector<DescribedDevice> presets;
+    for (const JsonView& card : JsonView(file, name)["presets"].members())
+        presets.emplace_back(readDevice(card)).preset = card.key();
+    return presets;
+}
+
+}  // namespace
+
+std::span<const DescribedDevice> gpuPresets() {
+    static const std::vector<DescribedDevice> presets = readGpuPresets();
+    return presets;
+}
+
+Rates DescribedDevice::rates(const Rates& typical) const {
+    Rates rates = typical;
+    if (gigabytesPerSecond > 0) rates.promptScale = rates.tokenScale = 1;
+    if (gigabytesPerSecond > 0) rates.bytesPerSecond = gigabytesPerSecond * 1e9 * reachedBandwidth;
+    if (teraflops > 0)
+        rates.operationsPerSecond = rates.halfOperationsPerSecond = teraflops * 1e12 * reachedArithmetic;
+    if (halfTeraflops > 0) rates.halfOperationsPerSecond = halfTeraflops * 1e12 * reachedArithmetic;
+    if (bfloat16Teraflops > 0) {
+        rates.bfloat16Share = bfloat16Teraflops * 1e12 * reachedArithmetic / rates.halfOperationsPerSecond;
+    } else if (teraflops > 0 || halfTeraflops > 0) {
+        rates.bfloat16Share = 1;
+    }
+    if (linkGigabytesPerSecond > 0) rates.copyBytesPerSecond = linkGigabytesPerSecond * 1e9 * reachedLink;
+    if (gigabytesPerSecond > 0)
+        rates.source = preset.empty() ? Rates::Source::Described : Rates::Source::Datasheet;
+    return rates;
+}
+
+Json MachineDescription::toJson() const {
+    Json json = {{"name", name}, {"gpus", Json::array()}};
+    for (const DescribedDevice& gpu : gpus) json["gpus"].push_back(deviceToJson(gpu));
+    if (cpu) json["cpu"] = deviceToJson(*cpu);
+    if (diskGigabytesPerSecond) json["disk"] = {{"read_gb_per_s", *diskGigabytesPerSecond}};
+    return json;
+}
+
+MachineDescription MachineDescription::fromJson(const JsonView& view) {
+    if (!view.json().is_object() || !(view["gpus"] || view["cpu"] || view["disk"]))
+        view.fail(R"(describes no machine. Give it "gpus", "cpu" or "disk", as in {"gpus": ["rtx-4090"]}.)");
+    MachineDescription machine{view["name"].textOr("described machine")};
+    for (const JsonView& gpu : view["gpus"].elements())
+        machine.gpus.push_back(gpu.json().is_string() ? readPreset(gpu) : readDevice(gpu));
+    if (machine.gpus.size() > Lane::mostGpus)
+        view["gpus"].expect(concat("at most ", Lane::mostGpus, " cards"));
+    if (view["cpu"]) machine.cpu = readDevice(view["cpu"]);
+    if (view["disk"]) machine.diskGigabytesPerSecond = readRate(view["disk"]["read_gb_per_s"]);
+    return machine;
+}
+
+MachineDescription MachineDescription::fromWritten(const JsonView& view) {
+    if (view.json().is_object()) {
+        refuseUnknownKeys(view, {"name", "gpus", "cpu", "disk"});
+        refuseUnknownKeys(view["disk"], {"name", "read_gb_per_s"});
+        checkWrittenDevice(view["cpu"], {"preset", "name", "memory"});
+        for (const JsonView& gpu : view["gpus"].elements())
+            checkWrittenDevice(gpu, {"preset", "name", "memory", sharingKey});
+    }
+    return fromJson(view);
+}
+
+Json MachineDescription::fromArgument(const std::string& text) {
+    if (std::error_code absent; std::filesystem::exists(pathFromUtf8(text), absent)) {
+        Json json = readJsonFile(pathFromUtf8(text));
+        fromWritten(JsonView(json, text));
+        return json;
+    }
+    try {
+        return {{"name", text}, {"gpus", gpuPresetsListed(text)}};
+    } catch (const InputError& error) {
+        throw InputError(
+            concat(inQuotes(text), " is neither a machine's file nor a list of presets. ", error.what()));
+    }
+}
+
+int64_t readSize(const JsonView& view) {
+    if (!view.json().is_string()) return view.integer();
+    if (const auto bytes = parseInteger(view.text()); bytes && *bytes >= 0) return *bytes;
+    try {
+        return parseSize(view.text());
+    } catch (const InputError& error) {
+        view.fail(concat("cannot be read: ", error.what()));
+    }
+}
+
+}  // namespace layerlane

@@ -1,0 +1,94 @@
+#include "core/plan/model/workload.h"
+
+#include <algorithm>
+
+namespace layerlane {
+namespace {
+
+Sampling readSampling(const JsonView& view) {
+    const Sampling sampling{view["temperature"].numberOr(0), view["top_k"].integerOr(0),
+                            view["top_p"].numberOr(1), view["seed"].integerOr(0)};
+    const bool isTemperature = sampling.temperature >= 0 && sampling.temperature <= Sampling::hottest;
+    if (!isTemperature) view["temperature"].expect("a number from 0 to 100");
+    const bool isShare = sampling.topP >= 0 && sampling.topP <= 1;
+    if (!isShare) view["top_p"].expect("a number from 0 to 1");
+    return sampling;
+}
+
+}  // namespace
+
+SymbolValues readSizes(const JsonView& view) {
+    SymbolValues sizes;
+    for (const JsonView& size : view.members()) sizes[size.key()] = size.integer();
+    return sizes;
+}
+
+void Workload::adaptTo(Task task, int64_t positionLimit) {
+    const Workload plain;
+    if (prompt == plain.prompt) {
+        if (task == Task::FillMask) prompt = "The capital of France is [MASK].";
+        if (task == Task::ClassifyText) prompt = "A warm, funny and quietly moving film.";
+        if (task == Task::TransformText) prompt = "translate English to German: The house is wonderful.";
+    }
+    // A transcript ends where the speech does, so it is given all the room that the model has.
+    if (task == Task::Transcribe && maxNewTokens == plain.maxNewTokens) {
+        maxNewTokens = std::min(positionLimit, RunShape::mostTokens);
+        context = maxNewTokens;
+    }
+    // Such a decoder has no prompt, only the few tokens that open a transcript.
+    if (task == Task::Transcribe && context == plain.context) context = maxNewTokens + 4;
+    context = std::min(context, positionLimit);
+}
+
+RunShape Workload::plannedShape() const {
+    return {batch, context, 0, false, batch > 1, routing, files.empty() ? SymbolValues() : sizes};
+}
+
+RunShape Workload::timedShape() const {
+    const int64_t generated = std::min(maxNewTokens, context - 1);
+    return {
+        batch, context - generated, generated, false, false, routing, files.empty() ? SymbolValues() : sizes};
+}
+
+Json Workload::toJson() const {
+    Json json = {{"prompt", prompt},
+                 {"input_ids", inputIds},
+                 {"max_new_tokens", maxNewTokens},
+                 {"batch", batch},
+                 {"context", context}};
+    if (!morePrompts.empty()) json["more_prompts"] = morePrompts;
+    if (warmUps > 0) json["warm_ups"] = warmUps;
+    if (repeats > 1) json["repeats"] = repeats;
+    if (sampling != Sampling()) {
+        json["sampling"] = {{"temperature", sampling.temperature},
+                            {"top_k", sampling.topK},
+                            {"top_p", sampling.topP},
+                            {"seed", sampling.seed}};
+    }
+    if (!files.empty()) json["files"] = files;
+    if (chat) json["chat"] = true;
+    if (!routing.isEmpty()) json["routing"] = routing.counts();
+    if (!sizes.empty()) json["sizes"] = sizes;
+    return json;
+}
+
+Workload Workload::fromJson(const JsonView& view) {
+    Workload workload;
+    workload.prompt = view["prompt"].textOr(workload.prompt);
+    if (view["input_ids"]) workload.inputIds = view["input_ids"].integers();
+    workload.maxNewTokens = view["max_new_tokens"].integerOr(workload.maxNewTokens, 0, RunShape::mostTokens);
+    workload.batch = view["batch"].integerOr(workload.batch, 1, RunShape::largestBatch);
+    workload.context = view["context"].integerOr(workload.context, 1, RunShape::mostTokens);
+    for (const JsonView& prompt : view["more_prompts"].elements())
+        workload.morePrompts.push_back(prompt.text());
+    workload.warmUps = view["warm_ups"].integerOr(0, 0, mostRepeats);
+    workload.repeats = view["repeats"].integerOr(1, 1, mostRepeats);
+    workload.sampling = readSampling(view["sampling"]);
+    for (const JsonView& file : view["files"].elements()) workload.files.push_back(file.text());
+    workload.chat = view["chat"].flagOr(false);
+    workload.routing = Routing::fromJson(view["routing"]);
+    workload.sizes = readSizes(view["sizes"]);
+    return workload;
+}
+
+}  // namespace layerlane

@@ -1,0 +1,8 @@
+layerlane_library(report
+    SOURCES profile/check_finding.cpp profile/decoding_report.cpp profile/envelope.cpp profile/layer_series.cpp
+            profile/refinement.cpp profile/run_profile.cpp profile/run_result.cpp profile/stopped_run.cpp
+            profile/trace.cpp profile/trace_file.cpp profile/verdict.cpp
+            protocol/folder_listing.cpp protocol/messages.cpp protocol/ssh.cpp protocol/tables.cpp
+            view/comparison.cpp view/expert_use.cpp view/measurement.cpp view/module_search.cpp view/plot_tables.cpp
+            view/problems.cpp view/relinking.cpp view/situation.cpp view/time_left.cpp
+    PUBLIC layerlane_plan)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/plan/cost/module_times.h"
+#include "core/plan/model/outline.h"
+
+namespace layerlane {
+
+struct ModuleMemory {
+    /// Of the tensors that were loaded while it ran.
+    int64_t weights = 0;
+    int64_t cache = 0;
+    /// The most that it allocated beyond what was held when it was called.
+    int64_t activations = 0;
+
+    int64_t total() const { return weights + cache + activations; }
+};
+
+/// What one call of one module cost, its children included.
+struct ModuleSample {
+    ModuleId module = rootModule;
+    /// 0 is the prompt; each later step feeds one generated token.
+    int64_t step = 0;
+    /// Seconds since the run began.
+    double start = 0;
+    ModuleTimes times;
+    ModuleMemory memory;
+    /// Counts the prompts of a run with several samples or repeats.
+    int64_t round = 0;
+};
+
+/// What went into a call and what came out, as in "float32 [1, 5, 768]".
+struct CallShapes {
+    ModuleId module = rootModule;
+    Phase phase = Phase::Prompt;
+    std::string input;
+    std::string output;
+};
+
+}  // namespace layerlane

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/report/profile/call_record.h"
+
+namespace layerlane {
+
+/// A run's samples summed by module. Its size does not grow with the number of steps.
+class RunProfile {
+public:
+    struct Entry {
+        ModuleTimes prompt;
+        ModuleTimes generation;
+        int64_t generationSteps = 0;
+        /// The largest of each part over all steps.
+        ModuleMemory memory;
+        /// The last step in which it ran; -1 if it has not.
+        int64_t lastStep = -1;
+        int64_t lastRound = 0;
+        int64_t prompts = 0;
+
+        bool ran() const { return lastStep >= 0; }
+        /// The mean for one prompt, or for one generated token.
+        ModuleTimes times(Phase phase) const;
+        ModuleTimes wholeRun() const { return ModuleTimes(prompt) += generation; }
+    };
+
+    explicit RunProfile(size_t modules = 0) : entries_(modules) {}
+
+    /// Samples of modules that are not in the outline are ignored.
+    void add(const ModuleSample& sample);
+
+    const Entry& operator[](ModuleId id) const { return entries_[id]; }
+    /// Lists are never called, so their figures are their children's.
+    Entry inclusive(const Outline& outline, ModuleId id) const;
+
+    bool isEmpty() const { return lastStep_ < 0; }
+    bool has(Phase phase) const { return phase == Phase::Prompt ? hasPrompt_ : lastStep_ > 0; }
+    /// Generation once any of it has been measured.
+    Phase latestPhase() const { return lastStep_ > 0 ? Phase::Generation : Phase::Prompt; }
+
+    /// Reads a list of entries, each with its module's "path".
+    static RunProfile fromJson(const JsonView& view, const Outline& outline);
+
+private:
+    std::vector<Entry> entries_;
+    int64_t lastStep_ = -1;
+    bool hasPrompt_ = false;
+};
+
+Json entryToJson(const RunProfile::Entry& entry);
+
+}  // namespace layerlane

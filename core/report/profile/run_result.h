@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/plan/cost/prediction.h"
+#include "core/plan/layout.h"
+#include "core/report/profile/decoding_report.h"
+#include "core/report/profile/run_profile.h"
+
+namespace layerlane {
+
+/// What a run produced and what it measured as a whole.
+struct RunResult {
+    struct Choice {
+        /// Of the label or the token.
+        int64_t id = 0;
+        std::string label;
+        double probability = 0;
+    };
+    /// The likeliest first.
+    using Answer = std::vector<Choice>;
+
+    struct Sample {
+        /// Prompt included.
+        std::vector<int64_t> tokens;
+        int64_t newTokens = 0;
+        std::optional<std::string> text;
+        /// A classifier's one, or one for each mask.
+        std::vector<Answer> answers;
+        /// Nothing unless tokens were generated.
+        std::optional<StopReason> stopReason;
+        /// An embedding, or a regression's score for each label. Neither has answers.
+        std::vector<double> numbers;
+
+        /// Its text, or else its token ids.
+        std::string inWords() const;
+    };
+
+    static constexpr const char* betweenSamples = "\n\n";
+
+    /// One row for each sequence of the first batch, prompt included; a decoder's, if there is an encoder
+    /// too.
+    std::vector<std::vector<int64_t>> sequences;
+    /// The first sequence as text, if the model has a tokenizer.
+    std::optional<std::string> text;
+    /// Both are means if there were several batches. The time is 0 if the plan changed after the prompt.
+    int64_t promptTokens = 0;
+    double prefillSeconds = 0;
+    /// The median; nothing unless a generated token was fed back.
+    std::optional<double> secondsPerToken;
+    int64_t diskBytesPerToken = 0;
+    std::map<Lane, int64_t> peakBytes;
+    /// The most of the process that was in swap.
+    int64_t swappedBytes = 0;
+    /// Whether the GPU figures come from simulated GPUs.
+    bool simulated = false;
+    /// Whether any logit was NaN or infinite.
+    bool nonFinite = false;
+    /// The path of the first module to give such a value.
+    std::optional<std::string> firstNonFinite;
+    /// Empty unless there were several.
+    std::vector<Sample> samples;
+    Task task = Task::ContinueText;
+    /// The first sample's.
+    std::vector<Answer> answers;
+    Routing routing;
+    bool fused = false;
+    /// The largest of an exported graph's files.
+    SymbolValues sizes;
+    /// How the tokens were chosen, and why the first sample's ended. Nothing unless tokens were generated.
+    std::optional<DecodingReport> decoding;
+    std::optional<StopReason> stopReason;
+    /// The first sample's.
+    std::vector<double> numbers;
+
+    /// "measured" or "simulated".
+    const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }
+
+    /// As far as it got.
+    RunShape shape() const;
+
+    /// Every sample's text, or its token ids.
+    std::string output() const;
+    /// "7-token prompt", "picture".
+    std::string describeInput() const;
+    /// The times and the disk traffic, in a line.
+    std::string describe() const;
+    /// How it decoded and why it stopped, in a line; empty unless tokens were generated.
+    std::string describeDecoding() const;
+
+    Json toJson() const;
+    static RunResult fromJson(const JsonView& view);
+};
+
+/// The result beside what was predicted for it, with a "modules" list: those of `modules` that ran, with
+/// their lanes and figures.
+Json runReport(const RunResult& result, const RunProfile& profile, const Layout& layout,
+               const Prediction& prediction, const std::vector<ModuleId>& modules);
+/// The same for the root and the layers, with the conditions of the run: what a project keeps.
+Json storedReport(const RunResult& result, const RunProfile& profile, const Layout& layout,
+                  const Prediction& prediction, const std::string& conditions);
+
+}  // namespace layerlane

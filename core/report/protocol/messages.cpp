@@ -1,0 +1,220 @@
+#include "core/report/protocol/messages.h"
+
+#include <array>
+
+#include "core/base/error.h"
+#include "core/base/platform/file.h"
+#include "core/base/strings.h"
+#include "core/plan/project/project.h"
+#include "core/report/protocol/tables.h"
+
+namespace layerlane::protocol {
+namespace {
+
+// In the order of the variants' alternatives.
+constexpr std::array<std::string_view, 9> requestTypes{"open",   "run",  "verify", "inspect",   "save",
+                                                       "replan", "stop", "browse", "check_gpus"};
+constexpr std::array<std::string_view, 18> eventTypes{
+    "hello",     "working", "warning",  "samples",  "traced", "shapes",  "replanned", "text",  "opened",
+    "inspected", "saved",   "finished", "verified", "failed", "stopped", "listed",    "found", "checked"};
+static_assert(requestTypes.size() == std::variant_size_v<decltype(Request::body)>);
+static_assert(eventTypes.size() == std::variant_size_v<decltype(Event::body)>);
+
+struct FieldWriter {
+    Json& json;
+
+    void operator()(const Open& open) const {
+        json.update({{"model", open.model.toJson()}, {"machine", open.machine.toJson()}});
+        if (open.refreshes) json["refresh"] = true;
+    }
+    void operator()(const Inspect& inspect) const {
+        json.update({{"model", inspect.model.toJson()}, {"tensor", inspect.tensor}});
+    }
+    void operator()(const Save& save) const {
+        json.update({{"model", save.model.toJson()},
+                     {"folder", utf8(save.options.folder)},
+                     {"torch", save.options.format == SaveOptions::Format::Torch},
+                     {"max_shard_bytes", save.options.maxShardBytes},
+                     {"dtype", save.options.dtype},
+                     {"merge_adapter", save.options.mergesAdapter}});
+    }
+    void operator()(const Replan& replan) const {
+        json.update({{"machine", replan.machine.toJson()}, {"plan", planToJson(replan.plan)}});
+    }
+    void operator()(const Stop& /*stop*/) const {}
+    void operator()(const Browse& browse) const { json["path"] = browse.path; }
+    void operator()(const Job& job) const {
+        json["model"] = job.model.toJson();
+        json["machine"] = job.machine.toJson();
+        json["plan"] = planToJson(job.plan);
+        json["workload"] = job.workload.toJson();
+        if (job.fused) json["fused"] = true;
+        if (!job.profiles) json["profiles"] = false;
+    }
+    void operator()(const CheckGpus& check) const { json["full"] = check.full; }
+
+    void operator()(const Hello& hello) const {
+        json["release"] = hello.release;
+        json.update(hello.machine.toJson());
+    }
+    void operator()(const Listed& listed) const { json["result"] = listed.listing.toJson(); }
+    void operator()(const Working& work) const {
+        json.update(
+            {{"stage", work.stage}, {"done", work.done}, {"total", work.total}, {"bytes", work.countsBytes}});
+    }
+    void operator()(const Warning& warning) const { json["message"] = warning.message; }
+    void operator()(const Text& text) const { json["text"] = text.text; }
+    void operator()(const Opened& opened) const {
+        json["model"] = opened.model.toJson();
+        json.update(opened.machine.toJson());
+        Json& shards = json["shards"] = Json::array();
+        for (const auto& [from, file] : opened.shards) shards.push_back({{"from", from}, {"file", file}});
+        json["awaits_download"] = opened.awaitsDownload;
+        if (opened.fused) json["fused"] = opened.fused->toJson();
+    }
+    void operator()(const Saved& saved) const { json["bytes"] = saved.bytes; }
+    void operator()(const Replanned& replanned) const { json["plan"] = planToJson(replanned.plan); }
+    void operator()(const Inspected& inspected) const { json["result"] = inspected.statistics.toJson(); }
+    void operator()(const Finished& finished) const { json["result"] = finished.result.toJson(); }
+    void operator()(const Verified& verified) const { json["result"] = verified.verdict.toJson(); }
+    void operator()(const Stopped& /*stopped*/) const {}
+    void operator()(const Failed& failed) const {
+        json.update({{"message", failed.message}, {"bad_input", failed.badInput}});
+        if (failed.endsEngine) json["ends_engine"] = true;
+    }
+    void operator()(const Found& found) const { json["result"] = found.finding.toJson(); }
+    void operator()(const Checked& checked) const { json["passed"] = checked.passed; }
+    void operator()(const Samples& batch) const { json["samples"] = toRows(batch.samples); }
+    void operator()(const Shapes& shapes) const { json["calls"] = toRows(shapes.calls); }
+    void operator()(const Traced& traced) const {
+        json["spans"] = toRows(traced.piece.spans);
+        json["memory"] = toRows(traced.piece.memory);
+    }
+};
+
+template <typename Message>
+std::string encodeMessage(const Message& message, std::string_view type) {
+    Json json = {{"protocol", version}, {"type", type}, {"id", message.id}};
+    std::visit(FieldWriter{json}, message.body);
+    return dumpJson(json) + "\n";
+}
+
+void checkVersion(const JsonView& message) {
+    const int64_t theirs = message["protocol"].integer();
+    if (theirs != version) {
+        message.fail(concat("uses protocol version ", theirs, " where ", version,
+                            " is expected. Use a window and an engine from the same Layerlane."));
+    }
+}
+
+Job readJob(const JsonView& view) {
+    return {ModelReference::fromJson(view["model"]),
+            MachineSettings::fromJson(view["machine"]),
+            planFromJson(view["plan"]),
+            Workload::fromJson(view["workload"]),
+            view["fused"].flagOr(false),
+            view["profiles"].flagOr(true)};
+}
+
+Save readSave(const JsonView& view) {
+    return {ModelReference::fromJson(view["model"]),
+            {pathFromUtf8(view["folder"].text()),
+             view["torch"].flag() ? SaveOptions::Format::Torch : SaveOptions::Format::Safetensors,
+             view["max_shard_bytes"].integer(), view["dtype"].text(), view["merge_adapter"].flagOr(false)}};
+}
+
+Opened readOpened(const JsonView& view) {
+    Opened opened{ModelSummary::fromJson(view["model"]), Machine::fromJson(view)};
+    for (const JsonView& shard : view["shards"].elements())
+        opened.shards[shard["from"].integer()] = shard["file"].text();
+    opened.awaitsDownload = view["awaits_download"].flag();
+    if (view["fused"]) opened.fused = FusedOutline::fromJson(view["fused"]);
+    return opened;
+}
+
+}  // namespace
+
+bool Event::endsRequest() const {
+    return std::holds_alternative<Opened>(body) || std::holds_alternative<Inspected>(body) ||
+           std::holds_alternative<Saved>(body) || std::holds_alternative<Finished>(body) ||
+           std::holds_alternative<Verified>(body) || std::holds_alternative<Failed>(body) ||
+           std::holds_alternative<Stopped>(body) || std::holds_alternative<Listed>(body) ||
+           std::holds_alternative<Checked>(body);
+}
+
+std::string encode(const Request& request) {
+    return encodeMessage(request, requestTypes.at(request.body.index()));
+}
+
+std::string encode(const Event& event) {
+    return encodeMessage(event, eventTypes.at(event.body.index()));
+}
+
+Request decodeRequest(std::string_view line) {
+    const Json json = parseJson(line, "The request");
+    const JsonView view(json, "The request");
+    checkVersion(view);
+    const int64_t id = view["id"].integerOr(0);
+    const std::string type = view["type"].text();
+    if (type == "open")
+        return {id,
+                Open{ModelReference::fromJson(view["model"]), MachineSettings::fromJson(view["machine"]), view["refresh"].flagOr(false)}};
+    if (type == "run") return {id, Run{readJob(view)}};
+    if (type == "verify") return {id, Verify{readJob(view)}};
+    if (type == "inspect")
+        return {id, Inspect{ModelReference::fromJson(view["model"]), view["tensor"].text()}};
+    if (type == "save") return {id, readSave(view)};
+    if (type == "replan")
+        return {id, Replan{MachineSettings::fromJson(view["machine"]), planFromJson(view["plan"])}};
+    if (type == "stop") return {id, Stop{}};
+    if (type == "browse") return {id, Browse{view["path"].textOr("")}};
+    if (type == "check_gpus") return {id, CheckGpus{view["full"].flagOr(false)}};
+    view["type"].expect("open, run, verify, inspect, save, browse, check_gpus, replan or stop");
+}
+
+int64_t requestIdOf(std::string_view line) {
+    try {
+        const Json json = parseJson(line, "");
+        return JsonView(json, "")["id"].integerOr(0);
+    } catch (const InputError&) {
+        return 0;
+    }
+}
+
+std::optional<Event> decodeEvent(std::string_view line) {
+    // Stray output need not end with a newline, so an event may start in the middle of a line.
+    const size_t start = line.find(R"({"protocol":)");
+    if (start == std::string_view::npos) return std::nullopt;
+    const Json json = parseJson(line.substr(start), "The engine's message");
+    const JsonView view(json, "The engine's message");
+    checkVersion(view);
+    const int64_t id = view["id"].integer();
+    const std::string type = view["type"].text();
+    if (type == "hello") return Event{id, Hello{Machine::fromJson(view), view["release"].text()}};
+    if (type == "working") {
+        return Event{id, Working{view["stage"].text(), view["done"].integer(), view["total"].integer(),
+                                 view["bytes"].flag()}};
+    }
+    if (type == "warning") return Event{id, Warning{view["message"].text()}};
+    if (type == "samples") return Event{id, Samples{readSamples(view["samples"])}};
+    if (type == "traced")
+        return Event{id, Traced{{readSpans(view["spans"]), readMemoryPoints(view["memory"])}}};
+    if (type == "shapes") return Event{id, Shapes{readCallShapes(view["calls"])}};
+    if (type == "replanned") return Event{id, Replanned{planFromJson(view["plan"])}};
+    if (type == "inspected") return Event{id, Inspected{TensorStatistics::fromJson(view["result"])}};
+    if (type == "text") return Event{id, Text{view["text"].text()}};
+    if (type == "opened") return Event{id, readOpened(view)};
+    if (type == "saved") return Event{id, Saved{view["bytes"].integer()}};
+    if (type == "finished") return Event{id, Finished{RunResult::fromJson(view["result"])}};
+    if (type == "verified") return Event{id, Verified{Verdict::fromJson(view["result"])}};
+    if (type == "failed")
+        return Event{
+            id, Failed{view["message"].text(), view["bad_input"].flag(), view["ends_engine"].flagOr(false)}};
+    if (type == "found") return Event{id, Found{CheckFinding::fromJson(view["result"])}};
+    if (type == "checked") return Event{id, Checked{view["passed"].flag()}};
+    if (type == "listed") return Event{id, Listed{FolderListing::fromJson(view["result"])}};
+    if (type == "stopped") return Event{id, Stopped{}};
+    return std::nullopt;
+}
+
+}  // namespace layerlane::protocol

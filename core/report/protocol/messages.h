@@ -1,0 +1,200 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/checkpoint/folder/save_options.h"
+#include "core/checkpoint/model_reference.h"
+#include "core/plan/fused_outline.h"
+#include "core/plan/machine/machine.h"
+#include "core/plan/model/model_summary.h"
+#include "core/plan/model/workload.h"
+#include "core/plan/plan.h"
+#include "core/report/profile/call_record.h"
+#include "core/report/profile/check_finding.h"
+#include "core/report/profile/run_result.h"
+#include "core/report/profile/tensor_statistics.h"
+#include "core/report/profile/trace.h"
+#include "core/report/profile/verdict.h"
+#include "core/report/protocol/folder_listing.h"
+
+// What the window and the engine say to each other, one JSON object a line; docs/protocol.md describes it.
+namespace layerlane::protocol {
+
+constexpr int version = 1;
+
+struct Open {
+    ModelReference model;
+    /// Measuring the computer keeps within its budgets.
+    MachineSettings machine;
+    /// Whether to take the newest commit of whatever comes from the Hub, in place of the cached one.
+    bool refreshes = false;
+};
+
+/// Carries everything that the job needs, so that a fresh engine can take it up.
+struct Job {
+    ModelReference model;
+    MachineSettings machine;
+    Plan plan;
+    Workload workload;
+    bool fused = false;
+    /// Otherwise a run is measured only as a whole.
+    bool profiles = true;
+};
+
+struct Run : Job {};
+struct Verify : Job {};
+
+struct Inspect {
+    ModelReference model;
+    std::string tensor;
+};
+
+struct Save {
+    ModelReference model;
+    SaveOptions options;
+};
+
+/// Closes the open model, to have the cards to itself.
+struct CheckGpus {
+    bool full = false;
+};
+
+/// Has the id of a run, which takes up this plan at its next step.
+struct Replan {
+    MachineSettings machine;
+    Plan plan;
+};
+
+/// Ends the request under way, and those waiting.
+struct Stop {};
+
+/// Is answered at once, whatever else is under way.
+struct Browse {
+    /// Empty for the engine's working folder.
+    std::string path;
+};
+
+struct Request {
+    /// Chosen by the sender and repeated in every event that answers it.
+    int64_t id = 0;
+    std::variant<Open, Run, Verify, Inspect, Save, Replan, Stop, Browse, CheckGpus> body;
+};
+
+struct Hello {
+    Machine machine;
+    std::string release = LAYERLANE_VERSION;
+};
+
+struct Working {
+    std::string stage;
+    int64_t done = 0;
+    int64_t total = 0;
+    /// Otherwise they count steps or layers.
+    bool countsBytes = true;
+};
+
+struct Warning {
+    std::string message;
+};
+
+struct Samples {
+    std::vector<ModuleSample> samples;
+};
+
+struct Traced {
+    TracePiece piece;
+};
+
+struct Shapes {
+    std::vector<CallShapes> calls;
+};
+
+/// The samples after this are of that plan.
+struct Replanned {
+    Plan plan;
+};
+
+struct Text {
+    std::string text;
+};
+
+struct Found {
+    CheckFinding finding;
+};
+
+// Each request but Replan and Stop ends with exactly one of the following.
+
+struct Opened {
+    ModelSummary model;
+    /// With its rates, and those of the model's disk.
+    Machine machine;
+    /// By position among all the outline's tensors: the name of the file that holds those from there on.
+    std::map<int64_t, std::string> shards;
+    /// Whether the first run must fetch the weights.
+    bool awaitsDownload = false;
+    /// What fusing would make of it; nothing if it cannot be fused.
+    std::optional<FusedOutline> fused;
+};
+
+struct Saved {
+    int64_t bytes = 0;
+};
+
+struct Inspected {
+    TensorStatistics statistics;
+};
+
+struct Finished {
+    RunResult result;
+};
+
+struct Verified {
+    Verdict verdict;
+};
+
+struct Failed {
+    std::string message;
+    bool badInput = false;
+    /// Whether the engine can do no more, and is about to end.
+    bool endsEngine = false;
+};
+
+struct Checked {
+    bool passed = false;
+};
+
+struct Stopped {};
+
+struct Listed {
+    FolderListing listing;
+};
+
+struct Event {
+    int64_t id = 0;
+    std::variant<Hello, Working, Warning, Samples, Traced, Shapes, Replanned, Text, Opened, Inspected, Saved,
+                 Finished, Verified, Failed, Stopped, Listed, Found, Checked>
+        body;
+
+    bool endsRequest() const;
+};
+
+/// One line, with its newline.
+std::string encode(const Request& request);
+std::string encode(const Event& event);
+
+/// Throws InputError on anything but a request of this version.
+Request decodeRequest(std::string_view line);
+/// The id of a line that decodeRequest() refuses, if one can be made out; otherwise 0.
+int64_t requestIdOf(std::string_view line);
+
+/// Nothing for a line that holds no event of a known type: a login banner, say. Throws InputError on an
+/// event that is damaged or of another version.
+std::optional<Event> decodeEvent(std::string_view line);
+
+}  // namespace layerlane::protocol

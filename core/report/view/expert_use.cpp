@@ -1,0 +1,42 @@
+#include "core/report/view/expert_use.h"
+
+#include <numeric>
+#include <utility>
+
+#include "core/base/csv.h"
+#include "core/base/strings.h"
+
+namespace layerlane {
+
+ExpertUse useOf(const Routing& routing, const OutlineModule& expert) {
+    if (std::cmp_greater_equal(expert.mixture, routing.counts().size())) return {};
+    const std::vector<int64_t>& counts = routing.counts()[expert.mixture];
+    if (std::cmp_greater_equal(expert.expert, counts.size()) || counts[expert.expert] == 0) return {};
+    return {counts[expert.expert],
+            static_cast<double>(counts[expert.expert]) / std::accumulate(counts.begin(), counts.end(), 0.0)};
+}
+
+std::map<Lane, double> shareOfChoicesByLane(const Routing& routing, const Layout& layout) {
+    const auto& mixtures = layout.outline().mixtures();
+    std::map<Lane, double> shares;
+    for (const std::vector<ModuleId>& experts : mixtures) {
+        for (const ModuleId id : experts)
+            shares[layout[id].lane] +=
+                useOf(routing, layout.outline()[id]).share / static_cast<double>(mixtures.size());
+    }
+    return shares;
+}
+
+std::string expertUseAsCsv(const Routing& routing, const Layout& layout) {
+    std::string table = "module,lane,times_chosen\r\n";
+    for (const std::vector<ModuleId>& experts : layout.outline().mixtures()) {
+        for (const ModuleId id : experts) {
+            const OutlineModule& expert = layout.outline()[id];
+            table += concat(csvText(expert.path), ",", layout.laneKeyOf(id), ",",
+                            useOf(routing, expert).count, "\r\n");
+        }
+    }
+    return table;
+}
+
+}  // namespace layerlane

@@ -1,0 +1,169 @@
+#include "core/report/view/problems.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/error.h"
+#include "core/base/strings.h"
+#include "core/base/units.h"
+
+namespace layerlane {
+namespace {
+
+using Fix = Problem::Fix;
+
+/// A fix for speed must gain at least this.
+constexpr double worthwhile = 1.1;
+
+bool computesOn(const Layout& layout, Lane lane) {
+    return std::ranges::count(layout.placements(), lane, &Placement::runsOn) > 0;
+}
+
+class ProblemFinder {
+public:
+    ProblemFinder(const Situation& now, const Machine& roomiest) : now_(now), roomiest_(roomiest) {}
+
+    std::vector<Problem> find() {
+        try {
+            now_.layout.requireLanes(now_.machine);
+        } catch (const InputError& error) {
+            return {{Problem::Kind::MissingGpu, error.what(),
+                     Fix{"Move to the CPU", withoutMissingGpus(now_.plan, now_.machine)}}};
+        }
+        if (!now_.fit.fits()) addOverBudget();
+        for (const MachineLane& lane : now_.machine.lanes) {
+            if (lane.lane.isGpu() && !computesOn(now_.layout, lane.lane)) addIdleGpu(lane.lane);
+        }
+        if (now_.prediction.token.limit.kind == PredictedPass::Limit::Kind::Reading) addDiskBound();
+        std::map<std::string_view, std::vector<ModuleId>> ties;
+        for (ModuleId id = 0; id < now_.outline().size(); ++id) {
+            for (const OutlineTensor& tensor : now_.outline()[id].tensors) {
+                if (tensor.isTied) ties[tensor.storage].push_back(id);
+            }
+        }
+        for (const auto& [storage, owners] : ties) addSplitTie(owners);
+        return std::move(problems_);
+    }
+
+private:
+    const Situation& best() {
+        if (!best_) best_ = now_.with(now_.replanned());
+        return *best_;
+    }
+
+    bool gains(const Situation& other) const {
+        return other.fit.fits() && other.secondsPerToken() * worthwhile < now_.secondsPerToken();
+    }
+
+    std::string gainOf(const Situation& other) const {
+        return describeSpeedChange(now_.secondsPerToken(), other.secondsPerToken());
+    }
+
+    /// The default budgets, where those are higher, and the best plan within them.
+    std::optional<std::pair<Fix, Situation>> withRoomierBudgets() const {
+        Fix fix;
+        Machine machine = now_.machine;
+        std::vector<std::string> raised;
+        for (MachineLane& lane : machine.lanes) {
+            const MachineLane* roomy = roomiest_.find(lane.lane);
+            if (roomy == nullptr || roomy->budget <= lane.budget) continue;
+            lane.budget = fix.budgets[lane.lane] = roomy->budget;
+            raised.push_back(concat(formatBytes(lane.budget), " on ", lane.lane.label()));
+        }
+        if (raised.empty()) return std::nullopt;
+        const Situation roomier(now_.outline(), now_.plan, machine, now_.workload, now_.fusedOutline);
+        fix.label = "Allow " + join(raised, ", ");
+        fix.plan = roomier.replanned();
+        return std::pair(fix, roomier.with(*fix.plan));
+    }
+
+    void addOverBudget() {
+        Problem problem{Problem::Kind::OverBudget, now_.fit.describeShortfall()};
+        if (best().fit.fits()) {
+            problem.fix = Fix{"Auto-place", best().plan};
+        } else if (const int64_t context =
+                       longestContext(best().layoutInMemory(), now_.machine, now_.workload, now_.workload.context);
+                   context > now_.workload.maxNewTokens) {
+            problem.text += " No plan has room for this context.";
+            problem.fix = Fix{concat("Plan for ", context, " tokens"), best().plan, {}, context};
+        } else if (const auto roomier = withRoomierBudgets(); roomier && roomier->second.fit.fits()) {
+            problem.text += " No plan fits these budgets.";
+            problem.fix = roomier->first;
+        } else {
+            problem.text +=
+                " No plan fits: unpin modules, make the batch smaller, or plan for a larger machine.";
+        }
+        problems_.push_back(std::move(problem));
+    }
+
+    void addIdleGpu(Lane gpu) {
+        // A card that the planner would leave idle too is not needed.
+        if (!best().fit.fits() || !computesOn(best().layout, gpu) ||
+            best().prediction.totalSeconds() >= now_.prediction.totalSeconds())
+            return;
+        problems_.push_back(
+            {Problem::Kind::IdleGpu,
+             concat(gpu.label(), " is idle: nothing runs on it. With it, the run is predicted to be ",
+                    describeSpeedChange(now_.prediction.totalSeconds(), best().prediction.totalSeconds()),
+                    "."),
+             Fix{"Use " + gpu.label(), best().plan}});
+    }
+
+    void addDiskBound() {
+        Problem problem{Problem::Kind::DiskBound,
+                        concat("The disk sets the pace: ", formatBytes(now_.prediction.token.diskBytes),
+                               " is read for every ", now_.prediction.unit(), ". ")};
+        const Situation smaller = now_.with(storedAs(now_.plan, now_.layout, {rootModule}, Precision::Int8));
+        if (gains(best())) {
+            problem.text += concat("Another plan is ", gainOf(best()), ".");
+            problem.fix = Fix{"Auto-place", best().plan};
+        } else if (const auto roomier = withRoomierBudgets(); roomier && gains(roomier->second)) {
+            problem.text += concat("With a higher budget it is ", gainOf(roomier->second), ".");
+            problem.fix = roomier->first;
+        } else if (const Situation reduced = smaller.with(smaller.replanned()); gains(reduced)) {
+            problem.text +=
+                concat("In 8 bits it is ", gainOf(reduced), ", at a cost in accuracy that Verify measures.");
+            problem.fix = Fix{"Store as int8", reduced.plan};
+        } else {
+            problem.text += "Only more memory or a faster disk would help.";
+        }
+        problems_.push_back(std::move(problem));
+    }
+
+    void addSplitTie(const std::vector<ModuleId>& owners) {
+        const Outline& outline = now_.outline();
+        std::set<Lane> lanes;
+        std::vector<std::string> places;
+        for (const ModuleId owner : owners) {
+            lanes.insert(now_.layout[owner].lane);
+            places.push_back(concat(outline.shortName(owner), " on ", now_.layout[owner].lane.label()));
+        }
+        if (lanes.size() < 2) return;
+
+        const bool isHeldTwice = lanes.size() - lanes.count(Lane::disk()) > 1;
+        const auto together = [&](Lane lane) {
+            return now_.with(movedToLane(now_.plan, now_.layout, owners, lane));
+        };
+        const auto fitting =
+            std::ranges::find_if(lanes, [&](Lane lane) { return together(lane).fit.fits(); });
+        const Lane lane = fitting != lanes.end() ? *fitting : *lanes.rbegin();
+        problems_.push_back({Problem::Kind::SplitTie,
+                             concat(join(places, " and "), " share their weights, which are ",
+                                    isHeldTwice ? "therefore held twice."
+                                                : "read from the disk although they are in memory."),
+                             Fix{"Keep together on " + lane.label(), together(lane).plan}});
+    }
+
+    const Situation& now_;
+    const Machine& roomiest_;
+    std::optional<Situation> best_;
+    std::vector<Problem> problems_;
+};
+
+}  // namespace
+
+std::vector<Problem> findProblems(const Situation& now, const Machine& roomiest) {
+    return ProblemFinder(now, roomiest).find();
+}
+
+}  // namespace layerlane

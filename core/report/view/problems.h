@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/report/view/situation.h"
+
+namespace layerlane {
+
+struct Problem {
+    enum class Kind : uint8_t { MissingGpu, OverBudget, IdleGpu, SplitTie, DiskBound };
+
+    /// What would mend it. Whatever it leaves out stays as it is.
+    struct Fix {
+        std::string label;
+        std::optional<Plan> plan;
+        std::map<Lane, int64_t> budgets;
+        std::optional<int64_t> context;
+    };
+
+    Kind kind = Kind::OverBudget;
+    std::string text;
+    /// Nothing where no change to the project would help; the text then says what would.
+    std::optional<Fix> fix;
+
+    bool preventsRunning() const { return kind == Kind::MissingGpu || kind == Kind::OverBudget; }
+};
+
+/// The worst first. Each fix has been tried on the fit and the prediction, which may take running the
+/// planner. `roomiest` is the machine with its default budgets.
+std::vector<Problem> findProblems(const Situation& now, const Machine& roomiest);
+
+}  // namespace layerlane

@@ -1,0 +1,166 @@
+#include <hwy/targets.h>
+
+#include <ATen/Parallel.h>
+
+#include "core/kernels/cpu/token_attention.h"
+#include "core/kernels/product.h"
+#include "core/plan/stored_form.h"
+#include "tests/engine/support.h"
+
+namespace layerlane::test {
+
+/// Each test runs with every instruction set that this processor has.
+class KernelsTest : public QObject {
+    Q_OBJECT
+
+    using Start = std::function<std::unique_ptr<Product>(const at::Tensor&, int64_t, const at::Tensor&)>;
+
+    static at::Tensor inSlices(Product& product, const Rows& weight, int64_t rowsEach) {
+        const int64_t rows = weight.values.size(0);
+        for (int64_t row = 0; row < rows; row += rowsEach)
+            product.add(row, weight.narrow(row, std::min(rowsEach, rows - row)));
+        return product.finish();
+    }
+
+    static at::Tensor exactly(const Rows& rows) {
+        const at::Tensor values = rows.values.to(at::kDouble);
+        return rows.scales.defined() ? values * rows.scales.to(at::kDouble).unsqueeze(1) : values;
+    }
+
+    /// The error as a share of the most that summing in float32 and rounding once can give.
+    static double shareOfErrorBound(const at::Tensor& result, const at::Tensor& input,
+                                    const at::Tensor& inputsByOutputs, const at::Tensor& bias) {
+        const at::Tensor expected = input.to(at::kDouble).mm(inputsByOutputs) + bias.to(at::kDouble);
+        const at::Tensor magnitude = input.to(at::kDouble).abs().mm(inputsByOutputs.abs()) + bias.abs();
+        const int bits = result.scalar_type() == at::kFloat ? 24 : result.scalar_type() == at::kHalf ? 11 : 8;
+        const at::Tensor bound = magnitude * std::ldexp(input.size(1) + 3, -24) +
+                                 expected.abs() * std::ldexp(1, -bits) + std::ldexp(1, -25);
+        return ((result.to(at::kDouble) - expected).abs() / bound).max().item<double>();
+    }
+
+    static void checkAtAwkwardSizes(const Start& start, Product::RowIs rowIs) {
+        for (const auto [tokens, inputs, outputs] : std::to_array<std::array<int64_t, 3>>({{1, 1, 1},
+                                                                                           {1, 67, 259},
+                                                                                           {2, 515, 7},
+                                                                                           {5, 31, 33},
+                                                                                           {11, 129, 130},
+                                                                                           {12, 1, 5},
+                                                                                           {37, 261, 197},
+                                                                                           {259, 19, 35}})) {
+            for (const Precision precision : allPrecisions) {
+                const at::ScalarType dtype = std::array{
+                    at::kFloat, at::kBFloat16, at::kHalf}[(tokens + static_cast<int>(precision)) % 3];
+                const bool rowIsOutput = rowIs == Product::RowIs::Output;
+                const Rows weight = Rows::reduced(
+                    rowIsOutput ? at::randn({outputs, inputs}) : at::randn({inputs, outputs}), precision);
+                const at::Tensor input = at::randn({tokens, inputs}).to(dtype);
+                const at::Tensor bias = at::randn({outputs}).to(dtype);
+                const at::Tensor whole = inSlices(*start(input, outputs, bias), weight, 1000);
+                QCOMPARE(whole.scalar_type(), dtype);
+                QCOMPARE_LE(shareOfErrorBound(whole, input,
+                                              rowIsOutput ? exactly(weight).t() : exactly(weight), bias),
+                            1);
+                QVERIFY(inSlices(*start(input, outputs, bias), weight, 13).equal(whole));
+            }
+        }
+    }
+
+private Q_SLOTS:
+    void initTestCase_data() {
+        QTest::addColumn<qint64>("target");
+        for (const int64_t target : hwy::SupportedAndGeneratedTargets())
+            QTest::newRow(hwy::TargetName(target)) << qint64{target};
+    }
+
+    void init() {
+        QFETCH_GLOBAL(const qint64, target);
+        hwy::SetSupportedTargetsForTest(target);
+        at::manual_seed(1);
+    }
+
+    void cleanup() { hwy::SetSupportedTargetsForTest(0); }
+
+    void aLinearsProductMatchesFloat64() { checkAtAwkwardSizes(&startDotProduct, Product::RowIs::Output); }
+    void aConv1DsProductMatchesFloat64() { checkAtAwkwardSizes(&startSumOfRows, Product::RowIs::Input); }
+
+    void everyEightBitCodeHasItsValue() {
+        for (const at::ScalarType type : {at::kChar, at::kFloat8_e4m3fn}) {
+            const Rows codes{at::arange(256).to(at::kByte).view(type).view({256, 1}), at::ones({256})};
+            const at::Tensor expected = codes.values.to(at::kFloat).t();
+            // Conversion never gives fp8's two NaNs.
+            const at::Tensor isNumber = ~expected.isnan();
+            const at::Tensor result = inSlices(*startDotProduct(at::ones({1, 1}), 256, {}), codes, 256);
+            QVERIFY(result.masked_select(isNumber).equal(expected.masked_select(isNumber)));
+        }
+    }
+
+    void neitherThreadsNorAddressesChangeABit() {
+        const at::Tensor weight = at::randn({301, 517});
+        const at::Tensor shifted = at::empty({weight.numel() + 1}).slice(0, 1).view_as(weight).copy_(weight);
+        const int threads = at::get_num_threads();
+        for (const int64_t tokens : {1, 40}) {
+            for (const auto& [start, inputs, outputs] :
+                 {std::tuple(&startDotProduct, 517, 301), std::tuple(&startSumOfRows, 301, 517)}) {
+                const at::Tensor input = at::randn({tokens, inputs});
+                at::set_num_threads(1);
+                const at::Tensor alone = inSlices(*start(input, outputs, {}), {weight}, 301);
+                at::set_num_threads(tokens == 1 ? 9 : 3);
+                const at::Tensor shared = inSlices(*start(input, outputs, {}), {shifted}, 250);
+                at::set_num_threads(threads);
+                QVERIFY(shared.equal(alone));
+            }
+        }
+    }
+
+    void libTorchsOwnPathIsTiledByShapeAlone() {
+        const at::Tensor input = at::randn({14, 50});
+        const at::Tensor bias = at::randn({61});
+        for (const Precision precision : {Precision::Model, Precision::Int8}) {
+            const Rows weight = Rows::reduced(at::randn({61, 50}), precision);
+            const auto start = [&] {
+                return startTiledProduct(input, 61, bias, Product::RowIs::Output, 700);
+            };
+            const at::Tensor whole = inSlices(*start(), weight, 61);
+            QCOMPARE_LE(shareOfErrorBound(whole, input, exactly(weight).t(), bias), 1);
+            QVERIFY(inSlices(*start(), weight, sliceRows(50, 700)).equal(whole));
+        }
+    }
+
+    void attentionToTheCacheMatchesFloat64() {
+        for (const auto& [dtype, tolerance] :
+             {std::pair(at::kFloat, 1e-5), std::pair(at::kHalf, 4e-3), std::pair(at::kBFloat16, 3e-2)}) {
+            const at::Tensor queries = at::randn({2, 3, 5, 22}).to(dtype);
+            const at::Tensor keys = at::randn({2, 3, 50, 22}).to(dtype).narrow(2, 0, 37);
+            const at::Tensor values = at::randn({2, 3, 50, 22}).to(dtype).narrow(2, 0, 37);
+            const at::Tensor visible = at::arange(37).ge(at::tensor({0, 9}).unsqueeze(1));
+            const at::Tensor scores =
+                queries.to(at::kDouble).matmul(keys.to(at::kDouble).transpose(2, 3)) * 0.7;
+            const at::Tensor expected = scores.masked_fill(~visible.view({2, 1, 1, 37}), -HUGE_VAL)
+                                            .softmax(3)
+                                            .matmul(values.to(at::kDouble));
+            VERIFY_CLOSE(attendToCache(queries, keys, values, visible, {}, {0.7}), expected, tolerance);
+        }
+    }
+
+    void aNotANumberIsNeverLost() {
+        const at::Tensor weight = at::ones({3, 20});
+        weight[1][7] = NAN;
+        for (const Precision precision :
+             {Precision::Model, Precision::BFloat16, Precision::Float8, Precision::Int8}) {
+            const at::Tensor result =
+                inSlices(*startDotProduct(at::ones({1, 20}), 3, {}), Rows::reduced(weight, precision), 3);
+            QVERIFY(result[0].isnan().equal(at::tensor({0, 1, 0}).to(at::kBool)));
+        }
+        const at::Tensor cache = weight.view({1, 1, 3, 20});
+        QVERIFY(attendToCache(at::ones({1, 1, 1, 20}), cache, at::ones_like(cache), {}, {}, {})
+                    .isnan()
+                    .all()
+                    .item<bool>());
+    }
+};
+
+LAYERLANE_SUITE(KernelsTest)
+
+}  // namespace layerlane::test
+
+#include "kernels_test.moc"

@@ -1,0 +1,122 @@
+#include "ui/placing/placement_menu.h"
+
+#include <QActionGroup>
+
+#include <algorithm>
+
+#include "core/plan/stored_form.h"
+#include "core/report/view/module_search.h"
+#include "ui/common/icons.h"
+#include "ui/common/text.h"
+#include "ui/state/edits.h"
+
+namespace layerlane::ui {
+namespace {
+
+/// The keys themselves belong to the window, so that they work with no menu open.
+QString withKey(const QString& text, const QKeySequence& key) {
+    return text + '\t' + key.toString(QKeySequence::NativeText);
+}
+
+}  // namespace
+
+ModuleIds movableSelection(const Document& document) {
+    return outermostWithTensors(document.outline(), document.selection());
+}
+
+QKeySequence keyOfLane(size_t position) {
+    return position < 9 ? QKeySequence(QObject::tr("Ctrl+%1").arg(position + 1)) : QKeySequence();
+}
+
+QKeySequence pinKey() {
+    return {QObject::tr("Ctrl+K")};
+}
+
+QKeySequence everyLayerKey() {
+    return {QObject::tr("Ctrl+L")};
+}
+
+void selectInEveryLayer(Document& document) {
+    document.select(inEveryLayer(document.outline(), document.selection()));
+}
+
+void addRunsOnActions(QMenu& menu, Document& document) {
+    const ModuleIds modules = movableSelection(document);
+    const Layout& layout = document.layout();
+    const bool allOnGpus = std::ranges::all_of(
+        modules, [&](ModuleId id) { return layout.laneOf(id).value_or(Lane::cpu()).isGpu(); });
+    if (document.machine().gpuCount() == 0 || allOnGpus) return;
+    auto* group = new QActionGroup(&menu);
+    for (const MachineLane& each : document.machine().lanes) {
+        const Lane lane = each.lane;
+        if (lane.isDisk()) continue;
+        QAction* action =
+            menu.addAction(lane.isGpu() ? QObject::tr("Stream to %1 to Run").arg(toQt(lane.label()))
+                                        : QObject::tr("Run on the CPU"),
+                           &document, [&document, modules, lane] { edits::runOn(document, modules, lane); });
+        action->setCheckable(true);
+        action->setChecked(
+            std::ranges::all_of(modules, [&](ModuleId id) { return layout[id].runsOn == lane; }));
+        group->addAction(action);
+    }
+}
+
+/// Offers each precision that would make the modules smaller, with the size that it gives.
+void addPrecisionActions(QMenu& menu, Document& document) {
+    const ModuleIds modules = movableSelection(document);
+    auto* group = new QActionGroup(&menu);
+    int64_t fullSize = 0;
+    for (const Precision precision : allPrecisions) {
+        const Layout changed(document.outline(),
+                             storedAs(document.plan(), document.layout(), modules, precision));
+        int64_t bytes = 0;
+        for (const ModuleId id : modules) bytes += storedBytes(changed, id);
+        if (precision == Precision::Model) fullSize = bytes;
+        if (precision != Precision::Model && bytes >= fullSize) continue;
+        const QString name = precisionText(precision, document.model().dtype);
+        QAction* action = menu.addAction(
+            (precision == Precision::Model ? QObject::tr("%1, the model's own\t%2")
+                                           : QStringLiteral("%1\t%2"))
+                .arg(name, bytesText(bytes)),
+            &document, [&document, modules, precision] { edits::storeAs(document, modules, precision); });
+        action->setCheckable(true);
+        action->setChecked(changed.placesAlike(document.layout()));
+        group->addAction(action);
+    }
+}
+
+void addPlacementActions(QMenu& menu, Document& document) {
+    const ModuleIds modules = movableSelection(document);
+    const std::vector<MachineLane>& lanes = document.machine().lanes;
+    for (size_t position = 0; position < lanes.size(); ++position) {
+        const Lane lane = lanes[position].lane;
+        menu.addAction(laneIcon(lane),
+                       withKey(QObject::tr("Move to %1").arg(toQt(lane.label())), keyOfLane(position)),
+                       &document, [&document, modules, lane] { edits::move(document, modules, lane); });
+    }
+    menu.addSeparator();
+    addRunsOnActions(menu, document);
+    menu.addSeparator();
+    QMenu* precisions = menu.addMenu(QObject::tr("&Store As"));
+    if (!modules.empty()) addPrecisionActions(*precisions, document);
+    menu.addAction(withKey(edits::arePinned(document, modules) ? QObject::tr("Un&pin")
+                                                               : QObject::tr("&Pin Against Auto-place"),
+                           pinKey()),
+                   &document, [&document, modules] { edits::togglePin(document, modules); });
+    for (QAction* action : menu.actions()) action->setEnabled(!modules.empty());
+    menu.addSeparator();
+    menu.addAction(withKey(QObject::tr("Select This in &Every Layer"), everyLayerKey()), &document,
+                   [&document] { selectInEveryLayer(document); })
+        ->setEnabled(inEveryLayer(document.outline(), document.selection()) != document.selection());
+}
+
+void showMenu(QWidget& parent, Document& document, const QPoint& screenPosition,
+              void (*fill)(QMenu&, Document&)) {
+    if (document.selection().empty()) return;
+    auto* menu = new QMenu(&parent);
+    menu->setAttribute(Qt::WA_DeleteOnClose);
+    fill(*menu, document);
+    menu->popup(screenPosition);
+}
+
+}  // namespace layerlane::ui
