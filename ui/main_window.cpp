@@ -203,8 +203,8 @@ void MainWindow::showDocument() {
     refreshActions();
     const ModelSummary& model = document.model();
     if (!model.whyItCannotRun.empty()) banner_->post(Banner::Tone::Warning, toQt(model.describeObstacle()));
-    if (!model.exportCommand.empty())
-        banner_->offer(tr("Copy command"), [command = toQt(model.exportCommand)] {
+    if (!model.torchExportCommand.empty())
+        banner_->offer(tr("Copy command"), [command = toQt(model.torchExportCommand)] {
             QApplication::clipboard()->setText(command);
         });
 }

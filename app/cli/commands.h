@@ -11,7 +11,7 @@ constexpr int exitBadInput = 2;
 
 int inspectCommand(const Options& options);
 int planCommand(const Options& options);
-int exportCommand(const Options& options);
+int torchExportCommand(const Options& options);
 int calibrateCommand(const Options& options);
 int runCommand(const Options& options);
 int verifyCommand(const Options& options);

@@ -23,7 +23,7 @@ Json inspectionJson(const ModelSummary& model) {
             {"dtype", model.dtype},
             {"runnable", model.whyItCannotRun.empty()},
             {"why_it_cannot_run", model.whyItCannotRun},
-            {"export_command", model.exportCommand},
+            {"export_command", model.torchExportCommand},
             {"inputs", model.inputs},
             {"format", model.format},
             {"quantisation", model.quantisation},

@@ -169,7 +169,7 @@ PrecisionRules Job::precisionRules() const {
 Plan Job::planAnew(const Machine& machine, PlanRequest& request) const {
     request.strategy = parseStrategy(options_.strategy.value_or("")).value_or(Strategy::Fastest);
     request.forAccelerate =
-        options_.forAccelerate || options_.exportFormat == "accelerate" || options_.exportFormat == "python";
+        options_.forAccelerate || options_.planFormat == "accelerate" || options_.planFormat == "python";
     request.earlier = project_.active().plan;
     request.precisions = precisionRules();
     return makePlan(model_.outline(), machine, request);
@@ -218,7 +218,7 @@ Job::Planned Job::plan() {
                                  PlanRequest::of(project_.workload));
     // The tools that plans are exported for do not fuse.
     const bool isFused = project_.active().fused && model_.summary().whyItCannotFuse.empty();
-    if (options_.exportFormat.empty() && options_.fuse.value_or(isFused)) allowForFusing(planned);
+    if (options_.planFormat.empty() && options_.fuse.value_or(isFused)) allowForFusing(planned);
     return planned;
 }
 

@@ -236,8 +236,8 @@ void addCommands(CLI::App& app, Options& options) {
 
     CLI::App& exporting = addModelCommand(app, options, "export", "Write a plan for another tool");
     addPlanningOptions(exporting, options);
-    exporting.add_option("--to", options.exportFormat, "The tool or the format")
-        ->check(CLI::IsMember(std::vector<std::string>(exportFormatNames.begin(), exportFormatNames.end())))
+    exporting.add_option("--to", options.planFormat, "The tool or the format")
+        ->check(CLI::IsMember(std::vector<std::string>(planFormatNames.begin(), planFormatNames.end())))
         ->required();
 
     CLI::App& run = addModelCommand(app, options, "run", "Run the model, and measure each layer");

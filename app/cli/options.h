@@ -31,7 +31,7 @@ struct Options {
     std::optional<std::string> projectFile;
     /// Whether an output may replace a file of another kind.
     bool force = false;
-    std::string exportFormat;
+    std::string planFormat;
 
     /// As it was typed, or as it was read from `promptFile`.
     std::optional<std::string> prompt;

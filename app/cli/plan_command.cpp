@@ -133,16 +133,16 @@ int planCommand(const Options& options) {
     return exitDone;
 }
 
-int exportCommand(const Options& options) {
+int torchExportCommand(const Options& options) {
     Job job(options);
     const Job::Planned planned = job.plan();
-    const Export result = exportPlan(
-        parseExportFormat(options.exportFormat).value_or(ExportFormat::Accelerate),
+    const ExportedPlan result = exportPlan(
+        parsePlanFormat(options.planFormat).value_or(PlanFormat::Accelerate),
         {planned.layout, planned.machine, job.project().workload, job.project().model,
          job.model().summary().dtype, job.model().summary().adapter, job.model().summary().origin});
     for (const std::string& note : result.notes) warn(note);
     // A device map is JSON already.
-    if (options.json && options.exportFormat != "accelerate") {
+    if (options.json && options.planFormat != "accelerate") {
         printJson({{"text", result.text}, {"notes", result.notes}});
     } else {
         print(result.text);

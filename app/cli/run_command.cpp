@@ -86,8 +86,8 @@ private:
     RunListeners listeners() {
         RunListeners listeners;
         if (!options_.noProfile) {
-            listeners.samples = [this](const std::vector<ModuleSample>& samples) {
-                for (const ModuleSample& sample : samples) profile_.add(sample);
+            listeners.records = [this](const std::vector<CallRecord>& records) {
+                for (const CallRecord& record : records) profile_.add(record);
             };
         }
         if (!options_.json) listeners.text = &print;

@@ -17,7 +17,7 @@ public:
     void forEachSlice(const Visit& visit) const override {
         store_->streamer.forEachSlice(weight_, device_, visit);
     }
-    Rows gather(const at::Tensor& indices) const override {
+    WeightRows gather(const at::Tensor& indices) const override {
         return store_->streamer.gather(weight_, indices);
     }
     int64_t bytes() const override { return bytes_; }
@@ -76,7 +76,7 @@ void LaneWeights::load() {
         if (!kept.resident->rows.values.defined()) {
             kept.resident->rows = kept.onDisk
                                       ? store_->streamer.load(*kept.onDisk, deviceOf(item.placement.lane))
-                                      : Rows{item.weight->get().cpu()};
+                                      : WeightRows{item.weight->get().cpu()};
         }
         if (!item.placement.isStreamed() || item.form.isGathered || store_->pinningHasFailed) continue;
         store_->pinningHasFailed = !kept.resident->pin(*currentGpus());

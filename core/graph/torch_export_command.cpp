@@ -35,8 +35,8 @@ std::string placeHelper() {
 
 }  // namespace
 
-std::string exportCommandFor(const ModelReference& model, const std::filesystem::path& folder,
-                             const Json& config) {
+std::string torchExportCommandFor(const ModelReference& model, const std::filesystem::path& folder,
+                                  const Json& config) {
     const bool namesClass = config.contains("architectures") || config.contains("_diffusers_version");
     if (!namesClass || config.contains("quantization_config")) return "";
     std::vector<std::string> words{std::string(shell::python), placeHelper()};

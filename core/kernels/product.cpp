@@ -18,7 +18,7 @@ public:
           rowIs_(rowIs),
           tileElements_(tileElements) {}
 
-    void add(int64_t firstRow, const Rows& slice) override {
+    void add(int64_t firstRow, const WeightRows& slice) override {
         const at::ScalarType dtype = input_.scalar_type();
         if (rowIs_ == RowIs::Input) {
             output_ = at::linear(input_, slice.widened(dtype).t(), bias_);

@@ -26,7 +26,7 @@ public:
     Product(const Product&) = delete;
     Product& operator=(const Product&) = delete;
 
-    virtual void add(int64_t firstRow, const Rows& slice) = 0;
+    virtual void add(int64_t firstRow, const WeightRows& slice) = 0;
     /// [tokens, outputs], in the input's dtype.
     virtual at::Tensor finish() = 0;
 };

@@ -11,13 +11,14 @@ at::ScalarType storageType(Precision precision, at::ScalarType dtype) {
     return types.at(static_cast<size_t>(precision));
 }
 
-Rows Rows::empty(c10::IntArrayRef shape, at::ScalarType dtype, Precision precision, c10::Device device) {
+WeightRows WeightRows::empty(c10::IntArrayRef shape, at::ScalarType dtype, Precision precision,
+                             c10::Device device) {
     return {
         at::empty(shape, at::device(device).dtype(storageType(precision, dtype))),
         hasRowScales(precision) ? at::empty({shape[0]}, at::device(device).dtype(at::kFloat)) : at::Tensor()};
 }
 
-Rows Rows::reduced(const at::Tensor& values, Precision precision) {
+WeightRows WeightRows::reduced(const at::Tensor& values, Precision precision) {
     const at::ScalarType type = storageType(precision, values.scalar_type());
     if (!hasRowScales(precision)) return {values.to(type)};
     const double largest = precision == Precision::Int8 ? 127 : 448;
@@ -30,27 +31,27 @@ Rows Rows::reduced(const at::Tensor& values, Precision precision) {
     return {wide.to(type), scales};
 }
 
-Rows Rows::narrow(int64_t first, int64_t count) const {
+WeightRows WeightRows::narrow(int64_t first, int64_t count) const {
     return {values.narrow(0, first, count), scales.defined() ? scales.narrow(0, first, count) : scales};
 }
 
-Rows Rows::select(const at::Tensor& indices) const {
+WeightRows WeightRows::select(const at::Tensor& indices) const {
     if (!scales.defined()) return {values.index_select(0, indices)};
     // As bytes, since not every device indexes fp8.
     return {values.view(at::kByte).index_select(0, indices).view(values.scalar_type()),
             scales.index_select(0, indices)};
 }
 
-void Rows::copyFrom(const Rows& other) const {
+void WeightRows::copyFrom(const WeightRows& other) const {
     values.copy_(other.values);
     if (scales.defined()) scales.copy_(other.scales);
 }
 
-at::Tensor Rows::widened(at::ScalarType dtype) const {
+at::Tensor WeightRows::widened(at::ScalarType dtype) const {
     return scales.defined() ? values.to(dtype).mul_(scales.unsqueeze(1)) : values.to(dtype);
 }
 
-int64_t Rows::bytes() const {
+int64_t WeightRows::bytes() const {
     return static_cast<int64_t>(values.nbytes() + (scales.defined() ? scales.nbytes() : 0));
 }
 

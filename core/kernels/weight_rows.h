@@ -10,19 +10,20 @@
 namespace layerlane {
 
 /// Rows of a weight as a lane keeps them.
-struct Rows {
+struct WeightRows {
     at::Tensor values;
     /// What each row is to be multiplied by, in float32; undefined unless the values have 8 bits.
     at::Tensor scales;
 
     /// Room for a weight of this shape and dtype in that precision.
-    static Rows empty(c10::IntArrayRef shape, at::ScalarType dtype, Precision precision, c10::Device device);
+    static WeightRows empty(c10::IntArrayRef shape, at::ScalarType dtype, Precision precision,
+                            c10::Device device);
     /// Each row on its own, so that slices give the same as the whole.
-    static Rows reduced(const at::Tensor& values, Precision precision);
+    static WeightRows reduced(const at::Tensor& values, Precision precision);
 
-    Rows narrow(int64_t first, int64_t count) const;
-    Rows select(const at::Tensor& indices) const;
-    void copyFrom(const Rows& other) const;
+    WeightRows narrow(int64_t first, int64_t count) const;
+    WeightRows select(const at::Tensor& indices) const;
+    void copyFrom(const WeightRows& other) const;
     /// The values themselves if they are of that dtype already.
     at::Tensor widened(at::ScalarType dtype) const;
     int64_t bytes() const;

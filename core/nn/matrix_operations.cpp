@@ -30,11 +30,12 @@ bool suitsProduct(const at::Tensor& input, const Weight& weight, const at::Tenso
 /// `feed` hands each slice of the weight on to the product.
 at::Tensor runProduct(const at::Tensor& input, const Weight& weight, const at::Tensor& bias,
                       Product::RowIs rowIs,
-                      c10::function_ref<void(Product&, int64_t firstRow, const Rows& slice)> feed) {
+                      c10::function_ref<void(Product&, int64_t firstRow, const WeightRows& slice)> feed) {
     const int64_t outputs = weight.peek().size(rowIs == Product::RowIs::Output ? 0 : 1);
     const auto product = Product::start(input.reshape({-1, input.size(-1)}), outputs, bias, rowIs);
     if (const StoredMatrix* stored = weight.stored()) {
-        stored->forEachSlice([&](int64_t firstRow, const Rows& slice) { feed(*product, firstRow, slice); });
+        stored->forEachSlice(
+            [&](int64_t firstRow, const WeightRows& slice) { feed(*product, firstRow, slice); });
     } else {
         feed(*product, 0, {weight.get().contiguous()});
     }
@@ -51,7 +52,7 @@ at::Tensor multiplyOnGpu(const at::Tensor& input, const Weight& weight, const at
         return gpu::multiply(input, scaled, bias);
     }
     at::Tensor output;
-    weight.stored()->forEachSlice([&](int64_t /*firstRow*/, const Rows& whole) {
+    weight.stored()->forEachSlice([&](int64_t /*firstRow*/, const WeightRows& whole) {
         scaled.values = whole.values.contiguous();
         if (whole.scales.defined()) scaled.scales = whole.scales;
         output = gpu::multiply(input, std::exchange(scaled, {}), bias);
@@ -98,18 +99,19 @@ at::Tensor multiply(const at::Tensor& input, const Weight& weight, const at::Ten
         // Moving a tensor between devices may compact it, and the product's path depends on its strides.
         return at::linear(input.contiguous(), rowIsOutput ? weight.get() : weight.get().t(), bias);
     }
-    return runProduct(input, weight, bias, rowIs, [](Product& product, int64_t firstRow, const Rows& slice) {
-        product.add(firstRow, slice);
-    });
+    return runProduct(
+        input, weight, bias, rowIs,
+        [](Product& product, int64_t firstRow, const WeightRows& slice) { product.add(firstRow, slice); });
 }
 
 at::Tensor multiplyRowScaled(const at::Tensor& input, const Weight& weight, const at::Tensor& scales,
                              const at::Tensor& bias) {
     if (!suitsProduct(input, weight, bias, weight.peek().size(1), /*isScaled=*/true))
-        return at::linear(input.contiguous(), Rows{weight.get(), scales}.widened(input.scalar_type()), bias);
+        return at::linear(input.contiguous(), WeightRows{weight.get(), scales}.widened(input.scalar_type()),
+                          bias);
     if (!input.is_cpu()) return multiplyOnGpu(input, weight, bias, {.scales = scales.contiguous()});
     return runProduct(input, weight, bias, Product::RowIs::Output,
-                      [&](Product& product, int64_t firstRow, const Rows& slice) {
+                      [&](Product& product, int64_t firstRow, const WeightRows& slice) {
                           product.add(firstRow,
                                       {slice.values, scales.narrow(0, firstRow, slice.values.size(0))});
                       });
@@ -131,7 +133,7 @@ at::Tensor multiplyBlockScaled(const at::Tensor& input, const Weight& weight, co
     }
     const int64_t tileRows = sliceRows(inputs);
     return runProduct(input, weight, bias, Product::RowIs::Output,
-                      [&](Product& product, int64_t firstRow, const Rows& slice) {
+                      [&](Product& product, int64_t firstRow, const WeightRows& slice) {
                           for (int64_t row = 0; row < slice.values.size(0); row += tileRows)
                               product.add(firstRow + row,
                                           {widenBlocks(slice.values.slice(0, row, row + tileRows),

@@ -12,7 +12,7 @@ namespace layerlane {
 class StoredMatrix {
 public:
     /// The rows are valid until it returns.
-    using Visit = std::function<void(int64_t firstRow, const Rows& slice)>;
+    using Visit = std::function<void(int64_t firstRow, const WeightRows& slice)>;
 
     StoredMatrix() = default;
     virtual ~StoredMatrix() = default;
@@ -22,7 +22,7 @@ public:
     /// In order. A GPU gets it as one slice.
     virtual void forEachSlice(const Visit& visit) const = 0;
     /// `indices` has one dimension.
-    virtual Rows gather(const at::Tensor& indices) const = 0;
+    virtual WeightRows gather(const at::Tensor& indices) const = 0;
     /// On its lane.
     virtual int64_t bytes() const = 0;
 };

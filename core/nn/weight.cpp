@@ -35,7 +35,7 @@ const at::Tensor& Weight::get() const {
     if (!stored_) return tensor_;
     if (!assembled_.defined()) {
         at::Tensor whole;
-        stored_->forEachSlice([&](int64_t first, const Rows& slice) {
+        stored_->forEachSlice([&](int64_t first, const WeightRows& slice) {
             if (!whole.defined())
                 whole = at::empty(shapeOnly_.sizes(), shapeOnly_.options().device(slice.values.device()));
             whole.narrow(0, first, slice.values.size(0)).copy_(slice.widened(whole.scalar_type()));

@@ -223,15 +223,15 @@ private Q_SLOTS:
         const ScopedVariables variables({{"LAYERLANE_CACHE", utf8(cache.path())}});
         const Json config = {{"architectures", Json::array({"ResNetModel"})}};
         const ModelReference hub{ModelReference::Kind::Hub, "owner/name@v1", "float16"};
-        const std::string command = exportCommandFor(hub, "", config);
+        const std::string command = torchExportCommandFor(hub, "", config);
         VERIFY_CONTAINS(command, utf8(cache.path() / "layerlane_export.py"));
         VERIFY_CONTAINS(command, " owner/name --revision=v1 --dtype=float16");
         VERIFY_CONTAINS(bytesOfFile(cache.path() / "layerlane_export.py"), "def export_module(");
 
         const std::filesystem::path folder = cache.path() / "a $(model)";
-        VERIFY_CONTAINS(exportCommandFor({ModelReference::Kind::Path, utf8(folder)}, folder, config),
+        VERIFY_CONTAINS(torchExportCommandFor({ModelReference::Kind::Path, utf8(folder)}, folder, config),
                         concat(" '", utf8(folder), "'"));
-        QCOMPARE(exportCommandFor(hub, "", Json::object()), "");
+        QCOMPARE(torchExportCommandFor(hub, "", Json::object()), "");
     }
 };
 

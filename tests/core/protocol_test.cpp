@@ -43,13 +43,14 @@ private Q_SLOTS:
     }
 
     void notANumberAndBadBytesBreakNothing() {
-        const ModuleSample sample =
-            roundTrip(protocol::Samples{{{3, 1, 0.5, {std::nan(""), HUGE_VAL, 2}, {4, 5, 6}}}}).samples.at(0);
-        QVERIFY(std::isnan(sample.times.compute));
-        QCOMPARE(sample.times.disk, 2.0);
-        QCOMPARE(sample.memory.total(), 15);
+        const CallRecord record =
+            roundTrip(protocol::CallRecords{{{3, 1, 0.5, {std::nan(""), HUGE_VAL, 2}, {4, 5, 6}}}})
+                .records.at(0);
+        QVERIFY(std::isnan(record.times.compute));
+        QCOMPARE(record.times.disk, 2.0);
+        QCOMPARE(record.memory.total(), 15);
         RunProfile profile(4);
-        profile.add(sample);
+        profile.add(record);
         QVERIFY(profile.isEmpty());
 
         QCOMPARE(roundTrip(protocol::Text{"a\xFF\nNaN"}).text, "a\xEF\xBF\xBD\nNaN");

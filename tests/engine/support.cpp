@@ -107,8 +107,8 @@ Generated generate(OpenModel& model, const Plan& plan, const RunInputs& inputs) 
         const HostUseScope apart(HostUse::Uncounted);
         logits.push_back(step.clone());
     };
-    listeners.samples = [&](const std::vector<ModuleSample>& samples) {
-        for (const ModuleSample& sample : samples) profile.add(sample);
+    listeners.records = [&](const std::vector<CallRecord>& records) {
+        for (const CallRecord& record : records) profile.add(record);
     };
     RunResult result = runModel(model, inputs, listeners);
     return {std::move(result), at::cat(logits, 1), std::move(profile)};

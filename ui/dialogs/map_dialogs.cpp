@@ -89,7 +89,7 @@ void showExport(QWidget& parent, const Document& document) {
     QDialog* dialog = makeDialog(parent, QObject::tr("Export the plan"));
     auto* format = new QComboBox;
     format->setAccessibleName(QObject::tr("Format"));
-    // In the order of ExportFormat, each with a name for its file.
+    // In the order of PlanFormat, each with a name for its file.
     format->addItem(QObject::tr("Device map for accelerate and transformers"), "device_map.json");
     format->addItem(QObject::tr("Python that loads the model"), "load_model.py");
     format->addItem(QObject::tr("Arguments for llama.cpp"), "arguments.txt");
@@ -104,12 +104,12 @@ void showExport(QWidget& parent, const Document& document) {
     stack(*dialog, {format, text, notes, status, buttons});
 
     const auto exported = [format, &document] {
-        return exportPlan(static_cast<ExportFormat>(format->currentIndex()),
+        return exportPlan(static_cast<PlanFormat>(format->currentIndex()),
                           {document.layout(), document.machine(), document.workload(), document.reference(),
                            document.model().dtype, document.model().adapter, document.model().origin});
     };
     const auto refresh = [=] {
-        Export result;
+        ExportedPlan result;
         status->attempt([&] {
             result = exported();
             return QString();

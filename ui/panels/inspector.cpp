@@ -115,8 +115,8 @@ QString Inspector::modelSection() const {
         return all;
     };
     QStringList command;
-    if (!model.exportCommand.empty())
-        command << "<code style='white-space: pre-wrap'>" + escaped(model.exportCommand) + "</code>";
+    if (!model.torchExportCommand.empty())
+        command << "<code style='white-space: pre-wrap'>" + escaped(model.torchExportCommand) + "</code>";
     return section(escaped(document_.reference().name()), {escaped(model.describe())}) +
            section(tr("To run it, export it"), command) + section(tr("Takes"), lines(model.inputs)) +
            tr("<p>Each lane is a place for weights. Drag a module onto one to move it there%1.</p>")

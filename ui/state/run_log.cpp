@@ -40,10 +40,10 @@ Measurement* RunLog::running() {
     return found != latest_.end() ? &found->second : nullptr;
 }
 
-void RunLog::add(const std::vector<ModuleSample>& samples) {
+void RunLog::add(const std::vector<CallRecord>& records) {
     Measurement* run = running();
     if (run == nullptr) return;
-    for (const ModuleSample& sample : samples) run->profile.add(sample);
+    for (const CallRecord& record : records) run->profile.add(record);
     emit changed();
 }
 

@@ -29,7 +29,7 @@ public:
     void begin(PlanId plan, Measurement fresh);
     /// Nothing for `plan` means the one that the run had.
     void continueWith(std::optional<PlanId> plan, const Plan& placements, const Machine& machine);
-    void add(const std::vector<ModuleSample>& samples);
+    void add(const std::vector<CallRecord>& records);
     void add(const TracePiece& piece);
     void add(const std::vector<CallShapes>& calls);
     /// Null if no run was begun.

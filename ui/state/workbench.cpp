@@ -107,7 +107,8 @@ void Workbench::chooseAdapter(const QString& adapter) {
 void Workbench::refreshModel() {
     if (!document_) return;
     const bool isUsers = document_->isModified() || !document_->file().isEmpty();
-    beginOpening([&] { return Opening{document_->snapshot(), document_->file(), isUsers, {}, /*refreshes=*/true}; });
+    beginOpening(
+        [&] { return Opening{document_->snapshot(), document_->file(), isUsers, {}, /*refreshes=*/true}; });
 }
 
 void Workbench::retryWith(const QString& model) {
@@ -120,7 +121,7 @@ void Workbench::retryWith(const QString& model) {
 void Workbench::moveTo(const QString& host) {
     if (!document_ || host == host_) {
         stop();
-        requestOn(host, Task::Connecting, protocol::Browse(),
+        requestOn(host, Operation::Connecting, protocol::Browse(),
                   host.isEmpty() ? tr("Starting") : tr("Connecting to %1").arg(host));
         return;
     }
@@ -132,7 +133,7 @@ void Workbench::moveTo(const QString& host) {
 }
 
 void Workbench::retryOn(const QString& host) {
-    if (task_ != Task::Opening) {
+    if (operation_ != Operation::Opening) {
         moveTo(host);
         return;
     }
@@ -156,7 +157,7 @@ void Workbench::beginOpening(const std::function<Opening()>& prepare) {
         return;
     }
     stop();
-    requestOn(toQt(opening_.project.host), Task::Opening,
+    requestOn(toQt(opening_.project.host), Operation::Opening,
               protocol::Open{opening_.project.model, opening_.project.machine, opening_.refreshes},
               tr("Opening %1").arg(toQt(opening_.project.model.name())));
 }
@@ -171,30 +172,30 @@ void Workbench::run() {
     emit runStarted();
     protocol::Run job{document_->job()};
     job.profiles = profiles_;
-    request(Task::Running, std::move(job), tr("Starting"));
+    request(Operation::Running, std::move(job), tr("Starting"));
 }
 
 void Workbench::sendPlanToRun() {
     // Fusing cannot change in the middle of a run.
-    if (!isBusy() || task_ != Task::Running || document_->isFused() != runsFused_) return;
+    if (!isBusy() || operation_ != Operation::Running || document_->isFused() != runsFused_) return;
     if (sent_.plan == document_->plan() && sent_.machine == document_->revision().machine) return;
     sent_ = {document_->revision().machine, document_->plan()};
     send(host_, {awaited_, sent_});
 }
 
 void Workbench::verify() {
-    if (document_ && !isBusy()) request(Task::Other, protocol::Verify{document_->job()}, tr("Starting"));
+    if (document_ && !isBusy()) request(Operation::Other, protocol::Verify{document_->job()}, tr("Starting"));
 }
 
 void Workbench::inspect(const QString& tensor) {
     if (document_ && !isBusy())
-        request(Task::Other, protocol::Inspect{document_->reference(), tensor.toStdString()},
+        request(Operation::Other, protocol::Inspect{document_->reference(), tensor.toStdString()},
                 tr("Reading %1").arg(tensor));
 }
 
 void Workbench::saveModel(const SaveOptions& options) {
     if (document_ && !isBusy())
-        request(Task::Other, protocol::Save{document_->reference(), options}, tr("Saving the model"));
+        request(Operation::Other, protocol::Save{document_->reference(), options}, tr("Saving the model"));
 }
 
 void Workbench::stop() {
@@ -203,16 +204,16 @@ void Workbench::stop() {
     stopDeadline_.start();
 }
 
-void Workbench::request(Task task, decltype(protocol::Request::body) body, const QString& stage) {
-    requestOn(host_, task, std::move(body), stage);
+void Workbench::request(Operation operation, decltype(protocol::Request::body) body, const QString& stage) {
+    requestOn(host_, operation, std::move(body), stage);
 }
 
-void Workbench::requestOn(const QString& host, Task task, decltype(protocol::Request::body) body,
+void Workbench::requestOn(const QString& host, Operation operation, decltype(protocol::Request::body) body,
                           const QString& stage) {
     stopDeadline_.stop();
     triedHost_ = host;
     awaited_ = ++lastRequest_;
-    task_ = task;
+    operation_ = operation;
     emit busyChanged();
     emit progressed({stage.toStdString()});
     send(host, {awaited_, std::move(body)});
@@ -242,7 +243,7 @@ void Workbench::becomeIdle() {
     stopDeadline_.stop();
     if (std::exchange(awaited_, 0) == 0) return;
     // If a result follows, it takes the place of these figures.
-    if (task_ == Task::Running && document_) document_->keepUnfinishedRun();
+    if (operation_ == Operation::Running && document_) document_->keepUnfinishedRun();
     emit busyChanged();
 }
 
@@ -297,7 +298,7 @@ void Workbench::handle(const protocol::Finished& finished) {
 void Workbench::handle(const protocol::Failed& failure) {
     emit failed(triedHost_.isEmpty() ? toQt(failure.message)
                                      : tr("On %1: %2").arg(triedHost_, toQt(failure.message)));
-    if (task_ != Task::Opening || opening_.refreshes) return;
+    if (operation_ != Operation::Opening || opening_.refreshes) return;
     if (opening_.isUnsaved || !opening_.file.isEmpty() || triedHost_ != host_) emit modelWasMissed();
 }
 

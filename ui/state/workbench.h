@@ -11,7 +11,7 @@
 
 namespace layerlane::ui {
 
-/// Opens documents and runs them, through the engine, one task at a time.
+/// Opens documents and runs them, through the engine, one operation at a time.
 class Workbench : public QObject {
     Q_OBJECT
 
@@ -26,7 +26,7 @@ public:
     const QString& triedHost() const { return triedHost_; }
     bool isBusy() const { return awaited_ != 0; }
     /// Whether the document is about to be replaced.
-    bool isOpening() const { return isBusy() && task_ == Task::Opening; }
+    bool isOpening() const { return isBusy() && operation_ == Operation::Opening; }
 
     // If one of these fails, the old document stays.
     /// Takes whatever the command line takes as MODEL, or ssh://HOST/PATH.
@@ -45,14 +45,16 @@ public:
     /// Repeats on `host` the opening or the move that could not connect.
     void retryOn(const QString& host);
 
-    /// Answers with listed() or failed(), and leaves the task under way alone.
+    /// Answers with listed() or failed(), and leaves the operation under way alone.
     void browse(const QString& host, const QString& path);
 
     void run();
     void verify();
     void inspect(const QString& tensor);
     void saveModel(const SaveOptions& options);
-    void checkGpus(bool full) { request(Task::Other, protocol::CheckGpus{full}, tr("Checking the GPU")); }
+    void checkGpus(bool full) {
+        request(Operation::Other, protocol::CheckGpus{full}, tr("Checking the GPU"));
+    }
     void stop();
     /// Whether runs measure each module, or only themselves as a whole.
     void setProfiling(bool profiles) { profiles_ = profiles; }
@@ -81,7 +83,7 @@ signals:
     void warned(const QString& message);
 
 private:
-    enum class Task : uint8_t { Opening, Connecting, Running, Other };
+    enum class Operation : uint8_t { Opening, Connecting, Running, Other };
 
     struct Opening {
         Project project;
@@ -94,8 +96,8 @@ private:
 
     /// `prepare` may throw.
     void beginOpening(const std::function<Opening()>& prepare);
-    void request(Task task, decltype(protocol::Request::body) body, const QString& stage);
-    void requestOn(const QString& host, Task task, decltype(protocol::Request::body) body,
+    void request(Operation operation, decltype(protocol::Request::body) body, const QString& stage);
+    void requestOn(const QString& host, Operation operation, decltype(protocol::Request::body) body,
                    const QString& stage);
     void send(const QString& host, const protocol::Request& request);
     void reportLoss(const QString& host, const QString& reason, bool hadGreeted);
@@ -107,7 +109,7 @@ private:
     void handle(const protocol::Hello& /*hello*/) {}
     void handle(const protocol::Working& work) { emit progressed(work); }
     void handle(const protocol::Warning& warning) { emit warned(QString::fromStdString(warning.message)); }
-    void handle(const protocol::Samples& batch) { document_->runs().add(batch.samples); }
+    void handle(const protocol::CallRecords& batch) { document_->runs().add(batch.records); }
     void handle(const protocol::Traced& traced) { document_->runs().add(traced.piece); }
     void handle(const protocol::Shapes& shapes) { document_->runs().add(shapes.calls); }
     void handle(const protocol::Replanned& replanned);
@@ -133,7 +135,7 @@ private:
     /// The request whose events count; 0 when idle.
     int64_t awaited_ = 0;
     int64_t awaitedListing_ = 0;
-    Task task_ = Task::Other;
+    Operation operation_ = Operation::Other;
     /// What the run under way was last given.
     protocol::Replan sent_;
     bool runsFused_ = false;

@@ -34,7 +34,7 @@ void DiskRows::useCache(TensorCache& cache) {
     std::vector<TensorToWrite> tensors{
         {"values", toDType(storageType(precision_, dtype)), source->shape, [&](AtomicFile& file) {
              original_.forEachSlice([&](int64_t row, const at::Tensor& slice) {
-                 const Rows rows = converted(slice);
+                 const WeightRows rows = converted(slice);
                  writeTensor(file, rows.values);
                  if (rows.scales.defined()) scales.narrow(0, row, slice.size(0)).copy_(rows.scales);
              });
@@ -51,9 +51,9 @@ void DiskRows::useCache(TensorCache& cache) {
     if (hasRowScales(precision_)) cachedScales_.emplace(cached.back());
 }
 
-Rows DiskRows::converted(const at::Tensor& slice) const {
+WeightRows DiskRows::converted(const at::Tensor& slice) const {
     const HostUseScope notActivations(HostUse::SetAside);
-    return Rows::reduced(slice.to(original_.like().scalar_type()), precision_);
+    return WeightRows::reduced(slice.to(original_.like().scalar_type()), precision_);
 }
 
 void DiskRows::announceTo(Prefetcher& prefetcher) const {
@@ -79,23 +79,24 @@ void DiskRows::forEachSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& v
     });
 }
 
-Rows DiskRows::read(Prefetcher* prefetcher, c10::Device device) const {
+WeightRows DiskRows::read(Prefetcher* prefetcher, c10::Device device) const {
     if (prefetcher == nullptr && device.is_cpu() && precision_ == Precision::Model)
         return {original_.readWhole()};
-    Rows whole;
+    WeightRows whole;
     const at::Tensor& like = original_.like();
-    setAside(device, [&] { whole = Rows::empty(like.sizes(), like.scalar_type(), precision_, device); });
-    const Rows rows{asRows(whole.values), whole.scales};
-    forEachSlice(prefetcher, [&](int64_t row, const Rows& slice) {
+    setAside(device,
+             [&] { whole = WeightRows::empty(like.sizes(), like.scalar_type(), precision_, device); });
+    const WeightRows rows{asRows(whole.values), whole.scales};
+    forEachSlice(prefetcher, [&](int64_t row, const WeightRows& slice) {
         rows.narrow(row, slice.values.size(0)).copyFrom(slice);
     });
     return whole;
 }
 
-Rows DiskRows::gather(const at::Tensor& indices, int64_t& bytesRead) const {
+WeightRows DiskRows::gather(const at::Tensor& indices, int64_t& bytesRead) const {
     if (!cachedValues_)
-        return Rows::reduced(original_.gather(indices, bytesRead).to(original_.like().scalar_type()),
-                             precision_);
+        return WeightRows::reduced(original_.gather(indices, bytesRead).to(original_.like().scalar_type()),
+                                   precision_);
     return {cachedValues_->gather(indices, bytesRead),
             cachedScales_ ? cachedScales_->gather(indices, bytesRead) : at::Tensor()};
 }

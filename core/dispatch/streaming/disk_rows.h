@@ -26,11 +26,11 @@ public:
     /// Through the prefetcher, or through the page cache on this thread if it is null.
     void forEachSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const;
     /// A copy on `device`, in the weight's own shape.
-    Rows read(Prefetcher* prefetcher, c10::Device device) const;
-    Rows gather(const at::Tensor& indices, int64_t& bytesRead) const;
+    WeightRows read(Prefetcher* prefetcher, c10::Device device) const;
+    WeightRows gather(const at::Tensor& indices, int64_t& bytesRead) const;
 
 private:
-    Rows converted(const at::Tensor& slice) const;
+    WeightRows converted(const at::Tensor& slice) const;
 
     DiskWeight original_;
     Precision precision_;

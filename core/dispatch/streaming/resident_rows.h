@@ -16,7 +16,7 @@ public:
     ResidentRows& operator=(const ResidentRows&) = delete;
 
     /// Undefined until it is loaded.
-    Rows rows;
+    WeightRows rows;
 
     /// Page-locks the values where they are, so that a GPU can fetch them with no copy in RAM. Small ones are
     /// not worth it. False if the system refuses.

@@ -36,7 +36,7 @@ void WeightStreamer::settle() {
     for (auto& [gpu, uploader] : uploaders_) uploader.settle();
 }
 
-Rows WeightStreamer::load(const DiskRows& weight, c10::Device device) {
+WeightRows WeightStreamer::load(const DiskRows& weight, c10::Device device) {
     return weight.read(loader_.get(), device);
 }
 
@@ -49,7 +49,7 @@ void WeightStreamer::expect(const KeptWeight& weight) {
     if (readsAhead_ && weight.isRouted && !weight.resident) weight.onDisk->announceTo(readerOf(weight));
 }
 
-Rows WeightStreamer::borrow(const KeptWeight& weight, c10::Device device) {
+WeightRows WeightStreamer::borrow(const KeptWeight& weight, c10::Device device) {
     if (weight.resident && weight.resident->rows.values.device() == device) return weight.resident->rows;
     if (!device.is_cpu()) return upload(weight, device);
     const ActivityScope wait(Activity::DiskWait, device);
@@ -73,7 +73,7 @@ void WeightStreamer::forEachSlice(const KeptWeight& weight, c10::Device device,
         readSlices(weight, device, visit);
         return;
     }
-    const Rows whole = borrow(weight, device);
+    const WeightRows whole = borrow(weight, device);
     const auto finish = c10::make_scope_exit([&] {
         giveBack(whole.values);
         giveBack(whole.scales);
@@ -81,9 +81,9 @@ void WeightStreamer::forEachSlice(const KeptWeight& weight, c10::Device device,
     visit(0, whole);
 }
 
-Rows WeightStreamer::gather(const KeptWeight& weight, const at::Tensor& indices) {
+WeightRows WeightStreamer::gather(const KeptWeight& weight, const at::Tensor& indices) {
     const c10::Device device = indices.device();
-    Rows rows;
+    WeightRows rows;
     if (weight.resident) {
         rows = weight.resident->rows.select(moveTensor(indices, weight.resident->rows.values.device()));
     } else {
@@ -97,23 +97,25 @@ Rows WeightStreamer::gather(const KeptWeight& weight, const at::Tensor& indices)
 void WeightStreamer::readSlices(const KeptWeight& weight, c10::Device device,
                                 const StoredMatrix::Visit& visit) {
     std::optional<ActivityScope> wait(std::in_place, Activity::DiskWait, device);
-    weight.onDisk->forEachSlice(&readerOf(weight), [&](int64_t row, const Rows& slice) {
+    weight.onDisk->forEachSlice(&readerOf(weight), [&](int64_t row, const WeightRows& slice) {
         wait.reset();
         visit(row, slice);
         wait.emplace(Activity::DiskWait, device);
     });
 }
 
-Rows WeightStreamer::upload(const KeptWeight& weight, c10::Device device) {
+WeightRows WeightStreamer::upload(const KeptWeight& weight, c10::Device device) {
     Uploader& uploader = uploaders_.at(laneOf(device));
-    const Rows like = weight.resident ? weight.resident->rows
-                                      : Rows::empty(weight.onDisk->original().like().sizes(),
+    const WeightRows like = weight.resident
+                                ? weight.resident->rows
+                                : WeightRows::empty(weight.onDisk->original().like().sizes(),
                                                     weight.onDisk->original().like().scalar_type(),
                                                     weight.onDisk->precision(), at::kMeta);
-    Rows whole;
-    const auto send = [&](int64_t row, const Rows& slice) {
+    WeightRows whole;
+    const auto send = [&](int64_t row, const WeightRows& slice) {
         const ActivityScope transfer(Activity::Transfer, device);
-        const Rows target = Rows{asRows(whole.values), whole.scales}.narrow(row, slice.values.size(0));
+        const WeightRows target =
+            WeightRows{asRows(whole.values), whole.scales}.narrow(row, slice.values.size(0));
         if (weight.resident && weight.resident->isPinned()) {
             uploader.sendPinned(slice.values, whole.values, weight.resident);
         } else {

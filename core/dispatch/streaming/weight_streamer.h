@@ -29,16 +29,16 @@ public:
     void settle();
 
     /// For a weight that is to stay on `device`.
-    Rows load(const DiskRows& weight, c10::Device device);
+    WeightRows load(const DiskRows& weight, c10::Device device);
 
     /// A routed weight is read ahead only once it is expected.
     void expect(const KeptWeight& weight);
     /// All of it on `device`, until it is given back.
-    Rows borrow(const KeptWeight& weight, c10::Device device);
+    WeightRows borrow(const KeptWeight& weight, c10::Device device);
     void giveBack(const at::Tensor& borrowed) noexcept;
     // As StoredMatrix's.
     void forEachSlice(const KeptWeight& weight, c10::Device device, const StoredMatrix::Visit& visit);
-    Rows gather(const KeptWeight& weight, const at::Tensor& indices);
+    WeightRows gather(const KeptWeight& weight, const at::Tensor& indices);
 
     int64_t diskBytesRead() const {
         return prefetcher_->bytesRead() + expertReader_->bytesRead() + gatheredBytes_;
@@ -47,7 +47,7 @@ public:
 private:
     Prefetcher& readerOf(const KeptWeight& weight);
     void readSlices(const KeptWeight& weight, c10::Device device, const StoredMatrix::Visit& visit);
-    Rows upload(const KeptWeight& weight, c10::Device device);
+    WeightRows upload(const KeptWeight& weight, c10::Device device);
 
     /// Declared before the prefetchers, whose threads read them until they are destroyed.
     std::set<std::shared_ptr<const DiskRows>> diskWeights_;

@@ -80,8 +80,8 @@ Trial::Run Trial::run(bool profiles) {
         progress_.report(stage, 0, 0);
     };
     if (profiles) {
-        listeners.samples = [&](const std::vector<ModuleSample>& samples) {
-            for (const ModuleSample& sample : samples) run.profile.add(sample);
+        listeners.records = [&](const std::vector<CallRecord>& records) {
+            for (const CallRecord& record : records) run.profile.add(record);
         };
         // The window always asks for the timeline too.
         listeners.trace = [](const TracePiece& /*piece*/) {};

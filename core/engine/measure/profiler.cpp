@@ -45,11 +45,11 @@ Profiler::Profiler(const std::vector<Module*>& modules, const Layout& layout, Pr
                    std::stop_token stop)
     : listeners_(std::move(listeners)),
       stop_(std::move(stop)),
-      timeline_(listeners_.samples && listeners_.trace),
+      timeline_(listeners_.records && listeners_.trace),
       isLayer_(layout.outline().size()) {
     for (const ModuleId layer : layout.outline().layers()) isLayer_[layer] = true;
     follow(layout);
-    if (!listeners_.samples) return;
+    if (!listeners_.records) return;
     for (ModuleId id = rootModule; std::cmp_less(id, modules.size()); ++id) {
         if (modules[id] != nullptr) hooks_.add(*modules[id], std::make_shared<ProfilingHook>(*this, id));
     }
@@ -138,9 +138,9 @@ void Profiler::exit(const Module& module, Value& output) {
     Frame frame = std::move(frames_.back());
     frames_.pop_back();
     frame.memory.cache += cache_->bytesOf(module);
-    ModuleSample sample{.module = frame.module, .step = step_, .memory = frame.memory, .round = round_};
-    for (const auto& [group, bytes] : frame.tiedWeights) sample.memory.weights += bytes;
-    timeline_.exit(sample);
+    CallRecord record{.module = frame.module, .step = step_, .memory = frame.memory, .round = round_};
+    for (const auto& [group, bytes] : frame.tiedWeights) record.memory.weights += bytes;
+    timeline_.exit(record);
     if (listeners_.trace && isLayer_[frame.module]) traceMemory(false);
 
     if (frames_.empty()) return;
@@ -191,8 +191,8 @@ void Profiler::readGauge(c10::Device device) {
 }
 
 void Profiler::deliver(bool wait) {
-    const std::vector<ModuleSample> samples = timeline_.collect(wait);
-    if (!samples.empty()) listeners_.samples(samples);
+    const std::vector<CallRecord> records = timeline_.collect(wait);
+    if (!records.empty()) listeners_.records(records);
     if (listeners_.trace) listeners_.trace(timeline_.takeTrace());
     lastDelivery_ = Clock::now();
 }

@@ -15,7 +15,7 @@ namespace layerlane {
 
 struct ProfileListeners {
     /// Without this, no hooks are added, and the peaks alone are measured.
-    std::function<void(const std::vector<ModuleSample>&)> samples;
+    std::function<void(const std::vector<CallRecord>&)> records;
     std::function<void(const TracePiece&)> trace;
 };
 
@@ -35,7 +35,7 @@ public:
     void follow(const Layout& layout);
 
     void beginStep(int64_t round, int64_t step, const KvCache& cache);
-    /// Delivers the rest of the step's samples.
+    /// Delivers the rest of the step's records.
     void endStep();
 
     /// The most that each lane's allocator has taken under this plan.

@@ -90,13 +90,12 @@ double callSeconds(Lane lane) {
     const Outline outline = outlineOf(*model);
 
     std::vector<double> seconds;
-    Profiler profiler(model->subtree(), Layout(outline, plan),
-                      {[&](const std::vector<ModuleSample>& samples) {
-                          for (const ModuleSample& sample : samples) {
-                              const double sign = sample.module == rootModule                ? 1
-                                                  : outline[sample.module].demands.takesRows ? -1
+    Profiler profiler(model->subtree(), Layout(outline, plan), {[&](const std::vector<CallRecord>& records) {
+                          for (const CallRecord& record : records) {
+                              const double sign = record.module == rootModule                ? 1
+                                                  : outline[record.module].demands.takesRows ? -1
                                                                                              : 0;
-                              seconds.back() += sign * sample.times.total();
+                              seconds.back() += sign * record.times.total();
                           }
                       }});
     while (!decoding.isFinished()) {

@@ -54,8 +54,8 @@ void Timeline::enter() {
     log_.emplace_back(Enter());
 }
 
-void Timeline::exit(const ModuleSample& sample) {
-    log_.emplace_back(sample);
+void Timeline::exit(const CallRecord& record) {
+    log_.emplace_back(record);
 }
 
 void Timeline::addRead(int queue, Clock::time_point begun, Clock::time_point ended) {
@@ -122,23 +122,23 @@ bool Timeline::addTime(const Stretch& stretch, bool wait) {
     return true;
 }
 
-std::vector<ModuleSample> Timeline::collect(bool wait) {
-    std::vector<ModuleSample> samples;
+std::vector<CallRecord> Timeline::collect(bool wait) {
+    std::vector<CallRecord> records;
     for (; !log_.empty(); log_.pop_front()) {
         if (const auto* stretch = std::get_if<Stretch>(&log_.front())) {
             if (!addTime(*stretch, wait)) break;
-        } else if (auto* sample = std::get_if<ModuleSample>(&log_.front())) {
+        } else if (auto* record = std::get_if<CallRecord>(&log_.front())) {
             const ModuleTimes& before = entered_.back();
-            sample->start = stepStart_ + before.total();
-            sample->times = {elapsed_.compute - before.compute, elapsed_.transfer - before.transfer,
+            record->start = stepStart_ + before.total();
+            record->times = {elapsed_.compute - before.compute, elapsed_.transfer - before.transfer,
                              elapsed_.disk - before.disk};
-            samples.push_back(*sample);
+            records.push_back(*record);
             entered_.pop_back();
         } else {
             entered_.push_back(elapsed_);
         }
     }
-    return samples;
+    return records;
 }
 
 }  // namespace layerlane

@@ -29,12 +29,12 @@ public:
     /// Ends the span under way and begins another.
     void switchTo(Activity activity, c10::Device device, ModuleId layer);
 
-    /// A module's call is the spans between these two. `sample` lacks only its times.
+    /// A module's call is the spans between these two. `record` lacks only its times.
     void enter();
-    void exit(const ModuleSample& sample);
+    void exit(const CallRecord& record);
 
-    /// The samples whose spans have all ended; with `wait`, all of them.
-    std::vector<ModuleSample> collect(bool wait);
+    /// The records whose spans have all ended; with `wait`, all of them.
+    std::vector<CallRecord> collect(bool wait);
 
     // These go to the trace alone.
     void addRead(int queue, Clock::time_point begun, Clock::time_point ended);
@@ -76,7 +76,7 @@ private:
     SpareEvents spareEvents_;
     const Clock::time_point start_ = Clock::now();
     std::optional<Stretch> open_;
-    std::deque<std::variant<Stretch, Enter, ModuleSample>> log_;
+    std::deque<std::variant<Stretch, Enter, CallRecord>> log_;
     std::shared_ptr<Stamp> copyBegun_;
     /// For each GPU, a moment of this step that is known both by the clock and as an event.
     std::map<c10::DeviceIndex, Stamp> anchors_;

@@ -29,8 +29,8 @@ public:
             contents.summary = source.inferSummary(checkpoint_, obstacle);
             // A graph would have neither the adapter nor the pooling.
             if (!isOffloadFolder() && !adapter_ && !source.embedding())
-                contents.summary.exportCommand =
-                    exportCommandFor(reference_, contents.folder, contents.config.json);
+                contents.summary.torchExportCommand =
+                    torchExportCommandFor(reference_, contents.folder, contents.config.json);
         }
         source.addCheckpoint(std::move(checkpoint_), contents);
         if (!isRemote_) return;

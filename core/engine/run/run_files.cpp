@@ -17,9 +17,9 @@ void RunFiles::keepOutputs(const std::filesystem::path& path, Task task, RunList
 
 void RunFiles::keepTrace(const std::filesystem::path& path, const Layout& layout, RunListeners& listeners) {
     trace_.file.emplace(path, layout);
-    listeners.samples = [this, others = listeners.samples](const std::vector<ModuleSample>& samples) {
-        if (others) others(samples);
-        calls_.insert(calls_.end(), samples.begin(), samples.end());
+    listeners.records = [this, others = listeners.records](const std::vector<CallRecord>& records) {
+        if (others) others(records);
+        calls_.insert(calls_.end(), records.begin(), records.end());
     };
     listeners.trace = [this](const TracePiece& piece) {
         trace_.write([&](TraceFile& file) { file.add(piece, calls_); });

@@ -49,7 +49,7 @@ private:
     Attempt<OutputsFile> outputs_;
     Attempt<TraceFile> trace_;
     /// Those that wait for the piece of the timeline that they lie in.
-    std::vector<ModuleSample> calls_;
+    std::vector<CallRecord> calls_;
 };
 
 }  // namespace layerlane

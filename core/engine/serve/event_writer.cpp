@@ -8,7 +8,7 @@ EventWriter::EventWriter(Sink sink, std::function<void()> onReaderGone)
       worker_([this](const std::stop_token& stop) { work(stop); }) {}
 
 void EventWriter::send(const protocol::Event& event) {
-    const bool droppable = std::holds_alternative<protocol::Samples>(event.body) ||
+    const bool droppable = std::holds_alternative<protocol::CallRecords>(event.body) ||
                            std::holds_alternative<protocol::Traced>(event.body) ||
                            std::holds_alternative<protocol::Working>(event.body);
     std::string line = protocol::encode(event);

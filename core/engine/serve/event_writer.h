@@ -18,7 +18,7 @@ public:
     /// Returns false once nobody is reading.
     using Sink = std::function<bool(std::string_view)>;
 
-    /// Beyond so many unwritten bytes, samples, spans and progress are dropped; other events never are.
+    /// Beyond so many unwritten bytes, records, spans and progress are dropped; other events never are.
     static constexpr size_t longestBacklog = size_t{32} << 20;
 
     EventWriter(Sink sink, std::function<void()> onReaderGone);

@@ -102,13 +102,13 @@ public:
         OpenModel& model = engine_.use(run.model, progress_);
         const RunSchedule schedule = prepare(model, run, "Running");
         RunListeners listeners;
-        listeners.samples = [&](const std::vector<ModuleSample>& samples) {
+        listeners.records = [&](const std::vector<CallRecord>& records) {
             reportPrompt(model.outline(), samples.back());
-            send(protocol::Samples{samples});
+            send(protocol::CallRecords{records});
         };
         listeners.trace = [this](const TracePiece& piece) { send(protocol::Traced{piece}); };
         if (!run.profiles) {
-            listeners.samples = nullptr;
+            listeners.records = nullptr;
             listeners.trace = nullptr;
         }
         listeners.shapes = [this](const std::vector<CallShapes>& calls) { send(protocol::Shapes{calls}); };
@@ -192,7 +192,7 @@ private:
     }
 
     /// The first prompt may take minutes, so it is counted in layers.
-    void reportPrompt(const Outline& outline, const ModuleSample& latest) {
+    void reportPrompt(const Outline& outline, const CallRecord& latest) {
         if (latest.round + latest.step > 0 || latest.module == rootModule) return;
         const auto& layers = outline.layers();
         report(false, "Reading the prompt", std::ranges::lower_bound(layers, latest.module) - layers.begin(),

@@ -49,7 +49,7 @@ public:
           bias_(bias.defined() ? bias.to(at::kFloat).contiguous() : bias),
           output_(at::empty({tokens_, outputs}, input.options())) {}
 
-    void add(int64_t firstRow, const Rows& slice) override {
+    void add(int64_t firstRow, const WeightRows& slice) override {
         const Slice part{asMatrix(slice.values),
                          slice.scales.defined() ? slice.scales.const_data_ptr<float>() : nullptr, firstRow};
         if (tokens_ < manyTokens) {

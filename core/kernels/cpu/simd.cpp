@@ -81,19 +81,19 @@ template <typename T>
 constexpr int64_t perCacheLine = 64 / sizeof(T);
 constexpr int64_t linesAhead = 16;
 
-template <int Rows, int Count, typename T>
+template <int RowCount, int Count, typename T>
 void dotBlock(Strided<const T> matrix, int64_t columns, Input in, Output out, int64_t outSpacing) {
-    Vector sums[Rows][Count];
+    Vector sums[RowCount][Count];
     HWY_UNROLL(16)
-    for (int i = 0; i < Rows * Count; ++i) sums[i / Count][i % Count] = hn::Zero(floats);
+    for (int i = 0; i < RowCount * Count; ++i) sums[i / Count][i % Count] = hn::Zero(floats);
     int64_t column = 0;
     for (; column + perCacheLine<T> <= columns; column += perCacheLine<T>) {
         HWY_UNROLL(4)
-        for (int row = 0; row < Rows; ++row) prefetch(matrix[row] + column, linesAhead * perCacheLine<T>);
+        for (int row = 0; row < RowCount; ++row) prefetch(matrix[row] + column, linesAhead * perCacheLine<T>);
         HWY_UNROLL(2)
         for (int64_t at = column; at < column + perCacheLine<T>; at += lanes) {
             HWY_UNROLL(4)
-            for (int row = 0; row < Rows; ++row) {
+            for (int row = 0; row < RowCount; ++row) {
                 const Vector weights = load(matrix[row] + at);
                 HWY_UNROLL(4)
                 for (int t = 0; t < Count; ++t)
@@ -102,7 +102,7 @@ void dotBlock(Strided<const T> matrix, int64_t columns, Input in, Output out, in
         }
     }
     HWY_UNROLL(16)
-    for (int i = 0; i < Rows * Count; ++i) {
+    for (int i = 0; i < RowCount * Count; ++i) {
         const int row = i / Count;
         const int t = i % Count;
         Vector sum = sums[row][t];
@@ -114,48 +114,48 @@ void dotBlock(Strided<const T> matrix, int64_t columns, Input in, Output out, in
     }
 }
 
-template <int Rows, typename T>
+template <int RowCount, typename T>
 void dotStrip(Strided<const T> matrix, int64_t columns, Input in, int64_t count, Output out,
               int64_t outSpacing) {
     for (int64_t t = 0; t < count; t += 3) {
-        constexpr decltype(&dotBlock<1, 1, T>) blocks[] = {&dotBlock<Rows, 1, T>, &dotBlock<Rows, 2, T>,
-                                                           &dotBlock<Rows, 3, T>};
+        constexpr decltype(&dotBlock<1, 1, T>) blocks[] = {
+            &dotBlock<RowCount, 1, T>, &dotBlock<RowCount, 2, T>, &dotBlock<RowCount, 3, T>};
         blocks[std::min<int64_t>(count - t, 3) - 1](matrix, columns, {in[t], in.stride}, {out[t], out.stride},
                                                     outSpacing);
     }
 }
 
-template <int Rows, typename T>
+template <int RowCount, typename T>
 void addStrip(Strided<const T> matrix, int64_t columns, const float* factors, float* out, bool fetchesNext) {
-    Vector broadcast[Rows];
+    Vector broadcast[RowCount];
     HWY_UNROLL(8)
-    for (int row = 0; row < Rows; ++row) broadcast[row] = hn::Set(floats, factors[row]);
+    for (int row = 0; row < RowCount; ++row) broadcast[row] = hn::Set(floats, factors[row]);
     int64_t column = 0;
     for (; column + lanes <= columns; column += lanes) {
         Vector sum = load(out + column);
         if (fetchesNext && column % perCacheLine<T> == 0) {
             HWY_UNROLL(8)
-            for (int row = 0; row < Rows; ++row) prefetch(matrix[row] + column, Rows * matrix.stride);
+            for (int row = 0; row < RowCount; ++row) prefetch(matrix[row] + column, RowCount * matrix.stride);
         }
         HWY_UNROLL(8)
-        for (int row = 0; row < Rows; ++row)
+        for (int row = 0; row < RowCount; ++row)
             sum = hn::MulAdd(broadcast[row], load(matrix[row] + column), sum);
         hn::StoreU(sum, floats, out + column);
     }
     const int64_t rest = columns - column;
-    for (int row = 0; row < Rows && rest > 0; ++row) {
+    for (int row = 0; row < RowCount && rest > 0; ++row) {
         storePart(hn::MulAdd(hn::Set(floats, factors[row]), loadPart(matrix[row] + column, rest),
                              loadPart(out + column, rest)),
                   out + column, rest);
     }
 }
 
-template <int Rows>
+template <int RowCount>
 void panelStrip(Input in, const float* panel, int64_t depth, Output out) {
-    Vector left[Rows];
-    Vector right[Rows];
+    Vector left[RowCount];
+    Vector right[RowCount];
     HWY_UNROLL(6)
-    for (int row = 0; row < Rows; ++row) {
+    for (int row = 0; row < RowCount; ++row) {
         left[row] = load(out[row]);
         right[row] = load(out[row] + lanes);
     }
@@ -164,14 +164,14 @@ void panelStrip(Input in, const float* panel, int64_t depth, Output out) {
         const Vector first = load(panel + 2 * lanes * step);
         const Vector second = load(panel + 2 * lanes * step + lanes);
         HWY_UNROLL(6)
-        for (int row = 0; row < Rows; ++row) {
+        for (int row = 0; row < RowCount; ++row) {
             const Vector factor = hn::Set(floats, in[row][step]);
             left[row] = hn::MulAdd(factor, first, left[row]);
             right[row] = hn::MulAdd(factor, second, right[row]);
         }
     }
     HWY_UNROLL(6)
-    for (int row = 0; row < Rows; ++row) {
+    for (int row = 0; row < RowCount; ++row) {
         hn::StoreU(left[row], floats, out[row]);
         hn::StoreU(right[row], floats, out[row] + lanes);
     }

@@ -31,7 +31,7 @@ public:
         partSums_.assign(input.size(0) < manyTokens ? static_cast<size_t>(parts * sums_.numel()) : 0, 0);
     }
 
-    void add(int64_t firstRow, const Rows& slice) override {
+    void add(int64_t firstRow, const WeightRows& slice) override {
         const simd::Matrix matrix = asMatrix(slice.values);
         if (slice.scales.defined()) input_.narrow(1, firstRow, matrix.rows).mul_(slice.scales);
         const simd::Input in{input_.const_data_ptr<float>() + firstRow, input_.size(1)};

@@ -17,13 +17,13 @@
 namespace layerlane {
 namespace {
 
-void noteShortfall(const std::string& subject, const Layout& layout, const ExportRequest& request,
+void noteShortfall(const std::string& subject, const Layout& layout, const PlanExportRequest& request,
                    std::vector<std::string>& notes) {
     const Fit fit(layout, request.machine, request.workload.plannedShape());
     if (!fit.fits()) notes.push_back(concat(subject, " does not fit. ", fit.describeShortfall()));
 }
 
-Json checkedDeviceMap(const ExportRequest& request, std::vector<std::string>& notes) {
+Json checkedDeviceMap(const PlanExportRequest& request, std::vector<std::string>& notes) {
     Json map = transformersDeviceMap(withFactorsOnTheirLayers(request.layout, notes), notes);
     const Outline& outline = request.layout.outline();
     if (outline.naming() == Naming::Gguf) {
@@ -48,11 +48,12 @@ bool offloadsWeights(const Json& map) {
     const auto names = [&](const char* lane) {
         return std::ranges::any_of(map, [&](const Json& place) { return place == lane; });
     };
-    return names("disk") || (names("cpu") && std::ranges::any_of(map, [](const Json& place) { return place.is_number(); }));
+    return names("disk") ||
+           (names("cpu") && std::ranges::any_of(map, [](const Json& place) { return place.is_number(); }));
 }
 
-Export accelerateJson(const ExportRequest& request) {
-    Export result;
+ExportedPlan accelerateJson(const PlanExportRequest& request) {
+    ExportedPlan result;
     const Json map = checkedDeviceMap(request, result.notes);
     if (request.adapter.exists() && offloadsWeights(map))
         throw InputError(
@@ -65,14 +66,15 @@ Export accelerateJson(const ExportRequest& request) {
 /// Empty where the class itself does as well. Only these load a Mistral that has layer_types as a Ministral,
 /// and Mistral's own classes ignore that key.
 std::string autoClassFor(const std::string& className) {
-    if (className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel")) return "AutoModelForCausalLM";
+    if (className.ends_with("ForCausalLM") || className.ends_with("LMHeadModel"))
+        return "AutoModelForCausalLM";
     if (className == "MistralModel") return "AutoModel";
     return className.starts_with("MistralFor") ? "AutoModel" + className.substr(className.find("For")) : "";
 }
 
-Export pythonSnippet(const ExportRequest& request) {
+ExportedPlan pythonSnippet(const PlanExportRequest& request) {
     // JSON's strings, numbers and objects are Python's too.
-    Export result;
+    ExportedPlan result;
     const PythonSource source(baseToLoad(request.model, request.adapter), request.origin);
     const std::string map = dumpJson(checkedDeviceMap(request, result.notes), 4);
     const std::string& className = request.layout.outline()[rootModule].className;
@@ -84,21 +86,21 @@ Export pythonSnippet(const ExportRequest& request) {
     if (request.model.kind == ModelReference::Kind::Demo)
         result.notes.emplace_back("The demo exists only in Layerlane, so name a real model in its place.");
     const PythonPlacing placing(request.adapter, result.notes);
-    result.text = concat(
-        placing.imports, "import torch\n",
-        autoClass.empty() ? "import transformers" : "from transformers import " + autoClass, "\n",
-        source.preparation, "\ndevice_map = ", map, "\n\nmodel = ",
-        autoClass.empty() ? concat("getattr(transformers, ", dumpJson(className), ")") : autoClass,
-        ".from_pretrained(\n    ", source.arguments,
-        ",\n    dtype=", hasDType ? "torch." + request.dtype : "\"auto\"", ",\n", placing.keywords, ")\n",
-        placing.afterwards);
+    result.text =
+        concat(placing.imports, "import torch\n",
+               autoClass.empty() ? "import transformers" : "from transformers import " + autoClass, "\n",
+               source.preparation, "\ndevice_map = ", map, "\n\nmodel = ",
+               autoClass.empty() ? concat("getattr(transformers, ", dumpJson(className), ")") : autoClass,
+               ".from_pretrained(\n    ", source.arguments,
+               ",\n    dtype=", hasDType ? "torch." + request.dtype : "\"auto\"", ",\n", placing.keywords,
+               ")\n", placing.afterwards);
     return result;
 }
 
-Export csvTable(const ExportRequest& request) {
+ExportedPlan csvTable(const PlanExportRequest& request) {
     const Prediction prediction(request.layout, request.machine, request.workload.timedShape());
     const Outline& outline = request.layout.outline();
-    Export result{
+    ExportedPlan result{
         "module,class,lane,runs_on,stored_as,bytes,predicted_prefill_seconds,predicted_seconds_per_"
         "token\r\n"};
     for (ModuleId id = 0; id < outline.size(); ++id) {
@@ -121,17 +123,17 @@ Export csvTable(const ExportRequest& request) {
 
 }  // namespace
 
-std::optional<ExportFormat> parseExportFormat(std::string_view name) {
-    return enumNamed<ExportFormat>(exportFormatNames, name);
+std::optional<PlanFormat> parsePlanFormat(std::string_view name) {
+    return enumNamed<PlanFormat>(planFormatNames, name);
 }
 
-Export exportPlan(ExportFormat format, const ExportRequest& request) {
-    if (format == ExportFormat::Accelerate) return accelerateJson(request);
-    if (format == ExportFormat::Python) return pythonSnippet(request);
-    Export result = format == ExportFormat::LlamaCpp
-                        ? llamaCppArguments(request.layout, request.workload.plannedShape())
-                        : csvTable(request);
-    if (format == ExportFormat::LlamaCpp && request.adapter.exists())
+ExportedPlan exportPlan(PlanFormat format, const PlanExportRequest& request) {
+    if (format == PlanFormat::Accelerate) return accelerateJson(request);
+    if (format == PlanFormat::Python) return pythonSnippet(request);
+    ExportedPlan result = format == PlanFormat::LlamaCpp
+                              ? llamaCppArguments(request.layout, request.workload.plannedShape())
+                              : csvTable(request);
+    if (format == PlanFormat::LlamaCpp && request.adapter.exists())
         result.notes.emplace_back(
             "These arguments do not load the adapter. Convert it to GGUF and add --lora, or convert a merged "
             "copy of the model.");

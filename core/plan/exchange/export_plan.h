@@ -13,18 +13,18 @@
 
 namespace layerlane {
 
-enum class ExportFormat : uint8_t { Accelerate, Python, LlamaCpp, Csv };
+enum class PlanFormat : uint8_t { Accelerate, Python, LlamaCpp, Csv };
 
-constexpr std::array<std::string_view, 4> exportFormatNames{"accelerate", "python", "llama.cpp", "csv"};
-std::optional<ExportFormat> parseExportFormat(std::string_view name);
+constexpr std::array<std::string_view, 4> planFormatNames{"accelerate", "python", "llama.cpp", "csv"};
+std::optional<PlanFormat> parsePlanFormat(std::string_view name);
 
-struct Export {
+struct ExportedPlan {
     std::string text;
     /// What the target cannot express, and what was done about it.
     std::vector<std::string> notes;
 };
 
-struct ExportRequest {
+struct PlanExportRequest {
     const Layout& layout;
     const Machine& machine;
     Workload workload;
@@ -35,12 +35,12 @@ struct ExportRequest {
     WeightsOrigin origin;
 };
 
-Export exportPlan(ExportFormat format, const ExportRequest& request);
+ExportedPlan exportPlan(PlanFormat format, const PlanExportRequest& request);
 
 // One for each target.
 /// The nearest device map that transformers loads and runs.
 Json transformersDeviceMap(const Layout& layout, std::vector<std::string>& notes);
-Export llamaCppArguments(const Layout& layout, const RunShape& shape);
+ExportedPlan llamaCppArguments(const Layout& layout, const RunShape& shape);
 
 /// "'a'", "'a' and 'b'", "'a', 'b' and 3 more".
 std::string listModules(const Outline& outline, const std::vector<ModuleId>& modules);

@@ -90,7 +90,7 @@ public:
         }
     }
 
-    Export write() {
+    ExportedPlan write() {
         std::vector<std::string> words{"--fit off", concat("-c ", shape_.batch * shape_.context())};
         assignLayers(words);
         std::vector<std::string> rules = blockRules();
@@ -281,7 +281,7 @@ private:
 
 }  // namespace
 
-Export llamaCppArguments(const Layout& layout, const RunShape& shape) {
+ExportedPlan llamaCppArguments(const Layout& layout, const RunShape& shape) {
     return LlamaCppWriter(layout, shape).write();
 }
 

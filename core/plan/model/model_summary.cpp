@@ -7,8 +7,8 @@
 namespace layerlane {
 
 std::string ModelSummary::describeObstacle() const {
-    if (exportCommand.empty()) return whyItCannotRun;
-    return concat(whyItCannotRun, " To run it, export its graph with Python:\n", exportCommand);
+    if (torchExportCommand.empty()) return whyItCannotRun;
+    return concat(whyItCannotRun, " To run it, export its graph with Python:\n", torchExportCommand);
 }
 
 std::string ModelSummary::describe() const {
@@ -35,7 +35,7 @@ Json ModelSummary::toJson() const {
                  {"task", nameOf(task)},
                  {"why_it_cannot_fuse", whyItCannotFuse},
                  {"inputs", inputs},
-                 {"export_command", exportCommand},
+                 {"export_command", torchExportCommand},
                  {"commit", origin.commit},
                  {"weights_file", origin.file}};
     if (Json adapted = adapter.toJson(); !adapted.is_null()) json["adapter"] = std::move(adapted);

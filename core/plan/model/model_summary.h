@@ -34,7 +34,7 @@ struct ModelSummary {
     /// An exported graph's, as in "pixel_values: float32 [batch, 3, 224, 224]".
     std::vector<std::string> inputs;
     /// What to type in a shell to get a graph that can run; empty if that would not help.
-    std::string exportCommand;
+    std::string torchExportCommand;
     AdapterSummary adapter;
     WeightsOrigin origin;
 

@@ -19,7 +19,7 @@ struct ModuleMemory {
 };
 
 /// What one call of one module cost, its children included.
-struct ModuleSample {
+struct CallRecord {
     ModuleId module = rootModule;
     /// 0 is the prompt; each later step feeds one generated token.
     int64_t step = 0;

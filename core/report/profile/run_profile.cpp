@@ -24,19 +24,19 @@ ModuleTimes RunProfile::Entry::times(Phase phase) const {
     return generation.dividedBy(static_cast<double>(std::max<int64_t>(generationSteps, 1)));
 }
 
-void RunProfile::add(const ModuleSample& sample) {
-    if (sample.module >= entries_.size() || !std::isfinite(sample.times.total())) return;
-    Entry& entry = entries_[sample.module];
-    (sample.step == 0 ? entry.prompt : entry.generation) += sample.times;
-    if (sample.step != entry.lastStep || sample.round != entry.lastRound)
-        ++(sample.step == 0 ? entry.prompts : entry.generationSteps);
-    entry.memory = {std::max(entry.memory.weights, sample.memory.weights),
-                    std::max(entry.memory.cache, sample.memory.cache),
-                    std::max(entry.memory.activations, sample.memory.activations)};
-    entry.lastStep = sample.step;
-    entry.lastRound = sample.round;
-    hasPrompt_ = hasPrompt_ || sample.step == 0;
-    lastStep_ = std::max(lastStep_, sample.step);
+void RunProfile::add(const CallRecord& record) {
+    if (record.module >= entries_.size() || !std::isfinite(record.times.total())) return;
+    Entry& entry = entries_[record.module];
+    (record.step == 0 ? entry.prompt : entry.generation) += record.times;
+    if (record.step != entry.lastStep || record.round != entry.lastRound)
+        ++(record.step == 0 ? entry.prompts : entry.generationSteps);
+    entry.memory = {std::max(entry.memory.weights, record.memory.weights),
+                    std::max(entry.memory.cache, record.memory.cache),
+                    std::max(entry.memory.activations, record.memory.activations)};
+    entry.lastStep = record.step;
+    entry.lastRound = record.round;
+    hasPrompt_ = hasPrompt_ || record.step == 0;
+    lastStep_ = std::max(lastStep_, record.step);
 }
 
 RunProfile::Entry RunProfile::inclusive(const Outline& outline, ModuleId id) const {

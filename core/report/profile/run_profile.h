@@ -7,7 +7,7 @@
 
 namespace layerlane {
 
-/// A run's samples summed by module. Its size does not grow with the number of steps.
+/// A run's records summed by module. Its size does not grow with the number of steps.
 class RunProfile {
 public:
     struct Entry {
@@ -29,8 +29,8 @@ public:
 
     explicit RunProfile(size_t modules = 0) : entries_(modules) {}
 
-    /// Samples of modules that are not in the outline are ignored.
-    void add(const ModuleSample& sample);
+    /// Records of modules that are not in the outline are ignored.
+    void add(const CallRecord& record);
 
     const Entry& operator[](ModuleId id) const { return entries_[id]; }
     /// Lists are never called, so their figures are their children's.

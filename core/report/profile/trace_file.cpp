@@ -32,11 +32,11 @@ TraceFile::TraceFile(const std::filesystem::path& path, const Layout& layout)
       layout_(layout),
       pending_(concat(traceOpening, R"("displayTimeUnit":"ms","traceEvents":[)")) {}
 
-void TraceFile::add(const TracePiece& piece, const std::vector<ModuleSample>& calls) {
+void TraceFile::add(const TracePiece& piece, const std::vector<CallRecord>& calls) {
     for (const Span& span : piece.spans) addSpan(span);
     for (const MemoryPoint& point : piece.memory)
         addMemory(point.lane, point.time, static_cast<double>(point.bytes));
-    for (const ModuleSample& call : calls) addCall(call);
+    for (const CallRecord& call : calls) addCall(call);
 }
 
 void TraceFile::add(const Trace& trace) {
@@ -69,7 +69,7 @@ void TraceFile::addMemory(Lane lane, double time, double bytes) {
               {"args", {{"bytes", bytes}}}});
 }
 
-void TraceFile::addCall(const ModuleSample& call) {
+void TraceFile::addCall(const CallRecord& call) {
     Json event =
         eventWithDuration(layout_.outline().shortName(call.module), call.step == 0 ? "prompt" : "generation",
                           rowNamed("Modules", 0), call.start, call.times.total());

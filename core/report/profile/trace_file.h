@@ -17,14 +17,14 @@ public:
     TraceFile(const std::filesystem::path& path, const Layout& layout);
 
     /// `calls` go into a row of their own, where they nest.
-    void add(const TracePiece& piece, const std::vector<ModuleSample>& calls = {});
+    void add(const TracePiece& piece, const std::vector<CallRecord>& calls = {});
     void add(const Trace& trace);
     void commit();
 
 private:
     void addSpan(const Span& span);
     void addMemory(Lane lane, double time, double bytes);
-    void addCall(const ModuleSample& call);
+    void addCall(const CallRecord& call);
     /// The number of the row with that name, which is announced when it is first asked for. Viewers sort the
     /// rows by `rank`.
     int rowNamed(const std::string& name, int rank);

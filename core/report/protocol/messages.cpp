@@ -84,11 +84,11 @@ struct FieldWriter {
     }
     void operator()(const Found& found) const { json["result"] = found.finding.toJson(); }
     void operator()(const Checked& checked) const { json["passed"] = checked.passed; }
-    void operator()(const Samples& batch) const { json["samples"] = toRows(batch.samples); }
-    void operator()(const Shapes& shapes) const { json["calls"] = toRows(shapes.calls); }
+    void operator()(const CallRecords& batch) const { json["samples"] = toTable(batch.records); }
+    void operator()(const Shapes& shapes) const { json["calls"] = toTable(shapes.calls); }
     void operator()(const Traced& traced) const {
-        json["spans"] = toRows(traced.piece.spans);
-        json["memory"] = toRows(traced.piece.memory);
+        json["spans"] = toTable(traced.piece.spans);
+        json["memory"] = toTable(traced.piece.memory);
     }
 };
 
@@ -157,8 +157,8 @@ Request decodeRequest(std::string_view line) {
     const int64_t id = view["id"].integerOr(0);
     const std::string type = view["type"].text();
     if (type == "open")
-        return {id,
-                Open{ModelReference::fromJson(view["model"]), MachineSettings::fromJson(view["machine"]), view["refresh"].flagOr(false)}};
+        return {id, Open{ModelReference::fromJson(view["model"]), MachineSettings::fromJson(view["machine"]),
+                         view["refresh"].flagOr(false)}};
     if (type == "run") return {id, Run{readJob(view)}};
     if (type == "verify") return {id, Verify{readJob(view)}};
     if (type == "inspect")
@@ -196,7 +196,7 @@ std::optional<Event> decodeEvent(std::string_view line) {
                                  view["bytes"].flag()}};
     }
     if (type == "warning") return Event{id, Warning{view["message"].text()}};
-    if (type == "samples") return Event{id, Samples{readSamples(view["samples"])}};
+    if (type == "samples") return Event{id, CallRecords{readCallRecords(view["samples"])}};
     if (type == "traced")
         return Event{id, Traced{{readSpans(view["spans"]), readMemoryPoints(view["memory"])}}};
     if (type == "shapes") return Event{id, Shapes{readCallShapes(view["calls"])}};

@@ -103,8 +103,8 @@ struct Warning {
     std::string message;
 };
 
-struct Samples {
-    std::vector<ModuleSample> samples;
+struct CallRecords {
+    std::vector<CallRecord> records;
 };
 
 struct Traced {
@@ -115,7 +115,7 @@ struct Shapes {
     std::vector<CallShapes> calls;
 };
 
-/// The samples after this are of that plan.
+/// The records after this are of that plan.
 struct Replanned {
     Plan plan;
 };
@@ -177,8 +177,8 @@ struct Listed {
 
 struct Event {
     int64_t id = 0;
-    std::variant<Hello, Working, Warning, Samples, Traced, Shapes, Replanned, Text, Opened, Inspected, Saved,
-                 Finished, Verified, Failed, Stopped, Listed, Found, Checked>
+    std::variant<Hello, Working, Warning, CallRecords, Traced, Shapes, Replanned, Text, Opened, Inspected,
+                 Saved, Finished, Verified, Failed, Stopped, Listed, Found, Checked>
         body;
 
     bool endsRequest() const;

@@ -22,54 +22,54 @@ Lane laneIn(const Json& cell) {
 }
 
 template <typename Item, typename Write>
-Json writeRows(const std::vector<Item>& items, Write write) {
-    Json rows = Json::array();
-    for (const Item& item : items) rows.push_back(write(item));
-    return rows;
+Json writeTable(const std::vector<Item>& items, Write write) {
+    Json table = Json::array();
+    for (const Item& item : items) table.push_back(write(item));
+    return table;
 }
 
 /// A JsonView for each cell would take most of the window's time in a fast run.
 template <typename Read>
-auto readRows(const JsonView& rows, Read read) {
-    std::vector<decltype(read(rows.json()))> items;
+auto readTable(const JsonView& table, Read read) {
+    std::vector<decltype(read(table.json()))> items;
     try {
-        for (const Json& row : rows.json()) items.push_back(read(row));
+        for (const Json& row : table.json()) items.push_back(read(row));
     } catch (const Json::exception&) {
-        rows.expect("a list of rows of figures");
+        table.expect("a list of rows of figures");
     }
     return items;
 }
 
 }  // namespace
 
-Json toRows(const std::vector<ModuleSample>& samples) {
-    return writeRows(samples, [](const ModuleSample& s) {
+Json toTable(const std::vector<CallRecord>& records) {
+    return writeTable(records, [](const CallRecord& s) {
         return Json::array({s.module, s.step, timeCell(s.start), timeCell(s.times.compute),
                             timeCell(s.times.transfer), timeCell(s.times.disk), s.memory.weights,
                             s.memory.cache, s.memory.activations, s.round});
     });
 }
 
-std::vector<ModuleSample> readSamples(const JsonView& rows) {
-    return readRows(rows, [](const Json& row) {
-        return ModuleSample{row.at(0),
-                            row.at(1),
-                            timeIn(row.at(2)),
-                            {timeIn(row.at(3)), timeIn(row.at(4)), timeIn(row.at(5))},
-                            {row.at(6), row.at(7), row.at(8)},
-                            row.at(9)};
+std::vector<CallRecord> readCallRecords(const JsonView& table) {
+    return readTable(table, [](const Json& row) {
+        return CallRecord{row.at(0),
+                          row.at(1),
+                          timeIn(row.at(2)),
+                          {timeIn(row.at(3)), timeIn(row.at(4)), timeIn(row.at(5))},
+                          {row.at(6), row.at(7), row.at(8)},
+                          row.at(9)};
     });
 }
 
-Json toRows(const std::vector<Span>& spans) {
-    return writeRows(spans, [](const Span& span) {
+Json toTable(const std::vector<Span>& spans) {
+    return writeTable(spans, [](const Span& span) {
         return Json::array({static_cast<int>(span.kind), span.lane.key(), span.queue, span.layer,
                             timeCell(span.start), timeCell(span.seconds)});
     });
 }
 
-std::vector<Span> readSpans(const JsonView& rows) {
-    return readRows(rows, [](const Json& row) {
+std::vector<Span> readSpans(const JsonView& table) {
+    return readTable(table, [](const Json& row) {
         return Span{
             static_cast<Span::Kind>(std::clamp<int>(row.at(0), 0, static_cast<int>(Span::Kind::Read))),
             laneIn(row.at(1)),
@@ -80,25 +80,25 @@ std::vector<Span> readSpans(const JsonView& rows) {
     });
 }
 
-Json toRows(const std::vector<MemoryPoint>& points) {
-    return writeRows(points, [](const MemoryPoint& point) {
+Json toTable(const std::vector<MemoryPoint>& points) {
+    return writeTable(points, [](const MemoryPoint& point) {
         return Json::array({point.lane.key(), timeCell(point.time), point.bytes});
     });
 }
 
-std::vector<MemoryPoint> readMemoryPoints(const JsonView& rows) {
-    return readRows(
-        rows, [](const Json& row) { return MemoryPoint{laneIn(row.at(0)), timeIn(row.at(1)), row.at(2)}; });
+std::vector<MemoryPoint> readMemoryPoints(const JsonView& table) {
+    return readTable(
+        table, [](const Json& row) { return MemoryPoint{laneIn(row.at(0)), timeIn(row.at(1)), row.at(2)}; });
 }
 
-Json toRows(const std::vector<CallShapes>& calls) {
-    return writeRows(calls, [](const CallShapes& call) {
+Json toTable(const std::vector<CallShapes>& calls) {
+    return writeTable(calls, [](const CallShapes& call) {
         return Json::array({call.module, call.phase == Phase::Prompt, call.input, call.output});
     });
 }
 
-std::vector<CallShapes> readCallShapes(const JsonView& rows) {
-    return readRows(rows, [](const Json& row) {
+std::vector<CallShapes> readCallShapes(const JsonView& table) {
+    return readTable(table, [](const Json& row) {
         return CallShapes{row.at(0), row.at(1).get<bool>() ? Phase::Prompt : Phase::Generation, row.at(2),
                           row.at(3)};
     });

@@ -8,14 +8,14 @@
 // What comes by the hundred for each token travels as rows of cells, rather than as objects.
 namespace layerlane::protocol {
 
-Json toRows(const std::vector<ModuleSample>& samples);
-Json toRows(const std::vector<Span>& spans);
-Json toRows(const std::vector<MemoryPoint>& points);
-Json toRows(const std::vector<CallShapes>& calls);
+Json toTable(const std::vector<CallRecord>& records);
+Json toTable(const std::vector<Span>& spans);
+Json toTable(const std::vector<MemoryPoint>& points);
+Json toTable(const std::vector<CallShapes>& calls);
 
-std::vector<ModuleSample> readSamples(const JsonView& rows);
-std::vector<Span> readSpans(const JsonView& rows);
-std::vector<MemoryPoint> readMemoryPoints(const JsonView& rows);
-std::vector<CallShapes> readCallShapes(const JsonView& rows);
+std::vector<CallRecord> readCallRecords(const JsonView& table);
+std::vector<Span> readSpans(const JsonView& table);
+std::vector<MemoryPoint> readMemoryPoints(const JsonView& table);
+std::vector<CallShapes> readCallShapes(const JsonView& table);
 
 }  // namespace layerlane::protocol

@@ -15,14 +15,14 @@ class KernelsTest : public QObject {
 
     using Start = std::function<std::unique_ptr<Product>(const at::Tensor&, int64_t, const at::Tensor&)>;
 
-    static at::Tensor inSlices(Product& product, const Rows& weight, int64_t rowsEach) {
+    static at::Tensor inSlices(Product& product, const WeightRows& weight, int64_t rowsEach) {
         const int64_t rows = weight.values.size(0);
         for (int64_t row = 0; row < rows; row += rowsEach)
             product.add(row, weight.narrow(row, std::min(rowsEach, rows - row)));
         return product.finish();
     }
 
-    static at::Tensor exactly(const Rows& rows) {
+    static at::Tensor exactly(const WeightRows& rows) {
         const at::Tensor values = rows.values.to(at::kDouble);
         return rows.scales.defined() ? values * rows.scales.to(at::kDouble).unsqueeze(1) : values;
     }
@@ -51,7 +51,7 @@ class KernelsTest : public QObject {
                 const at::ScalarType dtype = std::array{
                     at::kFloat, at::kBFloat16, at::kHalf}[(tokens + static_cast<int>(precision)) % 3];
                 const bool rowIsOutput = rowIs == Product::RowIs::Output;
-                const Rows weight = Rows::reduced(
+                const WeightRows weight = WeightRows::reduced(
                     rowIsOutput ? at::randn({outputs, inputs}) : at::randn({inputs, outputs}), precision);
                 const at::Tensor input = at::randn({tokens, inputs}).to(dtype);
                 const at::Tensor bias = at::randn({outputs}).to(dtype);
@@ -85,7 +85,7 @@ private Q_SLOTS:
 
     void everyEightBitCodeHasItsValue() {
         for (const at::ScalarType type : {at::kChar, at::kFloat8_e4m3fn}) {
-            const Rows codes{at::arange(256).to(at::kByte).view(type).view({256, 1}), at::ones({256})};
+            const WeightRows codes{at::arange(256).to(at::kByte).view(type).view({256, 1}), at::ones({256})};
             const at::Tensor expected = codes.values.to(at::kFloat).t();
             // Conversion never gives fp8's two NaNs.
             const at::Tensor isNumber = ~expected.isnan();
@@ -116,7 +116,7 @@ private Q_SLOTS:
         const at::Tensor input = at::randn({14, 50});
         const at::Tensor bias = at::randn({61});
         for (const Precision precision : {Precision::Model, Precision::Int8}) {
-            const Rows weight = Rows::reduced(at::randn({61, 50}), precision);
+            const WeightRows weight = WeightRows::reduced(at::randn({61, 50}), precision);
             const auto start = [&] {
                 return startTiledProduct(input, 61, bias, Product::RowIs::Output, 700);
             };
@@ -147,8 +147,8 @@ private Q_SLOTS:
         weight[1][7] = NAN;
         for (const Precision precision :
              {Precision::Model, Precision::BFloat16, Precision::Float8, Precision::Int8}) {
-            const at::Tensor result =
-                inSlices(*startDotProduct(at::ones({1, 20}), 3, {}), Rows::reduced(weight, precision), 3);
+            const at::Tensor result = inSlices(*startDotProduct(at::ones({1, 20}), 3, {}),
+                                               WeightRows::reduced(weight, precision), 3);
             QVERIFY(result[0].isnan().equal(at::tensor({0, 1, 0}).to(at::kBool)));
         }
         const at::Tensor cache = weight.view({1, 1, 3, 20});

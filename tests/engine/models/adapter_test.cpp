@@ -286,12 +286,12 @@ private Q_SLOTS:
             if (model.summary().adapter.exists())
                 plan.set("model.layers.0.self_attn.q_proj.lora_A", Placement::disk());
             const Layout layout(model.outline(), plan);
-            return exportPlan(ExportFormat::Python, {layout,
-                                                     detectMachine(),
-                                                     {.context = 8},
-                                                     reference,
-                                                     "float32",
-                                                     model.summary().adapter})
+            return exportPlan(PlanFormat::Python, {layout,
+                                                   detectMachine(),
+                                                   {.context = 8},
+                                                   reference,
+                                                   "float32",
+                                                   model.summary().adapter})
                 .text;
         };
         const TemporaryFolder parent;

@@ -18,7 +18,7 @@ class HeadsTest : public SimulatedSuite {
     static std::string pythonFor(const OpenModel& model) {
         const Layout layout(model.outline(), {{"", Placement::cpu()}});
         const Machine machine;
-        return exportPlan(ExportFormat::Python, {layout, machine, {}, model.reference(), "float32"}).text;
+        return exportPlan(PlanFormat::Python, {layout, machine, {}, model.reference(), "float32"}).text;
     }
 
     static void addOtherHeadRows() {

@@ -191,9 +191,10 @@ private Q_SLOTS:
                 request.strategy = strategy;
                 const Layout layout(outline, makePlan(outline, machine, request));
                 QVERIFY(Fit(layout, machine, request.fitShape).fits());
-                const ExportRequest exporting{layout, machine, {}, model.reference(), model.summary().dtype};
-                VERIFY_CONTAINS(join(exportPlan(ExportFormat::Python, exporting).notes, " "), "names");
-                VERIFY_CONTAINS(exportPlan(ExportFormat::LlamaCpp, exporting).text, "-ngl");
+                const PlanExportRequest exporting{
+                    layout, machine, {}, model.reference(), model.summary().dtype};
+                VERIFY_CONTAINS(join(exportPlan(PlanFormat::Python, exporting).notes, " "), "names");
+                VERIFY_CONTAINS(exportPlan(PlanFormat::LlamaCpp, exporting).text, "-ngl");
             }
         }
     }

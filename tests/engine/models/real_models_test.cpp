@@ -130,7 +130,7 @@ private Q_SLOTS:
         std::string reason;
         const auto checkpoint = download(name, reason);
         if (!checkpoint) QSKIP(reason.c_str());
-        VERIFY_CONTAINS(checkpoint->summary().exportCommand, " " + name);
+        VERIFY_CONTAINS(checkpoint->summary().torchExportCommand, " " + name);
         const TemporaryFolder folder;
         std::filesystem::copy(fixture("graphs" + name.substr(name.find('/'))), folder.path());
         ModelFiles({ModelReference::Kind::Hub, name}, Progress()).fetchPreprocessor();

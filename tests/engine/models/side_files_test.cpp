@@ -31,7 +31,7 @@ class SideFilesTest : public QObject {
     static std::string pythonOf(const OpenModel& model) {
         const Layout layout(model.outline(), {{"", Placement::cpu()}});
         const Machine machine;
-        return exportPlan(ExportFormat::Python, {layout, machine, {}, model.reference(), "float32"}).text;
+        return exportPlan(PlanFormat::Python, {layout, machine, {}, model.reference(), "float32"}).text;
     }
 
     static Json smallLlama() {
@@ -81,7 +81,7 @@ private Q_SLOTS:
         VERIFY_CONTAINS(why(mean, {"Transformer", "Pooling", "Dense"}), "models.Dense");
         const OpenModel refused(ModelReference::parse(utf8(folder.path())));
         VERIFY_CONTAINS(pythonOf(refused), "getattr(transformers, \"Qwen3Model\")");
-        QCOMPARE(refused.summary().exportCommand, "");
+        QCOMPARE(refused.summary().torchExportCommand, "");
 
         writeJson(folder.path() / "config_sentence_transformers.json",
                   {{"default_prompt_name", "query"}, {"prompts", {{"query", "Query: "}}}});
@@ -126,7 +126,7 @@ private Q_SLOTS:
                   {{"quantization", {{"quant_algo", "W8A8_SQ_PER_CHANNEL"}}}});
         const OpenModel model(reference);
         VERIFY_CONTAINS(model.summary().whyItCannotRun, "'ModelOpt W8A8_SQ_PER_CHANNEL'");
-        QCOMPARE(model.summary().exportCommand, "");
+        QCOMPARE(model.summary().torchExportCommand, "");
     }
 
     void aMethodWithNoNameIsNotBlamedOnBitsandbytes() {

@@ -1,9 +1,8 @@
-#include "core/plan/exchange/export_plan.h"
-
 #include <regex>
 
 #include "core/base/module_path.h"
 #include "core/plan/exchange/device_map.h"
+#include "core/plan/exchange/export_plan.h"
 #include "core/plan/inferred/inferred_model.h"
 #include "tests/core/toy_outline.h"
 #include "tests/engine/support.h"
@@ -13,8 +12,8 @@ namespace layerlane::test {
 class ExportTest : public QObject {
     Q_OBJECT
 
-    static Export exported(ExportFormat format, const Outline& outline, const Plan& plan,
-                           const std::string& location = "owner/name") {
+    static ExportedPlan exported(PlanFormat format, const Outline& outline, const Plan& plan,
+                                 const std::string& location = "owner/name") {
         const Layout layout(outline, plan);
         return exportPlan(
             format,
@@ -86,7 +85,7 @@ private Q_SLOTS:
         for (int trial = 0; trial < 20; ++trial) {
             Plan plan = randomPlan(outline, {Lane::gpu(0), Lane::gpu(1)}, random);
             for (const char* tied : {"token_embd", "output"}) plan.set(tied, Placement::gpu(0));
-            const std::string arguments = exported(ExportFormat::LlamaCpp, outline, plan).text;
+            const std::string arguments = exported(PlanFormat::LlamaCpp, outline, plan).text;
             for (const OutlineModule& module : outline.modules()) {
                 for (const OutlineTensor& tensor : module.tensors) {
                     const Lane lane = plan.find(module.path)->lane;
@@ -105,8 +104,8 @@ private Q_SLOTS:
                 tensors[name] = other;
             }
         });
-        const Export result = exported(ExportFormat::LlamaCpp, outline,
-                                       {{"", Placement::gpu(0)}, {"blk.0.attn_q", Placement::cpu()}});
+        const ExportedPlan result = exported(PlanFormat::LlamaCpp, outline,
+                                             {{"", Placement::gpu(0)}, {"blk.0.attn_q", Placement::cpu()}});
         QCOMPARE(result.text.find_first_of(";$"), std::string::npos);
         QCOMPARE(std::ranges::count(result.text, '\''), 2);
         VERIFY_CONTAINS(join(result.notes, " "), "is not known, so llama.cpp places it");
@@ -122,7 +121,7 @@ private Q_SLOTS:
                     plan.assign(outline[layer].path,
                                 Placement::gpu(static_cast<int>(random() % 2) * (trial % 3)));
             }
-            const Json map = parseJson(exported(ExportFormat::Accelerate, outline, plan).text, "map");
+            const Json map = parseJson(exported(PlanFormat::Accelerate, outline, plan).text, "map");
             const Layout loaded(outline, planFromDeviceMap(JsonView(map, "map"), outline));
             QCOMPARE(loaded[outline.layers().front()].lane, loaded[outline.layers().back()].lane);
 
@@ -143,7 +142,7 @@ private Q_SLOTS:
 
     void whatAMapCannotSayIsNoted() {
         const auto notesOn = [&](const Plan& plan) {
-            return join(exported(ExportFormat::Accelerate, gpt2_, plan).notes, "\n");
+            return join(exported(PlanFormat::Accelerate, gpt2_, plan).notes, "\n");
         };
         QCOMPARE(notesOn({{"", Placement::gpu(0)}, {"transformer.h.1.mlp", Placement::disk(Lane::gpu(0))}}),
                  "");
@@ -159,8 +158,9 @@ private Q_SLOTS:
 
     void aMapThatOnlyFitsOurWayIsNoted() {
         const Outline outline = outlineFor({{"model_type", "gpt2"}});
-        const Export result = exported(ExportFormat::Accelerate, outline,
-                                       {{"", Placement::cpu()}, {"transformer.ln_f", Placement::gpu(1)}});
+        const ExportedPlan result =
+            exported(PlanFormat::Accelerate, outline,
+                     {{"", Placement::cpu()}, {"transformer.ln_f", Placement::gpu(1)}});
         VERIFY_CONTAINS(result.notes.back(), "As accelerate runs it, the map does not fit. GPU 1 needs");
     }
 
@@ -170,7 +170,7 @@ private Q_SLOTS:
                         {"model.layers.1", Placement::cpu()},
                         {"model.layers.2", Placement::gpu(1)},
                         {"model.layers.11.self_attn.k_proj", Placement::cpu()}};
-        const Export result = exported(ExportFormat::LlamaCpp, tied_, plan);
+        const ExportedPlan result = exported(PlanFormat::LlamaCpp, tied_, plan);
         VERIFY_CONTAINS(result.text, "--fit off -c 128 -ngl 11 -dev CUDA1,CUDA0 -ts 1,10 -ot '");
         for (const auto& [tensor, buffer] :
              std::map<std::string, std::string>{{"blk.0.ffn_up.weight", "CPU"},
@@ -184,13 +184,13 @@ private Q_SLOTS:
             QCOMPARE(bufferFor(result.text, tensor), buffer);
         }
         VERIFY_CONTAINS(join(result.notes, "\n"), "no disk lane");
-        VERIFY_CONTAINS(exported(ExportFormat::LlamaCpp, gpt2_,
+        VERIFY_CONTAINS(exported(PlanFormat::LlamaCpp, gpt2_,
                                  {{"", Placement::gpu(0)}, {"transformer.h.1.mlp", Placement::gpu(1)}})
                             .text,
                         "-dev CUDA0,CUDA1 -ts 3,0 ");
-        QCOMPARE(exported(ExportFormat::LlamaCpp, gpt2_, {{"", Placement::cpu()}}).text,
+        QCOMPARE(exported(PlanFormat::LlamaCpp, gpt2_, {{"", Placement::cpu()}}).text,
                  "--fit off -c 128 -ngl 0\n");
-        VERIFY_CONTAINS(join(exported(ExportFormat::LlamaCpp, gpt2_,
+        VERIFY_CONTAINS(join(exported(PlanFormat::LlamaCpp, gpt2_,
                                       {{"", Placement::cpu()}, {"transformer.h.0", Placement::gpu(0)}})
                                  .notes,
                              ""),
@@ -205,12 +205,12 @@ private Q_SLOTS:
                                 .tensors = {{name + ".weight", {4}, "float32", 16, name + ".weight"}}},
                                {.path = "b", .tensors = {{"b.weight", {4}, "float32", 16, "b.weight"}}}});
         const Plan plan{{name, Placement::gpu(0)}, {"b", Placement::cpu()}};
-        VERIFY_CONTAINS(exported(ExportFormat::Csv, outline, plan).text,
+        VERIFY_CONTAINS(exported(PlanFormat::Csv, outline, plan).text,
                         "\r\n\"'=cmd|'x\"\",\n$(y)\",'@Odd,0,0,float32,16,");
-        const std::string python = exported(ExportFormat::Python, outline, plan, "C:\\a\"b").text;
+        const std::string python = exported(PlanFormat::Python, outline, plan, "C:\\a\"b").text;
         VERIFY_CONTAINS(python, "\"=cmd|'x\\\",\\n$(y)\": 0");
         VERIFY_CONTAINS(python, "\"C:\\\\a\\\"b\",\n    dtype=torch.bfloat16");
-        const Export arguments = exported(ExportFormat::LlamaCpp, outline, plan);
+        const ExportedPlan arguments = exported(PlanFormat::LlamaCpp, outline, plan);
         QVERIFY(arguments.text.find("cmd") == std::string::npos &&
                 arguments.text.find("''") == std::string::npos);
         VERIFY_CONTAINS(join(arguments.notes, ""), "is not known");

@@ -194,13 +194,15 @@ private Q_SLOTS:
         SIMULATED_ONLY();
         Engine engine;
         engine.open(fixtureModel("gpt2"));
-        const auto within = [](int64_t budget) { return MachineSettings{{{Lane::gpu(0), budget}}, {gibibyte}}; };
+        const auto within = [](int64_t budget) {
+            return MachineSettings{{{Lane::gpu(0), budget}}, {gibibyte}};
+        };
         engine.place({{"", Placement::gpu(0)}}, within(4 * mebibyte), {});
         const std::stop_source stop;
         stop.request_stop();
         VERIFY_THROWS(Cancelled, "Stopped",
-                      engine.place({{"", Placement::cpu(Lane::gpu(0))}}, within(64 * mebibyte), {}, "The plan",
-                                   {{}, stop.get_token()}));
+                      engine.place({{"", Placement::cpu(Lane::gpu(0))}}, within(64 * mebibyte), {},
+                                   "The plan", {{}, stop.get_token()}));
         QVERIFY_THROWS_EXCEPTION(c10::OutOfMemoryError, at::empty({2 * mebibyte}, gpu(0)));
     }
 
@@ -227,7 +229,7 @@ private Q_SLOTS:
         QVERIFY(std::holds_alternative<protocol::Finished>(outcomes[1].body));
     }
 
-    void aReaderThatStallsHoldsUpNothingAndMissesOnlySamples() {
+    void aReaderThatStallsHoldsUpNothingAndMissesOnlyCallRecords() {
         std::promise<void> release;
         size_t bytes = 0;
         std::string last;

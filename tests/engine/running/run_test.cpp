@@ -47,7 +47,7 @@ private Q_SLOTS:
             replan();
             std::vector<at::Tensor> logits;
             RunListeners listeners;
-            listeners.samples = [](const auto& /*samples*/) {};
+            listeners.records = [](const auto& /*records*/) {};
             listeners.trace = [](const auto& /*piece*/) {};
             listeners.logits = [&](const at::Tensor& step) { logits.push_back(step); };
             listeners.replan = replan;
@@ -57,14 +57,14 @@ private Q_SLOTS:
         }
     }
 
-    void theTraceAgreesWithTheSamples() {
+    void theTraceAgreesWithTheCallRecords() {
         OpenModel model(fixtureModel("smollm2"));
         model.dispatcher().apply({{"", Placement::cpu()}, {"model.layers.2", Placement::disk()}});
         Trace trace;
         RunProfile profile(model.outline().size());
         RunListeners listeners;
-        listeners.samples = [&](const auto& samples) {
-            std::ranges::for_each(samples, std::bind_front(&RunProfile::add, &profile));
+        listeners.records = [&](const auto& records) {
+            std::ranges::for_each(records, std::bind_front(&RunProfile::add, &profile));
         };
         listeners.trace = std::bind_front(&Trace::add, &trace);
         const RunResult result = runModel(model, {expectedTensor("smollm2", "input_ids"), {}, 3}, listeners);
@@ -97,7 +97,7 @@ private Q_SLOTS:
         hook.during = [&] { stop.request_stop(); };
         hook.after = [&](Value& /*output*/) { hasFinished = true; };
         RunListeners listeners;
-        listeners.samples = [](const auto& /*samples*/) {};
+        listeners.records = [](const auto& /*records*/) {};
         const RunInputs inputs{expectedTensor("smollm2", "input_ids"), {}, 9};
         VERIFY_THROWS(Cancelled, "Stopped", runModel(model, inputs, listeners, {{}, stop.get_token()}));
         QVERIFY(!hasFinished);
