@@ -5,6 +5,15 @@ add_library(layerlane_testing STATIC support/fake_hub.cpp support/testing.cpp
 target_link_libraries(layerlane_testing PUBLIC layerlane_base Qt6::Network Qt6::Test)
 target_compile_definitions(layerlane_testing PRIVATE LAYERLANE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
+# Suites run side by side, unless they would share a real GPU's memory, or the window's data folder on Windows.
+find_program(LAYERLANE_NVIDIA_SMI nvidia-smi NO_CACHE)
+if(LAYERLANE_NVIDIA_SMI)
+    list(APPEND folders_that_take_turns engine)
+endif()
+if(WIN32)
+    list(APPEND folders_that_take_turns ui)
+endif()
+
 # One executable for each folder, and one CTest test for each suite: "dispatch/simulated_gpu" is the class
 # SimulatedGpuTest in dispatch/simulated_gpu_test.cpp.
 function(layerlane_tests folder)
@@ -24,6 +33,9 @@ function(layerlane_tests folder)
             string(APPEND class ${initial}${rest})
         endforeach()
         add_test(NAME ${class} COMMAND ${folder}_tests ${class})
+        if(folder IN_LIST folders_that_take_turns)
+            set_tests_properties(${class} PROPERTIES RESOURCE_LOCK ${folder})
+        endif()
     endforeach()
     # Optimising test code costs minutes of build and gains nothing.
     target_compile_options(${folder}_tests PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O0>)
