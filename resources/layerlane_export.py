@@ -25,7 +25,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.export import Dim, ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 
 ARCHIVE = "model.pt2"
 NOTES = "layerlane.json"
@@ -181,7 +181,9 @@ def _symbols_in(program: ExportedProgram, inputs: Inputs) -> dict[Any, int]:
         rest = size.subs(known)
         if len(rest.free_symbols) == 1:
             (symbol,) = rest.free_symbols
-            known |= {symbol: value for value in (0, 1) if rest.subs({symbol: value}) == given}
+            for value in (0, 1):
+                if rest.subs({symbol: value}) == given:
+                    known[symbol] = value
     return known
 
 
@@ -194,11 +196,11 @@ def _cut_to_one(program: ExportedProgram, examples: Inputs) -> Iterator[Inputs]:
         # Export keeps apart sizes that nothing compares, such as a batch's and its mask's.
         groups = [[symbol for symbol in known if known[symbol] == size] for size in sorted(set(known.values()))]
     counts = range(1, len(groups) + 1) if len(groups) <= most_to_combine else (1, len(groups))
-    varied = {name: _varied(name, value) for name, value in examples.items()}
+    values, nesting = tree_flatten({name: _varied(name, value) for name, value in examples.items()})
+    shapes = _input_shapes(program)
     for chosen in (chosen for count in counts for chosen in itertools.combinations(groups, count)):
         sizes = known | {symbol: 1 for group in chosen for symbol in group}
-        shapes = iter(_input_shapes(program))
-        yield tree_map_only(object, lambda value: _cut(value, next(shapes), sizes), varied)  # noqa: B023
+        yield tree_unflatten([_cut(value, shape, sizes) for value, shape in zip(values, shapes, strict=True)], nesting)
 
 
 def _cut(value: Any, shape: list[Any], sizes: Mapping[Any, int]) -> Any:
@@ -219,9 +221,7 @@ def _trial_weights(module: torch.nn.Module) -> dict[str, torch.Tensor]:
 
     Those are overlapping views of a few pools, so that a model larger than RAM can be tried.
     """
-    named = dict(
-        [*module.named_parameters(remove_duplicate=False), *module.named_buffers(remove_duplicate=False)],
-    )
+    named = dict(module.named_parameters(remove_duplicate=False)) | dict(module.named_buffers(remove_duplicate=False))
     empty = list({id(tensor): tensor for tensor in named.values() if tensor.is_meta}.values())
     alignment = 64
     pools: dict[tuple[torch.dtype, int], torch.Tensor] = {}

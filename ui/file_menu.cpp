@@ -51,7 +51,8 @@ void FileMenu::addDocumentActions(QToolBar& toolBar) {
     });
     documentActions_ << addAction(tr("Choose an Ada&pter…"), this,
                                   [this] { askForAdapter(window_, workbench_); });
-    documentActions_ << named(addAction(tr("Refresh fro&m the Hub"), this, [this] { workbench_.refreshModel(); }), "refresh");
+    documentActions_ << named(
+        addAction(tr("Refresh fro&m the Hub"), this, [this] { workbench_.refreshModel(); }), "refresh");
     addSeparator();
     QAction* exporting = named(addAction(tr("&Export…"), QKeySequence(tr("Ctrl+E")), this,
                                          [this] { showExport(window_, *workbench_.document()); }),

@@ -96,9 +96,7 @@ int listCommand(const Options& options) {
 int tokenizeCommand(const Options& options) {
     const std::vector<int64_t> ids = [&] {
         const ProgressLine line;
-        ModelReference model = Project::fromArgument(options.model).model;
-        if (options.adapter) model.adapter = AdapterChoice::parse(*options.adapter);
-        const AdaptedFiles adapted(model, line.progress());
+        const AdaptedFiles adapted(modelNamedBy(options), line.progress());
         ModelFiles& files = adapted.withTokenizer();
         files.fetchTokenizer();
         const std::filesystem::path folder = files.folder().folder();

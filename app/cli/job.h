@@ -6,11 +6,14 @@
 #include "app/cli/options.h"
 #include "core/engine/batches/run_schedule.h"
 #include "core/engine/engine.h"
-#include "core/engine/open/fused_plan.h"
+#include "core/plan/fused_outline.h"
 #include "core/plan/planners/planner.h"
 #include "core/plan/project/project.h"
 
 namespace layerlane::cli {
+
+/// The model that the command line names, itself or by its project, with the adapter that it chooses.
+ModelReference modelNamedBy(const Options& options);
 
 /// The model opened, with the defaults, the project and the flags merged in that order.
 class Job {
@@ -62,7 +65,7 @@ private:
     Engine engine_;
     OpenModel& model_;
     /// For a plan that is to run fused, where the model itself is not run.
-    std::optional<FusedTwin> fusedTwin_;
+    std::optional<FusedOutline> fusedOutline_;
     std::string planSource_ = "The plan";
 };
 

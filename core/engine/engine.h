@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "core/engine/batches/run_inputs.h"
+#include "core/engine/batches/run_schedule.h"
 #include "core/engine/measure/calibration.h"
 #include "core/engine/open/open_model.h"
 #include "core/plan/machine/machine.h"

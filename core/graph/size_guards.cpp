@@ -225,12 +225,14 @@ void requireGuardsHold(const Graph& graph, const std::vector<std::vector<int64_t
     const SymbolValues small = smallSizesIn(graph, shapes);
     if (small.empty() || std::ranges::count(graph.checkedSmallSizes, small) > 0) return;
     throw InputError(concat(
-        origin, " has a size below 2 where export assumed 2 or more. A model may have code of its own for that, ",
-        graph.checkedSmallSizes.empty()
-            ? "and this graph is not known to agree with it. Export the model with layerlane_export.py, which "
-              "checks that, or with such sizes fixed."
-            : "and layerlane_export.py did not find this graph to agree with it at these sizes. Change them, or "
-              "export the model with such sizes fixed."));
+        origin,
+        " has a size below 2 where export assumed 2 or more. A model may have code of its own for that, ",
+        graph.checkedSmallSizes.empty() ? "and this graph is not known to agree with it. Export the model "
+                                          "with layerlane_export.py, which "
+                                          "checks that, or with such sizes fixed."
+                                        : "and layerlane_export.py did not find this graph to agree with it "
+                                          "at these sizes. Change them, or "
+                                          "export the model with such sizes fixed."));
 }
 
 }  // namespace layerlane

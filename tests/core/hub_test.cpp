@@ -6,7 +6,7 @@
 #include "core/checkpoint/folder/cached_models.h"
 #include "core/checkpoint/folder/model_folder.h"
 #include "core/checkpoint/model_reference.h"
-#include "tests/support/fake_hub.h"
+#include "tests/support/hub_with_cache.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {
@@ -17,7 +17,7 @@ class HubTest : public QObject {
     /// Gives the snapshot.
     std::filesystem::path fetchHere(const Progress& progress = {},
                                     const std::string& revision = "main") const {
-        HubRepository repository({"owner/name", revision}, settings_, progress);
+        HubRepository repository({"owner/name", revision}, hub_->settings, progress);
         for (const char* name : {"config.json", "1.bin", "2.bin", "generation_config.json"})
             repository.fetch(name);
         return repository.folder();
@@ -31,7 +31,7 @@ class HubTest : public QObject {
     Checkpoint readHeaders(const std::string& file = "") const {
         return FakeHub::serveDuring([&] {
             const ModelFolder folder(
-                std::make_shared<HubRepository>(HubAddress{"owner/name"}, settings_, Progress()), file);
+                std::make_shared<HubRepository>(HubAddress{"owner/name"}, hub_->settings, Progress()), file);
             const ModelFolder::Weights weights = folder.findWeights();
             if (weights.name.empty()) throw InputError(weights.whyNone);
             return Checkpoint::read(folder.files(), weights.name);
@@ -44,40 +44,34 @@ class HubTest : public QObject {
         hub_->addFolder(fixture("checkpoints/" + checkpoint));
     }
 
-    std::filesystem::path repositoryFolder() const { return settings_.cache / "models--owner--name"; }
     std::string etagOf(const char* name) const {
         return FakeHub::etagOf(name, hub_->files.at(name)).toStdString();
     }
     std::filesystem::path blobOf(const char* name) const {
-        return repositoryFolder() / "blobs" / etagOf(name);
+        return hub_->repositoryFolder() / "blobs" / etagOf(name);
     }
     std::filesystem::path partialOf(const char* name) const { return blobOf(name).concat(".incomplete"); }
 
-    std::unique_ptr<FakeHub> hub_;
-    std::unique_ptr<TemporaryFolder> cache_;
-    HubSettings settings_;
+    std::unique_ptr<HubWithCache> hub_;
 
 private Q_SLOTS:
     void init() {
-        hub_ = std::make_unique<FakeHub>();
-        cache_ = std::make_unique<TemporaryFolder>();
-        hub_->files = {
-            {"config.json", R"({"model_type": "toy"})"}, {"1.bin", "the first file"}, {"2.bin", "second"}};
-        settings_ = {hub_->endpoint(), cache_->path(), "secret", false, std::chrono::milliseconds(1)};
+        hub_ = std::make_unique<HubWithCache>(HubWithCache::Files{
+            {"config.json", R"({"model_type": "toy"})"}, {"1.bin", "the first file"}, {"2.bin", "second"}});
     }
 
     void downloadsIntoTheStandardLayoutWithProgress() {
         std::map<std::string, std::pair<int64_t, int64_t>> reports;
         const auto snapshot = fetchAll(
             {[&](const std::string& stage, int64_t done, int64_t total) { reports[stage] = {done, total}; }});
-        QCOMPARE(snapshot, repositoryFolder() / "snapshots" / FakeHub::commit);
-        QCOMPARE(readTextFile(repositoryFolder() / "refs/main"), FakeHub::commit);
+        QCOMPARE(snapshot, hub_->repositoryFolder() / "snapshots" / FakeHub::commit);
+        QCOMPARE(readTextFile(hub_->repositoryFolder() / "refs/main"), FakeHub::commit);
         QCOMPARE(readTextFile(snapshot / "2.bin"), "second");
         if (canMakeLinks()) {
             QCOMPARE(std::filesystem::read_symlink(snapshot / "2.bin").generic_string(),
                      "../../blobs/" + etagOf("2.bin"));
         }
-        QVERIFY(isFile(repositoryFolder() / ".no_exist" / FakeHub::commit / "generation_config.json"));
+        QVERIFY(isFile(hub_->repositoryFolder() / ".no_exist" / FakeHub::commit / "generation_config.json"));
         QCOMPARE(reports["Downloading 2.bin"], (std::pair<int64_t, int64_t>(6, 6)));
     }
 
@@ -95,8 +89,8 @@ private Q_SLOTS:
         fetchAll({}, "refs/pr/1");
         QVERIFY(hub_->hubRequests.first().contains("/resolve/refs%2Fpr%2F1/config.json"));
         QVERIFY(hub_->hubRequests.last().contains(QByteArray("/resolve/") + FakeHub::commit));
-        QCOMPARE(readTextFile(repositoryFolder() / "refs/refs/pr/1"), FakeHub::commit);
-        settings_.offline = true;
+        QCOMPARE(readTextFile(hub_->repositoryFolder() / "refs/refs/pr/1"), FakeHub::commit);
+        hub_->settings.offline = true;
         QVERIFY(isFile(fetchAll({}, FakeHub::commit) / "1.bin"));
     }
 
@@ -118,7 +112,7 @@ private Q_SLOTS:
     void noMessageShowsTheToken() {
         hub_->refusal = "401 No";
         const std::string refused = messageThrownBy<InputError>([&] { fetchAll(); });
-        settings_.token = "secret\r\nX-Other: 1";
+        hub_->settings.token = "secret\r\nX-Other: 1";
         const std::string malformed = messageThrownBy<InputError>([&] { fetchAll(); });
         VERIFY_CONTAINS(refused, "check that your token is valid");
         VERIFY_CONTAINS(malformed, "the token alone");
@@ -142,7 +136,7 @@ private Q_SLOTS:
     }
 
     void aWrongBeginningOrAServerWithoutRangesMeansStartingAgain() {
-        createFolder(repositoryFolder() / "blobs");
+        createFolder(hub_->repositoryFolder() / "blobs");
         writeTextFile(partialOf("1.bin"), "THE");
         QCOMPARE(readTextFile(fetchAll() / "1.bin"), "the first file");
         std::filesystem::remove(blobOf("1.bin"));
@@ -171,7 +165,7 @@ private Q_SLOTS:
 
     void twoThatWantOneFileFetchItOnce() {
         // The lock is held until both wait for it, as it would be by a third process.
-        const auto lockFile = cache_->path() / ".locks/models--owner--name" / (etagOf("1.bin") + ".lock");
+        const auto lockFile = hub_->cache.path() / ".locks/models--owner--name" / (etagOf("1.bin") + ".lock");
         createFolder(lockFile.parent_path());
         std::optional<FileLock> lock(std::in_place, lockFile, [] {});
         std::array<std::atomic<bool>, 2> waits{};
@@ -201,10 +195,9 @@ private Q_SLOTS:
 
     void aWaitCanBeStopped() {
         std::stop_source stop;
-        const WarningHandler outer = setWarningHandler([&](const std::string&) { stop.request_stop(); });
+        const ScopedWarningHandler stopper([&](const std::string&) { stop.request_stop(); });
         hub_->refusal = "429 Slow\r\nRetry-After: 300";
         VERIFY_THROWS(Cancelled, "Stopped", fetchAll({{}, stop.get_token()}));
-        setWarningHandler(outer);
     }
 
     void refusalsSayWhatToDo() {
@@ -220,16 +213,16 @@ private Q_SLOTS:
         VERIFY_THROWS(NetworkError, "HTTP 502", fetchAll());
         hub_->refusal = "200 OK\r\nETag: \"../../x\"\r\nX-Repo-Commit: ../y";
         VERIFY_THROWS(NetworkError, "not the Hub's", fetchAll());
-        QVERIFY(std::filesystem::is_empty(cache_->path()));
+        QVERIFY(std::filesystem::is_empty(hub_->cache.path()));
     }
 
     void offlineModeUsesTheCacheAlone() {
-        settings_.offline = true;
+        hub_->settings.offline = true;
         VERIFY_THROWS(InputError, "offline mode is on", readHeaders());
         QCOMPARE(hub_->hubRequests.size(), 0);
-        settings_.offline = false;
+        hub_->settings.offline = false;
         const auto snapshot = fetchAll();
-        settings_.offline = true;
+        hub_->settings.offline = true;
         QCOMPARE(fetchAll(), snapshot);
     }
 
@@ -274,22 +267,22 @@ private Q_SLOTS:
         hub_->files["model.safetensors"] = "weights";
         hub_->files["q4/x.gguf"] = "abc";
         FakeHub::serveDuring([&] {
-            HubRepository whole({"owner/name"}, settings_, {});
+            HubRepository whole({"owner/name"}, hub_->settings, {});
             whole.fetch("config.json");
             whole.fetch("model.safetensors");
-            HubRepository({"owner/bare", "v1"}, settings_, {}).fetch("config.json");
-            HubRepository({"owner/packed"}, settings_, {}).fetch("q4/x.gguf");
+            HubRepository({"owner/bare", "v1"}, hub_->settings, {}).fetch("config.json");
+            HubRepository({"owner/packed"}, hub_->settings, {}).fetch("q4/x.gguf");
         });
-        createFolder(cache_->path() / "datasets--owner--name/snapshots/abc");
-        createFolder(cache_->path() / "models--owner--broken/snapshots/abc");
-        writeTextFile(cache_->path() / "models--owner--broken/snapshots/abc/config.json", "{");
+        createFolder(hub_->cache.path() / "datasets--owner--name/snapshots/abc");
+        createFolder(hub_->cache.path() / "models--owner--broken/snapshots/abc");
+        writeTextFile(hub_->cache.path() / "models--owner--broken/snapshots/abc/config.json", "{");
         std::set<std::string> lines;
-        for (const CachedModel& model : listCachedModels(cache_->path()))
+        for (const CachedModel& model : listCachedModels(hub_->cache.path()))
             lines.insert(concat(model.address, " ", model.modelType, " ", model.bytes,
                                 model.hasWeights ? " whole" : ""));
         QCOMPARE(join({lines.begin(), lines.end()}, "; "),
                  "owner/bare@v1 toy 21; owner/name toy 28 whole; owner/packed:q4/x.gguf gguf 3 whole");
-        QVERIFY(listCachedModels(cache_->path() / "absent").empty());
+        QVERIFY(listCachedModels(hub_->cache.path() / "absent").empty());
     }
 
     void addressesNameRevisionsAndFiles() {
@@ -307,11 +300,11 @@ private Q_SLOTS:
         for (const char* name :
              {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH"})
             qunsetenv(name);
-        qputenv("HF_HOME", utf8(cache_->path()).c_str());
+        qputenv("HF_HOME", utf8(hub_->cache.path()).c_str());
         qputenv("HF_HUB_OFFLINE", "Yes");
-        writeTextFile(cache_->path() / "token", " abc\n");
+        writeTextFile(hub_->cache.path() / "token", " abc\n");
         const HubSettings settings = HubSettings::fromEnvironment();
-        QCOMPARE(settings.cache, cache_->path() / "hub");
+        QCOMPARE(settings.cache, hub_->cache.path() / "hub");
         QCOMPARE(settings.token, "abc");
         QVERIFY(settings.offline);
     }

@@ -2,7 +2,7 @@
 #include "core/checkpoint/hub/http.h"
 #include "core/checkpoint/hub/hub.h"
 #include "core/plan/exchange/python_source.h"
-#include "tests/support/fake_hub.h"
+#include "tests/support/hub_with_cache.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {
@@ -11,7 +11,7 @@ namespace layerlane::test {
 class SharedCacheTest : public QObject {
     Q_OBJECT
 
-    HubRepository repository() const { return {{"owner/name"}, settings_, {}}; }
+    HubRepository repository() const { return {{"owner/name"}, hub_->settings, {}}; }
 
     bool fetch(const char* name) const {
         return FakeHub::serveDuring([&] { return repository().fetch(name); });
@@ -25,20 +25,14 @@ class SharedCacheTest : public QObject {
         FakeHub::serveDuring([&] { repository().refresh(); });
     }
 
-    std::filesystem::path inCache(const char* name) const {
-        return settings_.cache / "models--owner--name" / name;
-    }
+    std::filesystem::path inCache(const char* name) const { return hub_->repositoryFolder() / name; }
 
-    std::unique_ptr<FakeHub> hub_;
-    std::unique_ptr<TemporaryFolder> cache_;
-    HubSettings settings_;
+    std::unique_ptr<HubWithCache> hub_;
 
 private Q_SLOTS:
     void init() {
-        hub_ = std::make_unique<FakeHub>();
-        cache_ = std::make_unique<TemporaryFolder>();
-        hub_->files = {{"config.json", "{}"}, {"tokenizer.json", "[]"}, {"model.safetensors", "weights"}};
-        settings_ = {hub_->endpoint(), cache_->path(), "secret", false, std::chrono::milliseconds(1)};
+        hub_ = std::make_unique<HubWithCache>(HubWithCache::Files{
+            {"config.json", "{}"}, {"tokenizer.json", "[]"}, {"model.safetensors", "weights"}});
     }
 
     void onlyTheHubsOwnWordOnAbsenceIsKept() {
@@ -100,7 +94,7 @@ private Q_SLOTS:
         hub_->refusal = "404 No";
         VERIFY_THROWS(NetworkError, "does not say which commit", refresh());
         QCOMPARE(readTextFile(inCache("refs/main")), std::string(40, 'a'));
-        settings_.offline = true;
+        hub_->settings.offline = true;
         VERIFY_THROWS(InputError, "offline mode", refresh());
     }
 
@@ -125,7 +119,7 @@ private Q_SLOTS:
         QVERIFY(fetch("model.safetensors"));
         const std::filesystem::path old = repository().folder() / "model.safetensors";
         hub_->newestCommit = QByteArray(40, 'a');
-        settings_.makesLinks = false;
+        hub_->settings.makesLinks = false;
         refresh();
         QVERIFY(fetch("model.safetensors"));
         QVERIFY(!std::filesystem::is_symlink(repository().folder() / "model.safetensors"));
@@ -135,11 +129,11 @@ private Q_SLOTS:
 
     void theTokenIsWithheldIfTheUserSaysSo() {
         const ScopedVariables variables({{"HF_ENDPOINT", hub_->endpoint()},
-                                         {"HF_HUB_CACHE", utf8(cache_->path())},
+                                         {"HF_HUB_CACHE", utf8(hub_->cache.path())},
                                          {"HF_HUB_OFFLINE", "0"},
                                          {"HF_TOKEN", "secret"},
                                          {"HF_HUB_DISABLE_IMPLICIT_TOKEN", "True"}});
-        settings_ = HubSettings::fromEnvironment();
+        hub_->settings = HubSettings::fromEnvironment();
         QVERIFY(fetch("config.json"));
         QVERIFY(!hub_->hubRequests.join().contains("Authorization"));
         hub_->refusal = "401 No";
@@ -167,7 +161,7 @@ private Q_SLOTS:
     }
 
     void pathsAreExpandedAsPythonDoes() {
-        const std::string home = utf8(cache_->path());
+        const std::string home = utf8(hub_->cache.path());
         const ScopedVariables variables({{"HOME", home},
                                          {"USERPROFILE", home},
                                          {"PART", "hf"},
@@ -177,16 +171,17 @@ private Q_SLOTS:
             const ScopedVariables more({{"HF_HOME", ""}, {name, value}});
             return HubSettings::cacheFromEnvironment();
         };
-        QCOMPARE(cacheWith("HF_HUB_CACHE", "~/${PART}/$PART/$NOT_SET~"), cache_->path() / "hf/hf/$NOT_SET~");
-        QCOMPARE(cacheWith("XDG_CACHE_HOME", "~"), cache_->path() / "huggingface/hub");
+        QCOMPARE(cacheWith("HF_HUB_CACHE", "~/${PART}/$PART/$NOT_SET~"),
+                 hub_->cache.path() / "hf/hf/$NOT_SET~");
+        QCOMPARE(cacheWith("XDG_CACHE_HOME", "~"), hub_->cache.path() / "huggingface/hub");
         VERIFY_THROWS(InputError, "home folder", cacheWith("HF_HUB_CACHE", "~somebody-else/x"));
         const ScopedVariables tokenFile({{"HF_HOME", "~"},
                                          {"HF_TOKEN", ""},
                                          {"HUGGING_FACE_HUB_TOKEN", ""},
                                          {"HF_TOKEN_PATH", "~/mine"}});
-        writeTextFile(cache_->path() / "mine", "abc");
+        writeTextFile(hub_->cache.path() / "mine", "abc");
         QCOMPARE(HubSettings::fromEnvironment().token, "abc");
-        QCOMPARE(HubSettings::fromEnvironment().cache, cache_->path() / "hub");
+        QCOMPARE(HubSettings::fromEnvironment().cache, hub_->cache.path() / "hub");
     }
 };
 

@@ -25,7 +25,8 @@ public:
 
     /// The one beside the tests, unless LAYERLANE_CLI names another.
     static QString usualProgram() {
-        return qEnvironmentVariable("LAYERLANE_CLI", QCoreApplication::applicationDirPath() + "/layerlane-cli");
+        return qEnvironmentVariable("LAYERLANE_CLI",
+                                    QCoreApplication::applicationDirPath() + "/layerlane-cli");
     }
 
     /// Starts it in a folder. "<empty>" stands for an empty argument.

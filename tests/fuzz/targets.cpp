@@ -79,10 +79,15 @@ void checkCheckpoint(const Checkpoint& checkpoint, const Json& config) {
     require(model.positionLimit > 0 && !model.outline.layers().empty(), "The model cannot be planned.");
 }
 
-template <TensorIndex (*Read)(const std::shared_ptr<const InputFile>&)>
-void parseTensorFile(std::string_view bytes) {
-    checkCheckpoint({.tensors = withoutWrappers(Read(std::make_shared<const MemoryFile>("input", bytes)))},
-                    {});
+template <TorchFile (*Read)(const std::shared_ptr<const InputFile>&)>
+void parseTorchFile(std::string_view bytes) {
+    TorchFile file = Read(std::make_shared<const MemoryFile>("input", bytes));
+    checkCheckpoint({.tensors = withoutWrappers(std::move(file.tensors))}, {});
+}
+
+void parseSafetensors(std::string_view bytes) {
+    const std::shared_ptr<const InputFile> file = std::make_shared<const MemoryFile>("input", bytes);
+    checkCheckpoint({.tensors = withoutWrappers(readSafetensors(file))}, {});
 }
 
 void parseGguf(std::string_view bytes) {
@@ -110,6 +115,7 @@ void checkGraph(Graph graph, const Json& notes) {
     const auto shapes = exampleShapes(model.modules.graph, 3);
     firstBrokenGuard(model.modules.graph, shapes);
     bindInputSizes(model.modules.graph, shapes, "The sample");
+    requireGuardsHold(model.modules.graph, shapes, "The sample");
 }
 
 void parseGraphArchive(std::string_view bytes) {
@@ -398,16 +404,16 @@ bool FuzzTarget::accepts(std::string_view bytes) const {
 const std::vector<FuzzTarget>& fuzzTargets() {
     using Path = const std::filesystem::path&;
     static const std::vector<FuzzTarget> targets{
-        {"safetensors", &parseTensorFile<&readSafetensors>,
+        {"safetensors", &parseSafetensors,
          [](Path fixtures) {
              return smallSamples(fixtures,
                                  {"dtypes.safetensors", "sharded/model-00001-of-00002.safetensors"});
          }},
-        {"torch_archive", &parseTensorFile<&readTorchArchive>,
+        {"torch_archive", &parseTorchFile<&readTorchArchive>,
          [](Path fixtures) {
              return smallSamples(fixtures, {"views.pt", "deflated.pt", "dtypes.pt", "protocol5.ckpt"});
          }},
-        {"torch_legacy", &parseTensorFile<&readLegacyTorchFile>,
+        {"torch_legacy", &parseTorchFile<&readLegacyTorchFile>,
          [](Path fixtures) {
              return smallSamples(fixtures, {"views_legacy.pt", "module_legacy.pth", "protocol4_legacy.ckpt"});
          }},

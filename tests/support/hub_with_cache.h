@@ -10,7 +10,9 @@ namespace layerlane::test {
 
 /// A Hub with these files, an empty cache, and the settings that lead to both.
 struct HubWithCache : FakeHub {
-    explicit HubWithCache(std::map<QByteArray, QByteArray> served) { files = std::move(served); }
+    using Files = std::map<QByteArray, QByteArray>;
+
+    explicit HubWithCache(Files served) { files = std::move(served); }
 
     std::filesystem::path repositoryFolder() const { return cache.path() / "models--owner--name"; }
 

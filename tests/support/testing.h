@@ -70,15 +70,12 @@ std::string complaintIfLacking(const std::string& text, const Part& part) {
 /// Collects the library's warnings while it exists.
 class Warnings {
 public:
-    Warnings() : outer_(setWarningHandler([this](const std::string& warning) { text += warning + "\n"; })) {}
-    ~Warnings() { setWarningHandler(outer_); }
-    Warnings(const Warnings&) = delete;
-    Warnings& operator=(const Warnings&) = delete;
+    Warnings() : handler_([this](const std::string& warning) { text += warning + "\n"; }) {}
 
     std::string text;
 
 private:
-    WarningHandler outer_;
+    ScopedWarningHandler handler_;
 };
 
 /// Sets environment variables while it exists.

@@ -42,8 +42,7 @@ TensorLocation locateInStorage(const PickledTensor& tensor, const FileRange& sto
 
 namespace {
 
-TorchFile indexOfPickled(StateDict pickled,
-                           const std::function<FileRange(const PickledTensor&)>& storageOf) {
+TorchFile indexOfPickled(StateDict pickled, const std::function<FileRange(const PickledTensor&)>& storageOf) {
     TensorIndex tensors;
     for (PickledTensor& tensor : pickled.tensors) {
         TensorLocation location = locateInStorage(tensor, storageOf(tensor));

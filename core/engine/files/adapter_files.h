@@ -12,7 +12,8 @@ namespace layerlane {
 /// weights, or an adapter that names its base; and it may choose another adapter, or none.
 class AdaptedFiles {
 public:
-    AdaptedFiles(const ModelReference& reference, const Progress& progress, HubCommit commit = HubCommit::Cached);
+    AdaptedFiles(const ModelReference& reference, const Progress& progress,
+                 HubCommit commit = HubCommit::Cached);
 
     /// Those of the model that the adapter applies to.
     ModelFiles& base() const { return *base_; }

@@ -54,7 +54,8 @@ Fusion::Fusion(Model& model, const Outline& original, std::shared_ptr<WeightSour
     : model_(model), outline_{{}, fuse(model, excluded)}, modules_(original.size()) {
     try {
         // A model that is only planned may have none.
-        if (weights) weights_ = std::make_shared<JoinedWeights>(std::move(weights), outline_.joints, model.dtype());
+        if (weights)
+            weights_ = std::make_shared<JoinedWeights>(std::move(weights), outline_.joints, model.dtype());
     } catch (const InputError&) {
         unfuse(model);
         throw;

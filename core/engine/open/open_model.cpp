@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "core/base/log.h"
+#include "core/base/platform/system.h"
 #include "core/base/strings.h"
 #include "core/engine/open/choose_opener.h"
+#include "core/inputs/text/memory_estimate.h"
 #include "core/plan/layout.h"
 
 namespace layerlane {
@@ -16,6 +18,8 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
     contents_ = source.startContents();
     opener_->open(source, contents_);
     source.finishContents(contents_);
+    if (contents_.readiness != Readiness::OutlineOnly && summary().task != Task::RunGraph)
+        contents_.summary.outline.setTokenizerMemory(estimateTokenizerMemory(tokenizerFolder()));
     if (summary().randomWeights) tokenizer();  // The demo's files are deleted with its source.
     if (contents_.readiness == Readiness::Ready) renewDispatcher();
 }
@@ -52,8 +56,19 @@ bool OpenModel::ownsFile(const std::filesystem::path& path) const {
 }
 
 const Tokenizer& OpenModel::tokenizer() {
-    if (!tokenizer_) tokenizer_ = Tokenizer::fromFolder(tokenizerFolder());
+    if (!tokenizer_) {
+        tokenizer_ = Tokenizer::fromFolder(tokenizerFolder());
+        trimHeap();
+    }
     return *tokenizer_;
+}
+
+void OpenModel::loadTokenizerAhead() {
+    try {
+        if (outline().tokenizerMemory().held > 0) tokenizer();
+    } catch (const InputError&) {
+        tokenizer_.reset();
+    }
 }
 
 const Tokenizer* OpenModel::tokenizerIfUsable() {
@@ -85,9 +100,9 @@ void OpenModel::place(const Plan& plan, const Progress& progress) {
         return;
     }
     const Layout checked(outline(), plan);
-    Plan whole = fusion_->keepingJointsWhole(plan);
-    if (whole != plan) warn(Fusion::jointsMoved);
-    dispatcher().apply(fusion_->translate(whole), progress);
+    Plan whole = fusion_->outline().keepingJointsWhole(plan);
+    if (whole != plan) warn(FusedOutline::jointsMoved);
+    dispatcher().apply(fusion_->outline().translate(whole), progress);
     fusedPlan_ = std::move(whole);
 }
 

@@ -52,6 +52,9 @@ public:
     /// Both read it on first use. The first throws InputError where the second gives null.
     const Tokenizer& tokenizer();
     const Tokenizer* tokenizerIfUsable();
+    /// Reads it now if a run would, since that takes more memory than a plan in force leaves. Any fault is
+    /// left for the first use to report.
+    void loadTokenizerAhead();
 
     /// Both throw InputError if there are no weights.
     void requireWeights() const;

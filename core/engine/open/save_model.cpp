@@ -1,8 +1,6 @@
 #include "core/engine/open/save_model.h"
 
-#include "core/base/log.h"
 #include "core/base/strings.h"
-#include "core/checkpoint/formats/state_dict.h"
 #include "core/dispatch/saving/save_stored.h"
 
 namespace layerlane {
@@ -31,30 +29,14 @@ void keepAdapter(const AdaptedFiles& files, const Adapter& adapter, Companions& 
         companions.copies[name.substr(subfolderOf(name).size())] = folder.files().require(name);
 }
 
-/// A pickle may hold tensors that we cannot read. A model can do without them, but a copy must not.
-void requireEveryTensorRead(ModelFiles& files) {
-    std::string leftOut;
-    const WarningHandler outer = setWarningHandler([&](const std::string& warning) {
-        if (warning.ends_with(tensorsAreLeftOut))
-            leftOut = warning.substr(0, warning.rfind(tensorsAreLeftOut));
-    });
-    try {
-        files.readCheckpoint(files.findWeights().name, /*downloads=*/true);
-    } catch (...) {
-        setWarningHandler(outer);
-        throw;
-    }
-    setWarningHandler(outer);
-    if (!leftOut.empty())
-        throw InputError(leftOut + " A saved copy would lack it. Make it dense in PyTorch first.");
-}
-
 }  // namespace
 
 SavedModel saveTransformersModel(const TransformersModel& model, const SaveOptions& options,
                                  const Progress& progress) {
     const ModelContents& contents = model.contents;
     const ModelSummary& summary = contents.summary;
+    if (!model.leftOut.empty())
+        throw InputError(model.leftOut + " A saved copy would lack it. Make it dense in PyTorch first.");
     if (!contents.isBuiltIn && !summary.quantisation.empty() && !options.dtype.empty())
         throw InputError(concat("A model quantised by ", inQuotes(summary.quantisation),
                                 " cannot be converted. Save it without a dtype."));
@@ -62,7 +44,6 @@ SavedModel saveTransformersModel(const TransformersModel& model, const SaveOptio
     const AdaptedFiles files(model.reference, progress);
     if ((files.adapter() != nullptr) != (model.adapter != nullptr))
         throw InputError("The model's adapter has come or gone since it was opened. Open the model again.");
-    if (model.format == Checkpoint::Format::Torch) requireEveryTensorRead(files.base());
     StoredModel stored{*contents.stored, contents.isBuiltIn ? &summary.outline : nullptr,
                        contents.isBuiltIn ? contents.module->traits().names : StoredNames(),
                        companionsOf(files, model.adapter), contents.files};

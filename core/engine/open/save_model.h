@@ -11,7 +11,8 @@ namespace layerlane {
 /// An open model whose checkpoint is in transformers' layout, and on this machine.
 struct TransformersModel {
     const ModelReference& reference;
-    Checkpoint::Format format;
+    /// As its Checkpoint has it.
+    const std::string& leftOut;
     const ModelContents& contents;
     /// What its modules were built with, if it has any.
     const ModelOptions& builtWith;

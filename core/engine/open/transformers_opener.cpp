@@ -13,7 +13,8 @@ public:
     TransformersOpener(Architecture architecture, Checkpoint checkpoint)
         : architecture_(std::move(architecture)),
           checkpoint_(std::move(checkpoint)),
-          format_(checkpoint_.format) {}
+          format_(checkpoint_.format),
+          leftOut_(checkpoint_.leftOut) {}
 
     void open(const ModelSource& source, ModelContents& contents) override {
         reference_ = source.reference();
@@ -45,8 +46,8 @@ public:
 
     SavedModel save(const ModelContents& contents, const SaveOptions& options,
                     const Progress& progress) const override {
-        return saveTransformersModel({reference_, format_, contents, architecture_.options(), adapter_.get()},
-                                     options, progress);
+        return saveTransformersModel(
+            {reference_, leftOut_, contents, architecture_.options(), adapter_.get()}, options, progress);
     }
 
 private:
@@ -81,6 +82,7 @@ private:
     Architecture architecture_;
     Checkpoint checkpoint_;
     Checkpoint::Format format_;
+    std::string leftOut_;
     ModelReference reference_;
     std::shared_ptr<const Adapter> adapter_;
     bool isRemote_ = false;

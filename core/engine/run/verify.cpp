@@ -206,8 +206,7 @@ private:
     }
 
     /// Replays the steps that were compared, and shows `listener` what the watched modules give in the last.
-    void replay(Model& side, const std::vector<ModuleId>& watched,
-                const OutputListener& listener) const {
+    void replay(Model& side, const std::vector<ModuleId>& watched, const OutputListener& listener) const {
         Decoding decoding = start(side);
         for (size_t step = 0; step + 1 < stepsCompared_; ++step) {
             decoding.step();

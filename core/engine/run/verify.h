@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/engine/batches/run_inputs.h"
+#include "core/engine/batches/run_schedule.h"
 #include "core/engine/open/open_model.h"
 #include "core/plan/machine/machine.h"
 #include "core/report/profile/verdict.h"

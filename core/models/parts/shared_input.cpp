@@ -25,7 +25,7 @@ bool SharedInput::canJoin() const {
 }
 
 FusedJoint SharedInput::joint() const {
-    Joint result{joinPath(parent_->path(), joinedName_)};
+    FusedJoint result{joinPath(parent_->path(), joinedName_)};
     for (const Module* each : parts_) result.parts.push_back(joinPath(parent_->path(), each->name()));
     return result;
 }

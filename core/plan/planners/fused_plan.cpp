@@ -50,7 +50,8 @@ FusedPlan FusedPlan::of(const FusedOutline& fused, const Outline& original, cons
         Layout inMemory = fused.layoutOf(whole);
         Fit judgement(inMemory, machine, shape);
         const bool isChanged = whole != given;
-        return FusedPlan{std::move(whole), std::move(inMemory), std::move(judgement), isChanged ? change : ""};
+        return FusedPlan{std::move(whole), std::move(inMemory), std::move(judgement),
+                         isChanged ? change : ""};
     };
     FusedPlan closest = judged(fused.keepingJointsWhole(given), FusedOutline::jointsMoved);
     if (closest.fit.fits()) return closest;

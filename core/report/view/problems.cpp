@@ -81,8 +81,8 @@ private:
         Problem problem{Problem::Kind::OverBudget, now_.fit.describeShortfall()};
         if (best().fit.fits()) {
             problem.fix = Fix{"Auto-place", best().plan};
-        } else if (const int64_t context =
-                       longestContext(best().layoutInMemory(), now_.machine, now_.workload, now_.workload.context);
+        } else if (const int64_t context = longestContext(best().layoutInMemory(), now_.machine,
+                                                          now_.workload, now_.workload.context);
                    context > now_.workload.maxNewTokens) {
             problem.text += " No plan has room for this context.";
             problem.fix = Fix{concat("Plan for ", context, " tokens"), best().plan, {}, context};

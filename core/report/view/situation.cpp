@@ -14,7 +14,9 @@ Situation::Situation(const Outline& outline, Plan judgedPlan, Machine judgedOn, 
       workload(std::move(judgedFor)),
       layout(outline, plan, source),
       fusedOutline(std::move(fusing)),
-      fused(fusedOutline ? std::optional(FusedPlan::of(*fusedOutline, outline, plan, machine, workload.plannedShape())) : std::nullopt),
+      fused(fusedOutline
+                ? std::optional(FusedPlan::of(*fusedOutline, outline, plan, machine, workload.plannedShape()))
+                : std::nullopt),
       fit(fused ? fused->fit : Fit(layout, machine, workload.plannedShape())),
       prediction(layout, machine, workload.timedShape()) {}
 

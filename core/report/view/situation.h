@@ -32,7 +32,9 @@ struct Situation {
     const Outline& outline() const { return layout.outline(); }
     /// The layout that `fit` is of.
     const Layout& layoutInMemory() const { return fused ? fused->layout : layout; }
-    Situation with(Plan other) const { return {outline(), std::move(other), machine, workload, fusedOutline}; }
+    Situation with(Plan other) const {
+        return {outline(), std::move(other), machine, workload, fusedOutline};
+    }
     /// What the planner makes of it, around what is pinned.
     Plan replanned(Strategy strategy = Strategy::Fastest, bool forAccelerate = false) const;
     double secondsPerToken() const { return prediction.token.seconds(); }

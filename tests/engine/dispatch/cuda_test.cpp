@@ -30,8 +30,7 @@ class CudaTest : public SimulatedSuite {
     /// The cases that fail in one part of the check.
     static std::string failuresIn(const char* part) {
         std::string failures;
-        for (const std::string& line :
-             split(runStandIn({"check-gpu", "--part", part}).output, '\n')) {
+        for (const std::string& line : split(runStandIn({"check-gpu", "--part", part}).output, '\n')) {
             const std::optional<protocol::Event> event = protocol::decodeEvent(line);
             const auto* found = event ? std::get_if<protocol::Found>(&event->body) : nullptr;
             if (found != nullptr && !found->finding.passed)

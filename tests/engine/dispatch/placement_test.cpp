@@ -217,7 +217,8 @@ private Q_SLOTS:
         OpenModel model(fixtureModel("llama"));
         model.dispatcher().apply({{"", Placement::cpu()}});
         RunSchedule schedule;
-        for (const int64_t tokens : {3, 4, 5}) schedule.batches.push_back({at::ones({1, tokens}, at::kLong), {}, 2});
+        for (const int64_t tokens : {3, 4, 5})
+            schedule.batches.push_back({at::ones({1, tokens}, at::kLong), {}, 2});
         QCOMPARE(verifyPlan(model, schedule, detectMachine()).describe(),
                  "Identical: the logits of 6 steps in 3 batches match a plain CPU run bit for bit.");
         addLambdaHook(model.module().module("model.layers.1.mlp")).after = [](Value& output) {

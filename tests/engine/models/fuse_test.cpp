@@ -156,8 +156,8 @@ private Q_SLOTS:
         const int64_t budget = neededBy(plan);
         const MachineSettings settings{{{Lane::cpu(), budget}}, {}};
         const FusedOutline fused = outlineIfFused(model);
-        const FusedPlan foreseen = FusedPlan::of(fused, model.outline(), plan,
-                                                 engine.machine().with(settings), inputs.shape());
+        const FusedPlan foreseen =
+            FusedPlan::of(fused, model.outline(), plan, engine.machine().with(settings), inputs.shape());
         model.fuse();
         QCOMPARE_GT(neededBy(plan), budget);
 

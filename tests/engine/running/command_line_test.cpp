@@ -1,10 +1,11 @@
+#include "tests/engine/command_line.h"
+
 #include <future>
 
 #include "core/base/platform/system.h"
 #include "core/checkpoint/formats/checkpoint.h"
 #include "core/checkpoint/formats/safetensors.h"
 #include "core/dispatch/sources/tensor_files.h"
-#include "tests/engine/command_line.h"
 #include "tests/engine/support.h"
 #include "tests/support/fake_hub.h"
 

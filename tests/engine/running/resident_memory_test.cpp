@@ -145,11 +145,18 @@ private Q_SLOTS:
         // The weights take 128 MiB, and the tokenizer about 50, or 100 while it loads.
         const std::filesystem::path model = folder_.path() / "wordy";
         createFolder(model);
-        writeModel({{"model_type", "llama"}, {"vocab_size", 64}, {"hidden_size", 256}, {"intermediate_size", 1024},
-                    {"num_hidden_layers", 32}, {"num_attention_heads", 4}}, model, "float32");
+        writeModel({{"model_type", "llama"},
+                    {"vocab_size", 64},
+                    {"hidden_size", 256},
+                    {"intermediate_size", 1024},
+                    {"num_hidden_layers", 32},
+                    {"num_attention_heads", 4}},
+                   model, "float32");
         writeTextFile(model / "tokenizer.json", largeTokenizer(250'000));
         for (const int64_t budget : {160 * mebibyte, 48 * mebibyte}) {
-            CommandLine job(folder_.path(), QString("run wordy --max-new-tokens 2 --input-ids 5,6 --max-memory 0=0,cpu=%1").arg(budget));
+            CommandLine job(
+                folder_.path(),
+                QString("run wordy --max-new-tokens 2 --input-ids 5,6 --max-memory 0=0,cpu=%1").arg(budget));
             const int64_t held = heldBy(job);
             const CommandLine::Outcome outcome = job.finish();
             const std::string figures = concat("It held ", formatBytes(held), ". ", outcome.errors);
