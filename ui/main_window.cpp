@@ -28,7 +28,7 @@ QString droppedFile(const QMimeData& data) {
 }  // namespace
 
 MainWindow::MainWindow(EngineCommand engine)
-    : workbench_(std::move(engine)),
+    : workbench_(std::move(engine), this),
       banner_(named(new Banner, "banner")),
       recoveryBanner_(named(new Banner, "recovery")),
       pages_(new QStackedWidget),

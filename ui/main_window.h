@@ -20,8 +20,6 @@ public:
     explicit MainWindow(EngineCommand engine = EngineCommand::standard());
     ~MainWindow() override;
 
-    Workbench& workbench() { return workbench_; }
-
     /// Takes whatever the command line takes as MODEL, after asking about unsaved changes.
     void open(const QString& model) { fileMenu_->open(model); }
 

@@ -51,10 +51,6 @@ at::Tensor WeightRows::widened(at::ScalarType dtype) const {
     return scales.defined() ? values.to(dtype).mul_(scales.unsqueeze(1)) : values.to(dtype);
 }
 
-int64_t WeightRows::bytes() const {
-    return static_cast<int64_t>(values.nbytes() + (scales.defined() ? scales.nbytes() : 0));
-}
-
 simd::Matrix asMatrix(const at::Tensor& tensor) {
     constexpr std::array types{at::kFloat, at::kBFloat16, at::kHalf, at::kChar, at::kFloat8_e4m3fn};
     const auto index = std::ranges::find(types, tensor.scalar_type()) - types.begin();

@@ -26,7 +26,6 @@ struct WeightRows {
     void copyFrom(const WeightRows& other) const;
     /// The values themselves if they are of that dtype already.
     at::Tensor widened(at::ScalarType dtype) const;
-    int64_t bytes() const;
 };
 
 at::ScalarType storageType(Precision precision, at::ScalarType dtype);

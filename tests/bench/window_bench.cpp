@@ -15,8 +15,8 @@
 #include "core/base/error.h"
 #include "core/base/statistics.h"
 #include "core/base/strings.h"
+#include "tests/support/watched_window.h"
 #include "ui/common/theme.h"
-#include "ui/main_window.h"
 #include "ui/state/edits.h"
 #include "ui/tree/module_tree.h"
 
@@ -44,14 +44,14 @@ void untilPainted(const std::function<void()>& action, const std::function<QWidg
     waitUntil([&] { return watcher.isPainted; });
 }
 
-void openAndWait(MainWindow& window, const QString& model) {
+void openAndWait(test::WatchedWindow& window, const QString& model) {
     window.open(model);
     waitUntil([&] { return !window.workbench().isBusy(); });
     if (window.workbench().document() == nullptr)
         throw Error(window.findChild<Banner*>("banner")->text().toStdString());
 }
 
-Json timeTree(MainWindow& window, const QString& model) {
+Json timeTree(test::WatchedWindow& window, const QString& model) {
     QTest::qWait(1000);  // As long as it takes a person to choose.
     const auto tree = [&] { return window.findChild<ModuleTree*>()->viewport(); };
     Json figures = {{"open", secondsOf([&] { untilPainted([&] { openAndWait(window, model); }, tree); })}};
@@ -96,7 +96,7 @@ int64_t residentBytes(qint64 process) {
 }
 
 /// 10,000 steps of the demo, with a layer on disk.
-Json timeRun(MainWindow& window) {
+Json timeRun(test::WatchedWindow& window) {
     openAndWait(window, "demo");
     Workbench& workbench = window.workbench();
     Document& document = *workbench.document();
@@ -140,7 +140,7 @@ Json timeRun(MainWindow& window) {
 
 Json timeWindow(const QStringList& arguments) {
     applyTheme(Theme::Light);
-    MainWindow window;
+    test::WatchedWindow window;
     untilPainted([&] { window.show(); }, [&] { return window.centralWidget(); });
     if (arguments.value(1) == "tree") return timeTree(window, arguments.value(2));
     if (arguments.value(1) == "run") return timeRun(window);

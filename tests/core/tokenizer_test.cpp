@@ -6,8 +6,15 @@ class TokenizerTest : public QObject {
     Q_OBJECT
 
     static Tokenizer tokenizerOf(const std::string& text) {
-        const Json json = parseJson(text, "");
-        return Tokenizer(JsonView(json, "tokenizer.json"));
+        return tokenizerOfFiles({{"tokenizer.json", text}});
+    }
+
+    static Tokenizer tokenizerIn(const std::filesystem::path& file) {
+        return tokenizerOf(readTextFile(file));
+    }
+
+    static std::optional<int64_t> padId(const Tokenizer& tokenizer) {
+        return tokenizer.idOfRole("pad_token", {"[PAD]", "<pad>"});
     }
 
     static Tokenizer tokenizerOfFiles(const std::map<std::string, std::string>& contents) {
@@ -16,7 +23,8 @@ class TokenizerTest : public QObject {
 
     static void checkSpecialIds(const Tokenizer& tokenizer, const std::string& name) {
         Json ids;
-        for (const auto id : {tokenizer.maskId(), tokenizer.padId(), tokenizer.eosId()})
+        for (const auto id : {tokenizer.maskId(), padId(tokenizer),
+                              tokenizer.idOfRole("eos_token", {"</s>", "<|endoftext|>"})})
             ids.push_back(id ? Json(*id) : Json());
         COMPARE_JSON(ids, readJsonFile(fixture("tokenizers/mask_pad_eos.json")).at(name));
     }
@@ -33,7 +41,7 @@ private Q_SLOTS:
     void matchesTheTokenizersLibrary() {
         QFETCH(const QString, name);
         const std::string stem = "tokenizers/" + name.toStdString();
-        checkTokenizerCases(Tokenizer::fromFile(fixture(stem + ".json")), fixture(stem + ".digests"));
+        checkTokenizerCases(tokenizerIn(fixture(stem + ".json")), fixture(stem + ".digests"));
     }
 
     void vocabularyFilesMatchTransformers_data() {
@@ -81,7 +89,7 @@ private Q_SLOTS:
 
     void aTextIsFarTooLongOnlyIfItsTokensAre() {
         for (const char* name : {"gpt2", "llama2", "bert", "t5"}) {
-            const Tokenizer tokenizer = Tokenizer::fromFile(fixture(concat("tokenizers/", name, ".json")));
+            const Tokenizer tokenizer = tokenizerIn(fixture(concat("tokenizers/", name, ".json")));
             for (const char* word : {"the café 🙂 ", "a", " "}) {
                 const std::string text =
                     join(std::vector<std::string>(40'000 / std::string_view(word).size(), word), "");
@@ -126,7 +134,7 @@ private Q_SLOTS:
     }
 
     void specialTokensCanBeLeftToTheText() {
-        const Tokenizer bert = Tokenizer::fromFile(fixture("tokenizers/bert.json"));
+        const Tokenizer bert = tokenizerIn(fixture("tokenizers/bert.json"));
         QCOMPARE(bert.encode("[CLS] hello [SEP]", AddSpecialTokens::No), bert.encode("hello"));
     }
 
@@ -136,11 +144,11 @@ private Q_SLOTS:
         QCOMPARE(tokenizer.idOf("a"), 0);
         QCOMPARE(tokenizer.idOf("<|en|>"), 7);
         QVERIFY(!tokenizer.idOf("b"));
-        QVERIFY(!tokenizer.padId());
+        QVERIFY(!padId(tokenizer));
     }
 
     void aStreamHoldsBackHalfACharacter() {
-        const Tokenizer tokenizer = Tokenizer::fromFile(fixture("tokenizers/gemma.json"));
+        const Tokenizer tokenizer = tokenizerIn(fixture("tokenizers/gemma.json"));
         const std::vector<int64_t> bytes = tokenizer.encode("é", AddSpecialTokens::No);
         TextStream stream(tokenizer, {});
         QCOMPARE(stream.push(bytes.at(0)), "");
@@ -172,7 +180,7 @@ private Q_SLOTS:
                       tokenizerOf(R"({"model": {"vocab": {}, "merges": ["a b"]}})"));
         VERIFY_THROWS(InputError, "not valid UTF-8",
                       tokenizerOf(R"({"model": {"vocab": {}}})").encode("\xFF"));
-        VERIFY_THROWS(InputError, "--input-ids", Tokenizer::fromFile(fixture("absent.json")));
+        VERIFY_THROWS(InputError, "--input-ids", tokenizerOfFiles({}));
     }
 
     void namesWhatIsDamaged() {

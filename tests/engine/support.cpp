@@ -97,6 +97,15 @@ Plan randomPlan(const Outline& outline, const std::vector<Lane>& devices, std::m
     return plan;
 }
 
+RunInputs firstBatchOf(OpenModel& model, const Workload& workload) {
+    return RunSchedule::fromWorkload(model, workload).batches.front().whole();
+}
+
+RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners& listeners,
+                   const Progress& progress) {
+    return runSchedule(model, {{inputs}}, listeners, progress);
+}
+
 Generated generate(OpenModel& model, const Plan& plan, const RunInputs& inputs) {
     model.place(plan);
     RunProfile profile(model.outline().size());
@@ -112,6 +121,17 @@ Generated generate(OpenModel& model, const Plan& plan, const RunInputs& inputs) 
     };
     RunResult result = runModel(model, inputs, listeners);
     return {std::move(result), at::cat(logits, 1), std::move(profile)};
+}
+
+void saveTensors(const std::filesystem::path& path,
+                 const std::vector<std::pair<std::string, at::Tensor>>& tensors) {
+    std::vector<TensorToWrite> entries;
+    entries.reserve(tensors.size());
+    for (const auto& named : tensors) {
+        entries.push_back({named.first, toDType(named.second.scalar_type()), named.second.sizes().vec(),
+                           [&named](AtomicFile& file) { writeTensor(file, named.second); }});
+    }
+    writeSafetensors(path, entries);
 }
 
 double largestDifference(const at::Tensor& a, const at::Tensor& b) {

@@ -73,10 +73,6 @@ at::Tensor expectedTensor(const std::string& model, const std::string& name);
 
 /// Those of a model of either list, padded, for nine new tokens if it generates.
 RunInputs fixtureInputs(OpenModel& model, const std::string& name);
-/// The first batch of the workload's schedule.
-inline RunInputs firstBatchOf(OpenModel& model, const Workload& workload) {
-    return RunSchedule::fromWorkload(model, workload).batches.front().whole();
-}
 /// The logits that transformers gave for them, in the shape of a run's, and ours with the padding left out.
 std::pair<at::Tensor, at::Tensor> expectedAndActual(const std::string& name, const RunInputs& inputs,
                                                     const at::Tensor& logits);
@@ -88,6 +84,12 @@ ModelReference writeModel(const Json& config, const std::filesystem::path& folde
 /// A random place for every module that owns tensors.
 Plan randomPlan(const Outline& outline, const std::vector<Lane>& devices, std::mt19937& random);
 
+/// The workload's first batch.
+RunInputs firstBatchOf(OpenModel& model, const Workload& workload);
+/// Runs one batch, once.
+RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners& listeners = {},
+                   const Progress& progress = {});
+
 struct Generated {
     RunResult result;
     /// Of each step, joined along the positions.
@@ -97,6 +99,10 @@ struct Generated {
 
 /// Applies the plan and runs.
 Generated generate(OpenModel& model, const Plan& plan, const RunInputs& inputs);
+
+/// Writes a safetensors file.
+void saveTensors(const std::filesystem::path& path,
+                 const std::vector<std::pair<std::string, at::Tensor>>& tensors);
 
 double largestDifference(const at::Tensor& a, const at::Tensor& b);
 int64_t bytesOn(c10::Device device);

@@ -201,7 +201,7 @@ void parseTokenizer(std::string_view bytes) {
     const Tokenizer tokenizer = Tokenizer::fromFiles(tokenizerFilesOf(filesOfInput(bytes)));
     std::vector<int64_t> ids = tokenizer.encode("<s> Hello  wor\tld's 42 café 你🙂 [MASK]<mask>");
     ids.resize(std::min<size_t>(ids.size(), 64));
-    ids.push_back(tokenizer.eosId().value_or(0));
+    ids.push_back(tokenizer.idOfRole("eos_token", {"</s>", "<|endoftext|>"}).value_or(0));
     require(isValidUtf8(tokenizer.decode(ids, SpecialTokens::Keep)), "Decoding splits a character.");
     TextStream stream(tokenizer, {});
     for (const int64_t id : ids) require(isValidUtf8(stream.push(id)), "A stream splits a character.");

@@ -10,9 +10,9 @@
 
 #include "core/base/platform/temporary_folder.h"
 #include "tests/support/testing.h"
+#include "tests/support/watched_window.h"
 #include "ui/common/text.h"
 #include "ui/lanes/lane_view.h"
-#include "ui/main_window.h"
 #include "ui/plots/layer_plot.h"
 #include "ui/tree/module_tree.h"
 
@@ -30,7 +30,7 @@ public:
     explicit WindowDriver(const ui::EngineCommand& engine = ui::EngineCommand::standard());
 
     const TemporaryFolder folder;
-    ui::MainWindow window;
+    WatchedWindow window;
 
     ui::Document& document() { return *window.workbench().document(); }
     ModuleId id(const std::string& path) { return document().outline().find(path).value_or(rootModule); }

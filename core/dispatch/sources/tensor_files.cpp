@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "core/checkpoint/formats/safetensors.h"
 #include "core/nn/dtypes.h"
 #include "core/plan/stored_form.h"
 
@@ -42,17 +41,6 @@ at::Tensor readTensor(const TensorLocation& location) {
 void writeTensor(AtomicFile& file, const at::Tensor& tensor) {
     const at::Tensor compact = tensor.cpu().contiguous();
     file.write(memoryOf(compact));
-}
-
-void saveTensors(const std::filesystem::path& path,
-                 const std::vector<std::pair<std::string, at::Tensor>>& tensors) {
-    std::vector<TensorToWrite> entries;
-    entries.reserve(tensors.size());
-    for (const auto& named : tensors) {
-        entries.push_back({named.first, toDType(named.second.scalar_type()), named.second.sizes().vec(),
-                           [&named](AtomicFile& file) { writeTensor(file, named.second); }});
-    }
-    writeSafetensors(path, entries);
 }
 
 }  // namespace layerlane

@@ -2,11 +2,6 @@
 
 #include <ATen/core/Tensor.h>
 
-#include <filesystem>
-#include <string>
-#include <utility>
-#include <vector>
-
 #include "core/checkpoint/tensor_index.h"
 
 namespace layerlane {
@@ -17,8 +12,5 @@ at::Tensor readTensor(const TensorLocation& location);
 
 /// Appends the tensor's row-major bytes.
 void writeTensor(AtomicFile& file, const at::Tensor& tensor);
-
-void saveTensors(const std::filesystem::path& path,
-                 const std::vector<std::pair<std::string, at::Tensor>>& tensors);
 
 }  // namespace layerlane

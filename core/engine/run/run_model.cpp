@@ -311,9 +311,4 @@ RunResult runSchedule(OpenModel& model, const RunSchedule& schedule, const RunLi
     return Runner(model, schedule, listeners, progress).run();
 }
 
-RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners& listeners,
-                   const Progress& progress) {
-    return runSchedule(model, {{inputs}}, listeners, progress);
-}
-
 }  // namespace layerlane

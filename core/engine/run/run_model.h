@@ -31,9 +31,6 @@ struct RunListeners : ProfileListeners {
 /// Runs a model that has been placed, and measures it.
 RunResult runSchedule(OpenModel& model, const RunSchedule& schedule, const RunListeners& listeners = {},
                       const Progress& progress = {});
-/// The same for one batch, once.
-RunResult runModel(OpenModel& model, const RunInputs& inputs, const RunListeners& listeners = {},
-                   const Progress& progress = {});
 
 /// True if it warned.
 bool warnIfNotFinite(const at::Tensor& logits);

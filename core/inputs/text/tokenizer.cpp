@@ -36,15 +36,7 @@ bool asksToCloseUpSpaces(const JsonView& config, const TokenModel& model) {
             config["clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"].flagOr(false));
 }
 
-JsonView noTokenizerSettings() {
-    static const Json none;
-    return {none, ""};
-}
-
 }  // namespace
-
-Tokenizer::Tokenizer(const JsonView& document)
-    : Tokenizer(TokenModel::fromJson(document["model"]), document, noTokenizerSettings()) {}
 
 Tokenizer::Tokenizer(std::shared_ptr<const TokenModel> model, const JsonView& steps, const JsonView& config)
     : model_(std::move(model)),
@@ -68,12 +60,6 @@ Tokenizer::Tokenizer(std::shared_ptr<const TokenModel> model, const JsonView& st
         if (special && splitsSpecialTokens) continue;
         (normalized ? normalizedTokens_ : rawTokens_).add(std::move(token));
     }
-}
-
-Tokenizer Tokenizer::fromFile(const std::filesystem::path& path) {
-    if (!isFile(path)) refuseAbsentTokenizer(path);
-    const Json document = readJsonFile(path, DuplicateKeys::LastWins);
-    return Tokenizer(JsonView(document, utf8(path)));
 }
 
 Tokenizer Tokenizer::fromFolder(const std::filesystem::path& folder) {

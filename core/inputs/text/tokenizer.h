@@ -27,8 +27,6 @@ enum class SpecialTokens : uint8_t { Skip, Keep };
 /// Text to token ids and back, as a tokenizer.json describes it.
 class Tokenizer {
 public:
-    explicit Tokenizer(const JsonView& document);
-    static Tokenizer fromFile(const std::filesystem::path& path);
     /// From tokenizer.json; without one, from vocab.txt or from vocab.json and merges.txt. Either way, the
     /// settings beside them count.
     static Tokenizer fromFolder(const std::filesystem::path& folder);
@@ -47,16 +45,15 @@ public:
 
     /// Of a token as the vocabulary spells it, such as "<|en|>" or "##ing".
     std::optional<int64_t> idOf(const std::string& token) const;
-    /// As the files beside the vocabulary name them, or else by their customary spellings.
+    /// The id of the special token that has a role such as "mask_token". The files beside the vocabulary name
+    /// it; if they do not, it is the first of the `customary` spellings that is a special token.
+    std::optional<int64_t> idOfRole(const std::string& role,
+                                    std::initializer_list<const char*> customary) const;
     std::optional<int64_t> maskId() const { return idOfRole("mask_token", {"[MASK]", "<mask>"}); }
-    std::optional<int64_t> padId() const { return idOfRole("pad_token", {"[PAD]", "<pad>"}); }
-    std::optional<int64_t> eosId() const { return idOfRole("eos_token", {"</s>", "<|endoftext|>"}); }
 
 private:
     /// `steps` are tokenizer.json's other sections, and `config` is tokenizer_config.json.
     Tokenizer(std::shared_ptr<const TokenModel> model, const JsonView& steps, const JsonView& config);
-    std::optional<int64_t> idOfRole(const std::string& role,
-                                    std::initializer_list<const char*> customary) const;
 
     std::shared_ptr<const TokenModel> model_;
     Normalizer normalizer_;
