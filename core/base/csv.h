@@ -5,7 +5,7 @@
 
 namespace layerlane {
 
-/// A cell that stays text.
+/// Escapes `text` as one CSV cell, which a spreadsheet will show as text and never run as a formula.
 inline std::string csvText(std::string text) {
     // A spreadsheet would take these for the start of a formula.
     const size_t first = text.find_first_not_of(' ');

@@ -10,7 +10,7 @@ namespace layerlane {
 struct DType {
     std::string_view name;  ///< As PyTorch and NumPy spell it.
     std::string_view safetensorsName;
-    /// 0 for GGUF's types that are packed in blocks.
+    /// The size of one element. It is 0 for GGUF's types that are packed in blocks.
     int bits = 0;
 
     bool operator==(const DType&) const = default;
@@ -20,7 +20,9 @@ struct DType {
     /// Whether it is one of those, or float64.
     bool isWideFloat() const { return isComputeType() || name == "float64"; }
 
+    /// The type with that `name`, or nothing if it is unknown.
     static std::optional<DType> named(std::string_view name);
+    /// The type with that `safetensorsName`, or nothing if it is unknown.
     static std::optional<DType> fromSafetensors(std::string_view name);
 };
 

@@ -6,7 +6,7 @@
 
 namespace layerlane {
 
-/// `names` are in the order of the enumerators.
+/// The enumerator called `name`, or nothing. `names` lists the enumerators' names in order, from the value 0.
 template <typename Enum, typename Names>
 std::optional<Enum> enumNamed(const Names& names, std::string_view name) {
     const auto index = std::ranges::find(names, name) - names.begin();

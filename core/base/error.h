@@ -5,19 +5,20 @@
 
 namespace layerlane {
 
-/// A job failed although what was asked for made sense (exit status 1).
+/// The base of all Layerlane's errors. Thrown as it is, it means that a valid request failed (exit status 1).
 class Error : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
 };
 
-/// A file, flag or request is at fault (exit status 2). The message names it, the cause and the remedy.
+/// A file, flag or request is wrong (exit status 2). The message says which one, what is wrong, and what to
+/// do.
 class InputError : public Error {
 public:
     using Error::Error;
 };
 
-/// A model is sound, but needs something that is not built in. It can still be inspected and planned.
+/// A model is valid, but needs something that is not built in. It can still be inspected and planned.
 class NotBuiltIn : public InputError {
 public:
     using InputError::InputError;

@@ -9,7 +9,9 @@ namespace layerlane {
 
 using WarningHandler = std::function<void(const std::string&)>;
 
-/// Sends warnings to `handler` instead of standard error; an empty one restores that. Returns the old one.
+/// Sends warnings to `handler` instead of standard error, or back there if `handler` is empty. Returns the
+/// previous handler. A handler may be called from any thread, though never from two at once, and must not
+/// call warn().
 WarningHandler setWarningHandler(WarningHandler handler);
 
 /// Sends warnings to a handler while it exists, and then to the one that had them before.
@@ -24,6 +26,7 @@ private:
     WarningHandler outer_;
 };
 
+/// Gives the user a warning, as a full sentence. Any thread may call it.
 void warn(const std::string& message);
 
 }  // namespace layerlane

@@ -16,11 +16,13 @@ inline std::string joinPath(std::string_view parent, std::string_view name) {
     return path;
 }
 
+/// All of `path` before its last dot; "" if it has none.
 inline std::string_view parentPath(std::string_view path) {
     const size_t dot = path.rfind('.');
     return path.substr(0, dot == std::string_view::npos ? 0 : dot);
 }
 
+/// All of `path` after its last dot; the whole of it if it has none.
 inline std::string_view lastSegment(std::string_view path) {
     return path.substr(path.rfind('.') + 1);
 }
@@ -31,7 +33,7 @@ inline bool isWithin(std::string_view path, std::string_view ancestor) {
            (path.starts_with(ancestor) && (path.size() == ancestor.size() || path[ancestor.size()] == '.'));
 }
 
-/// The path as a message names it.
+/// The path in quotes for a message, or "the whole model" for the root.
 inline std::string describePath(std::string_view path) {
     return path.empty() ? "the whole model" : inQuotes(path);
 }

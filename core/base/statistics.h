@@ -7,7 +7,7 @@
 
 namespace layerlane {
 
-/// Of at least one value.
+/// The median of `values`, which must not be empty.
 inline double median(std::vector<double> values) {
     std::ranges::sort(values);
     return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
@@ -17,6 +17,7 @@ inline double secondsSince(std::chrono::steady_clock::time_point start) {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+/// Runs `work`, and returns how long it took.
 inline double secondsOf(const std::function<void()>& work) {
     const auto start = std::chrono::steady_clock::now();
     work();

@@ -5,16 +5,19 @@
 // How the kernels cut up a matrix. The fit and the prediction count with the same sizes.
 namespace layerlane {
 
-/// A matrix is read, converted and multiplied in slices of whole rows, cut by its shape alone.
+/// A matrix is read, converted and multiplied in slices of whole rows, of about this many elements. The cuts
+/// depend only on its shape, so that every lane gives the same result.
 constexpr int64_t sliceElements = int64_t{1} << 20;
 
+/// The number of rows in a slice of about `elements` elements, for a matrix of that width. It is at least 1.
 constexpr int64_t sliceRows(int64_t width, int64_t elements = sliceElements) {
     const int64_t rows = elements / (width > 0 ? width : 1);
     // A multiple of the kernels' strips, where rows are short enough.
     return rows >= 12 ? rows / 12 * 12 : rows > 0 ? rows : 1;
 }
 
-/// From so many tokens on, the CPU widens a tile of a matrix once rather than in registers for every three.
+/// With at least this many tokens, the CPU converts each tile of a matrix to float32 once. With fewer, it
+/// converts in registers, again for every three tokens.
 constexpr int64_t manyTokens = 12;
 
 /// A GPU widens a matrix of reduced precision in tiles of this size.

@@ -12,17 +12,18 @@ namespace layerlane {
 /// 1,048,576. A leading zero changes nothing. Gives nothing for other text, a fraction or a negative number.
 std::optional<int64_t> parseCount(std::string_view text);
 
-/// More than the largest card has of MiB.
+/// The smallest number that parseMemory() takes as bytes without a unit. It is above any card's size in MiB.
 constexpr int64_t fewestBareBytes = 300'000;
 
-/// Reads a device's memory or budget as parseSize() does. A number without a unit must be 0 or at least
-/// `fewestBareBytes`, since whoever writes 24576 has it from nvidia-smi and means MiB.
+/// Reads a device's memory or budget as parseSize() does, but throws InputError for a number without a unit
+/// between 0 and `fewestBareBytes`. Someone who writes 24576 has copied it from nvidia-smi, and means MiB.
 int64_t parseMemory(std::string_view text);
 
 /// Throws InputError, saying that this number needs a unit to be a size.
 [[noreturn]] void refuseBareSize(const std::string& number);
 
-/// `text` trimmed, with the spaces that web pages and spreadsheets put into numbers made ordinary ones.
+/// `text` trimmed, and with the no-break spaces that web pages and spreadsheets put into numbers changed to
+/// ordinary ones.
 std::string withPlainSpaces(std::string_view text);
 
 }  // namespace layerlane

@@ -9,7 +9,7 @@
 
 namespace layerlane {
 
-/// A model's files by relative name, wherever they are.
+/// Gives access to a model's files by their relative names, whether they are in a local folder or on the Hub.
 class FileStore {
 public:
     FileStore() = default;
@@ -19,19 +19,22 @@ public:
 
     /// Where they are on this machine, or would be.
     virtual std::filesystem::path folder() const = 0;
-    /// With `cheaply`, false unless it is known without asking another machine.
+    /// Whether the file exists. With `cheaply`, it never uses the network, and returns false if it would have
+    /// to.
     virtual bool has(const std::string& name, bool cheaply) = 0;
     /// Null if there is no such file.
     virtual std::shared_ptr<const InputFile> open(const std::string& name) = 0;
-    /// The names of the files below a folder, which is "" or ends with a slash. They include the folder.
+    /// The files in `subfolder`, which is "" or ends with a slash. Each name that it returns starts with
+    /// `subfolder`.
     virtual std::vector<std::string> list(const std::string& subfolder) = 0;
-    /// A sentence on what to do about a file that should be there.
+    /// A sentence that tells the user what to do about that file being missing.
     virtual std::string adviceOnAbsence(const std::string& name) const = 0;
     /// Whether opening weights is slow, and may be done on several threads at once.
     virtual bool opensRemotely() const { return false; }
 
     std::filesystem::path pathOf(const std::string& name) const { return folder() / pathFromUtf8(name); }
-    /// Throws InputError if it is absent. `namedBy` says why it should be there.
+    /// Like open(), but throws InputError if the file is missing. `namedBy` is a phrase for that message,
+    /// such as "the index lists it".
     std::shared_ptr<const InputFile> require(const std::string& name, const std::string& namedBy = "");
 };
 

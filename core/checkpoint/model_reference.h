@@ -12,7 +12,7 @@ namespace layerlane {
 
 /// Which adapter a model is to have.
 struct AdapterChoice {
-    /// `Own` is the one that its own folder holds, if any.
+    /// `Own` means the adapter in the model's own folder, if there is one.
     enum class Kind : uint8_t { Own, None, Path, Hub };
 
     Kind kind = Kind::Own;
@@ -21,11 +21,12 @@ struct AdapterChoice {
 
     bool operator==(const AdapterChoice&) const = default;
 
-    /// Reads what a user typed: "none", then a path that exists, then a Hub id or the address of its page.
+    /// Reads what a user typed, trying in turn: "none", a path that exists, and a Hub id or the address of
+    /// its page.
     static AdapterChoice parse(const std::string& text);
 };
 
-/// Which model is meant.
+/// Says which model to open, and with what dtype and adapter. Making one opens nothing.
 struct ModelReference {
     enum class Kind : uint8_t { Path, Hub, Demo };
 
@@ -38,7 +39,8 @@ struct ModelReference {
 
     bool operator==(const ModelReference&) const = default;
 
-    /// Reads what a user typed: "demo", then a path that exists, then a Hub id or the address of its page.
+    /// Reads what a user typed, trying in turn: "demo", a path that exists, and a Hub id or the address of
+    /// its page. Anything else is taken as a path, which fails when it is opened.
     static ModelReference parse(const std::string& text);
 
     /// A short name for titles.
@@ -47,7 +49,8 @@ struct ModelReference {
     /// Paths are written relative to `base` unless that is empty.
     Json toJson(const std::filesystem::path& base = {}) const;
     static ModelReference fromJson(const JsonView& view, const std::filesystem::path& base = {});
-    /// With its paths just as `view`, which it was read from, spells them. They may be another computer's.
+    /// A copy whose paths are exactly as written in `view`, the JSON that it was read from. Use it when they
+    /// are another computer's paths, which must not be resolved here.
     ModelReference withPathsOf(const JsonView& view) const;
 };
 

@@ -10,16 +10,19 @@ namespace layerlane {
 
 /// How the names in an architecture's checkpoints differ from those of its modules.
 struct StoredNames {
-    /// The name of the part below the head, which some checkpoints leave out of theirs.
+    /// The name of the model below its head, such as "transformer", which some checkpoints leave out of their
+    /// names.
     std::string basePrefix;
-    /// Whole segments, as stored and as run. They apply in order.
+    /// Pairs of whole path segments: as the checkpoint has them, and as the modules do. They are applied in
+    /// order.
     std::vector<std::pair<std::string, std::string>> renames;
-    /// Segments that mark the tensors of other heads, which are passed over without a warning.
+    /// Path segments that mark the tensors of other heads, which are ignored without a warning.
     std::vector<std::string> unused;
 
-    /// Also takes apart experts that are stored in one tensor.
+    /// Returns `stored` under the modules' names, without the unused tensors. Experts that are stored in one
+    /// tensor are split into one each.
     TensorIndex atRunTime(const TensorIndex& stored) const;
-    /// The name under which transformers saves it.
+    /// Converts a module tensor's name to the one that transformers saves it under.
     std::string asStored(std::string name) const;
 };
 

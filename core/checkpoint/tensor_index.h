@@ -14,8 +14,8 @@
 
 namespace layerlane {
 
-/// Where a row-major, little-endian tensor lies. The file stays open, so replacing or deleting it on disk
-/// does not change what is read.
+/// Where a tensor's bytes lie in a file, in row-major order and little-endian. It keeps the file open, so
+/// replacing or deleting that on disk does not change what is read.
 struct TensorLocation {
     DType dtype;
     std::vector<int64_t> shape;
@@ -37,24 +37,27 @@ struct TensorToWrite {
     std::vector<std::string> tiedNames;
 };
 
-/// Nothing if the size overflows or is not a whole number of bytes.
+/// The size of a tensor of that type and shape. Returns nothing if that overflows or is not a whole number of
+/// bytes.
 std::optional<int64_t> tensorBytes(const DType& dtype, const std::vector<int64_t>& shape);
 
-/// Reads until the first difference. Of remote tensors, only the beginnings are compared.
+/// Whether two tensors have the same type, shape and bytes. If either has not been downloaded, only their
+/// first 64 KiB are compared.
 bool haveSameContents(const TensorLocation& first, const TensorLocation& second);
 
-/// Refuses a name that is taken, and whatever is past the limits.
+/// Adds a tensor to the index. Throws InputError if the name is taken, or one of the limits in limits.h is
+/// exceeded.
 void addTensor(TensorIndex& tensors, std::string name, TensorLocation tensor);
 
-/// Parses a file that has a member for each tensor, within the limits.
+/// Reads a JSON index that lists tensors. Throws InputError if it is invalid or exceeds the limits.
 Json readIndexJson(const InputFile& file);
 
-/// Takes off what DataParallel, DDP, FSDP, DeepSpeed and torch.compile add to names.
+/// Removes from the tensors' names what DataParallel, DDP, FSDP, DeepSpeed and torch.compile add to them.
 TensorIndex withoutWrappers(TensorIndex tensors);
 
-/// Throws "<file> <cause>. Download or copy it again."
+/// Throws InputError with the message "<file> <cause>. Download or copy it again."
 [[noreturn]] void refuseFile(const InputFile& file, const std::string& cause);
-/// Throws, saying that the file has more than `limit` of `things`.
+/// Throws InputError, saying that the file has more than `limit` `things`.
 [[noreturn]] void refuseExcess(const InputFile& file, int64_t limit, const std::string& things);
 
 }  // namespace layerlane

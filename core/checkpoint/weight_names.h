@@ -24,16 +24,17 @@ constexpr const char* adapterWeights = "adapter_model.safetensors";
 constexpr const char* adapterTorchWeights = "adapter_model.bin";
 }  // namespace model_file
 
-/// Whether it ends as files of tensors do.
+/// Whether `name` has the extension of a file of tensors, such as .safetensors, .bin or .gguf.
 bool isWeightsName(const std::string& name);
 /// Whether it is one of the files that peft saves, in whatever folder.
 bool isAdapterName(const std::string& name);
-/// Whether it ends as what torch.export.save writes does.
+/// Whether `name` ends in .pt2, as an exported graph's does.
 bool isGraphName(const std::string& name);
-/// As in "model.safetensors.index.json" and "model.safetensors.index.fp16.json".
+/// Whether `name` is that of an index of shards, such as "model.safetensors.index.json" or
+/// "model.safetensors.index.fp16.json".
 bool isShardIndexName(const std::string& name);
 
-/// "model-00002-of-00005.safetensors".
+/// The parts of a shard's name, such as "model-00002-of-00005.safetensors".
 class ShardName {
 public:
     static std::optional<ShardName> parse(const std::string& name);
@@ -41,8 +42,9 @@ public:
     static std::string make(const std::string& single, int64_t number, int64_t count);
 
     int64_t count() const { return count_; }
+    /// The name of the shard with that number in the same set.
     std::string sibling(int64_t number) const;
-    /// What is left without the numbers.
+    /// The name without its numbers, such as "model.safetensors".
     std::string single() const { return before_ + after_; }
 
 private:
@@ -53,11 +55,12 @@ private:
     int64_t count_ = 0;
 };
 
-/// The names under which an index that lists this file could lie, the likeliest first.
+/// The names that an index which lists the file `name` could have, the likeliest first.
 std::vector<std::string> possibleIndexNames(const std::string& name);
 
-/// One name for each checkpoint among these files, the one that transformers would choose first. An index
-/// stands for its shards, and so does the first of a numbered set. A trainer's other files are left out.
+/// One name for each checkpoint among the files `names`, starting with the one that transformers would
+/// choose. A sharded checkpoint is named by its index, or else by its first shard. A trainer's other files,
+/// such as the optimiser's state, are left out.
 std::vector<std::string> checkpointsAmong(const std::vector<std::string>& names);
 
 /// Whether it is a usual name for a model's weights or their index, perhaps with a variant such as fp16.

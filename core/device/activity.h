@@ -9,7 +9,8 @@ namespace layerlane {
 
 enum class Activity : uint8_t { Compute, Transfer, DiskWait };
 
-/// Hears what this thread spends its time on, for as long as it exists. One at a time on each thread.
+/// Is told what its thread spends time on, from its construction to its destruction. The profiler is one. A
+/// thread may have only one at a time.
 class ActivityListener {
 public:
     ActivityListener() { current_ = this; }
@@ -17,14 +18,17 @@ public:
     ActivityListener(const ActivityListener&) = delete;
     ActivityListener& operator=(const ActivityListener&) = delete;
 
-    /// `device` is the one that the activity holds up. It may throw, to end the call under way.
+    /// The thread starts an activity, which lasts until end(). `device` is the device that has to wait for
+    /// it. This may throw, to abort the model's call.
     virtual void begin(Activity activity, c10::Device device) = 0;
     virtual void end() noexcept = 0;
 
-    // Of work that goes on beside the thread's own.
+    // The rest report work that goes on in the background.
     using Moment = std::chrono::steady_clock::time_point;
+    /// A disk read, by the reading thread numbered `queue`, has been used.
     virtual void wasRead(int queue, Moment begun, Moment ended) = 0;
-    /// Both are called with the stream that copies current.
+    /// A copy to `device` is about to be queued, or with endCopy() has been. The copy's stream is current for
+    /// both.
     virtual void beginCopy(c10::Device device) = 0;
     virtual void endCopy(c10::Device device) = 0;
 
@@ -35,7 +39,8 @@ private:
     static inline thread_local ActivityListener* current_ = nullptr;
 };
 
-/// Marks time that is not computing.
+/// Tells this thread's ActivityListener, if it has one, that the time until the scope ends is spent on
+/// `activity`.
 class ActivityScope {
 public:
     ActivityScope(Activity activity, c10::Device device) : listener_(ActivityListener::current()) {

@@ -14,17 +14,20 @@ namespace layerlane {
 /// LibTorch's CUDA half, so make it before asking LibTorch itself anything about CUDA.
 int gpuCount();
 
-/// Replaces the GPUs with simulated ones of these capacities in bytes; none brings the real ones back.
+/// Replaces the GPUs, for the whole process, with simulated ones of these capacities in bytes. An empty list
+/// brings the real ones back.
 void simulateGpus(const std::vector<int64_t>& capacities);
 
-/// The LibTorch device that computes for a CPU or GPU lane. Throws InputError if there is none.
+/// The LibTorch device of a CPU or GPU lane. Throws InputError for the disk, or a GPU that is not there.
 c10::Device deviceOf(Lane lane);
+/// The lane of a CPU or GPU device.
 Lane laneOf(c10::Device device);
 
-/// The first GPU, else the CPU.
+/// The first GPU if there is one, and otherwise the CPU.
 Lane defaultComputeLane();
 
-/// The tensor itself if it is there already. Goes through the host where a GPU-to-GPU link corrupts data.
+/// Copies `tensor` to `device`, or returns it unchanged if it is undefined or already there. Use this rather
+/// than to(): the profiler counts it as a transfer, and it avoids faulty links between GPUs.
 at::Tensor moveTensor(const at::Tensor& tensor, c10::Device device);
 
 }  // namespace layerlane

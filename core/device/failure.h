@@ -11,7 +11,8 @@ struct Failure {
     bool isFatal = false;
 };
 
-/// For an error that has ended a job. It asks the GPUs whether they still work.
+/// Describes an error that has ended a job. If a GPU has been used, this checks whether it still works, and
+/// if not reports that cause instead.
 Failure describeFailure(const std::exception& error);
 
 }  // namespace layerlane

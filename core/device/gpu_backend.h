@@ -18,7 +18,8 @@ struct AttentionKernels {
     int64_t headSizeMultiple = 1;
 };
 
-/// The little about GPUs that LibTorch's device-generic streams, events and allocators do not cover.
+/// The operations on GPUs that LibTorch's device-generic streams, events and allocators do not offer. CUDA
+/// and the simulated GPUs each implement it.
 class GpuBackend {
 public:
     GpuBackend() = default;
@@ -28,15 +29,15 @@ public:
 
     virtual c10::DeviceType type() const = 0;
     virtual int count() const = 0;
-    /// With the memory that is free now.
+    /// The card as a lane, whose default budget comes from the memory that is free now.
     virtual MachineLane describe(int index) const = 0;
     /// What kind of card it is and what drives it, in words.
     virtual std::string specification(int index) const = 0;
     virtual AttentionKernels attentionKernels(int index) const = 0;
 
-    /// Has the card's allocator refuse to hold more than this. Nothing lifts the limit.
+    /// Makes the card's allocator refuse to hold more than `bytes`. Passing std::nullopt removes the limit.
     virtual void limit(int index, std::optional<int64_t> bytes) = 0;
-    /// What has made the GPUs useless to this process for good; empty while they work.
+    /// The error that has made the GPUs unusable for the rest of this process; empty while they work.
     virtual std::string fatalError() = 0;
 
     /// Page-locks exactly this memory, which LibTorch's own pinned allocator would round up to a power of
@@ -59,8 +60,9 @@ namespace cuda {
 RealGpus start();
 }  // namespace cuda
 
-/// The first call warns of a notice, after these words.
+/// The words that begin the warning about RealGpus::notice.
 constexpr const char* unusableGpuWarning = "A GPU cannot be used. ";
+/// This computer's real GPUs. The first call starts CUDA, and gives any notice as a warning.
 const RealGpus& realGpus();
 inline GpuBackend* cudaGpus() {
     return realGpus().backend.get();
@@ -69,7 +71,7 @@ inline GpuBackend* cudaGpus() {
 /// The simulated GPUs if there are any, else the real ones, else null.
 GpuBackend* currentGpus();
 
-/// Those that a device was last asked of; null if none has been.
+/// The backend of the last GPU that deviceOf() returned; null if it has returned none.
 GpuBackend* gpusLastUsed();
 
 /// This computer's lanes, with its real GPUs.

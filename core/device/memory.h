@@ -7,11 +7,12 @@
 
 namespace layerlane {
 
-/// From the device's allocator. Peaks are since the previous reading.
+/// What a device's allocator holds, in bytes. Each peak is the highest value since the previous reading.
 struct MemoryReading {
     int64_t total = 0;
     int64_t totalPeak = 0;
-    /// Less what is set aside. Only differences between readings mean anything.
+    /// The total less what setAside() has marked, and so mostly activations. Only differences between
+    /// readings mean anything.
     int64_t working = 0;
     int64_t workingPeak = 0;
     /// What a GPU's allocator has taken from its card, which includes gaps and what it keeps for reuse.
@@ -19,6 +20,7 @@ struct MemoryReading {
     int64_t reservedPeak = 0;
 };
 
+/// Reads the device's counters, and restarts their peaks.
 MemoryReading readMemory(c10::Device device);
 
 /// Runs `change`, counting what it allocates and frees on `device` as something other than activations:

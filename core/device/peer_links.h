@@ -9,7 +9,7 @@ namespace layerlane {
 /// size, and after a bad one they go through RAM.
 at::Tensor copyBetweenGpus(const at::Tensor& tensor, c10::Device target);
 
-/// For when the GPUs are others.
+/// Forgets which links have been checked. Call it when the set of GPUs changes.
 void forgetPeerLinks();
 
 }  // namespace layerlane

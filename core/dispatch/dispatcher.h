@@ -17,43 +17,53 @@ namespace layerlane {
 struct WeightStore;
 
 struct DispatchOptions {
-    /// Weights by full name. Where it has one, it wins over the model's own tensor, and the disk lane reads
-    /// it in place.
+    /// Where to get the weights, by their full names. A weight that it has replaces the model's own tensor,
+    /// and the disk lane reads it from there without a copy. May be null.
     std::shared_ptr<WeightSource> checkpoint;
-    /// Where disk-lane weights that exist in no file are written.
+    /// Where to write weights that are in no file but need one: those that the plan puts on the disk lane or
+    /// gives a stored precision. Without it, such a plan throws InputError.
     std::filesystem::path offloadFolder;
+    /// If true, buffers go to their module's lane, like parameters. If false, they stay where it runs.
     bool offloadBuffers = false;
-    /// Classes that use their children's weights without calling the children.
+    /// The names of classes that use their children's weights without calling the children. All weights under
+    /// such a module are fetched for its call, so a plan must not split it.
     std::set<std::string> preloadClasses;
-    /// Keywords whose tensors are never moved.
+    /// Keywords whose tensors are never moved between devices.
     Value::KeySet skipKeys = {"past_key_values"};
-    /// Read the disk lane's weights before they are asked for, in the order of the last call.
+    /// Whether to read the disk lane's weights ahead of time, in the order that the last call used them.
     bool prefetch = true;
-    /// Read the disk lane through the page cache, which is faster if the whole model fits in it.
+    /// Whether to read the disk lane through the page cache, which is faster if the whole model fits in it.
     bool bufferedReads = false;
 };
 
-/// Puts a model's modules where a plan says, by attaching alignment hooks. The hooks keep working when the
-/// dispatcher is gone; removeHooks() undoes them.
+/// Puts a model's modules where a Plan says, by attaching an AlignmentHook to each module that needs one. The
+/// hooks keep working after the dispatcher is destroyed; removeHooks() undoes them. Do not use it while the
+/// model is being called.
 class Dispatcher {
 public:
+    /// The name that its hooks have in each module's HookRegistry.
     static constexpr const char* hookName = "alignment";
 
+    /// Changes nothing until apply() is called. `model` must outlive the dispatcher.
     explicit Dispatcher(Module& model, DispatchOptions options = {});
 
-    /// Moves only the tensors whose place changes, evicting before loading. If it throws, the previous plan
-    /// is still in force; or none is, should its weights no longer be readable.
+    /// Puts `plan` in force. Only weights whose placement changes are moved, and the old copies are freed
+    /// before the new ones are loaded.
+    ///
+    /// Throws InputError if the plan does not suit the model, OutOfMemory if a lane is full, and Cancelled if
+    /// `progress` stops it. The previous plan is then restored. If that fails too, no plan is in force.
     void apply(const Plan& plan, const Progress& progress = {});
-    /// Takes effect when a plan is next applied.
+    /// Changes DispatchOptions::bufferedReads, from the next apply() on.
     void setBufferedReads(bool buffered) { options_.bufferedReads = buffered; }
-    /// Takes this dispatcher's hooks off, leaving others on.
+    /// Removes this dispatcher's hooks, which puts the weights back as they were. Other hooks stay.
     void withdraw();
-    /// Nothing while no plan is in force.
+    /// The plan in force; empty before apply() and after withdraw().
     const std::optional<Plan>& plan() const { return plan_; }
 
-    /// Waits for the GPUs, and frees weights that were fetched ahead or are no longer in use.
+    /// Waits for copies to the GPUs to finish, and frees weights that were fetched ahead or are no longer in
+    /// use.
     void settle();
-    /// What calls have read from the disk lane since the plan was applied.
+    /// The bytes that calls of the model have read from the disk lane since the last apply().
     int64_t diskBytesRead() const;
 
 private:

@@ -13,45 +13,54 @@
 
 namespace layerlane {
 
-/// What all modules of a dispatched model share: where weights come from, and the way they travel.
+/// The state that all hooks of one dispatched model share: where its weights come from, which are in memory,
+/// and the streamer that fetches the rest.
 struct WeightStore {
-    /// The first of a process warns of a kernel on which runs can hang.
+    /// The first store in a process warns if runs are known to hang on this operating system's kernel.
     WeightStore();
 
-    /// Null if the weights exist only in the model.
+    /// DispatchOptions::checkpoint. Null if the weights exist only in the model.
     std::shared_ptr<WeightSource> checkpoint;
-    /// Null if none was given.
+    /// Null if DispatchOptions gave no offload folder.
     std::shared_ptr<OffloadFolder> offloadFolder;
+    /// Whether weights have been written to the offload folder since its index was saved.
     bool offloadIndexIsStale = false;
-    /// Opened when it is first needed.
+    /// The cache of weights converted to a stored precision. Null until it is first needed.
     std::unique_ptr<TensorCache> converted;
-    /// While this plan has been applied.
+    /// Whether that cache, or pinning, has failed since the plan was applied, so that each warns only once.
     bool cacheHasFailed = false;
     bool pinningHasFailed = false;
-    /// By storage name. The modules that use a tensor keep it alive.
+    /// The weights that are in memory, by storage name, lane and precision, so that tied weights share one
+    /// copy. The modules that use an entry own it.
     std::map<std::tuple<std::string, Lane, Precision>, std::weak_ptr<ResidentRows>> resident;
     WeightStreamer streamer;
 };
 
-/// One hooked module's weights on their lanes.
+/// The WeightSource that the dispatcher gives to one module's hook. It serves each weight from the lane that
+/// the plan keeps it on.
 class LaneWeights final : public WeightSource {
 public:
+    /// One weight, and how the plan keeps it.
     struct Item {
         const Weight* weight;
-        /// From the hooked module, from the model's root, and of the first of its tied group.
+        /// The weight's name relative to the hooked module.
         std::string name;
+        /// Its name relative to the model's root.
         std::string fullName;
+        /// The full name of the first weight of its tied group; `fullName` if it is not tied.
         std::string storage;
         Placement placement;
         StoredForm form;
-        /// Whether it is an expert's.
+        /// Whether it belongs to an expert, which is needed only when the router chooses it.
         bool isRouted = false;
     };
 
-    /// Claims the resident tensors that exist already, so that evicting their present users keeps them.
+    /// Loads nothing yet, but takes a share in those of the weights that are already in memory on the right
+    /// lane. They then survive when the previous plan's hooks are removed.
     LaneWeights(std::shared_ptr<WeightStore> store, const std::vector<Item>& items);
 
-    /// Loads the resident weights, and writes out those that must be read from a file and are in none.
+    /// Loads the weights that the CPU and GPU lanes keep. Writes those that need a file and have none to the
+    /// offload folder. Throws InputError if a weight has no values anywhere, or there is no such folder.
     void load();
 
     bool contains(const std::string& name) const override;

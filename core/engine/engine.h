@@ -12,27 +12,31 @@
 
 namespace layerlane {
 
-/// This computer, and the one model that is open on it.
+/// Owns the one model that is open in this process, and knows the computer that it runs on. The command line
+/// and the window's server both work through it.
 class Engine {
 public:
-    /// 0 threads leaves the choice to LibTorch.
+    /// Detects the machine, and sets LibTorch's number of CPU threads; 0 keeps LibTorch's default.
     explicit Engine(int threads = 0);
     ~Engine();
     Engine(const Engine&) = delete;
     Engine& operator=(const Engine&) = delete;
 
-    /// As it was before any model was loaded.
+    /// This computer's lanes, with the memory that was free when the engine started.
     const Machine& machine() const { return machine_; }
 
-    /// Gives machine() its measured rates, and those of the open model's disk.
+    /// Gives machine() its rates, including those of the open model's disk. `measure` says which to measure
+    /// now rather than load from the cache. Measuring keeps within the budgets in `settings`.
     void calibrate(Measure measure, const MachineSettings& settings = {}, const Progress& progress = {});
-    /// What is worth a few seconds before the open model is planned: nothing, if it is tiny.
+    /// The `measure` to use before planning the open model. A tiny model is not worth the seconds that it
+    /// takes.
     Measure worthMeasuring() const;
 
-    /// If that fails, the model that was open still is.
+    /// Opens a model in place of the current one, which becomes invalid. If this throws, the current one
+    /// stays open.
     OpenModel& open(const ModelReference& reference, const Progress& progress = {},
                     Download download = Download::WhatCanRun);
-    /// Opens it, with its weights, unless it is open so.
+    /// Returns the open model if it is `reference` and its weights are downloaded. Otherwise opens it.
     OpenModel& use(const ModelReference& reference, const Progress& progress = {});
     void close();
 
@@ -40,9 +44,9 @@ public:
     /// reading it would itself break the budget.
     RunSchedule schedule(const Workload& workload, const MachineSettings& planned);
 
-    /// Puts `plan` in force for the open model, having checked that the machine has its lanes and the memory
-    /// for a run of this shape. `source` names the plan in errors. If it throws, the GPUs are held to the
-    /// budgets that they had.
+    /// Loads the open model's weights as `plan` says. First it checks that the machine has the plan's lanes,
+    /// and the memory for a run of that shape, and throws InputError if not. `source` names the plan in those
+    /// errors. If it throws, the GPUs keep the limits that they had.
     void place(const Plan& plan, const MachineSettings& planned, const RunShape& shape,
                const std::string& source = "The plan", const Progress& progress = {});
 

@@ -14,16 +14,20 @@ struct AttentionCall {
     at::Tensor queries;
     at::Tensor keys;
     at::Tensor values;
-    /// As LibTorch takes it; or undefined.
+    /// A mask as at::scaled_dot_product_attention() takes it (bool, or added to the scores), or undefined.
     at::Tensor mask;
     bool isCausal = false;
+    /// Multiplies the scores. The default is 1 / sqrt(size).
     std::optional<double> scale;
 };
 
-/// Attends without tokens² memory. On a GPU, LibTorch writes out all scores whenever its fused kernels do not
-/// take a call as it stands: for grouped heads with a mask or in float32, for odd head sizes, and for
-/// bfloat16 before Ampere. This hands such a call over in parts that they do take.
+/// Computes the attention, as [batch, heads, tokens, size], without holding a score for every pair of tokens.
+///
+/// On a GPU, LibTorch does hold all the scores when its fused kernels cannot take a call: with grouped heads
+/// and a mask or float32, with unusual head sizes, and with bfloat16 before Ampere. This function splits or
+/// converts such a call into ones that the fused kernels take.
 at::Tensor attendFused(const AttentionCall& call);
+/// The same, given what the device's fused kernels accept.
 at::Tensor attendFused(const AttentionCall& call, const AttentionKernels& kernels);
 
 }  // namespace layerlane

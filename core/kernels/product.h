@@ -10,14 +10,20 @@
 
 namespace layerlane {
 
-/// input × weight + bias, fed the weight a slice at a time and in order. Slices that start at multiples of
-/// sliceRows() give the same result as the whole, bit for bit.
+/// One matrix product, input × weight + bias, in progress. Call start(), then add() with each slice of the
+/// weight's rows in order, and then finish() once. So the weight never has to be in memory whole.
+///
+/// If the slices start at multiples of sliceRows(), the result is bit for bit that of adding the whole weight
+/// at once.
 class Product {
 public:
-    /// What a row of the weight belongs to: an output in a Linear, an input in a Conv1D.
+    /// The weight's layout: [outputs, inputs] for Output, as in a Linear, and [inputs, outputs] for Input, as
+    /// in a Conv1D.
     enum class RowIs : uint8_t { Output, Input };
 
-    /// `input` is [tokens, inputs], and `bias` may be undefined. A GPU takes the weight whole.
+    /// Chooses a kernel for the input's device, dtype and number of tokens. `input` is [tokens, inputs], and
+    /// `bias` is [outputs] or undefined. On a GPU, the dispatcher adds the weight as one slice; with
+    /// RowIs::Input, that is required there.
     static std::unique_ptr<Product> start(const at::Tensor& input, int64_t outputs, const at::Tensor& bias,
                                           RowIs rowIs);
 
@@ -26,17 +32,20 @@ public:
     Product(const Product&) = delete;
     Product& operator=(const Product&) = delete;
 
+    /// Multiplies by the weight's rows from `firstRow` on. `slice` is not used after this returns.
     virtual void add(int64_t firstRow, const WeightRows& slice) = 0;
-    /// [tokens, outputs], in the input's dtype.
+    /// Returns the result, as [tokens, outputs] in the input's dtype.
     virtual at::Tensor finish() = 0;
 };
 
-// The ways among which start() chooses.
+// The implementations that start() chooses from. They take the same arguments.
 
-/// Our own kernels, which widen the weight to float32 in registers or in small tiles.
+/// Our CPU kernel for RowIs::Output. It converts the weight to float32 in registers or in small tiles.
 std::unique_ptr<Product> startDotProduct(const at::Tensor& input, int64_t outputs, const at::Tensor& bias);
+/// Our CPU kernel for RowIs::Input, which adds up the weight's rows, each scaled by one input.
 std::unique_ptr<Product> startSumOfRows(const at::Tensor& input, int64_t outputs, const at::Tensor& bias);
-/// LibTorch's product, on tiles of so many elements in the input's dtype.
+/// LibTorch's product. The weight is converted to the input's dtype in tiles of about `tileElements`
+/// elements.
 std::unique_ptr<Product> startTiledProduct(const at::Tensor& input, int64_t outputs, const at::Tensor& bias,
                                            Product::RowIs rowIs, int64_t tileElements);
 

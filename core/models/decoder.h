@@ -8,25 +8,28 @@
 // The steps that models which generate have in common.
 namespace layerlane {
 
-/// Tokens that the cache holds from earlier steps.
+/// The number of tokens that the call's KV cache holds from earlier steps; 0 if it has no cache.
 int64_t earlierTokens(const Arguments& arguments);
-/// Those given, or else the ones that follow the cache.
+/// The call's position_ids. Without them, the positions that follow those in the cache, as [1, tokens].
 at::Tensor positionsOf(const Arguments& arguments);
 
-/// Adds the rotary embedding to `stack`, and gives the step that makes its tables for the blocks.
+/// Adds the child "rotary_emb" to `stack`. Returns the step that computes its tables, and passes them to the
+/// blocks as a keyword.
 Step addRotary(Stack& stack, const std::string& className, std::vector<RopeConfig> ropes,
                bool pairsNeighbours = false);
-/// Adds a table's rows for the positions.
+/// Returns the step that adds each position's row of `table` to the hidden state.
 Step addPositions(Stack& stack, Module& table);
-/// Runs a decoder's blocks, and moves the cache on.
+/// Returns the steps that run a decoder's blocks, and then advance the cache by the call's tokens.
 Steps runBlocks(PartList& blocks);
 
-/// Makes `model` run its decoder, and then its head on the positions whose logits are wanted.
+/// Sets the steps of `model`: first `decoder`, then `head` on the positions whose logits are wanted, then
+/// `afterwards`.
 void runDecoder(Model& model, Steps decoder, Module& head, Steps afterwards = {});
-/// In a run's first step, runs the encoder for the decoder that follows.
+/// Returns the steps of an encoder-decoder. The encoder runs only in a run's first step, and the decoder in
+/// all.
 Steps encodeThenDecode(Module& encoder, Module& decoder);
 
-/// The steps of each, in turn.
+/// Joins lists of steps into one, in order.
 Steps inTurn(std::initializer_list<Steps> parts);
 
 }  // namespace layerlane

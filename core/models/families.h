@@ -10,6 +10,7 @@
 
 namespace layerlane {
 
+/// Builds one family's module tree from its config.
 using FamilyBuilder = std::unique_ptr<Model>(const JsonView& config, const ModelOptions& options);
 
 struct Family {
@@ -22,14 +23,14 @@ struct Family {
     Windows windows = Windows::None;
 };
 
-/// By model_type.
+/// The built-in families, by the config's model_type.
 const std::map<std::string, Family>& families();
 
-/// Builds the architecture that the config names, empty. Throws NotBuiltIn for one that is not, and for a
-/// head or a setting that is not.
+/// Builds the architecture that the config names, with no values in its weights. Throws NotBuiltIn if the
+/// architecture, its head or one of its settings is not supported.
 std::unique_ptr<Model> buildModel(const JsonView& config, const ModelOptions& options);
 
-/// The config's dtype, in either spelling, if models compute in it.
+/// The config's "dtype" or "torch_dtype", if that is a type that models compute in.
 std::optional<DType> configuredDType(const JsonView& config);
 
 // These are in the folder families.

@@ -10,18 +10,19 @@
 namespace layerlane {
 
 enum class Head : uint8_t {
-    /// The one that the family is known by, which a config that names no class gets.
+    /// The family's usual head, which is also used if the config names no class.
     Usual,
     SequenceClassifier,
     None
 };
 
-/// A family's classes in transformers. One that is empty is not built in.
+/// The names of a family's classes in transformers, by head. An empty name means that the head is not
+/// supported.
 struct HeadClasses {
     std::string usual;
     std::string sequenceClassifier;
     std::string headless;
-    /// How the names of the classes end that compute what `usual` does.
+    /// Endings of other class names that mean the usual head, such as "ForCausalLM".
     std::vector<std::string> usualEndings;
 
     const std::string& of(Head head) const {
@@ -29,11 +30,12 @@ struct HeadClasses {
     }
 };
 
-/// Throws NotBuiltIn, naming the class, if the config's is none of these.
+/// The head that the config's "architectures" asks for. Throws NotBuiltIn, naming the class, if it is none of
+/// `classes`.
 Head readHead(const JsonView& config, const ModelOptions& options, const HeadClasses& classes);
 
-/// The stack that takes the embeddings and the layers: a new child of the model, or the model itself if it
-/// has no head.
+/// Returns the stack to which the family adds its embeddings and layers. That is a new child of `model`, or
+/// `model` itself if it has no head.
 Stack& addBase(Model& model, Head head, const std::string& className);
 
 /// For a classifier's head, which sees one position of each sequence.
@@ -42,23 +44,27 @@ constexpr CallPattern oncePerSequence{1, false};
 /// Reads the labels of a classifier, and what its scores mean, into `traits`.
 void readLabels(const JsonView& config, ModelTraits& traits);
 
-/// A decoder under whichever head its config names. The family fills base() and then calls finish().
+/// Builds the root and the head of a decoder-only model, for whichever head its config names. The family adds
+/// its layers to base(), and then calls finish().
 class DecoderFrame {
 public:
-    /// `generator` is the class that continues text, and `baseClass` the one with no head.
+    /// `generator` is the name of the family's class that generates text, and `baseClass` that of its class
+    /// without a head.
     DecoderFrame(const JsonView& config, const ModelOptions& options, ModelTraits traits,
                  const std::string& generator, const std::string& baseClass);
 
     Stack& base() const { return *base_; }
 
-    /// What a model that continues text has after its base.
+    /// The settings of the head, which apply only if the model generates text.
     struct Generator {
-        /// The embedding that its head is tied to, or null.
+        /// The embedding whose weight the head shares, or null.
         Module* table = nullptr;
         bool bias = false;
+        /// Steps to apply to the logits.
         Steps afterwards;
     };
-    /// `width` is that of the base's output.
+    /// Adds the head and hands over the model. `width` is the number of elements in each token of the base's
+    /// output.
     std::unique_ptr<Model> finish(int64_t width, const Generator& generator);
 
 private:

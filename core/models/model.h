@@ -13,15 +13,17 @@
 
 namespace layerlane {
 
+/// How to build a model, besides what its config says.
 struct ModelOptions {
     at::ScalarType dtype = at::kFloat;
-    /// False keeps the head apart from the embedding whatever the config says.
+    /// If false, the head gets its own weight even if the config ties it to the embedding.
     bool allowTies = true;
-    /// The checkpoint's tensors, if they are known, which show what is quantised.
+    /// The checkpoint's tensors, which show which layers are quantised. Null if there is only a config.
     std::shared_ptr<const TensorIndex> stored;
     /// Set for a folder of sentence-transformers, whose model then has no head.
     std::optional<EmbeddingRecipe> embedding;
-    /// The model is built to be planned and never run, so a quantised form whose sizes are known will do.
+    /// Whether the model will only be planned. If so, quantised forms that cannot run are accepted too, as
+    /// long as their sizes are known.
     bool onlyForSizes = false;
 };
 
@@ -29,11 +31,11 @@ struct ModelOptions {
 struct ModelTraits {
     /// What a classifier's logits stand for.
     enum class Scores : uint8_t {
-        /// The odds that one label applies rather than the others.
+        /// Scores of labels that exclude each other, which a softmax turns into probabilities.
         OneLabel,
-        /// The odds that each applies, whatever the others do.
+        /// Scores of independent labels, each of which a sigmoid turns into a probability.
         EachLabel,
-        /// Themselves, as in a regression or a reward.
+        /// Values that are shown as they are, as in a regression or a reward model.
         Plain
     };
 
@@ -43,39 +45,45 @@ struct ModelTraits {
     int64_t positionLimit = 0;
     /// How many logits each position has, or the width of the hidden state if there is no head.
     int64_t logits = vocabulary;
-    /// Of its checkpoints.
+    /// How the names in its checkpoints differ from those of its modules.
     StoredNames names;
-    /// A classifier's.
+    /// A classifier's labels, by number.
     std::vector<std::string> labels;
     Scores scores = Scores::OneLabel;
-    /// Of one picture or sound: [channels, height, width] or [bands, frames].
+    /// The shape of one preprocessed picture, [channels, height, width], or sound, [bands, frames]. Empty for
+    /// text.
     std::vector<int64_t> featureShape;
     int64_t tokenTypes = 0;
-    /// What fills a short sequence's row, and what a decoder starts with.
+    /// The token that pads a short sequence.
     int64_t padToken = 0;
+    /// The first token of an encoder-decoder's decoder.
     int64_t startToken = 0;
-    /// Past so many tokens its positions turn otherwise, so the cache is made anew; 0 if they never do.
+    /// The length beyond which its rotary frequencies change, as Phi-3's do, so that the cache must be
+    /// recomputed. 0 if they never do.
     int64_t restartsAfter = 0;
-    /// Whether it is a single stack in which each token sees only those before it, whatever its head.
+    /// Whether it is decoder-only, so that each token sees only those before it, whatever its head.
     bool isDecoder = false;
-    /// How far back the layers with a sliding window see; 0 if there are none.
+    /// The size of its layers' sliding window, in tokens; 0 if it has none.
     int64_t window = 0;
-    /// How a model without a head sums up a sequence.
+    /// How a model without a head pools a sequence into one embedding.
     EmbeddingRecipe embedding;
 };
 
-/// What the engine runs. A built-in architecture goes from its first argument to logits, or to its last
-/// hidden state.
+/// The root module of a model that the engine runs. A built-in one takes its input as the first argument,
+/// with the keywords in composite.h. It returns logits, or its last hidden state if it has no head.
 class Model : public Stack {
 public:
     Model(Origin origin, ModelTraits traits, ModuleRole role = ModuleRole::Pipeline);
+    /// Makes a root without children, for a family to fill. `traits` are completed from the config and the
+    /// options. Throws NotBuiltIn for a quantisation that is not supported.
     static std::unique_ptr<Model> make(const std::string& className, const JsonView& config,
                                        const ModelOptions& options, ModelTraits traits);
 
     const ModelTraits& traits() const { return traits_; }
-    /// For a model without a head: the width of the hidden state that it gives.
+    /// For a model without a head: records the width of its output, in place of the number of logits.
     void setStateWidth(int64_t width) { traits_.logits = width; }
-    /// Set by fusing: an encoder then spends no work on padding.
+    /// Whether an encoder lays its sequences end to end, and so spends no work on padding. Fusing turns it
+    /// on.
     bool packsSequences() const { return packsSequences_; }
     void setPacksSequences(bool packs) { packsSequences_ = packs; }
 
@@ -86,12 +94,13 @@ private:
     bool packsSequences_ = false;
 };
 
-/// Whether the head shares the embedding's weight.
+/// Whether the head shares the embedding's weight. `byDefault` applies if the config does not say.
 inline bool tiesHead(const JsonView& config, const ModelOptions& options, bool byDefault) {
     return options.allowTies && config["tie_word_embeddings"].flagOr(byDefault);
 }
 
-/// transformers also takes the names that most families use.
+/// The config's key `common` if that is set, and otherwise the family's `own` name for the same setting.
+/// transformers accepts both, as with hidden_size and GPT-2's n_embd.
 inline JsonView eitherKey(const JsonView& config, const char* own, const char* common) {
     return config[config[common] ? common : own];
 }

@@ -9,7 +9,7 @@
 
 namespace layerlane {
 
-/// A LoRA update of one layer: its output gains `scale` × B(A(input)).
+/// The settings of one layer's LoRA update, which adds `scale` × B(A(input)) to the layer's output.
 struct LowRankUpdate {
     int64_t rank = 1;
     double scale = 1;
@@ -17,29 +17,33 @@ struct LowRankUpdate {
     bool hasBias = false;
 };
 
-/// A layer whose first weight is a matrix, and to whose output a low-rank update can be added. The update's
-/// two factors are its children, so the matrix stays as its checkpoint has it and each can be on any lane.
+/// The base of the layers that can take a LoRA adapter: those whose first weight is a matrix. The adapter's
+/// two matrices, the factors A and B, become child modules. So the layer's own matrix is never changed, and
+/// each of the three can be on any lane.
 class Adaptable : public Module {
 public:
-    /// What a row of the matrix stands for.
+    /// What each row of the matrix belongs to: an output (Linear), an input (Conv1D) or a token (Embedding).
     enum class RowIs : uint8_t { Output, Input, Token };
 
     RowIs rowIs() const { return rowIs_; }
-    /// Nothing until adapt() is called.
+    /// The update that adapt() added; empty before that.
     const std::optional<LowRankUpdate>& update() const { return update_; }
-    /// The children's names, which are peft's. A is [rank, inputs] and B is [outputs, rank].
+    /// The names of the two children, as peft has them. A is [rank, inputs] and B is [outputs, rank].
     std::string nameOfA() const { return rowIs_ == RowIs::Token ? "lora_embedding_A" : "lora_A"; }
     std::string nameOfB() const { return rowIs_ == RowIs::Token ? "lora_embedding_B" : "lora_B"; }
 
-    /// Adds the factors. They are float32 whatever the layer is, as in peft. Call it before dispatching.
+    /// Adds the factors as children, whose weights still have to be loaded. As in peft, they are float32
+    /// whatever the layer's dtype. Call it once, before dispatching.
     void adapt(const LowRankUpdate& update);
 
 protected:
     Adaptable(std::string className, RowIs rowIs) : Module(std::move(className)), rowIs_(rowIs) {}
 
-    /// Adds the update, if there is one, to what the matrix made of `input`.
+    /// Adds the update for `input` to `output` in place, and returns `output`. Does nothing if the layer has
+    /// no update. A subclass passes the result of its forward through this.
     at::Tensor withUpdate(const at::Tensor& input, at::Tensor output);
-    /// Adds what that takes to the demands of the matrix alone.
+    /// Returns `demands`, which describe the layer without an adapter, plus the update's memory and
+    /// operators.
     ModuleDemands withUpdate(ModuleDemands demands) const;
 
 private:

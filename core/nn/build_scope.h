@@ -7,13 +7,17 @@
 
 namespace layerlane {
 
-/// While it exists, modules constructed on this thread put their tensors on its device.
+/// Chooses the device for the weights of modules that are constructed on this thread while it exists. Scopes
+/// nest, and the innermost one applies. Without any, weights are made on the CPU.
 class BuildScope {
 public:
+    /// Whether buffers get values when a model is built empty.
     enum class Buffers : uint8_t { Real, Empty };
 
+    /// Puts both parameters and buffers on `device`.
     explicit BuildScope(c10::Device device) : BuildScope(device, device) {}
-    /// Parameters get shapes alone, and cost no memory.
+    /// Builds modules "empty": their parameters have a shape and a dtype, but no values, and take no memory
+    /// until a checkpoint is loaded.
     static BuildScope empty(Buffers buffers = Buffers::Real) {
         return {c10::kMeta, buffers == Buffers::Empty ? c10::Device(c10::kMeta) : bufferDevice()};
     }
@@ -22,6 +26,7 @@ public:
     BuildScope(const BuildScope&) = delete;
     BuildScope& operator=(const BuildScope&) = delete;
 
+    /// Where this thread's new parameters and buffers go at the moment.
     static c10::Device parameterDevice() { return current_ != nullptr ? current_->parameters_ : c10::kCPU; }
     static c10::Device bufferDevice() { return current_ != nullptr ? current_->buffers_ : c10::kCPU; }
 

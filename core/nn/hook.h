@@ -12,9 +12,12 @@ namespace layerlane {
 
 class Module;
 
-/// Changes what a module does when it is called. Override the events that you need.
+/// Code that runs around a module's forward, and may change its arguments, its output or the forward itself.
+/// Override the events that you need, and add the hook to Module::hooks(). Events run on the thread that
+/// calls the module.
 class Hook {
 public:
+    /// The rest of a call: the later hooks' forward(), and then the module's own.
     using Forward = std::function<Value(Arguments&)>;
 
     Hook() = default;
@@ -22,34 +25,44 @@ public:
     Hook(const Hook&) = delete;
     Hook& operator=(const Hook&) = delete;
 
-    /// If this throws, the hook is not attached, so it must leave the module as it found it.
+    /// Called when the hook is added to a module. If it throws, the hook is not added and detached() is not
+    /// called, so it must undo its own changes first.
     virtual void attached(Module& /*module*/) {}
+    /// Called when the hook is removed. It is not called when the module is destroyed.
     virtual void detached(Module& /*module*/) {}
 
-    /// The module is about to be called, in the order of these notices, so its weights may be sent for.
+    /// Advance notice that the module is about to be called, so that its weights can be fetched early.
+    /// Modules are then called in the order of their notices. Most calls have no notice; see
+    /// HookRegistry::announceCall().
     virtual void willBeCalled(Module& /*module*/) {}
+    /// Called before the forward. It may change the arguments.
     virtual void beforeForward(Module& /*module*/, Arguments& /*arguments*/) {}
-    /// Stands in for the module's forward, which `next` runs. All hooks' beforeForward have run by then.
+    /// Wraps or replaces the module's forward, and returns the output. Call `next` to run the forward. Every
+    /// hook's beforeForward() has already run.
     virtual Value forward(Module& /*module*/, Arguments& arguments, const Forward& next) {
         return next(arguments);
     }
+    /// Called after the forward. It may change the output.
     virtual void afterForward(Module& /*module*/, Value& /*output*/) {}
-    /// Called when the call throws after this hook's beforeForward began and before its afterForward ended.
+    /// Called if the call throws after this hook's beforeForward() began and before its afterForward()
+    /// returned. Release here whatever afterForward() would have released.
     virtual void forwardFailed(Module& /*module*/) noexcept {}
 
-    /// Whether the call runs without gradients.
+    /// If any of a module's hooks returns true, the whole call runs without gradients.
     virtual bool disablesGradients() const { return false; }
-    /// Its kind and options, for people.
+    /// The hook's kind and options as one line of text, for display.
     virtual std::string describe() const { return "Hook"; }
 };
 
-/// A hook that remembers something from call to call.
+/// A hook that keeps state from one call to the next.
 class StatefulHook : public Hook {
 public:
+    /// Forgets that state. resetStatefulHooks() calls it.
     virtual void reset(Module& module) = 0;
 };
 
-/// Several hooks as one, run in the given order at every event. It serves one module.
+/// Several hooks that act as one. They run in the given order at every event, including afterForward(), where
+/// separate hooks run in reverse. Attach each SequentialHook to one module only.
 class SequentialHook final : public StatefulHook {
 public:
     explicit SequentialHook(std::vector<std::shared_ptr<Hook>> hooks) : hooks_(std::move(hooks)) {}
@@ -68,7 +81,8 @@ public:
     std::string describe() const override;
 
 private:
-    /// The hooks of a call under way that have begun and not ended.
+    /// For one call in progress, the indices [first, end) of the hooks whose beforeForward() has begun and
+    /// whose afterForward() has not returned.
     struct OpenRange {
         size_t first = 0;
         size_t end = 0;

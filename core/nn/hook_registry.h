@@ -10,28 +10,34 @@
 
 namespace layerlane {
 
-/// A module's named hooks. They nest: the first is the first before the forward and the last after it.
+/// The hooks of one module, each under a name. They nest: beforeForward() runs from the first hook to the
+/// last, and afterForward() from the last to the first. A change made during a call applies from the next
+/// call.
 class HookRegistry {
 public:
     enum class Position : uint8_t { Last, First };
 
     explicit HookRegistry(Module& module) : module_(module) {}
 
-    /// A hook already under that name is replaced in its place, with a warning.
+    /// Attaches `hook` at that end of the list. If the name is in use, the old hook is removed with a
+    /// warning, and the new one takes its position. Throws Error if `hook` is null, and passes on whatever
+    /// Hook::attached() throws.
     void add(const std::string& name, std::shared_ptr<Hook> hook, Position position = Position::Last);
-    /// Joins `hook` to the one under that name, if there is one, as a SequentialHook.
+    /// Like add(), but if the name is in use, keeps that hook and runs `hook` after it, as a SequentialHook.
     void append(const std::string& name, std::shared_ptr<Hook> hook);
-    /// Null if there is none.
+    /// The hook of that name, or null if there is none.
     std::shared_ptr<Hook> get(const std::string& name) const;
-    /// Throws Error if there is none.
+    /// Detaches the hook of that name. Throws Error if there is none.
     void remove(const std::string& name);
+    /// Detaches all hooks, the last first.
     void clear();
 
-    /// Tells each hook that the module will be called.
+    /// Calls Hook::willBeCalled() on each hook. A mixture of experts uses it once its router has chosen.
     void announceCall() const;
 
+    /// The hooks' names, from first to last.
     std::vector<std::string> names() const;
-    /// One line for each hook.
+    /// One line for each hook, with its name and Hook::describe().
     std::string describe() const;
 
 private:
@@ -49,7 +55,7 @@ private:
     Entries& edit();
 
     Module& module_;
-    /// Copied when changed, so that a call under way keeps the hooks that it began with.
+    /// Copied on every change, so that a call in progress keeps the hooks that it began with.
     std::shared_ptr<Entries> entries_ = std::make_shared<Entries>();
 };
 

@@ -12,11 +12,14 @@ namespace layerlane {
 
 struct LinearOptions {
     bool bias = true;
+    /// The type that the layer computes in, and that of its unquantised weights.
     at::ScalarType dtype = at::kFloat;
-    /// For the planner: it is called only on the positions whose logits are wanted.
+    /// Marks a language model's head, which is called only on the positions whose logits are wanted. It
+    /// affects only predicted memory and time.
     bool makesLogits = false;
 };
 
+/// Computes input × weightᵀ + bias, from [..., inputs] to [..., outputs]. The weight is [outputs, inputs].
 class Linear : public Adaptable {
 public:
     Linear(int64_t inputs, int64_t outputs, LinearOptions options = {});
@@ -32,7 +35,8 @@ private:
     Weight* bias_;
 };
 
-/// A Linear whose weight is int8, with a scale for each row ("SCB") as bitsandbytes stores it.
+/// A Linear whose weight is int8, as bitsandbytes stores it. The parameter "SCB" holds each row's largest
+/// magnitude, which the value 127 stands for.
 class Int8Linear : public Adaptable {
 public:
     Int8Linear(int64_t inputs, int64_t outputs, LinearOptions options = {});
@@ -48,15 +52,16 @@ private:
     Weight* bias_;
 };
 
-/// The tiles of a matrix that share a scale. Those at its edges may be smaller.
+/// How an FP8 matrix is divided into blocks that each have one scale. Blocks at its edges may be smaller.
 struct ScaledBlocks {
     int64_t rows = 128;
     int64_t columns = 128;
-    /// float32; or a type of one byte, which then holds an exponent of two plus 127.
+    /// The type of the scales: float32, or a one-byte type whose value v stands for 2^(v - 127).
     at::ScalarType dtype = at::kFloat;
 };
 
-/// A Linear whose weight is FP8 (E4M3), to be multiplied by a scale for each block ("weight_scale_inv").
+/// A Linear whose weight is FP8 (E4M3). Each block of it is multiplied by its scale in the parameter
+/// "weight_scale_inv".
 class Float8Linear : public Adaptable {
 public:
     Float8Linear(int64_t inputs, int64_t outputs, ScaledBlocks blocks = {}, LinearOptions options = {});
@@ -73,7 +78,8 @@ private:
     Weight* bias_;
 };
 
-/// GPT-2's Linear, whose weight is [inputs, outputs].
+/// GPT-2's form of a Linear: it always has a bias, and its weight is [inputs, outputs]. It is not a
+/// convolution.
 class Conv1D : public Adaptable {
 public:
     Conv1D(int64_t inputs, int64_t outputs, at::ScalarType dtype = at::kFloat);
@@ -87,6 +93,7 @@ private:
     Weight& bias_;
 };
 
+/// Looks up rows of a [rows, width] table, from integer indices [...] to [..., width].
 class Embedding : public Adaptable {
 public:
     Embedding(int64_t rows, int64_t width, at::ScalarType dtype = at::kFloat);
@@ -100,6 +107,7 @@ private:
     Weight& weight_;
 };
 
+/// Normalises the last dimension to mean 0 and variance 1, and then applies a weight and a bias.
 class LayerNorm : public Module {
 public:
     explicit LayerNorm(int64_t width, double epsilon = 1e-5, at::ScalarType dtype = at::kFloat);
@@ -114,16 +122,18 @@ private:
     Weight& bias_;
 };
 
+/// Divides the last dimension by its root mean square, in float32, and then applies a weight.
 class RmsNorm : public Module {
 public:
-    /// `groups` is how many vectors of that width each token has, for the planner.
+    /// `groups` is the number of vectors of `width` elements in each token, such as one for each attention
+    /// head. It affects only predicted memory.
     explicit RmsNorm(int64_t width, double epsilon = 1e-6, at::ScalarType dtype = at::kFloat,
                      std::string className = "RMSNorm", int64_t groups = 1);
     ModuleDemands demands() const override;
 
 protected:
     Value forward(Arguments& arguments) override;
-    /// In float32, before the weight is applied.
+    /// The input divided by its root mean square, in float32, without the weight applied.
     at::Tensor normalised(const at::Tensor& input) const;
 
 private:
@@ -149,9 +159,10 @@ private:
     ModuleDemands demands_;
 };
 
-/// Children named "0", "1", …
+/// The base of containers whose children are named "0", "1" and so on.
 class NumberedModules : public Module {
 public:
+    /// Constructs a Child from `parameters` and adds it at the end. The container owns it.
     template <typename Child, typename... Parameters>
     Child& append(Parameters&&... parameters) {
         return add<Child>(std::to_string(size()), std::forward<Parameters>(parameters)...);
@@ -164,7 +175,7 @@ protected:
     using Module::Module;
 };
 
-/// Holds modules for its parent to call.
+/// A list of modules that its parent calls one by one. Calling the list itself throws Error.
 class ModuleList : public NumberedModules {
 public:
     ModuleList() : NumberedModules("ModuleList", ModuleRole::List) {}
@@ -173,7 +184,7 @@ protected:
     Value forward(Arguments& arguments) override;
 };
 
-/// Feeds each child's output to the next.
+/// Calls its children in order. The first gets the call's arguments, and each later one the previous output.
 class Sequential : public NumberedModules {
 public:
     Sequential() : NumberedModules("Sequential", ModuleRole::Pipeline) {}

@@ -5,11 +5,12 @@
 
 namespace layerlane {
 
-/// A module's id in the outline is its index in `root.subtree()`. Paths start from `root`.
-/// `fileBytes` gives a tensor's size in the checkpoint, by name.
+/// Describes the modules under `root` without reading any weight. A module's id in the outline is its index
+/// in `root.subtree()`, and its path is relative to `root`. If given, `fileBytes` takes a tensor's name and
+/// returns its size in the checkpoint.
 Outline outlineOf(Module& root, const std::function<int64_t(const std::string&)>& fileBytes = {});
 
-/// `path`, which lies within `root`, as seen from `root`.
+/// Makes `path` relative to `root`. It must be the full path of `root` or of something below it.
 std::string pathFrom(const Module& root, const std::string& path);
 
 }  // namespace layerlane

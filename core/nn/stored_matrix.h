@@ -7,11 +7,13 @@
 
 namespace layerlane {
 
-/// A weight that is not simply a tensor where its module runs: it is kept in fewer bits, or somewhere else.
-/// Everything that it takes and gives is on the module's device.
+/// A weight matrix that a layer cannot use as a plain tensor, because it is kept in fewer bits, or on another
+/// lane from which it is fetched in parts. All tensors that it takes and returns are on the device where the
+/// layer runs.
 class StoredMatrix {
 public:
-    /// The rows are valid until it returns.
+    /// Receives consecutive rows of the matrix, starting at `firstRow`. Their memory may be reused once it
+    /// returns.
     using Visit = std::function<void(int64_t firstRow, const WeightRows& slice)>;
 
     StoredMatrix() = default;
@@ -19,11 +21,12 @@ public:
     StoredMatrix(const StoredMatrix&) = delete;
     StoredMatrix& operator=(const StoredMatrix&) = delete;
 
-    /// In order. A GPU gets it as one slice.
+    /// Calls `visit` on the whole matrix, slice by slice from the first row to the last, on this thread. On a
+    /// GPU there is one slice, which holds all the rows.
     virtual void forEachSlice(const Visit& visit) const = 0;
-    /// `indices` has one dimension.
+    /// Fetches only the rows that the one-dimensional `indices` name, in that order.
     virtual WeightRows gather(const at::Tensor& indices) const = 0;
-    /// On its lane.
+    /// The size of the matrix in bytes, in the form that its lane keeps.
     virtual int64_t bytes() const = 0;
 };
 

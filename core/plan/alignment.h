@@ -9,22 +9,28 @@
 
 namespace layerlane {
 
-/// The alignment hook that a module gets. The dispatcher attaches it and the window describes it.
+/// The settings of the AlignmentHook that a layout calls for on one module. It needs no LibTorch: the
+/// dispatcher makes the hook from it, and the window displays it.
 struct Alignment {
     Lane runsOn;
-    /// Where the weights that it covers are kept, if it covers any.
+    /// The lane of the weights that the hook handles; empty if it handles none, and only moves inputs.
     std::optional<Lane> weights;
+    /// Whether the hook also handles the weights of the module's descendants.
     bool coversSubmodules = false;
+    /// Whether the output is sent back to the device that the input came from.
     bool returnsOutput = false;
     Precision precision = Precision::Model;
 
+    /// Whether the weights are fetched for each call and dropped after it.
     bool offloads() const { return weights && weights != runsOn; }
     std::string describe() const;
 
     bool operator==(const Alignment&) const = default;
 };
 
-/// By module; nothing for those that need no hook. Modules of the `preloadClasses` cover their whole subtree.
+/// The hook for each module, by ModuleId; empty for modules that need none. A module whose class is in
+/// `preloadClasses` gets one hook for its whole subtree. Throws InputError if the layout splits such a
+/// module.
 std::vector<std::optional<Alignment>> alignmentsFor(const Layout& layout,
                                                     const std::set<std::string>& preloadClasses = {});
 

@@ -8,7 +8,8 @@
 
 namespace layerlane {
 
-/// One module, or a run of neighbours in a list, placed alike: what a lane shows as one card.
+/// What the window draws as one card on a lane: a module, or neighbouring elements of a list that are placed
+/// alike. It has nothing to do with graphics cards.
 struct Card {
     /// "lm_head", "layers.3.mlp", "layers 0–14".
     std::string title;
@@ -17,25 +18,26 @@ struct Card {
     int64_t bytes = 0;
 };
 
-/// In model order. No card is coarser than a run of layers.
+/// The layout's cards, in model order. Layers that are not neighbours in one list never share a card.
 std::vector<Card> cardsOf(const Layout& layout);
 
-/// Cards of the same part of different layers, placed alike, joined into one.
+/// Joins cards that hold the same part of different layers and are placed alike.
 std::vector<Card> foldCards(const Outline& outline, const std::vector<Card>& cards);
 
-/// The list that a module lies in, and its path below that list's entry: "mlp" of "layers.3.mlp". The
-/// innermost list counts, and a module that is in none has itself.
+/// Splits a module's path at the innermost list that contains it. For "layers.3.mlp", `list` is "layers",
+/// `layer` is "layers.3", and `below` is "mlp". For a module that is in no list, both ids are its own.
 struct PartOfLayer {
     PartOfLayer(const Outline& outline, ModuleId id);
 
     ModuleId list;
+    /// A view into the outline, which must outlive it.
     std::string_view below;
-    /// The list's entry.
+    /// The element of `list` that contains the module.
     ModuleId layer;
 };
 
-/// "layers 0, 3, 6–9", "mlp of layers 0–14": for modules in model order that are the same part of their
-/// layers.
+/// One name for several modules, such as "layers 0, 3, 6–9" or "mlp of layers 0–14". They must be in model
+/// order, and be the same part of their layers.
 std::string nameAlike(const Outline& outline, const std::vector<ModuleId>& modules);
 
 }  // namespace layerlane

@@ -10,37 +10,41 @@
 
 namespace layerlane {
 
-/// A plan worked out for every module of an outline. A module without tensors of its own runs where its
-/// first tensor does, or else where its parent does. The outline must outlive it.
+/// A Plan resolved against an Outline, so that every module has its Placement. A module without tensors of
+/// its own is placed like the first tensor below it. If there is none, it follows its own entry in the plan,
+/// or else its parent. The outline must outlive the layout.
 class Layout {
 public:
-    /// Refuses a plan that names an unknown module or leaves a tensor without a place. `source` names the
-    /// plan in those errors.
+    /// Throws InputError if the plan names an unknown module, leaves a tensor without a place, or runs a
+    /// module where it cannot run. `source` names the plan in those messages.
     Layout(const Outline& outline, const Plan& plan, const std::string& source = "The plan");
 
-    /// From a placement for each module, of which those of modules without tensors are ignored.
+    /// Makes a layout from one placement for each module. Those of modules without tensors of their own are
+    /// ignored, and worked out as above.
     static Layout of(const Outline& outline, std::vector<Placement> placements);
 
-    /// The shortest plan that gives this layout.
+    /// A compact plan for this layout, with an entry for each of uniformParts().
     Plan toPlan() const;
 
     const std::vector<Placement>& placements() const { return placements_; }
     const Outline& outline() const { return *outline_; }
     const Placement& operator[](ModuleId id) const { return placements_[id]; }
 
-    /// Whether all tensors below the module are placed alike.
+    /// Whether every tensor in the module's subtree has the same Placement.
     bool isUniform(ModuleId id) const { return uniform_[id]; }
-    /// The lane of all tensors below the module, unless they are on several.
+    /// The lane that holds every tensor in the module's subtree, or nothing if they are on several lanes.
     std::optional<Lane> laneOf(ModuleId id) const;
-    /// That lane as files spell it, or "mixed".
+    /// The Lane::key() of laneOf(), or "mixed".
     std::string laneKeyOf(ModuleId id) const;
-    /// The largest uniform subtrees that hold tensors, in order, and split modules with tensors of their own.
+    /// The fewest modules whose placements describe the layout, in order: the roots of the largest uniform
+    /// subtrees that hold tensors, and any split module that has tensors of its own.
     std::vector<ModuleId> uniformParts() const;
 
     bool placesAlike(const Layout& other) const { return placements_ == other.placements_; }
+    /// Whether any module computes on a GPU.
     bool usesGpus() const;
 
-    /// Refuses a layout that needs a GPU which the machine lacks.
+    /// Throws InputError if a module needs a GPU that `machine` does not have.
     void requireLanes(const Machine& machine) const;
 
 private:
@@ -53,19 +57,21 @@ private:
     std::vector<bool> uniform_;
 };
 
-/// The plan with everything that it puts on missing GPUs moved to the CPU.
+/// Returns `plan` with the CPU in place of each GPU that `machine` does not have.
 Plan withoutMissingGpus(const Plan& plan, const Machine& machine);
 
-/// The plan with the modules moved to `lane`. On the CPU and disk lanes each part keeps running where it did.
+/// Returns `plan` with `modules` and everything below them moved to `lane`. If that is the CPU or the disk,
+/// each part keeps computing where it did. Here and below, `layout` must be that of `plan`.
 Plan movedToLane(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane lane);
 
-/// The plan with the modules' CPU- and disk-lane parts running on `device`.
+/// Returns `plan` with the CPU- and disk-lane parts of `modules` computing on `device`.
 Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane device);
 
-/// The plan with the modules, or those of their parts that are on one lane, kept in that precision.
+/// Returns `plan` with `modules` stored in `precision`. With `onlyOn`, only their parts on that lane change.
 Plan storedAs(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules,
               Precision precision, std::optional<Lane> onlyOn = {});
 
+/// Returns `plan` with Placement::pinned set or cleared on `modules` and everything below them.
 Plan withPins(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, bool pinned);
 
 }  // namespace layerlane

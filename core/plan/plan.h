@@ -13,30 +13,36 @@ namespace layerlane {
 
 /// Where a module's weights are kept, and where it computes.
 struct Placement {
+    /// Where the weights are kept between calls.
     Lane lane;
-    /// A GPU lane's own GPU; otherwise the CPU, or the GPU that the weights are streamed to.
+    /// The device that computes. For a GPU lane it must be that GPU. For the CPU and disk lanes it is the
+    /// CPU, or a GPU to which the weights are copied for each call.
     Lane runsOn;
-    /// Applies to the matrices of Linear, Conv1D and Embedding modules, where it makes them smaller.
+    /// The precision that the weights are stored in. It applies only to the matrices of Linear, Conv1D and
+    /// Embedding modules, and only if it makes them smaller.
     Precision precision = Precision::Model;
-    /// Planners leave it where it is.
+    /// If true, the planners do not move the module. This has nothing to do with pinned (page-locked) memory.
     bool pinned = false;
 
     static Placement gpu(int index) { return {Lane::gpu(index), Lane::gpu(index)}; }
     static Placement cpu(Lane runsOn = Lane::cpu()) { return {Lane::cpu(), runsOn}; }
     static Placement disk(Lane runsOn = Lane::cpu()) { return {Lane::disk(), runsOn}; }
-    /// `otherwise` is where it runs unless `lane` is a GPU.
+    /// Keeps the weights on `lane`. The module runs there if that is a GPU, and on `otherwise` if it is not.
     static Placement on(Lane lane, Lane otherwise) { return {lane, lane.isGpu() ? lane : otherwise}; }
 
-    /// With the lane and the device of `place`, and its own settings.
+    /// A copy that has the `lane` and `runsOn` of `place`, but keeps this placement's `precision` and
+    /// `pinned`.
     Placement at(const Placement& place) const { return {place.lane, place.runsOn, precision, pinned}; }
 
-    /// Whether the weights are fetched for each call.
+    /// Whether the weights have to be fetched from another lane for each call.
     bool isStreamed() const { return lane != runsOn; }
 
     bool operator==(const Placement&) const = default;
 };
 
-/// Module path → placement. "" is the root, and a child's entry overrides its parent's.
+/// Says where a model's modules go, as a Placement for each of some module paths. An entry applies to its
+/// module and all below it, unless a descendant has its own. The path "" is the whole model. A plan is not
+/// checked against a model until a Layout is made from it.
 class Plan {
 public:
     using Entries = std::map<std::string, Placement, std::less<>>;
@@ -49,9 +55,10 @@ public:
     /// The entry that applies to `path`: its own or its nearest ancestor's. Null if there is none.
     const Placement* find(std::string_view path) const;
 
-    /// Sets one entry, leaving those of descendants in force.
+    /// Sets the entry for `path`. Entries of its descendants stay, and still override it.
     void set(const std::string& path, Placement placement) { entries_[path] = placement; }
-    /// Places the whole subtree, dropping the entries that this makes redundant.
+    /// Places `path` and everything below it alike. It removes the descendants' entries, and adds none for
+    /// `path` if that inherits the same placement.
     void assign(const std::string& path, Placement placement);
 
     bool operator==(const Plan&) const = default;

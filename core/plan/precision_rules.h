@@ -13,12 +13,14 @@ namespace layerlane {
 class PrecisionRules {
 public:
     PrecisionRules() = default;
-    /// Throws InputError.
+    /// Throws InputError for an unknown precision, module or lane.
     PrecisionRules(const std::string& text, const Outline& outline);
 
+    /// Returns `plan` with the rules' precisions set.
     Plan applyTo(Plan plan, const Outline& outline) const;
-    /// What they make of a module that is placed so.
+    /// Returns `placement` with the precision that the rules give module `id` when it is on that lane.
     Placement applyTo(Placement placement, ModuleId id) const;
+    /// Whether any rule names a lane, so that a module's size depends on where it is placed.
     bool dependOnLanes() const;
 
 private:

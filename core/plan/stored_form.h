@@ -9,24 +9,28 @@
 
 namespace layerlane {
 
-/// What a placement makes of one of a module's tensors.
+/// How one tensor is stored and fetched under a given placement.
 struct StoredForm {
+    /// `tensor` must be an element of `module.tensors`, not a copy of one.
     StoredForm(const OutlineModule& module, const OutlineTensor& tensor, const Placement& placement);
 
-    /// Whether its module takes it by slices or by rows, and so never needs it whole.
+    /// Whether it is the matrix that its module can use a few rows at a time; see ModuleDemands::takesRows.
     bool isMatrix = false;
-    /// Whether only some of its rows are fetched for a call.
+    /// Whether a call fetches only some of its rows, as from an embedding table.
     bool isGathered = false;
-    /// Model unless it is a matrix and the placement's precision makes it smaller.
+    /// The placement's precision if the tensor is such a matrix and that makes it smaller; otherwise
+    /// Precision::Model.
     Precision precision = Precision::Model;
-    /// On its lane, scales included.
+    /// Its size on its lane, including any scales.
     int64_t bytes = 0;
-    /// What reading all of it from the disk lane takes, which differs if the checkpoint has another dtype.
+    /// The bytes that reading it from the disk lane takes. This differs from `bytes` if the checkpoint has
+    /// another dtype.
     int64_t diskBytes = 0;
-    /// The tensor's.
+    /// The tensor's shape as a matrix, copied from OutlineTensor.
     int64_t width = 1;
     int64_t rows = 0;
 
+    /// The number of elements in one slice.
     int64_t sliceSize() const { return std::min(rows, sliceRows(width)) * width; }
     bool isReduced() const { return precision != Precision::Model; }
 };
@@ -35,12 +39,13 @@ struct StoredForm {
 /// memory.
 bool decodesInRegisters(const OutlineModule& module, double tokens);
 
-/// Those that make some tensor smaller.
+/// The stored precisions that actually shrink some tensor of the layout. Precision::Model is never among
+/// them.
 std::set<Precision> precisionsInUse(const Layout& layout);
 
-/// The module's own tensors, as it is placed.
+/// The size of the module's own tensors, without its children's, under that placement.
 int64_t storedBytes(const OutlineModule& module, const Placement& placement);
-/// Those of its whole subtree, tied ones once.
+/// The stored size of all tensors in the module's subtree, counting tied ones once.
 int64_t storedBytes(const Layout& layout, ModuleId id);
 
 }  // namespace layerlane

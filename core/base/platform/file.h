@@ -16,8 +16,8 @@ namespace layerlane {
 
 std::string utf8(const std::filesystem::path& path);
 std::filesystem::path pathFromUtf8(std::string_view text);
-/// The same place, spelt so that std::filesystem and C libraries reach it however long it is. Not for
-/// showing.
+/// The form of `path` to give to std::filesystem and C libraries, which works even if it is very long. Do not
+/// show it to users.
 std::filesystem::path systemPath(const std::filesystem::path& path);
 
 /// These follow links, and answer false rather than throw where the path cannot be examined.
@@ -27,17 +27,18 @@ bool isFolder(const std::filesystem::path& path);
 /// Whether `path` is, or leads to, one of the files.
 bool isSameFileAsAny(const std::filesystem::path& path, const std::set<std::filesystem::path>& files);
 
-/// Whether `name`, taken from a file, is a relative path that cannot lead out of its folder.
+/// Whether `name` is a relative path that cannot lead out of the folder that it is joined to. Check every
+/// file name that comes from a model's files with this.
 bool staysInsideFolder(std::string_view name);
 
-/// A file open for reading at any offset, from any thread. Derived classes stand in for files that are
-/// elsewhere, packed, or in another order.
+/// A file that is open for reading at any offset, from any thread. Subclasses give the same access to data
+/// that is on the Hub, compressed, or stored in another order.
 class InputFile {
 public:
-    /// Direct reads start at, cover, and go to multiples of this.
+    /// For readDirect(), the offset, the length and the buffer's address must all be multiples of this.
     static constexpr int64_t directAlignment = 4096;
 
-    /// Whether reads look out for the file's being changed or deleted meanwhile.
+    /// Whether each read checks that the file has not been changed or deleted since it was opened.
     enum class Watch : uint8_t { Changes, Nothing };
 
     explicit InputFile(std::filesystem::path path, Watch watch = Watch::Changes);
@@ -49,17 +50,18 @@ public:
     /// The length when the file was opened.
     int64_t size() const { return size_; }
 
-    /// Fills `buffer` or throws.
+    /// Fills all of `buffer` with the bytes from `offset` on. Throws if it cannot.
     virtual void read(int64_t offset, std::span<std::byte> buffer) const;
     std::string readString(int64_t offset, int64_t length) const;
-    /// Fills `buffer` past the page cache, or as much of it as the file has. False if the system refuses.
+    /// Like read(), but bypasses the page cache, and may stop short at the end of the file. Returns false if
+    /// the system does not allow direct reads of this file.
     virtual bool readDirect(int64_t offset, std::span<std::byte> buffer) const;
 
     /// Text that changes whenever the file's contents may have.
     virtual std::string identity() const;
-    /// A number for the file system that holds it.
+    /// A number that identifies the file system that holds it.
     virtual uint64_t volume() const;
-    /// Whether it lives on only because it is open.
+    /// Whether it has been deleted, and can be read only because it is still open.
     virtual bool isDeleted() const;
     /// Whether each read is a request over the network.
     virtual bool isRemote() const { return false; }
@@ -73,7 +75,7 @@ private:
 
     std::filesystem::path path_;
     intptr_t handle_ = -1;
-    /// In nanoseconds, if it is watched.
+    /// Its modification time when it was opened, in nanoseconds; empty if it is not watched.
     std::optional<int64_t> modified_;
     mutable std::atomic<bool> isKnownDeleted_ = false;
     mutable std::once_flag openedDirect_;
@@ -81,7 +83,9 @@ private:
     int64_t size_ = 0;
 };
 
-/// Writes beside `path` and replaces it on commit(), so that a failure leaves the old file whole.
+/// Writes a file that appears whole or not at all. The bytes go to a temporary file beside `path`, which
+/// commit() renames over it. Without a commit(), the temporary file is discarded and any old file stays as it
+/// was.
 class AtomicFile {
 public:
     explicit AtomicFile(const std::filesystem::path& path);
@@ -93,9 +97,9 @@ public:
     void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
     void commit();
 
-    /// What has been written so far.
+    /// The number of bytes written so far.
     int64_t size() const { return size_; }
-    /// From now on, shows `observer` whatever is written.
+    /// Passes the bytes of every later write() to `observer` too.
     void observe(std::function<void(std::span<const std::byte>)> observer) {
         observer_ = std::move(observer);
     }
@@ -120,16 +124,18 @@ private:
 std::string readTextFile(const std::filesystem::path& path);
 std::string readTextFile(const InputFile& file);
 
-/// Throws InputError if a file that begins so is what failed downloads leave: a Git LFS pointer or a web
-/// page.
+/// Throws InputError if `start`, the first bytes of a file, shows it to be what a failed download leaves: a
+/// Git LFS pointer or a web page.
 void refuseStandIn(std::string_view start, const std::filesystem::path& path);
 
+/// Replaces the file atomically, as AtomicFile does.
 void writeTextFile(const std::filesystem::path& path, std::string_view text);
 
 /// Creates `path` and its parents unless they exist.
 void createFolder(const std::filesystem::path& path);
 
-/// Throws Error unless the disk that holds `folder` has so much room for `what`.
+/// Throws Error unless the disk that holds `folder` has `bytes` free. `what` names the thing to be written in
+/// the message.
 void requireFreeSpace(const std::filesystem::path& folder, int64_t bytes, const std::string& what);
 
 }  // namespace layerlane

@@ -23,16 +23,16 @@ std::filesystem::path ownCacheFolder();
 /// The date and time here and now.
 std::tm localTime();
 
-/// As in "6.1.0-18-amd64".
+/// The operating system's kernel version, such as "6.1.0-18-amd64".
 std::string kernelRelease();
-/// What to warn of on that kernel, if anything.
+/// A warning if runs are known to hang on that kernel version, and otherwise nothing.
 std::optional<std::string> kernelWarning(const std::string& release);
 
 struct HostMemory {
     int64_t total = 0;
     int64_t available = 0;
 
-    /// Narrows these to a limit, of which `used` is taken.
+    /// Lowers both figures to respect a memory limit of `limit` bytes, of which `used` are already taken.
     void keepWithin(int64_t limit, int64_t used) {
         total = std::min(total, limit);
         available = std::clamp<int64_t>(limit - std::max<int64_t>(used, 0), 0, available);
@@ -42,14 +42,14 @@ struct HostMemory {
 /// RAM, within the limit of the container or job if there is one.
 HostMemory hostMemory();
 
-/// How much of this process the system has moved out of RAM. On Windows, an estimate.
+/// The bytes of this process that the system has swapped out. On Windows, this is an estimate.
 int64_t swappedBytes();
 
 /// Null if the memory cannot be had.
 void* allocateAligned(size_t bytes, size_t alignment);
 void freeAligned(void* memory);
-/// For a large block that is about to be filled, which takes less time than faulting it in. Another thread
-/// does that, until the result is destroyed.
+/// Starts a thread that has the system map the pages of a large new block, so that filling the block is
+/// faster. Keep the result until the block is filled: destroying it stops the thread.
 [[nodiscard]] std::jthread faultInAhead(void* memory, size_t bytes);
 /// From now on, large blocks go back to the system when freed. A heap that kept them would hold more RAM than
 /// a budget allows.

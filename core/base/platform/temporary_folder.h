@@ -4,8 +4,8 @@
 
 namespace layerlane {
 
-/// A new folder of this user's alone, removed with its contents when this goes. Files in it that are open
-/// then stay readable.
+/// A new folder that only this user can read. The destructor removes it with its contents; files in it that
+/// are still open stay readable.
 class TemporaryFolder {
 public:
     TemporaryFolder();

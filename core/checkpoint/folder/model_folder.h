@@ -11,35 +11,38 @@
 
 namespace layerlane {
 
-/// An object of settings, as leniently as Python reads it.
+/// Reads a JSON object of settings. As in Python, the last of two equal keys wins. Throws InputError if the
+/// file is invalid or too large.
 Json readConfigJson(const InputFile& file);
 
-/// A model, named by its folder or by its config, its index or one of its weight files.
+/// Finds the config and the weights of a model, given its folder, its config, its index or one of its weight
+/// files.
 class ModelFolder {
 public:
-    /// Both read the config, if there is one.
+    /// Opens a local folder or file. Both constructors read the config, if there is one.
     explicit ModelFolder(const std::filesystem::path& path);
-    /// `chosen` is a file, a folder with a slash at its end, or empty.
+    /// `chosen` names a file in `files`, or a subfolder with a slash at its end, or is empty for the top
+    /// folder.
     ModelFolder(std::shared_ptr<FileStore> files, const std::string& chosen);
 
     std::filesystem::path folder() const { return files_->pathOf(subfolder_); }
     /// The name, within the store, of a file beside the config.
     std::string nameOf(const std::string& file) const { return subfolder_ + file; }
     std::filesystem::path configFile() const { return files_->pathOf(configName_); }
-    /// Null if there is none.
+    /// JSON's null if the model has no config.
     const Json& config() const { return config_; }
 
     struct Weights {
-        /// Empty if there are none, or several to choose from.
+        /// The checkpoint's name in the store; empty if there is none, or there are several to choose from.
         std::string name;
-        /// Why it is empty, in a sentence with its remedy.
+        /// If `name` is empty, a sentence that says why and what to do.
         std::string whyNone;
-        /// Whether it is merely the only file of its kind here, and so may be anything.
+        /// Whether it was chosen only for being the one weight file here, and so may not be the model's.
         bool isGuess = false;
     };
     Weights findWeights() const;
-    /// The exported graph that was named, or else the folder's own unless other weights were; empty if there
-    /// is none.
+    /// The name of the exported graph that was chosen. If no file of weights was chosen, that of the folder's
+    /// own graph. Empty if there is neither.
     std::string findGraph() const;
     bool choseGraph() const { return !chosenGraph_.empty(); }
     FileStore& files() const { return *files_; }

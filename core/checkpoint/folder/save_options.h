@@ -11,10 +11,11 @@ namespace layerlane {
 struct SaveOptions {
     enum class Format : uint8_t { Safetensors, Torch };
 
-    /// Created if need be. Its other files stay, unless they would be loaded as part of the model.
+    /// Created if it does not exist. Files already in it stay, unless they are replaced or would be loaded as
+    /// part of the saved model.
     std::filesystem::path folder;
     Format format = Format::Safetensors;
-    /// A tensor that is larger gets a shard to itself.
+    /// The most tensor bytes in one file. A tensor that is larger still gets a file to itself.
     int64_t maxShardBytes = 5'000'000'000;
     /// "float32", "bfloat16" or "float16" for the floating-point weights; empty leaves each as it is.
     std::string dtype;
@@ -23,13 +24,14 @@ struct SaveOptions {
 };
 
 struct SavedModel {
-    /// Within the folder.
+    /// The names of the files that were written, relative to the folder.
     std::vector<std::string> files;
-    /// Of the tensors.
+    /// The total size of the tensors.
     int64_t bytes = 0;
     /// Tied names that safetensors leaves out, since each tensor is written once.
     std::vector<std::string> droppedNames;
-    /// Where an earlier model's files are now, within the folder. They would have been loaded with this one.
+    /// The new paths, relative to the folder, of an earlier model's files that were moved away because they
+    /// would have been loaded with this one.
     std::vector<std::string> setAside;
 };
 

@@ -12,36 +12,38 @@
 
 namespace layerlane {
 
-/// A model's tensors, from however many files of whatever format.
+/// Says where each of a model's tensors lies, whatever the format and the number of files.
 struct Checkpoint {
     enum class Format : uint8_t { Safetensors, Torch, Gguf, OffloadFolder, Pipeline };
 
     Format format = Format::Safetensors;
     /// The single file, the index, or the first of a numbered set.
     std::filesystem::path file;
-    /// Under their plain names. A pipeline's begin with their component.
+    /// By name, without wrappers' prefixes. In a diffusers pipeline, each name starts with its component's.
     TensorIndex tensors;
-    /// The indexes and configs that were read on the way.
+    /// The index files that were read to find the tensors.
     std::set<std::filesystem::path> indexes;
-    /// What a GGUF file or a pipeline says of itself, as a config.json would.
+    /// For a GGUF file or a pipeline, its own description in the form of a config.json; otherwise empty.
     Json config = Json::object();
     /// A sentence that names a tensor which is in its files but cannot be read; empty if all can. A model may
     /// do without such tensors, but a copy must not.
     std::string leftOut;
 
-    /// Reads headers only. Any one file of a sharded checkpoint stands for all of it. What a single file is,
-    /// its contents decide.
+    /// Opens the checkpoint that the file `name` belongs to, reading only headers. Any one shard opens them
+    /// all. A weight file's format is recognised from its contents. Throws InputError if a file is missing or
+    /// damaged.
     static Checkpoint read(FileStore& files, const std::string& name, const Progress& progress = {});
 
     /// "safetensors", "torch", "gguf", "offload_folder" or "diffusers".
     std::string formatName() const;
-    /// Whether some of it has not been downloaded.
+    /// Whether any of its tensors has yet to be downloaded.
     bool isRemote() const;
 };
 
-/// The checkpoint in a folder that has a usual name, if there is one.
+/// The name of the checkpoint in `subfolder`, if it has one of the standard names, such as model.safetensors.
 std::optional<std::string> findUsualCheckpoint(FileStore& files, const std::string& subfolder);
 
+/// The tensors of the local checkpoint that `file` belongs to; see Checkpoint::read().
 TensorIndex readCheckpoint(const std::filesystem::path& file);
 
 /// The file names that an index of shards refers to.

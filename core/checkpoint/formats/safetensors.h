@@ -9,10 +9,12 @@
 
 namespace layerlane {
 
-/// Both read the header alone, and check it against the file's length.
+/// Lists the tensors of a safetensors file, reading only its header. Throws InputError if that is invalid or
+/// does not match the file's length.
 TensorIndex readSafetensors(const std::shared_ptr<const InputFile>& file);
 TensorIndex readSafetensors(const std::filesystem::path& path);
 
+/// Writes the tensors in order, as one file that appears whole or not at all.
 void writeSafetensors(const std::filesystem::path& path, const std::vector<TensorToWrite>& tensors);
 /// The same, with `purpose` in the metadata, under "layerlane".
 void writeSafetensorsFor(const std::filesystem::path& path, const std::vector<TensorToWrite>& tensors,

@@ -12,18 +12,20 @@
 
 namespace layerlane {
 
-/// Tensors that are slow to make, kept as a safetensors file for each key. A file appears whole or not at
-/// all, so any number of processes may share the folder. Those used longest ago make way for new ones.
+/// An on-disk cache of tensors that are slow to make, with one safetensors file for each key. Each file
+/// appears whole or not at all, so any number of processes may share the folder. When it would pass `limit`
+/// bytes, the least recently used entries are deleted.
 class TensorCache {
 public:
     TensorCache(std::filesystem::path folder, int64_t limit) : folder_(std::move(folder)), limit_(limit) {}
-    /// The one for converted weights, where the environment puts it.
+    /// The cache of converted weights, as set by LAYERLANE_CACHE and LAYERLANE_CONVERTED_LIMIT.
     static TensorCache ofConvertedWeights();
 
-    /// Where the tensors lie, in order; they are written first unless they are there. Throws Error if there
-    /// is no room for them beside the entries that this cache has handed out and that are still open.
+    /// Returns where each of `tensors` lies in the entry for `key`, writing the entry first if it does not
+    /// exist. Throws Error if there is no room for it; entries that this object has returned and that are
+    /// still open are not deleted to make room.
     std::vector<TensorLocation> fetch(const std::string& key, std::vector<TensorToWrite> tensors);
-    /// Open entries stay readable.
+    /// Deletes the entry. Whoever has it open can still read it.
     void remove(const std::string& key) const;
 
 private:

@@ -8,9 +8,10 @@
 
 namespace layerlane {
 
-/// By tensor name, what adds each low-rank update of `model` into the weight and the bias that it goes with.
-/// Takes the factors out of `tensors`, and reads each only when its turn comes. Throws InputError where a
-/// checkpoint cannot hold the sum.
+/// Prepares to merge the adapter of `model` while saving. Returns, by tensor name, the change that adds each
+/// LoRA update into its layer's weight or bias, and removes the factors from `tensors`. No factor is read
+/// until its change is used. Throws InputError if a layer is quantised, or lacks a bias that the update
+/// needs.
 std::map<std::string, TensorSaver::Change> takeUpdatesToMerge(Module& model, TensorIndex& tensors);
 
 }  // namespace layerlane

@@ -7,9 +7,12 @@
 
 namespace layerlane {
 
-/// Saves a model's weights from whatever lanes they are on, one at a time and without moving any. A weight
-/// that its lane keeps in fewer bits is saved as it was before. If it fails or is stopped, the folder is as
-/// it was.
+/// Saves the model's weights as a checkpoint in `options.folder`, one at a time, from whatever lanes they are
+/// on. The model's placement does not change. A weight with a stored precision is saved with its original
+/// values.
+///
+/// Throws InputError for a model that is fused or has an adapter. If saving fails or is stopped, the folder
+/// is left as it was.
 SavedModel saveWeights(Module& model, const SaveOptions& options, const Progress& progress = {});
 
 }  // namespace layerlane

@@ -11,23 +11,28 @@
 
 namespace layerlane {
 
-/// Gathers a model's tensors, and then copies them out piece by piece, converting on the way.
+/// Saves a model's tensors with little memory. add() only lists a tensor; write() then copies each in pieces,
+/// converting it to the dtype that the options ask for.
 class TensorSaver {
 public:
-    /// Both must outlive it.
+    /// `options` and `progress` must outlive the saver. Throws InputError if a model cannot be saved in the
+    /// options' dtype.
     TensorSaver(const SaveOptions& options, const Progress& progress);
 
-    /// Its first name, and then those tied to it.
+    /// A tensor's name, followed by the names that are tied to it.
     using Names = std::vector<std::string>;
-    /// Gives what is to be saved in place of some rows of a tensor, the first of which has that number.
+    /// Takes float32 rows of a tensor, starting at row `first`, and returns the values to save in their
+    /// place.
     using RowChange = std::function<at::Tensor(const at::Tensor& rows, int64_t first)>;
-    /// Called when a tensor's turn comes, so that what its change needs is in memory only meanwhile.
+    /// Makes a RowChange when the tensor is about to be written, so that the data for only one is in memory
+    /// at a time.
     using Change = std::function<RowChange()>;
+    /// Lists a tensor that is copied from a file, with `change` applied if there is one.
     void add(Names names, const TensorLocation& location, const Change& change = nullptr);
-    /// `fetch` is called when its turn comes. `like` has its shape and dtype.
+    /// Lists a tensor that `fetch` returns when it is about to be written. `like` gives its shape and dtype.
     void add(Names names, const at::Tensor& like, std::function<at::Tensor()> fetch);
 
-    /// `model` has all but the tensors.
+    /// Writes the folder: the listed tensors, and the other files in `model`. Call it once.
     SavedModel write(ModelToWrite model);
 
 private:

@@ -10,12 +10,14 @@
 
 namespace layerlane {
 
-/// A checkpoint's tensors under a model's names and in its dtypes, read in place.
+/// A checkpoint as a model's WeightSource. It takes the model's names for tensors, reads them from the
+/// checkpoint's files on demand, and converts them to the model's dtypes.
 class CheckpointWeights final : public WeightSource {
 public:
-    /// Refuses a checkpoint that lacks a tensor or has it in another shape, and warns of unused ones. Names
-    /// match with or without `basePrefix`, and any member of a tied group fills the others. `source` names
-    /// the checkpoint in messages.
+    /// Matches each tensor of `outline` with one in `index`, without reading any. A name matches with or
+    /// without `basePrefix`, and one stored tensor serves its whole tied group. Throws InputError if a tensor
+    /// is missing or has the wrong shape or type, and warns of unused ones. `source` names the checkpoint in
+    /// those messages.
     CheckpointWeights(const Outline& outline, const TensorIndex& index, const std::string& source,
                       const std::string& basePrefix = "");
 
@@ -35,20 +37,22 @@ private:
     std::map<std::string, Binding> tensors_;
 };
 
-/// Whether it names one of the constants that older versions of transformers saved.
+/// Whether `name` is one of the constants that older versions of transformers saved, such as position_ids.
 bool isStaleBuffer(const std::string& name);
 
-/// The entry for the run-time name `name`, stored with or without `basePrefix`; or the index's end.
+/// Finds the model's tensor `name` in `index`, where it may have gained or lost `basePrefix`. Returns
+/// index.end() if it is not there.
 TensorIndex::const_iterator findStored(const TensorIndex& index, const std::string& name,
                                        const std::string& basePrefix);
 
-/// Whether the checkpoint has any of the model's tensors.
+/// Whether `index` has at least one of the tensors of `outline`.
 bool holdsAnyOf(const TensorIndex& index, const Outline& outline, const std::string& basePrefix);
 
-/// Where a trainer saved the model as one of its attributes, takes that attribute's name off the tensors'.
+/// A trainer such as Lightning saves the model as one of its attributes, so the tensors' names start with
+/// that attribute's. Returns `index` without that prefix, or unchanged if it has none.
 TensorIndex withoutHolder(TensorIndex index, const Outline& outline, const std::string& basePrefix);
 
-/// What quantisers save beside a weight, and computing here does not need.
+/// The last parts of the names of tensors that quantisers save beside a weight. Layerlane does not need them.
 inline constexpr std::array quantisersNotes{"weight_format", "activation_scale", "input_scale"};
 
 }  // namespace layerlane

@@ -14,7 +14,7 @@ struct OffloadIndex;
 /// A folder of weights in accelerate's layout: a headerless <name>.dat for each, and index.json.
 class OffloadFolder final : public WeightSource {
 public:
-    /// Reads the index, if the folder has one.
+    /// Reads the folder's index, if it has one. The folder need not exist until something is written.
     explicit OffloadFolder(std::filesystem::path folder);
 
     bool contains(const std::string& name) const override;
@@ -22,8 +22,9 @@ public:
     int64_t bytesOnDisk(const std::string& name) const override;
     std::shared_ptr<const TensorLocation> locate(const std::string& name) const override;
 
+    /// Writes `tensor` to its file, replacing any earlier one. This object can read it at once.
     void write(const std::string& name, const at::Tensor& tensor);
-    /// Makes what has been written known to other readers of the folder.
+    /// Writes index.json. Other readers of the folder see new tensors only after this.
     void saveIndex() const;
 
 private:

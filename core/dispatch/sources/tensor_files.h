@@ -6,11 +6,13 @@
 
 namespace layerlane {
 
-/// Reads into a new CPU tensor, converting piece by piece if `dtype` is not the stored one.
+/// Reads a tensor from its file into a new CPU tensor of `dtype`. Any conversion is done in small pieces, so
+/// it needs little extra memory.
 at::Tensor readTensor(const TensorLocation& location, at::ScalarType dtype);
+/// The same, in the stored dtype.
 at::Tensor readTensor(const TensorLocation& location);
 
-/// Appends the tensor's row-major bytes.
+/// Appends the tensor's elements to `file`, in row-major order. It may be on any device.
 void writeTensor(AtomicFile& file, const at::Tensor& tensor);
 
 }  // namespace layerlane

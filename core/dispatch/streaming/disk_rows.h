@@ -8,8 +8,8 @@
 
 namespace layerlane {
 
-/// A weight on disk, read in the form that a placement asks for. The answer is the same whether that form is
-/// made on each read or lies ready in a cache.
+/// A weight on disk, read in the stored precision that its placement asks for. It is converted on each read,
+/// or once into a cache after useCache(); the values are the same either way.
 class DiskRows {
 public:
     DiskRows(DiskWeight original, Precision precision)
@@ -18,15 +18,19 @@ public:
     const DiskWeight& original() const { return original_; }
     Precision precision() const { return precision_; }
 
-    /// From now on reads the reduced form from the cache, writing it there first if need be. Throws Error if
-    /// the cache cannot take it.
+    /// Makes later reads come from a converted copy in `cache`, which is written now unless it exists. Throws
+    /// Error if the cache cannot take it. Does nothing if there is no conversion, or the weight has no place
+    /// in a file.
     void useCache(TensorCache& cache);
 
+    /// Tells `prefetcher` that this weight will be read next; see Prefetcher::expect().
     void announceTo(Prefetcher& prefetcher) const;
-    /// Through the prefetcher, or through the page cache on this thread if it is null.
+    /// Calls `visit` on each slice of rows in order, on the CPU. Reads through `prefetcher`, or if that is
+    /// null, through the page cache on this thread.
     void forEachSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const;
-    /// A copy on `device`, in the weight's own shape.
+    /// Reads the whole weight into new tensors on `device`. `prefetcher` may be null, as above.
     WeightRows read(Prefetcher* prefetcher, c10::Device device) const;
+    /// Reads only the rows that `indices` name, onto the CPU, and adds the bytes read to `bytesRead`.
     WeightRows gather(const at::Tensor& indices, int64_t& bytesRead) const;
 
 private:

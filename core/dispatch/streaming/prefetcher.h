@@ -17,30 +17,38 @@
 
 namespace layerlane {
 
-/// Reads weights slice by slice into a ring, several slices at once, and goes on to the weights that followed
-/// last time. Used from one thread.
+/// Reads disk-lane weights ahead of their use. Its own threads read several slices at once into a ring
+/// buffer. It remembers which weight followed which, and goes on to read the next one while the current one
+/// is used. Call it from one thread only.
 class Prefetcher {
 public:
+    /// The number of reading threads, and so of reads in flight.
     static constexpr int readers = 4;
 
     struct Settings {
+        /// The size of the ring buffer, which is allocated at the first read.
         int64_t ringBytes = 0;
-        /// Whether it goes on past the weight that is asked for.
+        /// Whether to learn the order of the weights, and read beyond the one that is asked for.
         bool readsAhead = true;
-        /// Whether it reads through the page cache.
+        /// Whether to read through the page cache rather than past it.
         bool buffered = false;
     };
 
     explicit Prefetcher(Settings settings) : settings_(settings) {}
 
-    /// Each use of a tied tensor needs its own `weight`, which must outlive this object if it reads ahead.
+    /// Calls `visit` on each slice of `weight` in order, on this thread, waiting for those that have not
+    /// arrived. A failed read throws here.
+    ///
+    /// The order is remembered by the address of `weight`. So each use of a tied tensor needs its own
+    /// DiskWeight, and each must outlive this object if it reads ahead.
     void forEachSlice(const DiskWeight& weight, const DiskWeight::Visit& visit);
-    /// For one that does not read ahead by itself: these will be asked for next, in this order, and no more.
+    /// Announces that `weight` will be asked for after those announced before it. The first call after a
+    /// forEachSlice() starts a new list. It lets a prefetcher without `readsAhead` read chosen experts early.
     void expect(const DiskWeight& weight);
-    /// Drops what was read ahead and frees the ring, but remembers the order.
+    /// Discards what was read ahead and frees the ring. The order of the weights is remembered.
     void settle();
 
-    /// Of the slices visited and those read in vain.
+    /// The bytes read so far: of the slices that were visited, and of those read ahead for a wrong guess.
     int64_t bytesRead() const { return bytesRead_; }
 
 private:
@@ -54,8 +62,8 @@ private:
 
     struct Read {
         Position position;
-        /// Its place in the ring. A slice that cannot be read into it gets memory of its own, but still a
-        /// place.
+        /// The range of the ring that is reserved for it. A slice that cannot be read into the ring gets its
+        /// own memory, but still reserves a range, which limits how much is read ahead.
         int64_t start = 0;
         int64_t length = 0;
         bool usesRing = false;
@@ -76,15 +84,15 @@ private:
     /// Puts all computing threads to sleep until several slices have arrived.
     void rest(std::unique_lock<std::mutex>& lock);
     Read& awaitFirst(std::unique_lock<std::mutex>& lock);
-    /// Returns the bytes that were read in vain.
+    /// Empties the queue, waiting for reads in flight, and returns the bytes that were read but never used.
     int64_t discardQueue(std::unique_lock<std::mutex>& lock);
 
     const Settings settings_;
     std::unordered_map<const DiskWeight*, const DiskWeight*> successors_;
     const DiskWeight* lastAsked_ = nullptr;
-    /// Null once one of those expected has been asked for.
+    /// The last weight given to expect(); null once forEachSlice() has been called.
     const DiskWeight* lastExpected_ = nullptr;
-    /// The next slice to queue, and how many weights beyond the one asked for that is.
+    /// The next slice to queue, and how many weights it lies beyond the one being visited.
     Position next_;
     size_t weightsAhead_ = 0;
     int64_t bytesRead_ = 0;
@@ -96,7 +104,7 @@ private:
     std::condition_variable_any queued_;
     std::condition_variable finished_;
     std::deque<Read> queue_;
-    /// So many at the front of the queue have been taken up by readers.
+    /// How many entries at the front of the queue the readers have started.
     size_t begun_ = 0;
     const Read* awaited_ = nullptr;
     std::vector<std::jthread> readers_;

@@ -5,7 +5,7 @@
 
 namespace layerlane {
 
-/// A weight on the CPU lane or a GPU's, shared by the modules that use it.
+/// A weight that stays in memory, on the CPU lane or a GPU lane. The modules that use it share ownership.
 class ResidentRows {
 public:
     ResidentRows() = default;
@@ -15,11 +15,12 @@ public:
     ResidentRows(const ResidentRows&) = delete;
     ResidentRows& operator=(const ResidentRows&) = delete;
 
-    /// Undefined until it is loaded.
+    /// Its values, whose tensors are undefined until it is loaded.
     WeightRows rows;
 
-    /// Page-locks the values where they are, so that a GPU can fetch them with no copy in RAM. Small ones are
-    /// not worth it. False if the system refuses.
+    /// Page-locks the values in place, so that a GPU can fetch them without a further copy in RAM. Returns
+    /// false only if the system refuses; values under 1 MiB, or not contiguous, are left unpinned. `gpus`
+    /// must outlive this object.
     bool pin(GpuBackend& gpus) {
         constexpr size_t smallest = 1 << 20;
         if (isPinned() || rows.values.nbytes() < smallest || !rows.values.is_contiguous()) return true;

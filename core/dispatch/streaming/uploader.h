@@ -13,9 +13,10 @@
 
 namespace layerlane {
 
-/// Streams weights to one GPU on a copy stream, from pinned memory or through a ring of pinned buffers, while
-/// the GPU computes with the previous ones. The host waits only when it gets further ahead than the staging
-/// allows.
+/// Copies streamed weights to one GPU on a stream of its own, while the GPU computes with earlier ones. For
+/// each weight, call reserve(), then send() or sendPinned(), queue the work that uses it, and call release().
+/// The caller blocks only when it is further ahead of the GPU than the staging allows. Use it from one
+/// thread.
 class Uploader {
 public:
     Uploader(c10::Device device, const Staging::Gpu& staging);
@@ -23,28 +24,32 @@ public:
     Uploader(const Uploader&) = delete;
     Uploader& operator=(const Uploader&) = delete;
 
-    /// Room on the GPU for a weight, to be filled by one of the following and then released.
+    /// Allocates an uninitialised tensor on the GPU. It may first wait for released tensors to be finished
+    /// with, and free them.
     at::Tensor reserve(c10::IntArrayRef shape, at::ScalarType dtype);
-    /// Copies into all or part of a reserved tensor, which may then be used at once on the current stream.
-    /// `host` may change as soon as this returns.
+    /// Copies `host` into `target`, which is all or part of a reserved tensor, through the pinned buffers.
+    /// Work queued on the current stream afterwards waits for the copy. `host` may be changed as soon as this
+    /// returns.
     void send(const at::Tensor& host, const at::Tensor& target);
-    /// The same, straight from pinned memory, whose `owner` is kept for as long as the GPU may read it.
+    /// Like send(), for a whole tensor whose `host` memory is already pinned. `owner` is kept alive for as
+    /// long as the GPU may read that memory.
     void sendPinned(const at::Tensor& host, const at::Tensor& reserved, std::shared_ptr<const void> owner);
-    /// Says that all work which reads `uploaded` has been queued. Other tensors are ignored.
+    /// Declares that all work which reads `uploaded` has been queued, so it can be freed once that has run. A
+    /// tensor that reserve() did not return is ignored.
     void release(const at::Tensor& uploaded);
-    /// Waits for all of it, and frees the GPU's copies.
+    /// Waits for all copies and for the work that uses them, and frees every reserved tensor.
     void settle();
 
 private:
     struct PinnedBuffer {
         at::Tensor bytes;
-        /// The last copy out of it.
+        /// Marks the end of the last copy out of this buffer.
         c10::Event copied;
     };
 
     struct Upload {
         at::Tensor tensor;
-        /// The last work that reads it.
+        /// Marks the end of the last work that reads the tensor.
         c10::Event consumed;
         std::shared_ptr<const void> source;
     };

@@ -11,35 +11,42 @@
 
 namespace layerlane {
 
-/// Where a weight is kept: in memory if `resident` is set, and else on disk.
+/// Where one weight is kept between calls: in memory if `resident` is not null, and otherwise on disk.
 struct KeptWeight {
     std::shared_ptr<ResidentRows> resident;
-    /// Null while it is in no file.
+    /// The weight in its file, which a resident weight may have too. Null if it is in no file.
     std::shared_ptr<DiskRows> onDisk;
-    /// Whether a router decides when it is needed, so that the last call's order says nothing.
+    /// Whether it is an expert's. A router decides when those are needed, so the last call's order does not
+    /// predict it.
     bool isRouted = false;
 };
 
-/// Carries one model's weights from their lanes to where they run, within its plan's staging.
+/// Fetches one model's weights from their lanes to the devices where they run. It owns the prefetchers and
+/// the uploaders, and keeps their memory within the plan's Staging. Use it from one thread.
 class WeightStreamer {
 public:
-    /// Frees all staging, and forgets the disk weights that it has seen.
+    /// Starts afresh for a new plan: frees all buffers, forgets the order of reads, and resets
+    /// diskBytesRead().
     void configure(const Staging& staging, bool readsAhead, bool bufferedReads);
-    /// Frees what is only there to speed up the next call.
+    /// Waits for copies in flight, and frees the rings and the weights that were fetched ahead or already
+    /// used.
     void settle();
 
-    /// For a weight that is to stay on `device`.
+    /// Reads a whole weight that is to stay on `device`.
     WeightRows load(const DiskRows& weight, c10::Device device);
 
-    /// A routed weight is read ahead only once it is expected.
+    /// Announces that an expert's weight will be borrowed, so that it can be read ahead. Does nothing for
+    /// other weights.
     void expect(const KeptWeight& weight);
-    /// All of it on `device`, until it is given back.
+    /// Returns the whole weight on `device`. Pass each of its tensors to giveBack() once the work on them is
+    /// queued.
     WeightRows borrow(const KeptWeight& weight, c10::Device device);
     void giveBack(const at::Tensor& borrowed) noexcept;
-    // As StoredMatrix's.
+    // These two implement StoredMatrix's functions of the same names.
     void forEachSlice(const KeptWeight& weight, c10::Device device, const StoredMatrix::Visit& visit);
     WeightRows gather(const KeptWeight& weight, const at::Tensor& indices);
 
+    /// The bytes read from the disk lane since configure(), not counting load().
     int64_t diskBytesRead() const {
         return prefetcher_->bytesRead() + expertReader_->bytesRead() + gatheredBytes_;
     }
@@ -54,7 +61,7 @@ private:
     std::unique_ptr<Prefetcher> prefetcher_ = std::make_unique<Prefetcher>(Prefetcher::Settings());
     std::unique_ptr<Prefetcher> expertReader_ = std::make_unique<Prefetcher>(Prefetcher::Settings());
     bool readsAhead_ = false;
-    /// Null where loading goes through the page cache.
+    /// Reads for load(), past the page cache. Null if loading goes through the cache.
     std::unique_ptr<Prefetcher> loader_;
     int64_t gatheredBytes_ = 0;
     std::map<Lane, Uploader> uploaders_;

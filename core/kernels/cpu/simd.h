@@ -2,13 +2,15 @@
 
 #include <cstdint>
 
-// Single-threaded loops, compiled for several instruction sets and chosen at run time. All sum in float32, in
-// an order that depends on neither the addresses nor how the caller divides the work.
+// The CPU's inner loops. Each runs on the calling thread, is compiled for several instruction sets, and picks
+// one at run time. All sum in float32, in an order that depends on neither the data's addresses nor how the
+// caller divides the work. That is why a weight gives the same bits from RAM as from the disk.
 namespace layerlane::simd {
 
+/// The element types that a Matrix may have. Float8 is E4M3.
 enum class Element : uint8_t { Float32, BFloat16, Float16, Int8, Float8 };
 
-/// Rows of elements, `stride` elements apart.
+/// A read-only view of a matrix. Each row is contiguous, and starts `stride` elements after the previous one.
 struct Matrix {
     const void* data = nullptr;
     Element element = Element::Float32;
@@ -16,6 +18,7 @@ struct Matrix {
     int64_t columns = 0;
     int64_t stride = 0;
 
+    /// A view of a rectangle of it. Bounds are not checked.
     Matrix part(int64_t firstRow, int64_t rowCount, int64_t firstColumn, int64_t columnCount) const {
         const bool narrow = element == Element::Int8 || element == Element::Float8;
         const int64_t bytes = narrow ? 1 : element == Element::Float32 ? 4 : 2;
@@ -24,6 +27,8 @@ struct Matrix {
     }
 };
 
+/// A view of float32 rows that start `stride` elements apart. The function that takes it says how many there
+/// are.
 template <typename Float>
 struct Strided {
     Float* data = nullptr;
@@ -34,22 +39,25 @@ struct Strided {
 using Input = Strided<const float>;
 using Output = Strided<float>;
 
-/// The most that panelWidth() is on any processor.
+/// The largest value that panelWidth() has on any processor.
 constexpr int64_t widestPanel = 32;
-/// multiplyPanel() is fastest on a multiple of so many rows.
+/// multiplyPanel() is fastest if its number of rows is a multiple of this.
 constexpr int64_t stripRows = 6;
 
-/// out[t][r] = matrix[r] · in[t], for each of `count` inputs.
+/// Sets out[t][r] to the dot product of row r of `matrix` and in[t], for each t below `count`.
 void dotRows(const Matrix& matrix, Input in, int64_t count, Output out);
-/// out[t] += Σ in[t][r] × matrix[r], for each of `count` inputs.
+/// Adds in[t][r] × (row r of `matrix`) to out[t], for every r and for each t below `count`.
 void addRows(const Matrix& matrix, Input in, int64_t count, Output out);
+/// Converts `matrix` to float32, and writes its row r to out[r].
 void widen(const Matrix& matrix, Output out);
 
+/// The number of columns in a panel on this processor, which is two vectors of floats.
 int64_t panelWidth();
-/// out[rows][width] += in[rows][depth] × panel[depth][width], where width is panelWidth().
+/// Computes out += in × panel. `in` is [rows, depth], `panel` is a contiguous [depth, panelWidth()], and
+/// `out` is [rows, panelWidth()].
 void multiplyPanel(Input in, int64_t rows, const float* panel, int64_t depth, Output out);
 
-/// Replaces the values with their softmax.
+/// Replaces the `count` values with their softmax. `count` must be at least 1.
 void softmax(float* values, int64_t count);
 
 }  // namespace layerlane::simd

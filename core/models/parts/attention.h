@@ -11,9 +11,11 @@
 
 namespace layerlane {
 
+/// The KV cache among the call's keywords, or null if there is none.
 KvCache* cacheOf(const Arguments& arguments);
 
 struct AttentionShape {
+    /// What each token attends to: itself and earlier tokens, the whole sequence, or an encoder's output.
     enum class Sees : uint8_t { Earlier, All, Encoder };
 
     int64_t hidden = 0;
@@ -21,25 +23,27 @@ struct AttentionShape {
     int64_t keyValueHeads = heads;
     int64_t headSize = hidden / heads;
     Sees sees = Sees::Earlier;
-    /// 0 for one over the root of the head's size.
+    /// Multiplies the scores; 0 means 1 / sqrt(headSize).
     double scale = 0;
-    /// Each 0 for none.
+    /// The cap on scores, as in Scoring::cap; 0 for none.
     double scoreCap = 0;
+    /// The size of the sliding window in tokens; 0 for none.
     int64_t window = 0;
     std::optional<Rotation> rotation;
     /// Whether keyword::positionBias applies.
     bool isBiased = false;
-    /// For attention to an encoder, as ModuleDemands::sourcePositions.
+    /// For cross-attention: the encoder's positions, as in ModuleDemands::sourcePositions.
     int64_t sourcePositions = 0;
 
     int64_t queryWidth() const { return heads * headSize; }
     int64_t keyWidth() const { return keyValueHeads * headSize; }
 
-    /// With as many heads as the setting says, which must divide `hidden`.
+    /// Reads the number of heads from the setting `heads`, or uses `fallback` if that is absent. Throws
+    /// InputError unless it divides `hidden`.
     static AttentionShape read(const JsonView& heads, int64_t fallback, int64_t hidden, Sees sees);
 };
 
-/// Every family's attention. The family adds the projections under its own names.
+/// The attention module of every family. The family adds the projections, under its own names.
 class Attention final : public HasSharedInput {
 public:
     enum class Part : uint8_t { Query, Key, Value };
@@ -52,11 +56,12 @@ public:
     Attention(Origin origin, const AttentionShape& shape)
         : HasSharedInput(std::move(origin)), shape_(shape) {}
 
-    /// In the order given.
+    /// Adds separate query, key and value projections as children, in the order given.
     void addProjections(const std::array<Projection, 3>& projections);
-    /// One child gives all three: one after another, or head by head.
+    /// Uses one existing child for all three projections. Its output holds all queries, then all keys, then
+    /// all values; or with `headByHead`, each head's three together.
     void useJoined(Module& joined, bool headByHead = false);
-    /// Without this, it gives the heads side by side.
+    /// Adds the output projection. Without one, the module returns the heads' outputs side by side.
     void addOutput(const std::string& name, bool bias) {
         output_ = &addLinear(name, shape_.queryWidth(), shape_.hidden, bias);
     }

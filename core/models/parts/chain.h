@@ -10,47 +10,60 @@ namespace layerlane {
 class Step;
 using Steps = std::vector<Step>;
 
-/// One thing that is done to the hidden state. A step both computes and says what memory that takes, so a
-/// family that is written in steps cannot disagree with its fit.
+/// One operation on the hidden state, such as calling a child or adding a residual. A module's forward and
+/// its ModuleDemands are both derived from its list of steps, so the two cannot disagree. A step does not own
+/// the modules that it calls.
 class Step {
 public:
-    /// It may change the keywords for the steps after it.
+    /// Takes the hidden state and the chain's arguments, and returns the new hidden state. It may change the
+    /// keywords that later steps see.
     using Work = std::function<at::Tensor(at::Tensor hidden, Arguments& arguments)>;
 
+    /// The memory that a Work takes.
     struct Cost {
-        /// Tensors of the hidden state's size that it makes.
+        /// How many tensors of its output's size it allocates; 0 if it works in place.
         int64_t copies = 1;
-        /// For each token, if it is not the hidden state's.
+        /// The size of its output for each token; 0 if that is the same as its input's.
         int64_t outputBytes = 0;
     };
 
-    /// Calls the module, or each element of a list. Null does nothing.
+    /// A step that calls the module, or each of its elements in turn if it is a list. With null, it does
+    /// nothing.
     Step(Module* module) : module_(module) {}
     Step(Module& module) : module_(&module) {}
+    /// A step that runs `work`.
     Step(Work work, Cost cost) : work_(std::move(work)), cost_(cost) {}
 
-    /// Adds up what the branches make of the hidden state. An empty one gives it as it is.
+    /// Runs each branch on the same hidden state, and adds up the results. An empty branch gives its input.
     static Step sum(std::vector<Steps> branches);
+    /// Computes x + steps(x).
     static Step residual(Steps steps) { return sum({{}, std::move(steps)}); }
-    /// Calls `module` on what the steps give, and on what they were given.
+    /// Computes module(steps(x), x), for families whose residual is added inside a child.
     static Step joinedBy(Steps steps, Module& module);
-    /// In such a module: adds its second argument.
+    /// For use inside such a child: adds the call's second argument to the hidden state.
     static Step addSecondInput();
-    /// Adds the rows of `table` that `indices` finds in the chain's arguments.
+    /// Looks up rows of the embedding `table`, and adds them to the hidden state in place. `indices` chooses
+    /// the rows from the chain's arguments.
     static Step addRows(Module& table, std::function<at::Tensor(const Arguments&)> indices);
+    /// Multiplies the hidden state by `factor`, in place.
     static Step scale(double factor);
 
+    /// Applies the steps to `hidden` in order, and returns the result.
     static at::Tensor run(const Steps& steps, at::Tensor hidden, Arguments& arguments);
+    /// Whether any of the steps calls a module that needs the keywords.
     static bool takeKeywords(const Steps& steps);
-    /// The names of the modules that they call, in order.
+    /// Appends to `names` the names of the modules that the steps call, in order.
     static void listCalls(const Steps& steps, std::vector<std::string>& names);
 
-    /// A hidden state's size for each token, and how much of that its holder made itself.
+    /// The hidden state between two steps, in bytes for each token: its size, and how much of that this
+    /// module allocated. `owned` is 0 while it is still the caller's input.
     struct Flow {
         int64_t bytes = 0;
         int64_t owned = 0;
     };
-    /// Adds to `demands`, given that `held` is held meanwhile.
+    /// The counterpart of run() for memory: records in `demands` what the steps hold, and returns the
+    /// resulting Flow. `held` is the bytes for each token that the module holds besides, throughout these
+    /// steps.
     static Flow account(const Steps& steps, Flow flow, int64_t held, ModuleDemands& demands);
 
 private:
@@ -59,32 +72,34 @@ private:
     Flow account(Flow flow, int64_t held, ModuleDemands& demands) const;
     Flow accountSum(Flow flow, int64_t held, ModuleDemands& demands) const;
 
-    /// With work, it is the work that calls it.
+    /// The module that the step calls, if any. If there is also `work_`, that makes the call.
     Module* module_ = nullptr;
     Work work_;
     Cost cost_;
     std::vector<Steps> branches_;
 };
 
-/// Takes its first argument through some steps.
+/// A module whose forward passes its first argument through a list of steps.
 class Chain : public Composite {
 public:
-    /// `width` is that of its input.
+    /// `width` is the number of elements in each token of its input.
     Chain(Origin origin, int64_t width) : Composite(std::move(origin)), inputBytes_(bytes(width)) {}
 
-    /// Once its children are complete.
+    /// Sets the steps. Call it after all children have been added and set up.
     Chain& runs(Steps steps);
 
     bool takesKeywords() const override { return takesKeywords_; }
     void alwaysTakeKeywords() { takesKeywords_ = true; }
-    /// If it is not its input's size alone that crosses to its device.
+    /// Sets the bytes for each token that are copied when it runs on another device than its caller, if that
+    /// is more than its first argument.
     void setInputBytes(int64_t size) { movedBytes_ = size; }
     ModuleDemands demands() const override;
 
 protected:
     Chain(Origin origin, ModuleRole role) : Composite(std::move(origin), role) {}
     Value forward(Arguments& arguments) override { return Step::run(steps_, arguments.tensor(0), arguments); }
-    /// Empty if it is that of the children.
+    /// The names of the children in the order that the steps call them; empty if that is the order they were
+    /// added in.
     std::vector<std::string> callOrder() const;
 
 private:
@@ -94,18 +109,21 @@ private:
     bool takesKeywords_ = false;
 };
 
-/// A chain of whole layers, whose hidden state goes from device to device without coming back.
+/// A chain of whole layers. Its hidden state goes straight from one layer's device to the next, without
+/// returning to the stack's own.
 class Stack : public Chain {
 public:
     explicit Stack(Origin origin, ModuleRole role = ModuleRole::Pipeline) : Chain(std::move(origin), role) {
         alwaysTakeKeywords();
     }
 
-    /// If its input is a hidden state, that state's width.
+    /// Declares that its input is a hidden state with `width` elements for each token.
     void takes(int64_t width) { own_.inputBytes = bytes(width); }
-    /// What travels with the work during that child's call, for each token.
+    /// Declares that it holds `size` bytes for each token during that child's call, on the device that is
+    /// working.
     void holds(const Module& child, int64_t size) { own_.heldBytes[child.name()] = size; }
-    /// For a decoder: the encoder's output, as ModuleDemands describes it.
+    /// Declares that it is a decoder that attends to an encoder's output of that many positions and that
+    /// width; see ModuleDemands::sourcePositions.
     void attendsTo(int64_t positions, int64_t width);
     ModuleDemands demands() const override;
 

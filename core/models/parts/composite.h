@@ -20,11 +20,13 @@ constexpr const char* positions = "position_ids";
 constexpr const char* tokenTypes = "token_type_ids";
 /// A tuple of cosines and sines, for each kind of rotation in turn.
 constexpr const char* rotation = "position_embeddings";
-/// [heads, distances], from the last query's to the first key onwards.
+/// A bias on attention's scores, as [heads, distances], which starts at the distance from the last query to
+/// the first key.
 constexpr const char* positionBias = "position_bias";
-/// An int64_t: how many of the last positions get logits. All do without it.
+/// An int64_t: how many of the last positions get logits. Without it, all positions do.
 constexpr const char* logitsToKeep = "logits_to_keep";
-/// An encoder's input, its padding, and its output. Only a run's first step has the first and the last.
+/// An encoder's input, its padding mask, and its output. The input and the output are present only in a run's
+/// first step.
 constexpr const char* source = "encoder_inputs";
 constexpr const char* sourceMask = "encoder_attention_mask";
 constexpr const char* encoded = "encoder_hidden_states";
@@ -32,51 +34,54 @@ constexpr const char* encoded = "encoder_hidden_states";
 constexpr const char* packedLengths = "sequence_lengths";
 }  // namespace keyword
 
-/// What all of a model's modules are made of.
+/// The dtype and the quantisation, which all modules of one model share.
 struct Materials {
     at::ScalarType dtype = at::kFloat;
     Quantisation quantisation;
 };
 
-/// A module of a built-in architecture. It is added to its parent first and given its children afterwards, in
-/// transformers' order, so that each knows its path.
+/// The base of the modules of built-in architectures. Add each one to its parent first, and give it its
+/// children afterwards, in transformers' order: whether a Linear is quantised depends on its path.
 class Composite : public Module {
 public:
-    /// What each constructor takes first.
+    /// The first argument of every subclass's constructor, which addPart() supplies.
     struct Origin {
         std::shared_ptr<const Materials> materials;
         std::string className;
     };
 
+    /// Adds a child that is itself a Composite, and shares this module's materials. `className` is its class
+    /// in transformers.
     template <typename Part, typename... Parameters>
     Part& addPart(const std::string& name, const std::string& className, Parameters&&... parameters) {
         return add<Part>(name, Origin{materials_, className}, std::forward<Parameters>(parameters)...);
     }
     using Module::add;
 
-    /// Quantised if the checkpoint has it so.
+    /// Adds a Linear, or a quantised one if the checkpoint stores it so.
     Module& addLinear(const std::string& name, int64_t inputs, int64_t outputs, bool bias = true);
-    /// One that makes logits. `table` is the embedding to tie it to, or null.
+    /// Adds the Linear that makes logits. `table` is the embedding whose weight it shares, or null.
     Module& addHead(const std::string& name, int64_t inputs, int64_t outputs, Module* table,
                     bool bias = false);
     Module& addEmbedding(const std::string& name, int64_t rows, int64_t width);
     Module& addLayerNorm(const std::string& name, int64_t width, double epsilon);
     Module& addActivation(const std::string& name, const Activation& activation, int64_t width);
-    /// It does nothing in inference, and is never called. It is there because device maps name it.
+    /// Adds a placeholder for a dropout, which is never called. It exists because device maps may name it.
     void addDropout(const std::string& name, const std::string& className = "Dropout");
     Weight& addWeight(const std::string& name, c10::IntArrayRef shape);
 
     const Materials& materials() const { return *materials_; }
     at::ScalarType dtype() const { return materials_->dtype; }
-    /// The size of so many activations.
+    /// The size in bytes of that many elements of the model's dtype.
     int64_t bytes(int64_t elements) const {
         return elements * static_cast<int64_t>(c10::elementSize(dtype()));
     }
     using Module::children;
 
-    /// For the planner, if it is not called as its parent is.
+    /// Tells the planner when this module is called, if that differs from its parent.
     void setCalls(CallPattern calls) { calls_ = calls; }
-    /// Whether its caller is to pass the keywords on. Others are spared having them moved to their device.
+    /// Whether its caller should pass the keywords on to it. Passing them moves their tensors to its device,
+    /// so modules that do not need them say no.
     virtual bool takesKeywords() const { return false; }
 
 protected:
@@ -111,7 +116,7 @@ protected:
     Value forward(Arguments& arguments) override;
 };
 
-/// A module that the planner is to take as called in another way than its parent.
+/// A Layer that declares its own CallPattern to the planner, instead of its parent's.
 template <typename Layer>
 class CalledAs final : public Layer {
 public:

@@ -18,7 +18,8 @@ struct MlpShape {
 /// down(activation(gate(x)) × up(x)).
 class GatedMlp final : public HasSharedInput {
 public:
-    /// With no name for `up`, `gate` gives both, the gate first. With none for `activation`, it is no module.
+    /// The children's names. If `up` is null, `gate` is one projection whose output is the gate followed by
+    /// the up half. If `activation` is null, the activation is applied without a module of its own.
     struct Names {
         const char* gate = "gate_proj";
         const char* up = "up_proj";
@@ -28,7 +29,7 @@ public:
     };
 
     GatedMlp(Origin origin, MlpShape shape) : HasSharedInput(std::move(origin)), shape_(std::move(shape)) {}
-    /// `addDown` adds the last projection, if that is not a plain Linear.
+    /// Adds the children. If given, `addDown` adds the last projection in place of a plain Linear.
     GatedMlp& addChildren(const Names& names, const std::function<Module&(Composite&)>& addDown = {});
 
     ModuleDemands demands() const override;
@@ -44,7 +45,8 @@ private:
     Module* activation_ = nullptr;
 };
 
-/// Adds up, down and the activation to `parent`, in that order, and gives the steps that run them.
+/// Adds two Linears and an activation to `parent`, under the names given, and returns the steps that compute
+/// down(activation(up(x))).
 Steps addPlainMlp(Composite& parent, const MlpShape& shape, const char* up, const char* down,
                   const char* activation);
 

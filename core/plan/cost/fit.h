@@ -10,30 +10,34 @@
 
 namespace layerlane {
 
-/// The most that a run holds on one lane. On the disk lane there are only weights, and no budget.
+/// The most that a run is predicted to hold on one lane, in bytes. The disk lane has only `weights`.
 struct LaneUse {
     int64_t weights = 0;
+    /// The KV cache.
     int64_t cache = 0;
     /// Activations, logits, staging buffers and library workspaces.
     int64_t working = 0;
-    /// What a run takes that no allocator sees.
+    /// Memory outside the tensor allocator; see MachineLane::reserve.
     int64_t reserve = 0;
     int64_t budget = 0;
 
-    /// What a run measures.
+    /// The allocator's peak, which is the figure that a run measures.
     int64_t peak() const { return weights + cache + working; }
+    /// What must be within the budget.
     int64_t total() const { return peak() + reserve; }
 };
 
-/// Predicts memory from sizes alone. It errs on the side of too much.
+/// Predicts how much memory a layout needs on each lane, and so whether it fits. It uses only shapes and
+/// sizes, and errs on the high side.
 class Fit {
 public:
-    /// A lane that the machine lacks has a budget of nothing.
+    /// Does all the work, and keeps no reference to its arguments. A lane that `machine` lacks has a budget
+    /// of 0.
     Fit(const Layout& layout, const Machine& machine, const RunShape& shape);
 
     /// Every lane of the machine, and any other that the layout uses.
     const std::map<Lane, LaneUse>& lanes() const { return lanes_; }
-    /// Of all but the disk.
+    /// LaneUse::peak() for each lane but the disk.
     std::map<Lane, int64_t> peaks() const;
     std::vector<Lane> overBudget() const;
     bool fits() const { return overBudget().empty(); }
@@ -44,11 +48,11 @@ private:
     std::map<Lane, LaneUse> lanes_;
 };
 
-/// The most tokens, up to `limit`, that the layout has room for in each of the workload's sequences; 0 if
-/// none.
+/// The longest context, up to `limit` tokens, with which the layout fits at the workload's batch size.
+/// Returns 0 if not even one token fits.
 int64_t longestContext(const Layout& layout, const Machine& machine, Workload workload, int64_t limit);
 
-/// The keys and values that the module itself keeps in a run.
+/// The size of the KV cache that `module` itself, without its children, holds at the end of such a run.
 int64_t cacheBytes(const OutlineModule& module, const RunShape& shape);
 
 }  // namespace layerlane

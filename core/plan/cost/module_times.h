@@ -7,11 +7,13 @@ namespace layerlane {
 
 enum class Phase : uint8_t { Prompt, Generation };
 
-/// Nanoseconds are all that the clock gives, and more digits only clutter files.
+/// Rounds a time in seconds to whole nanoseconds; the result is still in seconds. The clock gives no more,
+/// and further digits would only clutter files.
 inline double toNanoseconds(double seconds) {
     return std::round(seconds * 1e9) / 1e9;
 }
 
+/// Where a module's time goes, in seconds.
 struct ModuleTimes {
     double compute = 0;
     /// Moving activations and weights between devices.

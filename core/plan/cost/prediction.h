@@ -9,48 +9,50 @@
 
 namespace layerlane {
 
-/// One pass through the model: the prompt's, or a generated token's.
+/// The predicted times of one pass through the model: that of the prompt, or of one generated token.
 struct PredictedPass {
-    /// What keeps it from being faster.
+    /// The pass's bottleneck: the resource that is busy for longest.
     struct Limit {
         enum class Kind : uint8_t { Bandwidth, Arithmetic, Overhead, Copying, Reading };
 
         Kind kind = Kind::Bandwidth;
         Lane lane;
 
-        /// "the CPU's memory bandwidth", "copying to GPU 0".
+        /// A phrase such as "the CPU's memory bandwidth" or "copying to GPU 0".
         std::string describe() const;
     };
 
-    /// By module, children included.
+    /// Times by ModuleId. Each includes the module's children.
     std::vector<ModuleTimes> modules;
     Limit limit;
+    /// The bytes that the pass reads from the disk lane.
     int64_t diskBytes = 0;
 
     double seconds() const { return modules[rootModule].total(); }
 };
 
-/// Times from a machine's rates.
+/// Predicts how long a run takes under a layout, from the machine's rates. Nothing is run or read.
 struct Prediction {
     Prediction(const Layout& layout, const Machine& machine, RunShape runShape);
 
     RunShape shape;
+    /// Whether the model generates tokens, rather than answering in one pass.
     bool generates = true;
     PredictedPass prompt;
-    /// Halfway through the generation, once the disk lane reads ahead. For a model that does not generate,
-    /// its one pass again.
+    /// One token halfway through the generation, when the disk lane is reading ahead. For a model that does
+    /// not generate, this is a copy of `prompt`.
     PredictedPass token;
-    /// The least trustworthy of the rates that it rests on.
+    /// The least reliable source among the rates that were used.
     Rates::Source basis = Rates::Source::Refined;
 
     const PredictedPass& operator[](Phase phase) const { return phase == Phase::Prompt ? prompt : token; }
     /// What `token` is the time of: "token" or "pass".
     const char* unit() const { return generates ? "token" : "pass"; }
-    /// The first new token comes with the prompt.
+    /// The time of the whole run. The prompt's pass gives the first new token, so one pass fewer follows it.
     double totalSeconds() const;
-    /// "from this machine's measured rates".
+    /// A phrase for `basis`, such as "from this machine's measured rates".
     std::string describeBasis() const;
-    /// The times and what limits them, in a line.
+    /// The times and their bottlenecks, as one line of text.
     std::string describe() const;
     Json toJson() const;
 };

@@ -8,8 +8,8 @@
 
 namespace layerlane {
 
-/// The memory that weights take on their way to where they run. The fit counts it, and the dispatcher keeps
-/// within it.
+/// The sizes, in bytes, of the buffers that weights pass through on the way from their lane to where they
+/// run. Fit counts these, and the dispatcher keeps within them, so the two cannot disagree.
 struct Staging {
     static constexpr int64_t mostOverlap = 256 * mebibyte;
     static constexpr int64_t largestRing = 512 * mebibyte;
@@ -17,24 +17,27 @@ struct Staging {
     static constexpr int pinnedBuffersPerGpu = 4;
 
     struct Gpu {
-        /// Weights of earlier modules that the GPU may still be reading while the next ones arrive.
+        /// How much GPU memory earlier modules' streamed weights may still occupy while the next ones arrive.
         int64_t overlap = 0;
+        /// The size of each page-locked buffer in RAM through which weights are copied to it.
         int64_t pinnedBuffer = 0;
 
         bool operator==(const Gpu&) const = default;
     };
 
+    /// An entry for each GPU that weights are streamed to.
     std::map<Lane, Gpu> gpus;
-    /// What the disk lane reads into, ahead of its use.
+    /// The ring buffer that the disk lane reads ahead into.
     int64_t ring = 0;
-    /// The same for experts, which are read only once they are chosen.
+    /// A second ring for experts, which are read only once they are chosen.
     int64_t expertRing = 0;
-    /// Slices in RAM that are being converted, or loaded onto a GPU.
+    /// RAM for one slice that is being converted, or loaded onto a GPU.
     int64_t conversion = 0;
 
     Staging() = default;
     explicit Staging(const Layout& layout);
 
+    /// The total of these buffers that is in the CPU's memory.
     int64_t bytesInRam() const;
 
     bool operator==(const Staging&) const = default;

@@ -8,12 +8,13 @@
 
 namespace layerlane {
 
-/// The most that each device holds at one moment in activations, logits and weights borrowed for a call.
-/// Found by walking through the calls of the prompt and of the last token, as the modules' demands describe
+/// The peak bytes on each device of activations, logits and weights that are fetched for a call. It is found
+/// by walking through the calls of the prompt and of the last token, as the modules' ModuleDemands describe
 /// them.
 std::map<Lane, int64_t> workingMemory(const Layout& layout, const Staging& staging, const RunShape& shape);
 
-/// A product that stops far beyond any machine, low enough that sums over all modules cannot overflow.
+/// Returns a × b × c, capped at 10¹³. That is beyond any machine's memory, yet sums over all modules cannot
+/// overflow.
 int64_t boundedProduct(int64_t a, int64_t b, int64_t c = 1);
 
 }  // namespace layerlane

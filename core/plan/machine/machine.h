@@ -13,35 +13,42 @@
 
 namespace layerlane {
 
+/// One lane of a Machine, with its memory and its speed. Sizes are in bytes.
 struct MachineLane {
     Lane lane;
+    /// A description for display, such as "8 threads, 20.1 GiB free".
     std::string name;
-    /// Both 0 for the disk, which holds the checkpoint already.
+    /// The lane's total memory. It is 0 for the disk, as is `budget`, since the checkpoint is there already.
     int64_t capacity = 0;
+    /// The most that a plan may use.
     int64_t budget = 0;
-    /// The part of the budget for what no allocator sees: code paged in, stacks, and the heap's own waste.
+    /// The part of the budget that is kept for memory outside the tensor allocator, such as code, stacks and
+    /// the heap's overhead. Only the CPU has one.
     int64_t reserve = 0;
-    /// What numerical libraries take from the allocator for themselves.
+    /// What numerical libraries such as cuBLAS take from the tensor allocator for their own use.
     int64_t workspace = 0;
     bool simulated = false;
     Rates rates;
-    /// What CUDA takes of a card that is simulated or described, and no budget can have. A real card's free
-    /// memory is without it already.
+    /// What CUDA's context would take of a simulated or described card, which the budget cannot include. It
+    /// is 0 for a real card, whose free memory already allows for it.
     int64_t context = 0;
 
-    /// What hardware it is, for telling whether figures from another time apply.
+    /// Identifies the hardware, so that rates and results saved earlier are used only on the same.
     std::string hardware;
 
     AllocatorKind allocator = AllocatorKind::Exact;
-    /// Whether a described card's memory is a part of the CPU's, so that what it holds counts against both.
+    /// Whether a described card's memory is part of the CPU's, so that what it holds counts against both
+    /// budgets.
     bool sharesCpuMemory = false;
 
-    /// What a CUDA context takes from a card of this size, before any tensor does.
+    /// An estimate of what a CUDA context takes from a card of that size, before any tensor does.
     static int64_t contextOn(int64_t capacity);
 
-    /// Everything that a simulated card of this size leaves for tensors.
+    /// A simulated card, whose budget is its capacity less the context.
     static MachineLane simulatedGpu(int index, int64_t capacity);
+    /// A card of a described machine. Its default budget is 90% of its capacity less the context.
     static MachineLane describedGpu(int index, const std::string& name, int64_t capacity, const Rates& rates);
+    /// A real card, or with cpu() the real CPU. The default budget is 90% of the free memory.
     static MachineLane gpu(int index, const std::string& name, int64_t capacity, int64_t free);
     static MachineLane cpu(int64_t capacity, int64_t available, int threads);
     static MachineLane disk();
@@ -49,61 +56,69 @@ struct MachineLane {
 
 struct Machine;
 
-/// What the user changed about the machine. Kept in the project.
+/// The user's changes to the detected machine, which a project saves. Machine::with() applies them.
 struct MachineSettings {
+    /// The budgets that the user has set, in bytes. Other lanes keep their default.
     std::map<Lane, int64_t> budgets;
-    /// Capacities. When there are any, they stand in for the real GPUs.
+    /// The capacity of each simulated GPU, in bytes. If there are any, they replace the real GPUs.
     std::vector<int64_t> simulatedGpus;
     /// Whether the disk lane reads through the page cache rather than past it.
     bool bufferedReads = false;
-    /// A MachineDescription to plan for instead of this computer, as it was written; or null.
+    /// The JSON of a MachineDescription to plan for instead of this computer, as the user wrote it; or null.
     Json described;
 
     bool operator==(const MachineSettings&) const = default;
 
-    /// For another machine, to which the budgets and the simulated cards do not carry over. Null is this
-    /// computer.
+    /// Settings for planning on the machine in `description`, or on this computer if that is null. The
+    /// budgets and simulated GPUs are dropped, since they belonged to the previous machine.
     MachineSettings describing(const Json& description) const {
         return {.bufferedReads = bufferedReads, .described = description};
     }
-    /// For a run on `computer`, which rehearses a described machine's cards if it has too few of its own.
+    /// The settings for a real run on `computer`. The description is dropped, and if it has more cards than
+    /// `computer`, they become simulated GPUs.
     MachineSettings forRunningOn(const Machine& computer) const;
 
-    /// Reads "0=8GiB,cpu=16GiB", or accelerate's max_memory: {0: "8GiB", "cpu": "16GiB"}.
+    /// Reads "0=8GiB,cpu=16GiB", or accelerate's max_memory, such as {0: "8GiB", "cpu": "16GiB"}. Throws
+    /// InputError.
     static std::map<Lane, int64_t> parseBudgets(const std::string& text);
-    /// Reads "8GiB,8GiB".
+    /// Reads a list of sizes, such as "8GiB,8GiB". Throws InputError.
     static std::vector<int64_t> parseSimulatedGpus(const std::string& text);
 
     Json toJson() const;
     static MachineSettings fromJson(const JsonView& view);
 };
 
-/// Lanes in order: GPUs, CPU, disk.
+/// A real or described computer, as the planner sees it.
 struct Machine {
+    /// The GPUs by number, then the CPU, then the disk.
     std::vector<MachineLane> lanes;
     bool bufferedReads = false;
-    /// Empty for this computer.
+    /// The name of the described machine; empty if this is the real computer.
     std::string describedAs;
-    /// Why the computer has a graphics card that is not a lane, and what to do about it; usually empty.
+    /// If the computer has a graphics card that cannot be a lane, this says why and what to do. It is usually
+    /// empty.
     std::string gpuNotice;
 
+    /// Null if the machine does not have that lane.
     const MachineLane* find(Lane lane) const;
-    /// Typical ones for a lane that it lacks.
+    /// The lane's rates, or typical ones if the machine does not have it.
     Rates ratesOf(Lane lane) const;
     int gpuCount() const;
+    /// Whether its GPUs are simulated.
     bool isSimulated() const;
 
-    /// Budgets for lanes that are not there are ignored.
+    /// A copy with `settings` applied. Budgets for lanes that it does not have are ignored.
     Machine with(const MachineSettings& settings) const;
 
-    /// Both deal in the members "lanes" and "gpu_notice" of an object.
+    /// Writes an object with the members "lanes" and "gpu_notice". fromJson() reads those, and ignores any
+    /// others.
     Json toJson() const;
     static Machine fromJson(const JsonView& view);
 };
 
-/// Reads a lane from a GPU number or from text.
+/// Reads a GPU's number, or text that Lane::parse() accepts. Throws InputError for anything else.
 Lane readLane(const JsonView& view);
-/// Reads an object of sizes by lane.
+/// Reads an object such as {"0": "8GiB", "cpu": 1073741824}. Throws InputError.
 std::map<Lane, int64_t> readBytesByLane(const JsonView& view);
 Json bytesByLaneToJson(const std::map<Lane, int64_t>& bytes);
 

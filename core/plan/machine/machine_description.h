@@ -12,7 +12,7 @@ namespace layerlane {
 
 /// A GPU or a CPU by its peak figures, in the units of a datasheet.
 struct DescribedDevice {
-    /// Set while all its figures are that preset's.
+    /// The name of the preset that it came from; empty if it has none, or if any figure has been changed.
     std::string preset;
     std::string name;
     int64_t memory = 0;
@@ -28,14 +28,15 @@ struct DescribedDevice {
 
     bool operator==(const DescribedDevice&) const = default;
 
-    /// What programs get out of it, which is well short of its peaks.
+    /// The rates that real work reaches, which are well below the peaks. Figures that are 0 are taken from
+    /// `typical`.
     Rates rates(const Rates& typical) const;
 };
 
 std::span<const DescribedDevice> gpuPresets();
 
-/// Hardware that need not be at hand; docs/planning.md describes its file. What it leaves out of the CPU and
-/// the disk is this computer's.
+/// A computer to plan for, which need not be at hand; docs/planning.md describes its file. Figures that it
+/// leaves out for the CPU and the disk are taken from this computer.
 struct MachineDescription {
     std::string name;
     std::vector<DescribedDevice> gpus;
@@ -44,14 +45,16 @@ struct MachineDescription {
 
     Json toJson() const;
     static MachineDescription fromJson(const JsonView& view);
-    /// The same for what a person wrote: unknown keys and sizes without a unit are refused.
+    /// Like fromJson(), but for a file that a person wrote: it also refuses unknown keys, and small sizes
+    /// without a unit.
     static MachineDescription fromWritten(const JsonView& view);
 
-    /// The JSON of a machine's file, checked, or of presets such as "rtx-4090,rtx-3060" or "2x RTX 3090".
+    /// Reads the argument of --machine, which is a machine's file or a list of presets such as
+    /// "rtx-4090,rtx-3060" or "2x RTX 3090". Returns the description's JSON, or throws InputError.
     static Json fromArgument(const std::string& text);
 };
 
-/// Bytes, or text such as "8GiB".
+/// Reads a size that is a number of bytes, or text such as "8GiB". Throws InputError.
 int64_t readSize(const JsonView& view);
 
 }  // namespace layerlane

@@ -17,23 +17,25 @@ struct ModelSummary {
     /// The type that it computes in.
     std::string dtype;
     int64_t vocabulary = 0;
+    /// The longest sequence that the model accepts, in tokens.
     int64_t positionLimit = 0;
     bool randomWeights = false;
     /// Why it can only be inspected and planned; empty if it can run.
     std::string whyItCannotRun;
     Outline outline;
-    /// As Checkpoint::formatName() gives it; empty without weights.
+    /// The checkpoint's format, as Checkpoint::formatName() gives it; empty if there is only a config.
     std::string format;
     /// How its checkpoint is quantised, if its config says that it is.
     std::string quantisation;
-    /// What is not known of a model that is not built in, a sentence each.
+    /// For a model that is not built in, sentences that tell the user what had to be guessed or left out.
     std::vector<std::string> unknowns;
     Task task = Task::ContinueText;
-    /// Why the fuse transform refuses it; empty if it does not.
+    /// Why it cannot be fused; empty if it can.
     std::string whyItCannotFuse;
-    /// An exported graph's, as in "pixel_values: float32 [batch, 3, 224, 224]".
+    /// For an exported graph, a description of each input, such as "pixel_values: float32 [batch, 3, 224,
+    /// 224]".
     std::vector<std::string> inputs;
-    /// What to type in a shell to get a graph that can run; empty if that would not help.
+    /// The shell command that exports it as a graph which can run; empty if exporting would not help.
     std::string torchExportCommand;
     AdapterSummary adapter;
     WeightsOrigin origin;
@@ -41,9 +43,9 @@ struct ModelSummary {
     bool takesPictures() const {
         return readsPictures(task) || (inputs.size() == 1 && inputs.front().starts_with("pixel_values:"));
     }
-    /// Why it cannot run, and then the command on a line of its own, if there is one.
+    /// `whyItCannotRun`, followed by any `exportCommand` on a line of its own.
     std::string describeObstacle() const;
-    /// "GPT2LMHeadModel (built in), 124 M parameters, 475 MiB in float32".
+    /// One line such as "GPT2LMHeadModel (built in), 124 M parameters, 475 MiB in float32".
     std::string describe() const;
 
     Json toJson() const;

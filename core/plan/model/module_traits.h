@@ -11,29 +11,33 @@
 
 namespace layerlane {
 
-/// How a module treats its children's outputs, which decides whether they must come back to its device.
+/// How a module uses its children. This decides whether a child that runs on another device must send its
+/// output back.
 enum class ModuleRole : uint8_t {
-    /// It may compute with them, so they come back.
+    /// It may compute with its children's outputs, so they are sent back to its device.
     Plain,
     /// It only holds its children, and its parent calls them.
     List,
-    /// It takes them on whatever device they are and hands them on, so nothing travels back.
+    /// It only passes each child's output on, so outputs stay on the device that made them.
     Pipeline,
 };
 
-/// The class of a Linear that stands for several, and that no checkpoint knows.
+/// The class name of a Linear that fusing has made out of several. No checkpoint has such a module.
 constexpr std::string_view fusedLinearClass = "FusedLinear";
 
-/// Where padding or a window calls for a mask, attention takes so many queries at a time.
+/// When padding or a sliding window needs a mask, attention handles this many queries at a time, which bounds
+/// the mask's size.
 constexpr int64_t maskedQueries = 256;
 
-/// When a module and its descendants are called, and on how much.
+/// When a module and its descendants are called, and on how many positions.
 struct CallPattern {
-    /// For each sequence, in a run's first pass; 0 for as many as the prompt has.
+    /// The positions of each sequence that it gets in a run's first pass; 0 means the prompt's length. A
+    /// vision encoder, for example, has a fixed number.
     int64_t positions = 0;
-    /// Whether each generated token passes through it too.
+    /// Whether it is called again for each generated token. An encoder is not.
     bool repeats = true;
-    /// The part of those positions that it gets: an expert's, were all used alike. 0 if it is never called.
+    /// The fraction of those positions that it gets: 1 for most modules, 0 if it is never called, and for an
+    /// expert what it would get if all were chosen equally often.
     double share = 1;
 
     bool operator==(const CallPattern&) const = default;
@@ -41,48 +45,55 @@ struct CallPattern {
 
 struct RecordedDemands;
 
-/// What a module needs besides weights. Amounts are bytes for each token of a call, unless they say
+/// What one call of a module needs besides its weights. Fit and Prediction work from this, so it must match
+/// what the module's forward does. Sizes are in bytes for each token of the call, unless a member says
 /// otherwise.
 struct ModuleDemands {
-    /// Keys and values kept for each token of each sequence.
+    /// The size of the keys and values that it caches for each token of each sequence.
     int64_t cacheBytesPerToken = 0;
-    /// The most tokens that it keeps; 0 for all.
+    /// The most tokens that its cache keeps for a sequence; 0 means no limit.
     int64_t cacheWindow = 0;
-    /// What is copied if it runs on another device than its caller.
+    /// The sizes of its input and output, which are copied if it runs on a different device from its caller.
     int64_t inputBytes = 0;
     int64_t outputBytes = 0;
-    /// The most that it holds between its children's calls, its output included and its input not.
+    /// The most that it holds at once outside its children's calls, on the CPU and on a GPU. This includes
+    /// its output, but not its input.
     int64_t cpuWorkingBytes = 0;
     int64_t gpuWorkingBytes = 0;
-    /// What it holds during a child's call, that child's input included, by the child's name.
+    /// What it holds while each child runs, by the child's name. This includes that child's input.
     std::map<std::string, int64_t> heldBytes;
-    /// Attention's arithmetic for each pair of a query and a key.
+    /// For attention: the floating-point operations for each pair of a query and a key.
     int64_t operationsPerPair = 0;
-    /// Roughly how many operators a call of its own runs, each of which takes some time however small.
+    /// Roughly how many LibTorch operators one call runs, not counting its children's. Each costs a fixed
+    /// time, however small its tensors.
     int64_t operators = 1;
-    /// It is called on the positions whose logits are wanted, rather than on every token.
+    /// Whether it is called only on the positions whose logits are wanted, rather than on every token.
     bool makesLogits = false;
-    /// Its first weight is a matrix that it takes by rows, so that a lane may slice it or keep it in fewer
-    /// bits.
+    /// Whether its first weight is a matrix that it can use a few rows at a time. Only such a matrix is read
+    /// in slices, or given a stored precision.
     bool takesRows = false;
-    /// It looks those rows up, rather than multiplying by them all.
+    /// Whether it looks up some of those rows, as an embedding does, rather than multiplying by them all.
     bool gathersRows = false;
-    /// Nothing if it is called as its parent is.
+    /// When it is called. Leave it empty if that is the same as for its parent.
     std::optional<CallPattern> calls;
-    /// Its children that hold tensors are experts, and a router picks some of them for each token.
+    /// Whether its children that hold tensors are experts, of which a router picks some for each token.
     bool holdsExperts = false;
-    /// Its children, if it does not call them in their order.
+    /// The names of its children in the order that it calls them. Leave it empty if that is the order they
+    /// were added in.
     std::vector<std::string> callOrder;
-    /// Of an encoder's output, for a decoder and for its attention to that; counted as a CallPattern's are.
+    /// For an encoder-decoder's decoder and its cross-attention: the positions in the encoder's output. 0
+    /// means the prompt's length.
     std::optional<int64_t> sourcePositions;
-    /// A decoder's: the size of each of those positions.
+    /// For such a decoder: the size of one of those positions.
     int64_t sourceBytes = 0;
-    /// The root's: the size of one picture or sound, as it takes it.
+    /// For the root of a model that takes pictures or sounds: the size of one whole preprocessed sample.
     int64_t featureBytes = 0;
-    /// Attention's, for each pair of a query and a key: a bias that sequences share, and scores written out.
+    /// For attention, in bytes for each pair of a query and a key: a bias that all sequences share, and the
+    /// scores of one sequence if they are held in memory.
     int64_t biasBytesPerPair = 0;
     int64_t scoreBytesPerPair = 0;
-    /// Null unless it is part of an exported graph, whose sizes need not grow with the tokens.
+    /// For a module of an exported graph, whose sizes need not be proportional to the tokens: the sizes that
+    /// the graph records. Null for any other module.
     std::shared_ptr<const RecordedDemands> recorded;
 
     bool operator==(const ModuleDemands&) const = default;

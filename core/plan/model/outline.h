@@ -14,76 +14,93 @@
 
 namespace layerlane {
 
-/// A position in Outline::modules().
+/// A module's index in Outline::modules(). A subtree has consecutive ids, starting with that of its root.
 using ModuleId = size_t;
 constexpr ModuleId rootModule = 0;
 
+/// One parameter or buffer, described without its values.
 struct OutlineTensor {
     /// Its full dotted name.
     std::string name;
     std::vector<int64_t> shape;
+    /// The element type that the model holds it in, such as "bfloat16".
     std::string dtype;
+    /// Its size in that type.
     int64_t bytes = 0;
-    /// The first tensor of its tied group, which is itself unless it is tied to an earlier one.
+    /// The name of the first tensor of its tied group. That is its own name, unless it is tied to an earlier
+    /// one.
     std::string storage;
+    /// False for a buffer.
     bool isParameter = true;
-    /// In the checkpoint, which may hold another dtype; 0 if that is not known.
+    /// Its size in the checkpoint, which may store another type; 0 if that is not known.
     int64_t fileBytes = 0;
     // Filled in by Outline.
     bool isTied = false;
-    /// Its elements, as rows. Anything but a matrix has rows of one.
+    /// Its shape as a matrix of `rows` by `width`. A tensor that is not a matrix has one row for each
+    /// element.
     int64_t rows = 0;
     int64_t width = 1;
 
     int64_t elements() const { return rows * width; }
 };
 
+/// One module of an Outline.
 struct OutlineModule {
     std::string path;
     std::string className;
     ModuleRole role = ModuleRole::Plain;
     ModuleDemands demands;
-    /// Its own tensors that a checkpoint holds.
+    /// The tensors that it owns directly and that a checkpoint stores. Its children's are not included.
     std::vector<OutlineTensor> tensors;
-    /// The size of its own buffers that no checkpoint holds.
+    /// The size of its own buffers that no checkpoint stores, such as a rotary embedding's frequencies.
     int64_t scratchBytes = 0;
 
     // Filled in by Outline.
+    /// The root is its own parent.
     ModuleId parent = rootModule;
     std::vector<ModuleId> children;
-    /// One past its last descendant.
+    /// One past the id of its last descendant, so that its subtree is the ids from its own up to this.
     ModuleId end = 0;
-    /// Of the whole subtree, counting tied tensors once.
+    /// The number of parameter elements, and the size of all tensors, in its whole subtree. Tied tensors
+    /// count once.
     int64_t parameters = 0;
     int64_t bytes = 0;
+    /// Whether it or any descendant has `tensors`.
     bool holdsTensors = false;
-    /// What its caller holds for each token while it runs.
+    /// The bytes for each token that its parent holds while it runs; see ModuleDemands::heldBytes.
     int64_t heldByCaller = 0;
-    /// Its own, or else its parent's.
+    /// When it is called: `demands.calls` if that is set, and otherwise the same as its parent.
     CallPattern calls;
-    /// If it is an expert or a part of one: which of the model's mixtures that is in, and which expert it is.
+    /// For an expert or a part of one, the index of its mixture in Outline::mixtures() and of the expert
+    /// within that. Both are -1 for any other module.
     int32_t mixture = -1;
     int32_t expert = -1;
 
+    /// Whether it belongs to an expert, and so runs only when a router chooses that.
     bool isRouted() const { return expert >= 0; }
 };
 
-/// Whose names an outline has.
+/// Where the names in an outline come from.
 enum class Naming : uint8_t {
-    /// Those that transformers gives the modules when it runs them.
+    /// A built-in model: the module names that transformers uses at run time.
     RunTime,
-    /// Those of a checkpoint's tensors, which transformers may change on loading.
+    /// A model that is not built in: the names of the checkpoint's tensors, which transformers may change on
+    /// loading.
     Stored,
+    /// A GGUF file's own tensor names.
     Gguf,
-    /// Those that an exported graph records, which the modules had in Python.
+    /// An exported graph: the names that the modules had in Python.
     Exported,
 };
 
-/// A model's module tree and tensor sizes, with no weights and no LibTorch. Copies share their contents.
+/// A model's module tree, with the shapes and sizes of its tensors but not their values. It needs no
+/// LibTorch, so the window can plan with it. It never changes once made: copies are cheap, and any thread may
+/// read it.
 class Outline {
 public:
     Outline() = default;
-    /// Takes the modules parents first, each subtree together.
+    /// `parts` must be in depth-first order, starting with the root, whose path is "". Throws Error if they
+    /// are not.
     explicit Outline(std::vector<OutlineModule> parts, Naming naming = Naming::RunTime);
 
     Naming naming() const { return naming_; }
@@ -91,23 +108,26 @@ public:
     const OutlineModule& operator[](ModuleId id) const { return contents_->modules[id]; }
     size_t size() const { return contents_->modules.size(); }
 
+    /// The id of the module at `path`, if there is one.
     std::optional<ModuleId> find(const std::string& path) const;
-    /// For a message about a path that is not there.
+    /// The existing path that is most like `path`, to suggest in an error message.
     std::string nearestPath(const std::string& path) const;
-    /// The module and all its descendants.
+    /// The ids of the module and all its descendants, in order.
     std::vector<ModuleId> subtree(ModuleId id) const;
 
-    /// What people call layers, in order: the blocks of each list, and the weighted modules outside them.
+    /// The modules that users see as layers, in order: each element of a module list, such as a decoder
+    /// block, and each module with tensors that is outside such lists, such as the head. No layer contains
+    /// another.
     const std::vector<ModuleId>& layers() const { return layers_; }
-    /// A layer's name with no more path than it needs: "layers.3", "lm_head".
+    /// The module's path without the prefix that all layers share, such as "layers.3" for "model.layers.3".
     std::string shortName(ModuleId id) const;
 
-    /// For each mixture of experts, in order, its experts.
+    /// For each mixture of experts in the model, the ids of its experts.
     const std::vector<std::vector<ModuleId>>& mixtures() const { return contents_->mixtures; }
-    /// Whether it makes tokens one by one, rather than its whole answer in one pass.
+    /// Whether the model generates tokens one by one, rather than giving its whole answer in one pass.
     bool generates() const { return modules().front().calls.repeats; }
 
-    /// Groups of tensor names that share one storage.
+    /// The names of the tensors in each tied group, starting with the one that is their `storage`.
     const std::vector<std::vector<std::string>>& tiedGroups() const { return contents_->tiedGroups; }
 
     /// A run holds this on the CPU beside the modules.
@@ -122,7 +142,7 @@ private:
         std::vector<OutlineModule> modules;
         std::vector<std::vector<ModuleId>> mixtures;
         std::vector<std::vector<std::string>> tiedGroups;
-        /// Made when it is first needed.
+        /// Module ids by path, built by the first call of find().
         std::unordered_map<std::string_view, ModuleId> ids;
         std::once_flag indexed;
     };

@@ -11,6 +11,7 @@ namespace layerlane {
 /// How many tokens a run sent to each expert of each mixture. Empty before any run.
 class Routing {
 public:
+    /// Tokens by mixture and then by expert, in the order of Outline::mixtures().
     using Counts = std::vector<std::vector<int64_t>>;
 
     Routing() = default;
@@ -18,10 +19,11 @@ public:
 
     bool isEmpty() const { return counts().empty(); }
     const Counts& counts() const;
-    /// Whether it was counted on a model with these mixtures.
+    /// Whether it has a count for exactly the mixtures and experts of `outline`.
     bool suits(const Outline& outline) const;
 
-    /// The part of its mixture's tokens that the module is expected to get; 1 outside experts.
+    /// The fraction of tokens that the module is expected to get. Without counts, or for a module outside any
+    /// expert, that is its CallPattern::share.
     double shareOf(const OutlineModule& module) const;
 
     bool operator==(const Routing& other) const { return counts() == other.counts(); }
@@ -34,7 +36,7 @@ private:
         std::vector<double> means;
     };
 
-    /// Shared, since each RunShape carries it.
+    /// Shared between copies, since every RunShape holds a Routing.
     std::shared_ptr<const Tally> tally_;
 };
 

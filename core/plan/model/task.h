@@ -22,9 +22,9 @@ enum class Task : uint8_t {
     EmbedImage
 };
 
-/// As transformers' pipelines call it.
+/// The name that transformers' pipelines use for the task, such as "text-generation".
 std::string_view nameOf(Task task);
-/// ContinueText if it is absent.
+/// Reads such a name. An absent value means ContinueText, and an unknown one throws InputError.
 Task readTask(const JsonView& view);
 
 constexpr bool readsPictures(Task task) {
@@ -40,6 +40,7 @@ constexpr bool answersEachPosition(Task task) {
     return task == Task::FillMask || embeds(task);
 }
 
+/// Whether its inputs are files (pictures, sounds or tensors) rather than text.
 constexpr bool takesFiles(Task task) {
     return readsPictures(task) || task == Task::Transcribe || task == Task::RunGraph;
 }

@@ -9,22 +9,25 @@
 
 namespace layerlane {
 
-/// All but the first place as accelerate's planner does, which counts weights alone.
+/// How to choose a plan. Fastest minimises the predicted time. The others copy accelerate's planner, which
+/// counts only weights.
 enum class Strategy : uint8_t { Fastest, Sequential, Balanced, BalancedLow0 };
 
 constexpr std::array<std::string_view, 4> strategyNames{"fastest", "sequential", "balanced",
                                                         "balanced_low_0"};
 
 struct PlanRequest {
-    /// The run that must fit, and the run whose time counts.
+    /// The run that the plan must have memory for.
     RunShape fitShape;
+    /// The run whose predicted time is minimised.
     RunShape timeShape;
     Strategy strategy = Strategy::Fastest;
-    /// Keeps blocks and tied weights together, and runs offloaded modules where accelerate would.
+    /// For Fastest: keep blocks and tied weights whole, and run offloaded modules where accelerate would.
     bool forAccelerate = false;
-    /// Its stored precisions are kept, and what it pins stays put. It may be empty.
+    /// The plan to start from, which may be empty. Its stored precisions are kept, and its pinned modules do
+    /// not move.
     Plan earlier;
-    /// These override its precisions.
+    /// Stored precisions that override those of `earlier`.
     PrecisionRules precisions;
 
     static PlanRequest of(const Workload& workload) {

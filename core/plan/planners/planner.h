@@ -9,7 +9,8 @@ namespace layerlane {
 
 std::optional<Strategy> parseStrategy(std::string_view name);
 
-/// If nothing fits, the fastest strategy gives the plan that is the least short of memory.
+/// Places the model on the machine's lanes. The same request always gives the same plan. The result may not
+/// fit, so check it with Fit: if nothing fits, Fastest returns the plan that exceeds the budgets least.
 Plan makePlan(const Outline& outline, const Machine& machine, const PlanRequest& request);
 
 }  // namespace layerlane

@@ -14,7 +14,7 @@ namespace layerlane {
 
 struct NamedPlan {
     std::string name = "default";
-    /// Without entries until the model is placed.
+    /// It has no entries until the model has been placed.
     Plan plan;
     /// A summary of this plan's latest run, or null.
     Json result;
@@ -28,8 +28,8 @@ public:
     static constexpr int formatVersion = 1;
     static constexpr const char* extension = ".layerlane";
 
-    /// The computer that the window runs it on, by its name to ssh; empty for its own. The paths of the model
-    /// and the samples are then that computer's.
+    /// The SSH host that the window runs the model on; empty for the local computer. With a host, the paths
+    /// of the model and of the samples are paths on that host.
     std::string host;
     ModelReference model;
     MachineSettings machine;
@@ -41,15 +41,18 @@ public:
     NamedPlan& active() { return plans.at(activeIndex); }
     const NamedPlan& active() const { return plans.at(activeIndex); }
 
+    /// Whether `name` ends with `extension`, in any case.
     static bool isProjectName(const std::string& name);
+    /// Throws InputError if the file is missing, malformed or of a newer version. The model is not opened.
     static Project load(const std::filesystem::path& path);
-    /// The project that `text` names, or a new one for the model that it names.
+    /// Loads the project that `text` names. If it names a model instead, returns a new project for that.
     static Project fromArgument(const std::string& text);
 
     /// Replaces the file atomically. Fields that this version does not know are written back as they were.
     void save(const std::filesystem::path& path) const;
 
 private:
+    /// The file as it was loaded, from which save() takes the fields that this version does not know.
     Json loaded_ = Json::object();
 };
 

@@ -8,8 +8,9 @@
 
 namespace layerlane {
 
+/// A module's measured memory, in bytes.
 struct ModuleMemory {
-    /// Of the tensors that were loaded while it ran.
+    /// The size of its weights that were loaded while it ran.
     int64_t weights = 0;
     int64_t cache = 0;
     /// The most that it allocated beyond what was held when it was called.
@@ -27,7 +28,7 @@ struct CallRecord {
     double start = 0;
     ModuleTimes times;
     ModuleMemory memory;
-    /// Counts the prompts of a run with several samples or repeats.
+    /// Which pass over a prompt it belongs to, in a run with several batches or repeats.
     int64_t round = 0;
 };
 

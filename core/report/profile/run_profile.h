@@ -14,7 +14,7 @@ public:
         ModuleTimes prompt;
         ModuleTimes generation;
         int64_t generationSteps = 0;
-        /// The largest of each part over all steps.
+        /// The largest value of each of the three figures over all steps.
         ModuleMemory memory;
         /// The last step in which it ran; -1 if it has not.
         int64_t lastStep = -1;
@@ -33,12 +33,13 @@ public:
     void add(const CallRecord& record);
 
     const Entry& operator[](ModuleId id) const { return entries_[id]; }
-    /// Lists are never called, so their figures are their children's.
+    /// The module's figures. A module list is never called itself, so for that they are the sum of its
+    /// children's.
     Entry inclusive(const Outline& outline, ModuleId id) const;
 
     bool isEmpty() const { return lastStep_ < 0; }
     bool has(Phase phase) const { return phase == Phase::Prompt ? hasPrompt_ : lastStep_ > 0; }
-    /// Generation once any of it has been measured.
+    /// Phase::Generation once a generated token has been measured, and Phase::Prompt until then.
     Phase latestPhase() const { return lastStep_ > 0 ? Phase::Generation : Phase::Prompt; }
 
     /// Reads a list of entries, each with its module's "path".

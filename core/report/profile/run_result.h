@@ -21,7 +21,7 @@ struct RunResult {
         std::string label;
         double probability = 0;
     };
-    /// The likeliest first.
+    /// The candidates for one answer, the likeliest first.
     using Answer = std::vector<Choice>;
 
     struct Sample {
@@ -29,7 +29,7 @@ struct RunResult {
         std::vector<int64_t> tokens;
         int64_t newTokens = 0;
         std::optional<std::string> text;
-        /// A classifier's one, or one for each mask.
+        /// One answer for a classifier, or one for each mask in the text.
         std::vector<Answer> answers;
         /// Nothing unless tokens were generated.
         std::optional<StopReason> stopReason;
@@ -47,14 +47,15 @@ struct RunResult {
     std::vector<std::vector<int64_t>> sequences;
     /// The first sequence as text, if the model has a tokenizer.
     std::optional<std::string> text;
-    /// Both are means if there were several batches. The time is 0 if the plan changed after the prompt.
+    /// The prompt's length and time, as means if there were several batches. The time is 0 if the plan
+    /// changed after the prompt.
     int64_t promptTokens = 0;
     double prefillSeconds = 0;
-    /// The median; nothing unless a generated token was fed back.
+    /// The median over the generated tokens; empty unless at least two were generated.
     std::optional<double> secondsPerToken;
     int64_t diskBytesPerToken = 0;
     std::map<Lane, int64_t> peakBytes;
-    /// The most of the process that was in swap.
+    /// The most bytes of the process that were swapped out at any time.
     int64_t swappedBytes = 0;
     /// Whether the GPU figures come from simulated GPUs.
     bool simulated = false;
@@ -62,30 +63,30 @@ struct RunResult {
     bool nonFinite = false;
     /// The path of the first module to give such a value.
     std::optional<std::string> firstNonFinite;
-    /// Empty unless there were several.
+    /// The result for each sample; empty if there was only one.
     std::vector<Sample> samples;
     Task task = Task::ContinueText;
-    /// The first sample's.
+    /// The first sample's answers.
     std::vector<Answer> answers;
     Routing routing;
     bool fused = false;
-    /// The largest of an exported graph's files.
+    /// For an exported graph, the largest sizes among its input files.
     SymbolValues sizes;
     /// How the tokens were chosen, and why the first sample's ended. Nothing unless tokens were generated.
     std::optional<DecodingReport> decoding;
     std::optional<StopReason> stopReason;
-    /// The first sample's.
+    /// The first sample's embedding or scores.
     std::vector<double> numbers;
 
     /// "measured" or "simulated".
     const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }
 
-    /// As far as it got.
+    /// The sizes of the run as it happened, which may have generated fewer tokens than were allowed.
     RunShape shape() const;
 
     /// Every sample's text, or its token ids.
     std::string output() const;
-    /// "7-token prompt", "picture".
+    /// A phrase for the input, such as "7-token prompt" or "picture".
     std::string describeInput() const;
     /// The times and the disk traffic, in a line.
     std::string describe() const;

@@ -30,7 +30,7 @@ constexpr int version = 1;
 
 struct Open {
     ModelReference model;
-    /// Measuring the computer keeps within its budgets.
+    /// Opening may calibrate the computer, which keeps within these budgets.
     MachineSettings machine;
     /// Whether to take the newest commit of whatever comes from the Hub, in place of the cached one.
     bool refreshes = false;
@@ -43,7 +43,7 @@ struct Job {
     Plan plan;
     Workload workload;
     bool fused = false;
-    /// Otherwise a run is measured only as a whole.
+    /// Whether each module is measured. If false, only the run as a whole is.
     bool profiles = true;
 };
 
@@ -60,12 +60,12 @@ struct Save {
     SaveOptions options;
 };
 
-/// Closes the open model, to have the cards to itself.
+/// Runs the GPU check. The open model is closed first, to free the cards.
 struct CheckGpus {
     bool full = false;
 };
 
-/// Has the id of a run, which takes up this plan at its next step.
+/// Changes the plan of a run in progress, from its next step on. The request's id must be that run's.
 struct Replan {
     MachineSettings machine;
     Plan plan;
@@ -74,7 +74,7 @@ struct Replan {
 /// Ends the request under way, and those waiting.
 struct Stop {};
 
-/// Is answered at once, whatever else is under way.
+/// Lists a folder on the engine's computer. It is answered at once, even during another request.
 struct Browse {
     /// Empty for the engine's working folder.
     std::string path;
@@ -95,7 +95,7 @@ struct Working {
     std::string stage;
     int64_t done = 0;
     int64_t total = 0;
-    /// Otherwise they count steps or layers.
+    /// Whether `done` and `total` count bytes, rather than steps or layers.
     bool countsBytes = true;
 };
 
@@ -115,7 +115,7 @@ struct Shapes {
     std::vector<CallShapes> calls;
 };
 
-/// The records after this are of that plan.
+/// The run has switched to `plan`, and all later measurements belong to that.
 struct Replanned {
     Plan plan;
 };
@@ -134,7 +134,8 @@ struct Opened {
     ModelSummary model;
     /// With its rates, and those of the model's disk.
     Machine machine;
-    /// By position among all the outline's tensors: the name of the file that holds those from there on.
+    /// Which file holds each tensor. A key is a position among all the outline's tensors, and its file holds
+    /// the tensors from there up to the next key.
     std::map<int64_t, std::string> shards;
     /// Whether the first run must fetch the weights.
     bool awaitsDownload = false;
