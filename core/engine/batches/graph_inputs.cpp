@@ -9,6 +9,7 @@
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/checkpoint/formats/safetensors.h"
+#include "core/checkpoint/weight_names.h"
 #include "core/dispatch/sources/tensor_files.h"
 #include "core/graph/input_sizes.h"
 #include "core/graph/operator_traits.h"

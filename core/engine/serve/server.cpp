@@ -103,7 +103,7 @@ public:
         const RunSchedule schedule = prepare(model, run, "Running");
         RunListeners listeners;
         listeners.records = [&](const std::vector<CallRecord>& records) {
-            reportPrompt(model.outline(), samples.back());
+            reportPrompt(model.outline(), records.back());
             send(protocol::CallRecords{records});
         };
         listeners.trace = [this](const TracePiece& piece) { send(protocol::Traced{piece}); };
