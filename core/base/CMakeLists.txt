@@ -15,8 +15,8 @@ else()
 endif()
 
 layerlane_library(base
-    SOURCES control_characters.cpp dtype.cpp json.cpp json_view.cpp log.cpp pattern.cpp precision.cpp
-            python_literal.cpp strings.cpp typed_numbers.cpp units.cpp
+    SOURCES control_characters.cpp dtype.cpp encoding_layout.cpp json.cpp json_view.cpp log.cpp pattern.cpp
+            precision.cpp python_literal.cpp strings.cpp typed_numbers.cpp units.cpp
             platform/atomic_file.cpp platform/child_process.cpp platform/console.cpp platform/file.cpp
             platform/input_file.cpp platform/json_file.cpp platform/resumable_file.cpp platform/text_stream.cpp
             ${platform_sources}

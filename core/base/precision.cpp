@@ -10,8 +10,15 @@ struct PrecisionNames {
     std::string_view full;
 };
 
-constexpr auto precisionNames = std::to_array<PrecisionNames>(
-    {{"model", "model"}, {"bf16", "bfloat16"}, {"fp16", "float16"}, {"fp8", "float8"}, {"int8", "int8"}});
+constexpr auto precisionNames = std::to_array<PrecisionNames>({{"model", "model"},
+                                                               {"bf16", "bfloat16"},
+                                                               {"fp16", "float16"},
+                                                               {"fp8", "float8"},
+                                                               {"int8", "int8"},
+                                                               {"q8_0", "q8_0"},
+                                                               {"q6_k", "q6_k"},
+                                                               {"q5_k", "q5_k"},
+                                                               {"q4_k", "q4_k"}});
 
 }  // namespace
 

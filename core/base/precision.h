@@ -9,13 +9,15 @@
 namespace layerlane {
 
 /// The type that a lane stores weight matrices in. Model means the model's own dtype. Computing is in the
-/// model's dtype whichever is chosen. The 8-bit forms have a float32 scale for each row.
-enum class Precision : uint8_t { Model, BFloat16, Float16, Float8, Int8 };
+/// model's dtype whichever is chosen. Float8 and Int8 have a float32 scale for each row, and the last four
+/// are GGUF's types.
+enum class Precision : uint8_t { Model, BFloat16, Float16, Float8, Int8, Q8_0, Q6_K, Q5_K, Q4_K };
 
-inline constexpr std::array allPrecisions{Precision::Model, Precision::BFloat16, Precision::Float16,
-                                          Precision::Float8, Precision::Int8};
+inline constexpr std::array allPrecisions{Precision::Model,  Precision::BFloat16, Precision::Float16,
+                                          Precision::Float8, Precision::Int8,     Precision::Q8_0,
+                                          Precision::Q6_K,   Precision::Q5_K,     Precision::Q4_K};
 
-/// "model", "bf16", "fp16", "fp8" or "int8".
+/// "model", "bf16", "fp16", "fp8", "int8", "q8_0", "q6_k", "q5_k" or "q4_k".
 std::string_view nameOf(Precision precision);
 /// Reads those names, and also "bfloat16", "float16" and "float8". Returns nothing for other text.
 std::optional<Precision> parsePrecision(std::string_view text);

@@ -30,7 +30,8 @@ void addEachExpert(TensorIndex& tensors, std::string_view holder, const TensorLo
                    {joined.shape[1] / std::ssize(parts), joined.shape[2]},
                    joined.file,
                    joined.offset + piece * bytes,
-                   bytes});
+                   bytes,
+                   joined.encoding});
     }
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/base/dtype.h"
+#include "core/base/encoding.h"
 #include "core/base/json.h"
 #include "core/base/platform/file.h"
 
@@ -22,6 +23,11 @@ struct TensorLocation {
     std::shared_ptr<const InputFile> file;
     int64_t offset = 0;
     int64_t bytes = 0;
+    /// Set for a quantised matrix. `shape` is then that of the weights it stands for, `dtype` only names the
+    /// encoding, and `offset` and `bytes` are those of its plane of values.
+    Encoding encoding;
+    /// Its other planes, in the order of EncodingLayout::sides. Null if it has none.
+    std::shared_ptr<const std::vector<TensorLocation>> sidePlanes;
 };
 
 /// Every tensor of a checkpoint, by name.

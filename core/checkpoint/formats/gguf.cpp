@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/encoding_layout.h"
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/checkpoint/formats/byte_reader.h"
@@ -122,8 +123,12 @@ TensorLocation readGgufTensor(ByteReader& reader, const std::string& name,
     const auto elements = isNegative ? std::nullopt : tensorBytes({"", "", 8}, shape);
     if (!elements || (rank > 0 ? shape.back() : 1) % type->blockElements != 0)
         reader.refuse(concat(inQuotes(name), " has an impossible shape or place"));
-    return {DType::named(type->name).value_or(DType{type->name}), std::move(shape), file, offset,
-            std::min(*elements / type->blockElements, checkpoint_limit::tensorBytes + 1) * type->blockBytes};
+    return {DType::named(type->name).value_or(DType{type->name}),
+            std::move(shape),
+            file,
+            offset,
+            std::min(*elements / type->blockElements, checkpoint_limit::tensorBytes + 1) * type->blockBytes,
+            {type->blockElements > 1 ? codecNamed(type->name).value_or(Codec::None) : Codec::None}};
 }
 
 }  // namespace

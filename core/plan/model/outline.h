@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/base/encoding.h"
 #include "core/base/json_view.h"
 #include "core/base/tokenizer_memory.h"
 #include "core/plan/model/module_traits.h"
@@ -25,7 +26,7 @@ struct OutlineTensor {
     std::vector<int64_t> shape;
     /// The element type that the model holds it in, such as "bfloat16".
     std::string dtype;
-    /// Its size in that type.
+    /// Its size in that type, or in its encoding if it has one.
     int64_t bytes = 0;
     /// The name of the first tensor of its tied group. That is its own name, unless it is tied to an earlier
     /// one.
@@ -34,6 +35,9 @@ struct OutlineTensor {
     bool isParameter = true;
     /// Its size in the checkpoint, which may store another type; 0 if that is not known.
     int64_t fileBytes = 0;
+    /// Set for a matrix that stays in the form which its checkpoint has, and is decoded to `dtype` as it is
+    /// used.
+    Encoding encoding;
     // Filled in by Outline.
     bool isTied = false;
     /// Its shape as a matrix of `rows` by `width`. A tensor that is not a matrix has one row for each
