@@ -32,10 +32,8 @@ struct TensorFile {
     std::string leftOut;
 
     int64_t statedCount(const char* key) const {
-        const auto found = contents.metadata.find(key);
-        return found != contents.metadata.end() && found->second.is_number_integer()
-                   ? found->second.get<int64_t>()
-                   : 0;
+        const Json& count = contents.metadata[key];
+        return count.is_number_integer() ? count.get<int64_t>() : 0;
     }
 };
 
@@ -176,7 +174,7 @@ private:
                         }
                         if (number == 0) {
                             checkpoint_.file = file.file->path();
-                            checkpoint_.config = file.contents.config();
+                            checkpoint_.config = file.contents.metadata.config();
                             statedTensors = file.statedCount("split.tensors.count");
                         }
                         merge("", std::move(file.contents.tensors));

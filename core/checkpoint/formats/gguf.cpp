@@ -28,19 +28,16 @@ constexpr auto ggmlTypes = std::to_array<GgmlType>({
     {22, "IQ2_S", 256, 82},   {23, "IQ4_XS", 256, 136}, {24, "int8", 1, 1},       {25, "int16", 1, 2},
     {26, "int32", 1, 4},      {27, "int64", 1, 8},      {28, "float64", 1, 8},    {29, "IQ1_M", 256, 56},
     {30, "bfloat16", 1, 2},   {34, "TQ1_0", 256, 54},   {35, "TQ2_0", 256, 66},   {39, "MXFP4", 32, 17},
-    {40, "NVFP4", 64, 36},    {41, "Q1_0", 128, 18},
+    {40, "NVFP4", 64, 36},    {41, "Q1_0", 128, 18},    {42, "Q2_0", 64, 18},     {43, "F8_E4M3", 1, 1},
 });
 
-enum class GgufValue : uint8_t { U8, I8, U16, I16, U32, I32, F32, Bool, Text, List, U64, I64, F64 };
 constexpr std::array<uint64_t, 13> ggufValueBytes{1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
 constexpr int64_t mostGgufKeys = 4096;
-/// A list that is kept has an entry for each layer at most.
-constexpr uint64_t longestKeptList = 1024;
 
-GgufValue readGgufType(ByteReader& reader) {
+GgufValueType readGgufType(ByteReader& reader) {
     const auto type = reader.number<uint32_t>();
     if (type >= ggufValueBytes.size()) reader.refuse(concat("there is no type of value ", type));
-    return static_cast<GgufValue>(type);
+    return static_cast<GgufValueType>(type);
 }
 
 std::string readGgufName(ByteReader& reader) {
@@ -50,7 +47,7 @@ std::string readGgufName(ByteReader& reader) {
     return std::string(reader.take(length));
 }
 
-void skipGgufValues(ByteReader& reader, GgufValue type, uint64_t count, int depth) {
+void skipGgufValues(ByteReader& reader, GgufValueType type, uint64_t count, int depth) {
     if (depth > checkpoint_limit::nesting)
         refuseExcess(reader.file(), checkpoint_limit::nesting, "levels of nesting");
     if (const uint64_t bytes = ggufValueBytes.at(static_cast<size_t>(type)); bytes > 0) {
@@ -58,14 +55,14 @@ void skipGgufValues(ByteReader& reader, GgufValue type, uint64_t count, int dept
         return;
     }
     for (uint64_t index = 0; index < count; ++index) {
-        const GgufValue element = type == GgufValue::Text ? GgufValue::U8 : readGgufType(reader);
+        const GgufValueType element = type == GgufValueType::Text ? GgufValueType::U8 : readGgufType(reader);
         skipGgufValues(reader, element, reader.number<uint64_t>(), depth + 1);
     }
 }
 
-/// Null for what is not kept.
-Json readGgufValue(ByteReader& reader, GgufValue type) {
-    using enum GgufValue;
+/// `type` is neither a text nor a list.
+Json readGgufScalar(ByteReader& reader, GgufValueType type) {
+    using enum GgufValueType;
     switch (type) {
     case U8:
         return reader.number<uint8_t>();
@@ -83,23 +80,60 @@ Json readGgufValue(ByteReader& reader, GgufValue type) {
         return reader.number<uint64_t>();
     case I64:
         return reader.number<int64_t>();
-    case Text:
-    case List:
-        break;
+    case F32:
+        return reader.number<float>();
+    case F64:
+        return reader.number<double>();
     default:
-        skipGgufValues(reader, type, 1, 0);
-        return {};
+        return reader.number<uint8_t>() != 0;
     }
-    const GgufValue element = type == Text ? U8 : readGgufType(reader);
-    const auto count = reader.number<uint64_t>();
-    if (count > longestKeptList || element == Text || element == List) {
-        skipGgufValues(reader, element, count, 1);
-        return {};
+}
+
+bool isGgufScalar(GgufValueType type) {
+    return type != GgufValueType::Text && type != GgufValueType::List;
+}
+
+void readGgufKey(ByteReader& reader, GgufMetadata& metadata) {
+    const std::string key = readGgufName(reader);
+    const auto [entry, isNew] = metadata.values.try_emplace(key);
+    if (!isNew) reader.refuse(concat("the key ", inQuotes(key), " comes twice"));
+    Json& value = entry->second;
+    const GgufValueType type = readGgufType(reader);
+    if (isGgufScalar(type)) {
+        value = readGgufScalar(reader, type);
+    } else if (type == GgufValueType::Text) {
+        const auto length = reader.number<uint64_t>();
+        if (length <= GgufMetadata::longestText) {
+            value = std::string(reader.take(length));
+        } else {
+            reader.skip(length);
+        }
+    } else {
+        const GgufValueType element = readGgufType(reader);
+        const auto count = reader.number<uint64_t>();
+        const int64_t start = reader.position();
+        if (isGgufScalar(element) && count <= GgufMetadata::longestList) {
+            value = Json::array();
+            for (uint64_t index = 0; index < count; ++index) value.push_back(readGgufScalar(reader, element));
+        } else {
+            skipGgufValues(reader, element, count, 1);
+        }
+        metadata.lists[key] = {element, static_cast<int64_t>(count), start, reader.position() - start};
     }
-    if (type == Text) return std::string(reader.take(count));
-    Json list = Json::array();
-    for (uint64_t index = 0; index < count; ++index) list.push_back(readGgufValue(reader, element));
-    return list;
+}
+
+/// Calls `readEntry` for each entry of a list of texts or of numbers.
+void readGgufList(const GgufMetadata& metadata, std::string_view key, bool ofTexts,
+                  const std::function<void(ByteReader&, GgufValueType)>& readEntry) {
+    if (!metadata.values.contains(key)) return;
+    const auto found = metadata.lists.find(key);
+    const GgufList list = found != metadata.lists.end() ? found->second : GgufList{GgufValueType::List};
+    const bool isOfNumbers = isGgufScalar(list.element) && list.element != GgufValueType::Bool;
+    if (ofTexts ? list.element != GgufValueType::Text : !isOfNumbers)
+        refuseFile(*metadata.file, concat("is damaged: its ", inQuotes(key), " is not a list of ",
+                                          ofTexts ? "texts" : "numbers"));
+    ByteReader reader(*metadata.file, list.offset, list.offset + list.bytes, "its " + inQuotes(key));
+    for (int64_t index = 0; index < list.count; ++index) readEntry(reader, list.element);
 }
 
 /// Its offset is from the start of the data.
@@ -147,10 +181,8 @@ GgufFile readGguf(const std::shared_ptr<const InputFile>& file) {
     if (keys > mostGgufKeys) refuseExcess(*file, mostGgufKeys, "metadata keys");
 
     GgufFile gguf;
-    for (uint64_t index = 0; index < keys; ++index) {
-        const std::string key = readGgufName(reader);
-        gguf.metadata[key] = readGgufValue(reader, readGgufType(reader));
-    }
+    gguf.metadata.file = file;
+    for (uint64_t index = 0; index < keys; ++index) readGgufKey(reader, gguf.metadata);
     for (uint64_t index = 0; index < tensors; ++index) {
         const std::string name = readGgufName(reader);
         addTensor(gguf.tensors, name, readGgufTensor(reader, name, file));
@@ -169,11 +201,33 @@ GgufFile readGguf(const std::shared_ptr<const InputFile>& file) {
     return gguf;
 }
 
-Json GgufFile::config() const {
+const Json& GgufMetadata::operator[](std::string_view key) const {
+    static const Json absent;
+    const auto found = values.find(key);
+    return found != values.end() ? found->second : absent;
+}
+
+int64_t GgufMetadata::lengthOf(std::string_view key) const {
+    const auto found = lists.find(key);
+    return found != lists.end() ? found->second.count : 0;
+}
+
+void GgufMetadata::forEachText(std::string_view key,
+                               const std::function<void(std::string_view)>& visit) const {
+    readGgufList(*this, key, true,
+                 [&](ByteReader& reader, GgufValueType) { visit(reader.take(reader.number<uint64_t>())); });
+}
+
+void GgufMetadata::forEachNumber(std::string_view key, const std::function<void(double)>& visit) const {
+    readGgufList(*this, key, false, [&](ByteReader& reader, GgufValueType type) {
+        visit(readGgufScalar(reader, type).get<double>());
+    });
+}
+
+Json GgufMetadata::config() const {
     Json config = Json::object();
     const auto copy = [&](const std::string& from, const char* to) {
-        const auto found = metadata.find(from);
-        if (found != metadata.end() && !found->second.is_null()) config[to] = found->second;
+        if (const Json& value = (*this)[from]; !value.is_null()) config[to] = value;
     };
     copy("general.architecture", "model_type");
     if (!config["model_type"].is_string()) return Json::object();
