@@ -12,9 +12,11 @@ import architectures
 import gpus
 import graphs
 import planning
+import quantised
 import speed
 import window
 from harness import PEER_LIMIT_SECONDS, Bench, CaseError
+from shapes import MIXES
 
 CASES = {
     case.__name__: case
@@ -23,6 +25,8 @@ CASES = {
         speed.disk,
         speed.profiling,
         speed.large,
+        quantised.gguf,
+        quantised.gguf_disk,
         architectures.experts,
         architectures.fuse,
         graphs.graph,
@@ -36,7 +40,7 @@ CASES = {
         gpus.gpu_budget,
     )
 }
-OPT_IN = {"large"}
+OPT_IN = {"large", "gguf_disk"}
 
 
 def run_case(name: str, bench: Bench) -> bool:
@@ -56,7 +60,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         "./run bench", description=__doc__, epilog=f"cases:\n{listing}", formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("cases", nargs="*", metavar="CASE", help="by default, all but large")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help="by default, all but large and gguf_disk")
     parser.add_argument("--folder", type=Path, help="where to generate models; it should be on the disk to measure")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)
@@ -67,13 +71,15 @@ def main() -> None:
         metavar="SECONDS",
         help="how long one run of a peer may take, loading included (default %(default)s)",
     )
-    parser.add_argument("--simulate", action="store_true", help="rehearse the GPU cases in miniature; no figure counts")
+    parser.add_argument("--mix", choices=MIXES, action="append", help="run the case gguf only for this; may be repeated")
+    parser.add_argument("--simulate", action="store_true", help="rehearse the cases in miniature; no figure counts")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"there is no case {', '.join(sorted(unknown))}; see --help")
 
     with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.folder) as folder:
         bench = Bench(Path(folder), arguments.threads, arguments.rounds, arguments.simulate, arguments.peer_limit)
+        bench.mixes = arguments.mix or MIXES
         ram = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         print(f"{platform.machine()}, {bench.threads} threads, {ram / 2**30:.1f} GiB of RAM.", end=" ")
         print(

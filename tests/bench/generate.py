@@ -1,4 +1,4 @@
-"""Write a model with seeded random weights: generate.py SHAPE sharded|single|gguf FOLDER."""
+"""Write a model with seeded random weights: generate.py SHAPE sharded|single|gguf|MIX FOLDER."""
 
 import json
 import math
@@ -6,10 +6,11 @@ import os
 import sys
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from shapes import SHAPES, VOCABULARY, Shape
+from shapes import MIXES, SHAPES, Shape
 
 SHARD_BYTES = 5 * 10**9
 BFLOAT16_ONE = 0x3F80
@@ -62,11 +63,10 @@ def write_safetensors(shape: Shape, folder: Path, shard_bytes: int) -> None:
     (folder / "config.json").write_text(json.dumps(shape.config()))
 
 
-def write_gguf(shape: Shape, path: Path) -> None:
+def start_gguf(shape: Shape, path: Path, types: dict[str, str]) -> Any:
+    """A writer that has written everything but the tensors' values. `types` has the type of each matrix."""
     import gguf
 
-    weights = Weights(shape)
-    head_size = shape.hidden // shape.heads
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_context_length(4096)
     writer.add_embedding_length(shape.hidden)
@@ -75,16 +75,24 @@ def write_gguf(shape: Shape, path: Path) -> None:
     writer.add_head_count(shape.heads)
     writer.add_head_count_kv(shape.key_value_heads)
     writer.add_layer_norm_rms_eps(1e-5)
-    writer.add_rope_dimension_count(head_size)
-    writer.add_vocab_size(VOCABULARY)
+    writer.add_rope_dimension_count(shape.hidden // shape.heads)
+    writer.add_vocab_size(shape.vocabulary)
     writer.add_tokenizer_model("none")
     for _, name, sizes in shape.tensors():
         # llama.cpp keeps norms as float32.
-        kind, width = (gguf.GGMLQuantizationType.F32, 4) if len(sizes) == 1 else (gguf.GGMLQuantizationType.BF16, 2)
-        writer.add_tensor_info(name, sizes, np.dtype(f"f{width}"), width * math.prod(sizes), kind)
+        kind = gguf.GGMLQuantizationType["F32" if len(sizes) == 1 else types[name]]
+        stored = gguf.quant_shape_to_byte_shape(sizes, kind)
+        writer.add_tensor_info(name, stored, np.dtype(np.uint8), math.prod(stored), kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
+    return writer
+
+
+def write_gguf(shape: Shape, path: Path) -> None:
+    weights = Weights(shape)
+    head_size = shape.hidden // shape.heads
+    writer = start_gguf(shape, path, {name: "BF16" for _, name, _ in shape.tensors()})
     for name, _, sizes in shape.tensors():
         bits = weights.get(name, sizes)
         if "q_proj" in name or "k_proj" in name:
@@ -94,10 +102,59 @@ def write_gguf(shape: Shape, path: Path) -> None:
     writer.close()
 
 
+def type_in_mix(mix: str, shape: Shape, name: str) -> str:
+    """The type of one matrix. As in llama.cpp's own files, the head has more bits, and so do parts of Q4_K_M."""
+    if name == ("token_embd.weight" if shape.is_tied else "output.weight"):
+        return "Q8_0" if mix in ("Q8_0", "MXFP4") else "Q6_K"
+    if mix != "Q4_K_M":
+        return mix
+    if "attn_v" not in name and "ffn_down" not in name:
+        return "Q4_K"
+    layer, eighth = int(name.split(".")[1]), shape.layers // 8
+    return "Q6_K" if layer < eighth or layer >= 7 * shape.layers // 8 or (layer - eighth) % 3 == 2 else "Q4_K"
+
+
+def random_blocks(kind: str, weights: int) -> NDArray[np.uint8]:
+    """Random bytes, but for each block's scales, which give the weights a mean near 0 and a deviation near 0.02."""
+    import gguf
+
+    weights_per_block, block_bytes = gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[kind]]
+    offset, scales = {
+        "Q4_K": (0, np.array([7.7e-5, 7.5 * 7.7e-5], np.float16)),
+        "Q6_K": (208, np.array([1.5e-5], np.float16)),
+        "Q8_0": (0, np.array([2.7e-4], np.float16)),
+        "IQ4_XS": (0, np.array([1.6e-5], np.float16)),
+        "MXFP4": (0, np.array([120], np.uint8)),
+    }[kind]
+    blocks = np.random.default_rng(1).integers(256, size=(weights // weights_per_block, block_bytes), dtype=np.uint8)
+    if kind == "Q8_0":
+        blocks[blocks == 0x80] = 0  # No quantiser writes -128.
+    blocks[:, offset : offset + scales.nbytes] = scales.view(np.uint8)
+    return blocks
+
+
+def write_quantised_gguf(shape: Shape, mix: str, path: Path) -> None:
+    """Each matrix is a window onto a pool of random blocks, so that no time goes into quantising."""
+    types = {name: type_in_mix(mix, shape, name) for _, name, sizes in shape.tensors() if len(sizes) == 2}
+    pool_weights = 2 * max(math.prod(sizes) for _, _, sizes in shape.tensors())
+    pools = {kind: random_blocks(kind, pool_weights) for kind in set(types.values())}
+    writer = start_gguf(shape, path, types)
+    for _, name, sizes in shape.tensors():
+        if len(sizes) == 1:
+            writer.write_tensor_data(np.ones(sizes, dtype=np.float32))
+            continue
+        pool = pools[types[name]]
+        start = zlib.crc32(name.encode()) % (len(pool) // 2)
+        writer.write_tensor_data(pool[start : start + len(pool) * math.prod(sizes) // pool_weights])
+    writer.close()
+
+
 def main(shape: Shape, layout: str, folder: Path) -> None:
     folder.mkdir(parents=True)
     if layout == "gguf":
         write_gguf(shape, folder / "model.gguf")
+    elif layout in MIXES:
+        write_quantised_gguf(shape, layout, folder / "model.gguf")
     else:
         write_safetensors(shape, folder, SHARD_BYTES if layout == "sharded" else shape.size())
     # So that no write-back competes with the measurements.

@@ -15,14 +15,14 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from shapes import SHAPES
+from shapes import MIXES, SHAPES
 
 HERE = Path(__file__).resolve().parent
 CLI = Path(os.environ.get("LAYERLANE_CLI", HERE.parents[1] / "build/bin/layerlane-cli"))
@@ -129,13 +129,20 @@ class Bench:
     ) -> None:
         self.folder, self.threads, self.rounds, self.simulates = folder, threads, rounds, simulates
         self.peer_limit = peer_limit
+        self.mixes: Sequence[str] = MIXES
+        # Words that go before the command of each measured run, to confine it.
+        self.launcher: list[object] = []
+        # The relative error of each predicted time per token in the cases on quantised GGUFs.
+        self.gguf_prediction_errors: list[float] = []
         self.has_peers = not simulates or importlib.util.find_spec("accelerate") is not None
         os.environ["LAYERLANE_CACHE"] = str(folder / "cache")
         self.idle_bytes = run_process(CLI, "serve")["resident_bytes"]
         self.limits = {} if simulates else self.peer("limits")
 
-    def shape(self, name: str) -> str:
-        return "tiny" if self.simulates else name
+    def shape(self, name: str, layout: str = "sharded") -> str:
+        if not self.simulates:
+            return name
+        return "tiny in blocks" if layout in MIXES else "tiny"
 
     @contextmanager
     def model(self, shape: str, layout: str) -> Iterator[Path]:
@@ -144,7 +151,7 @@ class Bench:
         is_kept = False
         try:
             if not folder.exists():
-                run_process(sys.executable, HERE / "generate.py", self.shape(shape), layout, folder)
+                run_process(sys.executable, HERE / "generate.py", self.shape(shape, layout), layout, folder)
             is_kept = (shape, layout) == KEPT_MODEL
             yield folder
         finally:
@@ -161,7 +168,7 @@ class Bench:
     def cli(self, command: str, model: object, *flags: object) -> Figures:
         if self.simulates and command != "calibrate":
             flags += ("--simulate-gpus", "4GiB")
-        return run_process(CLI, command, model, "--json", "--threads", self.threads, *flags)
+        return run_process(*self.launcher, CLI, command, model, "--json", "--threads", self.threads, *flags)
 
     def layerlane(self, model: object, prompt: int, new_tokens: int, *flags: object) -> Figures:
         if self.simulates:
@@ -169,7 +176,8 @@ class Bench:
         return self.cli("run", model, *generating(prompt, new_tokens), *flags)
 
     def peer_command(self, name: str, **settings: object) -> list[object]:
-        return [sys.executable, HERE / "peers.py", name, json.dumps(settings | {"threads": self.threads})]
+        job = [sys.executable, HERE / "peers.py", name, json.dumps(settings | {"threads": self.threads})]
+        return [*self.launcher, *job]
 
     def peer(self, name: str, **settings: object) -> Figures:
         return run_process(*self.peer_command(name, **settings))

@@ -57,12 +57,15 @@ def accelerate(
         return generate(step, prompt, new_tokens)
 
 
-def llama_cpp(folder: str, prompt: list[int], new_tokens: int, threads: int) -> Figures:
+def llama_cpp(folder: str, prompt: list[int], new_tokens: int, threads: int, repacks: bool = True) -> Figures:
+    """With its default settings. Repacked weights are copies, so a model that does not fit has to do without."""
     import llama_cpp as api
     import numpy as np
 
     api.llama_backend_init()
-    model = api.llama_model_load_from_file(f"{folder}/model.gguf".encode(), api.llama_model_default_params())
+    loading = api.llama_model_default_params()
+    loading.use_extra_bufts = repacks
+    model = api.llama_model_load_from_file(f"{folder}/model.gguf".encode(), loading)
     settings = api.llama_context_default_params()
     settings.n_ctx = len(prompt) + new_tokens
     settings.n_threads = settings.n_threads_batch = threads

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-VOCABULARY = 32000
+# The quantised GGUFs that the benchmark writes, each named after its main type.
+MIXES = ("Q4_K_M", "Q8_0", "IQ4_XS", "MXFP4")
 
 
 @dataclass(frozen=True)
@@ -14,13 +15,15 @@ class Shape:
     layers: int
     heads: int
     key_value_heads: int
+    vocabulary: int = 32000
+    is_tied: bool = False
 
     def config(self) -> dict[str, object]:
         return {
             "architectures": ["LlamaForCausalLM"],
             "model_type": "llama",
             "dtype": "bfloat16",
-            "vocab_size": VOCABULARY,
+            "vocab_size": self.vocabulary,
             "hidden_size": self.hidden,
             "intermediate_size": self.inner,
             "num_hidden_layers": self.layers,
@@ -28,14 +31,14 @@ class Shape:
             "num_key_value_heads": self.key_value_heads,
             "max_position_embeddings": 4096,
             "rms_norm_eps": 1e-5,
-            "tie_word_embeddings": False,
+            "tie_word_embeddings": self.is_tied,
             "eos_token_id": None,
         }
 
     def tensors(self) -> Iterator[tuple[str, str, tuple[int, ...]]]:
         """Each tensor's name in transformers, its name in llama.cpp, and its sizes."""
         keys = self.hidden // self.heads * self.key_value_heads
-        yield "model.embed_tokens.weight", "token_embd.weight", (VOCABULARY, self.hidden)
+        yield "model.embed_tokens.weight", "token_embd.weight", (self.vocabulary, self.hidden)
         for layer in range(self.layers):
             for ours, theirs, sizes in (
                 ("input_layernorm", "attn_norm", (self.hidden,)),
@@ -50,17 +53,20 @@ class Shape:
             ):
                 yield f"model.layers.{layer}.{ours}.weight", f"blk.{layer}.{theirs}.weight", sizes
         yield "model.norm.weight", "output_norm.weight", (self.hidden,)
-        yield "lm_head.weight", "output.weight", (VOCABULARY, self.hidden)
+        if not self.is_tied:
+            yield "lm_head.weight", "output.weight", (self.vocabulary, self.hidden)
 
     def size(self) -> int:
         """In bytes, as bfloat16."""
         return sum(2 * math.prod(sizes) for _, _, sizes in self.tensors())
 
 
-# TinyLlama and Llama 2, and what stands in for any of them in a rehearsal.
+# TinyLlama, SmolLM2 and Llama 2, and what stands in for any of them in a rehearsal. Quantised blocks need rows of 256.
 SHAPES = {
     "tiny": Shape(128, 256, 4, 2, 1),
+    "tiny in blocks": Shape(256, 512, 4, 4, 2, 4096),
     "1.1B": Shape(2048, 5632, 22, 32, 4),
+    "1.7B": Shape(2048, 8192, 24, 32, 32, 49152, is_tied=True),
     "7B": Shape(4096, 11008, 32, 32, 32),
     "13B": Shape(5120, 13824, 40, 40, 40),
 }
