@@ -28,6 +28,9 @@ struct TensorLocation {
     Encoding encoding;
     /// Its other planes, in the order of EncodingLayout::sides. Null if it has none.
     std::shared_ptr<const std::vector<TensorLocation>> sidePlanes;
+    /// If it was gathered from several of a checkpoint's tensors: all of those, the quantiser's notes
+    /// included, by their names below the module's path. Saving writes these.
+    std::shared_ptr<const std::map<std::string, TensorLocation, std::less<>>> gatheredFrom;
 };
 
 /// Every tensor of a checkpoint, by name.
