@@ -92,8 +92,8 @@ void parseSafetensors(std::string_view bytes) {
 
 void parseGguf(std::string_view bytes) {
     const GgufFile gguf = readGguf(std::make_shared<const MemoryFile>("input", bytes));
-    checkCheckpoint({.format = Checkpoint::Format::Gguf, .tensors = gguf.tensors, .config = gguf.config()},
-                    {});
+    checkCheckpoint(
+        {.format = Checkpoint::Format::Gguf, .tensors = gguf.tensors, .config = gguf.metadata.config()}, {});
 }
 
 /// The calls run each node once and in order, and the tree can be planned.
