@@ -50,7 +50,7 @@ if(NOT WIN32)
 endif()
 
 layerlane_tests(core
-    SUITES base chat checkpoint checkpoint_formats graph_reader hub media parser_properties plan platform prediction
+    SUITES base chat checkpoint checkpoint_formats gguf_config graph_reader hub media parser_properties plan platform prediction
             project project_update protocol shared_cache tensor_cache tokenizer typed_input view ${linux_core_suites}
     SOURCES fuzz/targets.cpp support/main.cpp
     LIBRARIES layerlane_checkpoint layerlane_inputs layerlane_generation layerlane_graph layerlane_report)

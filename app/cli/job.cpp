@@ -11,6 +11,7 @@
 #include "core/engine/open/fused_fit.h"
 #include "core/engine/run/run_model.h"
 #include "core/plan/exchange/device_map.h"
+#include "core/plan/exchange/gguf_plan.h"
 #include "core/plan/machine/machine_description.h"
 #include "core/plan/planners/fused_plan.h"
 #include "core/plan/precision_rules.h"
@@ -142,6 +143,7 @@ Job::Job(const Options& options)
       model_(engine_.open(project_.model, ProgressLine().progress(),
                           options.runsModel() ? Download::WhatCanRun : Download::Nothing)) {
     start_.workload.adaptTo(model_.summary().task, model_.summary().positionLimit);
+    for (NamedPlan& named : project_.plans) named.plan = withoutGgufNames(named.plan, model_.outline());
     Workload& workload = project_.workload;
     workload.adaptTo(model_.summary().task, model_.summary().positionLimit);
     workload.prompt = options.prompt.value_or(workload.prompt);

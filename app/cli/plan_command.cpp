@@ -136,10 +136,11 @@ int planCommand(const Options& options) {
 int torchExportCommand(const Options& options) {
     Job job(options);
     const Job::Planned planned = job.plan();
-    const ExportedPlan result = exportPlan(
-        parsePlanFormat(options.planFormat).value_or(PlanFormat::Accelerate),
-        {planned.layout, planned.machine, job.project().workload, job.project().model,
-         job.model().summary().dtype, job.model().summary().adapter, job.model().summary().origin});
+    const ExportedPlan result =
+        exportPlan(parsePlanFormat(options.planFormat).value_or(PlanFormat::Accelerate),
+                   {planned.layout, planned.machine, job.project().workload, job.project().model,
+                    job.model().summary().dtype, job.model().summary().adapter, job.model().summary().origin,
+                    job.model().summary().format});
     for (const std::string& note : result.notes) warn(note);
     // A device map is JSON already.
     if (options.json && options.planFormat != "accelerate") {

@@ -8,6 +8,7 @@ layerlane_library(checkpoint
             formats/offload_index.cpp formats/pickle.cpp formats/safetensors.cpp formats/state_dict.cpp
             formats/tensor_cache.cpp formats/torch_reader.cpp formats/torch_writer.cpp formats/zip_reader.cpp
             formats/zip_source.cpp formats/zip_writer.cpp
+            gguf/gguf_config.cpp gguf/gguf_keys.cpp gguf/gguf_model.cpp gguf/gguf_names.cpp gguf/gguf_rope.cpp
             hub/http.cpp hub/hub.cpp hub/hub_cache.cpp hub/hub_client.cpp hub/hub_settings.cpp hub/hub_transfer.cpp
     PUBLIC layerlane_base
     PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::LIBZIP ZLIB::ZLIB)

@@ -43,6 +43,14 @@ bool isAdapterName(const std::string& name) {
                               baseName(name)) > 0;
 }
 
+bool isGgufName(const std::string& name) {
+    return lowered(name).ends_with(".gguf");
+}
+
+bool isProjectorName(const std::string& name) {
+    return isGgufName(name) && lowered(baseName(name)).find("mmproj") != std::string::npos;
+}
+
 bool isGraphName(const std::string& name) {
     return lowered(name).ends_with(".pt2");
 }
@@ -109,7 +117,7 @@ std::vector<std::string> checkpointsAmong(const std::vector<std::string>& names)
     std::set<std::string> seenSets;
     std::vector<std::string> found(indexes.begin(), indexes.end());
     for (const std::string& name : names) {
-        if (!isWeightsName(name) || isTrainersFile(name)) continue;
+        if (!isWeightsName(name) || isTrainersFile(name) || isProjectorName(name)) continue;
         const auto shard = ShardName::parse(name);
         const bool isIndexed = shard && !name.ends_with(".gguf") &&
                                std::ranges::any_of(possibleIndexNames(name), [&](const auto& index) {

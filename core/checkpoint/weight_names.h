@@ -28,6 +28,10 @@ constexpr const char* adapterTorchWeights = "adapter_model.bin";
 bool isWeightsName(const std::string& name);
 /// Whether it is one of the files that peft saves, in whatever folder.
 bool isAdapterName(const std::string& name);
+/// Whether `name` ends in .gguf.
+bool isGgufName(const std::string& name);
+/// Whether it is that of a GGUF with the part of a model that takes pictures or sound, an "mmproj".
+bool isProjectorName(const std::string& name);
 /// Whether `name` ends in .pt2, as an exported graph's does.
 bool isGraphName(const std::string& name);
 /// Whether `name` is that of an index of shards, such as "model.safetensors.index.json" or
@@ -60,7 +64,7 @@ std::vector<std::string> possibleIndexNames(const std::string& name);
 
 /// One name for each checkpoint among the files `names`, starting with the one that transformers would
 /// choose. A sharded checkpoint is named by its index, or else by its first shard. A trainer's other files,
-/// such as the optimiser's state, are left out.
+/// such as the optimiser's state, are left out, and so are projectors.
 std::vector<std::string> checkpointsAmong(const std::vector<std::string>& names);
 
 /// Whether it is a usual name for a model's weights or their index, perhaps with a variant such as fp16.

@@ -35,6 +35,8 @@ bool isFused(Model& model) {
 std::string whyItCannotFuse(Model& model, const std::vector<std::string>& excluded) {
     const std::string& type = model.traits().modelType;
     if (isFused(model)) return "The model is fused already.";
+    if (model.traits().hasGgufLayout)
+        return "A GGUF cannot be fused, because each of its matrices stays in a type of its own.";
     if (const std::string method = model.materials().quantisation.name(); !method.empty())
         return concat("The model has 8-bit weights (", method,
                       "), which cannot be fused. Use an unquantised checkpoint.");

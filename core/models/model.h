@@ -25,6 +25,10 @@ struct ModelOptions {
     /// Whether the model will only be planned. If so, quantised forms that cannot run are accepted too, as
     /// long as their sizes are known.
     bool onlyForSizes = false;
+    /// Whether the matrices are laid out as in a GGUF. Llama's queries and keys then have the two halves of
+    /// each head interleaved, GPT-2's Conv1Ds are Linears, and GPT-NeoX's joined projection has all queries
+    /// first.
+    bool hasGgufLayout = false;
 };
 
 /// What the engine must know of a model to feed it and to read its answers.
@@ -67,6 +71,8 @@ struct ModelTraits {
     int64_t window = 0;
     /// How a model without a head pools a sequence into one embedding.
     EmbeddingRecipe embedding;
+    /// As in ModelOptions.
+    bool hasGgufLayout = false;
 };
 
 /// The root module of a model that the engine runs. A built-in one takes its input as the first argument,

@@ -1,9 +1,9 @@
 layerlane_library(plan
     SOURCES alignment.cpp cards.cpp fused_outline.cpp layout.cpp plan.cpp precision_rules.cpp stored_form.cpp
             cost/fit.cpp cost/module_cost.cpp cost/prediction.cpp cost/staging.cpp cost/working_memory.cpp
-            exchange/device_map.cpp exchange/export_plan.cpp exchange/llama_cpp.cpp exchange/map_reading.cpp
-            exchange/peft_export.cpp exchange/python_source.cpp exchange/renamed_map.cpp exchange/transformers_map.cpp
-            exchange/transformers_names.cpp
+            exchange/device_map.cpp exchange/export_plan.cpp exchange/gguf_plan.cpp exchange/llama_cpp.cpp
+            exchange/map_reading.cpp exchange/peft_export.cpp exchange/python_source.cpp exchange/renamed_map.cpp
+            exchange/transformers_map.cpp exchange/transformers_names.cpp
             inferred/config_hints.cpp inferred/inferred_model.cpp inferred/name_tree.cpp
             machine/gpu_presets.cpp machine/gpu_reservation.cpp machine/lane.cpp machine/machine.cpp
             machine/machine_description.cpp machine/rates.cpp machine/typed_budgets.cpp

@@ -152,7 +152,6 @@ private Q_SLOTS:
         for (const char* file : {"model.fp16.safetensors", "model.fp16-00001-of-00002.safetensors",
                                  "model.safetensors.index.fp16.json"})
             QCOMPARE(source("a/b", file), pinned + R"(, variant="fp16")");
-        QCOMPARE(source("a/b:q4.gguf", "q4.gguf"), pinned + R"(, gguf_file="q4.gguf")");
         VERIFY_CONTAINS(source("a/b", "ema.safetensors"),
                         "config.transformers_weights = \"ema.safetensors\"\n" + pinned + ", config=config");
         VERIFY_CONTAINS(source("a/b:long.json", "model.safetensors"),

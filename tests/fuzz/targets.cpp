@@ -1,5 +1,6 @@
 #include "tests/fuzz/targets.h"
 
+#include "core/base/encoding_layout.h"
 #include "core/base/platform/json_file.h"
 #include "core/base/strings.h"
 #include "core/base/typed_numbers.h"
@@ -11,6 +12,8 @@
 #include "core/checkpoint/formats/safetensors.h"
 #include "core/checkpoint/formats/torch_file.h"
 #include "core/checkpoint/formats/zip.h"
+#include "core/checkpoint/gguf/gguf_config.h"
+#include "core/checkpoint/gguf/gguf_model.h"
 #include "core/checkpoint/hub/hub_cache.h"
 #include "core/checkpoint/hub/hub_client.h"
 #include "core/checkpoint/hub_address.h"
@@ -94,6 +97,25 @@ void parseGguf(std::string_view bytes) {
     const GgufFile gguf = readGguf(std::make_shared<const MemoryFile>("input", bytes));
     checkCheckpoint(
         {.format = Checkpoint::Format::Gguf, .tensors = gguf.tensors, .config = gguf.metadata.config()}, {});
+    ggufStopTokens(gguf.metadata);
+    gguf.metadata.forEachNumber("tokenizer.ggml.token_type", [](double) {});
+    try {
+        const GgufModel model(gguf.metadata, gguf.tensors);
+        checkTensors(model.tensors);
+        // The pieces of each tensor make up just that tensor.
+        std::map<std::string, int64_t> bytesOfPieces;
+        for (const auto& [name, piece] : model.tensors) {
+            bytesOfPieces[model.storedNames.at(name)] += piece.bytes;
+            require(piece.shape.size() == 1 ||
+                        EncodingLayout(piece.encoding, piece.shape[0], piece.shape[1]).values.bytes ==
+                            piece.bytes,
+                    "A matrix's size is not its encoding's.");
+        }
+        for (const auto& [name, total] : bytesOfPieces)
+            require(total == gguf.tensors.at(name).bytes, "A tensor's pieces are not the whole of it.");
+    } catch (const InputError&) {
+        return;  // It can be planned all the same.
+    }
 }
 
 /// The calls run each node once and in order, and the tree can be planned.
@@ -417,7 +439,14 @@ const std::vector<FuzzTarget>& fuzzTargets() {
          [](Path fixtures) {
              return smallSamples(fixtures, {"views_legacy.pt", "module_legacy.pth", "protocol4_legacy.ckpt"});
          }},
-        {"gguf", &parseGguf, [](Path fixtures) { return smallSamples(fixtures, {"tiny.gguf"}); }},
+        {"gguf", &parseGguf,
+         [](Path fixtures) {
+             std::vector<std::string> seeds = smallSamples(fixtures, {"tiny.gguf"});
+             for (const char* name :
+                  {"llama_yarn", "qwen3moe", "mixtral_apart", "phi3_long", "gemma3", "qwen3moe_nvfp4"})
+                 seeds.push_back(wholeFile(fixtures / "gguf/models" / concat(name, ".gguf")));
+             return seeds;
+         }},
         {"graph_archive", &parseGraphArchive,
          [](Path fixtures) {
              return std::vector{wholeFile(fixtures / "graphs/small/softmax.pt2"),

@@ -106,7 +106,8 @@ void showExport(QWidget& parent, const Document& document) {
     const auto exported = [format, &document] {
         return exportPlan(static_cast<PlanFormat>(format->currentIndex()),
                           {document.layout(), document.machine(), document.workload(), document.reference(),
-                           document.model().dtype, document.model().adapter, document.model().origin});
+                           document.model().dtype, document.model().adapter, document.model().origin,
+                           document.model().format});
     };
     const auto refresh = [=] {
         ExportedPlan result;

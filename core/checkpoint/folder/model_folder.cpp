@@ -21,6 +21,15 @@ std::optional<std::vector<int64_t>> endOfSequenceTokens(const Json& document,
     return tokens.json().is_array() ? tokens.integers(-1) : std::vector{tokens.integer(-1)};
 }
 
+/// The name of the GGUF that is a folder's only model; empty if there is none.
+std::string soleGgufIn(FileStore& files) {
+    const std::vector<std::string> names = files.list("");
+    if (std::ranges::none_of(names, &isGgufName) || std::ranges::any_of(names, &isGraphName)) return "";
+    const std::vector<std::string> found = checkpointsAmong(names);
+    return found.size() == 1 && isGgufName(found.front()) && !findUsualCheckpoint(files, "") ? found.front()
+                                                                                             : "";
+}
+
 }  // namespace
 
 Json readConfigJson(const InputFile& file) {
@@ -36,7 +45,7 @@ ModelFolder::ModelFolder(const std::filesystem::path& path) {
     if (isFolder(path)) {
         const std::string commit = HubCacheFolder(path).commitOf("main");
         files_ = std::make_shared<LocalFiles>(commit.empty() ? path : HubCacheFolder(path).snapshot(commit));
-        readConfig("");
+        readConfig(soleGgufIn(*files_));
     } else if (isFile(path) || std::filesystem::is_symlink(systemPath(path), ignored)) {
         files_ = std::make_shared<LocalFiles>(path.has_parent_path() ? path.parent_path() : ".");
         readConfig(utf8(path.filename()));
@@ -59,7 +68,7 @@ void ModelFolder::readConfig(const std::string& chosen) {
     configName_ = choseConfig ? chosen : nameOf(model_file::config);
     if (!choseConfig && !base.empty()) (isGraphName(base) ? chosenGraph_ : chosenWeights_) = chosen;
     // A GGUF file describes itself, and a config beside it is its source's.
-    if (lowered(base).ends_with(".gguf")) return;
+    if (isGgufName(base)) return;
     if (choseConfig || files_->has(configName_, false))
         config_ = readConfigJson(*files_->require(configName_));
 }

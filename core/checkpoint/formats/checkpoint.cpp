@@ -8,7 +8,6 @@
 #include "core/base/json_view.h"
 #include "core/base/log.h"
 #include "core/base/module_path.h"
-#include "core/checkpoint/formats/gguf.h"
 #include "core/checkpoint/formats/offload_index.h"
 #include "core/checkpoint/formats/safetensors.h"
 #include "core/checkpoint/formats/torch_file.h"
@@ -176,6 +175,7 @@ private:
                             checkpoint_.file = file.file->path();
                             checkpoint_.config = file.contents.metadata.config();
                             statedTensors = file.statedCount("split.tensors.count");
+                            checkpoint_.metadata = std::move(file.contents.metadata);
                         }
                         merge("", std::move(file.contents.tensors));
                     });

@@ -8,6 +8,7 @@
 
 #include "core/base/progress.h"
 #include "core/checkpoint/file_store.h"
+#include "core/checkpoint/formats/gguf.h"
 #include "core/checkpoint/tensor_index.h"
 
 namespace layerlane {
@@ -28,6 +29,8 @@ struct Checkpoint {
     /// A sentence that names a tensor which is in its files but cannot be read; empty if all can. A model may
     /// do without such tensors, but a copy must not.
     std::string leftOut;
+    /// A GGUF's keys, which its first part has.
+    GgufMetadata metadata;
 
     /// Opens the checkpoint that the file `name` belongs to, reading only headers. Any one shard opens them
     /// all. A weight file's format is recognised from its contents. Throws InputError if a file is missing or

@@ -179,6 +179,24 @@ private:
     StridedLayout layout_;
 };
 
+class LessOneView final : public FileView {
+public:
+    explicit LessOneView(const TensorLocation& tensor)
+        : FileView(tensor.file, tensor.bytes, concat("less one ", tensor.offset)), offset_(tensor.offset) {}
+
+    void read(int64_t offset, std::span<std::byte> buffer) const override {
+        const size_t lead = static_cast<size_t>(offset) % sizeof(float);
+        std::vector<float> numbers((lead + buffer.size() + sizeof(float) - 1) / sizeof(float));
+        const std::span<std::byte> bytes = std::as_writable_bytes(std::span(numbers));
+        source().read(offset_ + offset - static_cast<int64_t>(lead), bytes);
+        for (float& number : numbers) number -= 1;
+        std::ranges::copy(bytes.subspan(lead, buffer.size()), buffer.begin());
+    }
+
+private:
+    int64_t offset_;
+};
+
 class InflatedView final : public FileView {
 public:
     InflatedView(std::shared_ptr<const InputFile> file, int64_t offset, int64_t packedBytes, int64_t bytes)
@@ -262,6 +280,12 @@ TensorLocation viewJoined(std::vector<TensorLocation> parts) {
     }
     joined.file = std::make_shared<JoinedView>(std::move(parts), joined.bytes, std::move(description));
     return joined;
+}
+
+TensorLocation viewLessOne(TensorLocation tensor) {
+    tensor.file = std::make_shared<const LessOneView>(tensor);
+    tensor.offset = 0;
+    return tensor;
 }
 
 std::shared_ptr<const InputFile> viewStrided(std::shared_ptr<const InputFile> file, StridedLayout layout) {

@@ -24,6 +24,9 @@ std::shared_ptr<const InputFile> viewStrided(std::shared_ptr<const InputFile> fi
 /// Tensors of one dtype and width, as one that has the rows of each in turn.
 TensorLocation viewJoined(std::vector<TensorLocation> parts);
 
+/// A float32 tensor with 1 taken from each of its numbers.
+TensorLocation viewLessOne(TensorLocation tensor);
+
 /// A deflated member of an archive. The first read unpacks it into a nameless file in Layerlane's cache.
 std::shared_ptr<const InputFile> viewInflated(std::shared_ptr<const InputFile> file, int64_t offset,
                                               int64_t packedBytes, int64_t bytes);

@@ -34,7 +34,7 @@ void checkTokens(const at::Tensor& ids, int64_t newTokens, const ModelSummary& m
 
 /// As in transformers, the model's config speaks only where there is no generation config.
 GenerationConfig readGenerationConfig(const OpenModel& model) {
-    const std::filesystem::path file = model.folder() / model_file::generationConfig;
+    const std::filesystem::path& file = model.generationConfig();
     const Json own = !model.folder().empty() && isFile(file) ? readConfigJson(InputFile(file)) : Json();
     return GenerationConfig::read(own.is_null() ? model.config() : JsonView(own, utf8(file)), model.config(),
                                   {model.summary().vocabulary, model.stopTokens()}, model.summary().task);

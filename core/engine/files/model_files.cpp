@@ -1,5 +1,7 @@
 #include "core/engine/files/model_files.h"
 
+#include <algorithm>
+
 #include "core/base/strings.h"
 #include "core/engine/files/demo_model.h"
 #include "core/inputs/text/tokenizer_files.h"
@@ -70,6 +72,14 @@ std::shared_ptr<const InputFile> ModelFiles::fetchGraph(const std::string& name)
 ModelFolder::Weights ModelFiles::findWeights() {
     if (demo_) writeDemoWeights(demo_->path(), progress_);
     return folder_.findWeights();
+}
+
+std::string ModelFiles::findProjector(bool asksTheHub) const {
+    const std::string subfolder = subfolderOf(checkpointName_);
+    const std::vector<std::string> names =
+        asksTheHub ? folder_.files().list(subfolder) : LocalFiles(folder_.files().folder()).list(subfolder);
+    const auto found = std::ranges::find_if(names, &isProjectorName);
+    return found == names.end() || isProjectorName(checkpointName_) ? "" : *found;
 }
 
 Checkpoint ModelFiles::readCheckpoint(const std::string& name, bool downloads) {

@@ -37,6 +37,9 @@ public:
     /// An exported graph is always fetched whole.
     std::shared_ptr<const InputFile> fetchGraph(const std::string& name);
     ModelFolder::Weights findWeights();
+    /// The name of an mmproj beside the weights; empty if there is none. Without `asksTheHub`, only the files
+    /// on this machine count.
+    std::string findProjector(bool asksTheHub) const;
     /// Without `downloads`, only the headers of what is not cached are fetched.
     Checkpoint readCheckpoint(const std::string& name, bool downloads);
     /// The commit, and the checkpoint that was last read.

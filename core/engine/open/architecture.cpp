@@ -42,12 +42,13 @@ bool tiesHold(Model& model, const TensorIndex& tensors) {
 
 }  // namespace
 
-Architecture::Architecture(ModelConfig config, const ModelSource& source)
+Architecture::Architecture(ModelConfig config, const ModelSource& source, Matrices matrices)
     : config_(std::move(config)),
       chosenDType_(source.reference().dtype),
       hasRandomWeights_(source.reference().kind == ModelReference::Kind::Demo),
       adapter_(source.adapter()) {
-    options_.embedding = source.embedding();
+    options_.hasGgufLayout = matrices == Matrices::Gguf;
+    if (!options_.hasGgufLayout) options_.embedding = source.embedding();
     tryToBuild();
 }
 

@@ -13,8 +13,11 @@ namespace layerlane {
 /// known.
 class Architecture {
 public:
+    /// Whose layout the checkpoint's matrices have.
+    enum class Matrices : uint8_t { Transformers, Gguf };
+
     /// Throws InputError if the config is faulty, but not if it names something that is not built in.
-    Architecture(ModelConfig config, const ModelSource& source);
+    Architecture(ModelConfig config, const ModelSource& source, Matrices matrices = Matrices::Transformers);
 
     /// Whether the last attempt to build it succeeded, and if not, why.
     bool isBuilt() const { return module_ != nullptr; }

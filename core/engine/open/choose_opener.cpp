@@ -17,15 +17,16 @@ struct CheckpointSearch {
     std::string whyNone;
 };
 
-bool canHoldRunnableWeights(const std::string& name) {
-    return !lowered(name).ends_with(".gguf") && !name.ends_with(model_file::pipelineIndex);
+/// A GGUF has a config of its own, so its opener decides whether to download it.
+bool canHoldConfigsWeights(const std::string& name) {
+    return !isGgufName(name) && !name.ends_with(model_file::pipelineIndex);
 }
 
 CheckpointSearch searchForCheckpoint(const ModelSource& source, const Architecture& architecture) {
     ModelFiles& files = source.files();
     const ModelFolder::Weights weights = files.findWeights();
     if (weights.name.empty()) return {std::nullopt, weights.whyNone};
-    const bool canRun = architecture.isBuilt() && canHoldRunnableWeights(weights.name);
+    const bool canRun = architecture.isBuilt() && canHoldConfigsWeights(weights.name);
     Checkpoint checkpoint =
         files.readCheckpoint(weights.name, source.download() == Download::Everything ||
                                                (source.download() == Download::WhatCanRun && canRun));

@@ -40,6 +40,10 @@ struct ModelContents {
     ModelSummary summary;
     ModelConfig config;
     std::vector<int64_t> stopTokens;
+    /// Where its generation config would be; empty if only `config` speaks of generating.
+    std::filesystem::path generationConfig;
+    /// A GGUF's keys, which hold its tokenizer; null for another format. Their file is null if it is remote.
+    std::shared_ptr<const GgufMetadata> gguf;
 
     /// Where its config and its preprocessor's files are, and where its tokenizer's are.
     std::filesystem::path folder;

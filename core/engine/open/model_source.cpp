@@ -36,8 +36,9 @@ ModelContents ModelSource::startContents() const {
     contents.config = config_;
     contents.folder = files().folder().folder();
     contents.tokenizerFolder = files_.withTokenizer().folder().folder();
+    contents.generationConfig = contents.folder / model_file::generationConfig;
     contents.files = sideFiles_;
-    contents.files.insert({files().folder().configFile(), contents.folder / model_file::generationConfig,
+    contents.files.insert({files().folder().configFile(), contents.generationConfig,
                            contents.tokenizerFolder / model_file::tokenizer});
     for (const char* name : vocabularyFileNames) contents.files.insert(contents.tokenizerFolder / name);
     for (const char* name : tokenizerSettingsFileNames)

@@ -35,6 +35,8 @@ public:
     const std::filesystem::path& tokenizerFolder() const { return contents_.tokenizerFolder; }
     JsonView config() const { return contents_.config.view(); }
     const std::vector<int64_t>& stopTokens() const { return contents_.stopTokens; }
+    /// Empty for a model that describes itself. The file need not exist.
+    const std::filesystem::path& generationConfig() const { return contents_.generationConfig; }
     /// Throws InputError unless it is built in, or a graph that can run.
     Model& module() const;
     /// Throws Error unless it is an exported graph.

@@ -13,6 +13,7 @@ namespace layerlane {
 std::unique_ptr<Opener> transformersOpener(Architecture architecture, Checkpoint checkpoint);
 /// A config without weights. `whyNoWeights` is a sentence with its remedy.
 std::unique_ptr<Opener> configOpener(Architecture architecture, std::string whyNoWeights);
+/// A GGUF, whatever config lies beside it.
 std::unique_ptr<Opener> ggufOpener(Checkpoint checkpoint);
 /// A pipeline of diffusers.
 std::unique_ptr<Opener> pipelineOpener(Checkpoint checkpoint);

@@ -43,6 +43,8 @@ struct GptConfig {
     AttentionShape attention;
     MlpShape mlp;
     ModelTraits traits;
+    /// Whether every Conv1D is stored as a Linear's matrix would be.
+    bool storesLinears = false;
 };
 
 /// bitsandbytes turns a Conv1D into a Linear.
@@ -53,16 +55,21 @@ Module& addConv1D(Composite& parent, const char* name, int64_t inputs, int64_t o
 }
 
 void fillGpt2Block(Chain& block, const GptConfig& gpt) {
+    const auto addProjection = [&](Composite& parent, const char* name, int64_t inputs,
+                                   int64_t outputs) -> Module& {
+        return gpt.storesLinears ? parent.addLinear(name, inputs, outputs)
+                                 : addConv1D(parent, name, inputs, outputs);
+    };
     Module& first = block.addLayerNorm("ln_1", gpt.hidden, gpt.epsilon);
     auto& attention = block.addPart<Attention>("attn", "GPT2Attention", gpt.attention);
-    attention.useJoined(addConv1D(attention, "c_attn", gpt.hidden, 3 * gpt.hidden));
-    attention.useOutput(addConv1D(attention, "c_proj", gpt.hidden, gpt.hidden));
+    attention.useJoined(addProjection(attention, "c_attn", gpt.hidden, 3 * gpt.hidden));
+    attention.useOutput(addProjection(attention, "c_proj", gpt.hidden, gpt.hidden));
     attention.addDropout("attn_dropout");
     attention.addDropout("resid_dropout");
     Module& second = block.addLayerNorm("ln_2", gpt.hidden, gpt.epsilon);
     auto& mlp = block.addPart<Chain>("mlp", "GPT2MLP", gpt.hidden);
-    Module& up = addConv1D(mlp, "c_fc", gpt.hidden, gpt.mlp.inner);
-    Module& down = addConv1D(mlp, "c_proj", gpt.mlp.inner, gpt.hidden);
+    Module& up = addProjection(mlp, "c_fc", gpt.hidden, gpt.mlp.inner);
+    Module& down = addProjection(mlp, "c_proj", gpt.mlp.inner, gpt.hidden);
     mlp.runs({up, mlp.addActivation("act", gpt.mlp.activation, gpt.mlp.inner), down}).addDropout("dropout");
     block.runs({Step::residual({first, attention}), Step::residual({second, mlp})});
 }
@@ -83,6 +90,7 @@ void fillGptJBlock(Chain& block, const GptConfig& gpt) {
 
 std::unique_ptr<Model> buildGpt2(const JsonView& config, const ModelOptions& options) {
     GptConfig gpt(config, {50257, 768, 12, 12, 1024});
+    gpt.storesLinears = options.hasGgufLayout;
     DecoderFrame frame(config, options, gpt.traits, "GPT2LMHeadModel", "GPT2Model");
     Stack& stack = frame.base();
     Module& tokens = stack.addEmbedding("wte", gpt.traits.vocabulary, gpt.hidden);

@@ -42,7 +42,8 @@ std::unique_ptr<Model> buildGptNeoX(const JsonView& config, const ModelOptions& 
         block.addDropout("post_attention_dropout");
         block.addDropout("post_mlp_dropout");
         auto& attention = block.addPart<Attention>("attention", "GPTNeoXAttention", shape);
-        attention.useJoined(attention.addLinear("query_key_value", hidden, 3 * hidden, bias), true);
+        attention.useJoined(attention.addLinear("query_key_value", hidden, 3 * hidden, bias),
+                            !options.hasGgufLayout);
         attention.addOutput("dense", bias);
         auto& mlp = block.addPart<Chain>("mlp", "GPTNeoXMLP", hidden);
         mlp.runs(addPlainMlp(mlp, feedForward, "dense_h_to_4h", "dense_4h_to_h", "act"));

@@ -18,6 +18,7 @@ std::unique_ptr<Model> buildLlama(const JsonView& config, const ModelOptions& op
     LlamaLike llama(config, options, "Llama", {});
     llama.queryKeyValueBias = llama.outputBias = config["attention_bias"].flagOr(false);
     llama.mlp.bias = config["mlp_bias"].flagOr(false);
+    llama.interleavesHeads = options.hasGgufLayout;
     return llama.build();
 }
 
@@ -29,6 +30,7 @@ std::unique_ptr<Model> buildMistral(const JsonView& config, const ModelOptions& 
     // A chunk's size would stand in for the window in transformers' cache.
     if (window == 0 && !config["layer_types"].exists() && config["attention_chunk_size"])
         config["attention_chunk_size"].expectBuiltIn("mistral only without it");
+    mistral.interleavesHeads = options.hasGgufLayout;
     return mistral.build();
 }
 

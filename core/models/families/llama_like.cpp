@@ -66,7 +66,7 @@ Attention& LlamaLike::addAttention(Chain& block, int64_t layer) const {
     using enum Attention::Part;
     AttentionShape shape = attention;
     shape.window = windows[layer];
-    shape.rotation = Rotation{shape.window > 0 ? ropes.size() - 1 : 0};
+    shape.rotation = Rotation{shape.window > 0 ? ropes.size() - 1 : 0, interleavesHeads};
     auto& added = block.addPart<Attention>("self_attn", family + "Attention", shape);
     added.addProjections({{{Query, "q_proj", queryKeyValueBias},
                            {Key, "k_proj", queryKeyValueBias},
@@ -110,8 +110,9 @@ std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t
         }
     }
     Module& norm = addNorm(stack, "norm", attention.hidden, 1);
-    stack.runs(
-        inTurn({{addRotary(stack, family + "RotaryEmbedding", ropes), tokens}, runBlocks(blocks), {norm}}));
+    stack.runs(inTurn({{addRotary(stack, family + "RotaryEmbedding", ropes, interleavesHeads), tokens},
+                       runBlocks(blocks),
+                       {norm}}));
     return frame.finish(attention.hidden, {.table = ties ? &tokens : nullptr, .afterwards = afterHead});
 }
 

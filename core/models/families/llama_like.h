@@ -62,6 +62,8 @@ struct LlamaLike {
     bool queryKeyValueBias = false;
     bool outputBias = false;
     bool normsQueriesAndKeys = false;
+    /// Whether the two halves of each head are interleaved in the rows of the queries' and keys' matrices.
+    bool interleavesHeads = false;
     /// `groups` is how many vectors of that width a token has.
     std::function<Module&(Composite&, const std::string& name, int64_t width, int64_t groups)> addNorm;
     /// Empty for a plain Embedding.

@@ -26,6 +26,7 @@ std::unique_ptr<Model> buildMixtral(const JsonView& config, const ModelOptions& 
         config, options, "Mixtral",
         {.inner = 14336, .keyValueHeads = 8, .positions = 131072, .epsilon = 1e-5, .theta = 1e6});
     std::ranges::fill(mixtral.windows, mixtral.readWindow(0));
+    mixtral.interleavesHeads = options.hasGgufLayout;
     mixtral.traits.names.renames = {
         {"block_sparse_moe", "mlp"}, {"w1", "gate_proj"}, {"w2", "down_proj"}, {"w3", "up_proj"}};
     const MixtureShape shape =

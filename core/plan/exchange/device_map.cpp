@@ -6,6 +6,7 @@
 
 #include "core/base/module_path.h"
 #include "core/base/python_literal.h"
+#include "core/plan/exchange/gguf_plan.h"
 #include "core/plan/exchange/map_reading.h"
 
 namespace layerlane {
@@ -74,6 +75,7 @@ Plan planFromDeviceMap(const JsonView& map, const Outline& outline) {
     const Lane runsOn = firstGpu == entries.end() ? Lane::cpu() : readLane(*firstGpu);
     Plan written;
     for (const JsonView& entry : entries) written.set(entry.key(), Placement::on(readLane(entry), runsOn));
+    written = withoutGgufNames(written, outline);
 
     const MapReading reading = MapReading::best(written, outline);
     if (!reading.isSound()) refuseReading(reading, map);

@@ -26,11 +26,7 @@ void noteShortfall(const std::string& subject, const Layout& layout, const PlanE
 Json checkedDeviceMap(const PlanExportRequest& request, std::vector<std::string>& notes) {
     Json map = transformersDeviceMap(withFactorsOnTheirLayers(request.layout, notes), notes);
     const Outline& outline = request.layout.outline();
-    if (outline.naming() == Naming::Gguf) {
-        notes.emplace_back(
-            "These are GGUF's names, which transformers does not use. Export to llama.cpp, or plan the "
-            "model that the file was made from.");
-    } else if (outline.naming() == Naming::Stored && renamingOf(outline) == Renaming::Known) {
+    if (outline.naming() == Naming::Stored && renamingOf(outline) == Renaming::Known) {
         notes.emplace_back(
             "These are the names that transformers 5 gives the model's modules on loading it.");
     } else if (outline.naming() == Naming::Stored) {
@@ -128,6 +124,11 @@ std::optional<PlanFormat> parsePlanFormat(std::string_view name) {
 }
 
 ExportedPlan exportPlan(PlanFormat format, const PlanExportRequest& request) {
+    if ((format == PlanFormat::Accelerate || format == PlanFormat::Python) && request.modelFormat == "gguf")
+        throw InputError(
+            "transformers does not keep a GGUF's weights as the file has them, so this plan's sizes would "
+            "not "
+            "hold there. Export to llama.cpp, or plan the model that the file was made from.");
     if (format == PlanFormat::Accelerate) return accelerateJson(request);
     if (format == PlanFormat::Python) return pythonSnippet(request);
     ExportedPlan result = format == PlanFormat::LlamaCpp

@@ -33,6 +33,8 @@ struct PlanExportRequest {
     std::string dtype;
     AdapterSummary adapter;
     WeightsOrigin origin;
+    /// As in ModelSummary::format.
+    std::string modelFormat;
 };
 
 ExportedPlan exportPlan(PlanFormat format, const PlanExportRequest& request);

@@ -1,55 +1,16 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/base/module_path.h"
 #include "core/base/units.h"
+#include "core/checkpoint/gguf/gguf_names.h"
 #include "core/plan/cost/fit.h"
 #include "core/plan/exchange/export_plan.h"
 #include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {
-
-/// By a module's path within its block, or else by its own name.
-const std::map<std::string_view, std::string_view>& ggufNames() {
-    static const std::map<std::string_view, std::string_view> names = {
-        {"embed_tokens", "token_embd"},
-        {"wte", "token_embd"},
-        {"wpe", "position_embd"},
-        {"norm", "output_norm"},
-        {"ln_f", "output_norm"},
-        {"lm_head", "output"},
-        {"input_layernorm", "attn_norm"},
-        {"post_attention_layernorm", "ffn_norm"},
-        {"self_attn.q_proj", "attn_q"},
-        {"self_attn.k_proj", "attn_k"},
-        {"self_attn.v_proj", "attn_v"},
-        {"self_attn.o_proj", "attn_output"},
-        {"self_attn.q_norm", "attn_q_norm"},
-        {"self_attn.k_norm", "attn_k_norm"},
-        {"mlp.gate_proj", "ffn_gate"},
-        {"mlp.up_proj", "ffn_up"},
-        {"mlp.down_proj", "ffn_down"},
-        {"ln_1", "attn_norm"},
-        {"ln_2", "ffn_norm"},
-        {"attn.c_attn", "attn_qkv"},
-        {"attn.c_proj", "attn_output"},
-        {"mlp.c_fc", "ffn_up"},
-        {"mlp.c_proj", "ffn_down"},
-        {"pre_feedforward_layernorm", "ffn_norm"},
-        {"post_feedforward_layernorm", "post_ffw_norm"},
-        {"self_attn.qkv_proj", "attn_qkv"},
-        {"mlp.gate_up_proj", "ffn_up"},
-        {"mlp.gate", "ffn_gate_inp"},
-        {"embed_in", "token_embd"},
-        {"final_layer_norm", "output_norm"},
-        {"attention.query_key_value", "attn_qkv"},
-        {"attention.dense", "attn_output"},
-        {"mlp.dense_h_to_4h", "ffn_up"},
-        {"mlp.dense_4h_to_h", "ffn_down"},
-    };
-    return names;
-}
 
 /// A GGUF file's own name as a pattern. Nothing if it has anything that a pattern, the list or the shell
 /// would take for more than text.
@@ -164,10 +125,8 @@ private:
     }
 
     std::optional<std::string> ggufName(ModuleId id, std::string_view key) {
-        const auto found = ggufNames().find(key);
-        auto name = isGguf()                     ? literalPattern(key)
-                    : found != ggufNames().end() ? std::optional<std::string>(found->second)
-                                                 : std::nullopt;
+        const std::optional<std::string_view> own = isGguf() ? key : ggufNameOf(key);
+        std::optional<std::string> name = own ? literalPattern(*own) : std::nullopt;
         if (!name) unnamed_.push_back(id);
         return name;
     }
@@ -190,13 +149,25 @@ private:
         }
     }
 
-    /// GGUF holds a block's experts together, so they are on a GPU only if all of them are.
+    /// GGUF holds each projection of a block's experts in one tensor, so it is on a GPU only if all of it is.
     void addExperts(ModuleId holder, std::map<Lane, std::vector<std::string>>& tensors) {
-        const auto shared = layout_.laneOf(holder);
-        const auto isOnGpu = [&](ModuleId id) { return layout_[id].lane.isGpu(); };
-        if (!shared && std::ranges::any_of(outline_.subtree(holder), isOnGpu))
-            splitExperts_.push_back(holder);
-        tensors[shared ? keptOn(holder) : Lane::cpu()].emplace_back("ffn_(gate|up|down|gate_up)_exps");
+        std::map<std::string_view, std::set<Lane>> lanes;
+        for (const ModuleId id : outline_.subtree(holder)) {
+            if (!outline_[id].tensors.empty()) lanes[lastSegment(outline_[id].path)].insert(keptOn(id));
+        }
+        const bool isSplit =
+            std::ranges::any_of(lanes, [](const auto& entry) { return entry.second.size() > 1; });
+        if (isSplit) splitExperts_.push_back(holder);
+        if (isSplit || layout_.laneOf(holder)) {
+            tensors[isSplit ? Lane::cpu() : keptOn(holder)].emplace_back("ffn_(gate|up|down|gate_up)_exps");
+            return;
+        }
+        for (const auto& [projection, lane] : lanes) {
+            // Some files join the gate and the up projection.
+            tensors[*lane.begin()].emplace_back(projection == "down_proj" ? "ffn_down_exps"
+                                                : projection == "up_proj" ? "ffn_(up|gate_up)_exps"
+                                                                          : "ffn_gate_exps");
+        }
     }
 
     std::vector<std::string> blockRules() {

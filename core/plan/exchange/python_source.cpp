@@ -25,7 +25,6 @@ std::optional<std::string> variantOfName(const std::string& name, const std::str
 
 /// The keywords that choose a file of weights, if there are such.
 std::optional<std::vector<std::string>> keywordsChoosing(const std::string& name) {
-    if (lowered(name).ends_with(".gguf")) return std::vector{"gguf_file=" + dumpJson(name)};
     const auto shard = ShardName::parse(name);
     for (const std::string usual : {model_file::weights, model_file::weightsIndex, model_file::torchWeights,
                                     model_file::torchWeightsIndex}) {

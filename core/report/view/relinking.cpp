@@ -5,6 +5,7 @@
 #include "core/base/module_path.h"
 #include "core/base/platform/file.h"
 #include "core/checkpoint/weight_names.h"
+#include "core/plan/exchange/gguf_plan.h"
 
 namespace layerlane {
 namespace {
@@ -45,6 +46,7 @@ std::string adaptPlans(Project& project, const Outline& outline) {
         if (named.result.contains("model_bytes") && named.result["model_bytes"] != outline[rootModule].bytes)
             named.result = nullptr;
         if (named.plan.entries().empty()) continue;
+        named.plan = withoutGgufNames(named.plan, outline);
         Plan kept = adapted(named.plan, outline, gone, added);
         if (kept != named.plan) named = {named.name, std::move(kept), {}, named.fused};
     }

@@ -172,7 +172,6 @@ private Q_SLOTS:
             {"gemma", R"("gemma", which is not built in)"},
             {"gptq", "quantised by 'gptq'"},
             {"diffusers", "a diffusers pipeline"},
-            {"gguf/split-00003-of-00003.gguf", "run it in llama.cpp"},
             {"small/views.pt", "config.json is missing"},
             {"small/offloaded", "config.json is missing"},
             {"plain/expected.safetensors", "holds none of the tensors"}};
@@ -215,8 +214,16 @@ private Q_SLOTS:
         QCOMPARE(join(layers, " "), "model.embed_tokens model.layers.0 model.layers.1 model.norm lm_head");
     }
 
-    void aGgufModelHasItsTrueSizeAndCache() {
-        const OpenModel model(checkpointModel("gguf/llama.gguf"));
+    void aGgufThatIsNotBuiltInHasItsTrueSizeAndCache() {
+        const TemporaryFolder folder;
+        AtomicFile copy(folder.path() / "other.gguf");
+        copy.write(QByteArray::fromStdString(bytesOfFile(fixture("checkpoints/gguf/llama.gguf")))
+                       .replace("llama", "other")
+                       .toStdString());
+        copy.commit();
+        const OpenModel model(ModelReference::parse(utf8(folder.path())));
+        VERIFY_CONTAINS(model.summary().whyItCannotRun,
+                        R"('general.architecture' is "other", which is not built in)");
         const Json facts = readJsonFile(fixture("checkpoints/gguf/facts.json"));
         int64_t bytes = 0;
         for (const Json& tensor : facts["llama.gguf"]) bytes += tensor[0].get<int64_t>();
