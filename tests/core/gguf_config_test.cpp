@@ -126,7 +126,7 @@ private Q_SLOTS:
     void aTensorThatCouldChangeTheAnswerIsRefusedByName() {
         for (const char* name : {"cls.output.weight", "blk.0.attn_sinks.weight", "blk.0.attn_q.scale",
                                  "rope_freqs.weight", "blk.00.attn_norm.weight"}) {
-            VERIFY_THROWS(NotBuiltIn, inQuotes(name), withTensors("qwen3", [&](TensorIndex& tensors) {
+            VERIFY_THROWS(InputError, inQuotes(name), withTensors("qwen3", [&](TensorIndex& tensors) {
                               tensors[name] = tensors.at("output_norm.weight");
                           }));
         }
@@ -140,7 +140,7 @@ private Q_SLOTS:
     void theNewestTypesHaveTheirSizesButDoNotRun() {
         // The type comes after the tensor's name, its rank and its two sizes.
         const std::string name = "blk.0.attn_q.weight";
-        std::string bytes = bytesOfFile(fixture("gguf/models/llama_k.gguf"));
+        std::string bytes = bytesOfFile(fixture("gguf/models/llama_k.gguf")) + std::string(8192, '\0');
         for (const auto& [id, type, size] :
              {std::tuple{41, "Q1_0", 32 * 256 / 128 * 18}, std::tuple{42, "Q2_0", 32 * 256 / 64 * 18},
               std::tuple{43, "F8_E4M3", 32 * 256}}) {

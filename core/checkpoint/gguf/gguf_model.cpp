@@ -27,6 +27,14 @@ public:
     GgufTensorMapper(const std::string& architecture, const TensorIndex& stored, GgufModel& model)
         : architecture_(architecture), naming_(*ggufNamingOf(architecture)), stored_(stored), model_(model) {}
 
+    void checkType(const std::string& name, const TensorLocation& tensor) const {
+        const std::optional<Codec> codec = codecNamed(tensor.dtype.name);
+        const bool isMatrix = tensor.shape.size() > 1 && !name.ends_with(".bias");
+        if (!codec || (!isMatrix && isGgufBlocks(*codec)) || (isShiftedNorm(name) && codec != Codec::Float32))
+            refuse(name, concat(" in the type ", tensor.dtype.name,
+                                ", which is not built in for it. Use another quantisation of the model"));
+    }
+
     void add(const std::string& name, const TensorLocation& tensor) {
         const std::string_view module = parentPath(name);
         const std::string_view slot = lastSegment(name);
@@ -40,14 +48,16 @@ public:
 
         const bool holdsExperts = paths.front().find(anyExpert) != std::string::npos;
         const size_t rank = tensor.shape.size() - (holdsExperts ? 1 : 0);
-        if (tensor.bytes == 0 || (rank != 1 && rank != 2)) refuse(name, " in a shape that no module has");
+        if (tensor.bytes == 0 || (rank != 2 && (rank != 1 || holdsExperts)))
+            refuse(name, " in a shape that no module has");
         const int64_t count = holdsExperts ? tensor.shape.front() : 1;
         if (holdsExperts && count != model_.config.value("num_local_experts", int64_t{0}))
             refuse(name, concat(" with ", count, " experts, which its keys do not call for"));
         for (int64_t expert = 0; expert < count; ++expert) {
             TensorLocation own = holdsExperts ? slicesOf(tensor, expert, 1) : tensor;
             if (holdsExperts) own.shape.erase(own.shape.begin());
-            encode(name, own);
+            if (rank == 2) own.encoding = {codecNamed(own.dtype.name).value_or(Codec::None)};
+            if (rank == 1 && isShiftedNorm(name)) own = viewLessOne(std::move(own));
             if (slot == "weight") addScale(joinPath(module, "scale"), expert, count, own);
             addParts(name, own, paths, expert);
         }
@@ -64,17 +74,9 @@ private:
         return found != stored_.end() && found->second.encoding.codec == Codec::NVFP4;
     }
 
-    void encode(const std::string& name, TensorLocation& tensor) const {
-        const std::optional<Codec> codec = codecNamed(tensor.dtype.name);
-        const bool isMatrix = tensor.shape.size() == 2;
-        // The converter has added to Gemma's norms the 1 that its modules add themselves.
-        const bool isShifted =
-            !isMatrix && architecture_.starts_with("gemma") && name.ends_with("norm.weight");
-        if (!codec || (!isMatrix && isGgufBlocks(*codec)) || (isShifted && codec != Codec::Float32))
-            refuse(name, concat(" in the type ", tensor.dtype.name,
-                                ", which is not built in for it. Use another quantisation of the model"));
-        if (isMatrix) tensor.encoding = {*codec};
-        if (isShifted) tensor = viewLessOne(tensor);
+    /// The converter has added to Gemma's norms the 1 that its modules add themselves.
+    bool isShiftedNorm(const std::string& name) const {
+        return architecture_.starts_with("gemma") && name.ends_with("norm.weight");
     }
 
     /// An NVFP4 matrix may have one more number that scales it, in a tensor with an entry for each expert.
@@ -140,6 +142,8 @@ GgufModel::GgufModel(const GgufMetadata& metadata, const TensorIndex& stored)
     GgufKeys keys(metadata);
     config = ggufConfig(keys, stored);
     GgufTensorMapper mapper(keys.architecture(), stored, *this);
+    // A type that cannot run says more than the scales that come with it.
+    for (const auto& [name, tensor] : stored) mapper.checkType(name, tensor);
     for (const auto& [name, tensor] : stored) mapper.add(name, tensor);
 }
 
