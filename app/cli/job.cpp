@@ -234,6 +234,7 @@ void Job::allowForFusing(Planned& planned) {
 
 Job::Prepared Job::prepareRun() {
     model_.requireWeights();
+    model_.setExactProducts(options_.exact);
     const Workload& workload = project_.workload;
     checkKindOfInput(options_, model_.summary());
     if (options_.fuse.value_or(project_.active().fused)) model_.fuse();

@@ -151,6 +151,8 @@ void addInputOptions(CLI::App& command, Options& options) {
     command.get_option("--prompt-file")->excludes(ids, file, image, "--audio");
     addChatFlag(command, options);
     addFuseFlag(command, options);
+    command.add_flag("--exact", options.exact,
+                     "Multiply GGUF's types in float32, without rounding inputs to 8 bits; slower");
 }
 
 void addPlanningOptions(CLI::App& command, Options& options) {

@@ -26,6 +26,7 @@ struct Options {
     std::optional<std::string> runsOn;
     std::optional<std::string> storeAs;
     std::optional<std::string> diskReads;
+    bool exact = false;
     std::optional<int64_t> batch;
     std::optional<int64_t> context;
     std::optional<std::string> projectFile;

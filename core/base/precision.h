@@ -22,8 +22,4 @@ std::string_view nameOf(Precision precision);
 /// Reads those names, and also "bfloat16", "float16" and "float8". Returns nothing for other text.
 std::optional<Precision> parsePrecision(std::string_view text);
 
-constexpr bool hasRowScales(Precision precision) {
-    return precision == Precision::Float8 || precision == Precision::Int8;
-}
-
 }  // namespace layerlane

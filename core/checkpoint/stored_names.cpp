@@ -66,4 +66,12 @@ std::string StoredNames::asStored(std::string name) const {
     return name;
 }
 
+TensorIndex::const_iterator findStored(const TensorIndex& index, const std::string& name,
+                                       const std::string& basePrefix) {
+    const auto exact = index.find(name);
+    if (exact != index.end() || basePrefix.empty()) return exact;
+    return index.find(name.starts_with(basePrefix + ".") ? name.substr(basePrefix.size() + 1)
+                                                         : joinPath(basePrefix, name));
+}
+
 }  // namespace layerlane

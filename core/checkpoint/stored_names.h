@@ -26,4 +26,9 @@ struct StoredNames {
     std::string asStored(std::string name) const;
 };
 
+/// Finds the model's tensor `name` in `index`, where it may have gained or lost `basePrefix`. Returns
+/// index.end() if it is not there.
+TensorIndex::const_iterator findStored(const TensorIndex& index, const std::string& name,
+                                       const std::string& basePrefix);
+
 }  // namespace layerlane

@@ -31,6 +31,9 @@ struct TensorLocation {
     /// If it was gathered from several of a checkpoint's tensors: all of those, the quantiser's notes
     /// included, by their names below the module's path. Saving writes these.
     std::shared_ptr<const std::map<std::string, TensorLocation, std::less<>>> gatheredFrom;
+
+    /// Whether its bytes need a codec, and are not just numbers of `dtype`.
+    bool isQuantised() const { return encoding && (sidePlanes || !isOneNumberEach(encoding.codec)); }
 };
 
 /// Every tensor of a checkpoint, by name.

@@ -9,6 +9,7 @@
 #include "core/device/out_of_memory.h"
 #include "core/dispatch/alignment_hook.h"
 #include "core/dispatch/lane_weights.h"
+#include "core/nn/encodings.h"
 #include "core/nn/outline_of.h"
 #include "core/plan/alignment.h"
 
@@ -88,12 +89,17 @@ struct Dispatcher::Target {
 Dispatcher::Dispatcher(Module& model, DispatchOptions options)
     : model_(&model), options_(std::move(options)), store_(std::make_shared<WeightStore>()) {
     store_->checkpoint = options_.checkpoint;
+    store_->exactProducts = options_.exactProducts;
     if (!options_.offloadFolder.empty())
         store_->offloadFolder = std::make_shared<OffloadFolder>(options_.offloadFolder);
 }
 
 Dispatcher::Target Dispatcher::resolve(const Plan& plan) const {
     const auto& checkpoint = options_.checkpoint;
+    adoptEncodings(*model_, [&](const std::string& name, const Module& /*owner*/, const Weight& matrix) {
+        const auto location = checkpoint && checkpoint->contains(name) ? checkpoint->locate(name) : nullptr;
+        return location && location->shape == matrix.peek().sizes() ? location->encoding : Encoding();
+    });
     Outline outline = outlineOf(*model_, [&](const std::string& name) {
         return checkpoint && checkpoint->contains(name) ? checkpoint->bytesOnDisk(name) : 0;
     });
@@ -171,6 +177,14 @@ void Dispatcher::withdraw() {
         if (plannedHookOn(*module, store_.get())) module->hooks().remove(hookName);
     }
     releaseCachedMemory();
+}
+
+void Dispatcher::setExactProducts(bool exact) {
+    store_->exactProducts = exact;
+}
+
+bool Dispatcher::hasExactProducts() const {
+    return store_->exactProducts;
 }
 
 void Dispatcher::settle() {

@@ -34,6 +34,9 @@ struct DispatchOptions {
     bool prefetch = true;
     /// Whether to read the disk lane through the page cache, which is faster if the whole model fits in it.
     bool bufferedReads = false;
+    /// Whether the CPU must decode GGUF's types to float32, where it would round their inputs to 8 bits. That
+    /// is several times slower.
+    bool exactProducts = false;
 };
 
 /// Puts a model's modules where a Plan says, by attaching an AlignmentHook to each module that needs one. The
@@ -55,6 +58,9 @@ public:
     void apply(const Plan& plan, const Progress& progress = {});
     /// Changes DispatchOptions::bufferedReads, from the next apply() on.
     void setBufferedReads(bool buffered) { options_.bufferedReads = buffered; }
+    /// Changes DispatchOptions::exactProducts at once.
+    void setExactProducts(bool exact);
+    bool hasExactProducts() const;
     /// Removes this dispatcher's hooks, which puts the weights back as they were. Other hooks stay.
     void withdraw();
     /// The plan in force; empty before apply() and after withdraw().

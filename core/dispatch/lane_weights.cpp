@@ -11,8 +11,9 @@ namespace {
 
 class LaneMatrix final : public StoredMatrix {
 public:
-    LaneMatrix(std::shared_ptr<WeightStore> store, KeptWeight weight, c10::Device device, int64_t bytes)
-        : store_(std::move(store)), weight_(std::move(weight)), device_(device), bytes_(bytes) {}
+    LaneMatrix(std::shared_ptr<WeightStore> store, KeptWeight weight, c10::Device device,
+               const StoredForm& form)
+        : store_(std::move(store)), weight_(std::move(weight)), device_(device), form_(form) {}
 
     void forEachSlice(const Visit& visit) const override {
         store_->streamer.forEachSlice(weight_, device_, visit);
@@ -20,19 +21,20 @@ public:
     WeightRows gather(const at::Tensor& indices) const override {
         return store_->streamer.gather(weight_, indices);
     }
-    int64_t bytes() const override { return bytes_; }
+    int64_t bytes() const override { return form_.bytes; }
+    const Encoding& encoding() const override { return form_.encoding; }
+    bool wantsExactProducts() const override { return store_->exactProducts; }
 
 private:
     std::shared_ptr<WeightStore> store_;
     KeptWeight weight_;
     c10::Device device_;
-    int64_t bytes_;
+    StoredForm form_;
 };
 
-std::shared_ptr<DiskRows> diskRows(std::shared_ptr<const WeightSource> source, const std::string& name,
+std::shared_ptr<DiskRows> diskRows(const std::shared_ptr<const WeightSource>& source, const std::string& name,
                                    const LaneWeights::Item& item) {
-    return std::make_shared<DiskRows>(DiskWeight(std::move(source), name, item.weight->peek()),
-                                      item.form.precision);
+    return std::make_shared<DiskRows>(source, name, *item.weight, item.form.precision);
 }
 
 }  // namespace
@@ -119,8 +121,8 @@ bool LaneWeights::contains(const std::string& name) const {
 
 at::Tensor LaneWeights::read(const std::string& name) const {
     const auto& [item, kept] = entries_.at(name);
-    return kept.resident && !item.form.isReduced() ? kept.resident->rows.values
-                                                   : kept.onDisk->original().readWhole();
+    return kept.resident && !item.form.encoding ? kept.resident->rows.values
+                                                : kept.onDisk->original().readWhole();
 }
 
 std::shared_ptr<const TensorLocation> LaneWeights::locate(const std::string& name) const {
@@ -137,8 +139,8 @@ std::shared_ptr<const StoredMatrix> LaneWeights::matrix(const std::string& name,
     const auto& [item, kept] = entries_.at(name);
     const bool takenInParts =
         item.placement.isStreamed() && (item.form.isGathered || (item.form.isMatrix && device.is_cpu()));
-    if (!takenInParts && !item.form.isReduced()) return nullptr;
-    return std::make_shared<LaneMatrix>(store_, kept, device, item.form.bytes);
+    if (!takenInParts && !item.form.encoding) return nullptr;
+    return std::make_shared<LaneMatrix>(store_, kept, device, item.form);
 }
 
 }  // namespace layerlane

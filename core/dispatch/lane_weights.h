@@ -30,6 +30,8 @@ struct WeightStore {
     /// Whether that cache, or pinning, has failed since the plan was applied, so that each warns only once.
     bool cacheHasFailed = false;
     bool pinningHasFailed = false;
+    /// DispatchOptions::exactProducts.
+    bool exactProducts = false;
     /// The weights that are in memory, by storage name, lane and precision, so that tied weights share one
     /// copy. The modules that use an entry own it.
     std::map<std::tuple<std::string, Lane, Precision>, std::weak_ptr<ResidentRows>> resident;

@@ -1,6 +1,7 @@
 layerlane_library(kernels
     SOURCES fused_attention.cpp product.cpp rotation.cpp weight_rows.cpp
-            cpu/dot_product.cpp cpu/simd.cpp cpu/sum_of_rows.cpp cpu/threads.cpp cpu/token_attention.cpp
+            cpu/dot_product.cpp cpu/product_output.cpp cpu/rounded_product.cpp cpu/tile_decoding.cpp
+            cpu/simd.cpp cpu/sum_of_rows.cpp cpu/threads.cpp cpu/token_attention.cpp
             cpu/grid_search.cpp cpu/quantising.cpp
             cuda/compiler.cpp cuda/gpu_product.cpp cuda/loaded_kernel.cpp cuda/own_kernels.cpp
     PUBLIC layerlane_device hwy::hwy
@@ -10,13 +11,26 @@ set_source_files_properties(cpu/threads.cpp PROPERTIES COMPILE_OPTIONS ${OpenMP_
 set_source_files_properties(cpu/simd.cpp cpu/threads.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(cpu/grid_search.cpp PROPERTIES
     COMPILE_DEFINITIONS ${LAYERLANE_SIMD_TARGETS} SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+# Its loops take eight numbers at a time, so wider vectors gain nothing.
+set_source_files_properties(cpu/tile_decoding.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON
+    COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3|HWY_AVX3_DL)")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+    set(block_kernels cpu/blocks/avx2.cpp cpu/blocks/avx512.cpp)
+    target_sources(layerlane_kernels PRIVATE ${block_kernels})
+    set_source_files_properties(${block_kernels} PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 
 # The GPU kernels are compiled on the user's machine, so the program carries their source.
-set(gpu_sources "")
-foreach(name arguments.h card.cuh numbers.h product.h rotation.h widening.h)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cuda/source/${name})
-    file(READ cuda/source/${name} text)
-    string(APPEND gpu_sources "{\"core/kernels/cuda/source/${name}\", R\"source(${text})source\"},\n")
+file(GLOB shared_sources RELATIVE ${PROJECT_SOURCE_DIR} codecs/* cuda/source/* ${PROJECT_SOURCE_DIR}/core/base/encoding.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS codecs cuda/source)
+set(texts "")
+set(entries "")
+foreach(path IN LISTS shared_sources)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${path})
+    string(MAKE_C_IDENTIFIER ${path} name)
+    layerlane_characters_of(${PROJECT_SOURCE_DIR}/${path} characters)
+    string(APPEND texts "constexpr char ${name}[]{${characters} 0};\n")
+    string(APPEND entries "SourceFile{\"${path}\", ${name}},\n")
 endforeach()
-file(CONFIGURE OUTPUT gpu_sources.inc CONTENT "@gpu_sources@" @ONLY)
-target_include_directories(layerlane_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+file(CONFIGURE OUTPUT gpu_sources.inc CONTENT "@texts@constexpr std::array sourceFiles{\n@entries@};\n" @ONLY)
+target_include_directories(layerlane_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,9 +1,10 @@
 #include "core/kernels/product.h"
 
 #include <ATen/ATen.h>
-#include <ATen/cpu/Utils.h>
 
+#include "core/base/encoding_costs.h"
 #include "core/base/tile_sizes.h"
+#include "core/kernels/cpu/processor.h"
 #include "core/kernels/cuda/gpu_product.h"
 
 namespace layerlane {
@@ -11,23 +12,14 @@ namespace {
 
 class TiledProduct final : public Product {
 public:
-    TiledProduct(const at::Tensor& input, int64_t outputs, at::Tensor bias, RowIs rowIs, int64_t tileElements)
+    TiledProduct(const at::Tensor& input, int64_t outputs, at::Tensor bias, int64_t tileElements)
         : input_(input.contiguous()),
           outputs_(outputs),
           bias_(std::move(bias)),
-          rowIs_(rowIs),
           tileElements_(tileElements) {}
 
     void add(int64_t firstRow, const WeightRows& slice) override {
         const at::ScalarType dtype = input_.scalar_type();
-        if (rowIs_ == RowIs::Input) {
-            output_ = at::linear(input_, slice.widened(dtype).t(), bias_);
-            return;
-        }
-        if (!input_.is_cpu()) {
-            output_ = gpu::multiply(input_, {slice.values.contiguous(), slice.scales}, bias_);
-            return;
-        }
         const int64_t tileRows = sliceRows(input_.size(1), tileElements_);
         for (int64_t row = 0; row < slice.values.size(0); row += tileRows) {
             const int64_t rows = std::min(tileRows, slice.values.size(0) - row);
@@ -48,34 +40,52 @@ private:
     at::Tensor input_;
     int64_t outputs_;
     at::Tensor bias_;
-    RowIs rowIs_;
     int64_t tileElements_;
     at::Tensor output_;
 };
 
+class GpuProduct final : public Product {
+public:
+    GpuProduct(const at::Tensor& input, at::Tensor bias, RowIs rowIs)
+        : input_(input.contiguous()), bias_(std::move(bias)), rowIs_(rowIs) {}
+
+    void add(int64_t /*firstRow*/, const WeightRows& whole) override {
+        output_ = rowIs_ == RowIs::Input ? at::linear(input_, whole.widened(input_.scalar_type()).t(), bias_)
+                                         : gpu::multiply(input_, whole, bias_);
+    }
+
+    at::Tensor finish() override { return std::move(output_); }
+
+private:
+    at::Tensor input_;
+    at::Tensor bias_;
+    RowIs rowIs_;
+    at::Tensor output_;
+};
+
 bool cpuMultipliesBFloat16() {
-    static const bool native =
-        std::ranges::any_of(at::cpu::get_cpu_capabilities(), [](const auto& capability) {
-            const auto& [name, value] = capability;
-            return (name == "avx512_bf16" || name == "amx_bf16") && value.isBool() && value.toBool();
-        });
+    static const bool native = processorHas("avx512_bf16") || processorHas("amx_bf16");
     return native && at::hasMKLDNN();
 }
 
 }  // namespace
 
 std::unique_ptr<Product> startTiledProduct(const at::Tensor& input, int64_t outputs, const at::Tensor& bias,
-                                           Product::RowIs rowIs, int64_t tileElements) {
-    return std::make_unique<TiledProduct>(input, outputs, bias, rowIs, tileElements);
+                                           int64_t tileElements) {
+    return std::make_unique<TiledProduct>(input, outputs, bias, tileElements);
 }
 
-std::unique_ptr<Product> Product::start(const at::Tensor& input, int64_t outputs, const at::Tensor& bias,
-                                        RowIs rowIs) {
-    if (!input.is_cpu()) return startTiledProduct(input, outputs, bias, rowIs, gpuTileElements);
-    if (rowIs == RowIs::Input) return startSumOfRows(input, outputs, bias);
-    if (input.size(0) >= manyTokens && input.scalar_type() == at::kBFloat16 && cpuMultipliesBFloat16())
-        return startTiledProduct(input, outputs, bias, rowIs, sliceElements);
-    return startDotProduct(input, outputs, bias);
+std::unique_ptr<Product> Product::start(const at::Tensor& input, const Operand& weight,
+                                        const at::Tensor& bias) {
+    const Encoding& encoding = weight.encoding;
+    const RowIs rowIs = storesTranspose(encoding.codec) ? RowIs::Input : weight.rowIs;
+    if (!input.is_cpu()) return std::make_unique<GpuProduct>(input, bias, rowIs);
+    if (rowIs == RowIs::Input) return startSumOfRows(input, weight.outputs, bias);
+    if (roundsInputs(encoding) && !weight.isExact) return startRoundedProduct(input, weight.outputs, bias);
+    if (input.size(0) >= manyTokens && input.scalar_type() == at::kBFloat16 &&
+        mayWidenForLibTorch(encoding) && cpuMultipliesBFloat16())
+        return startTiledProduct(input, weight.outputs, bias, sliceElements);
+    return startDotProduct(input, weight.outputs, bias);
 }
 
 }  // namespace layerlane

@@ -21,18 +21,28 @@ public:
     /// in a Conv1D.
     enum class RowIs : uint8_t { Output, Input };
 
-    /// Chooses a kernel for the input's device, dtype and number of tokens. `input` is [tokens, inputs], and
-    /// `bias` is [outputs] or undefined. On a GPU, the dispatcher adds the weight as one slice; with
-    /// RowIs::Input, that is required there.
-    static std::unique_ptr<Product> start(const at::Tensor& input, int64_t outputs, const at::Tensor& bias,
-                                          RowIs rowIs);
+    /// What a product must know of its weight before the first slice.
+    struct Operand {
+        int64_t outputs = 0;
+        RowIs rowIs = RowIs::Output;
+        Encoding encoding;
+        /// Forbids rounding the input to 8 bits; see roundsInputs().
+        bool isExact = false;
+    };
+
+    /// Chooses a kernel for the weight's encoding, and the input's device, dtype and number of tokens.
+    /// `input` is [tokens, inputs], and `bias` is [outputs] or undefined. On a GPU, the weight must be added
+    /// as one slice.
+    static std::unique_ptr<Product> start(const at::Tensor& input, const Operand& weight,
+                                          const at::Tensor& bias);
 
     Product() = default;
     virtual ~Product() = default;
     Product(const Product&) = delete;
     Product& operator=(const Product&) = delete;
 
-    /// Multiplies by the weight's rows from `firstRow` on. `slice` is not used after this returns.
+    /// Multiplies by the rows from `firstRow` on, counted as WeightRows::values has them. `slice` is not used
+    /// after this returns.
     virtual void add(int64_t firstRow, const WeightRows& slice) = 0;
     /// Returns the result, as [tokens, outputs] in the input's dtype.
     virtual at::Tensor finish() = 0;
@@ -44,9 +54,13 @@ public:
 std::unique_ptr<Product> startDotProduct(const at::Tensor& input, int64_t outputs, const at::Tensor& bias);
 /// Our CPU kernel for RowIs::Input, which adds up the weight's rows, each scaled by one input.
 std::unique_ptr<Product> startSumOfRows(const at::Tensor& input, int64_t outputs, const at::Tensor& bias);
-/// LibTorch's product. The weight is converted to the input's dtype in tiles of about `tileElements`
-/// elements.
+/// Our CPU kernel for RowIs::Output in one of GGUF's types, which rounds the input to 8 bits. Without AVX2,
+/// it is startDotProduct().
+std::unique_ptr<Product> startRoundedProduct(const at::Tensor& input, int64_t outputs,
+                                             const at::Tensor& bias);
+/// LibTorch's product on the CPU, for RowIs::Output. The weight is converted to the input's dtype in tiles of
+/// about `tileElements` elements.
 std::unique_ptr<Product> startTiledProduct(const at::Tensor& input, int64_t outputs, const at::Tensor& bias,
-                                           Product::RowIs rowIs, int64_t tileElements);
+                                           int64_t tileElements);
 
 }  // namespace layerlane

@@ -3,6 +3,8 @@
 #include <ATen/ATen.h>
 #include <ATen/CPUGeneratorImpl.h>
 
+#include "core/kernels/weight_rows.h"
+
 namespace layerlane {
 
 at::Tensor RotationCall::result() const {
@@ -19,8 +21,7 @@ at::Tensor RotationCall::result() const {
 }
 
 gpu::KernelName RotationCall::name() const {
-    const gpu::Element element = gpu::elementOf(heads.scalar_type());
-    return {"rotation", "RotationArguments", {element, element}};
+    return {"rotation", "RotationArguments", {codecOf(heads.scalar_type())}};
 }
 
 at::Tensor RotationCall::launch(gpu::Launcher launcher) const {

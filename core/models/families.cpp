@@ -3,6 +3,7 @@
 #include "core/base/strings.h"
 #include "core/models/common_keys.h"
 #include "core/nn/build_scope.h"
+#include "core/nn/encodings.h"
 
 namespace layerlane {
 
@@ -45,6 +46,13 @@ std::unique_ptr<Model> buildModel(const JsonView& config, const ModelOptions& op
     const BuildScope empty = BuildScope::empty();
     std::unique_ptr<Model> model = family->second.build(config, options);
     refuseUnhonouredKeys(config, family->second.windows, model->traits());
+    if (const auto& stored = options.stored) {
+        adoptEncodings(*model, [&](const std::string& name, const Module& /*owner*/, const Weight& matrix) {
+            const auto found = findStored(*stored, name, model->traits().names.basePrefix);
+            const bool isThere = found != stored->end() && found->second.shape == matrix.peek().sizes();
+            return isThere ? found->second.encoding : Encoding();
+        });
+    }
     return model;
 }
 

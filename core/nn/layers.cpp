@@ -11,8 +11,6 @@
 namespace layerlane {
 namespace {
 
-constexpr int64_t largestInt8 = 127;
-
 auto filledWith(double value) {
     return [value](const at::Tensor& tensor) { tensor.fill_(value); };
 }
@@ -31,30 +29,12 @@ int64_t bytesLike(const Weight& weight, int64_t elements) {
     return elements * weight.peek().element_size();
 }
 
-ModuleDemands linearDemands(const Weight& weight, const LinearOptions& options) {
-    const auto itemBytes = static_cast<int64_t>(c10::elementSize(options.dtype));
-    const int64_t inputs = weight.peek().size(1);
-    const int64_t output = itemBytes * weight.peek().size(0);
-    // The CPU rearranges the input in float32.
-    return {.inputBytes = itemBytes * inputs,
-            .outputBytes = output,
-            .cpuWorkingBytes = 4 * inputs + output,
-            .gpuWorkingBytes = output,
-            .operators = 2,
-            .makesLogits = options.makesLogits,
-            .takesRows = true};
-}
-
 /// One kernel, where the CPU's steps would be eight.
 at::Tensor normaliseOnGpu(const at::Tensor& input, const std::optional<at::Tensor>& weight, double epsilon) {
     // The kernel's order of sums depends on the input's alignment, which moving a tensor may change.
     const bool isAligned = input.storage_offset() % 8 == 0;
     return std::get<0>(
         at::_fused_rms_norm(isAligned ? input : input.clone(), input.size(-1), weight, epsilon));
-}
-
-int64_t blocksAlong(int64_t size, int64_t block) {
-    return (size + block - 1) / block;
 }
 
 }  // namespace
@@ -69,59 +49,28 @@ Linear::Linear(std::string className, int64_t inputs, int64_t outputs, LinearOpt
       bias_(options.bias ? &addParameter("bias", {outputs}, options.dtype, uniformFor(inputs)) : nullptr) {}
 
 ModuleDemands Linear::demands() const {
-    return withUpdate(linearDemands(weight_, options_));
+    const int64_t inputs = weight_.peek().size(1);
+    const int64_t output = bytesLike(weight_, weight_.peek().size(0));
+    const int64_t reordered = interleavesHeads() ? output : 0;
+    // The CPU rearranges the input in float32.
+    return withUpdate({.inputBytes = bytesLike(weight_, inputs),
+                       .outputBytes = output,
+                       .cpuWorkingBytes = std::max(4 * inputs, reordered) + output,
+                       .gpuWorkingBytes = reordered + output,
+                       .operators = interleavesHeads() ? 3 : 2,
+                       .makesLogits = options_.makesLogits,
+                       .takesRows = true});
 }
 
 Value Linear::forward(Arguments& arguments) {
     const at::Tensor& input = arguments.tensor(0);
-    return withUpdate(input, multiply(input, weight_, optionalTensor(bias_), Product::RowIs::Output));
-}
-
-Int8Linear::Int8Linear(int64_t inputs, int64_t outputs, LinearOptions options)
-    : Adaptable("Linear8bitLt", RowIs::Output),
-      options_(options),
-      weight_(addParameter("weight", {outputs, inputs}, at::kChar,
-                           [](const at::Tensor& tensor) { tensor.random_(-largestInt8, largestInt8 + 1); })),
-      scales_(
-          addParameter("SCB", {outputs}, at::kFloat, filledWith(1 / std::sqrt(static_cast<double>(inputs))))),
-      bias_(options.bias ? &addParameter("bias", {outputs}, options.dtype, uniformFor(inputs)) : nullptr) {}
-
-ModuleDemands Int8Linear::demands() const {
-    return withUpdate(linearDemands(weight_, options_));
-}
-
-Value Int8Linear::forward(Arguments& arguments) {
-    const at::Tensor& input = arguments.tensor(0);
-    return withUpdate(input,
-                      multiplyRowScaled(input, weight_, scales_.get() / largestInt8, optionalTensor(bias_)));
-}
-
-Float8Linear::Float8Linear(int64_t inputs, int64_t outputs, ScaledBlocks blocks, LinearOptions options)
-    : Adaptable("FP8Linear", RowIs::Output),
-      options_(options),
-      blocks_(blocks),
-      weight_(addParameter("weight", {outputs, inputs}, at::kFloat8_e4m3fn,
-                           [inputs](const at::Tensor& tensor) {
-                               const at::Tensor wide = at::empty(tensor.sizes());
-                               uniformFor(inputs)(wide);
-                               tensor.copy_(wide.to(tensor.scalar_type()));
-                           })),
-      scales_(addParameter("weight_scale_inv",
-                           {blocksAlong(outputs, blocks.rows), blocksAlong(inputs, blocks.columns)},
-                           blocks.dtype, filledWith(blocks.dtype == at::kByte ? 127 : 1))),
-      bias_(options.bias ? &addParameter("bias", {outputs}, options.dtype, uniformFor(inputs)) : nullptr) {}
-
-ModuleDemands Float8Linear::demands() const {
-    ModuleDemands demands = linearDemands(weight_, options_);
-    demands.operators += 6;
-    return withUpdate(std::move(demands));
-}
-
-Value Float8Linear::forward(Arguments& arguments) {
-    at::Tensor scales = scales_.get();
-    if (scales.element_size() == 1) scales = (scales.view(at::kByte).to(at::kFloat) - 127).exp2();
-    const at::Tensor& input = arguments.tensor(0);
-    return withUpdate(input, multiplyBlockScaled(input, weight_, scales, blocks_, optionalTensor(bias_)));
+    at::Tensor output = multiply(input, weight_, optionalTensor(bias_), Product::RowIs::Output);
+    if (interleavesHeads())
+        output = output.reshape({-1, interleavedHeadSize_ / 2, 2})
+                     .transpose(1, 2)
+                     .contiguous()
+                     .view(output.sizes());
+    return withUpdate(input, std::move(output));
 }
 
 Conv1D::Conv1D(int64_t inputs, int64_t outputs, at::ScalarType dtype)

@@ -25,6 +25,11 @@ public:
     Linear(int64_t inputs, int64_t outputs, LinearOptions options = {});
     ModuleDemands demands() const override;
 
+    /// For a weight and a bias whose rows are in llama.cpp's order, in which the two halves of each head of
+    /// this size are interleaved. The outputs are then put back in transformers' order.
+    void interleaveHeads(int64_t headSize) { interleavedHeadSize_ = headSize; }
+    bool interleavesHeads() const { return interleavedHeadSize_ > 0; }
+
 protected:
     Linear(std::string className, int64_t inputs, int64_t outputs, LinearOptions options);
     Value forward(Arguments& arguments) override;
@@ -33,49 +38,7 @@ private:
     LinearOptions options_;
     Weight& weight_;
     Weight* bias_;
-};
-
-/// A Linear whose weight is int8, as bitsandbytes stores it. The parameter "SCB" holds each row's largest
-/// magnitude, which the value 127 stands for.
-class Int8Linear : public Adaptable {
-public:
-    Int8Linear(int64_t inputs, int64_t outputs, LinearOptions options = {});
-    ModuleDemands demands() const override;
-
-protected:
-    Value forward(Arguments& arguments) override;
-
-private:
-    LinearOptions options_;
-    Weight& weight_;
-    Weight& scales_;
-    Weight* bias_;
-};
-
-/// How an FP8 matrix is divided into blocks that each have one scale. Blocks at its edges may be smaller.
-struct ScaledBlocks {
-    int64_t rows = 128;
-    int64_t columns = 128;
-    /// The type of the scales: float32, or a one-byte type whose value v stands for 2^(v - 127).
-    at::ScalarType dtype = at::kFloat;
-};
-
-/// A Linear whose weight is FP8 (E4M3). Each block of it is multiplied by its scale in the parameter
-/// "weight_scale_inv".
-class Float8Linear : public Adaptable {
-public:
-    Float8Linear(int64_t inputs, int64_t outputs, ScaledBlocks blocks = {}, LinearOptions options = {});
-    ModuleDemands demands() const override;
-
-protected:
-    Value forward(Arguments& arguments) override;
-
-private:
-    LinearOptions options_;
-    ScaledBlocks blocks_;
-    Weight& weight_;
-    Weight& scales_;
-    Weight* bias_;
+    int64_t interleavedHeadSize_ = 0;
 };
 
 /// GPT-2's form of a Linear: it always has a bias, and its weight is [inputs, outputs]. It is not a

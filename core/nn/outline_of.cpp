@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "core/base/encoding_layout.h"
 #include "core/nn/dtypes.h"
 
 namespace layerlane {
@@ -22,16 +23,19 @@ Outline outlineOf(Module& root, const std::function<int64_t(const std::string&)>
         entry.demands = module->demands();
         for (const Weight* weight : module->weights()) {
             const at::Tensor& tensor = weight->peek();
-            const auto bytes = static_cast<int64_t>(tensor.nbytes());
+            const Encoding& encoding = weight->encoding();
+            const int64_t bytes = encoding ? EncodingLayout(encoding, tensor.size(0), tensor.size(1)).bytes()
+                                           : static_cast<int64_t>(tensor.nbytes());
             if (weight->kind() == Weight::Kind::TransientBuffer) {
                 entry.scratchBytes += bytes;
                 continue;
             }
             const std::string name = pathFrom(root, weight->path());
-            entry.tensors.push_back(
-                {name, tensor.sizes().vec(), std::string(toDType(tensor.scalar_type()).name), bytes,
-                 storages.try_emplace(&weight->firstTied(), name).first->second,
-                 weight->kind() == Weight::Kind::Parameter, fileBytes ? fileBytes(name) : 0});
+            entry.tensors.push_back({name, tensor.sizes().vec(),
+                                     std::string(toDType(tensor.scalar_type()).name), bytes,
+                                     storages.try_emplace(&weight->firstTied(), name).first->second,
+                                     weight->kind() == Weight::Kind::Parameter,
+                                     fileBytes && !encoding ? fileBytes(name) : 0, encoding});
         }
     }
     return Outline(std::move(modules));

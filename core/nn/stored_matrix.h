@@ -28,6 +28,10 @@ public:
     virtual WeightRows gather(const at::Tensor& indices) const = 0;
     /// The size of the matrix in bytes, in the form that its lane keeps.
     virtual int64_t bytes() const = 0;
+    /// That form.
+    virtual const Encoding& encoding() const = 0;
+    /// Whether products with it must not round their inputs to 8 bits.
+    virtual bool wantsExactProducts() const = 0;
 };
 
 }  // namespace layerlane

@@ -38,7 +38,9 @@ const at::Tensor& Weight::get() const {
         stored_->forEachSlice([&](int64_t first, const WeightRows& slice) {
             if (!whole.defined())
                 whole = at::empty(shapeOnly_.sizes(), shapeOnly_.options().device(slice.values.device()));
-            whole.narrow(0, first, slice.values.size(0)).copy_(slice.widened(whole.scalar_type()));
+            (storesTranspose(slice.encoding.codec) ? whole.t() : whole)
+                .narrow(0, first * slice.rowsInEach(), slice.rows())
+                .copy_(slice.widened(whole.scalar_type()));
         });
         assembled_ = whole;
     }

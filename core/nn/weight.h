@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "core/base/encoding.h"
+
 namespace layerlane {
 
 class Module;
@@ -59,6 +61,11 @@ public:
     /// Drops the tensor, and uses `matrix` in its place.
     void setStored(std::shared_ptr<const StoredMatrix> matrix);
 
+    /// How its checkpoint encodes it, if it stays so on its lane and is decoded as it is used. Its shape and
+    /// dtype are those of what it decodes to.
+    const Encoding& encoding() const { return encoding_; }
+    void setEncoding(const Encoding& encoding) { encoding_ = encoding; }
+
     /// Ties this weight to `other`, as a head is tied to an embedding. They share one tensor now, and
     /// whenever a hook puts both on the same device. Throws InputError if their shapes or dtypes differ.
     void tieTo(Weight& other);
@@ -76,6 +83,7 @@ private:
     Kind kind_;
     at::Tensor tensor_;
     at::Tensor shapeOnly_;
+    Encoding encoding_;
     std::shared_ptr<const StoredMatrix> stored_;
     /// The full copy that get() made of `stored_`, if it has made one.
     mutable at::Tensor assembled_;

@@ -3,27 +3,71 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/encoding_layout.h"
+
 namespace layerlane {
 
+namespace {
+
+/// Without a trip through EncodingLayout, since the planner asks very often.
+int64_t valueBytes(const Encoding& encoding, int64_t elements) {
+    if (encoding.codec <= Codec::NVFP4)
+        return elements / blockOf(encoding.codec).weights * blockOf(encoding.codec).bytes;
+    return elements * (encoding.bits > 0 ? encoding.bits : 4) / 8;
+}
+
+}  // namespace
+
 StoredForm::StoredForm(const OutlineModule& module, const OutlineTensor& tensor, const Placement& placement)
-    : bytes(tensor.bytes),
+    : encoding(tensor.encoding),
+      bytes(tensor.bytes),
+      itemBytes(tensor.bytes / std::max<int64_t>(tensor.elements(), 1)),
       diskBytes(tensor.fileBytes > 0 ? tensor.fileBytes : tensor.bytes),
       width(tensor.width),
       rows(tensor.rows) {
     const int64_t elements = tensor.elements();
     isMatrix = module.demands.takesRows && &tensor == &module.tensors.front() && tensor.shape.size() == 2;
     isGathered = isMatrix && module.demands.gathersRows;
-    if (!isMatrix || placement.precision == Precision::Model) return;
+    if (encoding) {
+        sideBytes = bytes - valueBytes(encoding, elements);
+        itemBytes = tensor.dtype == "float32" ? 4 : 2;
+    }
+    // A matrix that is stored transposed cannot be converted a few rows at a time.
+    if (!isMatrix || placement.precision == Precision::Model || storesTranspose(encoding.codec)) return;
 
-    const int64_t reduced = hasRowScales(placement.precision) ? elements + 4 * rows : 2 * elements;
-    if (reduced >= bytes) return;
+    const Encoding wanted = encodingFor(placement.precision, width);
+    const int64_t scales = wanted.scales == ScaleType::None ? 0 : 4 * rows;
+    if (!wanted || valueBytes(wanted, elements) + scales >= bytes) return;
     precision = placement.precision;
-    bytes = diskBytes = reduced;
+    encoding = wanted;
+    sideBytes = scales;
+    bytes = diskBytes = valueBytes(wanted, elements) + scales;
 }
 
-bool decodesInRegisters(const OutlineModule& module, double tokens) {
-    // The kernel takes matrices whose rows are outputs, which a Conv1D's are not.
-    return tokens <= gpuFewTokens && !module.demands.recorded && module.className != "Conv1D";
+FileSlice::FileSlice(const OutlineTensor& tensor) {
+    const Encoding& encoding = tensor.encoding;
+    const int64_t all = std::max<int64_t>(tensor.elements(), 1);
+    const int64_t inFile = encoding               ? valueBytes(encoding, all)
+                           : tensor.fileBytes > 0 ? tensor.fileBytes
+                                                  : tensor.bytes;
+    const int64_t rows = encoding.codec == Codec::Gptq  ? tensor.width * encoding.bits / 32
+                         : encoding.codec == Codec::Awq ? tensor.width
+                                                        : tensor.rows;
+    if (rows == 0) return;
+    // Packed rows are sliced by their bytes.
+    const bool isPacked = encoding && !isOneNumberEach(encoding.codec);
+    const int64_t rowsEach = std::min(rows, sliceRows((isPacked ? inFile : all) / rows));
+    elements = all / rows * rowsEach;
+    bytes = inFile / rows * rowsEach;
+    sideBytes = encoding ? tensor.bytes - inFile : 0;
+}
+
+bool hasRowsOfInputs(const OutlineModule& module, const StoredForm& form) {
+    return module.className == "Conv1D" || storesTranspose(form.encoding.codec);
+}
+
+bool decodesInRegisters(const OutlineModule& module, const StoredForm& form, double tokens) {
+    return tokens <= gpuFewTokens && !module.demands.recorded && !hasRowsOfInputs(module, form);
 }
 
 std::set<Precision> precisionsInUse(const Layout& layout) {

@@ -21,8 +21,14 @@ struct StoredForm {
     /// The placement's precision if the tensor is such a matrix and that makes it smaller; otherwise
     /// Precision::Model.
     Precision precision = Precision::Model;
+    /// Its form on its lane: that precision's, or else its checkpoint's if it stays so.
+    Encoding encoding;
     /// Its size on its lane, including any scales.
     int64_t bytes = 0;
+    /// How much of that is side planes, which are read whole.
+    int64_t sideBytes = 0;
+    /// The size of an element of the dtype that it is computed with.
+    int64_t itemBytes = 0;
     /// The bytes that reading it from the disk lane takes. This differs from `bytes` if the checkpoint has
     /// another dtype.
     int64_t diskBytes = 0;
@@ -35,9 +41,21 @@ struct StoredForm {
     bool isReduced() const { return precision != Precision::Model; }
 };
 
+/// One slice of a tensor as its checkpoint has it, which is what is read at a time.
+struct FileSlice {
+    explicit FileSlice(const OutlineTensor& tensor);
+
+    int64_t elements = 0;
+    int64_t bytes = 0;
+    /// The whole tensor's side planes, which are held while its slices are read.
+    int64_t sideBytes = 0;
+};
+
 /// Whether a GPU multiplies so many tokens by the module's matrix as it is stored, without widening it in
 /// memory.
-bool decodesInRegisters(const OutlineModule& module, double tokens);
+bool decodesInRegisters(const OutlineModule& module, const StoredForm& form, double tokens);
+/// Whether the rows of the module's matrix, as it is stored, belong to inputs.
+bool hasRowsOfInputs(const OutlineModule& module, const StoredForm& form);
 
 /// The stored precisions that actually shrink some tensor of the layout. Precision::Model is never among
 /// them.

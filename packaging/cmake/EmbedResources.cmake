@@ -1,3 +1,11 @@
+# Sets `variable` to a file's bytes as single characters, each followed by a comma, since MSVC limits the length of a
+# string literal.
+function(layerlane_characters_of file variable)
+    file(READ ${file} bytes HEX)
+    string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes ${bytes})
+    set(${variable} ${bytes} PARENT_SCOPE)
+endfunction()
+
 # Compiles the files in resources/ into `target`, which thereby defines layerlane::resource(). The programs then need
 # no data files beside them, however they were installed.
 function(layerlane_embed_resources target)
@@ -9,9 +17,7 @@ function(layerlane_embed_resources target)
     foreach(name gpu_presets.json layerlane_export.py ${icons})
         set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})
         file(SIZE ${folder}/${name} size)
-        file(READ ${folder}/${name} bytes HEX)
-        # As single characters, since MSVC limits the length of a string literal.
-        string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes ${bytes})
+        layerlane_characters_of(${folder}/${name} bytes)
         string(APPEND lookups "    if (name == \"${name}\") {\n"
                               "        static constexpr std::array<char, ${size}> bytes{${bytes}};\n"
                               "        return {bytes.data(), bytes.size()};\n"

@@ -12,8 +12,6 @@
 
 // What core/kernels/cuda/source/card.cuh is on a card, so that the kernels' own source runs on the CPU,
 // thread by thread.
-#define LAYERLANE_UNROLL
-
 namespace layerlane::gpu {
 
 /// Runs the threads of one warp, one after another. A thread cannot wait for what a later one passes to
@@ -65,18 +63,6 @@ inline Index threadNumber() {
 
 inline float exchange(float value, int partner) {
     return HostWarp::running->exchange(value, partner);
-}
-
-inline float floatOfBits(unsigned bits) {
-    return std::bit_cast<float>(bits);
-}
-
-inline unsigned bitsOfFloat(float value) {
-    return std::bit_cast<unsigned>(value);
-}
-
-inline float floatOfHalf(unsigned short bits) {
-    return c10::Half(bits, c10::Half::from_bits());
 }
 
 inline unsigned short halfOfFloat(float value) {

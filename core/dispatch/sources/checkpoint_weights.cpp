@@ -34,7 +34,8 @@ void checkStored(const OutlineTensor& wanted, const DType& dtype, const TensorIn
                                 formatShape(wanted.shape),
                                 ". Use the config.json that came with these weights."));
     }
-    if (stored.dtype != dtype && !(dtype.isWideFloat() && convertsPlainly(index, entry))) {
+    if (stored.dtype != dtype &&
+        !(dtype.isWideFloat() && (stored.encoding || convertsPlainly(index, entry)))) {
         throw InputError(
             concat(utf8(stored.file->path()), " holds ", inQuotes(name), " as ", stored.dtype.name,
                    ", which cannot stand for ", dtype.name,
@@ -62,14 +63,6 @@ bool isStaleBuffer(const std::string& name) {
     return std::ranges::any_of(std::array{".attn.bias", ".attn.masked_bias", ".rotary_emb.inv_freq",
                                           ".rotary_emb.original_inv_freq", ".position_ids"},
                                [&](const char* ending) { return dotted.ends_with(ending); });
-}
-
-TensorIndex::const_iterator findStored(const TensorIndex& index, const std::string& name,
-                                       const std::string& basePrefix) {
-    const auto exact = index.find(name);
-    if (exact != index.end() || basePrefix.empty()) return exact;
-    return index.find(name.starts_with(basePrefix + ".") ? name.substr(basePrefix.size() + 1)
-                                                         : joinPath(basePrefix, name));
 }
 
 bool holdsAnyOf(const TensorIndex& index, const Outline& outline, const std::string& basePrefix) {

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "core/checkpoint/tensor_index.h"
+#include "core/checkpoint/stored_names.h"
 #include "core/dispatch/sources/weight_source.h"
 #include "core/plan/model/outline.h"
 
@@ -39,11 +39,6 @@ private:
 
 /// Whether `name` is one of the constants that older versions of transformers saved, such as position_ids.
 bool isStaleBuffer(const std::string& name);
-
-/// Finds the model's tensor `name` in `index`, where it may have gained or lost `basePrefix`. Returns
-/// index.end() if it is not there.
-TensorIndex::const_iterator findStored(const TensorIndex& index, const std::string& name,
-                                       const std::string& basePrefix);
 
 /// Whether `index` has at least one of the tensors of `outline`.
 bool holdsAnyOf(const TensorIndex& index, const Outline& outline, const std::string& basePrefix);

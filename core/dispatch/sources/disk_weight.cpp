@@ -29,7 +29,7 @@ DiskWeight::DiskWeight(std::shared_ptr<const WeightSource> source, std::string n
         return location_->shape == like.sizes() && like.numel() > 0 &&
                (stored == like.scalar_type() || (c10::isFloatingType(stored) && like.is_floating_point()));
     };
-    if (location_ && !suits()) location_.reset();
+    if (location_ && (location_->isQuantised() || !suits())) location_.reset();
     countRows();
 }
 

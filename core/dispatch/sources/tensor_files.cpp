@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "core/base/encoding_layout.h"
+#include "core/base/tile_sizes.h"
+#include "core/kernels/weight_rows.h"
 #include "core/nn/dtypes.h"
-#include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {
@@ -14,9 +16,22 @@ std::span<std::byte> memoryOf(const at::Tensor& tensor) {
     return {static_cast<std::byte*>(tensor.data_ptr()), tensor.nbytes()};
 }
 
+at::Tensor readDecoded(const TensorLocation& location, at::ScalarType dtype) {
+    const WeightRows rows = WeightRows::empty(location.shape, dtype, location.encoding, at::kCPU);
+    location.file->read(location.offset, memoryOf(rows.values));
+    const EncodingLayout layout(location.encoding, rows.outputs, rows.inputs);
+    for (size_t index = 0; index < layout.sides.size(); ++index) {
+        const TensorLocation& plane = location.sidePlanes->at(index);
+        plane.file->read(plane.offset, memoryOf(rows.sides.narrow(0, layout.sides[index].offset,
+                                                                  layout.sides[index].bytes)));
+    }
+    return storesTranspose(rows.encoding.codec) ? rows.widened(dtype).t().contiguous() : rows.widened(dtype);
+}
+
 }  // namespace
 
 at::Tensor readTensor(const TensorLocation& location, at::ScalarType dtype) {
+    if (location.isQuantised()) return readDecoded(location, dtype);
     const at::ScalarType stored = toScalarType(location.dtype);
     at::Tensor tensor = at::empty(location.shape, dtype);
     if (stored == dtype) {
@@ -35,7 +50,7 @@ at::Tensor readTensor(const TensorLocation& location, at::ScalarType dtype) {
 }
 
 at::Tensor readTensor(const TensorLocation& location) {
-    return readTensor(location, toScalarType(location.dtype));
+    return readTensor(location, location.isQuantised() ? at::kFloat : toScalarType(location.dtype));
 }
 
 void writeTensor(AtomicFile& file, const at::Tensor& tensor) {

@@ -7,9 +7,9 @@
 namespace layerlane {
 
 /// Reads a tensor from its file into a new CPU tensor of `dtype`. Any conversion is done in small pieces, so
-/// it needs little extra memory.
+/// it needs little extra memory; but a quantised matrix is read whole, and then decoded.
 at::Tensor readTensor(const TensorLocation& location, at::ScalarType dtype);
-/// The same, in the stored dtype.
+/// The same, in the stored dtype, or in float32 if it is quantised.
 at::Tensor readTensor(const TensorLocation& location);
 
 /// Appends the tensor's elements to `file`, in row-major order. It may be on any device.

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 
+#include "core/base/encoding_layout.h"
 #include "core/base/strings.h"
 #include "core/device/host_allocator.h"
 #include "core/device/memory.h"
@@ -11,94 +12,112 @@
 namespace layerlane {
 namespace {
 
-/// Part of each cached weight's key. Raise it when Rows::reduced() changes.
+/// Part of each cached weight's key. Raise it when WeightRows::reduced() changes.
 constexpr int conversionVersion = 1;
-
-void visitSlices(const DiskWeight& weight, Prefetcher* prefetcher, const DiskWeight::Visit& visit) {
-    if (prefetcher != nullptr) {
-        prefetcher->forEachSlice(weight, visit);
-    } else {
-        weight.forEachSlice(visit);
-    }
-}
 
 }  // namespace
 
-void DiskRows::useCache(TensorCache& cache) {
-    const TensorLocation* source = original_.location();
-    if (source == nullptr || precision_ == Precision::Model) return;
-    const at::ScalarType dtype = original_.like().scalar_type();
-    const std::string key = concat(conversionVersion, " ", source->file->identity(), " ", source->offset, " ",
-                                   source->dtype.name, " ", toDType(dtype).name, " ", nameOf(precision_));
-    const at::Tensor scales = at::empty({hasRowScales(precision_) ? original_.rows() : 0}, at::kFloat);
-    std::vector<TensorToWrite> tensors{
-        {"values", toDType(storageType(precision_, dtype)), source->shape, [&](AtomicFile& file) {
-             original_.forEachSlice([&](int64_t row, const at::Tensor& slice) {
-                 const WeightRows rows = converted(slice);
-                 writeTensor(file, rows.values);
-                 if (rows.scales.defined()) scales.narrow(0, row, slice.size(0)).copy_(rows.scales);
-             });
-         }}};
-    if (hasRowScales(precision_)) {
-        tensors.push_back({"scales", toDType(at::kFloat), {original_.rows()}, [&](AtomicFile& file) {
-                               writeTensor(file, scales);
-                           }});
-    }
-    const std::vector<TensorLocation> cached = cache.fetch(key, std::move(tensors));
-    // Nobody can ask for it again.
-    if (source->file->isDeleted()) cache.remove(key);
-    cachedValues_.emplace(cached.front());
-    if (hasRowScales(precision_)) cachedScales_.emplace(cached.back());
+DiskRows::DiskRows(const std::shared_ptr<const WeightSource>& source, const std::string& name,
+                   const Weight& weight, Precision precision)
+    : original_(source, name, weight.peek()),
+      precision_(precision),
+      encoding_(precision == Precision::Model ? weight.encoding()
+                                              : encodingFor(precision, weight.peek().size(1))),
+      location_(weight.encoding() || original_.location() != nullptr ? source->locate(name) : nullptr) {
+    if (weight.encoding()) encoded_.emplace(*location_);
 }
 
-WeightRows DiskRows::converted(const at::Tensor& slice) const {
+WeightRows DiskRows::emptyOn(c10::Device device) const {
+    return WeightRows::empty(original_.like().sizes(), original_.like().scalar_type(), encoding_, device);
+}
+
+void DiskRows::useCache(TensorCache& cache) {
+    if (!location_ || precision_ == Precision::Model) return;
+    const std::string key = concat(conversionVersion, " ", location_->file->identity(), " ",
+                                   location_->offset, " ", location_->dtype.name, " ",
+                                   toDType(original_.like().scalar_type()).name, " ", nameOf(precision_));
+    const EncodingLayout layout(encoding_, location_->shape[0], location_->shape[1]);
+    at::Tensor scales;
+    std::vector<TensorToWrite> tensors{
+        {"values", layout.values.dtype, layout.values.shape, [&](AtomicFile& file) {
+             forEachConvertedSlice(nullptr, [&](int64_t /*row*/, const WeightRows& slice) {
+                 writeTensor(file, slice.values);
+                 scales = slice.sides;
+             });
+         }}};
+    if (!layout.sides.empty())
+        tensors.push_back({"scales", toDType(at::kFloat), {location_->shape[0]}, [&](AtomicFile& file) {
+                               writeTensor(file, scales);
+                           }});
+    const std::vector<TensorLocation> planes = cache.fetch(key, std::move(tensors));
+    // Nobody can ask for it again.
+    if (location_->file->isDeleted()) cache.remove(key);
+    TensorLocation matrix = planes.front();
+    matrix.shape = location_->shape;
+    matrix.encoding = encoding_;
+    matrix.sidePlanes = std::make_shared<const std::vector<TensorLocation>>(planes.begin() + 1, planes.end());
+    cached_.emplace(matrix);
+}
+
+WeightRows DiskRows::converted(const WeightRows& slice) const {
+    if (encoded_ && precision_ == Precision::Model) return slice;
     const HostUseScope notActivations(HostUse::SetAside);
-    return WeightRows::reduced(slice.to(original_.like().scalar_type()), precision_);
+    return WeightRows::reduced(slice.widened(encoded_ ? at::kFloat : original_.like().scalar_type()),
+                               precision_);
 }
 
 void DiskRows::announceTo(Prefetcher& prefetcher) const {
-    if (cachedScales_) prefetcher.expect(*cachedScales_);
-    prefetcher.expect(cachedValues_ ? *cachedValues_ : original_);
+    if (const std::optional<EncodedFile>& file = cached_ ? cached_ : encoded_) {
+        file->announceTo(prefetcher);
+    } else {
+        prefetcher.expect(original_);
+    }
 }
 
-void DiskRows::forEachSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const {
-    if (!cachedValues_) {
-        visitSlices(original_, prefetcher,
-                    [&](int64_t row, const at::Tensor& slice) { visit(row, converted(slice)); });
-        return;
-    }
+void DiskRows::forEachOriginalSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const {
+    if (encoded_) return encoded_->forEachSlice(prefetcher, visit);
+    visitSlices(original_, prefetcher, [&](int64_t row, const at::Tensor& slice) { visit(row, {slice}); });
+}
+
+void DiskRows::forEachConvertedSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const {
+    const bool makesScales = precision_ != Precision::Model && encoding_.scales != ScaleType::None;
     at::Tensor scales;
-    if (cachedScales_) {
-        setAside(at::kCPU, [&] { scales = at::empty({original_.rows()}, at::kFloat); });
-        visitSlices(*cachedScales_, prefetcher, [&](int64_t row, const at::Tensor& slice) {
-            scales.narrow(0, row, slice.size(0)).copy_(slice);
-        });
-    }
-    visitSlices(*cachedValues_, prefetcher, [&](int64_t row, const at::Tensor& slice) {
-        visit(row, {slice, scales.defined() ? scales.narrow(0, row, slice.size(0)) : scales});
+    if (makesScales) setAside(at::kCPU, [&] { scales = at::empty({original_.rows()}, at::kFloat); });
+    forEachOriginalSlice(prefetcher, [&](int64_t row, const WeightRows& original) {
+        WeightRows slice = converted(original);
+        if (makesScales) {
+            scales.narrow(0, row, slice.rows()).copy_(slice.sides.view(at::kFloat));
+            slice = {slice.values, scales.view(at::kByte), encoding_, original_.rows(), slice.inputs, row};
+        }
+        visit(row, slice);
     });
 }
 
+void DiskRows::forEachSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const {
+    if (cached_) return cached_->forEachSlice(prefetcher, visit);
+    forEachConvertedSlice(prefetcher, visit);
+}
+
 WeightRows DiskRows::read(Prefetcher* prefetcher, c10::Device device) const {
-    if (prefetcher == nullptr && device.is_cpu() && precision_ == Precision::Model)
-        return {original_.readWhole()};
+    if (prefetcher == nullptr && device.is_cpu() && !encoding_) return {original_.readWhole()};
     WeightRows whole;
-    const at::Tensor& like = original_.like();
-    setAside(device,
-             [&] { whole = WeightRows::empty(like.sizes(), like.scalar_type(), precision_, device); });
-    const WeightRows rows{asRows(whole.values), whole.scales};
+    setAside(device, [&] { whole = emptyOn(device); });
+    const at::Tensor values = asRows(whole.values);
     forEachSlice(prefetcher, [&](int64_t row, const WeightRows& slice) {
-        rows.narrow(row, slice.values.size(0)).copyFrom(slice);
+        values.narrow(0, row, slice.values.size(0)).copy_(slice.values);
+        if (slice.sides.defined() && row + slice.values.size(0) == values.size(0))
+            whole.sides.copy_(slice.sides);
     });
     return whole;
 }
 
 WeightRows DiskRows::gather(const at::Tensor& indices, int64_t& bytesRead) const {
-    if (!cachedValues_)
-        return WeightRows::reduced(original_.gather(indices, bytesRead).to(original_.like().scalar_type()),
-                                   precision_);
-    return {cachedValues_->gather(indices, bytesRead),
-            cachedScales_ ? cachedScales_->gather(indices, bytesRead) : at::Tensor()};
+    if (cached_) return cached_->gather(indices, bytesRead);
+    if (encoded_ && precision_ == Precision::Model) return encoded_->gather(indices, bytesRead);
+    return WeightRows::reduced(encoded_
+                                   ? encoded_->gather(indices, bytesRead).widened(at::kFloat)
+                                   : original_.gather(indices, bytesRead).to(original_.like().scalar_type()),
+                               precision_);
 }
 
 }  // namespace layerlane

@@ -1,22 +1,26 @@
 #pragma once
 
-#include <memory>
+#include <optional>
 
 #include "core/checkpoint/formats/tensor_cache.h"
-#include "core/dispatch/streaming/prefetcher.h"
-#include "core/nn/stored_matrix.h"
+#include "core/dispatch/streaming/encoded_file.h"
+#include "core/nn/weight.h"
 
 namespace layerlane {
 
-/// A weight on disk, read in the stored precision that its placement asks for. It is converted on each read,
-/// or once into a cache after useCache(); the values are the same either way.
+/// A weight on disk, read in the form that its lane keeps: its checkpoint's encoding, or a stored precision.
+/// For the latter it is converted on each read, or once into a cache after useCache(); the values are the
+/// same either way.
 class DiskRows {
 public:
-    DiskRows(DiskWeight original, Precision precision)
-        : original_(std::move(original)), precision_(precision) {}
+    /// The tensor `name` of `source`. `weight` gives its shape, its dtype, and whether it stays encoded.
+    DiskRows(const std::shared_ptr<const WeightSource>& source, const std::string& name, const Weight& weight,
+             Precision precision);
 
+    /// The weight as a plain tensor in the model's dtype.
     const DiskWeight& original() const { return original_; }
-    Precision precision() const { return precision_; }
+    /// Allocates room on `device` for what is read.
+    WeightRows emptyOn(c10::Device device) const;
 
     /// Makes later reads come from a converted copy in `cache`, which is written now unless it exists. Throws
     /// Error if the cache cannot take it. Does nothing if there is no conversion, or the weight has no place
@@ -26,7 +30,7 @@ public:
     /// Tells `prefetcher` that this weight will be read next; see Prefetcher::expect().
     void announceTo(Prefetcher& prefetcher) const;
     /// Calls `visit` on each slice of rows in order, on the CPU. Reads through `prefetcher`, or if that is
-    /// null, through the page cache on this thread.
+    /// null, through the page cache on this thread. Only the last slice is sure to have all the side planes.
     void forEachSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const;
     /// Reads the whole weight into new tensors on `device`. `prefetcher` may be null, as above.
     WeightRows read(Prefetcher* prefetcher, c10::Device device) const;
@@ -34,12 +38,19 @@ public:
     WeightRows gather(const at::Tensor& indices, int64_t& bytesRead) const;
 
 private:
-    WeightRows converted(const at::Tensor& slice) const;
+    void forEachOriginalSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const;
+    void forEachConvertedSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const;
+    WeightRows converted(const WeightRows& slice) const;
 
     DiskWeight original_;
     Precision precision_;
-    std::optional<DiskWeight> cachedValues_;
-    std::optional<DiskWeight> cachedScales_;
+    /// Of what is read.
+    Encoding encoding_;
+    /// Where the checkpoint has it; null if it is in no file.
+    std::shared_ptr<const TensorLocation> location_;
+    /// Set if the checkpoint's form is kept.
+    std::optional<EncodedFile> encoded_;
+    std::optional<EncodedFile> cached_;
 };
 
 }  // namespace layerlane

@@ -76,7 +76,7 @@ void WeightStreamer::forEachSlice(const KeptWeight& weight, c10::Device device,
     const WeightRows whole = borrow(weight, device);
     const auto finish = c10::make_scope_exit([&] {
         giveBack(whole.values);
-        giveBack(whole.scales);
+        giveBack(whole.sides);
     });
     visit(0, whole);
 }
@@ -91,7 +91,9 @@ WeightRows WeightStreamer::gather(const KeptWeight& weight, const at::Tensor& in
         const ActivityScope wait(Activity::DiskWait, device);
         rows = weight.onDisk->gather(onCpu, gatheredBytes_);
     }
-    return {moveTensor(rows.values, device), moveTensor(rows.scales, device)};
+    rows.values = moveTensor(rows.values, device);
+    rows.sides = moveTensor(rows.sides, device);
+    return rows;
 }
 
 void WeightStreamer::readSlices(const KeptWeight& weight, c10::Device device,
@@ -106,34 +108,30 @@ void WeightStreamer::readSlices(const KeptWeight& weight, c10::Device device,
 
 WeightRows WeightStreamer::upload(const KeptWeight& weight, c10::Device device) {
     Uploader& uploader = uploaders_.at(laneOf(device));
-    const WeightRows like = weight.resident
-                                ? weight.resident->rows
-                                : WeightRows::empty(weight.onDisk->original().like().sizes(),
-                                                    weight.onDisk->original().like().scalar_type(),
-                                                    weight.onDisk->precision(), at::kMeta);
-    WeightRows whole;
+    const WeightRows like = weight.resident ? weight.resident->rows : weight.onDisk->emptyOn(at::kMeta);
+    WeightRows whole{{}, {}, like.encoding, like.outputs, like.inputs};
     const auto send = [&](int64_t row, const WeightRows& slice) {
         const ActivityScope transfer(Activity::Transfer, device);
-        const WeightRows target =
-            WeightRows{asRows(whole.values), whole.scales}.narrow(row, slice.values.size(0));
+        const at::Tensor target = asRows(whole.values);
         if (weight.resident && weight.resident->isPinned()) {
             uploader.sendPinned(slice.values, whole.values, weight.resident);
         } else {
-            uploader.send(slice.values, target.values);
+            uploader.send(slice.values, target.narrow(0, row, slice.values.size(0)));
         }
-        if (slice.scales.defined()) uploader.send(slice.scales, target.scales);
+        if (slice.sides.defined() && row + slice.values.size(0) == target.size(0))
+            uploader.send(slice.sides, whole.sides);
     };
     try {
         whole.values = uploader.reserve(like.values.sizes(), like.values.scalar_type());
-        if (like.scales.defined()) whole.scales = uploader.reserve(like.scales.sizes(), at::kFloat);
+        if (like.sides.defined()) whole.sides = uploader.reserve(like.sides.sizes(), at::kByte);
         if (weight.resident) {
-            send(0, {asRows(like.values.contiguous()), like.scales});
+            send(0, {asRows(like.values.contiguous()), like.sides});
         } else {
             readSlices(weight, device, send);
         }
     } catch (...) {
         giveBack(whole.values);
-        giveBack(whole.scales);
+        giveBack(whole.sides);
         throw;
     }
     return whole;

@@ -47,7 +47,7 @@ double usualSeconds(c10::Device device, const std::function<void()>& work) {
 }
 
 void multiplyOnce(const at::Tensor& input, const at::Tensor& weight) {
-    const auto product = Product::start(input, weight.size(0), {}, Product::RowIs::Output);
+    const auto product = Product::start(input, {weight.size(0)}, {});
     product->add(0, {weight});
     product->finish();
 }

@@ -26,8 +26,14 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
 
 void OpenModel::renewDispatcher() {
     dispatcher_ = std::make_unique<Dispatcher>(
-        module(),
-        DispatchOptions{.checkpoint = fusion_ ? fusion_->weights() : weights(), .offloadBuffers = true});
+        module(), DispatchOptions{.checkpoint = fusion_ ? fusion_->weights() : weights(),
+                                  .offloadBuffers = true,
+                                  .exactProducts = exactProducts_});
+}
+
+void OpenModel::setExactProducts(bool exact) {
+    exactProducts_ = exact;
+    if (dispatcher_) dispatcher_->setExactProducts(exact);
 }
 
 void OpenModel::requireModules() const {

@@ -62,6 +62,9 @@ public:
     void requireWeights() const;
     Dispatcher& dispatcher();
 
+    /// See DispatchOptions::exactProducts.
+    void setExactProducts(bool exact);
+
     /// Plans are in the outline's names, fused or not. If it throws, it is as with Dispatcher::apply().
     void place(const Plan& plan, const Progress& progress = {});
     /// Nothing while none is in force.
@@ -95,6 +98,7 @@ private:
     std::unique_ptr<Fusion> fusion_;
     /// The last that was put in force while fused.
     Plan fusedPlan_;
+    bool exactProducts_ = false;
     std::unique_ptr<Dispatcher> dispatcher_;
 };
 

@@ -7,6 +7,7 @@
 #include <functional>
 #include <limits>
 
+#include "core/base/encoding_costs.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/dispatch/offload.h"
@@ -21,13 +22,25 @@
 namespace layerlane {
 namespace {
 
+/// Whether the CPU rounds the inputs of some product to 8 bits.
+bool roundsAnyInput(const Layout& layout) {
+    for (ModuleId id = 0; id < layout.outline().size(); ++id) {
+        const OutlineModule& module = layout.outline()[id];
+        if (module.tensors.empty() || !layout[id].runsOn.isCpu()) continue;
+        const StoredForm form(module, module.tensors.front(), layout[id]);
+        if (roundsInputs(form.encoding) && !form.isGathered && !hasRowsOfInputs(module, form)) return true;
+    }
+    return false;
+}
+
 /// The coarsest rounding in the plan that the reference does not share.
-double toleranceFor(const Layout& layout, at::ScalarType dtype, bool isFused) {
+double toleranceFor(const Layout& layout, at::ScalarType dtype, bool isFused, bool roundsItsInputs) {
     // In the order of Precision's values.
-    constexpr std::array byPrecision{0.0, 5e-2, 1e-2, 0.4, 0.2};
+    constexpr std::array byPrecision{0.0, 5e-2, 1e-2, 0.4, 0.2, 0.2, 0.4, 0.6, 0.8};
     double tolerance = 0;
     if (layout.usesGpus() || isFused)
         tolerance = dtype == at::kFloat ? 1e-4 : dtype == at::kHalf ? 1e-2 : 5e-2;
+    if (roundsItsInputs) tolerance = std::max(tolerance, 0.15);
     for (const Precision precision : precisionsInUse(layout))
         tolerance = std::max(tolerance, byPrecision.at(static_cast<size_t>(precision)));
     return tolerance;
@@ -122,9 +135,11 @@ public:
           reference_(model.buildTwin()),
           cancelModel_(model.module(), progress),
           cancelReference_(*reference_, progress),
-          referenceDispatcher_(
-              dispatch(*reference_, referencePlan(),
-                       {.checkpoint = model.weights(), .offloadBuffers = true, .bufferedReads = true})) {}
+          referenceDispatcher_(dispatch(*reference_, referencePlan(),
+                                        {.checkpoint = model.weights(),
+                                         .offloadBuffers = true,
+                                         .bufferedReads = true,
+                                         .exactProducts = true})) {}
 
     /// Adds this batch to a verdict on the earlier ones.
     void addTo(Verdict& verdict) {
@@ -267,8 +282,11 @@ Verdict verifyPlan(OpenModel& model, const RunSchedule& schedule, const Machine&
     const bool takesTurns = !hasRoomForBoth(model, plan, machine, schedule.largestShape());
     const c10::InferenceMode inference;
     const SettleOnExit settle(model.dispatcher());
-    Verdict verdict{.tolerance = toleranceFor(layout, model.module().dtype(), model.fusion() != nullptr)};
-    if (!precisionsInUse(layout).empty() && model.summary().task != Task::RunGraph) verdict.cost.emplace();
+    const bool rounds = !model.dispatcher().hasExactProducts() && roundsAnyInput(layout);
+    Verdict verdict{.tolerance =
+                        toleranceFor(layout, model.module().dtype(), model.fusion() != nullptr, rounds)};
+    if ((rounds || !precisionsInUse(layout).empty()) && model.summary().task != Task::RunGraph)
+        verdict.cost.emplace();
     for (const RunInputs& batch : schedule.batches) {
         Comparison(model, plan, batch, takesTurns, progress).addTo(verdict);
         if (verdict.kind == Verdict::Kind::Different) break;

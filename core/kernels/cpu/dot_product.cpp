@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/kernels/cpu/product_output.h"
+#include "core/kernels/cpu/slice_view.h"
 #include "core/kernels/cpu/threads.h"
 #include "core/kernels/product.h"
 
@@ -20,6 +22,7 @@ constexpr int64_t blockTokens = 8 * simd::widestPanel;
 /// With few tokens, threads take about so many weights at a time.
 constexpr int64_t elementsPerTurn = int64_t{1} << 17;
 constexpr int64_t mostRowsPerTurn = 256;
+static_assert(blockRows <= mostRowsPerTurn);
 
 /// [tokens, inputs] to float32 [panels, inputs, width], with zeros after the last token.
 at::Tensor packPanels(const at::Tensor& input, int64_t width) {
@@ -46,12 +49,10 @@ public:
         : tokens_(input.size(0)),
           input_(tokens_ < manyTokens ? input.to(at::kFloat).contiguous()
                                       : packPanels(input.contiguous(), simd::panelWidth())),
-          bias_(bias.defined() ? bias.to(at::kFloat).contiguous() : bias),
-          output_(at::empty({tokens_, outputs}, input.options())) {}
+          output_(input, outputs, bias) {}
 
     void add(int64_t firstRow, const WeightRows& slice) override {
-        const Slice part{asMatrix(slice.values),
-                         slice.scales.defined() ? slice.scales.const_data_ptr<float>() : nullptr, firstRow};
+        const Slice part{SliceView(slice), firstRow};
         if (tokens_ < manyTokens) {
             addForFewTokens(part);
         } else {
@@ -59,49 +60,63 @@ public:
         }
     }
 
-    at::Tensor finish() override { return std::move(output_); }
+    at::Tensor finish() override { return output_.take(); }
 
 private:
     struct Slice {
-        simd::Matrix matrix;
-        const float* scales;
+        SliceView matrix;
         int64_t firstRow;
     };
 
-    /// Finished sums for some rows of a slice and some tokens.
-    struct Block {
-        int64_t row;
-        int64_t rows;
-        int64_t token;
-        int64_t tokens;
-        const float* sums;
-        int64_t rowStride;
-        int64_t tokenStride;
-    };
-
     void addForFewTokens(const Slice& slice) const {
-        const simd::Matrix& matrix = slice.matrix;
+        const SliceView& matrix = slice.matrix;
         const int64_t piece =
-            std::clamp<int64_t>(elementsPerTurn / matrix.columns / 4 * 4, 4, mostRowsPerTurn);
-        shareOut(matrix.rows, piece, matrix.rows * matrix.columns * tokens_, [&](int64_t row, int64_t rows) {
-            std::array<float, manyTokens * mostRowsPerTurn> sums;
-            simd::dotRows(matrix.part(row, rows, 0, matrix.columns),
-                          {input_.const_data_ptr<float>(), matrix.columns}, tokens_, {sums.data(), rows});
-            store(slice, {row, rows, 0, tokens_, sums.data(), 1, rows});
-        });
+            std::clamp<int64_t>(elementsPerTurn / matrix.columns() / 4 * 4, 4, mostRowsPerTurn);
+        shareOut(matrix.rows(), piece, matrix.rows() * matrix.columns() * tokens_,
+                 [&](int64_t row, int64_t rows) {
+                     std::array<float, manyTokens * mostRowsPerTurn> sums;
+                     if (const simd::Matrix* numbers = matrix.numbers()) {
+                         simd::dotRows(numbers->part(row, rows, 0, matrix.columns()),
+                                       {input_.const_data_ptr<float>(), matrix.columns()}, tokens_,
+                                       {sums.data(), rows});
+                     } else {
+                         dotDecodedRows(matrix, row, rows, {sums.data(), rows});
+                     }
+                     store(slice, {row, rows, 0, tokens_, sums.data(), 1, rows});
+                 });
+    }
+
+    /// By way of tiles that stay in a core's first-level cache.
+    void dotDecodedRows(const SliceView& matrix, int64_t first, int64_t count, simd::Output out) const {
+        constexpr int64_t tileRows = 4;
+        constexpr int64_t tileColumns = 1024;
+        alignas(64) std::array<float, tileRows * tileColumns> tile;
+        std::array<float, manyTokens * tileRows> sums;
+        std::fill_n(out.data, tokens_ * out.stride, 0.0F);
+        for (int64_t row = 0; row < count; row += tileRows) {
+            const int64_t rows = std::min(tileRows, count - row);
+            for (int64_t column = 0; column < matrix.columns(); column += tileColumns) {
+                const int64_t columns = std::min(tileColumns, matrix.columns() - column);
+                matrix.widen({first + row, rows, column, columns}, {tile.data(), tileColumns});
+                simd::dotRows({tile.data(), Codec::Float32, rows, columns, tileColumns},
+                              {input_.const_data_ptr<float>() + column, matrix.columns()}, tokens_,
+                              {sums.data(), rows});
+                for (int64_t i = 0; i < tokens_ * rows; ++i) out[i / rows][row + i % rows] += sums[i];
+            }
+        }
     }
 
     void addForManyTokens(const Slice& slice) const {
         // Equal blocks, and no fewer than there are threads.
-        const int64_t strips = (slice.matrix.rows + simd::stripRows - 1) / simd::stripRows;
+        const int64_t strips = (slice.matrix.rows() + simd::stripRows - 1) / simd::stripRows;
         const int64_t threads = at::get_num_threads();
-        const int64_t turns = (slice.matrix.rows + threads * blockRows - 1) / (threads * blockRows);
+        const int64_t turns = (slice.matrix.rows() + threads * blockRows - 1) / (threads * blockRows);
         const int64_t rowsEach = (strips + turns * threads - 1) / (turns * threads) * simd::stripRows;
-        const int64_t rowBlocks = (slice.matrix.rows + rowsEach - 1) / rowsEach;
+        const int64_t rowBlocks = (slice.matrix.rows() + rowsEach - 1) / rowsEach;
         shareOut(rowBlocks * ((tokens_ + blockTokens - 1) / blockTokens), 1,
-                 slice.matrix.rows * slice.matrix.columns * tokens_, [&](int64_t block, int64_t /*one*/) {
+                 slice.matrix.rows() * slice.matrix.columns() * tokens_, [&](int64_t block, int64_t /*one*/) {
                      const int64_t row = block % rowBlocks * rowsEach;
-                     multiplyBlock(slice, row, std::min(rowsEach, slice.matrix.rows - row),
+                     multiplyBlock(slice, row, std::min(rowsEach, slice.matrix.rows() - row),
                                    block / rowBlocks * blockTokens);
                  });
     }
@@ -111,13 +126,13 @@ private:
         constexpr int64_t wideStride = blockDepth + 16;
         alignas(64) std::array<float, blockRows * wideStride> wide;
         alignas(64) std::array<float, blockRows * blockTokens> sums;
-        const int64_t inputs = slice.matrix.columns;
+        const int64_t inputs = slice.matrix.columns();
         const int64_t width = input_.size(2);
         const int64_t tokens = std::min(blockTokens, tokens_ - token);
         std::fill_n(sums.begin(), rows * ((tokens + width - 1) / width * width), 0.0F);
         for (int64_t column = 0; column < inputs; column += blockDepth) {
             const int64_t depth = std::min(blockDepth, inputs - column);
-            simd::widen(slice.matrix.part(row, rows, column, depth), {wide.data(), wideStride});
+            slice.matrix.widen({row, rows, column, depth}, {wide.data(), wideStride});
             for (int64_t t = 0; t < tokens; t += width) {
                 const float* panel = input_.const_data_ptr<float>() + (token + t) * inputs + column * width;
                 simd::multiplyPanel({wide.data(), wideStride}, rows, panel, depth, {&sums[t * rows], width});
@@ -127,36 +142,22 @@ private:
             store(slice, {row, rows, token + t, std::min(width, tokens - t), &sums[t * rows], width, 1});
     }
 
-    void store(const Slice& slice, const Block& block) const {
-        if (output_.scalar_type() == at::kFloat) {
-            storeAs<float>(slice, block);
-        } else if (output_.scalar_type() == at::kBFloat16) {
-            storeAs<at::BFloat16>(slice, block);
-        } else {
-            storeAs<at::Half>(slice, block);
+    /// The block's outputs are counted from the start of the slice.
+    void store(const Slice& slice, ProductOutput::Block block) const {
+        std::array<float, mostRowsPerTurn> scales;
+        if (slice.matrix.leavesRowScales()) {
+            for (int64_t row = 0; row < block.outputs; ++row)
+                scales[row] = slice.matrix.rowScale(block.output + row);
+            block.scales = scales.data();
         }
-    }
-
-    template <typename Result>
-    void storeAs(const Slice& slice, const Block& block) const {
-        const int64_t firstOutput = slice.firstRow + block.row;
-        const float* bias = bias_.defined() ? bias_.const_data_ptr<float>() + firstOutput : nullptr;
-        const int64_t outputs = output_.size(1);
-        Result* to = output_.mutable_data_ptr<Result>() + block.token * outputs + firstOutput;
-        for (int64_t t = 0; t < block.tokens; ++t, to += outputs) {
-            for (int64_t row = 0; row < block.rows; ++row) {
-                float sum = block.sums[row * block.rowStride + t * block.tokenStride];
-                if (slice.scales != nullptr) sum *= slice.scales[block.row + row];
-                to[row] = bias != nullptr ? sum + bias[row] : sum;
-            }
-        }
+        block.output += slice.firstRow;
+        output_.store(block);
     }
 
     int64_t tokens_;
     /// In float32: plain for few tokens, and as panels for many.
     at::Tensor input_;
-    at::Tensor bias_;
-    at::Tensor output_;
+    ProductOutput output_;
 };
 
 }  // namespace

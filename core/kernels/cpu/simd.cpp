@@ -224,18 +224,18 @@ struct Loops {
 };
 
 template <typename Visit>
-void withLoops(Element element, const Visit& visit) {
+void withLoops(Codec element, const Visit& visit) {
     switch (element) {
-    case Element::Float32:
-        return visit(Loops<float>());
-    case Element::BFloat16:
+    case Codec::BFloat16:
         return visit(Loops<hwy::bfloat16_t>());
-    case Element::Float16:
+    case Codec::Float16:
         return visit(Loops<hwy::float16_t>());
-    case Element::Int8:
+    case Codec::Int8:
         return visit(Loops<int8_t>());
-    case Element::Float8:
+    case Codec::Float8:
         return visit(Loops<Float8>());
+    default:
+        return visit(Loops<float>());
     }
 }
 
@@ -249,6 +249,18 @@ void addRowsHere(const Matrix& matrix, Input in, int64_t count, Output out) {
 
 void widenHere(const Matrix& matrix, Output out) {
     withLoops(matrix.element, [&](auto loops) { loops.widen(matrix, out); });
+}
+
+void multiplyByHere(float factor, float* values, int64_t count) {
+    int64_t at = 0;
+    for (; at + lanes <= count; at += lanes)
+        hn::StoreU(hn::Mul(load(values + at), hn::Set(floats, factor)), floats, values + at);
+    for (; at < count; ++at) values[at] *= factor;
+}
+
+InstructionSet instructionSetHere() {
+    if (HWY_TARGET == HWY_AVX3) return InstructionSet::Avx512;
+    return HWY_TARGET == HWY_AVX2 ? InstructionSet::Avx2 : InstructionSet::Other;
 }
 
 int64_t panelWidthHere() {
@@ -279,8 +291,7 @@ void softmaxHere(float* values, int64_t count) {
         sums = hn::Add(sums, powers);
         storePart(powers, values + at, rest);
     }
-    const float scale = 1 / sumOf(sums);
-    for (int64_t at = 0; at < count; ++at) values[at] *= scale;
+    multiplyByHere(1 / sumOf(sums), values, count);
 }
 
 }  // namespace
@@ -294,6 +305,8 @@ namespace layerlane::simd {
 HWY_EXPORT(dotRowsHere);
 HWY_EXPORT(addRowsHere);
 HWY_EXPORT(widenHere);
+HWY_EXPORT(multiplyByHere);
+HWY_EXPORT(instructionSetHere);
 HWY_EXPORT(panelWidthHere);
 HWY_EXPORT(multiplyPanelHere);
 HWY_EXPORT(softmaxHere);
@@ -308,6 +321,14 @@ void addRows(const Matrix& matrix, Input in, int64_t count, Output out) {
 
 void widen(const Matrix& matrix, Output out) {
     HWY_DYNAMIC_DISPATCH(widenHere)(matrix, out);
+}
+
+void multiplyBy(float factor, float* values, int64_t count) {
+    HWY_DYNAMIC_DISPATCH(multiplyByHere)(factor, values, count);
+}
+
+InstructionSet instructionSet() {
+    return HWY_DYNAMIC_DISPATCH(instructionSetHere)();
 }
 
 int64_t panelWidth() {

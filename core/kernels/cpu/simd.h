@@ -2,26 +2,30 @@
 
 #include <cstdint>
 
+#include "core/base/encoding.h"
+
 // The CPU's inner loops. Each runs on the calling thread, is compiled for several instruction sets, and picks
 // one at run time. All sum in float32, in an order that depends on neither the data's addresses nor how the
 // caller divides the work. That is why a weight gives the same bits from RAM as from the disk.
 namespace layerlane::simd {
 
-/// The element types that a Matrix may have. Float8 is E4M3.
-enum class Element : uint8_t { Float32, BFloat16, Float16, Int8, Float8 };
+enum class InstructionSet : uint8_t { Other, Avx2, Avx512 };
+
+/// The one that these loops use on this processor.
+InstructionSet instructionSet();
 
 /// A read-only view of a matrix. Each row is contiguous, and starts `stride` elements after the previous one.
 struct Matrix {
     const void* data = nullptr;
-    Element element = Element::Float32;
+    /// One of those with one number for each weight.
+    Codec element = Codec::Float32;
     int64_t rows = 0;
     int64_t columns = 0;
     int64_t stride = 0;
 
     /// A view of a rectangle of it. Bounds are not checked.
     Matrix part(int64_t firstRow, int64_t rowCount, int64_t firstColumn, int64_t columnCount) const {
-        const bool narrow = element == Element::Int8 || element == Element::Float8;
-        const int64_t bytes = narrow ? 1 : element == Element::Float32 ? 4 : 2;
+        const int64_t bytes = blockOf(element).bytes;
         return {static_cast<const char*>(data) + (firstRow * stride + firstColumn) * bytes, element, rowCount,
                 columnCount, stride};
     }
@@ -50,6 +54,8 @@ void dotRows(const Matrix& matrix, Input in, int64_t count, Output out);
 void addRows(const Matrix& matrix, Input in, int64_t count, Output out);
 /// Converts `matrix` to float32, and writes its row r to out[r].
 void widen(const Matrix& matrix, Output out);
+/// Multiplies each of the `count` values by `factor`.
+void multiplyBy(float factor, float* values, int64_t count);
 
 /// The number of columns in a panel on this processor, which is two vectors of floats.
 int64_t panelWidth();

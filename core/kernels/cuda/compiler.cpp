@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "core/base/encoding_layout.h"
 #include "core/base/error.h"
 #include "core/base/platform/shared_library.h"
 #include "core/base/strings.h"
@@ -18,21 +19,31 @@ struct SourceFile {
     const char* text;
 };
 
-// The build writes the files of source/ into this list.
-constexpr auto sourceFiles = std::to_array<SourceFile>({
+// The build writes the kernels' source into this file, as the array `sourceFiles`.
 #include "gpu_sources.inc"
-});
+
+/// All that tells one variant from another.
+auto fieldsOf(const Variant& variant) {
+    const Encoding& own = variant.weights;
+    return std::tie(variant.values, own.codec, own.dialect, own.scales, own.bits, own.hasZeros,
+                    own.hasGroupIndex, own.hasGlobalScale, own.groupOutputs, own.groupInputs,
+                    variant.isAligned, variant.tokens);
+}
 
 /// A translation unit that runs the kernel with its variant as a constant.
 std::string unitFor(const KernelName& kernel) {
     const Variant& variant = kernel.variant;
-    const auto element = [](Element type) { return concat("Element{", static_cast<int>(type), "}, "); };
+    const Encoding& own = variant.weights;
+    const auto number = [](auto field) { return concat("{", static_cast<int>(field), "}, "); };
+    const std::string encoding =
+        concat("Encoding{Codec", number(own.codec), "Dialect", number(own.dialect), "ScaleType",
+               number(own.scales), number(own.bits), number(own.hasZeros), number(own.hasGroupIndex),
+               number(own.hasGlobalScale), number(own.groupOutputs), number(own.groupInputs), "}, ");
     return concat("#include \"core/kernels/cuda/source/card.cuh\"\n#include \"core/kernels/cuda/source/",
-                  kernel.file, ".h\"\nusing namespace layerlane::gpu;\n",
+                  kernel.file, ".h\"\nusing namespace layerlane;\nusing namespace layerlane::gpu;\n",
                   "extern \"C\" __global__ void __launch_bounds__(blockThreads) ", entryPoint, "(const ",
-                  kernel.arguments, " call) { runKernel(Variant{", element(variant.values),
-                  element(variant.weights), variant.isAligned ? "true, " : "false, ", variant.tokens, ", ",
-                  variant.blockColumns, "}, call); }\n");
+                  kernel.arguments, " call) { runKernel(Variant{Codec", number(variant.values), encoding,
+                  number(variant.isAligned), number(variant.tokens), "}, call); }\n");
 }
 
 template <typename... Arguments>
@@ -54,19 +65,14 @@ std::string resultOf(const SharedLibrary& library, void* program, const std::str
 }  // namespace
 
 std::strong_ordering KernelName::operator<=>(const KernelName& other) const {
-    const auto key = [](const KernelName& name) {
-        const Variant& own = name.variant;
-        return std::tie(own.values, own.weights, own.isAligned, own.tokens, own.blockColumns, name.file);
-    };
-    return key(*this) <=> key(other);
+    const std::strong_ordering order = fieldsOf(variant) <=> fieldsOf(other.variant);
+    return order != std::strong_ordering::equal ? order : file <=> other.file;
 }
 
 std::string KernelName::describe() const {
-    constexpr std::array types{"float32", "bfloat16", "float16", "int8", "FP8"};
-    const char* values = types.at(static_cast<size_t>(variant.values));
-    const char* weights = types.at(static_cast<size_t>(variant.weights));
-    return concat(file, " kernel for ", variant.weights == variant.values ? "" : concat(weights, " and "),
-                  values);
+    const bool differ = variant.weights && variant.weights.codec != variant.values;
+    return concat(file, " kernel for ", differ ? nameOf(variant.weights) + " and " : "",
+                  nameOf(Encoding{variant.values}));
 }
 
 std::string compile(const std::filesystem::path& nvrtc, const KernelName& kernel, int capability) {
@@ -84,7 +90,7 @@ std::string compile(const std::filesystem::path& nvrtc, const KernelName& kernel
     const auto destroy = c10::make_scope_exit([&] { callNvrtc(library, "nvrtcDestroyProgram", &program); });
 
     const std::string architecture = concat("--gpu-architecture=sm_", capability);
-    const std::array options{architecture.c_str(), "--std=c++17", "--device-as-default-execution-space"};
+    const std::array options{architecture.c_str(), "--std=c++20", "--device-as-default-execution-space"};
     if (callNvrtc(library, "nvrtcCompileProgram", program, static_cast<int>(options.size()),
                   options.data()) != 0) {
         std::string log = resultOf(library, program, "nvrtcGetProgramLog");

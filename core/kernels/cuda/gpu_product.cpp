@@ -15,7 +15,7 @@ static_assert(gpuFewTokens == mostTokens);
 
 /// cuBLAS's tensor cores overtake our kernel sooner where there is nothing to widen.
 constexpr int64_t fewTokensOfSameType = 2;
-/// LibTorch's operators work on parts of this size, so that standing in for a kernel takes little memory.
+/// plain() works in parts of this size, so that standing in for a kernel takes little memory.
 constexpr int64_t plainPartElements = int64_t{1} << 19;
 
 int64_t dividedUp(int64_t size, int64_t part) {
@@ -27,46 +27,32 @@ bool holdsAlignedPacks(const at::Tensor& tensor) {
            reinterpret_cast<uintptr_t>(tensor.const_data_ptr()) % 16 == 0;
 }
 
-MatrixArguments argumentsOf(const Matrix& matrix) {
-    const bool isScaled = matrix.scales.defined();
-    return {.weights = matrix.values.const_data_ptr(),
-            .scales = isScaled ? matrix.scales.const_data_ptr<float>() : nullptr,
-            .rows = static_cast<int>(matrix.values.size(0)),
-            .width = static_cast<int>(matrix.values.size(1)),
-            .firstRow = static_cast<int>(matrix.firstRow),
-            .blockRows = static_cast<int>(matrix.blockRows),
-            .scalesPerRow = isScaled ? static_cast<int>(matrix.scales.numel() / matrix.scales.size(0)) : 0};
+Variant variantOf(const WeightRows& matrix, at::ScalarType dtype) {
+    Variant variant{codecOf(dtype), matrix.format()};
+    variant.weights.scaleOffset = 0;
+    variant.isAligned = !isOneNumberEach(variant.weights.codec) || holdsAlignedPacks(matrix.values);
+    return variant;
 }
 
-Variant variantOf(const Matrix& matrix, at::ScalarType dtype) {
-    return {.values = elementOf(dtype),
-            .weights = elementOf(matrix.values.scalar_type()),
-            .isAligned = holdsAlignedPacks(matrix.values),
-            .blockColumns = static_cast<int>(matrix.blockColumns)};
-}
-
-/// The kernels take one scale for a pack. Published checkpoints have blocks of 128.
-bool suitsKernels(const Matrix& matrix) {
-    return matrix.blockColumns % packElements == 0;
-}
-
-at::Tensor widenedPlainly(const Matrix& matrix, at::ScalarType dtype) {
-    if (!matrix.scales.defined()) return matrix.values.to(dtype);
-    const int64_t width = matrix.values.size(1);
-    const at::Tensor blockOfRow = at::arange(matrix.firstRow, matrix.firstRow + matrix.values.size(0),
-                                             matrix.scales.options().dtype(at::kLong))
-                                      .floor_divide(matrix.blockRows);
-    at::Tensor scales = matrix.scales.view({matrix.scales.size(0), -1}).index_select(0, blockOfRow);
-    if (matrix.blockColumns > 0)
-        scales = scales.repeat_interleave(matrix.blockColumns, 1).narrow(1, 0, width);
-    return matrix.values.to(at::kFloat).mul_(scales).to(dtype);
+/// Without our kernel. LibTorch can widen a stored precision on the card; for the rest, only the CPU is left.
+at::Tensor widenedPlainly(WeightRows matrix, at::ScalarType dtype) {
+    if (matrix.values.is_cpu() || (isOneNumberEach(matrix.format().codec) && !matrix.sides.defined()))
+        return matrix.widened(dtype);
+    if (matrix.encoding == Encoding{.codec = matrix.encoding.codec, .scales = ScaleType::Float32}) {
+        const at::Tensor scales = matrix.sides.view(at::kFloat).narrow(0, matrix.firstRow, matrix.rows());
+        return matrix.values.to(at::kFloat).mul_(scales.unsqueeze(1)).to(dtype);
+    }
+    const c10::Device card = matrix.values.device();
+    matrix.values = matrix.values.cpu();
+    if (matrix.sides.defined()) matrix.sides = matrix.sides.cpu();
+    return matrix.widened(dtype).to(card);
 }
 
 /// Multiplies by one part of the matrix after another, each in the input's dtype as `widen` gives it.
-at::Tensor multiplyInParts(const at::Tensor& input, const Matrix& matrix, const at::Tensor& bias,
-                           int64_t partElements, c10::function_ref<at::Tensor(const Matrix&)> widen) {
-    const int64_t outputs = matrix.values.size(0);
-    const int64_t partRows = sliceRows(matrix.values.size(1), partElements);
+at::Tensor multiplyInParts(const at::Tensor& input, const WeightRows& matrix, const at::Tensor& bias,
+                           int64_t partElements, c10::function_ref<at::Tensor(const WeightRows&)> widen) {
+    const int64_t outputs = matrix.rows();
+    const int64_t partRows = sliceRows(matrix.columns(), partElements);
     if (partRows >= outputs) return at::linear(input, widen(matrix), bias);
     at::DimVector shape(input.sizes());
     shape.back() = outputs;
@@ -74,34 +60,18 @@ at::Tensor multiplyInParts(const at::Tensor& input, const Matrix& matrix, const 
     for (int64_t row = 0; row < outputs; row += partRows) {
         const int64_t rows = std::min(partRows, outputs - row);
         output.narrow(-1, row, rows)
-            .copy_(at::linear(input, widen(matrix.part(row, rows)),
+            .copy_(at::linear(input, widen(matrix.narrow(row, rows)),
                               bias.defined() ? bias.narrow(0, row, rows) : bias));
     }
     return output;
 }
 
-at::Tensor seededNumbers(c10::IntArrayRef shape, at::ScalarType dtype, double least, double most) {
-    return at::empty(shape).uniform_(least, most, at::detail::createCPUGenerator(shape.front())).to(dtype);
-}
-
-/// An odd number of rows, each too long for a warp to take in one round.
-Matrix trialMatrix(const Matrix& like, bool isAligned) {
-    constexpr int64_t rows = 11;
-    const int64_t width = isAligned ? 2312 : 2309;
-    Matrix matrix{
-        seededNumbers({rows, width}, like.values.scalar_type(), -100, 100), {}, 4, like.blockColumns};
-    if (like.values.element_size() == 1) {
-        const int64_t blocks = like.blockColumns > 0 ? dividedUp(width, like.blockColumns) : 1;
-        matrix.scales = seededNumbers({dividedUp(rows, matrix.blockRows), blocks}, at::kFloat, 0.5, 2);
-    }
-    return matrix;
+/// A kernel is tried on an odd number of the rows that it is first wanted for.
+WeightRows trialRows(const WeightRows& matrix) {
+    return matrix.narrow(0, std::min<int64_t>(matrix.values.size(0), 11));
 }
 
 }  // namespace
-
-Matrix Matrix::part(int64_t first, int64_t rows) const {
-    return {values.narrow(0, first, rows), scales, blockRows, blockColumns, firstRow + first};
-}
 
 KernelName ProductCall::name() const {
     Variant variant = variantOf(matrix, input.scalar_type());
@@ -112,9 +82,9 @@ KernelName ProductCall::name() const {
 
 at::Tensor ProductCall::launch(Launcher launcher) const {
     at::DimVector shape(input.sizes());
-    shape.back() = matrix.values.size(0);
+    shape.back() = matrix.rows();
     at::Tensor output = at::empty(shape, input.options());
-    ProductArguments arguments{.matrix = argumentsOf(matrix),
+    ProductArguments arguments{.matrix = matrix.planes(),
                                .input = input.const_data_ptr(),
                                .bias = bias.defined() ? bias.const_data_ptr() : nullptr,
                                .output = output.mutable_data_ptr(),
@@ -126,14 +96,14 @@ at::Tensor ProductCall::launch(Launcher launcher) const {
 at::Tensor ProductCall::plain() const {
     if (matrix.values.scalar_type() == input.scalar_type()) return at::linear(input, matrix.values, bias);
     return multiplyInParts(input, matrix, bias, plainPartElements,
-                           [&](const Matrix& part) { return widenedPlainly(part, input.scalar_type()); });
+                           [&](const WeightRows& part) { return widenedPlainly(part, input.scalar_type()); });
 }
 
 ProductCall ProductCall::trial() const {
-    const Variant variant = name().variant;
-    const Matrix seeded = trialMatrix(matrix, variant.isAligned);
-    return {seededNumbers({variant.tokens, seeded.values.size(1)}, input.scalar_type(), -1, 1), seeded,
-            seededNumbers({seeded.values.size(0)}, input.scalar_type(), -1000, 1000)};
+    const WeightRows rows = trialRows(matrix);
+    const at::Tensor seeded =
+        at::empty({name().variant.tokens, input.size(-1)}).uniform_(-1, 1, at::detail::createCPUGenerator(1));
+    return {seeded.to(input.scalar_type()), rows, bias.defined() ? bias.narrow(0, 0, rows.rows()) : bias};
 }
 
 KernelName WideningCall::name() const {
@@ -141,38 +111,36 @@ KernelName WideningCall::name() const {
 }
 
 at::Tensor WideningCall::launch(Launcher launcher) const {
-    at::Tensor output = at::empty(matrix.values.sizes(), matrix.values.options().dtype(dtype));
-    WideningArguments arguments{argumentsOf(matrix), output.mutable_data_ptr()};
-    launcher(output.size(0) * dividedUp(output.size(1), packElements), &arguments);
+    at::Tensor output = at::empty({matrix.rows(), matrix.columns()}, matrix.values.options().dtype(dtype));
+    WideningArguments arguments{matrix.planes(), output.mutable_data_ptr()};
+    if (output.numel() > 0) launcher(output.size(0) * dividedUp(output.size(1), packElements), &arguments);
     return output;
 }
 
 at::Tensor WideningCall::plain() const {
-    at::Tensor output = at::empty(matrix.values.sizes(), matrix.values.options().dtype(dtype));
-    const int64_t partRows = sliceRows(output.size(1), plainPartElements);
-    for (int64_t row = 0; row < output.size(0); row += partRows) {
-        const int64_t rows = std::min(partRows, output.size(0) - row);
-        output.narrow(0, row, rows).copy_(widenedPlainly(matrix.part(row, rows), dtype));
+    at::Tensor output = at::empty({matrix.rows(), matrix.columns()}, matrix.values.options().dtype(dtype));
+    const int64_t partRows = sliceRows(matrix.rowsInEach() * matrix.columns(), plainPartElements);
+    for (int64_t row = 0; row < matrix.values.size(0); row += partRows) {
+        const WeightRows part = matrix.narrow(row, std::min(partRows, matrix.values.size(0) - row));
+        output.narrow(0, row * matrix.rowsInEach(), part.rows()).copy_(widenedPlainly(part, dtype));
     }
     return output;
 }
 
 WideningCall WideningCall::trial() const {
-    return {trialMatrix(matrix, name().variant.isAligned), dtype};
+    return {trialRows(matrix), dtype};
 }
 
-at::Tensor multiply(const at::Tensor& input, const Matrix& matrix, const at::Tensor& bias) {
+at::Tensor multiply(const at::Tensor& input, const WeightRows& matrix, const at::Tensor& bias) {
     const at::ScalarType dtype = input.scalar_type();
     // Moving a tensor between devices may compact it, and cuBLAS's path depends on its strides.
     ProductCall call{input.contiguous(), matrix, bias.defined() ? bias.to(dtype).contiguous() : bias};
     const bool isSameType = matrix.values.scalar_type() == dtype;
     if (input.numel() <= (isSameType ? fewTokensOfSameType : gpuFewTokens) * input.size(-1))
-        return suitsKernels(matrix) ? compute(std::move(call)) : call.plain();
+        return compute(std::move(call));
     if (isSameType) return call.plain();
-    return multiplyInParts(call.input, matrix, call.bias, gpuTileElements, [&](const Matrix& tile) {
-        const WideningCall widening{tile, dtype};
-        return suitsKernels(tile) ? compute(widening) : widening.plain();
-    });
+    return multiplyInParts(call.input, matrix, call.bias, gpuTileElements,
+                           [&](const WeightRows& tile) { return compute(WideningCall{tile, dtype}); });
 }
 
 }  // namespace layerlane::gpu

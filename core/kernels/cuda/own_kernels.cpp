@@ -2,8 +2,6 @@
 
 #include <ATen/ATen.h>
 
-#include <algorithm>
-#include <array>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -33,20 +31,16 @@ void requireAgreement(const at::Tensor& actual, const at::Tensor& expected) {
     const double tolerance = expected.scalar_type() == at::kFloat  ? 1e-4
                              : expected.scalar_type() == at::kHalf ? 0.004
                                                                    : 0.03;
-    const at::Tensor wide = expected.to(at::kFloat);
-    const auto difference = ((actual.to(at::kFloat) - wide).abs().max() / wide.abs().max()).item<double>();
+    // The model's own weights may be zeros, or not numbers.
+    const at::Tensor wide = expected.to(at::kFloat).nan_to_num(0, 0, 0);
+    const at::Tensor differences =
+        (actual.to(at::kFloat) - wide).masked_fill_(~expected.isfinite(), 0).abs_();
+    const auto difference = (differences.max() / wide.abs().max().clamp_min(1e-30)).item<double>();
     if (difference <= tolerance) return;
-    throw Error(concat("It differs from LibTorch's result by ", formatNumber(difference), "."));
+    throw Error(concat("It differs from the CPU's result by ", formatNumber(difference), "."));
 }
 
 }  // namespace
-
-Element elementOf(at::ScalarType dtype) {
-    constexpr std::array types{at::kFloat, at::kBFloat16, at::kHalf, at::kChar, at::kFloat8_e4m3fn};
-    const auto index = std::ranges::find(types, dtype) - types.begin();
-    TORCH_CHECK(index < std::ssize(types), "No GPU kernel takes ", dtype, ".");
-    return static_cast<Element>(index);
-}
 
 c10::Device deviceOfAll(std::span<at::Tensor* const> tensors) {
     const c10::Device device = tensors.front()->device();

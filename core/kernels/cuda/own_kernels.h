@@ -17,9 +17,6 @@ namespace layerlane::gpu {
 /// Runs a kernel with at least so many threads, on the arguments that the pointer leads to.
 using Launcher = c10::function_ref<void(int64_t threads, void* arguments)>;
 
-/// Throws c10::Error for a type that no kernel takes.
-Element elementOf(at::ScalarType dtype);
-
 /// The device of the first tensor. Throws c10::Error if another is elsewhere. Undefined ones are ignored.
 c10::Device deviceOfAll(std::span<at::Tensor* const> tensors);
 
@@ -38,19 +35,22 @@ std::vector<std::string> rejectedKernels();
 ///   name()            the kernel that it needs
 ///   launch(launcher)  the result, by that kernel
 ///   plain()           the same by LibTorch's operators, on any device
-///   trial()           a small call on the CPU, with seeded operands, that needs the same kernel
+///   trial()           a small call that needs the same kernel, with its operands on any devices
 template <typename Call>
 at::Tensor compute(Call call) {
     const c10::Device device = deviceOfAll(call.tensors());
     if (device.type() == simulated::deviceType)
         return simulated::runAsOneKernel(call.tensors(), [&] { return call.plain(); });
     const LoadedKernel* kernel = trustedKernel(call.name(), device, [&](const LoadedKernel& untried) {
-        Call trial = call.trial();
-        at::Tensor expected = trial.plain();
-        for (at::Tensor* tensor : trial.tensors()) {
-            if (tensor->defined()) *tensor = tensor->to(device);
-        }
-        return std::pair(trial.launch(untried).cpu(), std::move(expected));
+        const Call trial = call.trial();
+        const auto movedTo = [&trial](c10::Device place) {
+            Call moved = trial;
+            for (at::Tensor* tensor : moved.tensors()) {
+                if (tensor->defined()) *tensor = tensor->to(place);
+            }
+            return moved;
+        };
+        return std::pair(movedTo(device).launch(untried).cpu(), movedTo(at::kCPU).plain());
     });
     return kernel != nullptr ? call.launch(*kernel) : call.plain();
 }

@@ -143,22 +143,7 @@ std::unique_ptr<Module> Quantisation::makeLinear(const std::string& path, int64_
     if (method_ == Method::ModelOptFloat8 || method_ == Method::ModelOptFloat4)
         return std::make_unique<ModelOptLinear>(
             inputs, outputs, method_ == Method::ModelOptFloat4 ? blocks_.columns : 0, options);
-    if (method_ == Method::Float8) {
-        ScaledBlocks blocks = blocks_;
-        const TensorLocation* scales = findTensor(path, "weight_scale_inv");
-        if (scales != nullptr && (scales->dtype.name == "uint8" || scales->dtype.name == "float8_e8m0fnu"))
-            blocks.dtype = toScalarType(scales->dtype);
-        return std::make_unique<Float8Linear>(inputs, outputs, blocks, options);
-    }
-    // Old versions could save rows rearranged for one kind of card.
-    const TensorLocation* order = findTensor(path, "weight_format");
-    if (order != nullptr && order->bytes > 0 && !order->file->isRemote() &&
-        order->file->readString(order->offset, 1)[0] != 0) {
-        throw NotBuiltIn(concat("The weights of ", inQuotes(path),
-                                " are in a card's own order, which bitsandbytes ",
-                                "itself no longer loads. Quantise the model again."));
-    }
-    return std::make_unique<Int8Linear>(inputs, outputs, options);
+    return std::make_unique<Linear>(inputs, outputs, options);
 }
 
 }  // namespace layerlane

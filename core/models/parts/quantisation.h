@@ -34,7 +34,10 @@ private:
     const TensorLocation* findTensor(const std::string& path, const char* name) const;
 
     Method method_ = Method::None;
-    ScaledBlocks blocks_;
+    struct {
+        int64_t rows = 128;
+        int64_t columns = 128;
+    } blocks_;
     std::vector<std::string> skipped_;
     std::shared_ptr<const TensorIndex> stored_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/encoding_costs.h"
 #include "core/plan/model/recorded_demands.h"
 #include "core/plan/stored_form.h"
 
@@ -14,61 +15,56 @@ constexpr double attentionEfficiency = 0.4;
 /// Each byte of an activation is written once and read about twice.
 constexpr double activationTraffic = 3;
 
-/// How a matrix gets from the form that it is kept in to the type that is computed in.
-struct Widening {
-    bool isNeeded = false;
-    bool fromFloat8 = false;
-    /// The size of an element of the type that is computed in.
-    double itemBytes = 4;
-};
-
-Widening wideningOf(const Outline& outline, ModuleId id, const OutlineTensor& tensor,
-                    const StoredForm& form) {
-    const double itemBytes =
-        static_cast<double>(tensor.bytes) / static_cast<double>(std::max<int64_t>(tensor.elements(), 1));
-    if (form.isReduced()) return {true, form.precision == Precision::Float8, itemBytes};
-    // Another runtime multiplies by a checkpoint that is not built in, in its own way.
-    if (!form.isMatrix || itemBytes != 1 || outline.naming() != Naming::RunTime)
-        return {.itemBytes = itemBytes};
-    return {true, tensor.dtype.starts_with("float8"),
-            static_cast<double>(outline[id].demands.outputBytes) / static_cast<double>(form.rows)};
+double matrixRate(const StoredForm& form, const Rates& rates) {
+    return form.itemBytes < 4 ? rates.halfOperationsPerSecond : rates.operationsPerSecond;
 }
 
-double matrixRate(const Widening& widening, const Rates& rates) {
-    return widening.itemBytes < 4 ? rates.halfOperationsPerSecond : rates.operationsPerSecond;
-}
-
-void addCpuProduct(ModuleCost& cost, const StoredForm& form, const Widening& widening, const Rates& rates,
-                   double rows) {
-    const auto elements = static_cast<double>(form.rows * form.width);
-    const double memory = static_cast<double>(form.bytes) / rates.bytesPerSecond;
+/// For one weight, in float32 operations.
+double cpuOperations(const OutlineModule& module, const StoredForm& form, const Rates& rates, double rows) {
+    const Encoding& encoding = form.encoding;
+    if (roundsInputs(encoding) && !hasRowsOfInputs(module, form)) {
+        const CpuCost cost = roundedProductCost(encoding.codec);
+        return cost.decoding * std::ceil(rows / mostRoundedTokens) + cost.perToken * rows;
+    }
+    const double decoding = multipliesDirectly(encoding) ? 0 : tileDecodingCost(encoding);
+    // Tiles are widened, and then multiplied with whole panels.
     if (rows >= manyTokens) {
-        // Tiles are widened, and then multiplied with whole panels.
-        cost.memorySeconds += memory;
-        cost.arithmeticSeconds += 2 * elements / matrixRate(widening, rates) * std::ceil(rows / 16) * 16;
-        return;
+        const double gain =
+            mayWidenForLibTorch(encoding) ? matrixRate(form, rates) / rates.operationsPerSecond : 1;
+        return decoding * std::ceil(rows / 256) + 2 / gain * std::ceil(rows / 16) * 16;
     }
     // The CPU widens in registers, for three rows at a time and always in float32.
-    const double wideningCost = widening.fromFloat8 ? 3.5 : 1;
-    const double arithmetic =
-        2 * elements / rates.operationsPerSecond * (1.3 * rows + wideningCost * std::ceil(rows / 3));
+    return decoding + 2 * (1.3 * rows + (encoding.codec == Codec::Float8 && decoding == 0 ? 3.5 : 1) *
+                                            std::ceil(rows / 3));
+}
+
+void addCpuProduct(ModuleCost& cost, const OutlineModule& module, const StoredForm& form, const Rates& rates,
+                   double rows) {
+    const double memory = static_cast<double>(form.bytes) / rates.bytesPerSecond;
+    const double arithmetic = static_cast<double>(form.rows * form.width) *
+                              cpuOperations(module, form, rates, rows) / rates.operationsPerSecond;
+    if (rows >= manyTokens) {
+        cost.memorySeconds += memory;
+        cost.arithmeticSeconds += arithmetic;
+        return;
+    }
     // A core that is kept busy has fewer loads in flight, so the shorter of the two is not wholly hidden.
     (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) += std::hypot(arithmetic, memory);
 }
 
-void addGpuProduct(ModuleCost& cost, const OutlineModule& module, const StoredForm& form,
-                   const Widening& widening, const Rates& rates, double rows) {
+void addGpuProduct(ModuleCost& cost, const OutlineModule& module, const StoredForm& form, const Rates& rates,
+                   double rows) {
     const auto elements = static_cast<double>(form.rows * form.width);
     const double memory = static_cast<double>(form.bytes) / rates.bytesPerSecond;
-    const bool isDecoded = widening.isNeeded && decodesInRegisters(module, rows);
-    // Our kernel has no tensor cores. It spends about two instructions on a weight for each token, and three
-    // on decoding it.
-    const double arithmetic = isDecoded ? 2 * elements * (2 * rows + 3) / rates.operationsPerSecond
-                                        : 2 * elements * rows / matrixRate(widening, rates);
+    const bool isDecoded = form.encoding && decodesInRegisters(module, form, rows);
+    // Our kernel has no tensor cores. It spends about two instructions on a weight for each token.
+    const double arithmetic =
+        isDecoded ? 2 * elements * (2 * rows + gpuDecodingCost(form.encoding)) / rates.operationsPerSecond
+                  : 2 * elements * rows / matrixRate(form, rates);
     (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) += std::max(arithmetic, memory);
     // For cuBLAS the matrix is written out in the wider type, and read again.
-    if (widening.isNeeded && !isDecoded)
-        cost.memorySeconds += 2 * widening.itemBytes * elements / rates.bytesPerSecond;
+    if (form.encoding && !isDecoded)
+        cost.memorySeconds += 2 * static_cast<double>(form.itemBytes) * elements / rates.bytesPerSecond;
 }
 
 void addAttention(ModuleCost& cost, const OutlineModule& module, bool onCpu, const Rates& rates,
@@ -151,9 +147,9 @@ ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& pla
         if (form.isGathered || tensor.shape.size() < 2) {
             memorySeconds += share(form.bytes) / rates.bytesPerSecond;
         } else if (onCpu) {
-            addCpuProduct(*this, form, wideningOf(outline, id, tensor, form), rates, rows);
+            addCpuProduct(*this, module, form, rates, rows);
         } else {
-            addGpuProduct(*this, module, form, wideningOf(outline, id, tensor, form), rates, rows);
+            addGpuProduct(*this, module, form, rates, rows);
         }
     }
     if (demands.recorded) addRecorded(*this, module, rates, pass);

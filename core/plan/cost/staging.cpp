@@ -40,13 +40,25 @@ private:
 };
 
 int64_t conversionBytes(const OutlineTensor& tensor, const StoredForm& form, Lane lane) {
-    const int64_t inFile = tensor.fileBytes > 0 ? tensor.fileBytes : tensor.bytes;
-    const int64_t elements = std::max<int64_t>(form.rows * form.width, 1);
-    const bool converts = inFile != tensor.bytes;
-    // As read, in the model's dtype, widened to float32, and reduced.
-    if (!converts && !form.isReduced() && !lane.isGpu()) return 0;
-    return form.sliceSize() *
-           (inFile / elements + (converts ? tensor.bytes / elements : 0) + (form.isReduced() ? 4 + 2 : 0));
+    const bool converts = tensor.fileBytes > 0 && tensor.fileBytes != tensor.bytes;
+    if (!converts && !form.encoding && !lane.isGpu()) return 0;
+    const FileSlice slice(tensor);
+    // The disk lane reads a checkpoint's own encoding straight into its ring.
+    if (tensor.encoding && !form.isReduced() && lane.isDisk()) return 0;
+    // As read, in the model's dtype or decoded, widened to float32, and reduced.
+    const int64_t decoded = converts ? form.itemBytes : tensor.encoding && form.isReduced() ? 4 : 0;
+    return slice.bytes + slice.sideBytes + slice.elements * (decoded + (form.isReduced() ? 4 + 2 : 0)) +
+           (form.isReduced() ? form.sideBytes : 0);
+}
+
+/// The most that one read of the disk lane takes.
+int64_t largestReadOf(const OutlineTensor& tensor, const StoredForm& form) {
+    // The checkpoint's own slices are read where the converted ones cannot be cached.
+    const FileSlice slice(tensor);
+    const bool isPacked = form.encoding && !isOneNumberEach(form.encoding.codec);
+    const int64_t ofLane = isPacked ? std::min(form.bytes, sliceElements)
+                                    : form.sliceSize() * form.bytes / (form.rows * form.width);
+    return std::max({slice.bytes, std::min(slice.sideBytes, sliceElements), ofLane});
 }
 
 }  // namespace
@@ -66,11 +78,8 @@ Staging::Staging(const Layout& layout) {
             if (form.isGathered || form.bytes == 0) continue;
             whole += form.bytes;
             if (placement.lane.isDisk()) {
-                // The checkpoint's own slices are read where the converted ones cannot be cached.
-                const int64_t itemBytes =
-                    std::max<int64_t>(std::max(tensor.bytes, tensor.fileBytes) / (form.rows * form.width), 1);
                 (outline[id].isRouted() ? expertSizer : sizer)
-                    .addRead(form.diskBytes, form.sliceSize() * itemBytes);
+                    .addRead(form.diskBytes, largestReadOf(tensor, form));
             } else if (placement.lane.isCpu() && !outline[id].isRouted()) {
                 sizer.addResident(form.bytes);
             }

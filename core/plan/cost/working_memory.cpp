@@ -5,6 +5,7 @@
 #include <deque>
 #include <utility>
 
+#include "core/base/encoding_costs.h"
 #include "core/base/module_path.h"
 #include "core/plan/model/recorded_demands.h"
 #include "core/plan/stored_form.h"
@@ -254,11 +255,10 @@ private:
         for (const OutlineTensor& tensor : outline_[id].tensors) {
             const StoredForm form(outline_[id], tensor, placement);
             if (form.isGathered) continue;
-            const int64_t scales = hasRowScales(form.precision) ? 4 * form.rows : 0;
-            const int64_t scalesInRam = placement.lane.isDisk() ? scales : 0;
+            const int64_t scalesInRam = placement.lane.isDisk() ? form.sideBytes : 0;
             if (!onCpu) touch(Lane::cpu(), scalesInRam);
             bytes += onCpu && form.isMatrix ? scalesInRam : form.bytes;
-            if (form.isMatrix) matrix = form.bytes - scales;
+            if (form.isMatrix) matrix = form.bytes - form.sideBytes;
         }
         if (onCpu || bytes == 0) return bytes;
         lingering_[placement.runsOn] = uploads_[placement.runsOn].add(
@@ -274,42 +274,37 @@ private:
         if (module.demands.operationsPerPair > 0) bytes += attentionBytes(module, onCpu);
         if (!module.demands.takesRows || module.tensors.empty()) return bytes;
 
-        const OutlineTensor& matrix = module.tensors.front();
-        const StoredForm form(module, matrix, layout_[id]);
-        const int64_t itemBytes = matrix.bytes / std::max<int64_t>(form.rows * form.width, 1);
+        const StoredForm form(module, module.tensors.front(), layout_[id]);
         if (form.isGathered) return bytes + gatheringBytes(id, form, rows);
-        // Another runtime multiplies by a checkpoint that is not built in, in its own way.
-        if (itemBytes == 1 && outline_.naming() == Naming::RunTime)
-            bytes += dequantisingBytes(id, form, rows);
-        // The bias in float32, and the panels' padding.
-        if (onCpu) {
-            // LibTorch's own bfloat16 product gets each tile aligned, or widened by way of float32.
-            const int64_t tileCopies = form.isReduced() ? 5 : layout_[id].lane.isDisk() ? 1 : 0;
-            const int64_t tile = itemBytes == 2 && rows >= manyTokens ? 2 * form.sliceSize() * tileCopies : 0;
-            return bytes + tile + 4 * form.rows + 4 * form.width * panelTokens;
-        }
-        if (!form.isReduced() || decodesInRegisters(module, static_cast<double>(rows))) return bytes;
-        const int64_t tileRows = std::min(form.rows, sliceRows(form.width, gpuTileElements));
-        return bytes + itemBytes * tileRows * form.width +
-               (tileRows < form.rows ? boundedProduct(itemBytes * tileRows, rows) : 0);
+        return bytes +
+               (onCpu ? cpuProductBytes(form, layout_[id], rows) : gpuProductBytes(module, form, rows));
     }
 
-    /// For a matrix that its checkpoint holds in 8 bits: the scales in float32, and a tile as it is widened.
-    int64_t dequantisingBytes(ModuleId id, const StoredForm& form, int64_t rows) const {
-        const OutlineModule& module = outline_[id];
-        const bool onCpu = layout_[id].runsOn.isCpu();
-        const int64_t itemBytes = module.demands.outputBytes / std::max<int64_t>(form.rows, 1);
-        const OutlineTensor& scales = module.tensors.at(std::min<size_t>(1, module.tensors.size() - 1));
-        const bool hasBlocks = scales.shape.size() == 2;
-        if (!onCpu && decodesInRegisters(module, static_cast<double>(rows))) return 12 * scales.elements();
-        const int64_t tileRows =
-            std::min(form.rows, sliceRows(form.width, onCpu ? sliceElements : gpuTileElements));
-        const int64_t inFloat = hasBlocks && onCpu ? tileRows * (4 * form.width + 4 * scales.width + 16) : 0;
-        // The CPU's own kernels take the tile as it is; LibTorch's want the input's type, made by way of
-        // float32.
-        const int64_t inType = !onCpu ? itemBytes : itemBytes == 2 && rows >= manyTokens ? 10 : 0;
-        return 12 * scales.elements() + inFloat + inType * tileRows * form.width +
-               (tileRows < form.rows && inType > 0 ? boundedProduct(itemBytes * tileRows, rows) : 0);
+    /// What the CPU's product takes beyond its module's own demands.
+    static int64_t cpuProductBytes(const StoredForm& form, const Placement& placement, int64_t rows) {
+        // The bias in float32, and the panels' padding.
+        const int64_t always = 4 * form.rows + 4 * form.width * panelTokens;
+        if (storesTranspose(form.encoding.codec)) return always + boundedProduct(4 * form.rows, rows);
+        // A short row's rounded input is larger than it would be in float32.
+        if (roundsInputs(form.encoding))
+            return always +
+                   boundedProduct(std::max<int64_t>(roundedBytes(form.width) - 4 * form.width, 0), rows);
+        if (form.itemBytes != 2 || rows < manyTokens || !mayWidenForLibTorch(form.encoding)) return always;
+        // LibTorch's own bfloat16 product gets each tile widened, or aligned.
+        const int64_t tileRows = form.sliceSize() / form.width;
+        if (!form.encoding) return always + (placement.lane.isDisk() ? 2 * form.sliceSize() : 0);
+        return always + 2 * form.sliceSize() +
+               (tileRows < form.rows ? boundedProduct(2 * tileRows, rows) : 0);
+    }
+
+    /// A tile of an encoded matrix as it is widened, and its part of the output.
+    static int64_t gpuProductBytes(const OutlineModule& module, const StoredForm& form, int64_t rows) {
+        if (!form.encoding || decodesInRegisters(module, form, static_cast<double>(rows))) return 0;
+        const int64_t tileRows = hasRowsOfInputs(module, form)
+                                     ? form.rows
+                                     : std::min(form.rows, sliceRows(form.width, gpuTileElements));
+        return form.itemBytes * tileRows * form.width +
+               (tileRows < form.rows ? boundedProduct(form.itemBytes * tileRows, rows) : 0);
     }
 
     /// The rows as they are kept, before they are converted or moved.
@@ -321,7 +316,7 @@ private:
             placement.lane.isDisk() && table.fileBytes > 0 && table.fileBytes != table.bytes;
         const int64_t asRead = converts ? boundedProduct(table.fileBytes / form.rows, rows) : 0;
         if (placement.isStreamed() && placement.runsOn.isGpu()) touch(Lane::cpu(), asRead + kept);
-        return (form.isReduced() ? kept : 0) + (placement.runsOn.isCpu() ? asRead : 0);
+        return (form.encoding ? kept : 0) + (placement.runsOn.isCpu() ? asRead : 0);
     }
 
     int64_t attentionBytes(const OutlineModule& module, bool onCpu) const {

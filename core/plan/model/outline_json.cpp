@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/base/encoding_layout.h"
 #include "core/base/module_path.h"
 #include "core/base/platform/system.h"
 #include "core/plan/model/outline.h"
@@ -23,11 +24,17 @@ std::string_view sharedStorage(const OutlineTensor& tensor) {
     return tensor.storage == tensor.name ? std::string_view() : tensor.storage;
 }
 
+/// That differs from one matrix to the next, and planning has no use for it.
+Encoding withoutOffset(Encoding encoding) {
+    encoding.scaleOffset = 0;
+    return encoding;
+}
+
 bool areOfAKind(const OutlineModule& first, const OutlineModule& second) {
     const auto areAlike = [&](const OutlineTensor& a, const OutlineTensor& b) {
         return a.shape == b.shape && a.dtype == b.dtype && a.bytes == b.bytes && a.fileBytes == b.fileBytes &&
-               a.isParameter == b.isParameter && ownName(first, a) == ownName(second, b) &&
-               sharedStorage(a) == sharedStorage(b);
+               withoutOffset(a.encoding) == withoutOffset(b.encoding) && a.isParameter == b.isParameter &&
+               ownName(first, a) == ownName(second, b) && sharedStorage(a) == sharedStorage(b);
     };
     return first.role == second.role && first.scratchBytes == second.scratchBytes &&
            first.demands == second.demands && std::ranges::equal(first.tensors, second.tensors, areAlike);
@@ -101,6 +108,7 @@ Json kindToJson(const OutlineModule& module) {
                            {"storage", sharedStorage(tensor)},
                            {"parameter", tensor.isParameter},
                            {"file_bytes", tensor.fileBytes}});
+        if (tensor.encoding) tensors.back()["encoding"] = toJson(tensor.encoding);
     }
     return {{"class", module.className},
             {"role", static_cast<int>(module.role)},
@@ -118,7 +126,8 @@ OutlineModule kindFromJson(const JsonView& view) {
     for (const JsonView& tensor : view["tensors"].elements()) {
         module.tensors.push_back({tensor["name"].text(), tensor["shape"].integers(), tensor["dtype"].text(),
                                   tensor["bytes"].integer(), tensor["storage"].text(),
-                                  tensor["parameter"].flag(), tensor["file_bytes"].integer()});
+                                  tensor["parameter"].flag(), tensor["file_bytes"].integer(),
+                                  tensor["encoding"] ? encodingFromJson(tensor["encoding"]) : Encoding()});
     }
     return module;
 }

@@ -91,17 +91,6 @@ private Q_SLOTS:
         QCOMPARE(output.items()[1].map()["cache"].items()[0].tensor().device(), cpuDevice);
     }
 
-    void anInt8WeightTravelsWithItsScales() {
-        Int8Linear module(toyWidth, 2, {.bias = false});
-        module.weight("weight").set(
-            at::tensor({127, 0, 0, 0, 0, 0, 0, -127}).view({2, toyWidth}).to(at::kChar));
-        module.weight("SCB").set(at::tensor({2.0F, 3.0F}));
-        align(module, {.executionDevice = gpu(0), .offload = true});
-        VERIFY_CLOSE(module(at::tensor({1.0F, 2.0F, 3.0F, 4.0F})), at::tensor({2.0, -12.0}), 1e-5);
-        QCOMPARE(placeOf(module, "weight"), metaDevice);
-        QCOMPARE(placeOf(module, "SCB"), metaDevice);
-    }
-
     void detachingReturnsTensorsToTheirOriginalDevices() {
         const BuildScope onSecondGpu(gpu(1));
         ToyModel model;

@@ -3,6 +3,7 @@
 #include "core/device/memory.h"
 #include "core/kernels/cuda/gpu_product.h"
 #include "core/kernels/rotation.h"
+#include "tests/engine/reference_blocks.h"
 #include "tests/engine/support.h"
 #include "tests/gpu/host_threads.h"
 
@@ -15,7 +16,7 @@ class GpuKernelsTest : public GpuSuite {
     struct Kind {
         at::ScalarType values;
         at::ScalarType weights;
-        int64_t blockColumns = 0;
+        int blockColumns = 0;
     };
     static std::vector<Kind> kinds() {
         return {{at::kFloat, at::kFloat},
@@ -26,6 +27,7 @@ class GpuKernelsTest : public GpuSuite {
                 {at::kBFloat16, at::kChar},
                 {at::kFloat, at::kChar},
                 {at::kHalf, at::kFloat8_e4m3fn},
+                {at::kFloat, at::kFloat8_e4m3fn, 12},
                 {at::kBFloat16, at::kFloat8_e4m3fn, 128}};
     }
 
@@ -57,21 +59,31 @@ class GpuKernelsTest : public GpuSuite {
             .copy_(tensor);
     }
 
-    static gpu::Matrix randomMatrix(const Kind& kind, int64_t rows, int64_t width) {
-        gpu::Matrix matrix{at::empty({rows, width}).uniform_(-127, 127).to(kind.weights)};
-        if (matrix.values.element_size() > 1) return matrix;
-        matrix.blockColumns = kind.blockColumns;
-        matrix.blockRows = kind.blockColumns > 0 ? 2 : 1;
-        matrix.scales =
-            kind.blockColumns > 0 ? at::rand({(rows + 1) / 2, (width + 127) / 128}) : at::rand({rows});
-        return matrix;
+    static WeightRows randomMatrix(const Kind& kind, int64_t rows, int64_t width) {
+        const at::Tensor values = at::empty({rows, width}).uniform_(-127, 127).to(kind.weights);
+        if (values.element_size() > 1) return {values};
+        const int columns = kind.blockColumns;
+        const at::Tensor scales =
+            columns > 0 ? at::rand({(rows + 1) / 2 * ((width + columns - 1) / columns)}) : at::rand({rows});
+        return {values,
+                scales.view(at::kByte),
+                {.codec = codecOf(kind.weights),
+                 .scales = ScaleType::Float32,
+                 .groupOutputs = columns > 0 ? 2 : 1,
+                 .groupInputs = columns},
+                rows,
+                width};
     }
 
-    static at::Tensor inDoubles(const gpu::Matrix& matrix) {
+    static at::Tensor inDoubles(const WeightRows& matrix) {
+        // KernelsTest holds the CPU's decoding of these to the reference.
+        if (isGgufBlocks(matrix.encoding.codec)) return matrix.widened(at::kDouble);
         const at::Tensor values = matrix.values.to(at::kDouble);
-        if (!matrix.scales.defined()) return values;
-        if (matrix.blockColumns == 0) return values * matrix.scales.unsqueeze(1);
-        const at::Tensor scales = at::kron(matrix.scales, at::ones({matrix.blockRows, matrix.blockColumns}));
+        if (!matrix.sides.defined()) return values;
+        const at::Tensor each = matrix.sides.view(at::kFloat);
+        if (matrix.encoding.groupInputs == 0) return values * each.unsqueeze(1);
+        const at::Tensor scales =
+            at::kron(each.view({(values.size(0) + 1) / 2, -1}), at::ones({2, matrix.encoding.groupInputs}));
         return values * scales.narrow(0, 0, values.size(0)).narrow(1, 0, values.size(1));
     }
 
@@ -104,6 +116,19 @@ private Q_SLOTS:
         }
     }
 
+    void everyGgufTypeIsDecodedAsItsReferenceDoes() {
+        for (const ReferenceBlocks& reference : referenceBlocks()) {
+            const gpu::WideningCall widening{reference.rows};
+            QVERIFY2(byKernel<gpu::WideningArguments>(widening).equal(reference.expected),
+                     widening.name().describe().c_str());
+            const gpu::ProductCall product{at::randn({1, 1280}).to(at::kBFloat16),
+                                           reference.shuffled(3, 1280).rows,
+                                           at::randn({3}).to(at::kBFloat16)};
+            QVERIFY2(isRightProduct(byKernel<gpu::ProductArguments>(product), product),
+                     product.name().describe().c_str());
+        }
+    }
+
     void aTokensProductIsTheSameInAnyBatchAndAtAnyAddress() {
         gpu::ProductCall call = randomProduct({at::kFloat, at::kChar}, 5, 3, 1288);
         const at::Tensor together = byKernel<gpu::ProductArguments>(call);
@@ -115,9 +140,9 @@ private Q_SLOTS:
     void wideningRoundsOnce() {
         for (const Kind& kind : kinds()) {
             for (const int64_t width : {264, 131}) {
-                const gpu::Matrix matrix = randomMatrix(kind, 7, width);
+                const WeightRows matrix = randomMatrix(kind, 7, width);
                 const at::Tensor expected = inDoubles(matrix).to(at::kFloat).to(kind.values).narrow(0, 2, 5);
-                const gpu::WideningCall call{matrix.part(2, 5), kind.values};
+                const gpu::WideningCall call{matrix.narrow(2, 5), kind.values};
                 QVERIFY2(byKernel<gpu::WideningArguments>(call).equal(expected),
                          call.name().describe().c_str());
                 QVERIFY(call.plain().equal(expected));
@@ -153,8 +178,11 @@ private Q_SLOTS:
 
     void fewTokensWidenNothingInMemory() {
         SIMULATED_ONLY();
-        const gpu::Matrix matrix{at::ones({512, 256}, at::device(gpu(0)).dtype(at::kChar)),
-                                 at::ones({512}, gpu(0))};
+        const WeightRows matrix{at::ones({512, 256}, at::device(gpu(0)).dtype(at::kChar)),
+                                at::ones({512}).view(at::kByte).to(gpu(0)),
+                                {.codec = Codec::Int8, .scales = ScaleType::Float32},
+                                512,
+                                256};
         const auto bytesTaken = [&](int64_t tokens) {
             const at::Tensor input = at::ones({tokens, 256}, gpu(0));
             const int64_t before = readMemory(gpu(0)).total;
@@ -170,7 +198,8 @@ private Q_SLOTS:
         if (!isOnCard()) QSKIP("Only a real card loads kernels.");
         const size_t before = gpu::rejectedKernels().size();
         // No model has blocks of this size, so later tests are not affected.
-        const gpu::KernelName name{"widening", "WideningArguments", {.blockColumns = 8008}};
+        const gpu::KernelName name{
+            "widening", "WideningArguments", {.weights = {.codec = Codec::Int8, .groupInputs = 8008}}};
         const auto wrong = [](const gpu::LoadedKernel&) { return std::pair(at::zeros({2}), at::ones({2})); };
         QVERIFY(gpu::trustedKernel(name, gpu(0), wrong) == nullptr);
         QVERIFY(gpu::trustedKernel(name, gpu(0), wrong) == nullptr);
@@ -186,6 +215,10 @@ private Q_SLOTS:
         const at::Tensor heads = at::ones({1, 1, 1, 2}, at::kHalf);
         for (const gpu::KernelName& name :
              {product.name(), gpu::WideningCall{product.matrix, at::kHalf}.name(),
+              gpu::ProductCall{product.input, referenceBlocks().front().rows}.name(),
+              gpu::KernelName{"widening",
+                              "WideningArguments",
+                              {Codec::Float16, {Codec::Awq, Dialect::Awq, ScaleType::Float16, 4, true}}},
               RotationCall{heads, heads, heads}.name()}) {
             for (const int capability : {75, 120})
                 VERIFY_CONTAINS(gpu::compile(*folder + "/libnvrtc.so.13", name, capability), gpu::entryPoint);

@@ -2,9 +2,11 @@
 
 #include <ATen/Parallel.h>
 
+#include "core/base/encoding_layout.h"
 #include "core/kernels/cpu/token_attention.h"
 #include "core/kernels/product.h"
 #include "core/plan/stored_form.h"
+#include "tests/engine/reference_blocks.h"
 #include "tests/engine/support.h"
 
 namespace layerlane::test {
@@ -24,7 +26,8 @@ class KernelsTest : public QObject {
 
     static at::Tensor exactly(const WeightRows& rows) {
         const at::Tensor values = rows.values.to(at::kDouble);
-        return rows.scales.defined() ? values * rows.scales.to(at::kDouble).unsqueeze(1) : values;
+        return rows.sides.defined() ? values * rows.sides.view(at::kFloat).to(at::kDouble).unsqueeze(1)
+                                    : values;
     }
 
     /// The error as a share of the most that summing in float32 and rounding once can give.
@@ -47,7 +50,8 @@ class KernelsTest : public QObject {
                                                                                            {12, 1, 5},
                                                                                            {37, 261, 197},
                                                                                            {259, 19, 35}})) {
-            for (const Precision precision : allPrecisions) {
+            for (const Precision precision : {Precision::Model, Precision::BFloat16, Precision::Float16,
+                                              Precision::Float8, Precision::Int8}) {
                 const at::ScalarType dtype = std::array{
                     at::kFloat, at::kBFloat16, at::kHalf}[(tokens + static_cast<int>(precision)) % 3];
                 const bool rowIsOutput = rowIs == Product::RowIs::Output;
@@ -83,9 +87,80 @@ private Q_SLOTS:
     void aLinearsProductMatchesFloat64() { checkAtAwkwardSizes(&startDotProduct, Product::RowIs::Output); }
     void aConv1DsProductMatchesFloat64() { checkAtAwkwardSizes(&startSumOfRows, Product::RowIs::Input); }
 
+    void everyGgufTypeDecodesAsItsReferenceDoes() {
+        QCOMPARE(referenceBlocks().size(),
+                 static_cast<size_t>(Codec::NVFP4) - static_cast<size_t>(Codec::Q4_0) + 1);
+        for (const ReferenceBlocks& blocks : referenceBlocks())
+            QVERIFY2(blocks.rows.widened(at::kFloat).equal(blocks.expected),
+                     nameOf(blocks.rows.encoding).c_str());
+    }
+
+    void exactProductsWithBlocksMatchFloat64() {
+        for (const ReferenceBlocks& reference : referenceBlocks()) {
+            const ReferenceBlocks blocks =
+                reference.shuffled(7, 1280 + (reference.blockWeights() < 256 ? 64 : 0));
+            const at::Tensor weights = blocks.expected.to(at::kDouble);
+            for (const int64_t tokens : {2, 13}) {
+                at::Tensor input = at::randn({tokens, weights.size(1)});
+                at::Tensor bias = at::randn({7});
+                QCOMPARE_LE(shareOfErrorBound(inSlices(*startDotProduct(input, 7, bias), blocks.rows, 3),
+                                              input, weights.t(), bias),
+                            1);
+                input = at::randn({tokens, 7});
+                bias = at::randn({weights.size(1)});
+                QCOMPARE_LE(
+                    shareOfErrorBound(inSlices(*startSumOfRows(input, bias.size(0), bias), blocks.rows, 3),
+                                      input, weights, bias),
+                    1);
+            }
+        }
+    }
+
+    void roundedProductsLoseNothingButTheRounding() {
+        for (const ReferenceBlocks& reference : referenceBlocks()) {
+            const int64_t block = reference.blockWeights();
+            for (const int64_t width : {block, 4096 + 3 * block}) {
+                const ReferenceBlocks blocks = reference.shuffled(7, width);
+                // Each 16 inputs are whole multiples of a 127th of their largest, so rounding them changes
+                // nothing.
+                const at::Tensor codes = at::randint(-127, 128, {3, width / 16, 16}, at::kFloat);
+                codes.select(2, 5).fill_(-127);
+                const at::Tensor input =
+                    (codes * at::randint(-9, -5, {3, width / 16, 1}, at::kFloat).exp2()).flatten(1);
+                const at::Tensor bias = at::randn({7});
+                const at::Tensor result = inSlices(*startRoundedProduct(input, 7, bias), blocks.rows, 7);
+                const at::Tensor weights = blocks.expected.to(at::kDouble).t();
+                const at::Tensor error = (result - (input.to(at::kDouble).mm(weights) + bias)).abs();
+                const at::Tensor magnitude = input.to(at::kDouble).abs().mm(weights.abs()) + bias.abs();
+                QVERIFY2((error / magnitude).max().item<double>() < 2e-6,
+                         nameOf(blocks.rows.encoding).c_str());
+            }
+        }
+    }
+
+    void inputsAreRoundedToTheNearestCode() {
+        const WeightRows identity = WeightRows::reduced(127 * at::eye(64), Precision::Q8_0);
+        const at::Tensor input = at::randn({5, 64});
+        const at::Tensor seen = inSlices(*startRoundedProduct(input, 64, {}), identity, 64) / 127;
+        const at::Tensor step = input.view({5, 4, 16}).abs().amax(2, /*keepdim=*/true) / 127;
+        QCOMPARE_LE(((seen - input).view({5, 4, 16}).abs() / step).max().item<double>(), 0.501);
+    }
+
+    void aRoundedProductIsTheSameInAnyBatchAndAnySlices() {
+        if (simd::instructionSet() == simd::InstructionSet::Other) return;
+        for (const ReferenceBlocks& reference : referenceBlocks()) {
+            const WeightRows rows = reference.shuffled(9, 4096 + 3 * reference.blockWeights()).rows;
+            const int64_t tokens = rows.encoding.codec == Codec::Q4_K ? 131 : 3;
+            const at::Tensor input = at::randn({tokens, rows.inputs});
+            const at::Tensor together = inSlices(*startRoundedProduct(input, 9, {}), rows, 9);
+            const at::Tensor alone = inSlices(*startRoundedProduct(input.slice(0, -1), 9, {}), rows, 5);
+            QVERIFY2(alone.equal(together.slice(0, -1)), nameOf(rows.encoding).c_str());
+        }
+    }
+
     void everyEightBitCodeHasItsValue() {
         for (const at::ScalarType type : {at::kChar, at::kFloat8_e4m3fn}) {
-            const WeightRows codes{at::arange(256).to(at::kByte).view(type).view({256, 1}), at::ones({256})};
+            const WeightRows codes{at::arange(256).to(at::kByte).view(type).view({256, 1})};
             const at::Tensor expected = codes.values.to(at::kFloat).t();
             // Conversion never gives fp8's two NaNs.
             const at::Tensor isNumber = ~expected.isnan();
@@ -117,9 +192,7 @@ private Q_SLOTS:
         const at::Tensor bias = at::randn({61});
         for (const Precision precision : {Precision::Model, Precision::Int8}) {
             const WeightRows weight = WeightRows::reduced(at::randn({61, 50}), precision);
-            const auto start = [&] {
-                return startTiledProduct(input, 61, bias, Product::RowIs::Output, 700);
-            };
+            const auto start = [&] { return startTiledProduct(input, 61, bias, 700); };
             const at::Tensor whole = inSlices(*start(), weight, 61);
             QCOMPARE_LE(shareOfErrorBound(whole, input, exactly(weight).t(), bias), 1);
             QVERIFY(inSlices(*start(), weight, sliceRows(50, 700)).equal(whole));
@@ -151,6 +224,11 @@ private Q_SLOTS:
                                                WeightRows::reduced(weight, precision), 3);
             QVERIFY(result[0].isnan().equal(at::tensor({0, 1, 0}).to(at::kBool)));
         }
+        const at::Tensor input = at::ones({2, 64});
+        input[1][40] = NAN;
+        const at::Tensor rounded = inSlices(*startRoundedProduct(input, 1, {}),
+                                            WeightRows::reduced(at::ones({1, 64}), Precision::Q8_0), 1);
+        QVERIFY(rounded.isnan().view(-1).equal(at::tensor({0, 1}).to(at::kBool)));
         const at::Tensor cache = weight.view({1, 1, 3, 20});
         QVERIFY(attendToCache(at::ones({1, 1, 1, 20}), cache, at::ones_like(cache), {}, {}, {})
                     .isnan()

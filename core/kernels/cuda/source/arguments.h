@@ -1,50 +1,35 @@
 #pragma once
 
+#include "core/kernels/codecs/grouped.h"
+
 // What the host and the GPU kernels both know. The files in this folder are compiled for a card by NVRTC,
-// which has no standard library, so they include only each other. The tests compile the same files for the
-// CPU.
+// which has no standard library, so they include only each other and the codecs. The tests compile the same
+// files for the CPU.
 namespace layerlane::gpu {
 
-using Index = long long;
+using codec::Index;
+using codec::packElements;
 
 constexpr int warpThreads = 32;
 constexpr int blockThreads = 128;
-/// A thread reads or writes this many neighbouring elements at once.
-constexpr int packElements = 8;
 /// The rows of the matrix that one warp multiplies, and the most tokens that it multiplies them by.
 constexpr int rowsPerWarp = 2;
 constexpr int mostTokens = 8;
 
-enum class Element : unsigned char { Float32, Bfloat16, Float16, Int8, Float8 };
-
 /// What a kernel is compiled for. These are constants on a card, so that choosing by them costs nothing.
 struct Variant {
     /// The type of inputs and outputs.
-    Element values = Element::Float32;
-    Element weights = Element::Float32;
-    /// Whether every row starts at a multiple of 16 bytes, or of 8 for 8-bit weights, and holds whole packs.
+    Codec values = Codec::Float32;
+    Encoding weights;
+    /// Whether every row of numbers starts at a multiple of 16 bytes, or of 8 for 8-bit ones, and holds whole
+    /// packs.
     bool isAligned = false;
     /// Room for so many tokens.
     int tokens = 1;
-    /// How many columns of the matrix share a scale; 0 if a whole row does.
-    int blockColumns = 0;
-};
-
-/// A contiguous matrix. Weight (r, c) stands for itself times the scale in row (firstRow + r) / blockRows and
-/// column c / blockColumns of `scales`.
-struct MatrixArguments {
-    const void* weights;
-    /// Null if there are none.
-    const float* scales;
-    int rows;
-    int width;
-    int firstRow;
-    int blockRows;
-    int scalesPerRow;
 };
 
 struct ProductArguments {
-    MatrixArguments matrix;
+    codec::Matrix matrix;
     /// [tokens, width]
     const void* input;
     /// [rows], or null.
@@ -55,7 +40,7 @@ struct ProductArguments {
 };
 
 struct WideningArguments {
-    MatrixArguments matrix;
+    codec::Matrix matrix;
     void* output;
 };
 

@@ -1,29 +1,27 @@
 #pragma once
 
+#include "core/kernels/codecs/decoding.h"
 #include "core/kernels/cuda/source/arguments.h"
 
 // Reading and writing each type of number. Kernels compute in float32.
 namespace layerlane::gpu {
 
-template <typename Item, int count, int alignment = alignof(Item)>
-struct alignas(alignment) Array {
-    Item items[count];  // NOLINT(modernize-avoid-c-arrays): NVRTC has no std::array
-
-    Item& operator[](int index) { return items[index]; }
-    const Item& operator[](int index) const { return items[index]; }
-};
+using codec::Array;
+using codec::bitsOfFloat;
+using codec::floatOfBits;
+using codec::floatOfHalf;
+using codec::Floats;
 
 /// A pack as it lies in memory. Narrow types fill only the first words.
 using Packed = Array<unsigned, packElements>;
-using Floats = Array<float, packElements>;
 using TwoWords = Array<unsigned, 2, 8>;
 using FourWords = Array<unsigned, 4, 16>;
 
-inline int bytesOf(Element element) {
-    return element == Element::Float32 ? 4 : element == Element::Int8 || element == Element::Float8 ? 1 : 2;
+inline int bytesOf(Codec element) {
+    return blockOf(element).bytes;
 }
 
-inline unsigned readBits(Element element, const void* data, Index index) {
+inline unsigned readBits(Codec element, const void* data, Index index) {
     if (bytesOf(element) == 4) return static_cast<const unsigned*>(data)[index];
     if (bytesOf(element) == 2) return static_cast<const unsigned short*>(data)[index];
     return static_cast<const unsigned char*>(data)[index];
@@ -31,7 +29,8 @@ inline unsigned readBits(Element element, const void* data, Index index) {
 
 /// The pack that starts at element `first`. Unless it is aligned, only `available` elements are read, and the
 /// rest are zeros.
-inline Packed readPack(Element element, const void* data, Index first, bool isAligned, int available) {
+LAYERLANE_INLINE Packed readPack(Codec element, const void* data, Index first, bool isAligned,
+                                 int available) {
     const int bytes = bytesOf(element);
     const char* start = static_cast<const char*>(data) + first * bytes;
     Packed pack{};
@@ -55,34 +54,26 @@ inline Packed readPack(Element element, const void* data, Index first, bool isAl
     return pack;
 }
 
-/// Turns the FP8 (E4M3) numbers in bytes 1 and 3 into two float16 numbers that are 256 times too small.
-inline unsigned halvesOfFloat8(unsigned word) {
-    const unsigned magnitudes = word & 0x7f007f00U;
-    // Only NaN has all seven bits set. Its carry becomes the top bit of the exponent.
-    const unsigned carries = (magnitudes + 0x01000100U) & 0x80008000U;
-    return (word & 0x80008000U) | (magnitudes | carries) >> 1;
-}
-
 /// Element `index` of those that share this word.
-inline float decode(Element element, unsigned word, int index) {
+inline float decode(Codec element, unsigned word, int index) {
     switch (element) {
-    case Element::Float32:
+    case Codec::Float32:
         return floatOfBits(word);
-    case Element::Bfloat16:
+    case Codec::BFloat16:
         return floatOfBits(index == 0 ? word << 16 : word & 0xffff0000U);
-    case Element::Float16:
+    case Codec::Float16:
         return floatOfHalf(static_cast<unsigned short>(word >> (16 * index)));
-    case Element::Int8:
+    case Codec::Int8:
         // A card converts integers slowly. This puts the byte, plus 128, into the last bits of 2^23.
         return floatOfBits(0x4b000000U | ((word ^ 0x80808080U) >> (8 * index) & 0xffU)) - 8388736.0F;
-    case Element::Float8:
+    default:
         break;
     }
-    const unsigned halves = halvesOfFloat8(index % 2 == 0 ? word << 8 : word);
+    const unsigned halves = codec::halvesOfFloat8(index % 2 == 0 ? word << 8 : word);
     return 256 * floatOfHalf(static_cast<unsigned short>(halves >> (index / 2 * 16)));
 }
 
-inline Floats decode(Element element, const Packed& pack) {
+inline Floats decode(Codec element, const Packed& pack) {
     const int perWord = 4 / bytesOf(element);
     Floats values{};
     LAYERLANE_UNROLL
@@ -90,25 +81,25 @@ inline Floats decode(Element element, const Packed& pack) {
     return values;
 }
 
-inline float read(Element element, const void* data, Index index) {
+inline float read(Codec element, const void* data, Index index) {
     return decode(element, readBits(element, data, index), 0);
 }
 
 /// Rounds to the nearest number of a 16- or 32-bit type, and a tie to the even one.
-inline unsigned encode(Element element, float value) {
+inline unsigned encode(Codec element, float value) {
     const unsigned bits = bitsOfFloat(value);
-    if (element == Element::Float32) return bits;
-    if (element == Element::Float16) return halfOfFloat(value);
+    if (element == Codec::Float32) return bits;
+    if (element == Codec::Float16) return halfOfFloat(value);
     const bool isNan = (bits & 0x7fffffffU) > 0x7f800000U;
     return isNan ? 0x7fc0U : (bits + 0x7fffU + (bits >> 16 & 1U)) >> 16;
 }
 
-inline float rounded(Element element, float value) {
+inline float rounded(Codec element, float value) {
     return decode(element, encode(element, value), 0);
 }
 
-inline void write(Element element, void* data, Index index, float value) {
-    if (element == Element::Float32) {
+inline void write(Codec element, void* data, Index index, float value) {
+    if (element == Codec::Float32) {
         static_cast<float*>(data)[index] = value;
     } else {
         static_cast<unsigned short*>(data)[index] = static_cast<unsigned short>(encode(element, value));
@@ -116,7 +107,7 @@ inline void write(Element element, void* data, Index index, float value) {
 }
 
 /// `first` must be aligned.
-inline void writePack(Element element, void* data, Index first, const Floats& values) {
+inline void writePack(Codec element, void* data, Index first, const Floats& values) {
     const int bytes = bytesOf(element);
     Array<FourWords, 2> words{};
     LAYERLANE_UNROLL
@@ -127,10 +118,16 @@ inline void writePack(Element element, void* data, Index first, const Floats& va
     if (bytes == 4) start[1] = words[1];
 }
 
-inline float scaleAt(const Variant& variant, const MatrixArguments& matrix, int row, int column) {
-    if (matrix.scales == nullptr) return 1;
-    const int block = variant.blockColumns > 0 ? column / variant.blockColumns : 0;
-    return matrix.scales[Index{(matrix.firstRow + row) / matrix.blockRows} * matrix.scalesPerRow + block];
+/// Whether whole packs can be read with readPack(), and then need at most one scale each. Any other encoding
+/// is left to its codec.
+inline bool isReadInWords(const Encoding& encoding) {
+    return isOneNumberEach(encoding.codec) && !codec::scalesEachWeight(encoding);
+}
+
+LAYERLANE_INLINE Packed readWeights(const Variant& variant, const codec::Matrix& matrix, int row,
+                                    int column) {
+    return readPack(variant.weights.codec, matrix[PlaneRole::Values], Index{row} * matrix.columns + column,
+                    variant.isAligned, matrix.columns - column);
 }
 
 }  // namespace layerlane::gpu

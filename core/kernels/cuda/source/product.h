@@ -19,16 +19,21 @@ inline int lesser(int first, int second) {
     return first < second ? first : second;
 }
 
-/// Adds the products of the packs that start at `column`.
-inline void addPacks(const Variant& variant, const ProductArguments& call, const ForEachRow<int>& rows,
-                     int column, const ForEachRow<Packed>& packs, Sums& sums) {
-    const int width = call.matrix.width;
+/// Adds the products of the packs that start at `column`. `packs` has them already, if they are read in
+/// words.
+LAYERLANE_INLINE void addPacks(const Variant& variant, const ProductArguments& call,
+                               const ForEachRow<int>& rows, int column, const ForEachRow<Packed>& packs,
+                               Sums& sums) {
+    const int width = call.matrix.columns;
+    const bool isInWords = isReadInWords(variant.weights);
+    const bool scalesPacks = isInWords && variant.weights.groupInputs > 0;
     ForEachRow<Floats> weights{};
     ForEachRow<float> scales{};
     LAYERLANE_UNROLL
     for (int r = 0; r < rowsPerWarp; ++r) {
-        weights[r] = decode(variant.weights, packs[r]);
-        scales[r] = variant.blockColumns > 0 ? scaleAt(variant, call.matrix, rows[r], column) : 1;
+        weights[r] = isInWords ? decode(variant.weights.codec, packs[r])
+                               : codec::decodePack(variant.weights, call.matrix, rows[r], column);
+        scales[r] = scalesPacks ? codec::scalingAt(variant.weights, call.matrix, rows[r], column).scale : 1;
     }
     LAYERLANE_UNROLL
     for (int token = 0; token < variant.tokens; ++token) {
@@ -38,18 +43,18 @@ inline void addPacks(const Variant& variant, const ProductArguments& call, const
             variant.values, readPack(variant.values, call.input, first, variant.isAligned, width - column));
         LAYERLANE_UNROLL
         for (int r = 0; r < rowsPerWarp; ++r) {
-            float sum = variant.blockColumns > 0 ? 0 : sums[token][r];
+            float sum = scalesPacks ? 0 : sums[token][r];
             LAYERLANE_UNROLL
             for (int i = 0; i < packElements; ++i) sum += weights[r][i] * input[i];
-            sums[token][r] = variant.blockColumns > 0 ? sums[token][r] + sum * scales[r] : sum;
+            sums[token][r] = scalesPacks ? sums[token][r] + sum * scales[r] : sum;
         }
     }
 }
 
 /// One thread's share of the products.
-inline Sums sumsOfThread(const Variant& variant, const ProductArguments& call, const ForEachRow<int>& rows,
-                         int thread) {
-    const int width = call.matrix.width;
+LAYERLANE_INLINE Sums sumsOfThread(const Variant& variant, const ProductArguments& call,
+                                   const ForEachRow<int>& rows, int thread) {
+    const int width = call.matrix.columns;
     Sums sums{};
     for (int start = thread * packElements; start < width; start += packsInFlight * warpColumns) {
         Array<ForEachRow<Packed>, packsInFlight> packs{};
@@ -59,8 +64,8 @@ inline Sums sumsOfThread(const Variant& variant, const ProductArguments& call, c
             const int column = start + pack * warpColumns < width ? start + pack * warpColumns : start;
             LAYERLANE_UNROLL
             for (int r = 0; r < rowsPerWarp; ++r) {
-                packs[pack][r] = readPack(variant.weights, call.matrix.weights,
-                                          Index{rows[r]} * width + column, variant.isAligned, width - column);
+                if (isReadInWords(variant.weights))
+                    packs[pack][r] = readWeights(variant, call.matrix, rows[r], column);
             }
         }
         LAYERLANE_UNROLL
@@ -78,8 +83,8 @@ inline float sumOverWarp(float value) {
     return value;
 }
 
-inline void runKernel(const Variant& variant, const ProductArguments& call) {
-    const MatrixArguments& matrix = call.matrix;
+LAYERLANE_INLINE void runKernel(const Variant& variant, const ProductArguments& call) {
+    const codec::Matrix& matrix = call.matrix;
     const int thread = static_cast<int>(threadNumber() % warpThreads);
     const int firstRow = static_cast<int>(threadNumber() / warpThreads) * rowsPerWarp;
     if (firstRow >= matrix.rows) return;
@@ -98,7 +103,8 @@ inline void runKernel(const Variant& variant, const ProductArguments& call) {
     const int token = thread / rowsPerWarp;
     const int row = firstRow + thread % rowsPerWarp;
     if (token >= call.tokens || row >= matrix.rows) return;
-    if (variant.blockColumns == 0) own *= scaleAt(variant, matrix, row, 0);
+    if (isReadInWords(variant.weights) && variant.weights.groupInputs == 0)
+        own *= codec::scalingAt(variant.weights, matrix, row, 0).scale;
     if (call.bias != nullptr) own += read(variant.values, call.bias, row);
     write(variant.values, call.output, Index{token} * matrix.rows + row, own);
 }

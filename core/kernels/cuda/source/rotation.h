@@ -6,7 +6,7 @@
 namespace layerlane::gpu {
 
 inline void runKernel(const Variant& variant, const RotationArguments& call) {
-    const Element type = variant.values;
+    const Codec type = variant.values;
     const Index vector = threadNumber() / warpThreads;
     const Index head = vector % call.heads;
     const Index token = vector / call.heads % call.tokens;

@@ -6,19 +6,20 @@
 // pack.
 namespace layerlane::gpu {
 
-inline void runKernel(const Variant& variant, const WideningArguments& call) {
-    const MatrixArguments& matrix = call.matrix;
-    const int packsPerRow = (matrix.width + packElements - 1) / packElements;
-    // A matrix is widened in tiles, whose packs an int can count.
-    const int thread = static_cast<int>(threadNumber());
-    const int row = thread / packsPerRow;
-    const int column = thread % packsPerRow * packElements;
+LAYERLANE_INLINE void runKernel(const Variant& variant, const WideningArguments& call) {
+    const codec::Matrix& matrix = call.matrix;
+    const int packsPerRow = (matrix.columns + packElements - 1) / packElements;
+    // No matrix has more packs than this type can count.
+    const auto thread = static_cast<unsigned>(threadNumber());
+    const auto row = static_cast<int>(thread / packsPerRow);
+    const auto column = static_cast<int>(thread % packsPerRow * packElements);
     if (row >= matrix.rows) return;
-    const Index first = Index{row} * matrix.width + column;
-    const int available = matrix.width - column;
-    Floats values = decode(variant.weights,
-                           readPack(variant.weights, matrix.weights, first, variant.isAligned, available));
-    const float scale = scaleAt(variant, matrix, row, column);
+    const Index first = Index{row} * matrix.columns + column;
+    const int available = matrix.columns - column;
+    const bool isInWords = isReadInWords(variant.weights);
+    Floats values = isInWords ? decode(variant.weights.codec, readWeights(variant, matrix, row, column))
+                              : codec::decodePack(variant.weights, matrix, row, column);
+    const float scale = isInWords ? codec::scalingAt(variant.weights, matrix, row, column).scale : 1;
     LAYERLANE_UNROLL
     for (int i = 0; i < packElements; ++i) {
         values[i] *= scale;

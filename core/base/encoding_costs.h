@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/encoding.h"
+
+// How the kernels treat each encoding, and what that costs. They choose their path by these functions, and
+// the fit and the prediction count by them.
+namespace layerlane {
+
+/// Whether the CPU multiplies by the numbers as they are stored, and applies any scale to the row's sum.
+constexpr bool multipliesDirectly(const Encoding& encoding) {
+    return !encoding ||
+           (isOneNumberEach(encoding.codec) && encoding.groupInputs == 0 && !encoding.hasGroupIndex);
+}
+
+/// Whether the CPU rounds a Linear's input to 8 bits, and multiplies in whole numbers, unless exact products
+/// are asked for. Any other encoding that it does not multiply by directly is decoded to float32 in tiles.
+constexpr bool roundsInputs(const Encoding& encoding) {
+    return isGgufBlocks(encoding.codec);
+}
+
+/// Whether a prompt in bfloat16 may go to LibTorch's product, on a CPU that has instructions for that type.
+/// Its tiles must start where the slices do, which needs one number for each weight.
+constexpr bool mayWidenForLibTorch(const Encoding& encoding) {
+    return !encoding || isOneNumberEach(encoding.codec);
+}
+
+/// A rounded input takes so many bytes for each span of so many numbers, or part of one.
+constexpr int roundedSpanInputs = 256;
+constexpr int64_t roundedSpanBytes = 384;
+
+constexpr int64_t roundedBytes(int64_t inputs) {
+    return (inputs + roundedSpanInputs - 1) / roundedSpanInputs * roundedSpanBytes;
+}
+
+/// The rows are unpacked once for so many tokens, whose inputs stay in a core's second-level cache.
+constexpr int64_t mostRoundedTokens = 128;
+
+/// Whether one of GGUF's types has a tuned kernel.
+constexpr bool unpacksWithVectors(Codec codec) {
+    return (codec >= Codec::Q4_0 && codec <= Codec::Q6_K) || codec == Codec::IQ4_NL ||
+           codec == Codec::IQ4_XS || codec == Codec::MXFP4;
+}
+
+/// The CPU's time for one weight, in the floating-point operations that its float32 matrix product does in
+/// that time. The ratios are nearly the same with AVX2 as with AVX-512.
+struct CpuCost {
+    /// For decoding it once.
+    double decoding = 0;
+    /// For multiplying it by each token.
+    double perToken = 0;
+};
+
+/// The cost of the product in whole numbers.
+constexpr CpuCost roundedProductCost(Codec codec) {
+    return {unpacksWithVectors(codec) ? 1.8 : codec == Codec::TQ1_0 ? 60 : 20, 0.9};
+}
+
+/// The cost of decoding a tile to float32, for an encoding that is not multiplied by directly.
+constexpr double tileDecodingCost(const Encoding& encoding) {
+    if (encoding.hasGroupIndex) return 150;
+    return isOneNumberEach(encoding.codec) ? 12 : isGgufBlocks(encoding.codec) ? 60 : 30;
+}
+
+/// About how many instructions a card's thread spends on decoding one weight.
+constexpr double gpuDecodingCost(const Encoding& encoding) {
+    return isOneNumberEach(encoding.codec) ? 3 : 7;
+}
+
+}  // namespace layerlane

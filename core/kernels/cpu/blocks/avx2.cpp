@@ -1,0 +1,136 @@
+// The vectors that formats.inc and loops.inc work with, in AVX2. A vector holds one run of 32 codes here, and
+// two in AVX-512, so what a function is told of a second run goes unused.
+
+#include "core/kernels/cpu/blocks/prelude.h"
+
+// NOLINTBEGIN(portability-simd-intrinsics)
+HWY_PUSH_ATTRIBUTES("avx2,bmi,bmi2,fma,f16c")
+namespace layerlane::blocks::avx2 {
+namespace {
+
+using Bytes = __m256i;
+using Floats = __m256;
+constexpr int lanes = 8;
+/// What fromSigned() adds to a code.
+constexpr int signedZero = 0;
+
+/// Ranges that are multiplied alike share their loops.
+constexpr Range rangeUsedFor(Range range) {
+    return range;
+}
+
+HWY_INLINE __m128i load16(const Byte* from) {
+    return _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+}
+
+/// The bytes of a run, with its fields moved to where they are wanted. The other bits are arbitrary.
+template <Place first, Place second>
+HWY_INLINE Bytes runs(const Byte* span) {
+    const Bytes bytes = _mm256_loadu_si256(reinterpret_cast<const Bytes*>(span + first.offset));
+    if constexpr (first.shift > 0) return _mm256_srli_epi64(bytes, first.shift);
+    if constexpr (first.shift < 0) return _mm256_slli_epi64(bytes, -first.shift);
+    return bytes;
+}
+
+HWY_INLINE Bytes masked(Bytes bytes, int mask) {
+    return _mm256_and_si256(bytes, _mm256_set1_epi8(static_cast<char>(mask)));
+}
+
+HWY_INLINE Bytes either(Bytes first, Bytes second) {
+    return _mm256_or_si256(first, second);
+}
+
+/// Signed bytes as the codes of Range::Signed.
+HWY_INLINE Bytes fromSigned(Bytes bytes) {
+    return bytes;
+}
+
+/// A run of 32 codes from 16 bytes, whose low halves hold the first 16. The next run is `stride` bytes on.
+HWY_INLINE Bytes nibbles(const Byte* first, int /*stride*/) {
+    return masked(
+        _mm256_srlv_epi64(_mm256_broadcastsi128_si256(load16(first)), _mm256_setr_epi64x(0, 0, 4, 4)), 15);
+}
+
+/// Adds 16 to each code whose bit is set in the four bytes at `first`.
+HWY_INLINE Bytes withFifthBits(Bytes codes, const Byte* first, int /*stride*/) {
+    constexpr auto each = static_cast<int64_t>(codec::eachByte);
+    const Bytes spread =
+        _mm256_shuffle_epi8(_mm256_set1_epi32(static_cast<int>(codec::load<unsigned>(first))),
+                            _mm256_setr_epi64x(0, each, 2 * each, 3 * each));
+    const Bytes bits = _mm256_set1_epi64x(static_cast<int64_t>(0x8040201008040201ULL));
+    return either(codes, masked(_mm256_cmpeq_epi8(_mm256_and_si256(spread, bits), bits), 16));
+}
+
+HWY_INLINE Bytes lookedUp(Bytes indices, __m128i table) {
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), indices);
+}
+
+/// Within each 16 bytes, lane i of vector j changes places with lane j of vector i.
+HWY_INLINE void transpose(Bytes& first, Bytes& second, Bytes& third, Bytes& fourth) {
+    const Bytes lowEarly = _mm256_unpacklo_epi32(first, second);
+    const Bytes highEarly = _mm256_unpackhi_epi32(first, second);
+    const Bytes lowLate = _mm256_unpacklo_epi32(third, fourth);
+    const Bytes highLate = _mm256_unpackhi_epi32(third, fourth);
+    first = _mm256_unpacklo_epi64(lowEarly, lowLate);
+    second = _mm256_unpackhi_epi64(lowEarly, lowLate);
+    third = _mm256_unpacklo_epi64(highEarly, highLate);
+    fourth = _mm256_unpackhi_epi64(highEarly, highLate);
+}
+
+/// For each lane, the exact sum of the 16 products of its bytes in four vectors of codes and four of inputs.
+template <Range range>
+HWY_INLINE Floats sumsOfProducts(const Bytes* codes, const Bytes* inputs) {
+    const Bytes ones = _mm256_set1_epi16(1);
+    Bytes sums = _mm256_setzero_si256();
+    HWY_UNROLL(4)
+    for (int i = 0; i < 4; ++i) {
+        const Bytes pairs =
+            range == Range::Signed
+                ? _mm256_maddubs_epi16(_mm256_abs_epi8(codes[i]), _mm256_sign_epi8(inputs[i], codes[i]))
+                : _mm256_maddubs_epi16(codes[i], inputs[i]);
+        sums = range == Range::UpTo32 ? _mm256_add_epi16(sums, pairs)
+                                      : _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, ones));
+    }
+    return _mm256_cvtepi32_ps(range == Range::UpTo32 ? _mm256_madd_epi16(sums, ones) : sums);
+}
+
+HWY_INLINE Floats everyLane(float value) {
+    return _mm256_set1_ps(value);
+}
+
+HWY_INLINE Floats everyLaneHalf(const Byte* half) {
+    return _mm256_cvtph_ps(_mm_set1_epi16(static_cast<short>(codec::load16(half))));
+}
+
+HWY_INLINE Floats times(Floats first, Floats second) {
+    return _mm256_mul_ps(first, second);
+}
+
+HWY_INLINE Floats timesPlus(Floats first, Floats second, Floats addend) {
+    return _mm256_fmadd_ps(first, second, addend);
+}
+
+/// The first signed bytes, one for each lane.
+HWY_INLINE Floats floatsOfBytes(__m128i bytes) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(bytes));
+}
+
+/// Each lane gets the one of `eight` that has its number.
+HWY_INLINE Floats chosen(__m256 eight, const int* numbers) {
+    return _mm256_permutevar8x32_ps(eight, _mm256_loadu_si256(reinterpret_cast<const Bytes*>(numbers)));
+}
+
+/// Eight numbers with the same sum.
+HWY_INLINE __m256 foldedToEight(Floats floats) {
+    return floats;
+}
+
+#include "core/kernels/cpu/blocks/formats.inc"
+#include "core/kernels/cpu/blocks/loops.inc"
+
+}  // namespace
+}  // namespace layerlane::blocks::avx2
+HWY_POP_ATTRIBUTES
+// NOLINTEND(portability-simd-intrinsics)
+
+const layerlane::blocks::Kernels layerlane::blocks::avx2Kernels{&avx2::roundSpan, &avx2::multiply};

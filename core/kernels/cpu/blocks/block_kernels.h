@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/base/encoding_costs.h"
+#include "core/kernels/cpu/simd.h"
+
+// The CPU's fast product with a matrix in one of GGUF's types. The input is rounded to 8 bits, with a scale
+// for each 16 numbers, and is multiplied by the weights' codes as whole numbers. A token's sums depend on
+// nothing but its input and the row: not on the other tokens, the other rows, or any address.
+namespace layerlane::blocks {
+
+/// Contiguous rows of blocks.
+struct Rows {
+    Codec codec = Codec::None;
+    const unsigned char* data = nullptr;
+    int64_t count = 0;
+    int64_t width = 0;
+};
+
+/// The loops for one instruction set. They run on the calling thread.
+struct Kernels {
+    /// Rounds roundedSpanInputs numbers into roundedSpanBytes, which must be aligned to 64 bytes.
+    void (*round)(const float* input, std::byte* rounded);
+    /// Sets out[t][r] to the product of row r and token t. `rounded` holds the tokens' spans, one token after
+    /// another, and there are at most mostRoundedTokens. Each row of `out` needs room for a multiple of four.
+    void (*multiply)(const Rows& rows, const std::byte* rounded, int64_t tokens, simd::Output out);
+};
+
+/// Those for this processor; null if it lacks AVX2.
+const Kernels* kernels();
+
+extern const Kernels avx2Kernels;
+/// These need VNNI too.
+extern const Kernels avx512Kernels;
+
+}  // namespace layerlane::blocks
