@@ -18,6 +18,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
     set(block_kernels cpu/blocks/avx2.cpp cpu/blocks/avx512.cpp)
     target_sources(layerlane_kernels PRIVATE ${block_kernels})
     set_source_files_properties(${block_kernels} PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+        # GCC 12 finds fault with its own AVX-512 header (GCC bug 105593).
+        set_source_files_properties(cpu/blocks/avx512.cpp PROPERTIES
+            COMPILE_OPTIONS "-Wno-uninitialized;-Wno-maybe-uninitialized")
+    endif()
 endif()
 
 # The GPU kernels are compiled on the user's machine, so the program carries their source.
