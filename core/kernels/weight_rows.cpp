@@ -42,20 +42,22 @@ WeightRows inBlocks(const at::Tensor& values, const Encoding& encoding) {
     return blocks;
 }
 
+/// The shape of the float32 tile that a thread decodes at a time.
+constexpr int64_t decodedTileRows = 16;
+constexpr int64_t decodedTileColumns = 256;
+
 template <typename Number>
 void decodeInto(const at::Tensor& output, const WeightRows& rows) {
-    constexpr int64_t tileRows = 16;
-    constexpr int64_t tileColumns = 256;
     const codec::Matrix matrix = rows.planes();
     auto* const numbers = output.mutable_data_ptr<Number>();
-    shareOut(matrix.rows, tileRows, output.numel(), [&](int64_t first, int64_t count) {
-        std::array<float, tileRows * tileColumns> tile;
-        for (int64_t column = 0; column < matrix.columns; column += tileColumns) {
-            const int64_t columns = std::min(tileColumns, matrix.columns - column);
+    shareOut(matrix.rows, decodedTileRows, output.numel(), [&](int64_t first, int64_t count) {
+        std::array<float, decodedTileRows * decodedTileColumns> tile;
+        for (int64_t column = 0; column < matrix.columns; column += decodedTileColumns) {
+            const int64_t columns = std::min(decodedTileColumns, matrix.columns - column);
             simd::decodeTile(rows.encoding, matrix, {first, count, column, columns},
-                             {tile.data(), tileColumns});
+                             {tile.data(), decodedTileColumns});
             for (int64_t row = 0; row < count; ++row)
-                std::copy_n(&tile[row * tileColumns], columns,
+                std::copy_n(&tile[row * decodedTileColumns], columns,
                             numbers + (first + row) * matrix.columns + column);
         }
     });

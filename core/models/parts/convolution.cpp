@@ -35,8 +35,8 @@ Value Convolution::forward(Arguments& arguments) {
     for (size_t axis = 0; axis < shape_.kernel.size(); ++axis)
         windows = windows.unfold(static_cast<int64_t>(axis) + 1, shape_.kernel[axis], shape_.stride[axis]);
     const at::Tensor matrix = weight_->get().flatten(1);
-    const auto product = Product::start(windows.reshape({-1, matrix.size(1)}), shape_.outputs, bias_->get(),
-                                        Product::RowIs::Output);
+    const auto product =
+        Product::start(windows.reshape({-1, matrix.size(1)}), {shape_.outputs}, bias_->get());
     product->add(0, {matrix});
     return product->finish().view({batch, -1, shape_.outputs});
 }
