@@ -83,6 +83,16 @@ struct BestGrid {
     Vector step, base, gain;
 };
 
+/// How much an error matters in a weight that is `relative` times its group's root mean square. Two kinds
+/// matter more than the rest: outliers, and weights near zero, which tend to meet the largest inputs. The
+/// numbers were fitted to the Fisher information of SmolLM2-135M, and checked on SmolLM2-1.7B.
+HWY_INLINE Vector importanceOf(Vector relative) {
+    const Vector nearZero = hn::Max(hn::NegMulAdd(relative, all(6), all(3)), all(0));
+    Vector outlier = hn::Mul(relative, all(1 / 2.9F));
+    for (int squarings = 0; squarings < 3; ++squarings) outlier = hn::Mul(outlier, outlier);
+    return hn::Add(hn::Add(nearZero, outlier), all(1));
+}
+
 void describeGroupsHere(GroupBatch& batch) {
     for (int first = 0; first < batchGroups; first += lanes) {
         Vector least = load(batch.values[0], first);
@@ -98,11 +108,10 @@ void describeGroupsHere(GroupBatch& batch) {
         store(greatest, batch.greatest, first);
         store(squares, batch.sumOfSquares, first);
 
-        // A model suffers more from an error in a large weight than from the same error in a small one.
         const Vector perTypical = inverse(hn::Sqrt(hn::Div(squares, all(static_cast<float>(batch.size)))));
         for (int i = 0; i < batch.size; ++i) {
             const Vector relative = hn::Mul(hn::Abs(load(batch.values[i], first)), perTypical);
-            store(hn::Add(relative, all(1)), batch.importance[i], first);
+            store(importanceOf(relative), batch.importance[i], first);
         }
     }
 }
