@@ -50,8 +50,9 @@ if(NOT WIN32)
 endif()
 
 layerlane_tests(core
-    SUITES base chat checkpoint checkpoint_formats gguf_config graph_reader hub media parser_properties plan platform prediction
-            project project_update protocol shared_cache tensor_cache tokenizer typed_input view ${linux_core_suites}
+    SUITES base chat checkpoint checkpoint_formats gguf_config graph_reader hub media parser_properties plan platform
+            prediction project project_update protocol shared_cache stored_types tensor_cache tokenizer typed_input view
+            ${linux_core_suites}
     SOURCES fuzz/targets.cpp support/main.cpp
     LIBRARIES layerlane_checkpoint layerlane_inputs layerlane_generation layerlane_graph layerlane_report)
 add_executable(platform_probe core/platform_probe.cpp)

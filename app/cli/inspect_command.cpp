@@ -6,15 +6,25 @@
 #include "core/checkpoint/folder/cached_models.h"
 #include "core/engine/files/adapter_files.h"
 #include "core/inputs/chat/chat_format.h"
+#include "core/plan/stored_summary.h"
 
 namespace layerlane::cli {
 namespace {
 
+/// A layout that changes no module's type.
+Layout asPublished(const Outline& outline) {
+    return {outline, {{"", Placement::cpu()}}};
+}
+
 Json inspectionJson(const ModelSummary& model) {
+    const Layout layout = asPublished(model.outline);
+    const StoredSummaries summaries;
     Json modules = Json::array();
-    for (const OutlineModule& module : model.outline.modules()) {
+    for (ModuleId id = 0; id < model.outline.size(); ++id) {
+        const OutlineModule& module = model.outline[id];
         modules.push_back({{"path", module.path},
                            {"class", module.className},
+                           {"types", summaries.of(layout, id).types()},
                            {"parameters", module.parameters},
                            {"bytes", module.bytes}});
     }
@@ -38,17 +48,17 @@ Json inspectionJson(const ModelSummary& model) {
 }
 
 /// Blocks are alike, so only the first of each list is opened up.
-void addModuleRows(const Outline& outline, ModuleId id, bool opened,
+void addModuleRows(const Layout& layout, ModuleId id, bool opened,
                    std::vector<std::vector<std::string>>& rows) {
-    const OutlineModule& module = outline[id];
+    const OutlineModule& module = layout.outline()[id];
     if (!module.holdsTensors) return;
     if (id != rootModule) {
-        rows.push_back(
-            {module.path, module.className, formatCount(module.parameters), formatBytes(module.bytes)});
+        rows.push_back({module.path, module.className, StoredSummary(layout, id).briefTypes(),
+                        formatCount(module.parameters), formatBytes(module.bytes)});
     }
     if (!opened) return;
     for (const ModuleId child : module.children) {
-        addModuleRows(outline, child, module.role != ModuleRole::List || child == id + 1, rows);
+        addModuleRows(layout, child, module.role != ModuleRole::List || child == id + 1, rows);
     }
 }
 
@@ -67,9 +77,9 @@ int inspectCommand(const Options& options) {
     for (const std::string& input : model.inputs) text += concat("Takes ", input, "\n");
     if (!model.whyItCannotRun.empty()) text += model.describeObstacle() + "\n";
     for (const std::string& sentence : model.unknowns) text += sentence + "\n";
-    std::vector<std::vector<std::string>> rows{{"module", "class", "parameters", "size"}};
-    addModuleRows(model.outline, rootModule, true, rows);
-    print(concat(printable(text), "\n", formatTable(rows, 2)));
+    std::vector<std::vector<std::string>> rows{{"module", "class", "type", "parameters", "size"}};
+    addModuleRows(asPublished(model.outline), rootModule, true, rows);
+    print(concat(printable(text), "\n", formatTable(rows, 3)));
     return exitDone;
 }
 

@@ -74,7 +74,8 @@ void addPlacementOptions(CLI::App& command, Options& options) {
         ->type_name("DEVICE");
     command
         .add_option("--store-as", options.storeAs,
-                    "Keep weights as bf16, fp16, fp8 or int8: all, or some, as in disk=int8,lm_head=bf16")
+                    "Keep weights as bf16, fp16, fp8, int8, q8_0, q6_k, q5_k or q4_k: all, or some, as in "
+                    "disk=q4_k,lm_head=q6_k")
         ->type_name("LIST");
     command
         .add_option("--disk-reads", options.diskReads,

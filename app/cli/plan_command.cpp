@@ -47,10 +47,14 @@ Json planJson(const PlanReport& report) {
     predicted["peak_bytes"] = bytesByLaneToJson(report.fit.peaks());
     Json& modules = predicted["modules"] = Json::array();
     const Outline& outline = report.layout.outline();
+    const StoredSummaries summaries;
     for (ModuleId id = 0; id < outline.size(); ++id) {
         if (!outline[id].holdsTensors) continue;
+        const StoredSummary stored = summaries.of(report.layout, id);
         modules.push_back(
             {{"path", outline[id].path},
+             {"types", stored.types()},
+             {"bytes", stored.bytes()},
              {"prefill_seconds", toNanoseconds(report.prediction.prompt.modules[id].total())},
              {"seconds_per_token", toNanoseconds(report.prediction.token.modules[id].total())}});
     }
@@ -72,8 +76,8 @@ std::string cardTable(const PlanReport& report) {
         for (const ModuleId id : card.modules) seconds += report.prediction.token.modules[id].total();
         const Placement& placement = card.placement;
         rows.push_back({card.title + (placement.pinned ? " (pinned)" : ""), placement.lane.label(),
-                        placement.runsOn.label(), std::string(nameOf(placement.precision)),
-                        formatBytes(card.bytes), formatSeconds(seconds)});
+                        placement.runsOn.label(), card.stored.briefTypes(), formatBytes(card.stored.bytes()),
+                        formatSeconds(seconds)});
     }
     return formatTable(rows, 4);
 }

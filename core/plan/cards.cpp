@@ -4,7 +4,6 @@
 #include <tuple>
 
 #include "core/base/module_path.h"
-#include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {
@@ -24,12 +23,13 @@ void addCards(const Layout& layout, ModuleId id, std::vector<Card>& cards) {
     if (!cards.empty() && continuesRun(layout, cards.back(), id)) {
         Card& run = cards.back();
         run.modules.push_back(id);
-        run.bytes += storedBytes(layout, id);
+        run.stored.add(StoredSummary(layout, id));
     } else if (layout.isUniform(id)) {
-        cards.push_back({{}, {id}, layout[id], storedBytes(layout, id)});
+        cards.push_back({{}, {id}, layout[id], StoredSummary(layout, id)});
     } else {
-        const int64_t own = storedBytes(module, layout[id]);
-        if (own > 0) cards.push_back({{}, {id}, layout[id], own});
+        StoredSummary own;
+        own.add(module, layout[id]);
+        if (own.bytes() > 0) cards.push_back({{}, {id}, layout[id], std::move(own)});
         for (const ModuleId child : module.children) addCards(layout, child, cards);
     }
 }
@@ -54,7 +54,7 @@ std::vector<Card> foldCards(const Outline& outline, const std::vector<Card>& car
         if (isNew) folded.push_back({.placement = card.placement});
         Card& whole = folded[position->second];
         whole.modules.insert(whole.modules.end(), card.modules.begin(), card.modules.end());
-        whole.bytes += card.bytes;
+        whole.stored.add(card.stored);
     }
     for (Card& card : folded) card.title = nameAlike(outline, card.modules);
     return folded;

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/plan/layout.h"
+#include "core/plan/stored_summary.h"
 
 namespace layerlane {
 
@@ -15,7 +15,7 @@ struct Card {
     std::string title;
     std::vector<ModuleId> modules;
     Placement placement;
-    int64_t bytes = 0;
+    StoredSummary stored;
 };
 
 /// The layout's cards, in model order. Layers that are not neighbours in one list never share a card.

@@ -14,9 +14,8 @@ PrecisionRules::PrecisionRules(const std::string& text, const Outline& outline) 
             equals == std::string::npos ? "" : trimmed(std::string_view(item).substr(0, equals)));
         const auto precision = parsePrecision(item.substr(equals + 1));
         if (!precision) {
-            throw InputError(concat(inQuotes(item),
-                                    " names no precision. Use bf16, fp16, fp8, int8 or model, alone or after "
-                                    "a module or a lane, as in disk=int8."));
+            throw InputError(concat(inQuotes(item), " names no precision. Use ", precisionChoices,
+                                    ", alone or after a module or a lane, as in disk=int8."));
         }
         const auto module = outline.find(target);
         const auto lane = module ? std::nullopt : Lane::parse(target);

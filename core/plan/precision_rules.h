@@ -8,6 +8,9 @@
 
 namespace layerlane {
 
+/// For a message that says what may be given.
+constexpr const char* precisionChoices = "model, bf16, fp16, fp8, int8, q8_0, q6_k, q5_k or q4_k";
+
 /// Stored precisions as a flag gives them: "int8", or "model.layers=int8,lm_head=bf16,disk=fp8". Later rules
 /// override earlier ones.
 class PrecisionRules {

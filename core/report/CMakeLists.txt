@@ -4,5 +4,5 @@ layerlane_library(report
             profile/trace.cpp profile/trace_file.cpp profile/verdict.cpp
             protocol/folder_listing.cpp protocol/messages.cpp protocol/ssh.cpp protocol/tables.cpp
             view/comparison.cpp view/expert_use.cpp view/measurement.cpp view/module_search.cpp view/plot_tables.cpp
-            view/problems.cpp view/relinking.cpp view/situation.cpp view/time_left.cpp
+            view/precision_offers.cpp view/problems.cpp view/relinking.cpp view/situation.cpp view/time_left.cpp
     PUBLIC layerlane_plan)

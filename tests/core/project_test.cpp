@@ -54,6 +54,20 @@ private Q_SLOTS:
                  (Plan{{"", Placement::gpu(0)}, {"transformer.h.1", Placement::disk(Lane::gpu(0))}}));
     }
 
+    void onlyGgufsTypesNeedVersion2() {
+        Project::load(fixture("projects/version-2.layerlane")).save(file_);
+        COMPARE_JSON(readJsonFile(file_)["version"], 2);
+        Project project = Project::load(file_);
+        std::vector<Precision> precisions;
+        for (const auto& [path, placement] : project.plans[1].plan.entries())
+            precisions.push_back(placement.precision);
+        QCOMPARE(precisions,
+                 (std::vector{Precision::Q4_K, Precision::Q5_K, Precision::Q6_K, Precision::Q8_0}));
+        project.plans.pop_back();
+        project.save(file_);
+        COMPARE_JSON(readJsonFile(file_)["version"], 1);
+    }
+
     void savingChangesNoByteInAnyLocale() {
         const std::locale previous = std::locale::global(std::locale(std::locale(), new GermanNumbers));
         Project::load(file_).save(file_);
@@ -120,7 +134,7 @@ private Q_SLOTS:
         QTest::addColumn<QString>("from");
         QTest::addColumn<QString>("to");
         QTest::addColumn<QString>("message");
-        QTest::newRow("newer") << R"("version": 1)" << R"("version": 2)" << "from a newer Layerlane";
+        QTest::newRow("newer") << R"("version": 1)" << R"("version": 3)" << "from a newer Layerlane";
         QTest::newRow("other file") << "layerlane-project" << "other" << "is not a Layerlane project";
         QTest::newRow("lane") << R"("disk")" << R"("tape")" << "'plans[1].placements.transformer.h.1.lane'";
         QTest::newRow("batch") << R"("batch": 1)" << R"("batch": 0)" << "'workload.batch' is 0";

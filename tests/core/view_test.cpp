@@ -39,7 +39,7 @@ private Q_SLOTS:
         for (const int layer : {0, 2, 4, 6, 8}) plan.set(concat("layers.", layer, ".mlp"), Placement::disk());
         std::vector<std::string> titles;
         for (const Card& card : foldCards(outline_, cardsOf(Layout(outline_, plan))))
-            titles.push_back(concat(card.title, " ", card.bytes / mebibyte));
+            titles.push_back(concat(card.title, " ", card.stored.bytes() / mebibyte));
         QCOMPARE(join(titles, "; "),
                  "embed 50; attn of 5 layers 50; mlp of 5 layers 100; 7 layers 210; head 50");
     }

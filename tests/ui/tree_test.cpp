@@ -34,9 +34,10 @@ private Q_SLOTS:
         QCOMPARE(cell(user, "model.layers.0.mlp", Column::SizeColumn), ui::bytesText(int64_t{288} * 4));
         QCOMPARE(
             cell(user, "model.layers.0.mlp", Column::SizeColumn, ui::ModuleTreeModel::shareRole).toDouble(),
-            288.0 / (53 * 12 + 12 + 12 * (288 + 2 * 144 + 2 * 48 + 24)));
+            288.0 / (53 * 12 + 12 + 12 * (288 + 2 * 144 + 2 * 48 + 24) - 288 / 2.0));
         QCOMPARE(cell(user, "model.layers.1.mlp", Column::DTypeColumn), "bf16");
-        QCOMPARE(cell(user, "model.layers.1", Column::DTypeColumn), "mixed");
+        QCOMPARE(cell(user, "model.layers.1", Column::DTypeColumn), "fp32, bf16");
+        QCOMPARE(cell(user, "model.layers.1.mlp", Column::SizeColumn), ui::bytesText(int64_t{288} * 2));
         QCOMPARE(cell(user, "model.layers.1.mlp", Column::LaneColumn), "Disk");
         QVERIFY(cell(user, "lm_head", Column::NameColumn, Qt::DecorationRole).isValid());
         QVERIFY(!cell(user, "model.norm", Column::NameColumn, Qt::DecorationRole).isValid());

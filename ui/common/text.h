@@ -6,7 +6,6 @@
 #include <string>
 
 #include "core/base/platform/file.h"
-#include "core/base/precision.h"
 #include "core/base/units.h"
 
 namespace layerlane::ui {
@@ -25,16 +24,6 @@ inline QString bytesText(int64_t bytes) {
 
 inline QString secondsText(double seconds) {
     return toQt(formatSeconds(seconds));
-}
-
-/// "fp32" for "float32".
-inline QString shortDType(const std::string& dtype) {
-    return toQt(dtype).replace("bfloat", "bf").replace("float", "fp");
-}
-
-/// "int8", or the short name of the model's own dtype.
-inline QString precisionText(Precision precision, const std::string& dtype) {
-    return shortDType(precision == Precision::Model ? dtype : std::string(nameOf(precision)));
 }
 
 /// Tooltips have no plain mode, so the text is escaped and made markup.

@@ -8,7 +8,6 @@
 
 #include "core/base/control_characters.h"
 #include "core/base/strings.h"
-#include "core/plan/stored_form.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 #include "ui/placing/module_drag.h"
@@ -36,7 +35,7 @@ CardList::CardList(Document& document, Lane lane, QWidget* parent)
 void CardList::setCards(std::vector<Card> cards) {
     std::erase_if(cards, [this](const Card& card) { return card.placement.lane != lane_; });
     std::ranges::sort(cards, {},
-                      [](const Card& card) { return std::pair(-card.bytes, card.modules.front()); });
+                      [](const Card& card) { return std::pair(-card.stored.bytes(), card.modules.front()); });
     cards_ = std::move(cards);
     rebuild();
 }
@@ -57,7 +56,7 @@ void CardList::rebuild() {
             addRow({document_.outline().shortName(id),
                     {id},
                     card.placement,
-                    storedBytes(document_.layout(), id)},
+                    StoredSummary(document_.layout(), id)},
                    Fold::Member);
     }
     setCurrentRow(std::min(current, count() - 1), QItemSelectionModel::NoUpdate);
@@ -75,16 +74,16 @@ void CardList::addRow(const Card& card, CardFace::Fold fold) {
     const CardFace face{
         toQt(printableLine(card.title)),
         toQt(printableLine(card.modules.size() > 1 ? concat(kind, " × ", card.modules.size()) : card.title)),
-        bytesText(card.bytes),
-        precisionText(placement.precision, document_.model().dtype),
+        bytesText(card.stored.bytes()),
+        toQt(card.stored.briefTypes()),
         choosesDevice ? tr("on %1").arg(toQt(placement.runsOn.label())) : QString(),
         placement.pinned,
         fold,
-        static_cast<double>(card.bytes) /
+        static_cast<double>(card.stored.bytes()) /
             static_cast<double>(std::max<int64_t>(document_.outline()[rootModule].bytes, 1))};
     const QString description =
         tr("%1\n%2 as %3, runs on %4%5")
-            .arg(face.title, face.size, face.precision, toQt(placement.runsOn.label()),
+            .arg(face.title, face.size, toQt(join(card.stored.types(), ", ")), toQt(placement.runsOn.label()),
                  face.pinned ? tr(", pinned") : QString());
     auto* item = new QListWidgetItem(face.title);
     item->setData(CardDelegate::faceRole, QVariant::fromValue(face));

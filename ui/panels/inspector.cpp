@@ -6,8 +6,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/encoding_layout.h"
 #include "core/base/module_path.h"
 #include "core/plan/alignment.h"
+#include "core/plan/stored_form.h"
+#include "core/plan/stored_summary.h"
 #include "core/report/view/module_search.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
@@ -97,9 +100,12 @@ void Inspector::refresh() {
         QString title = id == rootModule ? tr("The whole model") : escaped(module.path);
         if (selection.size() > 1)
             title = tr("%1, the first of %2 selected").arg(title, QString::number(selection.size()));
-        html += section(title, {tr("%1, %2 parameters, %3")
-                                    .arg(escaped(module.className), toQt(formatCount(module.parameters)),
-                                         bytesText(module.bytes))}) +
+        const StoredSummary stored(document_.layout(), id);
+        QString size = bytesText(stored.bytes());
+        if (module.holdsTensors) size = tr("%1 as %2").arg(size, escaped(join(stored.types(), ", ")));
+        html += section(title,
+                        {tr("%1, %2 parameters, %3")
+                             .arg(escaped(module.className), toQt(formatCount(module.parameters)), size)}) +
                 callSection(id) + tensorSection(id) + hookSection(id);
     }
     const int scrolled = verticalScrollBar()->value();
@@ -169,7 +175,11 @@ QString Inspector::tensorLines(ModuleId shown, ModuleId owner, size_t index) {
     const OutlineTensor& tensor = outline[owner].tensors[index];
     const std::string prefix = outline[shown].path + '.';
     const std::string name = tensor.name.substr(tensor.name.starts_with(prefix) ? prefix.size() : 0);
-    QString html = escaped(concat(name, ": ", tensor.dtype, " ", formatShape(tensor.shape)));
+    QString html = escaped(concat(name, ": ", tensor.encoding ? nameOf(tensor.encoding) : tensor.dtype, " ",
+                                  formatShape(tensor.shape)));
+    if (const StoredForm form(outline[owner], tensor, document_.layout()[owner]); form.isReduced())
+        html += tr(", stored as %1")
+                    .arg(escaped(typeName(encodingFor(form.precision, form.width), tensor.dtype)));
     if (tensor.isTied)
         html += tr(", tied to %1").arg(escaped(join(tiedTo(outline.tiedGroups(), outline[owner]), ", ")));
 

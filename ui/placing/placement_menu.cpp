@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/plan/stored_form.h"
 #include "core/report/view/module_search.h"
+#include "core/report/view/precision_offers.h"
 #include "ui/common/icons.h"
 #include "ui/common/text.h"
 #include "ui/state/edits.h"
@@ -65,22 +65,13 @@ void addRunsOnActions(QMenu& menu, Document& document) {
 void addPrecisionActions(QMenu& menu, Document& document) {
     const ModuleIds modules = movableSelection(document);
     auto* group = new QActionGroup(&menu);
-    int64_t fullSize = 0;
-    for (const Precision precision : allPrecisions) {
-        const Layout changed(document.outline(),
-                             storedAs(document.plan(), document.layout(), modules, precision));
-        int64_t bytes = 0;
-        for (const ModuleId id : modules) bytes += storedBytes(changed, id);
-        if (precision == Precision::Model) fullSize = bytes;
-        if (precision != Precision::Model && bytes >= fullSize) continue;
-        const QString name = precisionText(precision, document.model().dtype);
-        QAction* action = menu.addAction(
-            (precision == Precision::Model ? QObject::tr("%1, the model's own\t%2")
-                                           : QStringLiteral("%1\t%2"))
-                .arg(name, bytesText(bytes)),
-            &document, [&document, modules, precision] { edits::storeAs(document, modules, precision); });
+    for (const PrecisionOffer& offer : precisionOffers(document.layout(), modules)) {
+        QAction* action = menu.addAction(withoutMnemonic(toQt(offer.label)) + '\t' + bytesText(offer.bytes),
+                                         &document, [&document, modules, precision = offer.precision] {
+                                             edits::storeAs(document, modules, precision);
+                                         });
         action->setCheckable(true);
-        action->setChecked(changed.placesAlike(document.layout()));
+        action->setChecked(offer.isChosen);
         group->addAction(action);
     }
 }

@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
+#include "core/plan/stored_summary.h"
 #include "ui/common/text.h"
 
 namespace layerlane::ui::edits {
@@ -45,8 +46,9 @@ void runOn(Document& document, const ModuleIds& modules, Lane device) {
 }
 
 void storeAs(Document& document, const ModuleIds& modules, Precision precision) {
-    document.commit(Document::tr("Store %1 as %2")
-                        .arg(document.describe(modules), precisionText(precision, document.model().dtype)),
+    const QString type =
+        precision == Precision::Model ? Document::tr("the model's own type") : toQt(typeName(precision));
+    document.commit(Document::tr("Store %1 as %2").arg(document.describe(modules), type),
                     withPlan(document, storedAs(document.plan(), document.layout(), modules, precision)));
 }
 

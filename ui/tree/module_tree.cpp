@@ -26,7 +26,7 @@ constexpr std::array<std::pair<Column, const char*>, 6> optionalColumns{
     {{Column::LaneColumn, "MGPU 00"},
      {Column::SizeColumn, "0.00 MiB"},
      {Column::TimeColumn, "00.0 ms"},
-     {Column::DTypeColumn, "mixed"},
+     {Column::DTypeColumn, "Q4_K, Q6_K"},
      {Column::ClassColumn, "LlamaAttention"},
      {Column::ParametersColumn, "00.0 MM"}}};
 

@@ -7,7 +7,6 @@
 
 #include "core/base/control_characters.h"
 #include "core/base/module_path.h"
-#include "core/plan/stored_form.h"
 #include "core/report/view/comparison.h"
 #include "core/report/view/module_search.h"
 #include "ui/common/icons.h"
@@ -15,41 +14,21 @@
 #include "ui/common/theme.h"
 
 namespace layerlane::ui {
-namespace {
 
-std::map<Lane, int64_t> bytesByLane(const Layout& layout, ModuleId id) {
+ModuleTreeModel::ModuleTreeModel(const Document& document, QObject* parent)
+    : QAbstractItemModel(parent), document_(document) {
+    arrange();
+}
+
+std::map<Lane, int64_t> ModuleTreeModel::bytesByLane(ModuleId id) const {
+    const Layout& layout = document_.layout();
     const Outline& outline = layout.outline();
     std::map<Lane, int64_t> bytes;
     for (ModuleId part = id; part < outline[id].end;
          part = layout.isUniform(part) ? outline[part].end : part + 1) {
-        if (layout.isUniform(part)) bytes[layout[part].lane] += outline[part].bytes;
+        if (layout.isUniform(part)) bytes[layout[part].lane] += storedOf(part).bytes();
     }
     return bytes;
-}
-
-}  // namespace
-
-ModuleTreeModel::ModuleTreeModel(const Document& document, QObject* parent)
-    : QAbstractItemModel(parent), document_(document) {
-    findDTypes();
-    arrange();
-}
-
-void ModuleTreeModel::findDTypes() {
-    const Outline& outline = document_.outline();
-    dtypes_.assign(outline.size(), {});
-    const auto merge = [](std::string_view& whole, std::string_view part) {
-        if (!part.empty()) whole = whole.empty() || whole == part ? part : "mixed";
-    };
-    for (ModuleId id = outline.size(); id-- > 0;) {
-        if (const OutlineModule& module = outline[id]; !module.tensors.empty()) {
-            const OutlineTensor& largest =
-                *std::ranges::max_element(module.tensors, {}, &OutlineTensor::bytes);
-            const StoredForm form(module, largest, document_.layout()[id]);
-            merge(dtypes_[id], form.isReduced() ? nameOf(form.precision) : largest.dtype);
-        }
-        merge(dtypes_[outline[id].parent], dtypes_[id]);
-    }
 }
 
 void ModuleTreeModel::order(ModuleIds& siblings) const {
@@ -58,13 +37,13 @@ void ModuleTreeModel::order(ModuleIds& siblings) const {
         if (sortOrder_ == Qt::DescendingOrder) std::ranges::reverse(siblings);
         return;
     }
-    using Key = std::tuple<double, std::string_view, Lane>;
+    using Key = std::tuple<double, std::string, Lane>;
     std::vector<std::pair<Key, ModuleId>> keyed;
     keyed.reserve(siblings.size());
     for (const ModuleId id : siblings) {
-        const std::string_view text = sortColumn_ == ClassColumn   ? document_.outline()[id].className
-                                      : sortColumn_ == DTypeColumn ? dtypes_[id]
-                                                                   : std::string_view();
+        const std::string text = sortColumn_ == ClassColumn   ? document_.outline()[id].className
+                                 : sortColumn_ == DTypeColumn ? storedOf(id).briefTypes()
+                                                              : std::string();
         keyed.push_back({{shareOf(id, sortColumn_), text,
                           sortColumn_ == LaneColumn ? document_.layout()[id].lane : Lane()},
                          id});
@@ -114,14 +93,14 @@ void ModuleTreeModel::sort(int column, Qt::SortOrder order) {
 }
 
 void ModuleTreeModel::followPlan() {
-    findDTypes();
-    if (sortColumn_ >= DTypeColumn) sort(sortColumn_, sortOrder_);
+    stored_ = {};
+    if (sortColumn_ >= SizeColumn) sort(sortColumn_, sortOrder_);
     followRun();
 }
 
 void ModuleTreeModel::followRun() {
     // The top rows stand for all below them: a signal for each parent would take seconds on a large tree.
-    if (!top_.empty()) emit dataChanged(indexOf(top_.front(), DTypeColumn), indexOf(top_.back(), LaneColumn));
+    if (!top_.empty()) emit dataChanged(indexOf(top_.front(), SizeColumn), indexOf(top_.back(), LaneColumn));
 }
 
 const ModuleIds& ModuleTreeModel::rowsUnder(const QModelIndex& parent) const {
@@ -156,10 +135,9 @@ std::optional<double> ModuleTreeModel::secondsOf(ModuleId id) const {
 
 double ModuleTreeModel::shareOf(ModuleId id, int column) const {
     const auto amount = [&](ModuleId of) {
-        const OutlineModule& module = document_.outline()[of];
         if (column == TimeColumn) return secondsOf(of).value_or(0);
-        return static_cast<double>(column == SizeColumn         ? module.bytes
-                                   : column == ParametersColumn ? module.parameters
+        return static_cast<double>(column == SizeColumn         ? storedOf(of).bytes()
+                                   : column == ParametersColumn ? document_.outline()[of].parameters
                                                                 : 0);
     };
     const double whole = amount(rootModule);
@@ -179,8 +157,8 @@ QString ModuleTreeModel::textOf(ModuleId id, int column) const {
     }
     if (!module.holdsTensors) return {};
     if (column == ParametersColumn) return toQt(formatCount(module.parameters));
-    if (column == SizeColumn) return bytesText(module.bytes);
-    if (column == DTypeColumn) return shortDType(std::string(dtypes_[id]));
+    if (column == SizeColumn) return bytesText(storedOf(id).bytes());
+    if (column == DTypeColumn) return toQt(storedOf(id).briefTypes());
     const auto lane = document_.layout().laneOf(id);
     return lane ? toQt(lane->label()) : tr("mixed");
 }
@@ -192,6 +170,7 @@ QString ModuleTreeModel::toolTipOf(ModuleId id, int column) const {
                           .arg(toQt(printableLine(module.className)), toQt(formatCount(module.parameters)))};
     if (const double share = shareOf(id, column); share > 0)
         lines << tr("%1: %2% of the whole").arg(textOf(id, column), QString::number(100 * share, 'g', 3));
+    if (column == DTypeColumn && module.holdsTensors) lines << toQt(join(storedOf(id).types(), ", "));
     if (column == LaneColumn && module.holdsTensors && document_.layout().isUniform(id))
         lines << toQt(describePlacement(document_.layout()[id]));
     for (const std::string& other : tiedTo(document_.outline().tiedGroups(), module))
@@ -219,7 +198,7 @@ QVariant ModuleTreeModel::data(const QModelIndex& index, int role) const {
             return tieIcon();
         if (column != LaneColumn || !module.holdsTensors) return {};
         if (const auto lane = document_.layout().laneOf(id)) return laneIcon(*lane);
-        return lanesIcon(bytesByLane(document_.layout(), id));
+        return lanesIcon(bytesByLane(id));
     default:
         return {};
     }

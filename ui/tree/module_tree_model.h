@@ -2,8 +2,10 @@
 
 #include <QAbstractItemModel>
 
+#include <map>
 #include <optional>
 
+#include "core/plan/stored_summary.h"
 #include "ui/state/document.h"
 
 namespace layerlane::ui {
@@ -53,7 +55,8 @@ private:
     const ModuleIds& rowsUnder(const QModelIndex& parent) const;
     void arrange();
     void order(ModuleIds& siblings) const;
-    void findDTypes();
+    StoredSummary storedOf(ModuleId id) const { return stored_.of(document_.layout(), id); }
+    std::map<Lane, int64_t> bytesByLane(ModuleId id) const;
     std::optional<double> secondsOf(ModuleId id) const;
     QString textOf(ModuleId id, int column) const;
     QString toolTipOf(ModuleId id, int column) const;
@@ -67,7 +70,7 @@ private:
     /// By module. The first is empty while the outline's own order holds, and a row is -1 if it is not shown.
     std::vector<ModuleIds> sortedChildren_;
     std::vector<int> rows_;
-    std::vector<std::string_view> dtypes_;
+    StoredSummaries stored_;
 };
 
 }  // namespace layerlane::ui

@@ -4,6 +4,7 @@
 
 #include "core/base/csv.h"
 #include "core/base/dtype.h"
+#include "core/base/encoding_layout.h"
 #include "core/base/enum_names.h"
 #include "core/base/error.h"
 #include "core/base/module_path.h"
@@ -13,6 +14,7 @@
 #include "core/plan/exchange/python_source.h"
 #include "core/plan/exchange/transformers_names.h"
 #include "core/plan/stored_form.h"
+#include "core/plan/stored_summary.h"
 
 namespace layerlane {
 namespace {
@@ -103,16 +105,17 @@ ExportedPlan csvTable(const PlanExportRequest& request) {
         const OutlineModule& module = outline[id];
         if (module.tensors.empty()) continue;
         const Placement& placement = request.layout[id];
-        const StoredForm form(module, module.tensors.front(), placement);
-        result.text += join({csvText(module.path), csvText(module.className), placement.lane.key(),
-                             placement.runsOn.key(),
-                             form.isReduced() ? std::string(nameOf(form.precision))
-                                              : csvText(module.tensors.front().dtype),
-                             concat(storedBytes(module, placement)),
-                             dumpJson(toNanoseconds(prediction.prompt.modules[id].total())),
-                             dumpJson(toNanoseconds(prediction.token.modules[id].total()))},
-                            ",") +
-                       "\r\n";
+        const OutlineTensor& first = module.tensors.front();
+        const StoredForm form(module, first, placement);
+        const Encoding encoding = form.isReduced() ? encodingFor(form.precision, form.width) : first.encoding;
+        result.text +=
+            join({csvText(module.path), csvText(module.className), placement.lane.key(),
+                  placement.runsOn.key(), csvText(encoding ? typeName(encoding, first.dtype) : first.dtype),
+                  concat(storedBytes(module, placement)),
+                  dumpJson(toNanoseconds(prediction.prompt.modules[id].total())),
+                  dumpJson(toNanoseconds(prediction.token.modules[id].total()))},
+                 ",") +
+            "\r\n";
     }
     return result;
 }

@@ -8,6 +8,7 @@
 #include "core/base/platform/file.h"
 #include "core/base/platform/json_file.h"
 #include "core/base/strings.h"
+#include "core/plan/precision_rules.h"
 
 namespace layerlane {
 namespace {
@@ -79,6 +80,16 @@ void checkFormat(const JsonView& document) {
     }
 }
 
+/// A project is saved as the earliest version that can hold it, so that earlier releases open what they can.
+int earliestVersionFor(const std::vector<NamedPlan>& plans) {
+    for (const NamedPlan& named : plans) {
+        for (const auto& [path, placement] : named.plan.entries()) {
+            if (placement.precision >= Precision::Q8_0) return 2;
+        }
+    }
+    return 1;
+}
+
 std::filesystem::path folderOf(const std::filesystem::path& file) {
     return std::filesystem::weakly_canonical(std::filesystem::absolute(file)).parent_path();
 }
@@ -105,7 +116,7 @@ Plan planFromJson(const JsonView& view) {
         if (const auto precision = parsePrecision(entry["stored_as"].textOr("model"))) {
             placement.precision = *precision;
         } else {
-            entry["stored_as"].expect("model, bf16, fp16, fp8 or int8");
+            entry["stored_as"].expect(precisionChoices);
         }
         placement.pinned = entry["pinned"].flagOr(false);
         plan.set(entry.key(), placement);
@@ -167,7 +178,7 @@ void Project::save(const std::filesystem::path& path) const {
     }
     Json document = {
         {"format", formatName},
-        {"version", formatVersion},
+        {"version", earliestVersionFor(plans)},
         {"model",
          keepingUnknown(model.toJson(base), loaded["model"], {"path", "hub", "builtin", "dtype", "adapter"})},
         {"machine", keepingUnknown(machine.toJson(), loaded["machine"], {"described"})},

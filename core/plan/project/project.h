@@ -25,7 +25,8 @@ struct NamedPlan {
 /// A .layerlane file; docs/projects.md describes the format.
 class Project {
 public:
-    static constexpr int formatVersion = 1;
+    /// The newest that can be read.
+    static constexpr int formatVersion = 2;
     static constexpr const char* extension = ".layerlane";
 
     /// The SSH host that the window runs the model on; empty for the local computer. With a host, the paths

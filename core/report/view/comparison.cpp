@@ -39,7 +39,7 @@ std::string describePlacement(const Placement& placement) {
     std::string text = placement.lane.label();
     if (placement.isStreamed() && placement.runsOn.isGpu())
         text += ", streamed to " + placement.runsOn.label();
-    if (placement.precision != Precision::Model) text += concat(", ", nameOf(placement.precision));
+    if (placement.precision != Precision::Model) text += concat(", ", typeName(placement.precision));
     return text;
 }
 

@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
+#include "core/plan/stored_summary.h"
 
 namespace layerlane {
 namespace {
@@ -17,6 +18,17 @@ constexpr double worthwhile = 1.1;
 
 bool computesOn(const Layout& layout, Lane lane) {
     return std::ranges::count(layout.placements(), lane, &Placement::runsOn) > 0;
+}
+
+bool isDiskBound(const Situation& situation) {
+    return situation.prediction.token.limit.kind == PredictedPass::Limit::Kind::Reading;
+}
+
+/// Gives every module this precision, unless it has one that is later in the list of precisions.
+Layout noFinerThan(Precision precision, const Layout& layout) {
+    std::vector<Placement> placements = layout.placements();
+    for (Placement& placement : placements) placement.precision = std::max(placement.precision, precision);
+    return Layout::of(layout.outline(), std::move(placements));
 }
 
 class ProblemFinder {
@@ -34,7 +46,7 @@ public:
         for (const MachineLane& lane : now_.machine.lanes) {
             if (lane.lane.isGpu() && !computesOn(now_.layout, lane.lane)) addIdleGpu(lane.lane);
         }
-        if (now_.prediction.token.limit.kind == PredictedPass::Limit::Kind::Reading) addDiskBound();
+        if (isDiskBound(now_)) addDiskBound();
         std::map<std::string_view, std::vector<ModuleId>> ties;
         for (ModuleId id = 0; id < now_.outline().size(); ++id) {
             for (const OutlineTensor& tensor : now_.outline()[id].tensors) {
@@ -77,6 +89,28 @@ private:
         return std::pair(fix, roomier.with(*fix.plan));
     }
 
+    /// The best plan at the finest precision that frees the model from the disk. If none does, at the finest
+    /// one that gains anything.
+    std::optional<std::pair<Precision, Situation>> inFewerBits() const {
+        int64_t memory = 0;
+        for (const MachineLane& lane : now_.machine.lanes) memory += lane.lane.isDisk() ? 0 : lane.budget;
+        const int64_t bytesNow = StoredSummary(now_.layout, rootModule).bytes();
+        std::optional<std::pair<Precision, Situation>> finest;
+        for (const Precision precision :
+             {Precision::Int8, Precision::Q6_K, Precision::Q5_K, Precision::Q4_K}) {
+            const Layout layout = noFinerThan(precision, now_.layout);
+            // Planning is slow, so it is left out where the size alone shows that it cannot help.
+            const int64_t bytes = StoredSummary(layout, rootModule).bytes();
+            if (bytes >= bytesNow || (finest && bytes > memory)) continue;
+            const Situation stored = now_.with(layout.toPlan());
+            const Situation planned = stored.with(stored.replanned());
+            if (!gains(planned)) continue;
+            if (!isDiskBound(planned)) return std::pair(precision, planned);
+            if (!finest) finest.emplace(precision, planned);
+        }
+        return finest;
+    }
+
     void addOverBudget() {
         Problem problem{Problem::Kind::OverBudget, now_.fit.describeShortfall()};
         if (best().fit.fits()) {
@@ -113,17 +147,17 @@ private:
         Problem problem{Problem::Kind::DiskBound,
                         concat("The disk sets the pace: ", formatBytes(now_.prediction.token.diskBytes),
                                " is read for every ", now_.prediction.unit(), ". ")};
-        const Situation smaller = now_.with(storedAs(now_.plan, now_.layout, {rootModule}, Precision::Int8));
         if (gains(best())) {
             problem.text += concat("Another plan is ", gainOf(best()), ".");
             problem.fix = Fix{"Auto-place", best().plan};
         } else if (const auto roomier = withRoomierBudgets(); roomier && gains(roomier->second)) {
             problem.text += concat("With a higher budget it is ", gainOf(roomier->second), ".");
             problem.fix = roomier->first;
-        } else if (const Situation reduced = smaller.with(smaller.replanned()); gains(reduced)) {
-            problem.text +=
-                concat("In 8 bits it is ", gainOf(reduced), ", at a cost in accuracy that Verify measures.");
-            problem.fix = Fix{"Store as int8", reduced.plan};
+        } else if (const auto smaller = inFewerBits()) {
+            const std::string type = typeName(smaller->first);
+            problem.text += concat("As ", type, " it is ", gainOf(smaller->second),
+                                   ", at a cost in accuracy that Verify measures.");
+            problem.fix = Fix{"Store as " + type, smaller->second.plan};
         } else {
             problem.text += "Only more memory or a faster disk would help.";
         }
