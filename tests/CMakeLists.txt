@@ -61,7 +61,8 @@ add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
     SUITES dispatch/alignment dispatch/cuda dispatch/dispatch dispatch/gpu_kernels dispatch/hooks dispatch/kernels
-           dispatch/placement dispatch/precision dispatch/prefetcher dispatch/simulated_gpu dispatch/streaming
+           dispatch/placement dispatch/precision dispatch/prefetcher dispatch/quantising dispatch/simulated_gpu
+           dispatch/streaming
            models/adapter models/config_keys models/experts models/fuse models/generation models/graphs models/heads
            models/models models/opening models/real_models models/save models/side_files models/t5_half models/tasks
            planning/export planning/fit planning/maps planning/planner

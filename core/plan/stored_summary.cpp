@@ -27,8 +27,7 @@ StoredSummary::StoredSummary(const Layout& layout, ModuleId id) {
 void StoredSummary::add(const OutlineModule& module, const Placement& placement) {
     for (const OutlineTensor& tensor : module.tensors) {
         const StoredForm form(module, tensor, placement);
-        const Share share{form.isReduced() ? encodingFor(form.precision, form.width) : tensor.encoding,
-                          tensor.dtype, tensor.shape.size() < 2, form.bytes};
+        const Share share{form.encoding, tensor.dtype, tensor.shape.size() < 2, form.bytes};
         if (tensor.isTied) {
             tied_.try_emplace({tensor.storage, typeName(share.encoding, share.dtype)}, share);
         } else {

@@ -178,8 +178,7 @@ QString Inspector::tensorLines(ModuleId shown, ModuleId owner, size_t index) {
     QString html = escaped(concat(name, ": ", tensor.encoding ? nameOf(tensor.encoding) : tensor.dtype, " ",
                                   formatShape(tensor.shape)));
     if (const StoredForm form(outline[owner], tensor, document_.layout()[owner]); form.isReduced())
-        html += tr(", stored as %1")
-                    .arg(escaped(typeName(encodingFor(form.precision, form.width), tensor.dtype)));
+        html += tr(", stored as %1").arg(escaped(typeName(form.encoding, tensor.dtype)));
     if (tensor.isTied)
         html += tr(", tied to %1").arg(escaped(join(tiedTo(outline.tiedGroups(), outline[owner]), ", ")));
 

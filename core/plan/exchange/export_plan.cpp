@@ -4,7 +4,6 @@
 
 #include "core/base/csv.h"
 #include "core/base/dtype.h"
-#include "core/base/encoding_layout.h"
 #include "core/base/enum_names.h"
 #include "core/base/error.h"
 #include "core/base/module_path.h"
@@ -107,15 +106,14 @@ ExportedPlan csvTable(const PlanExportRequest& request) {
         const Placement& placement = request.layout[id];
         const OutlineTensor& first = module.tensors.front();
         const StoredForm form(module, first, placement);
-        const Encoding encoding = form.isReduced() ? encodingFor(form.precision, form.width) : first.encoding;
-        result.text +=
-            join({csvText(module.path), csvText(module.className), placement.lane.key(),
-                  placement.runsOn.key(), csvText(encoding ? typeName(encoding, first.dtype) : first.dtype),
-                  concat(storedBytes(module, placement)),
-                  dumpJson(toNanoseconds(prediction.prompt.modules[id].total())),
-                  dumpJson(toNanoseconds(prediction.token.modules[id].total()))},
-                 ",") +
-            "\r\n";
+        result.text += join({csvText(module.path), csvText(module.className), placement.lane.key(),
+                             placement.runsOn.key(),
+                             csvText(form.encoding ? typeName(form.encoding, first.dtype) : first.dtype),
+                             concat(storedBytes(module, placement)),
+                             dumpJson(toNanoseconds(prediction.prompt.modules[id].total())),
+                             dumpJson(toNanoseconds(prediction.token.modules[id].total()))},
+                            ",") +
+                       "\r\n";
     }
     return result;
 }

@@ -39,8 +39,31 @@ private Q_SLOTS:
         COMPARE_JSON(report["bytes"], 2 * parameters);
         QCOMPARE(dumpJson(report["tied"]), R"([["transformer.wte.weight","lm_head.weight"]])");
         QCOMPARE(dumpJson(report["modules"].back()),
-                 R"({"path":"lm_head","class":"Linear","parameters":848,"bytes":1696})");
+                 R"({"path":"lm_head","class":"Linear","types":["fp16"],"parameters":848,"bytes":1696})");
         VERIFY_CONTAINS(cli("inspect gpt2/model.safetensors").output, "transformer.h.0.attn.c_attn");
+    }
+
+    void aConfigAloneIsPlannedInFourBits() {
+        createFolder(file("alone"));
+        writeTextFile(
+            file("alone/config.json"),
+            R"({"model_type": "mixtral", "architectures": ["MixtralForCausalLM"], "dtype": "bfloat16",
+                          "hidden_size": 512, "intermediate_size": 288, "num_hidden_layers": 2, "vocab_size": 100,
+                          "num_attention_heads": 8, "num_key_value_heads": 8, "num_local_experts": 4})");
+        const QString flags = " alone --simulate-gpus 0 --store-as q4_k,lm_head=q6_k";
+        const Json report = cli("plan --json" + flags).json();
+        std::map<std::string, Json> stored;
+        for (const Json& module : report.at("predicted").at("modules")) {
+            const auto path = module.at("path").get<std::string>();
+            stored[path.ends_with("experts.3") ? "expert" : path] =
+                Json::array({module.at("types"), module.at("bytes")});
+        }
+        COMPARE_JSON(stored["lm_head"], Json::array({Json::array({"Q6_K"}), 100 * 2 * 210}));
+        // The rows of its last matrix are not whole blocks of 256.
+        COMPARE_JSON(stored["expert"],
+                     Json::array({Json::array({"Q4_K", "Q5_0"}), 2 * 288 * 2 * 144 + 512 * 9 * 22}));
+        VERIFY_CONTAINS(cli("plan" + flags).output, "Q4_K, Q5_0");
+        VERIFY_CONTAINS(cli("export --to csv" + flags).output, ",Q6_K,42000,");
     }
 
     void anAdapterIsChosenKeptOrMerged() {
