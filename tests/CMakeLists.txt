@@ -50,9 +50,9 @@ if(NOT WIN32)
 endif()
 
 layerlane_tests(core
-    SUITES base chat checkpoint checkpoint_formats gguf_config graph_reader hub media parser_properties plan platform
-            prediction project project_update protocol shared_cache stored_types tensor_cache tokenizer typed_input view
-            ${linux_core_suites}
+    SUITES base chat checkpoint checkpoint_formats gguf_config gguf_tokenizer graph_reader hub media parser_properties
+            plan platform prediction project project_update protocol shared_cache stored_types tensor_cache tokenizer
+            typed_input view ${linux_core_suites}
     SOURCES fuzz/targets.cpp support/main.cpp
     LIBRARIES layerlane_checkpoint layerlane_inputs layerlane_generation layerlane_graph layerlane_report)
 add_executable(platform_probe core/platform_probe.cpp)
@@ -99,6 +99,8 @@ include(gpu/stand_in.cmake)
 # Part of ./run bench.
 add_executable(planner_bench bench/planner_bench.cpp)
 target_link_libraries(planner_bench PRIVATE layerlane_report)
+add_executable(tokenizer_bench bench/tokenizer_bench.cpp)
+target_link_libraries(tokenizer_bench PRIVATE layerlane_checkpoint layerlane_inputs)
 
 # The library's example is compiled straight out of its manual page.
 set(manual ${PROJECT_SOURCE_DIR}/docs/library.md)

@@ -4,8 +4,8 @@
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/checkpoint/folder/cached_models.h"
-#include "core/engine/files/adapter_files.h"
-#include "core/inputs/chat/chat_format.h"
+#include "core/engine/open/choose_opener.h"
+#include "core/inputs/tokenizer_source.h"
 #include "core/plan/stored_summary.h"
 
 namespace layerlane::cli {
@@ -107,12 +107,10 @@ int tokenizeCommand(const Options& options) {
     const std::vector<int64_t> ids = [&] {
         const ProgressLine line;
         const AdaptedFiles adapted(modelNamedBy(options), line.progress());
-        ModelFiles& files = adapted.withTokenizer();
-        files.fetchTokenizer();
-        const std::filesystem::path folder = files.folder().folder();
-        const Tokenizer tokenizer = Tokenizer::fromFolder(folder);
+        const auto source = findTokenizer(adapted);
+        const Tokenizer tokenizer = source->load();
         const std::string prompt = options.prompt.value_or("");
-        return options.chat.value_or(false) ? encodeAsChat(folder, tokenizer, prompt)
+        return options.chat.value_or(false) ? source->encodeAsChat(tokenizer, prompt)
                                             : tokenizer.encode(prompt);
     }();
     if (options.json) {

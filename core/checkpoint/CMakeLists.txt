@@ -5,6 +5,7 @@ layerlane_library(checkpoint
             folder/cached_models.cpp folder/checkpoint_writer.cpp folder/companion_files.cpp folder/folder_update.cpp
             folder/model_folder.cpp
             formats/byte_reader.cpp formats/checkpoint.cpp formats/file_views.cpp formats/gguf.cpp
+            formats/gguf_tokenizer_keys.cpp
             formats/offload_index.cpp formats/pickle.cpp formats/safetensors.cpp formats/state_dict.cpp
             formats/tensor_cache.cpp formats/torch_reader.cpp formats/torch_writer.cpp formats/zip_reader.cpp
             formats/zip_source.cpp formats/zip_writer.cpp

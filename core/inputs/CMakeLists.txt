@@ -5,7 +5,8 @@ endif()
 pkg_check_modules(MEDIA REQUIRED IMPORTED_TARGET ${packages})
 
 layerlane_library(inputs
-    SOURCES chat/chat_format.cpp
+    SOURCES tokenizer_source.cpp
+            chat/chat_format.cpp
             chat/jinja/expressions.cpp chat/jinja/filters.cpp chat/jinja/formatting.cpp chat/jinja/functions.cpp
             chat/jinja/methods.cpp chat/jinja/number_filters.cpp chat/jinja/numbers.cpp chat/jinja/operators.cpp
             chat/jinja/ordering_filters.cpp chat/jinja/printing.cpp chat/jinja/python_text.cpp
@@ -15,7 +16,8 @@ layerlane_library(inputs
             media/picture_file.cpp media/picture_geometry.cpp media/preprocessor_settings.cpp media/recording.cpp
             media/sound_file.cpp
             text/added_token_list.cpp text/added_tokens.cpp text/bpe.cpp text/character_map.cpp text/decoders.cpp
-            text/memory_estimate.cpp text/normalizers.cpp text/post_processors.cpp text/pre_tokenizers.cpp
+            text/gguf_special_tokens.cpp text/gguf_text_rules.cpp text/gguf_tokenizer.cpp text/memory_estimate.cpp
+            text/normalizers.cpp text/post_processors.cpp text/pre_tokenizers.cpp text/scored_pairs.cpp
             text/stages.cpp text/token_model.cpp text/tokenizer.cpp text/tokenizer_class.cpp text/tokenizer_files.cpp
             text/tokenizer_settings.cpp text/unicode.cpp text/unigram.cpp text/vocabulary_files.cpp
             text/word_piece.cpp

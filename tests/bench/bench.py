@@ -12,6 +12,7 @@ import architectures
 import gpus
 import graphs
 import planning
+import quality
 import quantised
 import speed
 import window
@@ -27,6 +28,9 @@ CASES = {
         speed.large,
         quantised.gguf,
         quantised.gguf_disk,
+        quality.gguf_quality,
+        quality.gguf_small,
+        quality.gguf_tokenizers,
         architectures.experts,
         architectures.fuse,
         graphs.graph,
@@ -40,7 +44,7 @@ CASES = {
         gpus.gpu_budget,
     )
 }
-OPT_IN = {"large", "gguf_disk"}
+OPT_IN = {"large", "gguf_disk", "gguf_quality"}
 
 
 def run_case(name: str, bench: Bench) -> bool:
@@ -60,7 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         "./run bench", description=__doc__, epilog=f"cases:\n{listing}", formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("cases", nargs="*", metavar="CASE", help="by default, all but large and gguf_disk")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"by default, all but {', '.join(sorted(OPT_IN))}")
     parser.add_argument("--folder", type=Path, help="where to generate models; it should be on the disk to measure")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=3)
@@ -71,7 +75,9 @@ def main() -> None:
         metavar="SECONDS",
         help="how long one run of a peer may take, loading included (default %(default)s)",
     )
-    parser.add_argument("--mix", choices=MIXES, action="append", help="run the case gguf only for this; may be repeated")
+    parser.add_argument(
+        "--mix", choices=MIXES, action="append", help="run the case gguf only for this; may be repeated"
+    )
     parser.add_argument("--simulate", action="store_true", help="rehearse the cases in miniature; no figure counts")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import llama_tools
+
 Figures = dict[str, Any]
 
 
@@ -229,6 +231,11 @@ if __name__ == "__main__":
     jobs: dict[str, Callable[..., Figures]] = {
         "accelerate": accelerate,
         "llama.cpp": llama_cpp,
+        "llama.cpp source": llama_tools.fetch_source,
+        "llama.cpp convert": llama_tools.convert,
+        "llama.cpp tokenize": llama_tools.tokenize,
+        "llama.cpp logits": llama_tools.save_logits,
+        "judge logits": llama_tools.judge_logits,
         "snippets": run_snippets,
         "write": write_random,
         "padded": write_padded,

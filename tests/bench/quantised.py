@@ -49,7 +49,9 @@ def gguf(bench: Bench) -> None:
             name: runs[f"{whose} tokens"] | {"prefill_seconds": runs[f"{whose} prompt"]["prefill_seconds"]}
             for name, whose in (("Layerlane", "our"), ("llama.cpp", "their"))
         }
-        show_times(f"1.7B shape, {mix}, {size / 1e9:.2f} GB in RAM: a prompt of 512, and tokens after one of 16", results)
+        show_times(
+            f"1.7B shape, {mix}, {size / 1e9:.2f} GB in RAM: a prompt of 512, and tokens after one of 16", results
+        )
         wanted = 1.2 if mix == "Q4_K_M" else 1.0
         show_target("per token, against llama.cpp", speed_up(results, "Layerlane", "llama.cpp"), at_least=wanted)
         prompt = speed_up(results, "Layerlane", "llama.cpp", "prefill_seconds")

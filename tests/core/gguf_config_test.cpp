@@ -152,11 +152,8 @@ private Q_SLOTS:
         }
     }
 
-    void stopTokensAreKnownByKeyAndByText() {
-        Checkpoint file = open("llama_linear");
-        QCOMPARE(ggufStopTokens(file.metadata), (std::vector<int64_t>{0, 52}));
-        file.metadata.values["tokenizer.ggml.eot_token_id"] = 7;
-        QCOMPARE(ggufStopTokens(file.metadata), (std::vector<int64_t>{0, 7, 52}));
+    void listsAndSamplingKeysAreRead() {
+        const Checkpoint file = open("llama_linear");
         VERIFY_THROWS(InputError, "not a list of numbers",
                       file.metadata.forEachNumber("tokenizer.ggml.tokens", [](double) {}));
         COMPARE_JSON(configOf("llama", {{"general.sampling.penalty_repeat", 1.25}})["repetition_penalty"],

@@ -9,6 +9,7 @@
 #include "core/checkpoint/embedding_recipe.h"
 #include "core/checkpoint/folder/model_folder.h"
 #include "core/checkpoint/formats/gguf.h"
+#include "core/checkpoint/formats/gguf_tokenizer_keys.h"
 #include "core/checkpoint/formats/safetensors.h"
 #include "core/checkpoint/formats/torch_file.h"
 #include "core/checkpoint/formats/zip.h"
@@ -25,7 +26,9 @@
 #include "core/graph/program_reader.h"
 #include "core/graph/size_guards.h"
 #include "core/inputs/chat/chat_format.h"
+#include "core/inputs/text/gguf_special_tokens.h"
 #include "core/inputs/text/unicode.h"
+#include "core/inputs/tokenizer_source.h"
 #include "core/plan/cost/fit.h"
 #include "core/plan/exchange/device_map.h"
 #include "core/plan/exchange/transformers_names.h"
@@ -97,7 +100,6 @@ void parseGguf(std::string_view bytes) {
     const GgufFile gguf = readGguf(std::make_shared<const MemoryFile>("input", bytes));
     checkCheckpoint(
         {.format = Checkpoint::Format::Gguf, .tensors = gguf.tensors, .config = gguf.metadata.config()}, {});
-    ggufStopTokens(gguf.metadata);
     gguf.metadata.forEachNumber("tokenizer.ggml.token_type", [](double) {});
     try {
         const GgufModel model(gguf.metadata, gguf.tensors);
@@ -219,8 +221,7 @@ TokenizerFiles tokenizerFilesOf(const std::shared_ptr<MemoryFiles>& files) {
 }
 
 /// Whatever a tokenizer makes of text comes back as whole characters, at once or streamed.
-void parseTokenizer(std::string_view bytes) {
-    const Tokenizer tokenizer = Tokenizer::fromFiles(tokenizerFilesOf(filesOfInput(bytes)));
+void checkTokenizer(const Tokenizer& tokenizer) {
     std::vector<int64_t> ids = tokenizer.encode("<s> Hello  wor\tld's 42 café 你🙂 [MASK]<mask>");
     ids.resize(std::min<size_t>(ids.size(), 64));
     ids.push_back(tokenizer.idOfRole("eos_token", {"</s>", "<|endoftext|>"}).value_or(0));
@@ -228,6 +229,24 @@ void parseTokenizer(std::string_view bytes) {
     TextStream stream(tokenizer, {});
     for (const int64_t id : ids) require(isValidUtf8(stream.push(id)), "A stream splits a character.");
     require(isValidUtf8(stream.finish()), "A stream ends inside a character.");
+}
+
+void parseTokenizer(std::string_view bytes) {
+    checkTokenizer(Tokenizer::fromFiles(tokenizerFilesOf(filesOfInput(bytes))));
+}
+
+void parseGgufTokenizer(std::string_view bytes) {
+    const GgufVocabulary vocabulary =
+        vocabularyOf(readGguf(std::make_shared<const MemoryFile>("input", bytes)).metadata);
+    const GgufSpecialTokens special(vocabulary);
+    const auto source = TokenizerSource::inGguf(vocabulary);
+    require(source->estimateMemory().held >= 0, "A tokenizer takes less than nothing.");
+    const Tokenizer tokenizer = source->load();
+    checkTokenizer(tokenizer);
+    std::vector<int64_t> ids = source->encodeAsChat(tokenizer, "é 🙂\x7F<tool>");
+    ids.insert(ids.end(), special.stops.begin(), special.stops.end());
+    for (const int64_t id : ids)
+        require(id >= 0 && id < vocabulary.tokens.count, "A token lies outside the vocabulary.");
 }
 
 void parseChatTemplate(std::string_view bytes) {
@@ -386,6 +405,13 @@ std::vector<std::string> tokenizerSeeds(const std::filesystem::path& fixtures) {
     return seeds;
 }
 
+std::vector<std::string> ggufTokenizerSeeds(const std::filesystem::path& fixtures) {
+    std::vector<std::string> seeds;
+    for (const char* name : {"byte_pairs.gguf", "scored_pairs.gguf", "character_pairs.gguf"})
+        seeds.push_back(wholeFile(fixtures / "tokenizers" / name));
+    return seeds;
+}
+
 std::vector<std::string> chatTemplateSeeds(const std::filesystem::path& fixtures) {
     std::vector<std::string> seeds;
     for (const Json& row : readJsonFile(fixtures / "chat/constructs.json")) seeds.push_back(row.at(1));
@@ -458,6 +484,7 @@ const std::vector<FuzzTarget>& fuzzTargets() {
         {"adapter_config", &parseAdapterConfig, &adapterConfigSeeds},
         {"hub", &parseHubText, &hubSeeds},
         {"tokenizer", &parseTokenizer, &tokenizerSeeds},
+        {"gguf_tokenizer", &parseGgufTokenizer, &ggufTokenizerSeeds},
         {"chat_template", &parseChatTemplate, &chatTemplateSeeds},
         {"generation_config", &parseGenerationConfig, &generationConfigSeeds},
         {"typed_text", &parseTypedText, &typedTextSeeds},

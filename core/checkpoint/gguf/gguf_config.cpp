@@ -113,7 +113,8 @@ private:
         const JsonView pattern = keys_.whole(keys_.architecture() + ".attention.sliding_window_pattern");
         const Json& list = pattern.json();
         if (!list.is_array()) period = pattern.integerOr(period);
-        if (list.is_array() && std::ssize(list) != layers_) pattern.expect("a list with one entry for each layer");
+        if (list.is_array() && std::ssize(list) != layers_)
+            pattern.expect("a list with one entry for each layer");
         for (int64_t layer = 0; layer < layers_; ++layer) {
             const auto index = static_cast<size_t>(layer);
             const bool isMarked = list.is_array() ? list[index] != false && list[index] != 0
@@ -138,8 +139,9 @@ private:
     void writeQwen3Moe() {
         config_["model_type"] = "qwen3_moe";
         writeExperts();
-        config_["moe_intermediate_size"] = keys_.sizeOr(
-            "expert_feed_forward_length", keys_.size("feed_forward_length") / keys_.size("expert_used_count"));
+        config_["moe_intermediate_size"] =
+            keys_.sizeOr("expert_feed_forward_length",
+                         keys_.size("feed_forward_length") / keys_.size("expert_used_count"));
         config_["norm_topk_prob"] = true;
     }
 
@@ -180,7 +182,8 @@ private:
             {"penalty_repeat", "repetition_penalty"},
         });
         for (const auto& [own, usual] : names) {
-            if (const JsonView value = keys_.whole(concat("general.sampling.", own))) config_[usual] = value.json();
+            if (const JsonView value = keys_.whole(concat("general.sampling.", own)))
+                config_[usual] = value.json();
         }
     }
 
@@ -193,39 +196,10 @@ private:
     Json config_;
 };
 
-/// A GGUF names one token of each kind at most, and often not the one that ends a turn. So llama.cpp also
-/// knows them by their texts.
-bool isStopTokenText(std::string_view text) {
-    constexpr auto texts = std::to_array<std::string_view>(
-        {"<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<eos>",
-         "<end_of_turn>", "<end_of_utterance>", "<EOT>", "<|fim_pad|>", "<|repo_name|>", "<|file_sep|>",
-         // DeepSeek's end of sentence, which has full-width bars.
-         "<\xEF\xBD\x9C" "end\xE2\x96\x81of\xE2\x96\x81sentence\xEF\xBD\x9C>"});
-    return text.starts_with('<') && std::ranges::find(texts, text) != texts.end();
-}
-
 }  // namespace
 
 Json ggufConfig(GgufKeys& keys, const TensorIndex& tensors) {
     return GgufConfigWriter(keys, tensors).write();
-}
-
-std::vector<int64_t> ggufStopTokens(const GgufMetadata& metadata) {
-    std::vector<int64_t> tokens;
-    const auto add = [&](int64_t token) {
-        if (token >= 0 && std::ranges::count(tokens, token) == 0) tokens.push_back(token);
-    };
-    for (const char* kind : {"eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep"}) {
-        const Json& token = metadata[concat("tokenizer.ggml.", kind, "_token_id")];
-        if (token.is_number_integer()) add(token.get<int64_t>());
-    }
-    std::set<std::string> seen;
-    int64_t token = 0;
-    metadata.forEachText("tokenizer.ggml.tokens", [&](std::string_view text) {
-        if (isStopTokenText(text) && seen.emplace(text).second) add(token);
-        ++token;
-    });
-    return tokens;
 }
 
 }  // namespace layerlane

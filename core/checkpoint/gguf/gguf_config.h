@@ -11,7 +11,4 @@ constexpr const char* ggufComputeType = "bfloat16";
 /// Throws InputError, naming the key, if one is faulty or asks for something that is not built in.
 Json ggufConfig(GgufKeys& keys, const TensorIndex& tensors);
 
-/// The tokens that end a GGUF's text or its turn in a chat. It reads the whole vocabulary.
-std::vector<int64_t> ggufStopTokens(const GgufMetadata& metadata);
-
 }  // namespace layerlane

@@ -4,9 +4,9 @@
 
 #include "core/base/strings.h"
 #include "core/base/units.h"
-#include "core/inputs/chat/chat_format.h"
 #include "core/inputs/media/audio_preprocessor.h"
 #include "core/inputs/media/image_preprocessor.h"
+#include "core/inputs/tokenizer_source.h"
 #include "core/plan/cost/fit.h"
 
 namespace layerlane {
@@ -115,7 +115,7 @@ void requireRoomForPrompts(OpenModel& model, const Workload& workload, const Mac
 
 std::vector<int64_t> encodePrompt(OpenModel& model, const std::string& prompt, bool asChat) {
     const Tokenizer& tokenizer = model.tokenizer();
-    if (asChat) return encodeAsChat(model.tokenizerFolder(), tokenizer, prompt);
+    if (asChat) return model.tokenizerSource().encodeAsChat(tokenizer, prompt);
     const std::optional<int64_t> mask = tokenizer.maskId();
     if (model.summary().task != Task::FillMask || !mask) return tokenizer.encode(prompt);
     const std::string spelling(trimmed(tokenizer.decode({&*mask, 1}, SpecialTokens::Keep)));

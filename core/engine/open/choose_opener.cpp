@@ -4,8 +4,10 @@
 
 #include "core/base/log.h"
 #include "core/base/strings.h"
+#include "core/checkpoint/formats/gguf_tokenizer_keys.h"
 #include "core/dispatch/sources/checkpoint_weights.h"
 #include "core/engine/open/openers.h"
+#include "core/inputs/tokenizer_source.h"
 #include "core/nn/outline_of.h"
 
 namespace layerlane {
@@ -77,6 +79,23 @@ std::unique_ptr<Opener> chooseOpener(const ModelSource& source) {
         break;
     }
     return transformersOpener(std::move(architecture), std::move(*search.found));
+}
+
+std::shared_ptr<const TokenizerSource> findTokenizer(const AdaptedFiles& files) {
+    ModelFiles& own = files.withTokenizer();
+    const auto inGguf = [&]() -> std::shared_ptr<const TokenizerSource> {
+        const std::string name = files.bringsTokenizer() ? "" : own.folder().findWeights().name;
+        if (!isGgufName(name)) return nullptr;
+        const GgufMetadata metadata = own.readCheckpoint(name, false).metadata;
+        return metadata.file ? TokenizerSource::inGguf(vocabularyOf(metadata)) : nullptr;
+    };
+    // A GGUF that was chosen comes without a config, and the files beside it do not count.
+    const bool hasConfig = !own.folder().config().is_null();
+    if (auto source = hasConfig ? nullptr : inGguf()) return source;
+    own.fetchTokenizer();
+    auto inFolder = TokenizerSource::inFolder(own.folder().folder());
+    if (auto source = hasConfig && !inFolder->hasVocabulary() ? inGguf() : nullptr) return source;
+    return inFolder;
 }
 
 }  // namespace layerlane

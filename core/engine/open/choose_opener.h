@@ -11,4 +11,8 @@ namespace layerlane {
 /// weights that the source asks for.
 std::unique_ptr<Opener> chooseOpener(const ModelSource& source);
 
+/// Finds a model's tokenizer without opening the model. It downloads no weights, and the result must not
+/// outlive the files.
+std::shared_ptr<const TokenizerSource> findTokenizer(const AdaptedFiles& files);
+
 }  // namespace layerlane

@@ -4,10 +4,12 @@
 #include "core/base/module_path.h"
 #include "core/base/units.h"
 #include "core/checkpoint/adapter/adapter_tensors.h"
-#include "core/checkpoint/gguf/gguf_config.h"
+#include "core/checkpoint/formats/gguf_tokenizer_keys.h"
 #include "core/checkpoint/gguf/gguf_model.h"
 #include "core/dispatch/sources/checkpoint_weights.h"
 #include "core/engine/open/openers.h"
+#include "core/inputs/text/gguf_special_tokens.h"
+#include "core/inputs/tokenizer_source.h"
 #include "core/nn/outline_of.h"
 
 namespace layerlane {
@@ -47,6 +49,19 @@ void requireOnlyFactors(const Adapter& adapter) {
     }
 }
 
+/// The tokenizer of a file that is still on the Hub has a size, but cannot be read.
+std::shared_ptr<const TokenizerSource> tokenizerInside(const Checkpoint& checkpoint) {
+    GgufVocabulary vocabulary = vocabularyOf(checkpoint.metadata);
+    if (checkpoint.metadata.file->isRemote()) {
+        const auto refuse = [](const auto& /*visit*/) {
+            throw InputError("The model was opened without its weights. Open it again to download them.");
+        };
+        vocabulary.tokens.forEach = vocabulary.merges.forEach = refuse;
+        vocabulary.scores.forEach = vocabulary.types.forEach = refuse;
+    }
+    return TokenizerSource::inGguf(std::move(vocabulary));
+}
+
 class GgufOpener final : public Opener {
 public:
     explicit GgufOpener(Checkpoint checkpoint) : checkpoint_(std::move(checkpoint)) {}
@@ -76,9 +91,10 @@ public:
             // Remote tensors served for their sizes, and nothing may read them from now on.
             if (architecture_) architecture_->forgetTensors();
             contents.weights.reset();
-            checkpoint_.metadata.file.reset();
         }
-        contents.gguf = std::make_shared<const GgufMetadata>(std::move(checkpoint_.metadata));
+        if (checkpoint_.metadata.file && !source.adapterBringsTokenizer())
+            contents.tokenizer = tokenizerInside(checkpoint_);
+        checkpoint_.metadata = {};
         source.addCheckpoint(std::move(checkpoint_), contents);
     }
 
@@ -103,7 +119,10 @@ private:
         try {
             GgufModel gguf(checkpoint_.metadata, checkpoint_.tensors);
             if (source.adapter()) requireOnlyFactors(*source.adapter());
-            if (!checkpoint_.isRemote()) contents.stopTokens = ggufStopTokens(checkpoint_.metadata);
+            if (!checkpoint_.isRemote()) {
+                const GgufSpecialTokens special(vocabularyOf(checkpoint_.metadata));
+                contents.stopTokens.assign(special.stops.begin(), special.stops.end());
+            }
             const ModelConfig config{std::move(gguf.config), file};
             Architecture architecture(config, source, Architecture::Matrices::Gguf);
             if (!architecture.isBuilt()) return architecture.obstacle();

@@ -13,6 +13,8 @@
 
 namespace layerlane {
 
+class TokenizerSource;
+
 /// How far a model is from running. Every model has an outline, and so can be inspected and planned.
 enum class Readiness : uint8_t {
     /// Its modules cannot be built.
@@ -42,8 +44,8 @@ struct ModelContents {
     std::vector<int64_t> stopTokens;
     /// Where its generation config would be; empty if only `config` speaks of generating.
     std::filesystem::path generationConfig;
-    /// A GGUF's keys, which hold its tokenizer; null for another format. Their file is null if it is remote.
-    std::shared_ptr<const GgufMetadata> gguf;
+    /// The files in `tokenizerFolder`, unless the opener finds the tokenizer elsewhere.
+    std::shared_ptr<const TokenizerSource> tokenizer;
 
     /// Where its config and its preprocessor's files are, and where its tokenizer's are.
     std::filesystem::path folder;

@@ -2,7 +2,7 @@
 
 #include "core/base/strings.h"
 #include "core/engine/files/side_files.h"
-#include "core/inputs/text/tokenizer_files.h"
+#include "core/inputs/tokenizer_source.h"
 #include "core/models/common_keys.h"
 #include "core/plan/inferred/inferred_model.h"
 
@@ -37,6 +37,7 @@ ModelContents ModelSource::startContents() const {
     contents.folder = files().folder().folder();
     contents.tokenizerFolder = files_.withTokenizer().folder().folder();
     contents.generationConfig = contents.folder / model_file::generationConfig;
+    contents.tokenizer = TokenizerSource::inFolder(contents.tokenizerFolder);
     contents.files = sideFiles_;
     contents.files.insert({files().folder().configFile(), contents.generationConfig,
                            contents.tokenizerFolder / model_file::tokenizer});

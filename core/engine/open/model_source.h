@@ -27,6 +27,7 @@ public:
     /// Null if it has none.
     const std::shared_ptr<const Adapter>& adapter() const { return adapter_; }
     const AdapterSummary& adapterSummary() const { return files_.summary(); }
+    bool adapterBringsTokenizer() const { return files_.bringsTokenizer(); }
     /// Set for a model of sentence-transformers.
     const std::optional<EmbeddingRecipe>& embedding() const { return embedding_; }
 

@@ -1,12 +1,10 @@
 #include "core/engine/open/open_model.h"
 
-#include <algorithm>
-
 #include "core/base/log.h"
 #include "core/base/platform/system.h"
 #include "core/base/strings.h"
 #include "core/engine/open/choose_opener.h"
-#include "core/inputs/text/memory_estimate.h"
+#include "core/inputs/tokenizer_source.h"
 #include "core/plan/layout.h"
 
 namespace layerlane {
@@ -19,7 +17,7 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
     opener_->open(source, contents_);
     source.finishContents(contents_);
     if (contents_.readiness != Readiness::OutlineOnly && summary().task != Task::RunGraph)
-        contents_.summary.outline.setTokenizerMemory(estimateTokenizerMemory(tokenizerFolder()));
+        contents_.summary.outline.setTokenizerMemory(tokenizerSource().estimateMemory());
     if (summary().randomWeights) tokenizer();  // The demo's files are deleted with its source.
     if (contents_.readiness == Readiness::Ready) renewDispatcher();
 }
@@ -63,7 +61,7 @@ bool OpenModel::ownsFile(const std::filesystem::path& path) const {
 
 const Tokenizer& OpenModel::tokenizer() {
     if (!tokenizer_) {
-        tokenizer_ = Tokenizer::fromFolder(tokenizerFolder());
+        tokenizer_ = tokenizerSource().load();
         trimHeap();
     }
     return *tokenizer_;
@@ -78,9 +76,7 @@ void OpenModel::loadTokenizerAhead() {
 }
 
 const Tokenizer* OpenModel::tokenizerIfUsable() {
-    const auto isHere = [this](const char* name) { return isFile(tokenizerFolder() / name); };
-    if (!tokenizer_ && !isHere(model_file::tokenizer) && std::ranges::none_of(vocabularyFileNames, isHere))
-        return nullptr;
+    if (!tokenizer_ && !tokenizerSource().hasVocabulary()) return nullptr;
     try {
         return &tokenizer();
     } catch (const InputError& error) {

@@ -33,6 +33,7 @@ public:
     const std::filesystem::path& folder() const { return contents_.folder; }
     /// That folder too, unless its adapter brings a tokenizer and a chat template.
     const std::filesystem::path& tokenizerFolder() const { return contents_.tokenizerFolder; }
+    const TokenizerSource& tokenizerSource() const { return *contents_.tokenizer; }
     JsonView config() const { return contents_.config.view(); }
     const std::vector<int64_t>& stopTokens() const { return contents_.stopTokens; }
     /// Empty for a model that describes itself. The file need not exist.

@@ -4,6 +4,8 @@
 #include "core/base/platform/file.h"
 #include "core/base/platform/system.h"
 #include "core/inputs/chat/jinja/template.h"
+#include "core/inputs/text/gguf_special_tokens.h"
+#include "core/inputs/text/gguf_text_rules.h"
 #include "core/inputs/text/unicode.h"
 
 namespace layerlane {
@@ -32,9 +34,10 @@ jinja::Value messagesForTemplate(const std::vector<ChatMessage>& messages) {
 
 }  // namespace
 
-ChatFormat::ChatFormat(std::string_view source, std::string origin, TokenizerFiles& files)
+ChatFormat::ChatFormat(std::string_view source, std::string origin,
+                       std::map<std::string, std::string> tokensByRole)
     : template_(std::make_shared<const jinja::Template>(source, std::move(origin))),
-      tokensByRole_(files.specialTokensByRole()) {}
+      tokensByRole_(std::move(tokensByRole)) {}
 
 std::optional<ChatFormat> ChatFormat::fromFolder(const std::filesystem::path& folder) {
     return fromFiles(TokenizerFiles(folder));
@@ -42,10 +45,23 @@ std::optional<ChatFormat> ChatFormat::fromFolder(const std::filesystem::path& fo
 
 std::optional<ChatFormat> ChatFormat::fromFiles(TokenizerFiles files) {
     if (const std::optional<std::string> source = files.text("chat_template.jinja"))
-        return ChatFormat(*source, utf8(files.pathOf("chat_template.jinja")), files);
+        return ChatFormat(*source, utf8(files.pathOf("chat_template.jinja")), files.specialTokensByRole());
     if (const JsonView setting = files.config()["chat_template"])
-        return ChatFormat(defaultTemplateOf(setting), utf8(files.pathOf("tokenizer_config.json")), files);
+        return ChatFormat(defaultTemplateOf(setting), utf8(files.pathOf("tokenizer_config.json")),
+                          files.specialTokensByRole());
     return std::nullopt;
+}
+
+std::optional<ChatFormat> ChatFormat::fromGguf(const GgufVocabulary& vocabulary) {
+    const JsonView setting = vocabulary["tokenizer.chat_template"];
+    if (!setting.exists()) return std::nullopt;
+    if (!setting) setting.fail("is too long to be a chat template. Download the file again.");
+    if (!isValidUtf8(setting.text())) setting.fail("is not valid UTF-8. Download the file again.");
+    const GgufSpecialTokens special(vocabulary);
+    ChatFormat format(setting.text(), vocabulary.source, special.textsByRole());
+    // Templates in GGUFs often leave the BOS to the tokenizer.
+    if (GgufTextRules::of(vocabulary).addsBos) format.firstToken_ = special.idOfRole("bos_token");
+    return format;
 }
 
 std::string ChatFormat::render(const std::vector<ChatMessage>& messages, const ChatOptions& options) const {
@@ -64,16 +80,9 @@ std::string ChatFormat::render(const std::vector<ChatMessage>& messages, const C
 
 std::vector<int64_t> ChatFormat::encode(const Tokenizer& tokenizer, const std::vector<ChatMessage>& messages,
                                         const ChatOptions& options) const {
-    return tokenizer.encode(render(messages, options), AddSpecialTokens::No);
-}
-
-std::vector<int64_t> encodeAsChat(const std::filesystem::path& folder, const Tokenizer& tokenizer,
-                                  const std::string& prompt) {
-    const std::optional<ChatFormat> format = ChatFormat::fromFolder(folder);
-    if (!format)
-        throw InputError(
-            "The model has no chat template. Turn the chat format off, or use the model's instruct version.");
-    return format->encode(tokenizer, {{"user", prompt}});
+    std::vector<int64_t> ids = tokenizer.encode(render(messages, options), AddSpecialTokens::No);
+    if (firstToken_ && (ids.empty() || ids.front() != *firstToken_)) ids.insert(ids.begin(), *firstToken_);
+    return ids;
 }
 
 }  // namespace layerlane

@@ -36,20 +36,20 @@ public:
     /// From chat_template.jinja, or else tokenizer_config.json. Nothing if the model has no template.
     static std::optional<ChatFormat> fromFolder(const std::filesystem::path& folder);
     static std::optional<ChatFormat> fromFiles(TokenizerFiles files);
+    /// From tokenizer.chat_template. Nothing if the model has no template.
+    static std::optional<ChatFormat> fromGguf(const GgufVocabulary& vocabulary);
 
     std::string render(const std::vector<ChatMessage>& messages, const ChatOptions& options = {}) const;
     std::vector<int64_t> encode(const Tokenizer& tokenizer, const std::vector<ChatMessage>& messages,
                                 const ChatOptions& options = {}) const;
 
 private:
-    ChatFormat(std::string_view source, std::string origin, TokenizerFiles& files);
+    ChatFormat(std::string_view source, std::string origin, std::map<std::string, std::string> tokensByRole);
 
     std::shared_ptr<const jinja::Template> template_;
     std::map<std::string, std::string> tokensByRole_;
+    /// The token that is put in front of a chat unless the template has written it there.
+    std::optional<int64_t> firstToken_;
 };
-
-/// A user's one message, in the format of the model in `folder`. Throws InputError if it has none.
-std::vector<int64_t> encodeAsChat(const std::filesystem::path& folder, const Tokenizer& tokenizer,
-                                  const std::string& prompt);
 
 }  // namespace layerlane

@@ -8,8 +8,8 @@
 namespace layerlane {
 namespace {
 
-bool isSpace(std::string_view character) {
-    return isWhiteSpace(codePointOf(character));
+bool isStrippedBy(const AddedTokens::Token& token, std::string_view character) {
+    return isWhiteSpace(codePointOf(character)) && (!token.stripsOnlyAscii || character.size() == 1);
 }
 
 bool isWordCharacter(std::string_view character) {
@@ -54,12 +54,12 @@ void AddedTokens::extract(const TextPiece& piece, std::vector<int64_t>& ids,
             continue;
         }
         std::string_view before = text.substr(done, start - done);
-        while (token->stripLeft && isSpace(lastCharacter(before))) {
+        while (token->stripLeft && isStrippedBy(*token, lastCharacter(before))) {
             before.remove_suffix(lastCharacter(before).size());
         }
         passOn(before);
         ids.push_back(token->id);
-        while (token->stripRight && isSpace(firstCharacter(text.substr(at)))) {
+        while (token->stripRight && isStrippedBy(*token, firstCharacter(text.substr(at)))) {
             at += firstCharacter(text.substr(at)).size();
         }
         done = at;

@@ -19,6 +19,8 @@ public:
         bool singleWord = false;
         bool stripLeft = false;
         bool stripRight = false;
+        /// Whether stripping leaves the white space that lies outside ASCII.
+        bool stripsOnlyAscii = false;
     };
 
     void add(Token token);

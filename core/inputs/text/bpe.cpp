@@ -1,7 +1,6 @@
 #include "core/inputs/text/bpe.h"
 
-#include <queue>
-
+#include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/inputs/text/stages.h"
 #include "core/inputs/text/unicode.h"
@@ -18,7 +17,7 @@ int64_t pairKey(int64_t left, int64_t right) {
 BytePairEncoding::BytePairEncoding(const JsonView& section)
     : fuseUnknown_(section["fuse_unk"].flagOr(false)),
       byteFallback_(section["byte_fallback"].flagOr(false)),
-      wholeWordsFirst_(section["ignore_merges"].flagOr(false)) {
+      wholeWords_(section["ignore_merges"].flagOr(false) ? WholeWords::All : WholeWords::None) {
     for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
         if (!section[affix].textOr("").empty()) refuseTokenizerPart(section[affix]);
     }
@@ -27,8 +26,30 @@ BytePairEncoding::BytePairEncoding(const JsonView& section)
     readMerges(section["merges"]);
 }
 
+BytePairEncoding::BytePairEncoding(const GgufVocabulary& vocabulary, WholeWords wholeWords)
+    : unknown_(vocabulary.tokens.count), byteFallback_(true), dropsUnknown_(true), wholeWords_(wholeWords) {
+    readVocabulary(vocabulary);
+    merges_.reserve(static_cast<size_t>(vocabulary.merges.count));
+    double rank = 0;
+    vocabulary.merges.forEach([&](std::string_view pair) {
+        const size_t space = pair.find(' ', 1);
+        if (space == std::string_view::npos) {
+            throw InputError(concat(vocabulary.source,
+                                    ": 'tokenizer.ggml.merges' has an entry that is not a ",
+                                    "pair of tokens. Download the file again."));
+        }
+        const std::string first(pair.substr(0, space));
+        const std::string second(pair.substr(space + 1));
+        const auto left = find(first);
+        const auto right = find(second);
+        const auto result = find(first + second);
+        // Converters respell some tokens and leave their merges behind.
+        if (left && right && result) merges_.try_emplace(pairKey(*left, *right), Merge{rank++, *result});
+    });
+}
+
 void BytePairEncoding::readMerges(const JsonView& list) {
-    size_t rank = 0;
+    double rank = 0;
     for (const JsonView& entry : list.elements()) {
         std::vector<std::string> pair;
         if (entry.json().is_string()) {
@@ -45,9 +66,9 @@ void BytePairEncoding::readMerges(const JsonView& list) {
     }
 }
 
-const BytePairEncoding::Merge* BytePairEncoding::findMerge(int64_t left, int64_t right) const {
+std::optional<BytePairEncoding::Merge> BytePairEncoding::findMerge(int64_t left, int64_t right) const {
     const auto found = merges_.find(pairKey(left, right));
-    return found == merges_.end() ? nullptr : &found->second;
+    return found == merges_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::vector<int64_t> BytePairEncoding::characterIds(const std::string& word) const {
@@ -64,44 +85,20 @@ std::vector<int64_t> BytePairEncoding::characterIds(const std::string& word) con
     return ids;
 }
 
+bool BytePairEncoding::prefersWhole(const std::string& word) const {
+    return wholeWords_ == WholeWords::All ||
+           (wholeWords_ == WholeWords::LineBreaks && word.find_first_not_of('\n') == std::string::npos);
+}
+
 void BytePairEncoding::appendIds(const std::string& word, std::vector<int64_t>& ids) const {
-    if (const auto whole = wholeWordsFirst_ ? find(word) : std::nullopt) {
+    if (const auto whole = prefersWhole(word) ? find(word) : std::nullopt) {
         ids.push_back(*whole);
         return;
     }
-    // A linked list and a queue keep this n log n: without a pre-tokenizer, the word is the whole prompt.
-    constexpr int64_t absorbed = -1;
     std::vector<int64_t> symbols = characterIds(word);
-    const size_t none = symbols.size();
-    std::vector<size_t> previous(none);
-    std::vector<size_t> next(none);
-    using Candidate = std::pair<size_t, size_t>;  // Rank, then the left symbol.
-    std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> candidates;
-    const auto mergeAt = [&](size_t left) -> const Merge* {
-        if (left == none || symbols[left] == absorbed || next[left] == none) return nullptr;
-        return findMerge(symbols[left], symbols[next[left]]);
-    };
-    const auto offer = [&](size_t left) {
-        if (const Merge* merge = mergeAt(left)) candidates.emplace(merge->rank, left);
-    };
-    for (size_t i = 0; i < none; ++i) {
-        previous[i] = i == 0 ? none : i - 1;
-        next[i] = i + 1;
-        offer(i);
-    }
-    while (!candidates.empty()) {
-        const auto [rank, left] = candidates.top();
-        candidates.pop();
-        const Merge* merge = mergeAt(left);
-        if (merge == nullptr || merge->rank != rank) continue;
-        symbols[left] = merge->result;
-        symbols[next[left]] = absorbed;
-        next[left] = next[next[left]];
-        if (next[left] != none) previous[next[left]] = left;
-        offer(previous[left]);
-        offer(left);
-    }
-    for (size_t i = 0; i != none; i = next[i]) ids.push_back(symbols[i]);
+    mergePairs(symbols, [this](int64_t left, int64_t right) { return findMerge(left, right); });
+    if (unknown_ && dropsUnknown_) std::erase(symbols, *unknown_);
+    ids.insert(ids.end(), symbols.begin(), symbols.end());
 }
 
 }  // namespace layerlane

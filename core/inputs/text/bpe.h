@@ -6,32 +6,38 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/inputs/text/pair_merging.h"
 #include "core/inputs/text/token_model.h"
 
 namespace layerlane {
 
-/// Byte-pair encoding, from the "model" section of tokenizer.json.
+/// The words that take a token of their own, if they have one, wherever the merges would lead.
+enum class WholeWords : uint8_t { None, LineBreaks, All };
+
+/// Byte-pair encoding: a list of merges says which neighbours join, and in what order.
 class BytePairEncoding final : public TokenModel {
 public:
+    /// From the "model" section of tokenizer.json.
     explicit BytePairEncoding(const JsonView& section);
+    BytePairEncoding(const GgufVocabulary& vocabulary, WholeWords wholeWords);
 
     void appendIds(const std::string& word, std::vector<int64_t>& ids) const override;
 
 private:
-    struct Merge {
-        size_t rank;
-        int64_t result;
-    };
+    using Merge = PairMerge<int64_t>;
 
     void readMerges(const JsonView& list);
-    const Merge* findMerge(int64_t left, int64_t right) const;
+    std::optional<Merge> findMerge(int64_t left, int64_t right) const;
+    bool prefersWhole(const std::string& word) const;
     std::vector<int64_t> characterIds(const std::string& word) const;
 
     std::unordered_map<int64_t, Merge> merges_;
     std::optional<int64_t> unknown_;
-    bool fuseUnknown_;
+    bool fuseUnknown_ = false;
     bool byteFallback_;
-    bool wholeWordsFirst_;
+    /// Whether a character without a token is left out after merging, so that it keeps its neighbours apart.
+    bool dropsUnknown_ = false;
+    WholeWords wholeWords_;
 };
 
 }  // namespace layerlane

@@ -13,14 +13,6 @@ namespace {
 
 using Tokens = std::vector<std::string>;
 
-/// The byte that a token such as "<0x0A>" stands for.
-std::optional<char> fallbackByte(const std::string& token) {
-    if (token.size() != 6 || !token.starts_with("<0x") || token.back() != '>') return std::nullopt;
-    unsigned value = 0;
-    if (std::from_chars(&token[3], &token[5], value, 16).ptr != &token[5]) return std::nullopt;
-    return static_cast<char>(value);
-}
-
 void joinFallbackBytes(Tokens& tokens) {
     Tokens out;
     std::string bytes;
@@ -90,6 +82,13 @@ TokenDecoder wordPieceDecoder(const JsonView& section) {
 }
 
 }  // namespace
+
+std::optional<char> fallbackByte(std::string_view token) {
+    if (token.size() != 6 || !token.starts_with("<0x") || token.back() != '>') return std::nullopt;
+    unsigned value = 0;
+    if (std::from_chars(&token[3], &token[5], value, 16).ptr != &token[5]) return std::nullopt;
+    return static_cast<char>(value);
+}
 
 void closeUpSpaces(std::string& text) {
     for (const SpacingRule& rule : spacingRules) applySpacingRule(text, rule);

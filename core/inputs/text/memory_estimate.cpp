@@ -15,6 +15,8 @@ namespace {
 /// A token is in two hash tables, and a merge in one.
 constexpr int64_t heldPerToken = 224;
 constexpr int64_t heldPerMerge = 64;
+/// A GGUF tells the size of its tokens' text, so that is counted apart.
+constexpr int64_t heldPerGgufToken = 160;
 /// While loading there is also the parsed file, in which an entry may be an array of two values.
 constexpr int64_t loadingPerEntry = 260;
 constexpr int64_t loadingPerArray = 220;
@@ -61,6 +63,13 @@ TokenizerMemory estimateTokenizerMemory(const std::filesystem::path& folder) {
     }
     return {heldPerToken * count.tokens() + heldPerMerge * (count.entries - count.tokens()),
             count.fileBytes + loadingPerEntry * count.entries + loadingPerArray * count.arrays};
+}
+
+TokenizerMemory estimateTokenizerMemory(const GgufVocabulary& vocabulary) {
+    const int64_t held = heldPerGgufToken * vocabulary.tokens.count + 2 * vocabulary.tokens.bytes +
+                         heldPerMerge * vocabulary.merges.count;
+    // The lists are read one at a time.
+    return {held, held + std::max(vocabulary.tokens.bytes, vocabulary.merges.bytes)};
 }
 
 }  // namespace layerlane

@@ -4,13 +4,6 @@
 namespace layerlane {
 namespace {
 
-PostProcessor framing(const std::vector<int64_t>& before, const std::vector<int64_t>& after) {
-    return [before, after](std::vector<int64_t>& ids) {
-        ids.insert(ids.begin(), before.begin(), before.end());
-        ids.insert(ids.end(), after.begin(), after.end());
-    };
-}
-
 PostProcessor templateProcessor(const JsonView& section) {
     constexpr size_t mostTokens = 1024;
     std::vector<int64_t> before;
@@ -36,6 +29,13 @@ int64_t idOfFramingToken(const JsonView& setting) {
 }
 
 }  // namespace
+
+PostProcessor framing(const std::vector<int64_t>& before, const std::vector<int64_t>& after) {
+    return [before, after](std::vector<int64_t>& ids) {
+        ids.insert(ids.begin(), before.begin(), before.end());
+        ids.insert(ids.end(), after.begin(), after.end());
+    };
+}
 
 PostProcessor makePostProcessor(const JsonView& section) {
     const std::string type = section ? section["type"].text() : "Sequence";

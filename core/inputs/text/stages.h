@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -32,6 +33,12 @@ Normalizer makeNormalizer(const JsonView& section);
 PreTokenizer makePreTokenizer(const JsonView& section);
 PostProcessor makePostProcessor(const JsonView& section);
 TokenDecoder makeTokenDecoder(const JsonView& section);
+
+/// Puts these ids around every input.
+PostProcessor framing(const std::vector<int64_t>& before, const std::vector<int64_t>& after);
+
+/// The byte that a token such as "<0x0A>" stands for.
+std::optional<char> fallbackByte(std::string_view token);
 
 /// Takes back the spaces that splitting put before English punctuation and contractions.
 void closeUpSpaces(std::string& text);

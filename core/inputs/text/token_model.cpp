@@ -36,6 +36,11 @@ void TokenModel::readVocabulary(const JsonView& object) {
     for (const JsonView& entry : object.members()) addToken(entry.key(), entry.integer(0, largestId));
 }
 
+void TokenModel::readVocabulary(const GgufVocabulary& vocabulary) {
+    vocabulary_.reserve(static_cast<size_t>(vocabulary.tokens.count));
+    vocabulary.tokens.forEach([this](std::string_view token) { addToken(std::string(token), idCount_); });
+}
+
 void TokenModel::addToken(const std::string& token, int64_t id) {
     vocabulary_[token] = id;
     idCount_ = std::max(idCount_, id + 1);

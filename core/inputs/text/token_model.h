@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/base/gguf_vocabulary.h"
 #include "core/base/json_view.h"
 
 namespace layerlane {
@@ -32,6 +33,7 @@ public:
 
 protected:
     void readVocabulary(const JsonView& object);
+    void readVocabulary(const GgufVocabulary& vocabulary);
     void addToken(const std::string& token, int64_t id);
     /// In bytes.
     size_t longestToken() const { return longestToken_; }

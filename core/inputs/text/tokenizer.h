@@ -24,13 +24,14 @@ enum class AddSpecialTokens : uint8_t { No, Yes };
 
 enum class SpecialTokens : uint8_t { Skip, Keep };
 
-/// Text to token ids and back, as a tokenizer.json describes it.
+/// Text to token ids and back, as a tokenizer.json or a GGUF's metadata describes it.
 class Tokenizer {
 public:
     /// From tokenizer.json; without one, from vocab.txt or from vocab.json and merges.txt. Either way, the
     /// settings beside them count.
     static Tokenizer fromFolder(const std::filesystem::path& folder);
     static Tokenizer fromFiles(TokenizerFiles files);
+    static Tokenizer fromGguf(const GgufVocabulary& vocabulary);
 
     /// Special tokens that are written in the text are recognised either way.
     std::vector<int64_t> encode(const std::string& text, AddSpecialTokens add = AddSpecialTokens::Yes) const;
@@ -52,6 +53,7 @@ public:
     std::optional<int64_t> maskId() const { return idOfRole("mask_token", {"[MASK]", "<mask>"}); }
 
 private:
+    Tokenizer() = default;
     /// `steps` are tokenizer.json's other sections, and `config` is tokenizer_config.json.
     Tokenizer(std::shared_ptr<const TokenModel> model, const JsonView& steps, const JsonView& config);
 
@@ -63,6 +65,7 @@ private:
     bool closesUpSpaces_ = false;
     AddedTokens rawTokens_;
     AddedTokens normalizedTokens_;
+    /// What the decoder is given for each id.
     std::unordered_map<int64_t, std::string> tokensById_;
     std::unordered_map<std::string, int64_t> addedIds_;
     std::unordered_set<int64_t> specialIds_;

@@ -143,6 +143,31 @@ private Q_SLOTS:
         }
     }
 
+    void itsOwnTokenizerAndTemplateAreUsed() {
+        const TemporaryFolder folder;
+        const std::string file = utf8(folder.path() / "x.gguf");
+        std::filesystem::copy(fileOf("llama_linear"), folder.path() / "x.gguf");
+        writeTextFile(folder.path() / "tokenizer.json", "not even JSON");
+        const auto answerOf = [](const QStringList& words) {
+            const auto run = CommandLine(words).finish();
+            return run.status == 0 ? parseJson(run.output, "") : Json(run.errors);
+        };
+        // The vocabulary ends with a space, "ab" and "<|im_end|>".
+        const Json ids{{"token_ids", {51, 50, 51, 52}}};
+        COMPARE_JSON(answerOf({"tokenize", file.c_str(), "--json", "--prompt", "ab ab<|im_end|>"}), ids);
+        const Json run =
+            answerOf({"run", file.c_str(), "--json", "--prompt", "ab ab", "--max-new-tokens", "0"});
+        QVERIFY2(run.is_object(), dumpJson(run).c_str());
+        COMPARE_JSON(run["token_ids"], Json({51, 50, 51}));
+        COMPARE_JSON(run["text"], "ab ab");
+        QVERIFY(OpenModel(gguf("llama_linear")).outline().tokenizerMemory().held > 0);
+
+        const std::string chatty = utf8(fixture("tokenizers/scored_pairs.gguf"));
+        COMPARE_JSON(answerOf({"tokenize", chatty.c_str(), "--json", "--chat", "--prompt", "Hi"}),
+                     answerOf({"tokenize", chatty.c_str(), "--json", "--prompt",
+                               "<|im_start|>user\nHi</s><|im_start|>assistant\n"}));
+    }
+
     void aFileThatCannotRunSaysWhyAndStillHasATree() {
         const TemporaryFolder folder;
         const auto why = [&](const std::string& name, const std::string& from, const std::string& to) {

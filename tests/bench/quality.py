@@ -1,0 +1,105 @@
+"""What a real model answers once it is quantised, beside llama.cpp."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from harness import CLI, HERE, Bench, CaseError, Figures, run_process, show_target
+from speed import ON_THE_CPU
+
+MIB = 2**20
+TEXTS = HERE.parent / "fixtures/tokenizers/texts.json"
+QUESTION, ANSWER = "What is the capital of France?", "Paris"
+
+
+def llama_cpp_source(bench: Bench) -> Path:
+    """Downloads it once for all cases."""
+    folder = bench.folder / "llama.cpp"
+    if not folder.exists():
+        folder.symlink_to(bench.peer("llama.cpp source", folder=str(bench.folder / "source"))["source"])
+    return folder
+
+
+def compare_tokenizers(bench: Bench, file: Path) -> None:
+    ours = run_process(CLI.with_name("tokenizer_bench"), file, TEXTS)
+    theirs = bench.peer("llama.cpp tokenize", file=str(file), texts=str(TEXTS))
+    same = [a == b for a, b in zip(ours["token_ids"], theirs["token_ids"], strict=True)]
+    show_target(f"{file.name}: texts with llama.cpp's ids", sum(same) / len(same), at_least=1)
+    stops = "the same" if ours["stop_tokens"] == theirs["stop_tokens"] else "OTHER"
+    print(f"    It loads in {ours['loading_seconds']:.2f} s, and stops at {stops} tokens.")
+
+
+def gguf_tokenizers(bench: Bench) -> None:
+    """the 1,000 test strings with each real vocabulary that llama.cpp tests itself on: a check"""
+    print("\nThe vocabularies in llama.cpp's source")
+    for file in sorted(llama_cpp_source(bench).glob("models/*.gguf")):
+        try:
+            compare_tokenizers(bench, file)
+        except CaseError as error:
+            if "--input-ids" not in str(error):
+                raise
+            print(f"  {file.name} is refused: {str(error).rsplit('.gguf: ', maxsplit=1)[-1].strip()}")
+
+
+def check_answer(bench: Bench, file: str, budget: int) -> None:
+    flags = ("--chat", "--prompt", QUESTION, "--max-new-tokens", 32, "--max-memory", f"0=0,cpu={budget}")
+    run = bench.cli("run", file, *flags)
+    print(f"  Within {budget // MIB} MiB it says {run['text'].split(QUESTION)[-1]!r}, ended by {run['stop_reason']}.")
+    show_target(f"the answer names {ANSWER}", ANSWER in run["text"], at_least=1)
+    resident = run["resident_bytes"] - bench.idle_bytes
+    show_target("peak resident memory less the idle engine's, against the budget", resident / budget, at_most=1)
+
+
+def judged_ids(bench: Bench, file: str, folder: Path) -> list[int]:
+    """The start of this project's manual, which is English that no model was trained on."""
+    manual = (HERE.parents[1] / "docs/architecture.md").read_text(encoding="utf-8")
+    (folder / "manual.json").write_text(json.dumps([manual[manual.index("## One weight") :]]))
+    ids: list[int] = bench.peer("llama.cpp tokenize", file=file, texts=str(folder / "manual.json"))["token_ids"][0]
+    return ids[: 32 if bench.simulates else 1024]
+
+
+def compare_logits(bench: Bench, files: Figures, folder: Path) -> None:
+    ids = judged_ids(bench, files["q4_k_m"], folder)
+    for name, file in (("their Q4_K_M", "q4_k_m"), ("their Q4_K", "q4_k"), ("their F16", "f16")):
+        bench.peer("llama.cpp logits", file=files[file], ids=ids, target=f"{folder}/{name}.safetensors")
+    for name, file, flags in (
+        ("our Q4_K_M", "q4_k_m", ()),
+        ("our exact Q4_K_M", "q4_k_m", ("--exact", "--dtype", "float32")),
+        ("our q4_k", "original", ("--store-as", "q4_k")),
+    ):
+        one_pass = ("--input-ids", ",".join(map(str, ids)), "--max-new-tokens", 0)
+        bench.cli("run", files[file], *one_pass, "--outputs", folder / f"{name}.safetensors", *ON_THE_CPU, *flags)
+    references = dict.fromkeys(("our Q4_K_M", "their Q4_K_M"), "our exact Q4_K_M")
+    references |= dict.fromkeys(("our q4_k", "their Q4_K"), "their F16")
+    judged = bench.peer("judge logits", folder=str(folder), ids=ids, references=references)
+    print(f"  {f'Over {len(ids)} tokens':20}{'perplexity':>12}{'KL':>10}")
+    for name, reference in references.items():
+        print(f"  {name:20}{judged[name]['perplexity']:12.3f}{judged[name]['divergence']:10.5f} from {reference}")
+
+    def ratio(ours: str, theirs: str, figure: str) -> float:
+        return float(judged[ours][figure] / judged[theirs][figure])
+
+    gap = abs(ratio("our Q4_K_M", "their Q4_K_M", "perplexity") - 1)
+    show_target("perplexity's distance from llama.cpp's, as a share", gap, at_most=0.01)
+    fast = ratio("our Q4_K_M", "their Q4_K_M", "divergence")
+    show_target("KL from the exact path, against llama.cpp's", fast, at_most=1)
+    show_target("KL of our q4_k, against llama.cpp's Q4_K", ratio("our q4_k", "their Q4_K", "divergence"), at_most=1.1)
+
+
+def check_quality(bench: Bench, model: str, budget: int) -> None:
+    with tempfile.TemporaryDirectory(dir=bench.folder) as folder:
+        files = bench.peer("llama.cpp convert", model=model, source=str(llama_cpp_source(bench)), folder=folder)
+        print(f"\n{model}, converted and quantised by llama.cpp")
+        compare_tokenizers(bench, Path(files["q4_k_m"]))
+        check_answer(bench, files["q4_k_m"], budget)
+        compare_logits(bench, files, Path(folder))
+
+
+def gguf_quality(bench: Bench) -> None:
+    """SmolLM2-1.7B as Q4_K_M and as q4_k: its answer, ids, perplexity and KL; downloads 3.4 GB"""
+    check_quality(bench, "HuggingFaceTB/SmolLM2-1.7B-Instruct", 600 * MIB)
+
+
+def gguf_small(bench: Bench) -> None:
+    """the same with SmolLM2-135M, whose narrow rows take 5-bit types in place of most 4-bit ones"""
+    check_quality(bench, "HuggingFaceTB/SmolLM2-135M-Instruct", 128 * MIB)
