@@ -14,6 +14,12 @@ constexpr int lanes = 8;
 /// What fromSigned() adds to a code.
 constexpr int signedZero = 0;
 
+/// Of the group in each lane.
+struct Scaling {
+    Floats scales;
+    Floats offsets;
+};
+
 /// Ranges that are multiplied alike share their loops.
 constexpr Range rangeUsedFor(Range range) {
     return range;
@@ -118,6 +124,53 @@ HWY_INLINE Floats floatsOfBytes(__m128i bytes) {
 /// Each lane gets the one of `eight` that has its number.
 HWY_INLINE Floats chosen(__m256 eight, const int* numbers) {
     return _mm256_permutevar8x32_ps(eight, _mm256_loadu_si256(reinterpret_cast<const Bytes*>(numbers)));
+}
+
+/// wordsOfPairedRuns() gives the codes of odd runs so many times too large.
+constexpr float oddRunsFactor = 1;
+
+/// Word k of each group of a part, from 4-bit codes in which each 32 bytes hold two runs.
+template <int part, int k>
+HWY_INLINE Bytes wordsOfPairedRuns(const Byte* codes) {
+    const auto* pairs = reinterpret_cast<const float*>(codes + 64 * part);
+    const Floats words = _mm256_shuffle_ps(_mm256_loadu_ps(pairs), _mm256_loadu_ps(pairs + 8), 0x55 * k);
+    return masked(_mm256_srlv_epi32(_mm256_castps_si256(words), _mm256_setr_epi32(0, 4, 0, 4, 0, 4, 0, 4)),
+                  15);
+}
+
+/// From a byte for each run's scale and then for each one's minimum, and the two float16 numbers that
+/// multiply those. The scales of odd runs are multiplied by `odd` too.
+template <int part>
+HWY_INLINE Scaling scalingOfRuns(__m128i bytes, const Byte* halves, float /*odd*/) {
+    static constexpr auto scales = scaleNumbers<Byte, lanes>(part, 2, 0);
+    static constexpr auto minima = scaleNumbers<Byte, lanes>(part, 2, 8);
+    return {times(everyLaneHalf(halves), floatsOfBytes(_mm_shuffle_epi8(bytes, load16(scales.data())))),
+            times(everyLaneHalf(halves + 2), floatsOfBytes(_mm_shuffle_epi8(bytes, load16(minima.data()))))};
+}
+
+/// Four 16-bit numbers that are `stride` bytes apart, twice over.
+template <int stride>
+HWY_INLINE __m128i fourApart(const Byte* first) {
+    __m128i words = _mm_cvtsi32_si128(codec::load<short>(first));
+    words = _mm_insert_epi16(words, codec::load<short>(first + stride), 1);
+    words = _mm_insert_epi16(words, codec::load<short>(first + 2 * stride), 2);
+    words = _mm_insert_epi16(words, codec::load<short>(first + 3 * stride), 3);
+    return _mm_unpacklo_epi64(words, words);
+}
+
+/// Gives each lane the float16 that is `offset` bytes into its block of 32 weights.
+template <int part, int offset, int blockBytes>
+HWY_INLINE Floats halfOfEachBlock(const Byte* span) {
+    return _mm256_cvtph_ps(fourApart<blockBytes>(span + offset + 4 * part * blockBytes));
+}
+
+/// Gives each lane the scale of its block of MXFP4. The two smallest are subnormal, which is slow, and count
+/// as 0.
+template <int part>
+HWY_INLINE Floats halvedPowerOfEachBlock(const Byte* span) {
+    const __m128i exponents = _mm_and_si128(fourApart<17>(span + 68 * part), _mm_set1_epi16(0xff));
+    return _mm256_castsi256_ps(
+        _mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_subs_epu16(exponents, _mm_set1_epi16(1))), 23));
 }
 
 /// Eight numbers with the same sum.

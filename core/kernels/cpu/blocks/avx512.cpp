@@ -13,6 +13,11 @@ using Floats = __m512;
 constexpr int lanes = 16;
 constexpr int signedZero = 128;
 
+struct Scaling {
+    Floats scales;
+    Floats offsets;
+};
+
 constexpr Range rangeUsedFor(Range /*range*/) {
     return Range::UpTo128;
 }
@@ -110,6 +115,73 @@ HWY_INLINE Floats floatsOfBytes(__m128i bytes) {
 
 HWY_INLINE Floats chosen(__m256 eight, const int* numbers) {
     return _mm512_permutexvar_ps(_mm512_loadu_si512(numbers), _mm512_castps256_ps512(eight));
+}
+
+constexpr float oddRunsFactor = 16;
+
+/// A table of indices, with `entry(group)` for each lane.
+template <typename Number, size_t size = lanes, typename Entry>
+constexpr std::array<Number, size> forEachLane(Entry entry) {
+    std::array<Number, size> table{};
+    for (int lane = 0; lane < lanes; ++lane)
+        table.at(lane) = static_cast<Number>(entry(groupInLane(lanes, lane)));
+    return table;
+}
+
+template <int part, int k>
+HWY_INLINE Bytes wordsOfPairedRuns(const Byte* codes) {
+    static constexpr auto words =
+        forEachLane<int>([](int group) { return 8 * (group / 4) + 4 * (group % 2) + k; });
+    static constexpr auto masks =
+        forEachLane<unsigned>([](int group) { return 0x0f0f0f0fU << 4 * (group / 2 % 2); });
+    return _mm512_and_si512(
+        _mm512_permutex2var_epi32(_mm512_loadu_si512(codes), _mm512_loadu_si512(words.data()),
+                                  _mm512_loadu_si512(codes + 64)),
+        _mm512_loadu_si512(masks.data()));
+}
+
+template <int part>
+HWY_INLINE Scaling scalingOfRuns(__m128i bytes, const Byte* halves, float odd) {
+    static constexpr auto scales = scaleNumbers<int, lanes>(part, 2, 0);
+    static constexpr auto minima = scaleNumbers<int, lanes>(part, 2, 8);
+    constexpr int64_t first = 0x0100010001000100;
+    constexpr int64_t second = 0x0302030203020302;
+    const __m256i both = _mm256_set1_epi32(codec::load<int>(halves));
+    const Floats factors =
+        _mm512_cvtph_ps(_mm256_shuffle_epi8(both, _mm256_setr_epi64x(first, first, second, second)));
+    const Floats all =
+        times(times(factors, _mm512_setr_ps(1, odd, 1, odd, 1, odd, 1, odd, 1, 1, 1, 1, 1, 1, 1, 1)),
+              floatsOfBytes(bytes));
+    return {_mm512_permutexvar_ps(_mm512_loadu_si512(scales.data()), all),
+            _mm512_permutexvar_ps(_mm512_loadu_si512(minima.data()), all)};
+}
+
+/// Chooses 16-bit words from the 128 bytes at `from`.
+HWY_INLINE Bytes wordsAmong(const Byte* from, const void* numbers) {
+    return _mm512_permutex2var_epi16(_mm512_loadu_si512(from), _mm512_loadu_si512(numbers),
+                                     _mm512_loadu_si512(from + 64));
+}
+
+template <int part, int offset, int blockBytes>
+HWY_INLINE Floats halfOfEachBlock(const Byte* span) {
+    // If the span's first 128 bytes do not have them all, the last four blocks' come from its last 128.
+    constexpr int late = offset + 7 * blockBytes < 128 ? 0 : 8 * blockBytes - 128;
+    static constexpr auto numbers = forEachLane<short, 32>(
+        [](int group) { return (offset + group / 2 * blockBytes - (group < 8 ? 0 : late)) / 2; });
+    Bytes halves = wordsAmong(span, numbers.data());
+    if constexpr (late > 0)
+        halves = _mm512_mask_blend_epi16(0xcccc, halves, wordsAmong(span + late, numbers.data()));
+    return _mm512_cvtph_ps(_mm512_castsi512_si256(halves));
+}
+
+template <int part>
+HWY_INLINE Floats halvedPowerOfEachBlock(const Byte* span) {
+    static constexpr auto numbers = forEachLane<int>([](int group) { return group / 2 * 17 / 2; });
+    static constexpr auto shifts = forEachLane<int>([](int group) { return group / 2 % 2 == 0 ? 23 : 15; });
+    const Bytes placed =
+        _mm512_sllv_epi32(wordsAmong(span, numbers.data()), _mm512_loadu_si512(shifts.data()));
+    return _mm512_castsi512_ps(_mm512_subs_epu16(_mm512_and_si512(placed, _mm512_set1_epi32(0x7f800000)),
+                                                 _mm512_set1_epi32(0x00800000)));
 }
 
 HWY_INLINE __m256 foldedToEight(Floats floats) {

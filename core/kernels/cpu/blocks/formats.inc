@@ -2,15 +2,11 @@
 // fields. Each Format takes a span, the blocks of 256 weights, and has:
 //   range          how large its codes are
 //   codes<run>()   a vector of codes, from that run of 32 weights on
-//   scaling<part>() the scale and the offset of each group in that part: a weight is scale × code + offset
-
-struct Scaling {
-    Floats scales;
-    Floats offsets;
-};
+//   or words<part, k>(), if it can give vector k of a part with its groups in their lanes already
+//   scaling<part>() the scale and the offset of each group in that part: a weight is scale × code - offset
 
 HWY_INLINE Scaling withZero(Floats scales, int zero) {
-    return {scales, times(scales, everyLane(static_cast<float>(-zero)))};
+    return {scales, times(scales, everyLane(static_cast<float>(zero)))};
 }
 
 HWY_INLINE __m128i sixteenBytes(codec::Bits64 low, codec::Bits64 high) {
@@ -29,25 +25,6 @@ template <int part>
 HWY_INLINE Floats ofRuns(__m256 eight) {
     static constexpr auto numbers = scaleNumbers<int, lanes>(part, 2, 0);
     return chosen(eight, numbers.data());
-}
-
-/// Four numbers of a type, `stride` bytes apart, side by side.
-template <typename Number>
-HWY_INLINE codec::Bits64 fourApart(const Byte* first, int stride) {
-    codec::Bits64 all = 0;
-    HWY_UNROLL(4)
-    for (int i = 0; i < 4; ++i)
-        all |= codec::Bits64{codec::load<Number>(first + i * stride)} << 8 * sizeof(Number) * i;
-    return all;
-}
-
-/// The float16 at `first`, and at the same place in the span's seven other blocks.
-template <int part>
-HWY_INLINE Floats halfOfEachBlock(const Byte* first, int blockBytes) {
-    const codec::Bits64 early = part == 0 ? fourApart<unsigned short>(first, blockBytes) : 0;
-    const codec::Bits64 late =
-        part == 1 || lanes == 16 ? fourApart<unsigned short>(first + 4 * blockBytes, blockBytes) : 0;
-    return ofRuns<part>(_mm256_cvtph_ps(sixteenBytes(early, late)));
 }
 
 constexpr Place stripe(int start, int bits, int wantedAt, int run) {
@@ -85,8 +62,8 @@ struct SmallBlocks {
     }
     template <int part>
     static HWY_INLINE Scaling scaling(const Byte* span) {
-        const Floats scales = halfOfEachBlock<part>(span, bytes);
-        return hasOffset ? Scaling{scales, halfOfEachBlock<part>(span + 2, bytes)}
+        const Floats scales = halfOfEachBlock<part, 0, bytes>(span);
+        return hasOffset ? Scaling{scales, times(halfOfEachBlock<part, 2, bytes>(span), everyLane(-1))}
                          : withZero(scales, hasFifthBits ? 16 : 8);
     }
 };
@@ -110,7 +87,7 @@ struct Format<Codec::Q8_0> {
     }
     template <int part>
     static HWY_INLINE Scaling scaling(const Byte* span) {
-        return withZero(halfOfEachBlock<part>(span, 34), signedZero);
+        return withZero(halfOfEachBlock<part, 0, 34>(span), signedZero);
     }
 };
 
@@ -126,9 +103,8 @@ struct Format<Codec::Q2_K> {
     static HWY_INLINE Scaling scaling(const Byte* span) {
         const __m128i mask = _mm_set1_epi8(15);
         const __m128i minima = _mm_and_si128(_mm_srli_epi64(load16(span), 4), mask);
-        return {
-            times(everyLaneHalf(span + 80), ofGroups<part, 1>(_mm_and_si128(load16(span), mask))),
-            times(everyLaneHalf(span + 82), ofGroups<part, 1>(_mm_sub_epi8(_mm_setzero_si128(), minima)))};
+        return {times(everyLaneHalf(span + 80), ofGroups<part, 1>(_mm_and_si128(load16(span), mask))),
+                times(everyLaneHalf(span + 82), ofGroups<part, 1>(minima))};
     }
 };
 
@@ -153,29 +129,39 @@ struct Format<Codec::Q3_K> {
     }
 };
 
+/// As codec::runScalesOf(): eight scales, and then eight minima.
+HWY_INLINE __m128i runScalesOf(__m128i header) {
+    const __m128i low = _mm_srlv_epi32(_mm_shuffle_epi32(header, 0xed), _mm_setr_epi32(0, 0, 0, 4));
+    const __m128i high = _mm_srli_epi32(_mm_shuffle_epi32(header, 0xa5), 2);
+    return _mm_or_si128(_mm_and_si128(low, _mm_setr_epi32(0x3f3f3f3f, 0x0f0f0f0f, 0x3f3f3f3f, 0x0f0f0f0f)),
+                        _mm_and_si128(high, _mm_setr_epi32(0, 0x30303030, 0, 0x30303030)));
+}
+
 template <>
 struct Format<Codec::Q4_K> {
     static constexpr Range range = Range::UpTo32;
 
-    template <int run>
-    static HWY_INLINE Bytes codes(const Byte* span) {
-        return striped<16, 4, 0, run>(span);
+    template <int part, int k>
+    static HWY_INLINE Bytes words(const Byte* span) {
+        return wordsOfPairedRuns<part, k>(span + 16);
     }
     template <int part>
     static HWY_INLINE Scaling scaling(const Byte* span) {
-        const codec::RunScales ofEachRun = codec::runScalesOf(span);
-        const codec::Bits64 signs = 0x80 * codec::eachByte;
-        const __m128i both = sixteenBytes(ofEachRun.scales, (signs - ofEachRun.minima) ^ signs);
-        return {times(everyLaneHalf(span), ofGroups<part, 2>(both)),
-                times(everyLaneHalf(span + 2), ofGroups<part, 2, 8>(both))};
+        return scalingOfRuns<part>(runScalesOf(load16(span)), span, 1.0F / oddRunsFactor);
     }
 };
 
 template <>
-struct Format<Codec::Q5_K> : Format<Codec::Q4_K> {
+struct Format<Codec::Q5_K> {
+    static constexpr Range range = Range::UpTo32;
+
     template <int run>
     static HWY_INLINE Bytes codes(const Byte* span) {
         return either(striped<48, 4, 0, run>(span), striped<16, 1, 4, run>(span));
+    }
+    template <int part>
+    static HWY_INLINE Scaling scaling(const Byte* span) {
+        return scalingOfRuns<part>(runScalesOf(load16(span)), span, 1);
     }
 };
 
@@ -208,7 +194,7 @@ struct Format<Codec::IQ4_NL> {
     }
     template <int part>
     static HWY_INLINE Scaling scaling(const Byte* span) {
-        return withZero(halfOfEachBlock<part>(span, 18), signedZero);
+        return withZero(halfOfEachBlock<part, 0, 18>(span), signedZero);
     }
 };
 
@@ -246,10 +232,6 @@ struct Format<Codec::MXFP4> {
     }
     template <int part>
     static HWY_INLINE Scaling scaling(const Byte* span) {
-        const __m256i exponents = _mm256_cvtepu8_epi32(
-            sixteenBytes(fourApart<Byte>(span, 17) | fourApart<Byte>(span + 68, 17) << 32, 0));
-        // The two smallest scales are subnormal, which is slow, and count as 0.
-        const __m256i halved = _mm256_subs_epu8(exponents, _mm256_set1_epi32(1));
-        return withZero(ofRuns<part>(_mm256_castsi256_ps(_mm256_slli_epi32(halved, 23))), 12);
+        return withZero(halvedPowerOfEachBlock<part>(span), 12);
     }
 };

@@ -10,8 +10,8 @@ constexpr int stripRows = 4;
 constexpr int64_t chunkSpans = 16;
 constexpr int64_t chunkParts = chunkSpans * partsInSpan;
 
-/// Groups of 16 numbers, one group in each lane. For weights, the offset is what is added to each number; for
-/// inputs, it is the sum of the group's numbers.
+/// Groups of 16 numbers, one group in each lane. For weights, the offset is what is taken from each number;
+/// for inputs, it is the sum of the group's numbers, negated.
 struct Part {
     Bytes codes[4];
     Floats scales;
@@ -63,25 +63,32 @@ void roundSpan(const float* input, std::byte* rounded) {
         const float scale = isNothing ? 0 : largest * (1.0F / 127);
         setGroup(
             reinterpret_cast<Part*>(rounded), group, static_cast<codec::Bits64>(_mm_cvtsi128_si64(codes)),
-            static_cast<codec::Bits64>(_mm_extract_epi64(codes, 1)), scale, scale * static_cast<float>(sum));
+            static_cast<codec::Bits64>(_mm_extract_epi64(codes, 1)), scale, scale * static_cast<float>(-sum));
     }
 }
 
 template <Codec kind>
-constexpr bool hasFormat = requires(const Byte* span) { Format<kind>::template codes<0>(span); };
+constexpr bool hasFormat = requires(const Byte* span) { Format<kind>::template scaling<0>(span); };
 
 template <Codec kind, int part>
 HWY_INLINE Part partOf(const Byte* span) {
     using Own = Format<kind>;
-    constexpr int step = lanes / 8;
     const Scaling scaling = Own::template scaling<part>(span);
-    Part unpacked{
-        {Own::template codes<4 * part>(span), Own::template codes<4 * part + step>(span),
-         Own::template codes<4 * part + 2 * step>(span), Own::template codes<4 * part + 3 * step>(span)},
-        scaling.scales,
-        scaling.offsets};
-    transpose(unpacked.codes[0], unpacked.codes[1], unpacked.codes[2], unpacked.codes[3]);
-    return unpacked;
+    if constexpr (requires { Own::template words<part, 0>(span); }) {
+        return {{Own::template words<part, 0>(span), Own::template words<part, 1>(span),
+                 Own::template words<part, 2>(span), Own::template words<part, 3>(span)},
+                scaling.scales,
+                scaling.offsets};
+    } else {
+        constexpr int step = lanes / 8;
+        Part unpacked{
+            {Own::template codes<4 * part>(span), Own::template codes<4 * part + step>(span),
+             Own::template codes<4 * part + 2 * step>(span), Own::template codes<4 * part + 3 * step>(span)},
+            scaling.scales,
+            scaling.offsets};
+        transpose(unpacked.codes[0], unpacked.codes[1], unpacked.codes[2], unpacked.codes[3]);
+        return unpacked;
+    }
 }
 
 template <Range range>
@@ -131,11 +138,14 @@ void unpack(const Byte* blocks, int64_t weights, int64_t ahead, Part* parts) {
             parts[0] = partOf<kind, 0>(span);
             if constexpr (partsInSpan == 2) parts[1] = partOf<kind, partsInSpan - 1>(span);
         } else {
+            // From a copy, which the compiler knows that setGroup() does not change.
+            Byte own[spanBytes];
+            std::memcpy(own, span, spanBytes);
             HWY_UNROLL(16)
             for (int group = 0; group < spanWeights / 16; ++group) {
-                const codec::Quants early = codec::unpackBlocks(kind, span, 16 * group);
-                setGroup(parts, group, early.codes, codec::unpackBlocks(kind, span, 16 * group + 8).codes,
-                         early.scale, early.scale * static_cast<float>(-early.zero) - early.minimum);
+                const codec::Quants early = codec::unpackBlocks(kind, own, 16 * group);
+                setGroup(parts, group, early.codes, codec::unpackBlocks(kind, own, 16 * group + 8).codes,
+                         early.scale, early.scale * static_cast<float>(early.zero) + early.minimum);
             }
         }
     }
