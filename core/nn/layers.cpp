@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "core/base/module_path.h"
+#include "core/kernels/block_steps.h"
 #include "core/nn/matrix_operations.h"
 
 namespace layerlane {
@@ -29,14 +30,6 @@ int64_t bytesLike(const Weight& weight, int64_t elements) {
     return elements * weight.peek().element_size();
 }
 
-/// One kernel, where the CPU's steps would be eight.
-at::Tensor normaliseOnGpu(const at::Tensor& input, const std::optional<at::Tensor>& weight, double epsilon) {
-    // The kernel's order of sums depends on the input's alignment, which moving a tensor may change.
-    const bool isAligned = input.storage_offset() % 8 == 0;
-    return std::get<0>(
-        at::_fused_rms_norm(isAligned ? input : input.clone(), input.size(-1), weight, epsilon));
-}
-
 }  // namespace
 
 Linear::Linear(int64_t inputs, int64_t outputs, LinearOptions options)
@@ -57,7 +50,7 @@ ModuleDemands Linear::demands() const {
                        .outputBytes = output,
                        .cpuWorkingBytes = std::max(4 * inputs, reordered) + output,
                        .gpuWorkingBytes = reordered + output,
-                       .operators = interleavesHeads() ? 3 : 2,
+                       .operators = 2,
                        .makesLogits = options_.makesLogits,
                        .takesRows = true});
 }
@@ -65,11 +58,7 @@ ModuleDemands Linear::demands() const {
 Value Linear::forward(Arguments& arguments) {
     const at::Tensor& input = arguments.tensor(0);
     at::Tensor output = multiply(input, weight_, optionalTensor(bias_), Product::RowIs::Output);
-    if (interleavesHeads())
-        output = output.reshape({-1, interleavedHeadSize_ / 2, 2})
-                     .transpose(1, 2)
-                     .contiguous()
-                     .view(output.sizes());
+    if (interleavesHeads()) output = withPairsSeparated(output, interleavedHeadSize_);
     return withUpdate(input, std::move(output));
 }
 
@@ -153,22 +142,15 @@ ModuleDemands RmsNorm::demands() const {
             .outputBytes = output,
             .cpuWorkingBytes = working,
             .gpuWorkingBytes = working,
-            .operators = 6};
+            .operators = 2};
 }
 
 at::Tensor RmsNorm::normalised(const at::Tensor& input) const {
-    const at::Tensor wide = input.to(at::kFloat);
-    if (!wide.is_cpu()) return normaliseOnGpu(wide, std::nullopt, epsilon_);
-    const at::Tensor scale = at::rsqrt(wide.pow(2).mean(-1, /*keepdim=*/true) + epsilon_);
-    return wide * scale;
+    return normalisedInFloat32(input, epsilon_);
 }
 
 Value RmsNorm::forward(Arguments& arguments) {
-    const at::Tensor& input = arguments.tensor(0);
-    if (!input.is_cpu() && input.scalar_type() == weight_.peek().scalar_type())
-        return normaliseOnGpu(input, weight_.get(), epsilon_);
-    const at::Tensor scaled = normalised(input).to(input.scalar_type());
-    return weight_.get() * scaled;
+    return layerlane::normalised(arguments.tensor(0), weight_.get(), epsilon_);
 }
 
 Value ModuleList::forward(Arguments& /*arguments*/) {

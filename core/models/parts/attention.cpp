@@ -64,8 +64,8 @@ ModuleDemands Attention::demands() const {
         .scoreBytesPerPair = shape_.scoreCap > 0 ? 8 * shape_.heads : 0};
     if (isCross()) own.sourcePositions = shape_.sourcePositions;
     if (shape_.rotation) {
-        // Rotating takes two and a half copies, and five operators.
-        own.operators += 10;
+        // Rotating with LibTorch's operators takes two and a half copies.
+        own.operators += 2;
         const int64_t rotating =
             bytes(std::max(4 * queries, queries + 4 * keys) + (beside > 0 ? projected : 0));
         own.cpuWorkingBytes = std::max(own.cpuWorkingBytes, rotating);

@@ -3,8 +3,10 @@
 #include <ATen/Parallel.h>
 
 #include "core/base/encoding_layout.h"
+#include "core/kernels/block_steps.h"
 #include "core/kernels/cpu/token_attention.h"
 #include "core/kernels/product.h"
+#include "core/kernels/rotation.h"
 #include "core/plan/stored_form.h"
 #include "tests/engine/reference_blocks.h"
 #include "tests/engine/support.h"
@@ -196,6 +198,29 @@ private Q_SLOTS:
             const at::Tensor whole = inSlices(*start(), weight, 61);
             QCOMPARE_LE(shareOfErrorBound(whole, input, exactly(weight).t(), bias), 1);
             QVERIFY(inSlices(*start(), weight, sliceRows(50, 700)).equal(whole));
+        }
+    }
+
+    void aBlocksSmallStepsAreLibTorchs() {
+        for (const at::ScalarType dtype : {at::kFloat, at::kBFloat16}) {
+            // A part of a joined projection's output.
+            const at::Tensor heads = at::randn({2, 3, 5, 64}).to(dtype).narrow(2, 1, 3);
+            for (const int64_t tables : {1, 2}) {
+                const at::Tensor angles = at::randn({tables, 3, 1, 64});
+                const RotationCall call{heads, angles.cos().to(dtype), angles.sin().to(dtype)};
+                // In float32 the product and the sum may be fused.
+                VERIFY_CLOSE(call.result(), call.plain(), dtype == at::kFloat ? 1e-6 : 0);
+            }
+            const at::Tensor weight = at::randn({64}).to(dtype);
+            const at::Tensor wide = heads.to(at::kDouble);
+            const at::Tensor expected =
+                (wide * (wide.square().mean(-1, /*keepdim=*/true) + 0.1).rsqrt()).to(dtype) * weight;
+            VERIFY_CLOSE(normalised(heads, weight, 0.1), expected, dtype == at::kFloat ? 2e-6 : 0);
+            QVERIFY(withPairsSeparated(heads.contiguous(), 32)
+                        .view({-1, 32})
+                        .equal(at::cat({heads.reshape({-1, 32}).slice(1, 0, 32, 2),
+                                        heads.reshape({-1, 32}).slice(1, 1, 32, 2)},
+                                       1)));
         }
     }
 

@@ -1,0 +1,110 @@
+// Highway includes this file once for each instruction set.
+
+#include "core/kernels/cpu/vector_steps.h"
+
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/kernels/cpu/vector_steps.cpp"
+#include <hwy/foreach_target.h>
+// After foreach_target.h, which sets the target.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace layerlane::simd::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Floats = hn::CappedTag<float, 16>;
+using Vector = hn::Vec<Floats>;
+constexpr Floats floats;
+constexpr hn::Rebind<hwy::bfloat16_t, Floats> halves;
+constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(floats));
+
+struct InFloat32 {
+    static Vector load(const void* from, int64_t at) {
+        return hn::LoadU(floats, static_cast<const float*>(from) + at);
+    }
+    static Vector rounded(Vector vector) { return vector; }
+    static void store(Vector vector, void* to, int64_t at) {
+        hn::StoreU(vector, floats, static_cast<float*>(to) + at);
+    }
+};
+
+struct InBFloat16 {
+    static Vector load(const void* from, int64_t at) {
+        return hn::PromoteTo(floats, hn::LoadU(halves, static_cast<const hwy::bfloat16_t*>(from) + at));
+    }
+    /// To the nearest, and a tie to the even one. Highway's own conversion only cuts bits off.
+    static Vector rounded(Vector vector) {
+        const hn::RebindToUnsigned<Floats> words;
+        const auto bits = hn::BitCast(words, vector);
+        const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
+        const auto nearest =
+            hn::And(hn::Add(hn::Add(bits, odd), hn::Set(words, 0x7fff)), hn::Set(words, 0xffff0000U));
+        return hn::IfThenElse(hn::IsNaN(vector), hn::Set(floats, NAN), hn::BitCast(floats, nearest));
+    }
+    static void store(Vector vector, void* to, int64_t at) {
+        hn::StoreU(hn::DemoteTo(halves, rounded(vector)), halves, static_cast<hwy::bfloat16_t*>(to) + at);
+    }
+};
+
+template <typename Type>
+void normaliseIn(const VectorStep& step, const void* weights, float epsilon) {
+    Vector squares = hn::Zero(floats);
+    for (int64_t at = 0; at < step.size; at += lanes) {
+        const Vector numbers = Type::load(step.input, at);
+        squares = hn::MulAdd(numbers, numbers, squares);
+    }
+    const float mean = hn::GetLane(hn::SumOfLanes(floats, squares)) / static_cast<float>(step.size);
+    const Vector scale = hn::Set(floats, 1 / std::sqrt(mean + epsilon));
+    for (int64_t at = 0; at < step.size; at += lanes) {
+        const Vector scaled = Type::rounded(hn::Mul(Type::load(step.input, at), scale));
+        Type::store(hn::Mul(scaled, Type::load(weights, at)), step.output, at);
+    }
+}
+
+template <typename Type>
+void rotateIn(const VectorStep& step, const void* cosines, const void* sines) {
+    for (int64_t at = 0; at < step.size; at += lanes) {
+        const int64_t later = at + step.size;
+        const Vector first = Type::load(step.input, at);
+        const Vector second = Type::load(step.input, later);
+        Type::store(hn::Sub(Type::rounded(hn::Mul(first, Type::load(cosines, at))),
+                            Type::rounded(hn::Mul(second, Type::load(sines, at)))),
+                    step.output, at);
+        Type::store(hn::Add(Type::rounded(hn::Mul(second, Type::load(cosines, later))),
+                            Type::rounded(hn::Mul(first, Type::load(sines, later)))),
+                    step.output, later);
+    }
+}
+
+void normaliseHere(const VectorStep& step, const void* weights, float epsilon) {
+    (step.type == Codec::Float32 ? &normaliseIn<InFloat32> : &normaliseIn<InBFloat16>)(step, weights,
+                                                                                       epsilon);
+}
+
+void rotateHalvesHere(const VectorStep& step, const void* cosines, const void* sines) {
+    (step.type == Codec::Float32 ? &rotateIn<InFloat32> : &rotateIn<InBFloat16>)(step, cosines, sines);
+}
+
+}  // namespace
+}  // namespace layerlane::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace layerlane::simd {
+
+HWY_EXPORT(normaliseHere);
+HWY_EXPORT(rotateHalvesHere);
+
+void normalise(const VectorStep& step, const void* weights, float epsilon) {
+    HWY_DYNAMIC_DISPATCH(normaliseHere)(step, weights, epsilon);
+}
+
+void rotateHalves(const VectorStep& step, const void* cosines, const void* sines) {
+    HWY_DYNAMIC_DISPATCH(rotateHalvesHere)(step, cosines, sines);
+}
+
+}  // namespace layerlane::simd
+#endif
