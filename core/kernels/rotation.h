@@ -18,7 +18,7 @@ struct RotationCall {
     /// Whether an element turns with its neighbour, rather than with its match in the other half.
     bool pairsNeighbours = false;
 
-    /// The turned heads: by one kernel on a GPU, and by LibTorch's operators elsewhere.
+    /// The turned heads: by a kernel of our own where there is one, and otherwise by plain().
     at::Tensor result() const;
 
     std::array<at::Tensor*, 3> tensors() { return {&heads, &cosines, &sines}; }

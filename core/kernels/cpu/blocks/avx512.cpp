@@ -164,8 +164,8 @@ HWY_INLINE Bytes wordsAmong(const Byte* from, const void* numbers) {
 
 template <int part, int offset, int blockBytes>
 HWY_INLINE Floats halfOfEachBlock(const Byte* span) {
-    // If the span's first 128 bytes do not have them all, the last four blocks' come from its last 128.
-    constexpr int late = offset + 7 * blockBytes < 128 ? 0 : 8 * blockBytes - 128;
+    // If the span's first 128 bytes do not have them all, the last four blocks' come from a later 128.
+    constexpr int late = offset + 7 * blockBytes < 128 ? 0 : std::min(4 * blockBytes, 8 * blockBytes - 128);
     static constexpr auto numbers = forEachLane<short, 32>(
         [](int group) { return (offset + group / 2 * blockBytes - (group < 8 ? 0 : late)) / 2; });
     Bytes halves = wordsAmong(span, numbers.data());
