@@ -66,12 +66,16 @@ Attention& LlamaLike::addAttention(Chain& block, int64_t layer) const {
     using enum Attention::Part;
     AttentionShape shape = attention;
     shape.window = windows[layer];
-    shape.rotation = Rotation{shape.window > 0 ? ropes.size() - 1 : 0, interleavesHeads};
+    shape.rotation = Rotation{shape.window > 0 ? ropes.size() - 1 : 0};
     auto& added = block.addPart<Attention>("self_attn", family + "Attention", shape);
     added.addProjections({{{Query, "q_proj", queryKeyValueBias},
                            {Key, "k_proj", queryKeyValueBias},
                            {Value, "v_proj", queryKeyValueBias}}});
     added.addOutput("o_proj", outputBias);
+    if (interleavesHeads) {
+        for (const char* name : {"q_proj", "k_proj"})
+            dynamic_cast<Linear&>(added.module(name)).interleaveHeads(shape.headSize);
+    }
     if (normsQueriesAndKeys) {
         Module& queries = addNorm(added, "q_norm", shape.headSize, shape.heads);
         added.useNorms(queries, addNorm(added, "k_norm", shape.headSize, shape.keyValueHeads));
@@ -110,9 +114,8 @@ std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t
         }
     }
     Module& norm = addNorm(stack, "norm", attention.hidden, 1);
-    stack.runs(inTurn({{addRotary(stack, family + "RotaryEmbedding", ropes, interleavesHeads), tokens},
-                       runBlocks(blocks),
-                       {norm}}));
+    stack.runs(
+        inTurn({{addRotary(stack, family + "RotaryEmbedding", ropes), tokens}, runBlocks(blocks), {norm}}));
     return frame.finish(attention.hidden, {.table = ties ? &tokens : nullptr, .afterwards = afterHead});
 }
 
