@@ -34,10 +34,12 @@ void separatePairs(const at::Tensor& heads, int64_t headSize, const at::Tensor& 
 
 }  // namespace
 
+bool suitsVectorSteps(at::ScalarType dtype, int64_t size) {
+    return (dtype == at::kFloat || dtype == at::kBFloat16) && size > 0 && size % simd::stepMultiple == 0;
+}
+
 bool suitsVectorSteps(const at::Tensor& tensor, int64_t size) {
-    const at::ScalarType dtype = tensor.scalar_type();
-    return tensor.is_cpu() && !tensor.requires_grad() && (dtype == at::kFloat || dtype == at::kBFloat16) &&
-           simd::suitsVectorSteps(codecOf(dtype), size);
+    return tensor.is_cpu() && !tensor.requires_grad() && suitsVectorSteps(tensor.scalar_type(), size);
 }
 
 at::Tensor normalisedInFloat32(const at::Tensor& input, double epsilon) {

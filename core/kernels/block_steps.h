@@ -17,5 +17,6 @@ at::Tensor withPairsSeparated(const at::Tensor& heads, int64_t headSize);
 
 /// Whether the CPU's own loops can take the tensor as vectors of this size.
 bool suitsVectorSteps(const at::Tensor& tensor, int64_t size);
+bool suitsVectorSteps(at::ScalarType dtype, int64_t size);
 
 }  // namespace layerlane

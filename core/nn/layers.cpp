@@ -138,11 +138,14 @@ ModuleDemands RmsNorm::demands() const {
     const int64_t elements = groups_ * weight_.peek().numel();
     const int64_t output = bytesLike(weight_, elements);
     const int64_t working = 8 * elements + 16 * groups_;
+    const at::ScalarType dtype = weight_.peek().scalar_type();
+    const bool takesOnePass = suitsVectorSteps(dtype, weight_.peek().numel());
     return {.inputBytes = output,
             .outputBytes = output,
-            .cpuWorkingBytes = working,
+            // A head's input may be made contiguous first.
+            .cpuWorkingBytes = takesOnePass ? output * (groups_ > 1 ? 2 : 1) : working,
             .gpuWorkingBytes = working,
-            .operators = 2};
+            .operators = takesOnePass ? 1 : 6};
 }
 
 at::Tensor RmsNorm::normalised(const at::Tensor& input) const {

@@ -15,7 +15,7 @@ namespace layerlane::simd::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-using Floats = hn::CappedTag<float, 16>;
+using Floats = hn::CappedTag<float, stepMultiple>;
 using Vector = hn::Vec<Floats>;
 constexpr Floats floats;
 constexpr hn::Rebind<hwy::bfloat16_t, Floats> halves;

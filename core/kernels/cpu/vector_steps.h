@@ -8,12 +8,10 @@
 // operators. They round where transformers does, and run on the calling thread.
 namespace layerlane::simd {
 
-/// Whether these functions take vectors of this type and size.
-constexpr bool suitsVectorSteps(Codec type, int64_t size) {
-    return (type == Codec::Float32 || type == Codec::BFloat16) && size > 0 && size % 16 == 0;
-}
+/// A vector's size must be a multiple of this.
+constexpr int stepMultiple = 16;
 
-/// The operands of one step, which all have numbers of one type.
+/// The operands of one step, which all have numbers of one type: float32 or bfloat16.
 struct VectorStep {
     Codec type = Codec::Float32;
     int64_t size = 0;

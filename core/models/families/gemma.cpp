@@ -15,6 +15,14 @@ class GemmaNorm final : public RmsNorm {
 public:
     using RmsNorm::RmsNorm;
 
+    /// It works in float32 copies on the CPU too.
+    ModuleDemands demands() const override {
+        ModuleDemands own = RmsNorm::demands();
+        own.cpuWorkingBytes = own.gpuWorkingBytes;
+        own.operators = 8;
+        return own;
+    }
+
 protected:
     Value forward(Arguments& arguments) override {
         const at::Tensor& input = arguments.tensor(0);
