@@ -17,6 +17,7 @@ std::vector<Subject> kindsOfModel() {
             {"FP8 checkpoint", float8Config()},
             {"int8 checkpoint", int8Config()},
             {.name = "Stored as int8", .config = expertConfig(), .precision = Precision::Int8},
+            {.name = "Stored as Q4_K", .config = expertConfig(), .precision = Precision::Q4_K},
             {"Exported graph", nullptr}};
 }
 
@@ -97,7 +98,7 @@ void checkMainJob(const Check& check) {
             return {false, join(rejected, " ")};
         return {true, check.isSimulated()
                           ? "A simulated GPU computes them on the CPU."
-                          : "Each that these models used was compiled, and agreed with LibTorch."};
+                          : "Each that these models used was compiled, and agreed with the CPU."};
     });
 }
 

@@ -117,6 +117,7 @@ void checkSpeed(const Check& check) {
     attempt("The 8B shape, resident", {Placement::gpu(0)});
     attempt("The 8B shape, half streamed from RAM", {Placement::gpu(0), Placement::cpu(Lane::gpu(0))});
     attempt("The 8B shape, resident as int8", {{Lane::gpu(0), Lane::gpu(0), Precision::Int8}});
+    attempt("The 8B shape, resident as Q4_K", {{Lane::gpu(0), Lane::gpu(0), Precision::Q4_K}});
 }
 
 }  // namespace layerlane::check
