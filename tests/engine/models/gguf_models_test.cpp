@@ -64,10 +64,16 @@ private Q_SLOTS:
         QCOMPARE(model.summary().whyItCannotRun, "");
         QCOMPARE(warnings.text, "");
         model.setExactProducts(true);
+        // transformers was given no stop tokens, and one of the files has some.
+        at::Tensor steps = expected(name + ".step_logits");
+        for (int64_t step = 0; step < steps.size(1); ++step) {
+            if (std::ranges::count(model.stopTokens(), steps[0][step].argmax().item<int64_t>()) > 0)
+                steps = steps.slice(1, 0, step + 1);
+        }
         for (const Placement& place : {Placement::cpu(), Placement::disk(), onGpu(0)}) {
             const Plan plan{{"", place}};
             VERIFY_CLOSE(generate(model, plan, wholePrompt()).logits, expected(name + ".logits"), 1e-4);
-            VERIFY_CLOSE(generate(model, plan, fiveSteps()).logits, expected(name + ".step_logits"), 1e-4);
+            VERIFY_CLOSE(generate(model, plan, fiveSteps()).logits, steps, 1e-4);
             VERIFY_CLOSE(generate(model, plan, {expected("input_ids").slice(1, 0, 6)}).logits,
                          expected(name + ".short_logits"), 1e-4);
         }
@@ -263,8 +269,6 @@ private Q_SLOTS:
             hub.files[part] = QByteArray::fromStdString(bytesOfFile(fixture("gguf/models") / part));
         hub.files["mmproj-F16.gguf"] = "never read";
         hub.files["config.json"] = R"({"model_type": "gpt2"})";
-        hub.files["other/odd.gguf"] =
-            QByteArray::fromStdString(bytesOfFile(fileOf("qwen2"))).replace("freq_base", "freq_bass");
         const ScopedVariables variables(
             {{"HF_ENDPOINT", hub.endpoint()}, {"HF_HUB_CACHE", utf8(cache.path())}, {"HF_HUB_OFFLINE", "0"}});
         const auto open = [](const char* location, Download download) {
@@ -281,9 +285,12 @@ private Q_SLOTS:
         const auto planned = open("a/b", Download::Nothing);
         QVERIFY(planned->awaitsDownload());
         VERIFY_CONTAINS(join(planned->summary().unknowns, " "), "'mmproj-F16.gguf'");
+        hub.files["other/odd.gguf"] =
+            QByteArray::fromStdString(bytesOfFile(fileOf("qwen2"))).replace("freq_base", "freq_bass");
         VERIFY_CONTAINS(open("a/b:other/odd.gguf", Download::WhatCanRun)->summary().whyItCannotRun,
                         "freq_bass");
         QCOMPARE(cachedFiles(), 0);
+        hub.files.erase("other/odd.gguf");
 
         const auto model = open("a/b", Download::WhatCanRun);
         QCOMPARE(cachedFiles(), 2);
