@@ -59,8 +59,11 @@ constexpr CpuCost roundedProductCost(Codec codec) {
 
 /// The cost of decoding a tile to float32, for an encoding that is not multiplied by directly.
 constexpr double tileDecodingCost(const Encoding& encoding) {
-    if (encoding.hasGroupIndex) return 150;
-    return isOneNumberEach(encoding.codec) ? 12 : isGgufBlocks(encoding.codec) ? 60 : 30;
+    if (isGgufBlocks(encoding.codec)) return 14 + roundedProductCost(encoding.codec).decoding;
+    if (storesTranspose(encoding.codec)) return 22;
+    if (encoding.hasGroupIndex) return 100;
+    // Each group's scale takes some time to find.
+    return 12 + (encoding.groupInputs > 0 ? 700.0 / encoding.groupInputs : 0);
 }
 
 /// About how many instructions a card's thread spends on decoding one weight.

@@ -10,11 +10,8 @@ set_source_files_properties(cpu/grid_search.cpp cpu/simd.cpp cpu/vector_steps.cp
     COMPILE_DEFINITIONS ${LAYERLANE_SIMD_TARGETS} SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(cpu/threads.cpp PROPERTIES
     COMPILE_OPTIONS ${OpenMP_CXX_FLAGS} SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
-# Its loops take eight numbers at a time, so wider vectors gain nothing.
-set_source_files_properties(cpu/tile_decoding.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON
-    COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3|HWY_AVX3_DL)")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
-    set(block_kernels cpu/blocks/avx2.cpp cpu/blocks/avx512.cpp)
+    set(block_kernels cpu/blocks/avx2.cpp cpu/blocks/avx512.cpp cpu/blocks/grouped_avx2.cpp)
     target_sources(layerlane_kernels PRIVATE ${block_kernels})
     set_source_files_properties(${block_kernels} PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
     if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)

@@ -22,11 +22,12 @@ LAYERLANE_INLINE Floats decodePack(const Encoding& encoding, const Matrix& matri
         for (int i = 0; i < packElements; ++i) values[i] *= floatAt(matrix, PlaneRole::GlobalScale, 0);
     } else if (storesTranspose(encoding.codec)) {
         const int group = groupOf(encoding, matrix, matrix.firstRow + row, matrix.allRows);
-        const Scalings scalings = transposedScalingsAt(encoding, matrix, group, column);
         values = transposedCodesAt(encoding, matrix, row, column);
         LAYERLANE_UNROLL
-        for (int i = 0; i < packElements; ++i)
-            values[i] = (values[i] - scalings.zeros[i]) * scalings.scales[i];
+        for (int i = 0; i < packElements; ++i) {
+            const Scaling scaling = transposedScalingAt(encoding, matrix, group, column + i);
+            values[i] = (values[i] - scaling.zero) * scaling.scale;
+        }
     } else {
         values = codesAt(encoding, matrix, row, column);
         Scaling scaling{};

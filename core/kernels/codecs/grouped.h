@@ -87,15 +87,20 @@ struct Scaling {
     float zero;
 };
 
-/// Of one weight of a matrix that is not stored transposed.
-LAYERLANE_INLINE Scaling scalingAt(const Encoding& encoding, const Matrix& matrix, int row, int column) {
+/// Which of the stored scales a weight has, in a matrix that is not stored transposed.
+LAYERLANE_INLINE Index scaleIndexOf(const Encoding& encoding, const Matrix& matrix, int row, int column,
+                                    int group) {
     const int output = matrix.firstRow + row;
-    const Index groups = groupCount(encoding, matrix.columns);
-    const int group = groupOf(encoding, matrix, column, matrix.columns);
-    const Index index =
-        encoding.codec == Codec::Table4
-            ? (Index{output} * matrix.columns + column) / encoding.groupInputs
-            : (encoding.groupOutputs > 0 ? output / encoding.groupOutputs : 0) * groups + group;
+    if (encoding.codec == Codec::Table4)
+        return (Index{output} * matrix.columns + column) / encoding.groupInputs;
+    return Index{encoding.groupOutputs > 0 ? output / encoding.groupOutputs : 0} *
+               groupCount(encoding, matrix.columns) +
+           group;
+}
+
+/// Of one group of a row, whose stored scale has this index.
+LAYERLANE_INLINE Scaling scalingOfGroup(const Encoding& encoding, const Matrix& matrix, int row, int group,
+                                        Index index) {
     float scale = storedScale(encoding.scales, matrix, index);
     if (encoding.codec == Codec::Int8 && encoding.dialect == Dialect::Bitsandbytes) scale /= 127;
     if (encoding.hasGlobalScale) {
@@ -105,9 +110,16 @@ LAYERLANE_INLINE Scaling scalingAt(const Encoding& encoding, const Matrix& matri
     if (encoding.codec != Codec::PackedIntegers) return {scale, 0};
     if (!encoding.hasZeros) return {scale, floatOfCode(1U << (encoding.bits - 1), 0)};
     // The zero points of neighbouring rows share a word.
-    const int bit = output * encoding.bits;
+    const int bit = (matrix.firstRow + row) * encoding.bits;
+    const Index groups = groupCount(encoding, matrix.columns);
     const auto word = load<unsigned>(matrix[PlaneRole::Zeros] + 4 * (bit / 32 * groups + group));
     return {scale, floatOfCode(bitsOf(word, bit % 32, encoding.bits), 0)};
+}
+
+/// Of one weight.
+LAYERLANE_INLINE Scaling scalingAt(const Encoding& encoding, const Matrix& matrix, int row, int column) {
+    const int group = groupOf(encoding, matrix, column, matrix.columns);
+    return scalingOfGroup(encoding, matrix, row, group, scaleIndexOf(encoding, matrix, row, column, group));
 }
 
 /// Field `index` of a run of fields of `bits` bits, which starts at the low bits of `words`.
@@ -154,25 +166,16 @@ inline int placeInWord(const Encoding& encoding, int index) {
     return encoding.codec == Codec::Awq ? index / 2 + 4 * (index % 2) : index;
 }
 
-struct Scalings {
-    Floats scales;
-    Floats zeros;
-};
-
-LAYERLANE_INLINE Scalings transposedScalingsAt(const Encoding& encoding, const Matrix& matrix, int group,
-                                               int column) {
-    const Index first = Index{group} * matrix.columns + column;
-    Scalings scalings;
-    LAYERLANE_UNROLL
-    for (int i = 0; i < packElements; ++i) {
-        scalings.scales[i] = storedScale(encoding.scales, matrix, first + i);
-        const unsigned zero = encoding.hasZeros ? fieldAt(matrix[PlaneRole::Zeros],
-                                                          first + placeInWord(encoding, i), encoding.bits)
-                                                : 1U << (encoding.bits - 1);
-        const bool isLessOne = encoding.hasZeros && encoding.dialect == Dialect::Gptq;
-        scalings.zeros[i] = floatOfCode(bitsOf(isLessOne ? zero + 1 : zero, 0, encoding.bits), 0);
-    }
-    return scalings;
+LAYERLANE_INLINE Scaling transposedScalingAt(const Encoding& encoding, const Matrix& matrix, int group,
+                                             int column) {
+    const Index index = Index{group} * matrix.columns + column;
+    const float scale = storedScale(encoding.scales, matrix, index);
+    if (!encoding.hasZeros) return {scale, floatOfCode(1U << (encoding.bits - 1), 0)};
+    const int within = column % packElements;
+    const unsigned zero =
+        fieldAt(matrix[PlaneRole::Zeros], index - within + placeInWord(encoding, within), encoding.bits);
+    return {scale,
+            floatOfCode(bitsOf(encoding.dialect == Dialect::Gptq ? zero + 1 : zero, 0, encoding.bits), 0)};
 }
 
 LAYERLANE_INLINE Floats transposedCodesAt(const Encoding& encoding, const Matrix& matrix, int row,

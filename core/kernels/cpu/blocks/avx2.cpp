@@ -186,4 +186,5 @@ HWY_INLINE __m256 foldedToEight(Floats floats) {
 HWY_POP_ATTRIBUTES
 // NOLINTEND(portability-simd-intrinsics)
 
-const layerlane::blocks::Kernels layerlane::blocks::avx2Kernels{&avx2::roundSpan, &avx2::multiply};
+const layerlane::blocks::Kernels layerlane::blocks::avx2Kernels{&avx2::roundSpan, &avx2::multiply,
+                                                                &avx2::widen, &decodeGroupedWithAvx2};

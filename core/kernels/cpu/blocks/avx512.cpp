@@ -196,4 +196,5 @@ HWY_INLINE __m256 foldedToEight(Floats floats) {
 HWY_POP_ATTRIBUTES
 // NOLINTEND(portability-simd-intrinsics)
 
-const layerlane::blocks::Kernels layerlane::blocks::avx512Kernels{&avx512::roundSpan, &avx512::multiply};
+const layerlane::blocks::Kernels layerlane::blocks::avx512Kernels{&avx512::roundSpan, &avx512::multiply,
+                                                                  &avx512::widen, &decodeGroupedWithAvx2};

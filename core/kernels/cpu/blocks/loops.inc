@@ -271,4 +271,45 @@ void multiply(const Rows& rows, const std::byte* rounded, int64_t tokens, simd::
                                                                  tokens, out);
 }
 
+template <Codec kind>
+struct UnpackAs {
+    static constexpr auto value = &unpack<kind>;
+};
+
+template <Codec kind>
+struct RangeOf {
+    static constexpr Range value = Format<kind>::range;
+};
+
+/// Writes the first `groups` of a part in float32.
+void widenPart(Part part, int groups, bool isSigned, float* out) {
+    transpose(part.codes[0], part.codes[1], part.codes[2], part.codes[3]);
+    const auto* codes = reinterpret_cast<const Byte*>(part.codes);
+    const auto* scales = reinterpret_cast<const float*>(&part.scales);
+    const auto* offsets = reinterpret_cast<const float*>(&part.offsets);
+    for (int64_t pack = 0; pack < int64_t{2} * groups; ++pack) {
+        const int lane = laneOfGroup(lanes, static_cast<int>(pack / 2));
+        const __m128i bytes = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(codes + 8 * pack));
+        const __m256 numbers =
+            _mm256_cvtepi32_ps(isSigned ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
+        _mm256_storeu_ps(out + 8 * pack, _mm256_fmsub_ps(numbers, _mm256_broadcast_ss(scales + lane),
+                                                         _mm256_broadcast_ss(offsets + lane)));
+    }
+}
+
+void widen(const Rows& row, float* out) {
+    const Unpack unpackChunk = chosenFor<UnpackAs, Codec::Q4_0, Codec::NVFP4>(row.codec);
+    const bool isSigned =
+        signedZero == 0 && chosenFor<RangeOf, Codec::Q4_0, Codec::NVFP4>(row.codec) == Range::Signed;
+    constexpr int64_t partWeights = spanWeights / partsInSpan;
+    Part parts[chunkParts];
+    for (int64_t column = 0; column < row.width; column += chunkSpans * spanWeights) {
+        const int64_t weights = std::min(chunkSpans * spanWeights, row.width - column);
+        unpackChunk(row.data + codec::rowBytesOf(row.codec, column), weights, 1024, parts);
+        for (int64_t at = 0; at < weights; at += partWeights)
+            widenPart(parts[at / partWeights], static_cast<int>(std::min(partWeights, weights - at) / 16),
+                      isSigned, out + column + at);
+    }
+}
+
 // NOLINTEND(modernize-avoid-c-arrays)

@@ -13,7 +13,7 @@
 #include "core/base/encoding_costs.h"
 #include "core/kernels/codecs/decoding.h"
 #include "core/kernels/cpu/blocks/block_kernels.h"
-#include "core/kernels/cpu/codec_list.h"
+#include "core/kernels/cpu/blocks/codec_list.h"
 
 namespace layerlane::blocks {
 
