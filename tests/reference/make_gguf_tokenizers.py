@@ -79,7 +79,6 @@ def byte_pairs() -> Metadata:
     lacking = spell("\x7f")[0][0]  # SmolLM2 too has no token for some bytes.
     spelled = [spell(text)[0][0].replace(lacking, "") for text in TEXTS if text]
     merges = learn_merges(spelled, 480)
-    merges += [(mark, "Ċ") for mark in "!.>" if (mark, "Ċ") not in merges]  # Some words may end in a line break.
     letters = sorted(set(pre_tokenizers.ByteLevel.alphabet()) - {lacking})
     # No merges lead to the last words.
     pieces = [*letters, *map("".join, merges), "Hello", "Ġworld", "offloading"]
