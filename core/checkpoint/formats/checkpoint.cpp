@@ -129,6 +129,7 @@ private:
         std::vector<std::string> names;
         for (const auto& [shard, tensors] : weightMap) names.push_back(folder + shard);
         forEachFile(names, index + " lists it", [&](size_t number, TensorFile shard) {
+            if (!checkpoint_.metadata.file) checkpoint_.metadata = std::move(shard.contents.metadata);
             for (const std::string& name : weightMap.at(names[number].substr(folder.size()))) {
                 auto tensor = shard.contents.tensors.extract(name);
                 if (tensor.empty()) {

@@ -92,8 +92,7 @@ public:
             if (architecture_) architecture_->forgetTensors();
             contents.weights.reset();
         }
-        if (checkpoint_.metadata.file && !source.adapterBringsTokenizer())
-            contents.tokenizer = tokenizerInside(checkpoint_);
+        if (!source.adapterBringsTokenizer()) contents.tokenizer = tokenizerInside(checkpoint_);
         checkpoint_.metadata = {};
         source.addCheckpoint(std::move(checkpoint_), contents);
     }
