@@ -30,6 +30,25 @@ void checkBudgets(const Fit& fit, const MachineSettings& settings, const std::st
     if (!fit.fits()) warn(concat(source, " may not fit. ", fit.describeShortfall()));
 }
 
+/// A layer's KV cache stays on its old device until the layer next runs, which is after the new weights have
+/// arrived there.
+void checkRoomForLeavingCaches(const Layout& before, const Layout& after, const Fit& fit,
+                               const MachineSettings& settings, const RunShape& shape) {
+    std::map<Lane, int64_t> leaving;
+    for (ModuleId id = 0; id < after.outline().size(); ++id) {
+        if (before[id].runsOn != after[id].runsOn)
+            leaving[before[id].runsOn] += cacheBytes(after.outline()[id], shape);
+    }
+    for (const auto& [lane, bytes] : leaving) {
+        const LaneUse& use = fit.lanes().at(lane);
+        if (bytes == 0 || use.total() + bytes <= use.budget) continue;
+        if (lane.isGpu() && !settings.budgets.contains(lane)) continue;
+        throw InputError(
+            concat(lane.label(), " has no room for the new plan beside ", formatBytes(bytes),
+                   " of KV cache that has yet to leave it. The next run will use the new plan."));
+    }
+}
+
 /// Budgets date from the start, and other programs may have taken memory since.
 void checkRamNow(const Fit& fit, const Machine& machine, const MachineSettings& settings,
                  int simulatedGpusInUse) {
@@ -129,7 +148,7 @@ RunSchedule Engine::schedule(const Workload& workload, const MachineSettings& pl
 }
 
 void Engine::place(const Plan& plan, const MachineSettings& planned, const RunShape& shape,
-                   const std::string& source, const Progress& progress) {
+                   const std::string& source, const Progress& progress, Moment moment) {
     Dispatcher& dispatcher = requireModel().dispatcher();
     const MachineSettings settings = planned.forRunningOn(machine_);
     const Machine machine = machine_.with(settings);
@@ -141,6 +160,9 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
                            : plan;
     const Fit fit = fitOf(*model_, taken, machine, shape);
     checkBudgets(fit, settings, source);
+    if (const std::optional<Plan> before = model_->plan(); before && moment == Moment::DuringRun)
+        checkRoomForLeavingCaches(Layout(model_->outline(), *before), Layout(model_->outline(), taken), fit,
+                                  settings, shape);
     checkRamNow(fit, machine, settings, static_cast<int>(simulatedGpus_.size()));
     model_->loadTokenizerAhead();
 

@@ -16,6 +16,8 @@ namespace layerlane {
 /// and the window's server both work through it.
 class Engine {
 public:
+    enum class Moment { BetweenRuns, DuringRun };
+
     /// Detects the machine, and sets LibTorch's number of CPU threads; 0 keeps LibTorch's default.
     explicit Engine(int threads = 0);
     ~Engine();
@@ -46,9 +48,11 @@ public:
 
     /// Loads the open model's weights as `plan` says. First it checks that the machine has the plan's lanes,
     /// and the memory for a run of that shape, and throws InputError if not. `source` names the plan in those
-    /// errors. If it throws, the GPUs keep the limits that they had.
+    /// errors. If it throws, the GPUs keep the limits that they had. During a run, each lane must also have
+    /// room for the KV caches that are to leave it.
     void place(const Plan& plan, const MachineSettings& planned, const RunShape& shape,
-               const std::string& source = "The plan", const Progress& progress = {});
+               const std::string& source = "The plan", const Progress& progress = {},
+               Moment moment = Moment::BetweenRuns);
 
 private:
     OpenModel& requireModel() const;

@@ -8,7 +8,8 @@
 #include "core/base/progress.h"
 #include "core/report/protocol/messages.h"
 
-// What the child processes of the GPU check do. core/engine/serve/gpu_check.h starts them and lists the parts.
+// What the child processes of the GPU check do. core/engine/serve/gpu_check.h starts them and lists the
+// parts.
 namespace layerlane::check {
 
 struct Outcome {

@@ -180,7 +180,8 @@ private:
             if (simulated(replan->machine) != simulated(running))
                 throw InputError("Simulated GPUs can only change between runs.");
             const c10::InferenceMode ordinaryTensors(false);
-            engine_.place(replan->plan, replan->machine, shape, "The new one", progress_);
+            engine_.place(replan->plan, replan->machine, shape, "The new one", progress_,
+                          Engine::Moment::DuringRun);
         } catch (const Error& error) {
             progress_.throwIfStopped();
             if (!model.dispatcher().plan()) throw;

@@ -206,6 +206,33 @@ private Q_SLOTS:
         QVERIFY_THROWS_EXCEPTION(c10::OutOfMemoryError, at::empty({2 * mebibyte}, gpu(0)));
     }
 
+    void aChangeDuringARunNeedsRoomForTheCachesThatHaveYetToLeave() {
+        SIMULATED_ONLY();
+        Engine engine;
+        const OpenModel& model = engine.open(fixtureModel("llama"));
+        const auto withOnGpu = [](const char* layer) {
+            return Plan{{"", Placement::cpu()}, {layer, Placement::gpu(0)}};
+        };
+        const Plan first = withOnGpu("model.layers.0");
+        const Plan second = withOnGpu("model.layers.1");
+        const RunShape shape = RunInputs{at::ones({1, 8}, at::kLong), {}, 8}.shape();
+        MachineSettings settings{{}, {gibibyte}};
+        const LaneUse use = Fit(Layout(model.outline(), second), engine.machine().with(settings), shape)
+                                .lanes()
+                                .at(Lane::gpu(0));
+        const auto change = [&](int64_t budget, Engine::Moment moment) {
+            engine.place(first, {{}, {gibibyte}}, shape);
+            settings.budgets[Lane::gpu(0)] = budget;
+            engine.place(second, settings, shape, "The plan", {}, moment);
+        };
+        VERIFY_THROWS(InputError, "has yet to leave", change(use.total(), Engine::Moment::DuringRun));
+        QVERIFY(model.plan() == first);
+        change(use.total() + use.cache, Engine::Moment::DuringRun);
+        QVERIFY(model.plan() == second);
+        change(use.total(), Engine::Moment::BetweenRuns);
+        QVERIFY(model.plan() == second);
+    }
+
     void theServerAnswersEveryRequestAndSurvivesBadOnes() {
         const ModelReference gpt2 = fixtureModel("gpt2");
         const auto outcomes = outcomesOf(protocol::encode(protocol::Request{1, protocol::Open{gpt2}}) +
