@@ -17,10 +17,13 @@ constexpr const char* noRoomToFuse = "The plan fits unfused, but the budgets hav
 /// since those free nothing until all have gone.
 std::vector<ModuleId> matricesToMove(const Outline& outline) {
     std::vector<ModuleId> matrices;
-    for (ModuleId id = outline.size(); id-- > 0;) {
-        if (outline[id].demands.takesRows && !outline[id].tensors.empty()) matrices.push_back(id);
+    for (const bool tied : {false, true}) {
+        for (ModuleId id = outline.size(); id-- > 0;) {
+            const OutlineModule& module = outline[id];
+            if (module.demands.takesRows && !module.tensors.empty() && module.tensors.front().isTied == tied)
+                matrices.push_back(id);
+        }
     }
-    std::ranges::stable_partition(matrices, [&](ModuleId id) { return !outline[id].tensors.front().isTied; });
     return matrices;
 }
 
