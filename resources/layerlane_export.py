@@ -251,7 +251,7 @@ def _fresh(module: torch.nn.Module, weights: Tensors) -> dict[str, torch.Tensor]
 
 
 def _copied(inputs: Inputs) -> Inputs:
-    return tree_map_only(torch.Tensor, lambda tensor: tensor.clone(memory_format=torch.contiguous_format), inputs)
+    return dict(tree_map_only(torch.Tensor, lambda tensor: tensor.clone(memory_format=torch.contiguous_format), inputs))
 
 
 def _graph_agrees(program: ExportedProgram, weights: Tensors, inputs: Inputs, expected: Any) -> bool:
@@ -275,7 +275,7 @@ def _is_close(actual: torch.Tensor, expected: torch.Tensor, tolerance: float) ->
     if actual.shape != expected.shape or actual.dtype != expected.dtype:
         return False
     if expected.numel() == 0 or not (expected.is_floating_point() or expected.is_complex()):
-        return actual.equal(expected)
+        return bool(actual.equal(expected))
     largest = float(expected.nan_to_num(0, 0, 0).abs().max())
     return bool(torch.isclose(actual, expected, rtol=0, atol=tolerance * largest).all())
 
