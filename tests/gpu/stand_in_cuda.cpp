@@ -81,11 +81,15 @@ public:
     }
 };
 
-/// A Llama's every layer calls this. It fails fatally if it finds the file, which it deletes.
+/// Takes the place of every layer's activation. It fails fatally if it finds the file, which it deletes.
 at::Tensor siluThatMayFail(const at::Tensor& input) {
     if (std::filesystem::remove(machine().at("fails_while_there_is").get<std::string>()))
         Runtime::Handle()->fatalError = "an illegal memory access was encountered";
     return input * input.sigmoid();
+}
+
+at::Tensor geluThatMayFail(const at::Tensor& input, std::string_view /*approximation*/) {
+    return siluThatMayFail(input * 1.702) / 1.702;
 }
 
 /// LibTorch copies for CUDA by itself, where it asks other devices to.
@@ -105,7 +109,9 @@ void loadCudaHalf() {
     static auto* const library =
         new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CUDA, __FILE__, __LINE__);
     library->impl("copy_", &copyOnCard);
-    if (machine().contains("fails_while_there_is")) library->impl("silu", &siluThatMayFail);
+    if (!machine().contains("fails_while_there_is")) return;
+    library->impl("silu", &siluThatMayFail);
+    library->impl("gelu", &geluThatMayFail);
 }
 
 }  // namespace
