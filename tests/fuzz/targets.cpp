@@ -136,9 +136,15 @@ void checkGraph(Graph graph, const Json& notes) {
     const Layout layout(model.summary.outline, {{"", Placement::cpu()}});
     require(Fit(layout, Machine(), {.batch = 3}).lanes().at(Lane::cpu()).working >= 0,
             "A run takes less than nothing.");
-    const auto shapes = exampleShapes(model.modules.graph, 3);
+    auto shapes = exampleShapes(model.modules.graph, 3);
     firstBrokenGuard(model.modules.graph, shapes);
     bindInputSizes(model.modules.graph, shapes, "The sample");
+    // A decoder's guards speak of its cache too.
+    for (const ValueId cached : model.modules.graph.cached) {
+        std::vector<int64_t>& shape = shapes.emplace_back();
+        for (const SizeExpression& size : model.modules.graph.values[cached].sizes)
+            shape.push_back(shape.empty() ? 3 : model.modules.graph.exampleSize(size));
+    }
     requireGuardsHold(model.modules.graph, shapes, "The sample");
 }
 
