@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
@@ -16,7 +17,7 @@ namespace layerlane {
 /// and the window's server both work through it.
 class Engine {
 public:
-    enum class Moment { BetweenRuns, DuringRun };
+    enum class Moment : uint8_t { BetweenRuns, DuringRun };
 
     /// Detects the machine, and sets LibTorch's number of CPU threads; 0 keeps LibTorch's default.
     explicit Engine(int threads = 0);
