@@ -59,7 +59,7 @@ QIcon paintedIcon(PaintedIcon::Draw draw) {
 /// else the colour of text, and its `Canvas` becomes the theme's background.
 QIcon svgIcon(std::string_view name, QColor (*ink)() = nullptr) {
     return paintedIcon([file = resource(name), ink](QPainter& painter) {
-        QByteArray svg(file.data(), std::ssize(file));
+        QByteArray svg = QByteArray::fromStdString(std::string(file));
         svg.replace("currentColor", (ink != nullptr ? ink() : painter.brush().color()).name().toLatin1());
         svg.replace("Canvas", QApplication::palette().color(QPalette::Base).name().toLatin1());
         QSvgRenderer(svg).render(&painter, QRectF(0, 0, 16, 16));
