@@ -51,8 +51,8 @@ endif()
 
 layerlane_tests(core
     SUITES base chat checkpoint checkpoint_formats gguf_config gguf_tokenizer graph_reader hub media parser_properties
-            plan platform prediction project project_update protocol shared_cache stored_types tensor_cache tokenizer
-            typed_input view ${linux_core_suites}
+            plan platform prediction project project_update protocol quantisation shared_cache stored_types tensor_cache
+            tokenizer typed_input view ${linux_core_suites}
     SOURCES fuzz/targets.cpp support/main.cpp
     LIBRARIES layerlane_checkpoint layerlane_inputs layerlane_generation layerlane_graph layerlane_report)
 add_executable(platform_probe core/platform_probe.cpp)
@@ -64,8 +64,8 @@ layerlane_tests(engine
            dispatch/placement dispatch/precision dispatch/prefetcher dispatch/quantising dispatch/simulated_gpu
            dispatch/streaming
            models/adapter models/config_keys models/experts models/fuse models/generation models/graphs models/heads
-           models/models models/opening models/real_models models/save models/side_files models/t5_half models/tasks
-           models/gguf_models
+           models/models models/opening models/quantised models/real_models models/save models/side_files
+           models/t5_half models/tasks
            planning/export planning/fit planning/maps planning/planner
            running/command_line running/engine running/run running/run_files running/typed_flags
            ${linux_engine_suites}

@@ -1,5 +1,5 @@
 layerlane_library(checkpoint
-    SOURCES embedding_recipe.cpp file_store.cpp hub_address.cpp model_reference.cpp quantisation_notes.cpp
+    SOURCES embedding_recipe.cpp file_store.cpp hub_address.cpp model_reference.cpp
             stored_names.cpp tensor_index.cpp weight_names.cpp
             adapter/adapter_config.cpp adapter/adapter_tensors.cpp adapter/base_config.cpp
             folder/cached_models.cpp folder/checkpoint_writer.cpp folder/companion_files.cpp folder/folder_update.cpp
@@ -11,5 +11,8 @@ layerlane_library(checkpoint
             formats/zip_source.cpp formats/zip_writer.cpp
             gguf/gguf_config.cpp gguf/gguf_keys.cpp gguf/gguf_model.cpp gguf/gguf_names.cpp gguf/gguf_rope.cpp
             hub/http.cpp hub/hub.cpp hub/hub_cache.cpp hub/hub_client.cpp hub/hub_settings.cpp hub/hub_transfer.cpp
+            quantisation/compressed_tensors.cpp quantisation/gptq.cpp quantisation/layer_rules.cpp
+            quantisation/model_opt.cpp quantisation/quantisation_config.cpp quantisation/quantiser_files.cpp
+            quantisation/stored_planes.cpp
     PUBLIC layerlane_base
     PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::LIBZIP ZLIB::ZLIB)

@@ -70,8 +70,12 @@ TensorIndex::const_iterator findStored(const TensorIndex& index, const std::stri
                                        const std::string& basePrefix) {
     const auto exact = index.find(name);
     if (exact != index.end() || basePrefix.empty()) return exact;
-    return index.find(name.starts_with(basePrefix + ".") ? name.substr(basePrefix.size() + 1)
-                                                         : joinPath(basePrefix, name));
+    return index.find(withPrefixToggled(name, basePrefix));
+}
+
+std::string withPrefixToggled(const std::string& name, const std::string& basePrefix) {
+    return name.starts_with(basePrefix + ".") ? name.substr(basePrefix.size() + 1)
+                                              : joinPath(basePrefix, name);
 }
 
 }  // namespace layerlane

@@ -30,5 +30,7 @@ struct StoredNames {
 /// index.end() if it is not there.
 TensorIndex::const_iterator findStored(const TensorIndex& index, const std::string& name,
                                        const std::string& basePrefix);
+/// `name` without `basePrefix` if it starts with that, and otherwise with it.
+std::string withPrefixToggled(const std::string& name, const std::string& basePrefix);
 
 }  // namespace layerlane

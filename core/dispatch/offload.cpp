@@ -1,14 +1,34 @@
 #include "core/dispatch/offload.h"
 
+#include <algorithm>
+
 #include "core/checkpoint/folder/model_folder.h"
+#include "core/checkpoint/quantisation/quantiser_files.h"
+#include "core/checkpoint/quantisation/stored_planes.h"
 #include "core/device/devices.h"
 #include "core/dispatch/sources/checkpoint_weights.h"
 #include "core/dispatch/sources/offload_folder.h"
+#include "core/dispatch/sources/quantised_matrices.h"
+#include "core/nn/encodings.h"
 #include "core/nn/outline_of.h"
 #include "core/plan/exchange/device_map.h"
 
 namespace layerlane {
 namespace {
+
+/// What the config beside the weights says, if there is one.
+QuantisationConfig quantisationBeside(const std::filesystem::path& weights) {
+    const auto read = [&](const std::string& name) {
+        const std::filesystem::path file = weights.parent_path() / name;
+        return isFile(file) ? readConfigJson(InputFile(file)) : Json::object();
+    };
+    Json config = read(model_file::config);
+    addQuantiserFiles(config, read);
+    QuantisationConfig quantisation =
+        QuantisationConfig::read({config, utf8(weights.parent_path() / model_file::config)});
+    if (!quantisation.obstacle.empty()) throw NotBuiltIn(quantisation.obstacle);
+    return quantisation;
+}
 
 std::shared_ptr<WeightSource> openWeights(Module& model, std::filesystem::path path) {
     if (isFolder(path)) {
@@ -18,8 +38,17 @@ std::shared_ptr<WeightSource> openWeights(Module& model, std::filesystem::path p
         path /= pathFromUtf8(found.name);
     }
     const Outline outline = outlineOf(model);
-    return std::make_shared<CheckpointWeights>(outline, withoutHolder(readCheckpoint(path), outline, ""),
-                                               utf8(path));
+    TensorIndex tensors = withoutHolder(readCheckpoint(path), outline, "");
+    // A program's own config.json is none of our business, unless the weights need it.
+    if (std::ranges::any_of(outline.modules(),
+                            [&](const OutlineModule& module) { return holdsPlanes(tensors, module.path); }))
+        tensors = withMatricesGathered(std::move(tensors), model, quantisationBeside(path));
+    auto weights = std::make_shared<CheckpointWeights>(outline, tensors, utf8(path));
+    adoptEncodings(model, [&](const std::string& name, const Module& /*owner*/, const Weight& /*matrix*/) {
+        const auto stored = weights->locate(name);
+        return stored ? stored->encoding : Encoding();
+    });
+    return weights;
 }
 
 Lane laneOrDefault(const std::optional<Lane>& lane) {

@@ -1,11 +1,11 @@
 layerlane_library(models
-    SOURCES common_keys.cpp decoder.cpp encoder.cpp families.cpp fuse.cpp heads.cpp model.cpp
+    SOURCES common_keys.cpp decoder.cpp encoder.cpp families.cpp fuse.cpp heads.cpp matrix_encodings.cpp model.cpp
             exported/exported_model.cpp exported/graph_pass.cpp exported/index_check.cpp exported/program.cpp
             exported/size_operator.cpp exported/tensor_operator.cpp
             families/bert.cpp families/distilbert.cpp families/gemma.cpp families/gpt2.cpp families/gpt_neox.cpp
             families/llama.cpp families/llama_like.cpp families/mixtral.cpp families/opt.cpp families/phi3.cpp
             families/t5.cpp families/vit.cpp families/whisper.cpp
             parts/activation.cpp parts/attending.cpp parts/attention.cpp parts/chain.cpp parts/composite.cpp
-            parts/convolution.cpp parts/kv_cache.cpp parts/mixture.cpp parts/mlp.cpp parts/quantisation.cpp
+            parts/convolution.cpp parts/kv_cache.cpp parts/mixture.cpp parts/mlp.cpp
             parts/rope_config.cpp parts/rotary.cpp parts/shared_input.cpp
     PUBLIC layerlane_graph layerlane_nn)

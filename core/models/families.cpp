@@ -2,8 +2,8 @@
 
 #include "core/base/strings.h"
 #include "core/models/common_keys.h"
+#include "core/models/matrix_encodings.h"
 #include "core/nn/build_scope.h"
-#include "core/nn/encodings.h"
 
 namespace layerlane {
 
@@ -46,13 +46,7 @@ std::unique_ptr<Model> buildModel(const JsonView& config, const ModelOptions& op
     const BuildScope empty = BuildScope::empty();
     std::unique_ptr<Model> model = family->second.build(config, options);
     refuseUnhonouredKeys(config, family->second.windows, model->traits());
-    if (const auto& stored = options.stored) {
-        adoptEncodings(*model, [&](const std::string& name, const Module& /*owner*/, const Weight& matrix) {
-            const auto found = findStored(*stored, name, model->traits().names.basePrefix);
-            const bool isThere = found != stored->end() && found->second.shape == matrix.peek().sizes();
-            return isThere ? found->second.encoding : Encoding();
-        });
-    }
+    setMatrixEncodings(*model, options);
     return model;
 }
 

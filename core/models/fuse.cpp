@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/module_path.h"
 #include "core/models/families.h"
+#include "core/models/matrix_encodings.h"
 #include "core/models/parts/mixture.h"
 
 namespace layerlane {
@@ -37,8 +38,8 @@ std::string whyItCannotFuse(Model& model, const std::vector<std::string>& exclud
     if (isFused(model)) return "The model is fused already.";
     if (model.traits().hasGgufLayout)
         return "A GGUF cannot be fused, because each of its matrices stays in a type of its own.";
-    if (const std::string method = model.materials().quantisation.name(); !method.empty())
-        return concat("The model has 8-bit weights (", method,
+    if (const std::string method = quantisationOf(model); !method.empty())
+        return concat("The model has quantised weights (", method,
                       "), which cannot be fused. Use an unquantised checkpoint.");
     const Family::Fusing fusing = families().at(type).fusing;
     if (fusing == Family::Fusing::Supported) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/base/error.h"
+
 namespace layerlane {
 
 Model::Model(Origin origin, ModelTraits traits, ModuleRole role)
@@ -19,9 +21,10 @@ std::unique_ptr<Model> Model::make(const std::string& className, const JsonView&
     if (traits.embedding.longestInput > 0 && hasContext(traits.task))
         traits.positionLimit = std::min(traits.positionLimit, traits.embedding.longestInput);
     auto materials = std::make_shared<const Materials>(
-        Materials{options.dtype, {config, options.stored, options.onlyForSizes}});
-    if (!traits.isDecoder && !materials->quantisation.name().empty())
-        config["quantization_config"].expectBuiltIn("8-bit checkpoints of decoders only");
+        Materials{options.dtype, QuantisationConfig::read(config), options.stored, traits.names.basePrefix});
+    if (const std::string& obstacle = materials->quantisation.obstacle;
+        !obstacle.empty() && !options.onlyForSizes)
+        throw NotBuiltIn(obstacle);
     return std::make_unique<Model>(Origin{std::move(materials), className}, std::move(traits));
 }
 

@@ -18,7 +18,8 @@
 #include "core/checkpoint/hub/hub_cache.h"
 #include "core/checkpoint/hub/hub_client.h"
 #include "core/checkpoint/hub_address.h"
-#include "core/checkpoint/quantisation_notes.h"
+#include "core/checkpoint/quantisation/quantiser_files.h"
+#include "core/checkpoint/quantisation/stored_planes.h"
 #include "core/generation/continuation.h"
 #include "core/graph/archive.h"
 #include "core/graph/graph_model.h"
@@ -190,11 +191,48 @@ void parseSideFiles(std::string_view bytes) {
         return file == files->contents.end() ? Json() : parseJson(file->second, name);
     };
     Json config = Json::object();
-    addModelOptNotes(config, read(modelOptNotesFile));
-    require(config.empty() || quantisationMethodOf(config["quantization_config"]).starts_with("ModelOpt"),
+    addQuantiserFiles(config, read);
+    require(read(modelOptFile).is_null() || config.empty() || files->contents.size() > 1 ||
+                quantisationMethodOf(config["quantization_config"]).starts_with("ModelOpt"),
             "ModelOpt's file is put down to another method.");
     require(EmbeddingRecipe::read(read).value_or(EmbeddingRecipe()).longestInput >= 0,
             "A limit is negative.");
+}
+
+/// What is gathered is just as large as the kernels take it to be.
+void checkPlanes(const TensorLocation& matrix) {
+    const EncodingLayout layout(matrix.encoding, matrix.shape.at(0), matrix.shape.at(1));
+    require(decodesBits(matrix.encoding) && canEncode(matrix.encoding, matrix.shape[0], matrix.shape[1]),
+            "A matrix has no decoder.");
+    require(matrix.bytes == layout.values.bytes && std::ranges::equal(*matrix.sidePlanes, layout.sides, {},
+                                                                      &TensorLocation::bytes, &Plane::bytes),
+            "A plane has another size than its layout's.");
+    checkTensors(*matrix.gatheredFrom);
+}
+
+/// A folder with a quantised model, whose layers have the sizes of those in tests/fixtures/quantised.
+void parseQuantised(std::string_view bytes) {
+    const auto files = filesOfInput(bytes);
+    const auto read = [&](const std::string& name) {
+        const auto file = files->contents.find(name);
+        return file == files->contents.end() ? Json() : parseJson(file->second, name);
+    };
+    Json config = read(model_file::config);
+    addQuantiserFiles(config, read);
+    const auto quantisation = QuantisationConfig::read(JsonView(config, "input"));
+    TensorIndex tensors = readSafetensors(files->require(model_file::weights));
+    for (const LinearLayer& layer : {LinearLayer{{"model.layers.0.self_attn.q_proj"}, 32, 32},
+                                     LinearLayer{{"model.layers.0.self_attn.o_proj"}, 32, 32},
+                                     LinearLayer{{"model.layers.0.mlp.down_proj"}, 32, 64},
+                                     LinearLayer{{"lm_head"}, 32, 32, LinearLayer::Kind::Head}}) {
+        if (const Encoding planned = quantisation.encodingOf(layer))
+            require(EncodingLayout(planned, layer.outputs, layer.inputs).bytes() > 0,
+                    "A matrix has no size.");
+        const std::string& path = layer.paths.front();
+        if (!holdsPlanes(tensors, path)) continue;
+        gatherPlanes(tensors, path, layer, quantisation);
+        checkPlanes(tensors.at(path + ".weight"));
+    }
 }
 
 /// An address on the first line; then an answer's status, its headers, an empty line and a listing.
@@ -379,13 +417,19 @@ std::vector<std::string> folderSeeds(const std::filesystem::path& fixtures) {
 
 std::vector<std::string> sideFileSeeds(const std::filesystem::path& /*fixtures*/) {
     return {
-        concat(modelOptNotesFile, "\n",
-               R"({"quantization":{"quant_algo":"FP8","exclude_modules":["lm_head"]}})"),
+        concat(modelOptFile, "\n", R"({"quantization":{"quant_algo":"FP8","exclude_modules":["lm_head"]}})"),
         concat("modules.json\n",
                R"([{"type":"a.Transformer"},{"type":"a.Pooling","path":"p"},{"type":"Normalize"}])",
                fileSeparator, "p/config.json\n", R"({"pooling_mode_cls_token":true})", fileSeparator,
                "sentence_bert_config.json\n", R"({"max_seq_length":9,"do_lower_case":false})", fileSeparator,
                "config_sentence_transformers.json\n", R"({"default_prompt_name":"a","prompts":{"a":""}})")};
+}
+
+std::vector<std::string> quantisedSeeds(const std::filesystem::path& fixtures) {
+    return folderSamples(fixtures / "quantised",
+                         {"auto_round", "awq", "compressed_act_order", "compressed_fp8",
+                          "compressed_integers", "compressed_nvfp4", "fp4", "gptq_8_bits", "gptq_v2_dynamic",
+                          "modelopt_mixed", "modelopt_nvfp4", "nf4"});
 }
 
 std::vector<std::string> graphSeeds(const std::filesystem::path& fixtures) {
@@ -487,6 +531,7 @@ const std::vector<FuzzTarget>& fuzzTargets() {
         {"graph", &parseGraph, &graphSeeds},
         {"folder", &parseFolder, &folderSeeds},
         {"side_files", &parseSideFiles, &sideFileSeeds},
+        {"quantised", &parseQuantised, &quantisedSeeds},
         {"adapter_config", &parseAdapterConfig, &adapterConfigSeeds},
         {"hub", &parseHubText, &hubSeeds},
         {"tokenizer", &parseTokenizer, &tokenizerSeeds},

@@ -1,6 +1,6 @@
 """Write a tiny checkpoint of each form to tests/fixtures/checkpoints, by the library that owns the form.
 
-FSDP, DeepSpeed, Lightning and GPTQ need a GPU or a trainer, so theirs follow their documented layouts.
+FSDP, DeepSpeed and Lightning need a GPU or a trainer, so theirs follow their documented layouts.
 """
 
 import argparse
@@ -187,20 +187,6 @@ def write_other_architectures() -> None:
         // INPUT_IDS.numel(),
         weighted_modules=[path for path, module in gemma.named_modules() if list(module.parameters(recurse=False))],
     )
-
-    llama = random_model("llama", SIZES | {"intermediate_size": 16}).half()
-    packed = llama.state_dict()
-    for name in [name for name in packed if name.endswith("_proj.weight") and "k_" not in name and "v_" not in name]:
-        outputs, inputs = packed.pop(name).shape
-        path = name.removesuffix("weight")
-        packed[path + "qweight"] = torch.zeros(inputs // 8, outputs, dtype=torch.int32)
-        packed[path + "qzeros"] = torch.zeros(1, outputs // 8, dtype=torch.int32)
-        packed[path + "scales"] = torch.ones(1, outputs, dtype=torch.float16)
-        packed[path + "g_idx"] = torch.zeros(inputs, dtype=torch.int32)
-    llama.config.architectures = ["LlamaForCausalLM"]
-    llama.config.quantization_config = {"quant_method": "gptq", "bits": 4, "group_size": -1}
-    save_file(dict(packed), folder("gptq", llama.config) / "model.safetensors")
-    write_facts(ROOT / "gptq", packed)
 
     blocks = {"block_out_channels": (2,), "norm_num_groups": 1, "layers_per_block": 1}
     unet = diffusers.UNet2DModel(

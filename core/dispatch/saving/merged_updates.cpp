@@ -44,7 +44,7 @@ void requireMergeable(const Adaptable& layer, const LowRankUpdate& update) {
                                 reason, ". Save without merging."));
     };
     const std::vector<Weight*> weights = layer.weights();
-    if (weights.front()->peek().element_size() == 1) refuse("is quantised");
+    if (weights.front()->encoding()) refuse("is quantised");
     if (update.hasBias && std::ranges::count(weights, "bias", &Weight::name) == 0)
         refuse("has no bias to take that of 'lora_bias'");
 }

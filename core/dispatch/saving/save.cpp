@@ -59,8 +59,8 @@ SavedModel saveWeights(Module& model, const SaveOptions& options, const Progress
         const TensorSaver::Names& group = names[&weight->firstTied()];
         if (!hasOrigin || !weight->peek().is_meta()) {
             saver.add(group, weight->peek(), [weight] { return weight->get(); });
-        } else if (location && location->dtype == toDType(weight->peek().scalar_type()) &&
-                   location->shape == weight->peek().sizes()) {
+        } else if (location && location->shape == weight->peek().sizes() &&
+                   (location->isQuantised() || location->dtype == toDType(weight->peek().scalar_type()))) {
             saver.add(group, *location);
         } else {
             saver.add(group, weight->peek(),

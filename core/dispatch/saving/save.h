@@ -9,7 +9,7 @@ namespace layerlane {
 
 /// Saves the model's weights as a checkpoint in `options.folder`, one at a time, from whatever lanes they are
 /// on. The model's placement does not change. A weight with a stored precision is saved with its original
-/// values.
+/// values, and a quantised one as its checkpoint has it.
 ///
 /// Throws InputError for a model that is fused or has an adapter. If saving fails or is stopped, the folder
 /// is left as it was.

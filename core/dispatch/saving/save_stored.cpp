@@ -16,6 +16,7 @@ public:
     explicit BuiltInTensors(const StoredModel& model) : outline_(*model.outline), names_(model.names) {
         names_.unused.clear();
         left_ = names_.atRunTime(model.tensors);
+        if (model.gather) left_ = model.gather(std::move(left_));
         if (!model.merged) return;
         const TensorIndex& adapted = model.merged->tensors;
         std::erase_if(left_, [&](const auto& entry) {
@@ -38,7 +39,6 @@ public:
                 if (tensor.name == tensor.storage)
                     addTied(saver, tensor.isTied ? groups.at(tensor.name) : TensorSaver::Names{tensor.name});
             }
-            for (const char* note : quantisersNotes) addTied(saver, {joinPath(module.path, note)});
         }
         // Another class may need them: a pooler, say, or a second head.
         for (const auto& [name, location] : left_) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 
 #include "core/base/progress.h"
@@ -24,6 +25,8 @@ struct StoredModel {
     Companions companions;
     /// The model's own files, which saving must not replace.
     std::set<std::filesystem::path> files;
+    /// For a built-in model that is quantised: makes one entry of each matrix's planes.
+    std::function<TensorIndex(TensorIndex)> gather;
 
     /// A built-in model whose adapter is to be merged.
     struct Adapted {

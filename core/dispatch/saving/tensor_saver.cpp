@@ -2,8 +2,10 @@
 
 #include <ATen/ATen.h>
 
+#include "core/base/encoding_layout.h"
 #include "core/base/module_path.h"
 #include "core/base/units.h"
+#include "core/checkpoint/quantisation/stored_planes.h"
 #include "core/dispatch/sources/tensor_files.h"
 #include "core/nn/dtypes.h"
 
@@ -11,12 +13,6 @@ namespace layerlane {
 namespace {
 
 constexpr int64_t savedPieceElements = int64_t{1} << 18;
-
-/// Scales belong to their quantised weight's format.
-bool keepsItsDType(const std::string& name, const DType& dtype) {
-    return !dtype.isWideFloat() || lastSegment(name) == "SCB" || name.ends_with("_scale_inv") ||
-           name.ends_with("_scale");
-}
 
 }  // namespace
 
@@ -27,16 +23,34 @@ TensorSaver::TensorSaver(const SaveOptions& options, const Progress& progress)
                                 ". Choose float32, bfloat16 or float16."));
 }
 
-TensorToWrite& TensorSaver::addEntry(Names names, const DType& dtype, std::vector<int64_t> shape) {
+DType TensorSaver::savedType(const std::string& name, const DType& dtype) const {
+    return !dtype.isWideFloat() || isQuantisersTensor(name) ? dtype : wanted_.value_or(dtype);
+}
+
+TensorToWrite& TensorSaver::addEntry(Names names, const DType& saved, std::vector<int64_t> shape) {
     const std::string name = names.front();
     names.erase(names.begin());
-    const DType saved = keepsItsDType(name, dtype) ? dtype : wanted_.value_or(dtype);
     total_ += tensorBytes(saved, shape).value_or(0);
     return tensors_.emplace_back(TensorToWrite{name, saved, std::move(shape), {}, std::move(names)});
 }
 
 void TensorSaver::add(Names names, const TensorLocation& location, const Change& change) {
-    TensorToWrite& entry = addEntry(std::move(names), location.dtype, location.shape);
+    if (location.gatheredFrom) {
+        for (const auto& [name, part] : *location.gatheredFrom)
+            addCopy({joinPath(parentPath(names.front()), name)}, part, part.dtype, nullptr);
+        return;
+    }
+    if (location.isQuantised())
+        throw InputError(
+            concat(inQuotes(names.front()), " is stored as ", nameOf(location.encoding),
+                   ", which only a GGUF can hold. Keep its file, or save the unquantised model."));
+    const DType saved = savedType(names.front(), location.dtype);
+    addCopy(std::move(names), location, saved, change);
+}
+
+void TensorSaver::addCopy(Names names, const TensorLocation& location, const DType& saved,
+                          const Change& change) {
+    TensorToWrite& entry = addEntry(std::move(names), saved, location.shape);
     entry.write = [this, location, change, name = entry.name, dtype = entry.dtype](AtomicFile& file) {
         if (change) {
             writeChanged(file, name, location, change(), dtype);
@@ -56,7 +70,8 @@ void TensorSaver::add(Names names, const TensorLocation& location, const Change&
 }
 
 void TensorSaver::add(Names names, const at::Tensor& like, std::function<at::Tensor()> fetch) {
-    TensorToWrite& entry = addEntry(std::move(names), toDType(like.scalar_type()), like.sizes().vec());
+    const DType saved = savedType(names.front(), toDType(like.scalar_type()));
+    TensorToWrite& entry = addEntry(std::move(names), saved, like.sizes().vec());
     entry.write = [this, fetch = std::move(fetch), name = entry.name, dtype = entry.dtype](AtomicFile& file) {
         const at::Tensor flat = fetch().detach().reshape(-1);
         for (int64_t done = 0; done < flat.numel(); done += savedPieceElements)

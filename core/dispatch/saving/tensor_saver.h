@@ -27,7 +27,8 @@ public:
     /// Makes a RowChange when the tensor is about to be written, so that the data for only one is in memory
     /// at a time.
     using Change = std::function<RowChange()>;
-    /// Lists a tensor that is copied from a file, with `change` applied if there is one.
+    /// Lists a tensor that is copied from a file, with `change` applied if there is one. For a quantised
+    /// matrix, that is each tensor that it was gathered from, byte for byte.
     void add(Names names, const TensorLocation& location, const Change& change = nullptr);
     /// Lists a tensor that `fetch` returns when it is about to be written. `like` gives its shape and dtype.
     void add(Names names, const at::Tensor& like, std::function<at::Tensor()> fetch);
@@ -36,7 +37,10 @@ public:
     SavedModel write(ModelToWrite model);
 
 private:
-    TensorToWrite& addEntry(Names names, const DType& dtype, std::vector<int64_t> shape);
+    /// The options' dtype, if that applies to such a tensor.
+    DType savedType(const std::string& name, const DType& dtype) const;
+    TensorToWrite& addEntry(Names names, const DType& saved, std::vector<int64_t> shape);
+    void addCopy(Names names, const TensorLocation& location, const DType& saved, const Change& change);
     void writeChanged(AtomicFile& file, const std::string& name, const TensorLocation& location,
                       const RowChange& change, const DType& dtype);
     void writePiece(AtomicFile& file, const std::string& name, const at::Tensor& piece, const DType& dtype);

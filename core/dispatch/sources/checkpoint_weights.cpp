@@ -1,12 +1,14 @@
 #include "core/dispatch/sources/checkpoint_weights.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "core/base/error.h"
 #include "core/base/log.h"
 #include "core/base/module_path.h"
 #include "core/base/units.h"
+#include "core/checkpoint/quantisation/stored_planes.h"
 #include "core/dispatch/sources/tensor_files.h"
 #include "core/nn/dtypes.h"
 
@@ -46,9 +48,7 @@ void checkStored(const OutlineTensor& wanted, const DType& dtype, const TensorIn
 void warnOfUnused(const TensorIndex& index, const std::set<std::string>& used, const std::string& source) {
     std::vector<std::string> unused;
     for (const auto& [name, location] : index) {
-        if (!used.contains(name) && !isStaleBuffer(name) &&
-            std::ranges::count(quantisersNotes, lastSegment(name)) == 0)
-            unused.push_back(name);
+        if (!used.contains(name) && !isStaleBuffer(name) && !isQuantisersNote(name)) unused.push_back(name);
     }
     if (unused.empty()) return;
     warn(concat(source, " holds ", inQuotes(unused.front()),

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <string>
 
@@ -46,8 +45,5 @@ bool holdsAnyOf(const TensorIndex& index, const Outline& outline, const std::str
 /// A trainer such as Lightning saves the model as one of its attributes, so the tensors' names start with
 /// that attribute's. Returns `index` without that prefix, or unchanged if it has none.
 TensorIndex withoutHolder(TensorIndex index, const Outline& outline, const std::string& basePrefix);
-
-/// The last parts of the names of tensors that quantisers save beside a weight. Layerlane does not need them.
-inline constexpr std::array quantisersNotes{"weight_format", "activation_scale", "input_scale"};
 
 }  // namespace layerlane

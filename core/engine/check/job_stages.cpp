@@ -14,8 +14,11 @@ std::vector<Subject> kindsOfModel() {
             {"Experts", expertConfig()},
             {"Sliding window", slidingConfig()},
             {"Encoder and decoder", encoderDecoderConfig()},
-            {"FP8 checkpoint", float8Config()},
-            {"int8 checkpoint", int8Config()},
+            {"FP8 checkpoint", quantisedConfig({{"quant_method", "fp8"}})},
+            {"int8 checkpoint", quantisedConfig({{"load_in_8bit", true}})},
+            {"GPTQ checkpoint", quantisedConfig({{"quant_method", "gptq"}})},
+            {"AWQ checkpoint", quantisedConfig({{"quant_method", "awq"}})},
+            {"NVFP4 checkpoint", quantisedConfig({{"quant_algo", "NVFP4"}})},
             {.name = "Stored as int8", .config = expertConfig(), .precision = Precision::Int8},
             {.name = "Stored as Q4_K", .config = expertConfig(), .precision = Precision::Q4_K},
             {"Exported graph", nullptr}};

@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include "core/base/encoding_layout.h"
+#include "core/base/module_path.h"
 #include "core/checkpoint/folder/model_folder.h"
 #include "core/checkpoint/formats/safetensors.h"
 #include "core/dispatch/sources/tensor_files.h"
@@ -17,7 +19,7 @@ namespace {
 
 /// The largest numbers that the 8-bit weights hold before they are scaled.
 constexpr double float8Range = 400;
-constexpr double int8Range = 127;
+constexpr double float4Range = 6;
 
 /// Draws weights under which each product keeps its input's variance, so that every layer shows in the
 /// logits.
@@ -40,18 +42,37 @@ public:
             writeTensor(file, values.slice(0, 0, tensor.shape.front() - row));
     }
 
+    /// Writes one plane of a quantised matrix, whose weights then are as large as those of the others.
+    void write(AtomicFile& file, const OutlineTensor& matrix, const Plane& plane) {
+        writeTensor(file, draw(matrix, plane).to(toScalarType(plane.dtype)));
+    }
+
 private:
+    at::Tensor draw(const OutlineTensor& matrix, const Plane& plane) {
+        const Encoding& encoding = matrix.encoding;
+        if (plane.role == PlaneRole::GlobalScale) return at::ones(plane.shape);
+        if (plane.role == PlaneRole::GroupIndex)
+            return uniform(plane.shape, 0, 1).argsort().floor_divide(encoding.groupInputs);
+        if (plane.role == PlaneRole::Scales) {
+            const double largest = encoding.codec == Codec::Float8 ? float8Range
+                                   : encoding.bits > 0             ? 1 << encoding.bits
+                                   : encoding.codec == Codec::Int8 ? 1
+                                                                   : float4Range;
+            return uniform(plane.shape, 0.7, 1.3) *
+                   (std::sqrt(3 / static_cast<double>(matrix.width)) / largest);
+        }
+        if (encoding.codec == Codec::Float8) return uniform(plane.shape, -float8Range, float8Range);
+        // Any bytes will do for the rest.
+        return uniform({plane.bytes}, 0, 255.5).to(at::kByte).view(toScalarType(plane.dtype));
+    }
+
     at::Tensor uniform(const std::vector<int64_t>& shape, double least, double most) {
         return at::empty(shape).uniform_(least, most, random_);
     }
 
     at::Tensor draw(const OutlineTensor& tensor, const std::vector<int64_t>& shape, int64_t inputs) {
         const double bound = std::sqrt(3 / static_cast<double>(inputs));
-        if (tensor.name.ends_with(".SCB")) return uniform(shape, 0.7, 1.3) * bound;
-        if (tensor.name.ends_with("_scale_inv")) return uniform(shape, 0.7, 1.3) * (bound / float8Range);
         if (shape.size() == 1) return normsAddOne_ ? at::zeros(shape) : at::ones(shape);
-        if (tensor.dtype == "int8") return uniform(shape, -int8Range, int8Range).round();
-        if (tensor.dtype.starts_with("float8")) return uniform(shape, -float8Range, float8Range);
         // T5 does not scale its scores, and counts on small queries instead.
         return uniform(shape, -bound, bound) / (tensor.name.ends_with(".q.weight") ? 8 : 1);
     }
@@ -120,16 +141,8 @@ Json encoderDecoderConfig() {
             {"eos_token_id", nullptr}};
 }
 
-Json float8Config() {
-    return changed(denseConfig(),
-                   {{"vocab_size", 1024},
-                    {"quantization_config", {{"quant_method", "fp8"}, {"weight_block_size", {128, 128}}}}});
-}
-
-Json int8Config() {
-    return changed(denseConfig(),
-                   {{"vocab_size", 1024},
-                    {"quantization_config", {{"quant_method", "bitsandbytes"}, {"load_in_8bit", true}}}});
+Json quantisedConfig(const Json& settings) {
+    return changed(denseConfig(), {{"vocab_size", 1024}, {"quantization_config", settings}});
 }
 
 void writeSeededModel(const Json& config, const std::string& dtype, const std::filesystem::path& folder,
@@ -141,6 +154,14 @@ void writeSeededModel(const Json& config, const std::string& dtype, const std::f
     for (const OutlineModule& module : outline.modules()) {
         for (const OutlineTensor& tensor : module.tensors) {
             if (tensor.name != tensor.storage) continue;
+            if (tensor.encoding) {
+                EncodingLayout layout(tensor.encoding, tensor.shape[0], tensor.shape[1]);
+                layout.sides.push_back(layout.values);
+                for (const Plane& plane : layout.sides)
+                    tensors.push_back({joinPath(module.path, plane.name), plane.dtype, plane.shape,
+                                       [&, plane](AtomicFile& file) { weights.write(file, tensor, plane); }});
+                continue;
+            }
             tensors.push_back({tensor.name, DType::named(tensor.dtype).value_or(DType()), tensor.shape,
                                [&](AtomicFile& file) {
                                    progress.report("Writing", file.size(), outline[rootModule].bytes);

@@ -19,8 +19,8 @@ Json slidingConfig();
 /// T5, with heads of 64.
 Json encoderDecoderConfig();
 /// The dense model, as published checkpoints hold it in block-scaled FP8 and in bitsandbytes' 8 bits.
-Json float8Config();
-Json int8Config();
+/// `settings` are its quantization_config. Not for bitsandbytes' 4 bits, nor for scales that are exponents.
+Json quantisedConfig(const Json& settings);
 
 /// `config` with some of its keys replaced.
 Json changed(Json config, const Json& changes);

@@ -3,7 +3,7 @@
 #include "core/base/platform/file.h"
 #include "core/base/platform/json_file.h"
 #include "core/checkpoint/limits.h"
-#include "core/checkpoint/quantisation_notes.h"
+#include "core/checkpoint/quantisation/quantiser_files.h"
 
 namespace layerlane {
 
@@ -17,7 +17,7 @@ Json SideFiles::read(ModelFiles& files, const std::string& name) {
 }
 
 void SideFiles::addQuantisation(ModelFiles& files, Json& config) {
-    addModelOptNotes(config, read(files, modelOptNotesFile));
+    addQuantiserFiles(config, [&](const std::string& name) { return read(files, name); });
 }
 
 std::optional<EmbeddingRecipe> SideFiles::readEmbedding(ModelFiles& files) {

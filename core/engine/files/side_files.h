@@ -13,7 +13,7 @@ namespace layerlane {
 /// Reads the files beside a config that change what the model is, and which transformers' config leaves out.
 class SideFiles {
 public:
-    /// Adds what ModelOpt's file says to `config`.
+    /// Adds what quantisers' own files say to `config`.
     void addQuantisation(ModelFiles& files, Json& config);
     /// Nothing unless the folder is one of sentence-transformers.
     std::optional<EmbeddingRecipe> readEmbedding(ModelFiles& files);

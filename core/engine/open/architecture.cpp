@@ -3,9 +3,11 @@
 #include "core/base/log.h"
 #include "core/base/strings.h"
 #include "core/dispatch/sources/checkpoint_weights.h"
+#include "core/dispatch/sources/quantised_matrices.h"
 #include "core/models/common_keys.h"
 #include "core/models/families.h"
 #include "core/models/fuse.h"
+#include "core/models/matrix_encodings.h"
 #include "core/nn/dtypes.h"
 #include "core/nn/outline_of.h"
 
@@ -83,6 +85,16 @@ bool Architecture::standsInForAnotherClass() const {
 
 void Architecture::rebuildFor(const TensorIndex& checkpoint) {
     TensorIndex tensors = module_->traits().names.atRunTime(checkpoint);
+    try {
+        if (const QuantisationConfig& quantisation = module_->materials().quantisation;
+            !quantisation.name.empty())
+            tensors = withMatricesGathered(std::move(tensors), *module_, quantisation,
+                                           module_->traits().names.basePrefix);
+    } catch (const NotBuiltIn& error) {
+        obstacle_ = error.what();
+        module_.reset();
+        return;
+    }
     if (adapter_) tensors = adapter_->laidOver(std::move(tensors), *module_);
     options_.stored = std::make_shared<const TensorIndex>(std::move(tensors));
     options_.allowTies = tiesHold(*module_, *options_.stored);
@@ -104,7 +116,7 @@ void Architecture::moveInto(ModelContents& contents) {
     summary.vocabulary = traits.vocabulary;
     summary.positionLimit = traits.positionLimit;
     summary.randomWeights = hasRandomWeights_;
-    summary.quantisation = module_->materials().quantisation.name();
+    summary.quantisation = quantisationOf(*module_);
     summary.outline = outlineOf(*module_, [&contents](const std::string& name) {
         return contents.weights ? contents.weights->bytesOnDisk(name) : 0;
     });

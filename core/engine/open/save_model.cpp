@@ -2,6 +2,7 @@
 
 #include "core/base/strings.h"
 #include "core/dispatch/saving/save_stored.h"
+#include "core/dispatch/sources/quantised_matrices.h"
 
 namespace layerlane {
 namespace {
@@ -47,6 +48,12 @@ SavedModel saveTransformersModel(const TransformersModel& model, const SaveOptio
     StoredModel stored{*contents.stored, contents.isBuiltIn ? &summary.outline : nullptr,
                        contents.isBuiltIn ? contents.module->traits().names : StoredNames(),
                        companionsOf(files, model.adapter), contents.files};
+    if (contents.isBuiltIn && !summary.quantisation.empty()) {
+        stored.gather = [&built = *contents.module](TensorIndex tensors) {
+            return withMatricesGathered(std::move(tensors), built, built.materials().quantisation,
+                                        built.traits().names.basePrefix);
+        };
+    }
     if (options.mergesAdapter) {
         if (model.adapter == nullptr)
             throw InputError("The model has no adapter to merge. Give it one, or save it as it is.");

@@ -49,7 +49,7 @@ struct GptConfig {
 
 /// bitsandbytes turns a Conv1D into a Linear.
 Module& addConv1D(Composite& parent, const char* name, int64_t inputs, int64_t outputs) {
-    if (parent.materials().quantisation.covers(joinPath(parent.path(), name)))
+    if (parent.materials().replacesConv1D(joinPath(parent.path(), name), inputs, outputs))
         return parent.addLinear(name, inputs, outputs);
     return parent.add<Conv1D>(name, inputs, outputs, parent.dtype());
 }

@@ -2,22 +2,26 @@
 
 #include "core/base/error.h"
 #include "core/base/module_path.h"
+#include "core/checkpoint/stored_names.h"
 
 namespace layerlane {
 
+bool Materials::replacesConv1D(const std::string& path, int64_t inputs, int64_t outputs) const {
+    if (!quantisation.convertsConv1D) return false;
+    if (!stored) return static_cast<bool>(quantisation.encodingOf({{path}, outputs, inputs}));
+    const auto found = findStored(*stored, joinPath(path, "weight"), basePrefix);
+    return found != stored->end() && found->second.encoding;
+}
+
 Module& Composite::addLinear(const std::string& name, int64_t inputs, int64_t outputs, bool bias) {
-    return adopt(
-        name, materials_->quantisation.makeLinear(joinPath(path(), name), inputs, outputs, {bias, dtype()}));
+    return add<Linear>(name, inputs, outputs, LinearOptions{bias, dtype()});
 }
 
 Module& Composite::addHead(const std::string& name, int64_t inputs, int64_t outputs, Module* table,
                            bool bias) {
-    const LinearOptions options{.bias = bias, .dtype = dtype(), .makesLogits = true};
-    if (table == nullptr)
-        return adopt(name,
-                     materials_->quantisation.makeLinear(joinPath(path(), name), inputs, outputs, options));
-    Module& head = add<Linear>(name, inputs, outputs, options);
-    head.weight("weight").tieTo(table->weight("weight"));
+    Module& head = add<Linear>(name, inputs, outputs,
+                               LinearOptions{.bias = bias, .dtype = dtype(), .makesLogits = true});
+    if (table != nullptr) head.weight("weight").tieTo(table->weight("weight"));
     return head;
 }
 

@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "core/checkpoint/quantisation/quantisation_config.h"
+#include "core/checkpoint/tensor_index.h"
 #include "core/models/parts/activation.h"
-#include "core/models/parts/quantisation.h"
 #include "core/nn/layers.h"
 
 namespace layerlane {
@@ -37,11 +38,17 @@ constexpr const char* packedLengths = "sequence_lengths";
 /// The dtype and the quantisation, which all modules of one model share.
 struct Materials {
     at::ScalarType dtype = at::kFloat;
-    Quantisation quantisation;
+    QuantisationConfig quantisation;
+    /// The checkpoint's tensors, if it has one, and the prefix that their names may gain or lose.
+    std::shared_ptr<const TensorIndex> stored;
+    std::string basePrefix;
+
+    /// Whether a quantiser has made a Linear of GPT-2's Conv1D at `path`.
+    bool replacesConv1D(const std::string& path, int64_t inputs, int64_t outputs) const;
 };
 
 /// The base of the modules of built-in architectures. Add each one to its parent first, and give it its
-/// children afterwards, in transformers' order: whether a Linear is quantised depends on its path.
+/// children afterwards, in transformers' order: what a layer is may depend on its path.
 class Composite : public Module {
 public:
     /// The first argument of every subclass's constructor, which addPart() supplies.
@@ -58,7 +65,6 @@ public:
     }
     using Module::add;
 
-    /// Adds a Linear, or a quantised one if the checkpoint stores it so.
     Module& addLinear(const std::string& name, int64_t inputs, int64_t outputs, bool bias = true);
     /// Adds the Linear that makes logits. `table` is the embedding whose weight it shares, or null.
     Module& addHead(const std::string& name, int64_t inputs, int64_t outputs, Module* table,

@@ -160,10 +160,12 @@ private:
                                                  formatBytes(largest), " of weights.")
                                         : "the CPU."));
         }
-        const auto isOffloadedInt8 = [&](ModuleId id) {
-            return outline_[id].className == "Linear8bitLt" && !lanes_[id].isGpu();
+        const auto isOffloadedBitsandbytes = [&](ModuleId id) {
+            const std::vector<OutlineTensor>& tensors = outline_[id].tensors;
+            return !tensors.empty() && tensors.front().encoding.dialect == Dialect::Bitsandbytes &&
+                   !lanes_[id].isGpu();
         };
-        if (main_.isGpu() && std::ranges::any_of(owners_, isOffloadedInt8))
+        if (main_.isGpu() && std::ranges::any_of(owners_, isOffloadedBitsandbytes))
             notes_.emplace_back(
                 "transformers offloads bitsandbytes' weights only with llm_int8_enable_fp32_cpu_offload.");
         if (!precisionsInUse(planned_).empty())

@@ -5,7 +5,7 @@
 
 #include "core/base/dtype.h"
 #include "core/base/module_path.h"
-#include "core/checkpoint/quantisation_notes.h"
+#include "core/checkpoint/quantisation/quantiser_files.h"
 
 namespace layerlane {
 namespace {

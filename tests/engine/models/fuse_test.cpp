@@ -172,7 +172,7 @@ private Q_SLOTS:
         VERIFY_THROWS(InputError, "nothing left to fuse in gpt2", Pretrained(folderOf("gpt2")).fuse());
         VERIFY_THROWS(InputError, "not yet supported for whisper. These types can be fused: bert, ",
                       Pretrained(folderOf("whisper")).fuse());
-        VERIFY_THROWS(InputError, "8-bit weights",
+        VERIFY_THROWS(InputError, "quantised weights (bitsandbytes 8-bit)",
                       Pretrained(checkpointModel("bitsandbytes").location).fuse());
         Pretrained model(folderOf("llama"));
         VERIFY_THROWS(InputError, "not fused", model.unfuse());

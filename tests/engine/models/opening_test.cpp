@@ -34,46 +34,6 @@ class OpeningTest : public GpuSuite {
 
     static at::Tensor plainLogits() { return logitsAt(fixture("checkpoints/plain")); }
 
-    /// With matrices of several slices, whose blocks straddle them. Gives the bytes of its tensors.
-    static int64_t writeLargeQuantised(const std::filesystem::path& folder, const Json& method) {
-        Json config = {{"model_type", "llama"},        {"vocab_size", 16},       {"hidden_size", 200},
-                       {"intermediate_size", 12000},   {"num_hidden_layers", 1}, {"num_attention_heads", 2},
-                       {"quantization_config", method}};
-        std::map<std::string, at::Tensor> packed;
-        const Outline outline = outlineFor(config, "float32");
-        for (const OutlineModule& module : outline.modules()) {
-            for (const OutlineTensor& tensor : module.tensors) {
-                const at::Tensor values = at::randn(tensor.shape);
-                packed[tensor.name] = tensor.dtype == "float32" ? values.abs() / 20 + 0.01
-                                      : tensor.dtype == "int8"  ? (values * 20).to(at::kChar)
-                                                                : values.to(at::kFloat8_e4m3fn);
-            }
-        }
-        saveTensors(folder / "model.safetensors", {packed.begin(), packed.end()});
-        writeTextFile(folder / "config.json", dumpJson(config));
-
-        std::map<std::string, at::Tensor> plain;
-        int64_t bytes = 0;
-        for (const auto& [name, tensor] : packed) {
-            bytes += static_cast<int64_t>(tensor.nbytes());
-            if (!name.ends_with("weight")) continue;
-            at::Tensor& weight = plain[name] = tensor.to(at::kFloat);
-            if (const auto rows = packed.find(name.substr(0, name.size() - 6) + "SCB"); rows != packed.end())
-                weight *= rows->second.unsqueeze(1) / 127;
-            if (const auto blocks = packed.find(name + "_scale_inv"); blocks != packed.end()) {
-                weight *= blocks->second.repeat_interleave(128, 0)
-                              .repeat_interleave(128, 1)
-                              .slice(0, 0, weight.size(0))
-                              .slice(1, 0, weight.size(1));
-            }
-        }
-        createFolder(folder / "plain");
-        saveTensors(folder / "plain/model.safetensors", {plain.begin(), plain.end()});
-        config.erase("quantization_config");
-        writeTextFile(folder / "plain/config.json", dumpJson(config));
-        return bytes;
-    }
-
 private Q_SLOTS:
     void thePlainFormGivesTransformersLogits() {
         VERIFY_CLOSE(plainLogits(), recorded("plain", "logits"), 1e-4);
@@ -120,40 +80,6 @@ private Q_SLOTS:
         }
     }
 
-    void quantisedWeightsStaySmallAndWithinWhatIsPredicted() {
-        SIMULATED_ONLY();
-        for (const Json& method : {Json{{"load_in_8bit", true}}, Json{{"quant_method", "fp8"}}}) {
-            const TemporaryFolder folder;
-            const int64_t stored = writeLargeQuantised(folder.path(), method);
-            const at::Tensor expected = logitsAt(folder.path() / "plain");
-            VERIFY_CLOSE(logitsAt(folder.path()), expected, 1e-4);
-            QCOMPARE(OpenModel(ModelReference::parse(utf8(folder.path()))).outline()[rootModule].bytes,
-                     stored);
-            for (const char* dtype : {"float32", "bfloat16"}) {
-                for (const Placement& placement :
-                     {Placement::cpu(), Placement::disk(), Placement::gpu(0), Placement::cpu(Lane::gpu(0))}) {
-                    OpenModel model({ModelReference::Kind::Path, utf8(folder.path()), dtype});
-                    const Plan plan{{"", placement}};
-                    const RunInputs inputs{recorded("plain", "input_ids"), {}, 2};
-                    const int64_t before = bytesOn(cpuDevice);
-                    auto peaks = generate(model, plan, inputs).result.peakBytes;
-                    peaks[Lane::cpu()] -= before;
-                    const Fit fit(Layout(model.outline(), plan),
-                                  toyMachine({{Lane::gpu(0), gibibyte}, {Lane::cpu(), gibibyte}}),
-                                  inputs.shape());
-                    QVERIFY2(
-                        peaks.at(placement.runsOn) <= fit.peaks().at(placement.runsOn),
-                        concat(peaks.at(placement.runsOn), " > ", fit.peaks().at(placement.runsOn)).c_str());
-                    // What is streamed has staging buffers beside it.
-                    if (placement.isStreamed()) continue;
-                    const int64_t held =
-                        bytesOn(deviceOf(placement.lane)) - (placement.lane.isCpu() ? before : 0);
-                    QCOMPARE_LT(held, stored + stored / 100);
-                }
-            }
-        }
-    }
-
     void aQuantisedConfigAloneHasItsCheckpointsSize() {
         const TemporaryFolder parent;
         for (const std::string name : {"bitsandbytes", "fp8"}) {
@@ -170,7 +96,7 @@ private Q_SLOTS:
     void anythingElseIsATreeThatCanBePlannedAndExported() {
         const std::map<std::string, std::string> reasons{
             {"gemma", R"("gemma", which is not built in)"},
-            {"gptq", "quantised by 'gptq'"},
+            {"../quantised/gptq_3_bits", "quantised by GPTQ in 3 bits"},
             {"diffusers", "a diffusers pipeline"},
             {"small/views.pt", "config.json is missing"},
             {"small/offloaded", "config.json is missing"},

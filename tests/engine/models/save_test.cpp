@@ -42,10 +42,8 @@ private Q_SLOTS:
 
     void whatIsSavedHasTheSourcesTensors() {
         const std::map<std::string, std::string> twins{
-            {"files/views.pt", "plain"}, {"files/lightning.ckpt", "plain"},
-            {"offload", "plain"},        {"gptq", "gptq"},
-            {"gemma", "gemma"},          {"bitsandbytes", "bitsandbytes"},
-            {"fp8_ragged", "fp8_ragged"}};
+            {"files/views.pt", "plain"}, {"files/lightning.ckpt", "plain"}, {"offload", "plain"},
+            {"gemma", "gemma"},          {"bitsandbytes", "bitsandbytes"},  {"fp8_ragged", "fp8_ragged"}};
         for (const auto& [source, twin] : twins) {
             for (const Format format : {Format::Safetensors, Format::Torch}) {
                 const TemporaryFolder folder;
@@ -84,7 +82,7 @@ private Q_SLOTS:
 
     void codeAndSettingsThatBelongToTheModelAreSavedWithIt() {
         const TemporaryFolder folder;
-        const auto source = copyOfCheckpoint("gptq", folder.path());
+        const auto source = copyOfCheckpoint("gemma", folder.path());
         editFile(source / "config.json", "{", R"({"auto_map": {"AutoModel": "modeling_own.Own"},)");
         const std::map<std::string, std::string> files{
             {"modeling_own.py", "from .helpers import help"},
@@ -137,8 +135,6 @@ private Q_SLOTS:
                      name.c_str());
         }
         COMPARE_JSON(readJsonFile(folder.path() / "config.json")["dtype"], "bfloat16");
-        VERIFY_THROWS(InputError, "cannot be converted",
-                      OpenModel(checkpointModel("gptq")).save({.folder = folder.path(), .dtype = "float32"}));
         VERIFY_THROWS(InputError, "GGUF model cannot be saved",
                       OpenModel(checkpointModel("gguf/llama.gguf")).save({folder.path()}));
     }

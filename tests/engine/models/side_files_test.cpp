@@ -102,9 +102,9 @@ private Q_SLOTS:
     void modelOptIsNamedAndSized() {
         QFETCH(const std::string, name);
         constexpr int weights = 4 * 64 * 64 + 3 * 64 * 128;
-        // Seven matrices with two scales in float32 each, and in 16 bits the two tables and three norms.
+        // Seven matrices with one scale in float32 each, and in 16 bits the two tables and three norms.
         const int64_t bytes =
-            (name == "FP8" ? weights : weights / 2 + weights / 16) + 7 * 8 + 2 * (2 * 100 * 64 + 3 * 64);
+            (name == "FP8" ? weights : weights / 2 + weights / 16) + 7 * 4 + 2 * (2 * 100 * 64 + 3 * 64);
         const Json notes = {{"quant_algo", name}, {"exclude_modules", Json::array({"lm_*"})}};
         for (const bool isInConfig : {false, true}) {
             const TemporaryFolder folder;
@@ -115,7 +115,6 @@ private Q_SLOTS:
             const OpenModel model(ModelReference::parse(utf8(folder.path())));
             QCOMPARE(model.summary().quantisation, "ModelOpt " + name);
             QCOMPARE(model.outline()[rootModule].bytes, bytes);
-            VERIFY_CONTAINS(model.summary().whyItCannotRun, "quantised by 'ModelOpt " + name);
         }
     }
 
