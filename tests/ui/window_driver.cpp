@@ -37,7 +37,7 @@ QAbstractButton* WindowDriver::button(const QString& text) const {
     return nullptr;
 }
 
-qint64 WindowDriver::engineProcess() {
+qint64 WindowDriver::engineProcess() const {
     QApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);
     for (const QProcess* process : window.workbench().findChildren<QProcess*>()) {
         if (process->processId() > 0) return process->processId();
@@ -151,7 +151,7 @@ void WindowDriver::showPanel(const QString& title) const {
     QApplication::processEvents();
 }
 
-void WindowDriver::clickInTree(const std::string& path, Qt::KeyboardModifiers modifiers) {
+void WindowDriver::clickInTree(const std::string& path, Qt::KeyboardModifiers modifiers) const {
     auto* tree = find<ui::ModuleTree>();
     tree->scrollTo(tree->indexOf(id(path)));
     tree->setFocus();

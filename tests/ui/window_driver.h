@@ -32,8 +32,10 @@ public:
     const TemporaryFolder folder;
     WatchedWindow window;
 
-    ui::Document& document() { return *window.workbench().document(); }
-    ModuleId id(const std::string& path) { return document().outline().find(path).value_or(rootModule); }
+    ui::Document& document() const { return *window.workbench().document(); }
+    ModuleId id(const std::string& path) const {
+        return document().outline().find(path).value_or(rootModule);
+    }
     ui::ModuleIds ids(const std::vector<std::string>& paths);
     std::string banner() const { return find<ui::Banner>("banner")->text().toStdString(); }
     QString output() const { return find<QPlainTextEdit>("output")->toPlainText(); }
@@ -41,7 +43,7 @@ public:
     QString undoText() const { return find<QAction>("undo")->text(); }
     QString file(const std::string& name) const { return pathOf(folder.path() / name); }
     /// Throws unless one is running: a signal sent to process 0 would reach the whole process group.
-    qint64 engineProcess();
+    qint64 engineProcess() const;
 
     template <typename Part>
     Part* find(const QString& name = {}) const {
@@ -77,7 +79,7 @@ public:
     void answerDialog(const QString& text);
     void showPanel(const QString& title) const;
 
-    void clickInTree(const std::string& path, Qt::KeyboardModifiers modifiers = {});
+    void clickInTree(const std::string& path, Qt::KeyboardModifiers modifiers = {}) const;
     ui::LaneView* lane(const QString& key) const { return find<ui::LaneView>("lane-" + key); }
     ui::CardList* cardsOn(const QString& key) const { return lane(key)->findChild<ui::CardList*>(); }
     QStringList titlesOn(const QString& key) const;
