@@ -65,7 +65,7 @@ layerlane_tests(engine
            dispatch/streaming
            models/adapter models/config_keys models/experts models/fuse models/generation models/graphs models/heads
            models/models models/opening models/quantised models/real_models models/save models/side_files
-           models/t5_half models/tasks
+           models/t5_half models/tasks models/gguf_models
            planning/export planning/fit planning/maps planning/planner
            running/command_line running/engine running/run running/run_files running/typed_flags
            ${linux_engine_suites}

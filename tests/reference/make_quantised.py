@@ -281,7 +281,10 @@ def write_bitsandbytes(name: str, model: Any, **settings: Any) -> None:
         notes = {key: tensor for key, tensor in stored.items() if key.startswith(f"{path}.weight.")}
         state = bnb.QuantState.from_dict(notes, torch.device("cpu"))
         state.dtype = torch.float32
-        decoded[path] = bnb.dequantize_4bit(stored[f"{path}.weight"], state)
+        # Blocks run on across rows, which its CPU decoder overlooks, so that gets one row for each block.
+        shape, state.shape = state.shape, torch.Size([len(state.absmax), state.blocksize])
+        decoded[path] = bnb.dequantize_4bit(stored[f"{path}.weight"], state).view(shape)
+        assert (decoded[path] - model.get_submodule(path).weight).std() < 0.15 * decoded[path].std()
     write_model(name, config, stored, decoded)
 
 
