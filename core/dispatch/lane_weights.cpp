@@ -126,8 +126,11 @@ at::Tensor LaneWeights::read(const std::string& name) const {
 }
 
 std::shared_ptr<const TensorLocation> LaneWeights::locate(const std::string& name) const {
-    const auto& onDisk = entries_.at(name).kept.onDisk;
-    const TensorLocation* location = onDisk ? onDisk->original().location() : nullptr;
+    const auto& [item, kept] = entries_.at(name);
+    // A quantised matrix has no plain rows, and so only the checkpoint knows where it lies.
+    if (item.weight->encoding() && store_->checkpoint && store_->checkpoint->contains(item.fullName))
+        return store_->checkpoint->locate(item.fullName);
+    const TensorLocation* location = kept.onDisk ? kept.onDisk->original().location() : nullptr;
     return location != nullptr ? std::make_shared<const TensorLocation>(*location) : nullptr;
 }
 
