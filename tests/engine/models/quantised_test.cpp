@@ -233,8 +233,8 @@ private Q_SLOTS:
     }
 
     void everyFamilyRunsQuantised_data() {
-        addModelRows({"opt_350m", "gpt_neox", "gptj", "gemma3", "phi3", "qwen3_moe", "bert", "distilbert", "vit",
-                      "flan_t5", "whisper"});
+        addModelRows({"opt_350m", "gpt_neox", "gptj", "gemma3", "phi3", "qwen3_moe", "bert", "distilbert",
+                      "vit", "flan_t5", "whisper"});
     }
     void everyFamilyRunsQuantised() {
         QFETCH(const std::string, name);
