@@ -125,7 +125,7 @@ bool canEncode(const Encoding& encoding, int64_t outputs, int64_t inputs) {
 }
 
 std::string nameOf(const Encoding& encoding) {
-    const std::string integers = concat("int", int{encoding.bits});
+    std::string integers = concat("int", int{encoding.bits});
     switch (encoding.codec) {
     case Codec::PackedIntegers:
         return integers;

@@ -45,10 +45,10 @@ ModuleDemands Linear::demands() const {
     const int64_t inputs = weight_.peek().size(1);
     const int64_t output = bytesLike(weight_, weight_.peek().size(0));
     const int64_t reordered = interleavesHeads() ? output : 0;
-    // The CPU rearranges the input in float32.
+    // The CPU rearranges the input in a copy.
     return withUpdate({.inputBytes = bytesLike(weight_, inputs),
                        .outputBytes = output,
-                       .cpuWorkingBytes = std::max(4 * inputs, reordered) + output,
+                       .cpuWorkingBytes = std::max(bytesLike(weight_, inputs), reordered) + output,
                        .gpuWorkingBytes = reordered + output,
                        .operators = 2,
                        .makesLogits = options_.makesLogits,

@@ -168,7 +168,7 @@ private Q_SLOTS:
         QCOMPARE(user.find<ui::Banner>("banner")->findChild<QLabel*>()->textFormat(), Qt::PlainText);
 
         QVERIFY(user.open(pathOf(fixture("models/gpt2"))));
-        user.window.open(pathOf(fixture("tokenizers")));
+        user.window.open(pathOf(fixture("media")));
         QVERIFY(!user.find<ui::ModuleTree>()->isEnabled());
         QVERIFY(user.waitUntilIdle());
         QVERIFY(user.find<ui::ModuleTree>()->isEnabled());

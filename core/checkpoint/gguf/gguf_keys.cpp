@@ -39,7 +39,7 @@ JsonView GgufKeys::whole(const std::string& key) {
 
 JsonView GgufKeys::operator[](std::string_view key) {
     const std::string name = joinPath(architecture_, key);
-    const JsonView value = whole(name);
+    JsonView value = whole(name);
     const Json& list = value.json();
     if (!list.is_array()) return value;
     if (list.empty() || !std::ranges::all_of(list, [&](const Json& entry) { return entry == list.front(); }))
@@ -74,20 +74,13 @@ void GgufKeys::refuseUnread() {
     for (const char* key : {"vocab_size", "tensor_data_layout", "rope.scaling.finetuned",
                             "attention.layer_norm_epsilon", "attention.layer_norm_rms_epsilon"})
         read_.insert(joinPath(architecture_, key));
-    const Json neutral = {{"attention.causal", true},
-                          {"attention.max_alibi_bias", 0},
-                          {"attention.clamp_kqv", 0},
-                          {"attention.sliding_window", 0},
-                          {"pooling_type", 0},
-                          {"nextn_predict_layers", 0},
-                          {"expert_count", 0},
-                          {"expert_used_count", 0},
-                          {"expert_shared_count", 0},
-                          {"expert_shared_feed_forward_length", 0},
-                          {"expert_group_count", 1},
-                          {"expert_group_used_count", 1},
-                          {"expert_gating_func", 1},
-                          {"expert_weights_norm", true},
+    const Json neutral = {{"attention.causal", true}, {"attention.max_alibi_bias", 0},
+                          {"attention.clamp_kqv", 0}, {"attention.sliding_window", 0},
+                          {"pooling_type", 0},        {"nextn_predict_layers", 0},
+                          {"expert_count", 0},        {"expert_used_count", 0},
+                          {"expert_shared_count", 0}, {"expert_shared_feed_forward_length", 0},
+                          {"expert_group_count", 1},  {"expert_group_used_count", 1},
+                          {"expert_gating_func", 1},  {"expert_weights_norm", true},
                           {"expert_weights_scale", 1}};
     for (const auto& entry : neutral.items()) {
         if (!read_.contains(joinPath(architecture_, entry.key()))) requireOnly(entry.key(), entry.value());

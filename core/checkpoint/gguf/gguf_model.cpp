@@ -38,10 +38,7 @@ public:
     void add(const std::string& name, const TensorLocation& tensor) {
         const std::string_view module = parentPath(name);
         const std::string_view slot = lastSegment(name);
-        const bool takesFactors = architecture_ == "llama" || architecture_ == "phi3";
-        if (takesFactors && slot == "weight" && isRopeFactorsName(name)) return;
-        // A scale goes with its weight. That of the inputs is for kernels which round them to 4 bits.
-        if ((slot == "scale" || slot == "input_scale") && holdsNvfp4(joinPath(module, "weight"))) return;
+        if (needsNoModule(name)) return;
         const std::vector<std::string> paths = naming_.modulesOf(module);
         if (paths.empty() || (slot != "weight" && slot != "bias"))
             refuse(name, concat(", which is not built in for ", architecture_));
@@ -67,6 +64,14 @@ private:
     [[noreturn]] void refuse(const std::string& name, const std::string& problem) const {
         throw NotBuiltIn(
             concat(utf8(stored_.at(name).file->path()), " holds ", inQuotes(name), problem, "."));
+    }
+
+    bool needsNoModule(const std::string& name) const {
+        const std::string_view slot = lastSegment(name);
+        const bool takesFactors = architecture_ == "llama" || architecture_ == "phi3";
+        if (takesFactors && slot == "weight" && isRopeFactorsName(name)) return true;
+        // A scale goes with its weight. That of the inputs is for kernels which round them to 4 bits.
+        return (slot == "scale" || slot == "input_scale") && holdsNvfp4(joinPath(parentPath(name), "weight"));
     }
 
     bool holdsNvfp4(const std::string& name) const {

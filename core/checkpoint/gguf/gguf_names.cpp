@@ -79,8 +79,9 @@ constexpr auto gpt2InnerNames = std::to_array<GgufName>({
     {"ffn_down", "mlp.c_proj"},
 });
 
-constexpr auto neoXOuterNames = std::to_array<GgufName>(
-    {{"token_embd", "gpt_neox.embed_in"}, {"output_norm", "gpt_neox.final_layer_norm"}, {"output", "lm_head"}});
+constexpr auto neoXOuterNames = std::to_array<GgufName>({{"token_embd", "gpt_neox.embed_in"},
+                                                         {"output_norm", "gpt_neox.final_layer_norm"},
+                                                         {"output", "lm_head"}});
 
 constexpr auto neoXInnerNames = std::to_array<GgufName>({
     {"attn_norm", "input_layernorm"},

@@ -34,13 +34,15 @@ public:
         const bool hasFactors = hasPair || has("rope_freqs");
         if (hasFactors && type == "yarn") named.expectBuiltIn("yarn only without tensors of factors");
         if (hasPair && has("rope_freqs"))
-            throw NotBuiltIn(keys_.source() + " has 'rope_freqs.weight' beside LongRoPE, which is not built in.");
+            throw NotBuiltIn(keys_.source() +
+                             " has 'rope_freqs.weight' beside LongRoPE, which is not built in.");
 
         Json rope = {{"rope_type", "default"}};
         if (type == "yarn") {
             rope = yarn();
         } else if (hasPair) {
-            rope = longRope(factors("rope_factors_short"), factors("rope_factors_long"), original_);
+            const Json whileShort = factors("rope_factors_short");
+            rope = longRope(whileShort, factors("rope_factors_long"), original_);
         } else if (hasFactors || amplitude_ != 1) {
             // LongRoPE whose two lists are the same divides each frequency by a factor of its own.
             const Json all = factors("rope_freqs", true);

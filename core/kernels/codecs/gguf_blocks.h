@@ -7,6 +7,9 @@
 // each lists the block's fields, with their sizes in bytes.
 namespace layerlane::codec {
 
+// Offsets within a block are small, and a card is quicker with 32 bits.
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
+
 /// IQ4's sixteen values, each plus 128.
 constexpr ByteTable iq4Values{0x766a5d4f3f2d1801ULL, 0xf1d9c5b5a6998d81ULL};
 /// Twice each E2M1 number, plus 12.
@@ -76,7 +79,7 @@ struct RunScales {
 
 /// The first four of each have a byte to themselves, whose top two bits belong to one of the last four.
 inline RunScales runScalesOf(const Byte* block) {
-    const Bits64 first = load<Bits64, unsigned>(block + 4);
+    const auto first = load<Bits64, unsigned>(block + 4);
     const Bits64 last = load<unsigned>(block + 12);
     const Bits64 early = fieldsOf(first, 0, 6);
     const Bits64 late = fieldsOf(last | last >> 4 << 32, 0, 4) | fieldsOf(first, 6, 2) << 4;
@@ -103,7 +106,7 @@ LAYERLANE_INLINE Quants unpackQ5K(const Byte* block, int pack) {
 
 /// Low 4 bits 128, high 2 bits 64, a signed scale for each 16 weights 16, scale 2.
 LAYERLANE_INLINE Quants unpackQ6K(const Byte* block, int pack) {
-    const Bits64 low = load<Bits64, unsigned short>(block + 64 * (pack / 16) + 8 * (pack % 8));
+    const auto low = load<Bits64, unsigned short>(block + 64 * (pack / 16) + 8 * (pack % 8));
     return {fieldsOf(low, 4 * (pack / 8 % 2), 4) | stripedFields(block + 128, pack, 2) << 4,
             loadHalf(block + 208) * floatOfCode(block[192 + pack / 2] ^ 0x80U, 128), 32};
 }
@@ -137,7 +140,7 @@ LAYERLANE_INLINE Quants unpackNvfp4(const Byte* block, int pack) {
     const unsigned scale = block[pack / 2];
     // The bits that E4M3 keeps for NaN mean 0 here, or 480 beside the unused sign.
     const float number = scale == 0x7f ? 0 : scale == 0xff ? 480 : floatOfFloat8(scale & 0x7fU);
-    const Bits64 bytes = load<Bits64, unsigned>(block + 4 + 8 * (pack / 2));
+    const auto bytes = load<Bits64, unsigned>(block + 4 + 8 * (pack / 2));
     return {lookedUp(fieldsOf(bytes, 4 * (pack % 2), 4), float4Values), number / 2, 12};
 }
 
@@ -195,5 +198,7 @@ LAYERLANE_INLINE Quants unpackBlocks(Codec codec, const Byte* row, int column) {
         // clang-format on
     }
 }
+
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
 
 }  // namespace layerlane::codec

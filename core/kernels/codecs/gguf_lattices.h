@@ -7,6 +7,9 @@
 // codebook. The comment above each lists the block's fields, with their sizes in bytes.
 namespace layerlane::codec {
 
+// Offsets within a block are small, and a card is quicker with 32 bits.
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result)
+
 /// Negates the magnitudes whose bits are set in `signs`.
 inline Quants withSigns(Bits64 magnitudes, unsigned signs, float scale) {
     const Bits64 negative = bytesOfBits(signs) * 0xffU;
@@ -85,5 +88,7 @@ LAYERLANE_INLINE Quants unpackIq3S(const Byte* block, int pack) {
     return withSigns(first | second << 32, block[74 + pack],
                      oddMultiple(loadHalf(block), bitsOf(block[106 + pack / 8], 4 * (pack / 4 % 2), 4)));
 }
+
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)
 
 }  // namespace layerlane::codec

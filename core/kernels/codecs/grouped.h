@@ -193,7 +193,7 @@ LAYERLANE_INLINE Floats transposedCodesAt(const Encoding& encoding, const Matrix
         const Byte* words = values + 4 * (Index{bit / 32} * matrix.columns + column);
         LAYERLANE_UNROLL
         for (int i = 0; i < packElements; ++i)
-            codes[i] = floatOfCode(bitsOf(load<unsigned>(words + 4 * i), bit % 32, encoding.bits), 0);
+            codes[i] = floatOfCode(bitsOf(load<unsigned>(words + 4 * Index{i}), bit % 32, encoding.bits), 0);
     }
     return codes;
 }

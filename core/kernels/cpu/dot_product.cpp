@@ -24,22 +24,32 @@ constexpr int64_t elementsPerTurn = int64_t{1} << 17;
 constexpr int64_t mostRowsPerTurn = 256;
 static_assert(blockRows <= mostRowsPerTurn);
 
-/// [tokens, inputs] to float32 [panels, inputs, width], with zeros after the last token.
-at::Tensor packPanels(const at::Tensor& input, int64_t width) {
-    const simd::Matrix from = asMatrix(input);
-    at::Tensor panels = at::empty({(from.rows + width - 1) / width, from.columns, width}, at::kFloat);
-    auto* const to = panels.mutable_data_ptr<float>();
-    shareOut(from.rows, width, input.numel(), [&](int64_t token, int64_t tokens) {
-        std::array<float, simd::widestPanel * blockDepth> wide{};
-        for (int64_t column = 0; column < from.columns; column += blockDepth) {
-            const int64_t depth = std::min(blockDepth, from.columns - column);
-            simd::widen(from.part(token, tokens, column, depth), {wide.data(), blockDepth});
-            const simd::Output panel{to + token * from.columns + column * width, width};
+template <typename Number>
+void fillPanels(const at::Tensor& input, const at::Tensor& panels) {
+    const int64_t inputs = input.size(1);
+    const int64_t width = panels.size(2);
+    shareOut(input.size(0), width, input.numel(), [&](int64_t token, int64_t tokens) {
+        const Number* from = static_cast<const Number*>(input.const_data_ptr()) + token * inputs;
+        Number* to = static_cast<Number*>(panels.mutable_data_ptr()) + token * inputs;
+        // Rows a power of two apart would compete for the same lines of the cache, so a run of each is copied
+        // first.
+        std::array<Number, simd::widestPanel * blockDepth> runs{};
+        for (int64_t column = 0; column < inputs; column += blockDepth) {
+            const int64_t depth = std::min(blockDepth, inputs - column);
+            for (int64_t t = 0; t < tokens; ++t)
+                std::copy_n(from + t * inputs + column, depth, &runs[t * blockDepth]);
             for (int64_t step = 0; step < depth; ++step) {
-                for (int64_t t = 0; t < width; ++t) panel[step][t] = wide[t * blockDepth + step];
+                for (int64_t t = 0; t < width; ++t) *to++ = runs[t * blockDepth + step];
             }
         }
     });
+}
+
+/// [tokens, inputs] to [panels, inputs, width] of the same dtype, with zeros after the last token.
+at::Tensor packPanels(const at::Tensor& input, int64_t width) {
+    at::Tensor panels =
+        at::empty({(input.size(0) + width - 1) / width, input.size(1), width}, input.options());
+    (input.element_size() == 4 ? &fillPanels<float> : &fillPanels<at::BFloat16>)(input, panels);
     return panels;
 }
 
@@ -126,15 +136,21 @@ private:
         constexpr int64_t wideStride = blockDepth + 16;
         alignas(64) std::array<float, blockRows * wideStride> wide;
         alignas(64) std::array<float, blockRows * blockTokens> sums;
+        alignas(64) std::array<float, blockDepth * simd::widestPanel> widePanel;
         const int64_t inputs = slice.matrix.columns();
         const int64_t width = input_.size(2);
+        const simd::Matrix panels{input_.const_data_ptr(), codecOf(input_.scalar_type()), input_.size(0),
+                                  inputs * width, inputs * width};
         const int64_t tokens = std::min(blockTokens, tokens_ - token);
         std::fill_n(sums.begin(), rows * ((tokens + width - 1) / width * width), 0.0F);
         for (int64_t column = 0; column < inputs; column += blockDepth) {
             const int64_t depth = std::min(blockDepth, inputs - column);
             slice.matrix.widen({row, rows, column, depth}, {wide.data(), wideStride});
             for (int64_t t = 0; t < tokens; t += width) {
-                const float* panel = input_.const_data_ptr<float>() + (token + t) * inputs + column * width;
+                const simd::Matrix own = panels.part((token + t) / width, 1, column * width, depth * width);
+                const bool isWide = own.element == Codec::Float32;
+                if (!isWide) simd::widen(own, {widePanel.data(), 0});
+                const float* panel = isWide ? static_cast<const float*>(own.data) : widePanel.data();
                 simd::multiplyPanel({wide.data(), wideStride}, rows, panel, depth, {&sums[t * rows], width});
             }
         }
@@ -155,7 +171,7 @@ private:
     }
 
     int64_t tokens_;
-    /// In float32: plain for few tokens, and as panels for many.
+    /// In float32 for few tokens, and as panels for many.
     at::Tensor input_;
     ProductOutput output_;
 };

@@ -196,7 +196,8 @@ void largestMagnitudesHere(const float* weights, int groups, int groupSize, Each
         auto bits = hn::Zero(integers);
         for (int i = 0; i < groupSize; i += lanes)
             bits = hn::Max(
-                bits, hn::BitCast(integers, hn::Abs(hn::LoadU(floats, weights + group * groupSize + i))));
+                bits,
+                hn::BitCast(integers, hn::Abs(hn::LoadU(floats, weights + int64_t{group} * groupSize + i))));
         largest[group] = hn::GetLane(hn::BitCast(floats, hn::MaxOfLanes(integers, bits)));
     }
 }

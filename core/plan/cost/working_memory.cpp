@@ -284,17 +284,21 @@ private:
     static int64_t cpuProductBytes(const StoredForm& form, const Placement& placement, int64_t rows) {
         // The bias in float32, and the panels' padding.
         const int64_t always = 4 * form.rows + 4 * form.width * panelTokens;
-        if (storesTranspose(form.encoding.codec)) return always + boundedProduct(4 * form.rows, rows);
-        // A short row's rounded input is larger than it would be in float32.
+        // The input and the sums, both in float32.
+        if (storesTranspose(form.encoding.codec))
+            return always + boundedProduct((4 - form.itemBytes) * form.width + 4 * form.rows, rows);
+        // A short row's rounded input is larger than a plain copy of it.
         if (roundsInputs(form.encoding))
             return always +
-                   boundedProduct(std::max<int64_t>(roundedBytes(form.width) - 4 * form.width, 0), rows);
+                   boundedProduct(
+                       std::max<int64_t>(roundedBytes(form.width) - form.itemBytes * form.width, 0), rows);
         if (form.itemBytes != 2 || rows < manyTokens || !mayWidenForLibTorch(form.encoding)) return always;
-        // LibTorch's own bfloat16 product gets each tile widened, or aligned.
+        // LibTorch's own bfloat16 product gets each tile widened or aligned. It makes no copy of the input,
+        // but gives each tile's part of the output.
         const int64_t tileRows = form.sliceSize() / form.width;
-        if (!form.encoding) return always + (placement.lane.isDisk() ? 2 * form.sliceSize() : 0);
-        return always + 2 * form.sliceSize() +
-               (tileRows < form.rows ? boundedProduct(2 * tileRows, rows) : 0);
+        const int64_t tile = form.encoding || placement.lane.isDisk() ? 2 * form.sliceSize() : 0;
+        const int64_t part = tileRows < form.rows ? std::max<int64_t>(tileRows - form.width, 0) : 0;
+        return always + tile + boundedProduct(2 * part, rows);
     }
 
     /// A tile of an encoded matrix as it is widened, and its part of the output.

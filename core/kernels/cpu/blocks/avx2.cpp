@@ -3,7 +3,7 @@
 
 #include "core/kernels/cpu/blocks/prelude.h"
 
-// NOLINTBEGIN(portability-simd-intrinsics)
+// NOLINTBEGIN(portability-simd-intrinsics,bugprone-implicit-widening-of-multiplication-result)
 HWY_PUSH_ATTRIBUTES("avx2,bmi,bmi2,fma,f16c")
 namespace layerlane::blocks::avx2 {
 namespace {
@@ -184,7 +184,7 @@ HWY_INLINE __m256 foldedToEight(Floats floats) {
 }  // namespace
 }  // namespace layerlane::blocks::avx2
 HWY_POP_ATTRIBUTES
-// NOLINTEND(portability-simd-intrinsics)
+// NOLINTEND(portability-simd-intrinsics,bugprone-implicit-widening-of-multiplication-result)
 
 const layerlane::blocks::Kernels layerlane::blocks::avx2Kernels{&avx2::roundSpan, &avx2::multiply,
                                                                 &avx2::widen, &decodeGroupedWithAvx2};

@@ -168,9 +168,9 @@ HWY_INLINE Floats halfOfEachBlock(const Byte* span) {
     constexpr int late = offset + 7 * blockBytes < 128 ? 0 : std::min(4 * blockBytes, 8 * blockBytes - 128);
     static constexpr auto numbers = forEachLane<short, 32>(
         [](int group) { return (offset + group / 2 * blockBytes - (group < 8 ? 0 : late)) / 2; });
-    Bytes halves = wordsAmong(span, numbers.data());
-    if constexpr (late > 0)
-        halves = _mm512_mask_blend_epi16(0xcccc, halves, wordsAmong(span + late, numbers.data()));
+    const Bytes early = wordsAmong(span, numbers.data());
+    const Bytes halves =
+        late > 0 ? _mm512_mask_blend_epi16(0xcccc, early, wordsAmong(span + late, numbers.data())) : early;
     return _mm512_cvtph_ps(_mm512_castsi512_si256(halves));
 }
 

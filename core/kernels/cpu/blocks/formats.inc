@@ -5,6 +5,8 @@
 //   or words<part, k>(), if it can give vector k of a part with its groups in their lanes already
 //   scaling<part>() the scale and the offset of each group in that part: a weight is scale × code - offset
 
+// NOLINTBEGIN(portability-simd-intrinsics,bugprone-implicit-widening-of-multiplication-result)
+
 HWY_INLINE Scaling withZero(Floats scales, int zero) {
     return {scales, times(scales, everyLane(static_cast<float>(zero)))};
 }
@@ -235,3 +237,5 @@ struct Format<Codec::MXFP4> {
         return withZero(halvedPowerOfEachBlock<part>(span), 12);
     }
 };
+
+// NOLINTEND(portability-simd-intrinsics,bugprone-implicit-widening-of-multiplication-result)

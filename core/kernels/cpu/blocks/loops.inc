@@ -1,6 +1,7 @@
 // The loops of block_kernels.h, for whichever instruction set includes them.
 
-// NOLINTBEGIN(modernize-avoid-c-arrays): std::array would drop the vector types' attributes.
+// std::array would drop the vector types' attributes.
+// NOLINTBEGIN(modernize-avoid-c-arrays,portability-simd-intrinsics)
 
 constexpr int spanWeights = roundedSpanInputs;
 constexpr int partsInSpan = spanWeights / 16 / lanes;
@@ -120,8 +121,8 @@ HWY_INLINE void fetchAhead(const Byte* from, int64_t distance) {
     for (int64_t line = 0; line < bytes; line += 64) {
         // As an integer, since the address may lie past the end.
         const uintptr_t address = reinterpret_cast<uintptr_t>(from) + distance + line;
-        _mm_prefetch(reinterpret_cast<const char*>(address),
-                     _MM_HINT_T0);  // NOLINT(performance-no-int-to-ptr)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        _mm_prefetch(reinterpret_cast<const char*>(address), _MM_HINT_T0);
     }
 }
 
@@ -312,4 +313,4 @@ void widen(const Rows& row, float* out) {
     }
 }
 
-// NOLINTEND(modernize-avoid-c-arrays)
+// NOLINTEND(modernize-avoid-c-arrays,portability-simd-intrinsics)
