@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "core/checkpoint/formats/gguf_tokenizer_keys.h"
 #include "core/inputs/text/gguf_special_tokens.h"
 #include "core/inputs/tokenizer_source.h"
@@ -56,8 +58,8 @@ private Q_SLOTS:
             encoded.push_back(joinIntegers(ids, " "));
             decoded.push_back(decodeBothWays(ids));
         }
-        std::vector<int64_t> every;
-        for (int64_t id = 0; id < vocabulary.tokens.count; ++id) every.push_back(id);
+        std::vector<int64_t> every(static_cast<size_t>(vocabulary.tokens.count));
+        std::iota(every.begin(), every.end(), 0);
         decoded.push_back(decodeBothWays(every));
         COMPARE_JSON(Json(digestsOf(encoded)), row["ids"]);
         COMPARE_JSON(Json(digestsOf(decoded)), row["decoded"]);

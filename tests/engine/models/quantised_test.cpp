@@ -93,7 +93,7 @@ private Q_SLOTS:
     void matricesDecodeExactlyAsInTheirLibrary_data() { addFormatRows(); }
     void matricesDecodeExactlyAsInTheirLibrary() {
         QFETCH(const std::string, name);
-        OpenModel model(modelAt(folderOf(name)));
+        const OpenModel model(modelAt(folderOf(name)));
         std::map<std::string, std::string> byStoredName;
         for (const auto& [path, matrix] : quantisedMatrices(model.outline()))
             byStoredName[model.module().traits().names.asStored(path)] = matrix->name;
@@ -160,7 +160,7 @@ private Q_SLOTS:
     void savingKeepsEveryPlaneAndNote() {
         QFETCH(const std::string, name);
         const Tensors original = tensorsIn(folderOf(name));
-        OpenModel model(modelAt(folderOf(name)));
+        const OpenModel model(modelAt(folderOf(name)));
         std::set<std::string> quantised;
         for (const auto& [path, matrix] : quantisedMatrices(model.outline()))
             quantised.insert(model.module().traits().names.asStored(path));
