@@ -75,11 +75,15 @@ class GpuKernelsTest : public GpuSuite {
                 width};
     }
 
-    static at::Tensor inDoubles(const gpu::Matrix& matrix) {
+    static at::Tensor inDoubles(const WeightRows& matrix) {
+        // KernelsTest holds the CPU's decoding of these to the reference.
+        if (isGgufBlocks(matrix.encoding.codec)) return matrix.widened(at::kDouble);
         at::Tensor values = matrix.values.to(at::kDouble);
-        if (!matrix.scales.defined()) return values;
-        if (matrix.blockColumns == 0) return values * matrix.scales.unsqueeze(1);
-        const at::Tensor scales = at::kron(matrix.scales, at::ones({matrix.blockRows, matrix.blockColumns}));
+        if (!matrix.sides.defined()) return values;
+        const at::Tensor each = matrix.sides.view(at::kFloat);
+        if (matrix.encoding.groupInputs == 0) return values * each.unsqueeze(1);
+        const at::Tensor scales =
+            at::kron(each.view({(values.size(0) + 1) / 2, -1}), at::ones({2, matrix.encoding.groupInputs}));
         return values * scales.narrow(0, 0, values.size(0)).narrow(1, 0, values.size(1));
     }
 
