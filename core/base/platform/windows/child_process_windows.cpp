@@ -53,9 +53,14 @@ ChildProcess::ChildProcess(const std::filesystem::path& program, const std::vect
 
     PipeToParent output;
     PipeToParent errors;
+    // Without this the child would read from a console, and wait there for ever.
+    SECURITY_ATTRIBUTES inherited{sizeof(SECURITY_ATTRIBUTES), nullptr, TRUE};
+    const win32::OwnedHandle noInput(::CreateFileW(L"NUL", GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE,
+                                                   &inherited, OPEN_EXISTING, 0, nullptr));
     STARTUPINFOW streams{};
     streams.cb = sizeof(streams);
     streams.dwFlags = STARTF_USESTDHANDLES;
+    streams.hStdInput = noInput.get();
     streams.hStdOutput = output.theirs.get();
     streams.hStdError = errors.theirs.get();
     PROCESS_INFORMATION child{};
