@@ -35,4 +35,15 @@ std::optional<Precision> parsePrecision(std::string_view text) {
     return std::nullopt;
 }
 
+std::string_view nameOf(CachePrecision precision) {
+    return precision == CachePrecision::Int8 ? "int8" : "model";
+}
+
+std::optional<CachePrecision> parseCachePrecision(std::string_view text) {
+    const std::optional<Precision> precision = parsePrecision(text);
+    if (precision == Precision::Model) return CachePrecision::Model;
+    if (precision == Precision::Int8 || precision == Precision::Q8_0) return CachePrecision::Int8;
+    return std::nullopt;
+}
+
 }  // namespace layerlane

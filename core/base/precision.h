@@ -22,4 +22,13 @@ std::string_view nameOf(Precision precision);
 /// Reads those names, and also "bfloat16", "float16" and "float8". Returns nothing for other text.
 std::optional<Precision> parsePrecision(std::string_view text);
 
+/// The type that a layer's keys and values are kept in. Model means the model's own dtype. Int8 has a float16
+/// scale for every 32 numbers, as GGUF's Q8_0 has.
+enum class CachePrecision : uint8_t { Model, Int8 };
+
+/// "model" or "int8".
+std::string_view nameOf(CachePrecision precision);
+/// Reads those names, and also "q8_0". Returns nothing for other text.
+std::optional<CachePrecision> parseCachePrecision(std::string_view text);
+
 }  // namespace layerlane

@@ -37,6 +37,10 @@ public:
     void constrain(std::span<float> scores) const;
     /// Does nothing once the sequence has ended.
     void append(int64_t token);
+    /// Ends the sequence as a stop string does, unless it has ended at a stop token.
+    void stop() {
+        if (stopReason_ != StopReason::StopToken) stopReason_ = StopReason::StopString;
+    }
 
     /// The prompt, and then the new tokens.
     const std::vector<int64_t>& tokens() const { return tokens_; }

@@ -168,6 +168,20 @@ Plan storedAs(const Plan& plan, const Layout& layout, const std::vector<ModuleId
     });
 }
 
+Plan withCacheInRam(const Plan& plan, const Layout& layout, bool isInRam, std::optional<Lane> gpu) {
+    return rewritten(plan, layout, {rootModule}, [&](Placement placement) {
+        if (placement.runsOn == gpu.value_or(placement.runsOn)) placement.cache.isInRam = isInRam;
+        return placement;
+    });
+}
+
+Plan withCacheAs(const Plan& plan, const Layout& layout, CachePrecision precision) {
+    return rewritten(plan, layout, {rootModule}, [&](Placement placement) {
+        placement.cache.precision = precision;
+        return placement;
+    });
+}
+
 Plan withPins(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, bool pinned) {
     return rewritten(plan, layout, modules, [&](Placement placement) {
         placement.pinned = pinned;

@@ -71,6 +71,13 @@ Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleI
 Plan storedAs(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules,
               Precision precision, std::optional<Lane> onlyOn = {});
 
+/// Returns `plan` with the caches of the modules that run on `gpu` kept in RAM, or back on that GPU. Without
+/// `gpu`, every module changes.
+Plan withCacheInRam(const Plan& plan, const Layout& layout, bool isInRam, std::optional<Lane> gpu = {});
+
+/// Returns `plan` with every cache kept in `precision`.
+Plan withCacheAs(const Plan& plan, const Layout& layout, CachePrecision precision);
+
 /// Returns `plan` with Placement::pinned set or cleared on `modules` and everything below them.
 Plan withPins(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, bool pinned);
 

@@ -11,6 +11,15 @@
 
 namespace layerlane {
 
+/// How an attention module keeps its keys and values.
+struct CachePlacement {
+    /// Whether they stay in RAM, and the CPU attends to them, even if the module runs on a GPU.
+    bool isInRam = false;
+    CachePrecision precision = CachePrecision::Model;
+
+    bool operator==(const CachePlacement&) const = default;
+};
+
 /// Where a module's weights are kept, and where it computes.
 struct Placement {
     /// Where the weights are kept between calls.
@@ -23,6 +32,8 @@ struct Placement {
     Precision precision = Precision::Model;
     /// If true, the planners do not move the module. This has nothing to do with pinned (page-locked) memory.
     bool pinned = false;
+    /// It applies only to attention modules.
+    CachePlacement cache;
 
     static Placement gpu(int index) { return {Lane::gpu(index), Lane::gpu(index)}; }
     static Placement cpu(Lane runsOn = Lane::cpu()) { return {Lane::cpu(), runsOn}; }
@@ -30,10 +41,13 @@ struct Placement {
     /// Keeps the weights on `lane`. The module runs there if that is a GPU, and on `otherwise` if it is not.
     static Placement on(Lane lane, Lane otherwise) { return {lane, lane.isGpu() ? lane : otherwise}; }
 
-    /// A copy that has the `lane` and `runsOn` of `place`, but keeps this placement's `precision` and
-    /// `pinned`.
-    Placement at(const Placement& place) const { return {place.lane, place.runsOn, precision, pinned}; }
+    /// A copy that has the `lane` and `runsOn` of `place`, and is otherwise the same.
+    Placement at(const Placement& place) const {
+        return {place.lane, place.runsOn, precision, pinned, cache};
+    }
 
+    /// The lane that holds the module's cache, and attends to it.
+    Lane cacheLane() const { return cache.isInRam ? Lane::cpu() : runsOn; }
     /// Whether the weights have to be fetched from another lane for each call.
     bool isStreamed() const { return lane != runsOn; }
 

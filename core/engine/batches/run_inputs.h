@@ -47,6 +47,12 @@ struct RunInputs {
     std::vector<at::Tensor> graphTensors;
     std::optional<RunShape> graphShape;
 
+    /// As in RunShape.
+    int64_t chunkTokens = RunShape::usualChunk;
+    /// Above 0, the one sequence continues the open model's kept Session, which has room for this many
+    /// tokens. Only the part of the prompt that differs from what that holds is read.
+    int64_t keptContext = 0;
+
     /// Set if `source` and `graphTensors` wait on the disk, and have only their shapes here. It reads them
     /// back.
     std::function<void(RunInputs&)> bringBack;

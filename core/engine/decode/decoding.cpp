@@ -120,6 +120,11 @@ void Decoding::accept(const at::Tensor& logits) {
                 });
 }
 
+void Decoding::stop() {
+    for (Continuation& row : rows_) row.stop();
+    finished_ = true;
+}
+
 bool Decoding::nextWindow() {
     if (std::ranges::all_of(transcripts_, &Transcript::isFinished)) return false;
     // A row whose sound has ended stays stopped, and only keeps the batch in its shape.

@@ -25,6 +25,8 @@ public:
     const NamedTensors& outputs() const { return outputs_; }
     /// Appends the next tokens, unless none were asked for.
     void accept(const at::Tensor& logits);
+    /// Ends every sequence, as a stop string does.
+    void stop();
     /// Whether every sequence has stopped. For a long recording, that is the end of one window.
     bool isFinished() const { return finished_; }
     /// Once it is finished, starts on the next window of the recordings; false if there is none. The next

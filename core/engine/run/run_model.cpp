@@ -168,6 +168,8 @@ private:
             watchLogits(logits, inputs, step);
             if (round < std::ssize(schedule_.batches)) passOn(decoding, logits);
             relay.update();
+            if (listeners_.token && inputs.newTokens > 0 && !listeners_.token(decoding.sequence(0).back()))
+                decoding.stop();
             if (decoding.isFinished()) lastLogits = logits;
         }
         return lastLogits;

@@ -19,6 +19,11 @@ struct RunListeners : ProfileListeners {
     std::function<bool()> replan;
     /// Each batch's first prompt, then its new text as it comes; token ids if the model has no tokenizer.
     std::function<void(const std::string&)> text;
+    /// How many of a prompt's tokens have been read so far, of those that must be.
+    std::function<void(int64_t done, int64_t total)> promptTokens;
+    /// Each new token of the first sequence, its stop token included. If it gives false, the sequence ends
+    /// there, as at a stop string.
+    std::function<bool(int64_t token)> token;
     /// The next three follow each batch once, however often it is repeated. This one comes before its steps.
     std::function<void(const RunInputs&)> batch;
     /// The logits at each step: every position's if the inputs ask for that, else the last one's. No budget

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/chat_message.h"
 #include "core/inputs/text/tokenizer.h"
 
 namespace layerlane {
@@ -16,12 +17,6 @@ namespace layerlane {
 namespace jinja {
 class Template;
 }
-
-struct ChatMessage {
-    /// "system", "user" or "assistant".
-    std::string role;
-    std::string content;
-};
 
 struct ChatOptions {
     /// Whether to end with the opening of the assistant's turn.

@@ -95,6 +95,11 @@ struct ModuleDemands {
     /// For a module of an exported graph, whose sizes need not be proportional to the tokens: the sizes that
     /// the graph records. Null for any other module.
     std::shared_ptr<const RecordedDemands> recorded;
+    /// For attention whose cache a plan may keep in RAM or in 8 bits: what `cacheBytesPerToken` is in 8 bits.
+    /// It is 0 for any other module.
+    int64_t int8CacheBytesPerToken = 0;
+    /// For the root of a decoder: whether it can read a prompt in chunks.
+    bool takesChunks = false;
 
     bool operator==(const ModuleDemands&) const = default;
 };

@@ -58,7 +58,9 @@ Json demandsToJson(const ModuleDemands& demands) {
                  {"source", demands.sourceBytes},
                  {"features", demands.featureBytes},
                  {"bias_per_pair", demands.biasBytesPerPair},
-                 {"scores_per_pair", demands.scoreBytesPerPair}};
+                 {"scores_per_pair", demands.scoreBytesPerPair},
+                 {"int8_cache_per_token", demands.int8CacheBytesPerToken},
+                 {"takes_chunks", demands.takesChunks}};
     if (const auto& calls = demands.calls)
         json["calls"] = {
             {"positions", calls->positions}, {"repeats", calls->repeats}, {"share", calls->share}};
@@ -91,6 +93,8 @@ ModuleDemands demandsFromJson(const JsonView& view) {
     demands.featureBytes = view["features"].integerOr(0);
     demands.biasBytesPerPair = view["bias_per_pair"].integerOr(0);
     demands.scoreBytesPerPair = view["scores_per_pair"].integerOr(0);
+    demands.int8CacheBytesPerToken = view["int8_cache_per_token"].integerOr(0);
+    demands.takesChunks = view["takes_chunks"].flagOr(false);
     if (view["recorded"])
         demands.recorded =
             std::make_shared<const RecordedDemands>(RecordedDemands::fromJson(view["recorded"]));

@@ -41,13 +41,20 @@ void Workload::adaptTo(Task task, int64_t positionLimit) {
 }
 
 RunShape Workload::plannedShape() const {
-    return {batch, context, 0, false, batch > 1, routing, files.empty() ? SymbolValues() : sizes};
+    return {batch,      context, 0, false, batch > 1, routing, files.empty() ? SymbolValues() : sizes,
+            chunkTokens};
 }
 
 RunShape Workload::timedShape() const {
     const int64_t generated = std::min(maxNewTokens, context - 1);
-    return {
-        batch, context - generated, generated, false, false, routing, files.empty() ? SymbolValues() : sizes};
+    return {batch,
+            context - generated,
+            generated,
+            false,
+            false,
+            routing,
+            files.empty() ? SymbolValues() : sizes,
+            chunkTokens};
 }
 
 Json Workload::toJson() const {
@@ -69,6 +76,7 @@ Json Workload::toJson() const {
     if (chat) json["chat"] = true;
     if (!routing.isEmpty()) json["routing"] = routing.counts();
     if (!sizes.empty()) json["sizes"] = sizes;
+    if (chunkTokens != RunShape::usualChunk) json["chunk"] = chunkTokens;
     return json;
 }
 
@@ -88,6 +96,7 @@ Workload Workload::fromJson(const JsonView& view) {
     workload.chat = view["chat"].flagOr(false);
     workload.routing = Routing::fromJson(view["routing"]);
     workload.sizes = readSizes(view["sizes"]);
+    workload.chunkTokens = view["chunk"].integerOr(RunShape::usualChunk, 1, RunShape::mostTokens);
     return workload;
 }
 

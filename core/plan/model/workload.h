@@ -22,6 +22,7 @@ SymbolValues readSizes(const JsonView& view);
 struct RunShape {
     static constexpr int64_t mostTokens = int64_t{1} << 24;
     static constexpr int64_t largestBatch = int64_t{1} << 16;
+    static constexpr int64_t usualChunk = 512;
 
     /// The number of sequences. The two counts of tokens below are for each sequence.
     int64_t batch = 1;
@@ -35,6 +36,8 @@ struct RunShape {
     Routing routing;
     /// For an exported graph. A size that is left out has its value from the example that was exported.
     SymbolValues sizes;
+    /// The most tokens of each sequence that a decoder reads at a time.
+    int64_t chunkTokens = usualChunk;
 
     int64_t context() const { return promptTokens + newTokens; }
     /// Resolves a count such as CallPattern::positions, in which 0 means the prompt's length.
@@ -61,8 +64,8 @@ struct Sampling {
 /// What a project runs: its sample inputs, how to run them, and the size of input to plan for.
 struct Workload {
     static constexpr int64_t mostRepeats = 10000;
-    static constexpr std::array<std::string_view, 8> optionalKeys{
-        "more_prompts", "warm_ups", "repeats", "sampling", "files", "chat", "routing", "sizes"};
+    static constexpr std::array<std::string_view, 9> optionalKeys{
+        "more_prompts", "warm_ups", "repeats", "sampling", "files", "chat", "routing", "sizes", "chunk"};
 
     std::string prompt = "Hello world! My name is";
     /// If not empty, these token ids are used instead of `prompt`.
@@ -87,6 +90,8 @@ struct Workload {
     Routing routing;
     /// The sizes that an exported graph's `files` had in the latest run.
     SymbolValues sizes;
+    /// As in RunShape.
+    int64_t chunkTokens = RunShape::usualChunk;
 
     bool operator==(const Workload&) const = default;
 

@@ -36,7 +36,8 @@ Json namedPlanToJson(const NamedPlan& named, const JsonView& loaded) {
     Json placements = planToJson(named.plan);
     for (auto& [path, entry] : placements.get_ref<Json::object_t&>()) {
         if (const auto found = loadedPlacements.find(path); found != loadedPlacements.end())
-            entry = keepingUnknown(entry, found->second, {"runs_on", "stored_as", "pinned"});
+            entry = keepingUnknown(entry, found->second,
+                                   {"runs_on", "stored_as", "pinned", "cache_in_ram", "cache_as"});
     }
     Json json = {{"name", named.name}, {"placements", std::move(placements)}};
     if (named.fused) json["fused"] = true;
@@ -82,12 +83,14 @@ void checkFormat(const JsonView& document) {
 
 /// A project is saved as the earliest version that can hold it, so that earlier releases open what they can.
 int earliestVersionFor(const std::vector<NamedPlan>& plans) {
+    int version = 1;
     for (const NamedPlan& named : plans) {
         for (const auto& [path, placement] : named.plan.entries()) {
-            if (placement.precision >= Precision::Q8_0) return 2;
+            if (placement.cache != CachePlacement()) return 3;
+            if (placement.precision >= Precision::Q8_0) version = 2;
         }
     }
-    return 1;
+    return version;
 }
 
 std::filesystem::path folderOf(const std::filesystem::path& file) {
@@ -103,6 +106,9 @@ Json planToJson(const Plan& plan) {
         if (!placement.lane.isGpu()) entry["runs_on"] = placement.runsOn.key();
         if (placement.precision != Precision::Model) entry["stored_as"] = nameOf(placement.precision);
         if (placement.pinned) entry["pinned"] = true;
+        if (placement.cache.isInRam) entry["cache_in_ram"] = true;
+        if (placement.cache.precision != CachePrecision::Model)
+            entry["cache_as"] = nameOf(placement.cache.precision);
         appendMember(json, path, std::move(entry));
     }
     return json;
@@ -119,6 +125,12 @@ Plan planFromJson(const JsonView& view) {
             entry["stored_as"].expect(precisionChoices);
         }
         placement.pinned = entry["pinned"].flagOr(false);
+        placement.cache.isInRam = entry["cache_in_ram"].flagOr(false);
+        if (const auto precision = parseCachePrecision(entry["cache_as"].textOr("model"))) {
+            placement.cache.precision = *precision;
+        } else {
+            entry["cache_as"].expect("model or int8");
+        }
         plan.set(entry.key(), placement);
     }
     return plan;

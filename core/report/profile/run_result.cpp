@@ -122,6 +122,7 @@ Json RunResult::toJson() const {
     addNumbers(json, task, numbers);
     if (!routing.isEmpty()) json["routing"] = routing.counts();
     if (!sizes.empty()) json["sizes"] = sizes;
+    if (cachedTokens > 0) json["cached_tokens"] = cachedTokens;
     if (sequences.size() > 1) json["sequences"] = sequences;
     if (firstNonFinite) json["first_non_finite_module"] = *firstNonFinite;
     for (const Sample& sample : samples) {
@@ -141,6 +142,7 @@ RunResult RunResult::fromJson(const JsonView& view) {
     if (result.sequences.empty()) result.sequences.push_back(view["token_ids"].integers());
     if (view["text"]) result.text = view["text"].text();
     result.promptTokens = view["prompt_tokens"].integerOr(0);
+    result.cachedTokens = view["cached_tokens"].integerOr(0);
     result.prefillSeconds = view["prefill_seconds"].numberOr(0);
     if (view["seconds_per_token"]) result.secondsPerToken = view["seconds_per_token"].number();
     result.diskBytesPerToken = view["disk_bytes_per_token"].integerOr(0);

@@ -77,6 +77,8 @@ struct RunResult {
     std::optional<StopReason> stopReason;
     /// The first sample's embedding or scores.
     std::vector<double> numbers;
+    /// How many of the prompt's tokens were in a conversation's cache already, and so were not read.
+    int64_t cachedTokens = 0;
 
     /// "measured" or "simulated".
     const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }
