@@ -48,7 +48,7 @@ std::vector<Card> foldCards(const Outline& outline, const std::vector<Card>& car
     std::map<std::tuple<ModuleId, std::string_view, Lane, Lane, Precision, bool>, size_t> positions;
     for (const Card& card : cards) {
         const PartOfLayer part(outline, card.modules.front());
-        const auto& [lane, runsOn, precision, pinned] = card.placement;
+        const auto& [lane, runsOn, precision, pinned, cache] = card.placement;
         const auto [position, isNew] =
             positions.try_emplace({part.list, part.below, lane, runsOn, precision, pinned}, folded.size());
         if (isNew) folded.push_back({.placement = card.placement});
