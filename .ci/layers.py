@@ -16,6 +16,7 @@ WITHOUT_LIBTORCH = {
     "graph": "checkpoint plan",
     "report": "checkpoint plan",
     "generation": "inputs plan report",
+    "api": "inputs plan report generation",
     "ui": "checkpoint plan report",
 }
 WITH_LIBTORCH = {
@@ -24,7 +25,7 @@ WITH_LIBTORCH = {
     "nn": "plan device kernels",
     "dispatch": "checkpoint plan device kernels nn",
     "models": "checkpoint plan graph device kernels nn",
-    "engine": "checkpoint inputs plan graph report generation device kernels nn dispatch models",
+    "engine": "checkpoint inputs plan graph report generation api device kernels nn dispatch models",
     "include": "checkpoint plan device nn dispatch engine",
 }
 LAYERS = WITHOUT_LIBTORCH | WITH_LIBTORCH

@@ -23,7 +23,7 @@ function(layerlane_library folder)
 endfunction()
 
 # Without LibTorch.
-foreach(folder base checkpoint inputs plan graph report generation)
+foreach(folder base checkpoint inputs plan graph report generation api)
     add_subdirectory(${folder})
 endforeach()
 if(LAYERLANE_FUZZ)

@@ -10,6 +10,7 @@ cache_dir=${LAYERLANE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/layerlane}
 build_packages=(
     ca-certificates ccache cmake g++ ninja-build pkgconf python3-pip unzip
     libcli11-dev libcurl4-openssl-dev libhwy-dev libpcre2-dev libssl-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev
+    libboost-dev libedit-dev
     libexif-dev libicu-dev libkissfft-dev libsndfile1-dev libsoxr-dev libstb-dev libturbojpeg0-dev libzip-dev
     fonts-dejavu-core libgl-dev libqcustomplot-dev qt6-base-dev qt6-qpa-plugins qt6-svg-dev
 )

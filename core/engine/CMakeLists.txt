@@ -4,7 +4,9 @@ layerlane_library(engine
             batches/samples.cpp batches/tensor_spool.cpp
             check/card_stage.cpp check/check.cpp check/job_stages.cpp check/memory_stage.cpp check/recovery_stage.cpp
             check/seeded_graph.cpp check/seeded_model.cpp check/speed_stage.cpp check/trial.cpp
+            converse/responder.cpp
             decode/decoding.cpp decode/sampler.cpp decode/transcript.cpp
+            endpoint/endpoint.cpp
             files/adapter.cpp files/adapter_files.cpp files/demo_model.cpp files/hub_refresh.cpp files/model_files.cpp
             files/side_files.cpp
             measure/calibration.cpp measure/call_probes.cpp measure/measure_tensor.cpp measure/profiler.cpp
@@ -14,5 +16,5 @@ layerlane_library(engine
             open/open_model.cpp open/pipeline_opener.cpp open/save_model.cpp open/transformers_opener.cpp
             run/answers.cpp run/cold_start.cpp run/outputs_file.cpp run/run_files.cpp run/run_model.cpp run/verify.cpp
             serve/event_writer.cpp serve/gpu_check.cpp serve/server.cpp
-    PUBLIC layerlane_dispatch layerlane_generation layerlane_models)
+    PUBLIC layerlane_api layerlane_dispatch layerlane_generation layerlane_models)
 add_library(Layerlane::models ALIAS layerlane_engine)

@@ -71,7 +71,9 @@ GenerationConfig GenerationConfig::read(const JsonView& settings, const JsonView
 
 DecodingReport GenerationConfig::reportFor(const Sampling& sampling) const {
     DecodingReport report{sampling, speech ? speech->keys : std::vector<std::string>(), searchKeys};
-    for (const TokenRule& rule : rules) report.rules.push_back(rule.key);
+    for (const TokenRule& rule : rules) {
+        if (!rule.key.empty()) report.rules.push_back(rule.key);
+    }
     if (!stopStrings.empty()) report.rules.emplace_back("stop_strings");
     if (!sampling.isGreedy()) {
         std::erase(report.overridden, "do_sample");

@@ -27,7 +27,7 @@ struct TokenHistory {
 
 /// Changes the score of each token in the vocabulary before the next one is chosen.
 struct TokenRule {
-    /// The generation config's key that asks for it.
+    /// The generation config's key that asks for it; empty if it is a request that asks.
     std::string key;
     std::function<void(std::span<float> scores, const TokenHistory&)> apply;
 };

@@ -6,7 +6,7 @@ pkg_check_modules(MEDIA REQUIRED IMPORTED_TARGET ${packages})
 
 layerlane_library(inputs
     SOURCES tokenizer_source.cpp
-            chat/chat_format.cpp
+            chat/chat_format.cpp chat/template_values.cpp
             chat/jinja/expressions.cpp chat/jinja/filters.cpp chat/jinja/formatting.cpp chat/jinja/functions.cpp
             chat/jinja/methods.cpp chat/jinja/number_filters.cpp chat/jinja/numbers.cpp chat/jinja/operators.cpp
             chat/jinja/ordering_filters.cpp chat/jinja/printing.cpp chat/jinja/python_text.cpp

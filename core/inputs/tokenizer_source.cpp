@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/base/platform/file.h"
+#include "core/base/strings.h"
 #include "core/inputs/text/memory_estimate.h"
 
 namespace layerlane {
@@ -50,11 +51,14 @@ std::shared_ptr<const TokenizerSource> TokenizerSource::inGguf(GgufVocabulary vo
 
 std::vector<int64_t> TokenizerSource::encodeAsChat(const Tokenizer& tokenizer,
                                                    const std::string& prompt) const {
-    const std::optional<ChatFormat> format = chatFormat();
-    if (!format)
+    try {
+        if (const auto format = chatFormat()) return format->encode(tokenizer, {{"user", prompt}});
+    } catch (const InputError& error) {
         throw InputError(
-            "The model has no chat template. Turn the chat format off, or use the model's instruct version.");
-    return format->encode(tokenizer, {{"user", prompt}});
+            concat(error.what(), " Without the chat format, the prompt is used as it is written."));
+    }
+    throw InputError(
+        "The model has no chat template. Turn the chat format off, or use the model's instruct version.");
 }
 
 }  // namespace layerlane

@@ -62,7 +62,7 @@ provide_ready_libraries() {
     describe_library libturbojpeg 3 -lturbojpeg
 
     # These are headers alone.
-    cp -r /usr/include/{CLI,kissfft,nlohmann} /usr/include/stb/* "$CROSS_PREFIX/include"
+    cp -r /usr/include/{CLI,boost,kissfft,nlohmann} /usr/include/stb/* "$CROSS_PREFIX/include"
     mkdir -p "$CROSS_PREFIX"/{include/hwy,share/cmake}
     cp -r /usr/include/hwy/contrib "$CROSS_PREFIX/include/hwy"
     cp -r /usr/share/cmake/{CLI11,nlohmann_json} "$CROSS_PREFIX/share/cmake"

@@ -52,6 +52,8 @@ int64_t Sampler::draw(std::span<const float> logits) {
         candidates.resize(static_cast<size_t>(settings_.topK));
     }
     if (settings_.topP < 1) keepNucleus(candidates, settings_.topP);
+    // The likeliest weighs 1, and so always stays.
+    std::erase_if(candidates, [&](const Candidate& candidate) { return candidate.weight < settings_.minP; });
 
     // The standard's distributions differ between libraries.
     double left = std::ldexp(static_cast<double>(random_() >> 11), -53) * totalWeight(candidates);

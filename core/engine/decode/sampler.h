@@ -8,8 +8,8 @@
 
 namespace layerlane {
 
-/// Draws tokens with transformers' rules: temperature, then top-k, then top-p. A seed gives the same draws on
-/// every system, though not transformers' own.
+/// Draws tokens with transformers' rules: temperature, top-k, top-p, then min-p. A seed gives the same draws
+/// on every system, though not transformers' own.
 class Sampler {
 public:
     explicit Sampler(const Sampling& settings) : settings_(settings), random_(settings.seed) {}

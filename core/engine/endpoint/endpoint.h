@@ -3,18 +3,17 @@
 #include <functional>
 #include <string>
 
+#include "core/api/api_server.h"
 #include "core/engine/converse/responder.h"
 
 namespace layerlane {
 
-struct EndpointSettings {
-    std::string address = "127.0.0.1";
-    /// 0 takes any that is free.
-    int port = 8080;
-    /// If it is empty, one is made up.
-    std::string key;
-    /// What clients see as the model's name.
-    std::string modelName;
+/// What the user chose for all requests.
+struct TurnDefaults {
+    /// For what a request leaves out.
+    SamplingChoices sampling;
+    /// No answer is longer, whatever its request asks for.
+    std::optional<int64_t> maxNewTokens;
 };
 
 /// Each may be empty. All are called on the thread that called serveEndpoint().
@@ -25,11 +24,18 @@ struct EndpointListeners {
     std::function<ReplyListeners()> began;
     /// After each run that reached its end.
     std::function<void(const Reply&)> answered;
+    /// A sentence on each other request: why it was refused, or failed, or was left unfinished.
+    std::function<void(const std::string&)> unanswered;
 };
 
 /// Serves a placed model as OpenAI's API does, until `progress` stops it. The model runs on the calling
 /// thread, for one request at a time. Throws InputError if the port cannot be had.
 void serveEndpoint(Responder& responder, const EndpointSettings& settings, const EndpointListeners& listeners,
                    const Progress& progress);
+
+/// The same, with a server that was made before the model was placed, so that a fault in its settings was
+/// found at once.
+void serveEndpoint(Responder& responder, ApiServer& server, const TurnDefaults& defaults,
+                   const EndpointListeners& listeners, const Progress& progress);
 
 }  // namespace layerlane

@@ -56,6 +56,8 @@ struct Sampling {
     /// Only the likeliest tokens whose probabilities add up to this are candidates.
     double topP = 1;
     int64_t seed = 0;
+    /// Only tokens that are at least this share as likely as the likeliest are candidates.
+    double minP = 0;
 
     bool operator==(const Sampling&) const = default;
     bool isGreedy() const { return temperature == 0; }

@@ -62,7 +62,7 @@ Json workloadToJson(const Workload& workload, const JsonView& loaded) {
     Json json = workload.toJson();
     // Sampling that has its defaults is left out, unless it holds something unknown.
     Json sampling = keepingUnknown(json.value("sampling", Json::object()), loaded["sampling"],
-                                   {"temperature", "top_k", "top_p", "seed"});
+                                   {"temperature", "top_k", "top_p", "seed", "min_p"});
     if (!sampling.empty()) json["sampling"] = std::move(sampling);
     return keepingUnknown(std::move(json), loaded,
                           {Workload::optionalKeys.begin(), Workload::optionalKeys.end()});

@@ -26,7 +26,8 @@ std::string describeSampling(const Sampling& sampling) {
     if (sampling.isGreedy()) return "Decoded greedily";
     return concat("Sampled at temperature ", formatNumber(sampling.temperature),
                   sampling.topK > 0 ? concat(", top-k ", sampling.topK) : "",
-                  sampling.topP < 1 ? concat(", top-p ", formatNumber(sampling.topP)) : "", " and seed ",
+                  sampling.topP < 1 ? concat(", top-p ", formatNumber(sampling.topP)) : "",
+                  sampling.minP > 0 ? concat(", min-p ", formatNumber(sampling.minP)) : "", " and seed ",
                   sampling.seed);
 }
 
@@ -53,6 +54,7 @@ Json DecodingReport::toJson() const {
                      {"top_k", sampling.topK},
                      {"top_p", sampling.topP},
                      {"seed", sampling.seed}});
+        if (sampling.minP > 0) json["min_p"] = sampling.minP;
     }
     json.update({{"rules", rules}, {"overridden", overridden}});
     if (windows > 1) json["windows"] = windows;
@@ -61,7 +63,7 @@ Json DecodingReport::toJson() const {
 
 DecodingReport DecodingReport::fromJson(const JsonView& view) {
     return {{view["temperature"].numberOr(0), view["top_k"].integerOr(0), view["top_p"].numberOr(1),
-             view["seed"].integerOr(0)},
+             view["seed"].integerOr(0), view["min_p"].numberOr(0)},
             readKeyNames(view["rules"]),
             readKeyNames(view["overridden"]),
             view["windows"].integerOr(1, 1)};

@@ -35,8 +35,7 @@ std::string Template::render(const std::function<void(Context&)>& setVariables, 
 }
 
 void Template::fail(const Fault& fault, int line) const {
-    throw InputError(concat(origin_, ": at its line ", line, ", the chat template ", fault.what(),
-                            ". Without the chat format, the prompt is used as it is written."));
+    throw InputError(concat(origin_, ": at its line ", line, ", the chat template ", fault.what(), "."));
 }
 
 }  // namespace layerlane::jinja

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/generation/reply/stop_filter.h"
+#include "core/generation/reply/turn.h"
+
+namespace layerlane {
+
+/// Each may be empty.
+struct ReplyParts {
+    /// Each new piece of the answer, and of the reasoning before it.
+    std::function<void(const std::string&)> content;
+    std::function<void(const std::string&)> reasoning;
+    /// Each call, once it is whole.
+    std::function<void(const ToolCall&)> toolCall;
+};
+
+/// Parts what a model writes into reasoning, content and calls, as it comes. The result does not depend on
+/// how the text is cut into pieces.
+class ReplyParser {
+public:
+    /// The turn must outlive it. `prompt` is the text that the chat template made of it, whose end may have
+    /// opened the reasoning.
+    ReplyParser(const Turn& turn, std::string_view prompt, ReplyParts listeners = {});
+
+    /// The words that it looks for. It must be given them even where they are special tokens.
+    std::vector<std::string_view> markers() const;
+
+    void push(std::string_view text);
+    /// Says that there is no more, and so passes on what was held back.
+    void finish();
+
+    /// Why the text so far has ended the answer, if it has. It then ignores any more.
+    std::optional<StopReason> stopReason() const;
+    const ChatMessage& message() const { return message_; }
+
+private:
+    enum class Part : uint8_t { Opening, Reasoning, Content };
+
+    void advance();
+    void readOpening();
+    void readReasoning();
+    /// Whether there may be more to read in `waiting_`.
+    bool readContent();
+    size_t findCall() const;
+    void addCalls(std::vector<ToolCall> calls);
+    /// Both take so many bytes from `waiting_`.
+    void think(size_t bytes);
+    void say(size_t bytes);
+    void addContent(const std::string& text);
+
+    const Turn& turn_;
+    ReplyParts listeners_;
+    StopFilter stops_;
+    ChatMessage message_{"assistant"};
+    Part part_;
+    /// Text whose meaning is not yet known.
+    std::string waiting_;
+    bool isWhole_ = false;
+    /// What closes the reasoning; empty unless that has been opened.
+    std::string_view reasoningEnd_;
+    /// The characters that are dropped before the next content, since they only set it apart.
+    std::string_view separators_;
+    /// The white space between content and a call, which is kept only if more content follows.
+    std::string gap_;
+    bool hasSpoken_ = false;
+};
+
+}  // namespace layerlane
