@@ -15,6 +15,8 @@ int torchExportCommand(const Options& options);
 int calibrateCommand(const Options& options);
 int runCommand(const Options& options);
 int verifyCommand(const Options& options);
+int chatCommand(const Options& options);
+int apiCommand(const Options& options);
 int saveCommand(const Options& options);
 int listCommand(const Options& options);
 int tokenizeCommand(const Options& options);

@@ -41,6 +41,10 @@ void Interruption::passOn() {
     if (interruptingSignal != 0) std::raise(interruptingSignal);
 }
 
+void Interruption::passOnTermination() {
+    if (interruptingSignal != SIGINT) passOn();
+}
+
 Interruption::~Interruption() {
     handleInterruptionsBy(SIG_DFL);
 }

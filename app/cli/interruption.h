@@ -18,6 +18,8 @@ public:
     const Progress& progress() const { return progress_; }
     /// If a signal came, ends the process by it, so that a script that is running this stops too.
     static void passOn();
+    /// The same, unless it was Ctrl+C.
+    static void passOnTermination();
 
 private:
     std::stop_source source_;

@@ -20,6 +20,8 @@
 namespace layerlane::cli {
 namespace {
 
+constexpr int64_t usualConversationContext = 4096;
+
 template <typename Parse>
 auto parseFlag(const char* flag, const std::string& text, Parse parse) {
     try {
@@ -92,9 +94,11 @@ Project mergedProject(const Options& options, Project project) {
     workload.repeats = options.repeats.value_or(workload.repeats);
     Sampling& sampling = workload.sampling;
     sampling = {options.temperature.value_or(sampling.temperature), options.topK.value_or(sampling.topK),
-                options.topP.value_or(sampling.topP), options.seed.value_or(sampling.seed)};
-    if (sampling.isGreedy() && (options.topK || options.topP || options.seed))
-        warn("--top-k, --top-p and --seed have no effect without a --temperature above 0.");
+                options.topP.value_or(sampling.topP), options.seed.value_or(sampling.seed),
+                options.minP.value_or(sampling.minP)};
+    if (!options.converses() && sampling.isGreedy() &&
+        (options.topK || options.topP || options.minP || options.seed))
+        warn("--min-p, --top-k, --top-p and --seed have no effect without a --temperature above 0.");
     return project;
 }
 
@@ -112,6 +116,12 @@ void checkKindOfInput(const Options& options, const ModelSummary& model) {
         throw InputError(concat(options.inputIds ? "--input-ids" : given,
                                 " does not suit this model, which is for ", nameOf(task), ". Use ", wanted,
                                 "."));
+}
+
+void requireContextWithinLimit(const Options& options, const ModelSummary& model) {
+    if (options.context > model.positionLimit)
+        throw InputError(concat("--context is past the model's limit of ", model.positionLimit,
+                                " positions. Ask for no more."));
 }
 
 /// A budget for a GPU that is not here describes one, so that people can plan for another machine.
@@ -148,6 +158,8 @@ Job::Job(const Options& options)
     workload.adaptTo(model_.summary().task, model_.summary().positionLimit);
     workload.prompt = options.prompt.value_or(workload.prompt);
     workload.maxNewTokens = options.maxNewTokens.value_or(workload.maxNewTokens);
+    if (options.converses() && !Project::isProjectName(options.model))
+        workload.context = std::min(usualConversationContext, model_.summary().positionLimit);
     workload.context = options.context.value_or(workload.context);
     if (options.inputsFile && model_.summary().task == Task::RunGraph)
         workload.files = {utf8(std::filesystem::absolute(pathFromUtf8(*options.inputsFile)))};
@@ -211,11 +223,7 @@ Job::Planned Job::plan() {
     } else if (options_.inputsFile) {
         throw InputError("--inputs sizes the plan of an exported graph only. Use --batch and --context.");
     }
-    const int64_t limit = model_.summary().positionLimit;
-    if (options_.context > limit) {
-        throw InputError(
-            concat("--context is past the model's limit of ", limit, " positions. Ask for no more."));
-    }
+    requireContextWithinLimit(options_, model_.summary());
     Planned planned = choosePlan(withBudgetedGpus(ratedMachine(project_.machine), project_.machine),
                                  PlanRequest::of(project_.workload));
     // The tools that plans are exported for do not fuse.
@@ -264,6 +272,20 @@ Job::Prepared Job::prepareRun() {
     if (!project_.machine.described.is_null())
         planned.machine = engine_.machine().with(project_.machine.forRunningOn(engine_.machine()));
     return {std::move(planned), std::move(schedule)};
+}
+
+Job::Planned Job::prepareConversation(const RunShape& shape) {
+    model_.requireWeights();
+    model_.setExactProducts(options_.exact);
+    requireContextWithinLimit(options_, model_.summary());
+    if (options_.fuse.value_or(project_.active().fused)) model_.fuse();
+    // The model is taken to write half of the conversation.
+    Workload timed = project_.workload;
+    timed.batch = 1;
+    timed.maxNewTokens = timed.context / 2;
+    Planned planned = choosePlan(ratedMachine(project_.machine), {shape, timed.timedShape()});
+    engine_.place(planned.plan, project_.machine, shape, planSource_, ProgressLine().progress());
+    return planned;
 }
 
 void Job::saveProject(const Plan& plan, const std::optional<Json>& result) {

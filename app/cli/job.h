@@ -45,6 +45,8 @@ public:
 
     /// Reads the inputs, and puts the plan for them in force on this computer.
     Prepared prepareRun();
+    /// Puts a plan in force on this computer that has room for a conversation of that shape.
+    Planned prepareConversation(const RunShape& shape);
 
     /// Saves that plan and result in the project that -o names, if any.
     void saveProject(const Plan& plan, const std::optional<Json>& result = {});

@@ -124,6 +124,11 @@ void addFuseFlag(CLI::App& command, Options& options) {
               "Join the products that share an input, and skip an encoder's padding");
 }
 
+void addExactFlag(CLI::App& command, Options& options) {
+    command.add_flag("--exact", options.exact,
+                     "Multiply GGUF's types in float32, without rounding inputs to 8 bits; slower");
+}
+
 void addForceFlag(CLI::App& command, Options& options) {
     command.add_flag("--force", options.force,
                      "Let an output replace a file of another kind, unless the job reads it");
@@ -152,8 +157,7 @@ void addInputOptions(CLI::App& command, Options& options) {
     command.get_option("--prompt-file")->excludes(ids, file, image, "--audio");
     addChatFlag(command, options);
     addFuseFlag(command, options);
-    command.add_flag("--exact", options.exact,
-                     "Multiply GGUF's types in float32, without rounding inputs to 8 bits; slower");
+    addExactFlag(command, options);
 }
 
 void addPlanningOptions(CLI::App& command, Options& options) {
@@ -187,7 +191,59 @@ void addRepeatAndSamplingOptions(CLI::App& command, Options& options) {
         "Sample at this temperature; 0, the default, is greedy");
     add("--top-k", options.topK, int64_t{0}, JsonView::noLimit, "Sample among so many tokens (default: all)");
     add("--top-p", options.topP, 0.0, 1.0, "Sample among the tokens that make up this share (default: 1)");
+    add("--min-p", options.minP, 0.0, 1.0,
+        "Sample among the tokens that are at least this share as likely as the likeliest (default: 0)");
     add("--seed", options.seed, int64_t{0}, JsonView::noLimit, "For sampling (default: 0)");
+}
+
+/// It has a run's flags for placing and sampling, with the defaults of a conversation.
+CLI::App& addConversationCommand(CLI::App& app, Options& options, const std::string& name,
+                                 const std::string& summary) {
+    CLI::App& command = addModelCommand(app, options, name, summary);
+    addPlanningOptions(command, options);
+    addFuseFlag(command, options);
+    addExactFlag(command, options);
+    addRepeatAndSamplingOptions(command, options);
+    for (const char* flag : {"--inputs", "--batch", "--warm-ups", "--repeats"})
+        command.remove_option(command.get_option(flag));
+    const auto describe = [&](const char* flag, const char* meaning) {
+        return command.get_option(flag)->description(meaning);
+    };
+    describe("--context", "Tokens in a whole conversation, such as 32k (default: 4096, or the project's)");
+    describe("--max-new-tokens", "The most tokens in one answer (default: as many as fit)")
+        ->check(numberBetween(1, RunShape::mostTokens));
+    describe("--temperature", "Sample at this temperature; 0 is greedy (default: the model's own)");
+    describe("--top-k", "Sample among so many tokens; 0 is all (default: the model's own)");
+    describe("--top-p", "Sample among the tokens that make up this share (default: the model's own)");
+    describe("--min-p", "Leave out tokens below this share of the likeliest (default: the model's own)");
+    describe("--seed", "For sampling (default: a new one for each answer)");
+    return command;
+}
+
+void addConversationCommands(CLI::App& app, Options& options) {
+    CLI::App& chat = addConversationCommand(app, options, "chat", "Talk with the model in the terminal");
+    chat.get_option("--json")->description("Print each answer as a line of JSON");
+    chat.add_option("--system", options.system, "The system prompt");
+    addSwitch(chat, "--think,!--no-think", options.think,
+              "Whether the model reasons before it answers, if its chat template has that switch");
+
+    CLI::App& api = addConversationCommand(app, options, "api", "Serve the model as OpenAI's API does");
+    api.footer("The key is LAYERLANE_API_KEY, or else one is made up and shown.");
+    api.get_option("--json")->description("Print the address and the key as a line of JSON");
+    api.add_option("--port", options.port, "The port to listen on; 0 takes any that is free (default: 8080)")
+        ->type_name("N")
+        ->transform(numberBetween(0, 65535));
+    api.add_option("--listen", options.listen,
+                   "The IP address to listen on; 0.0.0.0 is all (default: 127.0.0.1, for this computer only)")
+        ->type_name("ADDRESS");
+    api.add_option("--allow-host", options.allowedHosts,
+                   "Another name that clients reach it by; may be repeated")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
+    api.add_option("--allow-origin", options.allowedOrigins,
+                   "A web page that may use it, such as http://localhost:3000; may be repeated")
+        ->type_name("ORIGIN")
+        ->allow_extra_args(false);
 }
 
 void addSaveCommand(CLI::App& app, Options& options) {
@@ -260,6 +316,7 @@ void addCommands(CLI::App& app, Options& options) {
     addInputOptions(addModelCommand(app, options, "verify", "Compare a plan's outputs with a plain CPU run"),
                     options);
 
+    addConversationCommands(app, options);
     addSaveCommand(app, options);
     app.add_subcommand("list", "List the models in the Hub cache")
         ->add_flag("--json", options.json, "Print the result as JSON");

@@ -52,7 +52,15 @@ struct Options {
     std::optional<double> temperature;
     std::optional<int64_t> topK;
     std::optional<double> topP;
+    std::optional<double> minP;
     std::optional<int64_t> seed;
+
+    std::optional<std::string> system;
+    std::optional<bool> think;
+    std::string listen = "127.0.0.1";
+    int port = 8080;
+    std::vector<std::string> allowedHosts;
+    std::vector<std::string> allowedOrigins;
 
     std::string saveFolder;
     std::string saveFormat = "safetensors";
@@ -62,7 +70,8 @@ struct Options {
     bool fullCheck = false;
     std::optional<std::string> checkPart;
 
-    bool runsModel() const { return command == "run" || command == "verify"; }
+    bool converses() const { return command == "chat" || command == "api"; }
+    bool runsModel() const { return command == "run" || command == "verify" || converses(); }
 };
 
 /// Nothing if help or the version was asked for, and has been printed. Throws InputError on bad usage.
