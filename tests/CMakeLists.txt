@@ -1,6 +1,6 @@
 find_package(Qt6 6.4 REQUIRED COMPONENTS Network Test)
 
-add_library(layerlane_testing STATIC support/fake_hub.cpp support/testing.cpp
+add_library(layerlane_testing STATIC support/fake_hub.cpp support/http_client.cpp support/testing.cpp
     support/system_faults_$<IF:$<BOOL:${WIN32}>,windows,linux>.cpp)
 target_link_libraries(layerlane_testing PUBLIC layerlane_base Qt6::Network Qt6::Test)
 target_compile_definitions(layerlane_testing PRIVATE LAYERLANE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
@@ -53,8 +53,9 @@ layerlane_tests(core
     SUITES base chat checkpoint checkpoint_formats gguf_config gguf_tokenizer graph_reader hub media parser_properties
             plan platform prediction project project_update protocol quantisation shared_cache stored_types tensor_cache
             tokenizer typed_input view ${linux_core_suites}
-    SOURCES fuzz/targets.cpp support/main.cpp
-    LIBRARIES layerlane_checkpoint layerlane_inputs layerlane_generation layerlane_graph layerlane_report)
+            api reply
+    SOURCES fuzz/conversation_targets.cpp fuzz/targets.cpp support/main.cpp
+    LIBRARIES layerlane_api layerlane_checkpoint layerlane_inputs layerlane_generation layerlane_graph layerlane_report)
 add_executable(platform_probe core/platform_probe.cpp)
 target_link_libraries(platform_probe PRIVATE layerlane_base)
 add_dependencies(core_tests platform_probe)
@@ -67,7 +68,7 @@ layerlane_tests(engine
            models/models models/opening models/quantised models/real_models models/save models/side_files
            models/t5_half models/tasks models/gguf_models
            planning/export planning/fit planning/maps planning/planner
-           running/command_line running/engine running/run running/run_files running/typed_flags
+           running/command_line running/engine running/run running/run_files running/typed_flags running/conversation
            ${linux_engine_suites}
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)

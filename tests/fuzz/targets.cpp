@@ -37,6 +37,7 @@
 #include "core/plan/machine/gpu_presets.h"
 #include "core/plan/machine/machine.h"
 #include "tests/core/toy_outline.h"
+#include "tests/fuzz/conversation_targets.h"
 #include "tests/support/memory_files.h"
 
 namespace layerlane::test {
@@ -539,6 +540,9 @@ const std::vector<FuzzTarget>& fuzzTargets() {
         {"chat_template", &parseChatTemplate, &chatTemplateSeeds},
         {"generation_config", &parseGenerationConfig, &generationConfigSeeds},
         {"typed_text", &parseTypedText, &typedTextSeeds},
+        apiRequestTarget(),
+        accessTarget(),
+        replyTarget(),
     };
     return targets;
 }
