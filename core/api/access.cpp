@@ -73,7 +73,7 @@ bool Access::isAllowedOrigin(const std::string& origin) const {
     return std::ranges::count(settings_.origins, lowered(origin)) > 0;
 }
 
-void Access::checkSource(const HttpRequest& request) const {
+void Access::checkSource(const ClientRequest& request) const {
     const std::string host = request.header("host");
     if (!isOwnName(nameInHost(host)))
         throw ApiError(403,
@@ -90,7 +90,7 @@ void Access::checkSource(const HttpRequest& request) const {
             "foreign_origin");
 }
 
-void Access::checkKey(const HttpRequest& request) const {
+void Access::checkKey(const ClientRequest& request) const {
     constexpr std::string_view scheme = "bearer ";
     const std::string header = request.header("authorization");
     if (!lowered(header).starts_with(scheme))
@@ -102,7 +102,7 @@ void Access::checkKey(const HttpRequest& request) const {
                        "invalid_api_key");
 }
 
-HttpHeaders Access::headersFor(const HttpRequest& request) const {
+HttpHeaders Access::headersFor(const ClientRequest& request) const {
     const std::string origin = request.header("origin");
     if (!isAllowedOrigin(origin)) return {};
     HttpHeaders headers{{"Access-Control-Allow-Origin", origin}, {"Vary", "Origin"}};

@@ -28,11 +28,11 @@ public:
     const std::string& key() const { return settings_.key; }
 
     /// Throws ApiError if the request's Host or Origin is foreign.
-    void checkSource(const HttpRequest& request) const;
+    void checkSource(const ClientRequest& request) const;
     /// Throws ApiError unless the request has the key.
-    void checkKey(const HttpRequest& request) const;
+    void checkKey(const ClientRequest& request) const;
     /// What lets an allowed page read the response to its request; nothing for any other request.
-    HttpHeaders headersFor(const HttpRequest& request) const;
+    HttpHeaders headersFor(const ClientRequest& request) const;
 
 private:
     bool isOwnName(const std::string& name) const;

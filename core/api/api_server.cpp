@@ -27,7 +27,7 @@ std::string withoutPercentEscapes(std::string_view text) {
     return plain;
 }
 
-void requireMethod(const HttpRequest& request, const char* method) {
+void requireMethod(const ClientRequest& request, const char* method) {
     if (request.method != method)
         throw ApiError(405, concat(inQuotes(request.path), " takes only ", method, "."),
                        "method_not_allowed");
@@ -55,17 +55,17 @@ void ApiServer::start(int64_t context) {
     context_ = context;
     started_ = std::time(nullptr);
     http_->start({std::bind_front(&ApiServer::screen, this), std::bind_front(&ApiServer::enqueue, this),
-                  [this](const HttpRequest& request, int status, const std::string& message) {
+                  [this](const ClientRequest& request, int status, const std::string& message) {
                       return refuse(request, {status, message});
                   }});
 }
 
-std::optional<HttpResponse> ApiServer::screen(const HttpRequest& request) {
+std::optional<ServerResponse> ApiServer::screen(const ClientRequest& request) {
     try {
         access_.checkSource(request);
         const HttpHeaders headers = access_.headersFor(request);
         // A browser asks first whether its page may, and does not send the key for that.
-        if (request.method == "OPTIONS" && !headers.empty()) return HttpResponse{200, headers};
+        if (request.method == "OPTIONS" && !headers.empty()) return ServerResponse{200, headers};
         access_.checkKey(request);
         const std::string& path = request.path;
         if (path == chatPath || path == textPath) {
@@ -97,7 +97,7 @@ Json ApiServer::describeModel() const {
             {"max_model_len", context_}};
 }
 
-void ApiServer::enqueue(const HttpRequest& request, const std::shared_ptr<HttpExchange>& exchange) {
+void ApiServer::enqueue(const ClientRequest& request, const std::shared_ptr<HttpExchange>& exchange) {
     using Kind = CompletionRequest::Kind;
     try {
         auto completion = std::make_unique<Completion>(
@@ -116,7 +116,7 @@ void ApiServer::enqueue(const HttpRequest& request, const std::shared_ptr<HttpEx
     }
 }
 
-HttpResponse ApiServer::refuse(const HttpRequest& request, const ApiError& error) {
+ServerResponse ApiServer::refuse(const ClientRequest& request, const ApiError& error) {
     const std::lock_guard lock(mutex_);
     if (refusals_.size() < mostRefusalsKept) refusals_.push_back(error);
     changed_.notify_one();

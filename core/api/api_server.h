@@ -42,10 +42,10 @@ public:
     static ApiError stopping() { return {503, "The server is stopping."}; }
 
 private:
-    std::optional<HttpResponse> screen(const HttpRequest& request);
+    std::optional<ServerResponse> screen(const ClientRequest& request);
     Json describeModel() const;
-    void enqueue(const HttpRequest& request, const std::shared_ptr<HttpExchange>& exchange);
-    HttpResponse refuse(const HttpRequest& request, const ApiError& error);
+    void enqueue(const ClientRequest& request, const std::shared_ptr<HttpExchange>& exchange);
+    ServerResponse refuse(const ClientRequest& request, const ApiError& error);
 
     EndpointSettings settings_;
     std::unique_ptr<HttpServer> http_;

@@ -40,7 +40,7 @@ void Completion::fail(const ApiError& error) {
     exchange_->endEvents();
 }
 
-HttpResponse jsonResponse(int status, const Json& body, HttpHeaders headers) {
+ServerResponse jsonResponse(int status, const Json& body, HttpHeaders headers) {
     headers["Content-Type"] = "application/json";
     if (status == 401) headers["WWW-Authenticate"] = "Bearer";
     if (status == 429 || status == 503) headers["Retry-After"] = "1";

@@ -38,6 +38,6 @@ private:
     bool isStreaming_ = false;
 };
 
-HttpResponse jsonResponse(int status, const Json& body, HttpHeaders headers);
+ServerResponse jsonResponse(int status, const Json& body, HttpHeaders headers);
 
 }  // namespace layerlane

@@ -82,7 +82,7 @@ public:
         }
     }
 
-    void respond(const HttpResponse& response) {
+    void respond(const ServerResponse& response) {
         http::response<http::string_body> message = headOf(response.status, response.headers);
         message.body() = response.body;
         message.prepare_payload();
@@ -165,7 +165,7 @@ private:
             entry->second += concat(isNew ? "" : ", ", std::string(field.value()));
         }
         version_ = head.version();
-        if (const std::optional<HttpResponse> response = site_.handlers.screen(request_)) {
+        if (const std::optional<ServerResponse> response = site_.handlers.screen(request_)) {
             keepsAlive_ = head.keep_alive() && parser().is_done();
             return respond(*response);
         }
@@ -281,7 +281,7 @@ private:
     Site& site_;
     boost::beast::flat_buffer buffer_{readBufferBytes};
     std::optional<Parser> parser_;
-    HttpRequest request_;
+    ClientRequest request_;
     std::stop_source clientLeft_;
     /// The bytes of the write that is pending, and those that wait for it.
     std::string writing_;
@@ -306,7 +306,7 @@ public:
           executor_(std::move(executor)),
           clientLeft_(std::move(clientLeft)) {}
 
-    void respond(HttpResponse response) override {
+    void respond(ServerResponse response) override {
         post([whole = std::move(response)](Connection& connection) { connection.respond(whole); });
     }
     void beginEvents(HttpHeaders headers) override {
@@ -335,7 +335,7 @@ private:
 void Connection::onBody(ErrorCode error) {
     if (error) return onBadRequest(error);
     keepsAlive_ = parser().get().keep_alive();
-    HttpRequest request = request_;
+    ClientRequest request = request_;
     request.body = std::move(parser().get().body());
     waitWithoutLimit();
     watchClient();

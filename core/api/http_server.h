@@ -26,7 +26,7 @@ struct HttpLimits {
 
 using HttpHeaders = std::map<std::string, std::string>;
 
-struct HttpRequest {
+struct ClientRequest {
     std::string method;
     /// Without any query.
     std::string path;
@@ -41,7 +41,7 @@ struct HttpRequest {
     }
 };
 
-struct HttpResponse {
+struct ServerResponse {
     int status = 200;
     HttpHeaders headers;
     std::string body;
@@ -56,7 +56,7 @@ public:
     HttpExchange(const HttpExchange&) = delete;
     HttpExchange& operator=(const HttpExchange&) = delete;
 
-    virtual void respond(HttpResponse response) = 0;
+    virtual void respond(ServerResponse response) = 0;
 
     virtual void beginEvents(HttpHeaders headers) = 0;
     /// `data` must be one line.
@@ -70,10 +70,10 @@ public:
 /// All are called on the server's own thread.
 struct HttpHandlers {
     /// Sees a request before its body is read. If it gives a response, the body never is.
-    std::function<std::optional<HttpResponse>(const HttpRequest&)> screen;
-    std::function<void(const HttpRequest&, std::shared_ptr<HttpExchange>)> handle;
+    std::function<std::optional<ServerResponse>(const ClientRequest&)> screen;
+    std::function<void(const ClientRequest&, std::shared_ptr<HttpExchange>)> handle;
     /// The response to what is not HTTP, or is past a limit. The request is empty unless its header was read.
-    std::function<HttpResponse(const HttpRequest&, int status, const std::string& message)> refuse;
+    std::function<ServerResponse(const ClientRequest&, int status, const std::string& message)> refuse;
 };
 
 /// Serves HTTP/1.1 on a thread of its own.

@@ -72,7 +72,7 @@ std::vector<std::string> replySeeds(const std::filesystem::path& fixtures) {
 void parseAccess(std::string_view bytes) {
     std::vector<std::string> lines = split(bytes, '\n');
     lines.resize(3);
-    const HttpRequest request{
+    const ClientRequest request{
         .headers = {{"host", lines[0]}, {"origin", lines[1]}, {"authorization", lines[2]}}};
     const Access access({.key = "k"});
     access.checkSource(request);

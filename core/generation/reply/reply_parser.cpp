@@ -26,7 +26,7 @@ ReplyParser::ReplyParser(const Turn& turn, std::string_view prompt, ReplyParts l
     : turn_(turn),
       listeners_(std::move(listeners)),
       stops_(turn.stopStrings),
-      part_(turn.plainPrompt ? Part::Content : Part::Opening) {
+      part_(turn.plainPrompt ? Part::Content : Part::Start) {
     for (const ReasoningTags& tags : reasoningTags) {
         if (withoutTrailingSpace(prompt).ends_with(tags.open)) reasoningEnd_ = tags.close;
     }
@@ -61,13 +61,13 @@ std::optional<StopReason> ReplyParser::stopReason() const {
 }
 
 void ReplyParser::advance() {
-    if (part_ == Part::Opening) readOpening();
+    if (part_ == Part::Start) readStart();
     if (part_ == Part::Reasoning) readReasoning();
     for (bool hasMore = part_ == Part::Content; hasMore && !stopReason();) hasMore = readContent();
 }
 
 /// Reasoning comes first or not at all, so that an answer can speak of the tags.
-void ReplyParser::readOpening() {
+void ReplyParser::readStart() {
     const std::string_view text = withoutLeadingSpace(waiting_);
     for (const ReasoningTags& tags : reasoningTags) {
         if (text.starts_with(tags.open)) {

@@ -40,10 +40,10 @@ public:
     const ChatMessage& message() const { return message_; }
 
 private:
-    enum class Part : uint8_t { Opening, Reasoning, Content };
+    enum class Part : uint8_t { Start, Reasoning, Content };
 
     void advance();
-    void readOpening();
+    void readStart();
     void readReasoning();
     /// Whether there may be more to read in `waiting_`.
     bool readContent();
