@@ -70,12 +70,21 @@ std::string ChatFormat::render(const std::vector<ChatMessage>& messages, const C
     if (fixed.tools.empty()) return renderBy(*template_, messages, fixed);
     if (sourceForTools_) return renderBy(jinja::Template(*sourceForTools_, origin_), messages, fixed);
     std::string text = renderBy(*template_, messages, fixed);
-    fixed.tools = nullptr;
-    if (text == renderBy(*template_, messages, fixed))
+    if (text == renderWithoutTools(messages, fixed))
         throw InputError(
             "The model's chat template has no place for 'tools', so the model would never see them. Leave "
             "them out, or use a model that was trained to call tools.");
     return text;
+}
+
+std::optional<std::string> ChatFormat::renderWithoutTools(const std::vector<ChatMessage>& messages,
+                                                          ChatOptions options) const {
+    options.tools = nullptr;
+    try {
+        return renderBy(*template_, messages, options);
+    } catch (const InputError&) {
+        return std::nullopt;
+    }
 }
 
 std::string ChatFormat::renderBy(const jinja::Template& layout, const std::vector<ChatMessage>& messages,

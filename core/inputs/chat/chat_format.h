@@ -54,6 +54,9 @@ private:
 
     std::string renderBy(const jinja::Template& layout, const std::vector<ChatMessage>& messages,
                          const ChatOptions& options) const;
+    /// Nothing if the template cannot do without them.
+    std::optional<std::string> renderWithoutTools(const std::vector<ChatMessage>& messages,
+                                                  ChatOptions options) const;
     /// What follows an assistant's words; empty if the template will not say.
     std::string textAfterAnswer() const;
 
