@@ -84,7 +84,7 @@ ChatMessage readMessage(const JsonView& view) {
     if (view["content"] || !isAssistant) message.content = readContent(view["content"]);
     if (message.role == "tool") message.toolCallId = view["tool_call_id"].text();
     if (!isAssistant) return message;
-    message.reasoning = view["reasoning_content"].textOr("");
+    message.reasoning = view["reasoning_content"].textOr(view["reasoning"].textOr(""));
     for (const JsonView& call : view["tool_calls"].elements()) {
         requireFunction(call);
         message.toolCalls.push_back(

@@ -4,7 +4,7 @@ if(WIN32 OR NOT TARGET LibTorch::cudart)
 endif()
 
 add_executable(stand_in_cli gpu/stand_in_cuda.cpp $<TARGET_OBJECTS:layerlane-cli>)
-target_link_libraries(stand_in_cli PRIVATE layerlane_engine LibTorch::cudart)
+target_link_libraries(stand_in_cli PRIVATE layerlane_engine LibTorch::cudart PkgConfig::LIBEDIT)
 target_link_options(stand_in_cli PRIVATE LINKER:--wrap=dlopen LINKER:--export-dynamic-symbol=nvml*)
 target_precompile_headers(stand_in_cli REUSE_FROM layerlane_device)
 

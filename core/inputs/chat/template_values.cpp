@@ -18,7 +18,11 @@ Json callForTemplate(const ToolCall& call) {
 
 /// Templates ask which keys a message has, so those with nothing to say are left out.
 Json messageForTemplate(const ChatMessage& message) {
-    Json json = {{"role", message.role}, {"content", message.content}};
+    Json json;
+    // transformers gives the reasoning under both names.
+    if (!message.reasoning.empty()) json["thinking"] = message.reasoning;
+    json["role"] = message.role;
+    json["content"] = message.content;
     if (!message.reasoning.empty()) json["reasoning_content"] = message.reasoning;
     for (const ToolCall& call : message.toolCalls) json["tool_calls"].push_back(callForTemplate(call));
     if (!message.toolCallId.empty()) json["tool_call_id"] = message.toolCallId;
