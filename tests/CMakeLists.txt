@@ -61,7 +61,8 @@ target_link_libraries(platform_probe PRIVATE layerlane_base)
 add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
-    SUITES dispatch/alignment dispatch/cuda dispatch/dispatch dispatch/gpu_kernels dispatch/hooks dispatch/kernels
+    SUITES dispatch/alignment dispatch/attention dispatch/cuda dispatch/dispatch dispatch/gpu_kernels dispatch/hooks
+           dispatch/kernels
            dispatch/placement dispatch/precision dispatch/prefetcher dispatch/quantising dispatch/simulated_gpu
            dispatch/streaming
            models/adapter models/config_keys models/experts models/fuse models/generation models/graphs models/heads
@@ -69,7 +70,7 @@ layerlane_tests(engine
            models/t5_half models/tasks models/gguf_models
            planning/export planning/fit planning/maps planning/planner
            running/command_line running/engine running/run running/run_files running/typed_flags running/conversation
-           ${linux_engine_suites}
+           running/long_prompts ${linux_engine_suites}
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)
 # Qt's "slots" is a name in LibTorch's headers.

@@ -50,6 +50,15 @@ Lane parseComputeLane(const std::string& text) {
     return *lane;
 }
 
+std::optional<CachePrecision> cachePrecisionOf(const Options& options) {
+    if (!options.cacheAs) return std::nullopt;
+    const std::optional<CachePrecision> precision = parseCachePrecision(*options.cacheAs);
+    if (!precision)
+        throw InputError(concat("--cache-as: ", inQuotes(*options.cacheAs),
+                                " is no type for the cache. Use int8 or model."));
+    return precision;
+}
+
 Project mergedProject(const Options& options, Project project) {
     if (options.projectFile && !Project::isProjectName(*options.projectFile)) {
         throw InputError(concat("-o: ", inQuotes(*options.projectFile),
@@ -90,6 +99,7 @@ Project mergedProject(const Options& options, Project project) {
     workload.maxNewTokens = options.maxNewTokens.value_or(workload.maxNewTokens);
     workload.batch = options.batch.value_or(workload.batch);
     workload.context = options.context.value_or(workload.context);
+    workload.chunkTokens = options.chunk.value_or(workload.chunkTokens);
     workload.warmUps = options.warmUps.value_or(workload.warmUps);
     workload.repeats = options.repeats.value_or(workload.repeats);
     Sampling& sampling = workload.sampling;
@@ -186,6 +196,8 @@ Plan Job::planAnew(const Machine& machine, PlanRequest& request) const {
         options_.forAccelerate || options_.planFormat == "accelerate" || options_.planFormat == "python";
     request.earlier = project_.active().plan;
     request.precisions = precisionRules();
+    request.cachePrecision = cachePrecisionOf(options_);
+    request.cacheInRam = options_.cacheInRam;
     return makePlan(model_.outline(), machine, request);
 }
 
@@ -203,6 +215,10 @@ Job::Planned Job::choosePlan(Machine machine, PlanRequest request) {
         if (options_.deviceMap)
             plan = readDeviceMap(readTextFile(pathFromUtf8(planSource_)), planSource_, outline);
         plan = precisionRules().applyTo(std::move(plan), outline);
+        if (const auto precision = cachePrecisionOf(options_))
+            plan = withCacheAs(plan, Layout(outline, plan, planSource_), *precision);
+        if (options_.cacheInRam)
+            plan = withCacheInRam(plan, Layout(outline, plan, planSource_), *options_.cacheInRam);
     }
     if (options_.runsOn)
         plan = runningOn(plan, Layout(outline, plan), {rootModule},
@@ -251,6 +267,7 @@ Job::Prepared Job::prepareRun() {
         schedule.batches = {
             inputsFromFile(model_, pathFromUtf8(*options_.inputsFile), workload.maxNewTokens)};
         schedule.batches.front().sampling = workload.sampling;
+        schedule.batches.front().chunkTokens = workload.chunkTokens;
     } else {
         schedule = engine_.schedule(workload, project_.machine);
     }

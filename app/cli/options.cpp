@@ -49,6 +49,22 @@ void addComputeOptions(CLI::App& command, Options& options) {
     addThreads(command, options);
 }
 
+/// CLI11 would set an optional flag to false when it is not given.
+void addSwitch(CLI::App& command, const char* names, std::optional<bool>& value, const char* meaning) {
+    command.add_flag_function(names, [&value](int64_t count) { value = count > 0; }, meaning);
+}
+
+void addCacheOptions(CLI::App& command, Options& options) {
+    command
+        .add_option("--cache-as", options.cacheAs, "Keep the KV cache as int8, or in the model's own type")
+        ->type_name("int8|model");
+    addSwitch(command, "--cache-in-ram,!--no-cache-in-ram", options.cacheInRam,
+              "Keep the KV cache of the GPUs' layers in RAM, and attend there (default: as planned)");
+    command.add_option("--chunk", options.chunk, "Tokens of a prompt to read at a time (default: 512)")
+        ->type_name("N")
+        ->transform(numberBetween(1, RunShape::mostTokens));
+}
+
 void addPlacementOptions(CLI::App& command, Options& options) {
     addComputeOptions(command, options);
     CLI::Option* map = command
@@ -77,6 +93,7 @@ void addPlacementOptions(CLI::App& command, Options& options) {
                     "Keep weights as bf16, fp16, fp8, int8, q8_0, q6_k, q5_k or q4_k: all, or some, as in "
                     "disk=q4_k,lm_head=q6_k")
         ->type_name("LIST");
+    addCacheOptions(command, options);
     command
         .add_option("--disk-reads", options.diskReads,
                     "direct goes past the page cache; buffered suits a model that fits in it")
@@ -97,11 +114,6 @@ void addPlacementOptions(CLI::App& command, Options& options) {
                     "Tokens to generate; 0 is one forward pass (default: 32)")
         ->type_name("N")
         ->transform(numberBetween(0, RunShape::mostTokens));
-}
-
-/// CLI11 would set an optional flag to false when it is not given.
-void addSwitch(CLI::App& command, const char* names, std::optional<bool>& value, const char* meaning) {
-    command.add_flag_function(names, [&value](int64_t count) { value = count > 0; }, meaning);
 }
 
 void addChatFlag(CLI::App& command, Options& options) {

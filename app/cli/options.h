@@ -25,6 +25,9 @@ struct Options {
     std::optional<std::string> machine;
     std::optional<std::string> runsOn;
     std::optional<std::string> storeAs;
+    std::optional<std::string> cacheAs;
+    std::optional<bool> cacheInRam;
+    std::optional<int64_t> chunk;
     std::optional<std::string> diskReads;
     bool exact = false;
     std::optional<int64_t> batch;

@@ -5,6 +5,7 @@
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/plan/cards.h"
+#include "core/plan/cost/attention_memory.h"
 #include "core/plan/cost/fit.h"
 #include "core/plan/exchange/device_map.h"
 #include "core/plan/exchange/export_plan.h"
@@ -68,6 +69,21 @@ Json planJson(const PlanReport& report) {
     return json;
 }
 
+/// Only for caches that are not simply with their layers.
+void addCacheRows(const PlanReport& report, std::vector<std::vector<std::string>>& rows) {
+    const Outline& outline = report.layout.outline();
+    std::map<std::pair<Lane, CachePrecision>, int64_t> caches;
+    for (ModuleId id = 0; id < outline.size(); ++id) {
+        const Placement& placement = report.layout[id];
+        if (hasPlaceableCache(outline[id]) && placement.cache != CachePlacement())
+            caches[{placement.cacheLane(), placement.cache.precision}] +=
+                cacheBytes(outline[id], report.workload.plannedShape(), placement.cache.precision);
+    }
+    for (const auto& [place, bytes] : caches)
+        rows.push_back({"KV cache", place.first.label(), place.first.label(),
+                        std::string(nameOf(place.second)), formatBytes(bytes)});
+}
+
 std::string cardTable(const PlanReport& report) {
     std::vector<std::vector<std::string>> rows{
         {"modules", "lane", "runs on", "stored as", "size", concat("per ", report.prediction.unit())}};
@@ -79,6 +95,7 @@ std::string cardTable(const PlanReport& report) {
                         placement.runsOn.label(), card.stored.briefTypes(), formatBytes(card.stored.bytes()),
                         formatSeconds(seconds)});
     }
+    addCacheRows(report, rows);
     return formatTable(rows, 4);
 }
 

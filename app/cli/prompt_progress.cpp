@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "app/cli/terminal.h"
 #include "core/base/platform/console.h"
 #include "core/base/strings.h"
 
@@ -19,11 +20,11 @@ void PromptProgress::show(int64_t done, int64_t total) {
     if (!isDue) return;
     const std::string line =
         concat("Reading the prompt: ", done, " of ", total, " tokens", left.empty() ? "" : ", ", left);
-    std::cerr << (inPlace ? concat("\r\x1b[K", line, "\r") : line + "\n");
+    std::cerr << (inPlace ? concat(eraseLine, line, "\r") : line + "\n");
 }
 
 void PromptProgress::erase() {
-    if (lastShown_ && standardErrorIsTerminal()) std::cerr << "\r\x1b[K";
+    if (lastShown_ && standardErrorIsTerminal()) std::cerr << eraseLine;
     lastShown_.reset();
     timeLeft_ = {};
 }

@@ -1,12 +1,16 @@
 #include <functional>
+#include <iostream>
 #include <optional>
+#include <utility>
 
 #include "app/cli/commands.h"
 #include "app/cli/deferred_failures.h"
 #include "app/cli/destinations.h"
 #include "app/cli/interruption.h"
 #include "app/cli/job.h"
+#include "app/cli/prompt_progress.h"
 #include "app/cli/terminal.h"
+#include "core/base/platform/console.h"
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/engine/run/run_files.h"
@@ -67,9 +71,11 @@ public:
     int carryOut() {
         const Interruption interruption;
         std::optional<RunResult> result;
+        announce();
         try {
             result = runSchedule(model(), run_.schedule, listeners(), interruption.progress());
         } catch (const Cancelled&) {
+            promptProgress_.erase();
             deliverStopped();
         }
         if (result) deliver(*result);
@@ -83,6 +89,35 @@ public:
 private:
     OpenModel& model() const { return job_.model(); }
 
+    /// A run that is worth waiting for says first how long it will take.
+    void announce() const {
+        constexpr double shortestAnnounced = 2;
+        const Prediction prediction(run_.layout, run_.machine, run_.schedule.usualShape());
+        if (standardErrorIsTerminal() || prediction.totalSeconds() >= shortestAnnounced)
+            std::cerr << "Predicted " << prediction.describeBasis() << ": " << prediction.describe() << "\n";
+    }
+
+    /// A prompt is printed only once it has been read, since its progress needs the line until then.
+    void followPrompts(RunListeners& listeners) {
+        listeners.batch = [this, others = listeners.batch](const RunInputs& inputs) {
+            if (others) others(inputs);
+            if (generates(model().summary().task)) unprinted_.emplace();
+        };
+        listeners.promptTokens = [this](int64_t done, int64_t total) {
+            if (!unprinted_) return;
+            promptProgress_.show(done, total);
+            if (done == total) print(std::exchange(unprinted_, std::nullopt).value_or(""));
+        };
+        if (options_.json) return;
+        listeners.text = [this](const std::string& text) {
+            if (unprinted_ && text != RunResult::betweenSamples) {
+                *unprinted_ += text;
+            } else {
+                print(text);
+            }
+        };
+    }
+
     RunListeners listeners() {
         RunListeners listeners;
         if (!options_.noProfile) {
@@ -90,10 +125,10 @@ private:
                 for (const CallRecord& record : records) profile_.add(record);
             };
         }
-        if (!options_.json) listeners.text = &print;
         if (options_.outputsFile)
             files_.keepOutputs(pathFromUtf8(*options_.outputsFile), model().summary().task, listeners);
         if (options_.traceFile) files_.keepTrace(pathFromUtf8(*options_.traceFile), run_.layout, listeners);
+        followPrompts(listeners);
         return listeners;
     }
 
@@ -157,6 +192,8 @@ private:
     Job job_;
     Job::Prepared run_;
     RunProfile profile_;
+    PromptProgress promptProgress_;
+    std::optional<std::string> unprinted_;
     RunFiles files_;
     DeferredFailures failures_;
 };

@@ -12,8 +12,6 @@
 namespace layerlane::cli {
 namespace {
 
-constexpr const char* eraseLine = "\r\x1b[K";
-
 std::string withPlainLineEnds(std::string_view text) {
     std::string plain;
     for (; !text.empty(); text.remove_prefix(1)) {

@@ -9,6 +9,8 @@
 
 namespace layerlane::cli {
 
+constexpr const char* eraseLine = "\r\x1b[K";
+
 /// To standard output, at once. On a terminal, control characters from a model or its files are spelled out.
 void print(const std::string& text);
 void printJson(const Json& json);

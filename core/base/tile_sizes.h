@@ -25,4 +25,15 @@ constexpr int64_t gpuTileElements = int64_t{1} << 26;
 /// For up to so many tokens it widens nothing in memory, and decodes the weights in registers instead.
 constexpr int64_t gpuFewTokens = 8;
 
+/// When attention on a GPU needs a mask, it handles this many queries at a time, which bounds the mask's
+/// size.
+constexpr int64_t maskedQueries = 256;
+/// One token's attention on the CPU is shared among threads in segments of so many keys.
+constexpr int64_t keysInSegment = 512;
+
+/// How many numbers of a head share a scale in an 8-bit cache.
+constexpr int64_t int8CacheGroup(int64_t headSize) {
+    return headSize % 32 == 0 ? 32 : headSize;
+}
+
 }  // namespace layerlane

@@ -191,6 +191,10 @@ void Dispatcher::settle() {
     store_->streamer.settle();
 }
 
+void Dispatcher::setHolding(bool holds) {
+    store_->streamer.setHolding(holds);
+}
+
 int64_t Dispatcher::diskBytesRead() const {
     return store_->streamer.diskBytesRead();
 }

@@ -69,6 +69,9 @@ public:
     /// Waits for copies to the GPUs to finish, and frees weights that were fetched ahead or are no longer in
     /// use.
     void settle();
+    /// While this is on, streamed weights stay on their device after a call, so that calling a module again
+    /// and again fetches them once. Turning it off frees them.
+    void setHolding(bool holds);
     /// The bytes that calls of the model have read from the disk lane since the last apply().
     int64_t diskBytesRead() const;
 

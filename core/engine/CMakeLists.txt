@@ -16,5 +16,6 @@ layerlane_library(engine
             open/open_model.cpp open/pipeline_opener.cpp open/save_model.cpp open/transformers_opener.cpp
             run/answers.cpp run/cold_start.cpp run/outputs_file.cpp run/run_files.cpp run/run_model.cpp run/verify.cpp
             serve/event_writer.cpp serve/gpu_check.cpp serve/server.cpp
+            session/session.cpp
     PUBLIC layerlane_api layerlane_dispatch layerlane_generation layerlane_models)
 add_library(Layerlane::models ALIAS layerlane_engine)

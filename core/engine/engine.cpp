@@ -13,6 +13,7 @@
 #include "core/engine/batches/samples.h"
 #include "core/engine/measure/rate_probes.h"
 #include "core/engine/open/fused_fit.h"
+#include "core/plan/cost/attention_memory.h"
 #include "core/plan/cost/fit.h"
 #include "core/plan/planners/fused_plan.h"
 
@@ -30,23 +31,38 @@ void checkBudgets(const Fit& fit, const MachineSettings& settings, const std::st
     if (!fit.fits()) warn(concat(source, " may not fit. ", fit.describeShortfall()));
 }
 
-/// A layer's KV cache stays on its old device until the layer next runs, which is after the new weights have
-/// arrived there.
-void checkRoomForLeavingCaches(const Layout& before, const Layout& after, const Fit& fit,
-                               const MachineSettings& settings, const RunShape& shape) {
+/// Why the caches of a run under one layout cannot go on under another; empty if they can. A layer's cache
+/// stays on its old device until the layer next runs, which is after the new weights have arrived there.
+std::string whyCachesCannotStay(const Layout& before, const Layout& after, const Fit& fit,
+                                const MachineSettings& settings, const RunShape& shape) {
     std::map<Lane, int64_t> leaving;
     for (ModuleId id = 0; id < after.outline().size(); ++id) {
-        if (before[id].runsOn != after[id].runsOn)
-            leaving[before[id].runsOn] += cacheBytes(after.outline()[id], shape);
+        const OutlineModule& module = after.outline()[id];
+        if (hasPlaceableCache(module) && before[id].cache.precision != after[id].cache.precision)
+            return "The KV cache keeps its type until the run ends.";
+        if (const Lane lane = cacheLaneOf(module, before[id]); lane != cacheLaneOf(module, after[id]))
+            leaving[lane] += cacheBytes(module, shape, before[id].cache.precision);
     }
     for (const auto& [lane, bytes] : leaving) {
-        const LaneUse& use = fit.lanes().at(lane);
-        if (bytes == 0 || use.total() + bytes <= use.budget) continue;
+        const auto use = fit.lanes().find(lane);
+        if (bytes == 0 || use == fit.lanes().end() || use->second.total() + bytes <= use->second.budget)
+            continue;
         if (lane.isGpu() && !settings.budgets.contains(lane)) continue;
-        throw InputError(
-            concat(lane.label(), " has no room for the new plan beside ", formatBytes(bytes),
-                   " of KV cache that has yet to leave it. The next run will use the new plan."));
+        return concat(lane.label(), " has no room for the new plan beside ", formatBytes(bytes),
+                      " of KV cache that has yet to leave it.");
     }
+    return "";
+}
+
+/// A conversation's cache is kept if the plan has room for it, and would compute the same one.
+bool suitsKeptSession(const OpenModel& model, const Layout& after, const Fit& fit,
+                      const MachineSettings& settings, const RunShape& shape) {
+    const std::optional<Plan> plan = model.plan();
+    if (!plan || model.keptCapacity() > shape.context()) return false;
+    const Layout before(model.outline(), *plan);
+    return std::ranges::equal(before.placements(), after.placements(), {}, &Placement::precision,
+                              &Placement::precision) &&
+           whyCachesCannotStay(before, after, fit, settings, shape).empty();
 }
 
 /// Budgets date from the start, and other programs may have taken memory since.
@@ -160,9 +176,16 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
                            : plan;
     const Fit fit = fitOf(*model_, taken, machine, shape);
     checkBudgets(fit, settings, source);
-    if (const std::optional<Plan> before = model_->plan(); before && moment == Moment::DuringRun)
-        checkRoomForLeavingCaches(Layout(model_->outline(), *before), Layout(model_->outline(), taken), fit,
-                                  settings, shape);
+    const Layout after(model_->outline(), taken);
+    if (moment == Moment::BetweenRuns) {
+        if (settings.simulatedGpus != simulatedGpus_ ||
+            !suitsKeptSession(*model_, after, fit, settings, shape))
+            model_->dropKeptSession();
+    } else if (const std::optional<Plan> before = model_->plan()) {
+        const std::string obstacle =
+            whyCachesCannotStay(Layout(model_->outline(), *before), after, fit, settings, shape);
+        if (!obstacle.empty()) throw InputError(obstacle + " The next run will use the new plan.");
+    }
     checkRamNow(fit, machine, settings, static_cast<int>(simulatedGpus_.size()));
     model_->loadTokenizerAhead();
 
@@ -175,7 +198,7 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
     // Moving a module may take more for a moment than either plan does.
     holdGpusTo({});
     try {
-        model_->place(taken, progress);
+        model_->place(taken, progress, fit.route().legs.empty() ? Holding::Never : Holding::Always);
     } catch (...) {
         // A run may go on with the plan that it had.
         holdGpusTo(budgets_);

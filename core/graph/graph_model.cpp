@@ -4,6 +4,7 @@
 
 #include "core/base/module_path.h"
 #include "core/base/strings.h"
+#include "core/base/tile_sizes.h"
 #include "core/graph/call_demands.h"
 #include "core/graph/decoder_graph.h"
 #include "core/graph/graph_weights.h"

@@ -10,7 +10,6 @@
 namespace layerlane {
 namespace {
 
-constexpr int64_t headAxis = 1;
 /// Converted heads take at most this, or one head's worth. Cards that need them leave that much workspace
 /// unused.
 constexpr int64_t convertedHeadsBytes = 32 * mebibyte;

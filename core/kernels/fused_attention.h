@@ -8,6 +8,10 @@
 
 namespace layerlane {
 
+/// The axes of a tensor that is [batch, heads, tokens, size].
+constexpr int64_t headAxis = 1;
+constexpr int64_t tokenAxis = 2;
+
 /// One call of scaled dot-product attention. Queries, keys and values are [batch, heads, tokens, size], and
 /// there may be fewer heads of keys and values than of queries.
 struct AttentionCall {

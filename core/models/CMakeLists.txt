@@ -5,7 +5,7 @@ layerlane_library(models
             families/bert.cpp families/distilbert.cpp families/gemma.cpp families/gpt2.cpp families/gpt_neox.cpp
             families/llama.cpp families/llama_like.cpp families/mixtral.cpp families/opt.cpp families/phi3.cpp
             families/t5.cpp families/vit.cpp families/whisper.cpp
-            parts/activation.cpp parts/attending.cpp parts/attention.cpp parts/chain.cpp parts/composite.cpp
-            parts/convolution.cpp parts/kv_cache.cpp parts/mixture.cpp parts/mlp.cpp
+            parts/activation.cpp parts/attention.cpp parts/chain.cpp parts/composite.cpp
+            parts/convolution.cpp parts/head_cache.cpp parts/layer_state.cpp parts/mixture.cpp parts/mlp.cpp
             parts/rope_config.cpp parts/rotary.cpp parts/shared_input.cpp
     PUBLIC layerlane_graph layerlane_nn)

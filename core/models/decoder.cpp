@@ -3,22 +3,10 @@
 #include <ATen/ATen.h>
 
 namespace layerlane {
-namespace {
-
-/// A step that leaves the hidden state as it is.
-Step aside(std::function<void(Arguments&)> work) {
-    return {[work = std::move(work)](at::Tensor hidden, Arguments& arguments) {
-                work(arguments);
-                return hidden;
-            },
-            {.copies = 0}};
-}
-
-}  // namespace
 
 int64_t earlierTokens(const Arguments& arguments) {
-    const KvCache* cache = cacheOf(arguments);
-    return cache != nullptr ? cache->length() : 0;
+    const LayerStates* states = statesOf(arguments);
+    return states != nullptr ? states->pass().past : 0;
 }
 
 at::Tensor positionsOf(const Arguments& arguments) {
@@ -36,8 +24,10 @@ Step addRotary(Stack& stack, const std::string& className, std::vector<RopeConfi
     Module& rotary =
         stack.addPart<RotaryEmbedding>("rotary_emb", className, std::move(ropes), pairsNeighbours);
     for (const auto& child : stack.children()) stack.holds(*child, tableBytes);
-    return aside([&rotary](Arguments& arguments) {
-        const int64_t length = earlierTokens(arguments) + arguments.tensor(0).size(1);
+    return Step::aside([&rotary](Arguments& arguments) {
+        // Some frequencies depend on the length of the whole sequence, and must not on how it is cut.
+        const LayerStates* states = statesOf(arguments);
+        const int64_t length = states != nullptr ? states->length() : arguments.tensor(0).size(1);
         arguments.keywords.set(keyword::rotation, rotary.call({{positionsOf(arguments), Value::of(length)}}));
     });
 }
@@ -48,11 +38,8 @@ Step addPositions(Stack& stack, Module& table) {
 }
 
 Steps runBlocks(PartList& blocks) {
-    return {aside([](Arguments& arguments) { arguments.keywords.set(keyword::positions, {}); }), blocks,
-            aside([](Arguments& arguments) {
-                if (KvCache* cache = cacheOf(arguments)) cache->advance(arguments.tensor(0).size(1));
-                arguments.keywords = {};
-            })};
+    return {Step::aside([](Arguments& arguments) { arguments.keywords.set(keyword::positions, {}); }), blocks,
+            Step::aside([](Arguments& arguments) { arguments.keywords = {}; })};
 }
 
 void runDecoder(Model& model, Steps decoder, Module& head, Steps afterwards) {
@@ -69,7 +56,7 @@ void runDecoder(Model& model, Steps decoder, Module& head, Steps afterwards) {
 }
 
 Steps encodeThenDecode(Module& encoder, Module& decoder) {
-    return {aside([&encoder](Arguments& arguments) {
+    return {Step::aside([&encoder](Arguments& arguments) {
                 Value::Map& keywords = arguments.keywords;
                 if (keywords[keyword::source].isNothing()) return;
                 Value encoded = encoder.call({{keywords[keyword::source]},
@@ -77,7 +64,7 @@ Steps encodeThenDecode(Module& encoder, Module& decoder) {
                 keywords.set(keyword::source, {});
                 keywords.set(keyword::encoded, std::move(encoded));
             }),
-            decoder, aside([](Arguments& arguments) { arguments.keywords.set(keyword::encoded, {}); })};
+            decoder, Step::aside([](Arguments& arguments) { arguments.keywords.set(keyword::encoded, {}); })};
 }
 
 Steps inTurn(std::initializer_list<Steps> parts) {

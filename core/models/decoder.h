@@ -19,7 +19,7 @@ Step addRotary(Stack& stack, const std::string& className, std::vector<RopeConfi
                bool pairsNeighbours = false);
 /// Returns the step that adds each position's row of `table` to the hidden state.
 Step addPositions(Stack& stack, Module& table);
-/// Returns the steps that run a decoder's blocks, and then advance the cache by the call's tokens.
+/// Returns the steps that run a decoder's blocks, and then drop the keywords that those needed.
 Steps runBlocks(PartList& blocks);
 
 /// Sets the steps of `model`: first `decoder`, then `head` on the positions whose logits are wanted, then

@@ -35,6 +35,7 @@ ModuleDemands Model::demands() const {
     for (const auto& child : children()) own.heldBytes[child->name()] += indices;
     if (!traits_.featureShape.empty()) own.featureBytes = bytes(c10::multiply_integers(traits_.featureShape));
     own.operators = 15;
+    own.takesChunks = traits_.takesChunks();
     return own;
 }
 

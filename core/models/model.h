@@ -73,6 +73,12 @@ struct ModelTraits {
     EmbeddingRecipe embedding;
     /// As in ModelOptions.
     bool hasGgufLayout = false;
+    /// The length beyond which its rotary frequencies change with every token, so that a cache is of no use
+    /// to a later prompt. 0 if they never do.
+    int64_t stretchesAfter = 0;
+
+    /// Whether its forward takes keyword::blockRun, and any number of tokens after earlier ones.
+    bool takesChunks() const { return isDecoder && task == Task::ContinueText; }
 };
 
 /// The root module of a model that the engine runs. A built-in one takes its input as the first argument,

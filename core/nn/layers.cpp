@@ -78,7 +78,8 @@ ModuleDemands Conv1D::demands() const {
                        .cpuWorkingBytes = 4 * outputs + std::max(4 * inputs, narrowed),
                        .gpuWorkingBytes = output,
                        .operators = 3,
-                       .takesRows = true});
+                       .takesRows = true,
+                       .rowsAreInputs = true});
 }
 
 Value Conv1D::forward(Arguments& arguments) {

@@ -1,7 +1,8 @@
 layerlane_library(plan
     SOURCES alignment.cpp cards.cpp fused_outline.cpp layout.cpp plan.cpp precision_rules.cpp stored_form.cpp
             stored_summary.cpp
-            cost/fit.cpp cost/module_cost.cpp cost/prediction.cpp cost/staging.cpp cost/working_memory.cpp
+            cost/fit.cpp cost/module_cost.cpp cost/pass.cpp cost/prediction.cpp cost/prompt_route.cpp
+            cost/attention_memory.cpp cost/staging.cpp cost/working_memory.cpp
             exchange/device_map.cpp exchange/export_plan.cpp exchange/gguf_plan.cpp exchange/llama_cpp.cpp
             exchange/map_reading.cpp exchange/peft_export.cpp exchange/python_source.cpp exchange/renamed_map.cpp
             exchange/transformers_map.cpp exchange/transformers_names.cpp

@@ -63,7 +63,7 @@ FileSlice::FileSlice(const OutlineTensor& tensor) {
 }
 
 bool hasRowsOfInputs(const OutlineModule& module, const StoredForm& form) {
-    return module.className == "Conv1D" || storesTranspose(form.encoding.codec);
+    return module.demands.rowsAreInputs || storesTranspose(form.encoding.codec);
 }
 
 bool decodesInRegisters(const OutlineModule& module, const StoredForm& form, double tokens) {
@@ -84,19 +84,6 @@ std::set<Precision> precisionsInUse(const Layout& layout) {
 int64_t storedBytes(const OutlineModule& module, const Placement& placement) {
     int64_t bytes = 0;
     for (const OutlineTensor& tensor : module.tensors) bytes += StoredForm(module, tensor, placement).bytes;
-    return bytes;
-}
-
-int64_t storedBytes(const Layout& layout, ModuleId id) {
-    const Outline& outline = layout.outline();
-    std::set<std::string_view> counted;
-    int64_t bytes = 0;
-    for (ModuleId part = id; part < outline[id].end; ++part) {
-        for (const OutlineTensor& tensor : outline[part].tensors) {
-            if (!tensor.isTied || counted.insert(tensor.storage).second)
-                bytes += StoredForm(outline[part], tensor, layout[part]).bytes;
-        }
-    }
     return bytes;
 }
 

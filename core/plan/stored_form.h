@@ -63,7 +63,5 @@ std::set<Precision> precisionsInUse(const Layout& layout);
 
 /// The size of the module's own tensors, without its children's, under that placement.
 int64_t storedBytes(const OutlineModule& module, const Placement& placement);
-/// The stored size of all tensors in the module's subtree, counting tied ones once.
-int64_t storedBytes(const Layout& layout, ModuleId id);
 
 }  // namespace layerlane

@@ -11,6 +11,7 @@ from pathlib import Path
 import architectures
 import gpus
 import graphs
+import long_context
 import planning
 import quality
 import quantised
@@ -31,6 +32,8 @@ CASES = {
         quality.gguf_quality,
         quality.gguf_small,
         quality.gguf_tokenizers,
+        long_context.long_prompt,
+        long_context.next_turn,
         architectures.experts,
         architectures.fuse,
         graphs.graph,

@@ -24,22 +24,33 @@ def fetch_source(folder: str, threads: int) -> Figures:
     return {"source": str(next(Path(folder).glob("*/vendor/llama.cpp")))}
 
 
-def convert(model: str, source: str, folder: str, threads: int) -> Figures:
-    """Download a model, and write it as F16, as Q4_K_M, and with Q4_K for every matrix that can take it."""
-    import llama_cpp as api
+def download(model: str, threads: int) -> Figures:
     from huggingface_hub import snapshot_download
 
-    files = {name: f"{folder}/{name}.gguf" for name in ("f16", "q4_k_m", "q4_k")}
-    original = snapshot_download(model, allow_patterns=["*.json", "model.safetensors"], ignore_patterns=["*/*"])
-    converter = [f"{source}/convert_hf_to_gguf.py", original, "--outtype", "f16", "--outfile", files["f16"]]
+    del threads
+    files = ["*.json", "model.safetensors"]
+    return {"folder": snapshot_download(model, allow_patterns=files, ignore_patterns=["*/*"])}
+
+
+def convert(original: str, source: str, kind: str, file: str, threads: int) -> Figures:
+    """Write a model's folder as a GGUF in f16 or bf16."""
+    del threads
+    converter = [f"{source}/convert_hf_to_gguf.py", original, "--outtype", kind, "--outfile", file]
     subprocess.run([sys.executable, *converter], stdout=sys.stderr, check=True)
-    for name in ("q4_k_m", "q4_k"):
-        settings = api.llama_model_quantize_default_params()
-        settings.ftype, settings.pure, settings.nthread = api.LLAMA_FTYPE_MOSTLY_Q4_K_M, name == "q4_k", threads
-        if api.llama_model_quantize(files["f16"].encode(), files[name].encode(), ctypes.byref(settings)) != 0:
-            sys.exit("llama.cpp could not quantise the model.")
     os.sync()
-    return files | {"original": original}
+    return {}
+
+
+def quantise(file: str, target: str, is_pure: bool, threads: int) -> Figures:
+    """Write Q4_K_M, or if it is to be pure, Q4_K for every matrix that can take it."""
+    import llama_cpp as api
+
+    settings = api.llama_model_quantize_default_params()
+    settings.ftype, settings.pure, settings.nthread = api.LLAMA_FTYPE_MOSTLY_Q4_K_M, is_pure, threads
+    if api.llama_model_quantize(file.encode(), target.encode(), ctypes.byref(settings)) != 0:
+        sys.exit("llama.cpp could not quantise the model.")
+    os.sync()
+    return {}
 
 
 def tokenize(file: str, texts: str, threads: int) -> Figures:

@@ -50,16 +50,20 @@ def check_answer(bench: Bench, file: str, budget: int) -> None:
     show_target("peak resident memory less the idle engine's, against the budget", resident / budget, at_most=1)
 
 
-def judged_ids(bench: Bench, file: str, folder: Path) -> list[int]:
-    """The start of this project's manual, which is English that no model was trained on."""
-    manual = (HERE.parents[1] / "docs/architecture.md").read_text(encoding="utf-8")
-    (folder / "manual.json").write_text(json.dumps([manual[manual.index("## One weight") :]]))
+def manual() -> str:
+    """Pages of this project's manual, which is English that no model was trained on."""
+    pages = ("lanes", "planning", "architecture", "gpus")
+    return "\n".join((HERE.parents[1] / f"docs/{page}.md").read_text(encoding="utf-8") for page in pages)
+
+
+def ids_of_manual(bench: Bench, file: str, folder: Path) -> list[int]:
+    (folder / "manual.json").write_text(json.dumps([manual()]))
     ids: list[int] = bench.peer("llama.cpp tokenize", file=file, texts=str(folder / "manual.json"))["token_ids"][0]
-    return ids[: 32 if bench.simulates else 1024]
+    return ids
 
 
 def compare_logits(bench: Bench, files: Figures, folder: Path) -> None:
-    ids = judged_ids(bench, files["q4_k_m"], folder)
+    ids = ids_of_manual(bench, files["q4_k_m"], folder)[: 32 if bench.simulates else 4096]
     for name, file in (("their Q4_K_M", "q4_k_m"), ("their Q4_K", "q4_k"), ("their F16", "f16")):
         bench.peer("llama.cpp logits", file=files[file], ids=ids, target=f"{folder}/{name}.safetensors")
     for name, file, flags in (
@@ -88,7 +92,12 @@ def compare_logits(bench: Bench, files: Figures, folder: Path) -> None:
 
 def check_quality(bench: Bench, model: str, budget: int) -> None:
     with tempfile.TemporaryDirectory(dir=bench.folder) as folder:
-        files = bench.peer("llama.cpp convert", model=model, source=str(llama_cpp_source(bench)), folder=folder)
+        files = {name: f"{folder}/{name}.gguf" for name in ("f16", "q4_k_m", "q4_k")}
+        files["original"] = original = bench.peer("download", model=model)["folder"]
+        source = str(llama_cpp_source(bench))
+        bench.peer("llama.cpp convert", original=original, source=source, kind="f16", file=files["f16"])
+        for name in ("q4_k_m", "q4_k"):
+            bench.peer("llama.cpp quantise", file=files["f16"], target=files[name], is_pure=name == "q4_k")
         print(f"\n{model}, converted and quantised by llama.cpp")
         compare_tokenizers(bench, Path(files["q4_k_m"]))
         check_answer(bench, files["q4_k_m"], budget)

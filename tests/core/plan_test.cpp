@@ -159,7 +159,7 @@ private Q_SLOTS:
 
     void aSlidingWindowCapsTheCache() {
         QCOMPARE(cacheBytes({.demands = {.cacheBytesPerToken = 10, .cacheWindow = 100}}, {2, 1000, 24}),
-                 2 * 100 * 10);
+                 2 * (100 + RunShape::usualChunk) * 10);
         QCOMPARE(cacheBytes({.demands = {.cacheBytesPerToken = 10, .cacheWindow = 4096}}, {2, 1000, 24}),
                  2 * 1024 * 10);
     }

@@ -6,6 +6,7 @@
 #include "core/base/log.h"
 #include "core/device/activity.h"
 #include "core/device/devices.h"
+#include "core/device/memory.h"
 #include "core/device/out_of_memory.h"
 
 namespace layerlane {
@@ -36,6 +37,13 @@ void WeightStreamer::settle() {
     for (auto& [gpu, uploader] : uploaders_) uploader.settle();
 }
 
+void WeightStreamer::setHolding(bool holds) {
+    isHolding_ = holds;
+    setAside(at::kCPU, [&] { held_.clear(); });
+    // A held block takes the room of the weights that a GPU is otherwise given ahead.
+    for (auto& [gpu, uploader] : uploaders_) uploader.settle();
+}
+
 WeightRows WeightStreamer::load(const DiskRows& weight, c10::Device device) {
     return weight.read(loader_.get(), device);
 }
@@ -46,11 +54,23 @@ Prefetcher& WeightStreamer::readerOf(const KeptWeight& weight) {
 }
 
 void WeightStreamer::expect(const KeptWeight& weight) {
-    if (readsAhead_ && weight.isRouted && !weight.resident) weight.onDisk->announceTo(readerOf(weight));
+    if (!readsAhead_ || !weight.isRouted || weight.resident) return;
+    const auto held = held_.lower_bound({weight.onDisk.get(), Lane::gpu(0)});
+    if (held == held_.end() || held->first.first != weight.onDisk.get())
+        weight.onDisk->announceTo(readerOf(weight));
 }
 
 WeightRows WeightStreamer::borrow(const KeptWeight& weight, c10::Device device) {
     if (weight.resident && weight.resident->rows.values.device() == device) return weight.resident->rows;
+    if (!isHolding_) return fetch(weight, device);
+    const std::pair<const void*, Lane> key(
+        weight.resident ? static_cast<const void*>(weight.resident.get()) : weight.onDisk.get(),
+        laneOf(device));
+    const auto held = held_.find(key);
+    return held != held_.end() ? held->second : held_[key] = fetch(weight, device);
+}
+
+WeightRows WeightStreamer::fetch(const KeptWeight& weight, c10::Device device) {
     if (!device.is_cpu()) return upload(weight, device);
     const ActivityScope wait(Activity::DiskWait, device);
     return weight.onDisk->read(&readerOf(weight), device);
@@ -58,7 +78,7 @@ WeightRows WeightStreamer::borrow(const KeptWeight& weight, c10::Device device) 
 
 void WeightStreamer::giveBack(const at::Tensor& borrowed) noexcept {
     const auto uploader = borrowed.defined() ? uploaders_.find(laneOf(borrowed.device())) : uploaders_.end();
-    if (uploader == uploaders_.end()) return;
+    if (uploader == uploaders_.end() || isHolding_) return;
     try {
         uploader->second.release(borrowed);
     } catch (const std::exception& error) {
@@ -69,7 +89,7 @@ void WeightStreamer::giveBack(const at::Tensor& borrowed) noexcept {
 
 void WeightStreamer::forEachSlice(const KeptWeight& weight, c10::Device device,
                                   const StoredMatrix::Visit& visit) {
-    if (!weight.resident && device.is_cpu()) {
+    if (!weight.resident && device.is_cpu() && !isHolding_) {
         readSlices(weight, device, visit);
         return;
     }

@@ -35,6 +35,10 @@ public:
     /// Reads a whole weight that is to stay on `device`.
     WeightRows load(const DiskRows& weight, c10::Device device);
 
+    /// While it is on, each weight that is fetched stays on its device for later calls. Turning it off frees
+    /// them.
+    void setHolding(bool holds);
+
     /// Announces that an expert's weight will be borrowed, so that it can be read ahead. Does nothing for
     /// other weights.
     void expect(const KeptWeight& weight);
@@ -54,6 +58,7 @@ public:
 private:
     Prefetcher& readerOf(const KeptWeight& weight);
     void readSlices(const KeptWeight& weight, c10::Device device, const StoredMatrix::Visit& visit);
+    WeightRows fetch(const KeptWeight& weight, c10::Device device);
     WeightRows upload(const KeptWeight& weight, c10::Device device);
 
     /// Declared before the prefetchers, whose threads read them until they are destroyed.
@@ -65,6 +70,9 @@ private:
     std::unique_ptr<Prefetcher> loader_;
     int64_t gatheredBytes_ = 0;
     std::map<Lane, Uploader> uploaders_;
+    bool isHolding_ = false;
+    /// By the address of the weight's ResidentRows, or else its DiskRows.
+    std::map<std::pair<const void*, Lane>, WeightRows> held_;
 };
 
 }  // namespace layerlane

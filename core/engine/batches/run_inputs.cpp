@@ -109,8 +109,8 @@ RunShape RunInputs::shape() const {
     if (graphShape) return *graphShape;
     int64_t tokens = ids.defined() ? ids.size(1) : 1;
     if (source.defined() && !source.is_floating_point()) tokens = std::max(tokens, source.size(1));
-    return {(ids.defined() ? ids : source).size(0), tokens, newTokens, allLogits,
-            padding.defined() || sourcePadding.defined()};
+    return {(ids.defined() ? ids : source).size(0),       tokens, newTokens, allLogits,
+            padding.defined() || sourcePadding.defined(), {},     {},        chunkTokens};
 }
 
 std::vector<int64_t> RunInputs::withoutPadding(int64_t row, const std::vector<int64_t>& sequence) const {

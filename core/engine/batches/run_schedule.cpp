@@ -60,8 +60,9 @@ std::vector<RunInputs> batchesOf(OpenModel& model, const Workload& workload) {
     for (size_t first = 0; first < samples.size(); first += workload.batch) {
         const auto some =
             std::span(samples).subspan(first, std::min<size_t>(workload.batch, samples.size() - first));
-        batches.emplace_back(batchOf(model, some, workload.batch, workload.maxNewTokens)).sampling =
-            workload.sampling;
+        RunInputs& inputs = batches.emplace_back(batchOf(model, some, workload.batch, workload.maxNewTokens));
+        inputs.sampling = workload.sampling;
+        inputs.chunkTokens = workload.chunkTokens;
     }
     return batches;
 }

@@ -10,7 +10,7 @@
 #include "core/engine/check/trial.h"
 #include "core/engine/measure/rate_probes.h"
 #include "core/plan/cost/prediction.h"
-#include "core/plan/stored_form.h"
+#include "core/plan/stored_summary.h"
 
 namespace layerlane::check {
 namespace {
@@ -63,7 +63,7 @@ double leastSecondsPerToken(const Layout& layout, const Rates& rates) {
         const OutlineModule& module = layout.outline()[layer];
         // Of the embeddings, a token reads one row.
         if (module.path.ends_with("embed_tokens")) continue;
-        const auto bytes = static_cast<double>(storedBytes(layout, layer));
+        const auto bytes = static_cast<double>(StoredSummaries().of(layout, layer).bytes());
         read += bytes;
         if (layout[layer].isStreamed()) sent += bytes;
     }

@@ -17,21 +17,37 @@ std::vector<int64_t> tokensOfRow(const at::Tensor& ids, int64_t row) {
 
 }  // namespace
 
-Decoding::Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> stopTokens)
+Decoding::Decoding(OpenModel& model, const RunInputs& inputs, std::vector<int64_t> stopTokens)
+    : Decoding(model.module(), inputs, std::move(stopTokens), &model.sessionPlan()) {
+    if (inputs.keptContext == 0) {
+        model.dropKeptSession();
+        return;
+    }
+    session_ = &model.keptSession(inputs.keptContext, inputs.chunkTokens);
+    cachedTokens_ = session_->rewindFor(rows_.front().tokens());
+    ids_ = ids_.slice(1, cachedTokens_);
+}
+
+Decoding::Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> stopTokens,
+                   const SessionPlan* plan)
     : model_(model),
       inputs_(inputs.whole()),
       stopTokens_(std::move(stopTokens)),
       ids_(inputs.ids.defined() ? inputs.ids.contiguous() : inputs_.source),
       padding_(inputs.padding),
-      cache_(inputs.ids.defined() ? ids_.size(1) + inputs.newTokens : 0),
+      plan_(plan),
       source_(inputs_.source) {
     for (int64_t row = 0, batch = inputs.shape().batch; row < batch; ++row) {
         if (inputs_.transcriptTokens) transcripts_.emplace_back(inputs_, row);
         rows_.emplace_back(inputs_.generation, stopTokens_, inputs_.tokenizer, startOf(row));
     }
     if (!inputs.sampling.isGreedy()) sampler_.emplace(inputs.sampling);
-    // As in transformers, padding takes no positions when generating, but does in a plain forward pass.
-    if (padding_.defined() && inputs.newTokens > 0) positions_ = (padding_.cumsum(1) - 1).clamp_min(0);
+    startSession();
+}
+
+void Decoding::startSession() {
+    const int64_t capacity = inputs_.ids.defined() ? inputs_.ids.size(1) + inputs_.newTokens : 0;
+    session_ = &ownSession_.emplace(model_, capacity, inputs_.chunkTokens, plan_);
 }
 
 Continuation::Start Decoding::startOf(int64_t row) const {
@@ -44,7 +60,7 @@ Continuation::Start Decoding::startOf(int64_t row) const {
     return start;
 }
 
-at::Tensor Decoding::step() {
+at::Tensor Decoding::step(const std::function<void(int64_t, int64_t)>& promptProgress) {
     const ModelTraits& traits = model_.traits();
     if (traits.task == Task::RunGraph) return runGraph();
     if (!generates(traits.task))
@@ -52,23 +68,10 @@ at::Tensor Decoding::step() {
             .call({{ids_}, {{{keyword::attentionMask, padding_}, {keyword::tokenTypes, inputs_.tokenTypes}}}})
             .tensor();
 
-    if (cache_.length() < traits.restartsAfter) {
-        earlierIds_ = earlierIds_.defined() ? at::cat({earlierIds_, ids_}, 1) : ids_;
-    } else if (traits.restartsAfter > 0 && cache_.length() == traits.restartsAfter) {
-        restart();
-    }
     const bool isFirst = generated_ == 0;
-    Arguments arguments{
-        {ids_},
-        {{{keyword::attentionMask, padding_},
-          {keyword::positions, positions_},
-          {keyword::cache, Value::of(&cache_)},
-          {keyword::logitsToKeep, inputs_.allLogits && isFirst ? Value() : Value::of(int64_t{1})}}}};
-    if (hasEncoderAndDecoder(traits.task)) {
-        if (isFirst) arguments.keywords.set(keyword::source, source_);
-        arguments.keywords.set(keyword::sourceMask, inputs_.sourcePadding);
-    }
-    return model_.call(std::move(arguments)).tensor();
+    return session_->feed({ids_, padding_, inputs_.newTokens > 0, isFirst ? source_ : at::Tensor(),
+                           inputs_.sourcePadding, isFirst && inputs_.allLogits,
+                           isFirst ? promptProgress : nullptr});
 }
 
 at::Tensor Decoding::runGraph() {
@@ -78,12 +81,6 @@ at::Tensor Decoding::runGraph() {
     outputs_.clear();
     for (const auto& [name, output] : outputs.map().items) outputs_.emplace_back(name, output.tensor());
     return outputs_.front().second;
-}
-
-void Decoding::restart() {
-    ids_ = at::cat({std::exchange(earlierIds_, {}), ids_}, 1);
-    cache_ = KvCache(inputs_.ids.size(1) + inputs_.newTokens);
-    if (padding_.defined()) positions_ = (padding_.cumsum(1) - 1).clamp_min(0);
 }
 
 at::Tensor Decoding::choose(const at::Tensor& logits) {
@@ -109,10 +106,7 @@ void Decoding::accept(const at::Tensor& logits) {
             rows_[row].append(ids_.const_data_ptr<int64_t>()[row]);
             if (!transcripts_.empty()) transcripts_[row].follow(rows_[row]);
         }
-        if (padding_.defined()) {
-            padding_ = at::cat({padding_, at::ones(ids_.sizes(), padding_.options())}, 1);
-            positions_ = positions_.slice(1, -1) + 1;
-        }
+        if (padding_.defined()) padding_ = at::cat({padding_, at::ones(ids_.sizes(), padding_.options())}, 1);
         ++generated_;
     }
     finished_ = generated_ == inputs_.newTokens || std::ranges::all_of(rows_, [](const Continuation& row) {
@@ -136,7 +130,7 @@ bool Decoding::nextWindow() {
             Continuation(inputs_.generation, stopTokens_, inputs_.tokenizer, transcripts_[row].start());
     }
     ids_ = inputs_.ids;
-    cache_ = KvCache(ids_.size(1) + inputs_.newTokens);
+    startSession();
     generated_ = 0;
     finished_ = false;
     return true;

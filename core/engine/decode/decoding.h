@@ -1,26 +1,32 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <vector>
 
 #include "core/engine/batches/run_inputs.h"
 #include "core/engine/decode/sampler.h"
 #include "core/engine/decode/transcript.h"
-#include "core/models/decoder.h"
-#include "core/models/parts/kv_cache.h"
+#include "core/engine/session/session.h"
 
 namespace layerlane {
 
 /// A run, a step at a time; a model that does not generate has one. Use it in inference mode.
 class Decoding {
 public:
-    Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> stopTokens);
+    /// For the open model under its plan. It goes on with the kept session if the inputs ask for that, and
+    /// otherwise frees it, since the plan has room for one cache.
+    Decoding(OpenModel& model, const RunInputs& inputs, std::vector<int64_t> stopTokens);
+    /// For modules that are placed by other means.
+    Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> stopTokens,
+             const SessionPlan* plan = nullptr);
     Decoding(const Decoding&) = delete;
     Decoding& operator=(const Decoding&) = delete;
 
     /// Runs the prompt, or the tokens last accepted. The logits are on the CPU, as [batch, positions,
-    /// vocabulary or labels].
-    at::Tensor step();
+    /// vocabulary or labels]. `promptProgress` is told how many of a prompt's tokens have been read.
+    at::Tensor step(const std::function<void(int64_t done, int64_t total)>& promptProgress = {});
     /// All that an exported graph gave, unless it generates. step() gives the first of them.
     const NamedTensors& outputs() const { return outputs_; }
     /// Appends the next tokens, unless none were asked for.
@@ -40,24 +46,28 @@ public:
     std::optional<StopReason> stopReason(size_t row) const;
     /// Whether a token of that row stands for text, and not for a time in a recording.
     bool isText(size_t row, int64_t token) const;
-    const KvCache& cache() const { return cache_; }
+    const LayerStates& states() const { return session_->states(); }
+    /// How many of the prompt's tokens the kept session had read already.
+    int64_t cachedTokens() const { return cachedTokens_; }
 
 private:
     Continuation::Start startOf(int64_t row) const;
     at::Tensor choose(const at::Tensor& logits);
-    void restart();
+    void startSession();
     at::Tensor runGraph();
 
     Model& model_;
     RunInputs inputs_;
     std::vector<int64_t> stopTokens_;
     int64_t generated_ = 0;
-    /// For the next step, and all that came before if the model may have to restart.
+    int64_t cachedTokens_ = 0;
+    /// For the next step.
     at::Tensor ids_;
-    at::Tensor earlierIds_;
     at::Tensor padding_;
-    at::Tensor positions_;
-    KvCache cache_;
+    const SessionPlan* plan_;
+    /// It is the open model's kept one, or else `ownSession_`.
+    Session* session_ = nullptr;
+    std::optional<Session> ownSession_;
     /// What the encoder takes, if there is one.
     at::Tensor source_;
     std::vector<Continuation> rows_;

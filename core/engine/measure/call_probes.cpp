@@ -47,12 +47,16 @@ public:
 
     void afterForward(Module& /*module*/, Value& output) override {
         addShapes(output, call_.output);
-        shapes_.push_back(call_);
+        // A prompt's chunks call it again and again, and the last call stands for all.
+        if (!place_) place_ = shapes_.size();
+        shapes_.resize(std::max(shapes_.size(), *place_ + 1));
+        shapes_[*place_] = call_;
     }
 
 private:
     std::vector<CallShapes>& shapes_;
     CallShapes call_;
+    std::optional<size_t> place_;
 };
 
 ShapeRecorder::ShapeRecorder(const std::vector<Module*>& modules, Phase phase) {
@@ -62,7 +66,7 @@ ShapeRecorder::ShapeRecorder(const std::vector<Module*>& modules, Phase phase) {
 }
 
 std::optional<std::string> firstNonFiniteModule(OpenModel& model, const RunInputs& inputs, int64_t step) {
-    Decoding decoding(model.module(), inputs, {});
+    Decoding decoding(model, inputs, {});
     for (int64_t earlier = 0; earlier < step; ++earlier) decoding.accept(decoding.step());
     const auto check = std::make_shared<FiniteCheck>();
     ScopedHooks hooks("finite-check");

@@ -74,10 +74,10 @@ void Profiler::follow(const Layout& layout) {
     spanDevice_ = c10::kCPU;
 }
 
-void Profiler::beginStep(int64_t round, int64_t step, const KvCache& cache) {
+void Profiler::beginStep(int64_t round, int64_t step, const LayerStates& states) {
     round_ = round;
     step_ = step;
-    cache_ = &cache;
+    states_ = &states;
     layer_ = rootModule;
     timeline_.beginStep(gpus_);
 }
@@ -137,7 +137,7 @@ void Profiler::exit(const Module& module, Value& output) {
 
     Frame frame = std::move(frames_.back());
     frames_.pop_back();
-    frame.memory.cache += cache_->bytesOf(module);
+    frame.memory.cache += states_->bytesOf(module);
     CallRecord record{.module = frame.module, .step = step_, .memory = frame.memory, .round = round_};
     for (const auto& [group, bytes] : frame.tiedWeights) record.memory.weights += bytes;
     timeline_.exit(record);

@@ -8,7 +8,7 @@
 #include "core/device/activity.h"
 #include "core/engine/measure/scoped_hooks.h"
 #include "core/engine/measure/timeline.h"
-#include "core/models/parts/kv_cache.h"
+#include "core/models/parts/layer_state.h"
 #include "core/plan/layout.h"
 
 namespace layerlane {
@@ -34,7 +34,7 @@ public:
     /// For a plan that is put in force between two steps. The peaks start again.
     void follow(const Layout& layout);
 
-    void beginStep(int64_t round, int64_t step, const KvCache& cache);
+    void beginStep(int64_t round, int64_t step, const LayerStates& states);
     /// Delivers the rest of the step's records.
     void endStep();
 
@@ -84,7 +84,7 @@ private:
     std::vector<bool> isLayer_;
     std::vector<bool> isSampled_;
     std::vector<c10::Device> gpus_;
-    const KvCache* cache_ = nullptr;
+    const LayerStates* states_ = nullptr;
     int64_t round_ = 0;
     int64_t step_ = 0;
     /// The one last entered.

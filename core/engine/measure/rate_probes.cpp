@@ -99,7 +99,7 @@ double callSeconds(Lane lane) {
                           }
                       }});
     while (!decoding.isFinished()) {
-        profiler.beginStep(0, std::ssize(seconds), decoding.cache());
+        profiler.beginStep(0, std::ssize(seconds), decoding.states());
         seconds.push_back(0);
         decoding.accept(decoding.step());
         profiler.endStep();

@@ -5,6 +5,7 @@
 #include "core/base/strings.h"
 #include "core/engine/open/choose_opener.h"
 #include "core/inputs/tokenizer_source.h"
+#include "core/plan/cost/attention_memory.h"
 #include "core/plan/layout.h"
 
 namespace layerlane {
@@ -23,6 +24,8 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
 }
 
 void OpenModel::renewDispatcher() {
+    dropKeptSession();
+    sessionPlan_ = {};
     dispatcher_ = std::make_unique<Dispatcher>(
         module(), DispatchOptions{.checkpoint = fusion_ ? fusion_->weights() : weights(),
                                   .offloadBuffers = true,
@@ -30,7 +33,7 @@ void OpenModel::renewDispatcher() {
 }
 
 void OpenModel::setExactProducts(bool exact) {
-    exactProducts_ = exact;
+    if (std::exchange(exactProducts_, exact) != exact) dropKeptSession();
     if (dispatcher_) dispatcher_->setExactProducts(exact);
 }
 
@@ -96,16 +99,28 @@ Dispatcher& OpenModel::dispatcher() {
     return *dispatcher_;
 }
 
-void OpenModel::place(const Plan& plan, const Progress& progress) {
-    if (!fusion_) {
-        dispatcher().apply(plan, progress);
-        return;
-    }
+void OpenModel::place(const Plan& plan, const Progress& progress, Holding holding) {
+    requireWeights();
     const Layout checked(outline(), plan);
-    Plan whole = fusion_->outline().keepingJointsWhole(plan);
+    Plan whole = fusion_ ? fusion_->outline().keepingJointsWhole(plan) : plan;
     if (whole != plan) warn(FusedOutline::jointsMoved);
-    dispatcher().apply(fusion_->outline().translate(whole), progress);
-    fusedPlan_ = std::move(whole);
+    dispatcher().apply(fusion_ ? fusion_->outline().translate(whole) : whole, progress);
+
+    const Layout layout(outline(), whole);
+    const std::vector<Module*> byId = modules();
+    sessionPlan_ = {{},
+                    holding == Holding::Never ? PromptRoute() : PromptRoute::holdingBlocks(layout),
+                    dispatcher_.get()};
+    for (ModuleId id = 0; id < outline().size(); ++id) {
+        if (hasPlaceableCache(outline()[id])) sessionPlan_.caches[byId[id]] = layout[id].cache;
+    }
+    if (fusion_) fusedPlan_ = std::move(whole);
+}
+
+Session& OpenModel::keptSession(int64_t capacity, int64_t chunkTokens) {
+    if (keptCapacity() != capacity || keptSession_->chunkTokens() != chunkTokens)
+        keptSession_ = std::make_unique<Session>(module(), capacity, chunkTokens, &sessionPlan_);
+    return *keptSession_;
 }
 
 std::optional<Plan> OpenModel::plan() const {

@@ -12,6 +12,7 @@
 #include "core/engine/open/download.h"
 #include "core/engine/open/fusion.h"
 #include "core/engine/open/opener.h"
+#include "core/engine/session/session.h"
 #include "core/inputs/text/tokenizer.h"
 #include "core/models/families.h"
 #include "core/plan/model/model_summary.h"
@@ -67,11 +68,20 @@ public:
     void setExactProducts(bool exact);
 
     /// Plans are in the outline's names, fused or not. If it throws, it is as with Dispatcher::apply().
-    void place(const Plan& plan, const Progress& progress = {});
+    void place(const Plan& plan, const Progress& progress = {}, Holding holding = Holding::Always);
+    /// What that plan means for the model's sessions.
+    const SessionPlan& sessionPlan() const { return sessionPlan_; }
     /// Nothing while none is in force.
     std::optional<Plan> plan() const;
     /// By the outline's ids. Fusing leaves some null.
     std::vector<Module*> modules() const { return fusion_ ? fusion_->modules() : module().subtree(); }
+
+    /// The session that a conversation goes on with from turn to turn. One of other sizes is replaced.
+    Session& keptSession(int64_t capacity, int64_t chunkTokens);
+    /// How many tokens it has room for; 0 if there is none.
+    int64_t keptCapacity() const { return keptSession_ ? keptSession_->capacity() : 0; }
+    /// Frees its cache, so that the next turn reads everything.
+    void dropKeptSession() { keptSession_.reset(); }
 
     /// Both leave the model unplaced, and throw InputError with the reason if they cannot be done.
     void fuse(const std::vector<std::string>& excluded = {});
@@ -101,6 +111,8 @@ private:
     Plan fusedPlan_;
     bool exactProducts_ = false;
     std::unique_ptr<Dispatcher> dispatcher_;
+    SessionPlan sessionPlan_;
+    std::unique_ptr<Session> keptSession_;
 };
 
 }  // namespace layerlane

@@ -50,11 +50,13 @@ void warmUpCards(OpenModel& model, const Layout& layout, const RunInputs& inputs
         return;
     progress.report("Warming up the GPU", 0, 0);
     // A machine with no lanes has typical rates, which are near enough here.
-    if (Prediction(layout, Machine(), inputs.shape()).prompt.seconds() > longestRepeatedPromptSeconds) {
+    if (inputs.keptContext > 0 ||
+        Prediction(layout, Machine(), inputs.shape(), Holding::Always).prompt.seconds() >
+            longestRepeatedPromptSeconds) {
         startMatrixLibrary(layout);
         return;
     }
-    Decoding decoding(model.module(), inputs, {});
+    Decoding decoding(model, inputs, {});
     for (int step = 0; step < 2 && !decoding.isFinished(); ++step) decoding.accept(decoding.step());
 }
 

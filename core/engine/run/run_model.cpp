@@ -101,7 +101,7 @@ private:
         const RunInputs& inputs = schedule_.batches.front();
         if (schedule_.warmUps == 0) warmUpCards(model_, layout_, inputs, progress_);
         for (int64_t round = 0; round < schedule_.warmUps; ++round) {
-            Decoding decoding(model_.module(), inputs, model_.stopTokens());
+            Decoding decoding(model_, inputs, model_.stopTokens());
             for (int64_t step = 0; !decoding.isFinished(); ++step) {
                 reportSteps("Warming up", round * stepsOf(inputs) + step,
                             schedule_.warmUps * stepsOf(inputs));
@@ -125,7 +125,7 @@ private:
         const RunInputs& inputs = schedule_.batches[batch];
         // Repeats give the same tokens.
         const bool isNew = round < std::ssize(schedule_.batches);
-        Decoding decoding(model_.module(), inputs, model_.stopTokens());
+        Decoding decoding(model_, inputs, model_.stopTokens());
         if (isNew && listeners_.batch) listeners_.batch(inputs);
         if (isNew && round > 0 && listeners_.text) listeners_.text(RunResult::betweenSamples);
         TextRelay relay(tokenizer_, inputs, decoding, isNew && generates(task_) ? listeners_.text : nullptr);
@@ -135,6 +135,7 @@ private:
             logits = generateWindow(profiler, decoding, relay, round, rounds);
             mostWindows_ = std::max(mostWindows_, windows);
         }
+        result_.cachedTokens = decoding.cachedTokens();
         if (isNew) keepOutput(inputs, decoding, logits);
         relay.finish();
     }
@@ -157,8 +158,8 @@ private:
 
             const int64_t bytesBefore = model_.dispatcher().diskBytesRead();
             const auto start = std::chrono::steady_clock::now();
-            profiler.beginStep(window, step, decoding.cache());
-            const at::Tensor logits = decoding.step();
+            profiler.beginStep(window, step, decoding.states());
+            const at::Tensor logits = decoding.step(listeners_.promptTokens);
             decoding.accept(logits);
             profiler.endStep();
             record(batch, step, secondsSince(start), model_.dispatcher().diskBytesRead() - bytesBefore);
@@ -235,6 +236,7 @@ private:
     void summarise() {
         result_.task = task_;
         result_.sizes = schedule_.largestShape().sizes;
+        result_.chunkTokens = schedule_.batches.front().chunkTokens;
         result_.fused = model_.fusion() != nullptr;
         result_.text = result_.samples.front().text;
         result_.answers = result_.samples.front().answers;

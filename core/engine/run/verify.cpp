@@ -40,6 +40,7 @@ double toleranceFor(const Layout& layout, at::ScalarType dtype, bool isFused, bo
     double tolerance = 0;
     if (layout.usesGpus() || isFused)
         tolerance = dtype == at::kFloat ? 1e-4 : dtype == at::kHalf ? 1e-2 : 5e-2;
+    if (hasInt8Cache(layout)) tolerance = std::max(tolerance, 0.1);
     if (roundsItsInputs) tolerance = std::max(tolerance, 0.15);
     for (const Precision precision : precisionsInUse(layout))
         tolerance = std::max(tolerance, byPrecision.at(static_cast<size_t>(precision)));
@@ -106,7 +107,7 @@ const Plan& referencePlan() {
 /// alone.
 bool hasRoomForBoth(const OpenModel& model, const Plan& plan, const Machine& machine, const RunShape& shape) {
     const LaneUse reference =
-        Fit(Layout(model.outline(), referencePlan()), machine, shape).lanes().at(Lane::cpu());
+        Fit(Layout(model.outline(), referencePlan()), machine, shape, Holding::Never).lanes().at(Lane::cpu());
     const LaneUse placed = fitOf(model, plan, machine, shape).lanes().at(Lane::cpu());
     const int64_t needed = reference.total();
     if (needed > reference.budget) {
@@ -213,11 +214,14 @@ private:
         dispatcher.settle();
         referenceDispatcher_.settle();
         if (&side != reference_.get()) {
-            if (!dispatcher.plan()) model_.place(plan_, progress_);
+            if (!dispatcher.plan())
+                model_.place(plan_, progress_,
+                             model_.sessionPlan().route.legs.empty() ? Holding::Never : Holding::Always);
         } else if (takesTurns_) {
             dispatcher.withdraw();
         }
-        return {side, inputs_, model_.stopTokens()};
+        if (&side == reference_.get()) return {side, inputs_, model_.stopTokens()};
+        return {model_, inputs_, model_.stopTokens()};
     }
 
     /// Replays the steps that were compared, and shows `listener` what the watched modules give in the last.
@@ -285,7 +289,8 @@ Verdict verifyPlan(OpenModel& model, const RunSchedule& schedule, const Machine&
     const bool rounds = !model.dispatcher().hasExactProducts() && roundsAnyInput(layout);
     Verdict verdict{.tolerance =
                         toleranceFor(layout, model.module().dtype(), model.fusion() != nullptr, rounds)};
-    if ((rounds || !precisionsInUse(layout).empty()) && model.summary().task != Task::RunGraph)
+    if ((rounds || hasInt8Cache(layout) || !precisionsInUse(layout).empty()) &&
+        model.summary().task != Task::RunGraph)
         verdict.cost.emplace();
     for (const RunInputs& batch : schedule.batches) {
         Comparison(model, plan, batch, takesTurns, progress).addTo(verdict);

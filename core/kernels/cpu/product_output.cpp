@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include "core/kernels/weight_rows.h"
+
 namespace layerlane {
 
 ProductOutput::ProductOutput(const at::Tensor& input, int64_t outputs, const at::Tensor& bias)
@@ -9,7 +11,14 @@ ProductOutput::ProductOutput(const at::Tensor& input, int64_t outputs, const at:
       output_(at::empty({input.size(0), outputs}, input.options())) {}
 
 void ProductOutput::store(const Block& block) const {
-    if (output_.scalar_type() == at::kFloat) {
+    if (block.outputStride == 1 && block.scales == nullptr && !bias_.defined()) {
+        const Codec element = codecOf(output_.scalar_type());
+        const int64_t itemBytes = output_.element_size();
+        auto* to = static_cast<std::byte*>(output_.mutable_data_ptr()) + block.output * itemBytes;
+        for (int64_t t = 0; t < block.tokens; ++t)
+            simd::narrow(block.sums + t * block.tokenStride, block.outputs, element,
+                         to + (block.token + t) * output_.size(1) * itemBytes);
+    } else if (output_.scalar_type() == at::kFloat) {
         storeAs<float>(block);
     } else if (output_.scalar_type() == at::kBFloat16) {
         storeAs<at::BFloat16>(block);

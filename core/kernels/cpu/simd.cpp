@@ -2,7 +2,11 @@
 
 #include "core/kernels/cpu/simd.h"
 
+#include <c10/util/BFloat16.h>
+#include <c10/util/Half.h>
+
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #undef HWY_TARGET_INCLUDE
@@ -10,7 +14,6 @@
 #include <hwy/foreach_target.h>
 // After foreach_target.h, which sets the target.
 #include <hwy/cache_control.h>
-#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): std::array would drop the vector types' attributes.
@@ -18,46 +21,9 @@ HWY_BEFORE_NAMESPACE();
 namespace layerlane::simd::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Floats = hn::CappedTag<float, widestPanel / 2>;
-using Vector = hn::Vec<Floats>;
-constexpr Floats floats;
-constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(floats));
+#include "core/kernels/cpu/vectors.inc"
 
-/// A float8_e4m3fn.
-enum class Float8 : int8_t {};
-
-HWY_INLINE Vector load(const float* from) {
-    return hn::LoadU(floats, from);
-}
-
-template <typename Narrow>
-HWY_INLINE Vector load(const Narrow* from) {
-    return hn::PromoteTo(floats, hn::LoadU(hn::Rebind<Narrow, Floats>(), from));
-}
-
-HWY_INLINE Vector load(const int8_t* from) {
-    const auto bytes = hn::LoadU(hn::Rebind<int8_t, Floats>(), from);
-    return hn::ConvertTo(floats, hn::PromoteTo(hn::Rebind<int32_t, Floats>(), bytes));
-}
-
-// By way of float16, whose exponent is biased by 8 more. Going straight to float32 would meet subnormals,
-// which many processors multiply slowly.
-HWY_INLINE Vector load(const Float8* from) {
-    const hn::Rebind<int16_t, Floats> words;
-    const auto bytes = hn::LoadU(hn::Rebind<int8_t, Floats>(), reinterpret_cast<const int8_t*>(from));
-    const auto bits = hn::AndNot(hn::Set(words, 0x4000), hn::ShiftLeft<7>(hn::PromoteTo(words, bytes)));
-    return hn::Mul(hn::PromoteTo(floats, hn::BitCast(hn::Rebind<hwy::float16_t, Floats>(), bits)),
-                   hn::Set(floats, 256));
-}
-
-/// Fewer elements than a vector holds, and then zeros.
-template <typename T>
-Vector loadPart(const T* from, int64_t count) {
-    T padded[lanes] = {};
-    std::memcpy(padded, from, count * sizeof(T));
-    return load(padded);
-}
+static_assert(2 * lanes <= widestPanel);
 
 void storePart(Vector vector, float* to, int64_t count) {
     float padded[lanes];
@@ -65,20 +31,6 @@ void storePart(Vector vector, float* to, int64_t count) {
     std::memcpy(to, padded, count * sizeof(float));
 }
 
-float sumOf(Vector vector) {
-    return hn::GetLane(hn::SumOfLanes(floats, vector));
-}
-
-/// The hardware's own prefetcher loses the trail at the end of every page.
-template <typename T>
-HWY_INLINE void prefetch(const T* from, int64_t elementsAhead) {
-    // As an integer, since the address may lie past the end.
-    const uintptr_t address = reinterpret_cast<uintptr_t>(from) + elementsAhead * sizeof(T);
-    hwy::Prefetch(reinterpret_cast<const char*>(address));  // NOLINT(performance-no-int-to-ptr)
-}
-
-template <typename T>
-constexpr int64_t perCacheLine = 64 / sizeof(T);
 constexpr int64_t linesAhead = 16;
 
 template <int RowCount, int Count, typename T>
@@ -251,6 +203,28 @@ void widenHere(const Matrix& matrix, Output out) {
     withLoops(matrix.element, [&](auto loops) { loops.widen(matrix, out); });
 }
 
+void narrowHere(const float* values, int64_t count, Codec element, void* to) {
+    int64_t at = 0;
+    if (element == Codec::BFloat16) {
+        constexpr hn::Rebind<hwy::bfloat16_t, Floats> halves;
+        for (; at + lanes <= count; at += lanes)
+            hn::StoreU(hn::DemoteTo(halves, nearestBFloat16(load(values + at))), halves,
+                       static_cast<hwy::bfloat16_t*>(to) + at);
+        std::copy(values + at, values + count, static_cast<c10::BFloat16*>(to) + at);
+    } else if (element == Codec::Float16) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+        // Elsewhere Highway's conversion does not round to the nearest.
+        constexpr hn::Rebind<hwy::float16_t, Floats> halves;
+        for (; at + lanes <= count; at += lanes)
+            hn::StoreU(hn::DemoteTo(halves, load(values + at)), halves,
+                       static_cast<hwy::float16_t*>(to) + at);
+#endif
+        std::copy(values + at, values + count, static_cast<c10::Half*>(to) + at);
+    } else {
+        std::copy_n(values, count, static_cast<float*>(to));
+    }
+}
+
 void multiplyByHere(float factor, float* values, int64_t count) {
     int64_t at = 0;
     for (; at + lanes <= count; at += lanes)
@@ -275,25 +249,6 @@ void multiplyPanelHere(Input in, int64_t rows, const float* panel, int64_t depth
                                                     {out[row], out.stride});
 }
 
-void softmaxHere(float* values, int64_t count) {
-    const Vector largest = hn::Set(floats, *std::max_element(values, values + count));
-    // Lower than this, Exp() is not accurate; its result is too small to matter.
-    const Vector lowest = hn::Set(floats, -87);
-    Vector sums = hn::Zero(floats);
-    for (int64_t at = 0; at < count; at += lanes) {
-        const int64_t rest = std::min(lanes, count - at);
-        const Vector lowered =
-            hn::Sub(rest == lanes ? load(values + at) : loadPart(values + at, rest), largest);
-        const auto counts = hn::AndNot(hn::Lt(lowered, lowest), hn::FirstN(floats, rest));
-        // A NaN stays one, which Exp() does not promise.
-        const Vector powers =
-            hn::IfThenElseZero(counts, hn::IfThenElse(hn::IsNaN(lowered), lowered, hn::Exp(floats, lowered)));
-        sums = hn::Add(sums, powers);
-        storePart(powers, values + at, rest);
-    }
-    multiplyByHere(1 / sumOf(sums), values, count);
-}
-
 }  // namespace
 }  // namespace layerlane::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -305,11 +260,11 @@ namespace layerlane::simd {
 HWY_EXPORT(dotRowsHere);
 HWY_EXPORT(addRowsHere);
 HWY_EXPORT(widenHere);
+HWY_EXPORT(narrowHere);
 HWY_EXPORT(multiplyByHere);
 HWY_EXPORT(instructionSetHere);
 HWY_EXPORT(panelWidthHere);
 HWY_EXPORT(multiplyPanelHere);
-HWY_EXPORT(softmaxHere);
 
 void dotRows(const Matrix& matrix, Input in, int64_t count, Output out) {
     HWY_DYNAMIC_DISPATCH(dotRowsHere)(matrix, in, count, out);
@@ -321,6 +276,10 @@ void addRows(const Matrix& matrix, Input in, int64_t count, Output out) {
 
 void widen(const Matrix& matrix, Output out) {
     HWY_DYNAMIC_DISPATCH(widenHere)(matrix, out);
+}
+
+void narrow(const float* values, int64_t count, Codec element, void* to) {
+    HWY_DYNAMIC_DISPATCH(narrowHere)(values, count, element, to);
 }
 
 void multiplyBy(float factor, float* values, int64_t count) {
@@ -337,10 +296,6 @@ int64_t panelWidth() {
 
 void multiplyPanel(Input in, int64_t rows, const float* panel, int64_t depth, Output out) {
     HWY_DYNAMIC_DISPATCH(multiplyPanelHere)(in, rows, panel, depth, out);
-}
-
-void softmax(float* values, int64_t count) {
-    HWY_DYNAMIC_DISPATCH(softmaxHere)(values, count);
 }
 
 }  // namespace layerlane::simd

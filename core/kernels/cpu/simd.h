@@ -54,6 +54,8 @@ void dotRows(const Matrix& matrix, Input in, int64_t count, Output out);
 void addRows(const Matrix& matrix, Input in, int64_t count, Output out);
 /// Converts `matrix` to float32, and writes its row r to out[r].
 void widen(const Matrix& matrix, Output out);
+/// Rounds `count` values to the nearest numbers of `element`, which is Float32, BFloat16 or Float16.
+void narrow(const float* values, int64_t count, Codec element, void* to);
 /// Multiplies each of the `count` values by `factor`.
 void multiplyBy(float factor, float* values, int64_t count);
 
@@ -62,8 +64,5 @@ int64_t panelWidth();
 /// Computes out += in × panel. `in` is [rows, depth], `panel` is a contiguous [depth, panelWidth()], and
 /// `out` is [rows, panelWidth()].
 void multiplyPanel(Input in, int64_t rows, const float* panel, int64_t depth, Output out);
-
-/// Replaces the `count` values with their softmax. `count` must be at least 1.
-void softmax(float* values, int64_t count);
 
 }  // namespace layerlane::simd

@@ -3,23 +3,23 @@
 #include "core/kernels/cpu/vector_steps.h"
 
 #include <cmath>
+#include <cstring>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/kernels/cpu/vector_steps.cpp"
 #include <hwy/foreach_target.h>
 // After foreach_target.h, which sets the target.
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace layerlane::simd::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Floats = hn::CappedTag<float, stepMultiple>;
-using Vector = hn::Vec<Floats>;
-constexpr Floats floats;
+#include "core/kernels/cpu/vectors.inc"
+
+static_assert(stepMultiple % lanes == 0);
 constexpr hn::Rebind<hwy::bfloat16_t, Floats> halves;
-constexpr auto lanes = static_cast<int64_t>(hn::MaxLanes(floats));
 
 struct InFloat32 {
     static Vector load(const void* from, int64_t at) {
@@ -35,15 +35,7 @@ struct InBFloat16 {
     static Vector load(const void* from, int64_t at) {
         return hn::PromoteTo(floats, hn::LoadU(halves, static_cast<const hwy::bfloat16_t*>(from) + at));
     }
-    /// To the nearest, and a tie to the even one. Highway's own conversion only cuts bits off.
-    static Vector rounded(Vector vector) {
-        const hn::RebindToUnsigned<Floats> words;
-        const auto bits = hn::BitCast(words, vector);
-        const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
-        const auto nearest =
-            hn::And(hn::Add(hn::Add(bits, odd), hn::Set(words, 0x7fff)), hn::Set(words, 0xffff0000U));
-        return hn::IfThenElse(hn::IsNaN(vector), hn::Set(floats, NAN), hn::BitCast(floats, nearest));
-    }
+    static Vector rounded(Vector vector) { return nearestBFloat16(vector); }
     static void store(Vector vector, void* to, int64_t at) {
         hn::StoreU(hn::DemoteTo(halves, rounded(vector)), halves, static_cast<hwy::bfloat16_t*>(to) + at);
     }
@@ -56,7 +48,7 @@ void normaliseIn(const VectorStep& step, const void* weights, float epsilon) {
         const Vector numbers = Type::load(step.input, at);
         squares = hn::MulAdd(numbers, numbers, squares);
     }
-    const float mean = hn::GetLane(hn::SumOfLanes(floats, squares)) / static_cast<float>(step.size);
+    const float mean = sumOf(squares) / static_cast<float>(step.size);
     const Vector scale = hn::Set(floats, 1 / std::sqrt(mean + epsilon));
     for (int64_t at = 0; at < step.size; at += lanes) {
         const Vector scaled = Type::rounded(hn::Mul(Type::load(step.input, at), scale));

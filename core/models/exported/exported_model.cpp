@@ -108,12 +108,12 @@ protected:
 
 private:
     std::vector<at::Tensor> run(std::vector<at::Tensor> inputs, const Arguments& arguments,
-                                KvCache* cache) const {
+                                LayerStates* states) const {
         const Value& given = arguments.keywords[GraphPass::markerKeyword];
         const at::Tensor marker = given.isTensor()
                                       ? given.tensor()
                                       : at::empty({0}, inputs.empty() ? c10::kCPU : inputs.front().device());
-        return GraphPass(*program_, modules_, cache).run(std::move(inputs), marker);
+        return GraphPass(*program_, modules_, states).run(std::move(inputs), marker);
     }
 
     Value runOnTensors(const Arguments& arguments) const {
@@ -138,20 +138,18 @@ private:
     Value decode(const Arguments& arguments) const {
         const at::Tensor& ids = arguments.tensor(0);
         const int64_t tokens = ids.size(1);
-        KvCache forThisCall(tokens);
-        KvCache& cache = cacheOf(arguments) != nullptr ? *cacheOf(arguments) : forThisCall;
+        LayerStates forThisCall(tokens, tokens);
+        forThisCall.begin({Phase::Prompt, tokens}, tokens);
+        LayerStates& states = statesOf(arguments) != nullptr ? *statesOf(arguments) : forThisCall;
         const at::Tensor padding = arguments.keywords[keyword::attentionMask].tensorOrUndefined();
         const Value& keep = arguments.keywords[keyword::logitsToKeep];
         const int64_t kept = keep.isNothing() ? tokens : std::min(keep.as<int64_t>(), tokens);
-        at::Tensor logits =
-            run({ids,
-                 padding.defined() ? padding.to(at::kLong)
-                                   : at::ones({ids.size(0), cache.length() + tokens}, ids.options()),
-                 positionsOf(arguments).expand_as(ids), at::arange(tokens - kept, tokens, ids.options())},
-                arguments, &cache)
-                .front();
-        cache.advance(tokens);
-        return logits;
+        return run({ids,
+                    padding.defined() ? padding.to(at::kLong)
+                                      : at::ones({ids.size(0), states.pass().end()}, ids.options()),
+                    positionsOf(arguments).expand_as(ids), at::arange(tokens - kept, tokens, ids.options())},
+                   arguments, &states)
+            .front();
     }
 
     std::shared_ptr<const Program> program_;

@@ -57,11 +57,11 @@ struct GraphPass::Site {
     c10::Device callersDevice;
 };
 
-GraphPass::GraphPass(const Program& program, const std::vector<LiveModule>& modules, KvCache* cache)
+GraphPass::GraphPass(const Program& program, const std::vector<LiveModule>& modules, LayerStates* states)
     : program_(program),
       graph_(program.graph()),
       modules_(modules),
-      cache_(cache),
+      states_(states),
       values_(graph_.values.size()) {}
 
 std::vector<at::Tensor> GraphPass::run(std::vector<at::Tensor> inputs, const at::Tensor& marker) {
@@ -70,8 +70,8 @@ std::vector<at::Tensor> GraphPass::run(std::vector<at::Tensor> inputs, const at:
     for (const size_t position : root.changedInputs) inputs[position] = inputs[position].clone();
     for (const ValueId id : graph_.cached) {
         const std::vector<SizeExpression>& sizes = graph_.values[id].sizes;
-        values_[id] = at::empty({inputs.front().size(0), sizes[1].constant().value_or(0), cache_->length(),
-                                 sizes[3].constant().value_or(0)},
+        values_[id] = at::empty({inputs.front().size(0), sizes[1].constant().value_or(0),
+                                 states_->pass().past, sizes[3].constant().value_or(0)},
                                 at::kMeta);
     }
     std::vector<std::vector<int64_t>> shapes;
@@ -162,7 +162,9 @@ void GraphPass::runNode(size_t index, ModuleId id, c10::Device device) {
         } else if (node.kind == GraphNode::Kind::Choose) {
             give(input(isTrue(input(0)) ? 1 : 2));
         } else if (node.kind == GraphNode::Kind::ExtendCache) {
-            give(cache_->extend(*modules_[id].module, input(0).toInt(), input(1).toTensor()));
+            give(states_->of<HeadCache>(*modules_[id].module, input(0).toInt(), states_->capacity())
+                     .write(states_->pass().past, input(1).toTensor())
+                     .numbers.narrow(2, 0, states_->pass().end()));
         } else if (program_.modules().usesMatrix(program_.modules().modules[id], node)) {
             give(useMatrix(node, id));
         } else {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/models/exported/program.h"
-#include "core/models/parts/kv_cache.h"
+#include "core/models/parts/head_cache.h"
 #include "core/nn/module.h"
 
 namespace layerlane {
@@ -17,8 +17,8 @@ struct LiveModule {
 /// One run through a graph. Each inner call goes through its Module, and so through that module's hooks.
 class GraphPass {
 public:
-    /// `modules` go by id. `cache` may be null unless the graph is a decoder's.
-    GraphPass(const Program& program, const std::vector<LiveModule>& modules, KvCache* cache);
+    /// `modules` go by id. `states` may be null unless the graph is a decoder's.
+    GraphPass(const Program& program, const std::vector<LiveModule>& modules, LayerStates* states);
 
     /// The root's forward, on the device of `marker`. Inputs and outputs are in the graph's order.
     std::vector<at::Tensor> run(std::vector<at::Tensor> inputs, const at::Tensor& marker);
@@ -46,7 +46,7 @@ private:
     const Program& program_;
     const Graph& graph_;
     const std::vector<LiveModule>& modules_;
-    KvCache* cache_;
+    LayerStates* states_;
     GraphValues values_;
 };
 

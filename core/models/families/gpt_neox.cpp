@@ -28,7 +28,8 @@ std::unique_ptr<Model> buildGptNeoX(const JsonView& config, const ModelOptions& 
         config, options,
         {.vocabulary = vocabulary,
          .positionLimit = rope.positionLimit(),
-         .names = {"gpt_neox", {{"embed_out", "lm_head"}}, {"attention.bias", "attention.masked_bias"}}},
+         .names = {"gpt_neox", {{"embed_out", "lm_head"}}, {"attention.bias", "attention.masked_bias"}},
+         .stretchesAfter = rope.stretchesAfter()},
         "GPTNeoXForCausalLM", "GPTNeoXModel");
     Stack& stack = frame.base();
     Module& tokens = stack.addEmbedding("embed_in", vocabulary, hidden);

@@ -96,8 +96,8 @@ void LlamaLike::finishBlock(Chain& block, Module& selfAttention, Module& feedFor
 std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t)>& fillBlock) const {
     ModelTraits own = traits;
     own.positionLimit = ropes.front().positionLimit();
-    if (ropes.front().scaling == RopeConfig::Scaling::LongRope)
-        own.restartsAfter = ropes.front().originalPositions;
+    const bool restarts = ropes.front().scaling == RopeConfig::Scaling::LongRope;
+    (restarts ? own.restartsAfter : own.stretchesAfter) = ropes.front().stretchesAfter();
     own.window = std::ranges::max(windows);
     DecoderFrame frame(config, options, own, family + "ForCausalLM", stackClass);
     Stack& stack = frame.base();

@@ -6,15 +6,12 @@
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
-#include "core/models/parts/attending.h"
+#include "core/base/tile_sizes.h"
+#include "core/device/devices.h"
 #include "core/models/parts/config_limits.h"
+#include "core/models/parts/head_cache.h"
 
 namespace layerlane {
-
-KvCache* cacheOf(const Arguments& arguments) {
-    const Value& cache = arguments.keywords[keyword::cache];
-    return cache.isNothing() ? nullptr : cache.as<KvCache*>();
-}
 
 AttentionShape AttentionShape::read(const JsonView& heads, int64_t fallback, int64_t hidden, Sees sees) {
     const int64_t count = heads.integerOr(fallback, 1, config_limit::heads);
@@ -46,8 +43,6 @@ ModuleDemands Attention::demands() const {
     // An encoder's keys are counted by its own positions.
     const int64_t keys = isCross() ? 0 : shape_.keyWidth();
     const int64_t projected = queries + 2 * keys;
-    const int64_t repeated = shape_.keyValueHeads < shape_.heads ? 2 * queries : 0;
-    const int64_t widened = dtype() == at::kFloat ? 0 : 4 * projected;
     // The joined projection's output stays beside the turned copies of its parts.
     const int64_t beside =
         shared().joined() != nullptr && (shape_.rotation || norms_[0] != nullptr) ? bytes(queries + keys) : 0;
@@ -56,13 +51,16 @@ ModuleDemands Attention::demands() const {
         .cacheWindow = shape_.window,
         .inputBytes = bytes(shape_.hidden),
         .outputBytes = bytes(output_ != nullptr ? shape_.hidden : queries),
-        .cpuWorkingBytes = beside + bytes(projected + queries) + widened + 4 * queries + 4 * shape_.heads,
-        .gpuWorkingBytes = beside + bytes(projected + repeated + 2 * queries) + 4 * shape_.heads,
+        .cpuWorkingBytes = beside + bytes(projected + queries),
+        .gpuWorkingBytes = beside + bytes(projected + 2 * queries) + 4 * shape_.heads,
         .operationsPerPair = 4 * queries,
         .operators = 10,
         .biasBytesPerPair = shape_.isBiased ? 4 * shape_.heads : 0,
         .scoreBytesPerPair = shape_.scoreCap > 0 ? 8 * shape_.heads : 0};
     if (isCross()) own.sourcePositions = shape_.sourcePositions;
+    own.heads = {shape_.heads / shape_.keyValueHeads, bytes(shape_.headSize), bytes(1)};
+    if (shape_.sees == AttentionShape::Sees::Earlier)
+        own.int8CacheBytesPerToken = 2 * (keys + 2 * keys / int8CacheGroup(shape_.headSize));
     if (shape_.rotation) {
         // Rotating with LibTorch's operators takes two and a half copies.
         own.operators += 2;
@@ -115,25 +113,42 @@ at::Tensor Attention::attendToSelf(const Arguments& arguments) const {
         return shape_.rotation ? shape_.rotation->turn(heads, arguments.keywords[keyword::rotation]) : heads;
     };
     const at::Tensor queries = project(0);
-    const KeysAndValues seen{project(1).transpose(1, 2), project(2).transpose(1, 2)};
-    KvCache* cache = shape_.sees == AttentionShape::Sees::Earlier ? cacheOf(arguments) : nullptr;
-    return attend(queries, cache != nullptr ? cache->extend(*this, seen, shape_.window) : seen, arguments);
+    const KeysAndValues fresh{{project(1).transpose(1, 2)}, {project(2).transpose(1, 2)}};
+    const bool isCached = shape_.sees == AttentionShape::Sees::Earlier && statesOf(arguments) != nullptr;
+    return isCached ? attendToCache(queries, fresh, arguments) : attend(queries, fresh, arguments);
+}
+
+at::Tensor Attention::attendToCache(const at::Tensor& queries, const KeysAndValues& fresh,
+                                    const Arguments& arguments) const {
+    LayerStates& states = *statesOf(arguments);
+    const CachePlacement placement = states.placementOf(*this);
+    const c10::Device device = placement.isInRam ? at::kCPU : queries.device();
+    const auto extended = [&](size_t number, const HeadTensor& more) {
+        return states
+            .of<HeadCache>(*this, number, states.roomFor(shape_.window), shape_.window, placement.precision)
+            .write(states.pass().past, moveTensor(more.numbers, device));
+    };
+    const KeysAndValues seen{extended(0, fresh.keys), extended(1, fresh.values), states.pass().end()};
+    return moveTensor(attend(moveTensor(queries, device), seen, arguments), queries.device());
 }
 
 at::Tensor Attention::attendToEncoder(const Arguments& arguments) const {
     const at::Tensor queries = splitHeads((*apart_[0])(arguments.tensor(0)));
     const Value& encoded = arguments.keywords[keyword::encoded];
-    KvCache* cache = cacheOf(arguments);
-    if (encoded.isNothing() && cache == nullptr) throw Error("A decoder needs its encoder's input.");
-    const auto project = [&](size_t part) {
-        return splitHeads((*apart_.at(part))(encoded.tensor())).transpose(1, 2);
+    LayerStates* states = statesOf(arguments);
+    // Keys and values are computed once, in the first step.
+    const auto ofEncoder = [&](size_t part) -> HeadTensor {
+        if (encoded.isNothing()) {
+            HeadTensor kept =
+                states != nullptr ? states->of<HeadCache>(*this, part, 0).on(queries.device()) : HeadTensor();
+            if (!kept.numbers.defined()) throw Error("A decoder's first step needs its encoder's input.");
+            return kept;
+        }
+        const at::Tensor fresh = splitHeads((*apart_.at(part))(encoded.tensor())).transpose(1, 2);
+        return states != nullptr ? states->of<HeadCache>(*this, part, fresh.size(2)).write(0, fresh)
+                                 : HeadTensor{fresh};
     };
-    if (cache == nullptr) return attend(queries, {project(1), project(2)}, arguments);
-    if (!encoded.isNothing()) {
-        cache->keep(*this, &KeysAndValues::keys, project(1));
-        cache->keep(*this, &KeysAndValues::values, project(2));
-    }
-    return attend(queries, cache->kept(*this, queries.device()), arguments);
+    return attend(queries, {ofEncoder(1), ofEncoder(2)}, arguments);
 }
 
 at::Tensor Attention::attend(const at::Tensor& queries, const KeysAndValues& seen,
@@ -145,8 +160,10 @@ at::Tensor Attention::attend(const at::Tensor& queries, const KeysAndValues& see
         shape_.sees == AttentionShape::Sees::Earlier,
         shape_.window,
         keywords[isCross() ? keyword::sourceMask : keyword::attentionMask].tensorOrUndefined()};
-    if (attending.padding.defined()) attending.padding = attending.padding.slice(1, -seen.keys.size(2));
-    if (shape_.isBiased) attending.bias = keywords[keyword::positionBias].tensor();
+    if (attending.padding.defined())
+        attending.padding = moveTensor(attending.padding.slice(1, -seen.end), queries.device());
+    if (shape_.isBiased)
+        attending.bias = moveTensor(keywords[keyword::positionBias].tensor(), queries.device());
     const Value& lengths = keywords[keyword::packedLengths];
     return lengths.isNothing() ? attending(queries, seen)
                                : attending.withinEach(lengths.as<std::vector<int64_t>>(), queries, seen);

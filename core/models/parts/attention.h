@@ -5,14 +5,12 @@
 #include <optional>
 #include <string>
 
-#include "core/models/parts/kv_cache.h"
+#include "core/kernels/attending.h"
+#include "core/models/parts/layer_state.h"
 #include "core/models/parts/rotary.h"
 #include "core/models/parts/shared_input.h"
 
 namespace layerlane {
-
-/// The KV cache among the call's keywords, or null if there is none.
-KvCache* cacheOf(const Arguments& arguments);
 
 struct AttentionShape {
     /// What each token attends to: itself and earlier tokens, the whole sequence, or an encoder's output.
@@ -78,6 +76,9 @@ private:
     bool isCross() const { return shape_.sees == AttentionShape::Sees::Encoder; }
     at::Tensor splitHeads(const at::Tensor& projected) const;
     at::Tensor attendToSelf(const Arguments& arguments) const;
+    /// Adds the fresh keys and values to the cache, and attends to that wherever the plan keeps it.
+    at::Tensor attendToCache(const at::Tensor& queries, const KeysAndValues& fresh,
+                             const Arguments& arguments) const;
     at::Tensor attendToEncoder(const Arguments& arguments) const;
     at::Tensor attend(const at::Tensor& queries, const KeysAndValues& seen, const Arguments& arguments) const;
     void noteWhatIsHeld(ModuleDemands& demands) const;

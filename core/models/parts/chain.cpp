@@ -3,6 +3,8 @@
 #include <ATen/ATen.h>
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 #include "core/device/devices.h"
 
@@ -21,8 +23,10 @@ at::Tensor callPart(Module& module, at::Tensor hidden, const Arguments& argument
     return module.call(std::move(own)).tensor();
 }
 
-at::Tensor callEach(const Composite& list, at::Tensor hidden, Arguments& arguments) {
-    for (const auto& element : list.children()) {
+at::Tensor callEach(const Composite& list, at::Tensor hidden, Arguments& arguments, size_t first = 0,
+                    size_t end = SIZE_MAX) {
+    const std::span elements(list.children());
+    for (const auto& element : elements.first(std::min(end, elements.size())).subspan(first)) {
         // Keywords follow the hidden state, so that they cross to each device once rather than for each
         // block.
         for (auto& [name, value] : arguments.keywords.items)
@@ -37,6 +41,17 @@ void noteWorking(ModuleDemands& demands, int64_t size) {
 }
 
 }  // namespace
+
+Step Step::aside(std::function<void(Arguments&)> work) {
+    Step step(
+        [work = std::move(work)](at::Tensor hidden, Arguments& arguments) {
+            work(arguments);
+            return hidden;
+        },
+        {.copies = 0});
+    step.isAside_ = true;
+    return step;
+}
 
 Step Step::sum(std::vector<Steps> branches) {
     Step step;
@@ -70,6 +85,29 @@ Step Step::scale(double factor) {
 
 at::Tensor Step::run(const Steps& steps, at::Tensor hidden, Arguments& arguments) {
     for (const Step& step : steps) hidden = step.apply(std::move(hidden), arguments);
+    return hidden;
+}
+
+at::Tensor Step::runPart(const Steps& steps, Arguments& arguments, BlockRun& part) {
+    const auto blocks = std::ranges::find_if(steps, [](const Step& step) {
+        return step.module_ != nullptr && step.module_->role() != ModuleRole::Plain;
+    });
+    const bool embeds = !part.hidden.defined();
+    at::Tensor hidden = arguments.tensor(0);
+    for (auto step = steps.begin(); step != blocks; ++step) {
+        if (embeds || step->isAside_) hidden = step->apply(std::move(hidden), arguments);
+    }
+    if (blocks->module_->role() == ModuleRole::List) {
+        arguments.keywords.set(keyword::blockRun, {});
+        if (!embeds) hidden = std::exchange(part.hidden, {});
+        hidden = callEach(dynamic_cast<const Composite&>(*blocks->module_), std::move(hidden), arguments,
+                          part.first, part.end);
+    } else {
+        hidden = blocks->apply(std::move(hidden), arguments);
+    }
+    if (part.gives == BlockRun::Gives::Nothing) return at::empty({0});
+    for (auto step = blocks + 1; part.gives == BlockRun::Gives::Logits && step != steps.end(); ++step)
+        hidden = step->apply(std::move(hidden), arguments);
     return hidden;
 }
 
@@ -138,6 +176,14 @@ Chain& Chain::runs(Steps steps) {
     steps_ = std::move(steps);
     takesKeywords_ = takesKeywords_ || Step::takeKeywords(steps_);
     return *this;
+}
+
+Value Chain::forward(Arguments& arguments) {
+    if (role() == ModuleRole::Pipeline) {
+        if (const Value& part = arguments.keywords[keyword::blockRun]; !part.isNothing())
+            return Step::runPart(steps_, arguments, *part.as<BlockRun*>());
+    }
+    return Step::run(steps_, arguments.tensor(0), arguments);
 }
 
 ModuleDemands Chain::demands() const {

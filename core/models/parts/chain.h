@@ -10,6 +10,19 @@ namespace layerlane {
 class Step;
 using Steps = std::vector<Step>;
 
+/// The part of a decoder that one call is to run, so that a prompt's chunks can take turns in it.
+struct BlockRun {
+    /// Positions in the list of blocks.
+    size_t first = 0;
+    size_t end = SIZE_MAX;
+    /// What an earlier call returned for these tokens, which this one takes. If it is undefined, the tokens
+    /// are embedded.
+    at::Tensor hidden;
+    /// What the call returns. Only for the logits does it go on past the blocks, and nothing is an empty
+    /// tensor.
+    enum class Gives : uint8_t { Hidden, Logits, Nothing } gives = Gives::Logits;
+};
+
 /// One operation on the hidden state, such as calling a child or adding a residual. A module's forward and
 /// its ModuleDemands are both derived from its list of steps, so the two cannot disagree. A step does not own
 /// the modules that it calls.
@@ -34,6 +47,8 @@ public:
     /// A step that runs `work`.
     Step(Work work, Cost cost) : work_(std::move(work)), cost_(cost) {}
 
+    /// A step that leaves the hidden state as it is, and only prepares the keywords for later ones.
+    static Step aside(std::function<void(Arguments&)> work);
     /// Runs each branch on the same hidden state, and adds up the results. An empty branch gives its input.
     static Step sum(std::vector<Steps> branches);
     /// Computes x + steps(x).
@@ -50,6 +65,9 @@ public:
 
     /// Applies the steps to `hidden` in order, and returns the result.
     static at::Tensor run(const Steps& steps, at::Tensor hidden, Arguments& arguments);
+    /// The same for a decoder's stack, of whose steps one is its list of blocks, or a stack that has that
+    /// list.
+    static at::Tensor runPart(const Steps& steps, Arguments& arguments, BlockRun& part);
     /// Whether any of the steps calls a module that needs the keywords.
     static bool takeKeywords(const Steps& steps);
     /// Appends to `names` the names of the modules that the steps call, in order.
@@ -77,6 +95,7 @@ private:
     Work work_;
     Cost cost_;
     std::vector<Steps> branches_;
+    bool isAside_ = false;
 };
 
 /// A module whose forward passes its first argument through a list of steps.
@@ -97,7 +116,7 @@ public:
 
 protected:
     Chain(Origin origin, ModuleRole role) : Composite(std::move(origin), role) {}
-    Value forward(Arguments& arguments) override { return Step::run(steps_, arguments.tensor(0), arguments); }
+    Value forward(Arguments& arguments) override;
     /// The names of the children in the order that the steps call them; empty if that is the order they were
     /// added in.
     std::vector<std::string> callOrder() const;

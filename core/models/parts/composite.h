@@ -15,14 +15,13 @@ namespace layerlane {
 namespace keyword {
 /// [batch, all tokens], 0 for padding.
 constexpr const char* attentionMask = "attention_mask";
-/// A KvCache*.
+/// A LayerStates*.
 constexpr const char* cache = "past_key_values";
 constexpr const char* positions = "position_ids";
 constexpr const char* tokenTypes = "token_type_ids";
 /// A tuple of cosines and sines, for each kind of rotation in turn.
 constexpr const char* rotation = "position_embeddings";
-/// A bias on attention's scores, as [heads, distances], which starts at the distance from the last query to
-/// the first key.
+/// As Attending::bias.
 constexpr const char* positionBias = "position_bias";
 /// An int64_t: how many of the last positions get logits. Without it, all positions do.
 constexpr const char* logitsToKeep = "logits_to_keep";
@@ -33,6 +32,8 @@ constexpr const char* sourceMask = "encoder_attention_mask";
 constexpr const char* encoded = "encoder_hidden_states";
 /// A std::vector<int64_t>: the sequences are laid end to end in one row, and are this long.
 constexpr const char* packedLengths = "sequence_lengths";
+/// A BlockRun*, for a call that is to run only some of a decoder.
+constexpr const char* blockRun = "block_run";
 }  // namespace keyword
 
 /// The dtype and the quantisation, which all modules of one model share.

@@ -126,9 +126,8 @@ int64_t RopeConfig::positionLimit() const {
                     static_cast<int64_t>(std::min(reach, static_cast<double>(config_limit::positions))));
 }
 
-bool RopeConfig::isStretched(int64_t length) const {
-    return (scaling == Scaling::Dynamic && length > maxPositions) ||
-           (scaling == Scaling::LongRope && length > originalPositions);
+int64_t RopeConfig::stretchesAfter() const {
+    return scaling == Scaling::Dynamic ? maxPositions : scaling == Scaling::LongRope ? originalPositions : 0;
 }
 
 at::Tensor RopeConfig::frequencies(int64_t length) const {

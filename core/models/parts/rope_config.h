@@ -46,8 +46,9 @@ struct RopeConfig {
 
     /// Some scalings reach beyond the config's max_position_embeddings.
     int64_t positionLimit() const;
-    /// Whether a sequence this long turns at other frequencies than a short one.
-    bool isStretched(int64_t length) const;
+    /// The length beyond which a sequence turns at other frequencies than a short one; 0 if there is none.
+    int64_t stretchesAfter() const;
+    bool isStretched(int64_t length) const { return stretchesAfter() > 0 && length > stretchesAfter(); }
     at::Tensor frequencies(int64_t length) const;
 };
 

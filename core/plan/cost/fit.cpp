@@ -5,6 +5,7 @@
 
 #include "core/base/strings.h"
 #include "core/base/units.h"
+#include "core/plan/cost/attention_memory.h"
 #include "core/plan/cost/working_memory.h"
 #include "core/plan/stored_form.h"
 
@@ -12,7 +13,8 @@ namespace layerlane {
 
 namespace {
 
-/// LibTorch's attention works through blocks of at most 256 queries by 512 keys.
+/// LibTorch's attention, which an exported graph uses, works through blocks of at most 256 queries by 512
+/// keys.
 int64_t cpuWorkspace(int64_t most, int64_t positions) {
     return most / 256 * std::min<int64_t>(positions + 8, 256);
 }
@@ -35,18 +37,40 @@ void chargeCpuForSharingCards(std::map<Lane, LaneUse>& uses, const Machine& mach
 
 }  // namespace
 
-int64_t cacheBytes(const OutlineModule& module, const RunShape& shape) {
+int64_t cacheBytes(const OutlineModule& module, const RunShape& shape, CachePrecision precision) {
     const ModuleDemands& demands = module.demands;
     // A decoder that answers in one pass, as a classifier does, keeps nothing.
     if (demands.cacheBytesPerToken == 0 || !module.calls.repeats) return 0;
     const int64_t tokens = demands.sourcePositions
                                ? shape.positions(*demands.sourcePositions)
                                : shape.positions(module.calls.positions) + shape.newTokens;
-    return boundedProduct(demands.cacheBytesPerToken, shape.batch,
-                          demands.cacheWindow > 0 ? std::min(demands.cacheWindow, tokens) : tokens);
+    return boundedProduct(cachedBytesPerToken(demands, precision), shape.batch,
+                          cacheRoom(tokens, demands.cacheWindow, shape.chunkTokens));
 }
 
-Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
+Lane cacheLaneOf(const OutlineModule& module, const Placement& placement) {
+    return hasPlaceableCache(module) ? placement.cacheLane() : placement.runsOn;
+}
+
+bool hasInt8Cache(const Layout& layout) {
+    for (ModuleId id = 0; id < layout.outline().size(); ++id) {
+        if (hasPlaceableCache(layout.outline()[id]) && layout[id].cache.precision == CachePrecision::Int8)
+            return true;
+    }
+    return false;
+}
+
+Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape, Holding holding) {
+    if (holding != Holding::Never && chunksOf(layout.outline(), shape) > 1)
+        route_ = PromptRoute::holdingBlocks(layout);
+    count(layout, machine, shape);
+    if (holding == Holding::Always || route_.legs.empty() || fits()) return;
+    route_ = {};
+    lanes_.clear();
+    count(layout, machine, shape);
+}
+
+void Fit::count(const Layout& layout, const Machine& machine, const RunShape& shape) {
     const Outline& outline = layout.outline();
     std::map<Lane, GpuReservation> reservations;
     for (const MachineLane& lane : machine.lanes) reservations.try_emplace(lane.lane, lane.allocator);
@@ -65,18 +89,20 @@ Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape) {
             if (!tensor.isTied || tiesCounted.emplace(placement.lane, form.precision, tensor.storage).second)
                 lanes_[placement.lane].weights += allocated(placement.lane, form.bytes);
         }
-        mostPositions = std::max(mostPositions, shape.positions(module.calls.positions));
+        if (module.demands.recorded)
+            mostPositions = std::max(mostPositions, shape.positions(module.calls.positions));
         LaneUse& use = lanes_[placement.runsOn];
         use.weights += module.scratchBytes;
-        if (const int64_t bytes = cacheBytes(module, shape); bytes > 0)
-            caches.emplace_back(placement.runsOn, bytes);
+        if (const int64_t bytes = cacheBytes(module, shape, placement.cache.precision); bytes > 0)
+            caches.emplace_back(cacheLaneOf(module, placement), bytes);
     }
     // Keys and values are a tensor each, and are made after all the weights.
     for (const auto& [lane, bytes] : caches)
         lanes_[lane].cache += allocated(lane, bytes / 2) + allocated(lane, bytes / 2);
     const Staging staging(layout);
     lanes_[Lane::cpu()].working = staging.bytesInRam();
-    for (const auto& [lane, bytes] : workingMemory(layout, staging, shape)) lanes_[lane].working += bytes;
+    for (const auto& [lane, bytes] : workingMemory(layout, staging, shape, route_))
+        lanes_[lane].working += bytes;
     for (const MachineLane& lane : machine.lanes) {
         const bool isUsed = lanes_.contains(lane.lane);
         LaneUse& use = lanes_[lane.lane];

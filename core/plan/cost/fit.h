@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/plan/cost/prompt_route.h"
 #include "core/plan/layout.h"
 #include "core/plan/model/workload.h"
 
@@ -33,8 +34,11 @@ class Fit {
 public:
     /// Does all the work, and keeps no reference to its arguments. A lane that `machine` lacks has a budget
     /// of 0.
-    Fit(const Layout& layout, const Machine& machine, const RunShape& shape);
+    Fit(const Layout& layout, const Machine& machine, const RunShape& shape,
+        Holding holding = Holding::IfItFits);
 
+    /// The route that the prompt is taken to go by.
+    const PromptRoute& route() const { return route_; }
     /// Every lane of the machine, and any other that the layout uses.
     const std::map<Lane, LaneUse>& lanes() const { return lanes_; }
     /// LaneUse::peak() for each lane but the disk.
@@ -45,6 +49,9 @@ public:
     std::string describeShortfall() const;
 
 private:
+    void count(const Layout& layout, const Machine& machine, const RunShape& shape);
+
+    PromptRoute route_;
     std::map<Lane, LaneUse> lanes_;
 };
 
@@ -53,6 +60,11 @@ private:
 int64_t longestContext(const Layout& layout, const Machine& machine, Workload workload, int64_t limit);
 
 /// The size of the KV cache that `module` itself, without its children, holds at the end of such a run.
-int64_t cacheBytes(const OutlineModule& module, const RunShape& shape);
+int64_t cacheBytes(const OutlineModule& module, const RunShape& shape,
+                   CachePrecision precision = CachePrecision::Model);
+/// The lane that holds it. A cache that cannot be placed apart stays where its module runs.
+Lane cacheLaneOf(const OutlineModule& module, const Placement& placement);
+/// Whether some cache of the layout is kept in 8 bits.
+bool hasInt8Cache(const Layout& layout);
 
 }  // namespace layerlane

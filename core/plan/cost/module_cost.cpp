@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "core/base/encoding_costs.h"
+#include "core/plan/cost/attention_memory.h"
+#include "core/plan/cost/fit.h"
 #include "core/plan/model/recorded_demands.h"
 #include "core/plan/stored_form.h"
 
@@ -67,27 +69,34 @@ void addGpuProduct(ModuleCost& cost, const OutlineModule& module, const StoredFo
         cost.memorySeconds += 2 * static_cast<double>(form.itemBytes) * elements / rates.bytesPerSecond;
 }
 
-void addAttention(ModuleCost& cost, const OutlineModule& module, bool onCpu, const Rates& rates,
-                  const PassShape& pass, double rows) {
+void addAttention(ModuleCost& cost, const OutlineModule& module, const Placement& placement,
+                  const Rates& rates, const StepShape& step) {
     const ModuleDemands& demands = module.demands;
-    int64_t keys = pass.run.positions(demands.sourcePositions.value_or(module.calls.positions));
+    const Pass& pass = step.whole;
+    int64_t keys = step.run.positions(demands.sourcePositions.value_or(module.calls.positions));
     if (demands.cacheBytesPerToken > 0 && !demands.sourcePositions)
-        keys = pass.isPrompt ? (keys + 1) / 2 : keys + pass.run.newTokens / 2;
+        keys = pass.isPrompt() ? (pass.past + keys + 1) / 2 : keys + step.run.newTokens / 2;
     if (demands.cacheWindow > 0) keys = std::min(keys, demands.cacheWindow);
-    cost.memorySeconds += static_cast<double>(demands.cacheBytesPerToken) *
-                          static_cast<double>(pass.run.batch * keys) / rates.bytesPerSecond;
-    cost.arithmeticSeconds +=
-        static_cast<double>(demands.operationsPerPair) * rows * static_cast<double>(keys) /
-        (attentionEfficiency * (onCpu ? rates.operationsPerSecond : rates.halfOperationsPerSecond));
+    const bool onCpu = cacheLaneOf(module, placement).isCpu();
+    int64_t bytesPerKey = cachedBytesPerToken(demands, placement.cache.precision);
+    // A GPU writes an 8-bit cache out in the wider type, scales it there, and reads it again.
+    if (!onCpu && bytesPerKey != demands.cacheBytesPerToken) bytesPerKey += 4 * demands.cacheBytesPerToken;
+    cost.memorySeconds +=
+        static_cast<double>(bytesPerKey) * static_cast<double>(step.run.batch * keys) / rates.bytesPerSecond;
+    cost.arithmeticSeconds += static_cast<double>(demands.operationsPerPair) * cost.use.rows *
+                              static_cast<double>(keys) /
+                              (!onCpu            ? attentionEfficiency * rates.halfOperationsPerSecond
+                               : pass.isPrompt() ? rates.operationsPerSecond
+                                                 : attentionEfficiency * rates.operationsPerSecond);
 }
 
-SizeExpression::Lookup sizesOf(const PassShape& pass) {
-    return sizesOfPass(pass.run, pass.isPrompt, pass.run.newTokens / 2);
+SizeExpression::Lookup sizesOf(const StepShape& step) {
+    return sizesOfPass(step.run, step.whole.isPrompt(), step.run.newTokens / 2);
 }
 
-PassShape::Use recordedUse(const RecordedDemands& demands, const PassShape& pass) {
-    const SizeExpression::Lookup sizes = sizesOf(pass);
-    PassShape::Use use{demands.calls.empty() ? 0.0 : 1.0};
+StepShape::Use recordedUse(const RecordedDemands& demands, const StepShape& step) {
+    const SizeExpression::Lookup sizes = sizesOf(step);
+    StepShape::Use use{demands.calls.empty() ? 0.0 : 1.0};
     for (const RecordedCall& call : demands.calls) {
         use.rows += call.rows.evaluate(sizes);
         use.inputBytes += call.input.evaluate(sizes);
@@ -96,8 +105,8 @@ PassShape::Use recordedUse(const RecordedDemands& demands, const PassShape& pass
     return use;
 }
 
-void addRecorded(ModuleCost& cost, const OutlineModule& module, const Rates& rates, const PassShape& pass) {
-    const SizeExpression::Lookup sizes = sizesOf(pass);
+void addRecorded(ModuleCost& cost, const OutlineModule& module, const Rates& rates, const StepShape& step) {
+    const SizeExpression::Lookup sizes = sizesOf(step);
     for (const RecordedCall& call : module.demands.recorded->calls) {
         cost.arithmeticSeconds += call.operations.evaluate(sizes) / rates.operationsPerSecond +
                                   call.halfOperations.evaluate(sizes) / rates.halfOperationsPerSecond;
@@ -107,26 +116,27 @@ void addRecorded(ModuleCost& cost, const OutlineModule& module, const Rates& rat
 
 }  // namespace
 
-PassShape::Use PassShape::useOf(const OutlineModule& module) const {
+StepShape::Use StepShape::useOf(const OutlineModule& module) const {
     if (module.demands.recorded) return recordedUse(*module.demands.recorded, *this);
-    if (module.calls.share == 0 || (!isPrompt && !module.calls.repeats)) return {0, 0};
-    const bool allTokens = isPrompt && (!module.demands.makesLogits || run.allLogits);
-    const double rows = static_cast<double>(run.batch) *
-                        static_cast<double>(allTokens ? run.positions(module.calls.positions) : 1);
-    const auto on = [&](double chance, double vectors) {
-        return Use{chance, vectors, vectors * static_cast<double>(module.demands.inputBytes),
-                   vectors * static_cast<double>(module.demands.outputBytes)};
+    if (module.calls.share == 0 || (!whole.isPrompt() && !module.calls.repeats)) return {0, 0};
+    const bool allTokens = !module.demands.makesLogits || whole.logits == Pass::Logits::All;
+    const auto passes = static_cast<double>(allTokens ? chunks : 1);
+    const double allRows =
+        static_cast<double>(run.batch) * static_cast<double>(allTokens ? whole.tokensFor(module.calls) : 1);
+    const auto on = [&](double calls, double rows, double chance) {
+        return Use{calls, rows, rows * static_cast<double>(module.demands.inputBytes),
+                   rows * static_cast<double>(module.demands.outputBytes), chance};
     };
-    if (!module.isRouted()) return on(1, rows);
+    if (!module.isRouted()) return on(passes, allRows / passes, 1);
     const double share = run.routing.shareOf(module);
-    const double chance = 1 - std::pow(1 - share, rows);
-    return on(chance, rows * share / chance);
+    const double calls = passes * (1 - std::pow(1 - share, allRows / passes));
+    return on(calls, allRows * share / calls, chunks > 1 ? 1 - std::pow(1 - share, allRows) : calls);
 }
 
 ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& placement, const Rates& rates,
-                       const PassShape& pass)
-    : use(pass.useOf(outline[id])) {
-    if (use.chance == 0) return;
+                       const StepShape& step)
+    : use(step.useOf(outline[id])) {
+    if (use.calls == 0) return;
     const OutlineModule& module = outline[id];
     const ModuleDemands& demands = module.demands;
     const bool onCpu = placement.runsOn.isCpu();
@@ -152,9 +162,10 @@ ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& pla
             addGpuProduct(*this, module, form, rates, rows);
         }
     }
-    if (demands.recorded) addRecorded(*this, module, rates, pass);
-    if (!demands.recorded && demands.cacheBytesPerToken + demands.operationsPerPair > 0)
-        addAttention(*this, module, onCpu, rates, pass, rows);
+    if (demands.recorded) addRecorded(*this, module, rates, step);
+    if (!demands.recorded && demands.cacheBytesPerToken + demands.operationsPerPair > 0 &&
+        cacheLaneOf(module, placement) == placement.runsOn)
+        addAttention(*this, module, placement, rates, step);
     memorySeconds += activationTraffic * rows *
                      static_cast<double>(onCpu ? demands.cpuWorkingBytes : demands.gpuWorkingBytes) /
                      rates.bytesPerSecond;
@@ -163,10 +174,25 @@ ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& pla
         module.role == ModuleRole::List ? 0 : static_cast<double>(demands.operators) * rates.callSeconds;
     // A GPU works while the host issues the next operators.
     overheadSeconds = onCpu ? overhead : std::max(overhead - seconds(), overhead / 2);
+    scale(rates, step);
+    const bool isHeld =
+        step.heldBlocks != rootModule && id > step.heldBlocks && id < outline[step.heldBlocks].end;
+    fetchedBytes *= isHeld ? use.chance : use.calls;
+    diskBytes *= isHeld ? use.chance : use.calls;
+    gatheredRows *= use.calls;
+}
+
+ModuleCost ModuleCost::ofAttending(const OutlineModule& module, const Placement& placement,
+                                   const Rates& rates, const StepShape& step) {
+    ModuleCost cost(step.useOf(module));
+    addAttention(cost, module, placement, rates, step);
+    cost.scale(rates, step);
+    return cost;
+}
+
+void ModuleCost::scale(const Rates& rates, const StepShape& step) {
     for (double* part : {&memorySeconds, &arithmeticSeconds, &overheadSeconds})
-        *part *= use.chance * (pass.isPrompt ? rates.promptScale : rates.tokenScale);
-    fetchedBytes *= use.chance;
-    diskBytes *= use.chance;
+        *part *= use.calls * (step.whole.isPrompt() ? rates.promptScale : rates.tokenScale);
 }
 
 }  // namespace layerlane

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/plan/cost/pass.h"
 #include "core/plan/machine/rates.h"
 #include "core/plan/model/outline.h"
 #include "core/plan/model/workload.h"
@@ -7,30 +8,41 @@
 
 namespace layerlane {
 
-/// One pass of a run: the prompt's, or that of the token halfway through the generation.
-struct PassShape {
+/// The passes of one step of a run: a prompt's chunks, which count as equal, or the token halfway through the
+/// generation.
+struct StepShape {
     RunShape run;
-    bool isPrompt = true;
+    /// All of them as one.
+    Pass whole;
+    int64_t chunks = 1;
+    /// The list whose blocks are fetched once for all chunks, or the root if there is none.
+    ModuleId heldBlocks = rootModule;
 
-    /// How the pass uses one module.
+    /// How the step uses one module.
     struct Use {
-        /// The probability that the module is called, which is between 0 and 1 only for experts.
-        double chance = 1;
-        /// If it is called, the number of token vectors that it gets, over all sequences.
+        /// How many calls of the module are expected. That is a fraction only for experts.
+        double calls = 1;
+        /// In one call, the number of token vectors that it gets, over all sequences.
         double rows = 0;
-        /// If it is called, the bytes that are copied when it runs on a different device from its caller.
+        /// In one call, the bytes that are copied when it runs on a different device from its caller.
         double inputBytes = 0;
         double outputBytes = 0;
+        /// The probability that it is called at all.
+        double chance = calls;
     };
 
     Use useOf(const OutlineModule& module) const;
 };
 
-/// The expected cost of one module in one pass, on the device where it runs. Its children, and time spent
+/// The expected cost of one module in one step, on the device where it runs. Its children, and time spent
 /// waiting for weights or inputs, are not included.
 struct ModuleCost {
     ModuleCost(const Outline& outline, ModuleId id, const Placement& placement, const Rates& rates,
-               const PassShape& pass);
+               const StepShape& step);
+    /// That of attending alone, on the lane that holds the module's cache. The constructor leaves it out if
+    /// the module runs on another.
+    static ModuleCost ofAttending(const OutlineModule& module, const Placement& placement, const Rates& rates,
+                                  const StepShape& step);
 
     /// Its time, divided by what limits each part of it: memory bandwidth, arithmetic, or the fixed cost of
     /// operators.
@@ -43,9 +55,14 @@ struct ModuleCost {
     double diskBytes = 0;
     /// The rows that it looks up in an embedding table; 0 for any other module.
     double gatheredRows = 0;
-    PassShape::Use use;
+    StepShape::Use use;
 
     double seconds() const { return memorySeconds + arithmeticSeconds + overheadSeconds; }
+
+private:
+    explicit ModuleCost(const StepShape::Use& used) : use(used) {}
+    /// Turns the times of one call into those of the step.
+    void scale(const Rates& rates, const StepShape& step);
 };
 
 }  // namespace layerlane

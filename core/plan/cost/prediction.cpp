@@ -8,6 +8,7 @@
 
 #include "core/base/strings.h"
 #include "core/base/units.h"
+#include "core/plan/cost/fit.h"
 #include "core/plan/cost/module_cost.h"
 #include "core/plan/cost/staging.h"
 
@@ -48,12 +49,12 @@ bool computesInBfloat16(const Outline& outline) {
     return false;
 }
 
-class PassTimer {
+class StepTimer {
 public:
-    PassTimer(const Layout& layout, const Machine& machine, PassShape pass, const Staging& staging)
+    StepTimer(const Layout& layout, const Machine& machine, StepShape step, const Staging& staging)
         : layout_(layout),
           outline_(layout.outline()),
-          pass_(std::move(pass)),
+          step_(std::move(step)),
           buffered_(machine.bufferedReads),
           ring_(staging.ring),
           expertRing_(staging.expertRing),
@@ -97,18 +98,18 @@ private:
         return devices_[lane] = {rates};
     }
 
-    double crossing(Lane from, Lane to, double bytes, double chance = 1) {
+    double crossing(Lane from, Lane to, double bytes, double calls) {
         double seconds = 0;
         for (const Lane lane : {from, to}) {
             if (from == to || !lane.isGpu()) continue;
-            const double hop = chance * (crossingSeconds + bytes / deviceOf(lane).rates.copyBytesPerSecond);
+            const double hop = calls * (crossingSeconds + bytes / deviceOf(lane).rates.copyBytesPerSecond);
             deviceOf(lane)[LimitKind::Copying] += hop;
             seconds += hop;
         }
         return seconds;
     }
 
-    double activationTransfer(ModuleId id, const PassShape::Use& use) {
+    double activationTransfer(ModuleId id, const StepShape::Use& use) {
         const OutlineModule& module = outline_[id];
         const Lane lane = layout_[id].runsOn;
         const double input = use.inputBytes;
@@ -120,19 +121,32 @@ private:
             above = outline_[above].parent;
         if (outline_[above].role == ModuleRole::Plain) {
             const Lane caller = layout_[above].runsOn;
-            return crossing(caller, lane, input, use.chance) + crossing(lane, caller, output, use.chance);
+            return crossing(caller, lane, input, use.calls) + crossing(lane, caller, output, use.calls);
         }
         if (!module.holdsTensors || module.role != ModuleRole::Plain) return 0;
-        return crossing(std::exchange(position_, lane), lane, input) +
-               (module.demands.makesLogits ? crossing(lane, Lane::cpu(), output) : 0);
+        return crossing(std::exchange(position_, lane), lane, input, use.calls) +
+               (module.demands.makesLogits ? crossing(lane, Lane::cpu(), output, use.calls) : 0);
+    }
+
+    /// Queries, keys and values go to the CPU, which attends and sends the result back.
+    void addAttendingInRam(ModuleId id, const StepShape::Use& use) {
+        const OutlineModule& module = outline_[id];
+        Device& cpu = deviceOf(Lane::cpu());
+        const ModuleCost cost = ModuleCost::ofAttending(module, layout_[id], cpu.rates, step_);
+        cpu[LimitKind::Bandwidth] += cost.memorySeconds;
+        cpu[LimitKind::Arithmetic] += cost.arithmeticSeconds;
+        const double keys = use.rows * static_cast<double>(module.demands.cacheBytesPerToken) / 2;
+        result_.modules[id].compute += cost.seconds();
+        for (const double bytes : {use.inputBytes, keys, keys, use.outputBytes})
+            result_.modules[id].transfer += crossing(layout_[id].runsOn, Lane::cpu(), bytes, use.calls);
     }
 
     /// Gives the bytes that the module takes from the ring.
     double timeWithoutDisk(ModuleId id) {
         const Placement& placement = layout_[id];
         Device& device = deviceOf(placement.runsOn);
-        const ModuleCost cost(outline_, id, placement, device.rates, pass_);
-        if (cost.use.chance == 0) return 0;
+        const ModuleCost cost(outline_, id, placement, device.rates, step_);
+        if (cost.use.calls == 0) return 0;
         device[LimitKind::Bandwidth] += cost.memorySeconds;
         device[LimitKind::Arithmetic] += cost.arithmeticSeconds;
         device[LimitKind::Overhead] += cost.overheadSeconds;
@@ -140,9 +154,10 @@ private:
         ModuleTimes& times = result_.modules[id];
         times.compute = cost.seconds();
         times.transfer = activationTransfer(id, cost.use);
+        if (cacheLaneOf(outline_[id], placement) != placement.runsOn) addAttendingInRam(id, cost.use);
         if (placement.isStreamed() && placement.runsOn.isGpu() && cost.fetchedBytes > 0) {
             // A weight is copied while the GPU computes with the one before it.
-            const double issuing = cost.use.chance * device.rates.callSeconds;
+            const double issuing = cost.use.calls * device.rates.callSeconds;
             const double copy = cost.fetchedBytes / device.rates.copyBytesPerSecond + issuing;
             device[LimitKind::Copying] += copy;
             times.transfer +=
@@ -164,7 +179,7 @@ private:
         if (!isRouted) return cost.diskBytes;
         // An expert is read only once the router has chosen it, so nothing but its own work hides that.
         const double shorter = std::min(reading, times.total());
-        times.disk = reading - shorter + cost.use.chance * disk_.callSeconds;
+        times.disk = reading - shorter + cost.use.calls * disk_.callSeconds;
         if (placement.runsOn.isCpu()) times.compute += disk_.contention * shorter;
         return 0;
     }
@@ -187,20 +202,20 @@ private:
 
     void addDiskWaits(const std::vector<double>& reads) {
         // In the prompt's pass the order is not yet known, so only a weight's own slices are read ahead.
-        RingLevel ring(pass_.isPrompt ? 0 : static_cast<double>(ring_), addContention(reads));
-        for (ModuleId id = 0; id < outline_.size() && !pass_.isPrompt; ++id)
+        RingLevel ring(step_.whole.isPrompt() ? 0 : static_cast<double>(ring_), addContention(reads));
+        for (ModuleId id = 0; id < outline_.size() && !step_.whole.isPrompt(); ++id)
             ring.consume(reads[id], result_.modules[id].total());
         for (ModuleId id = 0; id < outline_.size(); ++id) {
             ModuleTimes& times = result_.modules[id];
             times.disk += ring.consume(reads[id], times.total());
-            if (pass_.isPrompt && reads[id] > 0)
+            if (step_.whole.isPrompt() && reads[id] > 0)
                 times.disk += disk_.callSeconds + std::min(reads[id], 2.0 * mebibyte) / disk_.bytesPerSecond;
         }
     }
 
     const Layout& layout_;
     const Outline& outline_;
-    PassShape pass_;
+    StepShape step_;
     bool buffered_;
     int64_t ring_;
     int64_t expertRing_;
@@ -223,7 +238,7 @@ std::string PredictedPass::Limit::describe() const {
     return phrases.at(static_cast<size_t>(kind));
 }
 
-Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape runShape)
+Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape runShape, Holding holding)
     : shape(std::move(runShape)), generates(layout.outline().generates()) {
     std::set<Lane> used;
     for (ModuleId id = 0; id < layout.outline().size(); ++id) {
@@ -234,8 +249,18 @@ Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape ru
 
     const Staging staging = used.contains(Lane::disk()) ? Staging(layout) : Staging();
     if (!generates) shape.promptTokens += std::exchange(shape.newTokens, 0);
-    prompt = PassTimer(layout, machine, {shape, true}, staging).time();
-    token = generates ? PassTimer(layout, machine, {shape, false}, staging).time() : prompt;
+    StepShape reading{shape, Pass::ofPrompt(shape), chunksOf(layout.outline(), shape)};
+    if (reading.chunks > 1 && holding != Holding::Never) {
+        const PromptRoute route = PromptRoute::holdingBlocks(layout);
+        if (!route.legs.empty() &&
+            (holding == Holding::Always || !Fit(layout, machine, shape).route().legs.empty()))
+            reading.heldBlocks = route.blocks;
+    }
+    prompt = StepTimer(layout, machine, std::move(reading), staging).time();
+    token =
+        generates
+            ? StepTimer(layout, machine, {shape, Pass::ofToken(shape, shape.newTokens / 2)}, staging).time()
+            : prompt;
 }
 
 double Prediction::totalSeconds() const {
@@ -252,7 +277,7 @@ std::string Prediction::describeBasis() const {
 std::string Prediction::describe() const {
     if (!generates)
         return concat(formatSeconds(prompt.seconds()), " per pass, limited by ", prompt.limit.describe());
-    return concat(formatSeconds(prompt.seconds()), " for the ", shape.promptTokens,
+    return concat(formatSeconds(prompt.seconds()), " for the ", Pass::ofPrompt(shape).tokens,
                   "-token prompt, limited by ", prompt.limit.describe(), "; then ",
                   formatSeconds(token.seconds()), " per token, limited by ", token.limit.describe());
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/plan/cost/module_times.h"
+#include "core/plan/cost/prompt_route.h"
 #include "core/plan/layout.h"
 #include "core/plan/model/workload.h"
 
@@ -33,7 +34,8 @@ struct PredictedPass {
 
 /// Predicts how long a run takes under a layout, from the machine's rates. Nothing is run or read.
 struct Prediction {
-    Prediction(const Layout& layout, const Machine& machine, RunShape runShape);
+    Prediction(const Layout& layout, const Machine& machine, RunShape runShape,
+               Holding holding = Holding::IfItFits);
 
     RunShape shape;
     /// Whether the model generates tokens, rather than answering in one pass.

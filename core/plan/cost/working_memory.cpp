@@ -7,6 +7,8 @@
 
 #include "core/base/encoding_costs.h"
 #include "core/base/module_path.h"
+#include "core/plan/cost/attention_memory.h"
+#include "core/plan/cost/fit.h"
 #include "core/plan/model/recorded_demands.h"
 #include "core/plan/stored_form.h"
 
@@ -15,8 +17,8 @@ namespace {
 
 /// The CPU's kernels round a call's tokens up to whole panels.
 constexpr int64_t panelTokens = 32;
-/// For each pair in a mask: the mask in float32, and the truth values that it is made from.
-constexpr int64_t maskBytesPerPair = 4 + 2;
+/// For each token of a prompt in chunks, its id, position and padding in a few copies.
+constexpr int64_t indexBytesPerToken = 32;
 
 /// An amount for each device: the GPUs by number, then the CPU.
 class DeviceAmounts {
@@ -46,14 +48,25 @@ struct Uploads {
 
 class CallWalk {
 public:
-    CallWalk(const Layout& layout, const Staging& staging, RunShape shape)
-        : layout_(layout), outline_(layout.outline()), staging_(staging), shape_(std::move(shape)) {}
+    CallWalk(const Layout& layout, const Staging& staging, RunShape shape, const PromptRoute& route)
+        : layout_(layout),
+          outline_(layout.outline()),
+          staging_(staging),
+          shape_(std::move(shape)),
+          route_(route) {}
 
     std::map<Lane, int64_t> peaks() {
         const Held features(*this, Lane::cpu(), featureBytes());
-        walkStep(true);
+        const bool isCut = chunksOf(outline_, shape_) > 1;
+        const Held indices(*this, Lane::cpu(),
+                           isCut ? boundedProduct(indexBytesPerToken, shape_.batch, shape_.context()) : 0);
+        if (isCut) {
+            walkChunks();
+        } else {
+            walkStep(Pass::ofPrompt(shape_));
+        }
         for (auto& [gpu, uploads] : uploads_) uploads.others *= 2;
-        if (outline_.generates()) walkStep(false);
+        if (outline_.generates()) walkStep(Pass::ofToken(shape_, shape_.newTokens));
         std::map<Lane, int64_t> peaks{{Lane::cpu(), peak_[Lane::cpu()]}};
         for (int gpu = 0; gpu < Lane::mostGpus; ++gpu) {
             if (peak_[Lane::gpu(gpu)] > 0) peaks[Lane::gpu(gpu)] = peak_[Lane::gpu(gpu)];
@@ -89,27 +102,66 @@ private:
         return boundedProduct(outline_[rootModule].demands.featureBytes, shape_.batch);
     }
 
-    void walkStep(bool isPrompt) {
-        isPrompt_ = isPrompt;
+    /// The costliest chunk is a whole one at the prompt's end.
+    void walkChunks() {
+        Pass chunk = Pass::ofPrompt(shape_);
+        const int64_t rows = boundedProduct(shape_.batch, chunk.tokens);
+        chunk.past = chunk.end() - shape_.chunkTokens;
+        chunk.tokens = shape_.chunkTokens;
+        const auto head = std::ranges::find_if(
+            outline_.modules(), [](const OutlineModule& module) { return module.demands.makesLogits; });
+        const bool keepsLogits = shape_.allLogits && head != outline_.modules().end();
+        const Held logits(*this, Lane::cpu(),
+                          keepsLogits ? boundedProduct(head->demands.outputBytes, rows) : 0);
+        // Between two legs every chunk waits in RAM, and the rotary tables of one go there to meet it.
+        int64_t waiting = 0;
+        if (!route_.legs.empty()) {
+            const OutlineModule& list = outline_[route_.blocks];
+            waiting = boundedProduct(outline_[list.children.front()].demands.inputBytes, rows) +
+                      boundedProduct(list.heldByCaller, shape_.batch, chunk.tokens);
+        }
+        const Held states(*this, Lane::cpu(), waiting);
+        walkStep(chunk);
+    }
+
+    void walkStep(const Pass& pass) {
+        pass_ = pass;
         const Lane first = layout_[rootModule].runsOn;
-        const Held features(*this, first, isPrompt && first.isGpu() ? featureBytes() : 0);
+        const Held features(*this, first, pass.isPrompt() && first.isGpu() ? featureBytes() : 0);
         const Output logits =
             outline_[rootModule].demands.recorded ? callGraph() : call(rootModule, {Lane::cpu(), 0});
         touch(Lane::cpu(), logits.bytes);
     }
 
     bool isCalled(const OutlineModule& module) const {
-        return module.calls.share > 0 && (isPrompt_ || module.calls.repeats);
+        return module.calls.share > 0 && (pass_.isPrompt() || module.calls.repeats);
     }
 
     /// An expert is taken to get them all, as it may.
-    int64_t tokensOf(const OutlineModule& module) const {
-        return isPrompt_ ? shape_.positions(module.calls.positions) : 1;
-    }
+    int64_t tokensOf(const OutlineModule& module) const { return pass_.tokensFor(module.calls); }
 
     int64_t rowsOf(const OutlineModule& module) const {
         return boundedProduct(shape_.batch,
                               module.demands.makesLogits && !shape_.allLogits ? 1 : tokensOf(module));
+    }
+
+    /// Whether the module is in a block whose streamed weights are held for the whole prompt.
+    bool isInHeldBlock(ModuleId id) const {
+        return pass_.isPrompt() && !route_.legs.empty() && id > route_.blocks &&
+               id < outline_[route_.blocks].end;
+    }
+
+    /// Counts the streamed weights of such a block on their devices, for as long as the result exists.
+    std::deque<Held> holdBlock(ModuleId block) {
+        std::deque<Held> held;
+        if (outline_[block].parent != route_.blocks || !isInHeldBlock(block)) return held;
+        std::map<Lane, int64_t> bytes;
+        for (ModuleId id = block; id < outline_[block].end; ++id) {
+            if (layout_[id].isStreamed() && !outline_[id].tensors.empty())
+                bytes[layout_[id].runsOn] += storedBytes(outline_[id], layout_[id]);
+        }
+        for (const auto& [lane, amount] : bytes) held.emplace_back(*this, lane, amount);
+        return held;
     }
 
     int64_t heldFor(const OutlineModule& module) const {
@@ -119,7 +171,7 @@ private:
     /// An encoder's output follows a decoder's work to each device that attends to it.
     int64_t sourceCopy(const OutlineModule& module, Lane lane, Lane from) {
         const ModuleDemands& demands = module.demands;
-        if (!isPrompt_) return 0;
+        if (!pass_.isPrompt()) return 0;
         if (demands.sourceBytes > 0 && demands.sourcePositions) {
             source_ = {lane, boundedProduct(demands.sourceBytes, shape_.batch,
                                             shape_.positions(*demands.sourcePositions))};
@@ -160,7 +212,7 @@ private:
 
     Output callGraph() {
         const RecordedCall& whole = outline_[rootModule].demands.recorded->calls.at(0);
-        const SizeExpression::Lookup sizes = sizesOfPass(shape_, isPrompt_, shape_.newTokens);
+        const SizeExpression::Lookup sizes = sizesOfPass(shape_, pass_.isPrompt(), shape_.newTokens);
         const Held input(*this, Lane::cpu(), whole.input.bytes(sizes));
         const Output output = callRecorded(rootModule, 0, Lane::cpu(), sizes);
         touch(Lane::cpu(), output.bytes);
@@ -219,6 +271,7 @@ private:
             const int64_t ownTravelling = std::exchange(travelling_, travelling_ + held);
             const Held input(*this, passed.lane,
                              module.role == ModuleRole::List ? 0 : inputBytes(module, passed));
+            const std::deque<Held> weights = holdBlock(child);
             const Output output = call(child, passed);
             travelling_ = ownTravelling;
             // A second table's rows are added to the first's.
@@ -256,7 +309,8 @@ private:
             const StoredForm form(outline_[id], tensor, placement);
             if (form.isGathered) continue;
             const int64_t scalesInRam = placement.lane.isDisk() ? form.sideBytes : 0;
-            if (!onCpu) touch(Lane::cpu(), scalesInRam);
+            if (!onCpu || isInHeldBlock(id)) touch(Lane::cpu(), scalesInRam);
+            if (isInHeldBlock(id)) continue;
             bytes += onCpu && form.isMatrix ? scalesInRam : form.bytes;
             if (form.isMatrix) matrix = form.bytes - form.sideBytes;
         }
@@ -271,7 +325,14 @@ private:
         const bool onCpu = layout_[id].runsOn.isCpu();
         int64_t bytes = travelling_ + (onCpu ? boundedProduct(module.demands.cpuWorkingBytes, rows)
                                              : boundedProduct(module.demands.gpuWorkingBytes, rows));
-        if (module.demands.operationsPerPair > 0) bytes += attentionBytes(module, onCpu);
+        if (module.demands.operationsPerPair > 0) {
+            const int64_t attending = attentionBytes(module, layout_[id], shape_, pass_);
+            if (cacheLaneOf(module, layout_[id]) == layout_[id].runsOn) {
+                bytes += attending;
+            } else {
+                touch(Lane::cpu(), attending + boundedProduct(module.demands.cpuWorkingBytes, rows));
+            }
+        }
         if (!module.demands.takesRows || module.tensors.empty()) return bytes;
 
         const StoredForm form(module, module.tensors.front(), layout_[id]);
@@ -323,40 +384,12 @@ private:
         return (form.encoding ? kept : 0) + (placement.runsOn.isCpu() ? asRead : 0);
     }
 
-    int64_t attentionBytes(const OutlineModule& module, bool onCpu) const {
-        const ModuleDemands& demands = module.demands;
-        const int64_t tokens = tokensOf(module);
-        if (demands.sourcePositions) {
-            // Keys and values on their way to the cache, and widened or made contiguous.
-            const int64_t source = shape_.positions(*demands.sourcePositions);
-            return boundedProduct(isPrompt_ || !onCpu ? demands.cacheBytesPerToken : 0, shape_.batch,
-                                  source) +
-                   boundedProduct(tokens > 1 ? 2 * demands.operationsPerPair : 8, shape_.batch, source);
-        }
-        const int64_t allKeys = shape_.positions(module.calls.positions) + (isPrompt_ ? 0 : shape_.newTokens);
-        const bool slides = demands.cacheWindow > 0 && demands.cacheWindow < allKeys;
-        const int64_t queries = std::min(tokens, maskedQueries);
-        const int64_t keys = slides ? std::min(allKeys, demands.cacheWindow + queries) : allKeys;
-        const bool isCausal = demands.cacheBytesPerToken > 0;
-        const bool writesScores = demands.scoreBytesPerPair + demands.biasBytesPerPair > 0;
-        const int64_t masks = shape_.padded                                        ? shape_.batch
-                              : isCausal && (slides || writesScores) && tokens > 1 ? 1
-                                                                                   : 0;
-        const int64_t perPair = (isCausal ? maskBytesPerPair * masks : 0) +
-                                demands.biasBytesPerPair * (1 + masks) +
-                                demands.scoreBytesPerPair * shape_.batch;
-        // Keys and values that no longer fit the window are put together beside it.
-        const int64_t rebuilt = slides ? boundedProduct(demands.cacheBytesPerToken, shape_.batch,
-                                                        std::max(tokens, demands.cacheWindow))
-                                       : 0;
-        return rebuilt + boundedProduct(perPair, queries, keys);
-    }
-
     const Layout& layout_;
     const Outline& outline_;
     const Staging& staging_;
     RunShape shape_;
-    bool isPrompt_ = true;
+    const PromptRoute& route_;
+    Pass pass_;
     Output source_;
     int64_t travelling_ = 0;
     DeviceAmounts live_;
@@ -372,8 +405,9 @@ int64_t boundedProduct(int64_t a, int64_t b, int64_t c) {
         std::min(static_cast<double>(a) * static_cast<double>(b) * static_cast<double>(c), 1e13));
 }
 
-std::map<Lane, int64_t> workingMemory(const Layout& layout, const Staging& staging, const RunShape& shape) {
-    return CallWalk(layout, staging, shape).peaks();
+std::map<Lane, int64_t> workingMemory(const Layout& layout, const Staging& staging, const RunShape& shape,
+                                      const PromptRoute& route) {
+    return CallWalk(layout, staging, shape, route).peaks();
 }
 
 }  // namespace layerlane

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 
+#include "core/plan/cost/prompt_route.h"
 #include "core/plan/cost/staging.h"
 #include "core/plan/model/workload.h"
 
@@ -11,7 +12,8 @@ namespace layerlane {
 /// The peak bytes on each device of activations, logits and weights that are fetched for a call. It is found
 /// by walking through the calls of the prompt and of the last token, as the modules' ModuleDemands describe
 /// them.
-std::map<Lane, int64_t> workingMemory(const Layout& layout, const Staging& staging, const RunShape& shape);
+std::map<Lane, int64_t> workingMemory(const Layout& layout, const Staging& staging, const RunShape& shape,
+                                      const PromptRoute& route);
 
 /// Returns a × b × c, capped at 10¹³. That is beyond any machine's memory, yet sums over all modules cannot
 /// overflow.

@@ -18,9 +18,9 @@
 namespace layerlane {
 namespace {
 
-void noteShortfall(const std::string& subject, const Layout& layout, const PlanExportRequest& request,
-                   std::vector<std::string>& notes) {
-    const Fit fit(layout, request.machine, request.workload.plannedShape());
+void noteShortfall(const std::string& subject, const Layout& layout, const Machine& machine,
+                   const RunShape& shape, std::vector<std::string>& notes) {
+    const Fit fit(layout, machine, shape);
     if (!fit.fits()) notes.push_back(concat(subject, " does not fit. ", fit.describeShortfall()));
 }
 
@@ -35,8 +35,15 @@ Json checkedDeviceMap(const PlanExportRequest& request, std::vector<std::string>
             "These are the names of the tensors on disk. Check them against the model's named_modules(), "
             "since transformers renames some on loading.");
     }
+    if (std::ranges::any_of(request.layout.placements(),
+                            [](const Placement& place) { return place.cache != CachePlacement(); }))
+        notes.emplace_back(
+            "A device map cannot place or narrow the KV cache, so it stays whole with its layers.");
+    RunShape atOnce = request.workload.plannedShape();
+    atOnce.chunkTokens = 0;
     noteShortfall("As accelerate runs it, the map",
-                  Layout(outline, planFromDeviceMap(JsonView(map, "The map"), outline)), request, notes);
+                  Layout(outline, planFromDeviceMap(JsonView(map, "The map"), outline)), request.machine,
+                  atOnce, notes);
     return map;
 }
 
@@ -139,7 +146,7 @@ ExportedPlan exportPlan(PlanFormat format, const PlanExportRequest& request) {
         result.notes.emplace_back(
             "These arguments do not load the adapter. Convert it to GGUF and add --lora, or convert a merged "
             "copy of the model.");
-    noteShortfall("The plan", request.layout, request, result.notes);
+    noteShortfall("The plan", request.layout, request.machine, request.workload.plannedShape(), result.notes);
     return result;
 }
 

@@ -53,7 +53,9 @@ public:
 
     ExportedPlan write() {
         std::vector<std::string> words{"--fit off", concat("-c ", shape_.batch * shape_.context())};
+        if (shape_.chunkTokens != RunShape::usualChunk) words.push_back(concat("-ub ", shape_.chunkTokens));
         assignLayers(words);
+        placeCache(words);
         std::vector<std::string> rules = blockRules();
         addOtherRules(rules);
         if (!rules.empty() && std::ranges::any_of(layout_.placements(), &Lane::isGpu, &Placement::lane))
@@ -115,13 +117,32 @@ private:
         words.push_back(concat("-ngl ", layers));
         if (!runs.empty()) words.push_back("-dev " + join(devices, ","));
         if (runs.size() > 1 && layers > 0) words.push_back("-ts " + join(shares, ","));
-        if (astray.empty()) return;
+        if (astray.empty() || layout_[astray.front()].cache.isInRam) return;
         int64_t bytes = 0;
-        for (const ModuleId block : astray) bytes += cacheBytes(outline_[attentionIn(block)], shape_);
+        for (const ModuleId block : astray)
+            bytes += cacheBytes(outline_[attentionIn(block)], shape_, layout_[block].cache.precision);
         notes_.push_back(
             concat("llama.cpp gives the last blocks to the GPUs in unbroken runs, so the KV cache of ",
                    listModules(outline_, astray), " (", formatBytes(bytes),
                    ") is on a GPU that their weights are not on."));
+    }
+
+    /// llama.cpp has one setting for all layers, so the one that takes less of the cards wins.
+    void placeCache(std::vector<std::string>& words) {
+        std::set<bool> inRam;
+        std::set<CachePrecision> precisions;
+        for (const ModuleId block : blocks_) {
+            const Placement& placement = layout_[attentionIn(block)];
+            if (placement.lane.isGpu()) inRam.insert(placement.cache.isInRam);
+            precisions.insert(placement.cache.precision);
+        }
+        if (inRam.contains(true)) words.emplace_back("-nkvo");
+        // It keeps values in 8 bits only with its fused attention.
+        if (precisions.contains(CachePrecision::Int8)) words.emplace_back("-fa on -ctk q8_0 -ctv q8_0");
+        if (inRam.size() > 1 || precisions.size() > 1)
+            notes_.emplace_back(
+                "llama.cpp keeps every layer's KV cache alike, so what the plan asks for some holds for "
+                "all.");
     }
 
     std::optional<std::string> ggufName(ModuleId id, std::string_view key) {

@@ -158,10 +158,12 @@ private:
             ModuleDemands& demands = modules_[own == parts.end() ? block : *own].demands;
             const ConfigHints::Attention& attention = hints_.attention[layer];
             demands.cacheBytesPerToken = attention.keysAndValues * cacheItemBytes_;
+            demands.int8CacheBytesPerToken = attention.keysAndValues + attention.keysAndValues / 16;
             demands.operationsPerPair = 4 * attention.queries;
             demands.cpuWorkingBytes = demands.gpuWorkingBytes +=
                 (4 * attention.queries + attention.keysAndValues) * itemBytes_;
         }
+        modules_.front().demands.takesChunks = true;
         return true;
     }
 

@@ -25,10 +25,6 @@ enum class ModuleRole : uint8_t {
 /// The class name of a Linear that fusing has made out of several. No checkpoint has such a module.
 constexpr std::string_view fusedLinearClass = "FusedLinear";
 
-/// When padding or a sliding window needs a mask, attention handles this many queries at a time, which bounds
-/// the mask's size.
-constexpr int64_t maskedQueries = 256;
-
 /// When a module and its descendants are called, and on how many positions.
 struct CallPattern {
     /// The positions of each sequence that it gets in a run's first pass; 0 means the prompt's length. A
@@ -43,6 +39,17 @@ struct CallPattern {
     bool operator==(const CallPattern&) const = default;
 };
 
+/// How an attention module's queries and keys are divided.
+struct HeadShape {
+    /// How many heads of queries share each head of keys.
+    int64_t group = 1;
+    /// The size in bytes of one head of one token, and of one number in it.
+    int64_t bytes = 0;
+    int64_t itemBytes = 4;
+
+    bool operator==(const HeadShape&) const = default;
+};
+
 struct RecordedDemands;
 
 /// What one call of a module needs besides its weights. Fit and Prediction work from this, so it must match
@@ -51,7 +58,7 @@ struct RecordedDemands;
 struct ModuleDemands {
     /// The size of the keys and values that it caches for each token of each sequence.
     int64_t cacheBytesPerToken = 0;
-    /// The most tokens that its cache keeps for a sequence; 0 means no limit.
+    /// How many of the latest tokens it attends to; 0 means all.
     int64_t cacheWindow = 0;
     /// The sizes of its input and output, which are copied if it runs on a different device from its caller.
     int64_t inputBytes = 0;
@@ -100,6 +107,10 @@ struct ModuleDemands {
     int64_t int8CacheBytesPerToken = 0;
     /// For the root of a decoder: whether it can read a prompt in chunks.
     bool takesChunks = false;
+    /// For attention, whose copies and masks on a GPU depend on it.
+    HeadShape heads;
+    /// Whether the rows of the matrix in `takesRows` belong to its inputs, as in GPT-2's Conv1D.
+    bool rowsAreInputs = false;
 
     bool operator==(const ModuleDemands&) const = default;
 };

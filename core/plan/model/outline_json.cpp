@@ -60,7 +60,9 @@ Json demandsToJson(const ModuleDemands& demands) {
                  {"bias_per_pair", demands.biasBytesPerPair},
                  {"scores_per_pair", demands.scoreBytesPerPair},
                  {"int8_cache_per_token", demands.int8CacheBytesPerToken},
-                 {"takes_chunks", demands.takesChunks}};
+                 {"takes_chunks", demands.takesChunks},
+                 {"heads", {demands.heads.group, demands.heads.bytes, demands.heads.itemBytes}},
+                 {"rows_are_inputs", demands.rowsAreInputs}};
     if (const auto& calls = demands.calls)
         json["calls"] = {
             {"positions", calls->positions}, {"repeats", calls->repeats}, {"share", calls->share}};
@@ -95,6 +97,9 @@ ModuleDemands demandsFromJson(const JsonView& view) {
     demands.scoreBytesPerPair = view["scores_per_pair"].integerOr(0);
     demands.int8CacheBytesPerToken = view["int8_cache_per_token"].integerOr(0);
     demands.takesChunks = view["takes_chunks"].flagOr(false);
+    if (const std::vector<int64_t> heads = view["heads"].integers(); heads.size() == 3)
+        demands.heads = {heads[0], heads[1], heads[2]};
+    demands.rowsAreInputs = view["rows_are_inputs"].flagOr(false);
     if (view["recorded"])
         demands.recorded =
             std::make_shared<const RecordedDemands>(RecordedDemands::fromJson(view["recorded"]));

@@ -36,8 +36,11 @@ struct RunShape {
     Routing routing;
     /// For an exported graph. A size that is left out has its value from the example that was exported.
     SymbolValues sizes;
-    /// The most tokens of each sequence that a decoder reads at a time.
+    /// The most tokens of each sequence that a decoder reads at a time. 0 stands for a tool that reads a
+    /// prompt whole, as transformers does.
     int64_t chunkTokens = usualChunk;
+    /// How many of the prompt's tokens a conversation has read already.
+    int64_t cachedTokens = 0;
 
     int64_t context() const { return promptTokens + newTokens; }
     /// Resolves a count such as CallPattern::positions, in which 0 means the prompt's length.

@@ -5,6 +5,7 @@
 #include <random>
 #include <set>
 
+#include "core/plan/cost/attention_memory.h"
 #include "core/plan/cost/fit.h"
 #include "core/plan/cost/prediction.h"
 #include "core/plan/planners/accelerate_planner.h"
@@ -21,6 +22,8 @@ constexpr int64_t moveEffort = 300'000;
 constexpr size_t mostUnitsToShuffle = 40;
 /// People have to read a plan, so one in very many pieces must be faster by this share.
 constexpr double untidinessCost = 0.02;
+/// A cache in RAM makes every layer wait for the CPU, so it too must promise a clear gain.
+constexpr double cacheInRamCost = 0.1;
 
 struct Judgement {
     int64_t shortfall = std::numeric_limits<int64_t>::max();
@@ -35,16 +38,25 @@ struct Judgement {
 
 class FastestSearch {
 public:
-    FastestSearch(const Layout& earlier, const Machine& machine, const PlanRequest& request)
-        : earlier_(earlier), machine_(machine), request_(request), units_(earlier, machine, request) {}
+    struct Found {
+        Layout layout;
+        Judgement judgement;
+    };
 
-    Layout run() {
+    FastestSearch(const Layout& earlier, const Machine& machine, const PlanRequest& request, Holding holding)
+        : earlier_(earlier),
+          machine_(machine),
+          request_(request),
+          holding_(holding),
+          units_(earlier, machine, request) {}
+
+    Found run() {
         tryRecipes();
         if (best_.shortfall > 0) tryPlaces(std::vector(units_.all().size(), Placement::disk()));
         if (units_.all().size() <= mostUnitsToShuffle && !places_.empty() && !isBeyondImproving()) tryMoves();
 
         Layout layout = units_.placed(places_);
-        if (machine_.gpuCount() == 0 && isBeyondImproving()) return layout;
+        if (machine_.gpuCount() == 0 && isBeyondImproving()) return {std::move(layout), best_};
         std::vector<Placement> judged;
         for (const Strategy strategy : {Strategy::Sequential, Strategy::Balanced, Strategy::BalancedLow0}) {
             if (strategy != Strategy::Sequential && machine_.gpuCount() < 2) break;
@@ -57,21 +69,21 @@ public:
             best_ = judgement;
             layout = std::move(theirs);
         }
-        return layout;
+        return {std::move(layout), best_};
     }
 
 private:
     /// Leaves what each lane has to spare in `spare_`.
     Judgement judge(const Layout& layout) {
         effort_ += std::ssize(layout.placements()) + 20;
-        const Fit fit(layout, machine_, request_.fitShape);
+        const Fit fit(layout, machine_, request_.fitShape, holding_);
         for (const auto& [lane, use] : fit.lanes()) spare_[lane] = use.budget - use.total();
         if (request_.forAccelerate) leaveRoomForTables(layout);
         Judgement judgement{0};
         for (const auto& [lane, use] : fit.lanes())
             judgement.shortfall += lane.isDisk() ? 0 : std::max<int64_t>(-spare_[lane], 0);
         if (judgement.shortfall == 0)
-            judgement.seconds = Prediction(layout, machine_, request_.timeShape).totalSeconds();
+            judgement.seconds = Prediction(layout, machine_, request_.timeShape, holding_).totalSeconds();
         return judgement;
     }
 
@@ -250,6 +262,7 @@ private:
     const Layout& earlier_;
     const Machine& machine_;
     const PlanRequest& request_;
+    Holding holding_;
     Units units_;
     Lane fastestDevice_;
     int64_t effort_ = 0;
@@ -277,11 +290,49 @@ std::optional<Layout> whollyInRam(const Layout& earlier, const Machine& machine,
     return layout;
 }
 
+/// Leaves room to fetch each streamed block once for a long prompt, unless no plan has that room.
+FastestSearch::Found search(const Layout& earlier, const Machine& machine, const PlanRequest& request) {
+    FastestSearch::Found found = FastestSearch(earlier, machine, request, Holding::Always).run();
+    if (found.judgement.shortfall == 0 || chunksOf(earlier.outline(), request.fitShape) == 1) return found;
+    return FastestSearch(earlier, machine, request, Holding::Never).run();
+}
+
+/// Whether the cache is large enough beside the cards to be keeping weights off them.
+bool cacheCrowdsTheCards(const Layout& layout, const Machine& machine, const RunShape& shape) {
+    const Outline& outline = layout.outline();
+    int64_t cache = 0;
+    int64_t cards = 0;
+    bool isAllOnCards = true;
+    for (ModuleId id = 0; id < outline.size(); ++id) {
+        if (hasPlaceableCache(outline[id]))
+            cache += cacheBytes(outline[id], shape, layout[id].cache.precision);
+        if (outline[id].demands.takesRows && !outline[id].demands.gathersRows)
+            isAllOnCards = isAllOnCards && layout[id].lane.isGpu();
+    }
+    for (const MachineLane& lane : machine.lanes) cards += lane.lane.isGpu() ? lane.budget : 0;
+    return cards > 0 && !isAllOnCards && 8 * cache > cards;
+}
+
+Layout withCachesInRam(const Layout& earlier) {
+    std::vector<Placement> placements = earlier.placements();
+    for (Placement& placement : placements)
+        placement.cache.isInRam = placement.cache.isInRam || !placement.pinned;
+    return Layout::of(earlier.outline(), std::move(placements));
+}
+
 }  // namespace
 
 Layout placeFastest(const Layout& earlier, const Machine& machine, const PlanRequest& request) {
     if (auto layout = whollyInRam(earlier, machine, request)) return std::move(*layout);
-    return FastestSearch(earlier, machine, request).run();
+    FastestSearch::Found found = search(earlier, machine, request);
+    if (request.cacheInRam || request.forAccelerate ||
+        !cacheCrowdsTheCards(found.layout, machine, request.fitShape))
+        return std::move(found.layout);
+    FastestSearch::Found inRam = search(withCachesInRam(earlier), machine, request);
+    inRam.judgement.seconds *= 1 + cacheInRamCost;
+    const bool isBetter =
+        inRam.judgement.shortfall == 0 && inRam.layout.usesGpus() && inRam.judgement.beats(found.judgement);
+    return std::move(isBetter ? inRam.layout : found.layout);
 }
 
 }  // namespace layerlane

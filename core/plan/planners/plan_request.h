@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string_view>
 
 #include "core/plan/layout.h"
@@ -29,6 +30,10 @@ struct PlanRequest {
     Plan earlier;
     /// Stored precisions that override those of `earlier`.
     PrecisionRules precisions;
+    /// If it is not given, each cache keeps the precision that it has in `earlier`.
+    std::optional<CachePrecision> cachePrecision;
+    /// Whether the caches of the GPUs' modules are kept in RAM. If it is not given, Fastest chooses.
+    std::optional<bool> cacheInRam;
 
     static PlanRequest of(const Workload& workload) {
         return {workload.plannedShape(), workload.timedShape()};

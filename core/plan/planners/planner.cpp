@@ -5,19 +5,35 @@
 #include "core/plan/planners/fastest.h"
 
 namespace layerlane {
+namespace {
+
+/// The earlier plan, with the caches as the request wants them. accelerate can only leave a cache as it is.
+Layout startingLayout(const Outline& outline, const PlanRequest& request) {
+    std::vector<Placement> placements = request.earlier.entries().empty()
+                                            ? std::vector<Placement>(outline.size())
+                                            : Layout(outline, request.earlier).placements();
+    for (Placement& placement : placements) {
+        CachePlacement& cache = placement.cache;
+        cache = {request.cacheInRam.value_or(placement.pinned && cache.isInRam),
+                 request.cachePrecision.value_or(cache.precision)};
+        if (request.forAccelerate) cache = {};
+    }
+    return Layout::of(outline, std::move(placements));
+}
+
+}  // namespace
 
 std::optional<Strategy> parseStrategy(std::string_view name) {
     return enumNamed<Strategy>(strategyNames, name);
 }
 
 Plan makePlan(const Outline& outline, const Machine& machine, const PlanRequest& request) {
-    const Layout earlier = request.earlier.entries().empty()
-                               ? Layout::of(outline, std::vector<Placement>(outline.size()))
-                               : Layout(outline, request.earlier);
-    return (request.strategy == Strategy::Fastest
-                ? placeFastest(earlier, machine, request)
-                : placeAsAccelerate(earlier, machine, request.strategy, request.precisions))
-        .toPlan();
+    const Layout earlier = startingLayout(outline, request);
+    if (request.strategy != Strategy::Fastest)
+        return placeAsAccelerate(earlier, machine, request.strategy, request.precisions).toPlan();
+    PlanRequest own = request;
+    if (request.forAccelerate) own.fitShape.chunkTokens = own.timeShape.chunkTokens = 0;
+    return placeFastest(earlier, machine, own).toPlan();
 }
 
 }  // namespace layerlane

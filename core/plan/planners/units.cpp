@@ -4,6 +4,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "core/plan/cost/attention_memory.h"
 #include "core/plan/cost/fit.h"
 #include "core/plan/model/adapter_summary.h"
 #include "core/plan/stored_form.h"
@@ -94,13 +95,15 @@ private:
 };
 
 /// By module: the cache of the modules that run where it does.
-std::vector<int64_t> cacheByFirstTensor(const Outline& outline, const RunShape& shape) {
+std::vector<int64_t> cacheByFirstTensor(const Layout& earlier, const RunShape& shape) {
+    const Outline& outline = earlier.outline();
     std::vector<int64_t> caches(outline.size());
     for (ModuleId id = 0; id < outline.size(); ++id) {
         if (outline[id].demands.cacheBytesPerToken == 0 || !outline[id].holdsTensors) continue;
+        if (hasPlaceableCache(outline[id]) && earlier[id].cache.isInRam) continue;
         ModuleId first = id;
         while (outline[first].tensors.empty()) ++first;
-        caches[first] += cacheBytes(outline[id], shape);
+        caches[first] += cacheBytes(outline[id], shape, earlier[id].cache.precision);
     }
     return caches;
 }
@@ -128,7 +131,7 @@ Units::Units(const Layout& earlier, const Machine& machine, const PlanRequest& r
             units_.push_back(unitLedBy(outline_[id], layer, part, request.timeShape.routing));
         }
     }
-    const std::vector<int64_t> caches = cacheByFirstTensor(outline_, request.fitShape);
+    const std::vector<int64_t> caches = cacheByFirstTensor(earlier, request.fitShape);
     for (ModuleId id = 0; id < outline_.size(); ++id) {
         if (outline_[id].tensors.empty()) continue;
         const ModuleId leader = leaders[id];

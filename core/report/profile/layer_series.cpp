@@ -144,7 +144,7 @@ RunProfile predictedProfile(const Layout& layout, const Prediction& prediction) 
     std::vector<ModuleMemory> memory(outline.size());
     for (ModuleId id = outline.size(); id-- > 0;) {
         memory[id].weights += storedBytes(outline[id], layout[id]);
-        memory[id].cache += cacheBytes(outline[id], prediction.shape);
+        memory[id].cache += cacheBytes(outline[id], prediction.shape, layout[id].cache.precision);
         profile.add({id, 0, 0, prediction.prompt.modules[id], memory[id]});
         profile.add({id, 1, 0, prediction.token.modules[id], memory[id]});
         memory[outline[id].parent].weights += memory[id].weights;

@@ -90,7 +90,8 @@ Machine refinedBy(Machine machine, const Layout& layout, const RunResult& result
         return machine;
     Refiner refiner(machine, layout, result, profile);
     const Phase latest = profile.latestPhase();
-    if (result.shape().batch * result.promptTokens >= fewestPromptTokens && profile.has(Phase::Prompt))
+    if (result.shape().batch * (result.promptTokens - result.cachedTokens) >= fewestPromptTokens &&
+        profile.has(Phase::Prompt))
         refiner.refineComputing(Phase::Prompt);
     if (latest == Phase::Prompt) return machine;
     refiner.refineComputing(latest);

@@ -67,7 +67,9 @@ RunShape RunResult::shape() const {
             false,
             false,
             routing,
-            sizes};
+            sizes,
+            chunkTokens,
+            cachedTokens};
 }
 
 std::string RunResult::output() const {
@@ -81,6 +83,8 @@ std::string RunResult::output() const {
 std::string RunResult::describeInput() const {
     if (task == Task::RunGraph) return "input";
     if (takesFiles(task)) return readsPictures(task) ? "picture" : "sound";
+    if (cachedTokens > 0)
+        return concat(promptTokens - cachedTokens, " new tokens of the ", promptTokens, "-token prompt");
     return concat(promptTokens, "-token prompt");
 }
 
@@ -122,6 +126,7 @@ Json RunResult::toJson() const {
     addNumbers(json, task, numbers);
     if (!routing.isEmpty()) json["routing"] = routing.counts();
     if (!sizes.empty()) json["sizes"] = sizes;
+    if (chunkTokens != RunShape::usualChunk) json["chunk"] = chunkTokens;
     if (cachedTokens > 0) json["cached_tokens"] = cachedTokens;
     if (sequences.size() > 1) json["sequences"] = sequences;
     if (firstNonFinite) json["first_non_finite_module"] = *firstNonFinite;
@@ -142,6 +147,7 @@ RunResult RunResult::fromJson(const JsonView& view) {
     if (result.sequences.empty()) result.sequences.push_back(view["token_ids"].integers());
     if (view["text"]) result.text = view["text"].text();
     result.promptTokens = view["prompt_tokens"].integerOr(0);
+    result.chunkTokens = view["chunk"].integerOr(RunShape::usualChunk, 1, RunShape::mostTokens);
     result.cachedTokens = view["cached_tokens"].integerOr(0);
     result.prefillSeconds = view["prefill_seconds"].numberOr(0);
     if (view["seconds_per_token"]) result.secondsPerToken = view["seconds_per_token"].number();

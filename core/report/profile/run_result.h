@@ -79,6 +79,8 @@ struct RunResult {
     std::vector<double> numbers;
     /// How many of the prompt's tokens were in a conversation's cache already, and so were not read.
     int64_t cachedTokens = 0;
+    /// As in RunShape.
+    int64_t chunkTokens = RunShape::usualChunk;
 
     /// "measured" or "simulated".
     const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }

@@ -8,7 +8,7 @@
 
 namespace layerlane {
 
-/// What keeping weights in fewer bits does to the choice of the next token.
+/// What keeping weights or the cache in fewer bits does to the choice of the next token.
 struct AccuracyCost {
     int64_t tokens = 0;
     /// How many of them have the same likeliest token.
@@ -35,7 +35,7 @@ struct Verdict {
     /// The first module to finish whose output differs by more than the tolerance.
     std::optional<std::string> firstModule;
     double moduleDifference = 0;
-    /// Nothing unless the plan keeps weights in fewer bits.
+    /// Nothing unless the plan keeps weights or the cache in fewer bits.
     std::optional<AccuracyCost> cost;
     /// How many were compared, over which `steps` are counted. If one differs, it is the last.
     int64_t batches = 0;

@@ -4,7 +4,6 @@
 
 #include "core/base/encoding_layout.h"
 #include "core/kernels/block_steps.h"
-#include "core/kernels/cpu/token_attention.h"
 #include "core/kernels/product.h"
 #include "core/kernels/rotation.h"
 #include "core/plan/stored_form.h"
@@ -224,22 +223,6 @@ private Q_SLOTS:
         }
     }
 
-    void attentionToTheCacheMatchesFloat64() {
-        for (const auto& [dtype, tolerance] :
-             {std::pair(at::kFloat, 1e-5), std::pair(at::kHalf, 4e-3), std::pair(at::kBFloat16, 3e-2)}) {
-            const at::Tensor queries = at::randn({2, 3, 5, 22}).to(dtype);
-            const at::Tensor keys = at::randn({2, 3, 50, 22}).to(dtype).narrow(2, 0, 37);
-            const at::Tensor values = at::randn({2, 3, 50, 22}).to(dtype).narrow(2, 0, 37);
-            const at::Tensor visible = at::arange(37).ge(at::tensor({0, 9}).unsqueeze(1));
-            const at::Tensor scores =
-                queries.to(at::kDouble).matmul(keys.to(at::kDouble).transpose(2, 3)) * 0.7;
-            const at::Tensor expected = scores.masked_fill(~visible.view({2, 1, 1, 37}), -HUGE_VAL)
-                                            .softmax(3)
-                                            .matmul(values.to(at::kDouble));
-            VERIFY_CLOSE(attendToCache(queries, keys, values, visible, {}, {0.7}), expected, tolerance);
-        }
-    }
-
     void aNotANumberIsNeverLost() {
         const at::Tensor weight = at::ones({3, 20});
         weight[1][7] = NAN;
@@ -254,11 +237,6 @@ private Q_SLOTS:
         const at::Tensor rounded = inSlices(*startRoundedProduct(input, 1, {}),
                                             WeightRows::reduced(at::ones({1, 64}), Precision::Q8_0), 1);
         QVERIFY(rounded.isnan().view(-1).equal(at::tensor({0, 1}).to(at::kBool)));
-        const at::Tensor cache = weight.view({1, 1, 3, 20});
-        QVERIFY(attendToCache(at::ones({1, 1, 1, 20}), cache, at::ones_like(cache), {}, {}, {})
-                    .isnan()
-                    .all()
-                    .item<bool>());
     }
 };
 

@@ -201,6 +201,29 @@ private Q_SLOTS:
         comparePeaks(model, randomPlan(model.outline(), {Lane::cpu(), Lane::gpu(0)}, random), inputs);
     }
 
+    void soItIsWithChunksAndPlacedCaches_data() { thePeakIsNeverBelowTheMeasuredNorFarAbove_data(); }
+    void soItIsWithChunksAndPlacedCaches() {
+        QFETCH(const int, trial);
+        std::mt19937 random(trial);
+        Json config = trial % 5 == 4 ? otherConfigs()[trial % 2 == 0 ? 3 : 6] : configs()[1];
+        if (trial % 5 < 2) config["sliding_window"] = nullptr;
+        const TemporaryFolder folder;
+        OpenModel model(writeModel(config, folder.path(), trial % 4 == 3 ? "bfloat16" : "float32"));
+        const std::vector<Plan> plans{
+            {{"", Placement::disk()}},
+            {{"", onGpu(0)}},
+            randomPlan(model.outline(), {Lane::cpu(), Lane::gpu(0), gpuLane(1)}, random)};
+        Plan plan = plans[trial % 3];
+        plan = withCacheInRam(plan, Layout(model.outline(), plan), random() % 3 == 0);
+        plan = withCacheAs(plan, Layout(model.outline(), plan),
+                           random() % 2 == 0 ? CachePrecision::Int8 : CachePrecision::Model);
+        const int64_t tokens = 400 + static_cast<int64_t>(random() % 200);
+        RunInputs inputs{at::randint(3000, {2, tokens}, at::kLong), {}, 3, trial % 7 == 0};
+        if (random() % 2 == 0) inputs.padding = at::arange(tokens).ge(at::arange(2).unsqueeze(1));
+        inputs.chunkTokens = 30 + static_cast<int64_t>(random() % 270);
+        comparePeaks(model, plan, inputs);
+    }
+
     void aRotaryEmbeddingOnItsOwnIsCounted() {
         const TemporaryFolder folder;
         OpenModel model(writeModel(configs()[1], folder.path(), "float32"));

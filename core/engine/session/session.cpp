@@ -1,0 +1,177 @@
+#include "core/engine/session/session.h"
+
+#include <ATen/ATen.h>
+
+#include <algorithm>
+
+#include "core/base/log.h"
+#include "core/device/out_of_memory.h"
+
+namespace layerlane {
+namespace {
+
+/// Holds streamed weights for as long as it exists, if it is given a dispatcher.
+class HeldWeights {
+public:
+    explicit HeldWeights(Dispatcher* dispatcher) : dispatcher_(dispatcher) {
+        if (dispatcher_ != nullptr) dispatcher_->setHolding(true);
+    }
+    ~HeldWeights() {
+        try {
+            if (dispatcher_ != nullptr) dispatcher_->setHolding(false);
+        } catch (const std::exception& error) {
+            // A device in this state fails its next operation too, which can be reported properly.
+            warn(messageOf(error));
+        }
+    }
+    HeldWeights(const HeldWeights&) = delete;
+    HeldWeights& operator=(const HeldWeights&) = delete;
+
+private:
+    Dispatcher* dispatcher_;
+};
+
+}  // namespace
+
+/// The passes of one feed.
+class Session::Reading {
+public:
+    Reading(Session& session, const Input& input, const Pass& whole)
+        : session_(session), input_(input), whole_(whole) {
+        if (input.padding.defined() && input.skipsPadding)
+            positions_ = input.padding.cumsum(1).sub_(1).clamp_min_(0).slice(1, whole.past).clone();
+    }
+
+    at::Tensor run() {
+        report(0);
+        if (!session_.model_.traits().takesChunks() || whole_.tokens <= session_.chunkTokens_) {
+            logits_ = call(whole_, nullptr);
+            session_.length_ = whole_.end();
+            report(whole_.tokens);
+            return logits_;
+        }
+        const std::vector<Pass> chunks = whole_.inChunks(session_.chunkTokens_);
+        if (session_.plan_ != nullptr && !session_.plan_->route.legs.empty()) {
+            goLegByLeg(chunks, session_.plan_->route.legs);
+            return logits_;
+        }
+        for (const Pass& chunk : chunks) {
+            finish(chunk, {});
+            report(chunk.end() - whole_.past);
+        }
+        return logits_;
+    }
+
+private:
+    void goLegByLeg(const std::vector<Pass>& chunks, const std::vector<PromptRoute::Leg>& legs) {
+        const auto blocks = static_cast<int64_t>(legs.back().endBlock);
+        std::vector<at::Tensor> waiting(chunks.size());
+        for (const PromptRoute::Leg& leg : legs) {
+            const HeldWeights held(leg.holdsWeights ? session_.plan_->dispatcher : nullptr);
+            for (size_t index = 0; index < chunks.size(); ++index) {
+                BlockRun part{leg.firstBlock, leg.endBlock, std::move(waiting[index]),
+                              BlockRun::Gives::Hidden};
+                if (&leg == &legs.back()) {
+                    finish(chunks[index], std::move(part));
+                } else {
+                    waiting[index] = call(chunks[index], &part);
+                }
+                // A token that has been through some of the blocks counts as that share of one.
+                report((static_cast<int64_t>(leg.firstBlock) * whole_.tokens +
+                        static_cast<int64_t>(leg.endBlock - leg.firstBlock) *
+                            (chunks[index].end() - whole_.past)) /
+                       blocks);
+            }
+        }
+    }
+
+    /// Takes a chunk through the last of the blocks, and keeps any logits.
+    void finish(const Pass& chunk, BlockRun part) {
+        part.gives = chunk.logits == Pass::Logits::None ? BlockRun::Gives::Nothing : BlockRun::Gives::Logits;
+        const at::Tensor output = call(chunk, &part);
+        session_.length_ = chunk.end();
+        if (chunk.logits == Pass::Logits::Last) logits_ = output;
+        if (chunk.logits != Pass::Logits::All) return;
+        if (!logits_.defined())
+            logits_ = at::empty({output.size(0), whole_.tokens, output.size(2)}, output.options());
+        logits_.narrow(1, chunk.past - whole_.past, chunk.tokens).copy_(output);
+    }
+
+    at::Tensor call(const Pass& pass, BlockRun* part) const {
+        const auto ownPart = [&](const at::Tensor& tensor) {
+            if (!tensor.defined() || pass.tokens == whole_.tokens) return tensor;
+            return tensor.narrow(1, pass.past - whole_.past, pass.tokens).contiguous();
+        };
+        session_.states_.begin(pass, whole_.end());
+        Arguments arguments{
+            {ownPart(input_.ids)},
+            {{{keyword::attentionMask,
+               input_.padding.defined() ? input_.padding.narrow(1, 0, pass.end()) : at::Tensor()},
+              {keyword::positions, ownPart(positions_)},
+              {keyword::cache, Value::of(&session_.states_)},
+              {keyword::logitsToKeep, pass.logits == Pass::Logits::All ? Value() : Value::of(int64_t{1})}}}};
+        if (part != nullptr) arguments.keywords.set(keyword::blockRun, Value::of(part));
+        if (input_.source.defined()) arguments.keywords.set(keyword::source, input_.source);
+        if (input_.sourcePadding.defined()) arguments.keywords.set(keyword::sourceMask, input_.sourcePadding);
+        return session_.model_.call(std::move(arguments)).tensor();
+    }
+
+    void report(int64_t done) const {
+        if (input_.progress) input_.progress(done, whole_.tokens);
+    }
+
+    Session& session_;
+    const Input& input_;
+    Pass whole_;
+    at::Tensor positions_;
+    at::Tensor logits_;
+};
+
+Session::Session(Model& model, int64_t capacity, int64_t chunkTokens, const SessionPlan* plan)
+    : model_(model),
+      chunkTokens_(chunkTokens),
+      plan_(plan),
+      states_(capacity, chunkTokens, plan != nullptr ? &plan->caches : nullptr) {}
+
+at::Tensor Session::feed(const Input& input) {
+    const at::Tensor ids = input.ids.contiguous();
+    const int64_t count = ids.size(1);
+    const int64_t end = length_ + count;
+    tokens_.resize(static_cast<size_t>(ids.size(0)));
+    for (const int64_t* row = ids.const_data_ptr<int64_t>(); std::vector<int64_t> & tokens : tokens_) {
+        tokens.resize(static_cast<size_t>(length_));
+        tokens.insert(tokens.end(), row, row + count);
+        row += count;
+    }
+    const Pass::Logits logits = input.allLogits ? Pass::Logits::All : Pass::Logits::Last;
+    const int64_t restartsAfter = model_.traits().restartsAfter;
+    if (length_ == 0 || length_ > restartsAfter || end <= restartsAfter)
+        return Reading(
+                   *this, input,
+                   {count > 1 || length_ == 0 ? Phase::Prompt : Phase::Generation, count, length_, logits})
+            .run();
+
+    // The rotary frequencies change here, so every token is read again.
+    Input everything = input;
+    everything.ids = at::empty({ids.size(0), end}, at::kLong);
+    for (int64_t row = 0; row < ids.size(0); ++row)
+        std::ranges::copy(tokens_[row], everything.ids[row].mutable_data_ptr<int64_t>());
+    length_ = 0;
+    const at::Tensor all = Reading(*this, everything, {Phase::Prompt, end, 0, logits}).run();
+    return input.allLogits ? all.slice(1, -count) : all;
+}
+
+int64_t Session::rewindFor(std::span<const int64_t> prompt) {
+    const ModelTraits& traits = model_.traits();
+    if (tokens_.size() != 1 || prompt.empty() || !traits.takesChunks()) return length_ = 0;
+    const std::span<const int64_t> read = std::span(tokens_.front()).first(static_cast<size_t>(length_));
+    const int64_t common = std::ranges::mismatch(read, prompt.first(prompt.size() - 1)).in1 - read.begin();
+    // A feed that was cut short has turned its keys for the length that it was to reach.
+    const int64_t before = std::ssize(tokens_.front());
+    const int64_t after = std::ssize(prompt);
+    const bool turnsAlike = (before > traits.restartsAfter) == (after > traits.restartsAfter) &&
+                            (traits.stretchesAfter == 0 || std::max(before, after) <= traits.stretchesAfter);
+    return length_ = turnsAlike && states_.canRewindTo(common) ? common : 0;
+}
+
+}  // namespace layerlane

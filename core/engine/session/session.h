@@ -1,0 +1,73 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "core/dispatch/dispatcher.h"
+#include "core/models/model.h"
+#include "core/models/parts/layer_state.h"
+#include "core/plan/cost/prompt_route.h"
+
+namespace layerlane {
+
+/// What the plan in force means for a Session. It may change between two feeds.
+struct SessionPlan {
+    LayerStates::Placements caches;
+    PromptRoute route;
+    /// It holds the weights for the route's legs, and may be null if there are none.
+    Dispatcher* dispatcher = nullptr;
+};
+
+/// A batch of sequences that a generating model has read, and can go on from. Runs, Verify and conversations
+/// all give it tokens and get logits. Use it in inference mode.
+class Session {
+public:
+    /// `capacity` is the most tokens in each sequence. `plan` may be null; it and the model must outlive
+    /// this.
+    Session(Model& model, int64_t capacity, int64_t chunkTokens, const SessionPlan* plan = nullptr);
+
+    struct Input {
+        /// [batch, tokens].
+        at::Tensor ids;
+        /// For the earlier tokens and these, with 0 for padding; undefined if there is none.
+        at::Tensor padding;
+        /// As in transformers, padding takes no positions when generating, but does in a plain forward pass.
+        bool skipsPadding = true;
+        /// An encoder's input, in the first feed only, and its padding in all of them.
+        at::Tensor source;
+        at::Tensor sourcePadding;
+        bool allLogits = false;
+        /// Told how many of a prompt's tokens have been read. It may be empty.
+        std::function<void(int64_t done, int64_t total)> progress;
+    };
+
+    /// Reads more tokens, in chunks if there are many. Gives the logits of the last or of all, on the CPU, as
+    /// [batch, positions, vocabulary]. If it throws, length() says how many tokens it still holds.
+    at::Tensor feed(const Input& input);
+
+    /// For one sequence: forgets whatever is of no use to `prompt`, and gives how many of its tokens are left
+    /// in place. The last never is, since it must be read to get its logits.
+    int64_t rewindFor(std::span<const int64_t> prompt);
+
+    int64_t length() const { return length_; }
+    int64_t capacity() const { return states_.capacity(); }
+    int64_t chunkTokens() const { return chunkTokens_; }
+    const LayerStates& states() const { return states_; }
+
+private:
+    class Reading;
+
+    Model& model_;
+    int64_t chunkTokens_;
+    const SessionPlan* plan_;
+    LayerStates states_;
+    int64_t length_ = 0;
+    /// The ids that each sequence has been fed, of which the first `length_` are read.
+    std::vector<std::vector<int64_t>> tokens_;
+};
+
+}  // namespace layerlane

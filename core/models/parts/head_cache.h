@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/kernels/attending.h"
+#include "core/models/parts/layer_state.h"
+
+namespace layerlane {
+
+/// One layer's keys, or its values. It is allocated at its full size when it is first written, and with a
+/// sliding window it is a ring.
+class HeadCache final : public LayerState {
+public:
+    /// `window` is 0 if its layer attends to every token.
+    explicit HeadCache(int64_t room, int64_t window = 0, CachePrecision precision = CachePrecision::Model)
+        : room_(room), window_(window), precision_(precision) {}
+
+    /// Stores `fresh`, which is [batch, heads, tokens, head size], after the first `past` tokens. Gives all
+    /// that it holds, on the device of `fresh`.
+    const HeadTensor& write(int64_t past, const at::Tensor& fresh);
+    /// What it holds, on `device`. The numbers are undefined if it has never been written.
+    const HeadTensor& on(c10::Device device);
+
+    int64_t bytes() const override { return bytesOf(stored_.numbers) + bytesOf(stored_.scales); }
+    bool canRewindTo(int64_t tokens) const override;
+
+private:
+    void writeRows(at::Tensor& stored, int64_t past, const at::Tensor& fresh) const;
+
+    int64_t room_;
+    int64_t window_;
+    CachePrecision precision_;
+    HeadTensor stored_;
+    /// The earliest position that the ring has not written over.
+    int64_t oldest_ = 0;
+};
+
+}  // namespace layerlane

@@ -1,0 +1,73 @@
+#include "core/plan/cost/attention_memory.h"
+
+#include <algorithm>
+
+#include "core/base/tile_sizes.h"
+#include "core/plan/cost/fit.h"
+#include "core/plan/cost/working_memory.h"
+
+namespace layerlane {
+namespace {
+
+/// For each pair, the truth values that a mask is made from; for each key, its position in a few copies.
+constexpr int64_t truthBytesPerPair = 3;
+constexpr int64_t positionBytesPerKey = 24;
+
+/// The CPU's kernel holds no scores. For one token, it keeps each segment's part of the output.
+int64_t onCpuBytes(const ModuleDemands& demands, const RunShape& shape, int64_t tokens, int64_t keys) {
+    const int64_t parts = tokens == 1 ? 2 * demands.operationsPerPair * (keys / keysInSegment + 2) : 0;
+    return boundedProduct(parts + (shape.padded ? 2 * keys : 0), shape.batch) +
+           demands.biasBytesPerPair * (keys + tokens);
+}
+
+int64_t onGpuBytes(const ModuleDemands& demands, const RunShape& shape, const Pass& pass, int64_t tokens,
+                   int64_t allKeys) {
+    const int64_t keys = cacheRoom(allKeys, demands.cacheWindow, shape.chunkTokens);
+    const bool slides = demands.cacheWindow > 0 && demands.cacheWindow < allKeys;
+    const HeadShape& heads = demands.heads;
+    const bool isCausal = demands.cacheBytesPerToken > 0;
+    const bool writesScores = demands.scoreBytesPerPair + demands.biasBytesPerPair > 0;
+    const bool hidesKeys = slides || (tokens > 1 && (writesScores || pass.past > 0));
+    const int64_t masks = shape.padded ? shape.batch : isCausal && hidesKeys ? 1 : 0;
+    const int64_t perPair = (isCausal ? (truthBytesPerPair + heads.group * heads.itemBytes) * masks : 0) +
+                            demands.biasBytesPerPair * (1 + masks) + demands.scoreBytesPerPair * shape.batch;
+    const int64_t queries = std::min(tokens, maskedQueries);
+    // A first chunk that needs no mask has its keys repeated for each head. Otherwise the queries are
+    // regrouped.
+    const bool repeatsKeys =
+        !shape.padded && !writesScores && (demands.cacheWindow == 0 || tokens <= demands.cacheWindow);
+    const int64_t copies = heads.group == 1 ? 0
+                                            : boundedProduct(heads.group * demands.cacheBytesPerToken,
+                                                             shape.batch, repeatsKeys ? tokens : queries);
+    return copies + boundedProduct(perPair, queries, keys) + (masks > 0 ? positionBytesPerKey * keys : 0);
+}
+
+}  // namespace
+
+int64_t attentionBytes(const OutlineModule& module, const Placement& placement, const RunShape& shape,
+                       const Pass& pass) {
+    const ModuleDemands& demands = module.demands;
+    const bool onCpu = cacheLaneOf(module, placement).isCpu();
+    const int64_t tokens = pass.tokensFor(module.calls);
+    if (demands.sourcePositions) {
+        // Keys and values on their way to the cache, and on a GPU made contiguous.
+        const int64_t source = shape.positions(*demands.sourcePositions);
+        return boundedProduct(pass.isPrompt() || !onCpu ? demands.cacheBytesPerToken : 0, shape.batch,
+                              source) +
+               (onCpu ? onCpuBytes(demands, shape, tokens, source)
+                      : boundedProduct(tokens > 1 ? 2 * demands.operationsPerPair : 8, shape.batch, source));
+    }
+    const int64_t keys = shape.positions(module.calls.positions) + (pass.isPrompt() ? 0 : shape.newTokens);
+    int64_t bytes =
+        onCpu ? onCpuBytes(demands, shape, tokens, keys) : onGpuBytes(demands, shape, pass, tokens, keys);
+    if (hasPlaceableCache(module) && placement.cache.precision == CachePrecision::Int8) {
+        // Fresh keys are rounded by way of float32, and a GPU widens one head at a time.
+        bytes += boundedProduct(3 * demands.cacheBytesPerToken, shape.batch, tokens);
+        if (!onCpu)
+            bytes += boundedProduct(2 * demands.heads.bytes, shape.batch,
+                                    cacheRoom(keys, demands.cacheWindow, shape.chunkTokens));
+    }
+    return bytes;
+}
+
+}  // namespace layerlane

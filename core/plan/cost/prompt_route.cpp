@@ -1,0 +1,45 @@
+#include "core/plan/cost/prompt_route.h"
+
+#include <algorithm>
+
+namespace layerlane {
+namespace {
+
+bool hasStreamedWeights(const Layout& layout, ModuleId block) {
+    const Outline& outline = layout.outline();
+    for (ModuleId id = block; id < outline[block].end; ++id) {
+        if (!outline[id].tensors.empty() && layout[id].isStreamed()) return true;
+    }
+    return false;
+}
+
+/// The list around the first module that has a cache, or else the root.
+ModuleId listOfBlocks(const Outline& outline) {
+    const auto& modules = outline.modules();
+    const auto attention = std::ranges::find_if(
+        modules, [](const OutlineModule& module) { return module.demands.cacheBytesPerToken > 0; });
+    ModuleId id = attention != modules.end() ? attention->parent : rootModule;
+    while (id != rootModule && outline[id].role != ModuleRole::List) id = outline[id].parent;
+    return id;
+}
+
+}  // namespace
+
+PromptRoute PromptRoute::holdingBlocks(const Layout& layout) {
+    const Outline& outline = layout.outline();
+    PromptRoute route{.blocks = listOfBlocks(outline)};
+    if (!outline[rootModule].demands.takesChunks || route.blocks == rootModule) return {};
+    const std::vector<ModuleId>& blocks = outline[route.blocks].children;
+    size_t first = 0;
+    for (size_t block = 0; block < blocks.size(); ++block) {
+        if (!hasStreamedWeights(layout, blocks[block])) continue;
+        // The embedding has a leg even without blocks, so that it is not held with one.
+        if (first < block || route.legs.empty()) route.legs.push_back({first, block});
+        first = block + 1;
+        route.legs.push_back({block, first, true});
+    }
+    if (!route.legs.empty()) route.legs.push_back({first, blocks.size()});
+    return route;
+}
+
+}  // namespace layerlane
