@@ -7,21 +7,28 @@ namespace layerlane::check {
 namespace {
 
 std::vector<Subject> kindsOfModel() {
-    return {{"Dense", denseConfig()},
-            {.name = "Dense, padded batch",
-             .config = changed(denseConfig(), {{"vocab_size", 1024}}),
-             .isPadded = true},
-            {"Experts", expertConfig()},
-            {"Sliding window", slidingConfig()},
-            {"Encoder and decoder", encoderDecoderConfig()},
-            {"FP8 checkpoint", quantisedConfig({{"quant_method", "fp8"}})},
-            {"int8 checkpoint", quantisedConfig({{"load_in_8bit", true}})},
-            {"GPTQ checkpoint", quantisedConfig({{"quant_method", "gptq"}})},
-            {"AWQ checkpoint", quantisedConfig({{"quant_method", "awq"}})},
-            {"NVFP4 checkpoint", quantisedConfig({{"quant_algo", "NVFP4"}})},
-            {.name = "Stored as int8", .config = expertConfig(), .precision = Precision::Int8},
-            {.name = "Stored as Q4_K", .config = expertConfig(), .precision = Precision::Q4_K},
-            {"Exported graph", nullptr}};
+    return {
+        {"Dense", denseConfig()},
+        {.name = "Dense, padded batch",
+         .config = changed(denseConfig(), {{"vocab_size", 1024}}),
+         .isPadded = true},
+        {"Experts", expertConfig()},
+        {"Sliding window", slidingConfig()},
+        {.name = "Padded prompt in chunks", .config = expertConfig(), .isPadded = true, .chunkTokens = 12},
+        {.name = "Ring in 8 bits",
+         .config = slidingConfig(),
+         .chunkTokens = 7,
+         .cache = {.precision = CachePrecision::Int8}},
+        {.name = "Cache in RAM", .config = expertConfig(), .chunkTokens = 16, .cache = {.isInRam = true}},
+        {"Encoder and decoder", encoderDecoderConfig()},
+        {"FP8 checkpoint", quantisedConfig({{"quant_method", "fp8"}})},
+        {"int8 checkpoint", quantisedConfig({{"load_in_8bit", true}})},
+        {"GPTQ checkpoint", quantisedConfig({{"quant_method", "gptq"}})},
+        {"AWQ checkpoint", quantisedConfig({{"quant_method", "awq"}})},
+        {"NVFP4 checkpoint", quantisedConfig({{"quant_algo", "NVFP4"}})},
+        {.name = "Stored as int8", .config = expertConfig(), .precision = Precision::Int8},
+        {.name = "Stored as Q4_K", .config = expertConfig(), .precision = Precision::Q4_K},
+        {"Exported graph", nullptr}};
 }
 
 /// Every lane, and every way for weights to reach the device that computes.

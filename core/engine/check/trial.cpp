@@ -17,6 +17,7 @@ namespace {
 RunSchedule scheduleFor(OpenModel& model, const Subject& subject) {
     Workload workload;
     workload.maxNewTokens = subject.newTokens;
+    workload.chunkTokens = subject.chunkTokens;
     workload.batch = subject.isPadded ? 2 : 1;
     if (!subject.config.is_null()) {
         for (int64_t index = 0; index < subject.promptTokens; ++index)
@@ -36,7 +37,10 @@ RunSchedule scheduleFor(OpenModel& model, const Subject& subject) {
 }  // namespace
 
 Trial::Trial(const Check& check, const Subject& subject, MachineSettings settings)
-    : progress_(check.progress()), settings_(std::move(settings)), precision_(subject.precision) {
+    : progress_(check.progress()),
+      settings_(std::move(settings)),
+      precision_(subject.precision),
+      cache_(subject.cache) {
     // Among the caches, since the system's temporary folder may be in RAM. The files are deleted as soon as
     // they are open, so that not even a crash leaves them behind.
     createFolder(ownCacheFolder());
@@ -56,14 +60,15 @@ Layout Trial::layout() const {
 }
 
 void Trial::place(const std::vector<Placement>& places) {
-    const auto inPrecision = [&](Placement place) {
+    const auto asSubjectWants = [&](Placement place) {
         if (place.precision == Precision::Model) place.precision = precision_;
+        place.cache = cache_;
         return place;
     };
-    Plan plan{{"", inPrecision(places.front())}};
+    Plan plan{{"", asSubjectWants(places.front())}};
     size_t next = 0;
     for (const ModuleId layer : model_->outline().layers())
-        plan.set(model_->outline()[layer].path, inPrecision(places[next++ % places.size()]));
+        plan.set(model_->outline()[layer].path, asSubjectWants(places[next++ % places.size()]));
     place(plan);
 }
 

@@ -25,6 +25,8 @@ struct Subject {
     /// Whether there are two sequences, of which one is padded.
     bool isPadded = false;
     Precision precision = Precision::Model;
+    int64_t chunkTokens = RunShape::usualChunk;
+    CachePlacement cache;
 };
 
 /// An engine with a subject open on it, which runs just as it would for a user.
@@ -56,6 +58,7 @@ private:
     Progress progress_;
     MachineSettings settings_;
     Precision precision_;
+    CachePlacement cache_;
     Engine engine_;
     OpenModel* model_ = nullptr;
     RunSchedule schedule_;
