@@ -44,7 +44,7 @@ constexpr bool unpacksWithVectors(Codec codec) {
 }
 
 /// The CPU's time for one weight, in the floating-point operations that its float32 matrix product does in
-/// that time. The ratios are nearly the same with AVX2 as with AVX-512.
+/// that time. They were measured with AVX2. With VNNI, each further token costs about 0.9 for every type.
 struct CpuCost {
     /// For decoding it once.
     double decoding = 0;
@@ -54,7 +54,12 @@ struct CpuCost {
 
 /// The cost of the product in whole numbers.
 constexpr CpuCost roundedProductCost(Codec codec) {
-    return {unpacksWithVectors(codec) ? 1.8 : codec == Codec::TQ1_0 ? 60 : 20, 0.9};
+    if (!unpacksWithVectors(codec)) return {codec == Codec::TQ1_0 ? 60.0 : 20.0, 1.3};
+    if (codec == Codec::Q4_K) return {1.4, 1.15};
+    // AVX2 multiplies signed codes in more steps.
+    if (codec == Codec::Q8_0) return {1.8, 1.65};
+    if (codec == Codec::IQ4_NL || codec == Codec::IQ4_XS) return {2.3, 1.65};
+    return {2.0, codec == Codec::Q6_K ? 1.3 : 1.15};
 }
 
 /// The cost of decoding a tile to float32, for an encoding that is not multiplied by directly.

@@ -30,7 +30,7 @@ public:
         if (wraps_) keys_ = seen.keys.room();
     }
 
-    /// As [batch, heads, tokens, size].
+    /// As [batch, tokens, heads of keys, group, size].
     at::Tensor attend() const {
         // A group's heads stand in for more tokens, which spares copying the keys for each of them.
         const int64_t keyHeads = seen_.keys.numbers.size(headAxis);
@@ -39,7 +39,7 @@ public:
         const int64_t firstRow = wraps_ ? 0 : firstKey_ % seen_.keys.room();
         const HeadTensor keys = seen_.keys.narrow(tokenAxis, firstRow, keys_);
         const HeadTensor values = seen_.values.narrow(tokenAxis, firstRow, keys_);
-        if (!keys.scales.defined()) return attendTo(grouped, keys, values, added).reshape(queries_.sizes());
+        if (!keys.scales.defined()) return byToken(attendTo(grouped, keys, values, added));
 
         const at::Tensor result = at::empty(grouped.sizes(), grouped.options());
         for (int64_t head = 0; head < keyHeads; ++head) {
@@ -49,10 +49,14 @@ public:
                                 values.narrow(headAxis, head, 1),
                                 isByHead ? added.narrow(headAxis, head, 1) : added));
         }
-        return result.view(queries_.sizes());
+        return byToken(result);
     }
 
 private:
+    at::Tensor byToken(const at::Tensor& grouped) const {
+        return grouped.unflatten(tokenAxis, {-1, count_}).permute({0, 3, 1, 2, 4});
+    }
+
     at::TensorOptions indexOptions() const { return queries_.options().dtype(at::kLong); }
 
     at::Tensor keyPositions() const {
@@ -153,12 +157,12 @@ at::Tensor attendWithLibTorch(const Attending& rules, const at::Tensor& queries,
             .transpose(1, 2);
     }
     if (tokens <= maskedQueries || (!writesScores && !rules.isCausal))
-        return Piece(rules, byHead, seen, 0, tokens).attend().transpose(1, 2);
+        return Piece(rules, byHead, seen, 0, tokens).attend().reshape(queries.sizes());
     at::Tensor result = at::empty(queries.sizes(), queries.options());
     for (int64_t first = 0; first < tokens; first += maskedQueries) {
         const int64_t count = std::min(maskedQueries, tokens - first);
-        result.narrow(1, first, count)
-            .copy_(Piece(rules, byHead, seen, first, count).attend().transpose(1, 2));
+        const at::Tensor piece = Piece(rules, byHead, seen, first, count).attend();
+        result.narrow(1, first, count).view(piece.sizes()).copy_(piece);
     }
     return result;
 }

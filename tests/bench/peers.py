@@ -70,6 +70,7 @@ def llama_cpp(folder: str, prompt: list[int], new_tokens: int, threads: int, rep
     model = api.llama_model_load_from_file(f"{folder}/model.gguf".encode(), loading)
     settings = api.llama_context_default_params()
     settings.n_ctx = len(prompt) + new_tokens
+    settings.n_batch = max(settings.n_batch, len(prompt))
     settings.n_threads = settings.n_threads_batch = threads
     context = api.llama_init_from_model(model, settings)
     vocabulary = api.llama_vocab_n_tokens(api.llama_model_get_vocab(model))

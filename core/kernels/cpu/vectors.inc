@@ -1,4 +1,5 @@
-// Vectors of float32, and how to fill them from narrower numbers. Include this in the namespace of a Highway target.
+// Vectors of float32, and how to fill them from narrower numbers. Include this in the namespace of a Highway
+// target.
 
 namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::CappedTag<float, 16>;
@@ -46,7 +47,8 @@ HWY_INLINE HWY_MAYBE_UNUSED Vector nearestBFloat16(Vector vector) {
     const hn::RebindToUnsigned<Floats> words;
     const auto bits = hn::BitCast(words, vector);
     const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
-    const auto nearest = hn::And(hn::Add(hn::Add(bits, odd), hn::Set(words, 0x7fff)), hn::Set(words, 0xffff0000U));
+    const auto nearest =
+        hn::And(hn::Add(hn::Add(bits, odd), hn::Set(words, 0x7fff)), hn::Set(words, 0xffff0000U));
     return hn::IfThenElse(hn::IsNaN(vector), hn::Set(floats, NAN), hn::BitCast(floats, nearest));
 }
 

@@ -32,13 +32,14 @@ int64_t onGpuBytes(const ModuleDemands& demands, const RunShape& shape, const Pa
     const int64_t perPair = (isCausal ? (truthBytesPerPair + heads.group * heads.itemBytes) * masks : 0) +
                             demands.biasBytesPerPair * (1 + masks) + demands.scoreBytesPerPair * shape.batch;
     const int64_t queries = std::min(tokens, maskedQueries);
-    // A first chunk that needs no mask has its keys repeated for each head. Otherwise the queries are
-    // regrouped.
-    const bool repeatsKeys =
-        !shape.padded && !writesScores && (demands.cacheWindow == 0 || tokens <= demands.cacheWindow);
-    const int64_t copies = heads.group == 1 ? 0
-                                            : boundedProduct(heads.group * demands.cacheBytesPerToken,
-                                                             shape.batch, repeatsKeys ? tokens : queries);
+    // The demands count two copies of the queries. A first chunk that needs no mask repeats its keys for each
+    // head, which is one more; otherwise each piece is regrouped, beside the result for all of them.
+    const bool repeatsKeys = heads.group > 1 && !shape.padded && !writesScores &&
+                             (demands.cacheWindow == 0 || tokens <= demands.cacheWindow);
+    const int64_t moreRows =
+        std::max({repeatsKeys ? tokens : 0, tokens > queries ? 2 * queries - tokens : 0, int64_t{0}});
+    const int64_t copies =
+        boundedProduct(heads.group * demands.cacheBytesPerToken / 2, shape.batch, moreRows);
     return copies + boundedProduct(perPair, queries, keys) + (masks > 0 ? positionBytesPerKey * keys : 0);
 }
 
@@ -64,8 +65,9 @@ int64_t attentionBytes(const OutlineModule& module, const Placement& placement, 
         // Fresh keys are rounded by way of float32, and a GPU widens one head at a time.
         bytes += boundedProduct(3 * demands.cacheBytesPerToken, shape.batch, tokens);
         if (!onCpu)
-            bytes += boundedProduct(2 * demands.heads.bytes, shape.batch,
-                                    cacheRoom(keys, demands.cacheWindow, shape.chunkTokens));
+            bytes += boundedProduct(
+                2 * demands.heads.bytes, shape.batch,
+                demands.heads.group * tokens + cacheRoom(keys, demands.cacheWindow, shape.chunkTokens));
     }
     return bytes;
 }

@@ -57,6 +57,23 @@ HWY_INLINE Bytes nibbles(const Byte* first, int /*stride*/) {
         _mm256_srlv_epi64(_mm256_broadcastsi128_si256(load16(first)), _mm256_setr_epi64x(0, 0, 4, 4)), 15);
 }
 
+/// Eight bytes, and then the eight that are `stride` further on; twice over.
+HWY_INLINE Floats halvesOfTwo(const Byte* first, int stride) {
+    return _mm256_castsi256_ps(_mm256_blend_epi32(_mm256_set1_epi64x(codec::load<int64_t>(first)),
+                                                  _mm256_set1_epi64x(codec::load<int64_t>(first + stride)),
+                                                  0xcc));
+}
+
+/// Word k of each group of a part, from runs that nibbles() takes. It begins with loads and blends, which
+/// have more ports to run on than shuffles have.
+template <int k>
+HWY_INLINE Bytes nibbleWords(const Byte* first, int stride) {
+    const Floats words =
+        _mm256_shuffle_ps(halvesOfTwo(first + 8 * (k / 2), stride),
+                          halvesOfTwo(first + 8 * (k / 2) + 2 * stride, stride), k % 2 == 0 ? 0x88 : 0xdd);
+    return masked(_mm256_srlv_epi64(_mm256_castps_si256(words), _mm256_setr_epi64x(0, 0, 4, 4)), 15);
+}
+
 /// Adds 16 to each code whose bit is set in the four bytes at `first`.
 HWY_INLINE Bytes withFifthBits(Bytes codes, const Byte* first, int /*stride*/) {
     constexpr auto each = static_cast<int64_t>(codec::eachByte);
@@ -83,21 +100,20 @@ HWY_INLINE void transpose(Bytes& first, Bytes& second, Bytes& third, Bytes& four
     fourth = _mm256_unpackhi_epi64(highEarly, highLate);
 }
 
-/// For each lane, the exact sum of the 16 products of its bytes in four vectors of codes and four of inputs.
+/// Adds the products of a vector of codes and one of inputs to each lane's exact sums, which are in 16 bits
+/// if those are enough for four such vectors.
 template <Range range>
-HWY_INLINE Floats sumsOfProducts(const Bytes* codes, const Bytes* inputs) {
-    const Bytes ones = _mm256_set1_epi16(1);
-    Bytes sums = _mm256_setzero_si256();
-    HWY_UNROLL(4)
-    for (int i = 0; i < 4; ++i) {
-        const Bytes pairs =
-            range == Range::Signed
-                ? _mm256_maddubs_epi16(_mm256_abs_epi8(codes[i]), _mm256_sign_epi8(inputs[i], codes[i]))
-                : _mm256_maddubs_epi16(codes[i], inputs[i]);
-        sums = range == Range::UpTo32 ? _mm256_add_epi16(sums, pairs)
-                                      : _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, ones));
-    }
-    return _mm256_cvtepi32_ps(range == Range::UpTo32 ? _mm256_madd_epi16(sums, ones) : sums);
+HWY_INLINE Bytes withProductsOf(Bytes sums, Bytes codes, Bytes inputs) {
+    const Bytes pairs = range == Range::Signed
+                            ? _mm256_maddubs_epi16(_mm256_abs_epi8(codes), _mm256_sign_epi8(inputs, codes))
+                            : _mm256_maddubs_epi16(codes, inputs);
+    return range == Range::UpTo32 ? _mm256_add_epi16(sums, pairs)
+                                  : _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+}
+
+template <Range range>
+HWY_INLINE Floats floatsOfSums(Bytes sums) {
+    return _mm256_cvtepi32_ps(range == Range::UpTo32 ? _mm256_madd_epi16(sums, _mm256_set1_epi16(1)) : sums);
 }
 
 HWY_INLINE Floats everyLane(float value) {
@@ -138,14 +154,22 @@ HWY_INLINE Bytes wordsOfPairedRuns(const Byte* codes) {
                   15);
 }
 
+/// Gives each lane the byte of its run, counting from byte `first`.
+template <int part, int first>
+HWY_INLINE Floats ofUnsignedRuns(__m128i bytes) {
+    // Taking 256 from a number fills its upper bytes with ones, for which a shuffle gives zeros.
+    static constexpr auto numbers = scaleNumbers<int, lanes>(part, 2, first - 256);
+    const Bytes lowestOfEachLane = _mm256_loadu_si256(reinterpret_cast<const Bytes*>(numbers.data()));
+    return _mm256_cvtepi32_ps(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(bytes), lowestOfEachLane));
+}
+
 /// From a byte for each run's scale and then for each one's minimum, and the two float16 numbers that
 /// multiply those. The scales of odd runs are multiplied by `odd` too.
 template <int part>
 HWY_INLINE Scaling scalingOfRuns(__m128i bytes, const Byte* halves, float /*odd*/) {
-    static constexpr auto scales = scaleNumbers<Byte, lanes>(part, 2, 0);
-    static constexpr auto minima = scaleNumbers<Byte, lanes>(part, 2, 8);
-    return {times(everyLaneHalf(halves), floatsOfBytes(_mm_shuffle_epi8(bytes, load16(scales.data())))),
-            times(everyLaneHalf(halves + 2), floatsOfBytes(_mm_shuffle_epi8(bytes, load16(minima.data()))))};
+    const Floats factors = _mm256_cvtph_ps(_mm_set1_epi32(codec::load<int>(halves)));
+    return {times(_mm256_moveldup_ps(factors), ofUnsignedRuns<part, 0>(bytes)),
+            times(_mm256_movehdup_ps(factors), ofUnsignedRuns<part, 8>(bytes))};
 }
 
 /// Four 16-bit numbers that are `stride` bytes apart, twice over.
@@ -168,9 +192,15 @@ HWY_INLINE Floats halfOfEachBlock(const Byte* span) {
 /// as 0.
 template <int part>
 HWY_INLINE Floats halvedPowerOfEachBlock(const Byte* span) {
-    const __m128i exponents = _mm_and_si128(fourApart<17>(span + 68 * part), _mm_set1_epi16(0xff));
-    return _mm256_castsi256_ps(
-        _mm256_slli_epi32(_mm256_cvtepu16_epi32(_mm_subs_epu16(exponents, _mm_set1_epi16(1))), 23));
+    const Byte* first = span + 68 * part;
+    const Bytes early = _mm256_blend_epi32(_mm256_set1_epi32(codec::load<int>(first)),
+                                           _mm256_set1_epi32(codec::load<int>(first + 17)), 0x22);
+    const Bytes late = _mm256_blend_epi32(_mm256_set1_epi32(codec::load<int>(first + 34)),
+                                          _mm256_set1_epi32(codec::load<int>(first + 51)), 0x88);
+    // This takes 1 from each lane's lowest byte, and clears the others.
+    const Bytes exponents =
+        _mm256_subs_epu8(_mm256_blend_epi32(early, late, 0xcc), _mm256_set1_epi32(1 - 256));
+    return _mm256_castsi256_ps(_mm256_slli_epi32(exponents, 23));
 }
 
 /// Eight numbers with the same sum.

@@ -85,11 +85,23 @@ HWY_INLINE void transpose(Bytes& first, Bytes& second, Bytes& third, Bytes& four
     fourth = _mm512_unpackhi_epi64(highEarly, highLate);
 }
 
+template <int k>
+HWY_INLINE Bytes nibbleWords(const Byte* first, int stride) {
+    Bytes zeroth = nibbles(first, stride);
+    Bytes second = nibbles(first + 2 * stride, stride);
+    Bytes fourth = nibbles(first + 4 * stride, stride);
+    Bytes sixth = nibbles(first + 6 * stride, stride);
+    transpose(zeroth, second, fourth, sixth);
+    return k == 0 ? zeroth : k == 1 ? second : k == 2 ? fourth : sixth;
+}
+
 template <Range range>
-HWY_INLINE Floats sumsOfProducts(const Bytes* codes, const Bytes* inputs) {
-    Bytes sums = _mm512_setzero_si512();
-    HWY_UNROLL(4)
-    for (int i = 0; i < 4; ++i) sums = _mm512_dpbusd_epi32(sums, codes[i], inputs[i]);
+HWY_INLINE Bytes withProductsOf(Bytes sums, Bytes codes, Bytes inputs) {
+    return _mm512_dpbusd_epi32(sums, codes, inputs);
+}
+
+template <Range range>
+HWY_INLINE Floats floatsOfSums(Bytes sums) {
     return _mm512_cvtepi32_ps(sums);
 }
 

@@ -60,7 +60,12 @@ struct SmallBlocks {
     template <int run>
     static HWY_INLINE Bytes codes(const Byte* span) {
         const Byte* low = span + (run + 1) * bytes - 16;
-        return hasFifthBits ? withFifthBits(nibbles(low, bytes), low - 4, bytes) : nibbles(low, bytes);
+        return withFifthBits(nibbles(low, bytes), low - 4, bytes);
+    }
+    template <int part, int k>
+        requires(!hasFifthBits)
+    static HWY_INLINE Bytes words(const Byte* span) {
+        return nibbleWords<k>(span + (4 * part + 1) * bytes - 16, bytes);
     }
     template <int part>
     static HWY_INLINE Scaling scaling(const Byte* span) {
@@ -190,9 +195,9 @@ template <>
 struct Format<Codec::IQ4_NL> {
     static constexpr Range range = Range::Signed;
 
-    template <int run>
-    static HWY_INLINE Bytes codes(const Byte* span) {
-        return iq4Codes(nibbles(span + 18 * run + 2, 18));
+    template <int part, int k>
+    static HWY_INLINE Bytes words(const Byte* span) {
+        return iq4Codes(nibbleWords<k>(span + 72 * part + 2, 18));
     }
     template <int part>
     static HWY_INLINE Scaling scaling(const Byte* span) {
@@ -204,9 +209,9 @@ template <>
 struct Format<Codec::IQ4_XS> {
     static constexpr Range range = Range::Signed;
 
-    template <int run>
-    static HWY_INLINE Bytes codes(const Byte* span) {
-        return iq4Codes(nibbles(span + 16 * run + 8, 16));
+    template <int part, int k>
+    static HWY_INLINE Bytes words(const Byte* span) {
+        return iq4Codes(nibbleWords<k>(span + 64 * part + 8, 16));
     }
     template <int part>
     static HWY_INLINE Scaling scaling(const Byte* span) {
@@ -227,9 +232,9 @@ template <>
 struct Format<Codec::MXFP4> {
     static constexpr Range range = Range::UpTo32;
 
-    template <int run>
-    static HWY_INLINE Bytes codes(const Byte* span) {
-        return lookedUp(nibbles(span + 17 * run + 1, 17),
+    template <int part, int k>
+    static HWY_INLINE Bytes words(const Byte* span) {
+        return lookedUp(nibbleWords<k>(span + 68 * part + 1, 17),
                         sixteenBytes(codec::float4Values.low, codec::float4Values.high));
     }
     template <int part>

@@ -92,11 +92,19 @@ HWY_INLINE Part partOf(const Byte* span) {
     }
 }
 
+/// Scales a part's exact sums of products, and adds them to `sums`. Signed codes have no offsets.
+template <Range range>
+HWY_INLINE Floats withScaled(Floats sums, Bytes products, const Part& weights, const Part& inputs) {
+    if (range != Range::Signed || signedZero != 0) sums = timesPlus(weights.offsets, inputs.offsets, sums);
+    return timesPlus(floatsOfSums<range>(products), times(weights.scales, inputs.scales), sums);
+}
+
 template <Range range>
 HWY_INLINE Floats withProducts(Floats sums, const Part& weights, const Part& inputs) {
-    const Floats products = sumsOfProducts<range>(weights.codes, inputs.codes);
-    return timesPlus(products, times(weights.scales, inputs.scales),
-                     timesPlus(weights.offsets, inputs.offsets, sums));
+    Bytes products = {};
+    HWY_UNROLL(4)
+    for (int k = 0; k < 4; ++k) products = withProductsOf<range>(products, weights.codes[k], inputs.codes[k]);
+    return withScaled<range>(sums, products, weights, inputs);
 }
 
 /// A row's last blocks, if they are less than a span, followed by blocks that are harmless: the inputs that
@@ -152,22 +160,52 @@ void unpack(const Byte* blocks, int64_t weights, int64_t ahead, Part* parts) {
     }
 }
 
+/// Makes GCC have the vector in a register at this point. It would otherwise load one again for each use, and
+/// put off a sum until all its terms are known, for which AVX2 has too few registers.
+HWY_INLINE Bytes inRegister(Bytes vector) {
+#if defined(__GNUC__)
+    asm volatile("" : "+v"(vector));
+#endif
+    return vector;
+}
+
+/// Adds the products of one part of a strip's rows with some tokens to `sums`, which has a strip for each
+/// token.
+template <Range range, int tokens>
+HWY_INLINE void addPart(const Part* strip, const Part* inputs, int64_t inputStride, Floats* sums) {
+    Bytes products[tokens * stripRows];
+    HWY_UNROLL(4)
+    for (int k = 0; k < 4; ++k) {
+        Bytes numbers[tokens];
+        HWY_UNROLL(4)
+        for (int t = 0; t < tokens; ++t) numbers[t] = inRegister(inputs[t * inputStride].codes[k]);
+        HWY_UNROLL(4)
+        for (int row = 0; row < stripRows; ++row) {
+            const Bytes codes = inRegister(strip[row * chunkParts].codes[k]);
+            HWY_UNROLL(4)
+            for (int t = 0; t < tokens; ++t) {
+                Bytes& own = products[t * stripRows + row];
+                own = inRegister(withProductsOf<range>(k == 0 ? Bytes{} : own, codes, numbers[t]));
+            }
+        }
+    }
+    HWY_UNROLL(16)
+    for (int i = 0; i < tokens * stripRows; ++i)
+        sums[i] = withScaled<range>(sums[i], products[i], strip[i % stripRows * chunkParts],
+                                    inputs[i / stripRows * inputStride]);
+}
+
 /// Adds the products of a strip's unpacked chunk with some tokens to the strip's four totals for each token.
 template <Range range, int tokens>
 HWY_INLINE void addTile(const Part* strip, int64_t parts, const Part* inputs, int64_t inputStride,
                         __m128* sums) {
-    Floats own[tokens][stripRows] = {};
-    for (int64_t part = 0; part < parts; ++part) {
-        HWY_UNROLL(4)
-        for (int row = 0; row < stripRows; ++row) {
-            HWY_UNROLL(4)
-            for (int t = 0; t < tokens; ++t)
-                own[t][row] = withProducts<range>(own[t][row], strip[row * chunkParts + part],
-                                                  inputs[t * inputStride + part]);
-        }
-    }
+    Floats own[tokens * stripRows];
+    HWY_UNROLL(16)
+    for (Floats& sum : own) sum = everyLane(0);
+    for (int64_t part = 0; part < parts; ++part)
+        addPart<range, tokens>(strip + part, inputs + part, inputStride, own);
     HWY_UNROLL(4)
-    for (int t = 0; t < tokens; ++t) sums[t] = _mm_add_ps(sums[t], totals(own[t]));
+    for (int t = 0; t < tokens; ++t) sums[t] = _mm_add_ps(sums[t], totals(own + t * stripRows));
 }
 
 using Unpack = void (*)(const Byte* blocks, int64_t weights, int64_t ahead, Part* parts);
@@ -195,9 +233,11 @@ void multiplyUnpacked(const Rows& rows, Unpack unpackChunk, const Part* inputs, 
             for (int64_t t = 0; t < tokens; ++t)
                 sums[t] = first == 0 ? _mm_setzero_ps() : _mm_loadu_ps(out[t] + row);
             int64_t t = 0;
-            for (; t + 2 <= tokens; t += 2)
+            for (; t + 3 <= tokens; t += 3)
+                addTile<range, 3>(strip, parts, inputs + t * allParts + first, allParts, sums + t);
+            if (t + 2 == tokens)
                 addTile<range, 2>(strip, parts, inputs + t * allParts + first, allParts, sums + t);
-            if (t < tokens)
+            if (t + 1 == tokens)
                 addTile<range, 1>(strip, parts, inputs + t * allParts + first, allParts, sums + t);
             for (t = 0; t < tokens; ++t) _mm_storeu_ps(out[t] + row, sums[t]);
         }
