@@ -1,11 +1,13 @@
-# Only Boost's headers are used, for Beast and Asio.
-find_package(Boost 1.74 CONFIG REQUIRED)
-
 layerlane_library(api
     SOURCES access.cpp api_error.cpp api_server.cpp completion.cpp completion_request.cpp completion_writer.cpp
             http_server.cpp
     PUBLIC layerlane_generation
-    PRIVATE $<BUILD_INTERFACE:Boost::headers> OpenSSL::Crypto)
+    PRIVATE OpenSSL::Crypto)
+
+# Only Boost's headers are used, for Beast and Asio.
+find_path(LAYERLANE_BOOST_FOLDER boost/beast/http/parser.hpp REQUIRED)
+target_include_directories(layerlane_api SYSTEM PRIVATE ${LAYERLANE_BOOST_FOLDER})
+target_compile_definitions(layerlane_api PRIVATE BOOST_ALL_NO_LIB)
 if(WIN32)
     target_link_libraries(layerlane_api PRIVATE mswsock ws2_32)
 endif()

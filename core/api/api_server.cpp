@@ -2,7 +2,9 @@
 
 #include <charconv>
 #include <ctime>
+#include <utility>
 
+#include "core/base/log.h"
 #include "core/base/strings.h"
 
 namespace layerlane {
@@ -41,11 +43,12 @@ ApiServer::ApiServer(EndpointSettings settings)
       access_({settings_.key, http_->isOnLoopback(), settings_.hosts, settings_.origins}) {}
 
 ApiServer::~ApiServer() {
-    {
+    try {
         const std::lock_guard lock(mutex_);
         isStopping_ = true;
-        for (const auto& completion : waiting_) completion->fail(stopping());
-        waiting_.clear();
+        for (const auto& completion : std::exchange(waiting_, {})) completion->fail(stopping());
+    } catch (const std::exception& error) {
+        warn(error.what());
     }
     // Its thread uses the other members.
     http_.reset();

@@ -24,6 +24,8 @@
 #include "core/base/log.h"
 #include "core/base/strings.h"
 
+// Asio's functions return the error that they also set in their last argument, which is where it is read.
+// NOLINTBEGIN(bugprone-unused-return-value)
 namespace layerlane {
 namespace {
 
@@ -455,3 +457,4 @@ std::string ownHostName() {
 }
 
 }  // namespace layerlane
+// NOLINTEND(bugprone-unused-return-value)

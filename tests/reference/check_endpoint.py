@@ -54,7 +54,9 @@ class Server:
 def serving(program: str, *words: str) -> Iterator[Server]:
     command = [program, "api", *words, "--port", "0", "--json"]
     with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env=os.environ | {"LAYERLANE_API_KEY": KEY})
+        process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=log, env=os.environ | {"LAYERLANE_API_KEY": KEY}
+        )
         try:
             assert process.stdout
             yield Server(process.pid, json.loads(process.stdout.readline())["url"])
@@ -114,11 +116,18 @@ def check_client(program: str) -> None:
             streamed = stream.get_final_completion()
         for answer in (chat.create(**saying("hi"), tools=TOOLS), streamed):
             message = answer.choices[0].message
-            assert (message.content, calls_in(message), answer.choices[0].finish_reason) == ("Asking", CALLS, "tool_calls")
+            assert (message.content, calls_in(message), answer.choices[0].finish_reason) == (
+                "Asking",
+                CALLS,
+                "tool_calls",
+            )
             results = [{"role": "tool", "tool_call_id": call.id, "content": "a"} for call in message.tool_calls]
             after = chat.create(model="any", messages=[*saying("hi")["messages"], message, *results], tools=TOOLS)
             assert after.choices[0].message.content == GREETING
-        assert calls_in(chat.create(**saying("hi"), tools=TOOLS, parallel_tool_calls=False).choices[0].message) == CALLS[:1]
+        assert (
+            calls_in(chat.create(**saying("hi"), tools=TOOLS, parallel_tool_calls=False).choices[0].message)
+            == CALLS[:1]
+        )
 
         assert client.completions.create(model="any", prompt="<greet>", stop=["ere"]).choices[0].text == "Hello th"
 
@@ -201,7 +210,7 @@ class MixedClient:
         assert self.status_of(request) == status
 
     def abandoned(self) -> None:
-        """Leave in the middle of the request, in the queue, or in the middle of an answer that would fill the context."""
+        """Leave in the middle of the request, in the queue, or during an answer that would fill the context."""
         moment = self.random.choice(["request", "queue", "answer"])
         request = post(json.dumps(saying("sing") | {"stream": moment == "answer"}).encode())
         with self.server.connect() as connection:

@@ -69,6 +69,8 @@ private:
             alsoCall(listeners.reasoning, stream.reasoning);
             alsoCall(listeners.toolCall, stream.toolCall);
             reply = responder_.answerPrepared(prepared, listeners, {progress_.listener, stop.get_token()});
+            if (reply.run.nonFinite)
+                throw Error("The model's logits hold NaN or infinity, so its answer means nothing.");
         } catch (const Cancelled&) {
             completion.fail(ApiServer::stopping());
             if (!progress_.stop.stop_requested()) note("A client left, so its answer was stopped.");
