@@ -16,7 +16,8 @@ OpenModel& requireTalker(OpenModel& model) {
     if (const Task task = model.summary().task; task != Task::ContinueText)
         throw InputError(concat("This model is for ", nameOf(task),
                                 ", so it cannot hold a conversation. Use one that continues text."));
-    if (!model.tokenizerSource().hasVocabulary())
+    // The demo has read its tokenizer already, and its files are gone.
+    if (!model.summary().randomWeights && !model.tokenizerSource().hasVocabulary())
         throw InputError(
             "The model has no tokenizer, so it cannot hold a conversation. Put its tokenizer.json beside "
             "it.");

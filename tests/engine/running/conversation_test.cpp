@@ -87,7 +87,7 @@ class ConversationTest : public SimulatedSuite {
 private Q_SLOTS:
     void minPComesAfterTemperatureAndTopPAsInTransformers() {
         constexpr int draws = 20000;
-        const std::array logits{std::log(1.0F), std::log(4.0F), std::log(2.0F), std::log(3.0F)};
+        const std::array logits{std::log(3.0F), std::log(12.0F), std::log(6.0F), std::log(9.0F)};
         for (const Json& row : readJsonFile(fixture("chat/min_p.json"))) {
             Sampler sampler({.temperature = row["temperature"], .topP = row["top_p"], .minP = row["min_p"]});
             std::array<double, 4> shares{};
@@ -126,6 +126,17 @@ private Q_SLOTS:
         QCOMPARE(responder.answer({{{"user", std::string(18, 'a')}}}).message.content, "Hello");
         VERIFY_THROWS(ContextFull, "has 20 tokens", responder.answer({{{"user", std::string(19, 'a')}}}));
         VERIFY_THROWS(ContextFull, "far past", responder.answer({{{"user", std::string(1000000, 'a')}}}));
+    }
+
+    void aModelWithoutATemplateStillContinuesText() {
+        OpenModel demo({});
+        demo.place({{"", Placement::cpu()}});
+        Responder responder(demo, {});
+        const std::string prompt = "baba dodo";
+        const RunResult run = runModel(demo, firstBatchOf(demo, {.prompt = prompt, .maxNewTokens = 4}));
+        QCOMPARE(prompt + responder.answer({.maxNewTokens = 4, .plainPrompt = prompt}).message.content,
+                 run.output());
+        VERIFY_THROWS(InputError, "no chat template", responder.answer({{{"user", prompt}}}));
     }
 
     void theModelsOwnSamplingApplies() {
@@ -207,7 +218,7 @@ private Q_SLOTS:
         const Scripted scripted;
         const auto refusal = [](const QStringList& words, const QByteArray& input) {
             const auto outcome = CommandLine(words).finish(input);
-            return concat(outcome.status, " ", outcome.errors);
+            return concat(outcome.status, " ", split(trimmed(outcome.errors), '\n').back());
         };
         VERIFY_CONTAINS(refusal(scripted.words("chat"), "/nonsense"),
                         "2 error: '/nonsense' is not a command");
