@@ -95,7 +95,7 @@ def save_logits(file: str, ids: list[int], target: str, threads: int) -> Figures
 
 
 def judge_logits(folder: str, ids: list[int], references: dict[str, str], threads: int) -> Figures:
-    """Each saved run's perplexity on the ids, and its mean KL divergence from the run that is its reference."""
+    """Each saved run's perplexity on the ids that it read, and its mean KL divergence over its reference's."""
     import torch
     from safetensors.torch import load_file
 
@@ -107,7 +107,8 @@ def judge_logits(folder: str, ids: list[int], references: dict[str, str], thread
     for name, reference in references.items():
         judged, truth = logarithms(name), logarithms(reference)
         figures[name] = {
-            "perplexity": float(torch.nn.functional.nll_loss(judged[:-1], torch.tensor(ids[1:])).exp()),
-            "divergence": float((truth.exp() * (truth - judged)).sum(-1).mean()),
+            "tokens": len(judged),
+            "perplexity": float(torch.nn.functional.nll_loss(judged[:-1], torch.tensor(ids[1 : len(judged)])).exp()),
+            "divergence": float((truth.exp() * (truth - judged[: len(truth)])).sum(-1).mean()),
         }
     return figures

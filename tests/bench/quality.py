@@ -63,25 +63,29 @@ def ids_of_manual(bench: Bench, file: str, folder: Path) -> list[int]:
 
 
 def compare_logits(bench: Bench, files: Figures, folder: Path) -> None:
-    ids = ids_of_manual(bench, files["q4_k_m"], folder)[: 32 if bench.simulates else 4096]
-    for name, file in (("their Q4_K_M", "q4_k_m"), ("their Q4_K", "q4_k"), ("their F16", "f16")):
-        bench.peer("llama.cpp logits", file=files[file], ids=ids, target=f"{folder}/{name}.safetensors")
-    for name, file, flags in (
-        ("our Q4_K_M", "q4_k_m", ()),
-        ("our exact Q4_K_M", "q4_k_m", ("--exact", "--dtype", "float32")),
-        ("our q4_k", "original", ("--store-as", "q4_k")),
+    """Perplexity needs the longer text: over 1,024 tokens, llama.cpp's own rounding moves it by about 0.7%."""
+    ids = ids_of_manual(bench, files["q4_k_m"], folder)
+    long, short = (ids[: 32 if bench.simulates else count] for count in (4096, 1024))
+    theirs = (("their Q4_K_M", "q4_k_m", long), ("their Q4_K", "q4_k", short), ("their F16", "f16", short))
+    for name, file, text in theirs:
+        bench.peer("llama.cpp logits", file=files[file], ids=text, target=f"{folder}/{name}.safetensors")
+    for name, file, text, flags in (
+        ("our Q4_K_M", "q4_k_m", long, ()),
+        ("our exact Q4_K_M", "q4_k_m", short, ("--exact", "--dtype", "float32")),
+        ("our q4_k", "original", short, ("--store-as", "q4_k")),
     ):
-        one_pass = ("--input-ids", ",".join(map(str, ids)), "--max-new-tokens", 0)
-        bench.cli("run", files[file], *one_pass, "--outputs", folder / f"{name}.safetensors", *ON_THE_CPU, *flags)
+        reading = ("--input-ids", ",".join(map(str, text)), "--max-new-tokens", 0)
+        bench.cli("run", files[file], *reading, "--outputs", folder / f"{name}.safetensors", *ON_THE_CPU, *flags)
     references = dict.fromkeys(("our Q4_K_M", "their Q4_K_M"), "our exact Q4_K_M")
     references |= dict.fromkeys(("our q4_k", "their Q4_K"), "their F16")
-    judged = bench.peer("judge logits", folder=str(folder), ids=ids, references=references)
-    print(f"  {f'Over {len(ids)} tokens':20}{'perplexity':>12}{'KL':>10}")
+    judged = bench.peer("judge logits", folder=str(folder), ids=long, references=references)
+    print(f"  {'':20}{'tokens':>8}{'perplexity':>12}{f'KL over {len(short)}':>14}")
     for name, reference in references.items():
-        print(f"  {name:20}{judged[name]['perplexity']:12.3f}{judged[name]['divergence']:10.5f} from {reference}")
+        own = judged[name]
+        print(f"  {name:20}{own['tokens']:8}{own['perplexity']:12.3f}{own['divergence']:14.5f} from {reference}")
 
-    def ratio(ours: str, theirs: str, figure: str) -> float:
-        return float(judged[ours][figure] / judged[theirs][figure])
+    def ratio(ours: str, peers: str, figure: str) -> float:
+        return float(judged[ours][figure] / judged[peers][figure])
 
     gap = abs(ratio("our Q4_K_M", "their Q4_K_M", "perplexity") - 1)
     show_target("perplexity's distance from llama.cpp's, as a share", gap, at_most=0.01)
