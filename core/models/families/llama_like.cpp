@@ -66,7 +66,8 @@ Attention& LlamaLike::addAttention(Chain& block, int64_t layer) const {
     using enum Attention::Part;
     AttentionShape shape = attention;
     shape.window = windows[layer];
-    shape.rotation = Rotation{shape.window > 0 ? ropes.size() - 1 : 0};
+    const size_t rope = shape.window > 0 ? ropes.size() - 1 : 0;
+    shape.rotation = Rotation{.rope = rope, .turnsWholeHeads = ropes[rope].width == shape.headSize};
     auto& added = block.addPart<Attention>("self_attn", family + "Attention", shape);
     added.addProjections({{{Query, "q_proj", queryKeyValueBias},
                            {Key, "k_proj", queryKeyValueBias},

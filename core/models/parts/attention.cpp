@@ -8,6 +8,7 @@
 #include "core/base/strings.h"
 #include "core/base/tile_sizes.h"
 #include "core/device/devices.h"
+#include "core/kernels/block_steps.h"
 #include "core/models/parts/config_limits.h"
 #include "core/models/parts/head_cache.h"
 
@@ -66,7 +67,8 @@ ModuleDemands Attention::demands() const {
         own.operators += 2;
         const int64_t rotating =
             bytes(std::max(4 * queries, queries + 4 * keys) + (beside > 0 ? projected : 0));
-        own.cpuWorkingBytes = std::max(own.cpuWorkingBytes, rotating);
+        if (!shape_.rotation->turnsWholeHeads || !suitsVectorSteps(dtype(), shape_.headSize / 2))
+            own.cpuWorkingBytes = std::max(own.cpuWorkingBytes, rotating);
         own.gpuWorkingBytes = std::max(own.gpuWorkingBytes, rotating);
     }
     noteWhatIsHeld(own);

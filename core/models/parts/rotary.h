@@ -28,6 +28,8 @@ private:
 struct Rotation {
     size_t rope = 0;
     bool pairsNeighbours = false;
+    /// Whether its tables are known to be as wide as a head, so that the CPU may turn that in one pass.
+    bool turnsWholeHeads = false;
 
     /// Turns [batch, tokens, heads, size], or as much of each head as the tables cover.
     at::Tensor turn(const at::Tensor& heads, const Value& tables) const;
