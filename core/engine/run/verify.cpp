@@ -209,7 +209,7 @@ private:
         return logits;
     }
 
-    Decoding start(Model& side) const {
+    Decoding start(Model& side, bool inReferenceOrder = false) const {
         Dispatcher& dispatcher = model_.dispatcher();
         dispatcher.settle();
         referenceDispatcher_.settle();
@@ -221,12 +221,13 @@ private:
             dispatcher.withdraw();
         }
         if (&side == reference_.get()) return {side, inputs_, model_.stopTokens()};
+        if (inReferenceOrder) return {side, inputs_, model_.stopTokens(), &chunkByChunk_};
         return {model_, inputs_, model_.stopTokens()};
     }
 
     /// Replays the steps that were compared, and shows `listener` what the watched modules give in the last.
     void replay(Model& side, const std::vector<ModuleId>& watched, const OutputListener& listener) const {
-        Decoding decoding = start(side);
+        Decoding decoding = start(side, true);
         for (size_t step = 0; step + 1 < stepsCompared_; ++step) {
             decoding.step();
             followPlan(decoding, step);
@@ -275,6 +276,8 @@ private:
     std::vector<TensorSpool::Entry> logits_;
     std::vector<TensorSpool::Entry> otherOutputs_;
     size_t stepsCompared_ = 0;
+    /// The plan's caches without its route, so that its modules give their outputs in the reference's order.
+    SessionPlan chunkByChunk_{model_.sessionPlan().caches};
 };
 
 }  // namespace

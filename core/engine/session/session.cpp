@@ -64,25 +64,29 @@ public:
 
 private:
     void goLegByLeg(const std::vector<Pass>& chunks, const std::vector<PromptRoute::Leg>& legs) {
-        const auto blocks = static_cast<int64_t>(legs.back().endBlock);
+        const auto allHalves = static_cast<int64_t>(2 * legs.back().endBlock);
+        int64_t halvesDone = 0;
         std::vector<at::Tensor> waiting(chunks.size());
         for (const PromptRoute::Leg& leg : legs) {
+            const auto halves =
+                static_cast<int64_t>(leg.part == BlockPart::Whole ? 2 * (leg.endBlock - leg.firstBlock) : 1);
             const HeldWeights held(leg.holdsWeights ? session_.plan_->dispatcher : nullptr);
             for (size_t index = 0; index < chunks.size(); ++index) {
                 BlockRun part{leg.firstBlock, leg.endBlock, std::move(waiting[index]),
-                              BlockRun::Gives::Hidden};
+                              BlockRun::Gives::Hidden, leg.part};
                 if (&leg == &legs.back()) {
                     finish(chunks[index], std::move(part));
                 } else {
                     waiting[index] = call(chunks[index], &part);
                 }
                 // A token that has been through some of the blocks counts as that share of one.
-                report((static_cast<int64_t>(leg.firstBlock) * whole_.tokens +
-                        static_cast<int64_t>(leg.endBlock - leg.firstBlock) *
-                            (chunks[index].end() - whole_.past)) /
-                       blocks);
+                const int64_t done =
+                    (halvesDone * whole_.tokens + halves * (chunks[index].end() - whole_.past)) / allHalves;
+                report(std::min(done, whole_.tokens - 1));
             }
+            halvesDone += halves;
         }
+        report(whole_.tokens);
     }
 
     /// Takes a chunk through the last of the blocks, and keeps any logits.

@@ -83,7 +83,7 @@ Step Step::scale(double factor) {
     return {[factor](const at::Tensor& hidden, Arguments&) { return hidden.mul_(factor); }, {.copies = 0}};
 }
 
-at::Tensor Step::run(const Steps& steps, at::Tensor hidden, Arguments& arguments) {
+at::Tensor Step::run(std::span<const Step> steps, at::Tensor hidden, Arguments& arguments) {
     for (const Step& step : steps) hidden = step.apply(std::move(hidden), arguments);
     return hidden;
 }
@@ -99,6 +99,7 @@ at::Tensor Step::runPart(const Steps& steps, Arguments& arguments, BlockRun& par
     }
     if (blocks->module_->role() == ModuleRole::List) {
         arguments.keywords.set(keyword::blockRun, {});
+        if (part.part != BlockPart::Whole) arguments.keywords.set(keyword::blockPart, Value::of(part.part));
         if (!embeds) hidden = std::exchange(part.hidden, {});
         hidden = callEach(dynamic_cast<const Composite&>(*blocks->module_), std::move(hidden), arguments,
                           part.first, part.end);
@@ -174,6 +175,10 @@ Step::Flow Step::accountSum(Flow flow, int64_t held, ModuleDemands& demands) con
 
 Chain& Chain::runs(Steps steps) {
     steps_ = std::move(steps);
+    // In a block, only attention takes the keywords.
+    const auto attention =
+        std::ranges::find_if(steps_, [](const Step& step) { return Step::takeKeywords({step}); });
+    firstHalf_ = std::min<size_t>(attention - steps_.begin() + 1, steps_.size());
     takesKeywords_ = takesKeywords_ || Step::takeKeywords(steps_);
     return *this;
 }
@@ -183,13 +188,21 @@ Value Chain::forward(Arguments& arguments) {
         if (const Value& part = arguments.keywords[keyword::blockRun]; !part.isNothing())
             return Step::runPart(steps_, arguments, *part.as<BlockRun*>());
     }
-    return Step::run(steps_, arguments.tensor(0), arguments);
+    std::span<const Step> steps(steps_);
+    if (const Value& part = arguments.keywords[keyword::blockPart]; !part.isNothing()) {
+        steps = part.as<BlockPart>() == BlockPart::FirstHalf ? steps.first(firstHalf_)
+                                                             : steps.subspan(firstHalf_);
+        arguments.keywords.set(keyword::blockPart, {});
+    }
+    return Step::run(steps, arguments.tensor(0), arguments);
 }
 
 ModuleDemands Chain::demands() const {
     ModuleDemands own{.inputBytes = std::max(inputBytes_, movedBytes_), .calls = calls()};
     own.outputBytes = Step::account(steps_, {inputBytes_, 0}, 0, own).bytes;
     own.callOrder = callOrder();
+    if (firstHalf_ < steps_.size())
+        Step::listCalls({steps_.begin(), steps_.begin() + static_cast<ptrdiff_t>(firstHalf_)}, own.firstHalf);
     return own;
 }
 

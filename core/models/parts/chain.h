@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "core/models/parts/composite.h"
+#include "core/plan/cost/prompt_route.h"
 
 namespace layerlane {
 
@@ -21,6 +23,8 @@ struct BlockRun {
     /// What the call returns. Only for the logits does it go on past the blocks, and nothing is an empty
     /// tensor.
     enum class Gives : uint8_t { Hidden, Logits, Nothing } gives = Gives::Logits;
+    /// If it is one block, how much of that.
+    BlockPart part = BlockPart::Whole;
 };
 
 /// One operation on the hidden state, such as calling a child or adding a residual. A module's forward and
@@ -64,7 +68,7 @@ public:
     static Step scale(double factor);
 
     /// Applies the steps to `hidden` in order, and returns the result.
-    static at::Tensor run(const Steps& steps, at::Tensor hidden, Arguments& arguments);
+    static at::Tensor run(std::span<const Step> steps, at::Tensor hidden, Arguments& arguments);
     /// The same for a decoder's stack, of whose steps one is its list of blocks, or a stack that has that
     /// list.
     static at::Tensor runPart(const Steps& steps, Arguments& arguments, BlockRun& part);
@@ -125,6 +129,8 @@ private:
     int64_t inputBytes_ = 0;
     int64_t movedBytes_ = 0;
     Steps steps_;
+    /// How many of them make up a block's first half; all, if it has no second.
+    size_t firstHalf_ = 0;
     bool takesKeywords_ = false;
 };
 

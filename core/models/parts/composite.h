@@ -34,6 +34,8 @@ constexpr const char* encoded = "encoder_hidden_states";
 constexpr const char* packedLengths = "sequence_lengths";
 /// A BlockRun*, for a call that is to run only some of a decoder.
 constexpr const char* blockRun = "block_run";
+/// A BlockPart, for a block that is to run only one of its halves.
+constexpr const char* blockPart = "block_part";
 }  // namespace keyword
 
 /// The dtype and the quantisation, which all modules of one model share.

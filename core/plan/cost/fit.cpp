@@ -101,14 +101,15 @@ void Fit::count(const Layout& layout, const Machine& machine, const RunShape& sh
         lanes_[lane].cache += allocated(lane, bytes / 2) + allocated(lane, bytes / 2);
     const Staging staging(layout);
     lanes_[Lane::cpu()].working = staging.bytesInRam();
-    for (const auto& [lane, bytes] : workingMemory(layout, staging, shape, route_))
-        lanes_[lane].working += bytes;
+    std::map<Lane, WorkingMemory> working = workingMemory(layout, staging, shape, route_);
+    for (const auto& [lane, memory] : working) lanes_[lane].working += memory.peak;
     for (const MachineLane& lane : machine.lanes) {
         const bool isUsed = lanes_.contains(lane.lane);
         LaneUse& use = lanes_[lane.lane];
         use.budget = lane.budget;
         if (!isUsed) continue;
-        use.working += reservations.at(lane.lane).slackFor(use.working);
+        // Held weights come and go all together, so they leave no gaps.
+        use.working += reservations.at(lane.lane).slackFor(use.working - working[lane.lane].held);
         use.working += lane.lane.isCpu() ? cpuWorkspace(lane.workspace, mostPositions) : lane.workspace;
         // A tiny run touches little, and a tiny budget is a rehearsal that a fixed reserve would only spoil.
         use.reserve = std::min(lane.reserve, std::max(use.peak() / 8, use.peak() - 128 * mebibyte));

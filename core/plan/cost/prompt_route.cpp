@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "core/base/module_path.h"
+#include "core/plan/stored_form.h"
+
 namespace layerlane {
 namespace {
 
@@ -36,10 +39,34 @@ PromptRoute PromptRoute::holdingBlocks(const Layout& layout) {
         // The embedding has a leg even without blocks, so that it is not held with one.
         if (first < block || route.legs.empty()) route.legs.push_back({first, block});
         first = block + 1;
-        route.legs.push_back({block, first, true});
+        const bool splits = !outline[blocks[block]].demands.firstHalf.empty();
+        route.legs.push_back({block, first, true, splits ? BlockPart::FirstHalf : BlockPart::Whole});
+        if (splits) route.legs.push_back({block, first, true, BlockPart::SecondHalf});
     }
     if (!route.legs.empty()) route.legs.push_back({first, blocks.size()});
     return route;
+}
+
+BlockPart partOf(const Outline& outline, ModuleId block, ModuleId child) {
+    const std::vector<std::string>& names = outline[block].demands.firstHalf;
+    if (names.empty()) return BlockPart::Whole;
+    return std::ranges::count(names, lastSegment(outline[child].path)) > 0 ? BlockPart::FirstHalf
+                                                                           : BlockPart::SecondHalf;
+}
+
+std::map<Lane, int64_t> streamedBytes(const Layout& layout, ModuleId block, BlockPart part) {
+    const Outline& outline = layout.outline();
+    std::map<Lane, int64_t> bytes;
+    const auto add = [&](ModuleId id) {
+        if (layout[id].isStreamed() && !outline[id].tensors.empty())
+            bytes[layout[id].runsOn] += storedBytes(outline[id], layout[id]);
+    };
+    add(block);
+    for (const ModuleId child : outline[block].children) {
+        if (partOf(outline, block, child) != part) continue;
+        for (ModuleId id = child; id < outline[child].end; ++id) add(id);
+    }
+    return bytes;
 }
 
 }  // namespace layerlane

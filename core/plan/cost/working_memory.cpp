@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <list>
 #include <utility>
 
 #include "core/base/encoding_costs.h"
@@ -55,7 +56,7 @@ public:
           shape_(std::move(shape)),
           route_(route) {}
 
-    std::map<Lane, int64_t> peaks() {
+    std::map<Lane, WorkingMemory> peaks() {
         const Held features(*this, Lane::cpu(), featureBytes());
         const bool isCut = chunksOf(outline_, shape_) > 1;
         const Held indices(*this, Lane::cpu(),
@@ -67,9 +68,10 @@ public:
         }
         for (auto& [gpu, uploads] : uploads_) uploads.others *= 2;
         if (outline_.generates()) walkStep(Pass::ofToken(shape_, shape_.newTokens));
-        std::map<Lane, int64_t> peaks{{Lane::cpu(), peak_[Lane::cpu()]}};
+        std::map<Lane, WorkingMemory> peaks{{Lane::cpu(), {peak_[Lane::cpu()], mostHeld_[Lane::cpu()]}}};
         for (int gpu = 0; gpu < Lane::mostGpus; ++gpu) {
-            if (peak_[Lane::gpu(gpu)] > 0) peaks[Lane::gpu(gpu)] = peak_[Lane::gpu(gpu)];
+            if (peak_[Lane::gpu(gpu)] > 0)
+                peaks[Lane::gpu(gpu)] = {peak_[Lane::gpu(gpu)], mostHeld_[Lane::gpu(gpu)]};
         }
         return peaks;
     }
@@ -151,16 +153,21 @@ private:
                id < outline_[route_.blocks].end;
     }
 
-    /// Counts the streamed weights of such a block on their devices, for as long as the result exists.
-    std::deque<Held> holdBlock(ModuleId block) {
-        std::deque<Held> held;
+    /// For a child of such a block: counts the weights that are held during its call, for as long as the
+    /// result exists. They are held between the children's calls too, beside `working` bytes of the block's
+    /// own.
+    std::list<Held> holdWith(ModuleId child, int64_t working) {
+        std::list<Held> held;
+        const ModuleId block = outline_[child].parent;
         if (outline_[block].parent != route_.blocks || !isInHeldBlock(block)) return held;
-        std::map<Lane, int64_t> bytes;
-        for (ModuleId id = block; id < outline_[block].end; ++id) {
-            if (layout_[id].isStreamed() && !outline_[id].tensors.empty())
-                bytes[layout_[id].runsOn] += storedBytes(outline_[id], layout_[id]);
+        const BlockPart part = partOf(outline_, block, child);
+        if (heldPart_ != std::pair(block, part)) heldBytes_ = streamedBytes(layout_, block, part);
+        heldPart_ = {block, part};
+        for (const auto& [lane, bytes] : heldBytes_) {
+            held.emplace_back(*this, lane, bytes);
+            mostHeld_[lane] = std::max(mostHeld_[lane], bytes);
         }
-        for (const auto& [lane, amount] : bytes) held.emplace_back(*this, lane, amount);
+        touch(layout_[block].runsOn, working);
         return held;
     }
 
@@ -199,6 +206,7 @@ private:
         if (module.role == ModuleRole::Plain) {
             for (const ModuleId child : inCallOrder(module)) {
                 if (!isCalled(outline_[child])) continue;
+                const std::list<Held> weights = holdWith(child, own);
                 callFrom(lane, child);
                 // Again, since a GPU may still hold the child's weights.
                 if (lane.isGpu()) touch(lane, own);
@@ -271,7 +279,6 @@ private:
             const int64_t ownTravelling = std::exchange(travelling_, travelling_ + held);
             const Held input(*this, passed.lane,
                              module.role == ModuleRole::List ? 0 : inputBytes(module, passed));
-            const std::deque<Held> weights = holdBlock(child);
             const Output output = call(child, passed);
             travelling_ = ownTravelling;
             // A second table's rows are added to the first's.
@@ -396,6 +403,10 @@ private:
     DeviceAmounts peak_;
     std::map<Lane, Uploads> uploads_;
     DeviceAmounts lingering_;
+    /// The part of a block that was held last, and its weights.
+    std::pair<ModuleId, BlockPart> heldPart_;
+    std::map<Lane, int64_t> heldBytes_;
+    DeviceAmounts mostHeld_;
 };
 
 }  // namespace
@@ -405,8 +416,8 @@ int64_t boundedProduct(int64_t a, int64_t b, int64_t c) {
         std::min(static_cast<double>(a) * static_cast<double>(b) * static_cast<double>(c), 1e13));
 }
 
-std::map<Lane, int64_t> workingMemory(const Layout& layout, const Staging& staging, const RunShape& shape,
-                                      const PromptRoute& route) {
+std::map<Lane, WorkingMemory> workingMemory(const Layout& layout, const Staging& staging,
+                                            const RunShape& shape, const PromptRoute& route) {
     return CallWalk(layout, staging, shape, route).peaks();
 }
 

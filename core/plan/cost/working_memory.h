@@ -9,11 +9,17 @@
 
 namespace layerlane {
 
+struct WorkingMemory {
+    int64_t peak = 0;
+    /// How much of that may be a block's weights, held for a prompt's chunks.
+    int64_t held = 0;
+};
+
 /// The peak bytes on each device of activations, logits and weights that are fetched for a call. It is found
 /// by walking through the calls of the prompt and of the last token, as the modules' ModuleDemands describe
 /// them.
-std::map<Lane, int64_t> workingMemory(const Layout& layout, const Staging& staging, const RunShape& shape,
-                                      const PromptRoute& route);
+std::map<Lane, WorkingMemory> workingMemory(const Layout& layout, const Staging& staging,
+                                            const RunShape& shape, const PromptRoute& route);
 
 /// Returns a × b × c, capped at 10¹³. That is beyond any machine's memory, yet sums over all modules cannot
 /// overflow.

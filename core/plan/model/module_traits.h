@@ -111,6 +111,9 @@ struct ModuleDemands {
     HeadShape heads;
     /// Whether the rows of the matrix in `takesRows` belong to its inputs, as in GPT-2's Conv1D.
     bool rowsAreInputs = false;
+    /// For a block that can stop after its attention, and go on from there in another call: the names of the
+    /// children that it has called by then. Empty for any other module.
+    std::vector<std::string> firstHalf;
 
     bool operator==(const ModuleDemands&) const = default;
 };

@@ -62,7 +62,8 @@ Json demandsToJson(const ModuleDemands& demands) {
                  {"int8_cache_per_token", demands.int8CacheBytesPerToken},
                  {"takes_chunks", demands.takesChunks},
                  {"heads", {demands.heads.group, demands.heads.bytes, demands.heads.itemBytes}},
-                 {"rows_are_inputs", demands.rowsAreInputs}};
+                 {"rows_are_inputs", demands.rowsAreInputs},
+                 {"first_half", demands.firstHalf}};
     if (const auto& calls = demands.calls)
         json["calls"] = {
             {"positions", calls->positions}, {"repeats", calls->repeats}, {"share", calls->share}};
@@ -100,6 +101,7 @@ ModuleDemands demandsFromJson(const JsonView& view) {
     if (const std::vector<int64_t> heads = view["heads"].integers(); heads.size() == 3)
         demands.heads = {heads[0], heads[1], heads[2]};
     demands.rowsAreInputs = view["rows_are_inputs"].flagOr(false);
+    for (const JsonView& name : view["first_half"].elements()) demands.firstHalf.push_back(name.text());
     if (view["recorded"])
         demands.recorded =
             std::make_shared<const RecordedDemands>(RecordedDemands::fromJson(view["recorded"]));

@@ -200,6 +200,16 @@ private Q_SLOTS:
         QVERIFY(cost.tokens == 18 && cost.divergence > 0 && cost.divergence < 1e-3);
     }
 
+    void verifyNamesTheFaultyModuleWhenChunksTakeTurns() {
+        OpenModel model(fixtureModel("llama"));
+        model.place({{"", Placement::disk()}});
+        addLambdaHook(model.module().module("model.layers.1.mlp.down_proj")).after = [](Value& output) {
+            output = output.tensor() + 1;
+        };
+        const Verdict verdict = verifyPlan(model, inChunks("llama", 4), detectMachine());
+        QCOMPARE(verdict.firstModule.value_or(""), "model.layers.1.mlp.down_proj");
+    }
+
     void a24BShapeAt32kNeedsLittleWorkingMemory() {
         const Outline outline = shapeOf24B();
         const Machine machine = withCard("RTX 4090");
@@ -207,15 +217,12 @@ private Q_SLOTS:
             const Fit fit(Layout(outline, {{"", place}}), machine, {1, context}, Holding::Always);
             return fit.lanes().at(place.runsOn);
         };
-        for (const Placement& place :
-             {Placement::cpu(), Placement::gpu(0), Placement{Lane::cpu(), Lane::gpu(0), Precision::Q4_K},
-              Placement{Lane::disk(), Lane::cpu(), Precision::Q4_K}}) {
+        for (const Placement& place : {Placement::cpu(), Placement::gpu(0), Placement::cpu(Lane::gpu(0)),
+                                       Placement{Lane::cpu(), Lane::gpu(0), Precision::Q4_K},
+                                       Placement{Lane::disk(), Lane::cpu(), Precision::Q4_K}}) {
             qInfo("%s", formatBytes(use(place, 32768).working).c_str());
             QCOMPARE_LE(use(place, 32768).working, 5 * gibibyte / 4);
         }
-        // In 16 bits, the one block that is held takes most of that by itself.
-        const int64_t block = outline[outline.find("model.layers.0").value_or(0)].bytes;
-        QCOMPARE_LE(use(Placement::cpu(Lane::gpu(0)), 32768).working, block + 5 * gibibyte / 8);
         QCOMPARE_LE(use(Placement::cpu(), 131072).working - use(Placement::cpu(), 1024).working,
                     8 * mebibyte);
         // 40 layers with 8 heads of 128, for keys and for values.
