@@ -214,7 +214,9 @@ private Q_SLOTS:
         const Outline outline = shapeOf24B();
         const Machine machine = withCard("RTX 4090");
         const auto use = [&](const Placement& place, int64_t context) {
-            const Fit fit(Layout(outline, {{"", place}}), machine, {1, context}, Holding::Always);
+            // A head that is streamed to a GPU goes whole, and this one takes 1.25 GiB in 16 bits.
+            const Plan plan{{"", place}, {"lm_head", place.at({place.runsOn, place.runsOn})}};
+            const Fit fit(Layout(outline, plan), machine, {1, context}, Holding::Always);
             return fit.lanes().at(place.runsOn);
         };
         for (const Placement& place : {Placement::cpu(), Placement::gpu(0), Placement::cpu(Lane::gpu(0)),
