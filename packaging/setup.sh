@@ -12,7 +12,7 @@ build_packages=(
     libcli11-dev libcurl4-openssl-dev libhwy-dev libpcre2-dev libssl-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev
     libboost-dev libedit-dev
     libexif-dev libicu-dev libkissfft-dev libsndfile1-dev libsoxr-dev libstb-dev libturbojpeg0-dev libzip-dev
-    fonts-dejavu-core libgl-dev libqcustomplot-dev qt6-base-dev qt6-qpa-plugins qt6-svg-dev
+    fonts-dejavu-core libgl-dev libmd4c-dev libqcustomplot-dev qt6-base-dev qt6-qpa-plugins qt6-svg-dev
 )
 
 install_packages() {

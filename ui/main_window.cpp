@@ -13,6 +13,7 @@
 #include "ui/common/icons.h"
 #include "ui/common/text.h"
 #include "ui/dialogs/ssh_dialogs.h"
+#include "ui/endpoint_bar.h"
 #include "ui/start_page.h"
 #include "ui/state/recent_items.h"
 
@@ -38,6 +39,7 @@ MainWindow::MainWindow(EngineCommand engine)
       planMenu_(new PlanMenu(*this, *toolBar_)),
       machineMenu_(new MachineMenu(*this, *toolBar_, workbench_)),
       selectionMenu_(new SelectionMenu(*this)),
+      runMenu_(new RunMenu(*this, *toolBar_, workbench_)),
       viewMenu_(new ViewMenu(*this)) {
     setWindowIcon(applicationIcon());
     setAcceptDrops(true);
@@ -53,7 +55,7 @@ MainWindow::MainWindow(EngineCommand engine)
     for (QMenu* menu : std::initializer_list<QMenu*>{fileMenu_, planMenu_, selectionMenu_})
         menuBar()->addMenu(menu);
     planMenu_->addMenu(machineMenu_);
-    createRunMenu();
+    menuBar()->addMenu(runMenu_);
     menuBar()->addMenu(viewMenu_);
     createHelpMenu();
     connectWorkbench();
@@ -83,27 +85,8 @@ void MainWindow::createPages() {
     layout->setSpacing(0);
     layout->addWidget(recoveryBanner_);
     layout->addWidget(banner_);
+    layout->addWidget(named(new EndpointBar(workbench_, centralWidget()), "endpoint"));
     layout->addWidget(pages_, 1);
-}
-
-void MainWindow::createRunMenu() {
-    QMenu* menu = menuBar()->addMenu(tr("&Run"));
-    QAction* run = named(menu->addAction(runIcon(), tr("&Run"), &workbench_, &Workbench::run), "run");
-    run->setShortcuts(
-        {QKeySequence(tr("Ctrl+R")), QKeySequence(tr("Ctrl+Return")), QKeySequence(Qt::Key_F5)});
-    run->setToolTip(tr("Run the prompt under this plan, and measure every layer"));
-    stop_ = named(
-        menu->addAction(stopIcon(), tr("&Stop"), QKeySequence(Qt::Key_Escape), &workbench_, &Workbench::stop),
-        "stop");
-    QAction* verify = named(menu->addAction(tr("&Verify"), &workbench_, &Workbench::verify), "verify");
-    verify->setToolTip(tr("Compare this plan's outputs with a plain run on the CPU"));
-    engineActions_ << run << verify;
-    menu->addSeparator();
-    QAction* profile = menu->addAction(tr("&Measure Each Layer"), &workbench_, &Workbench::setProfiling);
-    profile->setCheckable(true);
-    profile->setChecked(true);
-    toolBar_->addSeparator();
-    toolBar_->addActions({run, stop_, verify});
 }
 
 void MainWindow::createHelpMenu() {
@@ -218,9 +201,7 @@ void MainWindow::refreshActions() {
     planMenu_->follow(document);
     machineMenu_->follow(document);
     selectionMenu_->follow(document);
-    const bool canRun = isOpen && !workbench_.isBusy() && document->model().whyItCannotRun.empty();
-    for (QAction* action : std::as_const(engineActions_)) action->setEnabled(canRun);
-    stop_->setEnabled(workbench_.isBusy());
+    runMenu_->follow(document);
 
     if (!isOpen) return;
     setWindowTitle(document->model().randomWeights ? tr("%1[*] (random weights)").arg(document->title())

@@ -7,6 +7,7 @@
 #include "ui/file_menu.h"
 #include "ui/machine_menu.h"
 #include "ui/plan_menu.h"
+#include "ui/run_menu.h"
 #include "ui/selection_menu.h"
 #include "ui/status_line.h"
 #include "ui/view_menu.h"
@@ -30,7 +31,6 @@ protected:
 
 private:
     void createPages();
-    void createRunMenu();
     void createHelpMenu();
     void connectWorkbench();
     void offerOtherHosts();
@@ -51,10 +51,8 @@ private:
     PlanMenu* planMenu_;
     MachineMenu* machineMenu_;
     SelectionMenu* selectionMenu_;
+    RunMenu* runMenu_;
     ViewMenu* viewMenu_;
-    /// Those that need a model that can run and an idle engine.
-    QList<QAction*> engineActions_;
-    QAction* stop_ = nullptr;
 };
 
 }  // namespace layerlane::ui

@@ -13,33 +13,33 @@ StatusLine::StatusLine(const Workbench& workbench, QWidget* parent)
     addWidget(progress_);
     addWidget(stage_, 1);
     progress_->hide();
-    clock_.start();
 
     connect(&workbench, &Workbench::progressed, this, &StatusLine::showProgress);
     connect(&workbench, &Workbench::busyChanged, this, [this, &workbench] {
         progress_->setVisible(workbench.isBusy());
         stage_->clear();
-        timeLeft_ = {};
+        words_ = {};
     });
+    connect(&workbench, &Workbench::listening, this, &StatusLine::awaitRequests);
+    connect(&workbench, &Workbench::served, this, &StatusLine::awaitRequests);
     connect(&workbench, &Workbench::stopped, this, [this] { say(tr("Stopped")); });
 }
 
 void StatusLine::showProgress(const protocol::Working& work) {
     constexpr int steps = 1000;
+    // An answer shows its own progress, and a bar that moves without end would take time from it.
+    progress_->setVisible(work.total > 0 || work.unit != protocol::Working::Unit::Tokens);
     progress_->setMaximum(work.total > 0 ? steps : 0);
-    const std::string left =
-        timeLeft_.update(work.stage, work.done, work.total, static_cast<double>(clock_.elapsed()) / 1000);
-    if (work.total == 0) {
-        say(toQt(work.stage) + "…");
-        return;
-    }
-    progress_->setValue(
-        static_cast<int>(steps * static_cast<double>(work.done) / static_cast<double>(work.total)));
-    const auto amount = [&](int64_t count) {
-        return work.countsBytes ? bytesText(count) : QString::number(count);
-    };
-    const QString text = tr("%1: %2 of %3").arg(toQt(work.stage), amount(work.done), amount(work.total));
-    say(left.empty() ? text : tr("%1, %2").arg(text, toQt(left)));
+    if (work.total > 0)
+        progress_->setValue(
+            static_cast<int>(steps * static_cast<double>(work.done) / static_cast<double>(work.total)));
+    say(words_.describe(work));
+}
+
+void StatusLine::awaitRequests() {
+    progress_->hide();
+    words_ = {};
+    say(tr("Waiting for requests"));
 }
 
 }  // namespace layerlane::ui

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <QElapsedTimer>
 #include <QLabel>
 #include <QProgressBar>
 #include <QStatusBar>
 
-#include "core/report/view/time_left.h"
+#include "ui/state/progress_words.h"
 #include "ui/state/workbench.h"
 
 namespace layerlane::ui {
@@ -21,11 +20,11 @@ public:
 
 private:
     void showProgress(const protocol::Working& work);
+    void awaitRequests();
 
     QProgressBar* progress_;
     QLabel* stage_;
-    QElapsedTimer clock_;
-    TimeLeft timeLeft_;
+    ProgressWords words_;
 };
 
 }  // namespace layerlane::ui

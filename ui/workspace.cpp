@@ -3,6 +3,7 @@
 #include <QSettings>
 #include <QTabWidget>
 
+#include "ui/conversation/conversation_panel.h"
 #include "ui/lanes/lane_board.h"
 #include "ui/panels/compare_panel.h"
 #include "ui/panels/inspector.h"
@@ -13,11 +14,6 @@
 #include "ui/tree/module_panel.h"
 
 namespace layerlane::ui {
-namespace {
-
-constexpr const char* docksSetting = "layout/docks";
-
-}  // namespace
 
 Workspace::Workspace(Workbench& workbench, Document& document, QWidget* parent)
     : QMainWindow(parent),
@@ -31,6 +27,7 @@ Workspace::Workspace(Workbench& workbench, Document& document, QWidget* parent)
     setAnimated(false);
     setTabPosition(Qt::AllDockWidgetAreas, QTabWidget::North);
     setCorner(Qt::BottomLeftCorner, Qt::LeftDockWidgetArea);
+    setCorner(Qt::BottomRightCorner, Qt::RightDockWidgetArea);
     setCentralWidget(new LaneBoard(document, advisor_));
 
     const auto addPlots = [this](const char* name, const QString& title, PlotPanel* panel) {
@@ -40,7 +37,13 @@ Workspace::Workspace(Workbench& workbench, Document& document, QWidget* parent)
     layers_ = addPlots("per-layer", tr("Per layer"), new LayerPanel(document));
     time_ = addPlots("over-time", tr("Over time"), new TimePanel(workbench, document));
     compare_ = addPanel("compare", tr("Compare"), new ComparePanel(document));
-    input_ = addPanel("input", tr("Input and output"), new RunPanel(workbench, document));
+    input_ = addPanel("input", document.converses() ? tr("Sample runs") : tr("Input and output"),
+                      new RunPanel(workbench, document));
+    if (document.converses()) {
+        conversation_ =
+            addPanel("conversation", tr("Conversation"), new ConversationPanel(workbench, document));
+        connect(&workbench, &Workbench::runStarted, input_, &QWidget::raise);
+    }
     problems_ = addPanel("problems", tr("Problems"), new ProblemsPanel(document, advisor_));
     connect(&advisor_, &Advisor::changed, this, [this] {
         const size_t count = advisor_.advice().problems.size();
@@ -49,7 +52,7 @@ Workspace::Workspace(Workbench& workbench, Document& document, QWidget* parent)
 }
 
 Workspace::~Workspace() {
-    if (isLaidOut_) QSettings().setValue(docksSetting, saveState());
+    if (!layoutName_.isEmpty()) QSettings().setValue(layoutName_, saveState());
     // Before the advisor, which they use.
     qDeleteAll(docks_);
     delete takeCentralWidget();
@@ -64,18 +67,40 @@ QDockWidget* Workspace::addPanel(const char* name, const QString& title, QWidget
 
 void Workspace::showEvent(QShowEvent* event) {
     QMainWindow::showEvent(event);
-    if (std::exchange(isLaidOut_, true)) return;
+    if (!layoutName_.isEmpty()) return;
     // Only now is there a size to share out.
     resetLayout();
-    restoreState(QSettings().value(docksSetting).toByteArray());
+    restoreState(QSettings().value(layoutName_).toByteArray());
     dressTitles();
+    // Later, since the workspace is disabled until the model has opened.
+    if (conversation_ != nullptr)
+        QMetaObject::invokeMethod(
+            this, [this] { conversation_->widget()->setFocus(); }, Qt::QueuedConnection);
+}
+
+bool Workspace::isWide() const {
+    return width() > 100 * fontMetrics().height();
+}
+
+QString Workspace::nameOfLayout() const {
+    if (conversation_ == nullptr) return QStringLiteral("layout/docks");
+    return isWide() ? QStringLiteral("layout/wide-conversation") : QStringLiteral("layout/conversation");
 }
 
 void Workspace::resetLayout() {
+    layoutName_ = nameOfLayout();
     for (QDockWidget* dock : std::as_const(docks_)) {
         dock->setFloating(false);
         removeDockWidget(dock);
     }
+    if (conversation_ != nullptr) {
+        layOutForConversation();
+    } else {
+        layOutForSamples();
+    }
+}
+
+void Workspace::layOutForSamples() {
     addDockWidget(Qt::LeftDockWidgetArea, modules_);
     splitDockWidget(modules_, inspector_, Qt::Vertical);
     addDockWidget(Qt::BottomDockWidgetArea, layers_);
@@ -83,17 +108,53 @@ void Workspace::resetLayout() {
     splitDockWidget(input_, problems_, Qt::Horizontal);
     tabifyDockWidget(layers_, time_);
     tabifyDockWidget(time_, compare_);
-    for (QDockWidget* dock : std::as_const(docks_)) dock->show();
-    layers_->raise();
-    dressTitles();
+    showAll({layers_});
 
-    const auto across = [this](int percent) { return width() * percent / 100; };
-    const auto down = [this](int percent) { return height() * percent / 100; };
     // With room for all of the tree's columns, where that leaves the lanes enough.
-    const int tree = width() > 100 * fontMetrics().height() ? 36 : 31;
-    resizeDocks({modules_, input_, problems_}, {across(tree), across(70 - tree), across(28)}, Qt::Horizontal);
-    resizeDocks({modules_, inspector_, layers_, input_}, {down(64), down(36), down(42), down(17)},
-                Qt::Vertical);
+    const int tree = isWide() ? 36 : 31;
+    share(Qt::Horizontal, {{modules_, tree}, {input_, 70 - tree}, {problems_, 28}});
+    share(Qt::Vertical, {{modules_, 64}, {inspector_, 36}, {layers_, 42}, {input_, 17}});
+}
+
+void Workspace::layOutForConversation() {
+    addDockWidget(Qt::RightDockWidgetArea, conversation_);
+    addDockWidget(Qt::BottomDockWidgetArea, layers_);
+    splitDockWidget(layers_, problems_, Qt::Vertical);
+    tabifyDockWidget(problems_, input_);
+    tabifyDockWidget(layers_, time_);
+    tabifyDockWidget(time_, compare_);
+    if (isWide()) {
+        addDockWidget(Qt::LeftDockWidgetArea, modules_);
+        splitDockWidget(modules_, inspector_, Qt::Vertical);
+    } else {
+        // Apart, so that a module can be chosen in one and seen in the other.
+        tabifyDockWidget(conversation_, modules_);
+        tabifyDockWidget(compare_, inspector_);
+    }
+    showAll({layers_, problems_, conversation_});
+
+    share(Qt::Horizontal, {{conversation_, isWide() ? 29 : 35}});
+    share(Qt::Vertical, {{layers_, 42}, {problems_, 16}});
+    if (!isWide()) return;
+    share(Qt::Horizontal, {{modules_, 24}});
+    share(Qt::Vertical, {{modules_, 64}, {inspector_, 36}});
+}
+
+void Workspace::showAll(std::initializer_list<QDockWidget*> onTop) {
+    for (QDockWidget* dock : std::as_const(docks_)) dock->show();
+    for (QDockWidget* dock : onTop) dock->raise();
+    dressTitles();
+}
+
+void Workspace::share(Qt::Orientation direction,
+                      std::initializer_list<std::pair<QDockWidget*, int>> percents) {
+    QList<QDockWidget*> docks;
+    QList<int> sizes;
+    for (const auto& [dock, percent] : percents) {
+        docks << dock;
+        sizes << (direction == Qt::Horizontal ? width() : height()) * percent / 100;
+    }
+    resizeDocks(docks, sizes, direction);
 }
 
 void Workspace::setUnlocked(bool unlocked) {
@@ -113,8 +174,9 @@ void Workspace::dressTitles() {
         auto* bar = new QWidget;
         auto* line = new QHBoxLayout(bar);
         line->setContentsMargins({});
-        // A tab names its panel, and these two begin with controls that do.
-        if (tabifiedDockWidgets(dock).isEmpty() && dock != modules_ && dock != input_) {
+        // A tab names its panel, and these begin with controls that do.
+        if (tabifiedDockWidgets(dock).isEmpty() && dock != modules_ && dock != input_ &&
+            dock != conversation_) {
             QLabel* title = headingLabel(dock->windowTitle());
             connect(dock, &QWidget::windowTitleChanged, title, &QLabel::setText);
             line->setContentsMargins(2, 4, 0, 6);

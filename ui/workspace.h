@@ -33,6 +33,15 @@ protected:
 
 private:
     QDockWidget* addPanel(const char* name, const QString& title, QWidget* panel);
+    /// Whether the tree has room beside everything else.
+    bool isWide() const;
+    /// Each kind of layout is remembered apart.
+    QString nameOfLayout() const;
+    void layOutForSamples();
+    void layOutForConversation();
+    void showAll(std::initializer_list<QDockWidget*> onTop);
+    /// Gives panels those parts of the workspace's width or height.
+    void share(Qt::Orientation direction, std::initializer_list<std::pair<QDockWidget*, int>> percents);
     void dressTitles();
 
     Advisor advisor_;
@@ -45,8 +54,11 @@ private:
     QDockWidget* compare_ = nullptr;
     QDockWidget* input_ = nullptr;
     QDockWidget* problems_ = nullptr;
+    /// Null unless the model converses.
+    QDockWidget* conversation_ = nullptr;
+    /// The setting that the layout is saved under; empty until there is one.
+    QString layoutName_;
     bool isUnlocked_ = false;
-    bool isLaidOut_ = false;
 };
 
 }  // namespace layerlane::ui

@@ -10,8 +10,9 @@ layerlane_library(plan
             machine/gpu_presets.cpp machine/gpu_reservation.cpp machine/lane.cpp machine/machine.cpp
             machine/machine_description.cpp machine/rates.cpp machine/typed_budgets.cpp
             model/adapter_summary.cpp model/model_summary.cpp model/outline.cpp model/outline_json.cpp
-            model/recorded_demands.cpp model/routing.cpp model/size_expression.cpp model/task.cpp model/workload.cpp
+            model/recorded_demands.cpp model/routing.cpp model/sampling_json.cpp model/size_expression.cpp
+            model/task.cpp model/workload.cpp
             planners/accelerate_planner.cpp planners/fastest.cpp planners/fused_plan.cpp planners/lane_filler.cpp
             planners/planner.cpp planners/units.cpp
-            project/job_files.cpp project/project.cpp project/project_update.cpp
+            project/conversation.cpp project/job_files.cpp project/project.cpp project/project_update.cpp
     PUBLIC layerlane_checkpoint)

@@ -4,6 +4,7 @@
 
 #include "core/base/platform/file.h"
 #include "core/base/platform/temporary_folder.h"
+#include "core/base/strings.h"
 #include "tests/support/testing.h"
 
 namespace layerlane::test {
@@ -66,6 +67,72 @@ private Q_SLOTS:
         project.plans.pop_back();
         project.save(file_);
         COMPARE_JSON(readJsonFile(file_)["version"], 1);
+    }
+
+    void opensVersion3AndSavesItAsItWas() {
+        const std::filesystem::path sample = fixture("projects/version-3.layerlane");
+        const Project project = Project::load(sample);
+        QCOMPARE(project.workload.chunkTokens, 128);
+        QCOMPARE(project.active().plan.find("")->cache, (CachePlacement{true, CachePrecision::Int8}));
+        QCOMPARE(
+            project.conversation,
+            (Conversation{{"Answer briefly.", Sampling{0.7, 20, 0.9, 7, 0.05}, true, 200},
+                          {{.question = "Hello", .answer = "Hi", .isLeftOut = true},
+                           {R"(Grüße: print "hi")", "```python\nprint(\"hi\")\n```", "They want Python.",
+                            Exchange::Ending::StopToken, Exchange::Figures{40, 12, 9, 0.25, 0.05, true}}}}));
+        project.save(file_);
+        QCOMPARE(readTextFile(file_), readTextFile(sample));
+    }
+
+    void onlyWhatVersion3AddedNeedsIt() {
+        const Project full = Project::load(fixture("projects/version-3.layerlane"));
+        for (int kept = 0; kept < 4; ++kept) {
+            Project project = full;
+            if (kept != 0) project.conversation = {};
+            if (kept != 1) project.workload.chunkTokens = RunShape::usualChunk;
+            if (kept != 2) project.active().plan = {{"", Placement::gpu(0)}};
+            project.save(file_);
+            COMPARE_JSON(readJsonFile(file_)["version"], kept < 3 ? 3 : 1);
+            const Project saved = Project::load(file_);
+            QVERIFY(saved.conversation == project.conversation && saved.workload == project.workload &&
+                    saved.active().plan == project.active().plan);
+        }
+    }
+
+    void earlierVersionsLoseNothingWhenTheyGainAConversation() {
+        for (const char* name : {"version-1", "version-1-gguf", "version-1-remote", "version-2"}) {
+            writeTextFile(file_, readTextFile(fixture(concat("projects/", name, ".layerlane"))));
+            Json expected = readJsonFile(file_).flatten();
+            expected["/version"] = 3;
+            Project project = Project::load(file_);
+            QCOMPARE(project.conversation, Conversation());
+            project.conversation.exchanges = {{"Hello"}};
+            project.save(file_);
+            const Json saved = readJsonFile(file_).flatten();
+            for (const auto& value : expected.items())
+                COMPARE_JSON(saved.value(value.key(), Json("lost")), value.value());
+        }
+    }
+
+    void unknownFieldsOfAConversationSurviveUntilTheirTurnIsReplaced() {
+        Json json = readJsonFile(fixture("projects/version-3.layerlane"));
+        const auto future = [](const std::string& place) {
+            return Json::json_pointer("/conversation" + place + "/future");
+        };
+        for (const char* place : {"", "/sampling", "/turns/0", "/turns/1", "/turns/1/figures"})
+            json[future(place)] = 1;
+        writeTextFile(file_, dumpJson(json));
+        Project project = Project::load(file_);
+        project.conversation.exchanges[0].answer = "Another";
+        project.conversation.settings.keepsSeed = false;
+        project.save(file_);
+
+        json = readJsonFile(file_);
+        for (const char* place : {"", "/sampling", "/turns/1", "/turns/1/figures"})
+            QVERIFY2(json.contains(future(place)), place);
+        QVERIFY(!json.contains(future("/turns/0")) && !Project::load(file_).conversation.settings.keepsSeed);
+        editFile(file_, R"("interrupted")", R"("bored")");
+        VERIFY_THROWS(InputError, "'conversation.turns[0].ending'", Project::load(file_));
     }
 
     void savingChangesNoByteInAnyLocale() {
@@ -134,7 +201,7 @@ private Q_SLOTS:
         QTest::addColumn<QString>("from");
         QTest::addColumn<QString>("to");
         QTest::addColumn<QString>("message");
-        QTest::newRow("newer") << R"("version": 1)" << R"("version": 3)" << "from a newer Layerlane";
+        QTest::newRow("newer") << R"("version": 1)" << R"("version": 4)" << "from a newer Layerlane";
         QTest::newRow("other file") << "layerlane-project" << "other" << "is not a Layerlane project";
         QTest::newRow("lane") << R"("disk")" << R"("tape")" << "'plans[1].placements.transformer.h.1.lane'";
         QTest::newRow("batch") << R"("batch": 1)" << R"("batch": 0)" << "'workload.batch' is 0";

@@ -65,6 +65,21 @@ private Q_SLOTS:
         COMPARE_JSON(Project::load(file_).active().result["prefill_seconds"], 1);
     }
 
+    void theFilesConversationIsKeptAndOneWithoutTakesTheJobs() {
+        Project finished = withPlan({}, mixed_);
+        finished.conversation.exchanges = {{"The job's"}};
+        add(finished);
+        QCOMPARE(Project::load(file_).conversation, finished.conversation);
+
+        const Project start = Project::load(file_);
+        Project theirs = start;
+        theirs.conversation.exchanges.push_back({"Asked during the job"});
+        theirs.save(file_);
+        ProjectUpdate(file_, file_, ProjectUpdate::Otherwise::Refuse).save(start, withPlan(start, onDisk_));
+        add(finished);
+        QCOMPARE(Project::load(file_).conversation, theirs.conversation);
+    }
+
     void whatChangedDuringTheJobIsKept() {
         const ProjectUpdate update(file_, file_, ProjectUpdate::Otherwise::Refuse);
         const Project start = Project::load(file_);
@@ -81,7 +96,7 @@ private Q_SLOTS:
         QCOMPARE(update.save(start, withPlan(start, {{"", Placement::gpu(0)}})), "default 2");
         QCOMPARE(Project::load(file_).plans.front().plan, mixed_);
 
-        editFile(file_, R"("version": 1)", R"("version": 3)");
+        editFile(file_, R"("version": 1)", R"("version": 4)");
         VERIFY_THROWS(InputError, "has changed since it was read", update.save(start, start));
     }
 
@@ -89,7 +104,7 @@ private Q_SLOTS:
         Project other;
         other.model = ModelReference::parse("owner/other");
         other.save(folder_.path() / "other.layerlane");
-        editFile(file_, R"("version": 1)", R"("version": 3)");
+        editFile(file_, R"("version": 1)", R"("version": 4)");
         const std::map<std::string, std::string> reasons{
             {bytesOfFile(file_), "from a newer Layerlane"},
             {bytesOfFile(folder_.path() / "other.layerlane"), "is a project for 'owner/other'"},

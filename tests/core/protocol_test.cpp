@@ -33,6 +33,27 @@ private Q_SLOTS:
                 run.workload == job.workload);
     }
 
+    void aTurnAndItsAnswerArriveWhole() {
+        const protocol::Ask asked{{.workload = {.context = 99}},
+                                  {{"system", "Be\nbrief"}, {"assistant", "Yes", "Hmm"}, {"user", ""}},
+                                  Sampling{0.5, 4, 0.25, 6, 0.125},
+                                  7};
+        const auto ask = std::get<protocol::Ask>(
+            protocol::decodeRequest(protocol::encode(protocol::Request{1, asked})).body);
+        QVERIFY(ask.workload.context == 99 && ask.messages == asked.messages &&
+                ask.sampling == asked.sampling && ask.maxNewTokens == 7);
+        QCOMPARE(roundTrip(protocol::Said{.reasoning = "so"}).reasoning, "so");
+        QCOMPARE(roundTrip(protocol::Answered{asked.messages[1]}).message, asked.messages[1]);
+        QCOMPARE(roundTrip(protocol::Failed{.promptTokens = 600}).promptTokens, 600);
+        QVERIFY((protocol::Event{1, protocol::Answered()}).endsRequest() &&
+                !(protocol::Event{1, protocol::Served()}).endsRequest());
+        VERIFY_THROWS(InputError, "at least one message",
+                      protocol::decodeRequest(protocol::encode(protocol::Request{1, protocol::Ask()})));
+        VERIFY_THROWS(
+            InputError, "'port'",
+            protocol::decodeRequest(protocol::encode(protocol::Request{1, protocol::Serve{{}, 65536}})));
+    }
+
     void anOutlineArrivesWhole() {
         const Outline outline = roundTrip(protocol::Opened{{.outline = toyOutline()}}).model.outline;
         QCOMPARE(outline[rootModule].bytes, 410 * mebibyte);
@@ -76,6 +97,8 @@ private Q_SLOTS:
              {"", "-oProxyCommand=x", "-l@box", "me@-box", "@box", "box;x", "$(x)", "`x`@box", "a b", "box\n",
               "box:", "box:0", "box:65536", "box:x", ":22", "%h"})
             VERIFY_THROWS(InputError, "is not a host", protocol::RemoteEngine{host}.sshArguments());
+        QCOMPARE(protocol::RemoteEngine{"me@box:2222"}.forwardingCommand(8080),
+                 "ssh -N -L 8080:127.0.0.1:8080 -p 2222 me@box");
         VERIFY_THROWS(InputError, "on one line", protocol::RemoteEngine{"box", "a\nb"}.sshArguments());
     }
 

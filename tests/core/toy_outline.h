@@ -8,8 +8,8 @@
 namespace layerlane::test {
 
 /// A 50 MiB embedding tied to the head, and twelve layers of a 10 MiB "attn" and a 20 MiB "mlp". Each layer
-/// caches 1 KiB a token.
-inline Outline toyOutline() {
+/// caches 1 KiB a token. With `int8CacheBytes`, a plan may keep that in RAM, or in so many bytes.
+inline Outline toyOutline(int64_t int8CacheBytes = 0) {
     std::vector<OutlineModule> modules{{.className = "Toy", .role = ModuleRole::Pipeline}};
     const auto addLeaf = [&](const std::string& path, int64_t bytes, const std::string& storage) {
         modules.push_back({.path = path, .className = "Linear"});
@@ -22,6 +22,7 @@ inline Outline toyOutline() {
         modules.push_back({.path = layer, .className = "Block"});
         addLeaf(layer + ".attn", 10 * mebibyte, layer + ".attn");
         modules.back().demands.cacheBytesPerToken = kibibyte;
+        modules.back().demands.int8CacheBytesPerToken = int8CacheBytes;
         addLeaf(layer + ".mlp", 20 * mebibyte, layer + ".mlp");
         modules.push_back({.path = layer + ".act", .className = "ReLU"});
     }

@@ -58,6 +58,41 @@ private Q_SLOTS:
         QCOMPARE(cards->count(), 4);
     }
 
+    void theCacheHasACardThatMovesToRamAndBackAndTakesEightBits() {
+        WindowDriver user;
+        QVERIFY(user.openTiny([](Project& project) {
+            project.machine.simulatedGpus = {gibibyte};
+            project.active().plan = {{"", Placement::gpu(0)}};
+        }));
+        const auto cardOn = [&](const QString& key) { return user.lane(key)->findChild<ui::CacheView*>(); };
+        QVERIFY(cardOn("0")->isVisible() && !cardOn("cpu")->isVisible() && !cardOn("disk")->isVisible());
+        QVERIFY(user.run(4));
+        const QString output = user.output();
+
+        user.dropCache(Lane::gpu(0), "disk");
+        QCOMPARE(user.document().history().count(), 0);
+        user.dropCache(Lane::gpu(0), "cpu");
+        QVERIFY(!cardOn("0")->isVisible() && cardOn("cpu")->isVisible() && user.titlesOn("cpu").isEmpty());
+        // Twelve layers each keep a key and a value of four floats for each of 64 tokens.
+        QCOMPARE(cardOn("cpu")->accessibleName(), "KV cache: 24.0 KiB as fp32, for 64 tokens");
+        QVERIFY(user.run(4) && user.banner().empty());
+        QCOMPARE(user.output(), output);
+
+        user.openContextMenu(cardOn("cpu"));
+        QVERIFY(user.chooseFromMenu("Store in 8 bits"));
+        QCOMPARE(user.document().layout()[user.id("model.layers.3.self_attn")].cache,
+                 (CachePlacement{true, CachePrecision::Int8}));
+        QVERIFY(cardOn("cpu")->accessibleName().contains("as int8"));
+        user.dropCache(Lane::cpu(), "0");
+        QCOMPARE(user.undoText(), "Undo Move the cache to GPU 0");
+        for (int step = 0; step < 3; ++step) user.click(user.button("Undo"));
+        QCOMPARE(user.document().plan(), (Plan{{"", Placement::gpu(0)}}));
+
+        user.click(user.button("More"));
+        user.type(user.find<QSpinBox>("chunk"), "16");
+        QCOMPARE(user.document().situation().workload.chunkTokens, 16);
+    }
+
     void aDragShowsWhatItWouldDoAndChangesNothing() {
         WindowDriver user;
         QVERIFY(user.openTiny());

@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "tests/ui/ssh_server.h"
-#include "tests/ui/window_driver.h"
+#include "tests/ui/talker.h"
 #include "ui/dialogs/ssh_dialogs.h"
 #include "ui/state/known_hosts.h"
 #include "ui/state/recent_items.h"
@@ -90,6 +90,19 @@ private Q_SLOTS:
         EVENTUALLY(user.barsWith("latency-plot", "Disk wait") == QList<int>{1});
         QCOMPARE(::kill(remoteProcess(), 0), 0);
         QVERIFY(!isFile(server_->home() / "pwned"));
+    }
+
+    void anEndpointThereComesWithTheCommandThatReachesIt() {
+        Talker user;
+        ui::rememberHost({"box", engine_.toStdString()});
+        QSettings().setValue("endpoint/port", 0);
+        QVERIFY(user.openTalking([](Project& project) { project.host = "box"; }) && user.say("hello"));
+        QCOMPARE(user.turns().at(0).answer.size(), 8);
+        user.click(user.button("Serve"));
+        const auto* tunnel = user.find<QLineEdit>("endpoint-tunnel");
+        EVENTUALLY(tunnel->isVisible());
+        const int port = QUrl(user.find<QLineEdit>("endpoint-address")->text()).port();
+        QCOMPARE(tunnel->text(), QString("ssh -N -L %1:127.0.0.1:%1 box").arg(port));
     }
 
     void aLostConnectionCostsOnlyTheRun() {

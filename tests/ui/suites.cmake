@@ -1,6 +1,7 @@
 layerlane_tests(ui
-    SUITES adapter_window gpu_window graphs_window inputs lanes manners panels plots safety tasks_window tree typing window
-    SOURCES ui/main.cpp ui/window_driver.cpp
+    SUITES adapter_window conversation_window gpu_window graphs_window inputs lanes manners markdown panels plots safety
+           serving tasks_window tree typing window
+    SOURCES ui/main.cpp ui/talker.cpp ui/window_driver.cpp
     LIBRARIES layerlane_ui)
 if(NOT WIN32)
     target_sources(ui_tests PRIVATE ui/remote_test.cpp ui/ssh_server.cpp)

@@ -185,6 +185,11 @@ void WindowDriver::dropSelectionOn(const QString& key) {
     dragSelection(key, true);
 }
 
+void WindowDriver::dropCache(Lane from, const QString& key) {
+    const std::unique_ptr<QMimeData> data(ui::encodeCache(from));
+    drag(*data, cardsOn(key)->mapTo(&window, QPoint(5, 5)), true);
+}
+
 void WindowDriver::dragAway() {
     QDragLeaveEvent leave;
     QApplication::sendEvent(window.windowHandle(), &leave);

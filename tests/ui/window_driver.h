@@ -88,6 +88,7 @@ public:
     void dragSelectionOver(const QString& key);
     void dragAway();
     void dropSelectionOn(const QString& key);
+    void dropCache(Lane from, const QString& key);
     void dropFile(const QString& path);
 
     /// The bars that have a part of that name.

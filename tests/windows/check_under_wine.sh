@@ -63,7 +63,7 @@ echo core/device/cuda/backend.cpp | check_syntax "${libtorch[@]}"
 # Qt Widgets would take long to build for Windows, so its headers are Linux's, over Windows's Qt Core.
 check_window_sources() {
     local qt=/usr/include/x86_64-linux-gnu/qt6
-    ln -sf "$qt"/Qt{Gui,OpenGL,PrintSupport,Widgets} /usr/include/{GL,KHR,qcustomplot.h} "$headers"
+    ln -sf "$qt"/Qt{Gui,OpenGL,PrintSupport,Widgets} /usr/include/{GL,KHR,md4c.h,qcustomplot.h} "$headers"
     local includes=("$CROSS_PREFIX"/include/Qt{Core,Network,Test} "$headers"{,/QtGui,/QtPrintSupport,/QtWidgets})
     printf '%s\n' "$@" | check_syntax "${includes[@]/#/-isystem}" -DQT_{GUI,WIDGETS}_LIB -DQCUSTOMPLOT_USE_LIBRARY \
         -DLAYERLANE_VERSION='""' -DUNICODE

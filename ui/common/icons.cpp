@@ -108,6 +108,18 @@ QIcon tieIcon() {
     return svgIcon("icons/tie.svg");
 }
 
+QIcon copyIcon() {
+    return svgIcon("icons/copy.svg");
+}
+
+QIcon editIcon() {
+    return svgIcon("icons/edit.svg");
+}
+
+QIcon againIcon() {
+    return svgIcon("icons/again.svg");
+}
+
 QIcon problemIcon(bool isSevere) {
     if (isSevere) return svgIcon("icons/error.svg", problemColor);
     return svgIcon("icons/warning.svg", [] { return laneColor(Lane::disk()); });

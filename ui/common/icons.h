@@ -18,6 +18,9 @@ QIcon runIcon();
 QIcon stopIcon();
 QIcon pinIcon(bool pinned);
 QIcon tieIcon();
+QIcon copyIcon();
+QIcon editIcon();
+QIcon againIcon();
 QIcon problemIcon(bool isSevere);
 QIcon applicationIcon();
 

@@ -20,6 +20,8 @@ public:
     }
 
     void soon() { schedule(150); }
+    /// For text, which is read as it comes.
+    void promptly() { schedule(60); }
     void now() { schedule(0); }
 
 protected:

@@ -78,10 +78,12 @@ void addSampling(QFormLayout& form, Document& document) {
                       "temperature"));
     const std::array sampled{makeSamplingBox(document, &Sampling::topK, largest, 10, QObject::tr("0: all")),
                              makeSamplingBox(document, &Sampling::topP, 1, 0.05),
+                             makeSamplingBox(document, &Sampling::minP, 1, 0.01),
                              makeSamplingBox(document, &Sampling::seed, largest, 1)};
     form.addRow(QObject::tr("Top-&k"), named(sampled[0], "top-k"));
     form.addRow(QObject::tr("Top-&p"), named(sampled[1], "top-p"));
-    form.addRow(QObject::tr("&Seed"), named(sampled[2], "seed"));
+    form.addRow(QObject::tr("M&in-p"), named(sampled[2], "min-p"));
+    form.addRow(QObject::tr("&Seed"), named(sampled[3], "seed"));
     const auto enable = [&document, sampled] {
         for (QWidget* box : sampled) box->setEnabled(!document.workload().sampling.isGreedy());
     };
@@ -111,6 +113,12 @@ QSpinBox* makeCountBox(Document& document, int64_t Workload::* field, int64_t le
     return box;
 }
 
+QSpinBox* makeContextBox(Document& document) {
+    return makeCountBox(document, &Workload::context, 1,
+                        std::min(document.model().positionLimit, RunShape::mostTokens),
+                        QObject::tr("How many tokens the plan leaves room for, prompt and output together"));
+}
+
 void showRunSettings(QWidget& parent, Document& document) {
     QDialog* dialog = makeDialog(parent, QObject::tr("Run settings"));
     auto* form = new QFormLayout(dialog);
@@ -127,6 +135,13 @@ void showRunSettings(QWidget& parent, Document& document) {
     add(QObject::tr("&Repeats"), "repeats",
         makeCountBox(document, &Workload::repeats, 1, Workload::mostRepeats,
                      QObject::tr("How many times each sample is measured")));
+    if (document.outline()[rootModule].demands.takesChunks) {
+        add(QObject::tr("C&hunk"), "chunk",
+            makeCountBox(
+                document, &Workload::chunkTokens, 1, RunShape::mostTokens,
+                QObject::tr(
+                    "How many tokens of a prompt are read at a time. Fewer need less working memory.")));
+    }
 
     if (document.model().task == Task::ContinueText) form->addRow(makeChatBox(document));
     if (generates(document.model().task)) addSampling(*form, document);

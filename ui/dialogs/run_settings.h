@@ -10,7 +10,9 @@ namespace layerlane::ui {
 QSpinBox* makeCountBox(Document& document, int64_t Workload::* field, int64_t least, int64_t most,
                        const QString& meaning);
 
-/// Batch, warm-up, repeats and sampling. Changes apply at once.
+QSpinBox* makeContextBox(Document& document);
+
+/// Batch, warm-up, repeats, the chunk and sampling. Changes apply at once.
 void showRunSettings(QWidget& parent, Document& document);
 
 }  // namespace layerlane::ui

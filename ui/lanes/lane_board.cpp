@@ -115,8 +115,9 @@ void LaneBoard::refreshSpeed() {
     const bool isCurrent = run != nullptr && run->isOf(document_.plan(), document_.isFused());
     measured_->setForegroundRole(isCurrent ? QPalette::WindowText : QPalette::PlaceholderText);
     if (run == nullptr) {
-        measured_->setText(document_.model().whyItCannotRun.empty() ? tr("Press Run to measure it")
-                                                                    : QString());
+        const QString hint =
+            document_.converses() ? tr("Send a message to measure it") : tr("Press Run to measure it");
+        measured_->setText(document_.model().whyItCannotRun.empty() ? hint : QString());
         return;
     }
     QStringList figures;

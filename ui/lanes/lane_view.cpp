@@ -9,6 +9,7 @@
 #include "core/base/error.h"
 #include "core/base/typed_numbers.h"
 #include "core/plan/machine/machine.h"
+#include "core/report/view/cache_card.h"
 #include "ui/common/theme.h"
 #include "ui/placing/module_drag.h"
 #include "ui/state/edits.h"
@@ -23,6 +24,7 @@ LaneView::LaneView(Document& document, Lane lane, QWidget* parent)
       bar_(new BudgetBar(lane)),
       use_(named(new ElidedLabel, "use")),
       cards_(new CardList(document, lane)),
+      cache_(named(new CacheView(document, lane), "cache")),
       preview_(named(plainLabel(), "preview")) {
     setObjectName("lane-" + toQt(lane.key()));
     setAccessibleName(tr("%1 lane").arg(toQt(lane.label())));
@@ -55,6 +57,7 @@ LaneView::LaneView(Document& document, Lane lane, QWidget* parent)
     layout->addWidget(bar_);
     layout->addLayout(figures);
     layout->addWidget(cards_, 1);
+    layout->addWidget(cache_);
 }
 
 QWidget* LaneView::makeReadsButton() {
@@ -111,6 +114,7 @@ void LaneView::refresh(const std::vector<Card>& cards) {
     if (budget_ != nullptr) budget_->setEnabled(described != nullptr);
     showUse(document_.situation());
     cards_->setCards(cards);
+    cache_->refresh();
 }
 
 void LaneView::showUse(const Situation& situation, std::optional<int64_t> before) {
@@ -128,9 +132,9 @@ void LaneView::showUse(const Situation& situation, std::optional<int64_t> before
     if (!budget_->isModified()) budget_->setText(bytesText(use.budget));
 }
 
-void LaneView::showPreview(const ModuleIds& modules) {
+void LaneView::showPreview(const Plan& plan) {
     const Situation& now = document_.situation();
-    const Situation next = now.with(movedToLane(now.plan, now.layout, modules, lane_));
+    const Situation next = now.with(plan);
     const LaneUse& use = next.fit.lanes().at(lane_);
     showUse(next, now.fit.lanes().at(lane_).total());
     QString text = tr("%1 → %2 per %3\npredicted %4")
@@ -139,7 +143,11 @@ void LaneView::showPreview(const ModuleIds& modules) {
                             toQt(describeSpeedChange(now.secondsPerToken(), next.secondsPerToken())));
     if (!lane_.isDisk() && use.total() > use.budget)
         text += tr("\n%1 over the budget").arg(bytesText(use.total() - use.budget));
-    preview_->setText(next.layout.placesAlike(now.layout) ? tr("Already here") : text);
+    showOverCards(next.layout.placesAlike(now.layout) ? tr("Already here") : text);
+}
+
+void LaneView::showOverCards(const QString& text) {
+    preview_->setText(text);
     QRect place = cards_->geometry();
     place.setTop(place.bottom() - preview_->heightForWidth(place.width()));
     preview_->setGeometry(place);
@@ -156,9 +164,17 @@ void LaneView::endPreview() {
 
 void LaneView::dragEnterEvent(QDragEnterEvent* event) {
     const ModuleIds modules = decodeModules(document_.outline(), *event->mimeData());
-    if (document_.machine().find(lane_) == nullptr || modules.empty()) return;
+    const std::optional<Lane> cache = decodeCache(document_.machine(), *event->mimeData());
+    if (document_.machine().find(lane_) == nullptr || (modules.empty() && !cache)) return;
     event->acceptProposedAction();
-    showPreview(modules);
+    if (!cache) {
+        showPreview(movedToLane(document_.plan(), document_.layout(), modules, lane_));
+    } else if (const std::optional<Plan> moved = withCacheMoved(document_.situation(), *cache, lane_)) {
+        showPreview(*moved);
+    } else {
+        showOverCards(*cache == lane_ ? tr("Already here")
+                                      : tr("A cache lies where its layers run, or in RAM"));
+    }
 }
 
 void LaneView::dragLeaveEvent(QDragLeaveEvent* /*event*/) {
@@ -168,7 +184,11 @@ void LaneView::dragLeaveEvent(QDragLeaveEvent* /*event*/) {
 void LaneView::dropEvent(QDropEvent* event) {
     endPreview();
     event->acceptProposedAction();
-    edits::move(document_, decodeModules(document_.outline(), *event->mimeData()), lane_);
+    if (const std::optional<Lane> cache = decodeCache(document_.machine(), *event->mimeData())) {
+        edits::moveCache(document_, *cache, lane_);
+    } else {
+        edits::move(document_, decodeModules(document_.outline(), *event->mimeData()), lane_);
+    }
 }
 
 void LaneView::paintEvent(QPaintEvent* /*event*/) {

@@ -5,12 +5,13 @@
 
 #include "ui/common/labels.h"
 #include "ui/lanes/budget_bar.h"
+#include "ui/lanes/cache_view.h"
 #include "ui/lanes/card_list.h"
 #include "ui/state/document.h"
 
 namespace layerlane::ui {
 
-/// One lane: its budget and its cards. Modules are dropped anywhere on it.
+/// One lane: its budget and its cards. Modules and caches are dropped anywhere on it.
 class LaneView : public QWidget {
     Q_OBJECT
 
@@ -30,7 +31,9 @@ private:
     QWidget* makeBudgetField();
     void acceptBudget();
     void showUse(const Situation& situation, std::optional<int64_t> before = {});
-    void showPreview(const ModuleIds& modules);
+    /// Shows what would come of that plan.
+    void showPreview(const Plan& plan);
+    void showOverCards(const QString& text);
     void endPreview();
 
     Document& document_;
@@ -41,6 +44,7 @@ private:
     /// Null on the disk lane.
     QLineEdit* budget_ = nullptr;
     CardList* cards_;
+    CacheView* cache_;
     QLabel* preview_;
 };
 

@@ -38,14 +38,23 @@ QLayout* ProblemsPanel::makeRow(const Problem& problem) {
     row->addWidget(text, 1);
     if (!problem.fix) return row;
 
-    auto* button = new QPushButton(withoutMnemonic(toQt(problem.fix->label)));
-    button->setAccessibleDescription(text->text());
-    row->addWidget(button, 0, Qt::AlignTop);
-    connect(button, &QPushButton::clicked, this, [this, fix = *problem.fix] {
+    auto* buttons = new QVBoxLayout;
+    buttons->setSpacing(3);
+    buttons->addWidget(makeButton(*problem.fix, text->text()));
+    for (const Problem::Fix& fix : problem.alternatives) buttons->addWidget(makeButton(fix, text->text()));
+    buttons->setAlignment(Qt::AlignTop);
+    row->addLayout(buttons);
+    return row;
+}
+
+QWidget* ProblemsPanel::makeButton(const Problem::Fix& fix, const QString& problem) {
+    auto* button = new QPushButton(withoutMnemonic(toQt(fix.label)));
+    button->setAccessibleDescription(problem);
+    connect(button, &QPushButton::clicked, this, [this, fix] {
         // A fix for an earlier plan would take back what has been done since.
         if (advisor_.isCurrent()) edits::applyFix(document_, fix);
     });
-    return row;
+    return button;
 }
 
 }  // namespace layerlane::ui

@@ -16,6 +16,7 @@ public:
 private:
     void refresh();
     QLayout* makeRow(const Problem& problem);
+    QWidget* makeButton(const Problem::Fix& fix, const QString& problem);
 
     Document& document_;
     const Advisor& advisor_;

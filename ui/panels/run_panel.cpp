@@ -2,8 +2,7 @@
 
 #include <QVBoxLayout>
 
-#include <algorithm>
-
+#include "ui/common/buttons.h"
 #include "ui/common/labels.h"
 #include "ui/common/throttle.h"
 #include "ui/dialogs/run_settings.h"
@@ -69,13 +68,9 @@ void RunPanel::addSettings(QHBoxLayout& row) {
         addCount(tr("New tokens"), "new-tokens",
                  makeCountBox(document_, &Workload::maxNewTokens, 0, RunShape::mostTokens,
                               tr("How many tokens to generate")));
-    if (hasContext(model.task))
-        addCount(tr("Context"), "context",
-                 makeCountBox(document_, &Workload::context, 1,
-                              std::min(model.positionLimit, RunShape::mostTokens),
-                              tr("How many tokens the plan leaves room for, prompt and output together")));
+    if (hasContext(model.task)) addCount(tr("Context"), "context", makeContextBox(document_));
     QToolButton* more =
-        makeToolButton("run-settings", tr("More…"), tr("Batch, warm-up, repeats, chat and sampling"));
+        makeToolButton("run-settings", tr("More…"), tr("Batch, warm-up, repeats, chunk, chat and sampling"));
     connect(more, &QToolButton::clicked, this, [this] { showRunSettings(*this, document_); });
     row.addWidget(more);
 }

@@ -5,18 +5,10 @@
 #include <algorithm>
 
 #include "core/base/strings.h"
-#include "ui/common/text.h"
+#include "ui/common/buttons.h"
 #include "ui/dialogs/remote_path_dialog.h"
 
 namespace layerlane::ui {
-
-QToolButton* makeToolButton(const char* name, const QString& text, const QString& meaning) {
-    auto* button = named(new QToolButton, name);
-    button->setText(text);
-    button->setToolTip(meaning);
-    button->setAccessibleName(meaning);
-    return button;
-}
 
 SampleEditor::SampleEditor(Workbench& workbench, Document& document, QHBoxLayout& controls)
     : workbench_(workbench),

@@ -34,6 +34,4 @@ private:
     QToolButton* remove_;
 };
 
-QToolButton* makeToolButton(const char* name, const QString& text, const QString& meaning);
-
 }  // namespace layerlane::ui

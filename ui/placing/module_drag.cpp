@@ -9,6 +9,7 @@ namespace layerlane::ui {
 namespace {
 
 constexpr const char* modulesMimeType = "application/x-layerlane-modules";
+constexpr const char* cacheMimeType = "application/x-layerlane-cache";
 
 QPixmap dragImage(const QWidget& source, const QString& text) {
     const QSize size = source.fontMetrics().size(0, text) + QSize(20, 12);
@@ -20,6 +21,14 @@ QPixmap dragImage(const QWidget& source, const QString& text) {
     painter.setPen(source.palette().color(QPalette::HighlightedText));
     painter.drawText(QRect({}, size), Qt::AlignCenter, text);
     return image;
+}
+
+void dragAsCard(QWidget& source, QMimeData* data, const QString& text) {
+    auto* drag = new QDrag(&source);
+    drag->setMimeData(data);
+    drag->setPixmap(dragImage(source, text));
+    drag->setHotSpot({-12, -12});
+    drag->exec(Qt::MoveAction);
 }
 
 }  // namespace
@@ -45,12 +54,26 @@ ModuleIds decodeModules(const Outline& outline, const QMimeData& data) {
 
 void dragSelection(QWidget& source, const Document& document) {
     const ModuleIds modules = movableSelection(document);
-    if (modules.empty()) return;
-    auto* drag = new QDrag(&source);
-    drag->setMimeData(encodeModules(document.outline(), modules));
-    drag->setPixmap(dragImage(source, document.describe(modules)));
-    drag->setHotSpot({-12, -12});
-    drag->exec(Qt::MoveAction);
+    if (!modules.empty())
+        dragAsCard(source, encodeModules(document.outline(), modules), document.describe(modules));
+}
+
+QMimeData* encodeCache(Lane lane) {
+    auto* data = new QMimeData;
+    data->setData(cacheMimeType, QByteArray::fromStdString(lane.key()));
+    return data;
+}
+
+std::optional<Lane> decodeCache(const Machine& machine, const QMimeData& data) {
+    const std::string key = data.data(cacheMimeType).toStdString();
+    for (const MachineLane& each : machine.lanes) {
+        if (each.lane.key() == key) return each.lane;
+    }
+    return std::nullopt;
+}
+
+void dragCache(QWidget& source, Lane lane) {
+    dragAsCard(source, encodeCache(lane), QObject::tr("KV cache"));
 }
 
 }  // namespace layerlane::ui

@@ -15,4 +15,9 @@ ModuleIds decodeModules(const Outline& outline, const QMimeData& data);
 /// Drags the document's selection, shown as a small card.
 void dragSelection(QWidget& source, const Document& document);
 
+/// A cache travels as the lane that holds it.
+QMimeData* encodeCache(Lane lane);
+std::optional<Lane> decodeCache(const Machine& machine, const QMimeData& data);
+void dragCache(QWidget& source, Lane lane);
+
 }  // namespace layerlane::ui

@@ -20,7 +20,7 @@ TimePanel::TimePanel(const Workbench& workbench, Document& document, QWidget* pa
     addPlot(memory_, 2);
     for (const Plot* plot : std::initializer_list<Plot*>{timeline_, memory_})
         connect(plot, &Plot::zoomed, this, [this] { setFollowing(false); });
-    connect(&workbench, &Workbench::runStarted, this, [this] { setFollowing(true); });
+    connect(&workbench, &Workbench::measuringBegan, this, [this] { setFollowing(true); });
 }
 
 void TimePanel::refresh() {

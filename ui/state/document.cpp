@@ -57,7 +57,13 @@ Document::Document(Project project, QString file, protocol::Opened opened)
       fusedOutline_(opened.fused ? std::make_shared<const FusedOutline>(std::move(*opened.fused)) : nullptr),
       shards_(std::move(opened.shards)),
       detected_(std::move(opened.machine)),
-      revision_{.activeIndex = project_.activeIndex, .machine = project_.machine} {
+      revision_{.activeIndex = project_.activeIndex, .machine = project_.machine},
+      converses_(opened.converses),
+      ownSampling_(opened.ownSampling),
+      conversation_(std::exchange(project_.conversation, {})) {
+    const bool isNew =
+        file_.isEmpty() && project_.active().plan.entries().empty() && workload() == Workload();
+    if (converses_ && isNew) project_.workload.context = Conversation::usualContext;
     project_.workload.adaptTo(model_.task, model_.positionLimit);
     if (!workload().routing.suits(outline())) project_.workload.routing = {};
     for (NamedPlan& named : project_.plans) {
@@ -70,6 +76,8 @@ Document::Document(Project project, QString file, protocol::Opened opened)
     adoptRates(refinedByStored(runningMachine(), outline(), project_.active(), model_.dtype));
     for (size_t index = 0; index < revision_.plans.size(); ++index) situationOf(index);
     connect(&history_, &QUndoStack::cleanChanged, this, &Document::savedStateChanged);
+    connect(&conversation_, &ConversationLog::turnsChanged, this, &Document::markUnsaved);
+    connect(&conversation_, &ConversationLog::settingsChanged, this, &Document::markUnsaved);
 }
 
 QString Document::title() const {
@@ -117,7 +125,8 @@ void Document::commit(QString label, Revision revision) {
 void Document::setWorkload(const Workload& edited) {
     if (edited == workload()) return;
     const bool changesFit = edited.context != workload().context || edited.batch != workload().batch ||
-                            edited.maxNewTokens != workload().maxNewTokens;
+                            edited.maxNewTokens != workload().maxNewTokens ||
+                            edited.chunkTokens != workload().chunkTokens;
     project_.workload = edited;
     if (changesFit) recalculate();
     emit workloadChanged();
@@ -143,8 +152,8 @@ void Document::adoptRates(const Machine& refined) {
     }
 }
 
-void Document::finishRun(const RunResult& result) {
-    const Measurement* run = runs_.finish(result, model_.dtype);
+void Document::finishRun(const RunResult& result, Words words) {
+    const Measurement* run = runs_.finish(result, model_.dtype, words);
     if (run == nullptr) return;
     project_.workload.routing = result.routing;
     project_.workload.sizes = result.sizes;
@@ -167,6 +176,7 @@ Project Document::snapshot() const {
     Project saved = project_;
     saved.machine = revision_.machine;
     saved.activeIndex = revision_.activeIndex;
+    saved.conversation = conversation_.whole();
     saved.plans.clear();
     for (const auto& [id, name, placements, fused] : revision_.plans)
         saved.plans.push_back({name, placements, runs_.storedResult(id, placements, fused), fused});

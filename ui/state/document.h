@@ -10,6 +10,7 @@
 
 #include "core/report/protocol/messages.h"
 #include "core/report/view/situation.h"
+#include "ui/state/conversation_log.h"
 #include "ui/state/run_log.h"
 
 namespace layerlane::ui {
@@ -38,8 +39,8 @@ struct Revision {
     const Entry& active() const { return plans.at(activeIndex); }
 };
 
-/// The open project: its model, plans, history, selection and runs. Every view shows this; edits.h changes
-/// it.
+/// The open project: its model, plans, history, selection, runs and conversation. Every view shows this;
+/// edits.h changes it.
 class Document : public QObject {
     Q_OBJECT
 
@@ -94,9 +95,15 @@ public:
     /// The active plan's latest run, which may be of its earlier placements; or null.
     const Measurement* measurement() const { return runs_.latestOf(revision_.active().id); }
     /// Also refines the rates by it, and keeps its use of experts for the planner.
-    void finishRun(const RunResult& result);
+    void finishRun(const RunResult& result, Words words);
     /// Keeps the figures of a run that was stopped, or failed.
     void keepUnfinishedRun();
+
+    /// Whether the model can hold a conversation. A project keeps its own either way.
+    bool converses() const { return converses_; }
+    /// How the model's own files ask for tokens to be chosen.
+    const Sampling& ownSampling() const { return ownSampling_; }
+    ConversationLog& conversation() { return conversation_; }
 
     bool isModified() const { return isUnsaved_ || !history_.isClean(); }
     void markUnsaved();
@@ -124,7 +131,8 @@ private:
     void adoptRates(const Machine& refined);
     void recalculate();
 
-    /// Its plans and machine are out of date, and kept for the fields that this version does not know.
+    /// Its plans, machine and conversation are out of date, and kept for the fields that this version does
+    /// not know.
     Project project_;
     QString file_;
     /// Of the file as it was opened or saved.
@@ -143,6 +151,9 @@ private:
     bool isUnsaved_ = false;
     ModuleIds selection_;
     RunLog runs_;
+    bool converses_;
+    Sampling ownSampling_;
+    ConversationLog conversation_;
 };
 
 }  // namespace layerlane::ui

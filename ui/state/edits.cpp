@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/plan/stored_summary.h"
+#include "core/report/view/cache_card.h"
 #include "ui/common/text.h"
 
 namespace layerlane::ui::edits {
@@ -50,6 +51,19 @@ void storeAs(Document& document, const ModuleIds& modules, Precision precision) 
         precision == Precision::Model ? Document::tr("the model's own type") : toQt(typeName(precision));
     document.commit(Document::tr("Store %1 as %2").arg(document.describe(modules), type),
                     withPlan(document, storedAs(document.plan(), document.layout(), modules, precision)));
+}
+
+void moveCache(Document& document, Lane from, Lane to) {
+    if (const std::optional<Plan> moved = withCacheMoved(document.situation(), from, to))
+        document.commit(Document::tr("Move the cache to %1").arg(toQt(to.label())),
+                        withPlan(document, *moved));
+}
+
+void storeCacheAs(Document& document, CachePrecision precision) {
+    const QString type = precision == CachePrecision::Model ? Document::tr("the model's own type")
+                                                            : toQt(std::string(nameOf(precision)));
+    document.commit(Document::tr("Store the cache as %1").arg(type),
+                    withPlan(document, withCacheAs(document.plan(), document.layout(), precision)));
 }
 
 bool arePinned(const Document& document, const ModuleIds& modules) {

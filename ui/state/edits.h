@@ -9,6 +9,10 @@ namespace layerlane::ui::edits {
 void move(Document& document, const ModuleIds& modules, Lane lane);
 void runOn(Document& document, const ModuleIds& modules, Lane device);
 void storeAs(Document& document, const ModuleIds& modules, Precision precision);
+/// Does nothing where withCacheMoved() gives nothing.
+void moveCache(Document& document, Lane from, Lane to);
+/// Every layer's, on whichever lane.
+void storeCacheAs(Document& document, CachePrecision precision);
 /// Unpins them if all are pinned.
 void togglePin(Document& document, const ModuleIds& modules);
 bool arePinned(const Document& document, const ModuleIds& modules);

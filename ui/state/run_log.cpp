@@ -28,9 +28,9 @@ void RunLog::begin(PlanId plan, Measurement fresh) {
     upcoming_ = std::move(fresh);
 }
 
-void RunLog::continueWith(std::optional<PlanId> plan, const Plan& placements, const Machine& machine) {
+void RunLog::continueWith(PlanId plan, const Plan& placements, const Machine& machine) {
     const Measurement* before = upcoming_ ? &*upcoming_ : latestOf(runningPlan_);
-    if (before != nullptr) begin(plan.value_or(runningPlan_), before->continuedWith(placements, machine));
+    if (before != nullptr) begin(plan, before->continuedWith(placements, machine));
 }
 
 Measurement* RunLog::running() {
@@ -61,12 +61,14 @@ void RunLog::add(const std::vector<CallShapes>& calls) {
     emit shapesArrived();
 }
 
-const Measurement* RunLog::finish(const RunResult& result, const std::string& dtype) {
+const Measurement* RunLog::finish(const RunResult& result, const std::string& dtype, Words words) {
     Measurement* run = running();
     if (run == nullptr) return nullptr;
     run->finish(result);
-    stored_[runningPlan_] = {run->plan, storedReport(result, run->profile, run->layout, run->prediction,
-                                                     conditionsOf(run->machine, dtype))};
+    Json report =
+        storedReport(result, run->profile, run->layout, run->prediction, conditionsOf(run->machine, dtype));
+    if (words == Words::Dropped) report.update({{"text", nullptr}, {"token_ids", Json::array()}});
+    stored_[runningPlan_] = {run->plan, std::move(report)};
     emit changed();
     return run;
 }

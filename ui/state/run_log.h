@@ -13,6 +13,10 @@ namespace layerlane::ui {
 /// Stays with a plan through renaming and undo.
 using PlanId = int;
 
+/// Whether a project keeps a run's text and tokens with its figures. Those of a turn are in the conversation,
+/// and those of a client's request are the client's.
+enum class Words : uint8_t { Kept, Dropped };
+
 /// The latest run of each plan of a document.
 class RunLog : public QObject {
     Q_OBJECT
@@ -27,13 +31,12 @@ public:
 
     /// The figures of the previous run stay until the first of the new one's arrive.
     void begin(PlanId plan, Measurement fresh);
-    /// Nothing for `plan` means the one that the run had.
-    void continueWith(std::optional<PlanId> plan, const Plan& placements, const Machine& machine);
+    void continueWith(PlanId plan, const Plan& placements, const Machine& machine);
     void add(const std::vector<CallRecord>& records);
     void add(const TracePiece& piece);
     void add(const std::vector<CallShapes>& calls);
     /// Null if no run was begun.
-    const Measurement* finish(const RunResult& result, const std::string& dtype);
+    const Measurement* finish(const RunResult& result, const std::string& dtype, Words words);
     /// For a run that has ended without a result. False if it left no figures that are worth saving.
     bool keepUnfinished();
 

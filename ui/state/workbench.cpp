@@ -1,11 +1,14 @@
 #include "ui/state/workbench.h"
 
 #include <QFileInfo>
+#include <QRandomGenerator>
 
+#include <limits>
 #include <utility>
 
 #include "core/base/error.h"
 #include "core/report/view/relinking.h"
+#include "core/report/view/turns.h"
 #include "ui/common/text.h"
 
 namespace layerlane::ui {
@@ -162,22 +165,68 @@ void Workbench::beginOpening(const std::function<Opening()>& prepare) {
               tr("Opening %1").arg(toQt(opening_.project.model.name())));
 }
 
+protocol::Job Workbench::takeUpJob() {
+    running_ = document_->job();
+    running_.profiles = profiles_;
+    runningPlan_ = document_->revision().active().id;
+    sent_ = {running_.machine, running_.plan};
+    return running_;
+}
+
+void Workbench::beginMeasuring(const RunShape& expected) {
+    Measurement fresh(document_->outline(), running_.plan, document_->runningMachine(), expected);
+    fresh.fused = running_.fused;
+    document_->runs().begin(runningPlan_, std::move(fresh));
+    emit measuringBegan();
+}
+
+bool Workbench::isMeasuring() const {
+    return isBusy() && document_ &&
+           (operation_ == Operation::Running || operation_ == Operation::Answering ||
+            operation_ == Operation::Serving);
+}
+
 void Workbench::run() {
     if (!document_ || isBusy()) return;
-    Measurement fresh(document_->outline(), document_->plan(), document_->runningMachine(),
-                      document_->workload().timedShape());
-    fresh.fused = runsFused_ = document_->isFused();
-    document_->runs().begin(document_->revision().active().id, std::move(fresh));
-    sent_ = {document_->revision().machine, document_->plan()};
+    protocol::Run job{takeUpJob()};
+    beginMeasuring(job.workload.timedShape());
     emit runStarted();
-    protocol::Run job{document_->job()};
-    job.profiles = profiles_;
     request(Operation::Running, std::move(job), tr("Starting"));
+}
+
+void Workbench::ask(size_t turn, const QString& question) {
+    if (!document_ || isBusy()) return;
+    ConversationLog& log = document_->conversation();
+    log.begin(turn, question.toStdString());
+    const Conversation::Settings& settings = log.settings();
+    protocol::Ask job{takeUpJob(), log.whole().messages(), settings.sampling};
+    if (job.sampling && !settings.keepsSeed)
+        job.sampling->seed = QRandomGenerator::global()->bounded(std::numeric_limits<int>::max());
+    if (settings.maxNewTokens > 0) job.maxNewTokens = settings.maxNewTokens;
+    // A turn seldom fills the context, and takes up where the one before it ended.
+    beginMeasuring(
+        {.promptTokens = contextUsed(log.exchanges()) + 1, .newTokens = job.workload.maxNewTokens});
+    request(Operation::Answering, std::move(job), tr("Starting"));
+}
+
+void Workbench::regenerate(size_t turn) {
+    if (document_) ask(turn, toQt(document_->conversation().exchanges().at(turn).question));
+}
+
+void Workbench::serve(int port) {
+    if (document_ && !isBusy())
+        request(Operation::Serving, protocol::Serve{takeUpJob(), port, endpointKey_}, tr("Starting"));
+}
+
+bool Workbench::servesAsPlanned() const {
+    const Workload& planned = document_->workload();
+    return planned.context == running_.workload.context &&
+           planned.chunkTokens == running_.workload.chunkTokens && document_->isFused() == running_.fused;
 }
 
 void Workbench::sendPlanToRun() {
     // Fusing cannot change in the middle of a run.
-    if (!isBusy() || operation_ != Operation::Running || document_->isFused() != runsFused_) return;
+    if (!isMeasuring() || document_->isFused() != running_.fused) return;
     if (sent_.plan == document_->plan() && sent_.machine == document_->revision().machine) return;
     sent_ = {document_->revision().machine, document_->plan()};
     send(host_, {awaited_, sent_});
@@ -211,6 +260,7 @@ void Workbench::request(Operation operation, decltype(protocol::Request::body) b
 void Workbench::requestOn(const QString& host, Operation operation, decltype(protocol::Request::body) body,
                           const QString& stage) {
     stopDeadline_.stop();
+    leaveOperation();
     triedHost_ = host;
     awaited_ = ++lastRequest_;
     operation_ = operation;
@@ -230,6 +280,7 @@ void Workbench::send(const QString& host, const protocol::Request& request) {
 void Workbench::reportLoss(const QString& host, const QString& reason, bool hadGreeted) {
     const bool wasAwaited = isBusy() && host == triedHost_;
     if (wasAwaited) becomeIdle();
+    if (wasAwaited && operation_ == Operation::Answering) document_->conversation().fail(0);
     emit failed(reason);
     if (wasAwaited && !hadGreeted && !host.isEmpty()) emit hostWasMissed();
 }
@@ -239,12 +290,17 @@ void Workbench::adoptTriedHost() {
     if (std::exchange(host_, triedHost_) != host_) emit hostChanged();
 }
 
+void Workbench::leaveOperation() {
+    if (!isMeasuring()) return;
+    // If a result follows, it takes the place of these figures, and says how the answer ended.
+    document_->keepUnfinishedRun();
+    document_->conversation().interrupt();
+}
+
 void Workbench::becomeIdle() {
     stopDeadline_.stop();
-    if (std::exchange(awaited_, 0) == 0) return;
-    // If a result follows, it takes the place of these figures.
-    if (operation_ == Operation::Running && document_) document_->keepUnfinishedRun();
-    emit busyChanged();
+    leaveOperation();
+    if (std::exchange(awaited_, 0) != 0) emit busyChanged();
 }
 
 void Workbench::receive(protocol::Event& event) {
@@ -258,9 +314,24 @@ void Workbench::receive(protocol::Event& event) {
 
 void Workbench::handle(const protocol::Replanned& replanned) {
     const Revision::Entry& active = document_->revision().active();
-    document_->runs().continueWith(
-        active.plan == replanned.plan && active.fused == runsFused_ ? std::optional(active.id) : std::nullopt,
-        replanned.plan, document_->runningMachine());
+    if (active.plan == replanned.plan && active.fused == running_.fused) runningPlan_ = active.id;
+    running_.plan = replanned.plan;
+    document_->runs().continueWith(runningPlan_, replanned.plan, document_->runningMachine());
+}
+
+void Workbench::handle(const protocol::Answered& answered) {
+    document_->finishRun(answered.result, Words::Dropped);
+    document_->conversation().finish(answered, running_.workload.context);
+}
+
+void Workbench::handle(const protocol::Listening& endpoint) {
+    endpointKey_ = endpoint.key;
+    emit listening(endpoint);
+}
+
+void Workbench::handle(const protocol::Served& request) {
+    if (request.result) document_->finishRun(*request.result, Words::Dropped);
+    emit served(request);
 }
 
 void Workbench::handle(protocol::Opened& opened) {
@@ -291,11 +362,16 @@ void Workbench::handle(protocol::Opened& opened) {
 }
 
 void Workbench::handle(const protocol::Finished& finished) {
-    document_->finishRun(finished.result);
+    document_->finishRun(finished.result, Words::Kept);
     emit runFinished(finished.result);
 }
 
 void Workbench::handle(const protocol::Failed& failure) {
+    if (operation_ == Operation::Answering) {
+        document_->conversation().fail(failure.promptTokens);
+        // The conversation itself says that its context is full, and offers the ways on.
+        if (failure.promptTokens > 0) return;
+    }
     emit failed(triedHost_.isEmpty() ? toQt(failure.message)
                                      : tr("On %1: %2").arg(triedHost_, toQt(failure.message)));
     if (operation_ != Operation::Opening || opening_.refreshes) return;

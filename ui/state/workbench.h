@@ -27,6 +27,9 @@ public:
     bool isBusy() const { return awaited_ != 0; }
     /// Whether the document is about to be replaced.
     bool isOpening() const { return isBusy() && operation_ == Operation::Opening; }
+    bool isServing() const { return isBusy() && operation_ == Operation::Serving; }
+    /// Whether what cannot change while it serves is still as the document has it: context, chunk and fusing.
+    bool servesAsPlanned() const;
 
     // If one of these fails, the old document stays.
     /// Takes whatever the command line takes as MODEL, or ssh://HOST/PATH.
@@ -49,6 +52,12 @@ public:
     void browse(const QString& host, const QString& path);
 
     void run();
+    /// Makes `question` the conversation's last turn, at that index, and has the model answer it.
+    void ask(size_t turn, const QString& question);
+    /// Asks that turn's question again.
+    void regenerate(size_t turn);
+    /// Serves the plan as the endpoint until stop(). Port 0 takes any that is free.
+    void serve(int port);
     void verify();
     void inspect(const QString& tensor);
     void saveModel(const SaveOptions& options);
@@ -66,9 +75,14 @@ signals:
     void listed(const layerlane::protocol::FolderListing& listing);
     void busyChanged();
     void progressed(const layerlane::protocol::Working& work);
+    /// For a run of the samples, a turn or a client's request.
+    void measuringBegan();
+    // These three are for a run of the samples alone.
     void runStarted();
     void textArrived(const QString& text);
     void runFinished(const layerlane::RunResult& result);
+    void listening(const layerlane::protocol::Listening& endpoint);
+    void served(const layerlane::protocol::Served& request);
     void verified(const layerlane::Verdict& verdict);
     void inspected(const layerlane::TensorStatistics& statistics);
     void modelSaved(qint64 bytes);
@@ -83,7 +97,7 @@ signals:
     void warned(const QString& message);
 
 private:
-    enum class Operation : uint8_t { Opening, Connecting, Running, Other };
+    enum class Operation : uint8_t { Opening, Connecting, Running, Answering, Serving, Other };
 
     struct Opening {
         Project project;
@@ -102,7 +116,14 @@ private:
     void send(const QString& host, const protocol::Request& request);
     void reportLoss(const QString& host, const QString& reason, bool hadGreeted);
     void adoptTriedHost();
+    /// The document's job, which from now on is the one that is measured.
+    protocol::Job takeUpJob();
+    /// Until the run has a result, it is compared with the prediction for `expected`.
+    void beginMeasuring(const RunShape& expected);
+    bool isMeasuring() const;
     void sendPlanToRun();
+    /// Keeps what the operation under way has got so far.
+    void leaveOperation();
     void becomeIdle();
     void receive(protocol::Event& event);
 
@@ -114,6 +135,11 @@ private:
     void handle(const protocol::Shapes& shapes) { document_->runs().add(shapes.calls); }
     void handle(const protocol::Replanned& replanned);
     void handle(const protocol::Text& text) { emit textArrived(QString::fromStdString(text.text)); }
+    void handle(const protocol::Said& said) { document_->conversation().add(said); }
+    void handle(const protocol::Answered& answered);
+    void handle(const protocol::Listening& endpoint);
+    void handle(const protocol::Serving& /*serving*/) { beginMeasuring(running_.workload.timedShape()); }
+    void handle(const protocol::Served& request);
     void handle(protocol::Opened& opened);
     void handle(const protocol::Inspected& outcome) { emit inspected(outcome.statistics); }
     void handle(const protocol::Saved& saved) { emit modelSaved(saved.bytes); }
@@ -138,7 +164,11 @@ private:
     Operation operation_ = Operation::Other;
     /// What the run under way was last given.
     protocol::Replan sent_;
-    bool runsFused_ = false;
+    /// Its job, with the plan that it has in force, and which of the document's plans that is.
+    protocol::Job running_;
+    PlanId runningPlan_ = 0;
+    /// It lasts as long as the window, so that a client need be told it only once. It is saved nowhere.
+    std::string endpointKey_;
     bool profiles_ = true;
     QTimer stopDeadline_;
 };

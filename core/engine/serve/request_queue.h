@@ -17,7 +17,7 @@ class RequestQueue {
 public:
     /// The requests that wait their turn. The others are dealt with as soon as they are read.
     using Work = std::variant<protocol::Open, protocol::Run, protocol::Verify, protocol::Inspect,
-                              protocol::Save, protocol::CheckGpus>;
+                              protocol::Save, protocol::CheckGpus, protocol::Ask, protocol::Serve>;
 
     struct Item {
         int64_t id = 0;

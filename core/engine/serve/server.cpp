@@ -4,9 +4,11 @@
 #include <optional>
 
 #include "core/base/log.h"
+#include "core/base/platform/system.h"
 #include "core/base/strings.h"
 #include "core/device/failure.h"
 #include "core/device/out_of_memory.h"
+#include "core/engine/endpoint/endpoint.h"
 #include "core/engine/files/hub_refresh.h"
 #include "core/engine/measure/measure_tensor.h"
 #include "core/engine/open/fused_fit.h"
@@ -14,12 +16,14 @@
 #include "core/engine/run/verify.h"
 #include "core/engine/serve/gpu_check.h"
 #include "core/engine/serve/request_queue.h"
+#include "core/inputs/tokenizer_source.h"
 #include "core/plan/planners/planner.h"
 
 namespace layerlane {
 namespace {
 
 using EventBody = decltype(protocol::Event::body);
+using Unit = protocol::Working::Unit;
 
 constexpr std::chrono::milliseconds progressInterval(50);
 
@@ -66,6 +70,27 @@ std::map<int64_t, std::string> shardsOf(const OpenModel& model) {
     return shards;
 }
 
+/// The model's own settings; nothing if it cannot hold a conversation.
+std::optional<Sampling> samplingInConversation(OpenModel& model) {
+    const ModelSummary& summary = model.summary();
+    if (summary.task != Task::ContinueText || !summary.whyItCannotRun.empty()) return std::nullopt;
+    try {
+        if (!model.tokenizerSource().chatFormat()) return std::nullopt;
+        return Responder(model, {}).sampling({.seed = 0});
+    } catch (const InputError& error) {
+        warn(concat("The model can run samples, but not hold a conversation. ", error.what()));
+        return std::nullopt;
+    }
+}
+
+/// The length of a turn's prompt; 0 if it is so far beyond the model's own limit that it is not worth
+/// counting.
+int64_t countTokens(OpenModel& model, Responder& responder, const std::vector<ChatMessage>& messages) {
+    const std::string text = responder.chatFormat().render(messages);
+    if (model.tokenizer().isFarLongerThan(text, model.summary().positionLimit)) return 0;
+    return std::ssize(responder.chatFormat().encodeRendered(model.tokenizer(), text));
+}
+
 /// Carries out one request.
 class RequestHandler {
 public:
@@ -74,7 +99,7 @@ public:
           writer_(writer),
           queue_(queue),
           request_(item),
-          progress_{std::bind_front(&RequestHandler::report, this, true), item.stop} {}
+          progress_{std::bind_front(&RequestHandler::report, this, Unit::Bytes), item.stop} {}
 
     /// False if the engine can do no more.
     bool answer() {
@@ -87,7 +112,7 @@ public:
 
     EventBody operator()(const protocol::Open& open) {
         if (open.refreshes) refreshFromHub(open.model, progress_);
-        const OpenModel& model = engine_.open(open.model, progress_, Download::Nothing);
+        OpenModel& model = engine_.open(open.model, progress_, Download::Nothing);
         engine_.calibrate(engine_.worthMeasuring(), open.machine, progress_);
         protocol::Opened opened{model.summary(), engine_.machine(), shardsOf(model), model.awaitsDownload()};
         try {
@@ -95,27 +120,57 @@ public:
         } catch (const InputError& error) {
             opened.model.whyItCannotFuse = error.what();
         }
+        const std::optional<Sampling> sampling = samplingInConversation(model);
+        opened.converses = sampling.has_value();
+        opened.ownSampling = sampling.value_or(Sampling());
         return opened;
     }
 
     EventBody operator()(const protocol::Run& run) {
         OpenModel& model = engine_.use(run.model, progress_);
         const RunSchedule schedule = prepare(model, run, "Running");
-        RunListeners listeners;
-        listeners.records = [&](const std::vector<CallRecord>& records) {
-            reportPrompt(model.outline(), records.back());
-            send(protocol::CallRecords{records});
-        };
-        listeners.trace = [this](const TracePiece& piece) { send(protocol::Traced{piece}); };
-        if (!run.profiles) {
-            listeners.records = nullptr;
-            listeners.trace = nullptr;
-        }
-        listeners.shapes = [this](const std::vector<CallShapes>& calls) { send(protocol::Shapes{calls}); };
-        listeners.steps = std::bind_front(&RequestHandler::report, this, false);
-        listeners.replan = [&] { return takeUpNewPlan(model, run.machine, schedule.largestShape()); };
+        RunListeners listeners = listenersFor(model, run);
+        listeners.steps = std::bind_front(&RequestHandler::report, this, Unit::Steps);
         listeners.text = [this](const std::string& text) { send(protocol::Text{text}); };
         return protocol::Finished{runSchedule(model, schedule, listeners, progress_)};
+    }
+
+    EventBody operator()(const protocol::Ask& ask) {
+        OpenModel& model = engine_.use(ask.model, progress_);
+        Responder responder = responderFor(model, ask);
+        ReplyListeners listeners{.run = listenersFor(model, ask)};
+        listeners.content = [this](const std::string& text) { send(protocol::Said{.content = text}); };
+        listeners.reasoning = [this](const std::string& text) { send(protocol::Said{.reasoning = text}); };
+        try {
+            Reply reply =
+                responder.answer({ask.messages, ask.sampling, ask.maxNewTokens}, listeners, progress_);
+            return protocol::Answered{std::move(reply.message), std::move(reply.run)};
+        } catch (const ContextFull& error) {
+            return protocol::Failed{error.what(), true, false, countTokens(model, responder, ask.messages)};
+        }
+    }
+
+    EventBody operator()(const protocol::Serve& serve) {
+        // First, so that a port which is taken is found before the weights are loaded.
+        ApiServer server(
+            {.port = serve.port,
+             .key = serve.key.empty() ? environmentVariable("LAYERLANE_API_KEY").value_or("") : serve.key,
+             .modelName = serve.model.name()});
+        OpenModel& model = engine_.use(serve.model, progress_);
+        Responder responder = responderFor(model, serve);
+        EndpointListeners listeners;
+        listeners.listening = [this](const std::string& url, const std::string& key) {
+            send(protocol::Listening{url, key});
+        };
+        listeners.began = [&] {
+            send(protocol::Serving());
+            takeUpNewPlan(model, Engine::Moment::BetweenRuns);
+            return ReplyListeners{.run = listenersFor(model, serve)};
+        };
+        listeners.answered = [this](const Reply& reply) { send(protocol::Served{reply.run}); };
+        listeners.unanswered = [this](const std::string& why) { send(protocol::Served{std::nullopt, why}); };
+        serveEndpoint(responder, server, {}, listeners, progress_);
+        return protocol::Stopped();
     }
 
     EventBody operator()(const protocol::Verify& verify) {
@@ -158,54 +213,78 @@ private:
     RunSchedule prepare(OpenModel& model, const protocol::Job& job, const std::string& stage) {
         model.requireWeights();
         RunSchedule schedule = engine_.schedule(job.workload, job.machine);
-        if (job.fused && model.fusion() == nullptr) model.fuse();
-        if (!job.fused && model.fusion() != nullptr) model.unfuse();
-        const Plan plan = job.plan.entries().empty()
-                              ? makePlan(model.outline(), engine_.machine().with(job.machine),
-                                         {schedule.largestShape(), schedule.usualShape()})
-                              : job.plan;
-        engine_.place(plan, job.machine, schedule.largestShape(), "The plan", progress_);
+        place(model, job, {schedule.largestShape(), schedule.usualShape()});
         progress_.report(stage, 0, 0);
         return schedule;
     }
 
+    /// Places the model for a conversation that fills the job's context.
+    Responder responderFor(OpenModel& model, const protocol::Job& job) {
+        Responder responder(model, job.workload);
+        place(model, job, {Responder::shapeFor(job.workload), job.workload.timedShape()});
+        return responder;
+    }
+
+    void place(OpenModel& model, const protocol::Job& job, const PlanRequest& sizes) {
+        if (job.fused && model.fusion() == nullptr) model.fuse();
+        if (!job.fused && model.fusion() != nullptr) model.unfuse();
+        const Plan plan = job.plan.entries().empty()
+                              ? makePlan(model.outline(), engine_.machine().with(job.machine), sizes)
+                              : job.plan;
+        placedOn_ = job.machine;
+        placedFor_ = sizes.fitShape;
+        engine_.place(plan, placedOn_, placedFor_, "The plan", progress_);
+    }
+
+    /// They send what is measured to the window, and take up its new plans. Steps are counted as an answer's
+    /// are, whose length is not known.
+    RunListeners listenersFor(OpenModel& model, const protocol::Job& job) {
+        RunListeners listeners;
+        if (job.profiles) {
+            listeners.records = [this](const std::vector<CallRecord>& records) {
+                send(protocol::CallRecords{records});
+            };
+            listeners.trace = [this](const TracePiece& piece) { send(protocol::Traced{piece}); };
+        }
+        listeners.shapes = [this](const std::vector<CallShapes>& calls) { send(protocol::Shapes{calls}); };
+        listeners.promptTokens =
+            std::bind_front(&RequestHandler::report, this, Unit::Tokens, "Reading the prompt");
+        listeners.steps = [this](const std::string& /*stage*/, int64_t done, int64_t /*total*/) {
+            report(Unit::Tokens, "Answering", done, 0);
+        };
+        listeners.replan = [this, &model] { return takeUpNewPlan(model, Engine::Moment::DuringRun); };
+        return listeners;
+    }
+
     /// A plan that cannot be taken up costs the run nothing.
-    bool takeUpNewPlan(OpenModel& model, const MachineSettings& running, const RunShape& shape) {
+    bool takeUpNewPlan(OpenModel& model, Engine::Moment moment) {
         const auto replan = queue_.takeReplan(request_.id);
         if (!replan) return false;
         const auto simulated = [&](const MachineSettings& settings) {
             return settings.forRunningOn(engine_.machine()).simulatedGpus;
         };
         try {
-            if (simulated(replan->machine) != simulated(running))
+            if (moment == Engine::Moment::DuringRun && simulated(replan->machine) != simulated(placedOn_))
                 throw InputError("Simulated GPUs can only change between runs.");
             const c10::InferenceMode ordinaryTensors(false);
-            engine_.place(replan->plan, replan->machine, shape, "The new one", progress_,
-                          Engine::Moment::DuringRun);
+            engine_.place(replan->plan, replan->machine, placedFor_, "The new one", progress_, moment);
         } catch (const Error& error) {
             progress_.throwIfStopped();
             if (!model.dispatcher().plan()) throw;
             warn(concat("The run goes on with the plan that it had. ", error.what()));
             return false;
         }
+        placedOn_ = replan->machine;
         send(protocol::Replanned{replan->plan});
         return true;
     }
 
-    /// The first prompt may take minutes, so it is counted in layers.
-    void reportPrompt(const Outline& outline, const CallRecord& latest) {
-        if (latest.round + latest.step > 0 || latest.module == rootModule) return;
-        const auto& layers = outline.layers();
-        report(false, "Reading the prompt", std::ranges::lower_bound(layers, latest.module) - layers.begin(),
-               std::ssize(layers));
-    }
-
-    void report(bool countsBytes, const std::string& stage, int64_t done, int64_t total) {
+    void report(Unit unit, const std::string& stage, int64_t done, int64_t total) {
         const auto now = std::chrono::steady_clock::now();
         if (stage == lastStage_ && now - lastReport_ < progressInterval) return;
         lastStage_ = stage;
         lastReport_ = now;
-        send(protocol::Working{stage, done, total, countsBytes});
+        send(protocol::Working{stage, done, total, unit});
     }
 
     void send(EventBody body) { writer_.send({request_.id, std::move(body)}); }
@@ -215,6 +294,9 @@ private:
     RequestQueue& queue_;
     const RequestQueue::Item& request_;
     Progress progress_;
+    /// What the plan in force was placed with.
+    MachineSettings placedOn_;
+    RunShape placedFor_;
     std::string lastStage_;
     std::chrono::steady_clock::time_point lastReport_;
 };

@@ -8,6 +8,7 @@
 #include "core/base/platform/file.h"
 #include "core/base/platform/json_file.h"
 #include "core/base/strings.h"
+#include "core/plan/model/sampling_json.h"
 #include "core/plan/precision_rules.h"
 
 namespace layerlane {
@@ -62,10 +63,30 @@ Json workloadToJson(const Workload& workload, const JsonView& loaded) {
     Json json = workload.toJson();
     // Sampling that has its defaults is left out, unless it holds something unknown.
     Json sampling = keepingUnknown(json.value("sampling", Json::object()), loaded["sampling"],
-                                   {"temperature", "top_k", "top_p", "seed", "min_p"});
+                                   {samplingJsonKeys.begin(), samplingJsonKeys.end()});
     if (!sampling.empty()) json["sampling"] = std::move(sampling);
     return keepingUnknown(std::move(json), loaded,
                           {Workload::optionalKeys.begin(), Workload::optionalKeys.end()});
+}
+
+/// `loaded` is the conversation in the file that was opened. A turn keeps what is unknown in it unless it has
+/// been asked or answered anew.
+Json conversationToJson(const Conversation& conversation, const JsonView& loaded) {
+    Json json = conversation.toJson();
+    if (json.contains("sampling"))
+        json["sampling"] = keepingUnknown(json["sampling"], loaded["sampling"],
+                                          {samplingJsonKeys.begin(), samplingJsonKeys.end()});
+    const std::vector<JsonView> turns = loaded["turns"].elements();
+    for (size_t index = 0; index < std::min(turns.size(), conversation.exchanges.size()); ++index) {
+        const Exchange& exchange = conversation.exchanges[index];
+        const JsonView& earlier = turns[index];
+        if (earlier["user"].text() != exchange.question || earlier["assistant"].textOr("") != exchange.answer)
+            continue;
+        Json& turn = json["turns"][index];
+        if (exchange.figures) turn["figures"] = keepingUnknown(turn["figures"], earlier["figures"]);
+        turn = keepingUnknown(turn, earlier, {"reasoning", "left_out", "figures"});
+    }
+    return keepingUnknown(std::move(json), loaded, {"system", "sampling", "max_new_tokens", "turns"});
 }
 
 void checkFormat(const JsonView& document) {
@@ -82,9 +103,11 @@ void checkFormat(const JsonView& document) {
 }
 
 /// A project is saved as the earliest version that can hold it, so that earlier releases open what they can.
-int earliestVersionFor(const std::vector<NamedPlan>& plans) {
+int earliestVersionFor(const Project& project) {
+    if (project.conversation != Conversation() || project.workload.chunkTokens != RunShape::usualChunk)
+        return 3;
     int version = 1;
-    for (const NamedPlan& named : plans) {
+    for (const NamedPlan& named : project.plans) {
         for (const auto& [path, placement] : named.plan.entries()) {
             if (placement.cache != CachePlacement()) return 3;
             if (placement.precision >= Precision::Q8_0) version = 2;
@@ -148,6 +171,7 @@ Project Project::load(const std::filesystem::path& path) {
     project.model = ModelReference::fromJson(document["model"], folderOf(path));
     project.machine = MachineSettings::fromJson(document["machine"]);
     project.workload = Workload::fromJson(document["workload"]);
+    project.conversation = Conversation::fromJson(document["conversation"]);
 
     project.host = document["host"].textOr("");
     if (project.host.empty()) {
@@ -190,7 +214,7 @@ void Project::save(const std::filesystem::path& path) const {
     }
     Json document = {
         {"format", formatName},
-        {"version", earliestVersionFor(plans)},
+        {"version", earliestVersionFor(*this)},
         {"model",
          keepingUnknown(model.toJson(base), loaded["model"], {"path", "hub", "builtin", "dtype", "adapter"})},
         {"machine", keepingUnknown(machine.toJson(), loaded["machine"], {"described"})},
@@ -199,7 +223,10 @@ void Project::save(const std::filesystem::path& path) const {
         {"plans", plansToJson(plans, loaded["plans"])},
     };
     if (!host.empty()) document["host"] = host;
-    writeTextFile(path, dumpJson(keepingUnknown(std::move(document), loaded, {"host"}), 2) + "\n");
+    if (Json said = conversationToJson(conversation, loaded["conversation"]); !said.empty())
+        document["conversation"] = std::move(said);
+    writeTextFile(path,
+                  dumpJson(keepingUnknown(std::move(document), loaded, {"host", "conversation"}), 2) + "\n");
 }
 
 }  // namespace layerlane

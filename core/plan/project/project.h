@@ -9,6 +9,7 @@
 #include "core/plan/machine/machine.h"
 #include "core/plan/model/workload.h"
 #include "core/plan/plan.h"
+#include "core/plan/project/conversation.h"
 
 namespace layerlane {
 
@@ -38,6 +39,7 @@ public:
     /// Never empty.
     std::vector<NamedPlan> plans{1};
     size_t activeIndex = 0;
+    Conversation conversation;
 
     NamedPlan& active() { return plans.at(activeIndex); }
     const NamedPlan& active() const { return plans.at(activeIndex); }

@@ -116,6 +116,8 @@ std::string ProjectUpdate::save(const Project& start, const Project& finished) c
     workload = mergedSettings(workload, start.workload, finished.workload);
     // Token ids that were there would stand in for a new prompt.
     if (finished.workload.prompt != start.workload.prompt) workload.inputIds = finished.workload.inputIds;
+    // A job never changes a conversation, so one that is in the file is the user's latest.
+    if (!isJobsOwn_ && project->conversation == Conversation()) project->conversation = finished.conversation;
     addAsActivePlan(*project, finished.active(), isJobsOwn_ ? &start.active() : nullptr);
     project->save(path_);
     return project->active().name;

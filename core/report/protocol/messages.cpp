@@ -2,9 +2,11 @@
 
 #include <array>
 
+#include "core/base/enum_names.h"
 #include "core/base/error.h"
 #include "core/base/platform/file.h"
 #include "core/base/strings.h"
+#include "core/plan/model/sampling_json.h"
 #include "core/plan/project/project.h"
 #include "core/report/protocol/tables.h"
 
@@ -12,13 +14,27 @@ namespace layerlane::protocol {
 namespace {
 
 // In the order of the variants' alternatives.
-constexpr std::array<std::string_view, 9> requestTypes{"open",   "run",  "verify", "inspect",   "save",
-                                                       "replan", "stop", "browse", "check_gpus"};
-constexpr std::array<std::string_view, 18> eventTypes{
-    "hello",     "working", "warning",  "samples",  "traced", "shapes",  "replanned", "text",  "opened",
-    "inspected", "saved",   "finished", "verified", "failed", "stopped", "listed",    "found", "checked"};
+constexpr std::array<std::string_view, 11> requestTypes{
+    "open", "run", "verify", "inspect", "save", "replan", "stop", "browse", "check_gpus", "ask", "serve"};
+constexpr std::array<std::string_view, 23> eventTypes{
+    "hello",  "working",   "warning", "samples",  "traced",    "shapes",  "replanned", "text",
+    "opened", "inspected", "saved",   "finished", "verified",  "failed",  "stopped",   "listed",
+    "found",  "checked",   "said",    "answered", "listening", "serving", "served"};
 static_assert(requestTypes.size() == std::variant_size_v<decltype(Request::body)>);
 static_assert(eventTypes.size() == std::variant_size_v<decltype(Event::body)>);
+
+// In the order of Working::Unit's values.
+constexpr std::array<std::string_view, 3> unitNames{"bytes", "steps", "tokens"};
+
+Json messageToJson(const ChatMessage& message) {
+    Json json = {{"role", message.role}, {"content", message.content}};
+    if (!message.reasoning.empty()) json["reasoning"] = message.reasoning;
+    return json;
+}
+
+ChatMessage readMessage(const JsonView& view) {
+    return {view["role"].text(), view["content"].text(), view["reasoning"].textOr("")};
+}
 
 struct FieldWriter {
     Json& json;
@@ -51,6 +67,16 @@ struct FieldWriter {
         if (job.fused) json["fused"] = true;
         if (!job.profiles) json["profiles"] = false;
     }
+    void operator()(const Ask& ask) const {
+        (*this)(static_cast<const Job&>(ask));
+        for (const ChatMessage& message : ask.messages) json["messages"].push_back(messageToJson(message));
+        if (ask.sampling) json["sampling"] = samplingToJson(*ask.sampling);
+        if (ask.maxNewTokens) json["max_new_tokens"] = *ask.maxNewTokens;
+    }
+    void operator()(const Serve& serve) const {
+        (*this)(static_cast<const Job&>(serve));
+        json.update({{"port", serve.port}, {"key", serve.key}});
+    }
     void operator()(const CheckGpus& check) const { json["full"] = check.full; }
 
     void operator()(const Hello& hello) const {
@@ -59,8 +85,10 @@ struct FieldWriter {
     }
     void operator()(const Listed& listed) const { json["result"] = listed.listing.toJson(); }
     void operator()(const Working& work) const {
-        json.update(
-            {{"stage", work.stage}, {"done", work.done}, {"total", work.total}, {"bytes", work.countsBytes}});
+        json.update({{"stage", work.stage},
+                     {"done", work.done},
+                     {"total", work.total},
+                     {"unit", unitNames.at(static_cast<size_t>(work.unit))}});
     }
     void operator()(const Warning& warning) const { json["message"] = warning.message; }
     void operator()(const Text& text) const { json["text"] = text.text; }
@@ -71,6 +99,23 @@ struct FieldWriter {
         for (const auto& [from, file] : opened.shards) shards.push_back({{"from", from}, {"file", file}});
         json["awaits_download"] = opened.awaitsDownload;
         if (opened.fused) json["fused"] = opened.fused->toJson();
+        json["converses"] = opened.converses;
+        if (opened.converses) json["sampling"] = samplingToJson(opened.ownSampling);
+    }
+    void operator()(const Said& said) const {
+        if (!said.content.empty()) json["content"] = said.content;
+        if (!said.reasoning.empty()) json["reasoning"] = said.reasoning;
+    }
+    void operator()(const Answered& answered) const {
+        json.update({{"message", messageToJson(answered.message)}, {"result", answered.result.toJson()}});
+    }
+    void operator()(const Listening& listening) const {
+        json.update({{"url", listening.url}, {"key", listening.key}});
+    }
+    void operator()(const Serving& /*serving*/) const {}
+    void operator()(const Served& served) const {
+        if (served.result) json["result"] = served.result->toJson();
+        if (!served.problem.empty()) json["problem"] = served.problem;
     }
     void operator()(const Saved& saved) const { json["bytes"] = saved.bytes; }
     void operator()(const Replanned& replanned) const { json["plan"] = planToJson(replanned.plan); }
@@ -81,6 +126,7 @@ struct FieldWriter {
     void operator()(const Failed& failed) const {
         json.update({{"message", failed.message}, {"bad_input", failed.badInput}});
         if (failed.endsEngine) json["ends_engine"] = true;
+        if (failed.promptTokens > 0) json["prompt_tokens"] = failed.promptTokens;
     }
     void operator()(const Found& found) const { json["result"] = found.finding.toJson(); }
     void operator()(const Checked& checked) const { json["passed"] = checked.passed; }
@@ -116,6 +162,36 @@ Job readJob(const JsonView& view) {
             view["profiles"].flagOr(true)};
 }
 
+Ask readAsk(const JsonView& view) {
+    Ask ask{readJob(view)};
+    for (const JsonView& message : view["messages"].elements()) ask.messages.push_back(readMessage(message));
+    if (ask.messages.empty()) view["messages"].expect("a list of at least one message");
+    if (view["sampling"]) ask.sampling = readSampling(view["sampling"]);
+    if (view["max_new_tokens"]) ask.maxNewTokens = view["max_new_tokens"].integer(1, RunShape::mostTokens);
+    return ask;
+}
+
+Serve readServe(const JsonView& view) {
+    return {readJob(view), static_cast<int>(view["port"].integerOr(0, 0, Serve::highestPort)),
+            view["key"].textOr("")};
+}
+
+Working readWorking(const JsonView& view) {
+    const auto unit = enumNamed<Working::Unit>(unitNames, view["unit"].text());
+    if (!unit) view["unit"].expect("bytes, steps or tokens");
+    return {view["stage"].text(), view["done"].integer(), view["total"].integer(), *unit};
+}
+
+Failed readFailed(const JsonView& view) {
+    return {view["message"].text(), view["bad_input"].flag(), view["ends_engine"].flagOr(false),
+            view["prompt_tokens"].integerOr(0)};
+}
+
+Served readServed(const JsonView& view) {
+    return {view["result"] ? std::optional(RunResult::fromJson(view["result"])) : std::nullopt,
+            view["problem"].textOr("")};
+}
+
 Save readSave(const JsonView& view) {
     return {ModelReference::fromJson(view["model"]),
             {pathFromUtf8(view["folder"].text()),
@@ -129,7 +205,20 @@ Opened readOpened(const JsonView& view) {
         opened.shards[shard["from"].integer()] = shard["file"].text();
     opened.awaitsDownload = view["awaits_download"].flag();
     if (view["fused"]) opened.fused = FusedOutline::fromJson(view["fused"]);
+    opened.converses = view["converses"].flag();
+    opened.ownSampling = readSampling(view["sampling"]);
     return opened;
+}
+
+/// The events of a conversation and of the endpoint.
+std::optional<Event> decodeTalk(int64_t id, const std::string& type, const JsonView& view) {
+    if (type == "said") return Event{id, Said{view["content"].textOr(""), view["reasoning"].textOr("")}};
+    if (type == "answered")
+        return Event{id, Answered{readMessage(view["message"]), RunResult::fromJson(view["result"])}};
+    if (type == "listening") return Event{id, Listening{view["url"].text(), view["key"].text()}};
+    if (type == "serving") return Event{id, Serving{}};
+    if (type == "served") return Event{id, readServed(view)};
+    return std::nullopt;
 }
 
 }  // namespace
@@ -139,7 +228,7 @@ bool Event::endsRequest() const {
            std::holds_alternative<Saved>(body) || std::holds_alternative<Finished>(body) ||
            std::holds_alternative<Verified>(body) || std::holds_alternative<Failed>(body) ||
            std::holds_alternative<Stopped>(body) || std::holds_alternative<Listed>(body) ||
-           std::holds_alternative<Checked>(body);
+           std::holds_alternative<Checked>(body) || std::holds_alternative<Answered>(body);
 }
 
 std::string encode(const Request& request) {
@@ -161,6 +250,8 @@ Request decodeRequest(std::string_view line) {
                          view["refresh"].flagOr(false)}};
     if (type == "run") return {id, Run{readJob(view)}};
     if (type == "verify") return {id, Verify{readJob(view)}};
+    if (type == "ask") return {id, readAsk(view)};
+    if (type == "serve") return {id, readServe(view)};
     if (type == "inspect")
         return {id, Inspect{ModelReference::fromJson(view["model"]), view["tensor"].text()}};
     if (type == "save") return {id, readSave(view)};
@@ -169,7 +260,7 @@ Request decodeRequest(std::string_view line) {
     if (type == "stop") return {id, Stop{}};
     if (type == "browse") return {id, Browse{view["path"].textOr("")}};
     if (type == "check_gpus") return {id, CheckGpus{view["full"].flagOr(false)}};
-    view["type"].expect("open, run, verify, inspect, save, browse, check_gpus, replan or stop");
+    view["type"].expect("open, run, verify, ask, serve, inspect, save, browse, check_gpus, replan or stop");
 }
 
 int64_t requestIdOf(std::string_view line) {
@@ -191,10 +282,7 @@ std::optional<Event> decodeEvent(std::string_view line) {
     const int64_t id = view["id"].integer();
     const std::string type = view["type"].text();
     if (type == "hello") return Event{id, Hello{Machine::fromJson(view), view["release"].text()}};
-    if (type == "working") {
-        return Event{id, Working{view["stage"].text(), view["done"].integer(), view["total"].integer(),
-                                 view["bytes"].flag()}};
-    }
+    if (type == "working") return Event{id, readWorking(view)};
     if (type == "warning") return Event{id, Warning{view["message"].text()}};
     if (type == "samples") return Event{id, CallRecords{readCallRecords(view["samples"])}};
     if (type == "traced")
@@ -207,14 +295,12 @@ std::optional<Event> decodeEvent(std::string_view line) {
     if (type == "saved") return Event{id, Saved{view["bytes"].integer()}};
     if (type == "finished") return Event{id, Finished{RunResult::fromJson(view["result"])}};
     if (type == "verified") return Event{id, Verified{Verdict::fromJson(view["result"])}};
-    if (type == "failed")
-        return Event{
-            id, Failed{view["message"].text(), view["bad_input"].flag(), view["ends_engine"].flagOr(false)}};
+    if (type == "failed") return Event{id, readFailed(view)};
     if (type == "found") return Event{id, Found{CheckFinding::fromJson(view["result"])}};
     if (type == "checked") return Event{id, Checked{view["passed"].flag()}};
     if (type == "listed") return Event{id, Listed{FolderListing::fromJson(view["result"])}};
     if (type == "stopped") return Event{id, Stopped{}};
-    return std::nullopt;
+    return decodeTalk(id, type, view);
 }
 
 }  // namespace layerlane::protocol

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/base/chat_message.h"
 #include "core/checkpoint/folder/save_options.h"
 #include "core/checkpoint/model_reference.h"
 #include "core/plan/fused_outline.h"
@@ -50,6 +51,26 @@ struct Job {
 struct Run : Job {};
 struct Verify : Job {};
 
+/// One turn of a conversation. Of the workload, only the context and the chunk count.
+struct Ask : Job {
+    /// The whole conversation so far.
+    std::vector<ChatMessage> messages;
+    /// Nothing for the model's own settings, with a new seed.
+    std::optional<Sampling> sampling;
+    /// Nothing for as many as the context has room for.
+    std::optional<int64_t> maxNewTokens;
+};
+
+/// Serves the plan as the endpoint, on the loopback address of the engine's computer, until it is stopped.
+struct Serve : Job {
+    static constexpr int highestPort = 65535;
+
+    /// 0 takes any that is free.
+    int port = 0;
+    /// If it is empty, the engine takes LAYERLANE_API_KEY, or else makes one up.
+    std::string key;
+};
+
 struct Inspect {
     ModelReference model;
     std::string tensor;
@@ -65,7 +86,8 @@ struct CheckGpus {
     bool full = false;
 };
 
-/// Changes the plan of a run in progress, from its next step on. The request's id must be that run's.
+/// Changes the plan of a Run, Ask or Serve in progress, from its next step on. The request's id must be that
+/// one's.
 struct Replan {
     MachineSettings machine;
     Plan plan;
@@ -83,7 +105,7 @@ struct Browse {
 struct Request {
     /// Chosen by the sender and repeated in every event that answers it.
     int64_t id = 0;
-    std::variant<Open, Run, Verify, Inspect, Save, Replan, Stop, Browse, CheckGpus> body;
+    std::variant<Open, Run, Verify, Inspect, Save, Replan, Stop, Browse, CheckGpus, Ask, Serve> body;
 };
 
 struct Hello {
@@ -92,11 +114,13 @@ struct Hello {
 };
 
 struct Working {
+    enum class Unit : uint8_t { Bytes, Steps, Tokens };
+
     std::string stage;
     int64_t done = 0;
+    /// 0 if it is not known.
     int64_t total = 0;
-    /// Whether `done` and `total` count bytes, rather than steps or layers.
-    bool countsBytes = true;
+    Unit unit = Unit::Bytes;
 };
 
 struct Warning {
@@ -128,6 +152,28 @@ struct Found {
     CheckFinding finding;
 };
 
+/// The next piece of an answer, or of the reasoning before it.
+struct Said {
+    std::string content;
+    std::string reasoning;
+};
+
+/// The endpoint accepts connections.
+struct Listening {
+    std::string url;
+    std::string key;
+};
+
+/// The endpoint has begun a client's request, which the next measurements belong to.
+struct Serving {};
+
+/// A client's request is over. One that was refused has had no Serving.
+struct Served {
+    /// Nothing if it was refused, or failed, or its client left. `problem` then says which.
+    std::optional<RunResult> result;
+    std::string problem;
+};
+
 // Each request but Replan and Stop ends with exactly one of the following.
 
 struct Opened {
@@ -141,6 +187,10 @@ struct Opened {
     bool awaitsDownload = false;
     /// What fusing would make of it; nothing if it cannot be fused.
     std::optional<FusedOutline> fused;
+    /// Whether it can run, and has a chat template to hold a conversation with.
+    bool converses = false;
+    /// How its own files ask for tokens to be chosen, if it converses.
+    Sampling ownSampling;
 };
 
 struct Saved {
@@ -155,6 +205,11 @@ struct Finished {
     RunResult result;
 };
 
+struct Answered {
+    ChatMessage message;
+    RunResult result;
+};
+
 struct Verified {
     Verdict verdict;
 };
@@ -164,6 +219,8 @@ struct Failed {
     bool badInput = false;
     /// Whether the engine can do no more, and is about to end.
     bool endsEngine = false;
+    /// For a turn that was refused as too long for the context, its length in tokens; otherwise 0.
+    int64_t promptTokens = 0;
 };
 
 struct Checked {
@@ -179,7 +236,8 @@ struct Listed {
 struct Event {
     int64_t id = 0;
     std::variant<Hello, Working, Warning, CallRecords, Traced, Shapes, Replanned, Text, Opened, Inspected,
-                 Saved, Finished, Verified, Failed, Stopped, Listed, Found, Checked>
+                 Saved, Finished, Verified, Failed, Stopped, Listed, Found, Checked, Said, Answered,
+                 Listening, Serving, Served>
         body;
 
     bool endsRequest() const;

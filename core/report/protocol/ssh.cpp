@@ -70,6 +70,12 @@ std::vector<std::string> RemoteEngine::sshArguments() const {
     return arguments;
 }
 
+std::string RemoteEngine::forwardingCommand(int port) const {
+    std::vector<std::string> destination = destinationArguments(host);
+    std::erase(destination, "--");
+    return concat("ssh -N -L ", port, ":127.0.0.1:", port, " ", join(destination, " "));
+}
+
 std::string RemoteEngine::explainExit(int status, bool hadGreeted) const {
     // ssh ends with -1 when the server gave it no status. Only POSIX makes that 255.
     if (status == -1) status = sshFailed;

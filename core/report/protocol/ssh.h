@@ -20,6 +20,9 @@ struct RemoteEngine {
 
     /// Throws InputError for text that ssh, or a shell that it starts, could take for anything else.
     std::vector<std::string> sshArguments() const;
+    /// The command that the user can run to reach a loopback port of that computer under the same number
+    /// here. Throws InputError for such a host as sshArguments() refuses.
+    std::string forwardingCommand(int port) const;
     /// What it means that ssh ended with this status, before or after the engine's greeting; empty if it is
     /// the engine's own status.
     std::string explainExit(int status, bool hadGreeted) const;

@@ -40,6 +40,11 @@ std::string describePlacement(const Placement& placement) {
     if (placement.isStreamed() && placement.runsOn.isGpu())
         text += ", streamed to " + placement.runsOn.label();
     if (placement.precision != Precision::Model) text += concat(", ", typeName(placement.precision));
+    const bool isCacheApart = placement.cacheLane() != placement.runsOn;
+    const bool isCacheNarrow = placement.cache.precision != CachePrecision::Model;
+    if (isCacheApart || isCacheNarrow)
+        text += concat(", cache", isCacheApart ? " in RAM" : "",
+                       isCacheNarrow ? concat(" as ", nameOf(placement.cache.precision)) : "");
     return text;
 }
 

@@ -7,6 +7,7 @@
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/plan/stored_summary.h"
+#include "core/report/view/cache_card.h"
 
 namespace layerlane {
 namespace {
@@ -111,10 +112,35 @@ private:
         return finest;
     }
 
+    /// The ways to make the plan fit by changing only how its cache is kept.
+    std::vector<Fix> cacheFixes() const {
+        Situation inRam = now_;
+        bool holdsCache = false;
+        for (const Lane lane : now_.fit.overBudget()) {
+            holdsCache = holdsCache || CacheCard::of(now_, lane).value_or(CacheCard()).isPlaceable;
+            if (auto moved = withCacheMoved(inRam, lane, Lane::cpu())) inRam = inRam.with(std::move(*moved));
+        }
+        if (!holdsCache) return {};
+        const auto inEightBits = [](const Situation& situation) {
+            return situation.with(withCacheAs(situation.plan, situation.layout, CachePrecision::Int8));
+        };
+        std::vector<Fix> fixes;
+        const auto offer = [&](const char* label, const Situation& changed) {
+            if (changed.fit.fits()) fixes.push_back({label, changed.plan});
+        };
+        offer("Keep the cache in RAM", inRam);
+        offer("Store the cache as int8", inEightBits(now_));
+        if (fixes.empty()) offer("Keep the cache in RAM as int8", inEightBits(inRam));
+        return fixes;
+    }
+
     void addOverBudget() {
-        Problem problem{Problem::Kind::OverBudget, now_.fit.describeShortfall()};
+        Problem problem{Problem::Kind::OverBudget, now_.fit.describeShortfall(), {}, cacheFixes()};
         if (best().fit.fits()) {
             problem.fix = Fix{"Auto-place", best().plan};
+        } else if (!problem.alternatives.empty()) {
+            problem.fix = problem.alternatives.front();
+            problem.alternatives.erase(problem.alternatives.begin());
         } else if (const int64_t context = longestContext(best().layoutInMemory(), now_.machine,
                                                           now_.workload, now_.workload.context);
                    context > now_.workload.maxNewTokens) {

@@ -23,6 +23,8 @@ struct Problem {
     std::string text;
     /// Nothing where no change to the project would help; the text then says what would.
     std::optional<Fix> fix;
+    /// Others that would mend it too, at another cost.
+    std::vector<Fix> alternatives;
 
     bool preventsRunning() const { return kind == Kind::MissingGpu || kind == Kind::OverBudget; }
 };
