@@ -156,7 +156,8 @@ void ConversationPanel::showProgress(const protocol::Working& work) {
     const bool isWriting = work.unit == protocol::Working::Unit::Tokens && work.total == 0 && work.done > 1;
     if (const double seconds = isWriting && run != nullptr ? run->secondsPerToken().value_or(0) : 0;
         seconds > 0)
-        text = tr("%1 at %2 a second").arg(text, toQt(formatNumber(1 / seconds)));
+        text = (run->simulated ? tr("%1 at %2 a second, simulated") : tr("%1 at %2 a second"))
+                   .arg(text, toQt(formatNumber(1 / seconds)));
     transcript_->showProgress(text);
 }
 

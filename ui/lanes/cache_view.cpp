@@ -48,14 +48,25 @@ void CacheView::refresh() {
     setVisible(card.has_value());
     if (!card) return;
     const QString type = card->precision ? nameOfType(*card->precision) : tr("mixed");
-    context_->setText(tr("%L1 tokens").arg(document_.workload().context));
     size_->setText(bytesText(card->bytes));
     type_->setText(card->isPlaceable ? type + " ▾" : type);
     type_->setEnabled(card->isPlaceable);
-    const QString description = tr("KV cache: %1 as %2, for %3").arg(size_->text(), type, context_->text());
+    const QString description =
+        tr("KV cache: %1 as %2, for %L3 tokens").arg(size_->text(), type).arg(document_.workload().context);
     setAccessibleName(description);
     setToolTip(plainToolTip(description));
     context_->setToolTip(toolTip());
+    layout()->activate();
+    showContext();
+}
+
+void CacheView::showContext() {
+    const int64_t tokens = document_.workload().context;
+    QStringList forms{tr("%L1 tokens").arg(tokens), tr("%L1").arg(tokens)};
+    if (tokens % 1024 == 0) forms << tr("%1k").arg(tokens / 1024);
+    while (forms.size() > 1 && fontMetrics().horizontalAdvance(forms.front()) >= context_->width())
+        forms.removeFirst();
+    context_->setText(forms.front());
 }
 
 void CacheView::showMenu(const QPoint& screenPosition) {

@@ -21,10 +21,13 @@ protected:
     void mousePressEvent(QMouseEvent* event) override;
     void mouseMoveEvent(QMouseEvent* event) override;
     void contextMenuEvent(QContextMenuEvent* event) override;
+    void resizeEvent(QResizeEvent* /*event*/) override { showContext(); }
     void paintEvent(QPaintEvent* event) override;
 
 private:
     QString nameOfType(CachePrecision precision) const;
+    /// In as many words as there is room for.
+    void showContext();
     void showMenu(const QPoint& screenPosition);
 
     Document& document_;

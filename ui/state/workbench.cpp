@@ -355,9 +355,10 @@ void Workbench::handle(protocol::Opened& opened) {
     adoptTriedHost();
     if (!changes.empty()) emit warned(toQt(changes));
     if (awaitsDownload) {
-        emit warned(tr("Only its headers have been read, which is enough to plan with. Run first downloads "
-                       "the weights, about %1.")
-                        .arg(bytesText(document_->outline()[rootModule].bytes)));
+        emit warned(
+            tr("Only its headers have been read, which is enough to plan with. The first run downloads "
+               "the weights, about %1.")
+                .arg(bytesText(document_->outline()[rootModule].bytes)));
     }
 }
 

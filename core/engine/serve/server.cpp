@@ -91,6 +91,17 @@ int64_t countTokens(OpenModel& model, Responder& responder, const std::vector<Ch
     return std::ssize(responder.chatFormat().encodeRendered(model.tokenizer(), text));
 }
 
+ApiServer openPort(const protocol::Serve& serve) {
+    const std::string key =
+        serve.key.empty() ? environmentVariable("LAYERLANE_API_KEY").value_or("") : serve.key;
+    try {
+        return ApiServer({.port = serve.port, .key = key, .modelName = serve.model.name()});
+    } catch (const InputError& error) {
+        throw InputError(
+            concat(error.what(), " The port is set in the Run menu, and the key by LAYERLANE_API_KEY."));
+    }
+}
+
 /// Carries out one request.
 class RequestHandler {
 public:
@@ -152,10 +163,7 @@ public:
 
     EventBody operator()(const protocol::Serve& serve) {
         // First, so that a port which is taken is found before the weights are loaded.
-        ApiServer server(
-            {.port = serve.port,
-             .key = serve.key.empty() ? environmentVariable("LAYERLANE_API_KEY").value_or("") : serve.key,
-             .modelName = serve.model.name()});
+        ApiServer server = openPort(serve);
         OpenModel& model = engine_.use(serve.model, progress_);
         Responder responder = responderFor(model, serve);
         EndpointListeners listeners;
