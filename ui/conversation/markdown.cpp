@@ -18,7 +18,7 @@ constexpr qsizetype longestParagraph = 4000;
 constexpr int deepestNesting = 6;
 
 QString decodedText(MD_TEXTTYPE type, std::string_view bytes) {
-    const QString text = QString::fromUtf8(bytes.data(), std::ssize(bytes));
+    const QString text = QString::fromUtf8(QByteArrayView(bytes));
     if (type == MD_TEXT_NULLCHAR) return QChar(QChar::ReplacementCharacter);
     // Models break lines where they mean them to be broken.
     if (type == MD_TEXT_BR || type == MD_TEXT_SOFTBR) return QChar(QChar::LineSeparator);

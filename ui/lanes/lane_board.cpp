@@ -124,9 +124,13 @@ void LaneBoard::refreshSpeed() {
     if (const auto token = run->secondsPerToken())
         figures << tr("%1 per %2").arg(secondsText(*token), prediction.unit());
     const auto& result = run->result;
-    if (result && result->prefillSeconds > 0 && prediction.generates)
+    if (result && result->prefillSeconds > 0 && prediction.generates) {
+        const QString time = secondsText(result->prefillSeconds);
         figures
-            << tr("%1 for the %2").arg(secondsText(result->prefillSeconds), toQt(result->describeInput()));
+            << (result->cachedTokens > 0
+                    ? tr("%1 to read %L2 tokens").arg(time).arg(result->promptTokens - result->cachedTokens)
+                    : tr("%1 for the %2").arg(time, toQt(result->describeInput())));
+    }
     QString kind = run->simulated ? tr("Simulated") : tr("Measured");
     if (!result) kind = tr("%1 so far").arg(kind);
     if (!isCurrent) kind = tr("%1 before the change").arg(kind);

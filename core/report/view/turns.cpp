@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <ranges>
 #include <span>
 
 #include "core/base/strings.h"
@@ -67,8 +68,8 @@ std::string describeBriefly(const Sampling& sampling) {
 }
 
 int64_t contextUsed(const std::vector<Exchange>& exchanges) {
-    for (auto exchange = exchanges.rbegin(); exchange != exchanges.rend(); ++exchange) {
-        if (const auto& figures = exchange->figures) return figures->contextUsed();
+    for (const Exchange& exchange : std::views::reverse(exchanges)) {
+        if (const auto& figures = exchange.figures) return figures->contextUsed();
     }
     return 0;
 }
