@@ -60,7 +60,7 @@ private Q_SLOTS:
         WindowDriver user;
         QVERIFY(user.openTiny());
         QVERIFY(user.startEndlessRun());
-        EVENTUALLY(user.label("stage").contains("of 320000, about"));
+        EVENTUALLY(user.label("stage").contains(QString("of %L1, about").arg(320000)));
         QVERIFY(user.find<QProgressBar>()->isVisible());
 
         // As if in a read that never ends.

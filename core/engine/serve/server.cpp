@@ -142,6 +142,10 @@ public:
         const RunSchedule schedule = prepare(model, run, "Running");
         RunListeners listeners = listenersFor(model, run);
         listeners.steps = std::bind_front(&RequestHandler::report, this, Unit::Steps);
+        // The short prompts of later samples and repeats must not interrupt the count of the whole run.
+        listeners.promptTokens = [this, reportPrompt = listeners.promptTokens](int64_t done, int64_t total) {
+            if (lastStage_ != "Generating" || total > RunShape::usualChunk) reportPrompt(done, total);
+        };
         listeners.text = [this](const std::string& text) { send(protocol::Text{text}); };
         return protocol::Finished{runSchedule(model, schedule, listeners, progress_)};
     }
