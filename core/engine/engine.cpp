@@ -54,14 +54,16 @@ std::string whyCachesCannotStay(const Layout& before, const Layout& after, const
     return "";
 }
 
-/// A conversation's cache is kept if the plan has room for it, and would compute the same one.
+/// A conversation's cache is kept if the plan has room for it, wherever it may be now.
 bool suitsKeptSession(const OpenModel& model, const Layout& after, const Fit& fit,
                       const MachineSettings& settings, const RunShape& shape) {
     const std::optional<Plan> plan = model.plan();
-    if (!plan || model.keptCapacity() > shape.context()) return false;
+    const Session* kept = model.keptSession();
+    if (!plan || kept == nullptr || kept->capacity() > shape.context() ||
+        kept->chunkTokens() != shape.chunkTokens)
+        return false;
     const Layout before(model.outline(), *plan);
-    return std::ranges::equal(before.placements(), after.placements(), {}, &Placement::precision,
-                              &Placement::precision) &&
+    return (!kept->awaitsMove() || before.placesAlike(after)) &&
            whyCachesCannotStay(before, after, fit, settings, shape).empty();
 }
 

@@ -104,9 +104,14 @@ void OpenModel::place(const Plan& plan, const Progress& progress, Holding holdin
     const Layout checked(outline(), plan);
     Plan whole = fusion_ ? fusion_->outline().keepingJointsWhole(plan) : plan;
     if (whole != plan) warn(FusedOutline::jointsMoved);
+    const std::optional<Plan> before = this->plan();
     dispatcher().apply(fusion_ ? fusion_->outline().translate(whole) : whole, progress);
 
     const Layout layout(outline(), whole);
+    if (keptSession_ && before != whole)
+        keptSession_->noteNewPlan(
+            !before || !std::ranges::equal(Layout(outline(), *before).placements(), layout.placements(), {},
+                                           &Placement::precision, &Placement::precision));
     const std::vector<Module*> byId = modules();
     sessionPlan_ = {{},
                     holding == Holding::Never ? PromptRoute() : PromptRoute::holdingBlocks(layout),
@@ -118,7 +123,7 @@ void OpenModel::place(const Plan& plan, const Progress& progress, Holding holdin
 }
 
 Session& OpenModel::keptSession(int64_t capacity, int64_t chunkTokens) {
-    if (keptCapacity() != capacity || keptSession_->chunkTokens() != chunkTokens)
+    if (!keptSession_ || keptSession_->capacity() != capacity || keptSession_->chunkTokens() != chunkTokens)
         keptSession_ = std::make_unique<Session>(module(), capacity, chunkTokens, &sessionPlan_);
     return *keptSession_;
 }

@@ -78,8 +78,8 @@ public:
 
     /// The session that a conversation goes on with from turn to turn. One of other sizes is replaced.
     Session& keptSession(int64_t capacity, int64_t chunkTokens);
-    /// How many tokens it has room for; 0 if there is none.
-    int64_t keptCapacity() const { return keptSession_ ? keptSession_->capacity() : 0; }
+    /// Null if there is none.
+    const Session* keptSession() const { return keptSession_.get(); }
     /// Frees its cache, so that the next turn reads everything.
     void dropKeptSession() { keptSession_.reset(); }
 

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/log.h"
 #include "core/device/out_of_memory.h"
@@ -47,6 +48,7 @@ public:
         if (!session_.model_.traits().takesChunks() || whole_.tokens <= session_.chunkTokens_) {
             logits_ = call(whole_, nullptr);
             session_.length_ = whole_.end();
+            session_.awaitsMove_ = false;
             report(whole_.tokens);
             return logits_;
         }
@@ -94,6 +96,7 @@ private:
         part.gives = chunk.logits == Pass::Logits::None ? BlockRun::Gives::Nothing : BlockRun::Gives::Logits;
         const at::Tensor output = call(chunk, &part);
         session_.length_ = chunk.end();
+        session_.awaitsMove_ = false;
         if (chunk.logits == Pass::Logits::Last) logits_ = output;
         if (chunk.logits != Pass::Logits::All) return;
         if (!logits_.defined())
@@ -165,9 +168,15 @@ at::Tensor Session::feed(const Input& input) {
     return input.allLogits ? all.slice(1, -count) : all;
 }
 
+void Session::noteNewPlan(bool changesNumbers) {
+    awaitsMove_ = true;
+    isOutdated_ = isOutdated_ || changesNumbers;
+}
+
 int64_t Session::rewindFor(std::span<const int64_t> prompt) {
     const ModelTraits& traits = model_.traits();
-    if (tokens_.size() != 1 || prompt.empty() || !traits.takesChunks()) return length_ = 0;
+    if (std::exchange(isOutdated_, false) || tokens_.size() != 1 || prompt.empty() || !traits.takesChunks())
+        return length_ = 0;
     const std::span<const int64_t> read = std::span(tokens_.front()).first(static_cast<size_t>(length_));
     const int64_t common = std::ranges::mismatch(read, prompt.first(prompt.size() - 1)).in1 - read.begin();
     // A feed that was cut short has turned its keys for the length that it was to reach.

@@ -53,6 +53,12 @@ public:
     /// in place. The last never is, since it must be read to get its logits.
     int64_t rewindFor(std::span<const int64_t> prompt);
 
+    /// Tells it that another plan is in force. If that computes other numbers, no later prompt uses its
+    /// cache.
+    void noteNewPlan(bool changesNumbers);
+    /// Whether its states may still be where an earlier plan had them, since they move in the next feed.
+    bool awaitsMove() const { return awaitsMove_; }
+
     int64_t length() const { return length_; }
     int64_t capacity() const { return states_.capacity(); }
     int64_t chunkTokens() const { return chunkTokens_; }
@@ -66,6 +72,8 @@ private:
     const SessionPlan* plan_;
     LayerStates states_;
     int64_t length_ = 0;
+    bool awaitsMove_ = false;
+    bool isOutdated_ = false;
     /// The ids that each sequence has been fed, of which the first `length_` are read.
     std::vector<std::vector<int64_t>> tokens_;
 };

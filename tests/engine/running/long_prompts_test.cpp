@@ -186,6 +186,17 @@ private Q_SLOTS:
         QCOMPARE(cachedUnder(inInt8), 0);
         QCOMPARE(cachedUnder(inInt8), 19);
         QCOMPARE(cachedUnder(inInt8, 30), 0);
+        // A precision that changes during a turn leaves a cache that is neither's.
+        RunListeners listeners;
+        listeners.token = [&](int64_t /*token*/) {
+            const c10::InferenceMode ordinaryTensors(false);
+            engine.place({{"", Placement::cpu()}}, gpuSettings(), {.promptTokens = 40, .chunkTokens = 4}, "",
+                         {}, Engine::Moment::DuringRun);
+            return true;
+        };
+        runModel(model, inputs, listeners);
+        QCOMPARE(cachedUnder({{"", Placement::cpu()}}), 0);
+        QCOMPARE(cachedUnder(inInt8), 0);
         runModel(model, turn(inputs.ids[0], false));
         QCOMPARE(cachedUnder(inInt8), 0);
         QCOMPARE(cachedUnder(withCache(model, inInt8, {false, CachePrecision::Int8})), 0);
