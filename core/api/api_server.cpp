@@ -16,6 +16,8 @@ constexpr std::string_view textPath = "/v1/completions";
 
 /// More than these are not worth telling of, while the model is busy with one request.
 constexpr size_t mostRefusalsKept = 64;
+/// A request up to this size is never crowded out by large ones.
+constexpr size_t usualBodyBytes = 256 * kibibyte;
 
 std::string withoutPercentEscapes(std::string_view text) {
     std::string plain;
@@ -46,7 +48,7 @@ ApiServer::~ApiServer() {
     try {
         const std::lock_guard lock(mutex_);
         isStopping_ = true;
-        for (const auto& completion : std::exchange(waiting_, {})) completion->fail(stopping());
+        for (const Waiting& entry : std::exchange(waiting_, {})) entry.completion->fail(stopping());
     } catch (const std::exception& error) {
         warn(error.what());
     }
@@ -100,6 +102,15 @@ Json ApiServer::describeModel() const {
             {"max_model_len", context_}};
 }
 
+void ApiServer::requireRoomToWait(size_t bodyBytes) const {
+    size_t bytes = bodyBytes;
+    for (const Waiting& entry : waiting_) bytes += entry.bodyBytes;
+    const bool isTooLarge = bodyBytes > usualBodyBytes && bytes > settings_.mostWaitingBytes;
+    if (isTooLarge || waiting_.size() >= settings_.mostWaiting)
+        throw ApiError(429, concat(waiting_.size(), " requests are waiting already. Try again later."),
+                       "queue_full");
+}
+
 void ApiServer::enqueue(const ClientRequest& request, const std::shared_ptr<HttpExchange>& exchange) {
     using Kind = CompletionRequest::Kind;
     try {
@@ -108,11 +119,10 @@ void ApiServer::enqueue(const ClientRequest& request, const std::shared_ptr<Http
             exchange, access_.headersFor(request), settings_.modelName);
         const std::lock_guard lock(mutex_);
         if (isStopping_) throw stopping();
-        std::erase_if(waiting_, [](const auto& other) { return other->clientLeft().stop_requested(); });
-        if (waiting_.size() >= settings_.mostWaiting)
-            throw ApiError(429, concat(waiting_.size(), " requests are waiting already. Try again later."),
-                           "queue_full");
-        waiting_.push_back(std::move(completion));
+        std::erase_if(waiting_,
+                      [](const auto& other) { return other.completion->clientLeft().stop_requested(); });
+        requireRoomToWait(request.body.size());
+        waiting_.push_back({std::move(completion), request.body.size()});
         changed_.notify_one();
     } catch (const std::exception& error) {
         exchange->respond(refuse(request, ApiError::from(error)));
@@ -137,7 +147,7 @@ std::unique_ptr<Completion> ApiServer::next(const std::stop_token& stop,
         const std::vector<ApiError> refusals = std::exchange(refusals_, {});
         std::unique_ptr<Completion> oldest;
         if (!waiting_.empty()) {
-            oldest = std::move(waiting_.front());
+            oldest = std::move(waiting_.front().completion);
             waiting_.pop_front();
         }
         lock.unlock();

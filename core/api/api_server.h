@@ -42,6 +42,12 @@ public:
     static ApiError stopping() { return {503, "The server is stopping."}; }
 
 private:
+    struct Waiting {
+        std::unique_ptr<Completion> completion;
+        size_t bodyBytes = 0;
+    };
+
+    void requireRoomToWait(size_t bodyBytes) const;
     std::optional<ServerResponse> screen(const ClientRequest& request);
     Json describeModel() const;
     void enqueue(const ClientRequest& request, const std::shared_ptr<HttpExchange>& exchange);
@@ -55,7 +61,7 @@ private:
 
     std::mutex mutex_;
     std::condition_variable_any changed_;
-    std::deque<std::unique_ptr<Completion>> waiting_;
+    std::deque<Waiting> waiting_;
     std::vector<ApiError> refusals_;
     bool isStopping_ = false;
 };

@@ -22,6 +22,8 @@ struct EndpointSettings {
     /// The most requests that may wait while one is answered.
     size_t mostWaiting = 32;
     HttpLimits limits;
+    /// The most that the waiting requests' bodies may add up to, for a large one to join them.
+    size_t mostWaitingBytes = 8 * mebibyte;
 };
 
 }  // namespace layerlane

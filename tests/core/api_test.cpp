@@ -257,6 +257,16 @@ private Q_SLOTS:
         QCOMPARE(clients[3]->receive().status, 503);
     }
 
+    void aLargeRequestWaitsOnlyIfThereIsMemoryForIt() {
+        const auto server = startServer({.mostWaitingBytes = 400'000});
+        HttpClient first(server->url());
+        first.send(textRequest(std::string(150'000, 'a')));
+        for (int round = 0; round < 50; ++round) catchUp(*server);
+        QCOMPARE(responseTo(*server, textRequest(std::string(300'000, 'b'))).status, 429);
+        echoNext(*server);
+        QCOMPARE(textOf(first.receive()).size(), 150'000);
+    }
+
     void aClientThatLeavesStopsItsWorkThoughNothingIsWritten() {
         const auto server = startServer();
         for (const bool streams : {false, true}) {

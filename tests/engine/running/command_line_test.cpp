@@ -238,7 +238,7 @@ private Q_SLOTS:
         const QString plan = "plan llama --simulate-gpus 0 --max-memory cpu=";
         VERIFY_CONTAINS(cli(plan + "1KiB").output, "The least that would do is --max-memory cpu=1MiB.");
         const int64_t least = cli(plan + "1KiB --json").json()["lanes"]["cpu"]["needed_bytes"];
-        COMPARE_JSON(cli(plan + QString::number(least) + " --json").json()["fits"], true);
+        COMPARE_JSON(cli(plan + QString::number(least) + "B --json").json()["fits"], true);
     }
 
     void aPlanForAnotherMachineIsSavedExportedAndRehearsed() {
