@@ -175,7 +175,7 @@ private Q_SLOTS:
             VERIFY_CONTAINS(failuresIn("lanes"), "Dense: ");
         }
         const StandInCuda cuda(Json{{"block_growth", 4}});
-        VERIFY_CONTAINS(failuresIn("memory"), "Dense, 4,096 tokens: It took");
+        VERIFY_CONTAINS(failuresIn("memory"), "A nearly full card: It took");
     }
 
     void segmentsAreCountedAsLibTorchReservesThem() {

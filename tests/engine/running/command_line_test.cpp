@@ -331,7 +331,8 @@ private Q_SLOTS:
         qputenv("MKL_VERBOSE", "1");
         const Outcome outcome = cli(
             "serve",
-            R"({"protocol":1,"id":7,"type":"run","model":{"path":"gpt2"},"plan":{"":{"lane":"cpu"}},"workload":{"input_ids":[1,2],"max_new_tokens":2}})"
+            R"({"protocol":1,"id":7,"type":"run","model":{"path":"gpt2"},"machine":{"simulated_gpus":["64MiB"]},)"
+            R"("plan":{"":{"lane":"0"}},"workload":{"input_ids":[1,2],"max_new_tokens":2}})"
             "\n");
         qunsetenv("MKL_VERBOSE");
         QCOMPARE(outcome.status, 0);

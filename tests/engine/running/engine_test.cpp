@@ -58,8 +58,9 @@ private Q_SLOTS:
             QCOMPARE(entryOf(run, model, projection).memory.activations,
                      (int64_t{2} * 11 * 20 + panels * simd::panelWidth() * 24) * 4);
             QCOMPARE(entryOf(run, model, projection).generationSteps, 8);
-            // Keys and values, for two sequences, two heads of ten, and a window of five.
-            QCOMPARE(entryOf(run, model, "model.layers.0").memory.cache, 2 * 2 * 2 * 10 * 5 * 4);
+            // Keys and values, for two sequences, two heads of ten, and 20 tokens, which the ring has room
+            // for.
+            QCOMPARE(entryOf(run, model, "model.layers.0").memory.cache, 2 * 2 * 2 * 10 * 20 * 4);
             QCOMPARE(entryOf(run, model, "model.norm").memory.activations, mebibyte);
             QCOMPARE_GE(entryOf(run, model, "").memory.activations, mebibyte);
             QCOMPARE(entryOf(run, model, "").memory.weights,
