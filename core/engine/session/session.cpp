@@ -91,17 +91,21 @@ private:
         report(whole_.tokens);
     }
 
-    /// Takes a chunk through the last of the blocks, and keeps any logits.
+    /// Takes a chunk through the last of the blocks.
     void finish(const Pass& chunk, BlockRun part) {
-        part.gives = chunk.logits == Pass::Logits::None ? BlockRun::Gives::Nothing : BlockRun::Gives::Logits;
+        using enum BlockRun::Gives;
+        const bool wantsAll = whole_.logits == Pass::Logits::All;
+        part.gives = wantsAll ? Hidden : chunk.logits == Pass::Logits::None ? Nothing : Logits;
         const at::Tensor output = call(chunk, &part);
         session_.length_ = chunk.end();
         session_.awaitsMove_ = false;
         if (chunk.logits == Pass::Logits::Last) logits_ = output;
-        if (chunk.logits != Pass::Logits::All) return;
-        if (!logits_.defined())
-            logits_ = at::empty({output.size(0), whole_.tokens, output.size(2)}, output.options());
-        logits_.narrow(1, chunk.past - whole_.past, chunk.tokens).copy_(output);
+        if (!wantsAll) return;
+        // The head then takes every position at once, so that its logits need no second copy.
+        finished_.push_back(output);
+        if (chunk.end() < whole_.end()) return;
+        BlockRun head{0, 0, at::cat(std::exchange(finished_, {}), 1)};
+        logits_ = call(whole_, &head);
     }
 
     at::Tensor call(const Pass& pass, BlockRun* part) const {
@@ -131,6 +135,8 @@ private:
     const Input& input_;
     Pass whole_;
     at::Tensor positions_;
+    /// The chunks that have been through every block, if all their logits are wanted.
+    std::vector<at::Tensor> finished_;
     at::Tensor logits_;
 };
 

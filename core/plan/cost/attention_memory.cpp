@@ -45,6 +45,15 @@ int64_t onGpuBytes(const ModuleDemands& demands, const RunShape& shape, const Pa
 
 }  // namespace
 
+ModuleId listOfBlocks(const Outline& outline) {
+    const auto& modules = outline.modules();
+    const auto attention = std::ranges::find_if(
+        modules, [](const OutlineModule& module) { return module.demands.cacheBytesPerToken > 0; });
+    ModuleId id = attention != modules.end() ? attention->parent : rootModule;
+    while (id != rootModule && outline[id].role != ModuleRole::List) id = outline[id].parent;
+    return id;
+}
+
 int64_t attentionBytes(const OutlineModule& module, const Placement& placement, const RunShape& shape,
                        const Pass& pass) {
     const ModuleDemands& demands = module.demands;

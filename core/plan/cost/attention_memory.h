@@ -17,6 +17,9 @@ inline int64_t cachedBytesPerToken(const ModuleDemands& demands, CachePrecision 
     return isNarrow ? demands.int8CacheBytesPerToken : demands.cacheBytesPerToken;
 }
 
+/// A decoder's list of blocks: the one around the first module that has a cache, or else the root.
+ModuleId listOfBlocks(const Outline& outline);
+
 /// What an attention module takes in one pass, on the lane that attends, beyond its demands for each token.
 int64_t attentionBytes(const OutlineModule& module, const Placement& placement, const RunShape& shape,
                        const Pass& pass);

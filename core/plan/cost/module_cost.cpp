@@ -120,7 +120,7 @@ StepShape::Use StepShape::useOf(const OutlineModule& module) const {
     if (module.demands.recorded) return recordedUse(*module.demands.recorded, *this);
     if (module.calls.share == 0 || (!whole.isPrompt() && !module.calls.repeats)) return {0, 0};
     const bool allTokens = !module.demands.makesLogits || whole.logits == Pass::Logits::All;
-    const auto passes = static_cast<double>(allTokens ? chunks : 1);
+    const auto passes = static_cast<double>(module.demands.makesLogits ? 1 : chunks);
     const double allRows =
         static_cast<double>(run.batch) * static_cast<double>(allTokens ? whole.tokensFor(module.calls) : 1);
     const auto on = [&](double calls, double rows, double chance) {

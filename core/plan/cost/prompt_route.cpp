@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/module_path.h"
+#include "core/plan/cost/attention_memory.h"
 #include "core/plan/stored_form.h"
 
 namespace layerlane {
@@ -14,16 +15,6 @@ bool hasStreamedWeights(const Layout& layout, ModuleId block) {
         if (!outline[id].tensors.empty() && layout[id].isStreamed()) return true;
     }
     return false;
-}
-
-/// The list around the first module that has a cache, or else the root.
-ModuleId listOfBlocks(const Outline& outline) {
-    const auto& modules = outline.modules();
-    const auto attention = std::ranges::find_if(
-        modules, [](const OutlineModule& module) { return module.demands.cacheBytesPerToken > 0; });
-    ModuleId id = attention != modules.end() ? attention->parent : rootModule;
-    while (id != rootModule && outline[id].role != ModuleRole::List) id = outline[id].parent;
-    return id;
 }
 
 }  // namespace

@@ -106,24 +106,25 @@ private:
 
     /// The costliest chunk is a whole one at the prompt's end.
     void walkChunks() {
-        Pass chunk = Pass::ofPrompt(shape_);
-        const int64_t rows = boundedProduct(shape_.batch, chunk.tokens);
-        chunk.past = chunk.end() - shape_.chunkTokens;
-        chunk.tokens = shape_.chunkTokens;
-        const auto head = std::ranges::find_if(
-            outline_.modules(), [](const OutlineModule& module) { return module.demands.makesLogits; });
-        const bool keepsLogits = shape_.allLogits && head != outline_.modules().end();
-        const Held logits(*this, Lane::cpu(),
-                          keepsLogits ? boundedProduct(head->demands.outputBytes, rows) : 0);
-        // Between two legs every chunk waits in RAM, and the rotary tables of one go there to meet it.
-        int64_t waiting = 0;
-        if (!route_.legs.empty()) {
-            const OutlineModule& list = outline_[route_.blocks];
-            waiting = boundedProduct(outline_[list.children.front()].demands.inputBytes, rows) +
-                      boundedProduct(list.heldByCaller, shape_.batch, chunk.tokens);
+        const Pass whole = Pass::ofPrompt(shape_);
+        const OutlineModule& list = outline_[listOfBlocks(outline_)];
+        const int64_t hidden =
+            boundedProduct(outline_[list.children.front()].demands.inputBytes, shape_.batch, whole.tokens);
+        {
+            // Between two legs every chunk waits in RAM, and the rotary tables of one go there to meet it.
+            const bool waits = !route_.legs.empty() || shape_.allLogits;
+            const Held states(
+                *this, Lane::cpu(),
+                waits ? hidden + boundedProduct(list.heldByCaller, shape_.batch, shape_.chunkTokens) : 0);
+            walkStep({Phase::Prompt, shape_.chunkTokens, whole.end() - shape_.chunkTokens});
         }
-        const Held states(*this, Lane::cpu(), waiting);
-        walkStep(chunk);
+        if (!shape_.allLogits) return;
+        // The chunks are then joined, and go through what follows the blocks as one.
+        const Held joined(*this, Lane::cpu(),
+                          2 * hidden + boundedProduct(list.heldByCaller, shape_.batch, whole.tokens));
+        skipped_ = &list;
+        walkStep(whole);
+        skipped_ = nullptr;
     }
 
     void walkStep(const Pass& pass) {
@@ -136,15 +137,16 @@ private:
     }
 
     bool isCalled(const OutlineModule& module) const {
-        return module.calls.share > 0 && (pass_.isPrompt() || module.calls.repeats);
+        return &module != skipped_ && module.calls.share > 0 && (pass_.isPrompt() || module.calls.repeats);
     }
 
     /// An expert is taken to get them all, as it may.
     int64_t tokensOf(const OutlineModule& module) const { return pass_.tokensFor(module.calls); }
 
     int64_t rowsOf(const OutlineModule& module) const {
-        return boundedProduct(shape_.batch,
-                              module.demands.makesLogits && !shape_.allLogits ? 1 : tokensOf(module));
+        return boundedProduct(shape_.batch, module.demands.makesLogits && pass_.logits != Pass::Logits::All
+                                                ? 1
+                                                : tokensOf(module));
     }
 
     /// Whether the module is in a block whose streamed weights are held for the whole prompt.
@@ -397,6 +399,8 @@ private:
     RunShape shape_;
     const PromptRoute& route_;
     Pass pass_;
+    /// A module that the pass leaves out, or null.
+    const OutlineModule* skipped_ = nullptr;
     Output source_;
     int64_t travelling_ = 0;
     DeviceAmounts live_;
