@@ -151,10 +151,11 @@ at::Tensor Session::feed(const Input& input) {
     const int64_t count = ids.size(1);
     const int64_t end = length_ + count;
     tokens_.resize(static_cast<size_t>(ids.size(0)));
-    for (const int64_t* row = ids.const_data_ptr<int64_t>(); std::vector<int64_t> & tokens : tokens_) {
+    const auto* fresh = ids.const_data_ptr<int64_t>();
+    for (std::vector<int64_t>& tokens : tokens_) {
         tokens.resize(static_cast<size_t>(length_));
-        tokens.insert(tokens.end(), row, row + count);
-        row += count;
+        tokens.insert(tokens.end(), fresh, fresh + count);
+        fresh += count;
     }
     const Pass::Logits logits = input.allLogits ? Pass::Logits::All : Pass::Logits::Last;
     const int64_t restartsAfter = model_.traits().restartsAfter;

@@ -5,9 +5,11 @@
 #include <c10/util/Half.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <memory>
 #include <numbers>
 #include <vector>
 
@@ -39,8 +41,11 @@ int64_t inWholeVectors(int64_t count) {
 /// This thread's memory to work in, aligned to a cache line.
 float* scratchOf(int64_t floatCount) {
     thread_local std::vector<float> memory;
-    if (std::ssize(memory) < floatCount + 16) memory.resize(static_cast<size_t>(floatCount + 16));
-    return memory.data() + (0 - reinterpret_cast<uintptr_t>(memory.data())) % 64 / sizeof(float);
+    constexpr int64_t line = perCacheLine<float>;
+    if (std::ssize(memory) < floatCount + line) memory.resize(static_cast<size_t>(floatCount + line));
+    void* start = memory.data();
+    size_t room = memory.size() * sizeof(float);
+    return static_cast<float*>(std::align(line * sizeof(float), floatCount * sizeof(float), start, room));
 }
 
 /// 2 to the power of numbers that are at most 0, within two parts in ten million. A NaN stays one.
@@ -53,7 +58,8 @@ HWY_INLINE Vector twoToThe(Vector exponents) {
     // Taylor's series, whose terms are (ln 2)ⁿ / n!.
     Vector power = hn::Set(floats, 1.5403530e-4F);
     HWY_UNROLL(6)
-    for (const float term : {1.3333558e-3F, 9.6181291e-3F, 5.5504109e-2F, 0.24022651F, 0.69314718F, 1.0F})
+    for (const float term :
+         {1.3333558e-3F, 9.6181291e-3F, 5.5504109e-2F, 0.24022651F, std::numbers::ln2_v<float>, 1.0F})
         power = hn::MulAdd(power, rest, hn::Set(floats, term));
     const Vector whole = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(integers, shifted)));
     // Smaller weights do not matter, and their products would be subnormal, which is slow.
@@ -77,6 +83,24 @@ HWY_INLINE Vector spread(c10::Half number) {
 }
 
 template <typename T>
+HWY_INLINE void widenRow(const T* from, int64_t size, float* to) {
+    int64_t at = 0;
+    for (; at + lanes <= size; at += lanes) hn::Store(load(from + at), floats, to + at);
+    if (at < size) hn::Store(loadPart(from + at, size - at), floats, to + at);
+}
+
+HWY_INLINE void widenScaledRow(const int8_t* from, const c10::Half* scales, int64_t size, int64_t group,
+                               float* to) {
+    for (int64_t first = 0; first < size; first += group) {
+        const Vector scale = spread(*scales++);
+        for (int64_t at = first; at < first + group; at += lanes) {
+            const Vector numbers = at + lanes <= size ? load(from + at) : loadPart(from + at, size - at);
+            hn::Store(hn::Mul(numbers, scale), floats, to + at);
+        }
+    }
+}
+
+template <typename T>
 void widenAs(const HeadRows& rows, int64_t size, KeyRange range, float* to) {
     constexpr int64_t rowsAhead = 32;
     const int64_t width = inWholeVectors(size);
@@ -87,19 +111,9 @@ void widenAs(const HeadRows& rows, int64_t size, KeyRange range, float* to) {
         const T* from = static_cast<const T*>(rows.data) + row * rows.stride;
         for (int64_t at = 0; at < size; at += perCacheLine<T>) prefetch(from + at, rowsAhead * rows.stride);
         if constexpr (sizeof(T) == 1) {
-            const auto* scales = static_cast<const c10::Half*>(rows.scales) + row * groups;
-            for (int64_t first = 0; first < size; first += group) {
-                const Vector scale = spread(*scales++);
-                for (int64_t at = first; at < first + group; at += lanes) {
-                    const Vector numbers =
-                        at + lanes <= size ? load(from + at) : loadPart(from + at, size - at);
-                    hn::Store(hn::Mul(numbers, scale), floats, to + at);
-                }
-            }
+            widenScaledRow(from, static_cast<const c10::Half*>(rows.scales) + row * groups, size, group, to);
         } else {
-            int64_t at = 0;
-            for (; at + lanes <= size; at += lanes) hn::Store(load(from + at), floats, to + at);
-            if (at < size) hn::Store(loadPart(from + at, size - at), floats, to + at);
+            widenRow(from, size, to);
         }
         if (++row == rows.room) row = 0;
     }
@@ -290,7 +304,7 @@ private:
 HWY_INLINE Vector dotsWith(const float* query, const float* rows, int64_t width) {
     Vector sums[lanes];
     HWY_UNROLL(16)
-    for (int row = 0; row < lanes; ++row) sums[row] = hn::Zero(floats);
+    for (Vector& sum : sums) sum = hn::Zero(floats);
     for (int64_t at = 0; at < width; at += lanes) {
         const Vector numbers = load(query + at);
         HWY_UNROLL(16)
@@ -335,7 +349,8 @@ void weighSegment(const Head& head, KeyRange keys, const Query& query, float* sc
     for (int64_t key = 0; query.bias != nullptr && key < count; ++key)
         scores[key] += toBinary * query.bias[keys.first + key];
     for (int64_t key = keys.first; head.isReal != nullptr && key < keys.end; ++key) {
-        if (!head.isReal[key] && !(head.isCausal && key == query.position)) scores[key - keys.first] = unseen;
+        const bool isItself = head.isCausal && key == query.position;
+        if (!head.isReal[key] && !isItself) scores[key - keys.first] = unseen;
     }
     std::fill(scores + count, scores + inWholeVectors(count), unseen);
 

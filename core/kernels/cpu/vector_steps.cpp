@@ -2,6 +2,7 @@
 
 #include "core/kernels/cpu/vector_steps.h"
 
+#include <array>
 #include <cmath>
 #include <cstring>
 

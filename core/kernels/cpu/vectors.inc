@@ -37,9 +37,9 @@ HWY_INLINE HWY_MAYBE_UNUSED Vector load(const Float8* from) {
 /// Fewer elements than a vector holds, and then zeros.
 template <typename T>
 Vector loadPart(const T* from, int64_t count) {
-    T padded[lanes] = {};
-    std::memcpy(padded, from, count * sizeof(T));
-    return load(padded);
+    std::array<T, lanes> padded{};
+    std::memcpy(padded.data(), from, count * sizeof(T));
+    return load(padded.data());
 }
 
 /// Rounds to the nearest bfloat16, and a tie to the even one. Highway's own conversion only cuts bits off.

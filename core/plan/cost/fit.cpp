@@ -13,8 +13,7 @@ namespace layerlane {
 
 namespace {
 
-/// LibTorch's attention, which an exported graph uses, works through blocks of at most 256 queries by 512
-/// keys.
+/// LibTorch's attention and its bfloat16 products work through blocks of at most 256 positions.
 int64_t cpuWorkspace(int64_t most, int64_t positions) {
     return most / 256 * std::min<int64_t>(positions + 8, 256);
 }
@@ -89,8 +88,7 @@ void Fit::count(const Layout& layout, const Machine& machine, const RunShape& sh
             if (!tensor.isTied || tiesCounted.emplace(placement.lane, form.precision, tensor.storage).second)
                 lanes_[placement.lane].weights += allocated(placement.lane, form.bytes);
         }
-        if (module.demands.recorded)
-            mostPositions = std::max(mostPositions, shape.positions(module.calls.positions));
+        mostPositions = std::max(mostPositions, shape.positions(module.calls.positions));
         LaneUse& use = lanes_[placement.runsOn];
         use.weights += module.scratchBytes;
         if (const int64_t bytes = cacheBytes(module, shape, placement.cache.precision); bytes > 0)

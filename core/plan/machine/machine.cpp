@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t cudaContextBytes = 512 * mebibyte;
 /// cuBLAS takes its workspaces from the tensor allocator.
 constexpr int64_t cudaWorkspaceBytes = 64 * mebibyte;
-/// Attention works through blocks of scores.
+/// LibTorch's attention works through blocks of scores, and its products through blocks of weights.
 constexpr int64_t cpuWorkspaceBytesPerThread = mebibyte;
 /// A run of SmolLM2 takes 48 MiB that no allocator sees: 18 of code, 17 for its tokenizer, and the rest in
 /// the heap.

@@ -87,10 +87,11 @@ HWY_INLINE void transpose(Bytes& first, Bytes& second, Bytes& third, Bytes& four
 
 template <int k>
 HWY_INLINE Bytes nibbleWords(const Byte* first, int stride) {
+    const ptrdiff_t twoRuns = ptrdiff_t{2} * stride;
     Bytes zeroth = nibbles(first, stride);
-    Bytes second = nibbles(first + 2 * stride, stride);
-    Bytes fourth = nibbles(first + 4 * stride, stride);
-    Bytes sixth = nibbles(first + 6 * stride, stride);
+    Bytes second = nibbles(first + twoRuns, stride);
+    Bytes fourth = nibbles(first + 2 * twoRuns, stride);
+    Bytes sixth = nibbles(first + 3 * twoRuns, stride);
     transpose(zeroth, second, fourth, sixth);
     return k == 0 ? zeroth : k == 1 ? second : k == 2 ? fourth : sixth;
 }
