@@ -45,15 +45,6 @@ int64_t onGpuBytes(const ModuleDemands& demands, const RunShape& shape, const Pa
 
 }  // namespace
 
-ModuleId listOfBlocks(const Outline& outline) {
-    const auto& modules = outline.modules();
-    const auto attention = std::ranges::find_if(
-        modules, [](const OutlineModule& module) { return module.demands.cacheBytesPerToken > 0; });
-    ModuleId id = attention != modules.end() ? attention->parent : rootModule;
-    while (id != rootModule && outline[id].role != ModuleRole::List) id = outline[id].parent;
-    return id;
-}
-
 int64_t attentionBytes(const OutlineModule& module, const Placement& placement, const RunShape& shape,
                        const Pass& pass) {
     const ModuleDemands& demands = module.demands;
@@ -70,6 +61,7 @@ int64_t attentionBytes(const OutlineModule& module, const Placement& placement, 
     const int64_t keys = shape.positions(module.calls.positions) + (pass.isPrompt() ? 0 : shape.newTokens);
     int64_t bytes =
         onCpu ? onCpuBytes(demands, shape, tokens, keys) : onGpuBytes(demands, shape, pass, tokens, keys);
+    bytes += boundedProduct(demands.workingBytesPerKey, shape.batch, keys);
     if (hasPlaceableCache(module) && placement.cache.precision == CachePrecision::Int8) {
         // Fresh keys are rounded by way of float32, and a GPU widens one head at a time.
         bytes += boundedProduct(3 * demands.cacheBytesPerToken, shape.batch, tokens);

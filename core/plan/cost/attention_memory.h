@@ -17,8 +17,10 @@ inline int64_t cachedBytesPerToken(const ModuleDemands& demands, CachePrecision 
     return isNarrow ? demands.int8CacheBytesPerToken : demands.cacheBytesPerToken;
 }
 
-/// A decoder's list of blocks: the one around the first module that has a cache, or else the root.
-ModuleId listOfBlocks(const Outline& outline);
+/// Whether the module keeps a cache or a recurrent state between passes.
+inline bool keepsState(const ModuleDemands& demands) {
+    return demands.cacheBytesPerToken + demands.stateBytes > 0;
+}
 
 /// What an attention module takes in one pass, on the lane that attends, beyond its demands for each token.
 int64_t attentionBytes(const OutlineModule& module, const Placement& placement, const RunShape& shape,

@@ -39,12 +39,14 @@ void chargeCpuForSharingCards(std::map<Lane, LaneUse>& uses, const Machine& mach
 int64_t cacheBytes(const OutlineModule& module, const RunShape& shape, CachePrecision precision) {
     const ModuleDemands& demands = module.demands;
     // A decoder that answers in one pass, as a classifier does, keeps nothing.
-    if (demands.cacheBytesPerToken == 0 || !module.calls.repeats) return 0;
+    if (!module.calls.repeats) return 0;
+    const int64_t state = boundedProduct(demands.stateBytes, shape.batch);
+    if (demands.cacheBytesPerToken == 0) return state;
     const int64_t tokens = demands.sourcePositions
                                ? shape.positions(*demands.sourcePositions)
                                : shape.positions(module.calls.positions) + shape.newTokens;
-    return boundedProduct(cachedBytesPerToken(demands, precision), shape.batch,
-                          cacheRoom(tokens, demands.cacheWindow, shape.chunkTokens));
+    return state + boundedProduct(cachedBytesPerToken(demands, precision), shape.batch,
+                                  cacheRoom(tokens, demands.cacheWindow, shape.chunkTokens));
 }
 
 Lane cacheLaneOf(const OutlineModule& module, const Placement& placement) {

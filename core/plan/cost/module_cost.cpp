@@ -77,6 +77,7 @@ void addAttention(ModuleCost& cost, const OutlineModule& module, const Placement
     if (demands.cacheBytesPerToken > 0 && !demands.sourcePositions)
         keys = pass.isPrompt() ? (pass.past + keys + 1) / 2 : keys + step.run.newTokens / 2;
     if (demands.cacheWindow > 0) keys = std::min(keys, demands.cacheWindow);
+    if (demands.chosenKeys > 0) keys = std::min(keys, demands.chosenKeys);
     const bool onCpu = cacheLaneOf(module, placement).isCpu();
     int64_t bytesPerKey = cachedBytesPerToken(demands, placement.cache.precision);
     // A GPU writes an 8-bit cache out in the wider type, scales it there, and reads it again.
@@ -166,6 +167,9 @@ ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& pla
     if (!demands.recorded && demands.cacheBytesPerToken + demands.operationsPerPair > 0 &&
         cacheLaneOf(module, placement) == placement.runsOn)
         addAttention(*this, module, placement, rates, step);
+    arithmeticSeconds += rows * static_cast<double>(demands.operationsPerToken) /
+                         (attentionEfficiency * rates.operationsPerSecond);
+    memorySeconds += static_cast<double>(demands.stateBytes * step.run.batch) / rates.bytesPerSecond;
     memorySeconds += activationTraffic * rows *
                      static_cast<double>(onCpu ? demands.cpuWorkingBytes : demands.gpuWorkingBytes) /
                      rates.bytesPerSecond;

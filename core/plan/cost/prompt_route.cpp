@@ -19,10 +19,20 @@ bool hasStreamedWeights(const Layout& layout, ModuleId block) {
 
 }  // namespace
 
+ModuleId listOfBlocks(const Outline& outline) {
+    const auto& modules = outline.modules();
+    const auto first =
+        std::ranges::find_if(modules, [](const OutlineModule& module) { return keepsState(module.demands); });
+    ModuleId id = first != modules.end() ? first->parent : rootModule;
+    while (id != rootModule && outline[id].role != ModuleRole::List) id = outline[id].parent;
+    return id;
+}
+
 PromptRoute PromptRoute::holdingBlocks(const Layout& layout) {
     const Outline& outline = layout.outline();
     PromptRoute route{.blocks = listOfBlocks(outline)};
-    if (!outline[rootModule].demands.takesChunks || route.blocks == rootModule) return {};
+    const ModuleDemands& model = outline[rootModule].demands;
+    if (!model.takesChunks || model.linksBlocks || route.blocks == rootModule) return {};
     const std::vector<ModuleId>& blocks = outline[route.blocks].children;
     size_t first = 0;
     for (size_t block = 0; block < blocks.size(); ++block) {

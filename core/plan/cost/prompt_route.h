@@ -49,4 +49,7 @@ BlockPart partOf(const Outline& outline, ModuleId block, ModuleId child);
 /// The size of that part's streamed weights, on each device that they are fetched to.
 std::map<Lane, int64_t> streamedBytes(const Layout& layout, ModuleId block, BlockPart part);
 
+/// A decoder's list of blocks: the one around the first module that keeps a state, or else the root.
+ModuleId listOfBlocks(const Outline& outline);
+
 }  // namespace layerlane

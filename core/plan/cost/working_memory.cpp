@@ -10,6 +10,7 @@
 #include "core/base/module_path.h"
 #include "core/plan/cost/attention_memory.h"
 #include "core/plan/cost/fit.h"
+#include "core/plan/cost/prompt_route.h"
 #include "core/plan/model/recorded_demands.h"
 #include "core/plan/stored_form.h"
 

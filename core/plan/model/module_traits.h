@@ -114,6 +114,21 @@ struct ModuleDemands {
     /// For a block that can stop after its attention, and go on from there in another call: the names of the
     /// children that it has called by then. Empty for any other module.
     std::vector<std::string> firstHalf;
+    /// What it keeps for each sequence whatever its length, as a recurrent layer does, with the copies that
+    /// let it rewind. It stays where the module runs.
+    int64_t stateBytes = 0;
+    /// The floating-point operations for each token that are neither products with its weights nor attention.
+    int64_t operationsPerToken = 0;
+    /// For sparse attention: the most keys that one query attends to. 0 means all that it sees.
+    int64_t chosenKeys = 0;
+    /// What one call holds for each token of each sequence so far, besides the cache.
+    int64_t workingBytesPerKey = 0;
+    /// For the root of a decoder: whether its blocks hand each other more than the hidden state, such as a
+    /// cache. Each chunk of a prompt must then go through all of them before the next starts.
+    bool linksBlocks = false;
+    /// Whether it and its descendants are never called on text, as a vision tower is not. Their weights stay
+    /// in the checkpoint.
+    bool isDormant = false;
 
     bool operator==(const ModuleDemands&) const = default;
 };

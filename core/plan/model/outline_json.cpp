@@ -63,7 +63,13 @@ Json demandsToJson(const ModuleDemands& demands) {
                  {"takes_chunks", demands.takesChunks},
                  {"heads", {demands.heads.group, demands.heads.bytes, demands.heads.itemBytes}},
                  {"rows_are_inputs", demands.rowsAreInputs},
-                 {"first_half", demands.firstHalf}};
+                 {"first_half", demands.firstHalf},
+                 {"state", demands.stateBytes},
+                 {"operations_per_token", demands.operationsPerToken},
+                 {"chosen_keys", demands.chosenKeys},
+                 {"working_per_key", demands.workingBytesPerKey},
+                 {"links_blocks", demands.linksBlocks},
+                 {"is_dormant", demands.isDormant}};
     if (const auto& calls = demands.calls)
         json["calls"] = {
             {"positions", calls->positions}, {"repeats", calls->repeats}, {"share", calls->share}};
@@ -102,6 +108,12 @@ ModuleDemands demandsFromJson(const JsonView& view) {
         demands.heads = {heads[0], heads[1], heads[2]};
     demands.rowsAreInputs = view["rows_are_inputs"].flagOr(false);
     for (const JsonView& name : view["first_half"].elements()) demands.firstHalf.push_back(name.text());
+    demands.stateBytes = view["state"].integerOr(0);
+    demands.operationsPerToken = view["operations_per_token"].integerOr(0);
+    demands.chosenKeys = view["chosen_keys"].integerOr(0);
+    demands.workingBytesPerKey = view["working_per_key"].integerOr(0);
+    demands.linksBlocks = view["links_blocks"].flagOr(false);
+    demands.isDormant = view["is_dormant"].flagOr(false);
     if (view["recorded"])
         demands.recorded =
             std::make_shared<const RecordedDemands>(RecordedDemands::fromJson(view["recorded"]));
