@@ -29,6 +29,8 @@ CASES = {
         speed.large,
         quantised.gguf,
         quantised.gguf_disk,
+        quantised.mixtures,
+        quantised.mixtures_disk,
         quality.gguf_quality,
         quality.gguf_small,
         quality.gguf_tokenizers,
@@ -47,7 +49,7 @@ CASES = {
         gpus.gpu_budget,
     )
 }
-OPT_IN = {"large", "gguf_disk", "gguf_quality"}
+OPT_IN = {"large", "gguf_disk", "gguf_quality", "mixtures_disk"}
 
 
 def run_case(name: str, bench: Bench) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from shapes import MIXES, SHAPES, Shape
+from shapes import MIXES, SHAPES, Shape, has_more_bits
 
 SHARD_BYTES = 5 * 10**9
 BFLOAT16_ONE = 0x3F80
@@ -110,12 +110,14 @@ def type_in_mix(mix: str, shape: Shape, name: str) -> str:
         return mix
     if "attn_v" not in name and "ffn_down" not in name:
         return "Q4_K"
-    layer, eighth = int(name.split(".")[1]), shape.layers // 8
-    return "Q6_K" if layer < eighth or layer >= 7 * shape.layers // 8 or (layer - eighth) % 3 == 2 else "Q4_K"
+    return "Q6_K" if has_more_bits(int(name.split(".")[1]), shape.layers) else "Q4_K"
 
 
-def random_blocks(kind: str, weights: int) -> NDArray[np.uint8]:
-    """Random bytes, but for each block's scales, which give the weights a mean near 0 and a deviation near 0.02."""
+def random_blocks(kind: str, weights: int, gain: int = 1) -> NDArray[np.uint8]:
+    """Random bytes, but for each block's scales, which give the weights a mean near 0 and a deviation near 0.02.
+
+    `gain` multiplies that, for the types whose scales are floats.
+    """
     import gguf
 
     weights_per_block, block_bytes = gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[kind]]
@@ -129,7 +131,7 @@ def random_blocks(kind: str, weights: int) -> NDArray[np.uint8]:
     blocks = np.random.default_rng(1).integers(256, size=(weights // weights_per_block, block_bytes), dtype=np.uint8)
     if kind == "Q8_0":
         blocks[blocks == 0x80] = 0  # No quantiser writes -128.
-    blocks[:, offset : offset + scales.nbytes] = scales.view(np.uint8)
+    blocks[:, offset : offset + scales.nbytes] = (scales * gain).view(np.uint8)
     return blocks
 
 

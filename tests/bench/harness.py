@@ -158,6 +158,16 @@ class Bench:
             if not is_kept:
                 shutil.rmtree(folder, ignore_errors=True)
 
+    @contextmanager
+    def mixture(self, shape: str, size: str) -> Iterator[Path]:
+        """The same for one of the MIXTURES, "whole" or "cut"."""
+        folder = self.folder / f"{shape}-{size}"
+        try:
+            run_process(sys.executable, HERE / "generate_mixture.py", shape, "tiny" if self.simulates else size, folder)
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
     def require_space(self, shape: str, copies: int) -> None:
         needed, free = copies * SHAPES[shape].size() + GIB, shutil.disk_usage(self.folder).free
         if free < needed:

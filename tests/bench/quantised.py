@@ -7,7 +7,10 @@ from pathlib import Path
 
 from harness import GIB, Bench, Figures, in_turn, show_target, show_times
 from memory_limit import memory_limit
+from mixture_shapes import MIXTURES
 from speed import ON_THE_CPU, speed_up
+
+RACE = "a prompt of 512, and tokens after one of 16"
 
 
 def run_gguf(bench: Bench, folder: Path, prompt: int, new_tokens: int, *flags: object) -> Figures:
@@ -29,6 +32,22 @@ def show_median_prediction(bench: Bench) -> None:
     show_target(what, statistics.median(errors), at_most=0.15)
 
 
+def race_in_ram(bench: Bench, model: Path) -> dict[str, Figures]:
+    runs = in_turn(
+        bench.rounds,
+        {
+            "our tokens": partial(run_gguf, bench, model, 16, 32, *ON_THE_CPU),
+            "their tokens": partial(bench.run_peer, "llama.cpp", model, 16, 32),
+            "our prompt": partial(run_gguf, bench, model, 512, 1, *ON_THE_CPU),
+            "their prompt": partial(bench.run_peer, "llama.cpp", model, 512, 1),
+        },
+    )
+    return {
+        name: runs[f"{whose} tokens"] | {"prefill_seconds": runs[f"{whose} prompt"]["prefill_seconds"]}
+        for name, whose in (("Layerlane", "our"), ("llama.cpp", "their"))
+    }
+
+
 def gguf(bench: Bench) -> None:
     """the 1.7B shape in RAM as Q4_K_M, Q8_0, IQ4_XS and MXFP4, against llama.cpp"""
     for mix in bench.mixes:
@@ -36,22 +55,8 @@ def gguf(bench: Bench) -> None:
             size = (model / "model.gguf").stat().st_size
             if mix == bench.mixes[0]:
                 bench.cli("calibrate", model / "model.gguf")
-            runs = in_turn(
-                bench.rounds,
-                {
-                    "our tokens": partial(run_gguf, bench, model, 16, 32, *ON_THE_CPU),
-                    "their tokens": partial(bench.run_peer, "llama.cpp", model, 16, 32),
-                    "our prompt": partial(run_gguf, bench, model, 512, 1, *ON_THE_CPU),
-                    "their prompt": partial(bench.run_peer, "llama.cpp", model, 512, 1),
-                },
-            )
-        results = {
-            name: runs[f"{whose} tokens"] | {"prefill_seconds": runs[f"{whose} prompt"]["prefill_seconds"]}
-            for name, whose in (("Layerlane", "our"), ("llama.cpp", "their"))
-        }
-        show_times(
-            f"1.7B shape, {mix}, {size / 1e9:.2f} GB in RAM: a prompt of 512, and tokens after one of 16", results
-        )
+            results = race_in_ram(bench, model)
+        show_times(f"1.7B shape, {mix}, {size / 1e9:.2f} GB in RAM: {RACE}", results)
         wanted = 1.2 if mix == "Q4_K_M" else 1.0
         show_target("per token, against llama.cpp", speed_up(results, "Layerlane", "llama.cpp"), at_least=wanted)
         prompt = speed_up(results, "Layerlane", "llama.cpp", "prefill_seconds")
@@ -82,3 +87,31 @@ def gguf_disk(bench: Bench) -> None:
     show_target("peak resident memory less the idle engine's, against the budget", resident / budget, at_most=1)
     show_prediction(bench, results["Layerlane"])
     show_median_prediction(bench)
+
+
+def mixtures(bench: Bench) -> None:
+    """the Qwen3.5-35B-A3B and gpt-oss-20b shapes in 4 bits, with fewer layers to fit in RAM, against llama.cpp"""
+    for shape, sizes in MIXTURES.items():
+        with bench.mixture(shape, "cut") as model:
+            size = (model / "model.gguf").stat().st_size
+            bench.cli("calibrate", model / "model.gguf")
+            results = race_in_ram(bench, model)
+        show_times(f"{shape} shape with {sizes['cut'].layers} layers, {size / 1e9:.2f} GB in RAM: {RACE}", results)
+        for what, figure in (("per token", "seconds_per_token"), ("prompt", "prefill_seconds")):
+            show_target(f"{what}, against llama.cpp", speed_up(results, "Layerlane", "llama.cpp", figure), at_least=1.0)
+        show_prediction(bench, results["Layerlane"])
+
+
+def mixtures_disk(bench: Bench) -> None:
+    """the same two shapes with all their layers, within 8 GiB; needs 22 GB of disk"""
+    budget = GIB // 8 if bench.simulates else 8 * GIB
+    for shape in MIXTURES:
+        with bench.mixture(shape, "whole") as model:
+            size = (model / "model.gguf").stat().st_size
+            bench.cli("calibrate", model / "model.gguf")
+            ours = partial(run_gguf, bench, model, 16, 16, "--max-memory", f"0=0,cpu={budget}")
+            results = in_turn(bench.rounds, {"Layerlane": ours})
+        show_times(f"{shape} shape, {size / 1e9:.2f} GB, within {budget / GIB:g} GiB: a prompt of 16", results)
+        resident = results["Layerlane"]["resident_bytes"] - bench.idle_bytes
+        show_target("peak resident memory less the idle engine's, against the budget", resident / budget, at_most=1)
+        show_prediction(bench, results["Layerlane"])

@@ -8,6 +8,12 @@ from dataclasses import dataclass
 MIXES = ("Q4_K_M", "Q8_0", "IQ4_XS", "MXFP4")
 
 
+def has_more_bits(layer: int, layers: int) -> bool:
+    """Whether llama.cpp's Q4_K_M keeps this layer's values and down projection in Q6_K."""
+    eighth = layers // 8
+    return layer < eighth or layer >= 7 * layers // 8 or (layer - eighth) % 3 == 2
+
+
 @dataclass(frozen=True)
 class Shape:
     hidden: int
