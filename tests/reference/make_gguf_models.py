@@ -4,17 +4,18 @@ Give the folder of llama.cpp's source. The fixtures were made with the copy in l
 
 Each matrix is drawn in its packed type, and transformers gets what that decodes to. The converter then lays out those
 numbers, and each row that it writes is swapped for its packed bytes. So the layout is the converter's alone.
+Where it moves columns too, the numbers are whole steps of one size, which Q8_0 holds in any order.
 """
 
 import argparse
+import copy
 import importlib
 import itertools
 import json
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,136 +23,17 @@ import numpy as np
 import peft
 import torch
 import transformers
-from make_models import VOCABULARY, load, random_model
-from safetensors.torch import save_file
+from gguf_recipes import RECIPES, Recipe, Tensors
+from make_models import VOCABULARY, load, random_model, randomised
+from safetensors.torch import load_file, save_file
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures/gguf/models"
 PROMPT = [7, 31, 4, 48, 15, 26, 9, 40, 2, 19, 33]
 SHORT_PROMPT = 6
 NEW_TOKENS = 5
 SPREAD = 0.25
-MIXED = ("Q8_0", "Q4_0", "Q5_1", "F16", "Q4_1", "IQ4_NL", "BF16", "Q5_0", "MXFP4")
-
-SIZES: dict[str, Any] = {
-    "vocab_size": VOCABULARY,
-    "hidden_size": 32,
-    "intermediate_size": 32,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "max_position_embeddings": 64,
-}
-LLAMA = SIZES | {"num_key_value_heads": 2, "rms_norm_eps": 1e-3}
-ONE_LAYER = LLAMA | {"num_hidden_layers": 1}
-GEMMA = LLAMA | {"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 16, "sliding_window": 5}
-GEMMA |= {"query_pre_attn_scalar": 16}
-NEOX = SIZES | {"layer_norm_eps": 1e-3}
-EXPERTS = {"num_local_experts": 3, "num_experts_per_tok": 2}
-QWEN_EXPERTS = {"num_experts": 3, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "norm_topk_prob": True}
-LLAMA3_ROPE = {"rope_type": "llama3", "rope_theta": 200.0, "factor": 8.0, "original_max_position_embeddings": 32}
-LLAMA3_ROPE |= {"low_freq_factor": 1.0, "high_freq_factor": 4.0}
-YARN = {"rope_type": "yarn", "rope_theta": 50.0, "factor": 4.0, "original_max_position_embeddings": 16}
-
-Tensors = dict[str, tuple[np.ndarray, str]]
-
-
-def keep_experts_apart(tensors: Tensors) -> None:
-    """Name them as the first GGUFs of Mixtral do."""
-    for name in [name for name in tensors if "_exps" in name]:
-        data, kind = tensors.pop(name)
-        for number, expert in enumerate(data):
-            tensors[name.replace("_exps", f".{number}")] = (expert, kind)
-
-
-def join(tensors: Tensors, parts: tuple[str, ...], whole: str) -> None:
-    pieces = [tensors.pop(f"blk.0.{part}.weight") for part in parts]
-    tensors[f"blk.0.{whole}.weight"] = (np.concatenate([data for data, _ in pieces], axis=-2), pieces[0][1])
-
-
-@dataclass
-class Recipe:
-    """A model, and how its file departs from the converter's."""
-
-    model_type: str
-    settings: dict[str, Any]
-    # The matrices take these in turn, starting with the embedding.
-    types: tuple[str, ...] = MIXED
-    # What transformers no longer writes and the converter still reads.
-    old_settings: dict[str, Any] = field(default_factory=dict)
-    more_keys: dict[str, int] = field(default_factory=dict)
-    rearrange: Callable[[Tensors], None] = lambda _: None
-    tensors_per_file: int = 0
-
-
-RECIPES = {
-    "llama": Recipe("llama", LLAMA | {"attention_bias": True, "mlp_bias": True, "rope_theta": 500.0}),
-    "llama_linear": Recipe("llama", ONE_LAYER | {"rope_parameters": {"rope_type": "linear", "factor": 2.5}}, ("F32",)),
-    "llama3": Recipe(
-        "llama", LLAMA | {"rope_parameters": LLAMA3_ROPE, "tie_word_embeddings": True}, tensors_per_file=12
-    ),
-    "llama_yarn": Recipe(
-        "llama",
-        ONE_LAYER | {"rope_parameters": YARN | {"beta_fast": 2.0, "beta_slow": 0.25, "attention_factor": 1.3}},
-        ("Q4_0",),
-        rearrange=lambda tensors: join(tensors, ("attn_q", "attn_k", "attn_v"), "attn_qkv"),
-    ),
-    "llama_k": Recipe(
-        "llama",
-        ONE_LAYER | {"hidden_size": 256, "head_dim": 8, "tie_word_embeddings": True},
-        ("Q6_K", "Q4_K", "Q5_K", "Q3_K", "Q4_0", "IQ4_XS", "Q2_K", "Q5_0"),
-    ),
-    "mistral": Recipe("mistral", ONE_LAYER | {"sliding_window": 5}, more_keys={"llama.attention.sliding_window": 5}),
-    "mixtral": Recipe("mixtral", LLAMA | EXPERTS, ("Q4_0", "Q5_0", "Q4_1")),
-    "mixtral_apart": Recipe("mixtral", ONE_LAYER | EXPERTS, ("Q4_0",), rearrange=keep_experts_apart),
-    "qwen2": Recipe("qwen2", ONE_LAYER | {"rope_parameters": YARN}),
-    "qwen3": Recipe("qwen3", ONE_LAYER | {"head_dim": 16, "tie_word_embeddings": True, "rope_theta": 1e6}),
-    "qwen3moe": Recipe(
-        "qwen3_moe",
-        ONE_LAYER | QWEN_EXPERTS | {"head_dim": 8},
-        ("Q4_0", "Q5_1", "MXFP4"),
-        rearrange=lambda tensors: join(tensors, ("ffn_gate_exps", "ffn_up_exps"), "ffn_gate_up_exps"),
-    ),
-    "qwen3moe_nvfp4": Recipe(
-        "qwen3_moe",
-        ONE_LAYER | QWEN_EXPERTS | {"hidden_size": 64, "head_dim": 8},
-        ("Q4_0", "NVFP4", "NVFP4", "NVFP4", "Q4_0", "NVFP4", "Q4_0", "NVFP4"),
-    ),
-    "gemma2": Recipe("gemma2", GEMMA | {"attn_logit_softcapping": 1.5, "final_logit_softcapping": 4.0}),
-    "gemma3": Recipe(
-        "gemma3_text",
-        GEMMA
-        | {
-            "layer_types": ["sliding_attention", "full_attention"],
-            "rope_parameters": {
-                "sliding_attention": {"rope_type": "default", "rope_theta": 70.0},
-                "full_attention": {"rope_type": "linear", "factor": 3.0, "rope_theta": 900.0},
-            },
-        },
-        more_keys={"gemma3.attention.sliding_window_pattern": 2},
-    ),
-    "phi3": Recipe("phi3", ONE_LAYER | {"pad_token_id": None, "sliding_window": 7, "rope_theta": 300.0}),
-    "phi3_long": Recipe(
-        "phi3",
-        ONE_LAYER
-        | {
-            "pad_token_id": None,
-            "original_max_position_embeddings": 8,
-            "partial_rotary_factor": 0.75,
-            "rope_parameters": {"rope_type": "longrope", "short_factor": [1, 1.5, 2], "long_factor": [2, 5, 9]},
-        },
-    ),
-    "gpt2": Recipe(
-        "gpt2",
-        {"vocab_size": VOCABULARY, "n_embd": 32, "n_head": 4, "n_layer": 1, "n_positions": 32},
-        ("Q8_0", "F32", "Q4_0", "F16", "Q4_1", "Q5_0"),
-        {"n_ctx": 32},
-    ),
-    "gptneox": Recipe("gpt_neox", NEOX | {"rotary_pct": 0.5}, old_settings={"rotary_pct": 0.5}),
-    "gptneox_serial": Recipe(
-        "gpt_neox",
-        NEOX | {"num_hidden_layers": 1, "rotary_pct": 1.0, "use_parallel_residual": False},
-        old_settings={"rotary_pct": 1.0},
-    ),
-}
+# The step of the matrices whose rows the converter takes apart.
+GRID = 2.0**-8
 
 
 class Packer:
@@ -166,8 +48,10 @@ class Packer:
         """Give the numbers that a new matrix of that type stands for."""
         if len(shape) == 3:
             return np.stack([self.draw(shape[1:], name) for _ in range(shape[0])])
-        kind = self.gguf.GGMLQuantizationType[name]
         spread = SPREAD * (32 / shape[1]) ** 0.5
+        if name == "grid":
+            return ((self.random.normal(0, spread, shape) / GRID).round().clip(-127, 127) * GRID).astype(np.float32)
+        kind = self.gguf.GGMLQuantizationType["F16" if shape[1] % 32 else name]
         scale = np.float32(1)
         try:
             packed = self.gguf.quants.quantize(self.random.normal(0, spread, shape).astype(np.float32), kind)
@@ -177,7 +61,7 @@ class Packer:
         if name == "NVFP4":
             scale = np.float32(spread / numbers.std())
         numbers = (numbers * scale).astype(np.float32)
-        self.rows |= {row.tobytes(): (own, name, scale) for row, own in zip(numbers, packed, strict=True)}
+        self.rows |= {row.tobytes(): (own, kind.name, scale) for row, own in zip(numbers, packed, strict=True)}
         return numbers
 
     def random_blocks(self, shape: tuple[int, ...], name: str, spread: float) -> np.ndarray:
@@ -201,6 +85,10 @@ class Packer:
     def pack(self, name: str, data: np.ndarray) -> Tensors:
         """Give the tensors that stand for one of the converter's."""
         rows = [self.rows.get(row.tobytes()) for row in data.reshape(-1, data.shape[-1])]
+        if rows[0] is None and data.ndim > 1 and data.shape[-1] % 32 == 0 and not (data % GRID).any():
+            steps = (data / GRID).astype(np.int8).reshape(-1, 32).view(np.uint8)
+            blocks = np.hstack([np.full((len(steps), 1), GRID, np.float16).view(np.uint8), steps])
+            return {name: (blocks.reshape(*data.shape[:-1], -1), "Q8_0")}
         if rows[0] is None:
             return {name: (data, "F32")}
         kind = rows[0][1]
@@ -215,12 +103,49 @@ class Packer:
 def draw_matrices(model: Any, packer: Packer, types: tuple[str, ...]) -> None:
     turns = itertools.cycle(types)
     for name, parameter in model.named_parameters():
-        # llama.cpp keeps routers in float32.
-        if parameter.dim() < 2 or name.endswith("mlp.gate.weight"):
+        # llama.cpp keeps routers and convolutions in float32, and towers in another file.
+        is_plain = re.search(r"\.gate\.weight|router|shared_expert_gate|conv1d|visual|vision|projector", name)
+        if parameter.dim() < 2 or is_plain or name.endswith("bias"):
             continue
-        is_conv1d = isinstance(model.get_submodule(name.rpartition(".")[0]), transformers.Conv1D)
-        matrix = parameter.T if is_conv1d else parameter
-        matrix.copy_(torch.from_numpy(packer.draw(tuple(matrix.shape), next(turns))))
+        owner = type(model.get_submodule(name.rpartition(".")[0])).__name__
+        matrix = parameter.mT if owner in ("Conv1D", "GptOssExperts", "Llama4TextExperts") else parameter
+        kind = "grid" if re.search(r"kv_b_proj|linear_attn\.out_proj", name) else next(turns)
+        matrix.copy_(torch.from_numpy(packer.draw(tuple(matrix.shape), kind)))
+
+
+def make_model(recipe: Recipe) -> Any:
+    if "text_config" in recipe.settings:
+        text = recipe.settings["text_config"] | {"bos_token_id": None, "eos_token_id": None}
+        config = transformers.AutoConfig.for_model(recipe.model_type, **recipe.settings | {"text_config": text})
+        return randomised(transformers.AutoModelForImageTextToText.from_config(config).eval())
+    model = random_model(recipe.model_type, copy.deepcopy(recipe.settings))
+    for name, buffer in model.named_buffers():
+        if name.endswith(("e_score_correction_bias", "layer_scalar")):
+            buffer.normal_(mean=float(name.endswith("scalar")), std=0.2)
+    return model
+
+
+def load_model(folder: Path, recipe: Recipe) -> Any:
+    if "text_config" not in recipe.settings:
+        return load(folder)
+    return transformers.AutoModelForImageTextToText.from_pretrained(folder, experts_implementation="eager")
+
+
+def add_draft_block(folder: Path, recipe: Recipe) -> None:
+    tensors = load_file(folder / "model.safetensors")
+    last = f"layers.{recipe.settings['num_hidden_layers'] - 1}."
+    copies = {f"{recipe.draft_block}.{name.split(last)[1]}": tensors[name] for name in tensors if last in name}
+    copies["mtp.fc.weight" if "mtp" in recipe.draft_block else f"{recipe.draft_block}.eh_proj.weight"] = torch.ones(
+        2, 2
+    )
+    save_file({name: tensor.clone() for name, tensor in (tensors | copies).items()}, folder / "model.safetensors")
+
+
+def transpose_experts(folder: Path) -> None:
+    """Qwen3-VL is published with [experts, inputs, outputs], which the converter counts on."""
+    tensors = load_file(folder / "model.safetensors")
+    tensors = {name: (tensor.mT if ".experts." in name else tensor).contiguous() for name, tensor in tensors.items()}
+    save_file({name: tensor.clone() for name, tensor in tensors.items()}, folder / "model.safetensors")
 
 
 def write_vocabulary(writer: Any) -> None:
@@ -240,15 +165,28 @@ def convert(folder: Path, name: str, packer: Packer) -> None:
     # Gemma 3's converter counts the tokens.
     vocabulary = {"model": {"vocab": dict.fromkeys(map(str, range(VOCABULARY)), 0)}, "added_tokens": []}
     (folder / "tokenizer.json").write_text(json.dumps(vocabulary))
-    converter = importlib.import_module("conversion").get_model_class(config["architectures"][0])(
+    conversion = importlib.import_module("conversion")
+    if recipe.draft_block:
+        add_draft_block(folder, recipe)
+    if name == "qwen3vlmoe":
+        transpose_experts(folder)
+    conversion.ModelBase.no_mtp = not recipe.draft_block
+    settings = conversion.ModelBase.load_hparams(folder, False) | recipe.old_settings
+    if name == "nemotron_h":
+        # The converter takes any model with these keys for a mixture.
+        del settings["num_experts_per_tok"], settings["n_routed_experts"], settings["layers_block_type"]
+    converter = conversion.get_model_class(config["architectures"][0])(
         folder,
         gguf.LlamaFileType.ALL_F32,
         FIXTURES / f"{name}.gguf",
         eager=True,
         model_name=name,
         split_max_tensors=recipe.tensors_per_file,
+        hparams=settings,
+        **recipe.options,
     )
-    converter.hparams |= recipe.old_settings
+    # Mistral 3's converter leaves the work to another.
+    converter = getattr(converter, "impl", converter)
     writer = converter.gguf_writer
     add_tensor, prepare_tensors = writer.add_tensor, converter.prepare_tensors
 
@@ -303,12 +241,12 @@ def write_models(gguf: Any) -> None:
     for name, recipe in RECIPES.items():
         seed = sum(name.encode())
         torch.manual_seed(seed)
-        model, packer = random_model(recipe.model_type, recipe.settings), Packer(gguf, seed)
+        model, packer = make_model(recipe), Packer(gguf, seed)
         draw_matrices(model, packer, recipe.types)
         with tempfile.TemporaryDirectory() as parent:
             folder = Path(parent) / name
             model.save_pretrained(folder)
-            expected |= expected_outputs(load(folder), name)
+            expected |= expected_outputs(load_model(folder, recipe), name)
             if name == "llama":
                 expected |= write_adapter(load(folder))
             convert(folder, name, packer)

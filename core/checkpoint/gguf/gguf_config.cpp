@@ -4,202 +4,166 @@
 #include <array>
 
 #include "core/base/error.h"
-#include "core/base/strings.h"
+#include "core/base/module_path.h"
 #include "core/checkpoint/gguf/gguf_rope.h"
 
 namespace layerlane {
-namespace {
 
-class GgufConfigWriter {
-public:
-    GgufConfigWriter(GgufKeys& keys, const TensorIndex& tensors)
-        : keys_(keys),
-          tensors_(tensors),
-          layers_(keys["block_count"].integer(1, GgufMetadata::longestList)),
-          hidden_(keys.size("embedding_length")),
-          heads_(keys.size("attention.head_count")),
-          headSize_(keys.sizeOr("attention.key_length", hidden_ / heads_)) {}
+GgufConfig::GgufConfig(GgufKeys& fileKeys, const TensorIndex& stored, const GgufArchitecture& architecture)
+    : keys(fileKeys),
+      tensors(stored),
+      blocks(keys["block_count"].integer(1, GgufMetadata::longestList)),
+      layers(blocks - (architecture.mayHaveDraftBlocks
+                           ? keys["nextn_predict_layers"].integerOr(0, 0, blocks - 1)
+                           : 0)),
+      hidden(keys.size("embedding_length")),
+      heads(keys.size("attention.head_count")),
+      headSize(keys.sizeOr("attention.key_length", hidden / heads)) {
+    writeSizes();
+    for (int64_t block = layers; block < blocks; ++block) unused.insert(concat("blk.", block));
+    architecture.describe(*this);
+    writeSampling();
+    keys.refuseUnread();
+}
 
-    Json write() {
-        const std::string& architecture = keys_.architecture();
-        writeSizes();
-        if (architecture == "gpt2") {
-            writeGpt2();
-        } else if (architecture == "gptneox") {
-            writeNeoX();
-        } else {
-            writeLlamaLike();
-        }
-        if (architecture == "llama") writeLlama();
-        if (architecture == "qwen3moe") writeQwen3Moe();
-        if (architecture == "phi3") writeWindow(0);
-        if (architecture == "gemma2") writeGemma2();
-        if (architecture == "gemma3") writeGemma3();
-        writeSampling();
-        keys_.refuseUnread();
-        return std::move(config_);
+void GgufConfig::writeSizes() {
+    const auto table = tensors.find("token_embd.weight");
+    if (table == tensors.end() || table->second.shape.size() != 2)
+        throw InputError(keys.source() + " lacks the matrix 'token_embd.weight'.");
+    const bool isAllFloat32 = std::ranges::all_of(tensors, [](const auto& entry) {
+        return entry.second.shape.size() < 2 || entry.second.dtype.name == "float32";
+    });
+    json = {{"model_type", keys.architecture()},
+            {"dtype", isAllFloat32 ? "float32" : ggufComputeType},
+            {"vocab_size", table->second.shape.front()},
+            {"hidden_size", hidden},
+            {"num_hidden_layers", layers},
+            {"num_attention_heads", heads},
+            {"max_position_embeddings", keys.size("context_length")},
+            {"tie_word_embeddings", !tensors.contains("output.weight")}};
+}
+
+/// The converter takes these from the model's generation config.
+void GgufConfig::writeSampling() {
+    constexpr auto names = std::to_array<std::pair<const char*, const char*>>({
+        {"temp", "temperature"},
+        {"top_k", "top_k"},
+        {"top_p", "top_p"},
+        {"min_p", "min_p"},
+        {"penalty_repeat", "repetition_penalty"},
+    });
+    for (const auto& [own, usual] : names) {
+        if (const JsonView value = keys.whole(concat("general.sampling.", own))) json[usual] = value.json();
     }
+}
 
-private:
-    /// Whether the first block has that tensor.
-    bool blockHas(const char* name) const { return tensors_.contains(concat("blk.0.", name)); }
+bool GgufConfig::has(int64_t layer, std::string_view name) const {
+    return tensors.contains(concat("blk.", layer, ".", name));
+}
 
-    void writeSizes() {
-        const auto table = tensors_.find("token_embd.weight");
-        if (table == tensors_.end() || table->second.shape.size() != 2)
-            throw InputError(keys_.source() + " lacks the matrix 'token_embd.weight'.");
-        const bool isAllFloat32 = std::ranges::all_of(tensors_, [](const auto& entry) {
-            return entry.second.shape.size() < 2 || entry.second.dtype.name == "float32";
-        });
-        keys_.requireOnly("attention.value_length", headSize_);
-        config_ = {{"model_type", keys_.architecture()},
-                   {"dtype", isAllFloat32 ? "float32" : ggufComputeType},
-                   {"vocab_size", table->second.shape.front()},
-                   {"hidden_size", hidden_},
-                   {"num_hidden_layers", layers_},
-                   {"num_attention_heads", heads_},
-                   {"max_position_embeddings", keys_.size("context_length")},
-                   {"tie_word_embeddings", !tensors_.contains("output.weight")}};
+double GgufConfig::epsilon(const char* key) {
+    if (!keys[key]) keys[key].fail("is missing. Convert the model again.");
+    return keys.positiveOr(key, 0);
+}
+
+std::vector<int64_t> GgufConfig::byLayer(std::string_view key) {
+    const JsonView value = keys.whole(joinPath(keys.architecture(), key));
+    if (!value) return {};
+    const auto number = [](const JsonView& entry) {
+        return entry.json().is_boolean() ? static_cast<int64_t>(entry.flag())
+                                         : entry.integer(0, GgufKeys::largestSize);
+    };
+    std::vector<int64_t> numbers;
+    if (!value.json().is_array()) {
+        numbers.assign(static_cast<size_t>(layers), number(value));
+        return numbers;
     }
+    std::ranges::transform(value.elements(), std::back_inserter(numbers), number);
+    if (std::ssize(numbers) != layers && std::ssize(numbers) != blocks)
+        value.expect("a list with one entry for each layer");
+    numbers.resize(static_cast<size_t>(layers));
+    return numbers;
+}
 
-    double epsilon(const char* key) {
-        if (!keys_[key]) keys_[key].fail("is missing. Convert the model again.");
-        return keys_.positiveOr(key, 0);
+std::vector<int64_t> GgufConfig::requiredByLayer(std::string_view key) {
+    std::vector<int64_t> numbers = byLayer(key);
+    if (numbers.empty()) keys[key].fail("is missing. Convert the model again.");
+    return numbers;
+}
+
+void GgufConfig::writeAttention() {
+    const int64_t keyHeads = keys.sizeOr("attention.head_count_kv", heads);
+    keys.requireOnly("attention.value_length", headSize);
+    json["num_key_value_heads"] = keyHeads;
+    json["head_dim"] = headSize;
+    json["rms_norm_eps"] = epsilon("attention.layer_norm_rms_epsilon");
+    json["attention_bias"] = has(0, "attn_output.bias");
+    for (int64_t layer = 0; layer < layers; ++layer)
+        shareRows(layer, "attn_qkv", {heads * headSize, keyHeads * headSize, keyHeads * headSize});
+}
+
+void GgufConfig::writeLlamaLike() {
+    writeAttention();
+    json["intermediate_size"] = keys.size("feed_forward_length");
+    keys.requireOnly("rope.dimension_count", headSize);
+    json["rope_parameters"] = ggufRope(keys, tensors, headSize);
+}
+
+void GgufConfig::writePartialRope() {
+    json["rope_parameters"] = ggufRope(keys, tensors, headSize);
+    // Without one, the family's own share would apply.
+    json["rope_parameters"].emplace("partial_rotary_factor", 1.0);
+}
+
+bool GgufConfig::writeWindow(int64_t usual) {
+    const int64_t window = keys["attention.sliding_window"].integerOr(usual);
+    json["sliding_window"] = window > 0 ? Json(window) : Json();
+    return window > 0;
+}
+
+void GgufConfig::writeWindowsByLayer(int64_t usualWindow, int64_t period) {
+    constexpr const char* key = "attention.sliding_window_pattern";
+    const bool slides = writeWindow(usualWindow);
+    const JsonView pattern = keys.whole(joinPath(keys.architecture(), key));
+    const std::vector<int64_t> marks = pattern.json().is_array() ? byLayer(key) : std::vector<int64_t>();
+    if (marks.empty()) period = pattern.integerOr(period);
+    for (int64_t layer = 0; layer < layers; ++layer) {
+        const bool isMarked =
+            marks.empty() ? period == 0 || (layer + 1) % period != 0 : marks[static_cast<size_t>(layer)] != 0;
+        json["layer_types"].push_back(slides && isMarked ? "sliding_attention" : "full_attention");
     }
+}
 
-    /// For the families whose heads divide the hidden state, and all have keys of their own.
-    void requirePlainHeads() {
-        keys_.requireOnly("attention.head_count_kv", heads_);
-        keys_.requireOnly("attention.key_length", hidden_ / heads_);
-    }
+void GgufConfig::writeExperts(const char* countKey, const char* usedKey) {
+    experts = keys.size("expert_count");
+    json[countKey] = experts;
+    json[usedKey] = keys.size("expert_used_count");
+}
 
-    void writeGpt2() {
-        requirePlainHeads();
-        config_["n_inner"] = keys_.size("feed_forward_length");
-        config_["layer_norm_epsilon"] = epsilon("attention.layer_norm_epsilon");
-    }
+void GgufConfig::requireSigmoidRouter() {
+    constexpr int sigmoid = 2;
+    keys.requireOnly("expert_gating_func", sigmoid);
+}
 
-    void writeNeoX() {
-        requirePlainHeads();
-        config_["model_type"] = "gpt_neox";
-        config_["intermediate_size"] = keys_.size("feed_forward_length");
-        config_["layer_norm_eps"] = epsilon("attention.layer_norm_epsilon");
-        config_["use_parallel_residual"] = keys_["use_parallel_residual"].flag();
-        config_["rotary_pct"] = 1;
-        config_["rope_parameters"] = ggufRope(keys_, tensors_, headSize_);
-    }
+void GgufConfig::writeGroupedExperts() {
+    requireSigmoidRouter();
+    writeExperts("n_routed_experts");
+    const int64_t groups = std::max<int64_t>(keys["expert_group_count"].integerOr(1), 1);
+    const int64_t chosen = keys["expert_group_used_count"].integerOr(0);
+    json["n_group"] = groups;
+    json["topk_group"] = chosen > 0 ? chosen : groups;
+    json["moe_intermediate_size"] = keys.size("expert_feed_forward_length");
+    json["n_shared_experts"] = keys["expert_shared_count"].integerOr(0);
+    json["routed_scaling_factor"] = keys.positiveOr("expert_weights_scale", 1);
+    json["norm_topk_prob"] = keys["expert_weights_norm"].flagOr(false);
+}
 
-    void writeLlamaLike() {
-        const std::string& architecture = keys_.architecture();
-        config_["intermediate_size"] = keys_.size("feed_forward_length");
-        config_["num_key_value_heads"] = keys_.sizeOr("attention.head_count_kv", heads_);
-        config_["head_dim"] = headSize_;
-        config_["rms_norm_eps"] = epsilon("attention.layer_norm_rms_epsilon");
-        config_["attention_bias"] = blockHas("attn_output.bias");
-        if (architecture != "phi3") keys_.requireOnly("rope.dimension_count", headSize_);
-        config_["rope_parameters"] = ggufRope(keys_, tensors_, headSize_);
-    }
+void GgufConfig::shareRows(int64_t layer, std::string_view name, std::vector<int64_t> rows) {
+    sharedRows[concat("blk.", layer, ".", name)] = std::move(rows);
+}
 
-    /// Whether there is a window.
-    bool writeWindow(int64_t usual) {
-        const int64_t window = keys_["attention.sliding_window"].integerOr(usual);
-        config_["sliding_window"] = window > 0 ? Json(window) : Json();
-        return window > 0;
-    }
-
-    /// Unless the file lists the layers that have a window, all have one but the last of each `period`.
-    void writeWindowsByLayer(int64_t usualWindow, int64_t period) {
-        const bool slides = writeWindow(usualWindow);
-        const JsonView pattern = keys_.whole(keys_.architecture() + ".attention.sliding_window_pattern");
-        const Json& list = pattern.json();
-        if (!list.is_array()) period = pattern.integerOr(period);
-        if (list.is_array() && std::ssize(list) != layers_)
-            pattern.expect("a list with one entry for each layer");
-        for (int64_t layer = 0; layer < layers_; ++layer) {
-            const auto index = static_cast<size_t>(layer);
-            const bool isMarked = list.is_array() ? list[index] != false && list[index] != 0
-                                                  : period == 0 || (layer + 1) % period != 0;
-            config_["layer_types"].push_back(slides && isMarked ? "sliding_attention" : "full_attention");
-        }
-    }
-
-    void writeExperts() {
-        config_["num_local_experts"] = keys_.size("expert_count");
-        config_["num_experts_per_tok"] = keys_.size("expert_used_count");
-    }
-
-    void writeLlama() {
-        config_["mlp_bias"] = blockHas("ffn_down.bias");
-        if (writeWindow(0)) config_["model_type"] = "mistral";
-        if (keys_["expert_count"].integerOr(0) == 0) return;
-        config_["model_type"] = "mixtral";
-        writeExperts();
-    }
-
-    void writeQwen3Moe() {
-        config_["model_type"] = "qwen3_moe";
-        writeExperts();
-        config_["moe_intermediate_size"] =
-            keys_.sizeOr("expert_feed_forward_length",
-                         keys_.size("feed_forward_length") / keys_.size("expert_used_count"));
-        config_["norm_topk_prob"] = true;
-    }
-
-    /// No key holds the scale of the queries. It is by the head's size, except in the model of 27B
-    /// parameters, which llama.cpp knows by its depth.
-    void writeGemma(int64_t layersOf27B, double usualLogitCap) {
-        config_["query_pre_attn_scalar"] = layers_ == layersOf27B ? hidden_ / heads_ : headSize_;
-        const double cap = keys_.positiveOr("final_logit_softcapping", usualLogitCap);
-        config_["final_logit_softcapping"] = cap > 0 ? Json(cap) : Json();
-    }
-
-    void writeGemma2() {
-        writeGemma(46, 30);
-        writeWindowsByLayer(4096, 2);
-        config_["attn_logit_softcapping"] = keys_.positiveOr("attn_logit_softcapping", 50);
-        keys_.requireOnly("rope.freq_base_swa", config_["rope_parameters"]["rope_theta"]);
-    }
-
-    void writeGemma3() {
-        config_["model_type"] = "gemma3_text";
-        writeGemma(62, 0);
-        writeWindowsByLayer(0, 6);
-        // It would apply to the layers with a window too.
-        keys_.requireOnly("rope.scaling.attn_factor", 1);
-        const Json local = {{"rope_type", "default"},
-                            {"rope_theta", keys_.positiveOr("rope.freq_base_swa", 10000)}};
-        const Json global = config_["rope_parameters"];
-        config_["rope_parameters"] = {{"full_attention", global}, {"sliding_attention", local}};
-    }
-
-    /// The converter takes these from the model's generation config.
-    void writeSampling() {
-        constexpr auto names = std::to_array<std::pair<const char*, const char*>>({
-            {"temp", "temperature"},
-            {"top_k", "top_k"},
-            {"top_p", "top_p"},
-            {"min_p", "min_p"},
-            {"penalty_repeat", "repetition_penalty"},
-        });
-        for (const auto& [own, usual] : names) {
-            if (const JsonView value = keys_.whole(concat("general.sampling.", own)))
-                config_[usual] = value.json();
-        }
-    }
-
-    GgufKeys& keys_;
-    const TensorIndex& tensors_;
-    int64_t layers_;
-    int64_t hidden_;
-    int64_t heads_;
-    int64_t headSize_;
-    Json config_;
-};
-
-}  // namespace
-
-Json ggufConfig(GgufKeys& keys, const TensorIndex& tensors) {
-    return GgufConfigWriter(keys, tensors).write();
+void GgufConfig::leaveOut(int64_t layer, std::initializer_list<const char*> names) {
+    for (const char* name : names) unused.insert(concat("blk.", layer, ".", name));
 }
 
 }  // namespace layerlane

@@ -8,11 +8,6 @@
 #include "core/checkpoint/gguf/gguf_names.h"
 
 namespace layerlane {
-namespace {
-
-constexpr int64_t largestGgufSize = int64_t{1} << 31;
-
-}  // namespace
 
 GgufKeys::GgufKeys(const GgufMetadata& metadata) : metadata_(metadata), root_(nothing_, source()) {
     const JsonView architecture = whole("general.architecture");
@@ -50,11 +45,11 @@ JsonView GgufKeys::operator[](std::string_view key) {
 int64_t GgufKeys::size(std::string_view key) {
     const JsonView value = (*this)[key];
     if (!value) value.fail("is missing. Convert the model again.");
-    return value.integer(1, largestGgufSize);
+    return value.integer(1, largestSize);
 }
 
 int64_t GgufKeys::sizeOr(std::string_view key, int64_t fallback) {
-    return (*this)[key].integerOr(fallback, 1, largestGgufSize);
+    return (*this)[key].integerOr(fallback, 1, largestSize);
 }
 
 double GgufKeys::positiveOr(std::string_view key, double fallback) {
@@ -69,19 +64,22 @@ void GgufKeys::requireOnly(std::string_view key, const Json& value) {
         found.expectBuiltIn("only " + dumpJson(value));
 }
 
+void GgufKeys::ignore(std::initializer_list<const char*> keys) {
+    for (const char* key : keys) read_.insert(joinPath(architecture_, key));
+}
+
 void GgufKeys::refuseUnread() {
     // The tensors' shapes say the same, or the converter copies them from configs that do not use them.
-    for (const char* key : {"vocab_size", "tensor_data_layout", "rope.scaling.finetuned",
-                            "attention.layer_norm_epsilon", "attention.layer_norm_rms_epsilon"})
-        read_.insert(joinPath(architecture_, key));
-    const Json neutral = {{"attention.causal", true}, {"attention.max_alibi_bias", 0},
-                          {"attention.clamp_kqv", 0}, {"attention.sliding_window", 0},
-                          {"pooling_type", 0},        {"nextn_predict_layers", 0},
-                          {"expert_count", 0},        {"expert_used_count", 0},
-                          {"expert_shared_count", 0}, {"expert_shared_feed_forward_length", 0},
-                          {"expert_group_count", 1},  {"expert_group_used_count", 1},
-                          {"expert_gating_func", 1},  {"expert_weights_norm", true},
-                          {"expert_weights_scale", 1}};
+    ignore({"vocab_size", "tensor_data_layout", "rope.scaling.finetuned", "attention.layer_norm_epsilon",
+            "attention.layer_norm_rms_epsilon"});
+    const Json neutral = {{"attention.causal", true},  {"attention.max_alibi_bias", 0},
+                          {"attention.clamp_kqv", 0},  {"attention.sliding_window", 0},
+                          {"pooling_type", 0},         {"nextn_predict_layers", 0},
+                          {"expert_count", 0},         {"expert_used_count", 0},
+                          {"expert_shared_count", 0},  {"expert_shared_feed_forward_length", 0},
+                          {"expert_group_count", 1},   {"expert_group_used_count", 1},
+                          {"expert_gating_func", 1},   {"expert_weights_norm", true},
+                          {"expert_weights_scale", 1}, {"rope.scaling.yarn_log_multiplier", 0}};
     for (const auto& entry : neutral.items()) {
         if (!read_.contains(joinPath(architecture_, entry.key()))) requireOnly(entry.key(), entry.value());
     }

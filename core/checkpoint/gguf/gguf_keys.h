@@ -12,6 +12,9 @@ namespace layerlane {
 /// key that nothing reads might change the answer, so it is refused.
 class GgufKeys {
 public:
+    /// A few products of two sizes can be added without overflow.
+    static constexpr int64_t largestSize = int64_t{1} << 30;
+
     /// Throws NotBuiltIn unless the architecture's family is built in.
     explicit GgufKeys(const GgufMetadata& metadata);
     GgufKeys(const GgufKeys&) = delete;
@@ -26,13 +29,15 @@ public:
     JsonView operator[](std::string_view key);
     /// The value of any key by its whole name, as it is.
     JsonView whole(const std::string& key);
-    /// Throws InputError if it is absent, or not from 1 to 2^31.
+    /// Throws InputError if it is absent, or not from 1 to largestSize.
     int64_t size(std::string_view key);
     int64_t sizeOr(std::string_view key, int64_t fallback);
     /// Throws InputError unless it is finite and above 0. Absent or 0 gives the fallback.
     double positiveOr(std::string_view key, double fallback);
     /// Throws NotBuiltIn if the key is there with any other value.
     void requireOnly(std::string_view key, const Json& value);
+    /// Accepts keys that change nothing for this architecture, whatever their values.
+    void ignore(std::initializer_list<const char*> keys);
 
     /// Throws NotBuiltIn for a key that has not been read, unless it is known to change nothing.
     void refuseUnread();

@@ -8,7 +8,6 @@
 #include "core/base/module_path.h"
 #include "core/checkpoint/formats/file_views.h"
 #include "core/checkpoint/gguf/gguf_config.h"
-#include "core/checkpoint/gguf/gguf_names.h"
 
 namespace layerlane {
 namespace {
@@ -22,41 +21,57 @@ TensorLocation slicesOf(TensorLocation tensor, int64_t first, int64_t count) {
     return tensor;
 }
 
+TensorLocation reshaped(TensorLocation tensor, GgufName::Shape wanted) {
+    std::vector<int64_t>& shape = tensor.shape;
+    if (shape.empty() || tensor.bytes == 0) return tensor;
+    const int64_t count = std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
+    if (wanted == GgufName::Shape::Flat) shape = {count};
+    if (wanted == GgufName::Shape::Rows) shape = {count / shape.back(), shape.back()};
+    if (wanted == GgufName::Shape::Convolution) shape = {count / shape.back(), 1, shape.back()};
+    return tensor;
+}
+
 class GgufTensorMapper {
 public:
-    GgufTensorMapper(const std::string& architecture, const TensorIndex& stored, GgufModel& model)
-        : architecture_(architecture), naming_(*ggufNamingOf(architecture)), stored_(stored), model_(model) {}
+    GgufTensorMapper(const GgufArchitecture& architecture, const GgufConfig& config, GgufModel& model)
+        : architecture_(architecture), config_(config), stored_(config.tensors), model_(model) {}
+
+    bool isUnused(std::string_view name) const {
+        for (; !name.empty(); name = parentPath(name)) {
+            if (config_.unused.contains(name)) return true;
+        }
+        return false;
+    }
 
     void checkType(const std::string& name, const TensorLocation& tensor) const {
         const std::optional<Codec> codec = codecNamed(tensor.dtype.name);
-        const bool isMatrix = tensor.shape.size() > 1 && !name.ends_with(".bias");
-        if (!codec || (!isMatrix && isGgufBlocks(*codec)) || (isShiftedNorm(name) && codec != Codec::Float32))
-            refuse(name, concat(" in the type ", tensor.dtype.name,
-                                ", which is not built in for it. Use another quantisation of the model"));
+        if (!codec || (isShiftedNorm(name) && codec != Codec::Float32)) refuseType(name);
     }
 
     void add(const std::string& name, const TensorLocation& tensor) {
-        const std::string_view module = parentPath(name);
-        const std::string_view slot = lastSegment(name);
+        if (const GgufNames loose = architecture_.naming.looseEntriesOf(name); !loose.empty()) {
+            addOne(name, loose.front().module, finished(name, reshaped(tensor, loose.front().shape)));
+            return;
+        }
         if (needsNoModule(name)) return;
-        const std::vector<std::string> paths = naming_.modulesOf(module);
-        if (paths.empty() || (slot != "weight" && slot != "bias"))
-            refuse(name, concat(", which is not built in for ", architecture_));
+        const std::string_view module = parentPath(name);
+        const bool isWeight = lastSegment(name) == "weight";
+        const GgufNames entries = architecture_.naming.entriesOf(module);
+        if (entries.empty() || (!isWeight && lastSegment(name) != "bias"))
+            refuse(name, concat(", which is not built in for ", architecture_.name));
 
-        const bool holdsExperts = paths.front().find(anyExpert) != std::string::npos;
-        const size_t rank = tensor.shape.size() - (holdsExperts ? 1 : 0);
-        if (tensor.bytes == 0 || (rank != 2 && (rank != 1 || holdsExperts)))
-            refuse(name, " in a shape that no module has");
+        const bool holdsExperts = entries.front().module.find(anyExpert) != std::string::npos;
+        if (tensor.bytes == 0 || tensor.shape.size() < (holdsExperts ? 2U : 1U)) refuseShape(name);
         const int64_t count = holdsExperts ? tensor.shape.front() : 1;
-        if (holdsExperts && count != model_.config.value("num_local_experts", int64_t{0}))
+        if (holdsExperts && count != config_.experts)
             refuse(name, concat(" with ", count, " experts, which its keys do not call for"));
         for (int64_t expert = 0; expert < count; ++expert) {
             TensorLocation own = holdsExperts ? slicesOf(tensor, expert, 1) : tensor;
             if (holdsExperts) own.shape.erase(own.shape.begin());
-            if (rank == 2) own.encoding = {codecNamed(own.dtype.name).value_or(Codec::None)};
-            if (rank == 1 && isShiftedNorm(name)) own = viewLessOne(std::move(own));
-            if (slot == "weight") addScale(joinPath(module, "scale"), expert, count, own);
-            addParts(name, own, paths, expert);
+            if (isWeight) own = reshaped(std::move(own), entries.front().shape);
+            own = finished(name, std::move(own));
+            if (isWeight) addScale(joinPath(module, "scale"), expert, count, own);
+            addParts(name, own, entries, expert);
         }
     }
 
@@ -66,10 +81,18 @@ private:
             concat(utf8(stored_.at(name).file->path()), " holds ", inQuotes(name), problem, "."));
     }
 
+    [[noreturn]] void refuseType(const std::string& name) const {
+        refuse(name, concat(" in the type ", stored_.at(name).dtype.name,
+                            ", which is not built in for it. Use another quantisation of the model"));
+    }
+
+    [[noreturn]] void refuseShape(const std::string& name) const {
+        refuse(name, " in a shape that no module has");
+    }
+
     bool needsNoModule(const std::string& name) const {
         const std::string_view slot = lastSegment(name);
-        const bool takesFactors = architecture_ == "llama" || architecture_ == "phi3";
-        if (takesFactors && slot == "weight" && isRopeFactorsName(name)) return true;
+        if (config_.takesRopeFactors && slot == "weight" && isRopeFactorsName(name)) return true;
         // A scale goes with its weight. That of the inputs is for kernels which round them to 4 bits.
         return (slot == "scale" || slot == "input_scale") && holdsNvfp4(joinPath(parentPath(name), "weight"));
     }
@@ -79,15 +102,28 @@ private:
         return found != stored_.end() && found->second.encoding.codec == Codec::NVFP4;
     }
 
-    /// The converter has added to Gemma's norms the 1 that its modules add themselves.
+    /// A delta-net's own norm adds nothing to its weight.
     bool isShiftedNorm(const std::string& name) const {
-        return architecture_.starts_with("gemma") && name.ends_with("norm.weight");
+        return config_.hasShiftedNorms && name.ends_with("norm.weight") && !name.ends_with("ssm_norm.weight");
+    }
+
+    /// Only a matrix has an encoding, so any other tensor must be plain numbers.
+    TensorLocation finished(const std::string& name, TensorLocation tensor) const {
+        if (tensor.bytes == 0 || tensor.shape.empty()) refuseShape(name);
+        const Codec codec = codecNamed(tensor.dtype.name).value_or(Codec::None);
+        const bool isMatrix = tensor.shape.size() == 2 && !name.ends_with(".bias");
+        if (!isMatrix && isGgufBlocks(codec)) refuseType(name);
+        tensor.encoding = {isMatrix ? codec : Codec::None};
+        if (!isMatrix && isShiftedNorm(name)) return viewLessOne(std::move(tensor));
+        return tensor;
     }
 
     /// An NVFP4 matrix may have one more number that scales it, in a tensor with an entry for each expert.
+    /// Gemma 4 has one under that name whatever its type, which its router applies.
     void addScale(const std::string& name, int64_t expert, int64_t experts, TensorLocation& matrix) const {
+        if (matrix.encoding.codec != Codec::NVFP4) return;
         const auto scales = stored_.find(name);
-        if (scales == stored_.end() || matrix.encoding.codec != Codec::NVFP4) return;
+        if (scales == stored_.end() || !architecture_.naming.looseEntriesOf(name).empty()) return;
         TensorLocation all = scales->second;
         if (all.dtype.name != "float32" || all.bytes != 4 * experts)
             refuse(name, concat(", which is not ", experts, " of float32"));
@@ -96,34 +132,31 @@ private:
         matrix.sidePlanes = std::make_shared<const std::vector<TensorLocation>>(1, slicesOf(all, expert, 1));
     }
 
-    /// How many of a tensor's rows each of its modules has: queries, keys and values; a gate and an up
-    /// projection; or just one module.
-    std::vector<int64_t> rowsOfParts(size_t parts, int64_t rows) const {
-        if (parts < 3) return std::vector<int64_t>(parts, rows / static_cast<int64_t>(parts));
-        const auto width = [&](const char* heads) {
-            return std::min(
-                model_.config.at(heads).get<int64_t>() * model_.config.at("head_dim").get<int64_t>(), rows);
-        };
-        return {width("num_attention_heads"), width("num_key_value_heads"), width("num_key_value_heads")};
-    }
-
-    void addParts(const std::string& name, const TensorLocation& tensor,
-                  const std::vector<std::string>& paths, int64_t expert) {
-        const std::vector<int64_t> rows = rowsOfParts(paths.size(), tensor.shape.front());
+    void addParts(const std::string& name, const TensorLocation& tensor, const GgufNames& parts,
+                  int64_t expert) {
+        std::vector<int64_t> rows(parts.size(), tensor.shape.front() / std::ssize(parts));
+        if (const auto shared = config_.sharedRows.find(parentPath(name));
+            shared != config_.sharedRows.end() && shared->second.size() == parts.size())
+            rows = shared->second;
         if (std::accumulate(rows.begin(), rows.end(), int64_t{0}) != tensor.shape.front())
             refuse(name, " with rows that do not divide among its projections");
         int64_t first = 0;
-        for (size_t part = 0; part < paths.size(); first += rows[part++]) {
-            std::string own = joinPath(pathOfExpert(paths[part], expert), lastSegment(name));
-            if (const auto [earlier, isNew] = model_.storedNames.try_emplace(own, name); !isNew)
-                refuse(name,
-                       concat(" beside ", inQuotes(earlier->second), ", which stands for the same weights"));
-            addTensor(model_.tensors, std::move(own), slicesOf(tensor, first, rows[part]));
+        for (size_t part = 0; part < parts.size(); first += rows[part++]) {
+            if (rows[part] == 0) continue;
+            addOne(name, joinPath(pathOfExpert(parts[part].module, expert), lastSegment(name)),
+                   slicesOf(tensor, first, rows[part]));
         }
     }
 
-    const std::string& architecture_;
-    const GgufNaming& naming_;
+    void addOne(const std::string& name, std::string own, TensorLocation tensor) {
+        if (const auto [earlier, isNew] = model_.storedNames.try_emplace(own, name); !isNew)
+            refuse(name,
+                   concat(" beside ", inQuotes(earlier->second), ", which stands for the same weights"));
+        addTensor(model_.tensors, std::move(own), std::move(tensor));
+    }
+
+    const GgufArchitecture& architecture_;
+    const GgufConfig& config_;
     const TensorIndex& stored_;
     GgufModel& model_;
 };
@@ -145,11 +178,17 @@ std::string blockTypesOf(const TensorIndex& tensors) {
 GgufModel::GgufModel(const GgufMetadata& metadata, const TensorIndex& stored)
     : quantisation(blockTypesOf(stored)) {
     GgufKeys keys(metadata);
-    config = ggufConfig(keys, stored);
-    GgufTensorMapper mapper(keys.architecture(), stored, *this);
+    const GgufArchitecture& architecture = *ggufArchitectureNamed(keys.architecture());
+    GgufConfig read(keys, stored, architecture);
+    GgufTensorMapper mapper(architecture, read, *this);
     // A type that cannot run says more than the scales that come with it.
-    for (const auto& [name, tensor] : stored) mapper.checkType(name, tensor);
-    for (const auto& [name, tensor] : stored) mapper.add(name, tensor);
+    for (const auto& [name, tensor] : stored) {
+        if (!mapper.isUnused(name)) mapper.checkType(name, tensor);
+    }
+    for (const auto& [name, tensor] : stored) {
+        if (!mapper.isUnused(name)) mapper.add(name, tensor);
+    }
+    config = std::move(read.json);
 }
 
 }  // namespace layerlane

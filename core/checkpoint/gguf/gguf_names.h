@@ -1,7 +1,7 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,21 +10,41 @@
 namespace layerlane {
 
 struct GgufName {
-    std::string_view gguf;
-    std::string_view module;
+    /// What becomes of the shape that the file gives a weight.
+    enum class Shape : uint8_t {
+        Kept,
+        /// It is a vector.
+        Flat,
+        /// It is a matrix with the rows of all its stacked matrices, or with one row if it is a vector.
+        Rows,
+        /// [channels, width] is [channels, 1, width].
+        Convolution
+    };
+
+    std::string gguf;
+    std::string module;
+    Shape shape = Shape::Kept;
 };
+using GgufNames = std::vector<GgufName>;
 
 /// The names of the families that share a layout.
 struct GgufNaming {
     /// The path of the list of blocks, which GGUF calls "blk".
     std::string_view blocks;
     /// The modules outside the blocks, and those within one. A name that comes several times stands for one
-    /// tensor that holds the rows of each of its modules in turn.
-    std::span<const GgufName> outer;
-    std::span<const GgufName> inner;
+    /// tensor that holds the rows of each of its modules in turn, of those that the block has.
+    GgufNames outer;
+    GgufNames inner;
+    /// A block's tensors that are no module's weight or bias, by their whole names on both sides.
+    GgufNames loose;
 
-    /// The modules that a GGUF name such as "blk.3.attn_q" stands for. If it is one for experts, such as
-    /// "blk.3.ffn_up_exps", each path has `anyExpert` in the place of an expert's number. Empty if unknown.
+    /// The entries for a GGUF name such as "blk.3.attn_q", with whole paths. If it is one for experts, such
+    /// as "blk.3.ffn_up_exps", each path has `anyExpert` in the place of an expert's number. Empty if
+    /// unknown.
+    GgufNames entriesOf(std::string_view name) const;
+    /// The same for one of the loose tensors, such as "blk.3.ssm_a".
+    GgufNames looseEntriesOf(std::string_view name) const;
+    /// The paths of entriesOf().
     std::vector<std::string> modulesOf(std::string_view name) const;
 };
 

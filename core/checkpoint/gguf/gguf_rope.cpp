@@ -11,6 +11,13 @@ namespace {
 
 constexpr int64_t widestGgufRope = 1 << 12;
 
+/// The share of a head that turns. Multiplying it out must not round down.
+double shareOfHead(int64_t width, int64_t headSize) {
+    const auto head = static_cast<double>(headSize);
+    const double part = static_cast<double>(width) / head;
+    return static_cast<int64_t>(head * part) < width ? std::nextafter(part, 1.0) : part;
+}
+
 class GgufRopeReader {
 public:
     GgufRopeReader(GgufKeys& keys, const TensorIndex& tensors, int64_t headSize)
@@ -51,19 +58,12 @@ public:
             rope = {{"rope_type", "linear"}, {"factor", factor_}};
         }
         rope["rope_theta"] = keys_.positiveOr("rope.freq_base", 10000);
-        if (width_ != headSize_) rope["partial_rotary_factor"] = share();
+        if (width_ != headSize_) rope["partial_rotary_factor"] = shareOfHead(width_, headSize_);
         return rope;
     }
 
 private:
     bool has(const char* name) const { return tensors_.contains(concat(name, ".weight")); }
-
-    /// The share of a head that turns. Multiplying it out must not round down.
-    double share() const {
-        const auto head = static_cast<double>(headSize_);
-        const double part = static_cast<double>(width_) / head;
-        return static_cast<int64_t>(head * part) < width_ ? std::nextafter(part, 1.0) : part;
-    }
 
     Json factors(const char* name, bool mayBeAbsent = false) const {
         std::vector<float> numbers(static_cast<size_t>(std::min(width_, widestGgufRope) / 2), 1);
@@ -92,7 +92,6 @@ private:
 
     Json yarn() {
         keys_.requireOnly("rope.scaling.yarn_ext_factor", 1);
-        keys_.requireOnly("rope.scaling.yarn_log_multiplier", 0);
         const double usual = factor_ > 1 ? 1 + 0.1 * std::log(factor_) : 1;
         // The converter writes this key for transformers' attention_factor, and also for vLLM's attn_factor.
         // Models use the second to cancel the usual gain, and both transformers and llama.cpp ignore it.
@@ -122,6 +121,30 @@ private:
 
 Json ggufRope(GgufKeys& keys, const TensorIndex& tensors, int64_t headSize) {
     return GgufRopeReader(keys, tensors, headSize).read();
+}
+
+void weighGgufYarn(GgufKeys& keys, Json& rope, double own, double shared) {
+    if (rope["rope_type"] != "yarn" || shared == 0) return;
+    keys.requireOnly("rope.scaling.attn_factor", 1);
+    rope["mscale"] = own;
+    rope["mscale_all_dim"] = shared;
+    if (!keys["rope.scaling.yarn_attn_factor"]) rope.erase("attention_factor");
+}
+
+Json proportionalGgufRope(GgufKeys& keys, const TensorIndex& tensors, int64_t headSize) {
+    keys.requireOnly("rope.dimension_count", headSize);
+    keys.requireOnly("rope.scaling.attn_factor", 1);
+    const Json rope = ggufRope(keys, tensors, headSize);
+    const std::vector<double> factors = rope.value("short_factor", std::vector<double>());
+    const auto still = std::ranges::find_if(factors, [](double factor) { return factor != 1; });
+    if (!tensors.contains("rope_freqs.weight") || still == factors.begin() ||
+        !std::all_of(still, factors.end(), [](double factor) { return factor > 1e20; }))
+        throw NotBuiltIn(concat(
+            keys.source(), " needs 'rope_freqs.weight' to leave the first pairs of a head ",
+            "as they are and to stop the rest. Nothing else is built in for ", keys.architecture(), "."));
+    return {{"rope_type", "proportional"},
+            {"rope_theta", rope.at("rope_theta")},
+            {"partial_rotary_factor", shareOfHead(2 * (still - factors.begin()), headSize)}};
 }
 
 }  // namespace layerlane

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "core/base/module_path.h"
@@ -41,8 +42,12 @@ void requireSameTensors(const Outline& outline, const GgufModel& gguf, const std
 
 /// An adapter is made for transformers' layout, so it may only add to outputs that are in that order.
 void requireOnlyFactors(const Adapter& adapter) {
-    for (const auto& [name, tensor] : adapter.tensors()) {
-        if (!isFactorTensor(name) || name.find(".query_key_value.") != std::string::npos)
+    constexpr std::array reordered{".query_key_value.", ".linear_attn.", ".kv_b_proj.", ".mixer.q_proj.",
+                                   ".mixer.k_proj."};
+    for (const auto& entry : adapter.tensors()) {
+        const std::string& name = entry.first;
+        const auto isInName = [&](const char* part) { return name.find(part) != std::string::npos; };
+        if (!isFactorTensor(name) || std::ranges::any_of(reordered, isInName))
             throw NotBuiltIn(concat("The adapter holds ", inQuotes(name),
                                     ", which cannot be applied to a GGUF. ",
                                     "Give it the model that it was trained on."));
