@@ -138,7 +138,7 @@ void addFuseFlag(CLI::App& command, Options& options) {
 
 void addExactFlag(CLI::App& command, Options& options) {
     command.add_flag("--exact", options.exact,
-                     "Multiply GGUF's types in float32, without rounding inputs to 8 bits; slower");
+                     "Multiply GGUF's types and MXFP4 in float32, without rounding inputs to 8 bits; slower");
 }
 
 void addForceFlag(CLI::App& command, Options& options) {

@@ -14,10 +14,17 @@ constexpr bool multipliesDirectly(const Encoding& encoding) {
            (isOneNumberEach(encoding.codec) && encoding.groupInputs == 0 && !encoding.hasGroupIndex);
 }
 
+/// Whether it is MXFP4 as safetensors files have it, with the scales in a plane of their own.
+constexpr bool isMxfp4InPlanes(const Encoding& encoding) {
+    return encoding.codec == Codec::PackedFloat4 && encoding.scales == ScaleType::PowerOfTwo &&
+           encoding.groupInputs == blockOf(Codec::MXFP4).weights && encoding.groupOutputs == 1 &&
+           !encoding.hasGlobalScale;
+}
+
 /// Whether the CPU rounds a Linear's input to 8 bits, and multiplies in whole numbers, unless exact products
 /// are asked for. Any other encoding that it does not multiply by directly is decoded to float32 in tiles.
 constexpr bool roundsInputs(const Encoding& encoding) {
-    return isGgufBlocks(encoding.codec);
+    return isGgufBlocks(encoding.codec) || isMxfp4InPlanes(encoding);
 }
 
 /// Whether a prompt in bfloat16 may go to LibTorch's product, on a CPU that has instructions for that type.
@@ -37,10 +44,10 @@ constexpr int64_t roundedBytes(int64_t inputs) {
 /// The rows are unpacked once for so many tokens, whose inputs stay in a core's second-level cache.
 constexpr int64_t mostRoundedTokens = 128;
 
-/// Whether one of GGUF's types has a tuned kernel.
+/// Whether a type that rounds inputs has a tuned kernel.
 constexpr bool unpacksWithVectors(Codec codec) {
     return (codec >= Codec::Q4_0 && codec <= Codec::Q6_K) || codec == Codec::IQ4_NL ||
-           codec == Codec::IQ4_XS || codec == Codec::MXFP4;
+           codec == Codec::IQ4_XS || codec == Codec::MXFP4 || codec == Codec::PackedFloat4;
 }
 
 /// The CPU's time for one weight, in the floating-point operations that its float32 matrix product does in

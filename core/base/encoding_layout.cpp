@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/encoding_costs.h"
 #include "core/base/enum_names.h"
 #include "core/base/strings.h"
 
@@ -120,6 +121,7 @@ bool canEncode(const Encoding& encoding, int64_t outputs, int64_t inputs) {
         return encoding.bits > 0 && outputs % 8 == 0 && outputs * encoding.bits % 32 == 0 &&
                (encoding.codec == Codec::Awq || inputs * encoding.bits % 32 == 0);
     }
+    if (isMxfp4InPlanes(encoding)) return inputs % encoding.groupInputs == 0;
     return inputs % 8 == 0 && encoding.groupInputs % 8 == 0 &&
            (encoding.codec != Codec::PackedIntegers || encoding.bits > 0);
 }

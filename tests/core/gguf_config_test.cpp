@@ -137,6 +137,57 @@ private Q_SLOTS:
         VERIFY_THROWS(NotBuiltIn, "with 3 experts", configOf("mixtral", {{"llama.expert_count", 4}}));
     }
 
+    void draftBlocksAreLeftOut() {
+        const GgufModel model = withTensors("glm4moe", [](TensorIndex& tensors) {
+            tensors.at("blk.2.nextn.eh_proj.weight").dtype.name = "Q1_0";
+        });
+        COMPARE_JSON(model.config["num_hidden_layers"], 2);
+        QVERIFY(model.tensors.contains("model.layers.1.mlp.gate.e_score_correction_bias"));
+        QVERIFY(!model.tensors.contains("model.layers.2.input_layernorm.weight"));
+        VERIFY_THROWS(InputError, "'blk.2.nextn.eh_proj.weight'",
+                      configOf("glm4moe", {{"glm4moe.nextn_predict_layers", 0}}));
+        VERIFY_THROWS(InputError, "nextn_predict_layers",
+                      configOf("glm4moe", {{"glm4moe.nextn_predict_layers", 3}}));
+    }
+
+    void earlierFilesGetThePublishedModelsSettings() {
+        const Json oss = configOf("gpt_oss", {{"gpt-oss.rope.scaling.yarn_truncate", nullptr}});
+        COMPARE_JSON(oss["rope_parameters"]["truncate"], false);
+        const Json qwen = configOf("qwen35moe", {{"qwen35moe.attention.recurrent_layers", nullptr},
+                                                 {"qwen35moe.full_attention_interval", 2}});
+        COMPARE_JSON(qwen, configOf("qwen35moe", Json::object()));
+        const Json smol =
+            configOf("smollm3", {{"smollm3.attention.rope_pattern", nullptr}, {"smollm3.block_count", 5}});
+        COMPARE_JSON(smol["no_rope_layers"], Json({1, 1, 1, 0, 1}));
+        const Json ungrouped = configOf("deepseek2", {{"deepseek2.expert_group_used_count", nullptr}});
+        COMPARE_JSON(ungrouped["topk_group"], ungrouped["n_group"]);
+        const auto indexers = [](int context) {
+            const Json config = configOf("glm_dsa", {{"glm-dsa.attention.indexer.types", nullptr},
+                                                     {"glm-dsa.context_length", context},
+                                                     {"glm-dsa.block_count", 8}});
+            std::string marks;
+            for (const Json& type : config["indexer_types"]) marks += type == "full" ? 'f' : '-';
+            return marks;
+        };
+        QCOMPARE(indexers(202752), "ffffffff");
+        QCOMPARE(indexers(1048576), "fff---f-");
+    }
+
+    void anotherRouterOrRopeIsRefused() {
+        VERIFY_THROWS(NotBuiltIn, "expert_gating_func",
+                      configOf("deepseek2", {{"deepseek2.expert_gating_func", 1}}));
+        VERIFY_THROWS(NotBuiltIn, "as DeepSeek V2 does", withTensors("deepseek2", [](TensorIndex& tensors) {
+                          tensors.erase("blk.1.exp_probs_b.bias");
+                      }));
+        VERIFY_THROWS(NotBuiltIn, "'rope_freqs.weight'", withTensors("gemma4_moe", [](TensorIndex& tensors) {
+                          tensors.erase("rope_freqs.weight");
+                      }));
+        VERIFY_THROWS(NotBuiltIn, "yarn_log_multiplier",
+                      configOf("qwen2", {{"qwen2.rope.scaling.yarn_log_multiplier", 0.1}}));
+        VERIFY_THROWS(NotBuiltIn, "a last layer without a window",
+                      configOf("gemma4_moe", {{"gemma4.attention.sliding_window_pattern", {false, true}}}));
+    }
+
     void theNewestTypesHaveTheirSizesButDoNotRun() {
         // The type comes after the tensor's name, its rank and its two sizes.
         const std::string name = "blk.0.attn_q.weight";

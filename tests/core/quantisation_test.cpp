@@ -70,6 +70,47 @@ private Q_SLOTS:
                  "int4,-,-,int4,int4,int4");
     }
 
+    void theDeepestNameAndTheFirstWildcardWin() {
+        const auto mixed = [](const std::string& inFloat8, const std::string& inFloat4) {
+            return encodingsUnder(
+                dumpJson({{"quant_algo", "MIXED_PRECISION"},
+                          {"quantized_layers",
+                           {{inFloat8, {{"quant_algo", "FP8"}}}, {inFloat4, {{"quant_algo", "NVFP4"}}}}}}));
+        };
+        QCOMPARE(mixed("model.layers.1", "q_proj"), "NVFP4,NVFP4,fp8,fp8,-,-");
+        QCOMPARE(mixed("q_proj", "1.self_attn.q_proj"), "NVFP4,fp8,-,-,-,-");
+        QCOMPARE(mixed("layers.1.mlp.e*", "*_proj"), "NVFP4,NVFP4,-,fp8,-,-");
+        QCOMPARE(mixed("*_proj", "layers.1.mlp.*"), "fp8,fp8,NVFP4,fp8,-,-");
+        QCOMPARE(mixed("model.layers.1*", "lm*"), "fp8,fp8,fp8,fp8,-,NVFP4");
+    }
+
+    void expertsMayHaveFourBitsOfTheirOwn() {
+        QCOMPARE(encodingsUnder(R"({"quant_method": "fp8", "expert_dtype": "fp4"})"),
+                 "fp8,fp8,-,MXFP4,fp8,-");
+        QCOMPARE(encodingsUnder(R"({"quant_method": "fp8", "expert_dtype": "fp4",
+                                    "quantized_layers": {"layers.1.mlp.experts": {"quant_algo": "NVFP4"}}})"),
+                 "fp8,fp8,-,NVFP4,fp8,-");
+        VERIFY_THROWS(NotBuiltIn, "by 'mxfp4'", configOf(R"({"quant_method": "mxfp4"})"));
+    }
+
+    void settingsInATextConfigLeaveTheTowersAlone() {
+        const Json config = {
+            {"text_config", {{"quantization_config", parseJson(compressed(R"("num_bits": 4)"), "")}}}};
+        const QuantisationConfig read = QuantisationConfig::read({config, "config.json"});
+        QVERIFY(read.encodingOf({{"model.language_model.layers.0.mlp.up_proj"}, 256, 256}));
+        QVERIFY(!read.encodingOf({{"model.vision_tower.layers.0.mlp.fc1"}, 256, 256}));
+    }
+
+    void stackedBlocksNeedTheirScales() {
+        const std::string stack = "model.layers.0.mlp.experts.down_proj";
+        TensorIndex tensors = readSafetensors(fixture("quantised_families/gpt_oss_mxfp4/model.safetensors"));
+        TensorIndex shortened = tensors;
+        shortened.at(stack + "_scales").shape.front() -= 1;
+        tensors.erase(stack + "_scales");
+        for (TensorIndex* damaged : {&tensors, &shortened})
+            VERIFY_THROWS(InputError, "without '" + stack + "_scales'", splitStackedPlanes(*damaged));
+    }
+
     void formsWithoutADecoderAreNamedAndSized() {
         const std::string int4 = R"("num_bits": 4, "group_size": 32)";
         const std::map<std::string, std::string> reasons{

@@ -222,7 +222,10 @@ void parseQuantised(std::string_view bytes) {
     addQuantiserFiles(config, read);
     const auto quantisation = QuantisationConfig::read(JsonView(config, "input"));
     TensorIndex tensors = readSafetensors(files->require(model_file::weights));
-    for (const LinearLayer& layer : {LinearLayer{{"model.layers.0.self_attn.q_proj"}, 32, 32},
+    splitStackedPlanes(tensors);
+    checkTensors(tensors);
+    for (const LinearLayer& layer : {LinearLayer{{"model.layers.0.mlp.experts.1.down_proj"}, 64, 32},
+                                     LinearLayer{{"model.layers.0.self_attn.q_proj"}, 32, 32},
                                      LinearLayer{{"model.layers.0.self_attn.o_proj"}, 32, 32},
                                      LinearLayer{{"model.layers.0.mlp.down_proj"}, 32, 64},
                                      LinearLayer{{"lm_head"}, 32, 32, LinearLayer::Kind::Head}}) {
@@ -427,10 +430,12 @@ std::vector<std::string> sideFileSeeds(const std::filesystem::path& /*fixtures*/
 }
 
 std::vector<std::string> quantisedSeeds(const std::filesystem::path& fixtures) {
-    return folderSamples(fixtures / "quantised",
-                         {"auto_round", "awq", "compressed_act_order", "compressed_fp8",
-                          "compressed_integers", "compressed_nvfp4", "fp4", "gptq_8_bits", "gptq_v2_dynamic",
-                          "modelopt_mixed", "modelopt_nvfp4", "nf4"});
+    std::vector<std::string> seeds = folderSamples(
+        fixtures / "quantised", {"auto_round", "awq", "compressed_act_order", "compressed_fp8",
+                                 "compressed_integers", "compressed_nvfp4", "fp4", "gptq_8_bits",
+                                 "gptq_v2_dynamic", "modelopt_mixed", "modelopt_nvfp4", "nf4"});
+    seeds.push_back(folderSamples(fixtures / "quantised_families", {"gpt_oss_mxfp4"}).front());
+    return seeds;
 }
 
 std::vector<std::string> graphSeeds(const std::filesystem::path& fixtures) {

@@ -45,6 +45,11 @@ GROUPED |= {"moe_intermediate_size": 32, "routed_scaling_factor": 1.5}
 LATENT = LLAMA | GROUPED | {"num_attention_heads": 2, "first_k_dense_replace": 1, "num_nextn_predict_layers": 0}
 LATENT |= {"q_lora_rank": 32, "kv_lora_rank": 32, "qk_rope_head_dim": 8, "qk_nope_head_dim": 32, "v_head_dim": 16}
 INDEXER = {"index_n_heads": 8, "index_head_dim": 16, "index_topk": 6}
+DEEPSEEK4 = {key: value for key, value in LLAMA.items() if key != "intermediate_size"} | INDEXER
+DEEPSEEK4 |= {"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 32, "qk_rope_head_dim": 8}
+DEEPSEEK4 |= {"q_lora_rank": 32, "o_groups": 2, "o_lora_rank": 16, "sliding_window": 5, "index_topk": 2, "hc_mult": 2}
+DEEPSEEK4 |= {"n_routed_experts": 3, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "swiglu_limit": 1.5}
+DEEPSEEK4 |= {"compress_ratios": [0, 4], "num_hash_layers": 1, "num_nextn_predict_layers": 0, "hc_sinkhorn_iters": 3}
 MAMBA = {key: value for key, value in LLAMA.items() if key not in ("num_hidden_layers", "rms_norm_eps")}
 MAMBA |= {"head_dim": 8, "mamba_num_heads": 4, "mamba_head_dim": 16, "n_groups": 2, "ssm_state_size": 4}
 MAMBA |= {"conv_kernel": 3, "chunk_size": 4, "layer_norm_epsilon": 1e-3, "pad_token_id": None}

@@ -117,11 +117,14 @@ def make_model(recipe: Recipe) -> Any:
     if "text_config" in recipe.settings:
         text = recipe.settings["text_config"] | {"bos_token_id": None, "eos_token_id": None}
         config = transformers.AutoConfig.for_model(recipe.model_type, **recipe.settings | {"text_config": text})
-        return randomised(transformers.AutoModelForImageTextToText.from_config(config).eval())
-    model = random_model(recipe.model_type, copy.deepcopy(recipe.settings))
+        model = randomised(transformers.AutoModelForImageTextToText.from_config(config).eval())
+    else:
+        model = random_model(recipe.model_type, copy.deepcopy(recipe.settings))
     for name, buffer in model.named_buffers():
         if name.endswith(("e_score_correction_bias", "layer_scalar")):
             buffer.normal_(mean=float(name.endswith("scalar")), std=0.2)
+        if name.endswith("tid2eid"):
+            buffer.copy_(torch.rand(len(buffer), model.config.n_routed_experts).argsort()[:, : buffer.shape[1]])
     return model
 
 

@@ -61,6 +61,13 @@ bool GgufConfig::has(int64_t layer, std::string_view name) const {
     return tensors.contains(concat("blk.", layer, ".", name));
 }
 
+bool GgufConfig::anyLayerHas(std::string_view name) const {
+    for (int64_t layer = 0; layer < layers; ++layer) {
+        if (has(layer, name)) return true;
+    }
+    return false;
+}
+
 double GgufConfig::epsilon(const char* key) {
     if (!keys[key]) keys[key].fail("is missing. Convert the model again.");
     return keys.positiveOr(key, 0);

@@ -25,6 +25,7 @@ public:
 
     /// Whether that block has a tensor such as "attn_v.weight".
     bool has(int64_t layer, std::string_view name) const;
+    bool anyLayerHas(std::string_view name) const;
     double epsilon(const char* key);
     /// A number for each layer, from a list or from one number for all. Empty if there is no such key.
     std::vector<int64_t> byLayer(std::string_view key);

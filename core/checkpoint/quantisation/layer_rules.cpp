@@ -29,12 +29,16 @@ void LayerRules::requireRoom(const JsonView& origin) const {
 }
 
 void LayerRules::addSegments(const JsonView& origin, const std::string& segments, const Encoding& encoding) {
-    if (segments.find('*') == std::string::npos) {
+    firstSegments_.insert(segments.substr(0, segments.find('.')));
+    const size_t star = segments.find('*');
+    if (star == std::string::npos) {
         segments_.try_emplace(segments, encoding);
         return;
     }
     requireRoom(origin);
     if (segments.size() > checkpoint_limit::nameBytes) origin.expect("the name of a layer");
+    wildcardsByLead_[std::string(parentPath(std::string_view(segments).substr(0, star)))].push_back(
+        wildcards_.size());
     wildcards_.push_back({split(concat(".", segments, "."), '*'), encoding});
 }
 
@@ -70,16 +74,49 @@ bool LayerRules::Regex::matches(const std::string& path) const {
     }
 }
 
+std::vector<std::string_view> LayerRules::runsIn(std::string_view path) const {
+    std::vector<std::string_view> runs;
+    while (!firstSegments_.empty()) {
+        const size_t dot = path.find('.');
+        if (firstSegments_.contains(path.substr(0, dot))) {
+            for (std::string_view run = path; !run.empty(); run = parentPath(run)) runs.push_back(run);
+        }
+        if (dot == std::string_view::npos) break;
+        path.remove_prefix(dot + 1);
+    }
+    return runs;
+}
+
 std::optional<Encoding> LayerRules::findByName(const std::string& path) const {
     if (const auto found = paths_.find(path); found != paths_.end()) return found->second;
     if (segments_.empty()) return std::nullopt;
-    for (std::string_view ancestor = path; !ancestor.empty(); ancestor = parentPath(ancestor)) {
-        for (std::string_view ending = ancestor;; ending.remove_prefix(ending.find('.') + 1)) {
-            if (const auto found = segments_.find(ending); found != segments_.end()) return found->second;
-            if (ending.find('.') == std::string_view::npos) break;
+    // The name that reaches deepest wins, and of those the longest.
+    std::optional<Encoding> best;
+    const char* deepest = path.data();
+    for (const std::string_view run : runsIn(path)) {
+        if (run.data() + run.size() <= deepest) continue;
+        const auto found = segments_.find(run);
+        if (found == segments_.end()) continue;
+        best = found->second;
+        deepest = run.data() + run.size();
+    }
+    return best;
+}
+
+std::optional<Encoding> LayerRules::findByWildcard(const std::string& path) const {
+    if (wildcards_.empty()) return std::nullopt;
+    const std::string dotted = joinPath("." + path, "");
+    std::vector<std::string_view> leads = runsIn(path);
+    leads.emplace_back();
+    size_t first = wildcards_.size();
+    for (const std::string_view lead : leads) {
+        const auto found = wildcardsByLead_.find(lead);
+        if (found == wildcardsByLead_.end()) continue;
+        for (const size_t number : found->second) {
+            if (number < first && hasPiecesInOrder(dotted, wildcards_[number].pieces)) first = number;
         }
     }
-    return std::nullopt;
+    return first < wildcards_.size() ? std::optional(wildcards_[first].encoding) : std::nullopt;
 }
 
 std::optional<Encoding> LayerRules::find(const std::vector<std::string>& paths) const {
@@ -87,10 +124,7 @@ std::optional<Encoding> LayerRules::find(const std::vector<std::string>& paths) 
         if (const std::optional<Encoding> named = findByName(path)) return named;
     }
     for (const std::string& path : paths) {
-        const std::string dotted = concat(".", path, ".");
-        for (const Wildcard& wildcard : wildcards_) {
-            if (hasPiecesInOrder(dotted, wildcard.pieces)) return wildcard.encoding;
-        }
+        if (const std::optional<Encoding> matched = findByWildcard(path)) return matched;
     }
     for (const Regex& regex : regexes_) {
         for (const std::string& path : paths) {

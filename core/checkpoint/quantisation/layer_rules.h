@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,7 @@ namespace layerlane {
 /// `origin` is the value in the config that a rule comes from, which an InputError then names.
 class LayerRules {
 public:
-    /// The most wildcards and regular expressions. Each is tried on every layer, unlike the names.
+    /// The most wildcards and regular expressions. Each may be tried on every layer, unlike the names.
     static constexpr size_t mostPatterns = 4096;
 
     void addPath(const std::string& path, const Encoding& encoding = {});
@@ -48,11 +49,18 @@ private:
 
     size_t patternCount() const { return wildcards_.size() + regexes_.size(); }
     void requireRoom(const JsonView& origin) const;
+    /// The runs of the path's whole segments that start as some name or wildcard does.
+    std::vector<std::string_view> runsIn(std::string_view path) const;
     std::optional<Encoding> findByName(const std::string& path) const;
+    std::optional<Encoding> findByWildcard(const std::string& path) const;
 
     std::map<std::string, Encoding, std::less<>> paths_;
     std::map<std::string, Encoding, std::less<>> segments_;
     std::vector<Wildcard> wildcards_;
+    /// Their numbers, by the whole segments before the first star. Only a path that has those can match.
+    std::map<std::string, std::vector<size_t>, std::less<>> wildcardsByLead_;
+    /// The first segment of each of those leads, and of each of `segments_`.
+    std::set<std::string, std::less<>> firstSegments_;
     std::vector<Regex> regexes_;
 };
 

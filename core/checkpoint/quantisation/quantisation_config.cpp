@@ -38,7 +38,22 @@ QuantisationConfig readBitsandbytes(const JsonView& settings) {
     return config;
 }
 
-QuantisationConfig readFloat8(const JsonView& settings) {
+Encoding mxfp4InPlanes(Dialect dialect) {
+    return {.codec = Codec::PackedFloat4,
+            .dialect = dialect,
+            .scales = ScaleType::PowerOfTwo,
+            .groupInputs = blockOf(Codec::MXFP4).weights};
+}
+
+/// gpt-oss's, which is only for experts.
+QuantisationConfig readMxfp4(const JsonView& settings) {
+    QuantisationConfig config{.name = "MXFP4"};
+    config.chosen.addSegments(settings, "experts", mxfp4InPlanes(Dialect::ModelOpt));
+    config.skipped.addList(settings["modules_to_not_convert"]);
+    return config;
+}
+
+QuantisationConfig readFloat8(const JsonView& settings, const JsonView& expertType) {
     const JsonView size = settings["weight_block_size"];
     // vLLM's older checkpoints, with one scale for a matrix, have the same method and another list.
     const bool hasBlocks = size || (!size.exists() && !settings["ignored_layers"].exists());
@@ -52,7 +67,16 @@ QuantisationConfig readFloat8(const JsonView& settings) {
     if (size) readBlockSize(size, config.usual);
     config.skipped.addList(settings["modules_to_not_convert"]);
     config.skipped.addList(settings["ignored_layers"]);
+    // DeepSeek's configs do not list these, but its checkpoints leave them alone.
+    for (const char* name : {"weights_proj", "compressor.kv_proj", "compressor.gate_proj", "indexer.kv_proj",
+                             "indexer.gate_proj"})
+        config.skipped.addSegments(settings, name);
     addModelOptLayers(settings, config);
+    if (expertType.textOr("") == "fp4") {
+        // As a wildcard, so that ModelOpt's names come first.
+        config.chosen.addSegments(expertType, "experts.*", mxfp4InPlanes(Dialect::BlockFloat8));
+        config.name += " with FP4 experts";
+    }
     return config;
 }
 
@@ -60,6 +84,21 @@ ScaleType savedTypeOf(const JsonView& config) {
     const std::string name = config[config["dtype"] ? "dtype" : "torch_dtype"].textOr("");
     if (name.ends_with("float32")) return ScaleType::Float32;
     return name == "float16" || name == "torch.float16" ? ScaleType::Float16 : ScaleType::BFloat16;
+}
+
+QuantisationConfig readByMethod(const JsonView& config) {
+    const JsonView settings = config["quantization_config"];
+    if (isModelOpt(settings.json())) return readModelOpt(settings);
+    const std::string method = quantisationMethodOf(settings.json());
+    if (method == "bitsandbytes") return readBitsandbytes(settings);
+    if (method == "fp8")
+        return readFloat8(settings, (settings["expert_dtype"] ? settings : config)["expert_dtype"]);
+    if (method == "mxfp4" && config["model_type"].json() == "gpt_oss") return readMxfp4(settings);
+    if (method == "gptq") return readGptq(settings);
+    if (method == "awq") return readAwq(settings);
+    if (method == "auto-round") return readAutoRound(settings);
+    if (method == "compressed-tensors") return readCompressedTensors(settings, savedTypeOf(config));
+    throw NotBuiltIn(notBuiltInQuantisation("by " + inQuotes(method)));
 }
 
 bool liesInBlock(const std::string& path) {
@@ -77,17 +116,12 @@ void readBlockSize(const JsonView& size, Encoding& encoding) {
 }
 
 QuantisationConfig QuantisationConfig::read(const JsonView& config) {
-    const JsonView settings = config["quantization_config"];
-    if (!settings) return {};
-    if (isModelOpt(settings.json())) return readModelOpt(settings);
-    const std::string method = quantisationMethodOf(settings.json());
-    if (method == "bitsandbytes") return readBitsandbytes(settings);
-    if (method == "fp8") return readFloat8(settings);
-    if (method == "gptq") return readGptq(settings);
-    if (method == "awq") return readAwq(settings);
-    if (method == "auto-round") return readAutoRound(settings);
-    if (method == "compressed-tensors") return readCompressedTensors(settings, savedTypeOf(config));
-    throw NotBuiltIn(notBuiltInQuantisation("by " + inQuotes(method)));
+    if (config["quantization_config"]) return readByMethod(config);
+    const JsonView text = config["text_config"];
+    if (!text.json().is_object() || !text["quantization_config"]) return {};
+    QuantisationConfig ofText = readByMethod(text);
+    if (ofText.only.empty()) ofText.only.addSegments(text, "language_model");
+    return ofText;
 }
 
 Encoding QuantisationConfig::encodingOf(const LinearLayer& layer) const {

@@ -28,7 +28,8 @@ constexpr int usualFloat8Block = 128;
 /// What a model's quantization_config says: which layers are quantised, and how. A model without weights is
 /// planned by this. In a checkpoint the tensors decide, and this only tells what they cannot.
 struct QuantisationConfig {
-    /// `config` is the model's whole config. Throws InputError if it is faulty, and NotBuiltIn for a method
+    /// `config` is the model's whole config. Settings inside its text_config are for the text model alone.
+    /// Throws InputError if it is faulty, and NotBuiltIn for a method
     /// whose sizes are not known.
     static QuantisationConfig read(const JsonView& config);
 

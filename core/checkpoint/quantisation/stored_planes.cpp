@@ -80,10 +80,16 @@ public:
     }
 
 private:
-    bool has(std::string_view name) const { return tensors_.contains(name); }
+    /// DeepSeek V4 has a shorter name for its blocks' scales.
+    std::string_view storedName(std::string_view name) const {
+        return name == "weight_scale_inv" && !tensors_.contains(name) && tensors_.contains("scale") ? "scale"
+                                                                                                    : name;
+    }
+
+    bool has(std::string_view name) const { return tensors_.contains(storedName(name)); }
 
     const TensorLocation& required(std::string_view name) const {
-        const auto found = tensors_.find(name);
+        const auto found = tensors_.find(storedName(name));
         if (found != tensors_.end()) return found->second;
         throw InputError(concat(utf8(tensors_.begin()->second.file->path()), " has ", inQuotes(path_),
                                 " quantised, but the checkpoint lacks ", inQuotes(joinPath(path_, name)),
@@ -123,6 +129,10 @@ private:
             return {Codec::Int8, Dialect::Bitsandbytes, ScaleType::Float32};
         }
         if (type == "uint8") return recogniseFloat4(Dialect::ModelOpt);
+        // DeepSeek V4's experts have two weights in each of these.
+        if (type == "int8" && has("weight_scale_inv") &&
+            2 * required("weight").bytes == layer_.outputs * layer_.inputs)
+            return recogniseFloat4(Dialect::BlockFloat8, "weight_scale_inv");
         if (type != "int8" && type != "float8_e4m3fn") refuseType("weight");
         const Codec codec = type == "int8" ? Codec::Int8 : Codec::Float8;
         if (has("weight_scale_inv")) return withScales({codec, Dialect::BlockFloat8}, "weight_scale_inv");
@@ -194,10 +204,10 @@ private:
         return encoding;
     }
 
-    Encoding recogniseFloat4(Dialect dialect) const {
-        Encoding encoding = withScales({Codec::PackedFloat4, dialect}, "weight_scale");
+    Encoding recogniseFloat4(Dialect dialect, std::string_view scales = "weight_scale") const {
+        Encoding encoding = withScales({Codec::PackedFloat4, dialect}, scales);
         encoding.hasGlobalScale = encoding.scales == ScaleType::Float8;
-        if (!encoding.hasGlobalScale && encoding.scales != ScaleType::PowerOfTwo) refuseType("weight_scale");
+        if (!encoding.hasGlobalScale && encoding.scales != ScaleType::PowerOfTwo) refuseType(scales);
         return encoding;
     }
 
@@ -239,7 +249,9 @@ private:
         // bitsandbytes saves its bytes as one column, and may give them any type.
         const bool isFlat = encoding.codec == Codec::Table4 && plane.role == PlaneRole::Values;
         const bool isExponent = plane.role == PlaneRole::Scales && encoding.scales == ScaleType::PowerOfTwo;
-        if (!isFlat && !isExponent && stored.dtype != plane.dtype) refuseType(plane.name);
+        const bool isSignedPairs = encoding.codec == Codec::PackedFloat4 && plane.role == PlaneRole::Values &&
+                                   stored.dtype.name == "int8";
+        if (!isFlat && !isExponent && !isSignedPairs && stored.dtype != plane.dtype) refuseType(plane.name);
         if (stored.bytes != plane.bytes || (!isFlat && withoutOnes(stored.shape) != withoutOnes(plane.shape)))
             refuseShape(plane.name, stored.shape, formatShape(plane.shape));
         stored.dtype = plane.dtype;
@@ -261,8 +273,9 @@ private:
 
     /// A tensor that is not understood may change what the weights mean.
     void refuseOtherTensors(const EncodingLayout& layout) const {
+        const auto storedNameOf = [&](const Plane& plane) { return storedName(plane.name); };
         for (const auto& [name, tensor] : tensors_) {
-            if (name == layout.values.name || std::ranges::count(layout.sides, name, &Plane::name) > 0 ||
+            if (name == layout.values.name || std::ranges::count(layout.sides, name, storedNameOf) > 0 ||
                 isQuantisersNote(name) || name == "bias")
                 continue;
             // Earlier versions of compressed-tensors saved these two even where they have no effect.
@@ -285,6 +298,11 @@ private:
 bool holdsPlanes(const TensorIndex& tensors, const std::string& path) {
     constexpr auto names = std::to_array<std::string_view>(
         {"qweight", "weight_packed", "weight.absmax", "SCB", "weight_scale_inv", "weight_scale"});
+    // Beside a matrix of floats, a tensor of that name is the model's own.
+    if (tensors.contains(joinPath(path, "scale"))) {
+        const auto matrix = tensors.find(joinPath(path, "weight"));
+        if (matrix != tensors.end() && matrix->second.dtype.bits == 8) return true;
+    }
     return std::ranges::any_of(names,
                                [&](std::string_view name) { return tensors.contains(joinPath(path, name)); });
 }
@@ -302,6 +320,35 @@ void gatherPlanes(TensorIndex& tensors, const std::string& path, const LinearLay
         entry = isModels ? std::next(entry) : tensors.erase(entry);
     }
     tensors.emplace(prefix + "weight", StoredLayer(std::move(own), path, layer, config).gathered());
+}
+
+void splitStackedPlanes(TensorIndex& tensors) {
+    constexpr std::string_view ending = "_blocks";
+    std::vector<std::string> stacks;
+    for (const auto& [name, tensor] : tensors) {
+        if (name.ends_with(ending) && lastSegment(parentPath(name)) == "experts")
+            stacks.push_back(name.substr(0, name.size() - ending.size()));
+    }
+    for (const std::string& stack : stacks) {
+        const TensorLocation blocks = std::move(tensors.extract(concat(stack, ending)).mapped());
+        const auto scales = tensors.extract(stack + "_scales");
+        const std::vector<int64_t>& shape = blocks.shape;
+        if (scales.empty() || blocks.bytes == 0 || shape.size() != 4 ||
+            scales.mapped().shape != std::vector(shape.begin(), shape.end() - 1))
+            refuseFile(*blocks.file, concat("holds ", inQuotes(concat(stack, ending)), " without ",
+                                            inQuotes(stack + "_scales"), " for each of its blocks"));
+        for (int64_t expert = 0; expert < shape[0]; ++expert) {
+            const auto add = [&](const char* plane, TensorLocation all, int64_t columns) {
+                all.shape = {shape[1], columns};
+                all.bytes /= shape[0];
+                all.offset += expert * all.bytes;
+                addTensor(tensors, concat(parentPath(stack), ".", expert, ".", lastSegment(stack), plane),
+                          std::move(all));
+            };
+            add(".weight", blocks, shape[2] * shape[3]);
+            add(".weight_scale", scales.mapped(), shape[2]);
+        }
+    }
 }
 
 bool isQuantisersNote(std::string_view name) {

@@ -1,4 +1,4 @@
-// The product in whole numbers with a Linear's weight in one of GGUF's types; see blocks/block_kernels.h.
+// The product in whole numbers with a Linear's weight in GGUF's types or MXFP4; see blocks/block_kernels.h.
 
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
@@ -47,8 +47,7 @@ public:
                      const int64_t token = block / rowBlocks * tokensEach;
                      const int64_t tokens = std::min(tokensEach, tokens_ - token);
                      std::array<float, mostSums> sums;
-                     kernels_.multiply({slice.encoding.codec, matrix[PlaneRole::Values] + row * rowBytes,
-                                        rows, matrix.columns},
+                     kernels_.multiply(rowsOf(slice.encoding, matrix, row, rows, rowBytes),
                                        roundedToken(token), tokens, {sums.data(), rowsEach});
                      for (int64_t t = 0; scale != 1 && t < tokens; ++t)
                          simd::multiplyBy(scale, &sums[t * rowsEach], rows);
@@ -61,6 +60,16 @@ public:
 private:
     static constexpr int64_t mostSums = 64 * mostRoundedTokens;
     static constexpr int64_t bytesInATurn = int64_t{1} << 18;
+
+    static blocks::Rows rowsOf(const Encoding& encoding, const codec::Matrix& matrix, int64_t first,
+                               int64_t count, int64_t rowBytes) {
+        blocks::Rows rows{encoding.codec, matrix[PlaneRole::Values] + first * rowBytes, count,
+                          matrix.columns};
+        if (isMxfp4InPlanes(encoding))
+            rows.scales = matrix[PlaneRole::Scales] +
+                          (matrix.firstRow + first) * (matrix.columns / encoding.groupInputs);
+        return rows;
+    }
 
     /// A multiple of four, with which every thread gets as many turns.
     static int64_t rowsInATurn(int64_t rows, int64_t rowBytes, int64_t tokens) {

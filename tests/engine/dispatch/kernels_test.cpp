@@ -139,6 +139,25 @@ private Q_SLOTS:
         }
     }
 
+    void mxfp4InPlanesMultipliesAsGgufsDoes() {
+        if (simd::instructionSet() == simd::InstructionSet::Other) return;
+        const Encoding inPlanes{
+            .codec = Codec::PackedFloat4, .scales = ScaleType::PowerOfTwo, .groupInputs = 32};
+        for (const int64_t width : {32, 256, 4096 + 96}) {
+            const at::Tensor codes = at::randint(16, {9, width / 32, 32}, at::kByte);
+            const at::Tensor scales = at::randint(118, 128, {9, width / 32, 1}, at::kByte);
+            const at::Tensor halves = codes.slice(2, 0, 16) + 16 * codes.slice(2, 16);
+            const at::Tensor pairs = codes.slice(2, 0, 32, 2) + 16 * codes.slice(2, 1, 32, 2);
+            const WeightRows blocks{at::cat({scales, halves}, 2).flatten(1), {}, {Codec::MXFP4}, 9, width};
+            const WeightRows planes{pairs.flatten(1), scales.flatten(), inPlanes, 9, width};
+            for (const int64_t tokens : {1, 5}) {
+                const at::Tensor input = at::randn({tokens, width});
+                QVERIFY(inSlices(*startRoundedProduct(input, 9, {}), planes, 5)
+                            .equal(inSlices(*startRoundedProduct(input, 9, {}), blocks, 9)));
+            }
+        }
+    }
+
     void inputsAreRoundedToTheNearestCode() {
         const WeightRows identity = WeightRows::reduced(127 * at::eye(64), Precision::Q8_0);
         const at::Tensor input = at::randn({5, 64});

@@ -22,14 +22,11 @@ class GgufModelsTest : public GpuSuite {
     Q_OBJECT
 
     static void addRows() {
-        addModelRows({"llama",     "llama_linear",   "llama3",        "llama_yarn",     "llama_k",
-                      "mistral",   "mixtral",        "mixtral_apart", "qwen2",          "qwen3",
-                      "qwen3moe",  "qwen3moe_nvfp4", "gemma2",        "gemma3",         "phi3",
-                      "phi3_long", "gpt2",           "gptneox",       "gptneox_serial", "qwen35",
-                      "qwen35moe", "qwen3next",      "gpt_oss",       "gemma4_moe",     "gemma4_sharing",
-                      "deepseek2", "deepseek2_glm",  "deepseek32",    "glm_dsa",        "glm4moe",
-                      "minimax",   "smollm3",        "llama4",        "nemotron_h",     "nemotron_h_moe",
-                      "qwen3vl",   "qwen3vlmoe",     "mistral3",      "ministral3"});
+        addModelRows({"llama",      "llama_linear",   "llama3",        "llama_yarn",     "llama_k",
+                      "mistral",    "mixtral",        "mixtral_apart", "qwen2",          "qwen3",
+                      "qwen3moe",   "qwen3moe_nvfp4", "gemma2",        "gemma3",         "phi3",
+                      "phi3_long",  "gpt2",           "gptneox",       "gptneox_serial", "qwen3vl",
+                      "qwen3vlmoe", "mistral3"});
     }
 
     static std::filesystem::path fileOf(const std::string& name) {

@@ -112,6 +112,7 @@ private Q_SLOTS:
         QFETCH(const std::string, name);
         const Warnings warnings;
         OpenModel model(modelAt(folderOf(name)));
+        model.setExactProducts(name == "compressed_mxfp4");
         std::mt19937 random(1);
         for (const int64_t tokens : {14, 1}) {
             // An encoder's answer depends on all of its input.

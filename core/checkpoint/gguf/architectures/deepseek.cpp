@@ -48,7 +48,7 @@ void writeLatentAttention(GgufConfig& config) {
 void describeDeepSeek2Gguf(GgufConfig& config) {
     config["model_type"] = "deepseek_v3";
     // Some files do not name their router, but only the one that takes sigmoids has this bias.
-    if (!config.has(config.layers - 1, "exp_probs_b.bias"))
+    if (!config.anyLayerHas("exp_probs_b.bias"))
         throw NotBuiltIn(
             config.keys.source() +
             " has no 'exp_probs_b.bias', so it routes as DeepSeek V2 does, which is not built in.");

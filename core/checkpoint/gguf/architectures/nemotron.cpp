@@ -44,13 +44,8 @@ void describeNemotronGguf(GgufConfig& config) {
     const std::vector<int64_t> widths = config.requiredByLayer("feed_forward_length");
     config["num_key_value_heads"] = std::max<int64_t>(std::ranges::max(keyHeads), 1);
     config["intermediate_size"] = std::max<int64_t>(std::ranges::max(widths), 1);
-    const auto anyLayerHas = [&](const char* name) {
-        bool isFound = false;
-        for (int64_t layer = 0; layer < config.layers; ++layer) isFound = isFound || config.has(layer, name);
-        return isFound;
-    };
-    config["use_conv_bias"] = anyLayerHas("ssm_conv1d.bias");
-    config["mlp_bias"] = anyLayerHas("ffn_down.bias");
+    config["use_conv_bias"] = config.anyLayerHas("ssm_conv1d.bias");
+    config["mlp_bias"] = config.anyLayerHas("ffn_down.bias");
     std::string pattern;
     for (size_t layer = 0; layer < widths.size(); ++layer) {
         pattern += widths[layer] > 0 ? (hasExperts ? 'E' : '-') : keyHeads[layer] > 0 ? '*' : 'M';

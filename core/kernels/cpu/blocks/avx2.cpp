@@ -57,6 +57,12 @@ HWY_INLINE Bytes nibbles(const Byte* first, int /*stride*/) {
         _mm256_srlv_epi64(_mm256_broadcastsi128_si256(load16(first)), _mm256_setr_epi64x(0, 0, 4, 4)), 15);
 }
 
+/// A run of 32 codes from 16 bytes, each of which holds two neighbours.
+HWY_INLINE Bytes adjacentNibbles(const Byte* first) {
+    const Bytes pairs = _mm256_cvtepu8_epi16(load16(first));
+    return masked(either(pairs, _mm256_slli_epi16(pairs, 4)), 15);
+}
+
 /// Eight bytes, and then the eight that are `stride` further on; twice over.
 HWY_INLINE Floats halvesOfTwo(const Byte* first, int stride) {
     return _mm256_castsi256_ps(_mm256_blend_epi32(_mm256_set1_epi64x(codec::load<int64_t>(first)),

@@ -85,6 +85,11 @@ HWY_INLINE void transpose(Bytes& first, Bytes& second, Bytes& third, Bytes& four
     fourth = _mm512_unpackhi_epi64(highEarly, highLate);
 }
 
+HWY_INLINE Bytes adjacentNibbles(const Byte* first) {
+    const Bytes pairs = _mm512_cvtepu8_epi16(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(first)));
+    return masked(either(pairs, _mm512_slli_epi16(pairs, 4)), 15);
+}
+
 template <int k>
 HWY_INLINE Bytes nibbleWords(const Byte* first, int stride) {
     const ptrdiff_t twoRuns = ptrdiff_t{2} * stride;

@@ -17,6 +17,8 @@ struct Rows {
     const unsigned char* data = nullptr;
     int64_t count = 0;
     int64_t width = 0;
+    /// For PackedFloat4, which must be MXFP4: the rows' scales, one for each 32 weights.
+    const unsigned char* scales = nullptr;
 };
 
 /// The loops for one instruction set. They run on the calling thread.

@@ -243,4 +243,23 @@ struct Format<Codec::MXFP4> {
     }
 };
 
+/// MXFP4 in planes. Its scaling() takes the span's eight scales, which lie apart from the codes.
+template <>
+struct Format<Codec::PackedFloat4> {
+    static constexpr Range range = Range::UpTo32;
+
+    template <int run>
+    static HWY_INLINE Bytes codes(const Byte* span) {
+        return lookedUp(adjacentNibbles(span + 16 * run),
+                        sixteenBytes(codec::float4Values.low, codec::float4Values.high));
+    }
+    template <int part>
+    static HWY_INLINE Scaling scaling(const Byte* scales) {
+        const __m128i halved =
+            _mm_subs_epu8(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(scales)), _mm_set1_epi8(1));
+        const __m256 eight = _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu8_epi32(halved), 23));
+        return withZero(ofRuns<part>(eight), 12);
+    }
+};
+
 // NOLINTEND(portability-simd-intrinsics,bugprone-implicit-widening-of-multiplication-result)

@@ -71,10 +71,36 @@ void roundSpan(const float* input, std::byte* rounded) {
 template <Codec kind>
 constexpr bool hasFormat = requires(const Byte* span) { Format<kind>::template scaling<0>(span); };
 
+constexpr bool hasScalesApart(Codec kind) {
+    return kind == Codec::PackedFloat4;
+}
+
+/// A block, less any scale that lies apart.
+constexpr BlockSize blockIn(Codec kind) {
+    return hasScalesApart(kind) ? BlockSize{32, 16} : blockOf(kind);
+}
+
+constexpr int64_t bytesOfBlocks(Codec kind, int64_t weights) {
+    return weights / blockIn(kind).weights * blockIn(kind).bytes;
+}
+
+/// Where a run of blocks starts. `scales` is only for a type that has them apart.
+struct Blocks {
+    const Byte* codes;
+    const Byte* scales;
+};
+
+/// So many blocks further on.
+HWY_INLINE Blocks skipping(Codec kind, Blocks blocks, int64_t count) {
+    return {blocks.codes + count * blockIn(kind).bytes,
+            hasScalesApart(kind) ? blocks.scales + count : nullptr};
+}
+
 template <Codec kind, int part>
-HWY_INLINE Part partOf(const Byte* span) {
+HWY_INLINE Part partOf(Blocks blocks) {
     using Own = Format<kind>;
-    const Scaling scaling = Own::template scaling<part>(span);
+    const Byte* span = blocks.codes;
+    const Scaling scaling = Own::template scaling<part>(hasScalesApart(kind) ? blocks.scales : span);
     if constexpr (requires { Own::template words<part, 0>(span); }) {
         return {{Own::template words<part, 0>(span), Own::template words<part, 1>(span),
                  Own::template words<part, 2>(span), Own::template words<part, 3>(span)},
@@ -113,13 +139,17 @@ template <Codec kind>
 struct PaddedSpan {
     PaddedSpan() { std::memset(bytes, 0x38, sizeof(bytes)); }
 
-    const Byte* holding(const Byte* blocks, int64_t weights) {
-        for (int64_t at = 0; at < codec::rowBytesOf(kind, weights); at += blockOf(kind).bytes)
-            std::memcpy(bytes + at, blocks + at, blockOf(kind).bytes);
-        return bytes;
+    Blocks holding(Blocks blocks, int64_t weights) {
+        constexpr BlockSize block = blockIn(kind);
+        for (int64_t index = 0; index < weights / block.weights; ++index) {
+            std::memcpy(bytes + index * block.bytes, blocks.codes + index * block.bytes, block.bytes);
+            if constexpr (hasScalesApart(kind)) bytes[codeBytes + index] = blocks.scales[index];
+        }
+        return {bytes, bytes + codeBytes};
     }
 
-    Byte bytes[codec::rowBytesOf(kind, spanWeights)];
+    static constexpr int64_t codeBytes = bytesOfBlocks(kind, spanWeights);
+    Byte bytes[codeBytes + (hasScalesApart(kind) ? spanWeights / blockIn(kind).weights : 0)];
 };
 
 /// The hardware's own prefetcher loses the trail at the end of every page.
@@ -136,20 +166,20 @@ HWY_INLINE void fetchAhead(const Byte* from, int64_t distance) {
 
 /// Unpacks at most a chunk of a row. `ahead` is the distance to what will be unpacked next.
 template <Codec kind>
-void unpack(const Byte* blocks, int64_t weights, int64_t ahead, Part* parts) {
-    constexpr int64_t spanBytes = codec::rowBytesOf(kind, spanWeights);
+void unpack(Blocks blocks, int64_t weights, int64_t ahead, Part* parts) {
+    constexpr int64_t spanBytes = bytesOfBlocks(kind, spanWeights);
     PaddedSpan<kind> padded;
     for (int64_t left = weights; left > 0; left -= spanWeights, parts += partsInSpan) {
-        const Byte* span = blocks + (weights - left) / spanWeights * spanBytes;
-        fetchAhead<spanBytes>(span, ahead);
-        if (blockOf(kind).weights < spanWeights && left < spanWeights) span = padded.holding(span, left);
+        Blocks span = skipping(kind, blocks, (weights - left) / blockIn(kind).weights);
+        fetchAhead<spanBytes>(span.codes, ahead);
+        if (blockIn(kind).weights < spanWeights && left < spanWeights) span = padded.holding(span, left);
         if constexpr (hasFormat<kind>) {
             parts[0] = partOf<kind, 0>(span);
             if constexpr (partsInSpan == 2) parts[1] = partOf<kind, partsInSpan - 1>(span);
         } else {
             // From a copy, which the compiler knows that setGroup() does not change.
             Byte own[spanBytes];
-            std::memcpy(own, span, spanBytes);
+            std::memcpy(own, span.codes, spanBytes);
             HWY_UNROLL(16)
             for (int group = 0; group < spanWeights / 16; ++group) {
                 const codec::Quants early = codec::unpackBlocks(kind, own, 16 * group);
@@ -208,25 +238,27 @@ HWY_INLINE void addTile(const Part* strip, int64_t parts, const Part* inputs, in
     for (int t = 0; t < tokens; ++t) sums[t] = _mm_add_ps(sums[t], totals(own + t * stripRows));
 }
 
-using Unpack = void (*)(const Byte* blocks, int64_t weights, int64_t ahead, Part* parts);
+using Unpack = void (*)(Blocks blocks, int64_t weights, int64_t ahead, Part* parts);
 
 /// Unpacks each chunk of a strip once, for all the tokens.
 template <Range range>
 void multiplyUnpacked(const Rows& rows, Unpack unpackChunk, const Part* inputs, int64_t tokens,
                       simd::Output out) {
-    const int64_t rowBytes = codec::rowBytesOf(rows.codec, rows.width);
+    const int64_t rowBytes = bytesOfBlocks(rows.codec, rows.width);
+    const int64_t rowBlocks = rows.width / blockIn(rows.codec).weights;
     const int64_t allParts = (rows.width + spanWeights - 1) / spanWeights * partsInSpan;
     Part strip[stripRows * chunkParts];
     __m128 sums[mostRoundedTokens];
     for (int64_t first = 0; first < allParts; first += chunkParts) {
         const int64_t column = first / partsInSpan * spanWeights;
+        const Blocks chunk =
+            skipping(rows.codec, {rows.data, rows.scales}, column / blockIn(rows.codec).weights);
         const int64_t parts = std::min(chunkParts, allParts - first);
         for (int64_t row = 0; row < rows.count; row += stripRows) {
             const int64_t count = std::min<int64_t>(stripRows, rows.count - row);
             // Room that no row takes repeats the last one.
             for (int64_t r = 0; r < stripRows; ++r) {
-                unpackChunk(rows.data + (row + std::min(r, count - 1)) * rowBytes +
-                                codec::rowBytesOf(rows.codec, column),
+                unpackChunk(skipping(rows.codec, chunk, (row + std::min(r, count - 1)) * rowBlocks),
                             std::min(chunkSpans * spanWeights, rows.width - column), stripRows * rowBytes,
                             strip + r * chunkParts);
             }
@@ -245,7 +277,7 @@ void multiplyUnpacked(const Rows& rows, Unpack unpackChunk, const Part* inputs, 
 }
 
 template <Codec kind>
-HWY_INLINE Floats withSpan(Floats sums, const Byte* span, const Part* inputs) {
+HWY_INLINE Floats withSpan(Floats sums, Blocks span, const Part* inputs) {
     constexpr Range range = Format<kind>::range;
     sums = withProducts<range>(sums, partOf<kind, 0>(span), inputs[0]);
     if constexpr (partsInSpan == 2)
@@ -257,30 +289,36 @@ HWY_INLINE Floats withSpan(Floats sums, const Byte* span, const Part* inputs) {
 /// quarter: memory delivers four long runs faster than one, or than many short ones.
 template <Codec kind>
 void multiplyOneToken(const Rows& rows, const Part* inputs, float* out) {
-    constexpr int64_t spanBytes = codec::rowBytesOf(kind, spanWeights);
-    const int64_t rowBytes = codec::rowBytesOf(kind, rows.width);
+    constexpr int64_t spanBytes = bytesOfBlocks(kind, spanWeights);
+    constexpr int64_t spanBlocks = spanWeights / blockIn(kind).weights;
+    const int64_t rowBlocks = rows.width / blockIn(kind).weights;
     const int64_t wholeSpans = rows.width / spanWeights;
     const int64_t rest = rows.width % spanWeights;
     const int64_t quarter = (rows.count + stripRows - 1) / stripRows;
     PaddedSpan<kind> padded;
     for (int64_t strip = 0; strip < quarter; ++strip) {
         int64_t row[stripRows];
-        for (int r = 0; r < stripRows; ++r) row[r] = std::min(strip + r * quarter, rows.count - 1);
+        Blocks starts[stripRows];
+        for (int r = 0; r < stripRows; ++r) {
+            row[r] = std::min(strip + r * quarter, rows.count - 1);
+            starts[r] = skipping(kind, {rows.data, rows.scales}, row[r] * rowBlocks);
+        }
         __m128 sums = _mm_setzero_ps();
         for (int64_t first = 0; first * spanWeights < rows.width; first += chunkSpans) {
             Floats own[stripRows] = {};
             for (int64_t span = first; span < std::min(first + chunkSpans, wholeSpans); ++span) {
                 HWY_UNROLL(4)
                 for (int r = 0; r < stripRows; ++r) {
-                    const Byte* blocks = rows.data + row[r] * rowBytes + span * spanBytes;
-                    fetchAhead<spanBytes>(blocks, 1024);
+                    const Blocks blocks = skipping(kind, starts[r], span * spanBlocks);
+                    fetchAhead<spanBytes>(blocks.codes, 1024);
+                    if constexpr (hasScalesApart(kind)) fetchAhead<1>(blocks.scales, 128);
                     own[r] = withSpan<kind>(own[r], blocks, inputs + span * partsInSpan);
                 }
             }
-            if (blockOf(kind).weights < spanWeights && rest > 0 && wholeSpans < first + chunkSpans) {
+            if (blockIn(kind).weights < spanWeights && rest > 0 && wholeSpans < first + chunkSpans) {
                 HWY_UNROLL(4)
                 for (int r = 0; r < stripRows; ++r) {
-                    const Byte* blocks = rows.data + row[r] * rowBytes + wholeSpans * spanBytes;
+                    const Blocks blocks = skipping(kind, starts[r], wholeSpans * spanBlocks);
                     own[r] = withSpan<kind>(own[r], padded.holding(blocks, rest),
                                             inputs + wholeSpans * partsInSpan);
                 }
@@ -308,8 +346,10 @@ struct MultiplyAs {
 };
 
 void multiply(const Rows& rows, const std::byte* rounded, int64_t tokens, simd::Output out) {
-    chosenFor<MultiplyAs, Codec::Q4_0, Codec::NVFP4>(rows.codec)(rows, reinterpret_cast<const Part*>(rounded),
-                                                                 tokens, out);
+    const auto loop = hasScalesApart(rows.codec)
+                          ? &multiplyAs<Codec::PackedFloat4>
+                          : chosenFor<MultiplyAs, Codec::Q4_0, Codec::NVFP4>(rows.codec);
+    loop(rows, reinterpret_cast<const Part*>(rounded), tokens, out);
 }
 
 template <Codec kind>
@@ -346,7 +386,7 @@ void widen(const Rows& row, float* out) {
     Part parts[chunkParts];
     for (int64_t column = 0; column < row.width; column += chunkSpans * spanWeights) {
         const int64_t weights = std::min(chunkSpans * spanWeights, row.width - column);
-        unpackChunk(row.data + codec::rowBytesOf(row.codec, column), weights, 1024, parts);
+        unpackChunk({row.data + codec::rowBytesOf(row.codec, column), nullptr}, weights, 1024, parts);
         for (int64_t at = 0; at < weights; at += partWeights)
             widenPart(parts[at / partWeights], static_cast<int>(std::min(partWeights, weights - at) / 16),
                       isSigned, out + column + at);
