@@ -62,12 +62,12 @@ add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
     SUITES dispatch/alignment dispatch/attention dispatch/cuda dispatch/dispatch dispatch/gpu_kernels dispatch/hooks
-           dispatch/kernels
+           dispatch/kernels dispatch/recurrence
            dispatch/placement dispatch/precision dispatch/prefetcher dispatch/quantising dispatch/simulated_gpu
            dispatch/streaming
            models/adapter models/config_keys models/experts models/fuse models/generation models/graphs models/heads
            models/models models/opening models/quantised models/real_models models/save models/side_files
-           models/t5_half models/tasks models/gguf_models
+           models/t5_half models/tasks models/gguf_models models/recent_families
            planning/export planning/fit planning/maps planning/planner
            running/command_line running/engine running/run running/run_files running/typed_flags running/conversation
            running/long_prompts ${linux_engine_suites}

@@ -18,21 +18,31 @@ void replaceSegments(std::string& name, const std::string& from, const std::stri
         name.replace(at, from.size(), to);
 }
 
-/// `joined` is [experts, parts × rows, columns].
+/// `joined` is [experts, parts × rows, …], and `parts` are the tensors' names within an expert.
 void addEachExpert(TensorIndex& tensors, std::string_view holder, const TensorLocation& joined,
                    const std::vector<std::string>& parts) {
     const int64_t count = joined.shape[0] * std::ssize(parts);
+    std::vector<int64_t> shape(joined.shape.begin() + 1, joined.shape.end());
+    shape[0] /= std::ssize(parts);
     for (int64_t piece = 0; piece < count; ++piece) {
         const int64_t bytes = joined.bytes / count;
-        addTensor(tensors,
-                  concat(holder, ".", piece / std::ssize(parts), ".", parts[piece % parts.size()], ".weight"),
-                  {joined.dtype,
-                   {joined.shape[1] / std::ssize(parts), joined.shape[2]},
-                   joined.file,
-                   joined.offset + piece * bytes,
-                   bytes,
-                   joined.encoding});
+        addTensor(tensors, concat(holder, ".", piece / std::ssize(parts), ".", parts[piece % parts.size()]),
+                  {joined.dtype, shape, joined.file, joined.offset + piece * bytes, bytes, joined.encoding});
     }
+}
+
+/// What each expert has of the tensor; nothing if that does not hold a layer's experts.
+std::vector<std::string> partsOfExpert(const std::string& name, const TensorLocation& tensor,
+                                       StoredNames::Experts experts) {
+    using enum StoredNames::Experts;
+    if (experts == Whole || tensor.bytes == 0 || !parentPath(name).ends_with(".experts")) return {};
+    const std::string last(lastSegment(name));
+    if (tensor.shape.size() == 2 && experts == JoinedAndSavedWhole && last.ends_with("_proj_bias"))
+        return {last.substr(0, last.rfind('_')) + ".bias"};
+    if (tensor.shape.size() != 3 || !last.ends_with("_proj")) return {};
+    if (last != "gate_up_proj" || experts == JoinedAndSavedWhole) return {last + ".weight"};
+    if (tensor.shape[1] % 2 != 0) return {};
+    return {"gate_proj.weight", "up_proj.weight"};
 }
 
 }  // namespace
@@ -49,11 +59,8 @@ TensorIndex StoredNames::atRunTime(const TensorIndex& stored) const {
         // TensorFlow's names, which the first BERTs kept.
         replaceSegments(name, "LayerNorm.gamma", "LayerNorm.weight");
         replaceSegments(name, "LayerNorm.beta", "LayerNorm.bias");
-        const bool mayBeExperts = tensor.shape.size() == 3 && tensor.bytes > 0;
-        if (mayBeExperts && name.ends_with(".experts.gate_up_proj") && tensor.shape[1] % 2 == 0) {
-            addEachExpert(tensors, parentPath(name), tensor, {"gate_proj", "up_proj"});
-        } else if (mayBeExperts && name.ends_with(".experts.down_proj")) {
-            addEachExpert(tensors, parentPath(name), tensor, {"down_proj"});
+        if (const std::vector<std::string> parts = partsOfExpert(name, tensor, experts); !parts.empty()) {
+            addEachExpert(tensors, parentPath(name), tensor, parts);
         } else {
             addTensor(tensors, std::move(name), tensor);
         }

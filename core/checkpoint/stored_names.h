@@ -18,6 +18,17 @@ struct StoredNames {
     std::vector<std::pair<std::string, std::string>> renames;
     /// Path segments that mark the tensors of other heads, which are ignored without a warning.
     std::vector<std::string> unused;
+    /// What becomes of a layer's experts that are stored in one tensor.
+    enum class Experts : uint8_t {
+        /// Each gets a gate_proj and an up_proj of its own. transformers loads them in that form too.
+        Split,
+        /// The same, but transformers loads them only as they were.
+        SplitButSavedWhole,
+        /// Each gets a gate_up_proj, which may be transposed and have a bias. They are saved as they were.
+        JoinedAndSavedWhole,
+        /// They stay in one tensor.
+        Whole
+    } experts = Experts::Split;
 
     /// Returns `stored` under the modules' names, without the unused tensors. Experts that are stored in one
     /// tensor are split into one each.

@@ -3,7 +3,8 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
-#include "core/base/tile_sizes.h"
+#include "core/base/attention_sizes.h"
+#include "core/device/devices.h"
 
 namespace layerlane {
 
@@ -42,6 +43,64 @@ at::Tensor Attending::withinEach(c10::IntArrayRef lengths, const at::Tensor& que
             .copy_((*this)(queries.narrow(1, first, length),
                            {seen.keys.narrow(2, first, length), seen.values.narrow(2, first, length)}));
         first += length;
+    }
+    return result;
+}
+
+at::Tensor Attending::withinChunks(const at::Tensor& queries, const KeysAndValues& seen) const {
+    if (seen.end <= window) return (*this)(queries, seen);
+    const int64_t past = seen.end - queries.size(1);
+    at::Tensor result = at::empty(queries.sizes(), queries.options()).flatten(2);
+    const at::Tensor isReal = padding.defined() ? moveTensor(padding, at::kCPU).ne(0)
+                                                : at::ones({queries.size(0), seen.end}, at::kBool);
+    for (int64_t sequence = 0; sequence < queries.size(0); ++sequence) {
+        const auto start = isReal[sequence].cumsum(0).eq(0).sum().item<int64_t>();
+        for (int64_t first = past, end = 0; first < seen.end; first = end) {
+            const int64_t chunkStart = first < start ? 0 : first - (first - start) % window;
+            end = std::min(first < start ? start : chunkStart + window, seen.end);
+            // What is in the window but before the chunk is hidden as padding is.
+            Attending rules = *this;
+            rules.padding = isReal.narrow(0, sequence, 1).narrow(1, 0, end).clone();
+            rules.padding.narrow(1, 0, chunkStart).zero_();
+            rules.padding = moveTensor(rules.padding, queries.device());
+            const auto own = [&](const at::Tensor& tensor) {
+                return tensor.narrow(0, sequence, 1).narrow(1, first - past, end - first);
+            };
+            own(result).copy_(rules(
+                own(queries), {seen.keys.narrow(0, sequence, 1), seen.values.narrow(0, sequence, 1), end}));
+        }
+    }
+    return result;
+}
+
+at::Tensor Attending::toChosen(const at::Tensor& chosen, const at::Tensor& queries,
+                               const KeysAndValues& seen) const {
+    const int64_t tokens = queries.size(1);
+    at::Tensor result =
+        at::empty({queries.size(0), tokens, queries.size(2) * resultSize(queries)}, queries.options());
+    // Each query becomes a sequence of one token, with a copy of its own keys.
+    Attending rules{.scoring = scoring, .isCausal = false, .sinks = sinks, .valueSize = valueSize};
+    for (int64_t sequence = 0; sequence < queries.size(0); ++sequence) {
+        for (int64_t first = 0; first < tokens; first += sparseQueries) {
+            const auto own = [&](const at::Tensor& tensor) {
+                return tensor[sequence].slice(0, first, first + sparseQueries);
+            };
+            const at::Tensor rows = own(chosen).clamp_min(0);
+            const auto gathered = [&](const at::Tensor& all) {
+                if (!all.defined()) return all;
+                return all[sequence]
+                    .index_select(1, rows.flatten())
+                    .unflatten(1, rows.sizes())
+                    .transpose(0, 1);
+            };
+            const HeadTensor keys{gathered(seen.keys.numbers), gathered(seen.keys.scales)};
+            const HeadTensor values =
+                seen.values.numbers.is_same(seen.keys.numbers)
+                    ? keys
+                    : HeadTensor{gathered(seen.values.numbers), gathered(seen.values.scales)};
+            rules.padding = own(chosen).ge(0);
+            own(result).copy_(rules(own(queries).unsqueeze(1), {keys, values}).squeeze(1));
+        }
     }
     return result;
 }

@@ -52,6 +52,10 @@ struct Attending {
     /// A bias on the scores as [heads, distances], which starts at the distance from the last query to the
     /// first key; or undefined.
     at::Tensor bias;
+    /// One logit for each head, which joins the softmax but has no value; or undefined.
+    at::Tensor sinks;
+    /// Above 0, only so many numbers at the start of each value count, and each head's result is that wide.
+    int64_t valueSize = 0;
 
     /// The first position that a query at `position` sees.
     int64_t firstSeenFrom(int64_t position) const {
@@ -64,6 +68,16 @@ struct Attending {
     /// The same for one row that holds several sequences, each of which sees only itself.
     at::Tensor withinEach(c10::IntArrayRef lengths, const at::Tensor& queries,
                           const KeysAndValues& seen) const;
+    /// The same if each sequence is cut into chunks of `window` tokens, from its first that is not padding,
+    /// and a query sees only its own chunk.
+    at::Tensor withinChunks(const at::Tensor& queries, const KeysAndValues& seen) const;
+    /// The same if each query sees just the rows of the keys that `chosen` lists for it, as [batch, tokens,
+    /// count]. A row of -1 stands for none.
+    at::Tensor toChosen(const at::Tensor& chosen, const at::Tensor& queries, const KeysAndValues& seen) const;
+
+    int64_t resultSize(const at::Tensor& queries) const {
+        return valueSize > 0 ? valueSize : queries.size(3);
+    }
 };
 
 /// The two ways in which that is done, which give [batch, tokens, heads, size]: our own loops on the CPU, and

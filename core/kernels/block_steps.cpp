@@ -32,6 +32,22 @@ void separatePairs(const at::Tensor& heads, int64_t headSize, const at::Tensor& 
     });
 }
 
+/// Gives what `apply` makes of each vector along the last dimension.
+at::Tensor forEachVector(const at::Tensor& input, c10::function_ref<void(const simd::VectorStep&)> apply) {
+    const at::Tensor vectors = input.contiguous();
+    at::Tensor output = at::empty(input.sizes(), input.options());
+    const int64_t width = input.size(-1);
+    const int64_t bytes = width * input.element_size();
+    const Codec type = codecOf(input.scalar_type());
+    const auto* const from = static_cast<const std::byte*>(vectors.const_data_ptr());
+    auto* const to = static_cast<std::byte*>(output.mutable_data_ptr());
+    shareOut(input.numel() / width, 16, input.numel(), [&](int64_t first, int64_t count) {
+        for (int64_t row = first; row < first + count; ++row)
+            apply({type, width, from + row * bytes, to + row * bytes});
+    });
+    return output;
+}
+
 }  // namespace
 
 bool suitsVectorSteps(at::ScalarType dtype, int64_t size) {
@@ -58,19 +74,22 @@ at::Tensor normalised(const at::Tensor& input, const at::Tensor& weight, double 
         const at::Tensor scaled = normalisedInFloat32(input, epsilon).to(input.scalar_type());
         return weight * scaled;
     }
-    const at::Tensor vectors = input.contiguous();
     const at::Tensor weights = weight.contiguous();
-    at::Tensor output = at::empty(input.sizes(), input.options());
-    const int64_t bytes = width * input.element_size();
-    shareOut(input.numel() / width, 16, input.numel(), [&](int64_t first, int64_t count) {
-        for (int64_t row = first; row < first + count; ++row) {
-            simd::normalise({codecOf(input.scalar_type()), width,
-                             static_cast<const std::byte*>(vectors.const_data_ptr()) + row * bytes,
-                             static_cast<std::byte*>(output.mutable_data_ptr()) + row * bytes},
-                            weights.const_data_ptr(), static_cast<float>(epsilon));
-        }
+    return forEachVector(input, [&](const simd::VectorStep& step) {
+        simd::normalise(step, weights.const_data_ptr(), static_cast<float>(epsilon));
     });
-    return output;
+}
+
+at::Tensor normalisedWide(const at::Tensor& input, const at::Tensor& weight, double epsilon, double offset) {
+    if (!suitsVectorSteps(input, input.size(-1)) || (weight.defined() && weight.dtype() != input.dtype())) {
+        const at::Tensor scaled = normalisedInFloat32(input, epsilon);
+        return (weight.defined() ? scaled.mul_(weight.to(at::kFloat) + offset) : scaled).to(input.dtype());
+    }
+    const at::Tensor weights = weight.defined() ? weight.contiguous() : weight;
+    return forEachVector(input, [&](const simd::VectorStep& step) {
+        simd::normaliseWide(step, weights.defined() ? weights.const_data_ptr() : nullptr,
+                            static_cast<float>(epsilon), static_cast<float>(offset));
+    });
 }
 
 at::Tensor withPairsSeparated(const at::Tensor& heads, int64_t headSize) {

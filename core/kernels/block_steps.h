@@ -11,6 +11,9 @@ namespace layerlane {
 at::Tensor normalisedInFloat32(const at::Tensor& input, double epsilon);
 /// The same in the input's dtype, and then multiplied by `weight`.
 at::Tensor normalised(const at::Tensor& input, const at::Tensor& weight, double epsilon);
+/// The same with `offset` added to the weight, and only the result rounded. `weight` may be undefined.
+at::Tensor normalisedWide(const at::Tensor& input, const at::Tensor& weight, double epsilon,
+                          double offset = 0);
 
 /// Reorders each head of the last dimension, so that its even elements come first.
 at::Tensor withPairsSeparated(const at::Tensor& heads, int64_t headSize);

@@ -2,9 +2,10 @@
 
 #include <ATen/ATen.h>
 
+#include <array>
 #include <limits>
 
-#include "core/base/tile_sizes.h"
+#include "core/base/attention_sizes.h"
 #include "core/kernels/attending.h"
 #include "core/kernels/fused_attention.h"
 
@@ -39,15 +40,19 @@ public:
         const int64_t firstRow = wraps_ ? 0 : firstKey_ % seen_.keys.room();
         const HeadTensor keys = seen_.keys.narrow(tokenAxis, firstRow, keys_);
         const HeadTensor values = seen_.values.narrow(tokenAxis, firstRow, keys_);
-        if (!keys.scales.defined()) return byToken(attendTo(grouped, keys, values, added));
+        const at::Tensor sinks =
+            rules_.sinks.defined() ? rules_.sinks.view({1, keyHeads, -1, 1, 1}) : at::Tensor();
+        if (!keys.scales.defined()) return byToken(attendTo(grouped, {keys, values}, added, sinks));
 
-        const at::Tensor result = at::empty(grouped.sizes(), grouped.options());
+        const at::Tensor result = at::empty(
+            {grouped.size(0), keyHeads, grouped.size(2), rules_.resultSize(grouped)}, grouped.options());
         for (int64_t head = 0; head < keyHeads; ++head) {
             const bool isByHead = added.defined() && added.size(headAxis) > 1;
             result.narrow(headAxis, head, 1)
-                .copy_(attendTo(grouped.narrow(headAxis, head, 1), keys.narrow(headAxis, head, 1),
-                                values.narrow(headAxis, head, 1),
-                                isByHead ? added.narrow(headAxis, head, 1) : added));
+                .copy_(attendTo(grouped.narrow(headAxis, head, 1),
+                                {keys.narrow(headAxis, head, 1), values.narrow(headAxis, head, 1)},
+                                isByHead ? added.narrow(headAxis, head, 1) : added,
+                                sinks.defined() ? sinks.narrow(headAxis, head, 1) : sinks));
         }
         return byToken(result);
     }
@@ -106,18 +111,25 @@ private:
         return added.defined() ? added + bias : bias;
     }
 
-    at::Tensor attendTo(const at::Tensor& queries, const HeadTensor& keys, const HeadTensor& values,
-                        const at::Tensor& added) const {
-        const at::ScalarType dtype = queries.scalar_type();
+    /// `sinks` are [1, heads of keys, group, 1, 1], or undefined.
+    at::Tensor attendTo(const at::Tensor& queries, const KeysAndValues& rows, const at::Tensor& added,
+                        const at::Tensor& sinks) const {
+        const at::Tensor keys = rows.keys.widened(queries.scalar_type());
+        const at::Tensor values =
+            rows.values.widened(queries.scalar_type()).narrow(3, 0, rules_.resultSize(queries));
         const auto [scale, cap] = rules_.scoring;
-        if (cap == 0)
-            return attendFused({queries, keys.widened(dtype), values.widened(dtype), added, false, scale});
-        // LibTorch's kernels cannot cap scores.
-        at::Tensor scores = at::matmul(queries, keys.widened(dtype).transpose(2, 3));
-        scores.mul_(scale / cap).tanh_().mul_(cap);
+        if (cap == 0 && !sinks.defined()) return attendFused({queries, keys, values, added, false, scale});
+        // LibTorch's kernels can neither cap scores nor take sinks.
+        at::Tensor scores = at::matmul(queries, keys.transpose(2, 3)).mul_(cap > 0 ? scale / cap : scale);
+        if (cap > 0) scores.tanh_().mul_(cap);
         if (added.defined()) scores += added;
-        scores = scores.softmax(-1);
-        return at::matmul(scores, values.widened(dtype));
+        if (!sinks.defined()) return at::matmul(scores.softmax(-1), values);
+
+        const at::Tensor byHead = scores.unflatten(tokenAxis, {-1, count_});
+        const at::Tensor largest = at::maximum(byHead.amax(-1, /*keepdim=*/true), sinks.to(scores.dtype()));
+        const at::Tensor totals =
+            byHead.sub_(largest).exp_().sum(-1, /*keepdim=*/true, at::kFloat) + (sinks - largest).exp_();
+        return at::matmul(scores, values).div_(totals.flatten(2, 3));
     }
 
     const Attending& rules_;
@@ -144,8 +156,9 @@ bool isPlainPrompt(const Attending& rules, int64_t tokens, const KeysAndValues& 
 at::Tensor attendWithLibTorch(const Attending& rules, const at::Tensor& queries, const KeysAndValues& seen) {
     const int64_t tokens = queries.size(1);
     const at::Tensor byHead = queries.transpose(1, 2);
-    const bool writesScores = rules.scoring.cap > 0 || rules.bias.defined();
-    if (!writesScores && isPlainPrompt(rules, tokens, seen)) {
+    const bool holdsScores = rules.scoring.cap > 0 || rules.sinks.defined();
+    const bool writesScores = holdsScores || rules.bias.defined();
+    if (!writesScores && rules.valueSize == 0 && isPlainPrompt(rules, tokens, seen)) {
         // There are no more keys than queries, so they are repeated for one kernel to do all the heads.
         const auto repeated = [&](const HeadTensor& stored) {
             const at::Tensor own = stored.numbers.narrow(tokenAxis, 0, tokens);
@@ -156,11 +169,13 @@ at::Tensor attendWithLibTorch(const Attending& rules, const at::Tensor& queries,
                    {byHead, repeated(seen.keys), repeated(seen.values), {}, true, rules.scoring.scale})
             .transpose(1, 2);
     }
-    if (tokens <= maskedQueries || (!writesScores && !rules.isCausal))
-        return Piece(rules, byHead, seen, 0, tokens).attend().reshape(queries.sizes());
-    at::Tensor result = at::empty(queries.sizes(), queries.options());
-    for (int64_t first = 0; first < tokens; first += maskedQueries) {
-        const int64_t count = std::min(maskedQueries, tokens - first);
+    const int64_t atOnce = queriesInPiece(holdsScores ? writtenScoreBytes(queries.size(2)) : 0);
+    const std::array shape{queries.size(0), tokens, queries.size(2), rules.resultSize(queries)};
+    if (tokens <= atOnce || (!writesScores && !rules.isCausal))
+        return Piece(rules, byHead, seen, 0, tokens).attend().reshape(shape);
+    at::Tensor result = at::empty(shape, queries.options());
+    for (int64_t first = 0; first < tokens; first += atOnce) {
+        const int64_t count = std::min(atOnce, tokens - first);
         const at::Tensor piece = Piece(rules, byHead, seen, first, count).attend();
         result.narrow(1, first, count).view(piece.sizes()).copy_(piece);
     }

@@ -5,6 +5,11 @@ layerlane_library(models
             families/bert.cpp families/distilbert.cpp families/gemma.cpp families/gpt2.cpp families/gpt_neox.cpp
             families/llama.cpp families/llama_like.cpp families/mixtral.cpp families/opt.cpp families/phi3.cpp
             families/t5.cpp families/vit.cpp families/whisper.cpp
+            families/deepseek.cpp families/deepseek_like.cpp families/gemma4.cpp families/gpt_oss.cpp families/llama4.cpp
+            families/nemotron.cpp families/qwen_hybrid.cpp families/qwen_mixture.cpp
+            parts/causal_convolution.cpp parts/delta_net.cpp parts/experts.cpp parts/headwise_linear.cpp parts/indexer.cpp
+            parts/latent_attention.cpp parts/mamba.cpp parts/norms.cpp parts/per_layer_inputs.cpp
+            parts/recurrent_mixer.cpp parts/recurrent_state.cpp parts/router.cpp parts/transposed_linear.cpp
             parts/activation.cpp parts/attention.cpp parts/chain.cpp parts/composite.cpp
             parts/convolution.cpp parts/head_cache.cpp parts/layer_state.cpp parts/mixture.cpp parts/mlp.cpp
             parts/rope_config.cpp parts/rotary.cpp parts/shared_input.cpp

@@ -40,6 +40,7 @@ void refuseUnhonouredKeys(const JsonView& config, Family::Windows windows, const
     if (const JsonView both = config["is_encoder_decoder"];
         both && generates(model.task) && both.flag() != hasEncoderAndDecoder(model.task))
         both.expectBuiltIn(both.flag() ? "only false" : "only true");
+    if (windows == Family::Windows::OwnConfigs) return;
     if (const JsonView layers = config["per_layer_config"]; !layers.json().empty())
         layers.expectBuiltIn("models whose layers share one config");
     if (!generates(model.task) && !model.isDecoder) return;

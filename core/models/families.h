@@ -15,8 +15,9 @@ using FamilyBuilder = std::unique_ptr<Model>(const JsonView& config, const Model
 
 struct Family {
     enum class Fusing : uint8_t { Supported, JoinedAlready, NotYet };
-    /// Which of its layers may have a sliding window: none, all together, or each as layer_types says.
-    enum class Windows : uint8_t { None, AllLayers, ByLayer };
+    /// Which of its layers may have a sliding window: none, all together, or each as layer_types says. With
+    /// OwnConfigs, the family also reads per_layer_config, and decides which layers share a cache.
+    enum class Windows : uint8_t { None, AllLayers, ByLayer, OwnConfigs };
 
     FamilyBuilder* build = nullptr;
     Fusing fusing = Fusing::Supported;
@@ -35,21 +36,35 @@ std::optional<DType> configuredDType(const JsonView& config);
 
 // These are in the folder families.
 FamilyBuilder buildBert;
+FamilyBuilder buildDeepseekV32;
+FamilyBuilder buildDeepseekV3;
 FamilyBuilder buildDistilBert;
 FamilyBuilder buildGemma2;
 FamilyBuilder buildGemma3;
+FamilyBuilder buildGemma4;
+FamilyBuilder buildGlm4Moe;
+FamilyBuilder buildGlm4MoeLite;
+FamilyBuilder buildGlmMoeDsa;
 FamilyBuilder buildGpt2;
-FamilyBuilder buildGptNeoX;
 FamilyBuilder buildGptJ;
+FamilyBuilder buildGptNeoX;
+FamilyBuilder buildGptOss;
+FamilyBuilder buildLlama4;
 FamilyBuilder buildLlama;
+FamilyBuilder buildMiniMaxM2;
 FamilyBuilder buildMistral;
 FamilyBuilder buildMixtral;
+FamilyBuilder buildNemotronH;
 FamilyBuilder buildOpt;
 FamilyBuilder buildPhi3;
 FamilyBuilder buildQwen2;
+FamilyBuilder buildQwen35;
+FamilyBuilder buildQwen35Moe;
 FamilyBuilder buildQwen3;
 FamilyBuilder buildQwen3Moe;
+FamilyBuilder buildQwen3Next;
 FamilyBuilder buildRoberta;
+FamilyBuilder buildSmolLm3;
 FamilyBuilder buildT5;
 FamilyBuilder buildVit;
 FamilyBuilder buildWhisper;

@@ -6,7 +6,7 @@
 #include "core/base/module_path.h"
 #include "core/models/families.h"
 #include "core/models/matrix_encodings.h"
-#include "core/models/parts/mixture.h"
+#include "core/models/parts/experts.h"
 
 namespace layerlane {
 namespace {

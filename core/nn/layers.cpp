@@ -68,18 +68,7 @@ Conv1D::Conv1D(int64_t inputs, int64_t outputs, at::ScalarType dtype)
       bias_(addParameter("bias", {outputs}, dtype, filledWith(0))) {}
 
 ModuleDemands Conv1D::demands() const {
-    const int64_t inputs = weight_.peek().size(0);
-    const int64_t outputs = weight_.peek().size(1);
-    const int64_t output = bytesLike(weight_, outputs);
-    // The CPU sums in float32, from a copy of the input that goes before the sums are narrowed.
-    const int64_t narrowed = output < 4 * outputs ? output : 0;
-    return withUpdate({.inputBytes = bytesLike(weight_, inputs),
-                       .outputBytes = output,
-                       .cpuWorkingBytes = 4 * outputs + std::max(4 * inputs, narrowed),
-                       .gpuWorkingBytes = output,
-                       .operators = 3,
-                       .takesRows = true,
-                       .rowsAreInputs = true});
+    return withUpdate(demandsOfInputRows(weight_));
 }
 
 Value Conv1D::forward(Arguments& arguments) {

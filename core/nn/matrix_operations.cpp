@@ -54,6 +54,21 @@ at::Tensor multiply(const at::Tensor& input, const Weight& weight, const at::Ten
     return product->finish().view(shape);
 }
 
+ModuleDemands demandsOfInputRows(const Weight& weight) {
+    const int64_t inputs = weight.peek().size(0);
+    const int64_t outputs = weight.peek().size(1);
+    const int64_t output = outputs * weight.peek().element_size();
+    // The CPU sums in float32, from a copy of the input that goes before the sums are narrowed.
+    const int64_t narrowed = output < 4 * outputs ? output : 0;
+    return {.inputBytes = inputs * weight.peek().element_size(),
+            .outputBytes = output,
+            .cpuWorkingBytes = 4 * outputs + std::max(4 * inputs, narrowed),
+            .gpuWorkingBytes = output,
+            .operators = 3,
+            .takesRows = true,
+            .rowsAreInputs = true};
+}
+
 at::Tensor lookUp(const Weight& table, const at::Tensor& indices) {
     if (table.stored() == nullptr) return at::embedding(table.get(), indices);
     at::DimVector shape(indices.sizes());

@@ -1,5 +1,7 @@
 #include "tests/engine/support.h"
 
+#include <hwy/targets.h>
+
 #include "core/checkpoint/formats/safetensors.h"
 #include "core/dispatch/sources/tensor_files.h"
 #include "core/engine/batches/input_file.h"
@@ -33,6 +35,22 @@ void GpuSuite::init() {
     QVERIFY2(real.notice.empty(), real.notice.c_str());
     QVERIFY2(qgetenv("LAYERLANE_TEST_GPUS") != "cuda", real.whyNone.c_str());
     QSKIP("There is no CUDA card.");
+}
+
+void InstructionSetSuite::initTestCase_data() {
+    QTest::addColumn<qint64>("target");
+    for (const int64_t target : hwy::SupportedAndGeneratedTargets())
+        QTest::newRow(hwy::TargetName(target)) << qint64{target};
+}
+
+void InstructionSetSuite::init() {
+    QFETCH_GLOBAL(const qint64, target);
+    hwy::SetSupportedTargetsForTest(target);
+    at::manual_seed(1);
+}
+
+void InstructionSetSuite::cleanup() {
+    hwy::SetSupportedTargetsForTest(0);
 }
 
 void addModelRows(const std::vector<std::string>& names) {

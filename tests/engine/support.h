@@ -50,14 +50,57 @@ private Q_SLOTS:
     void init();
 };
 
+/// Runs each test with every instruction set that this processor has.
+class InstructionSetSuite : public QObject {
+    Q_OBJECT
+
+private Q_SLOTS:
+    void initTestCase_data();
+    void init();
+    void cleanup();
+};
+
 inline const c10::Device cpuDevice(c10::kCPU);
 inline const c10::Device metaDevice(c10::kMeta);
 
-inline const std::vector<std::string> fixtureModels = {
-    "gpt2",     "gpt2_untied", "llama",           "llama_linear", "llama_dynamic", "llama3",
-    "smollm2",  "mistral",     "qwen2",           "qwen3",        "llama_yarn",    "opt",
-    "opt_350m", "gpt_neox",    "gpt_neox_serial", "gptj",         "gemma2",        "gemma3",
-    "phi3",     "phi3_long",   "mixtral",         "qwen3_moe"};
+inline const std::vector<std::string> fixtureModels = {"gpt2",
+                                                       "gpt2_untied",
+                                                       "llama",
+                                                       "llama_linear",
+                                                       "llama_dynamic",
+                                                       "llama3",
+                                                       "smollm2",
+                                                       "mistral",
+                                                       "qwen2",
+                                                       "qwen3",
+                                                       "llama_yarn",
+                                                       "opt",
+                                                       "opt_350m",
+                                                       "gpt_neox",
+                                                       "gpt_neox_serial",
+                                                       "gptj",
+                                                       "gemma2",
+                                                       "gemma3",
+                                                       "phi3",
+                                                       "phi3_long",
+                                                       "mixtral",
+                                                       "qwen3_moe",
+                                                       "smollm3",
+                                                       "minimax_m2",
+                                                       "qwen3_next",
+                                                       "qwen3_5",
+                                                       "qwen3_5_moe",
+                                                       "gpt_oss",
+                                                       "gemma4",
+                                                       "gemma4_small",
+                                                       "deepseek_v3",
+                                                       "glm4_moe",
+                                                       "glm4_moe_lite",
+                                                       "deepseek_v32",
+                                                       "glm_moe_dsa",
+                                                       "nemotron_h",
+                                                       "nemotron_h_latent",
+                                                       "llama4"};
 /// Those that do something else than continue text (tests/reference/make_task_models.py).
 inline const std::vector<std::string> taskModels = {
     "bert", "bert_classifier", "roberta", "roberta_classifier", "distilbert", "distilbert_classifier", "vit",

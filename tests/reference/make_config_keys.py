@@ -2,7 +2,8 @@
 
 The keys are those that a family's config class declares or pops, and those that any code looks up on the config
 while a tiny model loads and runs. Each is changed in turn. The weights are a function of their names, which
-ConfigKeysTest shares, so a case is just the change and a few sums of the output.
+ConfigKeysTest shares, so a case is just the change and a few sums of the output. Give the types of some families
+to do only those again.
 """
 
 import dataclasses
@@ -10,6 +11,7 @@ import inspect
 import json
 import math
 import re
+import sys
 import tempfile
 import warnings
 import zlib
@@ -20,6 +22,7 @@ from typing import Any
 import torch
 import transformers
 from make_models import FIXTURES, GEMMA_SIZES, GPT2_SIZES, LLAMA_SIZES
+from make_recent_models import CONFIGS as RECENT
 from make_task_models import BERT, DISTILBERT, LABELS, T5, TEXT, WHISPER
 from transformers.activations import ACT2CLS
 
@@ -57,6 +60,26 @@ FAMILIES: dict[str, tuple[Settings, list[str]]] = {
     "t5": (T5, ["T5ForConditionalGeneration", "T5EncoderModel"]),
     "whisper": (WHISPER, ["WhisperForConditionalGeneration"]),
 }
+# These take their settings from the fixture of that name.
+RECENT_CLASSES = {
+    "smollm3": "SmolLM3",
+    "minimax_m2": "MiniMaxM2",
+    "qwen3_next": "Qwen3Next",
+    "qwen3_5": "Qwen3_5",
+    "qwen3_5_moe": "Qwen3_5Moe",
+    "gpt_oss": "GptOss",
+    "gemma4": "Gemma4",
+    "deepseek_v3": "DeepseekV3",
+    "glm4_moe": "Glm4Moe",
+    "glm4_moe_lite": "Glm4MoeLite",
+    "deepseek_v32": "DeepseekV32",
+    "glm_moe_dsa": "GlmMoeDsa",
+    "nemotron_h": "NemotronH",
+    "llama4": "Llama4",
+}
+for fixture, stem in RECENT_CLASSES.items():
+    headless = stem + ("TextModel" if RECENT[fixture][0].endswith("_text") else "Model")
+    FAMILIES[RECENT[fixture][0]] = (RECENT[fixture][1], [stem + "ForCausalLM", headless])
 HEAD_KEYS = {"pad_token_id", "num_labels", "tie_word_embeddings", "is_causal"}
 # Saving a config derives other keys from these, so they are tried once more on the config as transformers saves it.
 OLDER_KEYS = {
@@ -92,6 +115,8 @@ VALUES: dict[str, list[Any]] = {
     "fusion_config": [{}],
     "head_dim": [12],
     "id2label": [{"0": "a", "1": "b", "2": "c", "3": "d"}],
+    "hybrid_override_pattern": ["EM*"],
+    "index_topk_pattern": ["FSF"],
     "is_causal": [False, True],
     "kv_sharing_modes": [[None, "reuse"]],
     "label2id": [{"a": 0, "b": 1}],
@@ -103,6 +128,8 @@ VALUES: dict[str, list[Any]] = {
     ],
     "max_window_layers": [0],
     "mlp_only_layers": [[0]],
+    "moe_layers": [[0]],
+    "num_kv_shared_layers": [1],
     "num_labels": [1, 5],
     "original_max_position_embeddings": [8],
     "pad_token_id": [TOKENS[-1]],
@@ -116,6 +143,8 @@ VALUES: dict[str, list[Any]] = {
     "rotary_emb_base": [40.0],
     "sliding_window": [3, None],
     "sliding_window_pattern": [1],
+    "time_step_limit": [[0.5, 0.8]],
+    "use_bidirectional_attention": [True, "all", "vision"],
 }
 # These choose the class, the files or the precision, or rule decoding. Other suites test them.
 ELSEWHERE = {
@@ -131,14 +160,25 @@ def pattern(name: str, shape: Any) -> torch.Tensor:
     return ((index * index * 31 + index * 17) % 10007 / 10007 - 0.5).view(shape)
 
 
+def parts_of_expert(name: str, model_type: str) -> list[str]:
+    """Give what Layerlane calls the parts of one expert's share of a tensor."""
+    if name.endswith("_bias"):
+        return [name.removesuffix("_bias") + ".bias"]
+    if name == "gate_up_proj" and model_type not in {"gpt_oss", "llama4_text"}:
+        return ["gate_proj.weight", "up_proj.weight"]
+    return [name + ".weight"]
+
+
 def fill(model: Any) -> None:
-    for name, parameter in model.named_parameters():
+    stored = model.state_dict()
+    buffers = [(name, buffer) for name, buffer in model.named_buffers() if name in stored]
+    for name, parameter in [*model.named_parameters(), *buffers]:
         holder, _, last = name.rpartition(".")
         if holder.endswith(".experts"):
-            parts = ["gate_proj", "up_proj"] if last == "gate_up_proj" else ["down_proj"]
+            parts = parts_of_expert(last, model.config.model_type)
             for expert, matrix in enumerate(parameter):
                 for part, rows in zip(parts, matrix.chunk(len(parts)), strict=True):
-                    rows.copy_(pattern(f"{holder}.{expert}.{part}.weight", rows.shape))
+                    rows.copy_(pattern(f"{holder}.{expert}.{part}", rows.shape))
         else:
             parameter.copy_(pattern(name, parameter.shape) + (parameter.dim() == 1 and last == "weight"))
 
@@ -217,7 +257,15 @@ def keys_in_use(settings: Settings, folder: Path) -> tuple[set[str], Any]:
     return keys - ELSEWHERE, model.config
 
 
+def present_value(config: Any, key: str) -> Any:
+    """A setting that differs between layers cannot be read as an attribute."""
+    return vars(config)[key] if key in vars(config) else getattr(config, key, None)
+
+
 def other_values(key: str, present: Any) -> list[Any]:
+    if key.endswith(("_types", "_type", "_layers")) and isinstance(present, list) and len(set(present)) > 1:
+        rotated = present[1:] + present[:1]
+        return [rotated, *(value for value in VALUES.get(key, []) if value != rotated)]
     if key in VALUES:
         return VALUES[key]
     if isinstance(present, bool):
@@ -240,7 +288,7 @@ def describe(settings: Settings, keys: set[str], config: Any, folder: Path) -> S
     plain = sums_of(output_of(build(settings, folder)))
     moving, harmless = [], {}
     for key in sorted(keys):
-        values = other_values(key, getattr(config, key, None))
+        values = other_values(key, present_value(config, key))
         if key == "hidden_act" and config.model_type == "llama":
             values = sorted(ACT2CLS)
         tried = [(value, answer(settings | {key: value}, folder)) for value in values]
@@ -272,14 +320,16 @@ def describe_family(model_type: str, folder: Path) -> Iterator[Settings]:
 
 
 def main() -> None:
-    lines = []
+    file = FIXTURES / "config_keys.json"
+    wanted = sys.argv[1:] or list(FAMILIES)
+    models = [model for model in json.loads(file.read_text()) if model["config"]["model_type"] not in wanted]
     with tempfile.TemporaryDirectory() as folder:
-        for model_type in FAMILIES:
+        for model_type in wanted:
             for model in describe_family(model_type, Path(folder)):
-                lines.append(json.dumps(model, separators=(",", ":")))
+                models.append(model)
                 moving = {key for key, _, sums in model["changes"] if differs(sums, model["sums"])}
                 print(model["name"], "acts on", *sorted(moving), flush=True)
-    (FIXTURES / "config_keys.json").write_text("[\n" + ",\n".join(lines) + "\n]\n")
+            file.write_text("[\n" + ",\n".join(json.dumps(model, separators=(",", ":")) for model in models) + "\n]\n")
 
 
 if __name__ == "__main__":

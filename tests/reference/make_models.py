@@ -188,7 +188,7 @@ def expected_outputs(folder: Path) -> dict[str, torch.Tensor]:
     mask[1, :PADDING] = 0
     outputs = {"input_ids": ids, "attention_mask": mask}
     for name, dtype in (("logits", torch.float32), ("bfloat16", torch.bfloat16), ("float16", torch.float16)):
-        outputs[name] = load(folder, dtype)(ids).logits
+        outputs[name] = load(folder, dtype)(ids).logits.to(dtype)
     outputs["padded_logits"] = load(folder)(ids, attention_mask=mask).logits
     for prefix, attention_mask in (("", torch.ones_like(ids)), ("padded_", mask)):
         generated = load(folder).generate(

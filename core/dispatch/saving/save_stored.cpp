@@ -15,6 +15,7 @@ class BuiltInTensors {
 public:
     explicit BuiltInTensors(const StoredModel& model) : outline_(*model.outline), names_(model.names) {
         names_.unused.clear();
+        if (names_.experts != StoredNames::Experts::Split) names_.experts = StoredNames::Experts::Whole;
         left_ = names_.atRunTime(model.tensors);
         if (model.gather) left_ = model.gather(std::move(left_));
         if (!model.merged) return;

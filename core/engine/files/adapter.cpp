@@ -6,6 +6,7 @@
 #include "core/base/units.h"
 #include "core/checkpoint/adapter/adapter_tensors.h"
 #include "core/dispatch/sources/checkpoint_weights.h"
+#include "core/models/parts/headwise_linear.h"
 #include "core/nn/build_scope.h"
 #include "core/nn/outline_of.h"
 
@@ -13,10 +14,11 @@ namespace layerlane {
 namespace {
 
 /// Whether transformers calls it as a plain layer. It keeps experts and routers as bare tensors, and gives
-/// OPT's and Whisper's tables of positions other arguments than the rows to look up.
+/// OPT's and Whisper's tables of positions other arguments than the rows to look up. Latent attention's
+/// expansion is a plain layer there, but not here.
 bool isLayerToPeft(const Module& module) {
     return module.path().find(".experts.") == std::string::npos && !module.className().ends_with("Router") &&
-           module.name() != "embed_positions";
+           module.name() != "embed_positions" && dynamic_cast<const HeadwiseLinear*>(&module) == nullptr;
 }
 
 /// A tensor may be stored with or without the prefix, and must not be there under both names.
@@ -109,7 +111,7 @@ void Adapter::attachFactors(Module& module, const TensorIndex& tensors) const {
         throw NotBuiltIn(
             concat(source_, " adapts ", inQuotes(path),
                    ". Only LoRA on linear layers and embeddings is built in, and not on experts, "
-                   "routers or convolutions. Merge the adapter with peft."));
+                   "routers, convolutions or kv_b_proj. Merge the adapter with peft."));
     }
     if (layer != nullptr && (hasFactors || !config_->targetsAllLinears()))
         layer->adapt({config_->rankOf(path), config_->scaleOf(path), config_->hasBias()});

@@ -14,7 +14,7 @@
 #include "core/engine/measure/swap_watch.h"
 #include "core/engine/run/answers.h"
 #include "core/engine/run/cold_start.h"
-#include "core/models/parts/mixture.h"
+#include "core/models/parts/experts.h"
 
 namespace layerlane {
 namespace {

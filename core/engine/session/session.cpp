@@ -11,6 +11,10 @@
 namespace layerlane {
 namespace {
 
+/// Recurrent states keep a copy from so many tokens before a prompt's end. The next turn of a conversation
+/// parts from this one there if its template rewrites how the answer began, as reasoning models' do.
+constexpr int64_t markedBeforeEnd = 16;
+
 /// Holds streamed weights for as long as it exists, if it is given a dispatcher.
 class HeldWeights {
 public:
@@ -44,6 +48,8 @@ public:
     }
 
     at::Tensor run() {
+        if (whole_.isPrompt())
+            session_.states_.setMark(std::max(whole_.past, whole_.end() - markedBeforeEnd));
         report(0);
         if (!session_.model_.traits().takesChunks() || whole_.tokens <= session_.chunkTokens_) {
             logits_ = call(whole_, nullptr);
@@ -191,7 +197,10 @@ int64_t Session::rewindFor(std::span<const int64_t> prompt) {
     const int64_t after = std::ssize(prompt);
     const bool turnsAlike = (before > traits.restartsAfter) == (after > traits.restartsAfter) &&
                             (traits.stretchesAfter == 0 || std::max(before, after) <= traits.stretchesAfter);
-    return length_ = turnsAlike && states_.canRewindTo(common) ? common : 0;
+    for (const int64_t kept : {common, states_.mark()}) {
+        if (turnsAlike && kept <= common && states_.canRewindTo(kept)) return length_ = kept;
+    }
+    return length_ = 0;
 }
 
 }  // namespace layerlane

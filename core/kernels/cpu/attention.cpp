@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <vector>
 
 #include "core/base/tile_sizes.h"
@@ -29,13 +30,16 @@ public:
           values_{withContiguousRows(seen.values.numbers), seen.values.scales},
           isReal_(rules.padding.defined() ? rules.padding.to(at::kBool).contiguous() : rules.padding),
           bias_(rules.bias.defined() ? rules.bias.to(at::kFloat).contiguous() : rules.bias),
-          result_(at::empty(queries.sizes(), queries.options())),
+          sinks_(rules.sinks.defined() ? rules.sinks.to(at::kFloat).contiguous() : rules.sinks),
+          result_(at::empty({queries.size(0), queries.size(1), queries.size(2), rules.resultSize(queries)},
+                            queries.options())),
           end_(seen.end),
           tokens_(queries.size(1)),
           keyHeads_(keys_.numbers.size(1)),
           heads_(queries.size(0) * keyHeads_),
           group_(queries.size(2) / keyHeads_),
           size_(queries.size(3)),
+          valueSize_(result_.size(3)),
           operations_(2 * queries.numel() * end_) {}
 
     at::Tensor forManyTokens() const {
@@ -76,7 +80,7 @@ public:
             for (int64_t query = first; query < first + count; ++query) {
                 const int64_t head = query / group_;
                 float* own = firstPart + (head * segments * group_ + query % group_) * partSize;
-                joinSegments({own, group_ * partSize}, segments);
+                joinSegments({own, group_ * partSize}, segments, sinkOf(head, query % group_));
                 store(head, query % group_, own);
             }
         });
@@ -95,15 +99,23 @@ private:
     }
 
     simd::Head headAt(int64_t head) const {
-        return {rowsOf(keys_, head),
-                rowsOf(values_, head),
-                size_,
-                static_cast<float>(rules_.scoring.scale),
-                static_cast<float>(rules_.scoring.cap),
-                rules_.isCausal,
-                rules_.window,
-                isReal_.defined() ? isReal_.const_data_ptr<bool>() + head / keyHeads_ * isReal_.size(1)
-                                  : nullptr};
+        return {
+            rowsOf(keys_, head),
+            rowsOf(values_, head),
+            size_,
+            static_cast<float>(rules_.scoring.scale),
+            static_cast<float>(rules_.scoring.cap),
+            rules_.isCausal,
+            rules_.window,
+            isReal_.defined() ? isReal_.const_data_ptr<bool>() + head / keyHeads_ * isReal_.size(1) : nullptr,
+            valueSize_};
+    }
+
+    /// As the binary logarithm of its weight.
+    float sinkOf(int64_t head, int64_t row) const {
+        if (!sinks_.defined()) return simd::noSink;
+        return sinks_.const_data_ptr<float>()[head % keyHeads_ * group_ + row % group_] *
+               std::numbers::log2e_v<float>;
     }
 
     /// A head's rows are its group's queries for the first token, then for the second, and so on.
@@ -124,28 +136,28 @@ private:
                                     ? nullptr
                                     : bias_.const_data_ptr<float>() + later +
                                           (head % keyHeads_ * group_ + row % group_) * bias_.size(1);
-            queries.push_back({room[row - first], end_ - 1 - later, bias});
+            queries.push_back({room[row - first], end_ - 1 - later, bias, sinkOf(head, row)});
         }
         return queries;
     }
 
     /// Leaves one query's result in its first segment's place.
-    void joinSegments(simd::Output parts, int64_t segments) const {
-        float unit = parts[0][size_];
+    void joinSegments(simd::Output parts, int64_t segments, float sink) const {
+        float unit = std::max(parts[0][size_], sink);
         for (int64_t segment = 1; segment < segments; ++segment) unit = std::max(unit, parts[segment][size_]);
         const float firstShare = std::exp2(parts[0][size_] - unit);
-        simd::multiplyBy(firstShare, parts[0], size_);
-        float total = firstShare * parts[0][size_ + 1];
+        simd::multiplyBy(firstShare, parts[0], valueSize_);
+        float total = firstShare * parts[0][size_ + 1] + std::exp2(sink - unit);
         for (int64_t segment = 1; segment < segments; ++segment) {
             const float share = std::exp2(parts[segment][size_] - unit);
-            simd::addRows({parts[segment], Codec::Float32, 1, size_, size_}, {&share, 0}, 1, parts);
+            simd::addRows({parts[segment], Codec::Float32, 1, valueSize_, size_}, {&share, 0}, 1, parts);
             total += share * parts[segment][size_ + 1];
         }
-        simd::multiplyBy(total == 0 ? 0 : 1 / total, parts[0], size_);
+        simd::multiplyBy(total == 0 ? 0 : 1 / total, parts[0], valueSize_);
     }
 
     void store(int64_t head, int64_t row, const float* numbers) const {
-        simd::narrow(numbers, size_, codecOf(result_.scalar_type()),
+        simd::narrow(numbers, valueSize_, codecOf(result_.scalar_type()),
                      static_cast<std::byte*>(result_.mutable_data_ptr()) +
                          offsetIn(result_, head, row) * result_.element_size());
     }
@@ -156,6 +168,7 @@ private:
     HeadTensor values_;
     at::Tensor isReal_;
     at::Tensor bias_;
+    at::Tensor sinks_;
     at::Tensor result_;
     int64_t end_;
     int64_t tokens_;
@@ -163,6 +176,7 @@ private:
     int64_t heads_;
     int64_t group_;
     int64_t size_;
+    int64_t valueSize_;
     int64_t operations_;
 };
 

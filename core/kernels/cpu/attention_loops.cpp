@@ -9,11 +9,10 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
-#include <memory>
 #include <numbers>
-#include <vector>
 
 #include "core/base/tile_sizes.h"
+#include "core/kernels/cpu/scratch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/kernels/cpu/attention_loops.cpp"
@@ -36,16 +35,6 @@ constexpr float unseen = -std::numeric_limits<float>::infinity();
 
 int64_t inWholeVectors(int64_t count) {
     return (count + lanes - 1) / lanes * lanes;
-}
-
-/// This thread's memory to work in, aligned to a cache line.
-float* scratchOf(int64_t floatCount) {
-    thread_local std::vector<float> memory;
-    constexpr int64_t line = perCacheLine<float>;
-    if (std::ssize(memory) < floatCount + line) memory.resize(static_cast<size_t>(floatCount + line));
-    void* start = memory.data();
-    size_t room = memory.size() * sizeof(float);
-    return static_cast<float*>(std::align(line * sizeof(float), floatCount * sizeof(float), start, room));
 }
 
 /// 2 to the power of numbers that are at most 0, within two parts in ten million. A NaN stays one.
@@ -152,6 +141,10 @@ public:
         for (int64_t lane = 0; const Query& query : queries) {
             for (int64_t at = 0; at < head.size; ++at)
                 numbers_[at * width + lane] = query.numbers[at] * (head.scale * toBinary);
+            if (query.sink != noSink) {
+                largest_[lane] = query.sink;
+                totals_[lane] = 1;
+            }
             positions_[lane++] = static_cast<float>(query.position);
             earliest_ = std::min(earliest_, query.position);
             latest_ = std::max(latest_, query.position);
@@ -167,12 +160,13 @@ public:
             multiply({rows_, rowWidth_, 1}, count, numbers_, head_.size, scores_, nullptr);
             adjustScores(tile);
             turnIntoWeights(count);
-            widenRows(head_.values, head_.size, tile, rows_);
-            multiply({rows_, 1, rowWidth_}, head_.size, scores_, count, sums_, shrinking_);
+            if (head_.values.data != head_.keys.data) widenRows(head_.values, head_.size, tile, rows_);
+            multiply({rows_, 1, rowWidth_}, head_.valueSize, scores_, count, sums_, shrinking_);
         }
         for (int64_t lane = 0; const Query& query : queries_) {
             const float share = totals_[lane] == 0 ? 0 : 1 / totals_[lane];
-            for (int64_t at = 0; at < head_.size; ++at) query.numbers[at] = sums_[at * width + lane] * share;
+            for (int64_t at = 0; at < head_.valueSize; ++at)
+                query.numbers[at] = sums_[at * width + lane] * share;
             ++lane;
         }
     }
@@ -390,6 +384,7 @@ void attendToSegmentHere(const Head& head, KeyRange keys, std::span<const Query>
         weighSegment(head, keys, queries[query], scores + query * keysInSegment);
 
     std::fill(vectors, scores, 0.0F);
+    const int64_t valueWidth = inWholeVectors(head.valueSize);
     for (int64_t first = keys.first; first < keys.end; first += tileKeys) {
         const int64_t tile = std::min(tileKeys, keys.end - first);
         widenRows(head.values, head.size, {first, first + tile}, rows);
@@ -397,11 +392,11 @@ void attendToSegmentHere(const Head& head, KeyRange keys, std::span<const Query>
             const float* weights = scores + query * keysInSegment + first - keys.first;
             float* sums = vectors + query * width;
             int64_t at = 0;
-            for (; at + 8 * lanes <= width; at += 8 * lanes)
+            for (; at + 8 * lanes <= valueWidth; at += 8 * lanes)
                 addWeighted<8>(rows + at, width, weights, tile, sums + at);
-            for (; at + 4 * lanes <= width; at += 4 * lanes)
+            for (; at + 4 * lanes <= valueWidth; at += 4 * lanes)
                 addWeighted<4>(rows + at, width, weights, tile, sums + at);
-            for (; at < width; at += lanes) addWeighted<1>(rows + at, width, weights, tile, sums + at);
+            for (; at < valueWidth; at += lanes) addWeighted<1>(rows + at, width, weights, tile, sums + at);
         }
     }
     for (int64_t query = 0; query < count; ++query)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 
 #include "core/base/encoding.h"
@@ -34,7 +35,11 @@ struct Head {
     /// By position, false for padding, which only a causal query at that very position sees. Null if there is
     /// none.
     const bool* isReal = nullptr;
+    /// How many numbers at the start of each value count.
+    int64_t valueSize = size;
 };
+
+constexpr float noSink = -std::numeric_limits<float>::infinity();
 
 struct Query {
     /// It starts with the query's `size` numbers, and the result replaces them.
@@ -42,6 +47,8 @@ struct Query {
     int64_t position = 0;
     /// What is added to its scores, by the key's position; null if nothing.
     const float* bias = nullptr;
+    /// The binary logarithm of a weight that belongs to no value. attendToSegment() leaves it to its caller.
+    float sink = noSink;
 };
 
 /// The keys at positions from `first` up to `end`.

@@ -43,14 +43,30 @@ struct InBFloat16 {
 };
 
 template <typename Type>
-void normaliseIn(const VectorStep& step, const void* weights, float epsilon) {
+Vector inverseRootMeanSquare(const VectorStep& step, float epsilon) {
     Vector squares = hn::Zero(floats);
     for (int64_t at = 0; at < step.size; at += lanes) {
         const Vector numbers = Type::load(step.input, at);
         squares = hn::MulAdd(numbers, numbers, squares);
     }
     const float mean = sumOf(squares) / static_cast<float>(step.size);
-    const Vector scale = hn::Set(floats, 1 / std::sqrt(mean + epsilon));
+    return hn::Set(floats, 1 / std::sqrt(mean + epsilon));
+}
+
+template <typename Type>
+void normaliseWideIn(const VectorStep& step, const void* weights, float epsilon, float offset) {
+    const Vector scale = inverseRootMeanSquare<Type>(step, epsilon);
+    for (int64_t at = 0; at < step.size; at += lanes) {
+        Vector scaled = hn::Mul(Type::load(step.input, at), scale);
+        if (weights != nullptr)
+            scaled = hn::Mul(scaled, hn::Add(Type::load(weights, at), hn::Set(floats, offset)));
+        Type::store(scaled, step.output, at);
+    }
+}
+
+template <typename Type>
+void normaliseIn(const VectorStep& step, const void* weights, float epsilon) {
+    const Vector scale = inverseRootMeanSquare<Type>(step, epsilon);
     for (int64_t at = 0; at < step.size; at += lanes) {
         const Vector scaled = Type::rounded(hn::Mul(Type::load(step.input, at), scale));
         Type::store(hn::Mul(scaled, Type::load(weights, at)), step.output, at);
@@ -77,6 +93,11 @@ void normaliseHere(const VectorStep& step, const void* weights, float epsilon) {
                                                                                        epsilon);
 }
 
+void normaliseWideHere(const VectorStep& step, const void* weights, float epsilon, float offset) {
+    (step.type == Codec::Float32 ? &normaliseWideIn<InFloat32>
+                                 : &normaliseWideIn<InBFloat16>)(step, weights, epsilon, offset);
+}
+
 void rotateHalvesHere(const VectorStep& step, const void* cosines, const void* sines) {
     (step.type == Codec::Float32 ? &rotateIn<InFloat32> : &rotateIn<InBFloat16>)(step, cosines, sines);
 }
@@ -89,10 +110,15 @@ HWY_AFTER_NAMESPACE();
 namespace layerlane::simd {
 
 HWY_EXPORT(normaliseHere);
+HWY_EXPORT(normaliseWideHere);
 HWY_EXPORT(rotateHalvesHere);
 
 void normalise(const VectorStep& step, const void* weights, float epsilon) {
     HWY_DYNAMIC_DISPATCH(normaliseHere)(step, weights, epsilon);
+}
+
+void normaliseWide(const VectorStep& step, const void* weights, float epsilon, float offset) {
+    HWY_DYNAMIC_DISPATCH(normaliseWideHere)(step, weights, epsilon, offset);
 }
 
 void rotateHalves(const VectorStep& step, const void* cosines, const void* sines) {

@@ -21,6 +21,8 @@ struct VectorStep {
 
 /// Divides by the root mean square, and multiplies by `weights`.
 void normalise(const VectorStep& step, const void* weights, float epsilon);
+/// The same with `offset` added to each weight, and only the result rounded. `weights` may be null.
+void normaliseWide(const VectorStep& step, const void* weights, float epsilon, float offset);
 /// Turns each number of the first half of a head with its partner in the second. `step.size` is that of a
 /// half, and the tables are as long as the head.
 void rotateHalves(const VectorStep& step, const void* cosines, const void* sines);

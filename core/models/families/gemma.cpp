@@ -1,50 +1,16 @@
 // Gemma 2, and Gemma 3 without its vision tower.
 
+#include "core/models/families/gemma.h"
+
 #include <ATen/ATen.h>
 
 #include <cmath>
 
 #include "core/models/families.h"
-#include "core/models/families/llama_like.h"
+#include "core/models/parts/scaled_embedding.h"
 
 namespace layerlane {
 namespace {
-
-/// Its weight is what the scale has above 1, and is applied before narrowing.
-class GemmaNorm final : public RmsNorm {
-public:
-    using RmsNorm::RmsNorm;
-
-    /// It works in float32 copies on the CPU too.
-    ModuleDemands demands() const override {
-        ModuleDemands own = RmsNorm::demands();
-        own.cpuWorkingBytes = own.gpuWorkingBytes;
-        own.operators = 8;
-        return own;
-    }
-
-protected:
-    Value forward(Arguments& arguments) override {
-        const at::Tensor& input = arguments.tensor(0);
-        return normalised(input).mul_(weights().front()->get().to(at::kFloat) + 1).to(input.scalar_type());
-    }
-};
-
-class GemmaEmbedding final : public Embedding {
-public:
-    // transformers rounds the scale to the model's dtype.
-    GemmaEmbedding(std::string className, int64_t rows, int64_t width, at::ScalarType dtype)
-        : Embedding(std::move(className), rows, width, dtype),
-          scale_(at::scalar_tensor(std::sqrt(static_cast<double>(width)), dtype).item<double>()) {}
-
-protected:
-    Value forward(Arguments& arguments) override {
-        return Embedding::forward(arguments).tensor().mul_(scale_);
-    }
-
-private:
-    double scale_;
-};
 
 /// Absent means `usual`, and null means none.
 double readCap(const JsonView& setting, double usual) {
@@ -60,21 +26,8 @@ std::unique_ptr<Model> buildGemma(LlamaLike gemma, double logitCap) {
     const int64_t hidden = gemma.attention.hidden;
     gemma.attention.scale =
         1 / std::sqrt(static_cast<double>(config["query_pre_attn_scalar"].integerOr(256, 1)));
-    gemma.queryKeyValueBias = gemma.outputBias = config["attention_bias"].flagOr(false);
-    gemma.mlp.activation = Activation::read(config["hidden_activation"], "gelu_pytorch_tanh");
-    gemma.addNorm = [&](Composite& parent, const std::string& name, int64_t width,
-                        int64_t groups) -> Module& {
-        return parent.add<GemmaNorm>(name, width, gemma.epsilon, parent.dtype(), gemma.family + "RMSNorm",
-                                     groups);
-    };
-    gemma.addEmbedding = [&](Stack& stack, const std::string& name) -> Module& {
-        return stack.add<GemmaEmbedding>(name, gemma.family + "TextScaledWordEmbedding",
-                                         gemma.traits.vocabulary, hidden, stack.dtype());
-    };
-    if (const double cap = readCap(config["final_logit_softcapping"], logitCap); cap > 0) {
-        gemma.afterHead = {Step(
-            [cap](const at::Tensor& logits, Arguments&) { return logits.div_(cap).tanh_().mul_(cap); }, {})};
-    }
+    gemma.useWideNorms(WideNorm::Scale::OnePlusWeight);
+    useGemmasParts(gemma, gemma.family + "TextScaledWordEmbedding", logitCap);
     return gemma.build([&](Chain& block, int64_t layer) {
         Module& attention = gemma.addAttention(block, layer);
         Module& mlp = gemma.addMlp(block);
@@ -91,6 +44,21 @@ LlamaLike::Defaults gemmaDefaults(int64_t vocabulary, int64_t positions, double 
 }
 
 }  // namespace
+
+void useGemmasParts(LlamaLike& gemma, const std::string& embeddingClass, double usualLogitCap) {
+    const JsonView& config = gemma.config;
+    gemma.queryKeyValueBias = gemma.outputBias = config["attention_bias"].flagOr(false);
+    gemma.mlp.activation = Activation::read(config["hidden_activation"], "gelu_pytorch_tanh");
+    gemma.addEmbedding = [embeddingClass, rows = gemma.traits.vocabulary, width = gemma.attention.hidden](
+                             Stack& stack, const std::string& name) -> Module& {
+        return stack.add<ScaledEmbedding>(name, embeddingClass, rows, width, stack.dtype(),
+                                          std::sqrt(static_cast<double>(width)));
+    };
+    if (const double cap = readCap(config["final_logit_softcapping"], usualLogitCap); cap > 0) {
+        gemma.afterHead = {Step(
+            [cap](const at::Tensor& logits, Arguments&) { return logits.div_(cap).tanh_().mul_(cap); }, {})};
+    }
+}
 
 std::unique_ptr<Model> buildGemma2(const JsonView& config, const ModelOptions& options) {
     LlamaLike gemma(config, options, "Gemma2", gemmaDefaults(256000, 8192, 1e4));

@@ -52,4 +52,28 @@ std::unique_ptr<Model> buildQwen3(const JsonView& config, const ModelOptions& op
     return qwen.build();
 }
 
+std::unique_ptr<Model> buildSmolLm3(const JsonView& config, const ModelOptions& options) {
+    LlamaLike smol(config, options, "SmolLM3",
+                   {.vocabulary = 128256,
+                    .hidden = 2048,
+                    .layers = 36,
+                    .heads = 16,
+                    .keyValueHeads = 4,
+                    .positions = 32768,
+                    .theta = 2e6,
+                    .ties = true});
+    smol.queryKeyValueBias = smol.outputBias = config["attention_bias"].flagOr(false);
+    smol.mlp.bias = config["mlp_bias"].flagOr(false);
+    smol.interleavesHeads = options.hasGgufLayout;
+    const std::vector<bool> turns = smol.readTurningLayers();
+    const bool slides = config["use_sliding_window"].flagOr(false);
+    smol.readWindows(smol.readWindow(0), [&](int64_t layer) { return slides && !turns[layer]; });
+    return smol.build([&](Chain& block, int64_t layer) {
+        AttentionShape shape = smol.attentionOf(layer);
+        if (!turns[layer]) shape.rotation.reset();
+        Module& attention = smol.addAttention(block, shape);
+        smol.finishBlock(block, attention, smol.addMlp(block));
+    });
+}
+
 }  // namespace layerlane

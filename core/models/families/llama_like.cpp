@@ -5,6 +5,7 @@
 #include "core/base/strings.h"
 #include "core/models/heads.h"
 #include "core/models/parts/config_limits.h"
+#include "core/models/parts/layer_kinds.h"
 
 namespace layerlane {
 
@@ -36,6 +37,7 @@ LlamaLike::LlamaLike(JsonView source, ModelOptions wanted, std::string name, con
                     .maxPositions = config["max_position_embeddings"].integerOr(defaults.positions, 1,
                                                                                 config_limit::positions),
                     .theta = defaults.theta,
+                    .share = defaults.turnedShare,
                     .shareKey = defaults.turnsPartOfAHead ? "partial_rotary_factor" : nullptr};
     ropes = {RopeConfig::read(config, ropeDefaults)};
     addNorm = [small = epsilon, className = family + "RMSNorm"](Composite& parent, const std::string& child,
@@ -49,25 +51,59 @@ int64_t LlamaLike::readWindow(int64_t ifAbsent) const {
     return window.integerOr(window.exists() ? 0 : ifAbsent, 1, config_limit::positions);
 }
 
-void LlamaLike::readWindows(int64_t window, const std::function<bool(int64_t)>& slides) {
-    const std::vector<JsonView> types = config["layer_types"].elements();
-    if (!types.empty() && types.size() != windows.size())
-        config["layer_types"].expect("a list with one entry for each layer");
-    for (size_t layer = 0; layer < windows.size(); ++layer) {
-        const bool isSliding =
-            types.empty() ? slides(static_cast<int64_t>(layer)) : types[layer].text() == "sliding_attention";
-        if (!types.empty() && !isSliding && types[layer].text() != "full_attention")
-            types[layer].expectBuiltIn("full_attention, sliding_attention");
-        windows[layer] = isSliding ? window : 0;
-    }
+std::vector<size_t> LlamaLike::readKinds(const char* key, const std::vector<std::string>& kinds,
+                                         const std::function<size_t(int64_t)>& usual) const {
+    const std::vector<JsonView> listed = config[key].elements();
+    if (!listed.empty() && listed.size() != windows.size())
+        config[key].expect("a list with one entry for each layer");
+    std::vector<size_t> found;
+    found.reserve(windows.size());
+    for (int64_t layer = 0; layer < layers(); ++layer)
+        found.push_back(listed.empty() ? usual(layer) : readLayerKind(listed[layer], kinds));
+    return found;
 }
 
-Attention& LlamaLike::addAttention(Chain& block, int64_t layer) const {
-    using enum Attention::Part;
+void LlamaLike::readWindows(int64_t window, const std::function<bool(int64_t)>& slides) {
+    std::ranges::transform(readKinds("layer_types", {"full_attention", "sliding_attention"}, slides),
+                           windows.begin(), [&](size_t kind) { return kind == 1 ? window : 0; });
+}
+
+std::vector<bool> LlamaLike::readTurningLayers() const {
+    const std::vector<JsonView> listed = config["no_rope_layers"].elements();
+    if (!listed.empty() && listed.size() < windows.size())
+        config["no_rope_layers"].expect("a list with one entry for each layer");
+    const int64_t every = config["no_rope_layer_interval"].integerOr(4, 1);
+    std::vector<bool> turns;
+    turns.reserve(windows.size());
+    // Despite the key's name, 1 means that the layer has a rope.
+    for (int64_t layer = 0; layer < layers(); ++layer)
+        turns.push_back(listed.empty() ? (layer + 1) % every != 0 : listed[layer].integer() != 0);
+    return turns;
+}
+
+void LlamaLike::useWideNorms(WideNorm::Scale scale) {
+    addNorm = [scale, small = epsilon, className = family + "RMSNorm"](
+                  Composite& parent, const std::string& child, int64_t width, int64_t groups) -> Module& {
+        return parent.addPart<WideNorm>(child, className, NormShape{width, groups, small}, scale);
+    };
+}
+
+void LlamaLike::ignoreDraftLayers() {
+    const int64_t drafts = config["num_nextn_predict_layers"].integerOr(1, 0, config_limit::layers);
+    for (int64_t layer = layers(); layer < layers() + drafts; ++layer)
+        traits.names.unused.push_back(concat("model.layers.", layer));
+}
+
+AttentionShape LlamaLike::attentionOf(int64_t layer) const {
     AttentionShape shape = attention;
     shape.window = windows[layer];
     const size_t rope = shape.window > 0 ? ropes.size() - 1 : 0;
-    shape.rotation = Rotation{.rope = rope, .turnsWholeHeads = ropes[rope].width == shape.headSize};
+    shape.rotation = Rotation{rope, pairsNeighbours, !pairsNeighbours && ropes[rope].width == shape.headSize};
+    return shape;
+}
+
+Attention& LlamaLike::addAttention(Chain& block, const AttentionShape& shape) const {
+    using enum Attention::Part;
     auto& added = block.addPart<Attention>("self_attn", family + "Attention", shape);
     added.addProjections({{{Query, "q_proj", queryKeyValueBias},
                            {Key, "k_proj", queryKeyValueBias},
@@ -84,8 +120,10 @@ Attention& LlamaLike::addAttention(Chain& block, int64_t layer) const {
     return added;
 }
 
-Module& LlamaLike::addMlp(Chain& block) const {
-    return block.addPart<GatedMlp>("mlp", family + "MLP", mlp).addChildren({});
+Module& LlamaLike::addMlp(Composite& parent, const std::string& name, int64_t inner) const {
+    MlpShape shape = mlp;
+    shape.inner = inner;
+    return parent.addPart<GatedMlp>(name, family + "MLP", shape).addChildren({});
 }
 
 void LlamaLike::finishBlock(Chain& block, Module& selfAttention, Module& feedForward) const {
@@ -100,7 +138,7 @@ std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t
     const bool restarts = ropes.front().scaling == RopeConfig::Scaling::LongRope;
     (restarts ? own.restartsAfter : own.stretchesAfter) = ropes.front().stretchesAfter();
     own.window = std::ranges::max(windows);
-    DecoderFrame frame(config, options, own, family + "ForCausalLM", stackClass);
+    DecoderFrame frame(config, options, own, generatorClass, stackClass);
     Stack& stack = frame.base();
     Module& tokens = addEmbedding ? addEmbedding(stack, "embed_tokens")
                                   : stack.addEmbedding("embed_tokens", own.vocabulary, attention.hidden);
@@ -115,8 +153,9 @@ std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t
         }
     }
     Module& norm = addNorm(stack, "norm", attention.hidden, 1);
+    const Step rotary = addRotary(stack, rotaryClass, ropes, pairsNeighbours);
     stack.runs(
-        inTurn({{addRotary(stack, family + "RotaryEmbedding", ropes), tokens}, runBlocks(blocks), {norm}}));
+        inTurn({{rotary, tokens}, beforeBlocks ? beforeBlocks(stack) : Steps(), runBlocks(blocks), {norm}}));
     return frame.finish(attention.hidden, {.table = ties ? &tokens : nullptr, .afterwards = afterHead});
 }
 

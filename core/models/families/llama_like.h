@@ -6,6 +6,7 @@
 
 #include "core/models/decoder.h"
 #include "core/models/parts/mlp.h"
+#include "core/models/parts/norms.h"
 
 namespace layerlane {
 
@@ -26,6 +27,7 @@ struct LlamaLike {
         double theta = 10000;
         bool ties = false;
         bool turnsPartOfAHead = false;
+        double turnedShare = 1;
     };
 
     /// `name` starts each class name.
@@ -36,8 +38,24 @@ struct LlamaLike {
     /// sliding_window, where null means none.
     int64_t readWindow(int64_t ifAbsent) const;
 
-    Attention& addAttention(Chain& block, int64_t layer) const;
-    Module& addMlp(Chain& block) const;
+    /// For each layer, the position in `kinds` of its entry in the list `key`, or else `usual`'s answer.
+    std::vector<size_t> readKinds(const char* key, const std::vector<std::string>& kinds,
+                                  const std::function<size_t(int64_t layer)>& usual) const;
+    /// Which layers turn their queries and keys, by no_rope_layers or no_rope_layer_interval.
+    std::vector<bool> readTurningLayers() const;
+    int64_t layers() const { return std::ssize(windows); }
+
+    void useWideNorms(WideNorm::Scale scale);
+    /// Passes over the checkpoint's layers after the last, which are for guessing further tokens.
+    void ignoreDraftLayers();
+
+    AttentionShape attentionOf(int64_t layer) const;
+    Attention& addAttention(Chain& block, const AttentionShape& shape) const;
+    Attention& addAttention(Chain& block, int64_t layer) const {
+        return addAttention(block, attentionOf(layer));
+    }
+    Module& addMlp(Chain& block) const { return addMlp(block, "mlp", mlp.inner); }
+    Module& addMlp(Composite& parent, const std::string& name, int64_t inner) const;
     /// Adds the block's two norms, and makes it run them.
     void finishBlock(Chain& block, Module& selfAttention, Module& feedForward) const;
 
@@ -69,6 +87,12 @@ struct LlamaLike {
     /// Empty for a plain Embedding.
     std::function<Module&(Stack&, const std::string& name)> addEmbedding;
     Steps afterHead;
+    std::string rotaryClass = family + "RotaryEmbedding";
+    /// Whether each number turns with its neighbour, rather than with its match in the head's other half.
+    bool pairsNeighbours = false;
+    std::string generatorClass = family + "ForCausalLM";
+    /// If set, adds the stack's last children, and gives the steps between the embedding and the blocks.
+    std::function<Steps(Stack&)> beforeBlocks;
 };
 
 }  // namespace layerlane

@@ -19,6 +19,8 @@ Activation Activation::read(const JsonView& setting, const std::string& fallback
         {"quick_gelu",
          {"QuickGELUActivation", [](const at::Tensor& x) { return x * (x * 1.702).sigmoid_(); }, 2}},
         {"relu", {"ReLU", [](const at::Tensor& x) { return at::relu(x); }}},
+        {"relu2", {"ReLUSquaredActivation", [](const at::Tensor& x) { return at::relu(x).square_(); }}},
+        {"sigmoid", {"Sigmoid", [](const at::Tensor& x) { return at::sigmoid(x); }}},
         {"silu", {"SiLUActivation", silu}},
         {"swish", {"SiLU", silu}},
         {"tanh", {"Tanh", [](const at::Tensor& x) { return at::tanh(x); }}},

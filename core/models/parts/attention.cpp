@@ -4,11 +4,12 @@
 
 #include <cmath>
 
+#include "core/base/attention_sizes.h"
 #include "core/base/error.h"
 #include "core/base/strings.h"
-#include "core/base/tile_sizes.h"
 #include "core/device/devices.h"
 #include "core/kernels/block_steps.h"
+#include "core/models/parts/block_links.h"
 #include "core/models/parts/config_limits.h"
 #include "core/models/parts/head_cache.h"
 
@@ -20,17 +21,21 @@ AttentionShape AttentionShape::read(const JsonView& heads, int64_t fallback, int
     return {.hidden = hidden, .heads = count, .sees = sees};
 }
 
-void Attention::addProjections(const std::array<Projection, 3>& projections) {
-    for (const auto& [part, name, bias] : projections) {
-        const int64_t width = part == Part::Query ? shape_.queryWidth() : shape_.keyWidth();
-        Module*& added = apart_.at(static_cast<size_t>(part));
-        if (isCross() && part != Part::Query) {
-            added = &add<CalledAs<Linear>>(name, CallPattern{shape_.sourcePositions, false}, shape_.hidden,
-                                           width, LinearOptions{bias, dtype()});
-        } else {
-            added = &addLinear(name, shape_.hidden, width, bias);
-        }
+void Attention::addProjection(const Projection& projection) {
+    const auto& [part, name, bias] = projection;
+    const int64_t width =
+        part == Part::Query ? shape_.queryWidth() * (shape_.hasOutputGate ? 2 : 1) : shape_.keyWidth();
+    Module*& added = apart_.at(static_cast<size_t>(part));
+    if (isCross() && part != Part::Query) {
+        added = &add<CalledAs<Linear>>(name, CallPattern{shape_.sourcePositions, false}, shape_.hidden, width,
+                                       LinearOptions{bias, dtype()});
+    } else {
+        added = &addLinear(name, shape_.hidden, width, bias);
     }
+}
+
+void Attention::addProjections(const std::array<Projection, 3>& projections) {
+    for (const Projection& projection : projections) addProjection(projection);
     if (!isCross()) sharedInput() = SharedInput(*this, {apart_.begin(), apart_.end()}, "qkv_proj");
 }
 
@@ -47,8 +52,9 @@ ModuleDemands Attention::demands() const {
     // The joined projection's output stays beside the turned copies of its parts.
     const int64_t beside =
         shared().joined() != nullptr && (shape_.rotation || norms_[0] != nullptr) ? bytes(queries + keys) : 0;
+    const bool hasCache = shape_.sees != AttentionShape::Sees::All && keysFrom_ == nullptr;
     ModuleDemands own{
-        .cacheBytesPerToken = shape_.sees == AttentionShape::Sees::All ? 0 : bytes(2 * shape_.keyWidth()),
+        .cacheBytesPerToken = hasCache ? bytes(2 * shape_.keyWidth()) : 0,
         .cacheWindow = shape_.window,
         .inputBytes = bytes(shape_.hidden),
         .outputBytes = bytes(output_ != nullptr ? shape_.hidden : queries),
@@ -57,10 +63,10 @@ ModuleDemands Attention::demands() const {
         .operationsPerPair = 4 * queries,
         .operators = 10,
         .biasBytesPerPair = shape_.isBiased ? 4 * shape_.heads : 0,
-        .scoreBytesPerPair = shape_.scoreCap > 0 ? 8 * shape_.heads : 0};
+        .scoreBytesPerPair = shape_.scoreCap > 0 || sinks_ != nullptr ? writtenScoreBytes(shape_.heads) : 0};
     if (isCross()) own.sourcePositions = shape_.sourcePositions;
     own.heads = {shape_.heads / shape_.keyValueHeads, bytes(shape_.headSize), bytes(1)};
-    if (shape_.sees == AttentionShape::Sees::Earlier)
+    if (hasCache && !isCross())
         own.int8CacheBytesPerToken = 2 * (keys + 2 * keys / int8CacheGroup(shape_.headSize));
     if (shape_.rotation) {
         // Rotating with LibTorch's operators takes two and a half copies.
@@ -72,6 +78,13 @@ ModuleDemands Attention::demands() const {
         own.gpuWorkingBytes = std::max(own.gpuWorkingBytes, rotating);
     }
     noteWhatIsHeld(own);
+    // These stay throughout: queries with their gates, keys that are also values, and the chunks' results.
+    const int64_t more = bytes((shape_.hasOutputGate ? 3 * queries : 0) +
+                               (norms_[2] != nullptr ? 2 * keys : 0) + (shape_.windowIsChunk ? queries : 0));
+    own.cpuWorkingBytes += more;
+    own.gpuWorkingBytes += more;
+    for (auto& [child, held] : own.heldBytes) held += more;
+    if (shape_.windowIsChunk) own.workingBytesPerKey = 24;
     return own;
 }
 
@@ -84,6 +97,7 @@ void Attention::noteWhatIsHeld(ModuleDemands& demands) const {
     };
     holds(norms_[0], isJoined ? queries + 2 * keys : queries);
     holds(norms_[1], isJoined ? 2 * (queries + keys) : queries + keys);
+    holds(norms_[2], queries + keys);
     holds(output_, queries);
     if (isJoined) return;
     holds(apart_[1], queries);
@@ -99,6 +113,30 @@ at::Tensor Attention::splitHeads(const at::Tensor& projected) const {
     return projected.view({projected.size(0), projected.size(1), -1, shape_.headSize});
 }
 
+at::Tensor Attention::prepared(Part part, at::Tensor projected, const Arguments& arguments) const {
+    using enum AttentionShape::Norms;
+    Module* const norm = norms_.at(static_cast<size_t>(part));
+    const auto normaliseIf = [&](AttentionShape::Norms when) {
+        if (norm != nullptr && shape_.norms == when) projected = (*norm)(projected);
+    };
+    normaliseIf(AcrossHeads);
+    if (projected.dim() == 3) projected = splitHeads(projected);
+    normaliseIf(BeforeRotation);
+    if (shape_.rotation && part != Part::Value)
+        projected = shape_.rotation->turn(projected, arguments.keywords[keyword::rotation]);
+    normaliseIf(AfterRotation);
+    return part == Part::Query && shape_.queryGrowth != 0 ? withGrowth(projected, arguments) : projected;
+}
+
+at::Tensor Attention::withGrowth(const at::Tensor& queries, const Arguments& arguments) const {
+    const LayerStates* states = statesOf(arguments);
+    const int64_t past = states != nullptr ? states->pass().past : 0;
+    const at::Tensor spans =
+        at::arange(past + 1, past + 1 + queries.size(1), queries.options().dtype(at::kLong))
+            .div_(shape_.queryGrowthSpan, "floor");
+    return queries.mul_(spans.to(at::kFloat).log1p_().mul_(shape_.queryGrowth).add_(1).view({-1, 1, 1}));
+}
+
 at::Tensor Attention::attendToSelf(const Arguments& arguments) const {
     const at::Tensor& hidden = arguments.tensor(0);
     std::vector<at::Tensor> joined;
@@ -108,30 +146,36 @@ at::Tensor Attention::attendToSelf(const Arguments& arguments) const {
                                : shared().split(all);
     }
     const auto project = [&](size_t part) {
-        at::Tensor heads = joined.empty() ? (*apart_.at(part))(hidden) : joined[part];
-        if (!isHeadByHead_) heads = splitHeads(heads);
-        if (part == 2) return heads;
-        if (norms_.at(part) != nullptr) heads = (*norms_.at(part))(heads);
-        return shape_.rotation ? shape_.rotation->turn(heads, arguments.keywords[keyword::rotation]) : heads;
+        return joined.empty() ? (*apart_.at(part))(hidden) : joined[part];
     };
-    const at::Tensor queries = project(0);
-    const KeysAndValues fresh{{project(1).transpose(1, 2)}, {project(2).transpose(1, 2)}};
-    const bool isCached = shape_.sees == AttentionShape::Sees::Earlier && statesOf(arguments) != nullptr;
-    return isCached ? attendToCache(queries, fresh, arguments) : attend(queries, fresh, arguments);
+
+    std::vector<at::Tensor> queryAndGate;
+    if (shape_.hasOutputGate) queryAndGate = project(0).unflatten(-1, {shape_.heads, -1}).chunk(2, -1);
+    const at::Tensor queries =
+        prepared(Part::Query, shape_.hasOutputGate ? queryAndGate[0] : project(0), arguments);
+    const bool keysAreValues = keysFrom_ == nullptr && joined.empty() && apart_[2] == nullptr;
+    const at::Tensor both = keysAreValues ? project(1) : at::Tensor();
+    const auto headsOf = [&](Part part) -> HeadTensor {
+        if (keysFrom_ != nullptr) return {};
+        return {prepared(part, keysAreValues ? both : project(static_cast<size_t>(part)), arguments)
+                    .transpose(1, 2)};
+    };
+    const KeysAndValues fresh{headsOf(Part::Key), headsOf(Part::Value), hidden.size(1)};
+    const KeysAndValues seen = keysFrom_ != nullptr ? BlockLinks::of(arguments)->keysAndValues.at(keysFrom_)
+                                                    : withEarlier(fresh, arguments);
+    if (lendsKeys_) BlockLinks::of(arguments)->keysAndValues.insert_or_assign(this, seen);
+
+    at::Tensor attended = moveTensor(attend(moveTensor(queries, seen.keys.numbers.device()), seen, arguments),
+                                     queries.device());
+    if (shape_.hasOutputGate) attended.mul_(queryAndGate[1].flatten(2).sigmoid_());
+    return attended;
 }
 
-at::Tensor Attention::attendToCache(const at::Tensor& queries, const KeysAndValues& fresh,
-                                    const Arguments& arguments) const {
-    LayerStates& states = *statesOf(arguments);
-    const CachePlacement placement = states.placementOf(*this);
-    const c10::Device device = placement.isInRam ? at::kCPU : queries.device();
-    const auto extended = [&](size_t number, const HeadTensor& more) {
-        return states
-            .of<HeadCache>(*this, number, states.roomFor(shape_.window), shape_.window, placement.precision)
-            .write(states.pass().past, moveTensor(more.numbers, device));
-    };
-    const KeysAndValues seen{extended(0, fresh.keys), extended(1, fresh.values), states.pass().end()};
-    return moveTensor(attend(moveTensor(queries, device), seen, arguments), queries.device());
+KeysAndValues Attention::withEarlier(const KeysAndValues& fresh, const Arguments& arguments) const {
+    LayerStates* states = statesOf(arguments);
+    if (shape_.sees != AttentionShape::Sees::Earlier || states == nullptr) return fresh;
+    return {HeadCache::extend(*states, *this, 0, fresh.keys.numbers, shape_.window),
+            HeadCache::extend(*states, *this, 1, fresh.values.numbers, shape_.window), states->pass().end()};
 }
 
 at::Tensor Attention::attendToEncoder(const Arguments& arguments) const {
@@ -166,6 +210,8 @@ at::Tensor Attention::attend(const at::Tensor& queries, const KeysAndValues& see
         attending.padding = moveTensor(attending.padding.slice(1, -seen.end), queries.device());
     if (shape_.isBiased)
         attending.bias = moveTensor(keywords[keyword::positionBias].tensor(), queries.device());
+    if (sinks_ != nullptr) attending.sinks = moveTensor(sinks_->get(), queries.device());
+    if (shape_.windowIsChunk) return attending.withinChunks(queries, seen);
     const Value& lengths = keywords[keyword::packedLengths];
     return lengths.isNothing() ? attending(queries, seen)
                                : attending.withinEach(lengths.as<std::vector<int64_t>>(), queries, seen);

@@ -32,6 +32,15 @@ struct AttentionShape {
     bool isBiased = false;
     /// For cross-attention: the encoder's positions, as in ModuleDemands::sourcePositions.
     int64_t sourcePositions = 0;
+    /// Whether the window is a chunk, as in Attending::withinChunks().
+    bool windowIsChunk = false;
+    /// Whether each head's query comes with a gate, whose sigmoid multiplies that head's output.
+    bool hasOutputGate = false;
+    /// What the norms of queries and keys take: each head before or after it is turned, or all heads as one.
+    enum class Norms : uint8_t { BeforeRotation, AfterRotation, AcrossHeads } norms = Norms::BeforeRotation;
+    /// Multiplies the queries by 1 + growth × log(1 + (position + 1) / span, rounded down), as Llama 4 does.
+    double queryGrowth = 0;
+    int64_t queryGrowthSpan = 1;
 
     int64_t queryWidth() const { return heads * headSize; }
     int64_t keyWidth() const { return keyValueHeads * headSize; }
@@ -56,6 +65,8 @@ public:
 
     /// Adds separate query, key and value projections as children, in the order given.
     void addProjections(const std::array<Projection, 3>& projections);
+    /// Adds one of them, which then cannot be fused. Without one for the values, the keys' serves for both.
+    void addProjection(const Projection& projection);
     /// Uses one existing child for all three projections. Its output holds all queries, then all keys, then
     /// all values; or with `headByHead`, each head's three together.
     void useJoined(Module& joined, bool headByHead = false);
@@ -65,6 +76,14 @@ public:
     }
     void useOutput(Module& output) { output_ = &output; }
     void useNorms(Module& queries, Module& keys) { norms_ = {&queries, &keys}; }
+    void useNorm(Part part, Module& norm) { norms_.at(static_cast<size_t>(part)) = &norm; }
+    /// Adds the parameter "sinks"; see Attending::sinks.
+    void addSinks() { sinks_ = &addWeight("sinks", {shape_.heads}); }
+    /// Makes it attend to the keys and values of an earlier module. The model must have BlockLinks.
+    void useKeysOf(Attention& earlier) {
+        keysFrom_ = &earlier;
+        earlier.lendsKeys_ = true;
+    }
 
     bool takesKeywords() const override { return true; }
     ModuleDemands demands() const override;
@@ -76,19 +95,23 @@ private:
     bool isCross() const { return shape_.sees == AttentionShape::Sees::Encoder; }
     at::Tensor splitHeads(const at::Tensor& projected) const;
     at::Tensor attendToSelf(const Arguments& arguments) const;
-    /// Adds the fresh keys and values to the cache, and attends to that wherever the plan keeps it.
-    at::Tensor attendToCache(const at::Tensor& queries, const KeysAndValues& fresh,
-                             const Arguments& arguments) const;
+    /// Makes heads of one projection's output, with their norm and rotation.
+    at::Tensor prepared(Part part, at::Tensor projected, const Arguments& arguments) const;
+    at::Tensor withGrowth(const at::Tensor& queries, const Arguments& arguments) const;
+    /// Adds the fresh keys and values to the cache, if there is one, wherever the plan keeps that.
+    KeysAndValues withEarlier(const KeysAndValues& fresh, const Arguments& arguments) const;
     at::Tensor attendToEncoder(const Arguments& arguments) const;
     at::Tensor attend(const at::Tensor& queries, const KeysAndValues& seen, const Arguments& arguments) const;
     void noteWhatIsHeld(ModuleDemands& demands) const;
 
     AttentionShape shape_;
-    /// For attention to an encoder, whose projections share no input.
     std::array<Module*, 3> apart_{};
     bool isHeadByHead_ = false;
-    std::array<Module*, 2> norms_{};
+    std::array<Module*, 3> norms_{};
     Module* output_ = nullptr;
+    Weight* sinks_ = nullptr;
+    const Attention* keysFrom_ = nullptr;
+    bool lendsKeys_ = false;
 };
 
 }  // namespace layerlane

@@ -53,6 +53,12 @@ Step Step::aside(std::function<void(Arguments&)> work) {
     return step;
 }
 
+Step Step::calling(Module& module, Work work, Cost cost) {
+    Step step(std::move(work), cost);
+    step.module_ = &module;
+    return step;
+}
+
 Step Step::sum(std::vector<Steps> branches) {
     Step step;
     step.branches_ = std::move(branches);
@@ -70,13 +76,11 @@ Step Step::addSecondInput() {
 }
 
 Step Step::addRows(Module& table, std::function<at::Tensor(const Arguments&)> indices) {
-    Step step(
-        [&table, indices = std::move(indices)](const at::Tensor& hidden, Arguments& arguments) {
-            return hidden.add_(moveTensor(table(indices(arguments)), hidden.device()));
-        },
-        {});
-    step.module_ = &table;
-    return step;
+    return calling(table,
+                   [&table, indices = std::move(indices)](const at::Tensor& hidden, Arguments& arguments) {
+                       return hidden.add_(moveTensor(table(indices(arguments)), hidden.device()));
+                   },
+                   {});
 }
 
 Step Step::scale(double factor) {

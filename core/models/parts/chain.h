@@ -53,6 +53,8 @@ public:
 
     /// A step that leaves the hidden state as it is, and only prepares the keywords for later ones.
     static Step aside(std::function<void(Arguments&)> work);
+    /// A step whose `work` calls `module`, with other arguments than the hidden state alone.
+    static Step calling(Module& module, Work work, Cost cost);
     /// Runs each branch on the same hidden state, and adds up the results. An empty branch gives its input.
     static Step sum(std::vector<Steps> branches);
     /// Computes x + steps(x).
@@ -144,9 +146,11 @@ public:
 
     /// Declares that its input is a hidden state with `width` elements for each token.
     void takes(int64_t width) { own_.inputBytes = bytes(width); }
-    /// Declares that it holds `size` bytes for each token during that child's call, on the device that is
-    /// working.
-    void holds(const Module& child, int64_t size) { own_.heldBytes[child.name()] = size; }
+    /// Declares that it holds `size` more bytes for each token during that child's call, on the device that
+    /// is working.
+    void holds(const Module& child, int64_t size) { own_.heldBytes[child.name()] += size; }
+    /// See ModuleDemands::linksBlocks.
+    void linksBlocks() { own_.linksBlocks = true; }
     /// Declares that it is a decoder that attends to an encoder's output of that many positions and that
     /// width; see ModuleDemands::sourcePositions.
     void attendsTo(int64_t positions, int64_t width);

@@ -1,5 +1,7 @@
 #include "core/models/parts/composite.h"
 
+#include <ATen/ATen.h>
+
 #include "core/base/error.h"
 #include "core/base/module_path.h"
 #include "core/checkpoint/stored_names.h"
@@ -42,8 +44,16 @@ void Composite::addDropout(const std::string& name, const std::string& className
         name, className, [](const at::Tensor& input) { return input; }, ModuleDemands{.operators = 0});
 }
 
-Weight& Composite::addWeight(const std::string& name, c10::IntArrayRef shape) {
-    return addParameter(name, shape, dtype(), [](const at::Tensor& tensor) { tensor.zero_(); });
+Weight& Composite::addWeight(const std::string& name, c10::IntArrayRef shape,
+                             std::optional<at::ScalarType> type) {
+    return addParameter(name, shape, type.value_or(dtype()),
+                        [](const at::Tensor& tensor) { tensor.zero_(); });
+}
+
+Weight& Composite::addStoredBuffer(const std::string& name, c10::IntArrayRef shape, at::ScalarType type) {
+    Weight& buffer = addBuffer(name, at::zeros(shape, type));
+    buffer.unload();
+    return buffer;
 }
 
 Value PartList::forward(Arguments& /*arguments*/) {

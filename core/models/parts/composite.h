@@ -36,6 +36,8 @@ constexpr const char* packedLengths = "sequence_lengths";
 constexpr const char* blockRun = "block_run";
 /// A BlockPart, for a block that is to run only one of its halves.
 constexpr const char* blockPart = "block_part";
+/// A std::shared_ptr<BlockLinks>, in a model whose blocks use what earlier ones have worked out.
+constexpr const char* links = "shared_kv_states";
 }  // namespace keyword
 
 /// The dtype and the quantisation, which all modules of one model share.
@@ -77,7 +79,11 @@ public:
     Module& addActivation(const std::string& name, const Activation& activation, int64_t width);
     /// Adds a placeholder for a dropout, which is never called. It exists because device maps may name it.
     void addDropout(const std::string& name, const std::string& className = "Dropout");
-    Weight& addWeight(const std::string& name, c10::IntArrayRef shape);
+    /// Adds a parameter. Without `type`, it has the model's dtype.
+    Weight& addWeight(const std::string& name, c10::IntArrayRef shape,
+                      std::optional<at::ScalarType> type = {});
+    /// Adds a buffer that checkpoints hold.
+    Weight& addStoredBuffer(const std::string& name, c10::IntArrayRef shape, at::ScalarType type);
 
     const Materials& materials() const { return *materials_; }
     at::ScalarType dtype() const { return materials_->dtype; }

@@ -16,5 +16,6 @@ constexpr int64_t positions = int64_t{1} << 31;
 constexpr int64_t experts = 1 << 10;
 constexpr int64_t allExperts = 1 << 16;
 constexpr int64_t imageSide = 1 << 13;
+constexpr int64_t convolutionWidth = 64;
 constexpr int64_t channels = 1 << 10;
 }  // namespace layerlane::config_limit

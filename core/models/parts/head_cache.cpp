@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/device/devices.h"
 #include "core/kernels/fused_attention.h"
 
 namespace layerlane {
@@ -27,6 +28,13 @@ void copyToken(const at::Tensor& fresh, const at::Tensor& stored, int64_t row) {
 }
 
 }  // namespace
+
+const HeadTensor& HeadCache::extend(LayerStates& states, const Module& owner, size_t number,
+                                    const at::Tensor& fresh, int64_t window) {
+    const CachePlacement placement = states.placementOf(owner);
+    return states.of<HeadCache>(owner, number, states.roomFor(window), window, placement.precision)
+        .write(states.pass().past, placement.isInRam ? moveTensor(fresh, at::kCPU) : fresh);
+}
 
 const HeadTensor& HeadCache::write(int64_t past, const at::Tensor& fresh) {
     on(fresh.device());

@@ -13,6 +13,10 @@ public:
     explicit HeadCache(int64_t room, int64_t window = 0, CachePrecision precision = CachePrecision::Model)
         : room_(room), window_(window), precision_(precision) {}
 
+    /// Writes the pass's `fresh` to cache `number` of `owner`, where and as the plan keeps that.
+    static const HeadTensor& extend(LayerStates& states, const Module& owner, size_t number,
+                                    const at::Tensor& fresh, int64_t window = 0);
+
     /// Stores `fresh`, which is [batch, heads, tokens, head size], after the first `past` tokens. Gives all
     /// that it holds, on the device of `fresh`.
     const HeadTensor& write(int64_t past, const at::Tensor& fresh);

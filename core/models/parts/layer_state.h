@@ -55,6 +55,10 @@ public:
     const Pass& pass() const { return pass_; }
     int64_t length() const { return length_; }
 
+    /// States that cannot forget their latest tokens keep a copy from when they had read so many.
+    void setMark(int64_t tokens) { mark_ = tokens; }
+    int64_t mark() const { return mark_; }
+
     int64_t capacity() const { return capacity_; }
     /// How many tokens a layer with this window (0 for none) needs room for.
     int64_t roomFor(int64_t window) const { return cacheRoom(capacity_, window, chunkTokens_); }
@@ -78,6 +82,7 @@ private:
     const Placements* placements_;
     Pass pass_;
     int64_t length_ = 0;
+    int64_t mark_ = 0;
     std::map<std::pair<const Module*, size_t>, std::unique_ptr<LayerState>> states_;
 };
 

@@ -1,50 +1,30 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
-#include "core/models/parts/mlp.h"
+#include "core/models/parts/experts.h"
 
 namespace layerlane {
 
-struct MixtureShape {
-    /// Of each expert.
-    MlpShape expert;
-    int64_t experts = 0;
-    int64_t chosen = 0;
-    /// Whether the weights of those chosen are scaled to add up to 1.
-    bool normalises = true;
-};
-
-/// From hidden states [tokens, width], the experts chosen for each and their weights, to the weighted sum.
-/// Each expert is a module, where transformers holds them all in two tensors.
-class Experts final : public Composite {
-public:
-    Experts(Origin origin, MixtureShape shape) : Composite(std::move(origin)), shape_(std::move(shape)) {}
-    void addChildren(const std::string& expertClass);
-
-    /// How many tokens each has been given since this was last asked.
-    std::vector<int64_t> takeCounts();
-    ModuleDemands demands() const override;
-
-protected:
-    Value forward(Arguments& arguments) override;
-
-private:
-    /// The same sum, without sorting or gathering tokens. `choices` is on the CPU.
-    at::Tensor forOneToken(const at::Tensor& hidden, const at::Tensor& choices, const at::Tensor& weights);
-
-    MixtureShape shape_;
-    std::vector<int64_t> counts_;
-};
-
-/// A router and its experts.
+/// A router and its experts, and perhaps an expert that every token gets. The family adds them in
+/// transformers' order.
 class Mixture final : public Composite {
 public:
-    Mixture(Origin origin, MixtureShape shape) : Composite(std::move(origin)), shape_(std::move(shape)) {}
+    /// `hidden` is the width of its input, which differs from the experts' only with useLatent().
+    Mixture(Origin origin, int64_t hidden, MixtureShape shape)
+        : Composite(std::move(origin)), hidden_(hidden), shape_(std::move(shape)) {}
+
+    void addRouter(const std::string& name, const std::string& className, bool bias = false);
+    /// Adds DeepSeek V3's "gate", which computes in float32 and has a bias for its choice.
+    void addCorrectedRouter(const std::string& className);
+    /// Holds such a bias itself, as MiniMax's mixture does.
+    void addChoiceBias();
     /// `family` starts each class name.
-    void addRouter(const std::string& family);
-    void addExperts(const std::string& family);
+    void addExperts(const std::string& family) { experts_ = &Experts::addTo(*this, family, shape_); }
+    /// Adds the output of `expert` to the others', times the sigmoid of `gate`'s if that is given.
+    void useShared(Module& expert, Module* gate = nullptr) { shared_ = {&expert, gate}; }
+    /// Puts `narrow` before the routed experts, and `widen` after them.
+    void useLatent(Module& narrow, Module& widen) { latent_ = {&narrow, &widen}; }
 
     ModuleDemands demands() const override;
 
@@ -52,9 +32,15 @@ protected:
     Value forward(Arguments& arguments) override;
 
 private:
+    at::Tensor routedSum(const at::Tensor& tokens) const;
+
+    int64_t hidden_;
     MixtureShape shape_;
     Module* router_ = nullptr;
-    Module* experts_ = nullptr;
+    Experts* experts_ = nullptr;
+    Weight* choiceBias_ = nullptr;
+    std::array<Module*, 2> shared_{};
+    std::array<Module*, 2> latent_{};
 };
 
 }  // namespace layerlane

@@ -13,6 +13,14 @@ struct MlpShape {
     int64_t inner = 0;
     Activation activation;
     bool bias = false;
+    /// Above 0, the gate is at most this before its activation, and the up half is within ± this.
+    double limit = 0;
+    /// Is added to the up half after that.
+    double upOffset = 0;
+    /// For a joined projection: whether the gate's outputs alternate with the up half's.
+    bool isInterleaved = false;
+    /// Whether the matrices are stored as [inputs, outputs].
+    bool isTransposed = false;
 };
 
 /// down(activation(gate(x)) × up(x)).
@@ -38,7 +46,9 @@ protected:
     Value forward(Arguments& arguments) override;
 
 private:
+    Module& addProjection(const char* name, int64_t inputs, int64_t outputs);
     at::Tensor activate(const at::Tensor& gate) const;
+    at::Tensor limitedUp(const at::Tensor& up) const;
 
     MlpShape shape_;
     Module* down_ = nullptr;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "core/base/strings.h"
 #include "core/models/parts/config_limits.h"
@@ -76,10 +77,11 @@ RopeConfig::Scaling readScaling(const JsonView& section) {
     if (name == "linear") return Linear;
     if (name == "dynamic") return Dynamic;
     if (name == "llama3") return Llama3;
+    if (name == "proportional") return Proportional;
     // Phi-3's first configs gave LongRoPE the other names.
     if (name == "yarn" && !section["long_factor"]) return Yarn;
     if (name != "yarn" && name != "longrope" && name != "su")
-        type.expectBuiltIn("default, linear, dynamic, llama3, yarn, longrope");
+        type.expectBuiltIn("default, linear, dynamic, llama3, yarn, longrope, proportional");
     return LongRope;
 }
 
@@ -96,15 +98,19 @@ RopeConfig RopeConfig::read(const JsonView& config, const JsonView& section, con
     };
     const JsonView share = setting(
         "partial_rotary_factor", defaults.shareKey != nullptr ? defaults.shareKey : "partial_rotary_factor");
-    if (defaults.shareKey == nullptr && share.numberOr(1) != 1) share.expectBuiltIn("only 1");
     const double part = std::min(positiveNumberOr(share, defaults.share), 1.0);
     RopeConfig rope{static_cast<int64_t>(static_cast<double>(defaults.headSize) * part),
                     positiveNumberOr(setting("rope_theta", defaults.thetaKey), defaults.theta),
-                    defaults.maxPositions};
+                    defaults.maxPositions, readScaling(section)};
+    if (rope.scaling == Scaling::Proportional) {
+        rope.turningPairs = std::exchange(rope.width, defaults.headSize) / 2;
+        rope.factor = positiveNumberOr(section["factor"], 1);
+        return rope;
+    }
+    if (defaults.shareKey == nullptr && share.numberOr(1) != 1) share.expectBuiltIn("only 1");
     if (rope.width < 2 || rope.width % 2 != 0)
         share.expect("a share of a head that is an even number of elements");
 
-    rope.scaling = readScaling(section);
     if (rope.scaling == Scaling::None) return rope;
     if (rope.scaling != Scaling::Yarn && rope.scaling != Scaling::LongRope) positiveNumber(section["factor"]);
     constexpr const char* original = "original_max_position_embeddings";
@@ -138,7 +144,8 @@ at::Tensor RopeConfig::frequencies(int64_t length) const {
         base *= std::pow(factor * stretch - (factor - 1), size / (size - 2));
     }
     at::Tensor plain = at::pow(base, at::arange(0, width, 2, at::kFloat) / size).reciprocal();
-    if (scaling == Scaling::Linear) return plain / factor;
+    if (scaling == Scaling::Proportional) plain.slice(0, turningPairs).zero_();
+    if (scaling == Scaling::Linear || scaling == Scaling::Proportional) return plain / factor;
     if (scaling == Scaling::LongRope)
         return plain /
                at::tensor(isStretched(length) ? longFactors : shortFactors, at::kDouble).to(at::kFloat);

@@ -11,7 +11,7 @@ namespace layerlane {
 
 /// How fast each pair of a head's elements turns with its position.
 struct RopeConfig {
-    enum class Scaling : uint8_t { None, Linear, Dynamic, Llama3, Yarn, LongRope };
+    enum class Scaling : uint8_t { None, Linear, Dynamic, Llama3, Yarn, LongRope, Proportional };
 
     /// What transformers assumes for a family, and the names that its older configs use.
     struct Defaults {
@@ -39,6 +39,8 @@ struct RopeConfig {
     /// LongRoPE's, up to and past the original context.
     std::vector<double> shortFactors;
     std::vector<double> longFactors;
+    /// A proportional rope spans the whole head, but only so many of its pairs turn.
+    int64_t turningPairs = 0;
 
     /// Takes rope_parameters, or the older rope_theta and rope_scaling.
     static RopeConfig read(const JsonView& config, const Defaults& defaults);

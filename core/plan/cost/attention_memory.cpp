@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/tile_sizes.h"
+#include "core/base/attention_sizes.h"
 #include "core/plan/cost/fit.h"
 #include "core/plan/cost/working_memory.h"
 
@@ -31,7 +31,7 @@ int64_t onGpuBytes(const ModuleDemands& demands, const RunShape& shape, const Pa
     const int64_t masks = shape.padded ? shape.batch : isCausal && hidesKeys ? 1 : 0;
     const int64_t perPair = (isCausal ? (truthBytesPerPair + heads.group * heads.itemBytes) * masks : 0) +
                             demands.biasBytesPerPair * (1 + masks) + demands.scoreBytesPerPair * shape.batch;
-    const int64_t queries = std::min(tokens, maskedQueries);
+    const int64_t queries = std::min(tokens, queriesInPiece(demands.scoreBytesPerPair));
     // The demands count two copies of the queries. A first chunk that needs no mask repeats its keys for each
     // head, which is one more; otherwise each piece is regrouped, beside the result for all of them.
     const bool repeatsKeys = heads.group > 1 && !shape.padded && !writesScores &&
@@ -62,6 +62,13 @@ int64_t attentionBytes(const OutlineModule& module, const Placement& placement, 
     int64_t bytes =
         onCpu ? onCpuBytes(demands, shape, tokens, keys) : onGpuBytes(demands, shape, pass, tokens, keys);
     bytes += boundedProduct(demands.workingBytesPerKey, shape.batch, keys);
+    if (demands.chosenKeys > 0 && keys > demands.chosenKeys) {
+        // A few queries' keys are gathered and perhaps widened, and each is then attended to as one token.
+        const int64_t perKey =
+            3 * demands.cacheBytesPerToken + demands.scoreBytesPerPair + positionBytesPerKey;
+        bytes += std::min(tokens, sparseQueries) *
+                 (perKey * demands.chosenKeys + onCpuBytes(demands, {}, 1, demands.chosenKeys));
+    }
     if (hasPlaceableCache(module) && placement.cache.precision == CachePrecision::Int8) {
         // Fresh keys are rounded by way of float32, and a GPU widens one head at a time.
         bytes += boundedProduct(3 * demands.cacheBytesPerToken, shape.batch, tokens);

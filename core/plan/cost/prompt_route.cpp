@@ -31,8 +31,8 @@ ModuleId listOfBlocks(const Outline& outline) {
 PromptRoute PromptRoute::holdingBlocks(const Layout& layout) {
     const Outline& outline = layout.outline();
     PromptRoute route{.blocks = listOfBlocks(outline)};
-    const ModuleDemands& model = outline[rootModule].demands;
-    if (!model.takesChunks || model.linksBlocks || route.blocks == rootModule) return {};
+    if (!outline[rootModule].demands.takesChunks || route.blocks == rootModule) return {};
+    if (outline[outline[route.blocks].parent].demands.linksBlocks) return {};
     const std::vector<ModuleId>& blocks = outline[route.blocks].children;
     size_t first = 0;
     for (size_t block = 0; block < blocks.size(); ++block) {

@@ -335,6 +335,10 @@ private:
         const bool onCpu = layout_[id].runsOn.isCpu();
         int64_t bytes = travelling_ + (onCpu ? boundedProduct(module.demands.cpuWorkingBytes, rows)
                                              : boundedProduct(module.demands.gpuWorkingBytes, rows));
+        // A GPU's operators work on copies of a recurrent state. One that is not kept is itself an
+        // activation.
+        bytes += boundedProduct(module.demands.stateBytes, shape_.batch,
+                                (onCpu ? 0 : 4) + (module.calls.repeats ? 0 : 1));
         if (module.demands.operationsPerPair > 0) {
             const int64_t attending = attentionBytes(module, layout_[id], shape_, pass_);
             if (cacheLaneOf(module, layout_[id]) == layout_[id].runsOn) {

@@ -1,5 +1,3 @@
-#include <hwy/targets.h>
-
 #include "core/kernels/attending.h"
 #include "tests/engine/support.h"
 
@@ -7,13 +5,13 @@ namespace layerlane::test {
 
 /// Both ways of attending, against the definition in float64. Each test runs with every instruction set that
 /// this processor has.
-class AttentionTest : public QObject {
+class AttentionTest : public InstructionSetSuite {
     Q_OBJECT
 
     /// `keys` and `values` are [batch, heads, positions, size], and the queries are those of the last
     /// positions.
     static at::Tensor byDefinition(const Attending& rules, const at::Tensor& queries, const at::Tensor& keys,
-                                   const at::Tensor& values) {
+                                   const at::Tensor& values, const at::Tensor& isAllowed = {}) {
         const int64_t tokens = queries.size(1);
         const int64_t end = keys.size(2);
         const auto forEachHead = [&](const at::Tensor& shared) {
@@ -29,7 +27,12 @@ class AttentionTest : public QObject {
             rules.padding.defined() ? rules.padding.view({-1, 1, 1, end}) : at::ones({1}, at::kBool);
         if (rules.isCausal) sees = (sees | ahead.eq(0)) & ahead.le(0);
         if (rules.window > 0) sees = sees & ahead.gt(-rules.window);
-        return scores.masked_fill(~sees, -HUGE_VAL).softmax(3).matmul(forEachHead(values)).transpose(1, 2);
+        if (isAllowed.defined()) sees = sees & isAllowed.unsqueeze(1);
+        scores = scores.masked_fill(~sees, -HUGE_VAL);
+        if (rules.sinks.defined())
+            scores = at::cat({scores, rules.sinks.view({-1, 1, 1}).expand_as(scores.narrow(3, 0, 1))}, 3);
+        const at::Tensor used = values.narrow(3, 0, rules.resultSize(queries));
+        return scores.softmax(3).narrow(3, 0, end).matmul(forEachHead(used)).transpose(1, 2);
     }
 
     /// The latest positions, as a ring of that size holds them.
@@ -42,18 +45,6 @@ class AttentionTest : public QObject {
     }
 
 private Q_SLOTS:
-    void initTestCase_data() {
-        QTest::addColumn<qint64>("target");
-        for (const int64_t target : hwy::SupportedAndGeneratedTargets())
-            QTest::newRow(hwy::TargetName(target)) << qint64{target};
-    }
-    void init() {
-        QFETCH_GLOBAL(const qint64, target);
-        hwy::SetSupportedTargetsForTest(target);
-        at::manual_seed(1);
-    }
-    void cleanup() { hwy::SetSupportedTargetsForTest(0); }
-
     void everyRuleHoldsAtAwkwardSizes() {
         std::mt19937 random(1);
         const auto oneOf = [&](std::initializer_list<int64_t> choices) {
@@ -75,6 +66,9 @@ private Q_SLOTS:
             if (group == 1 && rules.window == 0 && random() % 2 == 0)
                 rules.bias = at::randn({2, end + tokens - 1});
 
+            if (trial % 4 == 1) rules.sinks = 3 * at::randn({2 * group});
+            if (trial % 5 == 2) rules.valueSize = size * 3 / 4;
+
             const at::Tensor queries = at::randn({2, tokens, 2 * group, size}).to(dtype);
             const bool isInt8 = random() % 3 == 0;
             const auto stored = [&, dtype = dtype] {
@@ -82,7 +76,7 @@ private Q_SLOTS:
                 return isInt8 ? HeadTensor::inInt8(numbers) : HeadTensor{numbers};
             };
             const HeadTensor keys = stored();
-            const HeadTensor values = stored();
+            const HeadTensor values = trial % 10 == 2 ? keys : stored();
             const at::Tensor expected =
                 byDefinition(rules, queries, keys.widened(at::kDouble), values.widened(at::kDouble));
             const int64_t room = rules.window > 0 ? std::min(end, rules.window + tokens + 3) : end;
@@ -90,6 +84,34 @@ private Q_SLOTS:
             VERIFY_CLOSE(attendOnCpu(rules, queries, seen), expected, tolerance);
             if (dtype == at::kFloat)
                 VERIFY_CLOSE(attendWithLibTorch(rules, queries, seen), expected, tolerance);
+        }
+    }
+
+    void aQuerySeesOnlyItsOwnChunk() {
+        const at::Tensor starts = at::tensor({int64_t{0}, int64_t{3}}).view({2, 1, 1});
+        const at::Tensor positions = at::arange(40, at::kLong);
+        const Attending rules{{0.3}, true, 7, positions.ge(starts.squeeze(2))};
+        const at::Tensor queries = at::randn({2, 17, 4, 6});
+        const HeadTensor keys{at::randn({2, 2, 40, 6})};
+        const HeadTensor values{at::randn({2, 2, 40, 6})};
+        const at::Tensor chunks = (positions - starts).div(7, "floor");
+        const at::Tensor isAllowed = chunks.eq(chunks.transpose(1, 2).slice(1, 23));
+        VERIFY_CLOSE(rules.withinChunks(queries, {inRing(keys, 24), inRing(values, 24), 40}),
+                     byDefinition(rules, queries, keys.numbers, values.numbers, isAllowed).flatten(2), 2e-5);
+    }
+
+    void aQuerySeesOnlyItsChosenKeys() {
+        const Attending rules{.scoring = {0.3}, .isCausal = false, .sinks = at::randn({4}), .valueSize = 40};
+        const at::Tensor queries = at::randn({2, 7, 4, 64});
+        const at::Tensor numbers = at::randn({2, 2, 30, 64});
+        const at::Tensor chosen = at::rand({2, 7, 30}).argsort(int64_t{2}).narrow(2, 0, 6).contiguous();
+        const at::Tensor isAllowed =
+            at::zeros({2, 7, 30}, at::kBool).scatter_(2, chosen.narrow(2, 0, 5), true);
+        chosen.select(2, 5).fill_(-1);
+        for (const HeadTensor& keys : {HeadTensor{numbers}, HeadTensor::inInt8(numbers)}) {
+            const at::Tensor wide = keys.widened(at::kDouble);
+            VERIFY_CLOSE(rules.toChosen(chosen, queries, {keys, keys}),
+                         byDefinition(rules, queries, wide, wide, isAllowed).flatten(2), 2e-5);
         }
     }
 

@@ -1,5 +1,3 @@
-#include <hwy/targets.h>
-
 #include <ATen/Parallel.h>
 
 #include "core/base/encoding_layout.h"
@@ -13,7 +11,7 @@
 namespace layerlane::test {
 
 /// Each test runs with every instruction set that this processor has.
-class KernelsTest : public QObject {
+class KernelsTest : public InstructionSetSuite {
     Q_OBJECT
 
     using Start = std::function<std::unique_ptr<Product>(const at::Tensor&, int64_t, const at::Tensor&)>;
@@ -71,20 +69,6 @@ class KernelsTest : public QObject {
     }
 
 private Q_SLOTS:
-    void initTestCase_data() {
-        QTest::addColumn<qint64>("target");
-        for (const int64_t target : hwy::SupportedAndGeneratedTargets())
-            QTest::newRow(hwy::TargetName(target)) << qint64{target};
-    }
-
-    void init() {
-        QFETCH_GLOBAL(const qint64, target);
-        hwy::SetSupportedTargetsForTest(target);
-        at::manual_seed(1);
-    }
-
-    void cleanup() { hwy::SetSupportedTargetsForTest(0); }
-
     void aLinearsProductMatchesFloat64() { checkAtAwkwardSizes(&startDotProduct, Product::RowIs::Output); }
     void aConv1DsProductMatchesFloat64() { checkAtAwkwardSizes(&startSumOfRows, Product::RowIs::Input); }
 

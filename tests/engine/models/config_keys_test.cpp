@@ -46,6 +46,8 @@ private Q_SLOTS:
         std::set<std::string> recorded;
         for (const Json& model : patternedModels())
             recorded.insert(model["config"]["model_type"].get<std::string>());
+        // transformers reads Kimi K2's config as DeepSeek V3's.
+        recorded.insert("kimi_k2");
         for (const auto& [type, family] : families()) QVERIFY2(recorded.contains(type), type.c_str());
     }
 

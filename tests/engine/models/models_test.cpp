@@ -128,11 +128,19 @@ private Q_SLOTS:
     void halfPrecisionIsAsGoodAsTransformers() {
         QFETCH(const std::string, name);
         const at::Tensor exact = expectedTensor(name, "logits");
+        // Rounding can tip a router's close choice, which moves a few positions far, in transformers too. So
+        // a mixture is judged by its median position, but for two fixtures whose choices are all clear.
+        const bool mayTip = !OpenModel(fixtureModel(name)).outline().mixtures().empty() &&
+                            name != "mixtral" && name != "qwen3_moe";
+        const auto distance = [&](const at::Tensor& logits) {
+            const at::Tensor byPosition = (logits - exact).abs().amax(-1);
+            return (mayTip ? byPosition.median() : byPosition.max()).item<double>();
+        };
         for (const std::string dtype : {"bfloat16", "float16"}) {
             const at::Tensor theirs = expectedTensor(name, dtype);
             const at::Tensor ours = promptLogits(fixtureModel(name, dtype), name);
             QCOMPARE(ours.scalar_type(), theirs.scalar_type());
-            VERIFY_CLOSE(ours, exact, 2 * largestDifference(theirs, exact));
+            QCOMPARE_LE(distance(ours), 2 * distance(theirs));
         }
     }
 

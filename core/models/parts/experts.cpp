@@ -1,0 +1,112 @@
+#include "core/models/parts/experts.h"
+
+#include <ATen/ATen.h>
+
+#include <map>
+
+#include "core/device/devices.h"
+
+namespace layerlane {
+
+Experts& Experts::addTo(Composite& parent, const std::string& family, const MixtureShape& shape) {
+    auto& experts = parent.addPart<Experts>("experts", family + "Experts", shape);
+    const RouterRules& router = shape.router;
+    experts.counts_.resize(static_cast<size_t>(router.experts));
+    for (int64_t index = 0; index < router.experts; ++index)
+        experts.addExpert(std::to_string(index), family + "MLP")
+            .setCalls({.share = static_cast<double>(router.chosen) / static_cast<double>(router.experts)});
+    return experts;
+}
+
+Composite& Experts::addExpert(const std::string& name, const std::string& className) {
+    using enum MixtureShape::Projections;
+    const MlpShape& mlp = shape_.expert;
+    if (shape_.projections != Ungated) {
+        return addPart<GatedMlp>(name, className, mlp)
+            .addChildren(shape_.projections == Apart
+                             ? GatedMlp::Names{.activation = nullptr}
+                             : GatedMlp::Names{.gate = "gate_up_proj", .up = nullptr, .activation = nullptr});
+    }
+    auto& expert = addPart<Chain>(name, className, mlp.hidden);
+    Module& up = expert.addLinear("up_proj", mlp.hidden, mlp.inner, mlp.bias);
+    const Step activate([&mlp](const at::Tensor& inner, Arguments&) { return mlp.activation.body(inner); },
+                        {.copies = mlp.activation.copies});
+    return expert.runs({up, activate, expert.addLinear("down_proj", mlp.inner, mlp.hidden, mlp.bias)});
+}
+
+at::Tensor Experts::callRouted(const at::Tensor& tokens, const Value& routed) {
+    return call({{tokens, routed.items().at(2), routed.items().at(1)}}).tensor();
+}
+
+std::vector<int64_t> Experts::takeCounts() {
+    return std::exchange(counts_, std::vector<int64_t>(counts_.size()));
+}
+
+ModuleDemands Experts::demands() const {
+    const int64_t hidden = bytes(shape_.expert.hidden);
+    const int64_t choices = choiceBytes * shape_.router.chosen;
+    // The sum in float32, and one expert's tokens, its output, and that in float32.
+    const int64_t held = 4 * shape_.expert.hidden + (shape_.weighsInputs ? 2 : 1) * hidden + choices;
+    const int64_t working = held + hidden + (dtype() == at::kFloat ? 0 : 4 * shape_.expert.hidden);
+    ModuleDemands own{.inputBytes = hidden + choices,
+                      .outputBytes = hidden,
+                      .cpuWorkingBytes = working,
+                      .gpuWorkingBytes = working,
+                      .operators = 8 + 6 * shape_.router.chosen,
+                      .holdsExperts = true};
+    for (const auto& expert : children()) own.heldBytes[expert->name()] = held;
+    return own;
+}
+
+at::Tensor Experts::weighted(size_t expert, at::Tensor tokens, const at::Tensor& weights) const {
+    Module& module = *children()[expert];
+    if (shape_.weighsInputs) return module(tokens * weights.to(tokens.dtype())).to(at::kFloat);
+    return module(std::move(tokens)).to(at::kFloat).mul_(weights);
+}
+
+Value Experts::forward(Arguments& arguments) {
+    const at::Tensor& hidden = arguments.tensor(0);
+    const at::Tensor choices = moveTensor(arguments.tensor(1), at::kCPU).flatten();
+    const at::Tensor counts = at::bincount(choices, {}, shape_.router.experts);
+    const std::span<const int64_t> tokensOf(counts.const_data_ptr<int64_t>(), counts_.size());
+    for (size_t expert = 0; expert < tokensOf.size(); ++expert) {
+        counts_[expert] += tokensOf[expert];
+        if (tokensOf[expert] == 0) continue;
+        for (const Module* part : children()[expert]->subtree()) part->hooks().announceCall();
+    }
+
+    if (hidden.size(0) == 1) return forOneToken(hidden, choices, arguments.tensor(2));
+
+    const at::Tensor order = moveTensor(at::argsort(choices, /*stable=*/true, 0, false), hidden.device());
+    const at::Tensor rows = order.div(shape_.router.chosen, "floor");
+    const at::Tensor weights = arguments.tensor(2).flatten().index_select(0, order).unsqueeze(1);
+    const at::Tensor sum = at::zeros(hidden.sizes(), hidden.options().dtype(at::kFloat));
+    int64_t first = 0;
+    for (size_t expert = 0; expert < tokensOf.size(); first += tokensOf[expert++]) {
+        if (tokensOf[expert] == 0) continue;
+        const at::Tensor own = rows.narrow(0, first, tokensOf[expert]);
+        sum.index_add_(
+            0, own,
+            weighted(expert, hidden.index_select(0, own), weights.narrow(0, first, tokensOf[expert])));
+    }
+    return sum.to(hidden.scalar_type());
+}
+
+at::Tensor Experts::forOneToken(const at::Tensor& hidden, const at::Tensor& choices,
+                                const at::Tensor& weights) const {
+    const at::Tensor sum = at::zeros(hidden.sizes(), hidden.options().dtype(at::kFloat));
+    // Experts are added in the order of their numbers, as for many tokens.
+    std::map<size_t, int64_t> rankOfExpert;
+    for (int64_t rank = 0; rank < choices.numel(); ++rank)
+        rankOfExpert[choices.const_data_ptr<int64_t>()[rank]] = rank;
+    for (const auto& [expert, rank] : rankOfExpert) {
+        if (hidden.is_cpu() || shape_.weighsInputs) {
+            sum.add_(weighted(expert, hidden, weights.narrow(1, rank, 1)));
+        } else {
+            sum.addcmul_((*children()[expert])(hidden), weights.narrow(1, rank, 1));
+        }
+    }
+    return sum.to(hidden.scalar_type());
+}
+
+}  // namespace layerlane

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/models/parts/mlp.h"
+#include "core/models/parts/router.h"
+
+namespace layerlane {
+
+struct MixtureShape {
+    /// Of each expert.
+    MlpShape expert;
+    RouterRules router;
+    /// What an expert is made of: gate_proj, up_proj and down_proj; gate_up_proj and down_proj; or, with no
+    /// gate, up_proj and down_proj.
+    enum class Projections : uint8_t { Apart, Joined, Ungated } projections = Projections::Apart;
+    /// Whether a router's weight multiplies an expert's input, as in Llama 4, rather than its output.
+    bool weighsInputs = false;
+};
+
+/// From hidden states [tokens, width], the experts chosen for each and their weights, to the weighted sum.
+/// Each expert is a module, where transformers holds them all in two tensors.
+class Experts final : public Composite {
+public:
+    Experts(Origin origin, MixtureShape shape) : Composite(std::move(origin)), shape_(std::move(shape)) {}
+    /// Adds one to `parent`, with its experts. `family` starts each class name.
+    static Experts& addTo(Composite& parent, const std::string& family, const MixtureShape& shape);
+
+    /// Calls it with what a router has returned.
+    at::Tensor callRouted(const at::Tensor& tokens, const Value& routed);
+    /// How many tokens each has been given since this was last asked.
+    std::vector<int64_t> takeCounts();
+    ModuleDemands demands() const override;
+
+protected:
+    Value forward(Arguments& arguments) override;
+
+private:
+    Composite& addExpert(const std::string& name, const std::string& className);
+    /// One expert's weighted output, in float32. `weights` are [tokens, 1].
+    at::Tensor weighted(size_t expert, at::Tensor tokens, const at::Tensor& weights) const;
+    /// The sum for one token, without sorting or gathering. `choices` is on the CPU.
+    at::Tensor forOneToken(const at::Tensor& hidden, const at::Tensor& choices,
+                           const at::Tensor& weights) const;
+
+    MixtureShape shape_;
+    std::vector<int64_t> counts_;
+};
+
+}  // namespace layerlane
