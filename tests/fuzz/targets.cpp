@@ -525,7 +525,8 @@ const std::vector<FuzzTarget>& fuzzTargets() {
          [](Path fixtures) {
              std::vector<std::string> seeds = smallSamples(fixtures, {"tiny.gguf"});
              for (const char* name :
-                  {"llama_yarn", "qwen3moe", "mixtral_apart", "phi3_long", "gemma3", "qwen3moe_nvfp4"})
+                  {"llama_yarn", "qwen3moe", "mixtral_apart", "phi3_long", "gemma3", "qwen3moe_nvfp4",
+                   "qwen35", "gemma4_moe", "nemotron_h_moe", "qwen4exp", "deepseek4", "glm5_next"})
                  seeds.push_back(wholeFile(fixtures / "gguf/models" / concat(name, ".gguf")));
              return seeds;
          }},

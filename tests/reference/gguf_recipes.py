@@ -50,6 +50,26 @@ DEEPSEEK4 |= {"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 32
 DEEPSEEK4 |= {"q_lora_rank": 32, "o_groups": 2, "o_lora_rank": 16, "sliding_window": 5, "index_topk": 2, "hc_mult": 2}
 DEEPSEEK4 |= {"n_routed_experts": 3, "num_experts_per_tok": 2, "moe_intermediate_size": 32, "swiglu_limit": 1.5}
 DEEPSEEK4 |= {"compress_ratios": [0, 4], "num_hash_layers": 1, "num_nextn_predict_layers": 0, "hc_sinkhorn_iters": 3}
+DEEPSEEK4_GGUF = DEEPSEEK4 | {"num_hidden_layers": 3, "compress_ratios": [0, 4, 128, 0], "head_dim": 16}
+DEEPSEEK4_GGUF |= {"rope_theta": 300.0, "compress_rope_theta": 70.0, "routed_scaling_factor": 1.25, "hc_eps": 1e-2}
+DEEPSEEK4_GGUF |= {"rope_scaling": {key: value for key, value in YARN.items() if key != "rope_theta"}}
+FLASH_NEXT = DELTA_NET | SHARED_EXPERT | {"hc_count": 2, "hc_lowrank": 32, "output_gate_type": "sigmoid"}
+FLASH_NEXT |= {"indexer_n_heads": 8, "indexer_kv_heads": 1, "indexer_head_dim": 8, "indexer_budget": 6}
+FLASH_NEXT |= {"indexer_compress_ratio": 3, "ple_layer_ids": [1], "ple_embed_dim": 64, "ple_conv_kernel_size": 3}
+FLASH_NEXT |= {"ngram_size": 3, "heads_per_ngram": 1, "ngram_vocab_size_base": 10, "seed": 77, "eos_token_id": 26}
+FLASH_NEXT |= {"make_ngram_vocab_size_divisible_by": 14, "split_ngram_parts": 2}
+GLM5 = LATENT | INDEXER | {"qk_rope_head_dim": 0, "index_kpool": 3, "pad_token_id": None, "swiglu_limit": 1.5}
+GLM5 |= {
+    "hc_mult": 2,
+    "hc_sinkhorn_iters": 3,
+    "hc_eps": 1e-2,
+    "mla_use_nope": True,
+    "mlp_layer_types": ["dense", "sparse"],
+}
+GLM5 |= {"layer_types": ["linear_attention", "full_attention"]}
+GLM5["linear_attn_config"] = {"num_heads": 2, "head_dim": 16, "short_conv_kernel_size": 3, "gate_lower_bound": -0.5}
+GLM_TOWER = {"depth": 1, "hidden_size": 4, "intermediate_size": 4, "num_heads": 1, "patch_size": 2}
+GLM_TOWER |= {"out_hidden_size": 4, "projection_intermediate_size": 4}
 MAMBA = {key: value for key, value in LLAMA.items() if key not in ("num_hidden_layers", "rms_norm_eps")}
 MAMBA |= {"head_dim": 8, "mamba_num_heads": 4, "mamba_head_dim": 16, "n_groups": 2, "ssm_state_size": 4}
 MAMBA |= {"conv_kernel": 3, "chunk_size": 4, "layer_norm_epsilon": 1e-3, "pad_token_id": None}
@@ -76,6 +96,17 @@ def join(tensors: Tensors, parts: tuple[str, ...], whole: str) -> None:
     tensors[f"blk.0.{whole}.weight"] = (np.concatenate([data for data, _ in pieces], axis=-2), pieces[0][1])
 
 
+def join_expansions(tensors: Tensors) -> None:
+    """Keep kv_b_proj in one piece, as the first GGUFs of DeepSeek V3 do."""
+    import gguf
+
+    for name in [name for name in tensors if "attn_k_b" in name]:
+        pieces = (tensors.pop(name), tensors.pop(name.replace("_k_b", "_v_b")))
+        keys, values = (gguf.dequantize(data, gguf.GGMLQuantizationType[kind]) for data, kind in pieces)
+        whole = np.concatenate([keys.swapaxes(1, 2), values], axis=1)
+        tensors[name.replace("_k_b", "_kv_b")] = (whole.reshape(-1, whole.shape[-1]).astype(np.float16), "F16")
+
+
 @dataclass
 class Recipe:
     """A model, and how its file departs from the converter's."""
@@ -86,7 +117,8 @@ class Recipe:
     types: tuple[str, ...] = MIXED
     # What transformers no longer writes and the converter still reads.
     old_settings: dict[str, Any] = field(default_factory=dict)
-    more_keys: dict[str, int] = field(default_factory=dict)
+    # None takes a key out.
+    more_keys: dict[str, int | None] = field(default_factory=dict)
     rearrange: Callable[[Tensors], None] = lambda _: None
     tensors_per_file: int = 0
     # The converter's own options.
@@ -193,9 +225,30 @@ RECIPES = {
         SMALL,
         {"scoring_func": "sigmoid"},
     ),
+    "deepseek2_early": Recipe(
+        "deepseek_v3",
+        LATENT | {"num_hidden_layers": 1, "first_k_dense_replace": 0, "q_lora_rank": None},
+        SMALL,
+        more_keys={
+            f"deepseek2.attention.{key}": value
+            for key, value in (
+                ("head_count_kv", 2),
+                ("key_length", 40),
+                ("value_length", 16),
+                ("key_length_mla", None),
+                ("value_length_mla", None),
+            )
+        },
+        rearrange=join_expansions,
+    ),
     "deepseek2_glm": Recipe("glm4_moe_lite", LATENT | {"n_group": 1, "norm_topk_prob": False}, SMALL),
     "deepseek32": Recipe("deepseek_v32", LATENT | INDEXER, SMALL, {"scoring_func": "sigmoid"}),
     "glm_dsa": Recipe("glm_moe_dsa", LATENT | INDEXER | {"indexer_types": ["full", "shared"]}, SMALL),
+    "deepseek4": Recipe(
+        "deepseek_v4", DEEPSEEK4_GGUF, ("MXFP4",), DEEPSEEK4_GGUF | {"rope_parameters": YARN | {"rope_theta": 300.0}}
+    ),
+    "qwen4exp": Recipe("qwen4_exp_text", FLASH_NEXT, ("Q4_0",), {"layer_types": DELTA_NET["layer_types"]}),
+    "glm5_next": Recipe("glm5_next", {"text_config": GLM5, "vision_config": GLM_TOWER}, SMALL),
     "glm4moe": Recipe(
         "glm4_moe",
         LLAMA | GROUPED | {"head_dim": 8, "attention_bias": True, "use_qk_norm": True},

@@ -18,13 +18,14 @@ import sys
 import tempfile
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import peft
 import torch
 import transformers
 from gguf_recipes import RECIPES, Recipe, Tensors
-from make_models import VOCABULARY, load, random_model, randomised
+from make_models import VOCABULARY, load, randomised
 from safetensors.torch import load_file, save_file
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures/gguf/models"
@@ -104,7 +105,9 @@ def draw_matrices(model: Any, packer: Packer, types: tuple[str, ...]) -> None:
     turns = itertools.cycle(types)
     for name, parameter in model.named_parameters():
         # llama.cpp keeps routers and convolutions in float32, and towers in another file.
-        is_plain = re.search(r"\.gate\.weight|router|shared_expert_gate|conv1d|visual|vision|projector", name)
+        is_plain = re.search(
+            r"\.gate\.weight|router|shared_expert_gate|conv1d|hc\\.|hc_fn|_ape|visual|vision|projector", name
+        )
         if parameter.dim() < 2 or is_plain or name.endswith("bias"):
             continue
         owner = type(model.get_submodule(name.rpartition(".")[0])).__name__
@@ -119,7 +122,9 @@ def make_model(recipe: Recipe) -> Any:
         config = transformers.AutoConfig.for_model(recipe.model_type, **recipe.settings | {"text_config": text})
         model = randomised(transformers.AutoModelForImageTextToText.from_config(config).eval())
     else:
-        model = random_model(recipe.model_type, copy.deepcopy(recipe.settings))
+        settings = {"bos_token_id": None, "eos_token_id": None} | copy.deepcopy(recipe.settings)
+        config = transformers.AutoConfig.for_model(recipe.model_type, **settings)
+        model = randomised(transformers.AutoModelForCausalLM.from_config(config).eval())
     for name, buffer in model.named_buffers():
         if name.endswith(("e_score_correction_bias", "layer_scalar")):
             buffer.normal_(mean=float(name.endswith("scalar")), std=0.2)
@@ -151,6 +156,20 @@ def transpose_experts(folder: Path) -> None:
     save_file({name: tensor.clone() for name, tensor in tensors.items()}, folder / "model.safetensors")
 
 
+def store_as_deepseek_does(folder: Path, packer: Packer) -> None:
+    """Give V4's tensors the names that the converter knows, and its experts four bits."""
+    tensors = {}
+    for saved, tensor in load_file(folder / "model.safetensors").items():
+        name = saved.removeprefix("model.").replace("embed_tokens", "embed").replace("hc_head.hc_", "hc_head_")
+        tensors[name.replace("attn.norm", "attn.kv_norm")] = tensor.clone()
+        if ".experts." in name:
+            blocks = torch.from_numpy(packer.pack(name, tensor.numpy())[name][0]).unflatten(1, (-1, 17))
+            codes = torch.cat([blocks[..., 1:] & 15, blocks[..., 1:] >> 4], -1).flatten(1)
+            tensors[name] = (codes[:, ::2] + 16 * codes[:, 1::2]).view(torch.int8)
+            tensors[name.replace(".weight", ".scale")] = blocks[..., 0].contiguous().view(torch.float8_e8m0fnu)
+    save_file(tensors, folder / "model.safetensors")
+
+
 def write_vocabulary(writer: Any) -> None:
     """Write just enough to spell a prompt, and two tokens that end a text, of which a key names one."""
     letters = [chr(code) for code in (*range(ord("a"), ord("z") + 1), *range(ord("A"), ord("W") + 1))]
@@ -173,6 +192,8 @@ def convert(folder: Path, name: str, packer: Packer) -> None:
         add_draft_block(folder, recipe)
     if name == "qwen3vlmoe":
         transpose_experts(folder)
+    if name == "deepseek4":
+        store_as_deepseek_does(folder, packer)
     conversion.ModelBase.no_mtp = not recipe.draft_block
     settings = conversion.ModelBase.load_hparams(folder, False) | recipe.old_settings
     if name == "nemotron_h":
@@ -195,15 +216,30 @@ def convert(folder: Path, name: str, packer: Packer) -> None:
 
     def prepare_packed_tensors() -> None:
         tensors: Tensors = {}
-        writer.add_tensor = lambda own, data, **_: tensors.update(packer.pack(own, data))
+
+        def keep(own: str, data: np.ndarray, raw_dtype: Any = None) -> None:
+            if not isinstance(data, np.ndarray):
+                # A table of n-grams comes in pieces.
+                with tempfile.TemporaryFile() as pieces:
+                    data.tofile(pieces)
+                    pieces.seek(0)
+                    data = np.fromfile(pieces, np.float32).reshape(data.shape)
+            is_packed = data.dtype != np.float32
+            tensors.update(
+                {own: (data, raw_dtype.name if raw_dtype else "I32")} if is_packed else packer.pack(own, data)
+            )
+
+        writer.add_tensor = keep
         prepare_tensors()
         recipe.rearrange(tensors)
         for own, (data, kind) in tensors.items():
             add_tensor(own, np.ascontiguousarray(data), raw_dtype=gguf.GGMLQuantizationType[kind])
-        for key, value in recipe.more_keys.items():
-            writer.add_uint32(key, value)
 
     def set_vocab() -> None:
+        for key, value in recipe.more_keys.items():
+            writer.kv_data[0].pop(key, None)
+            if value is not None:
+                writer.add_uint32(key, value)
         if name == "llama_linear":
             write_vocabulary(writer)
         else:
@@ -252,7 +288,9 @@ def write_models(gguf: Any) -> None:
             expected |= expected_outputs(load_model(folder, recipe), name)
             if name == "llama":
                 expected |= write_adapter(load(folder))
-            convert(folder, name, packer)
+            # The converter leaves each architecture's own names in a table that all share.
+            with mock.patch.dict(gguf.TensorNameMap.block_mappings_cfg):
+                convert(folder, name, packer)
     save_file(expected, FIXTURES / "expected.safetensors")
 
 

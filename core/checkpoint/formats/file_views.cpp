@@ -197,6 +197,20 @@ private:
     int64_t offset_;
 };
 
+class IntegersView final : public FileView {
+public:
+    IntegersView(std::shared_ptr<const InputFile> file, std::vector<int64_t> numbers)
+        : FileView(std::move(file), 8 * std::ssize(numbers), formatShape(numbers)),
+          numbers_(std::move(numbers)) {}
+
+    void read(int64_t offset, std::span<std::byte> buffer) const override {
+        std::ranges::copy(std::as_bytes(std::span(numbers_)).subspan(offset, buffer.size()), buffer.begin());
+    }
+
+private:
+    std::vector<int64_t> numbers_;
+};
+
 class InflatedView final : public FileView {
 public:
     InflatedView(std::shared_ptr<const InputFile> file, int64_t offset, int64_t packedBytes, int64_t bytes)
@@ -285,6 +299,13 @@ TensorLocation viewJoined(std::vector<TensorLocation> parts) {
 TensorLocation viewLessOne(TensorLocation tensor) {
     tensor.file = std::make_shared<const LessOneView>(tensor);
     tensor.offset = 0;
+    return tensor;
+}
+
+TensorLocation viewIntegers(std::shared_ptr<const InputFile> file, std::vector<int64_t> numbers) {
+    TensorLocation tensor{DType::named("int64").value_or(DType()), {std::ssize(numbers)}};
+    tensor.file = std::make_shared<const IntegersView>(std::move(file), std::move(numbers));
+    tensor.bytes = tensor.file->size();
     return tensor;
 }
 

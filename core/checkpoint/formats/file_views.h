@@ -27,6 +27,9 @@ TensorLocation viewJoined(std::vector<TensorLocation> parts);
 /// A float32 tensor with 1 taken from each of its numbers.
 TensorLocation viewLessOne(TensorLocation tensor);
 
+/// A tensor of whole numbers that `file` holds elsewhere, such as in its header.
+TensorLocation viewIntegers(std::shared_ptr<const InputFile> file, std::vector<int64_t> numbers);
+
 /// A deflated member of an archive. The first read unpacks it into a nameless file in Layerlane's cache.
 std::shared_ptr<const InputFile> viewInflated(std::shared_ptr<const InputFile> file, int64_t offset,
                                               int64_t packedBytes, int64_t bytes);

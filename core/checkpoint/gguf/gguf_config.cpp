@@ -13,9 +13,7 @@ GgufConfig::GgufConfig(GgufKeys& fileKeys, const TensorIndex& stored, const Gguf
     : keys(fileKeys),
       tensors(stored),
       blocks(keys["block_count"].integer(1, GgufMetadata::longestList)),
-      layers(blocks - (architecture.mayHaveDraftBlocks
-                           ? keys["nextn_predict_layers"].integerOr(0, 0, blocks - 1)
-                           : 0)),
+      layers(blocks - (architecture.mayHaveDraftBlocks ? draftBlocks() : 0)),
       hidden(keys.size("embedding_length")),
       heads(keys.size("attention.head_count")),
       headSize(keys.sizeOr("attention.key_length", hidden / heads)) {
@@ -24,6 +22,14 @@ GgufConfig::GgufConfig(GgufKeys& fileKeys, const TensorIndex& stored, const Gguf
     architecture.describe(*this);
     writeSampling();
     keys.refuseUnread();
+}
+
+int64_t GgufConfig::draftBlocks() {
+    const int64_t drafts = keys["nextn_predict_layers"].integerOr(0, 0, blocks - 1);
+    // Some files have the key, although they neither hold nor count such a block.
+    const bool isLayer =
+        has(blocks - drafts, "attn_norm.weight") && !has(blocks - drafts, "nextn.eh_proj.weight");
+    return isLayer ? 0 : drafts;
 }
 
 void GgufConfig::writeSizes() {
@@ -167,6 +173,13 @@ void GgufConfig::writeGroupedExperts() {
 
 void GgufConfig::shareRows(int64_t layer, std::string_view name, std::vector<int64_t> rows) {
     sharedRows[concat("blk.", layer, ".", name)] = std::move(rows);
+}
+
+const TensorLocation& GgufConfig::take(const std::string& name) {
+    const auto found = tensors.find(name);
+    if (found == tensors.end()) throw InputError(concat(keys.source(), " lacks ", inQuotes(name), "."));
+    unused.insert(name);
+    return found->second;
 }
 
 void GgufConfig::leaveOut(int64_t layer, std::initializer_list<const char*> names) {

@@ -53,6 +53,16 @@ public:
     void shareRows(int64_t layer, std::string_view name, std::vector<int64_t> rows);
     /// Notes that nothing uses these modules of a block, which some files have.
     void leaveOut(int64_t layer, std::initializer_list<const char*> names);
+    /// The tensor of that name, which is left out from now on. Throws InputError if there is none.
+    const TensorLocation& take(const std::string& name);
+
+    /// A tensor that the names alone cannot place.
+    struct Placed {
+        /// As the modules have it, and what the file calls it.
+        std::string name;
+        std::string storedName;
+        TensorLocation tensor;
+    };
 
     GgufKeys& keys;
     const TensorIndex& tensors;
@@ -71,10 +81,12 @@ public:
     bool takesRopeFactors = false;
     /// By the names of joined tensors, less ".weight". The parts of any other are equal.
     std::map<std::string, std::vector<int64_t>, std::less<>> sharedRows;
-    /// The modules and blocks whose tensors are left out.
+    /// The tensors, modules and blocks that are left out.
     std::set<std::string, std::less<>> unused;
+    std::vector<Placed> placed;
 
 private:
+    int64_t draftBlocks();
     void writeSizes();
     void writeSampling();
 };

@@ -75,6 +75,14 @@ public:
         }
     }
 
+    /// Whole numbers stay as they are.
+    void add(const GgufConfig::Placed& placed) {
+        const bool isWhole = placed.tensor.dtype.name == "int32" || placed.tensor.dtype.name == "int64";
+        if (!isWhole) checkType(placed.storedName, placed.tensor);
+        addOne(placed.storedName, placed.name,
+               isWhole ? placed.tensor : finished(placed.storedName, placed.tensor));
+    }
+
 private:
     [[noreturn]] void refuse(const std::string& name, const std::string& problem) const {
         throw NotBuiltIn(
@@ -104,17 +112,18 @@ private:
 
     /// A delta-net's own norm adds nothing to its weight.
     bool isShiftedNorm(const std::string& name) const {
-        return config_.hasShiftedNorms && name.ends_with("norm.weight") && !name.ends_with("ssm_norm.weight");
+        return config_.hasShiftedNorms && name.find("norm") != std::string::npos &&
+               !name.ends_with("ssm_norm.weight");
     }
 
     /// Only a matrix has an encoding, so any other tensor must be plain numbers.
     TensorLocation finished(const std::string& name, TensorLocation tensor) const {
         if (tensor.bytes == 0 || tensor.shape.empty()) refuseShape(name);
         const Codec codec = codecNamed(tensor.dtype.name).value_or(Codec::None);
-        const bool isMatrix = tensor.shape.size() == 2 && !name.ends_with(".bias");
+        const bool isMatrix = tensor.shape.size() == 2 && !name.ends_with(".bias") && !isShiftedNorm(name);
         if (!isMatrix && isGgufBlocks(codec)) refuseType(name);
         tensor.encoding = {isMatrix ? codec : Codec::None};
-        if (!isMatrix && isShiftedNorm(name)) return viewLessOne(std::move(tensor));
+        if (isShiftedNorm(name)) return viewLessOne(std::move(tensor));
         return tensor;
     }
 
@@ -185,6 +194,7 @@ GgufModel::GgufModel(const GgufMetadata& metadata, const TensorIndex& stored)
     for (const auto& [name, tensor] : stored) {
         if (!mapper.isUnused(name)) mapper.checkType(name, tensor);
     }
+    for (const GgufConfig::Placed& placed : read.placed) mapper.add(placed);
     for (const auto& [name, tensor] : stored) {
         if (!mapper.isUnused(name)) mapper.add(name, tensor);
     }

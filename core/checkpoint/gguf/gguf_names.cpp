@@ -44,7 +44,7 @@ GgufNames GgufNaming::entriesOf(std::string_view name) const {
 }
 
 GgufNames GgufNaming::looseEntriesOf(std::string_view name) const {
-    return entriesInBlock(loose, name, blocks);
+    return isWithin(name, "blk") ? entriesInBlock(loose, name, blocks) : entriesNamed(loose, name, "");
 }
 
 std::vector<std::string> GgufNaming::modulesOf(std::string_view name) const {

@@ -35,7 +35,7 @@ struct GgufNaming {
     /// tensor that holds the rows of each of its modules in turn, of those that the block has.
     GgufNames outer;
     GgufNames inner;
-    /// A block's tensors that are no module's weight or bias, by their whole names on both sides.
+    /// Tensors that are no module's weight or bias, by their whole names on both sides, less any block's.
     GgufNames loose;
 
     /// The entries for a GGUF name such as "blk.3.attn_q", with whole paths. If it is one for experts, such

@@ -130,11 +130,12 @@ private:
             const ModelConfig config{std::move(gguf.config), file};
             Architecture architecture(config, source, Architecture::Matrices::Gguf);
             if (!architecture.isBuilt()) return architecture.obstacle();
-            requireSameTensors(outlineOf(architecture.module()), gguf, file);
             architecture.rebuildFor(gguf.tensors);
             if (!architecture.isBuilt()) return architecture.obstacle();
-            contents.weights = std::make_shared<CheckpointWeights>(outlineOf(architecture.module()),
-                                                                   *architecture.options().stored, file, "");
+            const Outline outline = outlineOf(architecture.module());
+            requireSameTensors(outline, gguf, file);
+            contents.weights =
+                std::make_shared<CheckpointWeights>(outline, *architecture.options().stored, file, "");
             contents.config = config;
             quantisation_ = gguf.quantisation;
             architecture_ = std::move(architecture);
