@@ -66,7 +66,8 @@ layerlane_tests(engine
            dispatch/placement dispatch/precision dispatch/prefetcher dispatch/quantising dispatch/simulated_gpu
            dispatch/streaming
            models/adapter models/config_keys models/experts models/fuse models/generation models/graphs models/heads
-           models/models models/opening models/quantised models/real_models models/save models/side_files
+           models/models models/opening models/quantised
+           models/quantised_families models/real_models models/save models/side_files
            models/t5_half models/tasks models/gguf_models models/recent_families
            planning/export planning/fit planning/maps planning/planner
            running/command_line running/engine running/run running/run_files running/typed_flags running/conversation

@@ -24,6 +24,8 @@ void addEachExpert(TensorIndex& tensors, std::string_view holder, const TensorLo
     const int64_t count = joined.shape[0] * std::ssize(parts);
     std::vector<int64_t> shape(joined.shape.begin() + 1, joined.shape.end());
     shape[0] /= std::ssize(parts);
+    // A row of blocks is a row of their bytes.
+    if (shape.size() == 3) shape = {shape[0], shape[1] * shape[2]};
     for (int64_t piece = 0; piece < count; ++piece) {
         const int64_t bytes = joined.bytes / count;
         addTensor(tensors, concat(holder, ".", piece / std::ssize(parts), ".", parts[piece % parts.size()]),
@@ -37,8 +39,13 @@ std::vector<std::string> partsOfExpert(const std::string& name, const TensorLoca
     using enum StoredNames::Experts;
     if (experts == Whole || tensor.bytes == 0 || !parentPath(name).ends_with(".experts")) return {};
     const std::string last(lastSegment(name));
-    if (tensor.shape.size() == 2 && experts == JoinedAndSavedWhole && last.ends_with("_proj_bias"))
-        return {last.substr(0, last.rfind('_')) + ".bias"};
+    if (experts == JoinedAndSavedWhole) {
+        const std::string projection = last.substr(0, last.rfind('_'));
+        if (tensor.shape.size() == 2 && last.ends_with("_proj_bias")) return {projection + ".bias"};
+        // The two planes of MXFP4.
+        if (tensor.shape.size() == 4 && last.ends_with("_proj_blocks")) return {projection + ".weight"};
+        if (tensor.shape.size() == 3 && last.ends_with("_proj_scales")) return {projection + ".weight_scale"};
+    }
     if (tensor.shape.size() != 3 || !last.ends_with("_proj")) return {};
     if (last != "gate_up_proj" || experts == JoinedAndSavedWhole) return {last + ".weight"};
     if (tensor.shape[1] % 2 != 0) return {};

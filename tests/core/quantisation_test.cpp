@@ -101,16 +101,6 @@ private Q_SLOTS:
         QVERIFY(!read.encodingOf({{"model.vision_tower.layers.0.mlp.fc1"}, 256, 256}));
     }
 
-    void stackedBlocksNeedTheirScales() {
-        const std::string stack = "model.layers.0.mlp.experts.down_proj";
-        TensorIndex tensors = readSafetensors(fixture("quantised_families/gpt_oss_mxfp4/model.safetensors"));
-        TensorIndex shortened = tensors;
-        shortened.at(stack + "_scales").shape.front() -= 1;
-        tensors.erase(stack + "_scales");
-        for (TensorIndex* damaged : {&tensors, &shortened})
-            VERIFY_THROWS(InputError, "without '" + stack + "_scales'", splitStackedPlanes(*damaged));
-    }
-
     void formsWithoutADecoderAreNamedAndSized() {
         const std::string int4 = R"("num_bits": 4, "group_size": 32)";
         const std::map<std::string, std::string> reasons{

@@ -20,6 +20,7 @@
 #include "core/checkpoint/hub_address.h"
 #include "core/checkpoint/quantisation/quantiser_files.h"
 #include "core/checkpoint/quantisation/stored_planes.h"
+#include "core/checkpoint/stored_names.h"
 #include "core/generation/continuation.h"
 #include "core/graph/archive.h"
 #include "core/graph/graph_model.h"
@@ -221,8 +222,8 @@ void parseQuantised(std::string_view bytes) {
     Json config = read(model_file::config);
     addQuantiserFiles(config, read);
     const auto quantisation = QuantisationConfig::read(JsonView(config, "input"));
-    TensorIndex tensors = readSafetensors(files->require(model_file::weights));
-    splitStackedPlanes(tensors);
+    const StoredNames names{.experts = StoredNames::Experts::JoinedAndSavedWhole};
+    TensorIndex tensors = names.atRunTime(readSafetensors(files->require(model_file::weights)));
     checkTensors(tensors);
     for (const LinearLayer& layer : {LinearLayer{{"model.layers.0.mlp.experts.1.down_proj"}, 64, 32},
                                      LinearLayer{{"model.layers.0.self_attn.q_proj"}, 32, 32},

@@ -322,35 +322,6 @@ void gatherPlanes(TensorIndex& tensors, const std::string& path, const LinearLay
     tensors.emplace(prefix + "weight", StoredLayer(std::move(own), path, layer, config).gathered());
 }
 
-void splitStackedPlanes(TensorIndex& tensors) {
-    constexpr std::string_view ending = "_blocks";
-    std::vector<std::string> stacks;
-    for (const auto& [name, tensor] : tensors) {
-        if (name.ends_with(ending) && lastSegment(parentPath(name)) == "experts")
-            stacks.push_back(name.substr(0, name.size() - ending.size()));
-    }
-    for (const std::string& stack : stacks) {
-        const TensorLocation blocks = std::move(tensors.extract(concat(stack, ending)).mapped());
-        const auto scales = tensors.extract(stack + "_scales");
-        const std::vector<int64_t>& shape = blocks.shape;
-        if (scales.empty() || blocks.bytes == 0 || shape.size() != 4 ||
-            scales.mapped().shape != std::vector(shape.begin(), shape.end() - 1))
-            refuseFile(*blocks.file, concat("holds ", inQuotes(concat(stack, ending)), " without ",
-                                            inQuotes(stack + "_scales"), " for each of its blocks"));
-        for (int64_t expert = 0; expert < shape[0]; ++expert) {
-            const auto add = [&](const char* plane, TensorLocation all, int64_t columns) {
-                all.shape = {shape[1], columns};
-                all.bytes /= shape[0];
-                all.offset += expert * all.bytes;
-                addTensor(tensors, concat(parentPath(stack), ".", expert, ".", lastSegment(stack), plane),
-                          std::move(all));
-            };
-            add(".weight", blocks, shape[2] * shape[3]);
-            add(".weight_scale", scales.mapped(), shape[2]);
-        }
-    }
-}
-
 bool isQuantisersNote(std::string_view name) {
     constexpr auto notes = std::to_array<std::string_view>(
         {"weight_format", "weight_shape", "activation_scale", "act_scale", "input_scale", "input_zero_point",

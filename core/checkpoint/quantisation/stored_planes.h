@@ -20,10 +20,6 @@ bool holdsPlanes(const TensorIndex& tensors, const std::string& path);
 void gatherPlanes(TensorIndex& tensors, const std::string& path, const LinearLayer& layer,
                   const QuantisationConfig& config);
 
-/// gpt-oss holds a projection of all a layer's experts in two tensors, such as "experts.down_proj_blocks" and
-/// "experts.down_proj_scales". Replaces them by each expert's planes. Throws InputError if they disagree.
-void splitStackedPlanes(TensorIndex& tensors);
-
 /// Whether the tensor is one that quantisers save about inputs, outputs or the KV cache, or about a weight's
 /// form. None is needed to decode a weight.
 bool isQuantisersNote(std::string_view name);

@@ -23,7 +23,6 @@ bool hasOnlyMatrixAndBias(const std::vector<Weight*>& weights) {
 
 TensorIndex withMatricesGathered(TensorIndex tensors, Module& model, const QuantisationConfig& config,
                                  const std::string& basePrefix) {
-    splitStackedPlanes(tensors);
     for (const Module* module : model.subtree()) {
         const std::vector<Weight*> weights = module->weights();
         if (!hasOnlyMatrixAndBias(weights)) continue;

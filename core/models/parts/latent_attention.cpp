@@ -36,6 +36,9 @@ void LatentAttention::addExpansion() {
     const auto headwise = [&](const char* name, int64_t rowsEach, int64_t columns) {
         return &add<HeadwiseLinear>(name, shape_.heads, rowsEach, columns, widest, dtype());
     };
+    // The first GGUFs of DeepSeek V3 keep it as transformers does.
+    if (const auto& stored = materials().stored; stored && stored->contains(path() + ".kv_b_proj.weight"))
+        shape_.hasGgufLayout = false;
     if (shape_.hasGgufLayout) {
         keyExpansion_ = headwise("k_b_proj", shape_.latent, shape_.plainSize);
         valueExpansion_ = headwise("v_b_proj", shape_.valueSize, shape_.latent);

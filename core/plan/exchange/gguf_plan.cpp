@@ -9,13 +9,13 @@
 namespace layerlane {
 namespace {
 
-/// The outline's modules that one of GGUF's names stands for; none if it lacks any of them.
+/// The outline's modules that one of GGUF's names stands for.
 std::vector<std::string> modulesOfGgufName(std::string_view name, const GgufNaming& naming,
                                            const Outline& outline) {
     std::vector<std::string> modules;
     for (const std::string& path : naming.modulesOf(name)) {
         const bool isOfExperts = path.find(anyExpert) != std::string::npos;
-        if (!outline.find(pathOfExpert(path, 0))) return {};
+        if (!outline.find(pathOfExpert(path, 0))) continue;
         for (int64_t expert = 0; expert == 0 || (isOfExperts && outline.find(pathOfExpert(path, expert)));
              ++expert)
             modules.push_back(pathOfExpert(path, expert));
