@@ -146,6 +146,10 @@ def randomised(model: Any) -> Any:
             tensor.uniform_(0.7, 1.3)
         elif name.endswith("A_log"):
             tensor.uniform_(-5, 0)
+        elif (
+            "linear_num_key_heads" in vars(model.config) and name.endswith("norm.weight") and "linear_attn" not in name
+        ):
+            tensor -= 1  # These norms add the 1 themselves.
     return model
 
 

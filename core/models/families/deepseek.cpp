@@ -75,13 +75,13 @@ std::vector<size_t> readSharedChoices(const LlamaLike& model) {
     if (!letters.empty() &&
         (std::ssize(letters) < model.layers() || letters.find_first_not_of("FS") != std::string::npos))
         pattern.expect("an F or an S for each layer");
-    const int64_t every = std::max<int64_t>(config["index_topk_freq"].integerOr(1), 1);
-    const int64_t offset = config["index_skip_topk_offset"].integerOr(2, 0, config_limit::layers);
     const char* key =
         !config["indexer_types"] && pattern.json().is_array() ? "index_topk_pattern" : "indexer_types";
     std::vector<size_t> shares = model.readKinds(key, {"full", "shared"}, [&](int64_t layer) {
-        return letters.empty() ? std::max<int64_t>(layer - offset + 1, 0) % every != 0
-                               : letters[layer] == 'S';
+        if (!letters.empty()) return letters[layer] == 'S';
+        const int64_t offset = config["index_skip_topk_offset"].integerOr(2, 0, config_limit::layers);
+        const int64_t every = std::max<int64_t>(config["index_topk_freq"].integerOr(1), 1);
+        return std::max<int64_t>(layer - offset + 1, 0) % every != 0;
     });
     if (shares.front() == 1) config[key].fail("leaves the first layer without an indexer, which it needs.");
     return shares;

@@ -27,10 +27,10 @@ LlamaLike readQwenHybrid(const JsonView& config, const ModelOptions& options, co
 /// Without `mixture`, every layer has a plain MLP.
 std::unique_ptr<Model> buildQwenHybrid(const LlamaLike& qwen, const QwenMixture* mixture,
                                        bool isJoinedByKeyHead) {
-    const int64_t every = qwen.config["full_attention_interval"].integerOr(4, 1);
     const std::vector<size_t> attends =
-        qwen.readKinds("layer_types", {"linear_attention", "full_attention"},
-                       [&](int64_t layer) { return (layer + 1) % every == 0; });
+        qwen.readKinds("layer_types", {"linear_attention", "full_attention"}, [&](int64_t layer) {
+            return (layer + 1) % qwen.config["full_attention_interval"].integerOr(4, 1) == 0;
+        });
     DeltaNetShape deltaNet = DeltaNetShape::read(qwen.config, qwen.attention.hidden, qwen.epsilon);
     deltaNet.isJoinedByKeyHead = isJoinedByKeyHead;
     deltaNet.hasGgufLayout = qwen.options.hasGgufLayout;

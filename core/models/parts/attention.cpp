@@ -78,13 +78,18 @@ ModuleDemands Attention::demands() const {
         own.gpuWorkingBytes = std::max(own.gpuWorkingBytes, rotating);
     }
     noteWhatIsHeld(own);
-    // These stay throughout: queries with their gates, keys that are also values, and the chunks' results.
-    const int64_t more = bytes((shape_.hasOutputGate ? 3 * queries : 0) +
-                               (norms_[2] != nullptr ? 2 * keys : 0) + (shape_.windowIsChunk ? queries : 0));
+    // These stay throughout: queries with their gates, and keys that are also values.
+    const int64_t more =
+        bytes((shape_.hasOutputGate ? 3 * queries : 0) + (norms_[2] != nullptr ? 2 * keys : 0));
     own.cpuWorkingBytes += more;
     own.gpuWorkingBytes += more;
     for (auto& [child, held] : own.heldBytes) held += more;
-    if (shape_.windowIsChunk) own.workingBytesPerKey = 24;
+    if (shape_.windowIsChunk) {
+        // One chunk's result is beside that of all, and the padding is worked on in a few copies.
+        own.cpuWorkingBytes = std::max(own.cpuWorkingBytes, bytes(projected + 2 * queries));
+        own.gpuWorkingBytes = std::max(own.gpuWorkingBytes, bytes(projected + 3 * queries));
+        own.workingBytesPerKey = 24;
+    }
     return own;
 }
 

@@ -22,8 +22,8 @@ ModuleDemands Indexer::demands() const {
     const int64_t queries = bytes(shape_.heads * shape_.headSize);
     const int64_t key = bytes(shape_.headSize);
     const int64_t choice = 8 * shape_.kept;
-    // Turning a part of each head takes a few copies, and so does widening a few tokens' queries.
-    const int64_t working = 5 * queries + key + choice;
+    // Turning a part of each head takes copies of that part, and then one of the whole.
+    const int64_t working = 2 * queries + 2 * bytes(shape_.heads * shape_.turned) + key + choice;
     return {.cacheBytesPerToken = key,
             .inputBytes = bytes(shape_.hidden + shape_.queryRank),
             .outputBytes = choice,

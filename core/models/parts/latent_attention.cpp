@@ -59,8 +59,8 @@ ModuleDemands LatentAttention::demands() const {
     const int64_t latentHeads = bytes(shape_.heads * cached);
     const int64_t plainHeads = bytes(shape_.heads * (shape_.plainSize + shape_.turnedSize));
     const int64_t results = bytes(shape_.heads * std::max(shape_.latent, shape_.valueSize));
-    // The compressed queries, the fresh keys in a few copies, and the choice here and beside the cache.
-    const int64_t lasting = bytes(shape_.queryRank + 4 * cached) + 16 * shape_.chosenKeys;
+    // The compressed queries, the fresh keys, and the choice here and beside the cache.
+    const int64_t lasting = bytes(shape_.queryRank + 2 * cached) + 16 * shape_.chosenKeys;
     const int64_t preparing = plainHeads + 2 * latentHeads + 3 * bytes(shape_.heads * shape_.turnedSize);
     ModuleDemands own{.cacheBytesPerToken = bytes(cached),
                       .inputBytes = bytes(shape_.hidden),

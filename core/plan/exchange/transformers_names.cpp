@@ -163,9 +163,11 @@ std::vector<TensorAlias> withExpertsJoined(const Outline& outline) {
         const OutlineModule& module = outline[alias.owner];
         if (!module.isRouted()) continue;
         const ModuleId expert = outline.mixtures()[static_cast<size_t>(module.mixture)].front();
-        alias.name =
-            joinPath(outline[outline[expert].parent].path,
-                     alias.name.find(".down_proj") != std::string::npos ? "down_proj" : "gate_up_proj");
+        const bool isGated = !outline[outline[expert].children.front()].path.ends_with(".up_proj");
+        const char* input = isGated ? "gate_up_proj" : "up_proj";
+        alias.name = concat(outline[outline[expert].parent].path, ".",
+                            alias.name.find(".down_proj") != std::string::npos ? "down_proj" : input,
+                            alias.name.ends_with(".bias") ? "_bias" : "");
     }
     return aliases;
 }

@@ -62,6 +62,10 @@ private Q_SLOTS:
         for (const char* key : refusedThoughHarmless) {
             if (!recorded["config"].contains(key)) config.erase(key);
         }
+        // Some decoders' own masks happen to override this, but it is refused in all of them alike.
+        if (config.value("is_causal", Json()) == false &&
+            buildModel(JsonView(recorded["config"], "config"), {})->traits().isDecoder)
+            config.erase("is_causal");
         const std::string fault = faultOf(config, recorded["sums"], "");
         QVERIFY2(fault.empty(), fault.c_str());
     }

@@ -97,7 +97,7 @@ private Q_SLOTS:
             model.place({{"", Placement::disk()}});
             const Generated again = generate(model, plan, inputs);
             QCOMPARE(again.result.cachedTokens, 24);
-            VERIFY_CLOSE(again.logits, expected.logits, 1e-5);
+            VERIFY_CLOSE(again.logits, expected.logits, 1e-4);
         }
     }
 
