@@ -54,6 +54,7 @@ layerlane_tests(core
             plan platform prediction project project_update protocol quantisation shared_cache stored_types tensor_cache
             tokenizer typed_input view ${linux_core_suites}
             api reply turns
+            dormant_plan inferred large_mixture llama_cpp_plan
     SOURCES fuzz/conversation_targets.cpp fuzz/targets.cpp support/main.cpp
     LIBRARIES layerlane_api layerlane_checkpoint layerlane_inputs layerlane_generation layerlane_graph layerlane_report)
 add_executable(platform_probe core/platform_probe.cpp)

@@ -27,6 +27,7 @@ Json inspectionJson(const ModelSummary& model) {
                            {"types", summaries.of(layout, id).types()},
                            {"parameters", module.parameters},
                            {"bytes", module.bytes}});
+        if (module.isDormant) modules.back()["dormant"] = true;
     }
     return {{"model_type", model.modelType},
             {"task", nameOf(model.task)},
@@ -34,6 +35,7 @@ Json inspectionJson(const ModelSummary& model) {
             {"runnable", model.whyItCannotRun.empty()},
             {"why_it_cannot_run", model.whyItCannotRun},
             {"export_command", model.torchExportCommand},
+            {"export_packages", model.torchExportCommand.empty() ? "" : model.torchExportPackages},
             {"inputs", model.inputs},
             {"format", model.format},
             {"quantisation", model.quantisation},
@@ -74,6 +76,7 @@ int inspectCommand(const Options& options) {
     std::string text = model.describe() + "\n";
     for (const auto& group : model.outline.tiedGroups())
         text += concat("Tied, and counted once: ", join(group, " = "), "\n");
+    if (!model.outline.dormantParts().empty()) text += model.describeDormantParts() + "\n";
     for (const std::string& input : model.inputs) text += concat("Takes ", input, "\n");
     if (!model.whyItCannotRun.empty()) text += model.describeObstacle() + "\n";
     for (const std::string& sentence : model.unknowns) text += sentence + "\n";

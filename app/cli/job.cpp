@@ -191,7 +191,9 @@ PrecisionRules Job::precisionRules() const {
 }
 
 Plan Job::planAnew(const Machine& machine, PlanRequest& request) const {
-    request.strategy = parseStrategy(options_.strategy.value_or("")).value_or(Strategy::Fastest);
+    const bool isForLlamaCpp = options_.planFormat == "llama.cpp" && !options_.forAccelerate;
+    request.strategy = parseStrategy(options_.strategy.value_or(""))
+                           .value_or(isForLlamaCpp ? Strategy::LlamaCpp : Strategy::Fastest);
     request.forAccelerate =
         options_.forAccelerate || options_.planFormat == "accelerate" || options_.planFormat == "python";
     request.earlier = project_.active().plan;

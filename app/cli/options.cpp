@@ -73,7 +73,7 @@ void addPlacementOptions(CLI::App& command, Options& options) {
                            ->type_name("FILE.json");
     command
         .add_option("--strategy", options.strategy,
-                    "Plan anew: fastest (the default), or as accelerate's planner would")
+                    "Plan anew: fastest (the default), as accelerate's planner would, or for llama.cpp")
         ->check(CLI::IsMember(std::vector<std::string>(strategyNames.begin(), strategyNames.end())))
         ->excludes(map);
     command

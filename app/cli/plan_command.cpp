@@ -14,19 +14,25 @@ namespace layerlane::cli {
 namespace {
 
 struct PlanReport : Job::Planned {
-    PlanReport(Job::Planned planned, Workload planWorkload, const ModelSummary& model)
+    PlanReport(Job::Planned planned, Workload planWorkload, const ModelSummary& model, FitFor program)
         : Planned(std::move(planned)),
           workload(std::move(planWorkload)),
-          fit(layoutInMemory(), machine, workload.plannedShape()),
+          fit(layoutInMemory(), machine, workload.plannedShape(), program),
           prediction(layout, machine, workload.timedShape()),
-          longest(longestContext(layoutInMemory(), machine, workload, model.positionLimit)),
-          isSizedBySample(model.task == Task::RunGraph) {}
+          longest(gaps().memory.empty()
+                      ? longestContext(layoutInMemory(), machine, workload, model.positionLimit, program)
+                      : 0),
+          isSizedBySample(model.task == Task::RunGraph),
+          isForLlamaCpp(program == FitFor::LlamaCpp || model.outline.naming() == Naming::Gguf) {}
+
+    const Gaps& gaps() const { return layout.outline().gaps(); }
 
     Workload workload;
     Fit fit;
     Prediction prediction;
     int64_t longest;
     bool isSizedBySample;
+    bool isForLlamaCpp;
 };
 
 Json planJson(const PlanReport& report) {
@@ -38,7 +44,7 @@ Json planJson(const PlanReport& report) {
             {"name", lane.name}, {"rates", lane.rates.sourceName()}, {"weight_bytes", use.weights}};
         if (lane.lane.isDisk()) continue;
         budgets[lane.lane] = use.budget;
-        entry.update({{"cache_bytes", use.cache},
+        entry.update({{"cache_bytes", report.gaps().memory.empty() ? Json(use.cache) : Json()},
                       {"working_bytes", use.working},
                       {"reserve_bytes", use.reserve},
                       {"context_bytes", lane.context},
@@ -52,19 +58,22 @@ Json planJson(const PlanReport& report) {
     for (ModuleId id = 0; id < outline.size(); ++id) {
         if (!outline[id].holdsTensors) continue;
         const StoredSummary stored = summaries.of(report.layout, id);
-        modules.push_back(
-            {{"path", outline[id].path},
-             {"types", stored.types()},
-             {"bytes", stored.bytes()},
-             {"prefill_seconds", toNanoseconds(report.prediction.prompt.modules[id].total())},
-             {"seconds_per_token", toNanoseconds(report.prediction.token.modules[id].total())}});
+        Json& module = modules.emplace_back(Json::object());
+        module["path"] = outline[id].path;
+        module["types"] = stored.types();
+        module["bytes"] = stored.bytes();
+        if (outline[id].isDormant) module["dormant"] = true;
+        if (!report.prediction.isKnown()) continue;
+        module["prefill_seconds"] = toNanoseconds(report.prediction.prompt.modules[id].total());
+        module["seconds_per_token"] = toNanoseconds(report.prediction.token.modules[id].total());
     }
     Json json = {{"device_map", toDeviceMap(report.layout)},
                  {"placements", planToJson(report.plan)},
                  {"fits", report.fit.fits()},
-                 {"longest_context", report.longest},
+                 {"longest_context", report.gaps().memory.empty() ? Json(report.longest) : Json()},
                  {"budget_bytes", bytesByLaneToJson(budgets)},
                  {"lanes", std::move(lanes)}};
+    if (!report.gaps().memory.empty()) json["why_no_cache"] = report.gaps().memory;
     json["predicted"] = std::move(predicted);
     return json;
 }
@@ -95,6 +104,15 @@ std::string cardTable(const PlanReport& report) {
                         placement.runsOn.label(), card.stored.briefTypes(), formatBytes(card.stored.bytes()),
                         formatSeconds(seconds)});
     }
+    if (!report.prediction.isKnown()) {
+        for (std::vector<std::string>& row : rows) row.pop_back();
+    }
+    const Outline& outline = report.layout.outline();
+    for (const ModuleId id : outline.dormantParts()) {
+        const StoredSummary stored(report.layout, id);
+        rows.push_back(
+            {outline.shortName(id), "not loaded", "", stored.briefTypes(), formatBytes(stored.bytes())});
+    }
     addCacheRows(report, rows);
     return formatTable(rows, 4);
 }
@@ -109,15 +127,19 @@ std::string laneTable(const PlanReport& report) {
         if (lane.lane.isDisk()) continue;
         for (const int64_t bytes : {use.cache, use.working + use.reserve, use.total(), use.budget})
             row.push_back(formatBytes(bytes));
+        if (!report.gaps().memory.empty()) row[3] = "not known";
     }
     return formatTable(rows, 2);
 }
 
 std::string verdictText(const PlanReport& report) {
-    const std::string workload = report.isSizedBySample
-                                     ? " with its sample input."
-                                     : concat(" with a batch of ", report.workload.batch, " and ",
-                                              report.workload.context, " tokens of context.");
+    if (!report.gaps().memory.empty() && report.fit.fits())
+        return "Its weights fit, but it is not known whether a run does.";
+    const std::string workload =
+        report.isSizedBySample
+            ? " with its sample input."
+            : concat(report.isForLlamaCpp ? " in llama.cpp" : "", " with a batch of ", report.workload.batch,
+                     " and ", report.workload.context, " tokens of context.");
     const std::string longest =
         report.longest > 0 && !report.isSizedBySample
             ? concat(" The longest context that fits this plan is ", report.longest, " tokens.")
@@ -134,23 +156,31 @@ std::string verdictText(const PlanReport& report) {
                   join(budgets, ","), ".", longest);
 }
 
+std::string predictionText(const PlanReport& report) {
+    if (!report.prediction.isKnown()) return report.prediction.whyUnknown + "\n";
+    const bool isUnmeasured = report.machine.describedAs.empty() &&
+                              report.machine.ratesOf(Lane::cpu()).source == Rates::Source::Typical;
+    return concat("Predicted ", report.prediction.describeBasis(),
+                  report.isForLlamaCpp ? ", at the speed of Layerlane's kernels" : "", ": ",
+                  report.prediction.describe(), ".\n",
+                  isUnmeasured ? "'layerlane-cli calibrate' measures this machine's rates.\n" : "");
+}
+
 }  // namespace
 
 int planCommand(const Options& options) {
     Job job(options);
     Job::Planned planned = job.plan();
-    const PlanReport report(std::move(planned), job.project().workload, job.model().summary());
+    const PlanReport report(std::move(planned), job.project().workload, job.model().summary(),
+                            options.strategy == "llama.cpp" ? FitFor::LlamaCpp : FitFor::Layerlane);
     job.saveProject(report.plan);
     for (const std::string& sentence : job.model().summary().unknowns) warn(sentence);
     if (options.json) {
         printJson(planJson(report));
         return exitDone;
     }
-    const bool isUnmeasured = report.machine.describedAs.empty() &&
-                              report.machine.ratesOf(Lane::cpu()).source == Rates::Source::Typical;
-    print(concat(cardTable(report), "\n", laneTable(report), "\n", verdictText(report), "\nPredicted ",
-                 report.prediction.describeBasis(), ": ", report.prediction.describe(), ".\n",
-                 isUnmeasured ? "'layerlane-cli calibrate' measures this machine's rates.\n" : ""));
+    print(concat(cardTable(report), "\n", laneTable(report), "\n", verdictText(report), "\n",
+                 predictionText(report)));
     return exitDone;
 }
 
@@ -161,7 +191,7 @@ int torchExportCommand(const Options& options) {
         exportPlan(parsePlanFormat(options.planFormat).value_or(PlanFormat::Accelerate),
                    {planned.layout, planned.machine, job.project().workload, job.project().model,
                     job.model().summary().dtype, job.model().summary().adapter, job.model().summary().origin,
-                    job.model().summary().format});
+                    job.model().summary().format, job.model().summary().draftBlocks});
     for (const std::string& note : result.notes) warn(note);
     // A device map is JSON already.
     if (options.json && options.planFormat != "accelerate") {

@@ -1,5 +1,6 @@
 #include "core/dispatch/dispatcher.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/base/log.h"
@@ -105,6 +106,15 @@ Dispatcher::Target Dispatcher::resolve(const Plan& plan) const {
     });
     const Layout layout(outline, plan);
     auto alignments = alignmentsFor(layout, options_.preloadClasses);
+    for (const ModuleId part : outline.dormantParts()) {
+        // Dormant weights that are in no checkpoint stay where they are.
+        const auto isStored = [&](const OutlineTensor& tensor) {
+            return checkpoint && (checkpoint->contains(tensor.name) || checkpoint->contains(tensor.storage));
+        };
+        for (ModuleId id = part; id < outline[part].end; ++id) {
+            if (!std::ranges::all_of(outline[id].tensors, isStored)) alignments[id].reset();
+        }
+    }
     for (const auto& alignment : alignments) {
         if (alignment) deviceOf(alignment->runsOn);
     }

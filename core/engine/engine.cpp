@@ -200,7 +200,7 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
     // Moving a module may take more for a moment than either plan does.
     holdGpusTo({});
     try {
-        model_->place(taken, progress, fit.route().legs.empty() ? Holding::Never : Holding::Always);
+        model_->place(taken, progress, fit.route());
     } catch (...) {
         // A run may go on with the plan that it had.
         holdGpusTo(budgets_);

@@ -8,6 +8,8 @@
 #include "core/base/resources.h"
 #include "core/base/strings.h"
 #include "core/checkpoint/file_store.h"
+#include "core/plan/exchange/transformers_names.h"
+#include "core/plan/inferred/config_hints.h"
 
 namespace layerlane {
 namespace {
@@ -33,12 +35,44 @@ std::string placeHelper() {
     }
 }
 
+/// The helper guesses the inputs only of a denoiser of pictures that takes text, a class or nothing.
+bool isPlainDenoiser(const Json& config) {
+    const std::string name = hintedText(hintAt(config, "_class_name"));
+    return (name.starts_with("UNet2D") || name.starts_with("DiT") || name == "Transformer2DModel") &&
+           hintAt(config, "sample_size").is_number_integer() &&
+           hintAt(config, "addition_embed_type").is_null();
+}
+
+/// False where the helper is known to refuse the model.
+bool mayExport(const Json& config) {
+    const ConfigHints hints(config);
+    if (hints.className.empty() || !hints.quantisation.empty() || config.contains("quantization_config"))
+        return false;
+    if (config.contains("_diffusers_version")) return isPlainDenoiser(config);
+    const bool continuesText = hints.generates && !hints.className.ends_with("ForConditionalGeneration");
+    // It builds only transformers' own classes.
+    if ((continuesText || config.contains("auto_map")) && !isKnownClassOfTransformers(hints.className))
+        return false;
+    if (!continuesText) return true;
+    // Its decoders keep nothing but keys and values.
+    const auto isPlain = [](const Json& type) {
+        return type == "full_attention" || type == "sliding_attention" || type == "chunked_attention";
+    };
+    return std::ranges::all_of(hintAt(config, "layer_types"), isPlain) && !hints.isRecurrent() &&
+           (hints.layers == 0 || !hints.states.empty()) &&
+           std::ranges::none_of(hints.states, [](const LayerHints& layer) { return layer.chosenKeys > 0; });
+}
+
 }  // namespace
+
+std::string torchExportPackagesFor(const Json& config) {
+    return concat("torch==2.11.0 transformers accelerate",
+                  config.contains("_diffusers_version") ? " diffusers" : "");
+}
 
 std::string torchExportCommandFor(const ModelReference& model, const std::filesystem::path& folder,
                                   const Json& config) {
-    const bool namesClass = config.contains("architectures") || config.contains("_diffusers_version");
-    if (!namesClass || config.contains("quantization_config")) return "";
+    if (!mayExport(config)) return "";
     std::vector<std::string> words{std::string(shell::python), placeHelper()};
     const auto address =
         model.kind == ModelReference::Kind::Hub ? HubAddress::parse(model.location) : std::nullopt;

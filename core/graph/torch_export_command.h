@@ -8,9 +8,12 @@
 
 namespace layerlane {
 
-/// What to type in a shell to export the model that lies in `folder`; empty if `config` names no class that
-/// the helper could build. Puts the helper into Layerlane's cache, where the command finds it.
+/// What to type in a shell to export the model that lies in `folder`; empty if `config` shows that
+/// the helper would refuse it. Puts the helper into Layerlane's cache, where the command finds it.
 std::string torchExportCommandFor(const ModelReference& model, const std::filesystem::path& folder,
                                   const Json& config);
+
+/// The Python packages that the command needs, as pip takes them.
+std::string torchExportPackagesFor(const Json& config);
 
 }  // namespace layerlane

@@ -40,7 +40,15 @@ at::Tensor Module::operator()(at::Tensor input) {
 }
 
 std::string Module::path() const {
-    return parent_ == nullptr ? "" : joinPath(parent_->path(), name_);
+    size_t length = 0;
+    for (const Module* module = this; module->parent_ != nullptr; module = module->parent_)
+        length += module->name_.size() + 1;
+    std::string path(length > 0 ? length - 1 : 0, '.');
+    for (const Module* module = this; module->parent_ != nullptr; module = module->parent_) {
+        length -= module->name_.size() + 1;
+        module->name_.copy(&path[length], module->name_.size());
+    }
+    return path;
 }
 
 std::vector<Weight*> Module::weights() const {
@@ -103,11 +111,12 @@ Weight& Module::addParameter(const std::string& name, c10::IntArrayRef shape, at
     checkNewName(name);
     const c10::Device device = BuildScope::parameterDevice();
     // Filled on the CPU, so that a seed gives the same values on every device.
-    const at::Tensor tensor =
-        at::empty(shape, at::dtype(dtype).device(device.is_meta() ? at::kMeta : at::kCPU));
-    if (!device.is_meta()) initialise(tensor);
-    return *weights_.emplace_back(
-        std::make_unique<Weight>(*this, name, tensor.to(device), Weight::Kind::Parameter));
+    at::Tensor tensor = at::empty(shape, at::dtype(dtype).device(device.is_meta() ? at::kMeta : at::kCPU));
+    if (!device.is_meta()) {
+        initialise(tensor);
+        tensor = tensor.to(device);
+    }
+    return *weights_.emplace_back(std::make_unique<Weight>(*this, name, tensor, Weight::Kind::Parameter));
 }
 
 Weight& Module::addBuffer(const std::string& name, const at::Tensor& value, Weight::Kind kind) {

@@ -3,6 +3,8 @@
 #include <unordered_map>
 
 #include "core/base/encoding_layout.h"
+#include "core/base/module_path.h"
+#include "core/base/platform/system.h"
 #include "core/nn/dtypes.h"
 
 namespace layerlane {
@@ -15,7 +17,10 @@ std::string pathFrom(const Module& root, const std::string& path) {
 Outline outlineOf(Module& root, const std::function<int64_t(const std::string&)>& fileBytes) {
     std::vector<OutlineModule> modules;
     std::unordered_map<const Weight*, std::string> storages;
-    for (const Module* module : root.subtree()) {
+    const std::vector<Module*> all = root.subtree();
+    modules.reserve(all.size());
+    const std::jthread ahead = faultInAhead(modules.data(), all.size() * sizeof(OutlineModule));
+    for (const Module* module : all) {
         OutlineModule& entry = modules.emplace_back();
         entry.path = pathFrom(root, module->path());
         entry.className = module->className();
@@ -30,12 +35,12 @@ Outline outlineOf(Module& root, const std::function<int64_t(const std::string&)>
                 entry.scratchBytes += bytes;
                 continue;
             }
-            const std::string name = pathFrom(root, weight->path());
-            entry.tensors.push_back({name, tensor.sizes().vec(),
-                                     std::string(toDType(tensor.scalar_type()).name), bytes,
-                                     storages.try_emplace(&weight->firstTied(), name).first->second,
-                                     weight->kind() == Weight::Kind::Parameter,
-                                     fileBytes && !encoding ? fileBytes(name) : 0, encoding});
+            const std::string name = joinPath(entry.path, weight->name());
+            entry.tensors.push_back(
+                {name, tensor.sizes().vec(), std::string(toDType(tensor.scalar_type()).name), bytes,
+                 weight->isTied() ? storages.try_emplace(&weight->firstTied(), name).first->second : name,
+                 weight->kind() == Weight::Kind::Parameter, fileBytes && !encoding ? fileBytes(name) : 0,
+                 encoding});
         }
     }
     return Outline(std::move(modules));

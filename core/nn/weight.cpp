@@ -15,7 +15,7 @@ Weight::Weight(const Module& owner, std::string name, const at::Tensor& tensor, 
       name_(std::move(name)),
       kind_(kind),
       tensor_(tensor),
-      shapeOnly_(at::empty(tensor.sizes(), tensor.options().device(at::kMeta))) {}
+      shapeOnly_(tensor.is_meta() ? tensor : at::empty(tensor.sizes(), tensor.options().device(at::kMeta))) {}
 
 Weight::~Weight() {
     leaveGroup();

@@ -38,6 +38,12 @@ std::vector<std::optional<Alignment>> alignmentsFor(const Layout& layout,
     std::vector<std::optional<Alignment>> alignments(outline.size());
     for (ModuleId id = 0; id < outline.size();) {
         const OutlineModule& module = outline[id];
+        if (module.isDormant) {
+            // The hook only knows where the weights lie, so that they can be saved.
+            if (!module.tensors.empty()) alignments[id] = Alignment{Lane::cpu(), Lane::disk()};
+            ++id;
+            continue;
+        }
         const bool preloads = preloadClasses.contains(module.className);
         if (preloads && !layout.isUniform(id)) {
             throw InputError(concat("The plan splits ", describePath(module.path), ", but a ",

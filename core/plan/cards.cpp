@@ -8,18 +8,22 @@
 namespace layerlane {
 namespace {
 
+bool holdsLikeElements(const OutlineModule& module) {
+    return module.role == ModuleRole::List || module.demands.holdsExperts;
+}
+
 bool continuesRun(const Layout& layout, const Card& card, ModuleId id) {
     const Outline& outline = layout.outline();
     const ModuleId last = card.modules.back();
     return outline[last].end == id && outline[last].parent == outline[id].parent &&
-           outline[outline[id].parent].role == ModuleRole::List && layout.isUniform(id) &&
+           holdsLikeElements(outline[outline[id].parent]) && layout.isUniform(id) &&
            card.placement == layout[id];
 }
 
 void addCards(const Layout& layout, ModuleId id, std::vector<Card>& cards) {
     const Outline& outline = layout.outline();
     const OutlineModule& module = outline[id];
-    if (!module.holdsTensors) return;
+    if (!module.holdsTensors || module.isDormant) return;
     if (!cards.empty() && continuesRun(layout, cards.back(), id)) {
         Card& run = cards.back();
         run.modules.push_back(id);
@@ -47,7 +51,7 @@ std::vector<Card> foldCards(const Outline& outline, const std::vector<Card>& car
     std::vector<Card> folded;
     std::map<std::tuple<ModuleId, std::string_view, Lane, Lane, Precision, bool>, size_t> positions;
     for (const Card& card : cards) {
-        const PartOfLayer part(outline, card.modules.front());
+        const auto part = PartOfLayer::ofCard(outline, card.modules.front());
         const auto& [lane, runsOn, precision, pinned, cache] = card.placement;
         const auto [position, isNew] =
             positions.try_emplace({part.list, part.below, lane, runsOn, precision, pinned}, folded.size());
@@ -71,16 +75,26 @@ PartOfLayer::PartOfLayer(const Outline& outline, ModuleId id) : list(id), layer(
     }
 }
 
+PartOfLayer PartOfLayer::ofCard(const Outline& outline, ModuleId id) {
+    PartOfLayer part(outline, id);
+    if (id != rootModule && outline[outline[id].parent].demands.holdsExperts) {
+        part.list = outline[id].parent;
+        part.below = {};
+        part.layer = id;
+    }
+    return part;
+}
+
 std::string nameAlike(const Outline& outline, const std::vector<ModuleId>& modules) {
     if (modules.size() == 1) return outline.shortName(modules.front());
     constexpr size_t mostRuns = 3;
     std::vector<std::pair<ModuleId, ModuleId>> runs;
     for (const ModuleId id : modules) {
-        const ModuleId layer = PartOfLayer(outline, id).layer;
+        const ModuleId layer = PartOfLayer::ofCard(outline, id).layer;
         if (runs.empty() || outline[runs.back().second].end != layer) runs.emplace_back(layer, layer);
         runs.back().second = layer;
     }
-    const PartOfLayer part(outline, modules.front());
+    const auto part = PartOfLayer::ofCard(outline, modules.front());
     std::string name = part.below.empty() ? "" : concat(part.below, " of ");
     if (runs.size() > mostRuns) return concat(name, modules.size(), " ", outline.shortName(part.list));
     name += outline.shortName(part.list);

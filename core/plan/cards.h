@@ -28,6 +28,8 @@ std::vector<Card> foldCards(const Outline& outline, const std::vector<Card>& car
 /// `layer` is "layers.3", and `below` is "mlp". For a module that is in no list, both ids are its own.
 struct PartOfLayer {
     PartOfLayer(const Outline& outline, ModuleId id);
+    /// The same, except that a mixture's experts count as a list, so that they can share a card.
+    static PartOfLayer ofCard(const Outline& outline, ModuleId id);
 
     ModuleId list;
     /// A view into the outline, which must outlive it.

@@ -31,18 +31,21 @@ void rewriteSubtree(Plan& plan, const Layout& layout, ModuleId id,
     const Outline& outline = layout.outline();
     const Placement first = change(layout[id]);
     const bool alike = std::ranges::all_of(outline.subtree(id), [&](ModuleId part) {
-        return outline[part].tensors.empty() || change(layout[part]) == first;
+        return !outline[part].needsPlace() || change(layout[part]) == first;
     });
     if (alike || !outline[id].tensors.empty()) plan.assign(outline[id].path, first);
     if (alike) return;
     for (const ModuleId child : outline[id].children) {
-        if (outline[child].holdsTensors) rewriteSubtree(plan, layout, child, change);
+        if (outline[child].holdsTensors && !outline[child].isDormant)
+            rewriteSubtree(plan, layout, child, change);
     }
 }
 
 Plan rewritten(Plan plan, const Layout& layout, const std::vector<ModuleId>& modules,
                const std::function<Placement(Placement)>& change) {
-    for (const ModuleId id : modules) rewriteSubtree(plan, layout, id, change);
+    for (const ModuleId id : modules) {
+        if (!layout.outline()[id].isDormant) rewriteSubtree(plan, layout, id, change);
+    }
     return plan;
 }
 
@@ -57,7 +60,7 @@ Layout::Layout(const Outline& outline, const Plan& plan, const std::string& sour
         const auto own = plan.entries().find(module.path);
         const Placement* placement = nearest[id] =
             own != plan.entries().end() ? &own->second : nearest[module.parent];
-        if (module.tensors.empty()) continue;
+        if (!module.needsPlace()) continue;
         if (placement == nullptr) {
             throw InputError(concat(source, " leaves ", inQuotes(module.tensors.front().name),
                                     " without a place. Add an entry for ", inQuotes(module.path), "."));
@@ -78,25 +81,68 @@ Layout Layout::of(const Outline& outline, std::vector<Placement> placements) {
 
 Plan Layout::toPlan() const {
     Plan plan;
-    for (const ModuleId id : uniformParts()) plan.set((*outline_)[id].path, placements_[id]);
+    for (const ModuleId id : uniformParts()) {
+        if (!(*outline_)[id].isDormant) plan.set((*outline_)[id].path, placements_[id]);
+    }
     return plan;
 }
 
 void Layout::placeModulesWithoutTensors(const Plan& plan) {
     const Outline& outline = *outline_;
     uniform_.assign(outline.size(), true);
+    std::vector<ModuleId> empty;
     for (ModuleId id = outline.size(); id-- > 0;) {
-        bool placed = !outline[id].tensors.empty();
-        for (const ModuleId child : outline[id].children) {
-            if (!outline[child].holdsTensors) continue;
-            if (!std::exchange(placed, true)) placements_[id] = placements_[child];
-            uniform_[id] = uniform_[id] && uniform_[child] && placements_[child] == placements_[id];
+        if (outline[id].isDormant) {
+            placements_[id] = Placement::disk();
+        } else if (outline[id].holdsTensors) {
+            followChildren(id);
+        } else {
+            empty.push_back(id);
         }
     }
-    for (ModuleId id = 0; id < outline.size(); ++id) {
-        if (outline[id].holdsTensors) continue;
-        const auto own = plan.entries().find(outline[id].path);
-        placements_[id] = own != plan.entries().end() ? own->second : placements_[outline[id].parent];
+    for (auto id = empty.rbegin(); id != empty.rend(); ++id) {
+        const auto own = plan.entries().find(outline[*id].path);
+        placements_[*id] = own != plan.entries().end() ? own->second : placements_[outline[*id].parent];
+    }
+}
+
+void Layout::followChildren(ModuleId id) {
+    const Outline& outline = *outline_;
+    const std::vector<ModuleId>& children = outline[id].children;
+    if (outline[id].tensors.empty()) {
+        const auto first = std::ranges::find_if(children, [&](ModuleId child) {
+            return outline[child].holdsTensors && !outline[child].isDormant;
+        });
+        placements_[id] = first != children.end() ? placements_[*first] : Placement::disk();
+    }
+    uniform_[id] = std::ranges::all_of(children, [&](ModuleId child) {
+        return (uniform_[child] && placements_[child] == placements_[id]) || !outline[child].holdsTensors;
+    });
+}
+
+size_t Layout::likeInARow(ModuleId id) const {
+    const OutlineModule& module = (*outline_)[id];
+    if (module.likeFollowers == 0) return 1;
+    const size_t parts = module.end - id;
+    const ModuleId end = module.end + parts * static_cast<size_t>(module.likeFollowers);
+    ModuleId next = module.end;
+    while (next < end && placements_[next] == placements_[next - parts]) ++next;
+    return (next - id) / parts;
+}
+
+void Layout::forEachKind(ModuleId root, const std::function<void(ModuleId, int64_t)>& visit) const {
+    const Outline& outline = *outline_;
+    for (ModuleId id = root; id < outline[root].end;) {
+        const OutlineModule& module = outline[id];
+        const size_t copies = id == root ? 1 : likeInARow(id);
+        if (module.isDormant) {
+            id = module.end;
+        } else if (copies == 1) {
+            visit(id++, 1);
+        } else {
+            for (ModuleId part = id; part < module.end; ++part) visit(part, static_cast<int64_t>(copies));
+            id += copies * (module.end - id);
+        }
     }
 }
 

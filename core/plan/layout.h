@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,7 +13,8 @@ namespace layerlane {
 
 /// A Plan resolved against an Outline, so that every module has its Placement. A module without tensors of
 /// its own is placed like the first tensor below it. If there is none, it follows its own entry in the plan,
-/// or else its parent. The outline must outlive the layout.
+/// or else its parent. A dormant module stays on the disk, whatever the plan says. The outline must outlive
+/// the layout.
 class Layout {
 public:
     /// Throws InputError if the plan names an unknown module, leaves a tensor without a place, or runs a
@@ -40,6 +42,14 @@ public:
     /// subtrees that hold tensors, and any split module that has tensors of its own.
     std::vector<ModuleId> uniformParts() const;
 
+    /// For an expert: how many in a row, itself included, are alike and are placed alike. 1 for any other
+    /// module.
+    size_t likeInARow(ModuleId id) const;
+    /// Calls `visit(id, copies)` for the modules of a subtree that are not dormant. Of a row of like experts
+    /// it visits only the first and its parts, which stand for so many copies. Most modules of a large
+    /// mixture are in such rows.
+    void forEachKind(ModuleId root, const std::function<void(ModuleId, int64_t)>& visit) const;
+
     bool placesAlike(const Layout& other) const { return placements_ == other.placements_; }
     /// Whether any module computes on a GPU.
     bool usesGpus() const;
@@ -50,6 +60,7 @@ public:
 private:
     Layout() = default;
     void placeModulesWithoutTensors(const Plan& plan);
+    void followChildren(ModuleId id);
 
     const Outline* outline_ = nullptr;
     std::string source_;

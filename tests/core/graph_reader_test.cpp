@@ -233,6 +233,29 @@ private Q_SLOTS:
                         concat(" '", utf8(folder), "'"));
         QCOMPARE(torchExportCommandFor(hub, "", Json::object()), "");
     }
+
+    void noCommandIsSuggestedThatTheHelperWouldRefuse() {
+        const TemporaryFolder cache;
+        const ScopedVariables variables({{"LAYERLANE_CACHE", utf8(cache.path())}});
+        const auto isSuggested = [](const char* className, Json config) {
+            config[config.contains("_diffusers_version") ? "_class_name" : "architectures"] =
+                config.contains("_diffusers_version") ? Json(className) : Json::array({className});
+            config.update({{"hidden_size", 64}, {"num_hidden_layers", 2}, {"num_attention_heads", 4}});
+            return !torchExportCommandFor({ModelReference::Kind::Hub, "owner/name", ""}, "", config).empty();
+        };
+        QVERIFY(isSuggested("Olmo2ForCausalLM", {{"auto_map", Json::object()}}));
+        QVERIFY(!isSuggested("InventedForCausalLM", Json::object()));
+        QVERIFY(!isSuggested("InventedModel", {{"auto_map", Json::object()}}));
+        QVERIFY(!isSuggested("Lfm2ForCausalLM", {{"layer_types", Json::array({"conv", "full_attention"})}}));
+        QVERIFY(
+            !isSuggested("MambaForCausalLM", {{"model_type", "mamba"}, {"state_size", 16}, {"expand", 2}}));
+        QVERIFY(!isSuggested("LlavaForConditionalGeneration",
+                             {{"text_config", {{"quantization_config", {{"quant_method", "fp8"}}}}}}));
+        QVERIFY(isSuggested("UNet2DModel", {{"_diffusers_version", "1"}, {"sample_size", 32}}));
+        QVERIFY(!isSuggested("AutoencoderKL", {{"_diffusers_version", "1"}, {"sample_size", 32}}));
+        VERIFY_CONTAINS(torchExportPackagesFor({{"_diffusers_version", "1"}}),
+                        "transformers accelerate diffusers");
+    }
 };
 
 LAYERLANE_SUITE(GraphReaderTest)

@@ -55,6 +55,27 @@ private:
     Module& last_ = add<Linear>("last", toyWidth, toyWidth);
 };
 
+/// Calls `linear`, and never its `tower`.
+class WithTower final : public Module {
+public:
+    WithTower() : Module("WithTower") { add<Tower>("tower"); }
+
+protected:
+    Value forward(Arguments& arguments) override { return linear_(arguments.tensor(0)); }
+
+private:
+    class Tower final : public Module {
+    public:
+        Tower() : Module("Tower") { add<Linear>("inner", toyWidth, toyWidth); }
+        ModuleDemands demands() const override { return {.isDormant = true}; }
+
+    protected:
+        Value forward(Arguments& /*arguments*/) override { throw Error("A dormant module was called."); }
+    };
+
+    Module& linear_ = add<Linear>("linear", toyWidth, toyWidth);
+};
+
 /// Returns its arguments, as {positional, keywords}, and keeps them.
 class Echo final : public Module {
 public:

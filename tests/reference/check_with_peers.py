@@ -2,7 +2,7 @@
 
 usage: check_with_peers.py [save] [adapters] [graphs] [large] [llama.cpp] [limits]
 
-`large` writes 13 GB to the temporary folder, and `llama.cpp` needs its llama-bench on the PATH.
+`large` writes 13 GB to the temporary folder, and `llama.cpp` needs its llama-fit-params on the PATH.
 """
 
 import json
@@ -170,6 +170,8 @@ def check_large(scratch: Path) -> None:
 
 def check_llama_cpp(scratch: Path) -> None:
     """llama.cpp takes the arguments, and its own matcher moves just the tensors that the plan puts on the GPU."""
+    import sparse_ggufs
+
     on_gpu = ["blk.0.attn_q", "blk.2", "output_norm"]
     (scratch / "map.json").write_text(json.dumps(dict.fromkeys(on_gpu, 0) | {"": "cpu"}))
     tensors = json.loads((CHECKPOINTS / "gguf/facts.json").read_text())["llama.gguf"]
@@ -179,14 +181,53 @@ def check_llama_cpp(scratch: Path) -> None:
         words = shlex.split(
             cli("export", model, "--to", "llama.cpp", "--machine", "t4", "--device-map", scratch / "map.json")
         )
-        rules = words[words.index("-ot") + 1].split(",")
-        # A build without CUDA knows only the CPU's buffer, so that stands in for the card's.
-        for buffer, moved in (("CUDA0", expected), ("CPU", tensors.keys() - expected)):
-            own = ";".join(rule.replace("=CUDA0", "=CPU") for rule in rules if rule.endswith(f"={buffer}"))
-            command = ["llama-bench", "-m", model, "-p", "4", "-n", "0", "-r", "1", "-v", "-ot", own]
-            log = subprocess.run(command, check=True, capture_output=True, text=True).stderr
-            assert set(re.findall(r"tensor (\S+) .*overridden", log)) == moved, log
+        assert sent_to_the_card(model, words) == expected
     print(f"llama.cpp: its matcher agrees with the plan on all {len(tensors)} tensors, single and split")
+    for model in sparse_ggufs.write_all(scratch):
+        compare_memory(model)
+
+
+def ask_llama_cpp(model: Path, words: list[str]) -> str:
+    """Its log of loading the model's header with those arguments, as a build without CUDA can take them."""
+    own = [word for before, word in zip(["", *words], words, strict=False) if "-dev" not in (before, word)]
+    command = ["llama-fit-params", "-m", str(model), "-fitp", "on", "-v", *own]
+    result = subprocess.run(command, check=True, capture_output=True, text=True)
+    return result.stderr + result.stdout
+
+
+def sent_to_the_card(model: Path, words: list[str]) -> set[str]:
+    """Such a build knows only the CPU's buffer. So the rules are tried in turn, and each claims what it adds."""
+    at = words.index("-ot") + 1
+    rules = words[at].split(",")
+    claimed: dict[str, str] = {}
+    for count, rule in enumerate(rules, 1):
+        own = ",".join(rules[:count]).replace("=CUDA0", "=CPU")
+        for tensor in re.findall(r"tensor (\S+) .*overridden", ask_llama_cpp(model, [*words[:at], own])):
+            claimed.setdefault(tensor, rule)
+    return {tensor for tensor, rule in claimed.items() if rule.endswith("=CUDA0")}
+
+
+def compare_memory(model: Path) -> None:
+    """The cache is within 1% of llama.cpp's, its buffer has room, and the card gets the weights that were planned."""
+    import gguf
+
+    flags = ["--machine", "rtx-3060", "--max-memory", "cpu=32GiB", "--context", "32768", "--strategy", "llama.cpp"]
+    card = json.loads(cli("plan", model, "--json", *flags))["lanes"]["0"]
+    words = shlex.split(cli("export", model, "--to", "llama.cpp", *flags))
+    log = ask_llama_cpp(model, words[: words.index("-ot")])
+    cache = int(re.findall(r"^Host \d+ (\d+)", log, re.MULTILINE)[0])
+    buffer = float(re.findall(r"compute buffer size = +([\d.]+)", log)[0])
+    sizes = {tensor.name: int(tensor.n_bytes) for tensor in gguf.GGUFReader(model).tensors}
+    # A tied head has no name of its own, and goes with the last layer.
+    weights = sum(sizes[name] for name in sent_to_the_card(model, words))
+    weights += 0 if "output.weight" in sizes else sizes["token_embd.weight"]
+    ours = {key: card[f"{key}_bytes"] / 2**20 for key in ("weight", "cache", "working")}
+    print(
+        f"llama.cpp: {model.stem} on a 3060, ours and its own in MiB: cache {ours['cache']:.0f}, {cache};"
+        f" buffer {ours['working']:.0f}, {buffer:.0f}; weights {ours['weight']:.0f}, {weights / 2**20:.0f}"
+    )
+    assert abs(ours["cache"] / cache - 1) < 0.01 and ours["working"] >= buffer
+    assert abs(ours["weight"] * 2**20 / weights - 1) < 0.01
 
 
 def oversized_files() -> Iterator[tuple[str, bytes]]:

@@ -16,8 +16,10 @@ public:
         const std::string obstacle = architecture_.isBuilt() ? whyNoWeights_ : architecture_.obstacle();
         if (!architecture_.isBuilt()) architecture_.rebuildForSizes();
         if (!architecture_.isBuilt())
-            throw InputError(
-                concat(obstacle, " Any other model opens from its weights, but ", whyNoWeights_));
+            throw InputError(concat(obstacle,
+                                    " A config alone does not say which tensors such a model has, so it can "
+                                    "be planned only from its weights, but ",
+                                    whyNoWeights_));
         architecture_.moveInto(contents);
         contents.readiness = Readiness::WithoutWeights;
         contents.summary.whyItCannotRun = "The model can be inspected and planned but not run. " + obstacle;

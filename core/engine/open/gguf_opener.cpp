@@ -12,6 +12,7 @@
 #include "core/inputs/text/gguf_special_tokens.h"
 #include "core/inputs/tokenizer_source.h"
 #include "core/nn/outline_of.h"
+#include "core/plan/inferred/gguf_hints.h"
 
 namespace layerlane {
 namespace {
@@ -88,6 +89,7 @@ public:
         } else {
             contents.summary = source.inferSummary(checkpoint_, obstacle);
         }
+        contents.summary.draftBlocks = draftBlocksOf(checkpoint_.metadata);
         if (!projector.empty())
             contents.summary.unknowns.push_back(
                 concat(inQuotes(projector), " lies beside it, for pictures or sound. Layerlane does not use ",

@@ -99,7 +99,7 @@ Dispatcher& OpenModel::dispatcher() {
     return *dispatcher_;
 }
 
-void OpenModel::place(const Plan& plan, const Progress& progress, Holding holding) {
+void OpenModel::place(const Plan& plan, const Progress& progress, std::optional<PromptRoute> route) {
     requireWeights();
     const Layout checked(outline(), plan);
     Plan whole = fusion_ ? fusion_->outline().keepingJointsWhole(plan) : plan;
@@ -113,9 +113,7 @@ void OpenModel::place(const Plan& plan, const Progress& progress, Holding holdin
             !before || !std::ranges::equal(Layout(outline(), *before).placements(), layout.placements(), {},
                                            &Placement::precision, &Placement::precision));
     const std::vector<Module*> byId = modules();
-    sessionPlan_ = {{},
-                    holding == Holding::Never ? PromptRoute() : PromptRoute::holdingBlocks(layout),
-                    dispatcher_.get()};
+    sessionPlan_ = {{}, route ? std::move(*route) : PromptRoute::holdingBlocks(layout), dispatcher_.get()};
     for (ModuleId id = 0; id < outline().size(); ++id) {
         if (hasPlaceableCache(outline()[id])) sessionPlan_.caches[byId[id]] = layout[id].cache;
     }

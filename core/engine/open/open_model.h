@@ -68,7 +68,8 @@ public:
     void setExactProducts(bool exact);
 
     /// Plans are in the outline's names, fused or not. If it throws, it is as with Dispatcher::apply().
-    void place(const Plan& plan, const Progress& progress = {}, Holding holding = Holding::Always);
+    /// Without a `route`, a prompt takes the one that fetches each streamed block once.
+    void place(const Plan& plan, const Progress& progress = {}, std::optional<PromptRoute> route = {});
     /// What that plan means for the model's sessions.
     const SessionPlan& sessionPlan() const { return sessionPlan_; }
     /// Nothing while none is in force.

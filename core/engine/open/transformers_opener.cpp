@@ -29,9 +29,11 @@ public:
         } else {
             contents.summary = source.inferSummary(checkpoint_, obstacle);
             // A graph would have neither the adapter nor the pooling.
-            if (!isOffloadFolder() && !adapter_ && !source.embedding())
+            if (!isOffloadFolder() && !adapter_ && !source.embedding()) {
                 contents.summary.torchExportCommand =
                     torchExportCommandFor(reference_, contents.folder, contents.config.json);
+                contents.summary.torchExportPackages = torchExportPackagesFor(contents.config.json);
+            }
         }
         source.addCheckpoint(std::move(checkpoint_), contents);
         if (!isRemote_) return;

@@ -214,9 +214,7 @@ private:
         dispatcher.settle();
         referenceDispatcher_.settle();
         if (&side != reference_.get()) {
-            if (!dispatcher.plan())
-                model_.place(plan_, progress_,
-                             model_.sessionPlan().route.legs.empty() ? Holding::Never : Holding::Always);
+            if (!dispatcher.plan()) model_.place(plan_, progress_, model_.sessionPlan().route);
         } else if (takesTurns_) {
             dispatcher.withdraw();
         }

@@ -28,7 +28,8 @@ ModuleDemands CausalConvolution::demands() const {
             .gpuWorkingBytes = 2 * each + 4 * shape_.channels,
             .operators = 4,
             .stateBytes = RecurrentState::keptBytes(each * earlierTokens()),
-            .operationsPerToken = 2 * shape_.channels * shape_.width};
+            .operationsPerToken = 2 * shape_.channels * shape_.width,
+            .rewindBytes = each * earlierTokens()};
 }
 
 Value CausalConvolution::forward(Arguments& arguments) {

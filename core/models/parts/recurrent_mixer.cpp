@@ -37,7 +37,8 @@ ModuleDemands RecurrentMixer::recurrentDemands(int64_t hidden) const {
             .outputBytes = bytes(hidden),
             .operators = 20,
             .stateBytes = RecurrentState::keptBytes(4 * numbers),
-            .operationsPerToken = 7 * numbers};
+            .operationsPerToken = 7 * numbers,
+            .rewindBytes = 4 * numbers};
 }
 
 }  // namespace layerlane

@@ -6,6 +6,7 @@
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/plan/cost/attention_memory.h"
+#include "core/plan/cost/llama_cpp_memory.h"
 #include "core/plan/cost/working_memory.h"
 #include "core/plan/stored_form.h"
 
@@ -62,6 +63,28 @@ bool hasInt8Cache(const Layout& layout) {
 }
 
 Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape, Holding holding) {
+    countOnBestRoute(layout, machine, shape, holding);
+}
+
+Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape, FitFor program) {
+    if (program == FitFor::LlamaCpp) {
+        countAsLlamaCpp(layout, machine, shape);
+    } else {
+        countOnBestRoute(layout, machine, shape, Holding::IfItFits);
+    }
+}
+
+void Fit::countAsLlamaCpp(const Layout& layout, const Machine& machine, const RunShape& shape) {
+    lanes_ = LlamaCppMemory(layout.outline(), shape).of(layout, machine);
+    chargeCpuForSharingCards(lanes_, machine);
+}
+
+void Fit::countOnBestRoute(const Layout& layout, const Machine& machine, const RunShape& shape,
+                           Holding holding) {
+    if (layout.outline().naming() == Naming::Gguf) {
+        countAsLlamaCpp(layout, machine, shape);
+        return;
+    }
     if (holding != Holding::Never && chunksOf(layout.outline(), shape) > 1)
         route_ = PromptRoute::holdingBlocks(layout);
     count(layout, machine, shape);
@@ -75,30 +98,32 @@ void Fit::count(const Layout& layout, const Machine& machine, const RunShape& sh
     const Outline& outline = layout.outline();
     std::map<Lane, GpuReservation> reservations;
     for (const MachineLane& lane : machine.lanes) reservations.try_emplace(lane.lane, lane.allocator);
-    const auto allocated = [&](Lane lane, int64_t bytes) {
+    const auto allocated = [&](Lane lane, int64_t bytes, int64_t copies) {
         const auto reservation = lane.isGpu() && bytes > 0 ? reservations.find(lane) : reservations.end();
-        return reservation != reservations.end() ? reservation->second.add(bytes) : bytes;
+        if (reservation == reservations.end()) return bytes * copies;
+        int64_t growth = 0;
+        for (int64_t copy = 0; copy < copies; ++copy) growth += reservation->second.add(bytes);
+        return growth;
     };
     std::vector<std::pair<Lane, int64_t>> caches;
     std::set<std::tuple<Lane, Precision, std::string_view>> tiesCounted;
     int64_t mostPositions = 0;
-    for (ModuleId id = 0; id < outline.size(); ++id) {
+    layout.forEachKind(rootModule, [&](ModuleId id, int64_t copies) {
         const OutlineModule& module = outline[id];
         const Placement& placement = layout[id];
         for (const OutlineTensor& tensor : module.tensors) {
             const StoredForm form(module, tensor, placement);
             if (!tensor.isTied || tiesCounted.emplace(placement.lane, form.precision, tensor.storage).second)
-                lanes_[placement.lane].weights += allocated(placement.lane, form.bytes);
+                lanes_[placement.lane].weights += allocated(placement.lane, form.bytes, copies);
         }
         mostPositions = std::max(mostPositions, shape.positions(module.calls.positions));
         LaneUse& use = lanes_[placement.runsOn];
-        use.weights += module.scratchBytes;
+        use.weights += module.scratchBytes * copies;
         if (const int64_t bytes = cacheBytes(module, shape, placement.cache.precision); bytes > 0)
-            caches.emplace_back(cacheLaneOf(module, placement), bytes);
-    }
+            caches.emplace_back(cacheLaneOf(module, placement), bytes * copies);
+    });
     // Keys and values are a tensor each, and are made after all the weights.
-    for (const auto& [lane, bytes] : caches)
-        lanes_[lane].cache += allocated(lane, bytes / 2) + allocated(lane, bytes / 2);
+    for (const auto& [lane, bytes] : caches) lanes_[lane].cache += allocated(lane, bytes / 2, 2);
     const Staging staging(layout);
     lanes_[Lane::cpu()].working = staging.bytesInRam();
     std::map<Lane, WorkingMemory> working = workingMemory(layout, staging, shape, route_);
@@ -145,12 +170,14 @@ std::string Fit::describeShortfall() const {
     return join(sentences, " ");
 }
 
-int64_t longestContext(const Layout& layout, const Machine& machine, Workload workload, int64_t limit) {
+int64_t longestContext(const Layout& layout, const Machine& machine, Workload workload, int64_t limit,
+                       FitFor program) {
     int64_t fitting = 0;
     int64_t tooLong = std::min(limit, RunShape::mostTokens) + 1;
     for (workload.context = tooLong - 1; workload.context > fitting;
          workload.context = fitting + (tooLong - fitting) / 2)
-        (Fit(layout, machine, workload.plannedShape()).fits() ? fitting : tooLong) = workload.context;
+        (Fit(layout, machine, workload.plannedShape(), program).fits() ? fitting : tooLong) =
+            workload.context;
     return fitting;
 }
 

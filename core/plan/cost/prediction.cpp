@@ -65,10 +65,9 @@ public:
     PredictedPass time() {
         result_.modules.resize(outline_.size());
         std::vector<double> reads(outline_.size());
-        for (ModuleId id = 0; id < outline_.size(); ++id) reads[id] = timeWithoutDisk(id);
+        layout_.forEachKind(rootModule, [&](ModuleId id, int64_t copies) { timeCopies(id, copies, reads); });
         if (ring_ > 0 && result_.diskBytes > 0 && !buffered_) addDiskWaits(reads);
-        for (ModuleId id = outline_.size(); id-- > 1;)
-            result_.modules[outline_[id].parent] += result_.modules[id];
+        addUp(rootModule);
 
         double longest = -1;
         for (const auto& [lane, device] : devices_) {
@@ -90,6 +89,46 @@ private:
         double& operator[](LimitKind kind) { return busy[static_cast<size_t>(kind)]; }
     };
 
+    /// Times a module of an expert, and the same module of the like experts that follow.
+    void timeCopies(ModuleId id, int64_t copies, std::vector<double>& reads) {
+        const OutlineModule& module = outline_[id];
+        if (copies == 1 || module.expert < 0) {
+            reads[id] = timeWithoutDisk(id);
+            return;
+        }
+        const ModuleId expert = outline_.mixtures()[module.mixture][module.expert];
+        const size_t parts = outline_[expert].end - expert;
+        // After a run, each expert is expected to get its own share of the tokens.
+        const bool differ = !step_.run.routing.isEmpty();
+        copies_ = differ ? 1 : static_cast<double>(copies);
+        for (int64_t copy = 0; copy < copies; ++copy) {
+            const ModuleId same = id + static_cast<size_t>(copy) * parts;
+            if (differ || copy == 0) {
+                reads[same] = timeWithoutDisk(same);
+            } else {
+                result_.modules[same] = result_.modules[id];
+            }
+        }
+        copies_ = 1;
+    }
+
+    /// Makes the times of each module in a subtree include those of its children.
+    void addUp(ModuleId root) {
+        for (ModuleId id = root + 1; id < outline_[root].end;) {
+            const OutlineModule& child = outline_[id];
+            const size_t parts = child.end - id;
+            if (child.likeFollowers == 0) addUp(id);
+            // Like experts have their parts in the same order, so the outline of the first serves for all.
+            for (size_t shift = 0; shift <= parts * static_cast<size_t>(child.likeFollowers);
+                 shift += parts) {
+                for (ModuleId part = child.end - 1; part > id && child.likeFollowers > 0; --part)
+                    result_.modules[outline_[part].parent + shift] += result_.modules[part + shift];
+                result_.modules[root] += result_.modules[id + shift];
+            }
+            id += parts * static_cast<size_t>(child.likeFollowers + 1);
+        }
+    }
+
     Device& deviceOf(Lane lane) {
         const auto found = devices_.find(lane);
         if (found != devices_.end()) return found->second;
@@ -103,7 +142,7 @@ private:
         for (const Lane lane : {from, to}) {
             if (from == to || !lane.isGpu()) continue;
             const double hop = calls * (crossingSeconds + bytes / deviceOf(lane).rates.copyBytesPerSecond);
-            deviceOf(lane)[LimitKind::Copying] += hop;
+            deviceOf(lane)[LimitKind::Copying] += hop * copies_;
             seconds += hop;
         }
         return seconds;
@@ -121,7 +160,12 @@ private:
             above = outline_[above].parent;
         if (outline_[above].role == ModuleRole::Plain) {
             const Lane caller = layout_[above].runsOn;
-            return crossing(caller, lane, input, use.calls) + crossing(lane, caller, output, use.calls);
+            // A stack is called once in each pass, however few of its experts are chosen.
+            const double calls = module.demands.stacksExperts ? static_cast<double>(step_.chunks) : use.calls;
+            const double share =
+                module.demands.stacksExperts ? 1 / module.calls.share * use.calls / calls : 1;
+            return crossing(caller, lane, input * share, calls) +
+                   crossing(lane, caller, output * share, calls);
         }
         if (!module.holdsTensors || module.role != ModuleRole::Plain) return 0;
         return crossing(std::exchange(position_, lane), lane, input, use.calls) +
@@ -147,9 +191,9 @@ private:
         Device& device = deviceOf(placement.runsOn);
         const ModuleCost cost(outline_, id, placement, device.rates, step_);
         if (cost.use.calls == 0) return 0;
-        device[LimitKind::Bandwidth] += cost.memorySeconds;
-        device[LimitKind::Arithmetic] += cost.arithmeticSeconds;
-        device[LimitKind::Overhead] += cost.overheadSeconds;
+        device[LimitKind::Bandwidth] += cost.memorySeconds * copies_;
+        device[LimitKind::Arithmetic] += cost.arithmeticSeconds * copies_;
+        device[LimitKind::Overhead] += cost.overheadSeconds * copies_;
 
         ModuleTimes& times = result_.modules[id];
         times.compute = cost.seconds();
@@ -159,18 +203,18 @@ private:
             // A weight is copied while the GPU computes with the one before it.
             const double issuing = cost.use.calls * device.rates.callSeconds;
             const double copy = cost.fetchedBytes / device.rates.copyBytesPerSecond + issuing;
-            device[LimitKind::Copying] += copy;
+            device[LimitKind::Copying] += copy * copies_;
             times.transfer +=
                 cost.gatheredRows > 0 ? copy + 2 * crossingSeconds : std::max(copy - times.compute, issuing);
         }
         if (!placement.lane.isDisk() || cost.diskBytes == 0) return 0;
 
-        result_.diskBytes += static_cast<int64_t>(cost.diskBytes);
+        result_.diskBytes += static_cast<int64_t>(cost.diskBytes) * static_cast<int64_t>(copies_);
         const bool isRouted = outline_[id].isRouted();
         const double reading =
             cost.diskBytes /
             (buffered_ ? disk_.copyBytesPerSecond : disk_.readingRate(isRouted ? expertRing_ : ring_));
-        deviceOf(Lane::disk())[LimitKind::Reading] += reading;
+        deviceOf(Lane::disk())[LimitKind::Reading] += reading * copies_;
         // Copying out of the page cache takes the cores that would compute, and gathering is not done ahead.
         if (buffered_ || cost.gatheredRows > 0) {
             times.disk = reading + cost.gatheredRows * (buffered_ ? cpu_.callSeconds : disk_.callSeconds);
@@ -223,6 +267,8 @@ private:
     Rates disk_;
     const Machine& machine_;
     std::map<Lane, Device> devices_;
+    /// How many like modules the one that is being timed stands for.
+    double copies_ = 1;
     /// Of the hidden state.
     Lane position_ = Lane::cpu();
     PredictedPass result_;
@@ -239,22 +285,24 @@ std::string PredictedPass::Limit::describe() const {
 }
 
 Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape runShape, Holding holding)
-    : shape(std::move(runShape)), generates(layout.outline().generates()) {
+    : shape(std::move(runShape)),
+      generates(layout.outline().generates()),
+      whyUnknown(layout.outline().gaps().times) {
     std::set<Lane> used;
-    for (ModuleId id = 0; id < layout.outline().size(); ++id) {
-        if (id == rootModule || layout[id] != layout[id - 1])
-            used.insert({layout[id].runsOn, layout[id].lane.isDisk() ? Lane::disk() : layout[id].runsOn});
-    }
+    bool streams = false;
+    layout.forEachKind(rootModule, [&](ModuleId id, int64_t /*copies*/) {
+        used.insert({layout[id].runsOn, layout[id].lane.isDisk() ? Lane::disk() : layout[id].runsOn});
+        streams = streams || layout[id].isStreamed();
+    });
     for (const Lane lane : used) basis = std::min(basis, machine.ratesOf(lane).source);
 
     const Staging staging = used.contains(Lane::disk()) ? Staging(layout) : Staging();
     if (!generates) shape.promptTokens += std::exchange(shape.newTokens, 0);
     StepShape reading{shape, Pass::ofPrompt(shape), chunksOf(layout.outline(), shape)};
-    if (reading.chunks > 1 && holding != Holding::Never) {
-        const PromptRoute route = PromptRoute::holdingBlocks(layout);
-        if (!route.legs.empty() &&
-            (holding == Holding::Always || !Fit(layout, machine, shape).route().legs.empty()))
-            reading.heldBlocks = route.blocks;
+    if (reading.chunks > 1 && holding != Holding::Never && streams) {
+        const PromptRoute route = holding == Holding::Always ? PromptRoute::holdingBlocks(layout)
+                                                             : Fit(layout, machine, shape).route();
+        if (!route.legs.empty()) reading.heldBlocks = route.blocks;
     }
     prompt = StepTimer(layout, machine, std::move(reading), staging).time();
     token =
@@ -283,6 +331,7 @@ std::string Prediction::describe() const {
 }
 
 Json Prediction::toJson() const {
+    if (!isKnown()) return {{"why_no_times", whyUnknown}};
     return {{"rates", Rates{basis}.sourceName()},      {"prompt_tokens", shape.promptTokens},
             {"prefill_seconds", prompt.seconds()},     {"seconds_per_token", token.seconds()},
             {"disk_bytes_per_token", token.diskBytes}, {"prefill_bottleneck", prompt.limit.describe()},

@@ -47,6 +47,10 @@ struct Prediction {
     /// The least reliable source among the rates that were used.
     Rates::Source basis = Rates::Source::Refined;
 
+    /// Why the times are only good for ranking plans, and are not to be shown; empty if they hold.
+    std::string whyUnknown;
+
+    bool isKnown() const { return whyUnknown.empty(); }
     const PredictedPass& operator[](Phase phase) const { return phase == Phase::Prompt ? prompt : token; }
     /// What `token` is the time of: "token" or "pass".
     const char* unit() const { return generates ? "token" : "pass"; }
@@ -54,7 +58,7 @@ struct Prediction {
     double totalSeconds() const;
     /// A phrase for `basis`, such as "from this machine's measured rates".
     std::string describeBasis() const;
-    /// The times and their bottlenecks, as one line of text.
+    /// The times and their bottlenecks, as one line of text. It must be known.
     std::string describe() const;
     Json toJson() const;
 };

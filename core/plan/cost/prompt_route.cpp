@@ -12,7 +12,7 @@ namespace {
 bool hasStreamedWeights(const Layout& layout, ModuleId block) {
     const Outline& outline = layout.outline();
     for (ModuleId id = block; id < outline[block].end; ++id) {
-        if (!outline[id].tensors.empty() && layout[id].isStreamed()) return true;
+        if (layout[id].isStreamed() && outline[id].needsPlace()) return true;
     }
     return false;
 }
@@ -21,8 +21,8 @@ bool hasStreamedWeights(const Layout& layout, ModuleId block) {
 
 ModuleId listOfBlocks(const Outline& outline) {
     const auto& modules = outline.modules();
-    const auto first =
-        std::ranges::find_if(modules, [](const OutlineModule& module) { return keepsState(module.demands); });
+    const auto first = std::ranges::find_if(
+        modules, [](const OutlineModule& module) { return keepsState(module.demands) && !module.isDormant; });
     ModuleId id = first != modules.end() ? first->parent : rootModule;
     while (id != rootModule && outline[id].role != ModuleRole::List) id = outline[id].parent;
     return id;
@@ -58,14 +58,13 @@ BlockPart partOf(const Outline& outline, ModuleId block, ModuleId child) {
 std::map<Lane, int64_t> streamedBytes(const Layout& layout, ModuleId block, BlockPart part) {
     const Outline& outline = layout.outline();
     std::map<Lane, int64_t> bytes;
-    const auto add = [&](ModuleId id) {
+    const auto add = [&](ModuleId id, int64_t copies) {
         if (layout[id].isStreamed() && !outline[id].tensors.empty())
-            bytes[layout[id].runsOn] += storedBytes(outline[id], layout[id]);
+            bytes[layout[id].runsOn] += storedBytes(outline[id], layout[id]) * copies;
     };
-    add(block);
+    add(block, 1);
     for (const ModuleId child : outline[block].children) {
-        if (partOf(outline, block, child) != part) continue;
-        for (ModuleId id = child; id < outline[child].end; ++id) add(id);
+        if (partOf(outline, block, child) == part) layout.forEachKind(child, add);
     }
     return bytes;
 }

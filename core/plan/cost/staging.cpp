@@ -68,7 +68,7 @@ Staging::Staging(const Layout& layout) {
     RingSizer sizer;
     RingSizer expertSizer;
     std::map<Lane, int64_t> largestUpload;
-    for (ModuleId id = 0; id < outline.size(); ++id) {
+    layout.forEachKind(rootModule, [&](ModuleId id, int64_t copies) {
         const Placement& placement = layout[id];
         const bool uploads = placement.isStreamed() && placement.runsOn.isGpu();
         int64_t whole = 0;
@@ -79,20 +79,21 @@ Staging::Staging(const Layout& layout) {
             whole += form.bytes;
             if (placement.lane.isDisk()) {
                 (outline[id].isRouted() ? expertSizer : sizer)
-                    .addRead(form.diskBytes, largestReadOf(tensor, form));
+                    .addRead(form.diskBytes * copies, largestReadOf(tensor, form));
             } else if (placement.lane.isCpu() && !outline[id].isRouted()) {
                 sizer.addResident(form.bytes);
             }
         }
-        if (!uploads || whole == 0) continue;
+        if (!uploads || whole == 0) return;
         Gpu& gpu = gpus[placement.runsOn];
         // The second largest, since the largest is often the head, which nothing follows; with room for the
         // norms between two matrices.
         int64_t& largest = largestUpload[placement.runsOn];
+        if (copies > 1) largest = std::max(largest, whole);
         const int64_t second = std::min(whole, std::exchange(largest, std::max(largest, whole)));
         if (second <= mostOverlap) gpu.overlap = std::max(gpu.overlap, second + second / 64);
         gpu.pinnedBuffer = std::max(gpu.pinnedBuffer, std::min(whole, largestPinnedBuffer));
-    }
+    });
     ring = sizer.bytes();
     expertRing = expertSizer.bytes();
 }

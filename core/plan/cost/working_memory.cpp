@@ -207,9 +207,12 @@ private:
 
         Output output{lane, boundedProduct(demands.outputBytes, rows)};
         if (module.role == ModuleRole::Plain) {
-            for (const ModuleId child : inCallOrder(module)) {
+            const std::vector<ModuleId> children = inCallOrder(module);
+            for (size_t index = 0; index < children.size(); ++index) {
+                const ModuleId child = children[index];
                 if (!isCalled(outline_[child])) continue;
                 const std::list<Held> weights = holdWith(child, own);
+                if (demands.callOrder.empty()) index += passOverLikeExperts(child);
                 callFrom(lane, child);
                 // Again, since a GPU may still hold the child's weights.
                 if (lane.isGpu()) touch(lane, own);
@@ -219,6 +222,20 @@ private:
         }
         if (demands.sourceBytes > 0) source_ = {};
         return output;
+    }
+
+    /// In a long row of like experts, one call stands for all. Gives how many others it stands for.
+    size_t passOverLikeExperts(ModuleId first) {
+        constexpr size_t longRow = 16;
+        const size_t others = layout_.likeInARow(first) - 1;
+        if (others < longRow) return 0;
+        for (ModuleId id = first; id < outline_[first].end; ++id) {
+            // Streamed weights of the others may fill what a GPU keeps of earlier calls.
+            if (layout_[id].isStreamed() && layout_[id].runsOn.isGpu() && !isInHeldBlock(id))
+                uploads_[layout_[id].runsOn].others +=
+                    storedBytes(outline_[id], layout_[id]) * static_cast<int64_t>(others);
+        }
+        return others;
     }
 
     Output callGraph() {

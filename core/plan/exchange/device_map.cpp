@@ -59,7 +59,7 @@ std::vector<std::optional<Placement>> placesOfOwners(const MapReading& reading, 
 bool servesAsPlan(const Plan& written, const std::vector<Placement>& placements, const Outline& outline) {
     for (ModuleId id = 0; id < outline.size(); ++id) {
         const Placement* placement =
-            outline[id].tensors.empty() ? &placements[id] : written.find(outline[id].path);
+            outline[id].needsPlace() ? written.find(outline[id].path) : &placements[id];
         if (placement == nullptr || *placement != placements[id]) return false;
     }
     return std::ranges::all_of(written.entries(),
@@ -86,7 +86,7 @@ Plan planFromDeviceMap(const JsonView& map, const Outline& outline) {
     std::unordered_map<std::string_view, Placement> tied;
     Placement before = Placement::cpu(runsOn);
     for (ModuleId id = 0; id < outline.size(); ++id) {
-        if (outline[id].tensors.empty()) continue;
+        if (!outline[id].needsPlace()) continue;
         const OutlineTensor& tensor = outline[id].tensors.front();
         if (tensor.isTied)
             before = tied.try_emplace(tensor.storage, named[id].value_or(before)).first->second;

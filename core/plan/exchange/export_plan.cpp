@@ -18,9 +18,9 @@
 namespace layerlane {
 namespace {
 
-void noteShortfall(const std::string& subject, const Layout& layout, const Machine& machine,
-                   const RunShape& shape, std::vector<std::string>& notes) {
-    const Fit fit(layout, machine, shape);
+void noteShortfall(const std::string& subject, const Outline& outline, const Fit& fit,
+                   std::vector<std::string>& notes) {
+    if (!outline.gaps().memory.empty()) notes.push_back(outline.gaps().memory);
     if (!fit.fits()) notes.push_back(concat(subject, " does not fit. ", fit.describeShortfall()));
 }
 
@@ -41,9 +41,10 @@ Json checkedDeviceMap(const PlanExportRequest& request, std::vector<std::string>
             "A device map cannot place or narrow the KV cache, so it stays whole with its layers.");
     RunShape atOnce = request.workload.plannedShape();
     atOnce.chunkTokens = 0;
-    noteShortfall("As accelerate runs it, the map",
-                  Layout(outline, planFromDeviceMap(JsonView(map, "The map"), outline)), request.machine,
-                  atOnce, notes);
+    noteShortfall(
+        "As accelerate runs it, the map", outline,
+        Fit(Layout(outline, planFromDeviceMap(JsonView(map, "The map"), outline)), request.machine, atOnce),
+        notes);
     return map;
 }
 
@@ -113,15 +114,32 @@ ExportedPlan csvTable(const PlanExportRequest& request) {
         const Placement& placement = request.layout[id];
         const OutlineTensor& first = module.tensors.front();
         const StoredForm form(module, first, placement);
+        const auto seconds = [&](const PredictedPass& pass) {
+            return prediction.isKnown() ? dumpJson(toNanoseconds(pass.modules[id].total())) : "";
+        };
         result.text += join({csvText(module.path), csvText(module.className), placement.lane.key(),
-                             placement.runsOn.key(),
+                             module.isDormant ? "" : placement.runsOn.key(),
                              csvText(form.encoding ? typeName(form.encoding, first.dtype) : first.dtype),
-                             concat(storedBytes(module, placement)),
-                             dumpJson(toNanoseconds(prediction.prompt.modules[id].total())),
-                             dumpJson(toNanoseconds(prediction.token.modules[id].total()))},
+                             concat(storedBytes(module, placement)), seconds(prediction.prompt),
+                             seconds(prediction.token)},
                             ",") +
                        "\r\n";
     }
+    if (!prediction.isKnown()) result.notes.push_back(prediction.whyUnknown);
+    noteShortfall("The plan", outline, Fit(request.layout, request.machine, request.workload.plannedShape()),
+                  result.notes);
+    return result;
+}
+
+ExportedPlan checkedLlamaCppArguments(const PlanExportRequest& request) {
+    const RunShape shape = request.workload.plannedShape();
+    ExportedPlan result = llamaCppArguments(request.layout, shape, request.draftBlocks);
+    if (request.adapter.exists())
+        result.notes.emplace_back(
+            "These arguments do not load the adapter. Convert it to GGUF and add --lora, or convert a merged "
+            "copy of the model.");
+    noteShortfall("As llama.cpp runs it, the plan", request.layout.outline(),
+                  Fit(request.layout, request.machine, shape, FitFor::LlamaCpp), result.notes);
     return result;
 }
 
@@ -139,15 +157,7 @@ ExportedPlan exportPlan(PlanFormat format, const PlanExportRequest& request) {
             "hold there. Export to llama.cpp, or plan the model that the file was made from.");
     if (format == PlanFormat::Accelerate) return accelerateJson(request);
     if (format == PlanFormat::Python) return pythonSnippet(request);
-    ExportedPlan result = format == PlanFormat::LlamaCpp
-                              ? llamaCppArguments(request.layout, request.workload.plannedShape())
-                              : csvTable(request);
-    if (format == PlanFormat::LlamaCpp && request.adapter.exists())
-        result.notes.emplace_back(
-            "These arguments do not load the adapter. Convert it to GGUF and add --lora, or convert a merged "
-            "copy of the model.");
-    noteShortfall("The plan", request.layout, request.machine, request.workload.plannedShape(), result.notes);
-    return result;
+    return format == PlanFormat::LlamaCpp ? checkedLlamaCppArguments(request) : csvTable(request);
 }
 
 std::string listModules(const Outline& outline, const std::vector<ModuleId>& modules) {

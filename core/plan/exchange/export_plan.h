@@ -33,8 +33,9 @@ struct PlanExportRequest {
     std::string dtype;
     AdapterSummary adapter;
     WeightsOrigin origin;
-    /// As in ModelSummary::format.
+    /// As in ModelSummary::format and ModelSummary::draftBlocks.
     std::string modelFormat;
+    int64_t draftBlocks = 0;
 };
 
 ExportedPlan exportPlan(PlanFormat format, const PlanExportRequest& request);
@@ -42,7 +43,7 @@ ExportedPlan exportPlan(PlanFormat format, const PlanExportRequest& request);
 // One for each target.
 /// The nearest device map that transformers loads and runs.
 Json transformersDeviceMap(const Layout& layout, std::vector<std::string>& notes);
-ExportedPlan llamaCppArguments(const Layout& layout, const RunShape& shape);
+ExportedPlan llamaCppArguments(const Layout& layout, const RunShape& shape, int64_t draftBlocks = 0);
 
 /// "'a'", "'a' and 'b'", "'a', 'b' and 3 more".
 std::string listModules(const Outline& outline, const std::vector<ModuleId>& modules);

@@ -5,12 +5,14 @@
 #include "core/base/module_path.h"
 #include "core/base/units.h"
 #include "core/checkpoint/gguf/gguf_names.h"
-#include "core/plan/cost/fit.h"
+#include "core/plan/cost/llama_cpp_memory.h"
 #include "core/plan/exchange/export_plan.h"
 #include "core/plan/stored_form.h"
 
 namespace layerlane {
 namespace {
+
+constexpr const char* allExperts = "ffn_(gate|up|down|gate_up)_exps";
 
 /// A GGUF file's own name as a pattern. Nothing if it has anything that a pattern, the list or the shell
 /// would take for more than text.
@@ -30,26 +32,14 @@ std::string oneOf(const std::vector<std::string>& names) {
 
 class LlamaCppWriter {
 public:
-    LlamaCppWriter(const Layout& layout, RunShape shape)
-        : layout_(layout), outline_(layout.outline()), shape_(std::move(shape)) {
-        // The language model's list is the largest.
-        ModuleId list = outline_.size();
-        for (const ModuleId layer : outline_.layers()) {
-            const ModuleId parent = outline_[layer].parent;
-            if (outline_[parent].role == ModuleRole::List &&
-                (list == outline_.size() || outline_[parent].bytes > outline_[list].bytes))
-                list = parent;
-        }
-        for (const ModuleId layer : outline_.layers()) {
-            if (outline_[layer].parent == list && (!isGguf() || outline_[list].path == "blk") &&
-                parseInteger(lastSegment(outline_[layer].path))) {
-                blocks_.push_back(layer);
-                continue;
-            }
-            std::ranges::copy_if(outline_.subtree(layer), std::back_inserter(others_),
-                                 [&](ModuleId id) { return !outline_[id].tensors.empty(); });
-        }
-    }
+    LlamaCppWriter(const Layout& layout, RunShape shape, int64_t draftBlocks)
+        : layout_(layout),
+          outline_(layout.outline()),
+          shape_(std::move(shape)),
+          draftBlocks_(draftBlocks),
+          memory_(outline_, shape_),
+          blocks_(memory_.layers().blocks),
+          others_(memory_.layers().others) {}
 
     ExportedPlan write() {
         std::vector<std::string> words{"--fit off", concat("-c ", shape_.batch * shape_.context())};
@@ -65,40 +55,38 @@ public:
     }
 
 private:
+    using Block = LlamaCppLayers::Block;
+    using NamesByLane = std::map<Lane, std::vector<std::string>>;
+
     bool isGguf() const { return outline_.naming() == Naming::Gguf; }
     /// Some of GGUF's tensors have no ".weight" after their name.
     const char* nameEnd() const { return isGguf() ? R"(\b)" : R"(\.)"; }
-
     bool hasEncoder() const {
-        return std::ranges::any_of(outline_.modules(),
-                                   [](const OutlineModule& module) { return !module.calls.repeats; });
+        return std::ranges::any_of(outline_.modules(), [](const OutlineModule& module) {
+            return !module.calls.repeats && module.calls.share > 0;
+        });
     }
-
     Lane keptOn(ModuleId id) const { return layout_[id].lane.isGpu() ? layout_[id].lane : Lane::cpu(); }
-
-    ModuleId attentionIn(ModuleId block) const {
-        for (const ModuleId id : outline_.subtree(block)) {
-            if (outline_[id].demands.cacheBytesPerToken > 0) return id;
-        }
-        return block;
-    }
 
     /// A layer's device holds its KV cache. llama.cpp gives the last layers, the output among them, to the
     /// devices in turn.
     void assignLayers(std::vector<std::string>& words) {
+        const std::vector<Lane> lanes = llamaCppDevices(layout_, memory_.layers());
         std::vector<std::pair<Lane, int64_t>> runs;
         std::vector<ModuleId> astray;
-        for (const ModuleId block : blocks_) {
-            const Lane lane = keptOn(attentionIn(block));
-            if (lane.isGpu() && std::ranges::count(runs, lane, &std::pair<Lane, int64_t>::first) == 0)
-                runs.emplace_back(lane, 0);
-            if (runs.empty()) continue;
+        int64_t astrayBytes = 0;
+        for (size_t index = 0; index < blocks_.size(); ++index) {
+            if (!lanes[index].isGpu()) continue;
+            if (runs.empty() || runs.back().first != lanes[index]) runs.emplace_back(lanes[index], 0);
             ++runs.back().second;
-            if (runs.back().first != lane) astray.push_back(block);
+            const CachePlacement& cache = layout_[blocks_[index].attention].cache;
+            if (keptOn(blocks_[index].attention) == lanes[index] || cache.isInRam) continue;
+            astray.push_back(blocks_[index].id);
+            astrayBytes += memory_.cacheOf(blocks_[index], cache.precision);
         }
         if (runs.empty() && !others_.empty() && keptOn(others_.back()).isGpu())
             runs.emplace_back(keptOn(others_.back()), 0);
-        if (!runs.empty()) ++runs.back().second;
+        if (!runs.empty()) runs.back().second += draftBlocks_ + 1;
         // A card that is not named gets no backend, and so could not run the tensors that a rule puts on it.
         for (const Placement& placement : layout_.placements()) {
             if (placement.lane.isGpu() &&
@@ -117,13 +105,10 @@ private:
         words.push_back(concat("-ngl ", layers));
         if (!runs.empty()) words.push_back("-dev " + join(devices, ","));
         if (runs.size() > 1 && layers > 0) words.push_back("-ts " + join(shares, ","));
-        if (astray.empty() || layout_[astray.front()].cache.isInRam) return;
-        int64_t bytes = 0;
-        for (const ModuleId block : astray)
-            bytes += cacheBytes(outline_[attentionIn(block)], shape_, layout_[block].cache.precision);
+        if (astray.empty()) return;
         notes_.push_back(
             concat("llama.cpp gives the last blocks to the GPUs in unbroken runs, so the KV cache of ",
-                   listModules(outline_, astray), " (", formatBytes(bytes),
+                   listModules(outline_, astray), " (", formatBytes(astrayBytes),
                    ") is on a GPU that their weights are not on."));
     }
 
@@ -131,89 +116,98 @@ private:
     void placeCache(std::vector<std::string>& words) {
         std::set<bool> inRam;
         std::set<CachePrecision> precisions;
-        for (const ModuleId block : blocks_) {
-            const Placement& placement = layout_[attentionIn(block)];
+        bool growsWithSequences = shape_.batch > 1;
+        for (const Block& block : blocks_) {
+            const Placement& placement = layout_[block.attention];
             if (placement.lane.isGpu()) inRam.insert(placement.cache.isInRam);
             precisions.insert(placement.cache.precision);
+            const ModuleDemands& demands = outline_[block.attention].demands;
+            growsWithSequences = growsWithSequences || demands.cacheWindow + demands.stateBytes > 0;
         }
         if (inRam.contains(true)) words.emplace_back("-nkvo");
         // It keeps values in 8 bits only with its fused attention.
         if (precisions.contains(CachePrecision::Int8)) words.emplace_back("-fa on -ctk q8_0 -ctv q8_0");
+        // Unless it is told otherwise, its server keeps windows and recurrent states for four sequences.
+        if (growsWithSequences) words.push_back(concat("-np ", shape_.batch));
         if (inRam.size() > 1 || precisions.size() > 1)
             notes_.emplace_back(
                 "llama.cpp keeps every layer's KV cache alike, so what the plan asks for some holds for "
                 "all.");
     }
 
-    std::optional<std::string> ggufName(ModuleId id, std::string_view key) {
-        const std::optional<std::string_view> own = isGguf() ? key : ggufNameOf(key);
-        std::optional<std::string> name = own ? literalPattern(*own) : std::nullopt;
-        if (!name) unnamed_.push_back(id);
-        return name;
+    std::optional<std::string> patternFor(ModuleId id, std::optional<std::string_view> name) {
+        std::optional<std::string> pattern = name ? literalPattern(*name) : std::nullopt;
+        if (!pattern) unnamed_.push_back(id);
+        return pattern;
     }
 
     /// Within the block: the module's name, or for the block itself those of its own tensors.
     void addGgufNames(ModuleId id, ModuleId block, std::vector<std::string>& names) {
-        const size_t omitted = outline_[block].path.size() + 1;
-        const auto add = [&](std::string_view path) {
-            if (auto name = ggufName(id, path.substr(omitted))) names.push_back(*name);
+        const auto add = [&](std::optional<std::string_view> name) {
+            if (auto pattern = patternFor(id, name)) names.push_back(std::move(*pattern));
         };
-        // Where a block norms its MLP's input under another name, this one follows attention.
-        if (lastSegment(outline_[id].path) == "post_attention_layernorm" &&
-            outline_.find(joinPath(outline_[block].path, "pre_feedforward_layernorm"))) {
-            names.emplace_back("post_attention_norm");
+        if (outline_[id].demands.stacksExperts && !isGguf()) {
+            names.emplace_back(allExperts);
         } else if (id != block) {
-            add(outline_[id].path);
+            add(ggufNameInBlock(outline_, block, id));
         }
+        const size_t omitted = outline_[block].path.size() + 1;
         for (const OutlineTensor& tensor : outline_[id].tensors) {
-            if (id == block && tensor.name.size() > omitted) add(tensor.name);
+            if (id != block || tensor.name.size() <= omitted) continue;
+            const std::string_view own = std::string_view(tensor.name).substr(omitted);
+            add(isGguf() ? own : ggufNameOf(own));
         }
     }
 
     /// GGUF holds each projection of a block's experts in one tensor, so it is on a GPU only if all of it is.
-    void addExperts(ModuleId holder, std::map<Lane, std::vector<std::string>>& tensors) {
-        std::map<std::string_view, std::set<Lane>> lanes;
-        for (const ModuleId id : outline_.subtree(holder)) {
-            if (!outline_[id].tensors.empty()) lanes[lastSegment(outline_[id].path)].insert(keptOn(id));
-        }
-        const bool isSplit =
-            std::ranges::any_of(lanes, [](const auto& entry) { return entry.second.size() > 1; });
+    void addExperts(ModuleId holder, NamesByLane& tensors) {
+        const bool isSplit = separatesExperts(layout_, holder);
         if (isSplit) splitExperts_.push_back(holder);
         if (isSplit || layout_.laneOf(holder)) {
-            tensors[isSplit ? Lane::cpu() : keptOn(holder)].emplace_back("ffn_(gate|up|down|gate_up)_exps");
+            tensors[isSplit ? Lane::cpu() : keptOn(holder)].emplace_back(allExperts);
             return;
         }
-        for (const auto& [projection, lane] : lanes) {
+        for (const ModuleId id : outline_.subtree(outline_[holder].children.front())) {
+            if (outline_[id].tensors.empty()) continue;
+            const std::string_view projection = lastSegment(outline_[id].path);
             // Some files join the gate and the up projection.
-            tensors[*lane.begin()].emplace_back(projection == "down_proj" ? "ffn_down_exps"
-                                                : projection == "up_proj" ? "ffn_(up|gate_up)_exps"
-                                                                          : "ffn_gate_exps");
+            tensors[keptOn(id)].emplace_back(projection == "down_proj" || projection == "w2" ? "ffn_down_exps"
+                                             : projection == "up_proj" || projection == "w3"
+                                                 ? "ffn_(up|gate_up)_exps"
+                                                 : "ffn_gate_exps");
         }
     }
 
+    /// The first rule that matches a tensor counts. So each block has rules for the tensors that are apart
+    /// from its attention, and then one for all the rest, whose names need not be known.
     std::vector<std::string> blockRules() {
-        // The blocks that have these tensors on this lane; no tensors stands for all.
-        std::map<std::pair<Lane, std::vector<std::string>>, std::vector<std::string>> groups;
-        for (const ModuleId block : blocks_) {
-            std::map<Lane, std::vector<std::string>> tensors;
-            for (const ModuleId id : outline_.subtree(block)) {
-                if (outline_[id].demands.holdsExperts) addExperts(id, tensors);
-                if (outline_[id].tensors.empty() || outline_[id].isRouted()) continue;
-                std::vector<std::string>& names = tensors[keptOn(id)];
-                if (!layout_.laneOf(block)) addGgufNames(id, block, names);
+        // The blocks that have these tensors on this lane.
+        std::map<std::pair<Lane, std::vector<std::string>>, std::vector<std::string>> apart;
+        NamesByLane rest;
+        for (const Block& block : blocks_) {
+            const Lane home = keptOn(block.attention);
+            NamesByLane tensors;
+            for (const ModuleId id : block.parts) {
+                if (outline_[id].demands.holdsExperts) {
+                    addExperts(id, tensors);
+                } else if (!outline_[id].tensors.empty() && keptOn(id) != home) {
+                    addGgufNames(id, block.id, tensors[keptOn(id)]);
+                }
             }
-            for (auto& [lane, names] : tensors) {
-                if (tensors.size() == 1) names.clear();
-                if (tensors.size() == 1 || !names.empty())
-                    groups[{lane, names}].emplace_back(lastSegment(outline_[block].path));
+            const std::string_view number = lastSegment(outline_[block.id].path);
+            for (const auto& [lane, names] : tensors) {
+                if (lane != home && !names.empty()) apart[{lane, names}].emplace_back(number);
             }
+            rest[home].emplace_back(number);
         }
         std::vector<std::string> rules;
-        for (const auto& [where, indices] : groups) {
-            const auto& [lane, names] = where;
-            rules.push_back(concat(R"(^blk\.)", oneOf(indices), R"(\.)",
-                                   names.empty() ? "" : oneOf(names) + nameEnd(), "=", bufferOf(lane)));
+        rules.reserve(apart.size() + rest.size());
+        for (const auto& [where, numbers] : apart) {
+            rules.push_back(concat(R"(^blk\.)", oneOf(numbers), R"(\.)", oneOf(where.second), nameEnd(), "=",
+                                   bufferOf(where.first)));
         }
+        for (const auto& [lane, numbers] : rest)
+            rules.push_back(concat(R"(^blk\.)", oneOf(numbers), R"(\.=)", bufferOf(lane)));
         return rules;
     }
 
@@ -222,23 +216,33 @@ private:
         std::ranges::copy_if(others_, std::back_inserter(tied),
                              [&](ModuleId id) { return outline_[id].tensors.front().isTied; });
         const bool tieIsSplit = !tied.empty() && keptOn(tied.front()) != keptOn(tied.back());
-        if (tieIsSplit) {
+        if (tieIsSplit && keptOn(tied.front()).isGpu()) {
             notes_.push_back(concat("llama.cpp has one name for ", listModules(outline_, tied),
                                     ", so it keeps the table on the CPU and the head with the last layer."));
         }
+        const ModuleId decoder =
+            blocks_.empty() ? rootModule : outline_[outline_[blocks_.front().id].parent].parent;
         for (const ModuleId id : others_) {
-            if (std::ranges::count(tied, id) > 0 && (tieIsSplit || id != tied.front())) continue;
+            const bool isTied = std::ranges::count(tied, id) > 0;
+            if (isTied && (tieIsSplit || id != tied.front())) continue;
+            // llama.cpp keeps a table in RAM unasked.
+            if (!isTied && outline_[id].demands.gathersRows && keptOn(id).isCpu()) continue;
             const std::string_view path = outline_[id].path;
             // A block of another list has parts called "norm" too.
-            const bool isTopLevel = std::ranges::count(path, '.') < 2;
-            if (const auto name = ggufName(id, isTopLevel && !isGguf() ? lastSegment(path) : path))
+            const bool isTopLevel = std::ranges::count(path, '.') < 2 || outline_[id].parent == decoder;
+            if (const auto name =
+                    patternFor(id, isGguf() ? path : ggufNameOf(isTopLevel ? lastSegment(path) : path)))
                 rules.push_back(concat("^", *name, nameEnd(), "=", bufferOf(keptOn(id))));
         }
     }
 
     void noteWhatIsLost() {
         const auto& placements = layout_.placements();
-        if (std::ranges::any_of(placements, &Lane::isDisk, &Placement::lane))
+        bool usesDisk = false;
+        layout_.forEachKind(rootModule, [&](ModuleId id, int64_t /*copies*/) {
+            usesDisk = usesDisk || layout_[id].lane.isDisk();
+        });
+        if (usesDisk)
             notes_.emplace_back(
                 "llama.cpp has no disk lane: it maps those weights with the CPU's, and the system pages "
                 "them.");
@@ -264,8 +268,10 @@ private:
     const Layout& layout_;
     const Outline& outline_;
     RunShape shape_;
-    std::vector<ModuleId> blocks_;
-    std::vector<ModuleId> others_;
+    int64_t draftBlocks_;
+    LlamaCppMemory memory_;
+    const std::vector<Block>& blocks_;
+    const std::vector<ModuleId>& others_;
     std::vector<ModuleId> unnamed_;
     std::vector<ModuleId> splitExperts_;
     std::vector<std::string> notes_;
@@ -273,8 +279,8 @@ private:
 
 }  // namespace
 
-ExportedPlan llamaCppArguments(const Layout& layout, const RunShape& shape) {
-    return LlamaCppWriter(layout, shape).write();
+ExportedPlan llamaCppArguments(const Layout& layout, const RunShape& shape, int64_t draftBlocks) {
+    return LlamaCppWriter(layout, shape, draftBlocks).write();
 }
 
 }  // namespace layerlane

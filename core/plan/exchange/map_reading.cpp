@@ -51,6 +51,8 @@ public:
         for (const OutlineModule& module : outline.modules()) {
             if (!module.holdsTensors) addWithAncestors(module.path);
         }
+        // A map may name dormant modules, but need not.
+        std::erase_if(names_, [&](const TensorAlias& alias) { return outline[alias.owner].isDormant; });
         if (!names_.empty()) basePrefix_ = names_.front().name.substr(0, names_.front().name.find('.'));
     }
 

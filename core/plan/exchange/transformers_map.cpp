@@ -18,7 +18,7 @@ public:
         : planned_(layout), outline_(layout.outline()), notes_(notes), lanes_(outline_.size()) {
         for (ModuleId id = 0; id < outline_.size(); ++id) {
             lanes_[id] = layout[id].lane;
-            if (!outline_[id].tensors.empty()) owners_.push_back(id);
+            if (outline_[id].needsPlace()) owners_.push_back(id);
         }
     }
 
@@ -78,6 +78,7 @@ private:
         std::vector<ModuleId> joined;
         for (const std::vector<ModuleId>& experts : outline_.mixtures()) {
             const ModuleId holder = outline_[experts.front()].parent;
+            if (outline_[holder].isDormant) continue;
             const auto parts = std::ranges::subrange(std::ranges::lower_bound(owners_, holder),
                                                      std::ranges::lower_bound(owners_, outline_[holder].end));
             const auto [fastest, slowest] =
@@ -168,6 +169,9 @@ private:
         if (main_.isGpu() && std::ranges::any_of(owners_, isOffloadedBitsandbytes))
             notes_.emplace_back(
                 "transformers offloads bitsandbytes' weights only with llm_int8_enable_fp32_cpu_offload.");
+        if (!outline_.dormantParts().empty())
+            notes_.push_back(concat("Text does not need ", listModules(outline_, outline_.dormantParts()),
+                                    ", which the map leaves on the disk."));
         if (!precisionsInUse(planned_).empty())
             notes_.emplace_back(
                 "A device map has no stored precision, so those weights will take their full size.");

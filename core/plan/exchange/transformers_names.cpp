@@ -174,6 +174,10 @@ std::vector<TensorAlias> withExpertsJoined(const Outline& outline) {
 
 }  // namespace
 
+bool isKnownClassOfTransformers(std::string_view className) {
+    return std::ranges::find(classRows, className, &ClassRow::name) != classRows.end();
+}
+
 Renaming renamingOf(const Outline& outline) {
     const ClassRow* row = classRowOf(outline);
     return row == nullptr ? Renaming::UnknownClass : row->isRegular ? Renaming::Known : Renaming::Irregular;

@@ -25,6 +25,9 @@ enum class Renaming : uint8_t {
     Irregular,
 };
 
+/// Whether the class is among those of transformers that were looked at. All that generate text were.
+bool isKnownClassOfTransformers(std::string_view className);
+
 /// For an outline with Naming::Stored.
 Renaming renamingOf(const Outline& outline);
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/base/json.h"
+#include "core/plan/inferred/layer_hints.h"
 
 namespace layerlane {
 
@@ -21,16 +21,18 @@ struct ConfigHints {
     int64_t positions = 0;
     int64_t hidden = 0;
     int64_t layers = 0;
+    /// How many experts each mixture has, and how many of them a token is sent to.
+    int64_t experts = 0;
+    int64_t chosenExperts = 0;
     /// Whether its class is one that generates text.
     bool generates = false;
 
-    struct Attention {
-        /// Elements for each token.
-        int64_t queries = 0;
-        int64_t keysAndValues = 0;
-    };
-    /// For each layer; empty if the config does not say.
-    std::vector<Attention> attention;
+    /// For each layer; empty unless all are known.
+    std::vector<LayerHints> states;
+    /// Whether it has a window that is not counted, since it is not known which layers have it.
+    bool hasUnplacedWindow = false;
+
+    bool isRecurrent() const;
 };
 
 }  // namespace layerlane

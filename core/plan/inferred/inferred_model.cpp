@@ -4,6 +4,8 @@
 
 #include "core/base/module_path.h"
 #include "core/plan/inferred/config_hints.h"
+#include "core/plan/inferred/gguf_hints.h"
+#include "core/plan/inferred/inferred_decoder.h"
 #include "core/plan/inferred/name_tree.h"
 #include "core/plan/model/workload.h"
 
@@ -35,7 +37,9 @@ public:
     ModelGuesser(const Checkpoint& checkpoint, const Json& config, const std::string& dtype)
         : checkpoint_(checkpoint),
           isGguf_(checkpoint.format == Checkpoint::Format::Gguf),
-          hints_(isGguf_ || checkpoint.format == Checkpoint::Format::Pipeline ? checkpoint.config : config),
+          hints_(isGguf_ ? ggufHintsOf(checkpoint)
+                         : ConfigHints(checkpoint.format == Checkpoint::Format::Pipeline ? checkpoint.config
+                                                                                         : config)),
           modules_(modulesFromNames(checkpoint.tensors)) {
         std::string computed = !dtype.empty() ? dtype : hints_.dtype;
         if (computed.empty()) computed = commonestDType(checkpoint.tensors, &DType::isComputeType);
@@ -52,14 +56,15 @@ public:
         nameClasses();
         addTiedHead();
         for (OutlineModule& module : modules_) guessDemands(module);
-        const bool countsCache = addCaches();
+        const Gaps gaps = describeRun();
         summary_.modelType = hints_.modelType;
         summary_.vocabulary = hints_.vocabulary;
         summary_.positionLimit = hints_.positions > 0 ? hints_.positions : RunShape::mostTokens;
         summary_.format = checkpoint_.formatName();
         summary_.quantisation = hints_.quantisation;
-        summary_.outline = Outline(std::move(modules_), isGguf_ ? Naming::Gguf : Naming::Stored);
-        noteUnknowns(countsCache);
+        summary_.outline = Outline(std::move(modules_), naming());
+        summary_.outline.setGaps(gaps);
+        noteUnknowns(gaps);
         return std::move(summary_);
     }
 
@@ -94,10 +99,7 @@ private:
                             : module.tensors.front().shape[0] == hints_.vocabulary);
         };
         const auto table = std::ranges::find_if(modules_, isTokenTable);
-        // An encoder in GGUF has no final norm of that name.
-        const bool hasHead =
-            isGguf_ ? checkpoint_.tensors.contains("output_norm.weight")
-                    : hints_.generates && !hints_.className.ends_with("ForConditionalGeneration");
+        const bool hasHead = hints_.generates && !hints_.className.ends_with("ForConditionalGeneration");
         if (!hasHead || table == modules_.end() || std::ranges::any_of(modules_, &isHead)) return;
         const std::string path = isGguf_ ? "output" : "lm_head";
         if (std::ranges::count(modules_, path, &OutlineModule::path) > 0) return;
@@ -136,49 +138,49 @@ private:
             demands.outputBytes * (demands.makesLogits || demands.gathersRows ? 1 : 2) + demands.inputBytes;
     }
 
-    /// Gives each block of the list that generates its cache. False if there is no such list.
-    bool addCaches() {
-        if (hints_.attention.empty() || !(isGguf_ || hints_.generates)) return false;
-        const Outline outline(modules_);
-        std::optional<ModuleId> list;
-        for (const ModuleId layer : outline.layers()) {
-            const ModuleId parent = outline[layer].parent;
-            // llama.cpp counts blocks for drafting among the rest, and a config does not.
-            if (outline[parent].role == ModuleRole::List &&
-                outline[parent].children.size() >= hints_.attention.size() &&
-                (!list || outline[parent].bytes >= outline[*list].bytes))
-                list = parent;
-        }
-        if (!list) return false;
-        for (size_t layer = 0; layer < hints_.attention.size(); ++layer) {
-            const ModuleId block = outline[*list].children[layer];
-            const std::vector<ModuleId>& parts = outline[block].children;
-            const auto own = std::ranges::find_if(
-                parts, [&](ModuleId id) { return isNamedLikeAttention(lastSegment(outline[id].path)); });
-            ModuleDemands& demands = modules_[own == parts.end() ? block : *own].demands;
-            const ConfigHints::Attention& attention = hints_.attention[layer];
-            demands.cacheBytesPerToken = attention.keysAndValues * cacheItemBytes_;
-            demands.int8CacheBytesPerToken = attention.keysAndValues + attention.keysAndValues / 16;
-            demands.operationsPerPair = 4 * attention.queries;
-            demands.cpuWorkingBytes = demands.gpuWorkingBytes +=
-                (4 * attention.queries + attention.keysAndValues) * itemBytes_;
-        }
-        modules_.front().demands.takesChunks = true;
-        return true;
+    /// Low-rank factors without a model's table of tokens.
+    bool isAdapter() const {
+        return std::ranges::any_of(
+                   checkpoint_.tensors,
+                   [](const auto& entry) { return entry.first.find(".lora_") != std::string::npos; }) &&
+               std::ranges::none_of(modules_,
+                                    [](const OutlineModule& module) { return module.demands.gathersRows; });
     }
 
-    void noteUnknowns(bool countsCache) {
+    Gaps describeRun() {
+        if (checkpoint_.format == Checkpoint::Format::Pipeline) {
+            return {
+                "No times are predicted, because a pipeline's depend on its number of steps and on the size "
+                "of its pictures.",
+                "Only its weights are counted, because what else a pipeline needs depends on the size of its "
+                "pictures."};
+        }
+        if (isAdapter()) {
+            return {"No times are predicted, because an adapter does not run without its base.",
+                    "Only the adapter's own weights are counted, and not its base's."};
+        }
+        return describeDecoder(modules_, hints_, naming(), {itemBytes_, cacheItemBytes_});
+    }
+
+    Naming naming() const { return isGguf_ ? Naming::Gguf : Naming::Stored; }
+
+    /// The gaps come first, since they matter most.
+    void noteUnknowns(const Gaps& gaps) {
         std::vector<std::string>& notes = summary_.unknowns;
+        for (const std::string& gap : {gaps.memory, gaps.times}) {
+            if (!gap.empty()) notes.push_back(gap);
+        }
+        if (gaps.memory.empty() && hints_.hasUnplacedWindow)
+            notes.emplace_back(
+                "It is not known which layers have its sliding window, so each is taken to keep all tokens.");
         notes.emplace_back(
-            isGguf_ ? "Its modules have GGUF's names, which suit llama.cpp and not transformers."
-                    : "Its modules are named after its tensors on disk, which may not be their names at run "
-                      "time; modules without weights are missing.");
-        notes.emplace_back(
-            "The order of its modules is guessed from their names, and its working memory from their "
-            "shapes. Predicted times take every weight to be used once for each token.");
-        notes.emplace_back(
-            countsCache ? "Its KV cache is worked out from its settings, as if every layer kept all tokens."
-                        : "Its KV cache, if it has one, is not counted.");
+            isGguf_
+                ? "Its modules have GGUF's names, and its memory is counted as llama.cpp would run it. Its "
+                  "working memory and any times are estimates from its tensors' shapes."
+                : "Its modules have the names of its tensors on disk, which may differ at run time, and "
+                  "their "
+                  "order is a guess. Its working memory and any times are estimates from its tensors' "
+                  "shapes.");
         if (!hints_.quantisation.empty())
             notes.emplace_back(
                 "Its sizes are those of its quantised tensors; packed ones count as fewer parameters than "

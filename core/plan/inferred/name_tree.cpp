@@ -181,7 +181,20 @@ bool isNamedLikeHead(std::string_view name) {
 }
 
 bool isNamedLikeAttention(std::string_view name) {
-    return isOneOf(name, {"self_attn", "attn", "attention", "self_attention"});
+    return isOneOf(name,
+                   {"self_attn", "attn", "attention", "self_attention", "linear_attn", "mixer", "mamba"});
+}
+
+bool isNamedLikeExperts(std::string_view name) {
+    return name == "experts" || name == "routed_experts" || name.ends_with("_exps");
+}
+
+bool isNamedLikeEncoder(std::string_view name) {
+    return mentions(name, {"encoder"});
+}
+
+bool isNamedLikeSideModel(std::string_view name) {
+    return name.starts_with("mtp") || mentions(name, {"vision", "visual", "audio", "projector"});
 }
 
 }  // namespace layerlane

@@ -8,7 +8,21 @@ namespace layerlane {
 
 std::string ModelSummary::describeObstacle() const {
     if (torchExportCommand.empty()) return whyItCannotRun;
-    return concat(whyItCannotRun, " To run it, export its graph with Python:\n", torchExportCommand);
+    return concat(whyItCannotRun,
+                  " To run it, install these in a Python environment, and export its graph:\n",
+                  "pip install ", torchExportPackages, "\n", torchExportCommand);
+}
+
+std::string ModelSummary::describeDormantParts() const {
+    std::vector<std::string> paths;
+    int64_t bytes = 0;
+    for (const ModuleId id : outline.dormantParts()) {
+        paths.push_back(outline[id].path);
+        bytes += outline[id].bytes;
+    }
+    if (paths.empty()) return "";
+    return concat("Not needed for text, so never loaded: ", join(paths, ", "), " (", formatBytes(bytes),
+                  ").");
 }
 
 std::string ModelSummary::describe() const {
@@ -37,7 +51,9 @@ Json ModelSummary::toJson() const {
                  {"inputs", inputs},
                  {"export_command", torchExportCommand},
                  {"commit", origin.commit},
-                 {"weights_file", origin.file}};
+                 {"weights_file", origin.file},
+                 {"export_packages", torchExportPackages},
+                 {"draft_blocks", draftBlocks}};
     if (Json adapted = adapter.toJson(); !adapted.is_null()) json["adapter"] = std::move(adapted);
     json["modules"] = outline.toJson();
     return json;
@@ -64,7 +80,9 @@ ModelSummary ModelSummary::fromJson(const JsonView& view) {
             texts("inputs"),
             view["export_command"].textOr(""),
             AdapterSummary::fromJson(view["adapter"]),
-            {view["commit"].textOr(""), view["weights_file"].textOr("")}};
+            {view["commit"].textOr(""), view["weights_file"].textOr("")},
+            view["export_packages"].textOr(""),
+            view["draft_blocks"].integerOr(0)};
 }
 
 }  // namespace layerlane

@@ -39,12 +39,19 @@ struct ModelSummary {
     std::string torchExportCommand;
     AdapterSummary adapter;
     WeightsOrigin origin;
+    /// The Python packages that `torchExportCommand` needs, as pip takes them.
+    std::string torchExportPackages;
+    /// How many blocks a GGUF has after the model's own, for drafting tokens. llama.cpp counts them as
+    /// layers.
+    int64_t draftBlocks = 0;
 
     bool takesPictures() const {
         return readsPictures(task) || (inputs.size() == 1 && inputs.front().starts_with("pixel_values:"));
     }
-    /// `whyItCannotRun`, followed by any `exportCommand` on a line of its own.
+    /// `whyItCannotRun`, followed by what to install and any `torchExportCommand`, on lines of their own.
     std::string describeObstacle() const;
+    /// A sentence that names the dormant modules and their size; empty if there are none.
+    std::string describeDormantParts() const;
     /// One line such as "GPT2LMHeadModel (built in), 124 M parameters, 475 MiB in float32".
     std::string describe() const;
 

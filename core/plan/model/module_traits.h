@@ -129,6 +129,11 @@ struct ModuleDemands {
     /// Whether it and its descendants are never called on text, as a vision tower is not. Their weights stay
     /// in the checkpoint.
     bool isDormant = false;
+    /// How much of `stateBytes` is the copies for rewinding, which other programs do not keep.
+    int64_t rewindBytes = 0;
+    /// Whether its tensors hold all the experts of a mixture, one above the other. `calls` then says which
+    /// share of them a token uses.
+    bool stacksExperts = false;
 
     bool operator==(const ModuleDemands&) const = default;
 };

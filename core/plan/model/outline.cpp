@@ -1,7 +1,9 @@
 #include "core/plan/model/outline.h"
 
+#include <algorithm>
 #include <map>
 #include <numeric>
+#include <span>
 #include <utility>
 
 #include "core/base/error.h"
@@ -26,6 +28,19 @@ std::vector<std::vector<std::string>> findTiedGroups(const std::vector<OutlineMo
     return groups;
 }
 
+/// Whether the two cost the same wherever they are placed.
+bool costAlike(const OutlineModule& first, const OutlineModule& second) {
+    const auto areAlike = [](const OutlineTensor& a, const OutlineTensor& b) {
+        Encoding encoding = a.encoding;
+        encoding.scaleOffset = b.encoding.scaleOffset;
+        return !a.isTied && !b.isTied && a.bytes == b.bytes && a.fileBytes == b.fileBytes &&
+               encoding == b.encoding && a.shape == b.shape && a.dtype == b.dtype;
+    };
+    return first.role == second.role && first.children.size() == second.children.size() &&
+           first.scratchBytes == second.scratchBytes && first.heldByCaller == second.heldByCaller &&
+           first.demands == second.demands && std::ranges::equal(first.tensors, second.tensors, areAlike);
+}
+
 }  // namespace
 
 Outline::Outline(std::vector<OutlineModule> parts, Naming naming) : naming_(naming) {
@@ -40,6 +55,7 @@ Outline::Outline(std::vector<OutlineModule> parts, Naming naming) : naming_(nami
         addTensors(id, owners);
     }
     inheritCalls();
+    for (const std::vector<ModuleId>& experts : mixtures()) countLikeExperts(experts);
     collectLayers(rootModule);
 }
 
@@ -88,6 +104,10 @@ void Outline::inheritCalls() {
         OutlineModule& module = contents_->modules[id];
         const OutlineModule& parent = modules()[module.parent];
         module.calls = module.demands.calls.value_or(id == rootModule ? CallPattern() : parent.calls);
+        module.isDormant = id != rootModule && (module.demands.isDormant || parent.isDormant);
+        if (module.isDormant) module.calls = {.repeats = false, .share = 0};
+        if (module.isDormant && !parent.isDormant && module.holdsTensors)
+            contents_->dormantParts.push_back(id);
         module.mixture = id == rootModule ? -1 : parent.mixture;
         module.expert = id == rootModule ? -1 : parent.expert;
         if (id != rootModule && parent.demands.holdsExperts && module.holdsTensors) {
@@ -99,9 +119,22 @@ void Outline::inheritCalls() {
     }
 }
 
+void Outline::countLikeExperts(const std::vector<ModuleId>& experts) {
+    std::vector<OutlineModule>& all = contents_->modules;
+    for (size_t index = experts.size(); index-- > 1;) {
+        const ModuleId first = experts[index - 1];
+        const ModuleId second = experts[index];
+        const size_t parts = second - first;
+        if (all[first].end == second && all[second].end == second + parts &&
+            std::ranges::equal(std::span(all).subspan(first, parts), std::span(all).subspan(second, parts),
+                               &costAlike))
+            all[first].likeFollowers = all[second].likeFollowers + 1;
+    }
+}
+
 void Outline::collectLayers(ModuleId id) {
     const OutlineModule& module = modules()[id];
-    if (!module.holdsTensors) return;
+    if (!module.holdsTensors || module.isDormant) return;
     if (!module.tensors.empty() || (id != rootModule && modules()[module.parent].role == ModuleRole::List)) {
         layers_.push_back(id);
         return;

@@ -80,8 +80,15 @@ struct OutlineModule {
     int32_t mixture = -1;
     int32_t expert = -1;
 
-    /// Whether it belongs to an expert, and so runs only when a router chooses that.
-    bool isRouted() const { return expert >= 0; }
+    /// For an expert: how many of those that follow it have just the same parts, sizes and demands.
+    int32_t likeFollowers = 0;
+    /// Whether it or a module above it has ModuleDemands::isDormant. No plan loads its weights.
+    bool isDormant = false;
+
+    /// Whether it belongs to an expert or holds a stack of them, and so is used only as a router chooses.
+    bool isRouted() const { return expert >= 0 || demands.stacksExperts; }
+    /// Whether it has tensors of its own for a plan to place.
+    bool needsPlace() const { return !tensors.empty() && !isDormant; }
 };
 
 /// Where the names in an outline come from.
@@ -95,6 +102,14 @@ enum class Naming : uint8_t {
     Gguf,
     /// An exported graph: the names that the modules had in Python.
     Exported,
+};
+
+/// The figures that cannot be worked out for a model that is not built in. Each member is a sentence that
+/// says why not, or is empty if the figure is known.
+struct Gaps {
+    std::string times;
+    /// What a run needs beside the weights, such as a cache.
+    std::string memory;
 };
 
 /// A model's module tree, with the shapes and sizes of its tensors but not their values. It needs no
@@ -121,8 +136,10 @@ public:
 
     /// The modules that users see as layers, in order: each element of a module list, such as a decoder
     /// block, and each module with tensors that is outside such lists, such as the head. No layer contains
-    /// another.
+    /// another, and none is dormant.
     const std::vector<ModuleId>& layers() const { return layers_; }
+    /// The outermost dormant modules that hold tensors, in order.
+    const std::vector<ModuleId>& dormantParts() const { return contents_->dormantParts; }
     /// The module's path without the prefix that all layers share, such as "layers.3" for "model.layers.3".
     std::string shortName(ModuleId id) const;
 
@@ -138,6 +155,9 @@ public:
     const TokenizerMemory& tokenizerMemory() const { return tokenizerMemory_; }
     void setTokenizerMemory(const TokenizerMemory& memory) { tokenizerMemory_ = memory; }
 
+    const Gaps& gaps() const { return gaps_; }
+    void setGaps(Gaps gaps) { gaps_ = std::move(gaps); }
+
     Json toJson() const;
     static Outline fromJson(const JsonView& view);
 
@@ -146,6 +166,7 @@ private:
         std::vector<OutlineModule> modules;
         std::vector<std::vector<ModuleId>> mixtures;
         std::vector<std::vector<std::string>> tiedGroups;
+        std::vector<ModuleId> dormantParts;
         /// Module ids by path, built by the first call of find().
         std::unordered_map<std::string_view, ModuleId> ids;
         std::once_flag indexed;
@@ -157,12 +178,14 @@ private:
     void link(ModuleId id);
     void addTensors(ModuleId id, LastOwners& owners);
     void inheritCalls();
+    void countLikeExperts(const std::vector<ModuleId>& experts);
     void collectLayers(ModuleId id);
 
     std::shared_ptr<Contents> contents_ = std::make_shared<Contents>();
     Naming naming_ = Naming::RunTime;
     std::vector<ModuleId> layers_;
     TokenizerMemory tokenizerMemory_;
+    Gaps gaps_;
 };
 
 }  // namespace layerlane

@@ -69,7 +69,9 @@ Json demandsToJson(const ModuleDemands& demands) {
                  {"chosen_keys", demands.chosenKeys},
                  {"working_per_key", demands.workingBytesPerKey},
                  {"links_blocks", demands.linksBlocks},
-                 {"is_dormant", demands.isDormant}};
+                 {"is_dormant", demands.isDormant},
+                 {"rewind", demands.rewindBytes},
+                 {"stacks_experts", demands.stacksExperts}};
     if (const auto& calls = demands.calls)
         json["calls"] = {
             {"positions", calls->positions}, {"repeats", calls->repeats}, {"share", calls->share}};
@@ -114,6 +116,8 @@ ModuleDemands demandsFromJson(const JsonView& view) {
     demands.workingBytesPerKey = view["working_per_key"].integerOr(0);
     demands.linksBlocks = view["links_blocks"].flagOr(false);
     demands.isDormant = view["is_dormant"].flagOr(false);
+    demands.rewindBytes = view["rewind"].integerOr(0);
+    demands.stacksExperts = view["stacks_experts"].flagOr(false);
     if (view["recorded"])
         demands.recorded =
             std::make_shared<const RecordedDemands>(RecordedDemands::fromJson(view["recorded"]));
@@ -179,7 +183,9 @@ Json Outline::toJson() const {
     }
     Json json = {{"naming", static_cast<int>(naming_)},
                  {"tokenizer_bytes", tokenizerMemory_.held},
-                 {"tokenizer_loading_bytes", tokenizerMemory_.whileLoading}};
+                 {"tokenizer_loading_bytes", tokenizerMemory_.whileLoading},
+                 {"why_no_times", gaps_.times},
+                 {"why_only_weights", gaps_.memory}};
     json["kinds"] = std::move(kinds);
     json["modules"] = std::move(rows);
     return json;
@@ -220,6 +226,7 @@ Outline Outline::fromJson(const JsonView& view) {
                     static_cast<Naming>(view["naming"].integer(0, static_cast<int>(Naming::Exported))));
     const auto bytesOf = [&](const char* key) { return view[key].integerOr(0, 0, int64_t{1} << 48); };
     outline.setTokenizerMemory({bytesOf("tokenizer_bytes"), bytesOf("tokenizer_loading_bytes")});
+    outline.setGaps({view["why_no_times"].textOr(""), view["why_only_weights"].textOr("")});
     return outline;
 }
 

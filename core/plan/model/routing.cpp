@@ -27,7 +27,7 @@ bool Routing::suits(const Outline& outline) const {
 }
 
 double Routing::shareOf(const OutlineModule& module) const {
-    if (!module.isRouted() || std::cmp_greater_equal(module.mixture, counts().size()))
+    if (module.expert < 0 || std::cmp_greater_equal(module.mixture, counts().size()))
         return module.calls.share;
     const std::vector<int64_t>& mixture = counts()[module.mixture];
     if (std::cmp_greater_equal(module.expert, mixture.size())) return module.calls.share;

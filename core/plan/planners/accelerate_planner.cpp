@@ -16,6 +16,7 @@ struct CountedSizes {
         int64_t leafBytes = 0;
         int64_t leaves = 0;
         for (ModuleId id = 0; id < outline.size(); ++id) {
+            if (outline[id].isDormant) continue;
             subtree[id] = outline[id].scratchBytes;
             for (const OutlineTensor& tensor : outline[id].tensors) {
                 const ModuleId owner =
@@ -36,7 +37,8 @@ struct CountedSizes {
             const bool isWhole = staysWhole(outline, id);
             largestFrom[id] =
                 isWhole ? std::max(subtree[id], largestFrom[outline[id].end]) : largestFrom[id + 1];
-            if (id != rootModule && outline[outline[id].parent].role == ModuleRole::List)
+            if (id != rootModule && outline[outline[id].parent].role == ModuleRole::List &&
+                !outline[id].isDormant)
                 firstBlock = subtree[id];
         }
     }
@@ -132,7 +134,7 @@ Layout placeAsAccelerate(const Layout& earlier, const Machine& machine, Strategy
 
     Lane runsOn = Lane::cpu();
     for (ModuleId id = 0; id < outline.size(); ++id) {
-        if (!outline[id].tensors.empty())
+        if (outline[id].needsPlace())
             runsOn = std::min(runsOn, earlier[id].pinned ? earlier[id].lane : laneOf[id]);
     }
     std::vector<Placement> placements = earlier.placements();

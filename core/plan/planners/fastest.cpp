@@ -75,7 +75,11 @@ public:
 private:
     /// Leaves what each lane has to spare in `spare_`.
     Judgement judge(const Layout& layout) {
-        effort_ += std::ssize(layout.placements()) + 20;
+        // A module that another stands for is only copied, which is far less work.
+        constexpr int64_t copiesWorthOne = 8;
+        layout.forEachKind(rootModule,
+                           [&](ModuleId /*id*/, int64_t copies) { effort_ += 1 + copies / copiesWorthOne; });
+        effort_ += 20;
         const Fit fit(layout, machine_, request_.fitShape, holding_);
         for (const auto& [lane, use] : fit.lanes()) spare_[lane] = use.budget - use.total();
         if (request_.forAccelerate) leaveRoomForTables(layout);
@@ -93,7 +97,7 @@ private:
         for (ModuleId id = 0; id < layout.outline().size(); ++id) {
             const OutlineModule& module = layout.outline()[id];
             const bool isCounted = layout[id].runsOn.isGpu() && !module.demands.gathersRows;
-            if (layout[id].isStreamed() && module.demands.takesRows && !isCounted)
+            if (layout[id].isStreamed() && module.demands.takesRows && !isCounted && !module.isDormant)
                 largest[layout[id].runsOn] = std::max(largest[layout[id].runsOn], module.bytes);
         }
         for (const auto& [lane, bytes] : largest) spare_[lane] -= bytes;
@@ -200,7 +204,8 @@ private:
                 for (size_t card = 0; card < std::min<size_t>(gpus.size(), 3); ++card)
                     tryChanging(&Recipe::streamTo, gpus[card]);
             }
-            if (!earlier_.outline().mixtures().empty()) tryChanging(&Recipe::streamsExperts, false);
+            if (std::ranges::any_of(units_.all(), [](const Unit& unit) { return unit.heat > 0; }))
+                tryChanging(&Recipe::streamsExperts, false);
             tryChanging(&Recipe::splitsBlocks, false);
             tryChanging(&Recipe::headMayUseGpus, false);
             if (gpus.size() > 1) tryChanging(&Recipe::gpus, std::vector(gpus.begin(), gpus.end() - 1));
@@ -277,7 +282,9 @@ private:
 std::optional<Layout> whollyInRam(const Layout& earlier, const Machine& machine, const PlanRequest& request) {
     const Outline& outline = earlier.outline();
     const MachineLane* cpu = machine.find(Lane::cpu());
-    if (machine.gpuCount() > 0 || cpu == nullptr || outline[rootModule].bytes > cpu->budget ||
+    int64_t bytes = outline[rootModule].bytes;
+    for (const ModuleId part : outline.dormantParts()) bytes -= outline[part].bytes;
+    if (machine.gpuCount() > 0 || cpu == nullptr || bytes > cpu->budget ||
         std::ranges::any_of(earlier.placements(), &Placement::pinned))
         return std::nullopt;
     std::vector<Placement> placements = earlier.placements();
@@ -306,7 +313,7 @@ bool cacheCrowdsTheCards(const Layout& layout, const Machine& machine, const Run
     for (ModuleId id = 0; id < outline.size(); ++id) {
         if (hasPlaceableCache(outline[id]))
             cache += cacheBytes(outline[id], shape, layout[id].cache.precision);
-        if (outline[id].demands.takesRows && !outline[id].demands.gathersRows)
+        if (outline[id].demands.takesRows && !outline[id].demands.gathersRows && !outline[id].isDormant)
             isAllOnCards = isAllOnCards && layout[id].lane.isGpu();
     }
     for (const MachineLane& lane : machine.lanes) cards += lane.lane.isGpu() ? lane.budget : 0;

@@ -1,6 +1,7 @@
 #include "core/plan/planners/lane_filler.h"
 
 #include <algorithm>
+#include <span>
 
 namespace layerlane {
 namespace {
@@ -42,7 +43,9 @@ private:
                (gpu == recipe_.streamTo ? 0 : moved.cache);
     }
 
-    bool takeIfRoom(Lane gpu, const std::vector<size_t>& group) {
+    bool takeIfRoom(Lane gpu, size_t unit) { return takeIfRoom(gpu, std::span(&unit, 1)); }
+
+    bool takeIfRoom(Lane gpu, std::span<const size_t> group) {
         int64_t cost = 0;
         for (const size_t unit : group) cost += costOn(gpu, unit);
         if (filling_.used[gpu] + cost > room_.at(gpu)) return false;
@@ -56,7 +59,7 @@ private:
         // A head that was too large for the last card may suit this one.
         if (end < units_.size() && recipe_.headMayUseGpus && units_.back().makesLogits &&
             isOffGpus(units_.size() - 1))
-            takeIfRoom(gpu, {units_.size() - 1});
+            takeIfRoom(gpu, units_.size() - 1);
         while (end > 0) {
             size_t first = end;
             std::vector<size_t> layer;
@@ -78,11 +81,11 @@ private:
         for (auto first = layer.begin(); first != layer.end();) {
             const auto end = std::find_if(
                 first, layer.end(), [&](size_t unit) { return units_[unit].part != units_[*first].part; });
-            takeIfRoom(gpu, {first, end});
+            takeIfRoom(gpu, std::span(first, end));
             first = end;
         }
         for (const size_t unit : layer) {
-            if (isOffGpus(unit)) takeIfRoom(gpu, {unit});
+            if (isOffGpus(unit)) takeIfRoom(gpu, unit);
         }
     }
 
@@ -91,7 +94,8 @@ private:
         for (size_t unit = 0; unit < units_.size(); ++unit) {
             if (units_[unit].heat > 0) experts.push_back(unit);
         }
-        std::ranges::sort(experts, {}, [&](size_t unit) { return std::pair(-units_[unit].heat, unit); });
+        const auto rank = [&](size_t unit) { return std::pair(-units_[unit].heat, unit); };
+        if (!std::ranges::is_sorted(experts, {}, rank)) std::ranges::sort(experts, {}, rank);
         return experts;
     }
 
@@ -103,8 +107,8 @@ private:
         }
         for (const size_t unit : experts) {
             const Lane router = laneOfPart[units_[unit].part];
-            bool isPlaced = router.isGpu() && takeIfRoom(router, {unit});
-            for (const Lane gpu : recipe_.gpus) isPlaced = isPlaced || takeIfRoom(gpu, {unit});
+            bool isPlaced = router.isGpu() && takeIfRoom(router, unit);
+            for (const Lane gpu : recipe_.gpus) isPlaced = isPlaced || takeIfRoom(gpu, unit);
             if (!isPlaced && !recipe_.streamsExperts) filling_.places[unit] = Placement::cpu();
         }
     }
@@ -117,7 +121,7 @@ private:
         for (size_t unit = units_.size(); unit-- > 0;) {
             if (!units_[unit].isTable) continue;
             const Lane next = unit + 1 < units_.size() ? laneOf(unit + 1) : Lane::cpu();
-            if (!allOnGpus || !next.isGpu() || !takeIfRoom(next, {unit}))
+            if (!allOnGpus || !next.isGpu() || !takeIfRoom(next, unit))
                 filling_.places[unit] = Placement::cpu();
         }
     }

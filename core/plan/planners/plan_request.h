@@ -10,12 +10,12 @@
 
 namespace layerlane {
 
-/// How to choose a plan. Fastest minimises the predicted time. The others copy accelerate's planner, which
-/// counts only weights.
-enum class Strategy : uint8_t { Fastest, Sequential, Balanced, BalancedLow0 };
+/// How to choose a plan. Fastest minimises the predicted time. The next three copy accelerate's planner,
+/// which counts only weights. LlamaCpp plans for that program to run the model.
+enum class Strategy : uint8_t { Fastest, Sequential, Balanced, BalancedLow0, LlamaCpp };
 
-constexpr std::array<std::string_view, 4> strategyNames{"fastest", "sequential", "balanced",
-                                                        "balanced_low_0"};
+constexpr std::array<std::string_view, 5> strategyNames{"fastest", "sequential", "balanced", "balanced_low_0",
+                                                        "llama.cpp"};
 
 struct PlanRequest {
     /// The run that the plan must have memory for.

@@ -3,6 +3,7 @@
 #include "core/base/enum_names.h"
 #include "core/plan/planners/accelerate_planner.h"
 #include "core/plan/planners/fastest.h"
+#include "core/plan/planners/llama_cpp_planner.h"
 
 namespace layerlane {
 namespace {
@@ -29,6 +30,11 @@ std::optional<Strategy> parseStrategy(std::string_view name) {
 
 Plan makePlan(const Outline& outline, const Machine& machine, const PlanRequest& request) {
     const Layout earlier = startingLayout(outline, request);
+    // Nothing but llama.cpp runs a decoder in a GGUF that is not built in.
+    const bool isOnlyForLlamaCpp = outline.naming() == Naming::Gguf && outline.find("blk");
+    if (request.strategy == Strategy::LlamaCpp ||
+        (request.strategy == Strategy::Fastest && isOnlyForLlamaCpp))
+        return placeForLlamaCpp(earlier, machine, request).toPlan();
     if (request.strategy != Strategy::Fastest)
         return placeAsAccelerate(earlier, machine, request.strategy, request.precisions).toPlan();
     PlanRequest own = request;

@@ -44,14 +44,14 @@ private:
             ModuleId first = module;
             while (outline_[first].tensors.empty()) ++first;
             for (ModuleId id = first; id < outline_[module].end; ++id) {
-                if (!outline_[id].tensors.empty()) follow(id, first);
+                if (outline_[id].needsPlace()) follow(id, first);
             }
         }
     }
 
     bool isSmall(ModuleId id) const {
         const OutlineModule& module = outline_[id];
-        return module.bytes * 16 < outline_[module.parent].bytes && !module.demands.takesRows &&
+        return !module.demands.takesRows && module.bytes * 16 < outline_[module.parent].bytes &&
                std::ranges::all_of(module.tensors,
                                    [](const OutlineTensor& tensor) { return tensor.shape.size() < 2; });
     }
@@ -61,9 +61,9 @@ private:
     void followNeighbours() {
         std::vector<ModuleId> nextLarge(outline_.size() + 1, outline_.size());
         for (ModuleId id = outline_.size(); id-- > 0;)
-            nextLarge[id] = outline_[id].tensors.empty() || isSmall(id) ? nextLarge[id + 1] : id;
+            nextLarge[id] = !outline_[id].needsPlace() || isSmall(id) ? nextLarge[id + 1] : id;
         for (ModuleId id = 1; id < outline_.size(); ++id) {
-            if (outline_[id].tensors.empty() || !isSmall(id) || earlier_[id].pinned) continue;
+            if (!outline_[id].needsPlace() || !isSmall(id) || earlier_[id].pinned) continue;
             const ModuleId parent = outline_[id].parent;
             const ModuleId leader = nextLarge[outline_[parent].role == ModuleRole::Plain ? parent : id];
             if (leader < outline_.size()) follow(id, leader);
@@ -81,7 +81,7 @@ private:
         std::unordered_map<std::string_view, ModuleId> owners;
         for (ModuleId id = outline_.size(); id-- > 0;) {
             for (const OutlineTensor& tensor : outline_[id].tensors) {
-                if (!tensor.isTied) continue;
+                if (!tensor.isTied || outline_[id].isDormant) continue;
                 const ModuleId last = owners.try_emplace(tensor.storage, id).first->second;
                 // A table pinned out of the way need not drag the head after it.
                 if (always || !earlier_[id].pinned) follow(id, last);
@@ -126,14 +126,14 @@ Units::Units(const Layout& earlier, const Machine& machine, const PlanRequest& r
         ModuleId part = layer;
         for (ModuleId id = layer; id < outline_[layer].end; ++id) {
             if (outline_[id].parent == layer) part = id;
-            if (outline_[id].tensors.empty() || leaders[id] != id || earlier[id].pinned) continue;
+            if (!outline_[id].needsPlace() || leaders[id] != id || earlier[id].pinned) continue;
             unitOf[id] = units_.size();
             units_.push_back(unitLedBy(outline_[id], layer, part, request.timeShape.routing));
         }
     }
     const std::vector<int64_t> caches = cacheByFirstTensor(earlier, request.fitShape);
     for (ModuleId id = 0; id < outline_.size(); ++id) {
-        if (outline_[id].tensors.empty()) continue;
+        if (!outline_[id].needsPlace()) continue;
         const ModuleId leader = leaders[id];
         if (earlier[leader].pinned) {
             fixed_[id] = precisions_.applyTo(fixed_[id].at(earlier[leader]), id);

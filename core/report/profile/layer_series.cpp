@@ -143,6 +143,7 @@ RunProfile predictedProfile(const Layout& layout, const Prediction& prediction) 
     RunProfile profile(outline.size());
     std::vector<ModuleMemory> memory(outline.size());
     for (ModuleId id = outline.size(); id-- > 0;) {
+        if (outline[id].isDormant) continue;
         memory[id].weights += storedBytes(outline[id], layout[id]);
         memory[id].cache += cacheBytes(outline[id], prediction.shape, layout[id].cache.precision);
         profile.add({id, 0, 0, prediction.prompt.modules[id], memory[id]});

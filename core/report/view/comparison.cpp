@@ -22,7 +22,7 @@ std::vector<Move> movesBetween(const Layout& from, const Layout& to) {
         const std::string after = describePlacement(to[id]);
         if (before == after) continue;
 
-        const PartOfLayer part(outline, id);
+        const auto part = PartOfLayer::ofCard(outline, id);
         const auto [position, isNew] =
             positions.try_emplace({part.list, part.below, before, after}, moves.size());
         if (isNew) moves.push_back({.from = from[id], .to = to[id]});

@@ -94,7 +94,8 @@ std::vector<ModuleId> inEveryLayer(const Outline& outline, const std::vector<Mod
 std::vector<ModuleId> outermostWithTensors(const Outline& outline, const std::vector<ModuleId>& modules) {
     std::vector<ModuleId> outermost;
     for (const ModuleId id : modules) {
-        if (outline[id].holdsTensors && (outermost.empty() || id >= outline[outermost.back()].end))
+        if (outline[id].holdsTensors && !outline[id].isDormant &&
+            (outermost.empty() || id >= outline[outermost.back()].end))
             outermost.push_back(id);
     }
     return outermost;

@@ -47,11 +47,13 @@ public:
         for (const MachineLane& lane : now_.machine.lanes) {
             if (lane.lane.isGpu() && !computesOn(now_.layout, lane.lane)) addIdleGpu(lane.lane);
         }
-        if (isDiskBound(now_)) addDiskBound();
+        if (now_.prediction.isKnown() && isDiskBound(now_)) addDiskBound();
+        // llama.cpp always keeps a table in RAM, and a copy of it for a head on a card.
+        if (now_.outline().naming() == Naming::Gguf) return std::move(problems_);
         std::map<std::string_view, std::vector<ModuleId>> ties;
         for (ModuleId id = 0; id < now_.outline().size(); ++id) {
             for (const OutlineTensor& tensor : now_.outline()[id].tensors) {
-                if (tensor.isTied) ties[tensor.storage].push_back(id);
+                if (tensor.isTied && !now_.outline()[id].isDormant) ties[tensor.storage].push_back(id);
             }
         }
         for (const auto& [storage, owners] : ties) addSplitTie(owners);
@@ -161,12 +163,13 @@ private:
         if (!best().fit.fits() || !computesOn(best().layout, gpu) ||
             best().prediction.totalSeconds() >= now_.prediction.totalSeconds())
             return;
+        std::string text = concat(gpu.label(), " is idle: nothing runs on it.");
+        if (now_.prediction.isKnown())
+            text += concat(
+                " With it, the run is predicted to be ",
+                describeSpeedChange(now_.prediction.totalSeconds(), best().prediction.totalSeconds()), ".");
         problems_.push_back(
-            {Problem::Kind::IdleGpu,
-             concat(gpu.label(), " is idle: nothing runs on it. With it, the run is predicted to be ",
-                    describeSpeedChange(now_.prediction.totalSeconds(), best().prediction.totalSeconds()),
-                    "."),
-             Fix{"Use " + gpu.label(), best().plan}});
+            {Problem::Kind::IdleGpu, std::move(text), Fix{"Use " + gpu.label(), best().plan}});
     }
 
     void addDiskBound() {
@@ -222,8 +225,11 @@ private:
 
 }  // namespace
 
-std::vector<Problem> findProblems(const Situation& now, const Machine& roomiest) {
-    return ProblemFinder(now, roomiest).find();
+std::vector<Problem> findProblems(const Situation& now, const Machine& roomiest,
+                                  const std::vector<std::string>& unknowns) {
+    std::vector<Problem> problems = ProblemFinder(now, roomiest).find();
+    for (const std::string& unknown : unknowns) problems.push_back({Problem::Kind::Unknown, unknown});
+    return problems;
 }
 
 }  // namespace layerlane

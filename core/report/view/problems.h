@@ -9,7 +9,7 @@
 namespace layerlane {
 
 struct Problem {
-    enum class Kind : uint8_t { MissingGpu, OverBudget, IdleGpu, SplitTie, DiskBound };
+    enum class Kind : uint8_t { MissingGpu, OverBudget, IdleGpu, SplitTie, DiskBound, Unknown };
 
     /// What would mend it. Whatever it leaves out stays as it is.
     struct Fix {
@@ -30,7 +30,9 @@ struct Problem {
 };
 
 /// The worst first. Each fix has been tried on the fit and the prediction, which may take running the
-/// planner. `roomiest` is the machine with its default budgets.
-std::vector<Problem> findProblems(const Situation& now, const Machine& roomiest);
+/// planner. `roomiest` is the machine with its default budgets. Each of the model's `unknowns` is a problem
+/// too.
+std::vector<Problem> findProblems(const Situation& now, const Machine& roomiest,
+                                  const std::vector<std::string>& unknowns = {});
 
 }  // namespace layerlane

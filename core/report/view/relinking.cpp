@@ -28,7 +28,7 @@ Plan adapted(const Plan& plan, const Outline& outline, std::set<std::string>& go
     }
     bool leavesSomeOut = false;
     for (const OutlineModule& module : outline.modules()) {
-        if (module.tensors.empty() || kept.find(module.path) != nullptr) continue;
+        if (!module.needsPlace() || kept.find(module.path) != nullptr) continue;
         added.insert(module.path);
         leavesSomeOut = true;
     }

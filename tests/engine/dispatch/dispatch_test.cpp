@@ -1,3 +1,4 @@
+#include "core/checkpoint/formats/checkpoint.h"
 #include "core/dispatch/sources/tensor_files.h"
 #include "tests/engine/toy_modules.h"
 
@@ -45,6 +46,30 @@ private Q_SLOTS:
             QCOMPARE(placeOf(model, name), gpu(1));
         QCOMPARE(placeOf(model, "first.weight"), gpu(0));
         VERIFY_CLOSE(model.module("shifted.linear")(input_), expected, 1e-5);
+    }
+
+    void aDormantModuleIsNeverReadButIsSaved() {
+        WithTower original;
+        const auto weights =
+            std::make_shared<WatchedWeights>(std::make_shared<MemoryWeights>(tensorsOf(original)));
+        const BuildScope empty = BuildScope::empty();
+        WithTower model;
+        Dispatcher dispatcher(model, {.checkpoint = weights});
+        for (const Placement& place :
+             {onGpu(0), Placement::cpu(), Placement::cpu(gpuLane(0)), Placement::disk()}) {
+            dispatcher.apply({{"", place}});
+            VERIFY_CLOSE(model(input_), original(input_), 1e-5);
+            QCOMPARE(placeOf(model, "tower.inner.weight"), metaDevice);
+            QCOMPARE(join(weights->takeReads(), " ").find("tower"), std::string::npos);
+        }
+        saveWeights(model, {.folder = folder_.path() / "tower"});
+        const TensorIndex saved = readCheckpoint(folder_.path() / "tower" / "model.safetensors");
+        VERIFY_CLOSE(readTensor(saved.at("tower.inner.weight")), original.weight("tower.inner.weight").get(),
+                     0);
+
+        // With no checkpoint to leave them in, its weights stay where they are.
+        dispatch(original, {{"", onGpu(0)}});
+        QCOMPARE(placeOf(original, "tower.inner.weight"), cpuDevice);
     }
 
     void anOffloadedBlockLoadsOnlyWhatIsRunning() {

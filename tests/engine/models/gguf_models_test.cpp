@@ -238,8 +238,10 @@ private Q_SLOTS:
                 for (const auto& entry : stored) {
                     const auto rule = std::ranges::find_if(
                         rules, [&](const auto& each) { return std::regex_search(entry.first, each.first); });
-                    QVERIFY2(rule != rules.end(), entry.first.c_str());
-                    QCOMPARE(entry.first + rule->second,
+                    // llama.cpp keeps a table in RAM unasked.
+                    QVERIFY2(rule != rules.end() || entry.first.ends_with("_embd.weight"),
+                             entry.first.c_str());
+                    QCOMPARE(entry.first + (rule != rules.end() ? rule->second : "CPU"),
                              entry.first + (parentPath(entry.first) == module ? "CUDA0" : "CPU"));
                 }
             }

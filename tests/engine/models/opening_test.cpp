@@ -156,8 +156,9 @@ private Q_SLOTS:
         const Fit fit(Layout(model.outline(), {{"", Placement::cpu()}}),
                       toyMachine({{Lane::cpu(), gibibyte}}), {1, 100});
         QCOMPARE(fit.lanes().at(Lane::cpu()).weights, bytes);
-        // Three blocks' keys and values, each one head of eight 16-bit numbers.
-        QCOMPARE(fit.lanes().at(Lane::cpu()).cache, 100 * 3 * 2 * 8 * 2);
+        // Three blocks' keys and values, each one head of eight 16-bit numbers. llama.cpp makes room for 256
+        // tokens at a time.
+        QCOMPARE(fit.lanes().at(Lane::cpu()).cache, 256 * 3 * 2 * 8 * 2);
         QCOMPARE(model.summary().positionLimit, 1024);
     }
 

@@ -96,17 +96,17 @@ private Q_SLOTS:
         for (const std::string name : {"llama", "qwen3_moe"}) {
             OpenModel model(fixtureModel(name));
             for (const Lane device : {Lane::cpu(), gpuLane(0)}) {
-                const auto bytesRead = [&](int64_t chunk, Holding holding) {
+                const auto bytesRead = [&](int64_t chunk, const std::optional<PromptRoute>& route) {
                     model.place({{"", Placement::cpu(device)}, {"model.layers", Placement::disk(device)}}, {},
-                                holding);
+                                route);
                     RunInputs inputs = inChunks(name, chunk);
                     inputs.newTokens = 1;
                     return runModel(model, inputs).diskBytesPerToken;
                 };
-                const int64_t atOnce = bytesRead(512, Holding::Always);
+                const int64_t atOnce = bytesRead(512, {});
                 QCOMPARE_LE(atOnce, model.outline()[model.outline().find("model.layers").value_or(0)].bytes);
-                QCOMPARE(bytesRead(2, Holding::Always), atOnce);
-                QCOMPARE_GT(bytesRead(2, Holding::Never), 2 * atOnce);
+                QCOMPARE(bytesRead(2, {}), atOnce);
+                QCOMPARE_GT(bytesRead(2, PromptRoute()), 2 * atOnce);
             }
         }
     }
