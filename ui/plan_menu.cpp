@@ -53,6 +53,9 @@ void PlanMenu::addPlannerActions(QToolBar& toolBar) {
           "sequential");
     strategies->addAction(tr("accelerate's &balanced, or auto"), this, placing(Strategy::Balanced));
     strategies->addAction(tr("accelerate's balanced_low_&0"), this, placing(Strategy::BalancedLow0));
+    strategies->addSeparator();
+    named(strategies->addAction(tr("What suits &llama.cpp"), this, placing(Strategy::LlamaCpp)),
+          "for-llama-cpp");
     addMenuButton(toolBar, place, strategies, QToolButton::MenuButtonPopup);
     documentActions_ << place << strategies->menuAction();
 }

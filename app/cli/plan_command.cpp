@@ -96,7 +96,11 @@ void addCacheRows(const PlanReport& report, std::vector<std::vector<std::string>
 std::string cardTable(const PlanReport& report) {
     std::vector<std::vector<std::string>> rows{
         {"modules", "lane", "runs on", "stored as", "size", concat("per ", report.prediction.unit())}};
-    for (const Card& card : cardsOf(report.layout)) {
+    // A large mixture may have several cards for each of its layers.
+    constexpr size_t mostUnfolded = 100;
+    std::vector<Card> cards = cardsOf(report.layout);
+    if (cards.size() > mostUnfolded) cards = foldCards(report.layout.outline(), cards);
+    for (const Card& card : cards) {
         double seconds = 0;
         for (const ModuleId id : card.modules) seconds += report.prediction.token.modules[id].total();
         const Placement& placement = card.placement;
@@ -157,7 +161,7 @@ std::string verdictText(const PlanReport& report) {
 }
 
 std::string predictionText(const PlanReport& report) {
-    if (!report.prediction.isKnown()) return report.prediction.whyUnknown + "\n";
+    if (!report.prediction.isKnown()) return "Its speed cannot be predicted.\n";
     const bool isUnmeasured = report.machine.describedAs.empty() &&
                               report.machine.ratesOf(Lane::cpu()).source == Rates::Source::Typical;
     return concat("Predicted ", report.prediction.describeBasis(),

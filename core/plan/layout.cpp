@@ -94,10 +94,10 @@ void Layout::placeModulesWithoutTensors(const Plan& plan) {
     for (ModuleId id = outline.size(); id-- > 0;) {
         if (outline[id].isDormant) {
             placements_[id] = Placement::disk();
-        } else if (outline[id].holdsTensors) {
-            followChildren(id);
-        } else {
+        } else if (!outline[id].holdsTensors) {
             empty.push_back(id);
+        } else if (outline[id].end > id + 1) {
+            followChildren(id);
         }
     }
     for (auto id = empty.rbegin(); id != empty.rend(); ++id) {

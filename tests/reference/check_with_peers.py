@@ -2,7 +2,7 @@
 
 usage: check_with_peers.py [save] [adapters] [graphs] [large] [llama.cpp] [limits]
 
-`large` writes 13 GB to the temporary folder, and `llama.cpp` needs its llama-fit-params on the PATH.
+`large` writes 13 GB to the temporary folder, and `llama.cpp` needs its llama-bench and llama-fit-params on the PATH.
 """
 
 import json
@@ -187,22 +187,23 @@ def check_llama_cpp(scratch: Path) -> None:
         compare_memory(model)
 
 
-def ask_llama_cpp(model: Path, words: list[str]) -> str:
-    """Its log of loading the model's header with those arguments, as a build without CUDA can take them."""
+def ask_llama_cpp(command: list[str], model: Path, words: list[str]) -> str:
+    """Its log of loading the model with those arguments, as a build without CUDA can take them."""
     own = [word for before, word in zip(["", *words], words, strict=False) if "-dev" not in (before, word)]
-    command = ["llama-fit-params", "-m", str(model), "-fitp", "on", "-v", *own]
-    result = subprocess.run(command, check=True, capture_output=True, text=True)
+    own = [word.replace("=CUDA0", "=CPU") for word in own]
+    whole = [*command, "-m", str(model), "-v", *own]
+    result = subprocess.run(whole, check=True, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     return result.stderr + result.stdout
 
 
 def sent_to_the_card(model: Path, words: list[str]) -> set[str]:
     """Such a build knows only the CPU's buffer. So the rules are tried in turn, and each claims what it adds."""
-    at = words.index("-ot") + 1
-    rules = words[at].split(",")
+    rules = words[words.index("-ot") + 1].split(",")
     claimed: dict[str, str] = {}
     for count, rule in enumerate(rules, 1):
-        own = ",".join(rules[:count]).replace("=CUDA0", "=CPU")
-        for tensor in re.findall(r"tensor (\S+) .*overridden", ask_llama_cpp(model, [*words[:at], own])):
+        command = ["llama-bench", "-p", "4", "-n", "0", "-r", "1"]
+        log = ask_llama_cpp(command, model, ["-ot", ";".join(rules[:count])])
+        for tensor in re.findall(r"tensor (\S+) .*overridden", log):
             claimed.setdefault(tensor, rule)
     return {tensor for tensor, rule in claimed.items() if rule.endswith("=CUDA0")}
 
@@ -214,12 +215,14 @@ def compare_memory(model: Path) -> None:
     flags = ["--machine", "rtx-3060", "--max-memory", "cpu=32GiB", "--context", "32768", "--strategy", "llama.cpp"]
     card = json.loads(cli("plan", model, "--json", *flags))["lanes"]["0"]
     words = shlex.split(cli("export", model, "--to", "llama.cpp", *flags))
-    log = ask_llama_cpp(model, words[: words.index("-ot")])
+    log = ask_llama_cpp(["llama-fit-params", "-fitp", "on"], model, words)
     cache = int(re.findall(r"^Host \d+ (\d+)", log, re.MULTILINE)[0])
     buffer = float(re.findall(r"compute buffer size = +([\d.]+)", log)[0])
     sizes = {tensor.name: int(tensor.n_bytes) for tensor in gguf.GGUFReader(model).tensors}
+    rules = [rule.split("=") for rule in words[words.index("-ot") + 1].split(",")]
+    places = {name: next((place for pattern, place in rules if re.search(pattern, name)), "CPU") for name in sizes}
+    weights = sum(size for name, size in sizes.items() if places[name] == "CUDA0")
     # A tied head has no name of its own, and goes with the last layer.
-    weights = sum(sizes[name] for name in sent_to_the_card(model, words))
     weights += 0 if "output.weight" in sizes else sizes["token_embd.weight"]
     ours = {key: card[f"{key}_bytes"] / 2**20 for key in ("weight", "cache", "working")}
     print(

@@ -85,7 +85,7 @@ void askForDeviceMap(QWidget& parent, Document& document) {
     dialog->open();
 }
 
-void showExport(QWidget& parent, const Document& document) {
+void showExport(QWidget& parent, Document& document) {
     QDialog* dialog = makeDialog(parent, QObject::tr("Export the plan"));
     auto* format = new QComboBox;
     format->setAccessibleName(QObject::tr("Format"));
@@ -107,9 +107,13 @@ void showExport(QWidget& parent, const Document& document) {
         return exportPlan(static_cast<PlanFormat>(format->currentIndex()),
                           {document.layout(), document.machine(), document.workload(), document.reference(),
                            document.model().dtype, document.model().adapter, document.model().origin,
-                           document.model().format});
+                           document.model().format, document.model().draftBlocks});
     };
+    QPushButton* replan = buttons->addButton(QObject::tr("Plan for llama.cpp"), QDialogButtonBox::ResetRole);
+    replan->setToolTip(
+        QObject::tr("Place the model by llama.cpp's own use of memory, moving experts off the cards first"));
     const auto refresh = [=] {
+        replan->setVisible(static_cast<PlanFormat>(format->currentIndex()) == PlanFormat::LlamaCpp);
         ExportedPlan result;
         status->attempt([&] {
             result = exported();
@@ -120,6 +124,10 @@ void showExport(QWidget& parent, const Document& document) {
         notes->setVisible(!result.notes.empty());
     };
     QObject::connect(format, &QComboBox::currentIndexChanged, dialog, refresh);
+    QObject::connect(replan, &QPushButton::clicked, dialog, [=, &document] {
+        edits::placeAutomatically(document, Strategy::LlamaCpp, false);
+        refresh();
+    });
     QObject::connect(buttons->addButton(QObject::tr("Copy"), QDialogButtonBox::ActionRole),
                      &QPushButton::clicked, dialog, [=] {
                          QApplication::clipboard()->setText(text->toPlainText());

@@ -10,6 +10,6 @@ namespace layerlane::ui {
 void askForDeviceMap(QWidget& parent, Document& document);
 
 /// Shows the plan as another tool takes it, to copy or to save.
-void showExport(QWidget& parent, const Document& document);
+void showExport(QWidget& parent, Document& document);
 
 }  // namespace layerlane::ui

@@ -68,7 +68,7 @@ void CardList::rebuild() {
 void CardList::addRow(const Card& card, CardFace::Fold fold) {
     const Placement& placement = card.placement;
     const bool choosesDevice = !lane_.isGpu() && document_.machine().gpuCount() > 0;
-    const PartOfLayer part(document_.outline(), card.modules.front());
+    const auto part = PartOfLayer::ofCard(document_.outline(), card.modules.front());
     const std::string kind =
         part.below.empty() ? document_.outline().shortName(part.list) : std::string(part.below);
     const CardFace face{

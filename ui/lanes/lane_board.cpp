@@ -99,17 +99,26 @@ void LaneBoard::refreshVerdict() {
     if (fit.fits() && readsPictures(document_.model().task))
         text = tr("a batch of %L1").arg(document_.workload().batch);
     if (fit.fits() && document_.model().task == Task::RunGraph) text = tr("its sample input");
+    if (fit.fits() && !document_.outline().gaps().memory.empty()) {
+        fits_->setText(tr("Its weights fit,"));
+        text = tr("but it is not known whether a run does");
+    }
     room_->setText(text);
 }
 
 void LaneBoard::refreshSpeed() {
     const Prediction& prediction = document_.prediction();
-    predicted_->setText(tr("Predicted: %1 per %2, limited by %3")
-                            .arg(secondsText(prediction.token.seconds()), prediction.unit(),
-                                 toQt(prediction.token.limit.describe())));
-    predicted_->setToolTip(plainToolTip(
-        tr("Predicted %1:\n%2")
-            .arg(toQt(prediction.describeBasis()), toQt(prediction.describe()).replace("; ", ";\n"))));
+    if (prediction.isKnown()) {
+        predicted_->setText(tr("Predicted: %1 per %2, limited by %3")
+                                .arg(secondsText(prediction.token.seconds()), prediction.unit(),
+                                     toQt(prediction.token.limit.describe())));
+        predicted_->setToolTip(plainToolTip(
+            tr("Predicted %1:\n%2")
+                .arg(toQt(prediction.describeBasis()), toQt(prediction.describe()).replace("; ", ";\n"))));
+    } else {
+        predicted_->setText(tr("Its speed cannot be predicted"));
+        predicted_->setToolTip(plainToolTip(toQt(prediction.whyUnknown)));
+    }
 
     const Measurement* run = document_.measurement();
     const bool isCurrent = run != nullptr && run->isOf(document_.plan(), document_.isFused());

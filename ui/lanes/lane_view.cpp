@@ -123,8 +123,10 @@ void LaneView::showUse(const Situation& situation, std::optional<int64_t> before
     const LaneUse& use = found->second;
     bar_->setUse(use, document_.outline()[rootModule].bytes, before);
     if (lane_.isDisk()) {
-        use_->setText(tr("%1 per %2")
-                          .arg(bytesText(situation.prediction.token.diskBytes), situation.prediction.unit()));
+        const Prediction& prediction = situation.prediction;
+        use_->setText(prediction.isKnown()
+                          ? tr("%1 per %2").arg(bytesText(prediction.token.diskBytes), prediction.unit())
+                          : tr("Holds %1").arg(bytesText(use.weights)));
         return;
     }
     use_->setText(use.total() > use.budget ? tr("Over: %1").arg(bytesText(use.total()))
@@ -141,6 +143,7 @@ void LaneView::showPreview(const Plan& plan) {
                        .arg(secondsText(now.secondsPerToken()), secondsText(next.secondsPerToken()),
                             now.prediction.unit(),
                             toQt(describeSpeedChange(now.secondsPerToken(), next.secondsPerToken())));
+    if (!now.prediction.isKnown()) text = tr("%1 of weights here").arg(bytesText(use.weights));
     if (!lane_.isDisk() && use.total() > use.budget)
         text += tr("\n%1 over the budget").arg(bytesText(use.total() - use.budget));
     showOverCards(next.layout.placesAlike(now.layout) ? tr("Already here") : text);

@@ -92,6 +92,10 @@ ComparePanel::ComparePanel(Document& document, QWidget* parent)
     for (const int column : {PlanPredicted, PlanMeasured})
         plans_->headerItem()->setToolTip(column, tr("For one %1").arg(document.prediction().unit()));
     plans_->setColumnHidden(PlanPrompt, !document.prediction().generates);
+    if (!document.prediction().isKnown()) {
+        for (const int column : {PlanPredicted, PlanChange, PlanPrompt, PlanDisk})
+            plans_->setColumnHidden(column, true);
+    }
     plans_->headerItem()->setToolTip(PlanName, tr("Ticked plans are drawn over the active one in the plots"));
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(0, 4, 0, 0);

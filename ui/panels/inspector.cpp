@@ -121,10 +121,15 @@ QString Inspector::modelSection() const {
         return all;
     };
     QStringList command;
-    if (!model.torchExportCommand.empty())
-        command << "<code style='white-space: pre-wrap'>" + escaped(model.torchExportCommand) + "</code>";
-    return section(escaped(document_.reference().name()), {escaped(model.describe())}) +
-           section(tr("To run it, export it"), command) + section(tr("Takes"), lines(model.inputs)) +
+    if (!model.torchExportCommand.empty()) {
+        for (const std::string& line : {"pip install " + model.torchExportPackages, model.torchExportCommand})
+            command << "<code style='white-space: pre-wrap'>" + escaped(line) + "</code>";
+    }
+    QStringList facts{escaped(model.describe())};
+    if (!model.outline.dormantParts().empty()) facts << escaped(model.describeDormantParts());
+    return section(escaped(document_.reference().name()), facts) +
+           section(tr("To run it, export it in a Python environment"), command) +
+           section(tr("Takes"), lines(model.inputs)) +
            tr("<p>Each lane is a place for weights. Drag a module onto one to move it there%1.</p>")
                .arg(model.whyItCannotRun.empty() ? tr(", and press Run to measure the plan") : QString()) +
            section(tr("Not known"), lines(model.unknowns)) +
@@ -215,13 +220,17 @@ QString Inspector::statisticsLines(const TensorStatistics& statistics) {
 
 QString Inspector::hookSection(ModuleId id) const {
     const Outline& outline = document_.outline();
+    if (outline[id].isDormant)
+        return section(
+            tr("Not loaded"),
+            {tr("Text does not need it, so its weights stay in the checkpoint under every plan.")});
     const auto alignments = alignmentsFor(document_.layout());
     QStringList lines;
     if (outline[id].role != ModuleRole::List) lines << tr("profiler: measures each call, while a run lasts");
     if (const auto& own = alignments[id]) lines << tr("alignment: %1").arg(escaped(own->describe()));
     const auto offloading = std::ranges::count_if(outline.subtree(id), [&](ModuleId part) {
         const auto& alignment = alignments[part];
-        return part != id && alignment && alignment->offloads();
+        return part != id && alignment && alignment->offloads() && !outline[part].isDormant;
     });
     if (offloading > 0)
         lines << tr("Modules inside it that fetch their weights for each call: %1").arg(offloading);

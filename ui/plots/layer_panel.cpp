@@ -61,6 +61,7 @@ LayerPanel::Figures LayerPanel::figuresOf(size_t planIndex, const ModuleIds& bar
     } else {
         const Situation& situation = document().situationOf(planIndex);
         fill(predictedProfile(situation.layout, situation.prediction), situation.layout);
+        if (!situation.prediction.isKnown()) figures.latency.clear();
     }
     if (memoryParts_->currentIndex() == 1)
         std::erase_if(figures.memory,

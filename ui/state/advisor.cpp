@@ -18,8 +18,8 @@ void Advisor::begin() {
     unbudgeted.budgets.clear();
     thread_.reset(
         QThread::create([this, now = document_.situation(), roomiest = document_.computer().with(unbudgeted),
-                         limit = document_.model().positionLimit] {
-            upcoming_ = {findProblems(now, roomiest),
+                         limit = document_.model().positionLimit, unknowns = document_.model().unknowns] {
+            upcoming_ = {findProblems(now, roomiest, unknowns),
                          longestContext(now.layoutInMemory(), now.machine, now.workload, limit)};
         }));
     connect(thread_.get(), &QThread::finished, this, &Advisor::collect);

@@ -159,6 +159,7 @@ QString ModuleTreeModel::textOf(ModuleId id, int column) const {
     if (column == ParametersColumn) return toQt(formatCount(module.parameters));
     if (column == SizeColumn) return bytesText(storedOf(id).bytes());
     if (column == DTypeColumn) return toQt(storedOf(id).briefTypes());
+    if (module.isDormant) return tr("not loaded");
     const auto lane = document_.layout().laneOf(id);
     return lane ? toQt(lane->label()) : tr("mixed");
 }
@@ -171,8 +172,11 @@ QString ModuleTreeModel::toolTipOf(ModuleId id, int column) const {
     if (const double share = shareOf(id, column); share > 0)
         lines << tr("%1: %2% of the whole").arg(textOf(id, column), QString::number(100 * share, 'g', 3));
     if (column == DTypeColumn && module.holdsTensors) lines << toQt(join(storedOf(id).types(), ", "));
-    if (column == LaneColumn && module.holdsTensors && document_.layout().isUniform(id))
+    if (module.isDormant) {
+        lines << tr("Text does not need it, so its weights stay in the checkpoint");
+    } else if (column == LaneColumn && module.holdsTensors && document_.layout().isUniform(id)) {
         lines << toQt(describePlacement(document_.layout()[id]));
+    }
     for (const std::string& other : tiedTo(document_.outline().tiedGroups(), module))
         lines << tr("Tied to %1").arg(toQt(printableLine(other)));
     return plainToolTip(lines.join('\n').trimmed());
@@ -191,12 +195,13 @@ QVariant ModuleTreeModel::data(const QModelIndex& index, int role) const {
     case shareRole:
         return shareOf(id, column);
     case Qt::ForegroundRole:
-        if (!module.holdsTensors || column == ClassColumn) return mutedText(QGuiApplication::palette());
+        if (!module.holdsTensors || module.isDormant || column == ClassColumn)
+            return mutedText(QGuiApplication::palette());
         return {};
     case Qt::DecorationRole:
         if (column == NameColumn && std::ranges::any_of(module.tensors, &OutlineTensor::isTied))
             return tieIcon();
-        if (column != LaneColumn || !module.holdsTensors) return {};
+        if (column != LaneColumn || !module.holdsTensors || module.isDormant) return {};
         if (const auto lane = document_.layout().laneOf(id)) return laneIcon(*lane);
         return lanesIcon(bytesByLane(id));
     default:
@@ -217,7 +222,8 @@ QVariant ModuleTreeModel::headerData(int section, Qt::Orientation orientation, i
 Qt::ItemFlags ModuleTreeModel::flags(const QModelIndex& index) const {
     if (!index.isValid()) return {};
     Qt::ItemFlags flags = Qt::ItemIsSelectable | Qt::ItemIsEnabled;
-    return flags.setFlag(Qt::ItemIsDragEnabled, document_.outline()[moduleAt(index)].holdsTensors);
+    const OutlineModule& module = document_.outline()[moduleAt(index)];
+    return flags.setFlag(Qt::ItemIsDragEnabled, module.holdsTensors && !module.isDormant);
 }
 
 }  // namespace layerlane::ui
