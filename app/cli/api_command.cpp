@@ -7,6 +7,7 @@
 #include "core/base/platform/system.h"
 #include "core/base/strings.h"
 #include "core/engine/endpoint/endpoint.h"
+#include "core/report/view/turns.h"
 
 namespace layerlane::cli {
 
@@ -45,9 +46,7 @@ int apiCommand(const Options& options) {
         reply.run.promptTokens = std::bind_front(&PromptProgress::show, &progress);
         return reply;
     };
-    listeners.answered = [&](const Reply& reply) {
-        log(concat(reply.describeFigures(), " ", reply.describeEnd()));
-    };
+    listeners.answered = [&](const Reply& reply) { log(describeTurn(reply.run, responder.context())); };
     listeners.unanswered = log;
 
     const Interruption interruption;

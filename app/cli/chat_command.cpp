@@ -9,6 +9,7 @@
 #include "core/base/platform/text_stream.h"
 #include "core/base/strings.h"
 #include "core/engine/converse/responder.h"
+#include "core/report/view/turns.h"
 
 namespace layerlane::cli {
 namespace {
@@ -36,8 +37,8 @@ public:
 
     const ChatMessage& soFar() const { return soFar_; }
 
-    void showEnd(const Reply& reply) {
-        if (!asJson_) return endWith(concat(reply.describeEnd(), " ", reply.describeFigures()));
+    void showEnd(const Reply& reply, int64_t context) {
+        if (!asJson_) return endWith(describeTurn(reply.run, context));
         Json json = jsonWith(reply.run.stopReason);
         json.update(
             {{"token_ids", reply.tokens},
@@ -160,12 +161,12 @@ private:
     void answer() {
         Turn turn{history_, responder_.sampling(samplingChoicesOf(options_)), options_.maxNewTokens};
         if (system_) turn.messages.insert(turn.messages.begin(), {"system", *system_});
-        if (options_.think) turn.templateVariables["enable_thinking"] = *options_.think;
+        if (options_.think) turn.setThinking(*options_.think);
         AnswerDisplay display(options_.json);
         const Interruption interruption;
         try {
             const Reply reply = responder_.answer(turn, display.listeners(), interruption.progress());
-            display.showEnd(reply);
+            display.showEnd(reply, responder_.context());
             history_.push_back(reply.message);
             isSound_ = isSound_ && !reply.run.nonFinite;
         } catch (const Cancelled&) {

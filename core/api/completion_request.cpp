@@ -60,7 +60,9 @@ std::string readContent(const JsonView& content) {
     if (!content.json().is_array()) return content.text();
     std::vector<std::string> parts;
     for (const JsonView& part : content.elements()) {
-        if (part["type"].text() != "text") refuseValue(part["type"], "A message's parts must all be text.");
+        if (part["type"].text() != "text")
+            refuseValue(part["type"],
+                        "Models do not take pictures, sounds or files here yet. Send only text.");
         parts.push_back(part["text"].text());
     }
     return join(parts, "\n");
@@ -107,7 +109,7 @@ public:
                            "missing_required_parameter", input.key());
         Turn& turn = request_.turn;
         if (!mayCall_) turn.tools = nullptr;
-        if (!mayReason_) turn.templateVariables["enable_thinking"] = false;
+        if (!mayReason_) turn.setThinking(false);
         if (request_.kind == RequestKind::Text && !turn.maxNewTokens) turn.maxNewTokens = usualTextTokens;
         return std::move(request_);
     }
@@ -209,9 +211,7 @@ private:
         } else if (field.key() == "parallel_tool_calls") {
             turn.endsAtFirstCall = !field.flag();
         } else if (field.key() == "reasoning_effort") {
-            if (field.text() != "none")
-                refuseValue(field, R"(Leave it out, or turn reasoning off with "none".)");
-            mayReason_ = false;
+            readReasoningEffort(field);
         } else if (field.key() == "chat_template_kwargs") {
             if (!field.json().is_object()) field.expect("an object");
             turn.templateVariables = field.json();
@@ -219,6 +219,14 @@ private:
             return false;
         }
         return true;
+    }
+
+    void readReasoningEffort(const JsonView& field) {
+        const std::string effort = field.text();
+        if (effort != "none" && effort != "low" && effort != "medium" && effort != "high")
+            refuseValue(field, R"(Use "low", "medium" or "high", or turn reasoning off with "none".)");
+        mayReason_ = effort != "none";
+        if (mayReason_) request_.turn.reasoningEffort = effort;
     }
 
     bool readPrompt(const JsonView& field) {

@@ -1,5 +1,6 @@
 layerlane_library(generation
     SOURCES continuation.cpp generation_config.cpp language_codes.cpp own_sampling.cpp penalties.cpp speech_rules.cpp
             token_rules.cpp
-            reply/reply_parser.cpp reply/reply_stream.cpp reply/stop_filter.cpp reply/tool_calls.cpp reply/turn.cpp
+            reply/call_scanner.cpp reply/harmony.cpp reply/offered_tools.cpp
+            reply/reply_parser.cpp reply/reply_stream.cpp reply/stop_filter.cpp reply/tool_calls.cpp
     PUBLIC layerlane_inputs layerlane_report)

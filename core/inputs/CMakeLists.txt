@@ -17,7 +17,8 @@ layerlane_library(inputs
             media/sound_file.cpp
             text/added_token_list.cpp text/added_tokens.cpp text/bpe.cpp text/character_map.cpp text/decoders.cpp
             text/gguf_special_tokens.cpp text/gguf_text_rules.cpp text/gguf_tokenizer.cpp text/memory_estimate.cpp
-            text/normalizers.cpp text/post_processors.cpp text/pre_tokenizers.cpp text/scored_pairs.cpp
+            text/normalizers.cpp text/post_processors.cpp text/pre_tokenizers.cpp text/ranked_pairs.cpp
+            text/scored_pairs.cpp
             text/stages.cpp text/token_model.cpp text/tokenizer.cpp text/tokenizer_class.cpp text/tokenizer_files.cpp
             text/tokenizer_settings.cpp text/unicode.cpp text/unigram.cpp text/vocabulary_files.cpp
             text/word_piece.cpp

@@ -64,11 +64,13 @@ private Q_SLOTS:
         row("prediction", "{}", "'prediction' is not supported");
         row("prompt", R"("a")", "'prompt' is not supported");
         row("tool_choice", R"("required")", "'tool_choice' as ");
-        row("reasoning_effort", R"("high")", "'reasoning_effort' as ");
+        row("reasoning_effort", R"("utmost")", "'reasoning_effort' as ");
         row("tools", R"([{"type": "web_search"}])", "web_search");
         row("tools", R"([{"function": {"name": "f", "strict": true}}])", "'strict' as true");
         row("tools", R"([{"type": "function"}])", "'tools[0].function.name' is missing");
         row("messages", R"([{"role": "user", "content": [{"type": "image_url"}]}])", "image_url");
+        row("messages", R"([{"role": "user", "content": [{"type": "input_audio"}]}])",
+            "sounds or files here yet");
         row("messages", R"([{"role": "king", "content": ""}])", "'messages[0].role' is ");
         row("messages", R"([{"role": "user"}])", "'messages[0].content' is missing");
         row("messages", R"([{"role": "tool", "content": ""}])", "'messages[0].tool_call_id' is missing");

@@ -1,5 +1,7 @@
 #include "core/api/completion_request.h"
+#include "core/base/pattern.h"
 #include "core/generation/own_sampling.h"
+#include "core/generation/reply/reply_stream.h"
 #include "core/inputs/chat/chat_format.h"
 #include "tests/support/reply_cases.h"
 #include "tests/support/tokenizer_cases.h"
@@ -21,6 +23,29 @@ class ReplyTest : public QObject {
         const Json json = parseJson(settings, "");
         choices.seed = choices.seed.value_or(0);
         return OwnSampling(JsonView(json, "generation_config.json"), source).with(choices);
+    }
+
+    /// A vocabulary of bytes, in which the markers of `text` that have a bar in them are special tokens.
+    static Tokenizer withTagsAsSpecialTokens(const std::string& text) {
+        Json added = Json::object();
+        for (const Pattern::Match& tag : Pattern("｜DSML｜|<[|][^<>]+>|<[^<>]+[|｜]>").findAll(text))
+            added[concat(1000 + tag.begin)] = {{"content", text.substr(tag.begin, tag.end - tag.begin)},
+                                               {"special", true}};
+        const Json config = {{"tokenizer_class", "TikTokenTokenizer"}, {"added_tokens_decoder", added}};
+        return Tokenizer::fromFiles(filesInMemory(
+            {{"tokenizer_config.json", dumpJson(config)},
+             {"tiktoken.model", readTextFile(fixture("tokenizers/tiktoken_folder/tiktoken.model"))}}));
+    }
+
+    /// Nothing unless one of the text's tokens ends the answer.
+    static std::optional<StopReason> feedAsTokens(ReplyParser& parser, const std::string& text) {
+        const Tokenizer tokenizer = withTagsAsSpecialTokens(text);
+        ReplyStream stream(parser, tokenizer, {}, {});
+        for (const int64_t id : tokenizer.encode(text)) {
+            if (!stream.push(id)) break;
+        }
+        stream.finish();
+        return stream.stopReason();
     }
 
 private Q_SLOTS:
@@ -46,9 +71,63 @@ private Q_SLOTS:
                 calls.push_back({{"name", call.name}, {"arguments", parseJson(call.arguments, "")}});
             COMPARE_JSON(calls, row.value("calls", Json::array()));
         }
-        ReplyParser parser(turn, "");
+        ReplyParser parser(turn, row.value("prompt", ""));
         parser.push(text);
         QCOMPARE(parser.stopReason() == StopReason::StopString, row.value("stopped", false));
+    }
+
+    void markersThatAreSpecialTokensReachTheParser_data() { aReplyIsPartedAlikeHoweverItIsCut_data(); }
+
+    void markersThatAreSpecialTokensReachTheParser() {
+        QFETCH(const std::string, description);
+        const Json row = parseJson(description, "");
+        Turn turn{.stopStrings = row.value("stop", std::vector<std::string>()),
+                  .endsAtFirstCall = row.value("one_call", false)};
+        if (row.contains("tools")) turn.tools = weatherAndClock();
+        ReplyParser parser(turn, row.value("prompt", ""));
+        feedAsTokens(parser, row["text"]);
+        QCOMPARE(parser.message().content, row.value("content", ""));
+        QCOMPARE(parser.message().reasoning, row.value("reasoning", ""));
+        QCOMPARE(parser.message().toolCalls.size(), row.value("calls", Json::array()).size());
+    }
+
+    void aModelThatWaitsForAResultHasEndedItsTurn() {
+        const Turn turn{.tools = weatherAndClock()};
+        for (const auto& [prompt, text] :
+             {std::pair{"<|start|>assistant",
+                        " to=functions.clock<|channel|>commentary<|message|>{}<|call|>"},
+              std::pair{"", "<|tool_call>call:clock{}<tool_call|><|tool_response>"},
+              std::pair{"", "<tool_call>clock</tool_call><|observation|>"},
+              std::pair{"", "[clock()]<|eom|>"}}) {
+            ReplyParser parser(turn, prompt);
+            QCOMPARE(feedAsTokens(parser, concat(text, "It is noon.")), StopReason::StopToken);
+            QCOMPARE(parser.message().toolCalls.size(), 1);
+            QCOMPARE(parser.message().content, "");
+        }
+    }
+
+    void kimisCallsKeepTheIdsThatItWrote() {
+        const Turn turn{.tools = weatherAndClock()};
+        ReplyParser parser(turn, "");
+        feedAsTokens(parser,
+                     "<|tool_call_begin|>functions.clock:7<|tool_call_argument_begin|>{}<|tool_call_end|>");
+        QCOMPARE(parser.message().toolCalls, (std::vector<ToolCall>{{"functions.clock:7", "clock", "{}"}}));
+    }
+
+    void harmonysWordsBeforeACallJoinItsReasoning() {
+        const std::vector<ToolCall> calls{{"a", "clock", "{}"}};
+        std::vector<ChatMessage> messages{{"assistant", "Wait.", "Hm.", calls},
+                                          {"assistant", "Noon.", "Ah."}};
+        moveWordsBeforeCallsToReasoning(messages);
+        QCOMPARE(messages[0], (ChatMessage{"assistant", "", "Hm.\n\nWait.", calls}));
+        QCOMPARE(messages[1], (ChatMessage{"assistant", "Noon.", "Ah."}));
+    }
+
+    void aProcessorsTemplateServesIfTheTokenizerHasNone() {
+        std::map<std::string, std::string> files{{"chat_template.json", R"({"chat_template": "processor"})"}};
+        QCOMPARE(formatWith(files).render({{"user", "a"}}), "processor");
+        files["tokenizer_config.json"] = R"({"chat_template": "tokenizer"})";
+        QCOMPARE(formatWith(files).render({{"user", "a"}}), "tokenizer");
     }
 
     void onlyWhatMightBeAMarkerIsHeldBack() {
@@ -92,6 +171,8 @@ private Q_SLOTS:
                 .endOfTurnTokens(tokenizer);
         };
         QCOMPARE(endsAfter(" <|end|><greet>"), tokenizer.encode("<|end|>"));
+        // As in GLM, where nothing closes a turn but the opening of the next.
+        QCOMPARE(endsAfter("{{ '' if loop.last else '<|end|>' }}"), tokenizer.encode("<|end|>"));
         QVERIFY(endsAfter("Hello").empty());
         QVERIFY(endsAfter("<unknown>").empty());
         QVERIFY(endsAfter("{{ raise_exception('no') }}").empty());

@@ -57,6 +57,27 @@ private Q_SLOTS:
         checkSpecialIds(tokenizer, name.toStdString() + "_folder");
     }
 
+    /// Expected values come from tests/reference/make_ranked_tokenizers.py.
+    void kimisAndMistralsOwnFilesMatchTiktoken() {
+        for (const std::string folder : {"tokenizers/tiktoken_folder", "tokenizers/tekken_folder"})
+            checkTokenizerCases(Tokenizer::fromFolder(fixture(folder)), fixture(folder + ".digests"));
+    }
+
+    void suchFilesAreRefusedIfTheyDoNotSayEnough() {
+        const std::string config = R"({"tokenizer_class": "TikTokenTokenizer"})";
+        const auto tiktoken = [&](const std::string& text) {
+            return tokenizerOfFiles({{"tiktoken.model", text}, {"tokenizer_config.json", config}});
+        };
+        VERIFY_THROWS(InputError, "'tokenizer_class' must be",
+                      tokenizerOfFiles({{"tiktoken.model", "AA== 0"}}));
+        VERIFY_THROWS(InputError, "no token for the byte 1.", tiktoken("AA== 0"));
+        VERIFY_THROWS(InputError, "the line 'A?== 0'", tiktoken("A?== 0"));
+        Json tekken = readJsonFile(fixture("tokenizers/tekken_folder/tekken.json"));
+        tekken.erase("special_tokens");
+        VERIFY_THROWS(InputError, "'special_tokens' is missing",
+                      tokenizerOfFiles({{"tekken.json", dumpJson(tekken)}}));
+    }
+
     /// Expected values come from tests/reference/make_tokenizer_settings.py.
     void settingsBesideTokenizerJsonCountAsInTransformers_data() {
         QTest::addColumn<std::string>("description");

@@ -44,6 +44,8 @@ std::vector<std::string> apiRequestSeeds(const std::filesystem::path& fixtures) 
         R"("stream_options":{"include_usage":true},"chat_template_kwargs":{"a":[1.5]},"tool_choice":"auto"})"};
 }
 
+constexpr const char* harmonyPrompt = "<|start|>assistant";
+
 /// The first byte chooses the settings. Only text that is not UTF-8, which no tokenizer gives, is refused.
 void parseReply(std::string_view bytes) {
     if (bytes.empty() || !isValidUtf8(bytes.substr(1))) throw InputError("It is not text.");
@@ -52,7 +54,7 @@ void parseReply(std::string_view bytes) {
     Turn turn{.endsAtFirstCall = (flags & 2) != 0};
     if ((flags & 1) != 0) turn.tools = weatherAndClock();
     if ((flags & 4) != 0) turn.stopStrings = {"\n\n", "a\nb", "éé"};
-    const std::string_view prompt = (flags & 8) != 0 ? "<think>" : "";
+    const std::string_view prompt = (flags & 64) != 0 ? harmonyPrompt : (flags & 8) != 0 ? "<think>" : "";
     const ChatMessage whole = parsedInPieces(turn, prompt, text, bytes.size());
     for (const size_t piece : {1, 5})
         demand(parsedInPieces(turn, prompt, text, piece) == whole, "A reply depends on how it is cut.");
@@ -63,8 +65,11 @@ void parseReply(std::string_view bytes) {
 
 std::vector<std::string> replySeeds(const std::filesystem::path& fixtures) {
     std::vector<std::string> seeds;
-    for (const Json& row : readJsonFile(fixtures / "chat/replies.json"))
-        seeds.push_back(concat(row.contains("stop") ? "5" : "1", row["text"].get<std::string>()));
+    for (const Json& row : readJsonFile(fixtures / "chat/replies.json")) {
+        const int flags =
+            1 | (row.contains("stop") ? 4 : 0) | (row.value("prompt", "") == harmonyPrompt ? 64 : 0);
+        seeds.push_back(concat(static_cast<char>(flags), row["text"].get<std::string>()));
+    }
     return seeds;
 }
 

@@ -455,8 +455,8 @@ std::vector<std::string> graphSeeds(const std::filesystem::path& fixtures) {
 
 std::vector<std::string> tokenizerSeeds(const std::filesystem::path& fixtures) {
     const std::filesystem::path folder = fixtures / "tokenizers";
-    std::vector<std::string> seeds =
-        folderSamples(folder, {"bert_cased_folder", "opt_folder", "roberta_folder"});
+    std::vector<std::string> seeds = folderSamples(
+        folder, {"bert_cased_folder", "opt_folder", "roberta_folder", "tekken_folder", "tiktoken_folder"});
     for (const char* name : {"bert.json", "llama3.json", "phi3.json", "t5.json", "unigram_bytes.json"})
         seeds.push_back("tokenizer.json\n" + wholeFile(folder / name));
     return seeds;

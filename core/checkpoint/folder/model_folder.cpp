@@ -1,6 +1,7 @@
 #include "core/checkpoint/folder/model_folder.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/error.h"
 #include "core/base/json_view.h"
@@ -19,6 +20,20 @@ std::optional<std::vector<int64_t>> endOfSequenceTokens(const Json& document,
     const JsonView tokens = JsonView(document, utf8(file))["eos_token_id"];
     if (!tokens) return std::nullopt;
     return tokens.json().is_array() ? tokens.integers(-1) : std::vector{tokens.integer(-1)};
+}
+
+/// The config's settings that are not null, and then the others of its text config.
+Json withTextSettings(const Json& config) {
+    const auto text = config.find("text_config");
+    if (text == config.end() || !text->is_object()) return config;
+    Json settings = Json::object();
+    std::set<std::string_view> keys;
+    for (const Json* section : {&config, &*text}) {
+        for (const auto& [key, value] : section->get_ref<const Json::object_t&>()) {
+            if (!value.is_null() && keys.insert(key).second) appendMember(settings, key, value);
+        }
+    }
+    return settings;
 }
 
 /// The name of the GGUF that is a folder's only model; empty if there is none.
@@ -104,12 +119,16 @@ std::string ModelFolder::findGraph() const {
     return std::ranges::count(names, nameOf(model_file::graph)) > 0 ? nameOf(model_file::graph) : "";
 }
 
-std::vector<int64_t> ModelFolder::stopTokens() const {
+ModelFolder::GenerationSettings ModelFolder::generationSettings() const {
     const std::filesystem::path file = folder() / model_file::generationConfig;
-    if (isFile(file)) {
-        if (auto tokens = endOfSequenceTokens(readConfigJson(InputFile(file)), file)) return *tokens;
-    }
-    return endOfSequenceTokens(config_, configFile()).value_or(std::vector<int64_t>());
+    if (isFile(file)) return {readConfigJson(InputFile(file)), file};
+    return {withTextSettings(config_), configFile()};
+}
+
+std::vector<int64_t> ModelFolder::stopTokens() const {
+    const GenerationSettings settings = generationSettings();
+    if (auto tokens = endOfSequenceTokens(settings.json, settings.file)) return *tokens;
+    return endOfSequenceTokens(withTextSettings(config_), configFile()).value_or(std::vector<int64_t>());
 }
 
 }  // namespace layerlane

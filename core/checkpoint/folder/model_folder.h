@@ -47,7 +47,14 @@ public:
     bool choseGraph() const { return !chosenGraph_.empty(); }
     FileStore& files() const { return *files_; }
 
-    /// The end-of-sequence tokens: generation_config.json's, else the config's.
+    struct GenerationSettings {
+        Json json;
+        std::filesystem::path file;
+    };
+    /// As in transformers: generation_config.json, or else the config, with its text config's keys for those
+    /// that it lacks.
+    GenerationSettings generationSettings() const;
+    /// The end-of-sequence tokens of those settings. If they have none, the config's or its text config's.
     std::vector<int64_t> stopTokens() const;
 
 private:

@@ -3,7 +3,6 @@
 #include <ATen/ATen.h>
 
 #include "core/base/strings.h"
-#include "core/checkpoint/folder/model_folder.h"
 #include "core/engine/batches/tensor_spool.h"
 
 namespace layerlane {
@@ -32,11 +31,8 @@ void checkTokens(const at::Tensor& ids, int64_t newTokens, const ModelSummary& m
     }
 }
 
-/// As in transformers, the model's config speaks only where there is no generation config.
 GenerationConfig readGenerationConfig(const OpenModel& model) {
-    const std::filesystem::path& file = model.generationConfig();
-    const Json own = !model.folder().empty() && isFile(file) ? readConfigJson(InputFile(file)) : Json();
-    return GenerationConfig::read(own.is_null() ? model.config() : JsonView(own, utf8(file)), model.config(),
+    return GenerationConfig::read(model.generationSettings(), model.config(),
                                   {model.summary().vocabulary, model.stopTokens()}, model.summary().task);
 }
 

@@ -4,7 +4,6 @@
 
 #include "core/base/strings.h"
 #include "core/base/units.h"
-#include "core/checkpoint/folder/model_folder.h"
 #include "core/generation/reply/reply_stream.h"
 #include "core/inputs/tokenizer_source.h"
 
@@ -24,14 +23,22 @@ OpenModel& requireTalker(OpenModel& model) {
     return model;
 }
 
-/// As in transformers, the model's config speaks only where there is no generation config.
-OwnSampling readOwnSampling(const OpenModel& model) {
-    using Source = OwnSampling::Source;
-    const std::filesystem::path& file = model.generationConfig();
-    if (model.folder().empty() || !isFile(file))
-        return {model.config(), file.empty() ? Source::Gguf : Source::GenerationConfig};
-    const Json settings = readConfigJson(InputFile(file));
-    return {JsonView(settings, utf8(file)), Source::GenerationConfig};
+std::vector<ChatMessage> messagesFor(const Turn& turn, const Tokenizer& tokenizer) {
+    std::vector<ChatMessage> messages = turn.messages;
+    const auto isToken = [&](std::string_view word) { return tokenizer.idOf(std::string(word)).has_value(); };
+    if (std::ranges::all_of(HarmonyReader::markers, isToken)) moveWordsBeforeCallsToReasoning(messages);
+    return messages;
+}
+
+ChatOptions optionsFor(const Turn& turn, const ChatFormat& format) {
+    ChatOptions options{.tools = turn.tools, .variables = turn.templateVariables};
+    if (turn.reasoningEffort.empty()) return options;
+    if (!format.takesReasoningEffort())
+        throw InputError(
+            "The model's chat template has no place for 'reasoning_effort'. Leave it out, or make it "
+            "\"none\".");
+    options.variables["reasoning_effort"] = turn.reasoningEffort;
+    return options;
 }
 
 }  // namespace
@@ -40,7 +47,9 @@ Responder::Responder(OpenModel& model, const Workload& workload)
     : model_(requireTalker(model)),
       context_(std::min(workload.context, model.summary().positionLimit)),
       chunkTokens_(workload.chunkTokens),
-      ownSampling_(readOwnSampling(model)) {}
+      ownSampling_(model.generationSettings(), model.hasGgufSettings()
+                                                   ? OwnSampling::Source::Gguf
+                                                   : OwnSampling::Source::GenerationConfig) {}
 
 RunShape Responder::shapeFor(const Workload& workload) {
     Workload alone = workload;
@@ -84,7 +93,7 @@ void Responder::encode(Prepared& prepared) {
         return;
     }
     const ChatFormat& format = chatFormat();
-    prepared.text = format.render(turn.messages, {.tools = turn.tools, .variables = turn.templateVariables});
+    prepared.text = format.render(messagesFor(turn, tokenizer), optionsFor(turn, format));
     refuseIfFarTooLong(prepared.text);
     prepared.tokens = format.encodeRendered(tokenizer, prepared.text);
     if (endOfTurnTokens_.empty()) endOfTurnTokens_ = format.endOfTurnTokens(tokenizer);
@@ -132,8 +141,6 @@ Reply Responder::answerPrepared(const Prepared& prepared, const ReplyListeners& 
     stream.finish();
     if (stream.stopReason()) reply.run.stopReason = stream.stopReason();
     reply.message = parser.message();
-    reply.filledContext = reply.run.stopReason == StopReason::Length &&
-                          std::ssize(prepared.tokens) + std::ssize(reply.tokens) == context_;
     return reply;
 }
 

@@ -94,12 +94,6 @@ private:
 
 }  // namespace
 
-void serveEndpoint(Responder& responder, const EndpointSettings& settings, const EndpointListeners& listeners,
-                   const Progress& progress) {
-    ApiServer server(settings);
-    serveEndpoint(responder, server, {}, listeners, progress);
-}
-
 void serveEndpoint(Responder& responder, ApiServer& server, const TurnDefaults& defaults,
                    const EndpointListeners& listeners, const Progress& progress) {
     if (!server.isOnLoopback())

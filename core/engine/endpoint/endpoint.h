@@ -29,12 +29,8 @@ struct EndpointListeners {
 };
 
 /// Serves a placed model as OpenAI's API does, until `progress` stops it. The model runs on the calling
-/// thread, for one request at a time. Throws InputError if the port cannot be had.
-void serveEndpoint(Responder& responder, const EndpointSettings& settings, const EndpointListeners& listeners,
-                   const Progress& progress);
-
-/// The same, with a server that was made before the model was placed, so that a fault in its settings was
-/// found at once.
+/// thread, for one request at a time. Make `server` before placing the model, so that a fault in its settings
+/// is found at once.
 void serveEndpoint(Responder& responder, ApiServer& server, const TurnDefaults& defaults,
                    const EndpointListeners& listeners, const Progress& progress);
 

@@ -75,7 +75,6 @@ public:
     void open(const ModelSource& source, ModelContents& contents) override {
         const std::string projector = source.files().findProjector(checkpoint_.isRemote());
         contents.config = {checkpoint_.config, utf8(checkpoint_.file)};
-        contents.generationConfig.clear();
         std::string obstacle = bindWeights(source, contents);
         if (obstacle.empty() && checkpoint_.isRemote() && source.download() != Download::Nothing) {
             checkpoint_ = source.files().readCheckpoint(source.files().origin().file, true);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -42,8 +43,8 @@ struct ModelContents {
     ModelSummary summary;
     ModelConfig config;
     std::vector<int64_t> stopTokens;
-    /// Where its generation config would be; empty if only `config` speaks of generating.
-    std::filesystem::path generationConfig;
+    /// As ModelFolder::generationSettings() gives them. Nothing for a GGUF, whose `config` has its own.
+    std::optional<ModelConfig> generation;
     /// The files in `tokenizerFolder`, unless the opener finds the tokenizer elsewhere.
     std::shared_ptr<const TokenizerSource> tokenizer;
 

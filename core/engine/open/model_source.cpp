@@ -36,10 +36,9 @@ ModelContents ModelSource::startContents() const {
     contents.config = config_;
     contents.folder = files().folder().folder();
     contents.tokenizerFolder = files_.withTokenizer().folder().folder();
-    contents.generationConfig = contents.folder / model_file::generationConfig;
     contents.tokenizer = TokenizerSource::inFolder(contents.tokenizerFolder);
     contents.files = sideFiles_;
-    contents.files.insert({files().folder().configFile(), contents.generationConfig,
+    contents.files.insert({files().folder().configFile(), contents.folder / model_file::generationConfig,
                            contents.tokenizerFolder / model_file::tokenizer});
     for (const char* name : vocabularyFileNames) contents.files.insert(contents.tokenizerFolder / name);
     for (const char* name : tokenizerSettingsFileNames)
@@ -68,6 +67,8 @@ void ModelSource::addCheckpoint(Checkpoint checkpoint, ModelContents& contents) 
 
 void ModelSource::fetchCompanions(ModelContents& contents) const {
     contents.stopTokens = files().fetchStopTokens();
+    auto [settings, file] = files().folder().generationSettings();
+    contents.generation = ModelConfig{std::move(settings), utf8(file)};
     if (hasContext(contents.summary.task)) files().fetchTokenizer();
     if (takesFiles(contents.summary.task)) files().fetchPreprocessor();
 }

@@ -37,8 +37,12 @@ public:
     const TokenizerSource& tokenizerSource() const { return *contents_.tokenizer; }
     JsonView config() const { return contents_.config.view(); }
     const std::vector<int64_t>& stopTokens() const { return contents_.stopTokens; }
-    /// Empty for a model that describes itself. The file need not exist.
-    const std::filesystem::path& generationConfig() const { return contents_.generationConfig; }
+    /// What its files say about generating, under the keys of a generation config.
+    JsonView generationSettings() const {
+        return contents_.generation ? contents_.generation->view() : config();
+    }
+    /// Whether those come from a GGUF's header.
+    bool hasGgufSettings() const { return !contents_.generation; }
     /// Throws InputError unless it is built in, or a graph that can run.
     Model& module() const;
     /// Throws Error unless it is an exported graph.

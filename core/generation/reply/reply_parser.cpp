@@ -13,8 +13,8 @@ struct ReasoningTags {
     std::string_view close;
 };
 
-constexpr std::array reasoningTags{ReasoningTags{"<think>", "</think>"},
-                                   ReasoningTags{"[THINK]", "[/THINK]"}};
+constexpr std::array reasoningTags{ReasoningTags{"<think>", "</think>"}, ReasoningTags{"[THINK]", "[/THINK]"},
+                                   ReasoningTags{"<|channel>thought", "<channel|>"}};
 /// Llama 3 puts a semicolon between calls.
 constexpr std::string_view callSpacing = " \t\r\n;";
 /// Mistral's templates accept no other length.
@@ -30,16 +30,38 @@ ReplyParser::ReplyParser(const Turn& turn, std::string_view prompt, ReplyParts l
     for (const ReasoningTags& tags : reasoningTags) {
         if (withoutTrailingSpace(prompt).ends_with(tags.open)) reasoningEnd_ = tags.close;
     }
+    if (HarmonyReader::isAskedForBy(prompt)) harmony_.emplace(!turn.tools.empty(), harmonyParts());
+}
+
+ReplyParts ReplyParser::harmonyParts() {
+    return {[this](const std::string& text) {
+                if (!stopReason()) addContent(stops_.push(text));
+            },
+            [this](const std::string& text) {
+                if (!stopReason()) addReasoning(text);
+            },
+            [this](const ToolCall& call) {
+                if (!stopReason()) addCalls({call});
+            }};
 }
 
 std::vector<std::string_view> ReplyParser::markers() const {
     std::vector<std::string_view> words;
     if (turn_.plainPrompt) return words;
+    if (harmony_) return {HarmonyReader::markers.begin(), HarmonyReader::markers.end()};
+    // Only the start of Gemma's opening is a token.
+    words.emplace_back("<|channel>");
     for (const ReasoningTags& tags : reasoningTags) words.insert(words.end(), {tags.open, tags.close});
     if (turn_.tools.empty()) return words;
     words.insert(words.end(), callOpeners.begin(), callOpeners.end());
     words.insert(words.end(), callSeparators.begin(), callSeparators.end());
     return words;
+}
+
+std::vector<std::string_view> ReplyParser::endings() const {
+    if (turn_.plainPrompt) return {};
+    if (harmony_) return {HarmonyReader::endings.begin(), HarmonyReader::endings.end()};
+    return {callEndings.begin(), callEndings.end()};
 }
 
 void ReplyParser::push(std::string_view text) {
@@ -61,6 +83,10 @@ std::optional<StopReason> ReplyParser::stopReason() const {
 }
 
 void ReplyParser::advance() {
+    if (harmony_) {
+        harmony_->read(waiting_, isWhole_);
+        return;
+    }
     if (part_ == Part::Start) readStart();
     if (part_ == Part::Reasoning) readReasoning();
     for (bool hasMore = part_ == Part::Content; hasMore && !stopReason();) hasMore = readContent();
@@ -129,7 +155,8 @@ bool ReplyParser::readContent() {
 size_t ReplyParser::findCall() const {
     size_t start = std::string::npos;
     if (turn_.tools.empty()) return start;
-    if (!hasSpoken_ && withoutLeadingSpace(waiting_).starts_with('{')) return waiting_.find('{');
+    const std::string_view text = withoutLeadingSpace(waiting_);
+    if (!hasSpoken_ && (text.starts_with('{') || text.starts_with('['))) return waiting_.size() - text.size();
     for (const std::string_view opener : callOpeners) start = std::min(start, waiting_.find(opener));
     return start;
 }
@@ -138,7 +165,7 @@ void ReplyParser::addCalls(std::vector<ToolCall> calls) {
     addContent(stops_.flush());
     if (turn_.endsAtFirstCall) calls.resize(1);
     for (ToolCall& call : calls) {
-        call.id = randomIdentifier(callIdLength);
+        if (call.id.empty()) call.id = randomIdentifier(callIdLength);
         message_.toolCalls.push_back(call);
         if (listeners_.toolCall) listeners_.toolCall(call);
     }
@@ -146,10 +173,8 @@ void ReplyParser::addCalls(std::vector<ToolCall> calls) {
 
 void ReplyParser::think(size_t bytes) {
     if (bytes == 0) return;
-    const std::string text = waiting_.substr(0, bytes);
+    addReasoning(waiting_.substr(0, bytes));
     waiting_.erase(0, bytes);
-    message_.reasoning += text;
-    if (listeners_.reasoning) listeners_.reasoning(text);
 }
 
 void ReplyParser::say(size_t bytes) {
@@ -158,6 +183,11 @@ void ReplyParser::say(size_t bytes) {
     waiting_.erase(0, bytes);
     hasSpoken_ = true;
     addContent(stops_.push(text));
+}
+
+void ReplyParser::addReasoning(const std::string& text) {
+    message_.reasoning += text;
+    if (listeners_.reasoning) listeners_.reasoning(text);
 }
 
 void ReplyParser::addContent(const std::string& text) {

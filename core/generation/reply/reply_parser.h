@@ -1,24 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/generation/reply/harmony.h"
 #include "core/generation/reply/stop_filter.h"
 #include "core/generation/reply/turn.h"
 
 namespace layerlane {
-
-/// Each may be empty.
-struct ReplyParts {
-    /// Each new piece of the answer, and of the reasoning before it.
-    std::function<void(const std::string&)> content;
-    std::function<void(const std::string&)> reasoning;
-    /// Each call, once it is whole.
-    std::function<void(const ToolCall&)> toolCall;
-};
 
 /// Parts what a model writes into reasoning, content and calls, as it comes. The result does not depend on
 /// how the text is cut into pieces.
@@ -27,9 +19,13 @@ public:
     /// The turn must outlive it. `prompt` is the text that the chat template made of it, whose end may have
     /// opened the reasoning.
     ReplyParser(const Turn& turn, std::string_view prompt, ReplyParts listeners = {});
+    ReplyParser(const ReplyParser&) = delete;
+    ReplyParser& operator=(const ReplyParser&) = delete;
 
     /// The words that it looks for. It must be given them even where they are special tokens.
     std::vector<std::string_view> markers() const;
+    /// The tokens that end the answer where a vocabulary has them, besides the model's own.
+    std::vector<std::string_view> endings() const;
 
     void push(std::string_view text);
     /// Says that there is no more, and so passes on what was held back.
@@ -49,15 +45,20 @@ private:
     bool readContent();
     size_t findCall() const;
     void addCalls(std::vector<ToolCall> calls);
+    /// Where a HarmonyReader is to send what it finds.
+    ReplyParts harmonyParts();
     /// Both take so many bytes from `waiting_`.
     void think(size_t bytes);
     void say(size_t bytes);
+    void addReasoning(const std::string& text);
     void addContent(const std::string& text);
 
     const Turn& turn_;
     ReplyParts listeners_;
     StopFilter stops_;
     ChatMessage message_{"assistant"};
+    /// Set if the prompt is in that format. It then does all the reading.
+    std::optional<HarmonyReader> harmony_;
     Part part_;
     /// Text whose meaning is not yet known.
     std::string waiting_;

@@ -20,6 +20,9 @@ ReplyStream::ReplyStream(ReplyParser& parser, const Tokenizer& tokenizer, std::v
         const std::optional<int64_t> id = tokenizer.idOf(std::string(marker));
         if (id && tokenizer.decode({&*id, 1}).empty()) hiddenMarkers_[*id] = marker;
     }
+    for (const std::string_view ending : parser.endings()) {
+        if (const std::optional<int64_t> id = tokenizer.idOf(std::string(ending))) endTokens_.push_back(*id);
+    }
 }
 
 bool ReplyStream::push(int64_t token) {

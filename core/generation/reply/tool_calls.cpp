@@ -3,93 +3,15 @@
 #include <optional>
 #include <random>
 
-#include "core/base/error.h"
-#include "core/generation/reply/partial_text.h"
+#include "core/base/strings.h"
+#include "core/generation/reply/call_scanner.h"
+#include "core/generation/reply/offered_tools.h"
 
 namespace layerlane {
 namespace {
 
-/// Null if it is not JSON.
-Json jsonOrNull(std::string_view text) {
-    try {
-        return parseJson(text, "A call", DuplicateKeys::LastWins);
-    } catch (const InputError&) {
-        return {};
-    }
-}
-
-/// Null unless `object` is an object with that member.
-const Json& memberOrNull(const Json& object, const std::string& key) {
-    static const Json null;
-    const auto found = object.find(key);
-    return found != object.end() ? *found : null;
-}
-
-/// Reads text from its start, and remembers whether anything that it found depended on where the text ends.
-class CallScanner {
-public:
-    explicit CallScanner(std::string_view text) : rest_(text) {}
-
-    bool hasRunOut() const { return hasRunOut_; }
-    size_t bytesLeft() const { return rest_.size(); }
-
-    /// This and the next two pass over white space first. This one takes nothing unless `word` comes next.
-    bool take(std::string_view word) {
-        const std::string_view next = withoutLeadingSpace(rest_);
-        if (next.starts_with(word)) {
-            rest_ = next.substr(word.size());
-            return true;
-        }
-        hasRunOut_ = hasRunOut_ || word.starts_with(next);
-        return false;
-    }
-
-    /// It may be empty.
-    std::string takeName() {
-        rest_ = withoutLeadingSpace(rest_);
-        const size_t length = rest_.find_first_of(" \t\r\n<>[]{}()\"");
-        hasRunOut_ = hasRunOut_ || length == std::string_view::npos;
-        return std::string(takeBytes(std::min(length, rest_.size())));
-    }
-
-    /// An object or a list; null if neither comes next.
-    Json takeJson() {
-        rest_ = withoutLeadingSpace(rest_);
-        if (!rest_.empty() && rest_.front() != '{' && rest_.front() != '[') return {};
-        int64_t depth = 0;
-        bool isInString = false;
-        for (size_t at = 0; at < rest_.size(); ++at) {
-            const char byte = rest_[at];
-            if (byte == '"') isInString = !isInString;
-            if (isInString && byte == '\\') ++at;
-            if (isInString) continue;
-            if (byte == '{' || byte == '[') ++depth;
-            if ((byte == '}' || byte == ']') && --depth == 0) return jsonOrNull(takeBytes(at + 1));
-        }
-        hasRunOut_ = true;
-        return {};
-    }
-
-    /// The text before `end`, which is taken too.
-    std::optional<std::string_view> takeUntil(std::string_view end) {
-        const size_t at = rest_.find(end);
-        if (at != std::string_view::npos) return takeBytes(at + end.size()).substr(0, at);
-        hasRunOut_ = true;
-        return std::nullopt;
-    }
-
-private:
-    std::string_view takeBytes(size_t count) {
-        const std::string_view taken = rest_.substr(0, count);
-        rest_.remove_prefix(count);
-        return taken;
-    }
-
-    std::string_view rest_;
-    bool hasRunOut_ = false;
-};
-
-/// Each way of reading gives no calls if the text is not in its form.
+/// Each way of reading gives no calls if the text is not in its form. Where a section holds several calls,
+/// each is read by itself, with the section's opening or closing if that is next to it.
 class CallReader {
 public:
     using Calls = std::vector<ToolCall>;
@@ -99,25 +21,26 @@ public:
     Calls read() {
         if (text_.take("[TOOL_CALLS]")) return afterMistralsOpener();
         if (text_.take("<|python_tag|>")) return callsIn(text_.takeJson());
-        const bool isTagged = text_.take("<tool_call>");
-        const bool isFunction = text_.take("<function=");
-        if (!isTagged && !isFunction) return bareJson();
-        Calls calls = isFunction ? afterFunctionTag() : callsIn(text_.takeJson());
-        if (!calls.empty()) text_.take("</tool_call>");
-        return calls;
+        if (text_.take("<|python_start|>")) return afterLlama4sOpener();
+        if (text_.take("<|tool_call>")) return afterGemmasOpener();
+        if (text_.take("<tool_call>")) return afterCallTag();
+        if (text_.take("<function=")) return closedBy("</tool_call>", afterFunctionTag());
+        text_.take("<|tool_calls_section_begin|>");
+        if (text_.take("<|tool_call_begin|>"))
+            return closedBy("<|tool_calls_section_end|>", afterKimisOpener());
+        text_.take("<｜tool▁calls▁begin｜>");
+        if (text_.take("<｜tool▁call▁begin｜>"))
+            return closedBy("<｜tool▁calls▁end｜>", afterDeepSeeksOpener());
+        text_.take("<minimax:tool_call>");
+        if (text_.take("<invoke name=")) return closedBy("</minimax:tool_call>", afterInvokeTag(""));
+        if (!text_.take("<｜DSML｜function_calls>")) text_.take("<｜DSML｜tool_calls>");
+        if (text_.take("<｜DSML｜invoke name="))
+            return closedBy("</｜DSML｜tool_calls>",
+                            closedBy("</｜DSML｜function_calls>", afterInvokeTag("｜DSML｜")));
+        return text_.take("[") ? pythonCalls() : bareJson();
     }
 
 private:
-    /// Null if it is not on offer.
-    const Json& functionNamed(const std::string& name) const {
-        static const Json null;
-        for (const Json& tool : tools_) {
-            const Json& function = memberOrNull(tool, "function");
-            if (memberOrNull(function, "name") == name) return function;
-        }
-        return null;
-    }
-
     static Calls callOf(const std::string& name, const Json& arguments) {
         if (name.empty() || !arguments.is_object()) return {};
         return {{"", name, dumpJson(arguments)}};
@@ -143,10 +66,40 @@ private:
         return calls;
     }
 
+    static std::string_view withoutOuterLineEnds(std::string_view text) {
+        if (text.starts_with('\n')) text.remove_prefix(1);
+        if (text.ends_with('\n')) text.remove_suffix(1);
+        return text;
+    }
+
+    /// Takes `closing` too, if it follows the calls.
+    Calls closedBy(std::string_view closing, Calls calls) {
+        if (!calls.empty()) text_.take(closing);
+        return calls;
+    }
+
     /// Nothing marks it as a call but that it names a tool. Otherwise it is an answer in JSON.
     Calls bareJson() {
         const Calls calls = callIn(text_.takeJson());
-        return calls.empty() || functionNamed(calls.front().name).is_null() ? Calls() : calls;
+        return calls.empty() || !tools_.has(calls.front().name) ? Calls() : calls;
+    }
+
+    /// What follows the bracket in [f(a=1), g()]. Each must be a tool, since nothing else marks it.
+    Calls pythonCalls() {
+        Calls calls;
+        do {
+            const std::string name = text_.takeName();
+            if (!tools_.has(name) || !text_.take("(")) return {};
+            const Calls one = callOf(name, text_.takeMembers('=', ")"));
+            if (one.empty()) return {};
+            calls.push_back(one.front());
+        } while (text_.take(","));
+        return text_.take("]") ? calls : Calls();
+    }
+
+    Calls afterLlama4sOpener() {
+        text_.take("<|python_end|>");
+        return closedBy("<|python_end|>", text_.take("[") ? pythonCalls() : callIn(text_.takeJson()));
     }
 
     Calls afterMistralsOpener() {
@@ -155,6 +108,52 @@ private:
         if (text_.take("[CALL_ID]")) text_.takeName();
         text_.take("[ARGS]");
         return callOf(name, text_.takeJson());
+    }
+
+    Calls afterGemmasOpener() {
+        if (!text_.take("call:")) return {};
+        const std::string name = text_.takeName();
+        return text_.take("{") ? closedBy("<tool_call|>", callOf(name, text_.takeMembers(':', "}")))
+                               : Calls();
+    }
+
+    /// Kimi writes an id such as functions.f:0, and must be shown the same one with the result.
+    Calls afterKimisOpener() {
+        constexpr std::string_view space = "functions.";
+        const std::string id = text_.takeName();
+        if (!text_.take("<|tool_call_argument_begin|>")) return {};
+        const std::string name = id.substr(id.starts_with(space) ? space.size() : 0);
+        Calls calls = callOf(name.substr(0, name.rfind(':')), text_.takeJson());
+        if (!calls.empty() && name.find(':') != std::string::npos) calls.front().id = id;
+        return closedBy("<|tool_call_end|>", std::move(calls));
+    }
+
+    /// V3.1 writes the name before the separator. V3 and R1 write it after, and fence the arguments.
+    Calls afterDeepSeeksOpener() {
+        const std::string before = text_.takeName();
+        if (!text_.take("<｜tool▁sep｜>")) return {};
+        const std::string after = text_.takeName("`");
+        text_.take("```json");
+        return closedBy("<｜tool▁call▁end｜>",
+                        closedBy("```", callOf(after.empty() ? before : after, text_.takeJson())));
+    }
+
+    /// Qwen2.5 goes on with JSON, Qwen3-Coder with a function's tag, and GLM with the function's name.
+    Calls afterCallTag() {
+        if (text_.take("<function=")) return closedBy("</tool_call>", afterFunctionTag());
+        const std::string name = text_.takeName();
+        if (name.empty()) return closedBy("</tool_call>", callsIn(text_.takeJson()));
+        Json arguments = Json::object();
+        while (text_.take("<arg_key>")) {
+            const auto key = text_.takeUntil("</arg_key>");
+            const auto value =
+                key && text_.take("<arg_value>") ? text_.takeUntil("</arg_value>") : std::nullopt;
+            if (!key || !value) return {};
+            const std::string argument(trimmed(*key));
+            arguments[argument] = tools_.typed(name, argument, *value);
+        }
+        const bool isCall = (!arguments.empty() || tools_.has(name)) && text_.take("</tool_call>");
+        return isCall ? callOf(name, arguments) : Calls();
     }
 
     /// The arguments are either a JSON object, or each in a tag of its own.
@@ -167,39 +166,43 @@ private:
     }
 
     Json taggedArguments(const std::string& function) {
-        const Json& schemas = memberOrNull(memberOrNull(functionNamed(function), "parameters"), "properties");
         Json arguments = Json::object();
         while (text_.take("<parameter=")) {
             const std::string name = text_.takeName();
             const auto value = text_.take(">") ? text_.takeUntil("</parameter>") : std::nullopt;
             if (!value) return {};
-            arguments[name] = typedAs(memberOrNull(schemas, name), *value);
+            arguments[name] = tools_.typed(function, name, withoutOuterLineEnds(*value));
         }
         return arguments;
     }
 
-    static bool allowsText(const Json& schema) {
-        const Json& type = memberOrNull(schema, "type");
-        const Json& choices = memberOrNull(schema, schema.contains("anyOf") ? "anyOf" : "oneOf");
-        return schema.is_null() || std::ranges::count(type, Json("string")) > 0 ||
-               std::ranges::any_of(
-                   choices, [](const Json& choice) { return memberOrNull(choice, "type") == "string"; });
+    /// The value of a tag's attribute; empty if none comes next.
+    std::string attribute() {
+        return std::string(text_.take("\"") ? text_.takeUntil("\"").value_or("") : "");
     }
 
-    /// A value in a tag has no quotes, so only its schema tells the text "1" from the number.
-    static Json typedAs(const Json& schema, std::string_view text) {
-        if (text.starts_with('\n')) text.remove_prefix(1);
-        if (text.ends_with('\n')) text.remove_suffix(1);
-        if (allowsText(schema)) return text;
-        // The templates show earlier values as Python spells them.
-        if (text == "True" || text == "False") return text == "True";
-        if (text == "None" || text == "null") return {};
-        const Json value = jsonOrNull(text);
-        return value.is_null() ? Json(text) : value;
+    /// MiniMax's form, or DeepSeek's, whose tags start with `mark` and say whether each value is text.
+    Calls afterInvokeTag(std::string_view mark) {
+        const std::string function = attribute();
+        if (!text_.take(">")) return {};
+        Json arguments = Json::object();
+        while (text_.take(concat("<", mark, "parameter name="))) {
+            const std::string name = attribute();
+            const std::string isText = text_.take("string=") ? attribute() : "";
+            const auto value =
+                text_.take(">") ? text_.takeUntil(concat("</", mark, "parameter>")) : std::nullopt;
+            if (!value) return {};
+            const Json json = isText == "false" ? jsonOrNull(*value) : Json();
+            const bool isJson = !json.is_null() || (isText == "false" && trimmed(*value) == "null");
+            arguments[name] = isText == "true" ? Json(*value)
+                              : isJson         ? json
+                                               : tools_.typed(function, name, *value);
+        }
+        return text_.take(concat("</", mark, "invoke>")) ? callOf(function, arguments) : Calls();
     }
 
     CallScanner& text_;
-    const Json& tools_;
+    OfferedTools tools_;
 };
 
 }  // namespace

@@ -11,16 +11,26 @@
 // The forms in which models call tools. docs/endpoint.md has an example of each.
 namespace layerlane {
 
-/// What a call may start with, anywhere in an answer. At an answer's start, it may also be bare JSON.
-inline constexpr std::array<std::string_view, 4> callOpeners{"<tool_call>", "[TOOL_CALLS]", "<|python_tag|>",
-                                                             "<function="};
+/// What a call may start with, anywhere in an answer. At an answer's start, it may also be bare JSON or a
+/// bare list in Python.
+inline constexpr auto callOpeners = std::to_array<std::string_view>(
+    {"<tool_call>", "<function=", "[TOOL_CALLS]", "<|python_tag|>", "<|python_start|>", "<|tool_call>",
+     "<minimax:tool_call>", "<invoke name=", "<|tool_calls_section_begin|>", "<|tool_call_begin|>",
+     "<｜tool▁calls▁begin｜>", "<｜tool▁call▁begin｜>", "<｜DSML｜"});
 /// The other parts of calls that a vocabulary may have as special tokens.
-inline constexpr std::array<std::string_view, 3> callSeparators{"</tool_call>", "[CALL_ID]", "[ARGS]"};
+inline constexpr auto callSeparators = std::to_array<std::string_view>(
+    {"</tool_call>", "<arg_key>", "</arg_key>", "<arg_value>", "</arg_value>", "[CALL_ID]", "[ARGS]",
+     "<|python_end|>", "<tool_call|>", "<|\"|>", "</minimax:tool_call>", "<|tool_call_argument_begin|>",
+     "<|tool_call_end|>", "<|tool_calls_section_end|>", "<｜tool▁sep｜>", "<｜tool▁call▁end｜>",
+     "<｜tool▁calls▁end｜>", "｜DSML｜"});
+/// The tokens after which a model waits for what its calls give. Its config may not list them as ends.
+inline constexpr auto callEndings =
+    std::to_array<std::string_view>({"<|eom_id|>", "<|eom|>", "<|observation|>", "<|tool_response>"});
 
 struct CallReading {
     /// Whether the text ends too soon to tell.
     bool needsMore = false;
-    /// Without ids. Empty if the text is not a call.
+    /// They have ids only if the model wrote them. Empty if the text is not a call.
     std::vector<ToolCall> calls;
     /// How much of the text they take.
     size_t bytes = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
@@ -29,9 +30,17 @@ struct Turn {
     bool endsAtFirstCall = false;
     /// More variables for the chat template, such as `enable_thinking`; null if there are none.
     Json templateVariables;
+    /// How hard to think, such as "low"; empty if that is left to the model. Its template must have a place
+    /// for it.
+    std::string reasoningEffort;
 
     /// In place of `messages`: text or token ids to continue as they are, without the chat template.
     std::optional<std::variant<std::string, std::vector<int64_t>>> plainPrompt;
+
+    /// Turns the model's reasoning on or off, under both names that templates have for that.
+    void setThinking(bool thinks) {
+        for (const char* name : {"enable_thinking", "thinking"}) templateVariables[name] = thinks;
+    }
 };
 
 struct Reply {
@@ -40,13 +49,15 @@ struct Reply {
     RunResult run;
     /// All that were generated, the one that ended the turn included.
     std::vector<int64_t> tokens;
-    /// Whether it was cut short because the context had no more room.
-    bool filledContext = false;
+};
 
-    /// One sentence on why it ended.
-    std::string describeEnd() const;
-    /// Its tokens and their times, in a line.
-    std::string describeFigures() const;
+/// Who is told of the parts of a reply as they come. Each may be empty.
+struct ReplyParts {
+    /// Each new piece of the answer, and of the reasoning before it.
+    std::function<void(const std::string&)> content;
+    std::function<void(const std::string&)> reasoning;
+    /// Each call, once it is whole.
+    std::function<void(const ToolCall&)> toolCall;
 };
 
 /// A prompt leaves no room in the context for an answer.

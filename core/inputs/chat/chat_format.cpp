@@ -28,6 +28,7 @@ ChatFormat::ChatFormat(std::string_view source, std::string origin,
                        std::map<std::string, std::string> tokensByRole)
     : template_(std::make_shared<const jinja::Template>(source, origin)),
       origin_(std::move(origin)),
+      takesReasoningEffort_(source.find("reasoning_effort") != std::string_view::npos),
       tokensByRole_(std::move(tokensByRole)) {}
 
 std::optional<ChatFormat> ChatFormat::fromFolder(const std::filesystem::path& folder) {
@@ -40,11 +41,13 @@ std::optional<ChatFormat> ChatFormat::fromFiles(TokenizerFiles files) {
         format.sourceForTools_ = files.text("additional_chat_templates/tool_use.jinja");
         return format;
     }
-    const JsonView setting = files.config()["chat_template"];
+    // Vision-language models may keep theirs with their processor's files.
+    const char* name = files.config()["chat_template"] ? "tokenizer_config.json" : "chat_template.json";
+    const JsonView setting = files.json(name)["chat_template"];
     if (!setting) return std::nullopt;
     const std::optional<std::string> source = templateNamed(setting, "default");
     if (!source) setting.fail("has no template named 'default'. Put the one to use in chat_template.jinja.");
-    ChatFormat format(*source, utf8(files.pathOf("tokenizer_config.json")), files.specialTokensByRole());
+    ChatFormat format(*source, utf8(files.pathOf(name)), files.specialTokensByRole());
     format.sourceForTools_ = templateNamed(setting, "tool_use");
     return format;
 }
@@ -116,10 +119,16 @@ std::vector<int64_t> ChatFormat::encodeRendered(const Tokenizer& tokenizer, cons
 
 std::string ChatFormat::textAfterAnswer() const {
     const std::string answer = "The answer of the assistant.";
-    try {
-        const std::string text = render({{"user", "A question."}, {"assistant", answer}}, {false});
+    const auto after = [&](const std::vector<ChatMessage>& messages) {
+        const std::string text = render(messages, {false});
         const size_t at = text.rfind(answer);
-        return at == std::string::npos ? "" : text.substr(at + answer.size());
+        return at == std::string::npos ? "" : std::string(trimmed(text.substr(at + answer.size())));
+    };
+    try {
+        const ChatMessage question{"user", "A question."};
+        const std::string last = after({question, {"assistant", answer}});
+        // GLM closes no turn, and so ends its answer by opening the user's next.
+        return last.empty() ? after({question, {"assistant", answer}, question}) : last;
     } catch (const InputError&) {
         return "";
     }
@@ -129,7 +138,7 @@ std::vector<int64_t> ChatFormat::endOfTurnTokens(const Tokenizer& tokenizer) con
     std::vector<int64_t> ids;
     if (const auto id = tokenizer.idOfRole("eos_token", {})) ids.push_back(*id);
     // Only a token in brackets counts, such as <|im_end|>. A word or a line break would end answers early.
-    const std::string after(trimmed(textAfterAnswer()));
+    const std::string after = textAfterAnswer();
     if (!after.starts_with('<') && !after.starts_with('[')) return ids;
     const size_t end = after.find(after.front() == '<' ? '>' : ']');
     if (end == std::string::npos) return ids;

@@ -32,7 +32,8 @@ struct ChatOptions {
 /// Lays a conversation out as an instruct model expects it, like transformers' apply_chat_template.
 class ChatFormat {
 public:
-    /// From chat_template.jinja, or else tokenizer_config.json. Nothing if the model has no template.
+    /// From chat_template.jinja, or else tokenizer_config.json or chat_template.json. Nothing if the model
+    /// has no template.
     static std::optional<ChatFormat> fromFolder(const std::filesystem::path& folder);
     static std::optional<ChatFormat> fromFiles(TokenizerFiles files);
     /// From tokenizer.chat_template. Nothing if the model has no template.
@@ -49,6 +50,9 @@ public:
     /// config often lists neither.
     std::vector<int64_t> endOfTurnTokens(const Tokenizer& tokenizer) const;
 
+    /// Whether the template speaks of the variable `reasoning_effort`.
+    bool takesReasoningEffort() const { return takesReasoningEffort_; }
+
 private:
     ChatFormat(std::string_view source, std::string origin, std::map<std::string, std::string> tokensByRole);
 
@@ -62,6 +66,7 @@ private:
 
     std::shared_ptr<const jinja::Template> template_;
     std::string origin_;
+    bool takesReasoningEffort_;
     /// The source of the template that serves instead when there are tools. Few models have one.
     std::optional<std::string> sourceForTools_;
     std::map<std::string, std::string> tokensByRole_;

@@ -7,6 +7,7 @@
 #include "core/base/platform/json_file.h"
 #include "core/base/strings.h"
 #include "core/inputs/text/bpe.h"
+#include "core/inputs/text/ranked_pairs.h"
 #include "core/inputs/text/tokenizer_settings.h"
 #include "core/inputs/text/unicode.h"
 #include "core/inputs/text/vocabulary_files.h"
@@ -25,6 +26,7 @@ TokenizerDescription describeTokenizer(TokenizerFiles& files) {
         return {model, describeStepsWithSettings(files, *model), utf8(files.pathOf("tokenizer.json"))};
     }
     std::optional<TokenizerDescription> description = describeVocabularyFiles(files);
+    if (!description) description = describeRankedPairs(files);
     if (!description) refuseAbsentTokenizer(files.pathOf("tokenizer.json"));
     return std::move(*description);
 }

@@ -27,8 +27,8 @@ enum class SpecialTokens : uint8_t { Skip, Keep };
 /// Text to token ids and back, as a tokenizer.json or a GGUF's metadata describes it.
 class Tokenizer {
 public:
-    /// From tokenizer.json; without one, from vocab.txt or from vocab.json and merges.txt. Either way, the
-    /// settings beside them count.
+    /// From tokenizer.json; without one, from vocab.txt, from vocab.json and merges.txt, from tiktoken.model
+    /// or from tekken.json. The settings beside them count.
     static Tokenizer fromFolder(const std::filesystem::path& folder);
     static Tokenizer fromFiles(TokenizerFiles files);
     static Tokenizer fromGguf(const GgufVocabulary& vocabulary);

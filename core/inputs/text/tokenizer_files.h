@@ -15,10 +15,12 @@
 namespace layerlane {
 
 /// What a model without a tokenizer.json keeps its vocabulary in.
-inline constexpr std::array vocabularyFileNames{"vocab.txt", "vocab.json", "merges.txt"};
+inline constexpr std::array vocabularyFileNames{"vocab.txt", "vocab.json", "merges.txt", "tiktoken.model",
+                                                "tekken.json"};
 /// What names the special and added tokens, and holds the chat template.
 inline constexpr std::array tokenizerSettingsFileNames{"tokenizer_config.json", "special_tokens_map.json",
-                                                       "added_tokens.json", "chat_template.jinja"};
+                                                       "added_tokens.json", "chat_template.jinja",
+                                                       "chat_template.json"};
 
 /// The files that describe a model's tokenizer and chat format. Only those that are needed are opened.
 class TokenizerFiles {

@@ -51,7 +51,7 @@ void refuseUnmendedMistralPattern(TokenizerFiles& files, const TokenModel& model
     constexpr int64_t largeVocabulary = 100'000;
     const JsonView flag = files.config()["fix_mistral_regex"];
     if (flag.flagOr(false) && model.idCount() > largeVocabulary &&
-        files.json("config.json")["model_type"].textOr("") == "mistral" &&
+        files.json("config.json")["model_type"].textOr("").starts_with("mistral") &&
         dumpJson(preTokenizer).find("p{Lu}") == std::string::npos)
         flag.fail(
             "asks for another pattern than tokenizer.json has. Save the tokenizer again with transformers.");

@@ -10,6 +10,20 @@
 #include "core/base/units.h"
 
 namespace layerlane {
+namespace {
+
+const char* phraseFor(Exchange::Ending ending) {
+    // In the order of Exchange::Ending's values.
+    constexpr std::array phrases{"Finished",
+                                 "Ended at a stop string",
+                                 "Cut off at the longest answer allowed",
+                                 "Cut off by a full context",
+                                 "Stopped",
+                                 "Failed"};
+    return phrases.at(static_cast<size_t>(ending));
+}
+
+}  // namespace
 
 Exchange::Figures figuresOf(const RunResult& result) {
     return {result.promptTokens,
@@ -36,16 +50,9 @@ Exchange::Ending endingOf(const RunResult& result, int64_t context) {
 }
 
 std::string describeEnding(const Exchange& exchange) {
-    // In the order of Exchange::Ending's values.
-    constexpr std::array phrases{"Finished",
-                                 "Ended at a stop string",
-                                 "Cut off at the longest answer allowed",
-                                 "Cut off by a full context",
-                                 "Stopped",
-                                 "Failed"};
     const bool isUnanswered = exchange.answer.empty() && exchange.reasoning.empty();
     if (isUnanswered && exchange.ending == Exchange::Ending::ContextFull) return "Too long for the context";
-    return phrases.at(static_cast<size_t>(exchange.ending));
+    return phraseFor(exchange.ending);
 }
 
 std::string describeFigures(const Exchange::Figures& figures) {
@@ -57,6 +64,10 @@ std::string describeFigures(const Exchange::Figures& figures) {
     if (figures.promptSeconds > 0) text += " in " + formatSeconds(figures.promptSeconds);
     if (figures.cachedTokens > 0) text += concat(" (", figures.cachedTokens, " cached)");
     return figures.simulated ? text + ", simulated" : text;
+}
+
+std::string describeTurn(const RunResult& result, int64_t context) {
+    return concat(phraseFor(endingOf(result, context)), ": ", describeFigures(figuresOf(result)), ".");
 }
 
 std::string describeBriefly(const Sampling& sampling) {

@@ -8,7 +8,7 @@
 #include "core/report/profile/run_result.h"
 #include "core/report/view/problems.h"
 
-// What the window says about a conversation's turns, and what it offers when they fill the context.
+// What is said about a conversation's turns, and what the window offers when they fill the context.
 namespace layerlane {
 
 Exchange::Figures figuresOf(const RunResult& result);
@@ -19,6 +19,8 @@ Exchange::Ending endingOf(const RunResult& result, int64_t context);
 std::string describeEnding(const Exchange& exchange);
 /// "45 tokens at 21.3 a second, after reading 18 in 200 ms (120 cached)".
 std::string describeFigures(const Exchange::Figures& figures);
+/// The ending and the figures of an answer in one sentence.
+std::string describeTurn(const RunResult& result, int64_t context);
 /// "Greedy", or "Temperature 0.7, top-p 0.9".
 std::string describeBriefly(const Sampling& sampling);
 

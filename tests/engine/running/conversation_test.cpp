@@ -3,6 +3,7 @@
 #include "core/checkpoint/hub/http.h"
 #include "core/engine/converse/responder.h"
 #include "core/engine/decode/sampler.h"
+#include "core/report/view/turns.h"
 #include "tests/engine/command_line.h"
 #include "tests/engine/support.h"
 #include "tests/support/http_client.h"
@@ -120,9 +121,10 @@ private Q_SLOTS:
         Responder responder(*model, {.context = 20});
         const Reply full = responder.answer({.messages = {{"user", "sing"}}, .maxNewTokens = 100});
         QCOMPARE(full.tokens.size(), 20 - 5);
-        VERIFY_CONTAINS(full.describeEnd(), "the context is full");
-        VERIFY_CONTAINS(responder.answer({.messages = {{"user", "sing"}}, .maxNewTokens = 3}).describeEnd(),
-                        "limit of new tokens");
+        VERIFY_CONTAINS(describeTurn(full.run, 20), "Cut off by a full context: 15 tokens");
+        VERIFY_CONTAINS(
+            describeTurn(responder.answer({.messages = {{"user", "sing"}}, .maxNewTokens = 3}).run, 20),
+            "Cut off at the longest answer allowed: 3 tokens");
         QCOMPARE(responder.answer({{{"user", std::string(18, 'a')}}}).message.content, "Hello");
         VERIFY_THROWS(ContextFull, "has 20 tokens", responder.answer({{{"user", std::string(19, 'a')}}}));
         VERIFY_THROWS(ContextFull, "far past", responder.answer({{{"user", std::string(1000000, 'a')}}}));
@@ -198,7 +200,7 @@ private Q_SLOTS:
         const auto plain = CommandLine(scripted.words("chat")).finish("hi\r\n\nthink");
         QCOMPARE(plain.output, "Hello there, café.\nYes\n");
         VERIFY_CONTAINS(plain.errors, "Hm...");
-        VERIFY_CONTAINS(plain.errors, "The model ended its turn.");
+        VERIFY_CONTAINS(plain.errors, "Finished: ");
 
         const QString quotes(3, '"');
         const QString input =
