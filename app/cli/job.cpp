@@ -13,14 +13,13 @@
 #include "core/plan/exchange/device_map.h"
 #include "core/plan/exchange/gguf_plan.h"
 #include "core/plan/machine/machine_description.h"
+#include "core/plan/model/towers.h"
 #include "core/plan/planners/fused_plan.h"
 #include "core/plan/precision_rules.h"
 #include "core/report/profile/refinement.h"
 
 namespace layerlane::cli {
 namespace {
-
-constexpr int64_t usualConversationContext = 4096;
 
 template <typename Parse>
 auto parseFlag(const char* flag, const std::string& text, Parse parse) {
@@ -122,6 +121,8 @@ void checkKindOfInput(const Options& options, const ModelSummary& model) {
                                     : task == Task::RunGraph   ? "--inputs"
                                     : task == Task::Transcribe ? "--audio"
                                                                : "--prompt";
+    if ((given == "--image" || given == "--audio") && hasDormantTowers(model.outline))
+        throw InputError(concat(given, ": ", runsOnTextOnly, " Use --prompt."));
     if (!given.empty() && given != wanted)
         throw InputError(concat(options.inputIds ? "--input-ids" : given,
                                 " does not suit this model, which is for ", nameOf(task), ". Use ", wanted,
@@ -169,7 +170,7 @@ Job::Job(const Options& options)
     workload.prompt = options.prompt.value_or(workload.prompt);
     workload.maxNewTokens = options.maxNewTokens.value_or(workload.maxNewTokens);
     if (options.converses() && !Project::isProjectName(options.model))
-        workload.context = std::min(usualConversationContext, model_.summary().positionLimit);
+        workload.context = std::min(Conversation::usualContext, model_.summary().positionLimit);
     workload.context = options.context.value_or(workload.context);
     if (options.inputsFile && model_.summary().task == Task::RunGraph)
         workload.files = {utf8(std::filesystem::absolute(pathFromUtf8(*options.inputsFile)))};

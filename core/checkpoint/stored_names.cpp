@@ -18,6 +18,12 @@ void replaceSegments(std::string& name, const std::string& from, const std::stri
         name.replace(at, from.size(), to);
 }
 
+bool replaceStart(std::string& name, const std::string& from, const std::string& to) {
+    if (!isWithin(name, from)) return false;
+    name.replace(0, from.size(), to);
+    return true;
+}
+
 /// `joined` is [experts, parts × rows, …], and `parts` are the tensors' names within an expert.
 void addEachExpert(TensorIndex& tensors, std::string_view holder, const TensorLocation& joined,
                    const std::vector<std::string>& parts) {
@@ -63,6 +69,9 @@ TensorIndex StoredNames::atRunTime(const TensorIndex& stored) const {
             }))
             continue;
         for (const auto& [from, to] : renames) replaceSegments(name, from, to);
+        for (const auto& [from, to] : starts) {
+            if (replaceStart(name, from, to)) break;
+        }
         // TensorFlow's names, which the first BERTs kept.
         replaceSegments(name, "LayerNorm.gamma", "LayerNorm.weight");
         replaceSegments(name, "LayerNorm.beta", "LayerNorm.bias");
@@ -76,6 +85,9 @@ TensorIndex StoredNames::atRunTime(const TensorIndex& stored) const {
 }
 
 std::string StoredNames::asStored(std::string name) const {
+    for (const auto& [from, to] : starts) {
+        if (replaceStart(name, to, from)) break;
+    }
     for (const auto& [from, to] : std::views::reverse(renames)) replaceSegments(name, to, from);
     return name;
 }

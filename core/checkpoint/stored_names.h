@@ -29,6 +29,9 @@ struct StoredNames {
         /// They stay in one tensor.
         Whole
     } experts = Experts::Split;
+    /// Pairs like `renames`, which count only at the start of a name. The first that matches is applied,
+    /// after those.
+    std::vector<std::pair<std::string, std::string>> starts;
 
     /// Returns `stored` under the modules' names, without the unused tensors. Experts that are stored in one
     /// tensor are split into one each.

@@ -61,12 +61,13 @@ struct Dispatcher::Target {
     Arrival arrivalAt(ModuleId id, const Alignment& alignment, const DispatchOptions& options,
                       const std::shared_ptr<WeightStore>& store) const {
         Arrival arrival{modules[id]};
+        const bool offloadsBuffers = options.offloadBuffers || outline[id].isDormant;
         std::vector<LaneWeights::Item> items;
         for (ModuleId part = id; part < (alignment.coversSubmodules ? outline[id].end : id + 1); ++part) {
             auto tensor = outline[part].tensors.begin();
             for (const Weight* weight : modules[part]->weights()) {
                 if (weight->kind() == Weight::Kind::TransientBuffer) continue;
-                const bool travels = tensor->isParameter || options.offloadBuffers;
+                const bool travels = tensor->isParameter || offloadsBuffers;
                 const Lane lane = travels ? alignment.weights.value_or(alignment.runsOn) : alignment.runsOn;
                 const Placement placement{lane, alignment.runsOn, alignment.precision};
                 const StoredForm form(outline[part], *tensor, placement);
@@ -81,8 +82,7 @@ struct Dispatcher::Target {
         arrival.hook = std::make_shared<PlannedHook>(
             alignment, store.get(),
             AlignmentOptions{deviceOf(alignment.runsOn), alignment.offloads(), alignment.returnsOutput,
-                             arrival.weights, options.offloadBuffers, alignment.coversSubmodules,
-                             options.skipKeys});
+                             arrival.weights, offloadsBuffers, alignment.coversSubmodules, options.skipKeys});
         return arrival;
     }
 };

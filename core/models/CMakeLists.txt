@@ -13,4 +13,7 @@ layerlane_library(models
             parts/activation.cpp parts/attention.cpp parts/chain.cpp parts/composite.cpp
             parts/convolution.cpp parts/head_cache.cpp parts/layer_state.cpp parts/mixture.cpp parts/mlp.cpp
             parts/rope_config.cpp parts/rotary.cpp parts/shared_input.cpp
+            families/ministral3.cpp families/qwen3_vl.cpp wrappers.cpp
+            towers/gemma4_towers.cpp towers/glm_vision.cpp towers/kimi_vision.cpp towers/llama4_vision.cpp
+            towers/pixtral.cpp towers/qwen_vision.cpp towers/siglip.cpp towers/sketch.cpp
     PUBLIC layerlane_graph layerlane_nn)

@@ -42,7 +42,7 @@ Steps runBlocks(PartList& blocks) {
             Step::aside([](Arguments& arguments) { arguments.keywords = {}; })};
 }
 
-void runDecoder(Model& model, Steps decoder, Module& head, Steps afterwards) {
+void runDecoder(Stack& model, Steps decoder, Module& head, Steps afterwards) {
     const Step keepWanted(
         [](at::Tensor hidden, Arguments& arguments) {
             const Value& keep = arguments.keywords[keyword::logitsToKeep];

@@ -24,7 +24,7 @@ Steps runBlocks(PartList& blocks);
 
 /// Sets the steps of `model`: first `decoder`, then `head` on the positions whose logits are wanted, then
 /// `afterwards`.
-void runDecoder(Model& model, Steps decoder, Module& head, Steps afterwards = {});
+void runDecoder(Stack& model, Steps decoder, Module& head, Steps afterwards = {});
 /// Returns the steps of an encoder-decoder. The encoder runs only in a run's first step, and the decoder in
 /// all.
 Steps encodeThenDecode(Module& encoder, Module& decoder);

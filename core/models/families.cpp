@@ -1,8 +1,11 @@
 #include "core/models/families.h"
 
+#include <set>
+
 #include "core/base/strings.h"
 #include "core/models/common_keys.h"
 #include "core/models/matrix_encodings.h"
+#include "core/models/wrappers.h"
 #include "core/nn/build_scope.h"
 
 namespace layerlane {
@@ -29,6 +32,7 @@ const std::map<std::string, Family>& families() {
         {"llama", {&buildLlama}},
         {"llama4_text", {&buildLlama4, NotYet, ByLayer}},
         {"minimax_m2", {&buildMiniMaxM2, NotYet}},
+        {"ministral3", {&buildMinistral3, Supported, AllLayers}},
         {"mistral", {&buildMistral, Supported, ByLayer}},
         {"mixtral", {&buildMixtral, Supported, AllLayers}},
         {"nemotron_h", {&buildNemotronH, NotYet, ByLayer}},
@@ -49,24 +53,65 @@ const std::map<std::string, Family>& families() {
     return all;
 }
 
-std::unique_ptr<Model> buildModel(const JsonView& config, const ModelOptions& options) {
-    const JsonView type = config["model_type"];
-    const auto family = families().find(type.textOr(""));
-    if (family == families().end()) {
-        std::vector<std::string> names;
-        names.reserve(families().size());
-        for (const auto& [name, each] : families()) names.push_back(name);
-        type.expectBuiltIn(join(names, ", "));
+namespace {
+
+/// Null if there is none. Some have no class with a head, and so serve only inside a wrapper.
+const Family* findTextFamily(const std::string& type) {
+    static const std::map<std::string, Family> onlyWrapped = {{"qwen3_vl_moe_text", {&buildQwen3VlMoeText}},
+                                                              {"qwen3_vl_text", {&buildQwen3VlText}}};
+    for (const std::map<std::string, Family>* list : {&families(), &onlyWrapped}) {
+        if (const auto found = list->find(type); found != list->end()) return &found->second;
     }
+    return nullptr;
+}
+
+[[noreturn]] void refuseModelType(const JsonView& type) {
+    std::set<std::string> names;
+    for (const auto& [name, family] : families()) names.insert(name);
+    for (const auto& [name, wrapper] : wrappers()) {
+        if (findTextFamily(wrapper.textTypes.front()) != nullptr) names.insert(name);
+    }
+    type.expectBuiltIn(join({names.begin(), names.end()}, ", "));
+}
+
+std::unique_ptr<Model> buildFamily(const Family& family, const JsonView& config,
+                                   const ModelOptions& options) {
     const BuildScope empty = BuildScope::empty();
-    std::unique_ptr<Model> model = family->second.build(config, options);
-    refuseUnhonouredKeys(config, family->second.windows, model->traits());
+    std::unique_ptr<Model> model = family.build(config, options);
+    refuseUnhonouredKeys(config, family.windows, model->traits());
     setMatrixEncodings(*model, options);
     return model;
 }
 
+std::unique_ptr<Model> buildWrapped(const Wrapper& wrapper, const JsonView& config, ModelOptions options) {
+    const Json settings = wrapper.textSettings(config);
+    const JsonView text = config.asMember("text_config", settings);
+    const Family* family = findTextFamily(text["model_type"].text());
+    if (family == nullptr) refuseModelType(config["model_type"]);
+    const Wrapping wrapping{wrapper, config};
+    options.wrapping = &wrapping;
+    return buildFamily(*family, text, options);
+}
+
+}  // namespace
+
+const Family& familyOf(const ModelTraits& model) {
+    return model.textType.empty() ? families().at(model.modelType) : *findTextFamily(model.textType);
+}
+
+std::unique_ptr<Model> buildModel(const JsonView& config, const ModelOptions& options) {
+    const std::string type = config["model_type"].textOr("");
+    if (const auto wrapper = wrappers().find(type); wrapper != wrappers().end())
+        return buildWrapped(wrapper->second, config, options);
+    const auto family = families().find(type);
+    if (family == families().end()) refuseModelType(config["model_type"]);
+    return buildFamily(family->second, config, options);
+}
+
 std::optional<DType> configuredDType(const JsonView& config) {
     const std::string name = config[config["dtype"] ? "dtype" : "torch_dtype"].textOr("");
+    if (name.empty() && config["text_config"].json().is_object())
+        return configuredDType(config["text_config"]);
     const auto dtype = DType::named(name.starts_with("torch.") ? name.substr(6) : name);
     return dtype && dtype->isComputeType() ? dtype : std::nullopt;
 }

@@ -27,11 +27,15 @@ struct Family {
 /// The built-in families, by the config's model_type.
 const std::map<std::string, Family>& families();
 
+/// The family that built a model's layers. For a vision-language model, that is its text family.
+const Family& familyOf(const ModelTraits& model);
+
 /// Builds the architecture that the config names, with no values in its weights. Throws NotBuiltIn if the
 /// architecture, its head or one of its settings is not supported.
 std::unique_ptr<Model> buildModel(const JsonView& config, const ModelOptions& options);
 
-/// The config's "dtype" or "torch_dtype", if that is a type that models compute in.
+/// The config's "dtype" or "torch_dtype", if that is a type that models compute in. If it has neither, that
+/// of its text config.
 std::optional<DType> configuredDType(const JsonView& config);
 
 // These are in the folder families.
@@ -52,6 +56,7 @@ FamilyBuilder buildGptOss;
 FamilyBuilder buildLlama4;
 FamilyBuilder buildLlama;
 FamilyBuilder buildMiniMaxM2;
+FamilyBuilder buildMinistral3;
 FamilyBuilder buildMistral;
 FamilyBuilder buildMixtral;
 FamilyBuilder buildNemotronH;
@@ -63,6 +68,8 @@ FamilyBuilder buildQwen35Moe;
 FamilyBuilder buildQwen3;
 FamilyBuilder buildQwen3Moe;
 FamilyBuilder buildQwen3Next;
+FamilyBuilder buildQwen3VlMoeText;
+FamilyBuilder buildQwen3VlText;
 FamilyBuilder buildRoberta;
 FamilyBuilder buildSmolLm3;
 FamilyBuilder buildT5;

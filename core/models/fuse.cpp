@@ -41,7 +41,7 @@ std::string whyItCannotFuse(Model& model, const std::vector<std::string>& exclud
     if (const std::string method = quantisationOf(model); !method.empty())
         return concat("The model has quantised weights (", method,
                       "), which cannot be fused. Use an unquantised checkpoint.");
-    const Family::Fusing fusing = families().at(type).fusing;
+    const Family::Fusing fusing = familyOf(model.traits()).fusing;
     if (fusing == Family::Fusing::Supported) {
         if (std::ranges::any_of(sharedInputsOf(model, excluded), &SharedInput::canJoin)) return "";
         return std::ranges::any_of(sharedInputsOf(model), &SharedInput::canJoin)

@@ -10,6 +10,7 @@
 #include "core/device/devices.h"
 #include "core/models/decoder.h"
 #include "core/models/parts/config_limits.h"
+#include "core/models/wrappers.h"
 
 namespace layerlane {
 namespace {
@@ -22,9 +23,16 @@ bool isOwnCode(const JsonView& config, const std::string& className) {
            });
 }
 
+/// Models' own code spells some classes otherwise than transformers, as KimiK25 for Kimi_K25.
+std::string plainlySpelled(const std::string& className) {
+    std::string letters = lowered(className);
+    std::erase(letters, '_');
+    return letters;
+}
+
 std::optional<Head> headNamed(const JsonView& config, const std::string& name, const HeadClasses& classes) {
     for (const Head head : {Head::Usual, Head::SequenceClassifier, Head::None}) {
-        if (!name.empty() && lowered(name) == lowered(classes.of(head))) return head;
+        if (!name.empty() && plainlySpelled(name) == plainlySpelled(classes.of(head))) return head;
     }
     if (isOwnCode(config, name)) return std::nullopt;
     // The Auto classes go by model_type, whatever family the class is named after.
@@ -120,13 +128,23 @@ void readLabels(const JsonView& config, ModelTraits& traits) {
 }
 
 DecoderFrame::DecoderFrame(const JsonView& config, const ModelOptions& options, ModelTraits traits,
-                           const std::string& generator, const std::string& baseClass) {
+                           const std::string& generator, const std::string& baseClass)
+    : wrapping_(options.wrapping) {
     const HeadClasses classes{generator,
                               baseClass.substr(0, baseClass.rfind("Model")) + "ForSequenceClassification",
                               baseClass,
                               {"ForCausalLM", "LMHeadModel"}};
-    head_ = readHead(config, options, classes);
     traits.isDecoder = true;
+    if (wrapping_ != nullptr) {
+        startWrapped(config, options, std::move(traits), classes);
+    } else {
+        startAlone(config, options, std::move(traits), classes);
+    }
+}
+
+void DecoderFrame::startAlone(const JsonView& config, const ModelOptions& options, ModelTraits traits,
+                              const HeadClasses& classes) {
+    head_ = readHead(config, options, classes);
     if (head_ != Head::Usual) {
         traits.task = head_ == Head::None ? Task::EmbedText : Task::ClassifyText;
         traits.names.unused.insert(traits.names.unused.end(), {"lm_head", "embed_out"});
@@ -137,14 +155,44 @@ DecoderFrame::DecoderFrame(const JsonView& config, const ModelOptions& options, 
     }
     if (head_ == Head::SequenceClassifier) readLabels(config, traits);
     model_ = Model::make(classes.of(head_), config, options, std::move(traits));
-    base_ = &addBase(*model_, head_, baseClass);
+    headOwner_ = model_.get();
+    body_ = base_ = &addBase(*model_, head_, classes.headless);
+}
+
+void DecoderFrame::startWrapped(const JsonView& config, const ModelOptions& options, ModelTraits traits,
+                                const HeadClasses& textClasses) {
+    const auto& [wrapper, whole] = *wrapping_;
+    const HeadClasses classes{.usual = wrapper.name + "ForConditionalGeneration",
+                              .usualEndings = {"ForConditionalGeneration", "ForCausalLM"}};
+    head_ = readHead(whole, options, classes);
+    traits.modelType = whole["model_type"].text();
+    traits.textType = config["model_type"].text();
+    traits.names = wrapper.namesAround(std::move(traits.names));
+    model_ = Model::make(classes.usual, whole, options, std::move(traits));
+    if (wrapper.headIsInside) {
+        wrapper.addBefore(*model_, whole, wrapper.name);
+        headOwner_ = &model_->addPart<Stack>("language_model", textClasses.usual);
+        body_ = base_ = &headOwner_->addPart<Stack>("model", textClasses.headless);
+    } else {
+        headOwner_ = model_.get();
+        body_ = &model_->addPart<Stack>("model", wrapper.name + "Model");
+        wrapper.addBefore(*body_, whole, wrapper.name);
+        base_ = &body_->addPart<Stack>("language_model", textClasses.headless);
+    }
+}
+
+void DecoderFrame::finishWrapping() {
+    const auto& [wrapper, whole] = *wrapping_;
+    Stack& holder = wrapper.headIsInside ? *model_ : *body_;
+    if (wrapper.addAfter != nullptr) wrapper.addAfter(holder, whole, wrapper.name);
+    holder.runs({wrapper.headIsInside ? headOwner_ : base_});
 }
 
 std::unique_ptr<Model> DecoderFrame::finish(int64_t width, const Generator& generator) {
     const ModelTraits& traits = model_->traits();
     if (head_ == Head::Usual) {
-        runDecoder(*model_, {*base_},
-                   model_->addHead("lm_head", width, traits.vocabulary, generator.table, generator.bias),
+        runDecoder(*headOwner_, {*body_},
+                   headOwner_->addHead("lm_head", width, traits.vocabulary, generator.table, generator.bias),
                    generator.afterwards);
     } else if (head_ == Head::SequenceClassifier) {
         model_->runs({*base_, keepLastToken(hasPadToken_ ? std::optional(traits.padToken) : std::nullopt),
@@ -153,6 +201,7 @@ std::unique_ptr<Model> DecoderFrame::finish(int64_t width, const Generator& gene
     } else {
         model_->setStateWidth(width);
     }
+    if (wrapping_ != nullptr) finishWrapping();
     return std::move(model_);
 }
 

@@ -45,7 +45,8 @@ constexpr CallPattern oncePerSequence{1, false};
 void readLabels(const JsonView& config, ModelTraits& traits);
 
 /// Builds the root and the head of a decoder-only model, for whichever head its config names. The family adds
-/// its layers to base(), and then calls finish().
+/// its layers to base(), and then calls finish(). If the options have a Wrapping, the root is that of the
+/// vision-language model, with its towers.
 class DecoderFrame {
 public:
     /// `generator` is the name of the family's class that generates text, and `baseClass` that of its class
@@ -68,10 +69,20 @@ public:
     std::unique_ptr<Model> finish(int64_t width, const Generator& generator);
 
 private:
+    void startAlone(const JsonView& config, const ModelOptions& options, ModelTraits traits,
+                    const HeadClasses& classes);
+    void startWrapped(const JsonView& config, const ModelOptions& options, ModelTraits traits,
+                      const HeadClasses& textClasses);
+    void finishWrapping();
+
+    const Wrapping* wrapping_;
     Head head_ = Head::Usual;
     bool hasPadToken_ = false;
     std::unique_ptr<Model> model_;
     Stack* base_ = nullptr;
+    /// The module that gets the head, and its child that is or holds `base_`.
+    Stack* headOwner_ = nullptr;
+    Stack* body_ = nullptr;
 };
 
 }  // namespace layerlane

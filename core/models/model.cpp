@@ -15,7 +15,7 @@ Model::Model(Origin origin, ModelTraits traits, ModuleRole role)
 
 std::unique_ptr<Model> Model::make(const std::string& className, const JsonView& config,
                                    const ModelOptions& options, ModelTraits traits) {
-    traits.modelType = config["model_type"].text();
+    if (traits.modelType.empty()) traits.modelType = config["model_type"].text();
     traits.hasGgufLayout = options.hasGgufLayout;
     if (options.embedding) traits.embedding = *options.embedding;
     if (traits.embedding.longestInput > 0 && hasContext(traits.task))

@@ -13,6 +13,8 @@
 
 namespace layerlane {
 
+struct Wrapping;
+
 /// How to build a model, besides what its config says.
 struct ModelOptions {
     at::ScalarType dtype = at::kFloat;
@@ -29,6 +31,8 @@ struct ModelOptions {
     /// each head interleaved, GPT-2's Conv1Ds are Linears, and GPT-NeoX's joined projection has all queries
     /// first.
     bool hasGgufLayout = false;
+    /// Set by buildModel() while it builds the text family of a vision-language model.
+    const Wrapping* wrapping = nullptr;
 };
 
 /// What the engine must know of a model to feed it and to read its answers.
@@ -76,6 +80,8 @@ struct ModelTraits {
     /// The length beyond which its rotary frequencies change with every token, so that a cache is of no use
     /// to a later prompt. 0 if they never do.
     int64_t stretchesAfter = 0;
+    /// For a vision-language model: the model_type of its text model. Empty for any other.
+    std::string textType;
 
     /// Whether its forward takes keyword::blockRun, and any number of tokens after earlier ones.
     bool takesChunks() const { return isDecoder && task == Task::ContinueText; }

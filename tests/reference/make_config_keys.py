@@ -24,6 +24,7 @@ import transformers
 from make_models import FIXTURES, GEMMA_SIZES, GPT2_SIZES, LLAMA_SIZES
 from make_recent_models import CONFIGS as RECENT
 from make_task_models import BERT, DISTILBERT, LABELS, T5, TEXT, WHISPER
+from make_wrappers import MINISTRAL3
 from transformers.activations import ACT2CLS
 
 Settings = dict[str, Any]
@@ -39,6 +40,7 @@ NO_PADDING: Settings = {"pad_token_id": None}
 FAMILIES: dict[str, tuple[Settings, list[str]]] = {
     "llama": (LLAMA_SIZES, ["LlamaForCausalLM"]),
     "mistral": (LLAMA_SIZES | WINDOW | {"head_dim": 6}, ["MistralForCausalLM"]),
+    "ministral3": (MINISTRAL3, ["Ministral3ForCausalLM"]),
     "qwen2": (QWEN, ["Qwen2ForCausalLM"]),
     "qwen3": (QWEN, ["Qwen3ForCausalLM"]),
     "phi3": (LLAMA_SIZES | NO_PADDING | {"hidden_size": 32}, ["Phi3ForCausalLM"]),

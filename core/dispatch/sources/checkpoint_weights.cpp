@@ -110,6 +110,7 @@ CheckpointWeights::CheckpointWeights(const Outline& outline, const TensorIndex& 
     for (const OutlineModule& module : outline.modules()) {
         for (const OutlineTensor& tensor : module.tensors) {
             const auto stored = storages.find(tensor.storage);
+            if (stored == storages.end() && module.isDormant) continue;
             if (stored == storages.end()) {
                 throw InputError(
                     concat(source, " lacks ", inQuotes(tensor.name), ", which the model needs. ",

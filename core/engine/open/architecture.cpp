@@ -118,7 +118,7 @@ void Architecture::moveInto(ModelContents& contents) {
     summary.randomWeights = hasRandomWeights_;
     summary.quantisation = quantisationOf(*module_);
     summary.outline = outlineOf(*module_, [&contents](const std::string& name) {
-        return contents.weights ? contents.weights->bytesOnDisk(name) : 0;
+        return contents.weights && contents.weights->contains(name) ? contents.weights->bytesOnDisk(name) : 0;
     });
     if (const std::string note = noteOnOwnCode(config_.view()); !note.empty())
         warn(concat(note, " The built-in ", module_->className(),

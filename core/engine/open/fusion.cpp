@@ -60,8 +60,9 @@ Fusion::Fusion(Model& model, const Outline& original, std::shared_ptr<WeightSour
         unfuse(model);
         throw;
     }
-    outline_.modules = outlineOf(
-        model, [this](const std::string& name) { return weights_ ? weights_->bytesOnDisk(name) : 0; });
+    outline_.modules = outlineOf(model, [this](const std::string& name) {
+        return weights_ && weights_->contains(name) ? weights_->bytesOnDisk(name) : 0;
+    });
     outline_.modules.setTokenizerMemory(original.tokenizerMemory());
     std::map<std::string, std::string> firstParts;
     for (const FusedJoint& joint : outline_.joints) firstParts[joint.path] = joint.parts.front();

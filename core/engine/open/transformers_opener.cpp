@@ -55,14 +55,20 @@ public:
 private:
     bool isOffloadFolder() const { return format_ == Checkpoint::Format::OffloadFolder; }
 
+    bool holdsAnyTensorOf(Model& model) const {
+        const Outline outline = outlineOf(model);
+        const StoredNames& names = model.traits().names;
+        // Renaming takes long for a large mixture, and is seldom needed to find one.
+        return holdsAnyOf(checkpoint_.tensors, outline, names.basePrefix) ||
+               holdsAnyOf(names.atRunTime(checkpoint_.tensors), outline, names.basePrefix);
+    }
+
     /// Sets the contents' weights, or else gives why the modules cannot run with this checkpoint.
     std::string bindWeights(ModelContents& contents) {
         const std::string fileName = utf8(checkpoint_.file);
         const std::string& configName = contents.config.name;
         const bool isOtherClass = architecture_.standsInForAnotherClass();
-        if (Model& model = architecture_.module();
-            !checkpoint_.tensors.empty() &&
-            !holdsAnyOf(checkpoint_.tensors, outlineOf(model), model.traits().names.basePrefix))
+        if (!checkpoint_.tensors.empty() && !holdsAnyTensorOf(architecture_.module()))
             return concat(fileName, " holds none of the tensors that ", configName, " calls for.");
         architecture_.rebuildFor(checkpoint_.tensors);
         if (!architecture_.isBuilt()) return architecture_.obstacle();

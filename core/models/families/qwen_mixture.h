@@ -23,6 +23,8 @@ public:
     QwenMixture(const LlamaLike& model, const Defaults& defaults);
     /// Adds "mlp" to the block: a mixture, or the model's plain MLP.
     Module& addTo(Chain& block, int64_t layer) const;
+    /// For a family to change before it adds a layer.
+    MixtureShape& shape() { return shape_; }
 
 private:
     const LlamaLike& model_;

@@ -136,10 +136,12 @@ at::Tensor Attention::prepared(Part part, at::Tensor projected, const Arguments&
 at::Tensor Attention::withGrowth(const at::Tensor& queries, const Arguments& arguments) const {
     const LayerStates* states = statesOf(arguments);
     const int64_t past = states != nullptr ? states->pass().past : 0;
-    const at::Tensor spans =
-        at::arange(past + 1, past + 1 + queries.size(1), queries.options().dtype(at::kLong))
-            .div_(shape_.queryGrowthSpan, "floor");
-    return queries.mul_(spans.to(at::kFloat).log1p_().mul_(shape_.queryGrowth).add_(1).view({-1, 1, 1}));
+    const Value& given = arguments.keywords[keyword::growthPositions];
+    const at::Tensor positions = given.isTensor() ? moveTensor(given.tensor(), queries.device())
+                                                  : at::arange(past + 1, past + 1 + queries.size(1),
+                                                               queries.options().dtype(at::kLong));
+    const at::Tensor spans = positions.div(shape_.queryGrowthSpan, "floor").to(at::kFloat);
+    return queries.mul_(spans.log1p_().mul_(shape_.queryGrowth).add_(1).view({-1, queries.size(1), 1, 1}));
 }
 
 at::Tensor Attention::attendToSelf(const Arguments& arguments) const {

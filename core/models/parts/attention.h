@@ -39,6 +39,7 @@ struct AttentionShape {
     /// What the norms of queries and keys take: each head before or after it is turned, or all heads as one.
     enum class Norms : uint8_t { BeforeRotation, AfterRotation, AcrossHeads } norms = Norms::BeforeRotation;
     /// Multiplies the queries by 1 + growth × log(1 + (position + 1) / span, rounded down), as Llama 4 does.
+    /// keyword::growthPositions, if it is given, takes the place of position + 1, as in Ministral 3.
     double queryGrowth = 0;
     int64_t queryGrowthSpan = 1;
 

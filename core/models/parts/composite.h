@@ -38,6 +38,8 @@ constexpr const char* blockRun = "block_run";
 constexpr const char* blockPart = "block_part";
 /// A std::shared_ptr<BlockLinks>, in a model whose blocks use what earlier ones have worked out.
 constexpr const char* links = "shared_kv_states";
+/// The position_ids, for attention whose queries grow with them; see AttentionShape::queryGrowth.
+constexpr const char* growthPositions = "query_position_ids";
 }  // namespace keyword
 
 /// The dtype and the quantisation, which all modules of one model share.

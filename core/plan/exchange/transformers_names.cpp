@@ -235,7 +235,8 @@ bool isWeightlessName(std::string_view lastSegment) {
     // The table lacks names from before version 5, and those under which some model does save a tensor.
     constexpr auto others = std::to_array<std::string_view>(
         {"rotary_emb", "rotary_emb_local", "inv_freq", "act", "act_fn", "activation", "intermediate_act_fn",
-         "bias", "masked_bias", "embed_positions", "cos_cached", "sin_cached", "causal_mask", "norm_factor"});
+         "bias", "masked_bias", "embed_positions", "cos_cached", "sin_cached", "causal_mask", "norm_factor",
+         "softcap", "inv_timescales"});
     return lastSegment.ends_with("dropout") || lastSegment.ends_with("loss_fct") ||
            std::ranges::count(others, lastSegment) > 0 ||
            std::ranges::count(weightlessNames, lastSegment) > 0;

@@ -87,7 +87,8 @@ private Q_SLOTS:
             const std::string holder = experts == std::string::npos
                                            ? std::string(parentPath(tensor.name))
                                            : tensor.name.substr(0, experts) + ".experts";
-            QCOMPARE(layout[tensor.owner].lane.key(), laneFor(holder));
+            QCOMPARE(layout[tensor.owner].lane.key(),
+                     outline[tensor.owner].isDormant ? "disk" : laneFor(holder));
         }
     }
 
