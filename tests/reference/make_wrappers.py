@@ -33,6 +33,7 @@ MINISTRAL3: Settings = LLAMA_SIZES | {
     "sliding_window": 7,
     "rope_parameters": YARN | {"original_max_position_embeddings": 6, "llama_4_scaling_beta": 0.4},
 }
+SCOUTS_ROPE: Settings = YARN | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 1.0}
 GEMMA4_VISION: Settings = LAYERED | {"num_key_value_heads": 1, "head_dim": 4, "position_embedding_size": 3}
 GEMMA4_AUDIO: Settings = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 2, "output_proj_dims": 6}
 
@@ -89,7 +90,7 @@ CONFIGS: dict[str, tuple[str, Settings]] = {
     "llama4_vl": (
         "llama4",
         {
-            "text_config": text("llama4", tie_word_embeddings=True),
+            "text_config": text("llama4", tie_word_embeddings=True, rope_parameters=SCOUTS_ROPE),
             "vision_config": LAYERED
             | {"image_size": 4, "vision_output_dim": 5, "projector_input_dim": 7, "projector_output_dim": 5},
         },

@@ -26,7 +26,9 @@ double positiveNumberOr(const JsonView& setting, double fallback) {
 void readLlama3(const JsonView& section, RopeConfig& rope) {
     rope.blendStart = positiveNumber(section["low_freq_factor"]);
     rope.blendEnd = positiveNumber(section["high_freq_factor"]);
-    if (rope.blendEnd <= rope.blendStart) section["high_freq_factor"].expect("above low_freq_factor");
+    if (rope.blendEnd < rope.blendStart) section["high_freq_factor"].expect("at least low_freq_factor");
+    // Llama 4 Scout's are equal, so that the blend is a step.
+    if (rope.blendEnd == rope.blendStart) rope.blendEnd *= 1 + 1e-9;
 }
 
 void readYarn(const JsonView& section, RopeConfig& rope) {
