@@ -110,6 +110,7 @@ void showExport(QWidget& parent, Document& document) {
                            document.model().format, document.model().draftBlocks});
     };
     QPushButton* replan = buttons->addButton(QObject::tr("Plan for llama.cpp"), QDialogButtonBox::ResetRole);
+    replan->setAutoDefault(false);
     replan->setToolTip(
         QObject::tr("Place the model by llama.cpp's own use of memory, moving experts off the cards first"));
     const auto refresh = [=] {

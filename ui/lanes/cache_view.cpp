@@ -39,8 +39,10 @@ CacheView::CacheView(Document& document, Lane lane)
 }
 
 QString CacheView::nameOfType(CachePrecision precision) const {
-    return toQt(precision == CachePrecision::Model ? typeName({}, document_.model().dtype)
-                                                   : std::string(nameOf(precision)));
+    if (precision != CachePrecision::Model) return toQt(std::string(nameOf(precision)));
+    // Only llama.cpp runs such a GGUF, and it caches in 16 bits whatever type the weights have.
+    const bool isForLlamaCpp = document_.outline().naming() == Naming::Gguf;
+    return toQt(typeName({}, isForLlamaCpp ? "float16" : document_.model().dtype));
 }
 
 void CacheView::refresh() {

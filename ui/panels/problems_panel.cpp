@@ -30,9 +30,10 @@ void ProblemsPanel::refresh() {
 
 QLayout* ProblemsPanel::makeRow(const Problem& problem) {
     QLabel* text = named(plainLabel(toQt(problem.text)), "problem");
-    text->setWordWrap(true);
     text->setAlignment(Qt::AlignTop);
+    // Wrapping comes second, since a new size policy would forget that the height depends on the width.
     text->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    text->setWordWrap(true);
     auto* row = new QHBoxLayout;
     row->addWidget(iconLabel(problemIcon(problem.preventsRunning())), 0, Qt::AlignTop);
     row->addWidget(text, 1);
