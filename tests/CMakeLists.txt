@@ -69,7 +69,7 @@ layerlane_tests(engine
            models/adapter models/config_keys models/experts models/fuse models/generation models/graphs models/heads
            models/models models/opening models/quantised
            models/quantised_families models/real_models models/save models/side_files
-           models/t5_half models/tasks models/gguf_models models/recent_families models/wrappers
+           models/t5_half models/tasks models/gguf_models models/recent_families models/wrappers models/streams
            planning/export planning/fit planning/maps planning/planner
            running/command_line running/engine running/run running/run_files running/typed_flags running/conversation
            running/long_prompts ${linux_engine_suites}

@@ -16,4 +16,8 @@ layerlane_library(models
             families/ministral3.cpp families/qwen3_vl.cpp wrappers.cpp
             towers/gemma4_towers.cpp towers/glm_vision.cpp towers/kimi_vision.cpp towers/llama4_vision.cpp
             towers/pixtral.cpp towers/qwen_vision.cpp towers/siglip.cpp towers/sketch.cpp
+            families/deepseek_v4.cpp families/glm_streams.cpp families/qwen_streams.cpp families/stream_decoder.cpp
+            parts/channel_delta_net.cpp parts/compressed_attention.cpp parts/compressor.cpp parts/gated_residual.cpp
+            parts/hyper_connection.cpp parts/latest_rows.cpp parts/ngram_embedding.cpp parts/ngram_layer.cpp
+            parts/pooled_indexer.cpp parts/streams.cpp parts/token_groups.cpp
     PUBLIC layerlane_graph layerlane_nn)

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "core/base/module_path.h"
+#include "core/plan/model/shards.h"
 
 namespace layerlane {
 namespace {
@@ -16,7 +17,7 @@ bool continuesRun(const Layout& layout, const Card& card, ModuleId id) {
     const Outline& outline = layout.outline();
     const ModuleId last = card.modules.back();
     return outline[last].end == id && outline[last].parent == outline[id].parent &&
-           holdsLikeElements(outline[outline[id].parent]) && layout.isUniform(id) &&
+           (holdsLikeElements(outline[outline[id].parent]) || isShard(outline[id])) && layout.isUniform(id) &&
            card.placement == layout[id];
 }
 
@@ -77,7 +78,7 @@ PartOfLayer::PartOfLayer(const Outline& outline, ModuleId id) : list(id), layer(
 
 PartOfLayer PartOfLayer::ofCard(const Outline& outline, ModuleId id) {
     PartOfLayer part(outline, id);
-    if (id != rootModule && outline[outline[id].parent].demands.holdsExperts) {
+    if (id != rootModule && (outline[outline[id].parent].demands.holdsExperts || isShard(outline[id]))) {
         part.list = outline[id].parent;
         part.below = {};
         part.layer = id;

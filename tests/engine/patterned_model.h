@@ -35,7 +35,10 @@ inline ModelReference writePatternedModel(const Json& config, const std::filesys
             if (tensor.name != tensor.storage || (config["model_type"] == "t5" && module.path == "lm_head"))
                 continue;
             const bool isScale = tensor.shape.size() == 1 && tensor.name.ends_with("weight");
-            tensors.emplace_back(tensor.name, patternFor(tensor.name, tensor.shape) + (isScale ? 1 : 0));
+            const at::Tensor values = tensor.dtype == "int64"
+                                          ? madeUpIntegers(tensor)
+                                          : patternFor(tensor.name, tensor.shape) + (isScale ? 1 : 0);
+            if (values.defined()) tensors.emplace_back(tensor.name, values);
         }
     }
     saveTensors(folder / "model.safetensors", tensors);

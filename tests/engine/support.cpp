@@ -91,13 +91,20 @@ Outline outlineFor(const Json& config, const std::string& dtype) {
         *buildModel(JsonView(config, "config"), {toScalarType(DType::named(dtype).value_or(DType()))}));
 }
 
+at::Tensor madeUpIntegers(const OutlineTensor& tensor) {
+    if (tensor.shape.size() != 2) return {};
+    return (at::arange(tensor.shape[0]).unsqueeze(1) + at::arange(tensor.shape[1]))
+        .remainder(tensor.shape[1] + 1);
+}
+
 ModelReference writeModel(const Json& config, const std::filesystem::path& folder, const std::string& dtype) {
     const Outline outline = outlineFor(config, "float32");
     std::vector<std::pair<std::string, at::Tensor>> tensors;
     for (const OutlineModule& module : outline.modules()) {
         for (const OutlineTensor& tensor : module.tensors) {
-            if (tensor.name == tensor.storage)
-                tensors.emplace_back(tensor.name, at::full(tensor.shape, 0.01));
+            const at::Tensor values =
+                tensor.dtype == "int64" ? madeUpIntegers(tensor) : at::full(tensor.shape, 0.01);
+            if (tensor.name == tensor.storage && values.defined()) tensors.emplace_back(tensor.name, values);
         }
     }
     saveTensors(folder / "model.safetensors", tensors);

@@ -110,7 +110,12 @@ inline const std::vector<std::string> fixtureModels = {"gpt2",
                                                        "glm_moe_dsa",
                                                        "nemotron_h",
                                                        "nemotron_h_latent",
-                                                       "llama4"};
+                                                       "llama4",
+                                                       "deepseek_v4",
+                                                       "qwen4_exp",
+                                                       "glm5_next"};
+/// Those of them with several residual streams (tests/reference/make_stream_models.py).
+inline const std::vector<std::string> streamModels = {"deepseek_v4", "qwen4_exp", "glm5_next"};
 /// Those that do something else than continue text (tests/reference/make_task_models.py).
 inline const std::vector<std::string> taskModels = {
     "bert", "bert_classifier", "roberta", "roberta_classifier", "distilbert", "distilbert_classifier", "vit",
@@ -132,6 +137,9 @@ std::pair<at::Tensor, at::Tensor> expectedAndActual(const std::string& name, con
 
 /// The outline of the model that a config describes.
 Outline outlineFor(const Json& config, const std::string& dtype = "bfloat16");
+/// For a tensor of integers in a made-up checkpoint. A table of experts names one more than a token gets. A
+/// list of constants is undefined, to be left out, since the model then works it out from its config.
+at::Tensor madeUpIntegers(const OutlineTensor& tensor);
 /// Writes that model, with constant weights.
 ModelReference writeModel(const Json& config, const std::filesystem::path& folder, const std::string& dtype);
 /// A random place for every module that owns tensors.

@@ -23,6 +23,7 @@ import torch
 import transformers
 from make_models import FIXTURES, GEMMA_SIZES, GPT2_SIZES, LLAMA_SIZES
 from make_recent_models import CONFIGS as RECENT
+from make_stream_models import DEEPSEEK_V4, GLM5, QWEN4
 from make_task_models import BERT, DISTILBERT, LABELS, T5, TEXT, WHISPER
 from make_wrappers import MINISTRAL3
 from transformers.activations import ACT2CLS
@@ -82,6 +83,13 @@ RECENT_CLASSES = {
 for fixture, stem in RECENT_CLASSES.items():
     headless = stem + ("TextModel" if RECENT[fixture][0].endswith("_text") else "Model")
     FAMILIES[RECENT[fixture][0]] = (RECENT[fixture][1], [stem + "ForCausalLM", headless])
+# transformers' grouped product takes only rows that are a multiple of 16 bytes, and no token may end the run.
+STREAMED: Settings = {"moe_intermediate_size": 8, "eos_token_id": 1000}
+FAMILIES |= {
+    "deepseek_v4": (DEEPSEEK_V4 | STREAMED, ["DeepseekV4ForCausalLM", "DeepseekV4Model"]),
+    "qwen4_exp_text": (QWEN4 | STREAMED, ["Qwen4ExpForCausalLM", "Qwen4ExpTextModel"]),
+    "glm5_next_text": (GLM5 | STREAMED, ["Glm5NextTextModel"]),
+}
 HEAD_KEYS = {"pad_token_id", "num_labels", "tie_word_embeddings", "is_causal"}
 # Saving a config derives other keys from these, so they are tried once more on the config as transformers saves it.
 OLDER_KEYS = {
@@ -110,6 +118,8 @@ VALUES: dict[str, list[Any]] = {
     "attn_implementation": ["eager"],
     "attn_logit_softcapping": [0.5, None],
     "chunk_size_feed_forward": [1],
+    "compress_rates": [{"compressed_sparse_attention": 3, "heavily_compressed_attention": 2}],
+    "compress_ratios": [[4, 0, 4], [0, 0, 0], None],
     "dense_act_fn": ["silu"],
     "experts_implementation": ["eager"],
     "feed_forward_proj": ["gated-gelu", "gated-silu", "gelu"],
@@ -128,21 +138,26 @@ VALUES: dict[str, list[Any]] = {
         ["full_attention", "sliding_attention"],
         ["sliding_attention", "full_attention"],
     ],
+    "linear_attn_config": [{"head_dim": 4, "num_heads": 3, "short_conv_kernel_size": 2, "gate_lower_bound": None}],
+    "linear_lower_bound": [-2.0, None],
     "max_window_layers": [0],
     "mlp_only_layers": [[0]],
     "moe_layers": [[0]],
     "num_kv_shared_layers": [1],
     "num_labels": [1, 5],
     "original_max_position_embeddings": [8],
+    "output_gate_type": ["silu", None],
     "pad_token_id": [TOKENS[-1]],
     "partial_rotary_factor": [0.5],
     "per_layer_config": [{"1": {"sliding_window": 3}}, {"1": {"intermediate_size": 12}}],
+    "ple_layer_ids": [[3], None],
     "problem_type": ["regression"],
     "rope_local_base_freq": [40.0],
     "rope_parameters": ROPES + ROPES_BY_LAYER,
     "rope_scaling": ROPES[:2],
     "rope_theta": [40.0],
     "rotary_emb_base": [40.0],
+    "scoring_func": ["sigmoid", "relu"],
     "sliding_window": [3, None],
     "sliding_window_pattern": [1],
     "time_step_limit": [[0.5, 0.8]],
@@ -171,6 +186,13 @@ def parts_of_expert(name: str, model_type: str) -> list[str]:
     return [name + ".weight"]
 
 
+def shards_of(module: str, config: Any) -> int:
+    """Give how many modules Layerlane makes of this one's weight, or 0 if it has it whole."""
+    if module.endswith(".ngram_embedding"):
+        return int(config.split_ngram_parts)
+    return 3 if module.endswith(".self_attn.conv1d") else 0
+
+
 def fill(model: Any) -> None:
     stored = model.state_dict()
     buffers = [(name, buffer) for name, buffer in model.named_buffers() if name in stored]
@@ -181,6 +203,14 @@ def fill(model: Any) -> None:
             for expert, matrix in enumerate(parameter):
                 for part, rows in zip(parts, matrix.chunk(len(parts)), strict=True):
                     rows.copy_(pattern(f"{holder}.{expert}.{part}", rows.shape))
+        elif not parameter.is_floating_point():
+            # A table of each token's experts. The constants of n-grams' hashes stay as the config makes them.
+            if parameter.dim() == 2:
+                tokens, chosen = parameter.shape
+                parameter.copy_((torch.arange(tokens)[:, None] + torch.arange(chosen)) % (chosen + 1))
+        elif shards := shards_of(holder, model.config):
+            for shard, rows in enumerate(parameter.chunk(shards)):
+                rows.copy_(pattern(f"{holder}.shard_{shard}.weight", rows.shape))
         else:
             parameter.copy_(pattern(name, parameter.shape) + (parameter.dim() == 1 and last == "weight"))
 

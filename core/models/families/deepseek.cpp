@@ -44,6 +44,9 @@ std::unique_ptr<Model> buildWithIndexers(DeepseekLike& model, const LatentShape&
         count && count.integer() != model.mixture.router.experts)
         count.expectBuiltIn("only as many as n_routed_experts");
     model.readKinds("layer_types", {"indexed_attention"}, [](int64_t /*layer*/) { return 0; });
+    if (sharesChoice.front() == 1)
+        config[config["indexer_types"] ? "indexer_types" : "index_topk_pattern"].fail(
+            "leaves the first layer without an indexer, which it needs.");
     LatentShape shape = model.readLatent(usual);
     if (shape.queryRank == 0) config["q_lora_rank"].expect("a number");
     indexer.hidden = shape.hidden;
@@ -65,26 +68,6 @@ std::unique_ptr<Model> buildWithIndexers(DeepseekLike& model, const LatentShape&
                 attention.addPart<Indexer>("indexer", model.family + "Indexer", indexer).addChildren());
         model.finishBlock(block, attention, model.addFeedForward(block, layer));
     });
-}
-
-/// From indexer_types, or else a pattern such as "FSSF", or else a frequency.
-std::vector<size_t> readSharedChoices(const LlamaLike& model) {
-    const JsonView& config = model.config;
-    const JsonView pattern = config["index_topk_pattern"];
-    const std::string letters = pattern.json().is_string() && !config["indexer_types"] ? pattern.text() : "";
-    if (!letters.empty() &&
-        (std::ssize(letters) < model.layers() || letters.find_first_not_of("FS") != std::string::npos))
-        pattern.expect("an F or an S for each layer");
-    const char* key =
-        !config["indexer_types"] && pattern.json().is_array() ? "index_topk_pattern" : "indexer_types";
-    std::vector<size_t> shares = model.readKinds(key, {"full", "shared"}, [&](int64_t layer) {
-        if (!letters.empty()) return letters[layer] == 'S';
-        const int64_t offset = config["index_skip_topk_offset"].integerOr(2, 0, config_limit::layers);
-        const int64_t every = std::max<int64_t>(config["index_topk_freq"].integerOr(1), 1);
-        return std::max<int64_t>(layer - offset + 1, 0) % every != 0;
-    });
-    if (shares.front() == 1) config[key].fail("leaves the first layer without an indexer, which it needs.");
-    return shares;
 }
 
 }  // namespace
@@ -157,7 +140,7 @@ std::unique_ptr<Model> buildGlmMoeDsa(const JsonView& config, const ModelOptions
                       .denseLayers = 3,
                       .readsLayerTypes = true});
     return buildWithIndexers(glm, glmLatent(2048), {.heads = 32, .isInterleaved = true},
-                             readSharedChoices(glm));
+                             glm.readSharedChoices());
 }
 
 }  // namespace layerlane

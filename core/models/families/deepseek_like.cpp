@@ -51,11 +51,27 @@ LatentShape DeepseekLike::readLatent(const LatentShape& usual) {
     return shape;
 }
 
-LatentAttention& DeepseekLike::addLatentAttention(Chain& block, const LatentShape& shape) const {
+std::vector<size_t> DeepseekLike::readSharedChoices() const {
+    const JsonView pattern = config["index_topk_pattern"];
+    const std::string letters = pattern.json().is_string() && !config["indexer_types"] ? pattern.text() : "";
+    if (!letters.empty() &&
+        (std::ssize(letters) < layers() || letters.find_first_not_of("FS") != std::string::npos))
+        pattern.expect("an F or an S for each layer");
+    const char* key =
+        !config["indexer_types"] && pattern.json().is_array() ? "index_topk_pattern" : "indexer_types";
+    return readKinds(key, {"full", "shared"}, [&](int64_t layer) {
+        if (!letters.empty()) return letters[layer] == 'S';
+        const int64_t every = std::max<int64_t>(config["index_topk_freq"].integerOr(1), 1);
+        const int64_t offset = config["index_skip_topk_offset"].integerOr(2, 0, config_limit::layers);
+        return std::max<int64_t>(layer - offset + 1, 0) % every != 0;
+    });
+}
+
+LatentAttention& DeepseekLike::addLatentAttention(Composite& block, const LatentShape& shape) const {
     return block.addPart<LatentAttention>("self_attn", family + "Attention", shape).addChildren(family);
 }
 
-Module& DeepseekLike::addFeedForward(Chain& block, int64_t layer) const {
+Module& DeepseekLike::addFeedForward(Composite& block, int64_t layer) const {
     if (isSparse[layer] == 0) return addMlp(block);
     auto& added = block.addPart<Mixture>("mlp", family + "MoE", attention.hidden, mixture);
     added.addExperts(family);

@@ -23,9 +23,12 @@ struct DeepseekLike : LlamaLike {
     /// Reads latent attention's keys, and makes the model's rope as wide as that needs. `usual` has the
     /// family's defaults for the sizes.
     LatentShape readLatent(const LatentShape& usual);
-    LatentAttention& addLatentAttention(Chain& block, const LatentShape& shape) const;
+    /// 1 for each layer that attends to the keys which an earlier one has chosen. It is from indexer_types,
+    /// or else a pattern such as "FSSF", or else a frequency.
+    std::vector<size_t> readSharedChoices() const;
+    LatentAttention& addLatentAttention(Composite& block, const LatentShape& shape) const;
     /// Adds "mlp" to the block.
-    Module& addFeedForward(Chain& block, int64_t layer) const;
+    Module& addFeedForward(Composite& block, int64_t layer) const;
 
     MixtureShape mixture;
     int64_t sharedInner = 0;

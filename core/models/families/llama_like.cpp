@@ -28,22 +28,23 @@ LlamaLike::LlamaLike(JsonView source, ModelOptions wanted, std::string name, con
     attention.keyValueHeads = keyValueHeads.integerOr(grouped ? defaults.keyValueHeads : attention.heads, 1);
     if (attention.heads % attention.keyValueHeads != 0)
         keyValueHeads.expect(concat("a divisor of the ", attention.heads, " heads"));
-    attention.headSize =
-        config["head_dim"].integerOr(defaults.headSize > 0 ? defaults.headSize : attention.headSize);
-    if (attention.headSize < 2 || attention.headSize % 2 != 0 || attention.headSize > config_limit::headSize)
-        config["head_dim"].expect(concat("an even number from 2 to ", config_limit::headSize));
-
-    ropeDefaults = {.headSize = attention.headSize,
-                    .maxPositions = config["max_position_embeddings"].integerOr(defaults.positions, 1,
-                                                                                config_limit::positions),
-                    .theta = defaults.theta,
-                    .share = defaults.turnedShare,
-                    .shareKey = defaults.turnsPartOfAHead ? "partial_rotary_factor" : nullptr};
-    ropes = {RopeConfig::read(config, ropeDefaults)};
     addNorm = [small = epsilon, className = family + "RMSNorm"](Composite& parent, const std::string& child,
                                                                 int64_t width, int64_t groups) -> Module& {
         return parent.add<RmsNorm>(child, width, small, parent.dtype(), className, groups);
     };
+
+    ropeDefaults = {.maxPositions = config["max_position_embeddings"].integerOr(defaults.positions, 1,
+                                                                                config_limit::positions),
+                    .theta = defaults.theta,
+                    .share = defaults.turnedShare,
+                    .shareKey = defaults.turnsPartOfAHead ? "partial_rotary_factor" : nullptr};
+    if (!defaults.hasRope) return;
+    attention.headSize =
+        config["head_dim"].integerOr(defaults.headSize > 0 ? defaults.headSize : attention.headSize);
+    if (attention.headSize < 2 || attention.headSize % 2 != 0 || attention.headSize > config_limit::headSize)
+        config["head_dim"].expect(concat("an even number from 2 to ", config_limit::headSize));
+    ropeDefaults.headSize = attention.headSize;
+    ropes = {RopeConfig::read(config, ropeDefaults)};
 }
 
 int64_t LlamaLike::readWindow(int64_t ifAbsent) const {
@@ -102,7 +103,7 @@ AttentionShape LlamaLike::attentionOf(int64_t layer) const {
     return shape;
 }
 
-Attention& LlamaLike::addAttention(Chain& block, const AttentionShape& shape) const {
+Attention& LlamaLike::addAttention(Composite& block, const AttentionShape& shape) const {
     using enum Attention::Part;
     auto& added = block.addPart<Attention>("self_attn", family + "Attention", shape);
     added.addProjections({{{Query, "q_proj", queryKeyValueBias},
@@ -132,16 +133,21 @@ void LlamaLike::finishBlock(Chain& block, Module& selfAttention, Module& feedFor
     block.runs({Step::residual({first, selfAttention}), Step::residual({second, feedForward})});
 }
 
-std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t)>& fillBlock) const {
+ModelTraits LlamaLike::allTraits() const {
     ModelTraits own = traits;
-    own.positionLimit = ropes.front().positionLimit();
+    own.window = std::ranges::max(windows);
+    own.positionLimit = ropes.empty() ? ropeDefaults.maxPositions : ropes.front().positionLimit();
+    if (ropes.empty()) return own;
     const bool restarts = ropes.front().scaling == RopeConfig::Scaling::LongRope;
     (restarts ? own.restartsAfter : own.stretchesAfter) = ropes.front().stretchesAfter();
-    own.window = std::ranges::max(windows);
-    DecoderFrame frame(config, options, own, generatorClass, stackClass);
+    return own;
+}
+
+std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t)>& fillBlock) const {
+    DecoderFrame frame(config, options, allTraits(), generatorClass, stackClass);
     Stack& stack = frame.base();
     Module& tokens = addEmbedding ? addEmbedding(stack, "embed_tokens")
-                                  : stack.addEmbedding("embed_tokens", own.vocabulary, attention.hidden);
+                                  : stack.addEmbedding("embed_tokens", traits.vocabulary, attention.hidden);
     PartList& blocks = PartList::addTo(stack, "layers");
     for (int64_t layer = 0; layer < std::ssize(windows); ++layer) {
         auto& block = blocks.append<Chain>(family + "DecoderLayer", attention.hidden);

@@ -28,6 +28,8 @@ struct LlamaLike {
         bool ties = false;
         bool turnsPartOfAHead = false;
         double turnedShare = 1;
+        /// Without one, head_dim is not read, and `ropes` stays empty.
+        bool hasRope = true;
     };
 
     /// `name` starts each class name.
@@ -50,15 +52,17 @@ struct LlamaLike {
     void ignoreDraftLayers();
 
     AttentionShape attentionOf(int64_t layer) const;
-    Attention& addAttention(Chain& block, const AttentionShape& shape) const;
-    Attention& addAttention(Chain& block, int64_t layer) const {
+    Attention& addAttention(Composite& block, const AttentionShape& shape) const;
+    Attention& addAttention(Composite& block, int64_t layer) const {
         return addAttention(block, attentionOf(layer));
     }
-    Module& addMlp(Chain& block) const { return addMlp(block, "mlp", mlp.inner); }
+    Module& addMlp(Composite& block) const { return addMlp(block, "mlp", mlp.inner); }
     Module& addMlp(Composite& parent, const std::string& name, int64_t inner) const;
     /// Adds the block's two norms, and makes it run them.
     void finishBlock(Chain& block, Module& selfAttention, Module& feedForward) const;
 
+    /// `traits`, with what follows from the ropes and the windows.
+    ModelTraits allTraits() const;
     /// With plain blocks, unless `fillBlock` makes them.
     std::unique_ptr<Model> build(
         const std::function<void(Chain& block, int64_t layer)>& fillBlock = {}) const;

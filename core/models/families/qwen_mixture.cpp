@@ -18,11 +18,12 @@ QwenMixture::QwenMixture(const LlamaLike& model, const Defaults& defaults)
             config["shared_expert_intermediate_size"].integerOr(defaults.sharedInner, 1, config_limit::inner);
     if (!defaults.readsOlderKeys) return;
     shape_.router.normalises = config["norm_topk_prob"].flagOr(defaults.normalises);
+    if (!defaults.mayHaveDenseLayers) return;
     every_ = config["decoder_sparse_step"].integerOr(1, 1);
     if (config["mlp_only_layers"]) denseLayers_ = config["mlp_only_layers"].integers();
 }
 
-Module& QwenMixture::addTo(Chain& block, int64_t layer) const {
+Module& QwenMixture::addTo(Composite& block, int64_t layer) const {
     if ((layer + 1) % every_ != 0 || std::ranges::count(denseLayers_, layer) > 0) return model_.addMlp(block);
     const int64_t hidden = model_.attention.hidden;
     auto& mixture = block.addPart<Mixture>("mlp", model_.family + "SparseMoeBlock", hidden, shape_);

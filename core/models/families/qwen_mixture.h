@@ -17,12 +17,14 @@ public:
         bool readsOlderKeys = true;
         /// The width of the shared expert; 0 for a family without one.
         int64_t sharedInner = 0;
+        /// Without it, only the first of the older keys counts.
+        bool mayHaveDenseLayers = true;
     };
 
     /// `model` must outlive it.
     QwenMixture(const LlamaLike& model, const Defaults& defaults);
     /// Adds "mlp" to the block: a mixture, or the model's plain MLP.
-    Module& addTo(Chain& block, int64_t layer) const;
+    Module& addTo(Composite& block, int64_t layer) const;
     /// For a family to change before it adds a layer.
     MixtureShape& shape() { return shape_; }
 

@@ -81,8 +81,9 @@ ModuleDemands Attention::demands() const {
     // These stay throughout: queries with their gates, and keys that are also values.
     const int64_t more =
         bytes((shape_.hasOutputGate ? 3 * queries : 0) + (norms_[2] != nullptr ? 2 * keys : 0));
-    own.cpuWorkingBytes += more;
-    own.gpuWorkingBytes += more;
+    own.chosenKeys = chosenKeys_;
+    own.cpuWorkingBytes += more + 8 * chosenKeys_;
+    own.gpuWorkingBytes += more + 8 * chosenKeys_;
     for (auto& [child, held] : own.heldBytes) held += more;
     if (shape_.windowIsChunk) {
         // One chunk's result is beside that of all, and the padding is worked on in a few copies.
@@ -104,6 +105,7 @@ void Attention::noteWhatIsHeld(ModuleDemands& demands) const {
     holds(norms_[1], isJoined ? 2 * (queries + keys) : queries + keys);
     holds(norms_[2], queries + keys);
     holds(output_, queries);
+    holds(indexer_, queries + 2 * keys);
     if (isJoined) return;
     holds(apart_[1], queries);
     holds(apart_[2], queries + keys);
@@ -219,6 +221,11 @@ at::Tensor Attention::attend(const at::Tensor& queries, const KeysAndValues& see
         attending.bias = moveTensor(keywords[keyword::positionBias].tensor(), queries.device());
     if (sinks_ != nullptr) attending.sinks = moveTensor(sinks_->get(), queries.device());
     if (shape_.windowIsChunk) return attending.withinChunks(queries, seen);
+    if (indexer_ != nullptr) {
+        const Value chosen = indexer_->call({{arguments.tensor(0)}, keywords});
+        if (chosen.isTensor())
+            return attending.toChosen(moveTensor(chosen.tensor(), queries.device()), queries, seen);
+    }
     const Value& lengths = keywords[keyword::packedLengths];
     return lengths.isNothing() ? attending(queries, seen)
                                : attending.withinEach(lengths.as<std::vector<int64_t>>(), queries, seen);

@@ -86,6 +86,13 @@ public:
         earlier.lendsKeys_ = true;
     }
 
+    /// `indexer` is a child that takes the hidden state, and gives what Attending::toChosen() takes for at
+    /// most `chosenKeys`, or nothing while all keys are kept.
+    void useIndexer(Module& indexer, int64_t chosenKeys) {
+        indexer_ = &indexer;
+        chosenKeys_ = chosenKeys;
+    }
+
     bool takesKeywords() const override { return true; }
     ModuleDemands demands() const override;
 
@@ -111,6 +118,8 @@ private:
     std::array<Module*, 3> norms_{};
     Module* output_ = nullptr;
     Weight* sinks_ = nullptr;
+    Module* indexer_ = nullptr;
+    int64_t chosenKeys_ = 0;
     const Attention* keysFrom_ = nullptr;
     bool lendsKeys_ = false;
 };

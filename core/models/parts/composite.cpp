@@ -15,6 +15,12 @@ bool Materials::replacesConv1D(const std::string& path, int64_t inputs, int64_t 
     return found != stored->end() && found->second.encoding;
 }
 
+const TensorLocation* Composite::findInCheckpoint(const std::string& name) const {
+    if (!materials_->stored) return nullptr;
+    const auto found = findStored(*materials_->stored, joinPath(path(), name), materials_->basePrefix);
+    return found != materials_->stored->end() ? &found->second : nullptr;
+}
+
 Module& Composite::addLinear(const std::string& name, int64_t inputs, int64_t outputs, bool bias) {
     return add<Linear>(name, inputs, outputs, LinearOptions{bias, dtype()});
 }

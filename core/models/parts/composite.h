@@ -17,6 +17,8 @@ namespace keyword {
 constexpr const char* attentionMask = "attention_mask";
 /// A LayerStates*.
 constexpr const char* cache = "past_key_values";
+/// The model's input, for blocks that use the tokens themselves.
+constexpr const char* ids = "input_ids";
 constexpr const char* positions = "position_ids";
 constexpr const char* tokenTypes = "token_type_ids";
 /// A tuple of cosines and sines, for each kind of rotation in turn.
@@ -88,6 +90,9 @@ public:
     Weight& addStoredBuffer(const std::string& name, c10::IntArrayRef shape, at::ScalarType type);
 
     const Materials& materials() const { return *materials_; }
+    /// The checkpoint's tensor of that name below this module. Null if it has none, or there is no
+    /// checkpoint.
+    const TensorLocation* findInCheckpoint(const std::string& name) const;
     at::ScalarType dtype() const { return materials_->dtype; }
     /// The size in bytes of that many elements of the model's dtype.
     int64_t bytes(int64_t elements) const {

@@ -17,5 +17,6 @@ constexpr int64_t experts = 1 << 10;
 constexpr int64_t allExperts = 1 << 16;
 constexpr int64_t imageSide = 1 << 13;
 constexpr int64_t convolutionWidth = 64;
+constexpr int64_t streams = 64;
 constexpr int64_t channels = 1 << 10;
 }  // namespace layerlane::config_limit

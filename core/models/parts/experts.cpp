@@ -95,10 +95,10 @@ Value Experts::forward(Arguments& arguments) {
 at::Tensor Experts::forOneToken(const at::Tensor& hidden, const at::Tensor& choices,
                                 const at::Tensor& weights) const {
     const at::Tensor sum = at::zeros(hidden.sizes(), hidden.options().dtype(at::kFloat));
-    // Experts are added in the order of their numbers, as for many tokens.
-    std::map<size_t, int64_t> rankOfExpert;
+    // Experts are added in the order of their numbers, as for many tokens. A table may name one twice.
+    std::multimap<size_t, int64_t> rankOfExpert;
     for (int64_t rank = 0; rank < choices.numel(); ++rank)
-        rankOfExpert[choices.const_data_ptr<int64_t>()[rank]] = rank;
+        rankOfExpert.emplace(choices.const_data_ptr<int64_t>()[rank], rank);
     for (const auto& [expert, rank] : rankOfExpert) {
         if (hidden.is_cpu() || shape_.weighsInputs) {
             sum.add_(weighted(expert, hidden, weights.narrow(1, rank, 1)));

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/base/error.h"
+#include "core/base/strings.h"
 #include "core/nn/stored_matrix.h"
 
 namespace layerlane {
@@ -17,12 +19,20 @@ void forEachSliceOf(const Weight& matrix, const StoredMatrix::Visit& visit) {
 }  // namespace
 
 HeadwiseLinear::HeadwiseLinear(int64_t heads, int64_t rowsEach, int64_t columns, int64_t widest,
-                               at::ScalarType dtype)
-    : Linear(columns, heads * rowsEach, {false, dtype}),
+                               at::ScalarType dtype, std::string className)
+    : Linear(std::move(className), columns, heads * rowsEach, {false, dtype}),
       matrix_(*weights().front()),
       heads_(heads),
       rowsEach_(rowsEach),
       widest_(widest) {}
+
+void HeadwiseLinear::requireRowsIn(const QuantisationConfig& quantisation) const {
+    if (storesTranspose(
+            quantisation.encodingOf({{path()}, matrix_.peek().size(0), matrix_.peek().size(1)}).codec))
+        throw NotBuiltIn(
+            concat(inQuotes(path()), " is quantised as ", quantisation.name,
+                   ", which cannot be taken head by head. Use another quantisation of the model."));
+}
 
 ModuleDemands HeadwiseLinear::demands() const {
     const int64_t each = heads_ * widest_ * matrix_.peek().element_size();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/checkpoint/quantisation/quantisation_config.h"
 #include "core/kernels/product.h"
 #include "core/nn/layers.h"
 
@@ -17,7 +18,10 @@ public:
     };
 
     /// `widest` is the most numbers in a head of any call's input or output.
-    HeadwiseLinear(int64_t heads, int64_t rowsEach, int64_t columns, int64_t widest, at::ScalarType dtype);
+    HeadwiseLinear(int64_t heads, int64_t rowsEach, int64_t columns, int64_t widest, at::ScalarType dtype,
+                   std::string className = "Linear");
+    /// Throws NotBuiltIn if the quantisation stores its matrix transposed. Call it once it has its path.
+    void requireRowsIn(const QuantisationConfig& quantisation) const;
 
     /// Calls it, from [batch, tokens, heads, inputs] to [batch, tokens, heads, outputs].
     at::Tensor callWith(const Rows& rows, const at::Tensor& input) {

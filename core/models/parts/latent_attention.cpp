@@ -2,8 +2,6 @@
 
 #include <ATen/ATen.h>
 
-#include "core/base/error.h"
-#include "core/base/strings.h"
 #include "core/base/tile_sizes.h"
 #include "core/device/devices.h"
 #include "core/kernels/block_steps.h"
@@ -46,12 +44,7 @@ void LatentAttention::addExpansion() {
     }
     const int64_t rowsEach = shape_.plainSize + shape_.valueSize;
     keyExpansion_ = valueExpansion_ = headwise("kv_b_proj", rowsEach, shape_.latent);
-    const QuantisationConfig& quantisation = materials().quantisation;
-    if (storesTranspose(
-            quantisation.encodingOf({{keyExpansion_->path()}, shape_.heads * rowsEach, shape_.latent}).codec))
-        throw NotBuiltIn(
-            concat(inQuotes(keyExpansion_->path()), " is quantised as ", quantisation.name,
-                   ", which cannot be taken head by head. Use another quantisation of the model."));
+    keyExpansion_->requireRowsIn(materials().quantisation);
 }
 
 ModuleDemands LatentAttention::demands() const {

@@ -12,6 +12,17 @@ void Mixture::addCorrectedRouter(const std::string& className) {
     router_ = &add<Router>("gate", className, hidden_, shape_.router, LinearOptions{false, at::kFloat}, true);
 }
 
+void Mixture::addTokenRouter(const std::string& className, int64_t vocabulary) {
+    choosesByToken_ = vocabulary > 0;
+    auto& router = add<Router>("gate", className, hidden_, shape_.router, LinearOptions{false, dtype()},
+                               !choosesByToken_);
+    router.addScoreFunction();
+    router_ = &router;
+    if (!choosesByToken_) return;
+    const TensorLocation* table = findInCheckpoint("gate.tid2eid");
+    router.chooseByToken(vocabulary, table != nullptr && table->dtype.name == "int32" ? at::kInt : at::kLong);
+}
+
 void Mixture::addChoiceBias() {
     choiceBias_ = &addStoredBuffer(Router::choiceBiasName, {shape_.router.experts}, at::kFloat);
 }
@@ -40,9 +51,10 @@ ModuleDemands Mixture::demands() const {
     return own;
 }
 
-at::Tensor Mixture::routedSum(const at::Tensor& tokens) const {
+at::Tensor Mixture::routedSum(const at::Tensor& tokens, const Value::Map& keywords) const {
     Arguments forRouter{{tokens}};
     if (choiceBias_ != nullptr) forRouter.positional.emplace_back(choiceBias_->get());
+    if (choosesByToken_) forRouter.positional.emplace_back(keywords[keyword::ids].tensor().flatten());
     const Value routed = router_->call(std::move(forRouter));
     if (latent_[0] == nullptr) return experts_->callRouted(tokens, routed);
     at::Tensor narrow = experts_->callRouted((*latent_[0])(tokens), routed);
@@ -52,7 +64,7 @@ at::Tensor Mixture::routedSum(const at::Tensor& tokens) const {
 Value Mixture::forward(Arguments& arguments) {
     const at::Tensor& hidden = arguments.tensor(0);
     const at::Tensor tokens = hidden.flatten(0, 1);
-    const at::Tensor sum = routedSum(tokens);
+    const at::Tensor sum = routedSum(tokens, arguments.keywords);
     if (shared_[1] != nullptr) {
         const at::Tensor always = (*shared_[0])(tokens);
         sum.addcmul_(always, (*shared_[1])(tokens).sigmoid());

@@ -17,6 +17,9 @@ public:
     void addRouter(const std::string& name, const std::string& className, bool bias = false);
     /// Adds DeepSeek V3's "gate", which computes in float32 and has a bias for its choice.
     void addCorrectedRouter(const std::string& className);
+    /// Adds DeepSeek V4's "gate". With a `vocabulary`, a table gives each token's experts, and the mixture
+    /// needs keyword::ids. With 0, it has a bias for its choice.
+    void addTokenRouter(const std::string& className, int64_t vocabulary);
     /// Holds such a bias itself, as MiniMax's mixture does.
     void addChoiceBias();
     /// `family` starts each class name.
@@ -26,19 +29,21 @@ public:
     /// Puts `narrow` before the routed experts, and `widen` after them.
     void useLatent(Module& narrow, Module& widen) { latent_ = {&narrow, &widen}; }
 
+    bool takesKeywords() const override { return choosesByToken_; }
     ModuleDemands demands() const override;
 
 protected:
     Value forward(Arguments& arguments) override;
 
 private:
-    at::Tensor routedSum(const at::Tensor& tokens) const;
+    at::Tensor routedSum(const at::Tensor& tokens, const Value::Map& keywords) const;
 
     int64_t hidden_;
     MixtureShape shape_;
     Module* router_ = nullptr;
     Experts* experts_ = nullptr;
     Weight* choiceBias_ = nullptr;
+    bool choosesByToken_ = false;
     std::array<Module*, 2> shared_{};
     std::array<Module*, 2> latent_{};
 };

@@ -26,7 +26,8 @@ ModuleDemands WideNorm::demands() const {
     return {.inputBytes = output,
             .outputBytes = output,
             // A head's input may be made contiguous first.
-            .cpuWorkingBytes = takesOnePass ? output * (shape_.groups > 1 ? 2 : 1) : normalisingBytes(shape_),
+            .cpuWorkingBytes = takesOnePass ? output * (shape_.groups > 1 && !shape_.isContiguous ? 2 : 1)
+                                            : normalisingBytes(shape_),
             .gpuWorkingBytes = normalisingBytes(shape_),
             .operators = takesOnePass ? 2 : 8};
 }

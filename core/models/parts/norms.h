@@ -9,6 +9,8 @@ struct NormShape {
     /// How many vectors of that width a token has.
     int64_t groups = 1;
     double epsilon = 1e-6;
+    /// Whether the vectors are known to lie side by side, and so need no copy to be brought together.
+    bool isContiguous = false;
 };
 
 /// An RMS norm that applies its weight in float32, and rounds only its result.

@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/models/parts/config_limits.h"
 
@@ -80,6 +81,26 @@ Router::Router(std::string className, int64_t width, const RouterRules& rules, c
     choiceBias_->unload();
 }
 
+void Router::chooseByToken(int64_t vocabulary, at::ScalarType type) {
+    table_ = &addBuffer("tid2eid", at::empty({vocabulary, rules_.chosen}, type));
+    table_->unload();
+}
+
+void Router::addScoreFunction() {
+    add<Function>(
+        "score_fn", rules_.scores == RouterRules::Scores::Sigmoid ? "Sigmoid" : "SqrtSoftplusActivation",
+        [](const at::Tensor& input) { return input; }, ModuleDemands{.operators = 0});
+}
+
+at::Tensor Router::expertsOf(const at::Tensor& ids) const {
+    at::Tensor choices = table_->get().index_select(0, ids).to(at::kLong);
+    if (choices.lt(0).logical_or_(choices.ge(rules_.experts)).any().item<bool>())
+        throw InputError(concat("The checkpoint's ", inQuotes(table_->path()),
+                                " names an expert that is not among the ", rules_.experts,
+                                ". Use the config.json that came with it."));
+    return choices;
+}
+
 ModuleDemands Router::demands() const {
     ModuleDemands own = Linear::demands();
     own.cpuWorkingBytes += own.inputBytes + rules_.workingBytes();
@@ -91,6 +112,11 @@ ModuleDemands Router::demands() const {
 
 Value Router::forward(Arguments& arguments) {
     Arguments own{{arguments.tensor(0).to(dtype_)}};
+    if (table_ != nullptr) {
+        const at::Tensor logits = Linear::forward(own).tensor();
+        const at::Tensor choices = expertsOf(arguments.tensor(1));
+        return Value::Tuple{{logits, rules_.weightsOf(rules_.scoresOf(logits), choices), choices}};
+    }
     const at::Tensor bias = choiceBias_ != nullptr            ? choiceBias_->get()
                             : arguments.positional.size() > 1 ? arguments.tensor(1)
                                                               : at::Tensor();

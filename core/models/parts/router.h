@@ -47,6 +47,12 @@ public:
     /// input's.
     Router(std::string className, int64_t width, const RouterRules& rules, const LinearOptions& options,
            bool hasChoiceBias = false);
+    /// Adds the buffer "tid2eid", a table of each token's experts, so that the scores only weigh them. The
+    /// second argument is then the tokens' ids.
+    void chooseByToken(int64_t vocabulary, at::ScalarType type);
+    /// Adds a placeholder for the function that makes scores, which is never called. It exists because device
+    /// maps may name it.
+    void addScoreFunction();
     ModuleDemands demands() const override;
 
     static constexpr const char* choiceBiasName = "e_score_correction_bias";
@@ -55,9 +61,12 @@ protected:
     Value forward(Arguments& arguments) override;
 
 private:
+    at::Tensor expertsOf(const at::Tensor& ids) const;
+
     RouterRules rules_;
     at::ScalarType dtype_;
     Weight* choiceBias_ = nullptr;
+    Weight* table_ = nullptr;
 };
 
 }  // namespace layerlane

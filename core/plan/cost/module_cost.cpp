@@ -128,8 +128,9 @@ StepShape::Use StepShape::useOf(const OutlineModule& module) const {
         return Use{calls, rows, rows * static_cast<double>(module.demands.inputBytes),
                    rows * static_cast<double>(module.demands.outputBytes), chance};
     };
-    if (!module.isRouted()) return on(passes, allRows / passes, 1);
-    const double share = run.routing.shareOf(module);
+    const double share = module.isRouted() ? run.routing.shareOf(module) : module.calls.share;
+    // A table that is asked for several rows of each token has a share above 1, and a call for each.
+    if (!module.isRouted() && share >= 1) return on(passes * share, allRows / passes, 1);
     const double calls = passes * (1 - std::pow(1 - share, allRows / passes));
     return on(calls, allRows * share / calls, chunks > 1 ? 1 - std::pow(1 - share, allRows) : calls);
 }

@@ -12,7 +12,8 @@ namespace {
 bool hasStreamedWeights(const Layout& layout, ModuleId block) {
     const Outline& outline = layout.outline();
     for (ModuleId id = block; id < outline[block].end; ++id) {
-        if (layout[id].isStreamed() && outline[id].needsPlace()) return true;
+        if (layout[id].isStreamed() && outline[id].needsPlace() && !outline[id].demands.gathersRows)
+            return true;
     }
     return false;
 }
@@ -59,7 +60,8 @@ std::map<Lane, int64_t> streamedBytes(const Layout& layout, ModuleId block, Bloc
     const Outline& outline = layout.outline();
     std::map<Lane, int64_t> bytes;
     const auto add = [&](ModuleId id, int64_t copies) {
-        if (layout[id].isStreamed() && !outline[id].tensors.empty())
+        // Only the rows that are wanted of a table are fetched, and they are not held.
+        if (layout[id].isStreamed() && !outline[id].tensors.empty() && !outline[id].demands.gathersRows)
             bytes[layout[id].runsOn] += storedBytes(outline[id], layout[id]) * copies;
     };
     add(block, 1);

@@ -6,6 +6,7 @@
 #include "core/plan/exchange/device_map.h"
 #include "core/plan/exchange/export_plan.h"
 #include "core/plan/exchange/renamed_map.h"
+#include "core/plan/model/shards.h"
 #include "core/plan/stored_form.h"
 
 namespace layerlane {
@@ -26,6 +27,7 @@ public:
         // A module with two tied tensors may draw others after it.
         for (bool changed = true; changed;) changed = joinTies();
         joinExperts();
+        joinShards();
         // Mending a block may leave the first GPU empty, and so change where the others run.
         for (bool changed = true; changed;) changed = joinBlocks();
         if (!joined_.empty()) {
@@ -73,22 +75,40 @@ private:
         return notes_.size() > notesBefore;
     }
 
-    /// On the slowest of their lanes, where they cannot take a faster one over its budget.
+    /// Puts the parts of `holder` on the slowest of their lanes, where they cannot take a faster one over its
+    /// budget. Returns whether any has moved.
+    bool joinParts(ModuleId holder) {
+        if (outline_[holder].isDormant) return false;
+        const auto parts = std::ranges::subrange(std::ranges::lower_bound(owners_, holder),
+                                                 std::ranges::lower_bound(owners_, outline_[holder].end));
+        const auto [fastest, slowest] =
+            std::ranges::minmax(parts, {}, [&](ModuleId id) { return lanes_[id]; });
+        const Lane lane = lanes_[slowest];
+        const bool moves = lanes_[fastest] != lane;
+        for (const ModuleId id : parts) lanes_[id] = lane;
+        return moves;
+    }
+
     void joinExperts() {
         std::vector<ModuleId> joined;
         for (const std::vector<ModuleId>& experts : outline_.mixtures()) {
             const ModuleId holder = outline_[experts.front()].parent;
-            if (outline_[holder].isDormant) continue;
-            const auto parts = std::ranges::subrange(std::ranges::lower_bound(owners_, holder),
-                                                     std::ranges::lower_bound(owners_, outline_[holder].end));
-            const auto [fastest, slowest] =
-                std::ranges::minmax(parts, {}, [&](ModuleId id) { return lanes_[id]; });
-            const Lane lane = lanes_[slowest];
-            if (lanes_[fastest] != lane) joined.push_back(holder);
-            for (const ModuleId id : parts) lanes_[id] = lane;
+            if (joinParts(holder)) joined.push_back(holder);
         }
         if (joined.empty()) return;
         notes_.push_back(concat("transformers keeps a layer's experts in one tensor, so those of ",
+                                listModules(outline_, joined),
+                                " are all on the slowest lane that any was on."));
+    }
+
+    void joinShards() {
+        std::vector<ModuleId> joined;
+        for (const ModuleId id : owners_) {
+            if (isShard(outline_[id]) && joinParts(outline_[id].parent))
+                joined.push_back(outline_[id].parent);
+        }
+        if (joined.empty()) return;
+        notes_.push_back(concat("transformers joins a weight's shards into one tensor, so those of ",
                                 listModules(outline_, joined),
                                 " are all on the slowest lane that any was on."));
     }

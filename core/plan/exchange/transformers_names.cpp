@@ -10,6 +10,7 @@
 #include "core/base/module_path.h"
 #include "core/checkpoint/stored_names.h"
 #include "core/plan/inferred/name_tree.h"
+#include "core/plan/model/shards.h"
 
 namespace layerlane {
 namespace {
@@ -156,11 +157,13 @@ void addTiedNames(std::vector<TensorAlias>& aliases, const ClassRow& row) {
     }
 }
 
-/// Our experts are modules, where transformers has two tensors for all those of a layer.
+/// Our experts are modules, where transformers has two tensors for all those of a layer. So are the
+/// shards in which a checkpoint keeps one of its weights.
 std::vector<TensorAlias> withExpertsJoined(const Outline& outline) {
     std::vector<TensorAlias> aliases = ownNames(outline);
     for (TensorAlias& alias : aliases) {
         const OutlineModule& module = outline[alias.owner];
+        if (isShard(module)) alias.name = joinPath(parentPath(module.path), "weight");
         if (!module.isRouted()) continue;
         const ModuleId expert = outline.mixtures()[static_cast<size_t>(module.mixture)].front();
         const bool isGated = !outline[outline[expert].children.front()].path.ends_with(".up_proj");

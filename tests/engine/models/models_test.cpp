@@ -87,9 +87,9 @@ private Q_SLOTS:
         QFETCH(const std::string, name);
         const OpenModel model(fixtureModel(name));
         std::string lines;
-        // transformers has no module for each expert.
+        // transformers has no module for each expert, nor for each shard of a weight.
         const auto isInExperts = [](const std::string& line) {
-            return line.find(".experts.") != std::string::npos;
+            return line.find(".experts.") != std::string::npos || line.find(".shard_") != std::string::npos;
         };
         for (const OutlineModule& module : model.outline().modules()) {
             if (!isInExperts(module.path))

@@ -84,8 +84,9 @@ private Q_SLOTS:
         const Layout layout(outline, readDeviceMap(dumpJson(map), "map", outline));
         for (const TensorAlias& tensor : ownNames(outline)) {
             const size_t experts = tensor.name.find(".experts.");
+            const size_t shard = tensor.name.find(".shard_");
             const std::string holder = experts == std::string::npos
-                                           ? std::string(parentPath(tensor.name))
+                                           ? std::string(parentPath(tensor.name).substr(0, shard))
                                            : tensor.name.substr(0, experts) + ".experts";
             QCOMPARE(layout[tensor.owner].lane.key(),
                      outline[tensor.owner].isDormant ? "disk" : laneFor(holder));
