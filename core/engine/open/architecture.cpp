@@ -14,7 +14,8 @@
 namespace layerlane {
 namespace {
 
-/// The user's choice, then the config's, then that of the largest tensor.
+/// The user's choice, then the config's, then that of the largest tensor. What a quantiser leaves alone is
+/// published in 16 bits, as gpt-oss is, whose config names no type.
 at::ScalarType chooseDType(const std::string& chosen, const JsonView& config, const TensorIndex& tensors) {
     if (const auto dtype = chosen.empty() ? configuredDType(config) : DType::named(chosen))
         return toScalarType(*dtype);
@@ -23,7 +24,8 @@ at::ScalarType chooseDType(const std::string& chosen, const JsonView& config, co
         if (tensor.dtype.isComputeType() && (largest == nullptr || tensor.bytes > largest->bytes))
             largest = &tensor;
     }
-    return largest != nullptr ? toScalarType(largest->dtype) : at::kFloat;
+    if (largest != nullptr) return toScalarType(largest->dtype);
+    return config["quantization_config"] ? at::kBFloat16 : at::kFloat;
 }
 
 /// As in transformers, a checkpoint with differing copies of a tied tensor is not tied. This is the one case

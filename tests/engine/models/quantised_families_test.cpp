@@ -95,6 +95,20 @@ private Q_SLOTS:
                      whole.outline()[id].path.c_str());
     }
 
+    void aQuantisedConfigWithoutADtypeIsPlannedIn16Bits() {
+        const TemporaryFolder folder;
+        writeTextFile(folder.path() / "config.json",
+                      R"({"model_type": "gpt_oss", "num_hidden_layers": 1, "num_local_experts": 4,
+                                                         "quantization_config": {"quant_method": "mxfp4"}})");
+        const OpenModel model({ModelReference::Kind::Path, utf8(folder.path())});
+        const auto bytesOf = [&](const char* path) {
+            return model.outline()[model.outline().find(path).value_or(rootModule)].bytes;
+        };
+        QCOMPARE(bytesOf("lm_head"), int64_t{2} * 201088 * 2880);
+        // Each 32 weights take 17 bytes, and there is a bias.
+        QCOMPARE(bytesOf("model.layers.0.mlp.experts.3.down_proj"), int64_t{2880} * (90 * 17 + 2));
+    }
+
     void savingWritesTheSameTensors_data() { addRows(); }
     void savingWritesTheSameTensors() {
         QFETCH(const std::string, name);
