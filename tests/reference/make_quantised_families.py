@@ -36,6 +36,11 @@ from transformers.integrations.finegrained_fp8 import Fp8Quantize
 
 ROOT = FIXTURES / "quantised_families"
 INPUT_IDS = torch.arange(14).mul(5).remainder(47).view(1, -1)
+# What transformers saves under other names than the published ones.
+PUBLISHED_NAMES = {
+    "deepseek_v4": {r"^model\.": "", "embed_tokens": "embed", r"hc_head\.hc_": "hc_head_"},
+    "kimi_k25": {r"^language_model\.model\.blocks": "language_model.model.layers"},
+}
 
 Tensors = dict[str, torch.Tensor]
 # From a matrix to its tensors, and the matrix that they stand for if transformers cannot load them.
@@ -54,6 +59,8 @@ def saved(recipe: Recipe) -> tuple[dict[str, Any], Tensors]:
     with tempfile.TemporaryDirectory() as folder:
         make_model(recipe).save_pretrained(folder)
         tensors = {name: tensor.clone() for name, tensor in load_file(f"{folder}/model.safetensors").items()}
+        for own, published in PUBLISHED_NAMES.get(recipe.model_type, {}).items():
+            tensors = {re.sub(own, published, name): tensor for name, tensor in tensors.items()}
         return json.loads(Path(folder, "config.json").read_text()), tensors
 
 

@@ -28,7 +28,8 @@ class GgufModelsTest : public GpuSuite {
                       "phi3", "phi3_long", "gpt2", "gptneox", "gptneox_serial", "qwen3vl", "qwen3vlmoe",
                       "mistral3", "qwen35", "qwen35moe", "qwen3next", "gpt_oss", "gemma4_moe",
                       "gemma4_sharing", "deepseek2", "deepseek2_early", "deepseek2_glm", "deepseek32",
-                      "glm_dsa", "glm4moe", "minimax", "smollm3", "llama4", "nemotron_h", "nemotron_h_moe"});
+                      "glm_dsa", "glm4moe", "minimax", "smollm3", "llama4", "nemotron_h",
+                      "nemotron_h_moe", "ministral3", "deepseek4", "qwen4exp", "glm5_next"});
         // clang-format on
     }
 
@@ -105,9 +106,9 @@ private Q_SLOTS:
     void verifyPassesAndTheFitHolds() {
         QFETCH(const std::string, name);
         std::mt19937 random(5);
-        // Noise as large as the rounding of inputs moves this one's logits past Verify's tolerance in
-        // transformers too, so it is verified without any.
-        const bool isSensitive = name == "deepseek2";
+        // Noise as large as the rounding of inputs moves these two models' logits past Verify's tolerance in
+        // transformers too, so they are verified without any.
+        const bool isSensitive = name == "deepseek2" || name == "qwen4exp";
         OpenModel model(gguf(name, isSensitive ? "float32" : ""));
         model.setExactProducts(isSensitive);
         const Machine machine = detectMachine().with(gpuSettings());
@@ -246,6 +247,17 @@ private Q_SLOTS:
                 }
             }
         }
+    }
+
+    void aJoinedNameStandsForTheModulesThatItsBlockHas() {
+        const OpenModel model(gguf("qwen3next"));
+        const Plan plan = readDeviceMap(R"({"": "cpu", "blk.0.attn_qkv": "disk", "blk.1.attn_qkv": "disk"})",
+                                        "map", model.outline());
+        Plan same = onCpu_;
+        for (const char* path :
+             {"0.linear_attn.in_proj_qkv", "1.self_attn.q_proj", "1.self_attn.k_proj", "1.self_attn.v_proj"})
+            same.set(concat("model.layers.", path), Placement::disk());
+        COMPARE_JSON(planToJson(plan), planToJson(same));
     }
 
     void aProjectWithGgufsNamesOpensWhole() {

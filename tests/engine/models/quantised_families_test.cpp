@@ -1,6 +1,7 @@
 #include <random>
 
 #include "core/checkpoint/formats/safetensors.h"
+#include "core/checkpoint/stored_names.h"
 #include "core/dispatch/sources/tensor_files.h"
 #include "tests/engine/support.h"
 
@@ -12,8 +13,8 @@ class QuantisedFamiliesTest : public GpuSuite {
     Q_OBJECT
 
     static void addRows() {
-        addModelRows(
-            {"gpt_oss_mxfp4", "deepseek_v3_fp8", "deepseek_v32_ue8m0", "minimax_fp8", "nemotron_nvfp4"});
+        addModelRows({"gpt_oss_mxfp4", "deepseek_v3_fp8", "deepseek_v32_ue8m0", "minimax_fp8",
+                      "nemotron_nvfp4", "deepseek_v4_fp4", "kimi_int4", "qwen3_5_mixed"});
     }
 
     static std::filesystem::path folderOf(const std::string& name) {
@@ -117,8 +118,11 @@ private Q_SLOTS:
         const TensorIndex original = readSafetensors(folderOf(name) / "model.safetensors");
         const TensorIndex saved = readSafetensors(folder.path() / "model.safetensors");
         QCOMPARE(saved.size(), original.size());
-        for (const auto& [key, tensor] : original)
-            QVERIFY2(saved.contains(key) && haveSameContents(saved.at(key), tensor), key.c_str());
+        for (const auto& [key, tensor] : original) {
+            // DeepSeek V4 is published without the usual prefix.
+            const auto copy = findStored(saved, key, "model");
+            QVERIFY2(copy != saved.end() && haveSameContents(copy->second, tensor), key.c_str());
+        }
     }
 };
 
