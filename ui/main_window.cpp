@@ -10,6 +10,8 @@
 #include <QSettings>
 #include <QVBoxLayout>
 
+#include "core/plan/model/towers.h"
+#include "ui/common/dropped_files.h"
 #include "ui/common/icons.h"
 #include "ui/common/text.h"
 #include "ui/dialogs/ssh_dialogs.h"
@@ -21,10 +23,6 @@ namespace layerlane::ui {
 namespace {
 
 constexpr const char* geometrySetting = "layout/window";
-
-QString droppedFile(const QMimeData& data) {
-    return data.urls().isEmpty() ? QString() : data.urls().constFirst().toLocalFile();
-}
 
 }  // namespace
 
@@ -166,6 +164,12 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
 void MainWindow::dropEvent(QDropEvent* event) {
     event->setDropAction(Qt::CopyAction);
     event->accept();
+    if (const Document* document = workbench_.document(); document != nullptr &&
+                                                          isPictureOrSound(*event->mimeData()) &&
+                                                          hasDormantTowers(document->outline())) {
+        showProblem(runsOnTextOnly);
+        return;
+    }
     // Later, so that a question about unsaved changes does not hold up the program that it came from.
     QMetaObject::invokeMethod(
         this, [this, file = droppedFile(*event->mimeData())] { open(file); }, Qt::QueuedConnection);

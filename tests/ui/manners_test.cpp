@@ -24,6 +24,14 @@ private Q_SLOTS:
         QCOMPARE(user.document().model().modelType, "gpt2");
     }
 
+    void aPictureDroppedOnAModelWithTowersIsNotTakenYet() {
+        WindowDriver user;
+        QVERIFY(user.open(pathOf(fixture("models/gemma3_vl"))));
+        user.dropFile(pathOf(fixture("media/colour.png")));
+        VERIFY_CONTAINS(user.banner(), "pictures and sounds are not supported yet");
+        QCOMPARE(user.document().model().modelType, "gemma3");
+    }
+
     void panelsAreRememberedAndCanBeReset() {
         {
             WindowDriver user;

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "ui/common/dropped_files.h"
+
 namespace layerlane::ui {
 namespace {
 
@@ -48,6 +50,10 @@ void Composer::keyPressEvent(QKeyEvent* event) {
     } else {
         QPlainTextEdit::keyPressEvent(event);
     }
+}
+
+bool Composer::canInsertFromMimeData(const QMimeData* source) const {
+    return !isPictureOrSound(*source) && QPlainTextEdit::canInsertFromMimeData(source);
 }
 
 }  // namespace layerlane::ui

@@ -16,6 +16,8 @@ signals:
     void escaped();
 
 protected:
+    /// A dropped picture or sound is left to the window.
+    bool canInsertFromMimeData(const QMimeData* source) const override;
     bool event(QEvent* event) override;
     void keyPressEvent(QKeyEvent* event) override;
 

@@ -6,6 +6,7 @@
 
 #include "core/base/strings.h"
 #include "ui/common/buttons.h"
+#include "ui/common/dropped_files.h"
 #include "ui/dialogs/remote_path_dialog.h"
 
 namespace layerlane::ui {
@@ -132,6 +133,10 @@ void SampleEditor::removeSample() {
     }
     document_.setWorkload(edited);
     showSample(before);
+}
+
+bool SampleEditor::canInsertFromMimeData(const QMimeData* source) const {
+    return !isPictureOrSound(*source) && QPlainTextEdit::canInsertFromMimeData(source);
 }
 
 }  // namespace layerlane::ui

@@ -17,6 +17,10 @@ public:
     /// Adds to `controls` those that choose, add and remove a sample.
     SampleEditor(Workbench& workbench, Document& document, QHBoxLayout& controls);
 
+protected:
+    /// A dropped picture or sound is left to the window.
+    bool canInsertFromMimeData(const QMimeData* source) const override;
+
 private:
     bool hasFiles() const { return takesFiles(document_.model().task); }
     QString kindOfSample() const;
