@@ -27,7 +27,7 @@ class SeededWeights {
 public:
     explicit SeededWeights(const Json& config)
         : experts_(config.value("num_experts", int64_t{0})),
-          normsAddOne_(config["model_type"] == "gemma3_text") {}
+          normsAddOne_(config["model_type"] == "gemma3_text" || config["model_type"] == "qwen3_5_text") {}
 
     void write(AtomicFile& file, const OutlineTensor& tensor, const OutlineModule& owner) {
         const at::ScalarType dtype = toScalarType(DType::named(tensor.dtype).value_or(DType()));
@@ -72,7 +72,10 @@ private:
 
     at::Tensor draw(const OutlineTensor& tensor, const std::vector<int64_t>& shape, int64_t inputs) {
         const double bound = std::sqrt(3 / static_cast<double>(inputs));
-        if (shape.size() == 1) return normsAddOne_ ? at::zeros(shape) : at::ones(shape);
+        // Some of a delta-net's heads remember for long. Its own norm never adds 1.
+        if (tensor.name.ends_with("A_log")) return uniform(shape, -5, 0);
+        const bool addsOne = normsAddOne_ && !tensor.name.ends_with("linear_attn.norm.weight");
+        if (shape.size() == 1) return addsOne ? at::zeros(shape) : at::ones(shape);
         // T5 does not scale its scores, and counts on small queries instead.
         return uniform(shape, -bound, bound) / (tensor.name.ends_with(".q.weight") ? 8 : 1);
     }
@@ -95,6 +98,12 @@ private:
     bool normsAddOne_;
     at::Generator random_ = at::detail::createCPUGenerator(1);
 };
+
+Json smallDenseConfig(const char* type) {
+    return changed(
+        denseConfig(),
+        {{"model_type", type}, {"vocab_size", 1024}, {"intermediate_size", 256}, {"num_hidden_layers", 2}});
+}
 
 }  // namespace
 
@@ -130,6 +139,23 @@ Json slidingConfig() {
                                    {"query_pre_attn_scalar", 256},
                                    {"sliding_window", 16},
                                    {"sliding_window_pattern", 2}});
+}
+
+Json recurrentConfig() {
+    return changed(
+        smallDenseConfig("qwen3_5_text"),
+        {{"full_attention_interval", 2}, {"linear_num_key_heads", 1}, {"linear_num_value_heads", 2}});
+}
+
+Json latentConfig() {
+    return changed(smallDenseConfig("deepseek_v3"), {{"first_k_dense_replace", 2}, {"q_lora_rank", 128}});
+}
+
+Json sinkConfig() {
+    // Both experts are always chosen, so rounding cannot tip the choice.
+    return changed(
+        smallDenseConfig("gpt_oss"),
+        {{"head_dim", 64}, {"sliding_window", 16}, {"num_local_experts", 2}, {"num_experts_per_tok", 2}});
 }
 
 Json encoderDecoderConfig() {

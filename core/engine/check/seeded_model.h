@@ -16,6 +16,12 @@ Json denseConfig();
 Json expertConfig();
 /// Gemma 3, with heads of 256 and a sliding window.
 Json slidingConfig();
+/// Qwen3.5, with a delta-net and a gated attention.
+Json recurrentConfig();
+/// DeepSeek V3's latent attention, without its experts.
+Json latentConfig();
+/// gpt-oss, whose attention has sinks and whose experts are stored transposed.
+Json sinkConfig();
 /// T5, with heads of 64.
 Json encoderDecoderConfig();
 /// The dense model, as published checkpoints hold it in block-scaled FP8 and in bitsandbytes' 8 bits.
