@@ -9,7 +9,7 @@ std::vector<Pass> Pass::inChunks(int64_t chunkTokens) const {
     for (int64_t first = past; first < end(); first += chunkTokens) {
         const bool isLast = first + chunkTokens >= end();
         chunks.push_back({phase, std::min(chunkTokens, end() - first), first,
-                          isLast || logits == Logits::All ? logits : Logits::None});
+                          isLast ? logits : Logits::None});
     }
     return chunks;
 }
