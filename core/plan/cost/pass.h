@@ -28,7 +28,7 @@ struct Pass {
         return isPrompt() && calls.positions > 0 ? calls.positions : tokens;
     }
 
-    /// This pass in chunks of at most so many tokens. Unless all logits are wanted, only the last gives any.
+    /// This pass in chunks of at most so many tokens. Only the last gives any logits.
     std::vector<Pass> inChunks(int64_t chunkTokens) const;
 
     /// The part of a run's prompt that must be read, as one pass.
