@@ -93,7 +93,7 @@ private Q_SLOTS:
         QCOMPARE_LE(more, 2 * 1000000 * 4 * (4 + 3 + 3));
 
         // Keys and values, of one head of eight floats, in each of two layers.
-        const Outline decoder = modelOf("smollm3").summary.outline;
+        const Outline decoder = modelOf("granite").summary.outline;
         QCOMPARE(useOfRam(decoder, {.batch = 3, .promptTokens = 40, .newTokens = 24}).cache,
                  2 * 8 * 4 * 2 * 3 * 64);
     }

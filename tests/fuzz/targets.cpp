@@ -442,7 +442,7 @@ std::vector<std::string> quantisedSeeds(const std::filesystem::path& fixtures) {
 std::vector<std::string> graphSeeds(const std::filesystem::path& fixtures) {
     std::vector<std::string> seeds;
     for (const char* name : {"small/softmax.pt2", "small/training.pt2", "regions/model.pt2",
-                             "awkward/model.pt2", "smollm3/model.pt2"}) {
+                             "awkward/model.pt2", "granite/model.pt2"}) {
         const ZipReader zip(std::make_shared<const InputFile>(fixtures / "graphs" / name));
         for (const auto& [member, entry] : zip.members()) {
             const FileRange range = zip.locate(entry);

@@ -375,7 +375,7 @@ def main() -> None:
         inputs = make_inputs(3 if varying else 2)
         save_case(GRAPHS / name, inputs, outputs_of(model, inputs))
     write_small_ones()
-    write_decoder("smollm3", pretrained("SmolLM3ForCausalLM", **DECODER, no_rope_layer_interval=2))
+    write_decoder("granite", pretrained("GraniteForCausalLM", **DECODER, residual_multiplier=0.5))
     write_decoder("cohere2", pretrained("Cohere2ForCausalLM", **DECODER, sliding_window=4))
     write_decoder("olmoe", pretrained("OlmoeForCausalLM", **DECODER, num_experts=4, num_experts_per_tok=2))
     write_real_ones()

@@ -34,7 +34,7 @@ private Q_SLOTS:
 
     void anExportedDecoderGeneratesAndShowsItsCache() {
         WindowDriver user;
-        QVERIFY(user.openTiny({}, fixture("graphs/smollm3")) && user.run(4));
+        QVERIFY(user.openTiny({}, fixture("graphs/granite")) && user.run(4));
         user.showPanel("Per layer");
         EVENTUALLY(user.barsWith("memory-plot", "KV cache").size() == 2);
     }
@@ -53,7 +53,7 @@ private Q_SLOTS:
         const TemporaryFolder scratch;
         const ScopedVariables variables({{"LAYERLANE_CACHE", utf8(scratch.path() / "cache")}});
         const std::filesystem::path model = scratch.path() / "my model";
-        std::filesystem::copy(fixture("graphs/smollm3"), model);
+        std::filesystem::copy(fixture("graphs/granite"), model);
         std::filesystem::rename(model / "model.pt2", scratch.path() / "model.pt2");
 
         WindowDriver user;

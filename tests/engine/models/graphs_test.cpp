@@ -113,7 +113,7 @@ private Q_SLOTS:
     }
 
     void decodersGenerateAsTransformersDoes_data() {
-        addModelRows({"smollm3", "cohere2", "olmoe", "not_causal"});
+        addModelRows({"granite", "cohere2", "olmoe", "not_causal"});
     }
     void decodersGenerateAsTransformersDoes() {
         QFETCH(const std::string, name);
@@ -159,7 +159,7 @@ private Q_SLOTS:
     }
 
     void thePredictedPeakCoversTheMeasured_data() {
-        addModelRows({"resnet", "convnext", "dinov2", "unet", "dit", "wav2vec2", "bart", "awkward", "smollm3",
+        addModelRows({"resnet", "convnext", "dinov2", "unet", "dit", "wav2vec2", "bart", "awkward", "granite",
                       "olmoe"});
     }
     void thePredictedPeakCoversTheMeasured() {
@@ -340,9 +340,9 @@ private Q_SLOTS:
 
     void aDecodersGuardsAreCheckedAtEveryToken() {
         const TemporaryFolder folder;
-        std::filesystem::copy(fixture("graphs/smollm3"), folder.path());
+        std::filesystem::copy(fixture("graphs/granite"), folder.path());
         OpenModel model(modelAt(
-            editedGraph("smollm3/model.pt2", folder.path(),
+            editedGraph("granite/model.pt2", folder.path(),
                         {{R"("guards_code": [)", R"("guards_code": ["L['past'][1].size()[2] < 4", )"}})));
         const auto generateUpTo = [&](int64_t newTokens) {
             return run(model, {{"", Placement::cpu()}},
