@@ -111,7 +111,8 @@ void parseGguf(std::string_view bytes) {
         std::map<std::string, int64_t> bytesOfPieces;
         for (const auto& [name, piece] : model.tensors) {
             bytesOfPieces[model.storedNames.at(name)] += piece.bytes;
-            require(piece.shape.size() == 1 ||
+            require(!piece.encoding || piece.shape.size() == 2, "Only a matrix has an encoding.");
+            require(!piece.encoding ||
                         EncodingLayout(piece.encoding, piece.shape[0], piece.shape[1]).values.bytes ==
                             piece.bytes,
                     "A matrix's size is not its encoding's.");

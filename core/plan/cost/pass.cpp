@@ -8,8 +8,8 @@ std::vector<Pass> Pass::inChunks(int64_t chunkTokens) const {
     std::vector<Pass> chunks;
     for (int64_t first = past; first < end(); first += chunkTokens) {
         const bool isLast = first + chunkTokens >= end();
-        chunks.push_back({phase, std::min(chunkTokens, end() - first), first,
-                          isLast ? logits : Logits::None});
+        chunks.push_back(
+            {phase, std::min(chunkTokens, end() - first), first, isLast ? logits : Logits::None});
     }
     return chunks;
 }
