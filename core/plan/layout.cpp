@@ -100,9 +100,10 @@ void Layout::placeModulesWithoutTensors(const Plan& plan) {
             followChildren(id);
         }
     }
-    for (auto id = empty.rbegin(); id != empty.rend(); ++id) {
-        const auto own = plan.entries().find(outline[*id].path);
-        placements_[*id] = own != plan.entries().end() ? own->second : placements_[outline[*id].parent];
+    std::ranges::reverse(empty);
+    for (const ModuleId id : empty) {
+        const auto own = plan.entries().find(outline[id].path);
+        placements_[id] = own != plan.entries().end() ? own->second : placements_[outline[id].parent];
     }
 }
 

@@ -203,7 +203,7 @@ private:
             return hidden;
         };
         const auto mix = [&experts](const at::Tensor& hidden, Arguments& arguments) {
-            at::Tensor sum = experts.callRouted(hidden.flatten(0, 1), arguments.keywords[routed]);
+            const at::Tensor sum = experts.callRouted(hidden.flatten(0, 1), arguments.keywords[routed]);
             arguments.keywords.set(routed, {});
             return sum.view(hidden.sizes());
         };

@@ -135,7 +135,8 @@ private:
             if (lane.lane.isGpu() && lane.budget > 0) unused.push_back(&lane);
         }
         const auto slowness = [](const MachineLane* card) { return -card->rates.bytesPerSecond; };
-        std::ranges::stable_sort(unused, {}, slowness);
+        std::ranges::sort(unused, {},
+                          [&](const MachineLane* card) { return std::pair(slowness(card), card->lane); });
         for (const MachineLane* card : unused) {
             // Filling goes backwards, so of equal cards the last comes first.
             cards_.insert(std::ranges::lower_bound(cards_, slowness(card), {}, slowness), card);

@@ -60,7 +60,7 @@ private Q_SLOTS:
     void towersAreNeverRead_data() { addWrapperRows(); }
     void towersAreNeverRead() {
         QFETCH(const std::string, name);
-        OpenModel model(fixtureModel(name));
+        const OpenModel model(fixtureModel(name));
         const auto weights = std::make_shared<WatchedWeights>(model.weights());
         Dispatcher dispatcher(model.module(), {.checkpoint = weights});
         dispatcher.apply({{"", Placement::cpu()}});
