@@ -110,7 +110,10 @@ void parseGguf(std::string_view bytes) {
         // The pieces of each tensor make up just that tensor.
         std::map<std::string, int64_t> bytesOfPieces;
         for (const auto& [name, piece] : model.tensors) {
-            bytesOfPieces[model.storedNames.at(name)] += piece.bytes;
+            // A few are made from keys, or by joining two tensors, and so are no piece of one.
+            const std::string& stored = model.storedNames.at(name);
+            if (gguf.tensors.contains(stored) && !name.ends_with(".index_qk_proj.weight"))
+                bytesOfPieces[stored] += piece.bytes;
             require(!piece.encoding || piece.shape.size() == 2, "Only a matrix has an encoding.");
             require(!piece.encoding ||
                         EncodingLayout(piece.encoding, piece.shape[0], piece.shape[1]).values.bytes ==

@@ -35,6 +35,14 @@ void chargeCpuForSharingCards(std::map<Lane, LaneUse>& uses, const Machine& mach
     }
 }
 
+/// What the modules themselves take in a run, with their names, hooks and figures. That counts in a large
+/// mixture, which has four for each expert. The usual reserve covers the first thousand.
+int64_t bookkeepingBytes(const Outline& outline) {
+    constexpr int64_t bytesEach = 9 * kibibyte;
+    if (outline.naming() != Naming::RunTime) return 0;
+    return bytesEach * std::max<int64_t>(std::ssize(outline.modules()) - 1000, 0);
+}
+
 }  // namespace
 
 int64_t cacheBytes(const OutlineModule& module, const RunShape& shape, CachePrecision precision) {
@@ -140,6 +148,7 @@ void Fit::count(const Layout& layout, const Machine& machine, const RunShape& sh
         use.reserve = std::min(lane.reserve, std::max(use.peak() / 8, use.peak() - 128 * mebibyte));
     }
     chargeForTokenizer(lanes_[Lane::cpu()], outline.tokenizerMemory());
+    lanes_[Lane::cpu()].reserve += bookkeepingBytes(outline);
     chargeCpuForSharingCards(lanes_, machine);
 }
 

@@ -141,6 +141,32 @@ private Q_SLOTS:
         qInfo("%s", formatBytes(held).c_str());
     }
 
+    void theModulesOfManyExpertsAreWithinTheBudget() {
+        // The weights take 120 MiB, and the 20,000 modules more than that.
+        const std::filesystem::path model = folder_.path() / "experts";
+        createFolder(model);
+        writeModel({{"model_type", "qwen3_moe"},
+                    {"vocab_size", 64},
+                    {"hidden_size", 64},
+                    {"moe_intermediate_size", 32},
+                    {"num_hidden_layers", 20},
+                    {"num_attention_heads", 4},
+                    {"num_experts", 256}},
+                   model, "float32");
+        constexpr int64_t budget = 256 * mebibyte;
+        for (const char* command : {"run", "verify"}) {
+            CommandLine job(folder_.path(),
+                            QString("%1 experts --max-new-tokens 2 --input-ids 5,6 --max-memory 0=0,cpu=%2")
+                                .arg(command)
+                                .arg(budget));
+            const int64_t held = heldBy(job);
+            const CommandLine::Outcome outcome = job.finish();
+            const std::string figures = concat(command, " held ", formatBytes(held), ". ", outcome.errors);
+            QVERIFY2(outcome.status == 0 && held <= budget, figures.c_str());
+            qInfo("%s", formatBytes(held).c_str());
+        }
+    }
+
     void aLargeTokenizerIsWithinTheBudget() {
         // The weights take 128 MiB, and the tokenizer about 50, or 100 while it loads.
         const std::filesystem::path model = folder_.path() / "wordy";
