@@ -17,6 +17,8 @@
 #include "core/plan/planners/fused_plan.h"
 #include "core/plan/precision_rules.h"
 #include "core/report/profile/refinement.h"
+#include "core/base/enum_names.h"
+#include "core/plan/speedup_edits.h"
 
 namespace layerlane::cli {
 namespace {
@@ -58,6 +60,16 @@ std::optional<CachePrecision> cachePrecisionOf(const Options& options) {
     return precision;
 }
 
+void mergeSpeedups(const Options& options, Project& project) {
+    Speedups& speedups = project.workload.speedups;
+    speedups.pack = enumNamed<PackChoice>(packChoiceNames, options.pack.value_or("")).value_or(speedups.pack);
+    speedups.cachesExperts = options.cachesExperts.value_or(speedups.cachesExperts);
+    if (!options.draft) return;
+    const std::optional<DraftChoice> choice = enumNamed<DraftChoice>(draftChoiceNames, *options.draft);
+    speedups.draft = choice.value_or(DraftChoice::Auto);
+    project.model.draft = choice ? DraftModel() : parseFlag("--draft", *options.draft, &DraftModel::parse);
+}
+
 Project mergedProject(const Options& options, Project project) {
     if (options.projectFile && !Project::isProjectName(*options.projectFile)) {
         throw InputError(concat("-o: ", inQuotes(*options.projectFile),
@@ -83,6 +95,7 @@ Project mergedProject(const Options& options, Project project) {
             parseFlag("--simulate-gpus", *options.simulateGpus, &MachineSettings::parseSimulatedGpus);
     }
     if (options.diskReads) project.machine.bufferedReads = *options.diskReads == "buffered";
+    mergeSpeedups(options, project);
     Workload& workload = project.workload;
     if (options.prompt) {
         workload.prompt = *options.prompt;
@@ -152,6 +165,7 @@ Machine withBudgetedGpus(Machine machine, const MachineSettings& settings) {
 
 ModelReference modelNamedBy(const Options& options) {
     ModelReference model = Project::fromArgument(options.model).model;
+    model.draft = {};
     if (options.adapter) model.adapter = parseFlag("--adapter", *options.adapter, &AdapterChoice::parse);
     return model;
 }
@@ -212,12 +226,16 @@ Job::Planned Job::choosePlan(Machine machine, PlanRequest request) {
     bool isBestPossible = false;
     if (!options_.deviceMap && (options_.strategy || options_.forAccelerate || plan.entries().empty())) {
         plan = planAnew(machine, request);
-        isBestPossible = request.strategy == Strategy::Fastest && !request.forAccelerate && !options_.runsOn;
+        isBestPossible = request.strategy == Strategy::Fastest && !request.forAccelerate && !options_.runsOn && !options_.promptOn;
     } else {
         planSource_ = options_.deviceMap.value_or(options_.model);
         if (options_.deviceMap)
             plan = readDeviceMap(readTextFile(pathFromUtf8(planSource_)), planSource_, outline);
         plan = precisionRules().applyTo(std::move(plan), outline);
+        const Speedups& speedups = project_.workload.speedups;
+        if (options_.pack || options_.deviceMap) plan = withPacking(plan, speedups.pack);
+        // A draft leaves no use for stand-ins.
+        plan = withDrafts(plan, outline.draft() ? DraftChoice::Off : speedups.draft);
         if (const auto precision = cachePrecisionOf(options_))
             plan = withCacheAs(plan, Layout(outline, plan, planSource_), *precision);
         if (options_.cacheInRam)
@@ -226,6 +244,9 @@ Job::Planned Job::choosePlan(Machine machine, PlanRequest request) {
     if (options_.runsOn)
         plan = runningOn(plan, Layout(outline, plan), {rootModule},
                          parseFlag("--runs-on", *options_.runsOn, &parseComputeLane));
+    if (options_.promptOn)
+        plan = runningOn(plan, Layout(outline, plan), {rootModule}, Lane::cpu(),
+                         parseFlag("--prompt-on", *options_.promptOn, &parseComputeLane));
 
     Layout layout(outline, plan, planSource_);
     layout.requireLanes(machine);
@@ -271,6 +292,7 @@ Job::Prepared Job::prepareRun() {
             inputsFromFile(model_, pathFromUtf8(*options_.inputsFile), workload.maxNewTokens)};
         schedule.batches.front().sampling = workload.sampling;
         schedule.batches.front().chunkTokens = workload.chunkTokens;
+        schedule.batches.front().speedups = workload.speedups;
     } else {
         schedule = engine_.schedule(workload, project_.machine);
     }

@@ -15,7 +15,7 @@ namespace layerlane::cli {
 namespace {
 
 void addThreads(CLI::App& command, Options& options) {
-    command.add_option("--threads", options.threads, "CPU threads (default: one for each core)")
+    command.add_option("--threads", options.threads, "CPU threads (default: one for each core that other programs leave free)")
         ->type_name("N")
         ->transform(numberBetween(1, 4096));
 }
@@ -65,6 +65,19 @@ void addCacheOptions(CLI::App& command, Options& options) {
         ->transform(numberBetween(1, RunShape::mostTokens));
 }
 
+void addSpeedupOptions(CLI::App& command, Options& options) {
+    command
+        .add_option("--pack", options.pack,
+                    "Keep bf16 in 12 bits, without loss: where it pays, nowhere, or on all lanes, with a copy for the disk")
+        ->check(CLI::IsMember(std::vector<std::string>(packChoiceNames.begin(), packChoiceNames.end())));
+    command
+        .add_option("--draft", options.draft,
+                    "Guess tokens and check them in one pass: from the text, 4-bit stand-ins, the checkpoint's head or a smaller model")
+        ->type_name("auto|off|lookup|self|head|MODEL");
+    addSwitch(command, "--expert-cache,!--no-expert-cache", options.cachesExperts,
+              "Keep the latest experts in a lane's spare budget (default: on)");
+}
+
 void addPlacementOptions(CLI::App& command, Options& options) {
     addComputeOptions(command, options);
     CLI::Option* map = command
@@ -88,6 +101,12 @@ void addPlacementOptions(CLI::App& command, Options& options) {
         .add_option("--runs-on", options.runsOn,
                     "Where CPU- and disk-lane modules compute: cpu, or a GPU's number")
         ->type_name("DEVICE");
+    command
+        .add_option("--prompt-on", options.promptOn,
+                    "Compute CPU- and disk-lane modules on the CPU, but stream them to this GPU for a prompt")
+        ->type_name("GPU")
+        ->excludes("--runs-on");
+    addSpeedupOptions(command, options);
     command
         .add_option("--store-as", options.storeAs,
                     "Keep weights as bf16, fp16, fp8, int8, q8_0, q6_k, q5_k or q4_k: all, or some, as in "

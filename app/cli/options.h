@@ -24,6 +24,10 @@ struct Options {
     bool forAccelerate = false;
     std::optional<std::string> machine;
     std::optional<std::string> runsOn;
+    std::optional<std::string> promptOn;
+    std::optional<std::string> pack;
+    std::optional<std::string> draft;
+    std::optional<bool> cachesExperts;
     std::optional<std::string> storeAs;
     std::optional<std::string> cacheAs;
     std::optional<bool> cacheInRam;

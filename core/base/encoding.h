@@ -49,6 +49,8 @@ enum class Codec : unsigned char {
     // These two store the transpose: a stored row belongs to an input.
     Gptq,
     Awq,
+    /// bfloat16 in about 12 bits, without loss; see kernels/codecs/packed.h. No checkpoint has it.
+    PackedBFloat16,
 };
 
 /// The type of the numbers in the plane of scales.
@@ -116,8 +118,10 @@ enum class PlaneRole : unsigned char {
     /// The scales of Nested scales, and what their bytes stand for.
     OuterScales,
     ScaleTable,
+    /// The weights of a packed matrix that their row's table cannot express.
+    Exceptions,
 };
-constexpr int planeRoles = 8;
+constexpr int planeRoles = 9;
 
 /// Whether each weight is one number of a type that LibTorch has.
 constexpr bool isOneNumberEach(Codec codec) {
@@ -168,9 +172,24 @@ constexpr BlockSize blockOf(Codec codec) {
     case Codec::TQ1_0: return {256, 54};
     case Codec::MXFP4: return {32, 17};
     case Codec::NVFP4: return {64, 36};
+    case Codec::PackedBFloat16: return {64, 96};
     default: return {1, 1};
         // clang-format on
     }
+}
+
+constexpr Encoding packedEncoding{Codec::PackedBFloat16};
+
+/// A packed row has a header before its blocks.
+constexpr int packedHeaderBytes = 24;
+constexpr long long packedRowBytes(long long weights) {
+    constexpr BlockSize block = blockOf(Codec::PackedBFloat16);
+    return packedHeaderBytes + weights / block.weights * block.bytes;
+}
+
+/// How many exceptions a packed matrix has room for. Trained matrices need a tenth of that, or far less.
+constexpr long long packedExceptionRoom(long long weights) {
+    return weights / 1024 + 16;
 }
 
 }  // namespace layerlane

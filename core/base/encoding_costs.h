@@ -28,9 +28,9 @@ constexpr bool roundsInputs(const Encoding& encoding) {
 }
 
 /// Whether a prompt in bfloat16 may go to LibTorch's product, on a CPU that has instructions for that type.
-/// Its tiles must start where the slices do, which needs one number for each weight.
+/// Its tiles must start where the slices do, so those must be cut by weights rather than by bytes.
 constexpr bool mayWidenForLibTorch(const Encoding& encoding) {
-    return !encoding || isOneNumberEach(encoding.codec);
+    return !encoding || isOneNumberEach(encoding.codec) || encoding == packedEncoding;
 }
 
 /// A rounded input takes so many bytes for each span of so many numbers, or part of one.
@@ -72,6 +72,7 @@ constexpr CpuCost roundedProductCost(Codec codec) {
 /// The cost of decoding a tile to float32, for an encoding that is not multiplied by directly.
 constexpr double tileDecodingCost(const Encoding& encoding) {
     if (isGgufBlocks(encoding.codec)) return 14 + roundedProductCost(encoding.codec).decoding;
+    if (encoding == packedEncoding) return 0.6;
     if (storesTranspose(encoding.codec)) return 22;
     if (encoding.hasGroupIndex) return 100;
     // Each group's scale takes some time to find.

@@ -49,6 +49,8 @@ Plane valuesPlane(const Encoding& encoding, int64_t outputs, int64_t inputs) {
         return plane("qweight", "int32", inputs * encoding.bits / 32, outputs);
     case Codec::Awq:
         return plane("qweight", "int32", inputs, outputs * encoding.bits / 32);
+    case Codec::PackedBFloat16:
+        return plane("weight", "uint8", outputs, packedRowBytes(inputs));
     default:
         return isGgufBlocks(encoding.codec)
                    ? plane("weight", "uint8", outputs, inputs / block.weights * block.bytes)
@@ -92,6 +94,8 @@ std::vector<Plane> sidePlanes(const Encoding& encoding, int64_t outputs, int64_t
                                                                           : "scale";
         planes.push_back(planeOf(GlobalScale, name, "float32", {1}));
     }
+    if (encoding == packedEncoding)
+        planes.push_back(planeOf(Exceptions, "exceptions", "int32", {packedExceptionRoom(outputs * inputs)}));
     if (encoding.codec == Codec::Table4)
         planes.push_back(planeOf(Table, "weight.quant_map", "float32", {16}));
     if (encoding.scales == ScaleType::Nested) {
@@ -116,6 +120,8 @@ EncodingLayout::EncodingLayout(const Encoding& encoding, int64_t outputs, int64_
 bool canEncode(const Encoding& encoding, int64_t outputs, int64_t inputs) {
     if (outputs < 1 || inputs < 1) return false;
     if (encoding.codec <= Codec::NVFP4) return inputs % blockOf(encoding.codec).weights == 0;
+    // An exception has 24 bits for its column.
+    if (encoding == packedEncoding) return inputs % blockOf(encoding.codec).weights == 0 && inputs <= 1 << 24;
     // The decoders take eight weights at a time, which must share a scale.
     if (storesTranspose(encoding.codec)) {
         return encoding.bits > 0 && outputs % 8 == 0 && outputs * encoding.bits % 32 == 0 &&
@@ -139,6 +145,8 @@ std::string nameOf(const Encoding& encoding) {
         return "GPTQ " + integers;
     case Codec::Awq:
         return "AWQ " + integers;
+    case Codec::PackedBFloat16:
+        return "bfloat16 packed";
     default:
         return std::string(codecNames.at(static_cast<size_t>(encoding.codec)));
     }

@@ -20,10 +20,18 @@ constexpr int64_t sliceRows(int64_t width, int64_t elements = sliceElements) {
 /// converts in registers, again for every three tokens.
 constexpr int64_t manyTokens = 12;
 
+/// The most tokens in a pass that checks guesses. It takes the way for few tokens, however many it has.
+constexpr int64_t mostCheckedTokens = 16;
+
+/// A product that the plan sends to a GPU for prompts stays on the CPU if it has fewer tokens than this.
+constexpr int64_t fewestTokensForGpu = 32;
+
 /// A GPU widens a matrix of reduced precision in tiles of this size.
 constexpr int64_t gpuTileElements = int64_t{1} << 26;
 /// For up to so many tokens it widens nothing in memory, and decodes the weights in registers instead.
 constexpr int64_t gpuFewTokens = 8;
+/// cuBLAS's tensor cores overtake that kernel sooner where the matrix has the input's type.
+constexpr int64_t gpuFewTokensOfSameType = 2;
 
 /// When attention on a GPU needs a mask, it handles this many queries at a time, which bounds the mask's
 /// size.

@@ -47,7 +47,29 @@ AdapterChoice readAdapterChoice(const JsonView& view, const std::filesystem::pat
     return adapterAt(*place);
 }
 
+DraftModel draftAt(const ModelReference& place) {
+    return {place.kind == ModelReference::Kind::Hub ? DraftModel::Kind::Hub : DraftModel::Kind::Path, place.location};
+}
+
+DraftModel readDraftModel(const JsonView& view, const std::filesystem::path& base) {
+    if (!view) return {};
+    if (view.json() == "head") return {DraftModel::Kind::Head};
+    const auto place = view.json().is_object() ? readPlace(view, base) : std::nullopt;
+    if (!place) view.expect(R"({"path": …}, {"hub": …} or "head")");
+    return draftAt(*place);
+}
+
 }  // namespace
+
+DraftModel DraftModel::parse(const std::string& text) {
+    if (text.empty()) throw InputError("No draft is named. Give a smaller model's folder or Hub id.");
+    if (text == "head") return {Kind::Head};
+    return draftAt(ModelReference::parse(text == "demo" ? "./demo" : text));
+}
+
+ModelReference ModelReference::ofDraft() const {
+    return {draft.kind == DraftModel::Kind::Hub ? Kind::Hub : Kind::Path, draft.location};
+}
 
 AdapterChoice AdapterChoice::parse(const std::string& text) {
     if (text.empty()) throw InputError("No adapter is named. Give its folder, its Hub id, or none.");
@@ -91,6 +113,8 @@ Json ModelReference::toJson(const std::filesystem::path& base) const {
         const Kind place = adapter.kind == AdapterChoice::Kind::Hub ? Kind::Hub : Kind::Path;
         json["adapter"] = ModelReference{place, adapter.location}.toJson(base);
     }
+    if (draft.kind != DraftModel::Kind::None)
+        json["draft"] = draft.kind == DraftModel::Kind::Head ? Json("head") : ofDraft().toJson(base);
     return json;
 }
 
@@ -100,6 +124,7 @@ ModelReference ModelReference::fromJson(const JsonView& view, const std::filesys
         view.expect(R"({"path": …}, {"hub": …} or {"builtin": "demo"})");
     ModelReference reference = place.value_or(ModelReference());
     reference.adapter = readAdapterChoice(view["adapter"], base);
+    reference.draft = readDraftModel(view["draft"], base);
     if (const JsonView dtype = view["dtype"]) {
         reference.dtype = dtype.text();
         if (!DType::named(reference.dtype).value_or(DType()).isComputeType()) {
@@ -113,6 +138,7 @@ ModelReference ModelReference::withPathsOf(const JsonView& view) const {
     ModelReference remote = *this;
     remote.location = view["path"].textOr(location);
     if (adapter.kind == AdapterChoice::Kind::Path) remote.adapter.location = view["adapter"]["path"].text();
+    if (draft.kind == DraftModel::Kind::Path) remote.draft.location = view["draft"]["path"].text();
     return remote;
 }
 

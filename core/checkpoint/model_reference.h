@@ -26,7 +26,23 @@ struct AdapterChoice {
     static AdapterChoice parse(const std::string& text);
 };
 
-/// Says which model to open, and with what dtype and adapter. Making one opens nothing.
+/// The smaller model that is opened beside a model, to guess its tokens.
+struct DraftModel {
+    /// `Head` means the layer that the model's own checkpoint has for this.
+    enum class Kind : uint8_t { None, Head, Path, Hub };
+
+    Kind kind = Kind::None;
+    /// An absolute path, or a HubAddress as text.
+    std::string location;
+
+    bool operator==(const DraftModel&) const = default;
+
+    /// Reads what a user typed, trying in turn: "head", a path that exists, and a Hub id or the address of its
+    /// page.
+    static DraftModel parse(const std::string& text);
+};
+
+/// Says which model to open, and with what dtype, adapter and draft. Making one opens nothing.
 struct ModelReference {
     enum class Kind : uint8_t { Path, Hub, Demo };
 
@@ -36,6 +52,7 @@ struct ModelReference {
     /// The type to compute in; empty for the model's own.
     std::string dtype;
     AdapterChoice adapter;
+    DraftModel draft;
 
     bool operator==(const ModelReference&) const = default;
 
@@ -43,6 +60,8 @@ struct ModelReference {
     /// its page. Anything else is taken as a path, which fails when it is opened.
     static ModelReference parse(const std::string& text);
 
+    /// Its draft as a model of its own. That must be a Path or a Hub one.
+    ModelReference ofDraft() const;
     /// A short name for titles.
     std::string name() const;
 

@@ -53,6 +53,7 @@ public:
     void attached(Module& module) override;
     void detached(Module& module) override;
     void willBeCalled(Module& module) override;
+    bool awaitsWeights() const override;
     void beforeForward(Module& module, Arguments& arguments) override;
     void afterForward(Module& module, Value& output) override;
     void forwardFailed(Module& module) noexcept override;

@@ -13,6 +13,8 @@
 #include "core/nn/encodings.h"
 #include "core/nn/outline_of.h"
 #include "core/plan/alignment.h"
+#include "core/plan/cost/expert_shelves.h"
+#include "core/plan/speedup_edits.h"
 
 namespace layerlane {
 namespace {
@@ -21,22 +23,28 @@ namespace {
 class PlannedHook final : public AlignmentHook {
 public:
     PlannedHook(const Alignment& alignment, const WeightStore* store, AlignmentOptions options)
-        : AlignmentHook(std::move(options)),
-          weights_(alignment.weights),
-          precision_(alignment.precision),
-          store_(store) {}
+        : AlignmentHook(std::move(options)), alignment_(alignment), store_(store) {}
 
     bool belongsTo(const WeightStore* store) const { return store == store_; }
-    bool keepsWeightsAs(const Alignment& alignment) const {
-        return alignment.weights == weights_ && alignment.precision == precision_ &&
-               deviceOf(alignment.runsOn) == options().executionDevice;
+    bool keepsWeightsAs(Alignment alignment) const {
+        alignment.returnsOutput = alignment_.returnsOutput;
+        return alignment == alignment_ && deviceOf(alignment.runsOn) == options().executionDevice;
     }
+    LaneWeights& weights() const { return dynamic_cast<LaneWeights&>(*options().source); }
 
 private:
-    std::optional<Lane> weights_;
-    Precision precision_;
+    Alignment alignment_;
     const WeightStore* store_;
 };
+
+std::optional<ExpertPart> expertPartOf(const Outline& outline, ModuleId id, size_t tensor) {
+    const OutlineModule& module = outline[id];
+    if (module.expert < 0) return std::nullopt;
+    size_t part = tensor;
+    for (ModuleId earlier = outline.mixtures()[module.mixture][module.expert]; earlier < id; ++earlier)
+        part += outline[earlier].tensors.size();
+    return ExpertPart{module.mixture, module.expert, static_cast<int>(part)};
+}
 
 std::shared_ptr<PlannedHook> plannedHookOn(const Module& module, const WeightStore* store) {
     auto hook = std::dynamic_pointer_cast<PlannedHook>(module.hooks().get(Dispatcher::hookName));
@@ -54,6 +62,7 @@ struct Arrival {
 
 struct Dispatcher::Target {
     Outline outline;
+    std::vector<Placement> placements;
     std::vector<Module*> modules;
     std::vector<std::optional<Alignment>> alignments;
     Staging staging;
@@ -69,11 +78,13 @@ struct Dispatcher::Target {
                 if (weight->kind() == Weight::Kind::TransientBuffer) continue;
                 const bool travels = tensor->isParameter || offloadsBuffers;
                 const Lane lane = travels ? alignment.weights.value_or(alignment.runsOn) : alignment.runsOn;
-                const Placement placement{lane, alignment.runsOn, alignment.precision};
+                const Placement placement = alignment.placementOn(lane);
                 const StoredForm form(outline[part], *tensor, placement);
                 items.push_back({weight, pathFrom(*modules[id], weight->path()), tensor->name,
-                                 tensor->storage, placement, form, outline[part].isRouted()});
-                if ((!lane.isDisk() || form.isReduced()) && tensor->name == tensor->storage)
+                                 tensor->storage, placement, form, StandIn(outline[part], form, placement), outline[part].isRouted(),
+                                 expertPartOf(outline, part, tensor - outline[part].tensors.begin())});
+                const bool isRead = !lane.isDisk() || form.isReduced() || form.isPacked() || placement.hasStandIn;
+                if (isRead && tensor->name == tensor->storage)
                     arrival.bytesToLoad += tensor->bytes;
                 ++tensor;
             }
@@ -104,7 +115,7 @@ Dispatcher::Target Dispatcher::resolve(const Plan& plan) const {
     Outline outline = outlineOf(*model_, [&](const std::string& name) {
         return checkpoint && checkpoint->contains(name) ? checkpoint->bytesOnDisk(name) : 0;
     });
-    const Layout layout(outline, plan);
+    const Layout layout(outline, options_.packs ? plan : withPacking(plan, PackChoice::Off));
     auto alignments = alignmentsFor(layout, options_.preloadClasses);
     for (const ModuleId part : outline.dormantParts()) {
         // Dormant weights that are in no checkpoint stay where they are.
@@ -116,10 +127,10 @@ Dispatcher::Target Dispatcher::resolve(const Plan& plan) const {
         }
     }
     for (const auto& alignment : alignments) {
-        if (alignment) deviceOf(alignment->runsOn);
+        if (alignment) deviceOf(std::min(alignment->runsOn, alignment->promptOn));
     }
     Staging staging(layout);
-    return {std::move(outline), model_->subtree(), std::move(alignments), std::move(staging)};
+    return {std::move(outline), layout.placements(), model_->subtree(), std::move(alignments), std::move(staging)};
 }
 
 void Dispatcher::apply(const Plan& plan, const Progress& progress) {
@@ -141,7 +152,7 @@ void Dispatcher::apply(const Plan& plan, const Progress& progress) {
 
 void Dispatcher::moveTo(const Target& target, const Progress& progress) {
     store_->streamer.configure(target.staging, options_.prefetch, options_.bufferedReads);
-    store_->cacheHasFailed = store_->pinningHasFailed = false;
+    store_->cacheHasFailed = store_->pinningHasFailed = store_->packingHasFailed = false;
 
     std::vector<Module*> departures;
     std::vector<Arrival> arrivals;
@@ -154,12 +165,17 @@ void Dispatcher::moveTo(const Target& target, const Progress& progress) {
             present->setReturnOutput(alignment->returnsOutput);
             continue;
         }
+        if (target.outline[id].expert >= 0 && (present || alignment)) store_->streamer.clearShelves();
         if (module.hooks().get(hookName)) departures.push_back(&module);
         if (alignment)
             total += arrivals.emplace_back(target.arrivalAt(id, *alignment, options_, store_)).bytesToLoad;
     }
 
     for (Module* module : departures) module->hooks().remove(hookName);
+    store_->spareRam = spare_.ram;
+    for (const auto& [name, resident] : store_->resident)
+        store_->spareRam -= resident.expired() ? 0 : resident.lock()->excessBytes;
+    sizeShelves(target);
     // Even with no departures: CUDA's allocator keeps the old staging for a copy stream that is now unused.
     releaseCachedMemory();
 
@@ -176,17 +192,57 @@ void Dispatcher::moveTo(const Target& target, const Progress& progress) {
         }
         done += arrival.bytesToLoad;
     }
+    stockShelves(target, progress);
     store_->streamer.settle();
     if (std::exchange(store_->offloadIndexIsStale, false)) store_->offloadFolder->saveIndex();
+}
+
+int64_t Dispatcher::sizeShelves(const Target& target) {
+    if (target.outline.mixtures().empty()) return 0;
+    const Layout layout = Layout::of(target.outline, target.placements);
+    std::set<Lane> devices;
+    for (const Placement& placement : target.placements) devices.insert(placement.runsOn);
+    int64_t bytes = 0;
+    for (const Lane lane : devices) {
+        const int64_t room = spare_.forExperts.contains(lane) ? spare_.forExperts.at(lane) : 0;
+        const ExpertShelves shelves(layout, lane, lane.isCpu() ? std::min(room, store_->spareRam) : room);
+        for (int mixture = 0; const ExpertShelves::Shelf& shelf : shelves.all())
+            store_->streamer.setShelf(mixture++, lane, shelf.slots);
+        bytes += shelves.bytes();
+    }
+    return bytes;
+}
+
+void Dispatcher::stockShelves(const Target& target, const Progress& progress) {
+    // Matrices that would not pack may have taken some of their room.
+    const int64_t total = sizeShelves(target);
+    int64_t done = 0;
+    for (ModuleId id = 0; id < target.modules.size() && total > 0; ++id) {
+        if (target.outline[id].expert < 0 || !target.placements[id].isStreamed()) continue;
+        const auto hook = plannedHookOn(*target.modules[id], store_.get());
+        try {
+            const int64_t bytes = hook ? hook->weights().stockShelf() : 0;
+            if (bytes > 0) progress.report("Filling the cache of experts", done += bytes, total);
+        } catch (const c10::Error& error) {
+            throwIfOutOfMemory(error, target.outline[id].path);
+            throw;
+        }
+        progress.throwIfStopped();
+    }
 }
 
 void Dispatcher::withdraw() {
     plan_.reset();
     store_->streamer.configure({}, false, false);
+    store_->streamer.clearShelves();
     for (Module* module : model_->subtree()) {
         if (plannedHookOn(*module, store_.get())) module->hooks().remove(hookName);
     }
     releaseCachedMemory();
+}
+
+void Dispatcher::setUse(WeightUse use) {
+    store_->use = use;
 }
 
 void Dispatcher::setExactProducts(bool exact) {

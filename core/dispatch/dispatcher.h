@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <map>
 
 #include "core/base/progress.h"
 #include "core/dispatch/sources/weight_source.h"
@@ -37,6 +38,26 @@ struct DispatchOptions {
     /// Whether the CPU must decode GGUF's types to float32, where it would round their inputs to 8 bits. That
     /// is several times slower.
     bool exactProducts = false;
+    /// Whether bfloat16 matrices of the checkpoint are packed as their Placement says. A module's own code then
+    /// gets a full copy from Weight::get().
+    bool packs = false;
+};
+
+/// What the model is being called for.
+enum class WeightUse : uint8_t {
+    Tokens,
+    /// Products go to the GPU that Placement::promptOn names.
+    Prompt,
+    /// Stand-ins take the place of streamed weights.
+    Guesses,
+};
+
+/// What a plan leaves of the budgets, in bytes.
+struct SpareMemory {
+    /// For matrices that turn out not to pack.
+    int64_t ram = INT64_MAX;
+    /// How much of what each lane has to spare is to hold the experts that were last streamed to it.
+    std::map<Lane, int64_t> forExperts;
 };
 
 /// Puts a model's modules where a Plan says, by attaching an AlignmentHook to each module that needs one. The
@@ -58,6 +79,10 @@ public:
     void apply(const Plan& plan, const Progress& progress = {});
     /// Changes DispatchOptions::bufferedReads, from the next apply() on.
     void setBufferedReads(bool buffered) { options_.bufferedReads = buffered; }
+    /// From the next apply() on.
+    void setSpareMemory(SpareMemory spare) { spare_ = std::move(spare); }
+    /// Takes effect at once.
+    void setUse(WeightUse use);
     /// Changes DispatchOptions::exactProducts at once.
     void setExactProducts(bool exact);
     bool hasExactProducts() const;
@@ -80,11 +105,15 @@ private:
 
     Target resolve(const Plan& plan) const;
     void moveTo(const Target& target, const Progress& progress);
+    /// Gives the bytes that the shelves have room for.
+    int64_t sizeShelves(const Target& target);
+    void stockShelves(const Target& target, const Progress& progress);
 
     Module* model_;
     DispatchOptions options_;
     std::shared_ptr<WeightStore> store_;
     std::optional<Plan> plan_;
+    SpareMemory spare_;
 };
 
 }  // namespace layerlane

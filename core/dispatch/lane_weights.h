@@ -10,6 +10,7 @@
 #include "core/dispatch/streaming/weight_streamer.h"
 #include "core/nn/weight.h"
 #include "core/plan/stored_form.h"
+#include "core/dispatch/dispatcher.h"
 
 namespace layerlane {
 
@@ -27,14 +28,19 @@ struct WeightStore {
     bool offloadIndexIsStale = false;
     /// The cache of weights converted to a stored precision. Null until it is first needed.
     std::unique_ptr<TensorCache> converted;
-    /// Whether that cache, or pinning, has failed since the plan was applied, so that each warns only once.
+    /// Whether that cache, pinning or packing has failed since the plan was applied, so that each warns only once.
     bool cacheHasFailed = false;
     bool pinningHasFailed = false;
+    bool packingHasFailed = false;
     /// DispatchOptions::exactProducts.
     bool exactProducts = false;
-    /// The weights that are in memory, by storage name, lane and precision, so that tied weights share one
+    /// As Dispatcher::setUse().
+    WeightUse use = WeightUse::Tokens;
+    /// The RAM that the plan leaves over, less what matrices that could not be packed have taken of it.
+    int64_t spareRam = 0;
+    /// The weights that are in memory, by storage name, lane and form, so that tied weights share one
     /// copy. The modules that use an entry own it.
-    std::map<std::tuple<std::string, Lane, Precision>, std::weak_ptr<ResidentRows>> resident;
+    std::map<std::tuple<std::string, Lane, Codec>, std::weak_ptr<ResidentRows>> resident;
     WeightStreamer streamer;
 };
 
@@ -53,8 +59,11 @@ public:
         std::string storage;
         Placement placement;
         StoredForm form;
+        StandIn standIn;
         /// Whether it belongs to an expert, which is needed only when the router chooses it.
         bool isRouted = false;
+        /// Set if that expert is a module of its own.
+        std::optional<ExpertPart> ofExpert;
     };
 
     /// Loads nothing yet, but takes a share in those of the weights that are already in memory on the right
@@ -64,6 +73,8 @@ public:
     /// Loads the weights that the CPU and GPU lanes keep. Writes those that need a file and have none to the
     /// offload folder. Throws InputError if a weight has no values anywhere, or there is no such folder.
     void load();
+    /// Loads those of an expert's weights that its cache has room for, and gives their size.
+    int64_t stockShelf();
 
     bool contains(const std::string& name) const override;
     at::Tensor read(const std::string& name) const override;
@@ -71,16 +82,24 @@ public:
     at::Tensor borrow(const std::string& name, c10::Device device) override;
     void giveBack(const at::Tensor& borrowed) noexcept override { store_->streamer.giveBack(borrowed); }
     void expect(const std::string& name) override { store_->streamer.expect(entries_.at(name).kept); }
+    bool isAtHand(const std::string& name) const override { return store_->streamer.isAtHand(entries_.at(name).kept); }
     std::shared_ptr<const StoredMatrix> matrix(const std::string& name, c10::Device device) override;
 
 private:
     struct Entry {
         Item item;
         KeptWeight kept;
+        /// Null if it has none.
+        std::shared_ptr<ResidentRows> standIn;
     };
 
     void writeOut(Entry& entry) const;
-    void cacheConverted(DiskRows& weight) const;
+    void cacheConverted(const Entry& entry) const;
+    void loadResident(Entry& entry) const;
+    void loadPacked(const Entry& entry) const;
+    void loadStandIn(Entry& entry) const;
+    /// The stand-in while tokens are guessed, and otherwise the weight itself.
+    KeptWeight inUse(const Entry& entry) const;
 
     std::shared_ptr<WeightStore> store_;
     std::map<std::string, Entry> entries_;

@@ -5,13 +5,14 @@ layerlane_library(engine
             check/card_stage.cpp check/check.cpp check/job_stages.cpp check/memory_stage.cpp check/recovery_stage.cpp
             check/seeded_graph.cpp check/seeded_model.cpp check/speed_stage.cpp check/trial.cpp
             converse/responder.cpp
-            decode/decoding.cpp decode/sampler.cpp decode/transcript.cpp
+            decode/decoding.cpp decode/draft_reader.cpp decode/sampler.cpp decode/speculation.cpp decode/transcript.cpp
             endpoint/endpoint.cpp
             files/adapter.cpp files/adapter_files.cpp files/demo_model.cpp files/hub_refresh.cpp files/model_files.cpp
             files/side_files.cpp
             measure/calibration.cpp measure/call_probes.cpp measure/measure_tensor.cpp measure/profiler.cpp
             measure/rate_probes.cpp measure/swap_watch.cpp measure/timeline.cpp
-            open/architecture.cpp open/choose_opener.cpp open/config_opener.cpp open/fused_fit.cpp open/fusion.cpp
+            open/architecture.cpp open/attach_draft.cpp open/choose_opener.cpp open/config_opener.cpp
+            open/fused_fit.cpp open/fusion.cpp
             open/gguf_opener.cpp open/graph_opener.cpp open/model_contents.cpp open/model_source.cpp
             open/open_model.cpp open/pipeline_opener.cpp open/save_model.cpp open/transformers_opener.cpp
             run/answers.cpp run/cold_start.cpp run/outputs_file.cpp run/run_files.cpp run/run_model.cpp run/verify.cpp

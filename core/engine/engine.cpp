@@ -16,6 +16,7 @@
 #include "core/plan/cost/attention_memory.h"
 #include "core/plan/cost/fit.h"
 #include "core/plan/planners/fused_plan.h"
+#include "core/kernels/cpu/threads.h"
 
 namespace layerlane {
 namespace {
@@ -67,8 +68,9 @@ bool suitsKeptSession(const OpenModel& model, const Layout& after, const Fit& fi
            whyCachesCannotStay(before, after, fit, settings, shape).empty();
 }
 
-/// Budgets date from the start, and other programs may have taken memory since.
-void checkRamNow(const Fit& fit, const Machine& machine, const MachineSettings& settings,
+/// Budgets date from the start, and other programs may have taken memory since. Gives the RAM that the plan would
+/// leave now, without a cache of experts.
+int64_t checkRamNow(const Fit& fit, const Machine& machine, const MachineSettings& settings,
                  int simulatedGpusInUse) {
     int64_t available = hostMemory().available + readMemory(c10::kCPU).total;
     for (int gpu = 0; gpu < simulatedGpusInUse; ++gpu)
@@ -76,9 +78,9 @@ void checkRamNow(const Fit& fit, const Machine& machine, const MachineSettings& 
     int64_t needed = 0;
     for (const auto& [lane, use] : fit.lanes()) {
         if (lane.isCpu() || (lane.isGpu() && machine.isSimulated()))
-            needed += std::min(use.total(), use.budget);
+            needed += std::min(use.total() - (lane.isCpu() ? use.experts : 0), use.budget);
     }
-    if (needed <= available) return;
+    if (needed <= available) return available - needed;
     const std::string message =
         concat(machine.isSimulated() ? "Simulated GPUs keep their contents in RAM, so the" : "The",
                " plan needs ", formatBytes(needed), " of RAM where ", formatBytes(available),
@@ -86,6 +88,14 @@ void checkRamNow(const Fit& fit, const Machine& machine, const MachineSettings& 
     // Someone who sets a budget above their RAM may be counting on swap.
     if (machine.isSimulated() || !settings.budgets.contains(Lane::cpu())) throw InputError(message);
     warn(message);
+    return 0;
+}
+
+SpareMemory spareMemoryOf(const Fit& fit, int64_t freeRam) {
+    // A cache is not worth the last of the RAM.
+    SpareMemory spare{std::min(fit.lanes().at(Lane::cpu()).spare(), freeRam / 16 * 15)};
+    for (const auto& [lane, cache] : fit.cachedExperts()) spare.forExperts[lane] = cache.bytes;
+    return spare;
 }
 
 void checkRoomForTokenizer(const OpenModel& model, const Machine& machine) {
@@ -112,6 +122,7 @@ void holdGpusTo(const std::map<Lane, int64_t>& budgets) {
 Engine::Engine(int threads) {
     countHostMemory();
     if (threads > 0) at::set_num_threads(threads);
+    makeWayForOtherPrograms(threads == 0);
     machine_ = detectMachine();
 }
 
@@ -188,7 +199,7 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
             whyCachesCannotStay(Layout(model_->outline(), *before), after, fit, settings, shape);
         if (!obstacle.empty()) throw InputError(obstacle + " The next run will use the new plan.");
     }
-    checkRamNow(fit, machine, settings, static_cast<int>(simulatedGpus_.size()));
+    const int64_t freeRam = checkRamNow(fit, machine, settings, static_cast<int>(simulatedGpus_.size()));
     model_->loadTokenizerAhead();
 
     if (settings.simulatedGpus != simulatedGpus_) {
@@ -197,6 +208,7 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
         simulatedGpus_ = settings.simulatedGpus;
     }
     dispatcher.setBufferedReads(settings.bufferedReads);
+    model_->allow(spareMemoryOf(fit, freeRam), DraftCosts(after, machine, shape, fit));
     // Moving a module may take more for a moment than either plan does.
     holdGpusTo({});
     try {

@@ -1,14 +1,14 @@
 layerlane_library(kernels
-    SOURCES attending.cpp block_steps.cpp fused_attention.cpp masked_attention.cpp product.cpp recurrence.cpp
-            rotation.cpp weight_rows.cpp
-            cpu/attention.cpp cpu/attention_loops.cpp cpu/recurrence.cpp cpu/recurrence_loops.cpp
+    SOURCES attending.cpp block_steps.cpp fused_attention.cpp masked_attention.cpp packing.cpp product.cpp
+            recurrence.cpp rotation.cpp single_steps.cpp weight_rows.cpp
+            cpu/attention.cpp cpu/attention_loops.cpp cpu/packed_loops.cpp cpu/recurrence.cpp cpu/recurrence_loops.cpp
             cpu/dot_product.cpp cpu/grid_search.cpp cpu/product_output.cpp cpu/quantising.cpp cpu/rounded_product.cpp
             cpu/simd.cpp cpu/sum_of_rows.cpp cpu/threads.cpp cpu/tile_decoding.cpp cpu/vector_steps.cpp
             cuda/compiler.cpp cuda/gpu_product.cpp cuda/loaded_kernel.cpp cuda/own_kernels.cpp
     PUBLIC layerlane_device hwy::hwy
     PRIVATE "$<BUILD_INTERFACE:${LAYERLANE_OPENMP_RUNTIME}>" $<INSTALL_INTERFACE:Layerlane::openmp>)
-set_source_files_properties(cpu/attention_loops.cpp cpu/grid_search.cpp cpu/recurrence_loops.cpp cpu/simd.cpp
-    cpu/vector_steps.cpp PROPERTIES
+set_source_files_properties(cpu/attention_loops.cpp cpu/grid_search.cpp cpu/packed_loops.cpp cpu/recurrence_loops.cpp
+    cpu/simd.cpp cpu/vector_steps.cpp PROPERTIES
     COMPILE_DEFINITIONS ${LAYERLANE_SIMD_TARGETS} SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(cpu/threads.cpp PROPERTIES
     COMPILE_OPTIONS ${OpenMP_CXX_FLAGS} SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)

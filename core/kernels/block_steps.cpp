@@ -7,6 +7,7 @@
 #include "core/kernels/cpu/threads.h"
 #include "core/kernels/cpu/vector_steps.h"
 #include "core/kernels/weight_rows.h"
+#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 namespace {
@@ -61,7 +62,9 @@ bool suitsVectorSteps(const at::Tensor& tensor, int64_t size) {
 at::Tensor normalisedInFloat32(const at::Tensor& input, double epsilon) {
     const at::Tensor wide = input.to(at::kFloat);
     if (!wide.is_cpu()) return normaliseOnGpu(wide, std::nullopt, epsilon);
-    const at::Tensor scale = at::rsqrt(wide.pow(2).mean(-1, /*keepdim=*/true) + epsilon);
+    const at::Tensor scale = tokenwise(wide, [&](const at::Tensor& vectors) {
+        return at::rsqrt(vectors.pow(2).mean(-1, /*keepdim=*/true) + epsilon);
+    });
     return wide * scale;
 }
 

@@ -6,6 +6,7 @@
 #include "core/base/tile_sizes.h"
 #include "core/kernels/cpu/processor.h"
 #include "core/kernels/cuda/gpu_product.h"
+#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 namespace {
@@ -50,8 +51,12 @@ public:
         : input_(input.contiguous()), bias_(std::move(bias)), rowIs_(rowIs) {}
 
     void add(int64_t /*firstRow*/, const WeightRows& whole) override {
-        output_ = rowIs_ == RowIs::Input ? at::linear(input_, whole.widened(input_.scalar_type()).t(), bias_)
-                                         : gpu::multiply(input_, whole, bias_);
+        if (rowIs_ == RowIs::Output) {
+            output_ = gpu::multiply(input_, whole, bias_);
+            return;
+        }
+        const at::Tensor matrix = whole.widened(input_.scalar_type()).t();
+        output_ = tokenwise(input_, [&](const at::Tensor& tokens) { return at::linear(tokens, matrix, bias_); });
     }
 
     at::Tensor finish() override { return std::move(output_); }
@@ -82,7 +87,7 @@ std::unique_ptr<Product> Product::start(const at::Tensor& input, const Operand& 
     if (!input.is_cpu()) return std::make_unique<GpuProduct>(input, bias, rowIs);
     if (rowIs == RowIs::Input) return startSumOfRows(input, weight.outputs, bias);
     if (roundsInputs(encoding) && !weight.isExact) return startRoundedProduct(input, weight.outputs, bias);
-    if (input.size(0) >= manyTokens && input.scalar_type() == at::kBFloat16 &&
+    if (!sumsAsForOneToken(input.size(0)) && input.scalar_type() == at::kBFloat16 &&
         mayWidenForLibTorch(encoding) && cpuMultipliesBFloat16())
         return startTiledProduct(input, weight.outputs, bias, sliceElements);
     return startDotProduct(input, weight.outputs, bias);

@@ -31,6 +31,8 @@ struct WeightRows {
     /// Encodes the CPU matrix `values` as a stored precision does. Each row is converted on its own, so
     /// converting slices gives the same numbers as converting the whole.
     static WeightRows reduced(const at::Tensor& values, Precision precision);
+    /// The same for an encoding that a precision or a stand-in has.
+    static WeightRows reduced(const at::Tensor& values, const Encoding& encoding);
 
     /// A view of `count` rows of `values`, starting at row `first`.
     WeightRows narrow(int64_t first, int64_t count) const;

@@ -1,5 +1,6 @@
 layerlane_library(models
-    SOURCES common_keys.cpp decoder.cpp encoder.cpp families.cpp fuse.cpp heads.cpp matrix_encodings.cpp model.cpp
+    SOURCES common_keys.cpp decoder.cpp draft_head.cpp encoder.cpp families.cpp fuse.cpp heads.cpp
+            matrix_encodings.cpp model.cpp
             exported/exported_model.cpp exported/graph_pass.cpp exported/index_check.cpp exported/program.cpp
             exported/size_operator.cpp exported/tensor_operator.cpp
             families/bert.cpp families/distilbert.cpp families/gemma.cpp families/gpt2.cpp families/gpt_neox.cpp

@@ -11,9 +11,7 @@ int64_t earlierTokens(const Arguments& arguments) {
 
 at::Tensor positionsOf(const Arguments& arguments) {
     if (const Value& given = arguments.keywords[keyword::positions]; given.isTensor()) return given.tensor();
-    const at::Tensor& ids = arguments.tensor(0);
-    const int64_t first = earlierTokens(arguments);
-    return at::arange(first, first + ids.size(1), ids.options()).unsqueeze(0);
+    return positionsOfPass(arguments, arguments.tensor(0).device());
 }
 
 Step addRotary(Stack& stack, const std::string& className, std::vector<RopeConfig> ropes,
@@ -45,6 +43,8 @@ Steps runBlocks(PartList& blocks) {
 void runDecoder(Stack& model, Steps decoder, Module& head, Steps afterwards) {
     const Step keepWanted(
         [](at::Tensor hidden, Arguments& arguments) {
+            if (const Value& wanted = arguments.keywords[keyword::lastHidden]; !wanted.isNothing())
+                *wanted.as<at::Tensor*>() = hidden;
             const Value& keep = arguments.keywords[keyword::logitsToKeep];
             // A copy, so that the other positions are freed.
             if (!keep.isNothing() && hidden.size(1) > keep.as<int64_t>())

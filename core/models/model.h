@@ -33,6 +33,9 @@ struct ModelOptions {
     bool hasGgufLayout = false;
     /// Set by buildModel() while it builds the text family of a vision-language model.
     const Wrapping* wrapping = nullptr;
+    /// Whether it is a checkpoint's draft head, which takes keyword::earlierHidden beside its tokens. Only a family
+    /// that is laid out as Llama is can build one.
+    bool isDraftHead = false;
 };
 
 /// What the engine must know of a model to feed it and to read its answers.
@@ -82,6 +85,8 @@ struct ModelTraits {
     int64_t stretchesAfter = 0;
     /// For a vision-language model: the model_type of its text model. Empty for any other.
     std::string textType;
+    /// As in ModelOptions.
+    bool isDraftHead = false;
 
     /// Whether its forward takes keyword::blockRun, and any number of tokens after earlier ones.
     bool takesChunks() const { return isDecoder && task == Task::ContinueText; }
@@ -105,11 +110,20 @@ public:
     bool packsSequences() const { return packsSequences_; }
     void setPacksSequences(bool packs) { packsSequences_ = packs; }
 
+    /// Makes `smaller` the last child, under the name draftPath. This model's forward does not call it.
+    Model& attachDraft(std::unique_ptr<Model> smaller);
+    /// Null if it has none.
+    Model* draft() const { return draft_; }
+    /// Whether all its own parts can.
+    bool checksGuesses() const override;
+
     ModuleDemands demands() const override;
 
 private:
     ModelTraits traits_;
     bool packsSequences_ = false;
+    Model* draft_ = nullptr;
+    bool isDraft_ = false;
 };
 
 /// Whether the head shares the embedding's weight. `byDefault` applies if the config does not say.

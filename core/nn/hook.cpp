@@ -24,6 +24,10 @@ void SequentialHook::willBeCalled(Module& module) {
     for (const auto& hook : hooks_) hook->willBeCalled(module);
 }
 
+bool SequentialHook::awaitsWeights() const {
+    return std::ranges::any_of(hooks_, &Hook::awaitsWeights);
+}
+
 void SequentialHook::beforeForward(Module& module, Arguments& arguments) {
     calls_.emplace_back();
     for (const auto& hook : hooks_) {

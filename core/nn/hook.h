@@ -32,9 +32,11 @@ public:
     virtual void detached(Module& /*module*/) {}
 
     /// Advance notice that the module is about to be called, so that its weights can be fetched early.
-    /// Modules are then called in the order of their notices. Most calls have no notice; see
+    /// Those that await weights are then called in the order of their notices. Most calls have no notice; see
     /// HookRegistry::announceCall().
     virtual void willBeCalled(Module& /*module*/) {}
+    /// After that notice: whether the call will have to wait for weights from a slower lane.
+    virtual bool awaitsWeights() const { return false; }
     /// Called before the forward. It may change the arguments.
     virtual void beforeForward(Module& /*module*/, Arguments& /*arguments*/) {}
     /// Wraps or replaces the module's forward, and returns the output. Call `next` to run the forward. Every
@@ -72,6 +74,7 @@ public:
     void attached(Module& module) override;
     void detached(Module& module) override;
     void willBeCalled(Module& module) override;
+    bool awaitsWeights() const override;
     void beforeForward(Module& module, Arguments& arguments) override;
     Value forward(Module& module, Arguments& arguments, const Forward& next) override;
     void afterForward(Module& module, Value& output) override;

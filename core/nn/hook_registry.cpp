@@ -67,8 +67,9 @@ void HookRegistry::clear() {
     while (!entries_->empty()) remove(std::string(entries_->back().name));
 }
 
-void HookRegistry::announceCall() const {
+bool HookRegistry::announceCall() const {
     for (const Entry& entry : *entries_) entry.hook->willBeCalled(module_);
+    return std::ranges::any_of(*entries_, &Hook::awaitsWeights, &Entry::hook);
 }
 
 std::vector<std::string> HookRegistry::names() const {

@@ -33,7 +33,8 @@ public:
     void clear();
 
     /// Calls Hook::willBeCalled() on each hook. A mixture of experts uses it once its router has chosen.
-    void announceCall() const;
+    /// Gives whether any of them awaits weights.
+    bool announceCall() const;
 
     /// The hooks' names, from first to last.
     std::vector<std::string> names() const;

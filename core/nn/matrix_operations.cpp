@@ -5,6 +5,8 @@
 
 #include "core/kernels/cuda/gpu_product.h"
 #include "core/nn/stored_matrix.h"
+#include "core/device/devices.h"
+#include "core/device/activity.h"
 
 namespace layerlane {
 namespace {
@@ -39,11 +41,20 @@ at::Tensor multiply(const at::Tensor& input, const Weight& weight, const at::Ten
     if (stored == nullptr && !input.is_cpu()) return gpu::multiply(input, {weight.get()}, bias);
 
     const int64_t outputs = weight.peek().size(rowIsOutput ? 0 : 1);
-    const auto product = Product::start(input.reshape({-1, input.size(-1)}),
+    const at::Tensor tokens = input.reshape({-1, input.size(-1)});
+    const std::unique_ptr<StoredMatrix> onGpu = stored != nullptr ? stored->forGpu(tokens.size(0)) : nullptr;
+    if (onGpu) stored = onGpu.get();
+    const c10::Device device = onGpu ? onGpu->device() : input.device();
+    const auto product = Product::start(moveTensor(tokens, device),
                                         {outputs, rowIs, stored != nullptr ? stored->encoding() : Encoding(),
                                          stored != nullptr && stored->wantsExactProducts()},
-                                        bias);
-    if (stored != nullptr) {
+                                        onGpu ? moveTensor(bias, device) : bias);
+    if (onGpu) {
+        onGpu->forEachSlice([&](int64_t firstRow, const WeightRows& whole) {
+            const ActivityScope computing(Activity::Compute, device);
+            product->add(firstRow, whole);
+        });
+    } else if (stored != nullptr) {
         stored->forEachSlice(
             [&](int64_t firstRow, const WeightRows& slice) { product->add(firstRow, slice); });
     } else {
@@ -51,7 +62,7 @@ at::Tensor multiply(const at::Tensor& input, const Weight& weight, const at::Ten
     }
     at::DimVector shape(input.sizes());
     shape.back() = outputs;
-    return product->finish().view(shape);
+    return moveTensor(product->finish(), input.device()).view(shape);
 }
 
 ModuleDemands demandsOfInputRows(const Weight& weight) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 
 #include "core/kernels/weight_rows.h"
 
@@ -32,6 +33,10 @@ public:
     virtual const Encoding& encoding() const = 0;
     /// Whether products with it must not round their inputs to 8 bits.
     virtual bool wantsExactProducts() const = 0;
+    /// The same matrix for a GPU, if the plan has that do a product with so many tokens now; otherwise null.
+    virtual std::unique_ptr<StoredMatrix> forGpu(int64_t tokens) const = 0;
+    /// Where its slices arrive.
+    virtual c10::Device device() const = 0;
 };
 
 }  // namespace layerlane

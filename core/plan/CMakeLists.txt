@@ -1,6 +1,7 @@
 layerlane_library(plan
-    SOURCES alignment.cpp cards.cpp fused_outline.cpp layout.cpp plan.cpp precision_rules.cpp stored_form.cpp
-            stored_summary.cpp
+    SOURCES alignment.cpp cards.cpp fused_outline.cpp layout.cpp plan.cpp precision_rules.cpp speedup_edits.cpp
+            stored_form.cpp stored_summary.cpp
+            cost/draft_costs.cpp cost/expert_shelves.cpp cost/predicted_pass.cpp
             cost/fit.cpp cost/module_cost.cpp cost/pass.cpp cost/prediction.cpp cost/prompt_route.cpp
             cost/attention_memory.cpp cost/llama_cpp_memory.cpp cost/staging.cpp cost/working_memory.cpp
             exchange/device_map.cpp exchange/export_plan.cpp exchange/gguf_plan.cpp exchange/llama_cpp.cpp
@@ -12,8 +13,8 @@ layerlane_library(plan
             machine/machine_description.cpp machine/rates.cpp machine/typed_budgets.cpp
             model/adapter_summary.cpp model/model_summary.cpp model/outline.cpp model/outline_json.cpp
             model/recorded_demands.cpp model/routing.cpp model/sampling_json.cpp model/size_expression.cpp
-            model/llama_cpp_layers.cpp model/task.cpp model/workload.cpp
+            model/llama_cpp_layers.cpp model/speedups.cpp model/task.cpp model/workload.cpp
             planners/accelerate_planner.cpp planners/fastest.cpp planners/fused_plan.cpp planners/lane_filler.cpp
-            planners/llama_cpp_planner.cpp planners/planner.cpp planners/units.cpp
+            planners/llama_cpp_planner.cpp planners/planner.cpp planners/speedup_choice.cpp planners/units.cpp
             project/conversation.cpp project/job_files.cpp project/project.cpp project/project_update.cpp
     PUBLIC layerlane_checkpoint)

@@ -16,6 +16,16 @@ bool mustReturnOutput(const Layout& layout, ModuleId id) {
            (layout[id].runsOn != layout[caller].runsOn || outline[id].role == ModuleRole::Pipeline);
 }
 
+void noteFormOfWeights(Alignment& alignment, const OutlineModule& module, const Placement& placement) {
+    if (alignment.coversSubmodules) alignment.precision = placement.precision;
+    if (module.tensors.empty() || alignment.coversSubmodules) return;
+    const StoredForm form(module, module.tensors.front(), placement);
+    alignment.precision = form.precision;
+    if (form.isPacked()) alignment.packing = Packing::Everywhere;
+    if (promptLaneOf(module, placement) != placement.runsOn) alignment.promptOn = placement.promptOn;
+    alignment.hasStandIn = standInBytes(module, placement) > 0;
+}
+
 }  // namespace
 
 std::string Alignment::describe() const {
@@ -27,6 +37,9 @@ std::string Alignment::describe() const {
         text += "; keeps its weights there";
     }
     if (precision != Precision::Model) text += concat("; stores its matrix as ", nameOf(precision));
+    if (packing != Packing::Nowhere) text += "; keeps its matrix packed";
+    if (promptOn.isGpu()) text += concat("; streams its matrix to ", promptOn.label(), " for a prompt");
+    if (hasStandIn) text += "; keeps a stand-in for drafts";
     if (coversSubmodules) text += "; covers submodules";
     if (returnsOutput) text += "; returns the output to its input's device";
     return text;
@@ -52,8 +65,7 @@ std::vector<std::optional<Alignment>> alignmentsFor(const Layout& layout,
         }
         Alignment alignment{layout[id].runsOn, std::nullopt, preloads, mustReturnOutput(layout, id)};
         if (preloads ? module.holdsTensors : !module.tensors.empty()) alignment.weights = layout[id].lane;
-        if (preloads || storedBytes(module, layout[id]) != storedBytes(module, {}))
-            alignment.precision = layout[id].precision;
+        noteFormOfWeights(alignment, module, layout[id]);
 
         const bool takesInputs = module.holdsTensors && module.role != ModuleRole::List;
         if (takesInputs || alignment.weights || module.scratchBytes > 0 || id == rootModule ||

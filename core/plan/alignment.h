@@ -20,9 +20,17 @@ struct Alignment {
     /// Whether the output is sent back to the device that the input came from.
     bool returnsOutput = false;
     Precision precision = Precision::Model;
+    /// As in Placement, but with their defaults where they change nothing.
+    Lane promptOn;
+    Packing packing = Packing::Nowhere;
+    bool hasStandIn = false;
 
     /// Whether the weights are fetched for each call and dropped after it.
     bool offloads() const { return weights && weights != runsOn; }
+    /// How the hook keeps weights that lie on `lane`.
+    Placement placementOn(Lane lane) const {
+        return {lane, runsOn, precision, false, {}, promptOn, packing, hasStandIn};
+    }
     std::string describe() const;
 
     bool operator==(const Alignment&) const = default;

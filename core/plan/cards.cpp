@@ -50,12 +50,12 @@ std::vector<Card> cardsOf(const Layout& layout) {
 
 std::vector<Card> foldCards(const Outline& outline, const std::vector<Card>& cards) {
     std::vector<Card> folded;
-    std::map<std::tuple<ModuleId, std::string_view, Lane, Lane, Precision, bool>, size_t> positions;
+    std::map<std::tuple<ModuleId, std::string_view, Lane, Lane, Lane, Precision, bool>, size_t> positions;
     for (const Card& card : cards) {
         const auto part = PartOfLayer::ofCard(outline, card.modules.front());
-        const auto& [lane, runsOn, precision, pinned, cache] = card.placement;
+        const Placement& place = card.placement;
         const auto [position, isNew] =
-            positions.try_emplace({part.list, part.below, lane, runsOn, precision, pinned}, folded.size());
+            positions.try_emplace({part.list, part.below, place.lane, place.runsOn, place.promptOn, place.precision, place.pinned}, folded.size());
         if (isNew) folded.push_back({.placement = card.placement});
         Card& whole = folded[position->second];
         whole.modules.insert(whole.modules.end(), card.modules.begin(), card.modules.end());

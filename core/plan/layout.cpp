@@ -12,7 +12,7 @@ namespace {
 
 void checkEntries(const Outline& outline, const Plan& plan, const std::string& source) {
     for (const auto& [path, placement] : plan.entries()) {
-        if (!outline.find(path)) {
+        if (!outline.find(path) && !isWithin(path, draftPath)) {
             throw InputError(concat(source, " names ", inQuotes(path),
                                     ", which is not a module of this model. ", "Did you mean ",
                                     inQuotes(outline.nearestPath(path)), "?"));
@@ -22,6 +22,11 @@ void checkEntries(const Outline& outline, const Plan& plan, const std::string& s
                                     " but runs it on ", placement.runsOn.label(),
                                     ". A GPU's modules run on that ",
                                     "GPU, and others on the CPU or a GPU."));
+        }
+        if (!placement.promptOn.isCpu() && (placement.promptOn.isDisk() || !placement.runsOn.isCpu())) {
+            throw InputError(concat(source, " sends the prompts of ", describePath(path), " to ",
+                                    placement.promptOn.label(),
+                                    ". Only a module that runs on the CPU can send them elsewhere, and only to a GPU."));
         }
     }
 }
@@ -60,7 +65,7 @@ Layout::Layout(const Outline& outline, const Plan& plan, const std::string& sour
         const auto own = plan.entries().find(module.path);
         const Placement* placement = nearest[id] =
             own != plan.entries().end() ? &own->second : nearest[module.parent];
-        if (!module.needsPlace()) continue;
+        if (!module.needsPlace() || (placement == nullptr && id >= outline.sizeWithoutDraft())) continue;
         if (placement == nullptr) {
             throw InputError(concat(source, " leaves ", inQuotes(module.tensors.front().name),
                                     " without a place. Add an entry for ", inQuotes(module.path), "."));
@@ -171,12 +176,32 @@ std::vector<ModuleId> Layout::uniformParts() const {
 }
 
 bool Layout::usesGpus() const {
-    return std::ranges::any_of(placements_, &Lane::isGpu, &Placement::runsOn);
+    return std::ranges::any_of(
+        placements_, [](const Placement& place) { return place.runsOn.isGpu() || place.promptOn.isGpu(); });
+}
+
+std::optional<Layout> Layout::inPrompt(const std::function<bool(ModuleId)>& isSent) const {
+    std::optional<Layout> changed;
+    for (ModuleId id = 0; id < placements_.size(); ++id) {
+        if (placements_[id].promptOn.isCpu() || promptLaneOf((*outline_)[id], placements_[id]).isCpu() ||
+            (isSent && !isSent(id)))
+            continue;
+        if (!changed) changed = *this;
+        changed->placements_[id].runsOn = placements_[id].promptOn;
+    }
+    return changed;
+}
+
+Lane promptLaneOf(const OutlineModule& module, const Placement& placement) {
+    const ModuleDemands& demands = module.demands;
+    const bool canBeSent = placement.runsOn.isCpu() && demands.takesRows && !demands.gathersRows &&
+                           !demands.makesLogits && !demands.rowsAreInputs && !demands.recorded;
+    return canBeSent ? placement.promptOn : placement.runsOn;
 }
 
 void Layout::requireLanes(const Machine& machine) const {
     for (ModuleId id = 0; id < outline_->size(); ++id) {
-        const Lane device = placements_[id].runsOn;
+        const Lane device = std::min(placements_[id].runsOn, placements_[id].promptOn);
         // A split module is passed over for the part that it takes its device from.
         if (machine.find(device) != nullptr || (!uniform_[id] && (*outline_)[id].tensors.empty())) continue;
         const int gpus = machine.gpuCount();
@@ -192,19 +217,19 @@ Plan withoutMissingGpus(const Plan& plan, const Machine& machine) {
     const auto present = [&](Lane lane) { return machine.find(lane) != nullptr ? lane : Lane::cpu(); };
     Plan result;
     for (const auto& [path, placement] : plan.entries()) {
-        result.set(path, placement.at({present(placement.lane), present(placement.runsOn)}));
+        result.set(path, placement.at({present(placement.lane), present(placement.runsOn)}).withPromptsOn(present(placement.promptOn)));
     }
     return result;
 }
 
 Plan movedToLane(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane lane) {
     return rewritten(plan, layout, modules,
-                     [&](Placement old) { return old.at(Placement::on(lane, old.runsOn)); });
+                     [&](Placement old) { return old.at(Placement::on(lane, old.runsOn)).withPromptsOn(old.promptOn); });
 }
 
-Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane device) {
+Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane device, Lane promptOn) {
     return rewritten(plan, layout, modules,
-                     [&](Placement old) { return old.at(Placement::on(old.lane, device)); });
+                     [&](Placement old) { return old.at(Placement::on(old.lane, device)).withPromptsOn(promptOn); });
 }
 
 Plan storedAs(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules,

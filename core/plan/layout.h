@@ -13,7 +13,7 @@ namespace layerlane {
 
 /// A Plan resolved against an Outline, so that every module has its Placement. A module without tensors of
 /// its own is placed like the first tensor below it. If there is none, it follows its own entry in the plan,
-/// or else its parent. A dormant module stays on the disk, whatever the plan says. The outline must outlive
+/// or else its parent. A dormant module stays on the disk, whatever the plan says. A plan need not suit the model's draft, which can be changed without it: what it leaves out of that goes to the CPU. The outline must outlive
 /// the layout.
 class Layout {
 public:
@@ -50,6 +50,10 @@ public:
     /// mixture are in such rows.
     void forEachKind(ModuleId root, const std::function<void(ModuleId, int64_t)>& visit) const;
 
+    /// The layout as a prompt finds it: the modules whose products go to a GPU run there. If `isSent` is given,
+    /// only those for which it holds. Nothing if there are none.
+    std::optional<Layout> inPrompt(const std::function<bool(ModuleId)>& isSent = {}) const;
+
     bool placesAlike(const Layout& other) const { return placements_ == other.placements_; }
     /// Whether any module computes on a GPU.
     bool usesGpus() const;
@@ -68,6 +72,9 @@ private:
     std::vector<bool> uniform_;
 };
 
+/// The device that does the module's products in a prompt.
+Lane promptLaneOf(const OutlineModule& module, const Placement& placement);
+
 /// Returns `plan` with the CPU in place of each GPU that `machine` does not have.
 Plan withoutMissingGpus(const Plan& plan, const Machine& machine);
 
@@ -75,8 +82,9 @@ Plan withoutMissingGpus(const Plan& plan, const Machine& machine);
 /// each part keeps computing where it did. Here and below, `layout` must be that of `plan`.
 Plan movedToLane(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane lane);
 
-/// Returns `plan` with the CPU- and disk-lane parts of `modules` computing on `device`.
-Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane device);
+/// Returns `plan` with the CPU- and disk-lane parts of `modules` computing on `device`. If that is the CPU, their prompts' products are done on `promptOn`.
+Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane device,
+               Lane promptOn = Lane::cpu());
 
 /// Returns `plan` with `modules` stored in `precision`. With `onlyOn`, only their parts on that lane change.
 Plan storedAs(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules,

@@ -20,6 +20,19 @@ struct CachePlacement {
     bool operator==(const CachePlacement&) const = default;
 };
 
+/// Where a bfloat16 matrix is kept in about 12 bits, which loses nothing. Each value includes those before it.
+enum class Packing : uint8_t {
+    Nowhere,
+    /// On the CPU lane, if only the CPU computes with it.
+    OnCpu,
+    /// On the CPU lane, even if it is streamed to a GPU.
+    InRam,
+    /// On a GPU's lane too.
+    InMemory,
+    /// On the disk lane too, which then reads a packed copy.
+    Everywhere,
+};
+
 /// Where a module's weights are kept, and where it computes.
 struct Placement {
     /// Where the weights are kept between calls.
@@ -34,6 +47,13 @@ struct Placement {
     bool pinned = false;
     /// It applies only to attention modules.
     CachePlacement cache;
+    /// For a module that runs on the CPU: a GPU that its matrix is streamed to for a prompt's products. It is the
+    /// CPU for any other.
+    Lane promptOn;
+    /// A Dispatcher follows this only if its options say so.
+    Packing packing = Packing::OnCpu;
+    /// Whether a streamed module keeps a copy of its weights in 4 bits where it runs, to guess tokens with.
+    bool hasStandIn = false;
 
     static Placement gpu(int index) { return {Lane::gpu(index), Lane::gpu(index)}; }
     static Placement cpu(Lane runsOn = Lane::cpu()) { return {Lane::cpu(), runsOn}; }
@@ -41,9 +61,14 @@ struct Placement {
     /// Keeps the weights on `lane`. The module runs there if that is a GPU, and on `otherwise` if it is not.
     static Placement on(Lane lane, Lane otherwise) { return {lane, lane.isGpu() ? lane : otherwise}; }
 
-    /// A copy that has the `lane` and `runsOn` of `place`, and is otherwise the same.
+    /// A copy that has the `lane`, `runsOn` and `promptOn` of `place`, and is otherwise the same.
     Placement at(const Placement& place) const {
-        return {place.lane, place.runsOn, precision, pinned, cache};
+        return {place.lane, place.runsOn, precision, pinned, cache, place.promptOn, packing, hasStandIn};
+    }
+
+    /// A copy whose prompts' products are done on `device`, if it runs on the CPU.
+    Placement withPromptsOn(Lane device) const {
+        return at({.lane = lane, .runsOn = runsOn, .promptOn = runsOn.isCpu() ? device : Lane::cpu()});
     }
 
     /// The lane that holds the module's cache, and attends to it.

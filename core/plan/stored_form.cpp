@@ -16,6 +16,11 @@ int64_t valueBytes(const Encoding& encoding, int64_t elements) {
     return elements * (encoding.bits > 0 ? encoding.bits : 4) / 8;
 }
 
+Packing packingNeededFor(const Placement& placement) {
+    if (!placement.lane.isCpu()) return placement.lane.isGpu() ? Packing::InMemory : Packing::Everywhere;
+    return placement.runsOn.isCpu() && placement.promptOn.isCpu() ? Packing::OnCpu : Packing::InRam;
+}
+
 }  // namespace
 
 StoredForm::StoredForm(const OutlineModule& module, const OutlineTensor& tensor, const Placement& placement)
@@ -33,15 +38,47 @@ StoredForm::StoredForm(const OutlineModule& module, const OutlineTensor& tensor,
         itemBytes = tensor.dtype == "float32" ? 4 : 2;
     }
     // A matrix that is stored transposed cannot be converted a few rows at a time.
-    if (!isMatrix || placement.precision == Precision::Model || storesTranspose(encoding.codec)) return;
+    if (!isMatrix || storesTranspose(encoding.codec)) return;
+    if (placement.precision != Precision::Model) reduceTo(placement.precision);
+    // The products for rows of inputs, and those of a graph, sum in another order once a matrix is encoded. A
+    // table on the disk has nothing to gain.
+    if (!encoding && placement.packing >= packingNeededFor(placement) && tensor.dtype == "bfloat16" &&
+        !module.demands.rowsAreInputs && !module.demands.recorded && !module.isDormant &&
+        !(isGathered && placement.lane.isDisk()))
+        packIfSmaller();
+    if (isPacked() && placement.lane.isDisk()) diskBytes = bytes;
+}
 
-    const Encoding wanted = encodingFor(placement.precision, width);
-    const int64_t scales = wanted.scales == ScaleType::None ? 0 : 4 * rows;
-    if (!wanted || valueBytes(wanted, elements) + scales >= bytes) return;
-    precision = placement.precision;
-    encoding = wanted;
+void StoredForm::reduceTo(Precision wanted) {
+    const Encoding reduced = encodingFor(wanted, width);
+    const int64_t scales = reduced.scales == ScaleType::None ? 0 : 4 * rows;
+    if (!reduced || valueBytes(reduced, rows * width) + scales >= bytes) return;
+    precision = wanted;
+    encoding = reduced;
     sideBytes = scales;
-    bytes = diskBytes = valueBytes(wanted, elements) + scales;
+    bytes = diskBytes = valueBytes(reduced, rows * width) + scales;
+}
+
+void StoredForm::packIfSmaller() {
+    const int64_t exceptions = 4 * packedExceptionRoom(rows * width);
+    const int64_t packed = rows * packedRowBytes(width) + exceptions;
+    if (!canEncode(packedEncoding, rows, width) || packed >= bytes) return;
+    encoding = packedEncoding;
+    sideBytes = exceptions;
+    bytes = packed;
+}
+
+StandIn::StandIn(const OutlineModule& module, const StoredForm& form, const Placement& placement) {
+    // Only a few rows of a table are fetched for a token, and only a few experts.
+    if (!placement.hasStandIn || !placement.isStreamed() || form.isGathered || module.isRouted() ||
+        module.isDormant)
+        return;
+    constexpr Encoding fourBits{Codec::Q4_0};
+    const int64_t reduced = valueBytes(fourBits, form.rows * form.width);
+    const bool shrinks = form.isMatrix && !hasRowsOfInputs(module, form) &&
+                         canEncode(fourBits, form.rows, form.width) && reduced < form.bytes;
+    if (shrinks) encoding = fourBits;
+    bytes = shrinks ? reduced : form.bytes;
 }
 
 FileSlice::FileSlice(const OutlineTensor& tensor) {
@@ -67,7 +104,13 @@ bool hasRowsOfInputs(const OutlineModule& module, const StoredForm& form) {
 }
 
 bool decodesInRegisters(const OutlineModule& module, const StoredForm& form, double tokens) {
-    return tokens <= gpuFewTokens && !module.demands.recorded && !hasRowsOfInputs(module, form);
+    return tokens <= static_cast<double>(form.isPacked() ? gpuFewTokensOfSameType : gpuFewTokens) && !module.demands.recorded && !hasRowsOfInputs(module, form);
+}
+
+bool canPack(const Outline& outline) {
+    return std::ranges::any_of(outline.modules(), [](const OutlineModule& module) {
+        return !module.tensors.empty() && StoredForm(module, module.tensors.front(), Placement::cpu()).isPacked();
+    });
 }
 
 std::set<Precision> precisionsInUse(const Layout& layout) {
@@ -84,6 +127,14 @@ std::set<Precision> precisionsInUse(const Layout& layout) {
 int64_t storedBytes(const OutlineModule& module, const Placement& placement) {
     int64_t bytes = 0;
     for (const OutlineTensor& tensor : module.tensors) bytes += StoredForm(module, tensor, placement).bytes;
+    return bytes;
+}
+
+int64_t standInBytes(const OutlineModule& module, const Placement& placement) {
+    if (!placement.hasStandIn) return 0;
+    int64_t bytes = 0;
+    for (const OutlineTensor& tensor : module.tensors)
+        bytes += StandIn(module, StoredForm(module, tensor, placement), placement).bytes;
     return bytes;
 }
 

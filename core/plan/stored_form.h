@@ -21,7 +21,7 @@ struct StoredForm {
     /// The placement's precision if the tensor is such a matrix and that makes it smaller; otherwise
     /// Precision::Model.
     Precision precision = Precision::Model;
-    /// Its form on its lane: that precision's, or else its checkpoint's if it stays so.
+    /// Its form on its lane: that precision's, or packed, or else its checkpoint's if it stays so.
     Encoding encoding;
     /// Its size on its lane, including any scales.
     int64_t bytes = 0;
@@ -39,6 +39,22 @@ struct StoredForm {
     /// The number of elements in one slice.
     int64_t sliceSize() const { return std::min(rows, sliceRows(width)) * width; }
     bool isReduced() const { return precision != Precision::Model; }
+    bool isPacked() const { return encoding.codec == Codec::PackedBFloat16; }
+
+private:
+    void reduceTo(Precision wanted);
+    void packIfSmaller();
+};
+
+/// The copy of a streamed tensor that stays where its module runs, and serves in its place while tokens are
+/// guessed. A matrix is in 4 bits, and anything else is as it is.
+struct StandIn {
+    StandIn(const OutlineModule& module, const StoredForm& form, const Placement& placement);
+
+    /// Not set if the copy has the form of the original.
+    Encoding encoding;
+    /// 0 if there is none.
+    int64_t bytes = 0;
 };
 
 /// One slice of a tensor as its checkpoint has it, which is what is read at a time.
@@ -57,11 +73,16 @@ bool decodesInRegisters(const OutlineModule& module, const StoredForm& form, dou
 /// Whether the rows of the module's matrix, as it is stored, belong to inputs.
 bool hasRowsOfInputs(const OutlineModule& module, const StoredForm& form);
 
+/// Whether the model has a matrix that packing would make smaller.
+bool canPack(const Outline& outline);
+
 /// The stored precisions that actually shrink some tensor of the layout. Precision::Model is never among
 /// them.
 std::set<Precision> precisionsInUse(const Layout& layout);
 
 /// The size of the module's own tensors, without its children's, under that placement.
 int64_t storedBytes(const OutlineModule& module, const Placement& placement);
+/// The same for their stand-ins.
+int64_t standInBytes(const OutlineModule& module, const Placement& placement);
 
 }  // namespace layerlane

@@ -1,5 +1,6 @@
 layerlane_library(report
-    SOURCES profile/check_finding.cpp profile/decoding_report.cpp profile/envelope.cpp profile/layer_series.cpp
+    SOURCES profile/check_finding.cpp profile/decoding_report.cpp profile/draft_report.cpp
+            profile/envelope.cpp profile/layer_series.cpp
             profile/refinement.cpp profile/run_profile.cpp profile/run_result.cpp profile/stopped_run.cpp
             profile/trace.cpp profile/trace_file.cpp profile/verdict.cpp
             protocol/folder_listing.cpp protocol/messages.cpp protocol/ssh.cpp protocol/tables.cpp

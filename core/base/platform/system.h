@@ -45,6 +45,15 @@ HostMemory hostMemory();
 /// The bytes of this process that the system has swapped out. On Windows, this is an estimate.
 int64_t swappedBytes();
 
+struct ProcessorUse {
+    /// How many logical processors this process may run on; 0 if the system does not say how busy they are.
+    int processors = 0;
+    /// The seconds that other programs have had of them. Only differences mean anything.
+    double othersSeconds = 0;
+};
+
+ProcessorUse processorUse();
+
 /// Null if the memory cannot be had.
 void* allocateAligned(size_t bytes, size_t alignment);
 void freeAligned(void* memory);

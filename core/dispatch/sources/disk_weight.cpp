@@ -33,10 +33,11 @@ DiskWeight::DiskWeight(std::shared_ptr<const WeightSource> source, std::string n
     countRows();
 }
 
-DiskWeight::DiskWeight(const TensorLocation& location)
+DiskWeight::DiskWeight(const TensorLocation& location, int64_t cutWidth)
     : like_(at::empty(location.shape, at::device(at::kMeta).dtype(toScalarType(location.dtype)))),
       location_(std::make_shared<const TensorLocation>(location)) {
     countRows();
+    if (cutWidth > 0) sliceRows_ = layerlane::sliceRows(cutWidth);
 }
 
 void DiskWeight::countRows() {

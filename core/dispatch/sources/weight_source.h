@@ -35,6 +35,8 @@ public:
 
     /// Advance notice that the tensor will be borrowed, after those that were announced before it.
     virtual void expect(const std::string& /*name*/) {}
+    /// After that notice: whether borrowing it needs no wait.
+    virtual bool isAtHand(const std::string& /*name*/) const { return false; }
 
     // The library's own sources override these two, whose types are not public.
     /// Where the tensor lies in a file, so that it can be read in slices and past the page cache. Null if

@@ -8,6 +8,7 @@
 #include "core/device/memory.h"
 #include "core/dispatch/sources/tensor_files.h"
 #include "core/nn/dtypes.h"
+#include "core/kernels/packing.h"
 
 namespace layerlane {
 namespace {
@@ -33,9 +34,6 @@ WeightRows DiskRows::emptyOn(c10::Device device) const {
 
 void DiskRows::useCache(TensorCache& cache) {
     if (!location_ || precision_ == Precision::Model) return;
-    const std::string key = concat(conversionVersion, " ", location_->file->identity(), " ",
-                                   location_->offset, " ", location_->dtype.name, " ",
-                                   toDType(original_.like().scalar_type()).name, " ", nameOf(precision_));
     const EncodingLayout layout(encoding_, location_->shape[0], location_->shape[1]);
     at::Tensor scales;
     std::vector<TensorToWrite> tensors{
@@ -49,12 +47,43 @@ void DiskRows::useCache(TensorCache& cache) {
         tensors.push_back({"scales", toDType(at::kFloat), {location_->shape[0]}, [&](AtomicFile& file) {
                                writeTensor(file, scales);
                            }});
+    readFromCache(cache, nameOf(precision_), encoding_, std::move(tensors));
+}
+
+void DiskRows::usePackedCopy(TensorCache& cache) {
+    if (!location_) return;
+    struct CannotBePacked : std::exception {};
+    const EncodingLayout layout(packedEncoding, location_->shape[0], location_->shape[1]);
+    Packer packer(location_->shape[0], location_->shape[1]);
+    const auto writeRows = [&](AtomicFile& file) {
+        forEachConvertedSlice(nullptr, [&](int64_t /*row*/, const WeightRows& slice) {
+            const at::Tensor packed = at::empty({slice.rows(), layout.values.shape[1]}, at::kByte);
+            if (!packer.add(slice.values, packed)) throw CannotBePacked();
+            writeTensor(file, packed);
+        });
+    };
+    const Plane& exceptions = layout.sides.front();
+    try {
+        readFromCache(cache, "packed", packedEncoding,
+                      {{"values", layout.values.dtype, layout.values.shape, writeRows},
+                       {"exceptions", exceptions.dtype, exceptions.shape,
+                        [&](AtomicFile& file) { writeTensor(file, packer.sides()); }}});
+    } catch (const CannotBePacked&) {
+        return;
+    }
+    encoding_ = packedEncoding;
+}
+
+void DiskRows::readFromCache(TensorCache& cache, std::string_view form, const Encoding& encoding, std::vector<TensorToWrite> tensors) {
+    const std::string key = concat(conversionVersion, " ", location_->file->identity(), " ",
+                                   location_->offset, " ", location_->dtype.name, " ",
+                                   toDType(original_.like().scalar_type()).name, " ", form);
     const std::vector<TensorLocation> planes = cache.fetch(key, std::move(tensors));
     // Nobody can ask for it again.
     if (location_->file->isDeleted()) cache.remove(key);
     TensorLocation matrix = planes.front();
     matrix.shape = location_->shape;
-    matrix.encoding = encoding_;
+    matrix.encoding = encoding;
     matrix.sidePlanes = std::make_shared<const std::vector<TensorLocation>>(planes.begin() + 1, planes.end());
     cached_.emplace(matrix);
 }
@@ -102,13 +131,17 @@ WeightRows DiskRows::read(Prefetcher* prefetcher, c10::Device device) const {
     if (prefetcher == nullptr && device.is_cpu() && !encoding_) return {original_.readWhole()};
     WeightRows whole;
     setAside(device, [&] { whole = emptyOn(device); });
+    readInto(whole, prefetcher);
+    return whole;
+}
+
+void DiskRows::readInto(const WeightRows& whole, Prefetcher* prefetcher) const {
     const at::Tensor values = asRows(whole.values);
     forEachSlice(prefetcher, [&](int64_t row, const WeightRows& slice) {
         values.narrow(0, row, slice.values.size(0)).copy_(slice.values);
         if (slice.sides.defined() && row + slice.values.size(0) == values.size(0))
             whole.sides.copy_(slice.sides);
     });
-    return whole;
 }
 
 WeightRows DiskRows::gather(const at::Tensor& indices, int64_t& bytesRead) const {

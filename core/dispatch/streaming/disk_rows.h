@@ -19,6 +19,8 @@ public:
 
     /// The weight as a plain tensor in the model's dtype.
     const DiskWeight& original() const { return original_; }
+    /// Of what is read.
+    const Encoding& encoding() const { return encoding_; }
     /// Allocates room on `device` for what is read.
     WeightRows emptyOn(c10::Device device) const;
 
@@ -26,6 +28,8 @@ public:
     /// Error if the cache cannot take it. Does nothing if there is no conversion, or the weight has no place
     /// in a file.
     void useCache(TensorCache& cache);
+    /// The same for a packed copy of a bfloat16 matrix. If it cannot be packed, it is read as before.
+    void usePackedCopy(TensorCache& cache);
 
     /// Tells `prefetcher` that this weight will be read next; see Prefetcher::expect().
     void announceTo(Prefetcher& prefetcher) const;
@@ -34,6 +38,8 @@ public:
     void forEachSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const;
     /// Reads the whole weight into new tensors on `device`. `prefetcher` may be null, as above.
     WeightRows read(Prefetcher* prefetcher, c10::Device device) const;
+    /// The same into `whole`, which has the form that emptyOn() gives.
+    void readInto(const WeightRows& whole, Prefetcher* prefetcher) const;
     /// Reads only the rows that `indices` name, onto the CPU, and adds the bytes read to `bytesRead`.
     WeightRows gather(const at::Tensor& indices, int64_t& bytesRead) const;
 
@@ -41,10 +47,11 @@ private:
     void forEachOriginalSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const;
     void forEachConvertedSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const;
     WeightRows converted(const WeightRows& slice) const;
+    /// Makes `cached_` the entry with these tensors. `form` tells it from others of the same weight.
+    void readFromCache(TensorCache& cache, std::string_view form, const Encoding& encoding, std::vector<TensorToWrite> tensors);
 
     DiskWeight original_;
     Precision precision_;
-    /// Of what is read.
     Encoding encoding_;
     /// Where the checkpoint has it; null if it is in no file.
     std::shared_ptr<const TensorLocation> location_;

@@ -27,12 +27,18 @@ int64_t inWholeBlocks(int64_t bytes) {
 
 void Prefetcher::expect(const DiskWeight& weight) {
     if (weight.rows() == 0) return;
+    start();
+    std::unique_lock lock(mutex_);
     if (lastExpected_ == nullptr) {
         successors_.clear();
+        bytesRead_ += discardQueue(lock);
+        weightsAhead_ = 1;
     } else {
         successors_[lastExpected_] = &weight;
     }
     lastExpected_ = &weight;
+    if (next_.weight == nullptr) next_ = {&weight, 0};
+    fillQueue();
 }
 
 void Prefetcher::forEachSlice(const DiskWeight& weight, const DiskWeight::Visit& visit) {
@@ -141,7 +147,7 @@ std::optional<int64_t> Prefetcher::roomFor(int64_t length) const {
 
 void Prefetcher::fillQueue() {
     // No further than once round the cycle of weights, which may be far smaller than the ring.
-    while (next_.weight != nullptr && weightsAhead_ <= successors_.size()) {
+    while (next_.weight != nullptr && weightsAhead_ <= successors_.size() + (settings_.readsAhead ? 0 : 1)) {
         const DiskWeight& weight = *next_.weight;
         const TensorLocation* location = weight.location();
         const int64_t length = std::max(

@@ -17,6 +17,10 @@ public:
 
     /// Its values, whose tensors are undefined until it is loaded.
     WeightRows rows;
+    /// For a matrix that was to be packed and could not be: how much more it takes than the plan counted, or
+    /// whether there was no room for that and it is read from the disk instead.
+    int64_t excessBytes = 0;
+    bool staysOnDisk = false;
 
     /// Page-locks the values in place, so that a GPU can fetch them without a further copy in RAM. Returns
     /// false only if the system refuses; values under 1 MiB, or not contiguous, are left unpinned. `gpus`

@@ -14,6 +14,20 @@ namespace {
 
 constexpr int64_t loaderRing = 32 * mebibyte;
 
+/// What tells a weight from the others that are held.
+const void* identityOf(const KeptWeight& weight) {
+    return weight.resident ? static_cast<const void*>(weight.resident.get()) : weight.onDisk.get();
+}
+
+WeightRows formOf(const KeptWeight& weight) {
+    return weight.resident ? weight.resident->rows : weight.onDisk->emptyOn(at::kMeta);
+}
+
+void copyRows(const WeightRows& from, const WeightRows& to) {
+    to.values.copy_(from.values);
+    if (from.sides.defined()) to.sides.copy_(from.sides);
+}
+
 }  // namespace
 
 void WeightStreamer::configure(const Staging& staging, bool readsAhead, bool bufferedReads) {
@@ -53,19 +67,74 @@ Prefetcher& WeightStreamer::readerOf(const KeptWeight& weight) {
     return weight.isRouted ? *expertReader_ : *prefetcher_;
 }
 
+void WeightStreamer::setShelf(int mixture, Lane lane, int64_t slots) {
+    std::unique_ptr<ExpertShelf>& shelf = shelves_[{mixture, lane}];
+    if (!shelf && slots > 0) shelf = std::make_unique<ExpertShelf>(deviceOf(lane));
+    if (shelf) shelf->setSlots(slots);
+    if (slots == 0) shelves_.erase({mixture, lane});
+}
+
+void WeightStreamer::clearShelves() {
+    for (const auto& [place, shelf] : shelves_) shelf->setSlots(0);
+    shelves_.clear();
+}
+
+ExpertShelf* WeightStreamer::shelfOf(const KeptWeight& weight) const {
+    if (!weight.ofExpert) return nullptr;
+    const auto shelf = shelves_.find({weight.ofExpert->mixture, weight.runsOn});
+    return shelf != shelves_.end() ? shelf->second.get() : nullptr;
+}
+
+const WeightRows* WeightStreamer::shelved(const KeptWeight& weight) const {
+    const ExpertShelf* shelf = shelfOf(weight);
+    return shelf != nullptr ? shelf->find(*weight.ofExpert) : nullptr;
+}
+
+int64_t WeightStreamer::stockShelf(const KeptWeight& weight) {
+    ExpertShelf* const shelf = shelfOf(weight);
+    if (shelf == nullptr || shelved(weight) != nullptr || !shelf->hasRoomFor(weight.ofExpert->expert)) return 0;
+    const WeightRows* stored = shelf->store(*weight.ofExpert, formOf(weight), [&](const WeightRows& slot) {
+        if (weight.resident) return copyRows(weight.resident->rows, slot);
+        weight.onDisk->readInto(slot, loader_.get());
+    });
+    return stored != nullptr ? static_cast<int64_t>(stored->values.nbytes()) : 0;
+}
+
+const WeightRows* WeightStreamer::viaShelf(const KeptWeight& weight, c10::Device device) {
+    ExpertShelf* const shelf = shelfOf(weight);
+    if (shelf == nullptr) return nullptr;
+    shelf->beginCall();
+    if (shelf->device() != device) return nullptr;
+    // While weights are held for a prompt's chunks, none may lose its slot, or it would be read again.
+    if (const WeightRows* rows = shelved(weight); rows != nullptr || isHolding_) return rows;
+    return shelf->store(*weight.ofExpert, formOf(weight), [&](const WeightRows& slot) {
+        if (device.is_cpu()) {
+            const ActivityScope wait(Activity::DiskWait, device);
+            return weight.onDisk->readInto(slot, &readerOf(weight));
+        }
+        const WeightRows uploaded = upload(weight, device);
+        copyRows(uploaded, slot);
+        giveBack(uploaded.values);
+        giveBack(uploaded.sides);
+    });
+}
+
+bool WeightStreamer::isAtHand(const KeptWeight& weight) const {
+    const auto held = held_.lower_bound({identityOf(weight), Lane::gpu(0)});
+    return shelved(weight) != nullptr || (held != held_.end() && held->first.first == identityOf(weight));
+}
+
 void WeightStreamer::expect(const KeptWeight& weight) {
-    if (!readsAhead_ || !weight.isRouted || weight.resident) return;
-    const auto held = held_.lower_bound({weight.onDisk.get(), Lane::gpu(0)});
-    if (held == held_.end() || held->first.first != weight.onDisk.get())
+    if (ExpertShelf* shelf = shelfOf(weight)) shelf->want(weight.ofExpert->expert);
+    if (readsAhead_ && weight.isRouted && !weight.resident && !isAtHand(weight))
         weight.onDisk->announceTo(readerOf(weight));
 }
 
 WeightRows WeightStreamer::borrow(const KeptWeight& weight, c10::Device device) {
     if (weight.resident && weight.resident->rows.values.device() == device) return weight.resident->rows;
+    if (const WeightRows* rows = viaShelf(weight, device)) return *rows;
     if (!isHolding_) return fetch(weight, device);
-    const std::pair<const void*, Lane> key(
-        weight.resident ? static_cast<const void*>(weight.resident.get()) : weight.onDisk.get(),
-        laneOf(device));
+    const std::pair key(identityOf(weight), laneOf(device));
     const auto held = held_.find(key);
     return held != held_.end() ? held->second : held_[key] = fetch(weight, device);
 }
@@ -90,8 +159,8 @@ void WeightStreamer::giveBack(const at::Tensor& borrowed) noexcept {
 void WeightStreamer::forEachSlice(const KeptWeight& weight, c10::Device device,
                                   const StoredMatrix::Visit& visit) {
     if (!weight.resident && device.is_cpu() && !isHolding_) {
-        readSlices(weight, device, visit);
-        return;
+        if (const WeightRows* rows = viaShelf(weight, device)) return visit(0, *rows);
+        return readSlices(weight, device, visit);
     }
     const WeightRows whole = borrow(weight, device);
     const auto finish = c10::make_scope_exit([&] {
@@ -128,7 +197,9 @@ void WeightStreamer::readSlices(const KeptWeight& weight, c10::Device device,
 
 WeightRows WeightStreamer::upload(const KeptWeight& weight, c10::Device device) {
     Uploader& uploader = uploaders_.at(laneOf(device));
-    const WeightRows like = weight.resident ? weight.resident->rows : weight.onDisk->emptyOn(at::kMeta);
+    // An expert that visits the card for a prompt may be cached in RAM.
+    const WeightRows* const cached = shelved(weight);
+    const WeightRows like = cached != nullptr ? *cached : formOf(weight);
     WeightRows whole{{}, {}, like.encoding, like.outputs, like.inputs};
     const auto send = [&](int64_t row, const WeightRows& slice) {
         const ActivityScope transfer(Activity::Transfer, device);
@@ -144,7 +215,7 @@ WeightRows WeightStreamer::upload(const KeptWeight& weight, c10::Device device) 
     try {
         whole.values = uploader.reserve(like.values.sizes(), like.values.scalar_type());
         if (like.sides.defined()) whole.sides = uploader.reserve(like.sides.sizes(), at::kByte);
-        if (weight.resident) {
+        if (!like.values.is_meta()) {
             send(0, {asRows(like.values.contiguous()), like.sides});
         } else {
             readSlices(weight, device, send);

@@ -3,11 +3,13 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <optional>
 
 #include "core/dispatch/streaming/disk_rows.h"
 #include "core/dispatch/streaming/resident_rows.h"
 #include "core/dispatch/streaming/uploader.h"
 #include "core/plan/cost/staging.h"
+#include "core/dispatch/streaming/expert_shelf.h"
 
 namespace layerlane {
 
@@ -19,6 +21,9 @@ struct KeptWeight {
     /// Whether it is an expert's. A router decides when those are needed, so the last call's order does not
     /// predict it.
     bool isRouted = false;
+    /// Set if it is a streamed tensor of an expert, which the lane `runsOn` may then keep on a shelf.
+    std::optional<ExpertPart> ofExpert;
+    Lane runsOn;
 };
 
 /// Fetches one model's weights from their lanes to the devices where they run. It owns the prefetchers and
@@ -34,14 +39,27 @@ public:
 
     /// Reads a whole weight that is to stay on `device`.
     WeightRows load(const DiskRows& weight, c10::Device device);
+    /// What such reads go through; null for the page cache.
+    Prefetcher* loader() { return loader_.get(); }
+
+    /// Sets how many experts of a mixture a lane may keep. Those that it has stay, as far as there is room.
+    void setShelf(int mixture, Lane lane, int64_t slots);
+    /// Frees every cached expert.
+    void clearShelves();
+    /// Loads an expert's weight if its shelf has room, so that the first tokens find the cache full. Gives the
+    /// bytes that it loaded.
+    int64_t stockShelf(const KeptWeight& weight);
 
     /// While it is on, each weight that is fetched stays on its device for later calls. Turning it off frees
     /// them.
     void setHolding(bool holds);
+    bool isHolding() const { return isHolding_; }
 
     /// Announces that an expert's weight will be borrowed, so that it can be read ahead. Does nothing for
     /// other weights.
     void expect(const KeptWeight& weight);
+    /// Whether a streamed weight is on the device where it runs already, being cached or held.
+    bool isAtHand(const KeptWeight& weight) const;
     /// Returns the whole weight on `device`. Pass each of its tensors to giveBack() once the work on them is
     /// queued.
     WeightRows borrow(const KeptWeight& weight, c10::Device device);
@@ -60,6 +78,11 @@ private:
     void readSlices(const KeptWeight& weight, c10::Device device, const StoredMatrix::Visit& visit);
     WeightRows fetch(const KeptWeight& weight, c10::Device device);
     WeightRows upload(const KeptWeight& weight, c10::Device device);
+    /// Null unless the weight is an expert's, and has a shelf.
+    ExpertShelf* shelfOf(const KeptWeight& weight) const;
+    const WeightRows* shelved(const KeptWeight& weight) const;
+    /// The weight on its shelf, to which it is fetched if need be. Null if it has none on `device`, or no slot.
+    const WeightRows* viaShelf(const KeptWeight& weight, c10::Device device);
 
     /// Declared before the prefetchers, whose threads read them until they are destroyed.
     std::set<std::shared_ptr<const DiskRows>> diskWeights_;
@@ -73,6 +96,8 @@ private:
     bool isHolding_ = false;
     /// By the address of the weight's ResidentRows, or else its DiskRows.
     std::map<std::pair<const void*, Lane>, WeightRows> held_;
+    /// By mixture.
+    std::map<std::pair<int, Lane>, std::unique_ptr<ExpertShelf>> shelves_;
 };
 
 }  // namespace layerlane

@@ -105,8 +105,11 @@ RunShape RunInputs::shape() const {
     if (graphShape) return *graphShape;
     int64_t tokens = ids.defined() ? ids.size(1) : 1;
     if (source.defined() && !source.is_floating_point()) tokens = std::max(tokens, source.size(1));
+    Speedups usable = speedups;
+    // The prompt gives the first token, and no pass follows the last.
+    if (newTokens < 3 || padding.defined()) usable.draft = DraftChoice::Off;
     return {(ids.defined() ? ids : source).size(0),       tokens, newTokens, allLogits,
-            padding.defined() || sourcePadding.defined(), {},     {},        chunkTokens};
+            padding.defined() || sourcePadding.defined(), {},     {},chunkTokens, 0, usable};
 }
 
 std::vector<int64_t> RunInputs::withoutPadding(int64_t row, const std::vector<int64_t>& sequence) const {

@@ -49,6 +49,7 @@ struct RunInputs {
 
     /// As in RunShape.
     int64_t chunkTokens = RunShape::usualChunk;
+    Speedups speedups = Speedups::unasked();
     /// Above 0, the one sequence continues the open model's kept Session, which has room for this many
     /// tokens. Only the part of the prompt that differs from what that holds is read.
     int64_t keptContext = 0;

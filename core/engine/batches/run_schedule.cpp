@@ -63,6 +63,7 @@ std::vector<RunInputs> batchesOf(OpenModel& model, const Workload& workload) {
         RunInputs& inputs = batches.emplace_back(batchOf(model, some, workload.batch, workload.maxNewTokens));
         inputs.sampling = workload.sampling;
         inputs.chunkTokens = workload.chunkTokens;
+        inputs.speedups = workload.speedups;
     }
     return batches;
 }

@@ -47,6 +47,7 @@ Responder::Responder(OpenModel& model, const Workload& workload)
     : model_(requireTalker(model)),
       context_(std::min(workload.context, model.summary().positionLimit)),
       chunkTokens_(workload.chunkTokens),
+      speedups_(workload.speedups),
       ownSampling_(model.generationSettings(), model.hasGgufSettings()
                                                    ? OwnSampling::Source::Gguf
                                                    : OwnSampling::Source::GenerationConfig) {}
@@ -114,6 +115,7 @@ RunInputs Responder::inputsFor(const Turn& turn, const std::vector<int64_t>& pro
     inputs.ids = at::tensor(prompt, at::kLong).unsqueeze(0);
     inputs.sampling = turn.sampling ? *turn.sampling : sampling();
     inputs.chunkTokens = chunkTokens_;
+    inputs.speedups = speedups_;
     inputs.keptContext = context_;
     inputs.complete(model_, std::clamp<int64_t>(turn.maxNewTokens.value_or(room), 1, room), "The prompt");
     inputs.prepareStopStrings(model_);

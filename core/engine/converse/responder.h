@@ -37,7 +37,7 @@ public:
         RunInputs inputs;
     };
 
-    /// `workload` gives the context and the chunk. The model must be placed for shapeFor(workload) before it
+    /// `workload` gives the context, the chunk and the speed-ups. The model must be placed for shapeFor(workload) before it
     /// answers. Throws InputError unless the model continues text and has a tokenizer.
     Responder(OpenModel& model, const Workload& workload);
 
@@ -68,6 +68,7 @@ private:
     OpenModel& model_;
     int64_t context_;
     int64_t chunkTokens_;
+    Speedups speedups_;
     OwnSampling ownSampling_;
     /// Both are read when they are first needed.
     std::optional<ChatFormat> format_;

@@ -21,11 +21,12 @@ Decoding::Decoding(OpenModel& model, const RunInputs& inputs, std::vector<int64_
     : Decoding(model.module(), inputs, std::move(stopTokens), &model.sessionPlan()) {
     if (inputs.keptContext == 0) {
         model.dropKeptSession();
-        return;
+    } else {
+        session_ = &model.keptSession(inputs.keptContext, inputs.chunkTokens);
+        cachedTokens_ = session_->rewindFor(rows_.front().tokens());
+        ids_ = ids_.slice(1, cachedTokens_);
     }
-    session_ = &model.keptSession(inputs.keptContext, inputs.chunkTokens);
-    cachedTokens_ = session_->rewindFor(rows_.front().tokens());
-    ids_ = ids_.slice(1, cachedTokens_);
+    if (mayDraft(model.outline(), inputs.shape())) speculation_.emplace(*session_, model.sessionPlan());
 }
 
 Decoding::Decoding(Model& model, const RunInputs& inputs, std::vector<int64_t> stopTokens,
@@ -69,9 +70,13 @@ at::Tensor Decoding::step(const std::function<void(int64_t, int64_t)>& promptPro
             .tensor();
 
     const bool isFirst = generated_ == 0;
+    // The last token is chosen, but never read.
+    if (speculation_ && !isFirst)
+        return speculation_->step(rows_.front(), sampler_, guesses_ ? inputs_.newTokens - generated_ - 1 : 0);
     return session_->feed({ids_, padding_, inputs_.newTokens > 0, isFirst ? source_ : at::Tensor(),
                            inputs_.sourcePadding, isFirst && inputs_.allLogits,
-                           isFirst ? promptProgress : nullptr});
+                           isFirst ? promptProgress : nullptr,
+ speculation_ ? speculation_->hiddenListenerFor(rows_.front().tokens()) : nullptr});
 }
 
 at::Tensor Decoding::runGraph() {
@@ -112,11 +117,13 @@ void Decoding::accept(const at::Tensor& logits) {
     finished_ = generated_ == inputs_.newTokens || std::ranges::all_of(rows_, [](const Continuation& row) {
                     return row.stopReason().has_value();
                 });
+    if (finished_) session_->forgetGuesses();
 }
 
 void Decoding::stop() {
     for (Continuation& row : rows_) row.stop();
     finished_ = true;
+    session_->forgetGuesses();
 }
 
 bool Decoding::nextWindow() {

@@ -9,6 +9,7 @@
 #include "core/engine/decode/sampler.h"
 #include "core/engine/decode/transcript.h"
 #include "core/engine/session/session.h"
+#include "core/engine/decode/speculation.h"
 
 namespace layerlane {
 
@@ -27,6 +28,11 @@ public:
     /// Runs the prompt, or the tokens last accepted. The logits are on the CPU, as [batch, positions,
     /// vocabulary or labels]. `promptProgress` is told how many of a prompt's tokens have been read.
     at::Tensor step(const std::function<void(int64_t done, int64_t total)>& promptProgress = {});
+    /// Whether that step found its logits at hand, from an earlier pass that had guessed its token.
+    bool wasForeseen() const { return speculation_ && speculation_->wasForeseen(); }
+    /// While this is off, passes have no guesses.
+    void setGuessing(bool guesses) { guesses_ = guesses; }
+    DraftReport drafts() const { return speculation_ ? speculation_->report() : DraftReport(); }
     /// All that an exported graph gave, unless it generates. step() gives the first of them.
     const NamedTensors& outputs() const { return outputs_; }
     /// Appends the next tokens, unless none were asked for.
@@ -75,6 +81,9 @@ private:
     std::vector<Transcript> transcripts_;
     /// Nothing if greedy.
     std::optional<Sampler> sampler_;
+    /// Set if the inputs allow guesses.
+    std::optional<Speculation> speculation_;
+    bool guesses_ = true;
     NamedTensors outputs_;
     bool finished_ = false;
 };

@@ -67,6 +67,7 @@ ShapeRecorder::ShapeRecorder(const std::vector<Module*>& modules, Phase phase) {
 
 std::optional<std::string> firstNonFiniteModule(OpenModel& model, const RunInputs& inputs, int64_t step) {
     Decoding decoding(model, inputs, {});
+    decoding.setGuessing(false);
     for (int64_t earlier = 0; earlier < step; ++earlier) decoding.accept(decoding.step());
     const auto check = std::make_shared<FiniteCheck>();
     ScopedHooks hooks("finite-check");

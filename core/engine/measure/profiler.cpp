@@ -63,7 +63,9 @@ void Profiler::follow(const Layout& layout) {
     gpus_.clear();
     for (const Placement& placement : layout.placements()) {
         devices_.push_back(deviceOf(placement.runsOn));
-        if (gauges_.try_emplace(placement.runsOn).second) gpus_.push_back(devices_.back());
+        for (const Lane lane : {placement.runsOn, placement.promptOn}) {
+            if (gauges_.try_emplace(lane).second) gpus_.push_back(deviceOf(lane));
+        }
     }
     isSampled_.assign(devices_.size(), false);
     for (const ModuleId layer : layout.outline().layers()) {
@@ -85,6 +87,10 @@ void Profiler::beginStep(int64_t round, int64_t step, const LayerStates& states)
 void Profiler::endStep() {
     if (listeners_.trace) traceMemory(true);
     deliver(true);
+}
+
+void Profiler::noteForeseenStep() {
+    if (listeners_.records) listeners_.records({{.step = step_, .round = round_}});
 }
 
 void Profiler::traceMemory(bool evenIfUnchanged) {

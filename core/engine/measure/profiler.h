@@ -37,6 +37,8 @@ public:
     void beginStep(int64_t round, int64_t step, const LayerStates& states);
     /// Delivers the rest of the step's records.
     void endStep();
+    /// For a step that called nothing, since an earlier pass had guessed its token.
+    void noteForeseenStep();
 
     /// The most that each lane's allocator has taken under this plan.
     std::map<Lane, int64_t> peakBytes();

@@ -7,6 +7,7 @@
 #include "core/inputs/tokenizer_source.h"
 #include "core/plan/cost/attention_memory.h"
 #include "core/plan/layout.h"
+#include "core/engine/open/attach_draft.h"
 
 namespace layerlane {
 
@@ -17,10 +18,18 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
     contents_ = source.startContents();
     opener_->open(source, contents_);
     source.finishContents(contents_);
+    openDraft(progress, download);
     if (contents_.readiness != Readiness::OutlineOnly && summary().task != Task::RunGraph)
         contents_.summary.outline.setTokenizerMemory(tokenizerSource().estimateMemory());
     if (summary().randomWeights) tokenizer();  // The demo's files are deleted with its source.
     if (contents_.readiness == Readiness::Ready) renewDispatcher();
+}
+
+void OpenModel::openDraft(const Progress& progress, Download download) {
+    if (reference_.draft.kind == DraftModel::Kind::None) return;
+    if (reference_.draft.kind == DraftModel::Kind::Head) return attachDraftHead(contents_);
+    OpenModel smaller(reference_.ofDraft(), progress, download);
+    attachDraft(contents_, std::move(smaller.contents_), smaller.reference().name());
 }
 
 void OpenModel::renewDispatcher() {
@@ -29,7 +38,7 @@ void OpenModel::renewDispatcher() {
     dispatcher_ = std::make_unique<Dispatcher>(
         module(), DispatchOptions{.checkpoint = fusion_ ? fusion_->weights() : weights(),
                                   .offloadBuffers = true,
-                                  .exactProducts = exactProducts_});
+                                  .exactProducts = exactProducts_, .packs = true});
 }
 
 void OpenModel::setExactProducts(bool exact) {
@@ -99,6 +108,11 @@ Dispatcher& OpenModel::dispatcher() {
     return *dispatcher_;
 }
 
+void OpenModel::allow(SpareMemory spare, const DraftCosts& drafts) {
+    dispatcher().setSpareMemory(std::move(spare));
+    draftCosts_ = drafts;
+}
+
 void OpenModel::place(const Plan& plan, const Progress& progress, std::optional<PromptRoute> route) {
     requireWeights();
     const Layout checked(outline(), plan);
@@ -113,7 +127,11 @@ void OpenModel::place(const Plan& plan, const Progress& progress, std::optional<
             !before || !std::ranges::equal(Layout(outline(), *before).placements(), layout.placements(), {},
                                            &Placement::precision, &Placement::precision));
     const std::vector<Module*> byId = modules();
-    sessionPlan_ = {{}, route ? std::move(*route) : PromptRoute::holdingBlocks(layout), dispatcher_.get()};
+    // What earlier turns have taught about guessing holds for as long as the plan does.
+    std::shared_ptr<Guesser> guesser = sessionPlan_.guesser;
+    if (before != whole || !guesser || guesser->source() != draftCosts_.source || !draftCosts_.areCorrected)
+        guesser = draftCosts_.source != DraftSource::None ? std::make_shared<Guesser>(draftCosts_) : nullptr;
+    sessionPlan_ = {{}, route ? std::move(*route) : PromptRoute::holdingBlocks(layout), dispatcher_.get(), std::move(guesser)};
     for (ModuleId id = 0; id < outline().size(); ++id) {
         if (hasPlaceableCache(outline()[id])) sessionPlan_.caches[byId[id]] = layout[id].cache;
     }
@@ -133,7 +151,7 @@ std::optional<Plan> OpenModel::plan() const {
 
 void OpenModel::fuse(const std::vector<std::string>& excluded) {
     requireWeights();
-    if (!contents_.isBuiltIn) throw InputError(summary().whyItCannotFuse);
+    if (!contents_.isBuiltIn || outline().draft()) throw InputError(summary().whyItCannotFuse);
     for (const std::string& path : excluded) module().module(path);
     if (const std::string obstacle = whyItCannotFuse(module(), excluded); !obstacle.empty())
         throw InputError(obstacle);
@@ -150,8 +168,10 @@ void OpenModel::unfuse() {
 }
 
 SavedModel OpenModel::save(const SaveOptions& options, const Progress& progress) const {
-    if (opener_->mustDownloadToSave())
-        return OpenModel(reference_, progress, Download::Everything).save(options, progress);
+    ModelReference alone = reference_;
+    alone.draft = {};
+    if (opener_->mustDownloadToSave() || alone != reference_)
+        return OpenModel(alone, progress, Download::Everything).save(options, progress);
     return opener_->save(contents_, options, progress);
 }
 

@@ -74,6 +74,9 @@ public:
     /// Plans are in the outline's names, fused or not. If it throws, it is as with Dispatcher::apply().
     /// Without a `route`, a prompt takes the one that fetches each streamed block once.
     void place(const Plan& plan, const Progress& progress = {}, std::optional<PromptRoute> route = {});
+    /// Says what the budgets have room for under the next plan that is placed. Without this, the model guesses no
+    /// tokens and caches no experts.
+    void allow(SpareMemory spare, const DraftCosts& drafts);
     /// What that plan means for the model's sessions.
     const SessionPlan& sessionPlan() const { return sessionPlan_; }
     /// Nothing while none is in force.
@@ -105,6 +108,7 @@ public:
 
 private:
     void requireModules() const;
+    void openDraft(const Progress& progress, Download download);
     void renewDispatcher();
 
     ModelReference reference_;
@@ -117,6 +121,7 @@ private:
     bool exactProducts_ = false;
     std::unique_ptr<Dispatcher> dispatcher_;
     SessionPlan sessionPlan_;
+    DraftCosts draftCosts_;
     std::unique_ptr<Session> keptSession_;
 };
 

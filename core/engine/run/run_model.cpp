@@ -3,6 +3,8 @@
 #include <ATen/ATen.h>
 
 #include <algorithm>
+#include <numeric>
+#include <ATen/Parallel.h>
 
 #include "core/base/log.h"
 #include "core/base/module_path.h"
@@ -15,6 +17,7 @@
 #include "core/engine/run/answers.h"
 #include "core/engine/run/cold_start.h"
 #include "core/models/parts/experts.h"
+#include "core/kernels/cpu/threads.h"
 
 namespace layerlane {
 namespace {
@@ -58,14 +61,36 @@ private:
     size_t shown_;
 };
 
-/// Since it was last taken.
-Routing takeRouting(Model& model) {
-    Routing::Counts counts;
-    for (Module* module : model.subtree()) {
-        if (auto* experts = dynamic_cast<Experts*>(module)) counts.push_back(experts->takeCounts());
+/// Counts a model's choices of experts from its making on.
+class RoutingTally {
+public:
+    explicit RoutingTally(Model& model) {
+        for (Module* module : model.subtree()) {
+            if (auto* experts = dynamic_cast<Experts*>(module)) mixtures_.emplace_back(experts)->forgetCounts();
+        }
     }
-    return Routing(std::move(counts));
-}
+
+    Routing soFar() const {
+        Routing::Counts counts;
+        Routing::Counts misses;
+        for (const Experts* experts : mixtures_) {
+            counts.push_back(experts->counts());
+            misses.push_back(experts->misses());
+        }
+        return Routing(std::move(counts), std::move(misses));
+    }
+
+    void showNowAndThen(const std::function<void(const Routing&)>& listener) {
+        constexpr double interval = 0.4;
+        if (!listener || mixtures_.empty() || secondsSince(lastShown_) < interval) return;
+        listener(soFar());
+        lastShown_ = std::chrono::steady_clock::now();
+    }
+
+private:
+    std::vector<Experts*> mixtures_;
+    std::chrono::steady_clock::time_point lastShown_;
+};
 
 int64_t stepsOf(const RunInputs& inputs) {
     return std::max<int64_t>(inputs.newTokens, 1);
@@ -112,11 +137,11 @@ private:
 
     void measure() {
         Profiler profiler(model_.modules(), layout_, listeners_, progress_.stop);
-        takeRouting(model_.module());
+        routing_.emplace(model_.module());
         const int64_t rounds = schedule_.repeats * std::ssize(schedule_.batches);
         for (int64_t round = 0; round < rounds; ++round) generate(profiler, round, rounds);
         result_.peakBytes = profiler.peakBytes();
-        result_.routing = takeRouting(model_.module());
+        result_.routing = routing_->soFar();
     }
 
     /// One batch, from its prompt to its last token.
@@ -135,6 +160,7 @@ private:
             logits = generateWindow(profiler, decoding, relay, round, rounds);
             mostWindows_ = std::max(mostWindows_, windows);
         }
+        result_.drafts += decoding.drafts();
         result_.cachedTokens = decoding.cachedTokens();
         if (isNew) keepOutput(inputs, decoding, logits);
         relay.finish();
@@ -155,6 +181,7 @@ private:
             std::optional<ShapeRecorder> shapes;
             if (listeners_.shapes && window == 0 && step < 2)
                 shapes.emplace(model_.modules(), step == 0 ? Phase::Prompt : Phase::Generation);
+            decoding.setGuessing(!shapes);
 
             const int64_t bytesBefore = model_.dispatcher().diskBytesRead();
             const auto start = std::chrono::steady_clock::now();
@@ -163,7 +190,10 @@ private:
             decoding.accept(logits);
             profiler.endStep();
             record(batch, step, secondsSince(start), model_.dispatcher().diskBytesRead() - bytesBefore);
+            if (decoding.wasForeseen()) profiler.noteForeseenStep();
+            result_.passes += decoding.wasForeseen() ? 0 : 1;
             swap_.checkNowAndThen();
+            routing_->showNowAndThen(listeners_.routing);
 
             if (shapes) listeners_.shapes(shapes->shapes());
             watchLogits(logits, inputs, step);
@@ -184,6 +214,7 @@ private:
     void record(size_t batch, int64_t step, double seconds, int64_t diskBytes) {
         (step == 0 ? promptSeconds_[batch] : tokenSeconds_).push_back(seconds);
         (step == 0 ? promptDiskBytes_ : tokenDiskBytes_) += diskBytes;
+        threads_.push_back(threadsInUse());
     }
 
     /// What was measured under the last plan says nothing of this one.
@@ -254,7 +285,14 @@ private:
             result_.prefillSeconds += median(repeats) / static_cast<double>(promptSeconds_.size());
             prompts += std::ssize(repeats);
         }
-        if (!tokenSeconds_.empty()) result_.secondsPerToken = median(tokenSeconds_);
+        // A pass that checks guesses takes all the time for the tokens that it yields.
+        if (!tokenSeconds_.empty())
+            result_.secondsPerToken = result_.drafts.wasTried()
+                ? std::reduce(tokenSeconds_.begin(), tokenSeconds_.end()) / static_cast<double>(tokenSeconds_.size())
+                : median(tokenSeconds_);
+        result_.speedups = schedule_.usualShape().speedups;
+        result_.threads = static_cast<int>(median(threads_));
+        result_.mostThreads = at::get_num_threads();
         result_.diskBytesPerToken = tokenSeconds_.empty() ? promptDiskBytes_ / std::max<int64_t>(prompts, 1)
                                                           : tokenDiskBytes_ / std::ssize(tokenSeconds_);
         result_.swappedBytes = swap_.check();
@@ -270,6 +308,9 @@ private:
     const Tokenizer* tokenizer_;
     Layout layout_;
     SwapWatch swap_;
+    std::optional<RoutingTally> routing_;
+    /// After each step.
+    std::vector<double> threads_;
     RunResult result_;
     /// For each batch, each repeat's.
     std::vector<std::vector<double>> promptSeconds_;

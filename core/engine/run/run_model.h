@@ -24,6 +24,8 @@ struct RunListeners : ProfileListeners {
     /// Each new token of the first sequence, its stop token included. If it gives false, the sequence ends
     /// there, as at a stop string.
     std::function<bool(int64_t token)> token;
+    /// The experts chosen so far, a few times a second.
+    std::function<void(const Routing&)> routing;
     /// The next three follow each batch once, however often it is repeated. This one comes before its steps.
     std::function<void(const RunInputs&)> batch;
     /// The logits at each step: every position's if the inputs ask for that, else the last one's. No budget

@@ -106,8 +106,10 @@ const Plan& referencePlan() {
 /// Whether the CPU's budget holds the reference beside the plan's weights. Throws if it cannot even hold it
 /// alone.
 bool hasRoomForBoth(const OpenModel& model, const Plan& plan, const Machine& machine, const RunShape& shape) {
+    RunShape plain = shape;
+    plain.speedups = Speedups::none();
     const LaneUse reference =
-        Fit(Layout(model.outline(), referencePlan()), machine, shape, Holding::Never).lanes().at(Lane::cpu());
+        Fit(Layout(model.outline(), referencePlan()), machine, plain, Holding::Never).lanes().at(Lane::cpu());
     const LaneUse placed = fitOf(model, plan, machine, shape).lanes().at(Lane::cpu());
     const int64_t needed = reference.total();
     if (needed > reference.budget) {
@@ -162,7 +164,7 @@ public:
         // First the layer, then the module in it: all modules' outputs would take much room.
         verdict.kind = Verdict::Kind::Different;
         if (skipsPadding()) return;
-        const auto layer = findFirstDifference(model_.outline().layers(), verdict);
+        const auto layer = findFirstDifference(model_.outline().withoutDraft().layers(), verdict);
         if (layer && model_.fusion() == nullptr)
             findFirstDifference(model_.outline().subtree(*layer), verdict);
     }

@@ -258,6 +258,7 @@ private:
             };
             listeners.trace = [this](const TracePiece& piece) { send(protocol::Traced{piece}); };
         }
+        listeners.routing = [this](const Routing& routing) { send(protocol::Routed{routing}); };
         listeners.shapes = [this](const std::vector<CallShapes>& calls) { send(protocol::Shapes{calls}); };
         listeners.promptTokens =
             std::bind_front(&RequestHandler::report, this, Unit::Tokens, "Reading the prompt");

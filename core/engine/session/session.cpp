@@ -7,6 +7,8 @@
 
 #include "core/base/log.h"
 #include "core/device/out_of_memory.h"
+#include "core/kernels/single_steps.h"
+#include "core/device/devices.h"
 
 namespace layerlane {
 namespace {
@@ -36,6 +38,22 @@ private:
     Dispatcher* dispatcher_;
 };
 
+/// Tells a dispatcher, if there is one, what the model is called for while this exists.
+class UseOfWeights {
+public:
+    UseOfWeights(Dispatcher* dispatcher, WeightUse use) : dispatcher_(dispatcher) {
+        if (dispatcher_ != nullptr) dispatcher_->setUse(use);
+    }
+    ~UseOfWeights() {
+        if (dispatcher_ != nullptr) dispatcher_->setUse(WeightUse::Tokens);
+    }
+    UseOfWeights(const UseOfWeights&) = delete;
+    UseOfWeights& operator=(const UseOfWeights&) = delete;
+
+private:
+    Dispatcher* dispatcher_;
+};
+
 }  // namespace
 
 /// The passes of one feed.
@@ -50,6 +68,7 @@ public:
     at::Tensor run() {
         if (whole_.isPrompt())
             session_.states_.setMark(std::max(whole_.past, whole_.end() - markedBeforeEnd));
+        const UseOfWeights use(session_.dispatcher(), whole_.isPrompt() ? WeightUse::Prompt : WeightUse::Tokens);
         report(0);
         if (!session_.model_.traits().takesChunks() || whole_.tokens <= session_.chunkTokens_) {
             logits_ = call(whole_, nullptr);
@@ -69,6 +88,9 @@ public:
         }
         return logits_;
     }
+
+    /// For a pass that the states have begun already.
+    at::Tensor runGuesses() const { return callModel(whole_, nullptr); }
 
 private:
     void goLegByLeg(const std::vector<Pass>& chunks, const std::vector<PromptRoute::Leg>& legs) {
@@ -101,7 +123,7 @@ private:
     void finish(const Pass& chunk, BlockRun part) {
         using enum BlockRun::Gives;
         const bool wantsAll = whole_.logits == Pass::Logits::All;
-        part.gives = wantsAll ? Hidden : chunk.logits == Pass::Logits::None ? Nothing : Logits;
+        part.gives = wantsAll ? Hidden : chunk.logits == Pass::Logits::None && !input_.hidden ? Nothing : Logits;
         const at::Tensor output = call(chunk, &part);
         session_.length_ = chunk.end();
         session_.awaitsMove_ = false;
@@ -115,11 +137,15 @@ private:
     }
 
     at::Tensor call(const Pass& pass, BlockRun* part) const {
+        session_.states_.begin(pass, whole_.end());
+        return callModel(pass, part);
+    }
+
+    at::Tensor callModel(const Pass& pass, BlockRun* part) const {
         const auto ownPart = [&](const at::Tensor& tensor) {
             if (!tensor.defined() || pass.tokens == whole_.tokens) return tensor;
             return tensor.narrow(1, pass.past - whole_.past, pass.tokens).contiguous();
         };
-        session_.states_.begin(pass, whole_.end());
         Arguments arguments{
             {ownPart(input_.ids)},
             {{{keyword::attentionMask,
@@ -130,7 +156,12 @@ private:
         if (part != nullptr) arguments.keywords.set(keyword::blockRun, Value::of(part));
         if (input_.source.defined()) arguments.keywords.set(keyword::source, input_.source);
         if (input_.sourcePadding.defined()) arguments.keywords.set(keyword::sourceMask, input_.sourcePadding);
-        return session_.model_.call(std::move(arguments)).tensor();
+        if (input_.earlierHidden.defined()) arguments.keywords.set(keyword::earlierHidden, ownPart(input_.earlierHidden));
+        at::Tensor hidden;
+        if (input_.hidden) arguments.keywords.set(keyword::lastHidden, Value::of(&hidden));
+        at::Tensor output = session_.model_.call(std::move(arguments)).tensor();
+        if (hidden.defined()) input_.hidden(moveTensor(hidden, at::kCPU));
+        return output;
     }
 
     void report(int64_t done) const {
@@ -153,6 +184,7 @@ Session::Session(Model& model, int64_t capacity, int64_t chunkTokens, const Sess
       states_(capacity, chunkTokens, plan != nullptr ? &plan->caches : nullptr) {}
 
 at::Tensor Session::feed(const Input& input) {
+    forgetGuesses();
     const at::Tensor ids = input.ids.contiguous();
     const int64_t count = ids.size(1);
     const int64_t end = length_ + count;
@@ -181,12 +213,70 @@ at::Tensor Session::feed(const Input& input) {
     return input.allLogits ? all.slice(1, -count) : all;
 }
 
+int64_t Session::roomForGuesses() const {
+    const ModelTraits& traits = model_.traits();
+    // A sliding window's ring has room for one chunk beside the window.
+    int64_t end = std::min(capacity(), length_ + chunkTokens_);
+    // All tokens of a pass share their rotary frequencies.
+    if (traits.stretchesAfter > 0) end = std::min(end, traits.stretchesAfter);
+    if (length_ <= traits.restartsAfter) end = std::min(end, traits.restartsAfter);
+    return std::max<int64_t>(end - length_ - 1, 0);
+}
+
+at::Tensor Session::peek(const Input& input) {
+    if (peeked_ == 0) forgetGuesses();
+    const Pass pass{Phase::Generation, 1, length_ + peeked_++};
+    states_.beginGuessing();
+    states_.begin(pass, pass.end());
+    const UseOfWeights use(dispatcher(), WeightUse::Guesses);
+    return Reading(*this, input, pass).runGuesses();
+}
+
+at::Tensor Session::check(const TokenTree& tree, const std::function<void(const at::Tensor&)>& hidden) {
+    if (std::exchange(peeked_, 0) == 0) forgetGuesses();
+    states_.beginCheck(tree, length_);
+    const Input input{.ids = at::tensor(tree.tokens(), at::kLong).unsqueeze(0), .hidden = hidden};
+    const SingleSteps singleSteps;
+    at::Tensor logits = Reading(*this, input, states_.pass()).runGuesses();
+    awaitsMove_ = false;
+    keep(0);
+    return logits;
+}
+
+void Session::keep(int node) {
+    keptNode_ = node;
+    tokens_.front().resize(static_cast<size_t>(length_++));
+    tokens_.front().push_back(states_.tree()->tokens().at(node));
+}
+
+void Session::forgetGuesses() {
+    peeked_ = 0;
+    try {
+        states_.keepGuesses(std::exchange(keptNode_, TokenTree::noNode));
+    } catch (...) {
+        // Some layers may have kept the guesses, and others not.
+        length_ = 0;
+        throw;
+    }
+}
+
+Session& Session::draft() {
+    if (draft_) return *draft_;
+    Model& smaller = *model_.draft();
+    draft_ = std::make_unique<Session>(smaller, std::min(capacity(), smaller.traits().positionLimit), chunkTokens_, plan_);
+    // Of the plan, only the places of its caches concern it.
+    draft_->plan_ = nullptr;
+    states_.countAlso(draft_->states_);
+    return *draft_;
+}
+
 void Session::noteNewPlan(bool changesNumbers) {
     awaitsMove_ = true;
     isOutdated_ = isOutdated_ || changesNumbers;
 }
 
 int64_t Session::rewindFor(std::span<const int64_t> prompt) {
+    forgetGuesses();
     const ModelTraits& traits = model_.traits();
     if (std::exchange(isOutdated_, false) || tokens_.size() != 1 || prompt.empty() || !traits.takesChunks())
         return length_ = 0;

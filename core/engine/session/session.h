@@ -6,11 +6,13 @@
 #include <functional>
 #include <span>
 #include <vector>
+#include <memory>
 
 #include "core/dispatch/dispatcher.h"
 #include "core/models/model.h"
 #include "core/models/parts/layer_state.h"
 #include "core/plan/cost/prompt_route.h"
+#include "core/generation/drafting/guesser.h"
 
 namespace layerlane {
 
@@ -20,6 +22,8 @@ struct SessionPlan {
     PromptRoute route;
     /// It holds the weights for the route's legs, and may be null if there are none.
     Dispatcher* dispatcher = nullptr;
+    /// Null if the plan leaves no room for guessing tokens.
+    std::shared_ptr<Guesser> guesser;
 };
 
 /// A batch of sequences that a generating model has read, and can go on from. Runs, Verify and conversations
@@ -43,11 +47,30 @@ public:
         bool allLogits = false;
         /// Told how many of a prompt's tokens have been read. It may be empty.
         std::function<void(int64_t done, int64_t total)> progress;
+        /// Given the hidden state that the head gets, [batch, tokens, width], for each pass in turn. It may be empty.
+        std::function<void(const at::Tensor& hidden)> hidden;
+        /// For a draft head; see keyword::earlierHidden.
+        at::Tensor earlierHidden;
     };
 
     /// Reads more tokens, in chunks if there are many. Gives the logits of the last or of all, on the CPU, as
     /// [batch, positions, vocabulary]. If it throws, length() says how many tokens it still holds.
     at::Tensor feed(const Input& input);
+
+    /// For one sequence without padding: how many guesses in a row may follow the next token.
+    int64_t roomForGuesses() const;
+    /// Reads one token after those that it has been fed or has peeked at, with stand-ins if the plan has any. The
+    /// next feed or check forgets it. Of `input`, only the ids and the hidden states count.
+    at::Tensor peek(const Input& input);
+    /// Reads the next token and guesses at those after it, in one pass. Gives the logits for each node, which are
+    /// those that feeding the tokens on its path one by one would give. It keeps the root.
+    at::Tensor check(const TokenTree& tree, const std::function<void(const at::Tensor&)>& hidden = {});
+    /// Keeps a child of the node that was kept last, as if it had been fed.
+    void keep(int node);
+    /// Forgets the guesses that were not kept. Whatever needs that does it, so calling this only frees them early.
+    void forgetGuesses();
+    /// The session of the model's draft, which it must have.
+    Session& draft();
 
     /// For one sequence: forgets whatever is of no use to `prompt`, and gives how many of its tokens are left
     /// in place. The last never is, since it must be read to get its logits.
@@ -59,6 +82,7 @@ public:
     /// Whether its states may still be where an earlier plan had them, since they move in the next feed.
     bool awaitsMove() const { return awaitsMove_; }
 
+    const Model& model() const { return model_; }
     int64_t length() const { return length_; }
     int64_t capacity() const { return states_.capacity(); }
     int64_t chunkTokens() const { return chunkTokens_; }
@@ -66,6 +90,8 @@ public:
 
 private:
     class Reading;
+
+    Dispatcher* dispatcher() const { return plan_ != nullptr ? plan_->dispatcher : nullptr; }
 
     Model& model_;
     int64_t chunkTokens_;
@@ -76,6 +102,9 @@ private:
     bool isOutdated_ = false;
     /// The ids that each sequence has been fed, of which the first `length_` are read.
     std::vector<std::vector<int64_t>> tokens_;
+    int64_t peeked_ = 0;
+    int keptNode_ = TokenTree::noNode;
+    std::unique_ptr<Session> draft_;
 };
 
 }  // namespace layerlane

@@ -2,6 +2,7 @@
 
 #include "core/kernels/codecs/gguf_blocks.h"
 #include "core/kernels/codecs/grouped.h"
+#include "core/kernels/codecs/packed.h"
 
 namespace layerlane::codec {
 
@@ -13,6 +14,7 @@ constexpr Index rowBytesOf(Codec codec, Index weights) {
 /// The true values of the pack that starts at `column`, which is a multiple of packElements. It decodes every
 /// encoding, and gives the same bits on a card as on the CPU.
 LAYERLANE_INLINE Floats decodePack(const Encoding& encoding, const Matrix& matrix, int row, int column) {
+    if (encoding.codec == Codec::PackedBFloat16) return unpackBFloat16(packedRowOf(matrix, row), column);
     Floats values;
     if (isGgufBlocks(encoding.codec)) {
         const Byte* blocks = matrix[PlaneRole::Values] + row * rowBytesOf(encoding.codec, matrix.columns);

@@ -10,6 +10,8 @@
 #include "core/kernels/cpu/slice_view.h"
 #include "core/kernels/cpu/threads.h"
 #include "core/kernels/product.h"
+#include "core/kernels/single_steps.h"
+#include "core/kernels/cpu/packed_loops.h"
 
 namespace layerlane {
 namespace {
@@ -57,13 +59,14 @@ class DotProduct final : public Product {
 public:
     DotProduct(const at::Tensor& input, int64_t outputs, const at::Tensor& bias)
         : tokens_(input.size(0)),
-          input_(tokens_ < manyTokens ? input.to(at::kFloat).contiguous()
+          hasFewTokens_(sumsAsForOneToken(tokens_)),
+          input_(hasFewTokens_ ? input.to(at::kFloat).contiguous()
                                       : packPanels(input.contiguous(), simd::panelWidth())),
           output_(input, outputs, bias) {}
 
     void add(int64_t firstRow, const WeightRows& slice) override {
         const Slice part{SliceView(slice), firstRow};
-        if (tokens_ < manyTokens) {
+        if (hasFewTokens_) {
             addForFewTokens(part);
         } else {
             addForManyTokens(part);
@@ -84,11 +87,15 @@ private:
             std::clamp<int64_t>(elementsPerTurn / matrix.columns() / 4 * 4, 4, mostRowsPerTurn);
         shareOut(matrix.rows(), piece, matrix.rows() * matrix.columns() * tokens_,
                  [&](int64_t row, int64_t rows) {
-                     std::array<float, manyTokens * mostRowsPerTurn> sums;
+                     std::array<float, mostCheckedTokens * mostRowsPerTurn> sums;
                      if (const simd::Matrix* numbers = matrix.numbers()) {
                          simd::dotRows(numbers->part(row, rows, 0, matrix.columns()),
                                        {input_.const_data_ptr<float>(), matrix.columns()}, tokens_,
                                        {sums.data(), rows});
+                     } else if (const codec::Matrix* packed = matrix.packed()) {
+                         simd::dotPackedRows(*packed, row, rows,
+                                             {input_.const_data_ptr<float>(), matrix.columns()}, tokens_,
+                                             {sums.data(), rows});
                      } else {
                          dotDecodedRows(matrix, row, rows, {sums.data(), rows});
                      }
@@ -101,7 +108,7 @@ private:
         constexpr int64_t tileRows = 4;
         constexpr int64_t tileColumns = 1024;
         alignas(64) std::array<float, tileRows * tileColumns> tile;
-        std::array<float, manyTokens * tileRows> sums;
+        std::array<float, mostCheckedTokens * tileRows> sums;
         std::fill_n(out.data, tokens_ * out.stride, 0.0F);
         for (int64_t row = 0; row < count; row += tileRows) {
             const int64_t rows = std::min(tileRows, count - row);
@@ -171,6 +178,7 @@ private:
     }
 
     int64_t tokens_;
+    bool hasFewTokens_;
     /// In float32 for few tokens, and as panels for many.
     at::Tensor input_;
     ProductOutput output_;

@@ -140,6 +140,18 @@ void writeQ8Batch(const float* weights, int groups, BlockWriter& out) {
     }
 }
 
+/// It does not search, since Q4_0 serves only for stand-ins, which are made anew each time a plan is loaded.
+void writeQ4Batch(const float* weights, int groups, BlockWriter& out) {
+    const EachGroup largest = simd::largestMagnitudes(weights, groups, 32);
+    Grids grids;
+    for (int g = 0; g < groups; ++g) grids.step[g] = scaleAsHalf(largest[g] / 7.9F);
+    const BatchLevels levels(weights, groups, 32, grids, {-8, 7});
+    for (int g = 0; g < groups; ++g) {
+        out.half(grids.step[g]);
+        out.bytes<16>([q = levels.from(32 * g)](int i) { return (q[i] + 8) | (q[i + 16] + 8) << 4; });
+    }
+}
+
 /// Q5_1 has a base, and Q5_0 does not.
 void writeQ5Batch(const float* weights, int groups, bool hasBase, BlockWriter& out) {
     const simd::Levels range = hasBase ? simd::Levels{0, 31} : simd::Levels{-16, 15};
@@ -264,6 +276,9 @@ void quantiseRow(Codec codec, const float* weights, int64_t width, std::byte* bl
         switch (codec) {
         case Codec::Q8_0:
             writeQ8Batch(weights + at, groups, out);
+            break;
+        case Codec::Q4_0:
+            writeQ4Batch(weights + at, groups, out);
             break;
         case Codec::Q6_K:
             writeQ6Block(weights + at, out);

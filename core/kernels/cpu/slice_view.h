@@ -20,6 +20,8 @@ public:
 
     /// The stored numbers, if the loops can take them as they are; null if they must be widened first.
     const simd::Matrix* numbers() const { return isDirect_ ? &numbers_ : nullptr; }
+    /// Null unless it is packed bfloat16.
+    const codec::Matrix* packed() const { return encoding_ == packedEncoding ? &planes_ : nullptr; }
     /// Writes a tile in float32.
     void widen(const simd::Tile& tile, simd::Output out) const {
         if (isDirect_) {

@@ -12,6 +12,7 @@
 #include "core/kernels/cpu/slice_view.h"
 #include "core/kernels/cpu/threads.h"
 #include "core/kernels/product.h"
+#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 namespace {
@@ -30,7 +31,7 @@ public:
         } else {
             sums_.zero_();
         }
-        partSums_.assign(input.size(0) < manyTokens ? static_cast<size_t>(parts * sums_.numel()) : 0, 0);
+        partSums_.assign(sumsAsForOneToken(input.size(0)) ? static_cast<size_t>(parts * sums_.numel()) : 0, 0);
     }
 
     void add(int64_t firstOfValues, const WeightRows& slice) override {
@@ -42,7 +43,7 @@ public:
             for (int64_t t = 0; t < input_.size(0); ++t) factors[t][row] *= scale;
         }
         const simd::Input in{input_.const_data_ptr<float>() + firstRow, input_.size(1)};
-        if (input_.size(0) < manyTokens) {
+        if (!partSums_.empty()) {
             addForFewTokens(matrix, firstRow, in);
         } else {
             addForManyTokens(matrix, in);

@@ -6,6 +6,12 @@
 
 namespace layerlane {
 
+/// While this is on, work is shared among no more threads than other programs leave processors for. That
+/// changes no result. It is off at first.
+void makeWayForOtherPrograms(bool makes);
+/// How many threads a job would be shared among now.
+int threadsInUse();
+
 /// Splits [0, size) into ranges of `piece` items, calls `work` on each from LibTorch's threads, and returns
 /// when all are done. Each thread takes the next range when it is free, so one that loses its core to a disk
 /// reader does not delay the rest. `operations` is the whole job's rough count of multiplications; a small

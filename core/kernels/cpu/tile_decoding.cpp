@@ -4,6 +4,7 @@
 
 #include "core/kernels/codecs/decoding.h"
 #include "core/kernels/cpu/blocks/block_kernels.h"
+#include "core/kernels/cpu/packed_loops.h"
 
 namespace layerlane::simd {
 namespace {
@@ -73,7 +74,9 @@ void decodeTile(const Encoding& encoding, const codec::Matrix& matrix, const Til
     } else if (isGgufBlocks(encoding.codec) && !hasTinyScales(encoding, matrix, tile) &&
                isMadeOf(blockOf(encoding.codec).weights)) {
         decodeBlocks(*kernels, encoding, matrix, tile, out);
-    } else if (encoding.codec >= Codec::PackedIntegers && isMadeOf(codec::packElements) &&
+    } else if (encoding == packedEncoding && isMadeOf(codec::packedBlockWeights)) {
+        widenPacked(matrix, tile, out);
+    } else if (encoding.codec >= Codec::PackedIntegers && encoding.codec <= Codec::Awq && isMadeOf(codec::packElements) &&
                blocks::hasGroupedLoop(encoding, matrix)) {
         kernels->decodeGrouped(encoding, matrix, tile, out);
     } else {

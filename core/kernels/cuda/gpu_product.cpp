@@ -7,14 +7,13 @@
 #include <bit>
 
 #include "core/base/tile_sizes.h"
+#include "core/kernels/single_steps.h"
 
 namespace layerlane::gpu {
 namespace {
 
 static_assert(gpuFewTokens == mostTokens);
 
-/// cuBLAS's tensor cores overtake our kernel sooner where there is nothing to widen.
-constexpr int64_t fewTokensOfSameType = 2;
 /// plain() works in parts of this size, so that standing in for a kernel takes little memory.
 constexpr int64_t plainPartElements = int64_t{1} << 19;
 
@@ -64,6 +63,16 @@ at::Tensor multiplyInParts(const at::Tensor& input, const WeightRows& matrix, co
                               bias.defined() ? bias.narrow(0, row, rows) : bias));
     }
     return output;
+}
+
+/// With our kernel, in which a token's result does not depend on the others.
+at::Tensor multiplyFewAtATime(const ProductCall& call) {
+    std::vector<at::Tensor> outputs;
+    for (const at::Tensor& tokens : call.input.view({-1, call.input.size(-1)}).split(gpuFewTokens))
+        outputs.push_back(compute(ProductCall{tokens, call.matrix, call.bias}));
+    at::DimVector shape(call.input.sizes());
+    shape.back() = call.matrix.rows();
+    return (outputs.size() == 1 ? outputs.front() : at::cat(outputs)).view(shape);
 }
 
 /// A kernel is tried on an odd number of the rows that it is first wanted for.
@@ -135,9 +144,13 @@ at::Tensor multiply(const at::Tensor& input, const WeightRows& matrix, const at:
     const at::ScalarType dtype = input.scalar_type();
     // Moving a tensor between devices may compact it, and cuBLAS's path depends on its strides.
     ProductCall call{input.contiguous(), matrix, bias.defined() ? bias.to(dtype).contiguous() : bias};
-    const bool isSameType = matrix.values.scalar_type() == dtype;
-    if (input.numel() <= (isSameType ? fewTokensOfSameType : gpuFewTokens) * input.size(-1))
+    // A packed matrix goes the way that it would unpacked, and so gives the same bits.
+    const bool isPacked = matrix.encoding == packedEncoding;
+    const bool isSameType = isPacked || matrix.values.scalar_type() == dtype;
+    if (input.numel() <= (isSameType ? gpuFewTokensOfSameType : gpuFewTokens) * input.size(-1))
         return compute(std::move(call));
+    if (SingleSteps::isOn()) return multiplyFewAtATime(call);
+    if (isPacked) return at::linear(call.input, compute(WideningCall{matrix, dtype}), call.bias);
     if (isSameType) return call.plain();
     return multiplyInParts(call.input, matrix, call.bias, gpuTileElements,
                            [&](const WeightRows& tile) { return compute(WideningCall{tile, dtype}); });

@@ -91,6 +91,8 @@ ModelTraits traitsOf(const ModelSummary& summary) {
 
 class ExportedModel final : public InGraph<Model> {
 public:
+    bool checksGuesses() const override { return false; }
+
     ExportedModel(std::shared_ptr<const Program> program,
                   const std::function<at::Tensor(const TensorLocation&)>& read)
         : InGraph(originOf(*program), traitsOf(program->model().summary), ModuleRole::Plain),

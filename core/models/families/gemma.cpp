@@ -8,6 +8,7 @@
 
 #include "core/models/families.h"
 #include "core/models/parts/scaled_embedding.h"
+#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 namespace {
@@ -56,7 +57,7 @@ void useGemmasParts(LlamaLike& gemma, const std::string& embeddingClass, double 
     };
     if (const double cap = readCap(config["final_logit_softcapping"], usualLogitCap); cap > 0) {
         gemma.afterHead = {Step(
-            [cap](const at::Tensor& logits, Arguments&) { return logits.div_(cap).tanh_().mul_(cap); }, {})};
+            [cap](const at::Tensor& logits, Arguments&) { return tokenwise(logits, [cap](const at::Tensor& own) { return own.div_(cap).tanh_().mul_(cap); }); }, {})};
     }
 }
 

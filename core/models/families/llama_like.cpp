@@ -1,11 +1,13 @@
 #include "core/models/families/llama_like.h"
 
 #include <algorithm>
+#include <ATen/ATen.h>
 
 #include "core/base/strings.h"
 #include "core/models/heads.h"
 #include "core/models/parts/config_limits.h"
 #include "core/models/parts/layer_kinds.h"
+#include "core/device/devices.h"
 
 namespace layerlane {
 
@@ -143,11 +145,29 @@ ModelTraits LlamaLike::allTraits() const {
     return own;
 }
 
+Steps LlamaLike::joinEarlierHidden(Stack& stack) const {
+    const int64_t width = attention.hidden;
+    Module& ofToken = addNorm(stack, "enorm", width, 1);
+    Module& ofHidden = addNorm(stack, "hnorm", width, 1);
+    Module& projection = stack.addLinear("eh_proj", 2 * width, width, false);
+    for (const Module* part : {&ofToken, &ofHidden, &projection}) stack.holds(*part, stack.bytes(4 * width));
+    const Step join = Step::calling(
+        ofHidden,
+        [&ofHidden](const at::Tensor& embedded, Arguments& arguments) {
+            const at::Tensor earlier = ofHidden(arguments.keywords[keyword::earlierHidden].tensor());
+            arguments.keywords.set(keyword::earlierHidden, {});
+            return at::cat({embedded, moveTensor(earlier, embedded.device())}, -1);
+        },
+        {.outputBytes = stack.bytes(2 * width)});
+    return {ofToken, join, projection};
+}
+
 std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t)>& fillBlock) const {
     DecoderFrame frame(config, options, allTraits(), generatorClass, stackClass);
     Stack& stack = frame.base();
     Module& tokens = addEmbedding ? addEmbedding(stack, "embed_tokens")
                                   : stack.addEmbedding("embed_tokens", traits.vocabulary, attention.hidden);
+    const Steps joining = options.isDraftHead ? joinEarlierHidden(stack) : Steps();
     PartList& blocks = PartList::addTo(stack, "layers");
     for (int64_t layer = 0; layer < std::ssize(windows); ++layer) {
         auto& block = blocks.append<Chain>(family + "DecoderLayer", attention.hidden);
@@ -161,7 +181,7 @@ std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t
     Module& norm = addNorm(stack, "norm", attention.hidden, 1);
     const Step rotary = addRotary(stack, rotaryClass, ropes, pairsNeighbours);
     stack.runs(
-        inTurn({{rotary, tokens}, beforeBlocks ? beforeBlocks(stack) : Steps(), runBlocks(blocks), {norm}}));
+        inTurn({{rotary, tokens}, joining, beforeBlocks ? beforeBlocks(stack) : Steps(), runBlocks(blocks), {norm}}));
     return frame.finish(attention.hidden, {.table = ties ? &tokens : nullptr, .afterwards = afterHead});
 }
 

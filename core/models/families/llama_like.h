@@ -63,6 +63,8 @@ struct LlamaLike {
 
     /// `traits`, with what follows from the ropes and the windows.
     ModelTraits allTraits() const;
+    /// Adds a draft head's first parts, which mix each token's embedding with the hidden state before it.
+    Steps joinEarlierHidden(Stack& stack) const;
     /// With plain blocks, unless `fillBlock` makes them.
     std::unique_ptr<Model> build(
         const std::function<void(Chain& block, int64_t layer)>& fillBlock = {}) const;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/base/strings.h"
+#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 
@@ -38,8 +39,12 @@ Activation Activation::named(const std::string& name) {
     return read(JsonView(unset, name), name);
 }
 
+at::Tensor Activation::operator()(const at::Tensor& input) const {
+    return tokenwise(input, body);
+}
+
 std::unique_ptr<Module> Activation::makeModule(int64_t bytes) const {
-    return std::make_unique<Function>(className, body,
+    return std::make_unique<Function>(className, *this,
                                       ModuleDemands{.inputBytes = bytes,
                                                     .outputBytes = bytes,
                                                     .cpuWorkingBytes = copies * bytes,

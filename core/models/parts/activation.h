@@ -18,6 +18,7 @@ struct Activation {
     /// For a name that is known.
     static Activation named(const std::string& name);
 
+    at::Tensor operator()(const at::Tensor& input) const;
     /// `bytes` is the size of one token's input.
     std::unique_ptr<Module> makeModule(int64_t bytes) const;
 };

@@ -107,6 +107,7 @@ private:
     at::Tensor prepared(Part part, at::Tensor projected, const Arguments& arguments) const;
     at::Tensor withGrowth(const at::Tensor& queries, const Arguments& arguments) const;
     /// Adds the fresh keys and values to the cache, if there is one, wherever the plan keeps that.
+    KeysAndValues borrowedKeys(const Arguments& arguments) const;
     KeysAndValues withEarlier(const KeysAndValues& fresh, const Arguments& arguments) const;
     at::Tensor attendToEncoder(const Arguments& arguments) const;
     at::Tensor attend(const at::Tensor& queries, const KeysAndValues& seen, const Arguments& arguments) const;

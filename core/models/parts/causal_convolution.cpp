@@ -38,7 +38,7 @@ Value CausalConvolution::forward(Arguments& arguments) {
     const ChannelConvolution convolution{weight_.get(), bias_ != nullptr ? bias_->get() : at::Tensor(),
                                          shape_.dilation};
     RecurrentState::advance(*this, arguments, {input.size(0), earlierTokens(), shape_.channels},
-                            input.options(), [&](const at::Tensor& history, int64_t first, int64_t count) {
+                            input.options(), [convolution, input, output](const at::Tensor& history, int64_t first, int64_t count) {
                                 convolution.advance(history, input.narrow(1, first, count),
                                                     output.narrow(1, first, count));
                             });

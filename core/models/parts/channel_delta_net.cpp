@@ -141,7 +141,7 @@ at::Tensor ChannelDeltaNet::mix(const at::Tensor& hidden, const Arguments& argum
     for (int64_t part = 0; part < 3; ++part)
         mixed.narrow(2, part * width, width).copy_((*projections_.at(part))(hidden));
     mixed = convolution_->call({{mixed}, {{{keyword::cache, arguments.keywords[keyword::cache]}}}}).tensor();
-    mixed = shape_.activation.body(mixed).unflatten(2, {3, shape_.heads, -1});
+    mixed = shape_.activation(mixed).unflatten(2, {3, shape_.heads, -1});
     return recur({.queries = mixed.select(2, 0),
                   .keys = mixed.select(2, 1),
                   .values = mixed.select(2, 2),

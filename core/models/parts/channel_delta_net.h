@@ -31,6 +31,7 @@ public:
     ChannelDeltaNet& addChildren(const std::string& family);
 
     ModuleDemands demands() const override;
+    bool checksGuesses() const override { return false; }
 
 protected:
     Value forward(Arguments& arguments) override;

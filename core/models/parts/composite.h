@@ -42,6 +42,10 @@ constexpr const char* blockPart = "block_part";
 constexpr const char* links = "shared_kv_states";
 /// The position_ids, for attention whose queries grow with them; see AttentionShape::queryGrowth.
 constexpr const char* growthPositions = "query_position_ids";
+/// An at::Tensor*, which receives what a decoder gives its head, for every position.
+constexpr const char* lastHidden = "last_hidden_state";
+/// For a draft head: that hidden state for the token before each of its own.
+constexpr const char* earlierHidden = "previous_hidden_state";
 }  // namespace keyword
 
 /// The dtype and the quantisation, which all modules of one model share.
@@ -105,6 +109,9 @@ public:
     /// Whether its caller should pass the keywords on to it. Passing them moves their tensors to its device,
     /// so modules that do not need them say no.
     virtual bool takesKeywords() const { return false; }
+    /// Whether it can take part in a pass that checks guesses. It must then keep to SingleSteps, and any state
+    /// of its own must follow the pass's tree.
+    virtual bool checksGuesses() const { return true; }
 
 protected:
     explicit Composite(Origin origin, ModuleRole role = ModuleRole::Plain)

@@ -6,6 +6,7 @@
 #include "core/models/parts/config_limits.h"
 #include "core/models/parts/norms.h"
 #include "core/models/parts/recurrent_state.h"
+#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 
@@ -101,14 +102,14 @@ DeltaNet::Projected DeltaNet::project(const at::Tensor& hidden) const {
 at::Tensor DeltaNet::mix(Projected& projected, const Arguments& arguments) const {
     const RecurrentHeads& all = heads();
     at::Tensor mixed = convolution_->callWithin(arguments, std::move(projected.mixed));
-    mixed = shape_.activation.body(mixed);
+    mixed = shape_.activation(mixed);
     const std::vector<at::Tensor> parts =
         mixed.split_with_sizes({all.keyWidth(), all.keyWidth(), all.valueWidth()}, -1);
     return recur({.queries = parts[0].unflatten(-1, {all.keyHeads, -1}),
                   .keys = parts[1].unflatten(-1, {all.keyHeads, -1}),
                   .values = parts[2].unflatten(-1, {all.heads, -1}),
                   .logDecays = logDecays(stepSizes(projected.steps)),
-                  .strengths = projected.strengths.to(at::kFloat).sigmoid(),
+                  .strengths = tokenwise(projected.strengths.to(at::kFloat), &at::sigmoid),
                   .headsAreTiled = shape_.hasGgufLayout && !shape_.isJoinedByKeyHead},
                  arguments);
 }

@@ -5,13 +5,14 @@
 #include <map>
 
 #include "core/device/devices.h"
+#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 
 Experts& Experts::addTo(Composite& parent, const std::string& family, const MixtureShape& shape) {
     auto& experts = parent.addPart<Experts>("experts", family + "Experts", shape);
     const RouterRules& router = shape.router;
-    experts.counts_.resize(static_cast<size_t>(router.experts));
+    experts.forgetCounts();
     for (int64_t index = 0; index < router.experts; ++index)
         experts.addExpert(std::to_string(index), family + "MLP")
             .setCalls({.share = static_cast<double>(router.chosen) / static_cast<double>(router.experts)});
@@ -29,7 +30,7 @@ Composite& Experts::addExpert(const std::string& name, const std::string& classN
     }
     auto& expert = addPart<Chain>(name, className, mlp.hidden);
     Module& up = expert.addLinear("up_proj", mlp.hidden, mlp.inner, mlp.bias);
-    const Step activate([&mlp](const at::Tensor& inner, Arguments&) { return mlp.activation.body(inner); },
+    const Step activate([&mlp](const at::Tensor& inner, Arguments&) { return mlp.activation(inner); },
                         {.copies = mlp.activation.copies});
     return expert.runs({up, activate, expert.addLinear("down_proj", mlp.inner, mlp.hidden, mlp.bias)});
 }
@@ -38,8 +39,21 @@ at::Tensor Experts::callRouted(const at::Tensor& tokens, const Value& routed) {
     return call({{tokens, routed.items().at(2), routed.items().at(1)}}).tensor();
 }
 
-std::vector<int64_t> Experts::takeCounts() {
-    return std::exchange(counts_, std::vector<int64_t>(counts_.size()));
+void Experts::forgetCounts() {
+    counts_.assign(static_cast<size_t>(shape_.router.experts), 0);
+    misses_ = counts_;
+}
+
+void Experts::announce(std::span<const int64_t> tokensOf) {
+    isAwaited_.assign(tokensOf.size(), false);
+    for (size_t expert = 0; expert < tokensOf.size(); ++expert) {
+        if (tokensOf[expert] == 0) continue;
+        for (const Module* part : children()[expert]->subtree()) {
+            if (part->hooks().announceCall()) isAwaited_[expert] = true;
+        }
+        counts_[expert] += tokensOf[expert];
+        if (isAwaited_[expert]) misses_[expert] += tokensOf[expert];
+    }
 }
 
 ModuleDemands Experts::demands() const {
@@ -69,12 +83,7 @@ Value Experts::forward(Arguments& arguments) {
     const at::Tensor choices = moveTensor(arguments.tensor(1), at::kCPU).flatten();
     const at::Tensor counts = at::bincount(choices, {}, shape_.router.experts);
     const std::span<const int64_t> tokensOf(counts.const_data_ptr<int64_t>(), counts_.size());
-    for (size_t expert = 0; expert < tokensOf.size(); ++expert) {
-        counts_[expert] += tokensOf[expert];
-        if (tokensOf[expert] == 0) continue;
-        for (const Module* part : children()[expert]->subtree()) part->hooks().announceCall();
-    }
-
+    announce(tokensOf);
     if (hidden.size(0) == 1) return forOneToken(hidden, choices, arguments.tensor(2));
 
     const at::Tensor order = moveTensor(at::argsort(choices, /*stable=*/true, 0, false), hidden.device());
@@ -85,9 +94,14 @@ Value Experts::forward(Arguments& arguments) {
     for (size_t expert = 0; expert < tokensOf.size(); first += tokensOf[expert++]) {
         if (tokensOf[expert] == 0) continue;
         const at::Tensor own = rows.narrow(0, first, tokensOf[expert]);
-        sum.index_add_(
-            0, own,
-            weighted(expert, hidden.index_select(0, own), weights.narrow(0, first, tokensOf[expert])));
+        const at::Tensor shares = weights.narrow(0, first, tokensOf[expert]);
+        if (SingleSteps::isOn() && weighsAsItAdds(hidden)) {
+            const at::Tensor sums = sum.index_select(0, own);
+            addProductTokenwise(sums, (*children()[expert])(hidden.index_select(0, own)), shares);
+            sum.index_copy_(0, own, sums);
+        } else {
+            sum.index_add_(0, own, weighted(expert, hidden.index_select(0, own), shares));
+        }
     }
     return sum.to(hidden.scalar_type());
 }
@@ -99,11 +113,23 @@ at::Tensor Experts::forOneToken(const at::Tensor& hidden, const at::Tensor& choi
     std::multimap<size_t, int64_t> rankOfExpert;
     for (int64_t rank = 0; rank < choices.numel(); ++rank)
         rankOfExpert.emplace(choices.const_data_ptr<int64_t>()[rank], rank);
+    const bool isFused = weighsAsItAdds(hidden);
+    const auto outputOf = [&](size_t expert, int64_t rank) {
+        return isFused ? (*children()[expert])(hidden) : weighted(expert, hidden, weights.narrow(1, rank, 1));
+    };
+    // Those at hand compute while the others are being read.
+    std::vector<at::Tensor> early(static_cast<size_t>(choices.numel()));
+    bool waits = false;
     for (const auto& [expert, rank] : rankOfExpert) {
-        if (hidden.is_cpu() || shape_.weighsInputs) {
-            sum.add_(weighted(expert, hidden, weights.narrow(1, rank, 1)));
+        waits = waits || isAwaited_[expert];
+        if (waits && !isAwaited_[expert]) early[rank] = outputOf(expert, rank);
+    }
+    for (const auto& [expert, rank] : rankOfExpert) {
+        const at::Tensor output = early[rank].defined() ? std::move(early[rank]) : outputOf(expert, rank);
+        if (isFused) {
+            sum.addcmul_(output, weights.narrow(1, rank, 1));
         } else {
-            sum.addcmul_((*children()[expert])(hidden), weights.narrow(1, rank, 1));
+            sum.add_(output);
         }
     }
     return sum.to(hidden.scalar_type());

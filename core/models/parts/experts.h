@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <vector>
+#include <span>
 
 #include "core/models/parts/mlp.h"
 #include "core/models/parts/router.h"
@@ -30,8 +31,11 @@ public:
 
     /// Calls it with what a router has returned.
     at::Tensor callRouted(const at::Tensor& tokens, const Value& routed);
-    /// How many tokens each has been given since this was last asked.
-    std::vector<int64_t> takeCounts();
+    /// How many tokens each has been given since forgetCounts(), and for how many of those its weights had to be
+    /// fetched.
+    const std::vector<int64_t>& counts() const { return counts_; }
+    const std::vector<int64_t>& misses() const { return misses_; }
+    void forgetCounts();
     ModuleDemands demands() const override;
 
 protected:
@@ -41,12 +45,19 @@ private:
     Composite& addExpert(const std::string& name, const std::string& className);
     /// One expert's weighted output, in float32. `weights` are [tokens, 1].
     at::Tensor weighted(size_t expert, at::Tensor tokens, const at::Tensor& weights) const;
+    /// Whether one token's outputs are weighted and added in one operator, which saves a GPU two launches.
+    bool weighsAsItAdds(const at::Tensor& hidden) const { return !hidden.is_cpu() && !shape_.weighsInputs; }
     /// The sum for one token, without sorting or gathering. `choices` is on the CPU.
     at::Tensor forOneToken(const at::Tensor& hidden, const at::Tensor& choices,
                            const at::Tensor& weights) const;
+    /// Tells the chosen experts that they will be called, so that missing weights are fetched together.
+    void announce(std::span<const int64_t> tokensOf);
 
     MixtureShape shape_;
     std::vector<int64_t> counts_;
+    std::vector<int64_t> misses_;
+    /// Which of the experts that were last announced await their weights.
+    std::vector<bool> isAwaited_;
 };
 
 }  // namespace layerlane

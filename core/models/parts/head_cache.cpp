@@ -32,8 +32,32 @@ void copyToken(const at::Tensor& fresh, const at::Tensor& stored, int64_t row) {
 const HeadTensor& HeadCache::extend(LayerStates& states, const Module& owner, size_t number,
                                     const at::Tensor& fresh, int64_t window) {
     const CachePlacement placement = states.placementOf(owner);
-    return states.of<HeadCache>(owner, number, states.roomFor(window), window, placement.precision)
-        .write(states.pass().past, placement.isInRam ? moveTensor(fresh, at::kCPU) : fresh);
+    auto& cache = states.of<HeadCache>(owner, number, states.roomFor(window), window, placement.precision);
+    const at::Tensor rows = placement.isInRam ? moveTensor(fresh, at::kCPU) : fresh;
+    if (states.node() == TokenTree::noNode) return cache.write(states.pass().past, rows);
+    // A copy, since the rows may be a view of something much larger.
+    cache.guesses_.push_back({states.pass().past, rows.clone()});
+    cache.putInPlace(states.node());
+    return cache.stored_;
+}
+
+const HeadTensor& HeadCache::revisit(LayerStates& states, const Module& owner, size_t number) {
+    auto& cache = states.of<HeadCache>(owner, number, 0);
+    if (states.node() != TokenTree::noNode) cache.putInPlace(states.node());
+    return cache.stored_;
+}
+
+void HeadCache::putInPlace(int node) {
+    Guess& wanted = guesses_.at(node);
+    if (wanted.isInPlace) return;
+    for (Guess& guess : guesses_) guess.isInPlace = guess.isInPlace && guess.position != wanted.position;
+    write(wanted.position, wanted.rows);
+    wanted.isInPlace = true;
+}
+
+void HeadCache::keepGuesses(const std::vector<int>& path) {
+    for (const int node : path) putInPlace(node);
+    guesses_.clear();
 }
 
 const HeadTensor& HeadCache::write(int64_t past, const at::Tensor& fresh) {

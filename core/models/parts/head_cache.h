@@ -2,6 +2,7 @@
 
 #include "core/kernels/attending.h"
 #include "core/models/parts/layer_state.h"
+#include <vector>
 
 namespace layerlane {
 
@@ -17,6 +18,9 @@ public:
     static const HeadTensor& extend(LayerStates& states, const Module& owner, size_t number,
                                     const at::Tensor& fresh, int64_t window = 0);
 
+    /// What that cache holds for the pass's tokens, for a later layer that shares it.
+    static const HeadTensor& revisit(LayerStates& states, const Module& owner, size_t number);
+
     /// Stores `fresh`, which is [batch, heads, tokens, head size], after the first `past` tokens. Gives all
     /// that it holds, on the device of `fresh`.
     const HeadTensor& write(int64_t past, const at::Tensor& fresh);
@@ -25,8 +29,17 @@ public:
 
     int64_t bytes() const override { return bytesOf(stored_.numbers) + bytesOf(stored_.scales); }
     bool canRewindTo(int64_t tokens) const override;
+    void keepGuesses(const std::vector<int>& path) override;
 
 private:
+    /// A node of a tree that is being checked. Nodes of one depth take turns at one position.
+    struct Guess {
+        int64_t position = 0;
+        at::Tensor rows;
+        bool isInPlace = false;
+    };
+
+    void putInPlace(int node);
     void writeRows(at::Tensor& stored, int64_t past, const at::Tensor& fresh) const;
 
     int64_t room_;
@@ -35,6 +48,7 @@ private:
     HeadTensor stored_;
     /// The earliest position that the ring has not written over.
     int64_t oldest_ = 0;
+    std::vector<Guess> guesses_;
 };
 
 }  // namespace layerlane

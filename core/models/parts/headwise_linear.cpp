@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/nn/stored_matrix.h"
+#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 namespace {
@@ -91,10 +92,14 @@ at::Tensor HeadwiseLinear::onGpu(const at::Tensor& input, const Rows& rows) cons
     forEachSliceOf(matrix_, [&](int64_t /*firstRow*/, const WeightRows& whole) {
         const at::Tensor blocks =
             whole.widened(input.scalar_type()).unflatten(0, {heads_, -1}).narrow(1, rows.first, rows.count);
-        output = at::bmm(input.transpose(0, 1).contiguous(),
-                         rows.rowIs == Product::RowIs::Output ? blocks.transpose(1, 2) : blocks);
+        output = tokenwise(input.flatten(1), [&](const at::Tensor& tokens) {
+            return at::bmm(tokens.unflatten(1, {heads_, -1}).transpose(0, 1).contiguous(),
+                           rows.rowIs == Product::RowIs::Output ? blocks.transpose(1, 2) : blocks)
+                .transpose(0, 1)
+                .flatten(1);
+        });
     });
-    return output.transpose(0, 1).contiguous();
+    return output.contiguous().unflatten(1, {heads_, -1});
 }
 
 }  // namespace layerlane

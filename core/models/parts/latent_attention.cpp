@@ -114,24 +114,26 @@ at::Tensor LatentAttention::chosenKeys(const at::Tensor& compressed, const Argum
 
 at::Tensor LatentAttention::attendInLatentSpace(const Arguments& arguments) const {
     const at::Tensor& hidden = arguments.tensor(0);
-    HeadTensor keys{latentKeys(arguments)};
-    int64_t end = hidden.size(1);
-    if (LayerStates* states = statesOf(arguments)) {
-        keys = HeadCache::extend(*states, *this, 0, keys.numbers);
-        end = states->pass().end();
-    }
-    const c10::Device device = keys.numbers.device();
+    const at::Tensor fresh = latentKeys(arguments);
     const at::Tensor compressed = shape_.queryRank > 0 ? (*queries_[1])((*queries_[0])(hidden)) : hidden;
     const at::Tensor chosen = chosenKeys(compressed, arguments);
-    const at::Tensor queries = moveTensor(latentQueries(compressed, arguments), device);
-
-    Attending attending{.scoring = {shape_.scale}, .valueSize = shape_.latent};
-    if (const Value& padding = arguments.keywords[keyword::attentionMask]; padding.isTensor())
-        attending.padding = moveTensor(padding.tensor().slice(1, -end), device);
-    const KeysAndValues seen{keys, keys, end};
-    return moveTensor(chosen.defined() ? attending.toChosen(moveTensor(chosen, device), queries, seen)
-                                       : attending(queries, seen),
-                      hidden.device());
+    const at::Tensor allQueries = latentQueries(compressed, arguments);
+    const auto attend = [&](int64_t first, int64_t count) {
+        HeadTensor keys{someTokens(fresh, 2, first, count)};
+        int64_t end = count;
+        if (LayerStates* states = statesOf(arguments)) {
+            keys = HeadCache::extend(*states, *this, 0, keys.numbers);
+            end = states->pass().end();
+        }
+        const c10::Device device = keys.numbers.device();
+        const at::Tensor queries = moveTensor(someTokens(allQueries, 1, first, count), device);
+        Attending attending{.scoring = {shape_.scale}, .valueSize = shape_.latent};
+        if (const Value& padding = arguments.keywords[keyword::attentionMask]; padding.isTensor())
+            attending.padding = moveTensor(padding.tensor().slice(1, -end), device);
+        const KeysAndValues seen{keys, keys, end};
+        return chosen.defined() ? attending.toChosen(moveTensor(chosen, device), queries, seen) : attending(queries, seen);
+    };
+    return moveTensor(attendInSteps(arguments, attend), hidden.device());
 }
 
 Value LatentAttention::forward(Arguments& arguments) {

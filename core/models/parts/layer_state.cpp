@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include <algorithm>
+#include <c10/util/ScopeExit.h>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
@@ -36,6 +37,34 @@ void LayerStates::begin(const Pass& pass, int64_t length) {
     length_ = length;
 }
 
+void LayerStates::beginCheck(const TokenTree& tree, int64_t past) {
+    begin({Phase::Generation, tree.size(), past, Pass::Logits::All}, past + std::ranges::max(tree.depths()) + 1);
+    isGuessing_ = true;
+    tree_ = tree;
+}
+
+void LayerStates::forEachNode(c10::function_ref<void(int)> step) {
+    const Pass whole = pass_;
+    const auto restore = c10::make_scope_exit([&] {
+        pass_ = whole;
+        node_ = TokenTree::noNode;
+    });
+    for (node_ = 0; node_ < whole.tokens; ++node_) {
+        pass_ = {Phase::Generation, 1, whole.past + tree()->depths()[node_]};
+        step(node_);
+    }
+}
+
+void LayerStates::keepGuesses(int last) {
+    if (!isGuessing_) return;
+    const std::vector<int> path = tree_ ? tree_->pathTo(last) : std::vector<int>();
+    for (const auto& [owner, state] : states_) {
+        if (state) state->keepGuesses(path);
+    }
+    isGuessing_ = false;
+    tree_.reset();
+}
+
 CachePlacement LayerStates::placementOf(const Module& module) const {
     if (placements_ == nullptr) return {};
     const auto found = placements_->find(&module);
@@ -48,7 +77,7 @@ bool LayerStates::canRewindTo(int64_t tokens) const {
 }
 
 int64_t LayerStates::bytesOf(const Module& module) const {
-    int64_t bytes = 0;
+    int64_t bytes = draft_ != nullptr ? draft_->bytesOf(module) : 0;
     for (auto entry = states_.lower_bound({&module, 0});
          entry != states_.end() && entry->first.first == &module; ++entry)
         bytes += entry->second ? entry->second->bytes() : 0;
@@ -58,6 +87,27 @@ int64_t LayerStates::bytesOf(const Module& module) const {
 LayerStates* statesOf(const Arguments& arguments) {
     const Value& states = arguments.keywords[keyword::cache];
     return states.isNothing() ? nullptr : states.as<LayerStates*>();
+}
+
+at::Tensor positionsOfPass(const Arguments& arguments, c10::Device device) {
+    const LayerStates* states = statesOf(arguments);
+    const int64_t past = states != nullptr ? states->pass().past : 0;
+    if (states != nullptr && states->tree() != nullptr)
+        return moveTensor(at::tensor(states->tree()->depths(), at::kLong).add_(past).unsqueeze(0), device);
+    return at::arange(past, past + arguments.tensor(0).size(1), at::dtype(at::kLong).device(device)).unsqueeze(0);
+}
+
+at::Tensor attendInSteps(const Arguments& arguments, c10::function_ref<at::Tensor(int64_t, int64_t)> attend) {
+    LayerStates* states = statesOf(arguments);
+    const int64_t tokens = arguments.tensor(0).size(1);
+    if (states == nullptr || states->tree() == nullptr) return attend(0, tokens);
+    at::Tensor all;
+    states->forEachNode([&](int node) {
+        const at::Tensor own = attend(node, 1);
+        if (!all.defined()) all = at::empty({1, tokens, own.size(2)}, own.options());
+        all.narrow(1, node, 1).copy_(own);
+    });
+    return all;
 }
 
 }  // namespace layerlane

@@ -4,6 +4,7 @@
 
 #include "core/models/parts/norms.h"
 #include "core/models/parts/recurrent_state.h"
+#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 
@@ -48,14 +49,15 @@ at::Tensor Mamba::mix(const at::Tensor& projected, const at::Tensor& steps,
     const std::vector<at::Tensor> parts =
         mixed.split_with_sizes({all.valueWidth(), all.keyWidth(), all.keyWidth()}, -1);
     const at::Tensor values = parts[0].unflatten(-1, {all.heads, -1});
-    return recur({.queries = parts[2].unflatten(-1, {all.keyHeads, -1}),
+    at::Tensor output = recur({.queries = parts[2].unflatten(-1, {all.keyHeads, -1}),
                   .keys = parts[1].unflatten(-1, {all.keyHeads, -1}),
                   .values = values,
                   .logDecays = logDecays(steps),
                   .strengths = steps,
                   .isDeltaRule = false},
-                 arguments)
-        .addcmul_(values, skip_->get().unsqueeze(1));
+                 arguments);
+    addProductTokenwise(output, values, skip_->get().unsqueeze(1));
+    return output;
 }
 
 Value Mamba::forward(Arguments& arguments) {

@@ -1,6 +1,7 @@
 #include "core/models/parts/mixture.h"
 
 #include <ATen/ATen.h>
+#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 
@@ -67,7 +68,7 @@ Value Mixture::forward(Arguments& arguments) {
     const at::Tensor sum = routedSum(tokens, arguments.keywords);
     if (shared_[1] != nullptr) {
         const at::Tensor always = (*shared_[0])(tokens);
-        sum.addcmul_(always, (*shared_[1])(tokens).sigmoid());
+        addProductTokenwise(sum, always, tokenwise((*shared_[1])(tokens), &at::sigmoid));
     } else if (shared_[0] != nullptr) {
         sum.add_((*shared_[0])(tokens));
     }

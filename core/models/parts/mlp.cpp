@@ -47,7 +47,7 @@ ModuleDemands GatedMlp::demands() const {
 
 at::Tensor GatedMlp::activate(const at::Tensor& gate) const {
     const at::Tensor limited = shape_.limit > 0 ? gate.clamp_max(shape_.limit) : gate;
-    return activation_ != nullptr ? (*activation_)(limited) : shape_.activation.body(limited);
+    return activation_ != nullptr ? (*activation_)(limited) : shape_.activation(limited);
 }
 
 at::Tensor GatedMlp::limitedUp(const at::Tensor& up) const {

@@ -16,6 +16,7 @@ public:
 
     bool takesKeywords() const override { return true; }
     ModuleDemands demands() const override;
+    bool checksGuesses() const override { return false; }
 
 protected:
     Value forward(Arguments& arguments) override;

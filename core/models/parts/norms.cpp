@@ -57,7 +57,7 @@ ModuleDemands GatedNorm::demands() const {
 Value GatedNorm::forward(Arguments& arguments) {
     const at::Tensor& input = arguments.tensor(0);
     // LibTorch rounds an activation by its input's strides, which a move between devices changes.
-    const at::Tensor gate = activation_.body(arguments.tensor(1).contiguous());
+    const at::Tensor gate = activation_(arguments.tensor(1).contiguous());
     if (gate_ == Gate::AfterNorm) return normalisedWide(input, weight_.get(), shape_.epsilon).mul_(gate);
     return normalisedWide(input * gate, {}, shape_.epsilon).mul_(weight_.get().view({-1, shape_.width}));
 }

@@ -20,6 +20,7 @@ public:
     }
 
     bool takesKeywords() const override { return true; }
+    bool checksGuesses() const override { return false; }
 
 protected:
     PooledIndexer(Origin origin, const GroupRanking& ranking)

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "core/models/parts/recurrent_state.h"
+#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 
@@ -13,7 +14,8 @@ void RecurrentMixer::addDecayWeights(bool hasGgufLayout) {
 }
 
 at::Tensor RecurrentMixer::stepSizes(const at::Tensor& projected) const {
-    return at::softplus(projected.contiguous().to(at::kFloat) + stepBias_->get());
+    return tokenwise(projected.contiguous().to(at::kFloat) + stepBias_->get(),
+                     [](const at::Tensor& steps) { return at::softplus(steps); });
 }
 
 at::Tensor RecurrentMixer::logDecays(const at::Tensor& steps) const {
@@ -25,7 +27,7 @@ at::Tensor RecurrentMixer::recur(const LinearAttention& attention, const Argumen
     at::Tensor output = at::empty(values.sizes(), values.options());
     RecurrentState::advance(
         *this, arguments, {values.size(0), heads_.heads, heads_.keySize, heads_.valueSize},
-        values.options().dtype(at::kFloat), [&](const at::Tensor& state, int64_t first, int64_t count) {
+        values.options().dtype(at::kFloat), [attention, output](const at::Tensor& state, int64_t first, int64_t count) {
             attention.part(first, count).advance(state, output.narrow(1, first, count));
         });
     return output;

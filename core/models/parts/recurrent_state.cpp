@@ -1,6 +1,7 @@
 #include "core/models/parts/recurrent_state.h"
 
 #include <ATen/ATen.h>
+#include <algorithm>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
@@ -10,10 +11,12 @@
 namespace layerlane {
 
 void RecurrentState::advance(const Module& owner, const Arguments& arguments, c10::IntArrayRef shape,
-                             const at::TensorOptions& options, Advance work) {
+                             const at::TensorOptions& options, const Advance& work) {
     LayerStates* states = statesOf(arguments);
     if (states == nullptr) return work(at::zeros(shape, options), 0, arguments.tensor(0).size(1));
     auto& state = states->of<RecurrentState>(owner, 0, shape, options);
+    if (states->isGuessing()) state.copyBeforeGuesses(states->pass().past, options.device());
+    if (const TokenTree* tree = states->tree()) return state.check(*tree, work);
     state.startFrom(states->pass().past, options.device());
     state.follow(states->pass(), states->mark(), work);
 }
@@ -22,6 +25,7 @@ void RecurrentState::startFrom(int64_t past, c10::Device device) {
     if (!canRewindTo(past)) throw Error(concat("A recurrent layer cannot go back to ", past, " tokens."));
     move(present_, device);
     move(copy_, device);
+    move(beforeGuesses_, device);
     if (past == 0) {
         present_.zero_();
     } else if (past != presentTokens_) {
@@ -31,7 +35,7 @@ void RecurrentState::startFrom(int64_t past, c10::Device device) {
     if (copiedTokens_ > past) copiedTokens_ = unusable;
 }
 
-void RecurrentState::follow(const Pass& pass, int64_t mark, Advance work) {
+void RecurrentState::follow(const Pass& pass, int64_t mark, const Advance& work) {
     int64_t done = 0;
     if (mark > 0 && mark >= pass.past && mark < pass.end()) {
         done = mark - pass.past;
@@ -42,6 +46,39 @@ void RecurrentState::follow(const Pass& pass, int64_t mark, Advance work) {
     }
     work(present_, done, pass.tokens - done);
     presentTokens_ = pass.end();
+}
+
+void RecurrentState::copyBeforeGuesses(int64_t past, c10::Device device) {
+    if (tokensBeforeGuesses_ != unusable) return;
+    startFrom(past, device);
+    if (!beforeGuesses_.defined()) beforeGuesses_ = allocate(present_.sizes(), present_.options());
+    beforeGuesses_.copy_(present_);
+    presentTokens_ = tokensBeforeGuesses_ = past;
+}
+
+void RecurrentState::check(const TokenTree& tree, const Advance& work) {
+    checked_ = work;
+    for (int node = 0; node < tree.size(); ++node) goAlong(tree.pathTo(node));
+}
+
+void RecurrentState::goAlong(const std::vector<int>& path) {
+    const bool leadsThere = presentTokens_ == tokensBeforeGuesses_ + std::ssize(path_) &&
+                            std::ranges::mismatch(path_, path).in1 == path_.end();
+    presentTokens_ = unusable;
+    if (!leadsThere) {
+        present_.copy_(beforeGuesses_);
+        path_.clear();
+    }
+    while (path_.size() < path.size()) checked_(present_, path_.emplace_back(path[path_.size()]), 1);
+    presentTokens_ = tokensBeforeGuesses_ + std::ssize(path);
+}
+
+void RecurrentState::keepGuesses(const std::vector<int>& path) {
+    if (tokensBeforeGuesses_ == unusable) return;
+    goAlong(path);
+    tokensBeforeGuesses_ = unusable;
+    checked_ = nullptr;
+    path_.clear();
 }
 
 at::Tensor withPaddingZeroed(const at::Tensor& hidden, const Arguments& arguments) {

@@ -5,6 +5,7 @@
 #include "core/base/strings.h"
 #include "core/device/devices.h"
 #include "core/kernels/rotation.h"
+#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 
@@ -29,7 +30,7 @@ Value RotaryEmbedding::forward(Arguments& arguments) {
         const at::Tensor angles =
             (pairsNeighbours_ ? at::stack({half, half}, -1).flatten(-2) : at::cat({half, half}, -1))
                 .unsqueeze(2);
-        for (const at::Tensor& table : {angles.cos(), angles.sin()})
+        for (const at::Tensor& table : {tokenwise(angles, &at::cos), tokenwise(angles, &at::sin)})
             tables.items.emplace_back((rope.amplitude == 1 ? table : table.mul_(rope.amplitude)).to(dtype()));
     }
     return tables;

@@ -7,6 +7,7 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/models/parts/config_limits.h"
+#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 
@@ -39,9 +40,10 @@ RouterRules RouterRules::readGrouped(const JsonView& config, const RouterRules& 
 }
 
 at::Tensor RouterRules::scoresOf(const at::Tensor& logits) const {
-    const at::Tensor wide = logits.to(at::kFloat);
-    if (scores == Scores::Softmax) return wide.softmax(-1);
-    return scores == Scores::Sigmoid ? wide.sigmoid() : at::softplus(wide).sqrt_();
+    return tokenwise(logits.to(at::kFloat), [&](const at::Tensor& wide) {
+        if (scores == Scores::Softmax) return wide.softmax(-1);
+        return scores == Scores::Sigmoid ? wide.sigmoid() : at::softplus(wide).sqrt_();
+    });
 }
 
 at::Tensor RouterRules::choose(const at::Tensor& allScores, const at::Tensor& bias) const {
@@ -60,7 +62,7 @@ at::Tensor RouterRules::choose(const at::Tensor& allScores, const at::Tensor& bi
 at::Tensor RouterRules::weightsOf(const at::Tensor& allScores, const at::Tensor& choices) const {
     at::Tensor weights = allScores.gather(-1, choices);
     if (normalises) {
-        const at::Tensor total = weights.sum(-1, /*keepdim=*/true);
+        const at::Tensor total = tokenwise(weights, [](const at::Tensor& own) { return own.sum(-1, /*keepdim=*/true); });
         // Unlike a softmax's, the other scores may all be 0.
         weights /= scores == Scores::Softmax ? total : total.add_(1e-20);
     }

@@ -28,6 +28,7 @@ public:
     /// Gives the new streams.
     virtual at::Tensor merge(const at::Tensor& streams, const at::Tensor& output,
                              const at::Tensor& weights) const = 0;
+    bool checksGuesses() const override { return false; }
 
 protected:
     using Composite::Composite;

@@ -9,6 +9,8 @@
 #include "core/plan/cost/llama_cpp_memory.h"
 #include "core/plan/cost/working_memory.h"
 #include "core/plan/stored_form.h"
+#include "core/plan/cost/expert_shelves.h"
+#include "core/plan/speedup_edits.h"
 
 namespace layerlane {
 
@@ -41,6 +43,16 @@ int64_t bookkeepingBytes(const Outline& outline) {
     constexpr int64_t bytesEach = 9 * kibibyte;
     if (outline.naming() != Naming::RunTime) return 0;
     return bytesEach * std::max<int64_t>(std::ssize(outline.modules()) - 1000, 0);
+}
+
+/// A cache keeps each checked token's rows until it is known which stay. A recurrent layer keeps its state from
+/// before the guesses, and what it needs to read the right ones again.
+int64_t bytesToForgetGuesses(const OutlineModule& module) {
+    const ModuleDemands& demands = module.demands;
+    int64_t bytes = mostCheckedTokens * demands.cacheBytesPerToken;
+    if (demands.stateBytes == 0) return bytes;
+    for (const OutlineTensor& tensor : module.tensors) bytes += tensor.bytes;
+    return bytes + demands.rewindBytes + 2 * mostCheckedTokens * (demands.inputBytes + demands.cpuWorkingBytes);
 }
 
 }  // namespace
@@ -83,7 +95,7 @@ Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape, Fi
 }
 
 void Fit::countAsLlamaCpp(const Layout& layout, const Machine& machine, const RunShape& shape) {
-    lanes_ = LlamaCppMemory(layout.outline(), shape).of(layout, machine);
+    lanes_ = LlamaCppMemory(layout.outline(), shape).of(withoutSpeedups(layout, layout.outline()), machine);
     chargeCpuForSharingCards(lanes_, machine);
 }
 
@@ -95,15 +107,43 @@ void Fit::countOnBestRoute(const Layout& layout, const Machine& machine, const R
     }
     if (holding != Holding::Never && chunksOf(layout.outline(), shape) > 1)
         route_ = PromptRoute::holdingBlocks(layout);
+    drafts_ = mayDraft(layout.outline(), shape);
     count(layout, machine, shape);
-    if (holding == Holding::Always || route_.legs.empty() || fits()) return;
-    route_ = {};
-    lanes_.clear();
-    count(layout, machine, shape);
+    if (holding != Holding::Always && !fits() && std::exchange(drafts_, false)) count(layout, machine, shape);
+    if (holding != Holding::Always && !fits() && !std::exchange(route_, {}).legs.empty())
+        count(layout, machine, shape);
+    if (shape.speedups.cachesExperts && !layout.outline().mixtures().empty() && fits())
+        giveSpareRoomToExperts(layout, machine);
+}
+
+void Fit::giveSpareRoomToExperts(const Layout& layout, const Machine& machine) {
+    for (const MachineLane& lane : machine.lanes) {
+        if (lane.lane.isDisk() || lane.sharesCpuMemory) continue;
+        LaneUse& use = lanes_.at(lane.lane);
+        // The reserve grows with what the lane holds.
+        use.experts = use.spare();
+        countReserves(layout.outline(), machine);
+        const int64_t spare = use.spare();
+        use.experts = 0;
+        // A card's allocator takes more than it is asked for, so the cache shrinks until that fits too.
+        for (int64_t room = spare; room > 0;) {
+            const ExpertShelves shelves(layout, lane.lane, room);
+            const int64_t reserved = shelves.reservedBytes(lane.allocator);
+            if (reserved > spare) {
+                room = shelves.bytes() - std::max((reserved - spare) * 3 / 4, spare / 64 + 1);
+                continue;
+            }
+            use.experts = reserved;
+            if (reserved > 0) cachedExperts_[lane.lane] = {shelves.bytes(), shelves.share()};
+            break;
+        }
+        countReserves(layout.outline(), machine);
+    }
 }
 
 void Fit::count(const Layout& layout, const Machine& machine, const RunShape& shape) {
     const Outline& outline = layout.outline();
+    lanes_.clear();
     std::map<Lane, GpuReservation> reservations;
     for (const MachineLane& lane : machine.lanes) reservations.try_emplace(lane.lane, lane.allocator);
     const auto allocated = [&](Lane lane, int64_t bytes, int64_t copies) {
@@ -114,27 +154,32 @@ void Fit::count(const Layout& layout, const Machine& machine, const RunShape& sh
         return growth;
     };
     std::vector<std::pair<Lane, int64_t>> caches;
-    std::set<std::tuple<Lane, Precision, std::string_view>> tiesCounted;
+    std::set<std::tuple<Lane, Codec, std::string_view>> tiesCounted;
     int64_t mostPositions = 0;
     layout.forEachKind(rootModule, [&](ModuleId id, int64_t copies) {
         const OutlineModule& module = outline[id];
         const Placement& placement = layout[id];
         for (const OutlineTensor& tensor : module.tensors) {
             const StoredForm form(module, tensor, placement);
-            if (!tensor.isTied || tiesCounted.emplace(placement.lane, form.precision, tensor.storage).second)
+            if (!tensor.isTied || tiesCounted.emplace(placement.lane, form.encoding.codec, tensor.storage).second)
                 lanes_[placement.lane].weights += allocated(placement.lane, form.bytes, copies);
+            if (placement.hasStandIn)
+                lanes_[placement.runsOn].drafting +=
+                    allocated(placement.runsOn, StandIn(module, form, placement).bytes, copies);
         }
         mostPositions = std::max(mostPositions, shape.positions(module.calls.positions));
         LaneUse& use = lanes_[placement.runsOn];
         use.weights += module.scratchBytes * copies;
         if (const int64_t bytes = cacheBytes(module, shape, placement.cache.precision); bytes > 0)
             caches.emplace_back(cacheLaneOf(module, placement), bytes * copies);
+        if (drafts_ && keepsState(module.demands))
+            lanes_[cacheLaneOf(module, placement)].drafting += bytesToForgetGuesses(module) * copies;
     });
     // Keys and values are a tensor each, and are made after all the weights.
     for (const auto& [lane, bytes] : caches) lanes_[lane].cache += allocated(lane, bytes / 2, 2);
     const Staging staging(layout);
     lanes_[Lane::cpu()].working = staging.bytesInRam();
-    std::map<Lane, WorkingMemory> working = workingMemory(layout, staging, shape, route_);
+    std::map<Lane, WorkingMemory> working = workingMemory(layout, staging, shape, route_, drafts_);
     for (const auto& [lane, memory] : working) lanes_[lane].working += memory.peak;
     for (const MachineLane& lane : machine.lanes) {
         const bool isUsed = lanes_.contains(lane.lane);
@@ -144,8 +189,16 @@ void Fit::count(const Layout& layout, const Machine& machine, const RunShape& sh
         // Held weights come and go all together, so they leave no gaps.
         use.working += reservations.at(lane.lane).slackFor(use.working - working[lane.lane].held);
         use.working += lane.lane.isCpu() ? cpuWorkspace(lane.workspace, mostPositions) : lane.workspace;
+    }
+    countReserves(outline, machine);
+}
+
+void Fit::countReserves(const Outline& outline, const Machine& machine) {
+    for (auto& [lane, use] : lanes_) {
+        const MachineLane* own = machine.find(lane);
         // A tiny run touches little, and a tiny budget is a rehearsal that a fixed reserve would only spoil.
-        use.reserve = std::min(lane.reserve, std::max(use.peak() / 8, use.peak() - 128 * mebibyte));
+        use.reserve =
+            own == nullptr ? 0 : std::min(own->reserve, std::max(use.peak() / 8, use.peak() - 128 * mebibyte));
     }
     chargeForTokenizer(lanes_[Lane::cpu()], outline.tokenizerMemory());
     lanes_[Lane::cpu()].reserve += bookkeepingBytes(outline);

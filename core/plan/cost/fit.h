@@ -9,6 +9,7 @@
 #include "core/plan/cost/prompt_route.h"
 #include "core/plan/layout.h"
 #include "core/plan/model/workload.h"
+#include "core/plan/cost/expert_shelves.h"
 
 namespace layerlane {
 
@@ -27,6 +28,11 @@ public:
 
     /// The route that the prompt is taken to go by.
     const PromptRoute& route() const { return route_; }
+    /// Whether the run may guess tokens, and has room to check them. Like holding, that is given up if the layout
+    /// fits only without it, unless holding is Always.
+    bool drafts() const { return drafts_; }
+    /// Lanes without a cache of experts are left out.
+    const std::map<Lane, ExpertCache>& cachedExperts() const { return cachedExperts_; }
     /// Every lane of the machine, and any other that the layout uses.
     const std::map<Lane, LaneUse>& lanes() const { return lanes_; }
     /// LaneUse::peak() for each lane but the disk.
@@ -41,8 +47,12 @@ private:
                           Holding holding);
     void countAsLlamaCpp(const Layout& layout, const Machine& machine, const RunShape& shape);
     void count(const Layout& layout, const Machine& machine, const RunShape& shape);
+    void countReserves(const Outline& outline, const Machine& machine);
+    void giveSpareRoomToExperts(const Layout& layout, const Machine& machine);
 
     PromptRoute route_;
+    bool drafts_ = false;
+    std::map<Lane, ExpertCache> cachedExperts_;
     std::map<Lane, LaneUse> lanes_;
 };
 

@@ -22,7 +22,7 @@ double matrixRate(const StoredForm& form, const Rates& rates) {
 }
 
 /// For one weight, in float32 operations.
-double cpuOperations(const OutlineModule& module, const StoredForm& form, const Rates& rates, double rows) {
+double cpuOperations(const OutlineModule& module, const StoredForm& form, const Rates& rates, double rows, bool inPanels) {
     const Encoding& encoding = form.encoding;
     if (roundsInputs(encoding) && !hasRowsOfInputs(module, form)) {
         const CpuCost cost = roundedProductCost(encoding.codec);
@@ -30,22 +30,25 @@ double cpuOperations(const OutlineModule& module, const StoredForm& form, const 
     }
     const double decoding = multipliesDirectly(encoding) ? 0 : tileDecodingCost(encoding);
     // Tiles are widened, and then multiplied with whole panels.
-    if (rows >= manyTokens) {
+    if (inPanels) {
         const double gain =
             mayWidenForLibTorch(encoding) ? matrixRate(form, rates) / rates.operationsPerSecond : 1;
         return decoding * std::ceil(rows / 256) + 2 / gain * std::ceil(rows / 16) * 16;
     }
+    if (form.isPacked()) return 2 * (1.3 * rows + 1.6);
     // The CPU widens in registers, for three rows at a time and always in float32.
     return decoding + 2 * (1.3 * rows + (encoding.codec == Codec::Float8 && decoding == 0 ? 3.5 : 1) *
                                             std::ceil(rows / 3));
 }
 
 void addCpuProduct(ModuleCost& cost, const OutlineModule& module, const StoredForm& form, const Rates& rates,
-                   double rows) {
+                   const Pass& pass) {
+    const double rows = cost.use.rows;
+    const bool inPanels = rows >= manyTokens && !pass.isCheck();
     const double memory = static_cast<double>(form.bytes) / rates.bytesPerSecond;
     const double arithmetic = static_cast<double>(form.rows * form.width) *
-                              cpuOperations(module, form, rates, rows) / rates.operationsPerSecond;
-    if (rows >= manyTokens) {
+                              cpuOperations(module, form, rates, rows, inPanels) / rates.operationsPerSecond;
+    if (inPanels) {
         cost.memorySeconds += memory;
         cost.arithmeticSeconds += arithmetic;
         return;
@@ -55,10 +58,13 @@ void addCpuProduct(ModuleCost& cost, const OutlineModule& module, const StoredFo
 }
 
 void addGpuProduct(ModuleCost& cost, const OutlineModule& module, const StoredForm& form, const Rates& rates,
-                   double rows) {
+                   const Pass& pass) {
+    const double rows = cost.use.rows;
     const auto elements = static_cast<double>(form.rows * form.width);
-    const double memory = static_cast<double>(form.bytes) / rates.bytesPerSecond;
-    const bool isDecoded = form.encoding && decodesInRegisters(module, form, rows);
+    // A check takes our kernel for a few tokens at a time.
+    const double turns = pass.isCheck() ? std::ceil(rows / gpuFewTokens) : 1;
+    const double memory = turns * static_cast<double>(form.bytes) / rates.bytesPerSecond;
+    const bool isDecoded = pass.isCheck() || (form.encoding && decodesInRegisters(module, form, rows));
     // Our kernel has no tensor cores. It spends about two instructions on a weight for each token.
     const double arithmetic =
         isDecoded ? 2 * elements * (2 * rows + gpuDecodingCost(form.encoding)) / rates.operationsPerSecond
@@ -82,8 +88,9 @@ void addAttention(ModuleCost& cost, const OutlineModule& module, const Placement
     int64_t bytesPerKey = cachedBytesPerToken(demands, placement.cache.precision);
     // A GPU writes an 8-bit cache out in the wider type, scales it there, and reads it again.
     if (!onCpu && bytesPerKey != demands.cacheBytesPerToken) bytesPerKey += 4 * demands.cacheBytesPerToken;
+    const int64_t readings = pass.isCheck() ? pass.tokens : step.run.batch;
     cost.memorySeconds +=
-        static_cast<double>(bytesPerKey) * static_cast<double>(step.run.batch * keys) / rates.bytesPerSecond;
+        static_cast<double>(bytesPerKey) * static_cast<double>(readings * keys) / rates.bytesPerSecond;
     cost.arithmeticSeconds += static_cast<double>(demands.operationsPerPair) * cost.use.rows *
                               static_cast<double>(keys) /
                               (!onCpu            ? attentionEfficiency * rates.halfOperationsPerSecond
@@ -159,9 +166,9 @@ ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& pla
         if (form.isGathered || tensor.shape.size() < 2) {
             memorySeconds += share(form.bytes) / rates.bytesPerSecond;
         } else if (onCpu) {
-            addCpuProduct(*this, module, form, rates, rows);
+            addCpuProduct(*this, module, form, rates, step.whole);
         } else {
-            addGpuProduct(*this, module, form, rates, rows);
+            addGpuProduct(*this, module, form, rates, step.whole);
         }
     }
     if (demands.recorded) addRecorded(*this, module, rates, step);
@@ -175,8 +182,10 @@ ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& pla
                      static_cast<double>(onCpu ? demands.cpuWorkingBytes : demands.gpuWorkingBytes) /
                      rates.bytesPerSecond;
 
+    // In a check, a layer that keeps a state takes the tokens one by one.
+    const double repeats = step.whole.isCheck() && keepsState(demands) ? rows : 1;
     const double overhead =
-        module.role == ModuleRole::List ? 0 : static_cast<double>(demands.operators) * rates.callSeconds;
+        module.role == ModuleRole::List ? 0 : repeats * static_cast<double>(demands.operators) * rates.callSeconds;
     // A GPU works while the host issues the next operators.
     overheadSeconds = onCpu ? overhead : std::max(overhead - seconds(), overhead / 2);
     scale(rates, step);

@@ -5,6 +5,7 @@
 #include "core/plan/model/outline.h"
 #include "core/plan/model/workload.h"
 #include "core/plan/plan.h"
+#include "core/plan/cost/expert_shelves.h"
 
 namespace layerlane {
 
@@ -17,6 +18,10 @@ struct StepShape {
     int64_t chunks = 1;
     /// The list whose blocks are fetched once for all chunks, or the root if there is none.
     ModuleId heldBlocks = rootModule;
+    /// As Fit::cachedExperts().
+    std::map<Lane, ExpertCache> cachedExperts;
+    /// Whether the step is one of the model's draft, rather than of the model.
+    bool isOfDraft = false;
 
     /// How the step uses one module.
     struct Use {

@@ -23,6 +23,15 @@ Pass Pass::ofToken(const RunShape& shape, int64_t generated) {
     return {Phase::Generation, 1, shape.promptTokens + generated - 1};
 }
 
+Pass Pass::ofCheck(const RunShape& shape, int64_t generated, int64_t tokens) {
+    return {Phase::Generation, tokens, ofToken(shape, generated).past, Logits::All};
+}
+
+bool mayDraft(const Outline& outline, const RunShape& shape) {
+    return shape.speedups.draft != DraftChoice::Off && shape.batch == 1 && shape.chunkTokens > 1 &&
+           outline[rootModule].demands.checksGuesses;
+}
+
 int64_t chunksOf(const Outline& outline, const RunShape& shape) {
     if (!outline[rootModule].demands.takesChunks || shape.chunkTokens == 0) return 1;
     return (Pass::ofPrompt(shape).tokens - 1) / shape.chunkTokens + 1;

@@ -9,7 +9,7 @@
 
 namespace layerlane {
 
-/// One trip of some tokens through a model: a chunk of a prompt, or one generated token. A run, its fit and
+/// One trip of some tokens through a model: a chunk of a prompt, or one generated token with any guesses at the next. A run, its fit and
 /// its prediction are all made of these. How a prompt is cut never depends on the plan, since that would
 /// change the answer's last bits.
 struct Pass {
@@ -23,6 +23,8 @@ struct Pass {
 
     int64_t end() const { return past + tokens; }
     bool isPrompt() const { return phase == Phase::Prompt; }
+    /// Whether it checks guesses, and so computes each token as a single step would.
+    bool isCheck() const { return !isPrompt() && tokens > 1; }
     /// How many positions a module with that pattern of calls gets.
     int64_t tokensFor(const CallPattern& calls) const {
         return isPrompt() && calls.positions > 0 ? calls.positions : tokens;
@@ -35,10 +37,15 @@ struct Pass {
     static Pass ofPrompt(const RunShape& shape);
     /// The pass that follows so many generated tokens.
     static Pass ofToken(const RunShape& shape, int64_t generated);
+    /// The same with so many tokens, of which all but the first are guesses.
+    static Pass ofCheck(const RunShape& shape, int64_t generated, int64_t tokens);
 };
 
 /// How many chunks the model reads such a run's prompt in.
 int64_t chunksOf(const Outline& outline, const RunShape& shape);
+
+/// Whether such a run may guess tokens, and check them in one pass.
+bool mayDraft(const Outline& outline, const RunShape& shape);
 
 /// How many tokens a layer's cache has room for. One with a sliding window is a ring, which also holds the
 /// chunk that is being read.

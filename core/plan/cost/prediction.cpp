@@ -2,289 +2,26 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <set>
 #include <utility>
 
 #include "core/base/strings.h"
 #include "core/base/units.h"
-#include "core/plan/cost/fit.h"
-#include "core/plan/cost/module_cost.h"
-#include "core/plan/cost/staging.h"
 
 namespace layerlane {
 namespace {
 
-using LimitKind = PredictedPass::Limit::Kind;
-
-/// Handing activations from one device to another stalls both.
-constexpr double crossingSeconds = 25e-6;
-
-/// The disk lane's ring, as a tank that fills while anything else goes on.
-class RingLevel {
-public:
-    RingLevel(double capacity, double rate) : capacity_(capacity), rate_(rate) {}
-
-    /// Gives how long `seconds` of work that consumes `bytes` must wait for them.
-    double consume(double bytes, double seconds) {
-        const double wait = std::max((bytes - level_) / rate_ - seconds, 0.0);
-        level_ = std::clamp(level_ + rate_ * (seconds + wait) - bytes, 0.0, capacity_);
-        return wait;
-    }
-
-private:
-    double capacity_;
-    double rate_;
-    double level_ = 0;
-};
-
-/// Goes by the first matrix that is not quantised, which is usually the table of embeddings.
-bool computesInBfloat16(const Outline& outline) {
-    for (const OutlineModule& module : outline.modules()) {
-        for (const OutlineTensor& tensor : module.tensors) {
-            if (tensor.shape.size() >= 2 && tensor.bytes >= 2 * tensor.elements())
-                return tensor.dtype == "bfloat16";
-        }
-    }
-    return false;
+/// The reading of a prompt, in which some products may go to a GPU.
+PredictedPass predictPrompt(const Layout& layout, const Machine& machine, const StepShape& reading, const Staging& staging) {
+    const std::optional<Layout> inPrompt = layout.inPrompt([&](ModuleId id) {
+        return reading.heldBlocks != rootModule || reading.useOf(layout.outline()[id]).rows >= fewestTokensForGpu;
+    });
+    return PredictedPass::of(inPrompt ? *inPrompt : layout, machine, reading, staging);
 }
-
-class StepTimer {
-public:
-    StepTimer(const Layout& layout, const Machine& machine, StepShape step, const Staging& staging)
-        : layout_(layout),
-          outline_(layout.outline()),
-          step_(std::move(step)),
-          buffered_(machine.bufferedReads),
-          ring_(staging.ring),
-          expertRing_(staging.expertRing),
-          cpu_(machine.ratesOf(Lane::cpu())),
-          disk_(machine.ratesOf(Lane::disk())),
-          machine_(machine) {}
-
-    PredictedPass time() {
-        result_.modules.resize(outline_.size());
-        std::vector<double> reads(outline_.size());
-        layout_.forEachKind(rootModule, [&](ModuleId id, int64_t copies) { timeCopies(id, copies, reads); });
-        if (ring_ > 0 && result_.diskBytes > 0 && !buffered_) addDiskWaits(reads);
-        addUp(rootModule);
-
-        double longest = -1;
-        for (const auto& [lane, device] : devices_) {
-            for (size_t kind = 0; kind < device.busy.size(); ++kind) {
-                if (device.busy[kind] <= longest) continue;
-                longest = device.busy[kind];
-                result_.limit = {static_cast<LimitKind>(kind), lane};
-            }
-        }
-        return std::move(result_);
-    }
-
-private:
-    struct Device {
-        Rates rates;
-        /// By kind of limit.
-        std::array<double, 5> busy{};
-
-        double& operator[](LimitKind kind) { return busy[static_cast<size_t>(kind)]; }
-    };
-
-    /// Times a module of an expert, and the same module of the like experts that follow.
-    void timeCopies(ModuleId id, int64_t copies, std::vector<double>& reads) {
-        const OutlineModule& module = outline_[id];
-        if (copies == 1 || module.expert < 0) {
-            reads[id] = timeWithoutDisk(id);
-            return;
-        }
-        const ModuleId expert = outline_.mixtures()[module.mixture][module.expert];
-        const size_t parts = outline_[expert].end - expert;
-        // After a run, each expert is expected to get its own share of the tokens.
-        const bool differ = !step_.run.routing.isEmpty();
-        copies_ = differ ? 1 : static_cast<double>(copies);
-        for (int64_t copy = 0; copy < copies; ++copy) {
-            const ModuleId same = id + static_cast<size_t>(copy) * parts;
-            if (differ || copy == 0) {
-                reads[same] = timeWithoutDisk(same);
-            } else {
-                result_.modules[same] = result_.modules[id];
-            }
-        }
-        copies_ = 1;
-    }
-
-    /// Makes the times of each module in a subtree include those of its children.
-    void addUp(ModuleId root) {
-        for (ModuleId id = root + 1; id < outline_[root].end;) {
-            const OutlineModule& child = outline_[id];
-            const size_t parts = child.end - id;
-            if (child.likeFollowers == 0) addUp(id);
-            // Like experts have their parts in the same order, so the outline of the first serves for all.
-            for (size_t shift = 0; shift <= parts * static_cast<size_t>(child.likeFollowers);
-                 shift += parts) {
-                for (ModuleId part = child.end - 1; part > id && child.likeFollowers > 0; --part)
-                    result_.modules[outline_[part].parent + shift] += result_.modules[part + shift];
-                result_.modules[root] += result_.modules[id + shift];
-            }
-            id += parts * static_cast<size_t>(child.likeFollowers + 1);
-        }
-    }
-
-    Device& deviceOf(Lane lane) {
-        const auto found = devices_.find(lane);
-        if (found != devices_.end()) return found->second;
-        Rates rates = machine_.ratesOf(lane);
-        if (computesInBfloat16(outline_)) rates.halfOperationsPerSecond *= rates.bfloat16Share;
-        return devices_[lane] = {rates};
-    }
-
-    double crossing(Lane from, Lane to, double bytes, double calls) {
-        double seconds = 0;
-        for (const Lane lane : {from, to}) {
-            if (from == to || !lane.isGpu()) continue;
-            const double hop = calls * (crossingSeconds + bytes / deviceOf(lane).rates.copyBytesPerSecond);
-            deviceOf(lane)[LimitKind::Copying] += hop * copies_;
-            seconds += hop;
-        }
-        return seconds;
-    }
-
-    double activationTransfer(ModuleId id, const StepShape::Use& use) {
-        const OutlineModule& module = outline_[id];
-        const Lane lane = layout_[id].runsOn;
-        const double input = use.inputBytes;
-        const double output = use.outputBytes;
-        if (id == rootModule) return 0;
-        // In an exported graph, outputs come back to whoever holds a list too.
-        ModuleId above = module.parent;
-        while (module.demands.recorded && outline_[above].role == ModuleRole::List)
-            above = outline_[above].parent;
-        if (outline_[above].role == ModuleRole::Plain) {
-            const Lane caller = layout_[above].runsOn;
-            // A stack is called once in each pass, however few of its experts are chosen.
-            const double calls = module.demands.stacksExperts ? static_cast<double>(step_.chunks) : use.calls;
-            const double share =
-                module.demands.stacksExperts ? 1 / module.calls.share * use.calls / calls : 1;
-            return crossing(caller, lane, input * share, calls) +
-                   crossing(lane, caller, output * share, calls);
-        }
-        if (!module.holdsTensors || module.role != ModuleRole::Plain) return 0;
-        return crossing(std::exchange(position_, lane), lane, input, use.calls) +
-               (module.demands.makesLogits ? crossing(lane, Lane::cpu(), output, use.calls) : 0);
-    }
-
-    /// Queries, keys and values go to the CPU, which attends and sends the result back.
-    void addAttendingInRam(ModuleId id, const StepShape::Use& use) {
-        const OutlineModule& module = outline_[id];
-        Device& cpu = deviceOf(Lane::cpu());
-        const ModuleCost cost = ModuleCost::ofAttending(module, layout_[id], cpu.rates, step_);
-        cpu[LimitKind::Bandwidth] += cost.memorySeconds;
-        cpu[LimitKind::Arithmetic] += cost.arithmeticSeconds;
-        const double keys = use.rows * static_cast<double>(module.demands.cacheBytesPerToken) / 2;
-        result_.modules[id].compute += cost.seconds();
-        for (const double bytes : {use.inputBytes, keys, keys, use.outputBytes})
-            result_.modules[id].transfer += crossing(layout_[id].runsOn, Lane::cpu(), bytes, use.calls);
-    }
-
-    /// Gives the bytes that the module takes from the ring.
-    double timeWithoutDisk(ModuleId id) {
-        const Placement& placement = layout_[id];
-        Device& device = deviceOf(placement.runsOn);
-        const ModuleCost cost(outline_, id, placement, device.rates, step_);
-        if (cost.use.calls == 0) return 0;
-        device[LimitKind::Bandwidth] += cost.memorySeconds * copies_;
-        device[LimitKind::Arithmetic] += cost.arithmeticSeconds * copies_;
-        device[LimitKind::Overhead] += cost.overheadSeconds * copies_;
-
-        ModuleTimes& times = result_.modules[id];
-        times.compute = cost.seconds();
-        times.transfer = activationTransfer(id, cost.use);
-        if (cacheLaneOf(outline_[id], placement) != placement.runsOn) addAttendingInRam(id, cost.use);
-        if (placement.isStreamed() && placement.runsOn.isGpu() && cost.fetchedBytes > 0) {
-            // A weight is copied while the GPU computes with the one before it.
-            const double issuing = cost.use.calls * device.rates.callSeconds;
-            const double copy = cost.fetchedBytes / device.rates.copyBytesPerSecond + issuing;
-            device[LimitKind::Copying] += copy * copies_;
-            times.transfer +=
-                cost.gatheredRows > 0 ? copy + 2 * crossingSeconds : std::max(copy - times.compute, issuing);
-        }
-        if (!placement.lane.isDisk() || cost.diskBytes == 0) return 0;
-
-        result_.diskBytes += static_cast<int64_t>(cost.diskBytes) * static_cast<int64_t>(copies_);
-        const bool isRouted = outline_[id].isRouted();
-        const double reading =
-            cost.diskBytes /
-            (buffered_ ? disk_.copyBytesPerSecond : disk_.readingRate(isRouted ? expertRing_ : ring_));
-        deviceOf(Lane::disk())[LimitKind::Reading] += reading * copies_;
-        // Copying out of the page cache takes the cores that would compute, and gathering is not done ahead.
-        if (buffered_ || cost.gatheredRows > 0) {
-            times.disk = reading + cost.gatheredRows * (buffered_ ? cpu_.callSeconds : disk_.callSeconds);
-            return 0;
-        }
-        if (!isRouted) return cost.diskBytes;
-        // An expert is read only once the router has chosen it, so nothing but its own work hides that.
-        const double shorter = std::min(reading, times.total());
-        times.disk = reading - shorter + cost.use.calls * disk_.callSeconds;
-        if (placement.runsOn.isCpu()) times.compute += disk_.contention * shorter;
-        return 0;
-    }
-
-    /// Reading and the CPU's computing slow each other for as long as they overlap. Gives the rate of reading
-    /// that is left.
-    double addContention(const std::vector<double>& reads) {
-        const double bytes = std::accumulate(reads.begin(), reads.end(), 0.0);
-        const double reading = bytes / disk_.readingRate(ring_);
-        double computing = 0;
-        for (ModuleId id = 0; id < outline_.size(); ++id)
-            computing += layout_[id].runsOn.isCpu() ? result_.modules[id].compute : 0;
-        const double lost = disk_.contention * std::min(reading, computing);
-        if (lost == 0) return disk_.readingRate(ring_);
-        for (ModuleId id = 0; id < outline_.size(); ++id) {
-            if (layout_[id].runsOn.isCpu()) result_.modules[id].compute *= 1 + lost / computing;
-        }
-        return bytes / (reading + lost);
-    }
-
-    void addDiskWaits(const std::vector<double>& reads) {
-        // In the prompt's pass the order is not yet known, so only a weight's own slices are read ahead.
-        RingLevel ring(step_.whole.isPrompt() ? 0 : static_cast<double>(ring_), addContention(reads));
-        for (ModuleId id = 0; id < outline_.size() && !step_.whole.isPrompt(); ++id)
-            ring.consume(reads[id], result_.modules[id].total());
-        for (ModuleId id = 0; id < outline_.size(); ++id) {
-            ModuleTimes& times = result_.modules[id];
-            times.disk += ring.consume(reads[id], times.total());
-            if (step_.whole.isPrompt() && reads[id] > 0)
-                times.disk += disk_.callSeconds + std::min(reads[id], 2.0 * mebibyte) / disk_.bytesPerSecond;
-        }
-    }
-
-    const Layout& layout_;
-    const Outline& outline_;
-    StepShape step_;
-    bool buffered_;
-    int64_t ring_;
-    int64_t expertRing_;
-    Rates cpu_;
-    Rates disk_;
-    const Machine& machine_;
-    std::map<Lane, Device> devices_;
-    /// How many like modules the one that is being timed stands for.
-    double copies_ = 1;
-    /// Of the hidden state.
-    Lane position_ = Lane::cpu();
-    PredictedPass result_;
-};
 
 }  // namespace
 
-std::string PredictedPass::Limit::describe() const {
-    const std::string device = lane.isGpu() ? lane.label() : "the CPU";
-    const std::array<std::string, 5> phrases{device + "'s memory bandwidth", device + "'s arithmetic",
-                                             "the overhead of small operators on " + device,
-                                             "copying to " + device, "the disk"};
-    return phrases.at(static_cast<size_t>(kind));
-}
-
-Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape runShape, Holding holding)
+Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape runShape, const Fit* fit)
     : shape(std::move(runShape)),
       generates(layout.outline().generates()),
       whyUnknown(layout.outline().gaps().times) {
@@ -292,28 +29,31 @@ Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape ru
     bool streams = false;
     layout.forEachKind(rootModule, [&](ModuleId id, int64_t /*copies*/) {
         used.insert({layout[id].runsOn, layout[id].lane.isDisk() ? Lane::disk() : layout[id].runsOn});
-        streams = streams || layout[id].isStreamed();
+        streams = streams || layout[id].isStreamed() || layout[id].promptOn.isGpu();
     });
     for (const Lane lane : used) basis = std::min(basis, machine.ratesOf(lane).source);
 
     const Staging staging = used.contains(Lane::disk()) ? Staging(layout) : Staging();
     if (!generates) shape.promptTokens += std::exchange(shape.newTokens, 0);
     StepShape reading{shape, Pass::ofPrompt(shape), chunksOf(layout.outline(), shape)};
-    if (reading.chunks > 1 && holding != Holding::Never && streams) {
-        const PromptRoute route = holding == Holding::Always ? PromptRoute::holdingBlocks(layout)
-                                                             : Fit(layout, machine, shape).route();
-        if (!route.legs.empty()) reading.heldBlocks = route.blocks;
-    }
-    prompt = StepTimer(layout, machine, std::move(reading), staging).time();
-    token =
-        generates
-            ? StepTimer(layout, machine, {shape, Pass::ofToken(shape, shape.newTokens / 2)}, staging).time()
-            : prompt;
+    const DraftSource source = draftSourceOf(layout, shape);
+    const bool mayCacheExperts = shape.speedups.cachesExperts && !layout.outline().mixtures().empty();
+    std::optional<Fit> own;
+    if (fit == nullptr && ((streams && (reading.chunks > 1 || mayCacheExperts)) || source > DraftSource::Text))
+        fit = &own.emplace(layout, machine, shape);
+    if (fit != nullptr) reading.cachedExperts = fit->cachedExperts();
+    if (fit != nullptr && reading.chunks > 1 && !fit->route().legs.empty()) reading.heldBlocks = fit->route().blocks;
+    prompt = predictPrompt(layout, machine, reading, staging);
+    token = generates ? PredictedPass::of(layout, machine,
+                                          {shape, Pass::ofToken(shape, shape.newTokens / 2), 1, rootModule, reading.cachedExperts},
+                                          staging)
+                      : prompt;
+    if (source > DraftSource::Text && fit->drafts()) drafts = DraftCosts(layout, machine, shape, *fit).predicted();
 }
 
 double Prediction::totalSeconds() const {
     return prompt.seconds() +
-           static_cast<double>(std::max<int64_t>(shape.newTokens - 1, 0)) * token.seconds();
+           static_cast<double>(std::max<int64_t>(shape.newTokens - 1, 0)) * secondsPerToken();
 }
 
 std::string Prediction::describeBasis() const {
@@ -327,15 +67,21 @@ std::string Prediction::describe() const {
         return concat(formatSeconds(prompt.seconds()), " per pass, limited by ", prompt.limit.describe());
     return concat(formatSeconds(prompt.seconds()), " for the ", Pass::ofPrompt(shape).tokens,
                   "-token prompt, limited by ", prompt.limit.describe(), "; then ",
-                  formatSeconds(token.seconds()), " per token, limited by ", token.limit.describe());
+                  formatSeconds(token.seconds()), " per token, limited by ", token.limit.describe(),
+                  drafts ? concat(", or about ", formatSeconds(drafts->secondsPerToken), " with drafts") : "");
 }
 
 Json Prediction::toJson() const {
     if (!isKnown()) return {{"why_no_times", whyUnknown}};
-    return {{"rates", Rates{basis}.sourceName()},      {"prompt_tokens", shape.promptTokens},
+    Json json = {{"rates", Rates{basis}.sourceName()},      {"prompt_tokens", shape.promptTokens},
             {"prefill_seconds", prompt.seconds()},     {"seconds_per_token", token.seconds()},
             {"disk_bytes_per_token", token.diskBytes}, {"prefill_bottleneck", prompt.limit.describe()},
             {"bottleneck", token.limit.describe()}};
+    if (drafts)
+        json["drafts"] = {{"source", nameOf(drafts->source)},
+                          {"seconds_per_token", drafts->secondsPerToken},
+                          {"tokens_per_pass", drafts->tokensPerPass}};
+    return json;
 }
 
 }  // namespace layerlane

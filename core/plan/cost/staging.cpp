@@ -45,6 +45,8 @@ int64_t conversionBytes(const OutlineTensor& tensor, const StoredForm& form, Lan
     const FileSlice slice(tensor);
     // The disk lane reads a checkpoint's own encoding straight into its ring.
     if (tensor.encoding && !form.isReduced() && lane.isDisk()) return 0;
+    if (form.isPacked())
+        return slice.bytes + slice.elements * ((converts ? 2 : 0) + (lane.isCpu() ? 0 : 2)) + form.sideBytes;
     // As read, in the model's dtype or decoded, widened to float32, and reduced.
     const int64_t decoded = converts ? form.itemBytes : tensor.encoding && form.isReduced() ? 4 : 0;
     return slice.bytes + slice.sideBytes + slice.elements * (decoded + (form.isReduced() ? 4 + 2 : 0)) +
@@ -55,8 +57,8 @@ int64_t conversionBytes(const OutlineTensor& tensor, const StoredForm& form, Lan
 int64_t largestReadOf(const OutlineTensor& tensor, const StoredForm& form) {
     // The checkpoint's own slices are read where the converted ones cannot be cached.
     const FileSlice slice(tensor);
-    const bool isPacked = form.encoding && !isOneNumberEach(form.encoding.codec);
-    const int64_t ofLane = isPacked ? std::min(form.bytes, sliceElements)
+    const bool isCutByBytes = form.encoding && !isOneNumberEach(form.encoding.codec) && !form.isPacked();
+    const int64_t ofLane = isCutByBytes ? std::min(form.bytes, sliceElements)
                                     : form.sliceSize() * form.bytes / (form.rows * form.width);
     return std::max({slice.bytes, std::min(slice.sideBytes, sliceElements), ofLane});
 }
@@ -70,11 +72,15 @@ Staging::Staging(const Layout& layout) {
     std::map<Lane, int64_t> largestUpload;
     layout.forEachKind(rootModule, [&](ModuleId id, int64_t copies) {
         const Placement& placement = layout[id];
-        const bool uploads = placement.isStreamed() && placement.runsOn.isGpu();
+        const Lane device = promptLaneOf(outline[id], placement);
+        const bool uploads = device.isGpu() && device != placement.lane;
         int64_t whole = 0;
         for (const OutlineTensor& tensor : outline[id].tensors) {
             const StoredForm form(outline[id], tensor, placement);
             conversion = std::max(conversion, conversionBytes(tensor, form, placement.lane));
+            // A stand-in is made from slices that are read, decoded, widened and reduced.
+            if (StandIn(outline[id], form, placement).bytes > 0)
+                conversion = std::max(conversion, 13 * FileSlice(tensor).elements + form.sideBytes);
             if (form.isGathered || form.bytes == 0) continue;
             whole += form.bytes;
             if (placement.lane.isDisk()) {
@@ -85,10 +91,10 @@ Staging::Staging(const Layout& layout) {
             }
         }
         if (!uploads || whole == 0) return;
-        Gpu& gpu = gpus[placement.runsOn];
+        Gpu& gpu = gpus[device];
         // The second largest, since the largest is often the head, which nothing follows; with room for the
         // norms between two matrices.
-        int64_t& largest = largestUpload[placement.runsOn];
+        int64_t& largest = largestUpload[device];
         if (copies > 1) largest = std::max(largest, whole);
         const int64_t second = std::min(whole, std::exchange(largest, std::max(largest, whole)));
         if (second <= mostOverlap) gpu.overlap = std::max(gpu.overlap, second + second / 64);

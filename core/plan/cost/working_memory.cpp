@@ -57,7 +57,7 @@ public:
           shape_(std::move(shape)),
           route_(route) {}
 
-    std::map<Lane, WorkingMemory> peaks() {
+    std::map<Lane, WorkingMemory> peaks(bool checksGuesses) {
         const Held features(*this, Lane::cpu(), featureBytes());
         const bool isCut = chunksOf(outline_, shape_) > 1;
         const Held indices(*this, Lane::cpu(),
@@ -69,6 +69,8 @@ public:
         }
         for (auto& [gpu, uploads] : uploads_) uploads.others *= 2;
         if (outline_.generates()) walkStep(Pass::ofToken(shape_, shape_.newTokens));
+        if (checksGuesses)
+            walkStep(Pass::ofCheck(shape_, shape_.newTokens, mostCheckedTokens));
         std::map<Lane, WorkingMemory> peaks{{Lane::cpu(), {peak_[Lane::cpu()], mostHeld_[Lane::cpu()]}}};
         for (int gpu = 0; gpu < Lane::mostGpus; ++gpu) {
             if (peak_[Lane::gpu(gpu)] > 0)
@@ -138,14 +140,17 @@ private:
     }
 
     bool isCalled(const OutlineModule& module) const {
+        if (module.demands.isDraft && (pass_.isCheck() || skipped_ != nullptr)) return false;
         return &module != skipped_ && module.calls.share > 0 && (pass_.isPrompt() || module.calls.repeats);
     }
+
+    bool isOfDraft(const OutlineModule& module) const { return module.parent >= outline_.sizeWithoutDraft(); }
 
     /// An expert is taken to get them all, as it may.
     int64_t tokensOf(const OutlineModule& module) const { return pass_.tokensFor(module.calls); }
 
     int64_t rowsOf(const OutlineModule& module) const {
-        return boundedProduct(shape_.batch, module.demands.makesLogits && pass_.logits != Pass::Logits::All
+        return boundedProduct(shape_.batch, module.demands.makesLogits && (pass_.logits != Pass::Logits::All || isOfDraft(module))
                                                 ? 1
                                                 : tokensOf(module));
     }
@@ -368,6 +373,9 @@ private:
 
         const StoredForm form(module, module.tensors.front(), layout_[id]);
         if (form.isGathered) return bytes + gatheringBytes(id, form, rows);
+        // A check widens nothing. The CPU takes its input in float32, and a GPU joins its output from parts.
+        if (pass_.isCheck() && !hasRowsOfInputs(module, form))
+            return bytes + 4 * form.rows + rows * (onCpu ? 4 * form.width : form.itemBytes * form.rows);
         return bytes +
                (onCpu ? cpuProductBytes(form, layout_[id], rows) : gpuProductBytes(module, form, rows));
     }
@@ -396,7 +404,7 @@ private:
     /// A tile of an encoded matrix as it is widened, and its part of the output.
     static int64_t gpuProductBytes(const OutlineModule& module, const StoredForm& form, int64_t rows) {
         if (!form.encoding || decodesInRegisters(module, form, static_cast<double>(rows))) return 0;
-        const int64_t tileRows = hasRowsOfInputs(module, form)
+        const int64_t tileRows = hasRowsOfInputs(module, form) || form.isPacked()
                                      ? form.rows
                                      : std::min(form.rows, sliceRows(form.width, gpuTileElements));
         return form.itemBytes * tileRows * form.width +
@@ -407,7 +415,7 @@ private:
     int64_t gatheringBytes(ModuleId id, const StoredForm& form, int64_t rows) {
         const Placement& placement = layout_[id];
         const OutlineTensor& table = outline_[id].tensors.front();
-        const int64_t kept = boundedProduct(form.bytes / form.rows + 8, rows);
+        const int64_t kept = boundedProduct(form.bytes / form.rows + 8, rows) + (form.isPacked() ? form.sideBytes : 0);
         const bool converts =
             placement.lane.isDisk() && table.fileBytes > 0 && table.fileBytes != table.bytes;
         const int64_t asRead = converts ? boundedProduct(table.fileBytes / form.rows, rows) : 0;
@@ -443,8 +451,14 @@ int64_t boundedProduct(int64_t a, int64_t b, int64_t c) {
 }
 
 std::map<Lane, WorkingMemory> workingMemory(const Layout& layout, const Staging& staging,
-                                            const RunShape& shape, const PromptRoute& route) {
-    return CallWalk(layout, staging, shape, route).peaks();
+                                            const RunShape& shape, const PromptRoute& route, bool checksGuesses) {
+    const std::optional<Layout> inPrompt = layout.inPrompt();
+    if (!inPrompt) return CallWalk(layout, staging, shape, route).peaks(checksGuesses);
+    // A product with few tokens stays on the CPU, unless its weights are held.
+    std::map<Lane, WorkingMemory> peaks = CallWalk(*inPrompt, staging, shape, route).peaks(false);
+    for (const auto& [lane, memory] : CallWalk(layout, staging, shape, {}).peaks(checksGuesses))
+        peaks[lane].peak = std::max(peaks[lane].peak, memory.peak);
+    return peaks;
 }
 
 }  // namespace layerlane

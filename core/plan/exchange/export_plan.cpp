@@ -14,6 +14,7 @@
 #include "core/plan/exchange/transformers_names.h"
 #include "core/plan/stored_form.h"
 #include "core/plan/stored_summary.h"
+#include "core/plan/speedup_edits.h"
 
 namespace layerlane {
 namespace {
@@ -41,9 +42,11 @@ Json checkedDeviceMap(const PlanExportRequest& request, std::vector<std::string>
             "A device map cannot place or narrow the KV cache, so it stays whole with its layers.");
     RunShape atOnce = request.workload.plannedShape();
     atOnce.chunkTokens = 0;
+    atOnce.speedups = Speedups::none();
+    const Layout mapped(outline, planFromDeviceMap(JsonView(map, "The map"), outline));
     noteShortfall(
         "As accelerate runs it, the map", outline,
-        Fit(Layout(outline, planFromDeviceMap(JsonView(map, "The map"), outline)), request.machine, atOnce),
+        Fit(withoutSpeedups(mapped, outline), request.machine, atOnce),
         notes);
     return map;
 }
@@ -155,9 +158,14 @@ ExportedPlan exportPlan(PlanFormat format, const PlanExportRequest& request) {
             "transformers does not keep a GGUF's weights as the file has them, so this plan's sizes would "
             "not "
             "hold there. Export to llama.cpp, or plan the model that the file was made from.");
-    if (format == PlanFormat::Accelerate) return accelerateJson(request);
-    if (format == PlanFormat::Python) return pythonSnippet(request);
-    return format == PlanFormat::LlamaCpp ? checkedLlamaCppArguments(request) : csvTable(request);
+    if (format != PlanFormat::Accelerate && format != PlanFormat::Python && format != PlanFormat::LlamaCpp)
+        return csvTable(request);
+    const Outline outline = request.layout.outline().withoutDraft();
+    const Layout layout = withoutSpeedups(request.layout, outline);
+    const PlanExportRequest plain{layout, request.machine, request.workload, request.model, request.dtype,
+                                  request.adapter, request.origin, request.modelFormat, request.draftBlocks};
+    if (format == PlanFormat::LlamaCpp) return checkedLlamaCppArguments(plain);
+    return format == PlanFormat::Accelerate ? accelerateJson(plain) : pythonSnippet(plain);
 }
 
 std::string listModules(const Outline& outline, const std::vector<ModuleId>& modules) {

@@ -25,6 +25,9 @@ enum class ModuleRole : uint8_t {
 /// The class name of a Linear that fusing has made out of several. No checkpoint has such a module.
 constexpr std::string_view fusedLinearClass = "FusedLinear";
 
+/// The path of a model's draft; see ModuleDemands::isDraft.
+constexpr std::string_view draftPath = "draft";
+
 /// When a module and its descendants are called, and on how many positions.
 struct CallPattern {
     /// The positions of each sequence that it gets in a run's first pass; 0 means the prompt's length. A
@@ -134,6 +137,11 @@ struct ModuleDemands {
     /// Whether its tensors hold all the experts of a mixture, one above the other. `calls` then says which
     /// share of them a token uses.
     bool stacksExperts = false;
+    /// For the root of a decoder: whether it can check guesses at the next tokens in one pass.
+    bool checksGuesses = false;
+    /// Whether it is a smaller model that makes such guesses. It is the root's last child, and is called apart
+    /// from the rest.
+    bool isDraft = false;
 
     bool operator==(const ModuleDemands&) const = default;
 };

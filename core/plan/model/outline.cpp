@@ -135,11 +135,27 @@ void Outline::countLikeExperts(const std::vector<ModuleId>& experts) {
 void Outline::collectLayers(ModuleId id) {
     const OutlineModule& module = modules()[id];
     if (!module.holdsTensors || module.isDormant) return;
-    if (!module.tensors.empty() || (id != rootModule && modules()[module.parent].role == ModuleRole::List)) {
+    if (!module.tensors.empty() || module.demands.isDraft || (id != rootModule && modules()[module.parent].role == ModuleRole::List)) {
         layers_.push_back(id);
         return;
     }
     for (const ModuleId child : module.children) collectLayers(child);
+}
+
+std::optional<ModuleId> Outline::draft() const {
+    const std::vector<ModuleId>& parts = modules().front().children;
+    return !parts.empty() && modules()[parts.back()].demands.isDraft ? std::optional(parts.back()) : std::nullopt;
+}
+
+Outline Outline::withoutDraft() const {
+    if (!draft()) return *this;
+    std::vector<OutlineModule> own;
+    for (const OutlineModule& module : std::span(modules()).first(sizeWithoutDraft()))
+        own.push_back(
+            {module.path, module.className, module.role, module.demands, module.tensors, module.scratchBytes});
+    Outline outline(std::move(own), naming_);
+    outline.setTokenizerMemory(tokenizerMemory_);
+    return outline;
 }
 
 std::optional<ModuleId> Outline::find(const std::string& path) const {
@@ -168,6 +184,7 @@ std::vector<ModuleId> Outline::subtree(ModuleId id) const {
 
 std::string Outline::shortName(ModuleId id) const {
     if (id == rootModule) return modules()[id].className;
+    if (id >= sizeWithoutDraft()) return modules()[id].path;
     ModuleId first = id;
     for (ModuleId above = id; above != rootModule; above = modules()[above].parent) {
         if (modules()[above].role == ModuleRole::List) first = above;

@@ -140,6 +140,12 @@ public:
     const std::vector<ModuleId>& layers() const { return layers_; }
     /// The outermost dormant modules that hold tensors, in order.
     const std::vector<ModuleId>& dormantParts() const { return contents_->dormantParts; }
+    /// The smaller model that guesses tokens for this one, if it has one. It counts as one layer.
+    std::optional<ModuleId> draft() const;
+    /// The number of modules that come before the draft, which is all of them if there is none.
+    size_t sizeWithoutDraft() const { return draft().value_or(size()); }
+    /// The model's own modules, under the same ids.
+    Outline withoutDraft() const;
     /// The module's path without the prefix that all layers share, such as "layers.3" for "model.layers.3".
     std::string shortName(ModuleId id) const;
 

@@ -71,7 +71,9 @@ Json demandsToJson(const ModuleDemands& demands) {
                  {"links_blocks", demands.linksBlocks},
                  {"is_dormant", demands.isDormant},
                  {"rewind", demands.rewindBytes},
-                 {"stacks_experts", demands.stacksExperts}};
+                 {"stacks_experts", demands.stacksExperts},
+                 {"checks_guesses", demands.checksGuesses},
+                 {"is_draft", demands.isDraft}};
     if (const auto& calls = demands.calls)
         json["calls"] = {
             {"positions", calls->positions}, {"repeats", calls->repeats}, {"share", calls->share}};
@@ -118,6 +120,8 @@ ModuleDemands demandsFromJson(const JsonView& view) {
     demands.isDormant = view["is_dormant"].flagOr(false);
     demands.rewindBytes = view["rewind"].integerOr(0);
     demands.stacksExperts = view["stacks_experts"].flagOr(false);
+    demands.checksGuesses = view["checks_guesses"].flagOr(false);
+    demands.isDraft = view["is_draft"].flagOr(false);
     if (view["recorded"])
         demands.recorded =
             std::make_shared<const RecordedDemands>(RecordedDemands::fromJson(view["recorded"]));

@@ -6,19 +6,24 @@
 
 namespace layerlane {
 
-Routing::Routing(Counts counts) {
+Routing::Routing(Counts counts, Counts misses) {
     std::vector<double> means;
     means.reserve(counts.size());
     for (const std::vector<int64_t>& mixture : counts) {
         means.push_back(std::accumulate(mixture.begin(), mixture.end(), 0.0) /
                         std::max(static_cast<double>(mixture.size()), 1.0));
     }
-    tally_ = std::make_shared<const Tally>(Tally{std::move(counts), std::move(means)});
+    if (!std::ranges::equal(counts, misses, {}, std::ranges::size, std::ranges::size)) misses.clear();
+    tally_ = std::make_shared<const Tally>(Tally{std::move(counts), std::move(misses), std::move(means)});
 }
 
 const Routing::Counts& Routing::counts() const {
     static const Counts none;
     return tally_ ? tally_->counts : none;
+}
+
+const Routing::Counts& Routing::misses() const {
+    return tally_ ? tally_->misses : counts();
 }
 
 bool Routing::suits(const Outline& outline) const {
@@ -38,10 +43,18 @@ double Routing::shareOf(const OutlineModule& module) const {
     return std::min(module.calls.share * heat, 1.0);
 }
 
-Routing Routing::fromJson(const JsonView& view) {
-    Counts counts;
-    for (const JsonView& mixture : view.elements()) counts.push_back(mixture.integers());
-    return Routing(std::move(counts));
+void Routing::addTo(Json& object) const {
+    if (!isEmpty()) object["routing"] = counts();
+    if (!misses().empty()) object["expert_misses"] = misses();
+}
+
+Routing Routing::fromJson(const JsonView& object) {
+    const auto countsIn = [](const JsonView& list) {
+        Counts counts;
+        for (const JsonView& mixture : list.elements()) counts.push_back(mixture.integers());
+        return counts;
+    };
+    return Routing(countsIn(object["routing"]), countsIn(object["expert_misses"]));
 }
 
 }  // namespace layerlane

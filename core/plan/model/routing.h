@@ -15,10 +15,13 @@ public:
     using Counts = std::vector<std::vector<int64_t>>;
 
     Routing() = default;
-    explicit Routing(Counts counts);
+    explicit Routing(Counts counts, Counts misses = {});
 
     bool isEmpty() const { return counts().empty(); }
     const Counts& counts() const;
+    /// How many of those tokens found their expert's weights on a slower lane, and not in the cache of experts.
+    /// Empty if that is not known.
+    const Counts& misses() const;
     /// Whether it has a count for exactly the mixtures and experts of `outline`.
     bool suits(const Outline& outline) const;
 
@@ -28,11 +31,14 @@ public:
 
     bool operator==(const Routing& other) const { return counts() == other.counts(); }
 
-    static Routing fromJson(const JsonView& view);
+    /// Adds "routing" to an object, and "expert_misses" if they are known. Nothing is added if it is empty.
+    void addTo(Json& object) const;
+    static Routing fromJson(const JsonView& object);
 
 private:
     struct Tally {
         Counts counts;
+        Counts misses;
         std::vector<double> means;
     };
 

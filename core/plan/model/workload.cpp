@@ -31,7 +31,7 @@ void Workload::adaptTo(Task task, int64_t positionLimit) {
 
 RunShape Workload::plannedShape() const {
     return {batch,      context, 0, false, batch > 1, routing, files.empty() ? SymbolValues() : sizes,
-            chunkTokens};
+            chunkTokens, 0, speedups};
 }
 
 RunShape Workload::timedShape() const {
@@ -43,7 +43,7 @@ RunShape Workload::timedShape() const {
             false,
             routing,
             files.empty() ? SymbolValues() : sizes,
-            chunkTokens};
+            chunkTokens, 0, speedups};
 }
 
 Json Workload::toJson() const {
@@ -61,6 +61,7 @@ Json Workload::toJson() const {
     if (!routing.isEmpty()) json["routing"] = routing.counts();
     if (!sizes.empty()) json["sizes"] = sizes;
     if (chunkTokens != RunShape::usualChunk) json["chunk"] = chunkTokens;
+    speedups.addTo(json);
     return json;
 }
 
@@ -78,9 +79,10 @@ Workload Workload::fromJson(const JsonView& view) {
     workload.sampling = readSampling(view["sampling"]);
     for (const JsonView& file : view["files"].elements()) workload.files.push_back(file.text());
     workload.chat = view["chat"].flagOr(false);
-    workload.routing = Routing::fromJson(view["routing"]);
+    workload.routing = Routing::fromJson(view);
     workload.sizes = readSizes(view["sizes"]);
     workload.chunkTokens = view["chunk"].integerOr(RunShape::usualChunk, 1, RunShape::mostTokens);
+    workload.speedups = Speedups::fromJson(view);
     return workload;
 }
 

@@ -10,6 +10,7 @@
 #include "core/base/json_view.h"
 #include "core/plan/model/routing.h"
 #include "core/plan/model/task.h"
+#include "core/plan/model/speedups.h"
 
 namespace layerlane {
 
@@ -41,6 +42,7 @@ struct RunShape {
     int64_t chunkTokens = usualChunk;
     /// How many of the prompt's tokens a conversation has read already.
     int64_t cachedTokens = 0;
+    Speedups speedups = Speedups::unasked();
 
     int64_t context() const { return promptTokens + newTokens; }
     /// Resolves a count such as CallPattern::positions, in which 0 means the prompt's length.
@@ -69,8 +71,8 @@ struct Sampling {
 /// What a project runs: its sample inputs, how to run them, and the size of input to plan for.
 struct Workload {
     static constexpr int64_t mostRepeats = 10000;
-    static constexpr std::array<std::string_view, 9> optionalKeys{
-        "more_prompts", "warm_ups", "repeats", "sampling", "files", "chat", "routing", "sizes", "chunk"};
+    static constexpr std::array<std::string_view, 12> optionalKeys{
+        "more_prompts", "warm_ups", "repeats", "sampling", "files", "chat", "routing", "sizes", "chunk", "pack", "draft", "expert_cache"};
 
     std::string prompt = "Hello world! My name is";
     /// If not empty, these token ids are used instead of `prompt`.
@@ -97,6 +99,7 @@ struct Workload {
     SymbolValues sizes;
     /// As in RunShape.
     int64_t chunkTokens = RunShape::usualChunk;
+    Speedups speedups;
 
     bool operator==(const Workload&) const = default;
 

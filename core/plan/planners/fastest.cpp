@@ -81,13 +81,13 @@ private:
                            [&](ModuleId /*id*/, int64_t copies) { effort_ += 1 + copies / copiesWorthOne; });
         effort_ += 20;
         const Fit fit(layout, machine_, request_.fitShape, holding_);
-        for (const auto& [lane, use] : fit.lanes()) spare_[lane] = use.budget - use.total();
+        for (const auto& [lane, use] : fit.lanes()) spare_[lane] = use.spare();
         if (request_.forAccelerate) leaveRoomForTables(layout);
         Judgement judgement{0};
         for (const auto& [lane, use] : fit.lanes())
             judgement.shortfall += lane.isDisk() ? 0 : std::max<int64_t>(-spare_[lane], 0);
         if (judgement.shortfall == 0)
-            judgement.seconds = Prediction(layout, machine_, request_.timeShape, holding_).totalSeconds();
+            judgement.seconds = Prediction(layout, machine_, request_.timeShape, &fit).totalSeconds();
         return judgement;
     }
 
@@ -131,8 +131,8 @@ private:
 
     /// The room for weights depends on the staging and the activations, which depend on where the weights
     /// are. So each filling corrects the room for the next. True if one of them is the best so far.
-    bool tryRecipe(const Recipe& recipe) {
-        if (effort_ > recipeEffort && best_.shortfall == 0) return false;
+    bool tryRecipe(const Recipe& recipe, bool isOptional = true) {
+        if (isOptional && effort_ > recipeEffort && best_.shortfall == 0) return false;
         const Judgement before = best_;
         std::map<Lane, int64_t> room;
         for (const MachineLane& lane : machine_.lanes) room[lane.lane] = lane.budget;
@@ -185,27 +185,51 @@ private:
         return lanes;
     }
 
+    /// Whatever is left off the cards runs on the CPU, but for its prompts.
+    void tryPromptsOnGpu(Recipe& best) {
+        Recipe byPhase = best;
+        byPhase.streamTo = Lane::cpu();
+        byPhase.promptOn = best.gpus.front();
+        for (const bool attentionFirst : {false, true}) {
+            byPhase.attentionFirst = attentionFirst;
+            if (tryRecipe(byPhase)) best = byPhase;
+        }
+    }
+
+    /// All experts are streamed to the first card, which keeps the latest.
+    void tryCachingOnGpu(Recipe& best) {
+        Recipe caching = best;
+        caching.streamTo = best.gpus.front();
+        caching.streamsExperts = true;
+        caching.gpusHoldExperts = false;
+        if (tryRecipe(caching)) best = caching;
+    }
+
     /// Changes one choice at a time, keeping what helps.
     void tryRecipes() {
         Recipe recipe{gpusBySpeed()};
         const std::vector<Lane> gpus = recipe.gpus;
         fastestDevice_ = gpus.empty() ? Lane::cpu() : gpus.front();
         tryRecipe(recipe);
-        const auto tryChanging = [&](auto Recipe::* choice, const auto& value) {
+        const auto tryChanging = [&](auto Recipe::* choice, const auto& value, bool isOptional = true) {
             Recipe changed = recipe;
             changed.*choice = value;
-            if (tryRecipe(changed)) recipe = changed;
+            if (tryRecipe(changed, isOptional)) recipe = changed;
         };
         const auto uses = [&](bool (Lane::*isKind)() const) {
             return std::ranges::any_of(places_, isKind, &Placement::lane);
         };
+        const bool hasExperts = std::ranges::any_of(units_.all(), [](const Unit& unit) { return unit.heat > 0; });
+        const bool cachesExperts = hasExperts && request_.fitShape.speedups.cachesExperts;
+        if (cachesExperts && uses(&Lane::isDisk)) tryChanging(&Recipe::ramHoldsExperts, false, false);
         if (!gpus.empty()) {
             if (best_.shortfall > 0 || uses(&Lane::isCpu) || uses(&Lane::isDisk)) {
                 for (size_t card = 0; card < std::min<size_t>(gpus.size(), 3); ++card)
                     tryChanging(&Recipe::streamTo, gpus[card]);
             }
-            if (std::ranges::any_of(units_.all(), [](const Unit& unit) { return unit.heat > 0; }))
-                tryChanging(&Recipe::streamsExperts, false);
+            if (hasExperts) tryChanging(&Recipe::streamsExperts, false);
+            if (!request_.forAccelerate && !isBeyondImproving()) tryPromptsOnGpu(recipe);
+            if (cachesExperts && !isBeyondImproving()) tryCachingOnGpu(recipe);
             tryChanging(&Recipe::splitsBlocks, false);
             tryChanging(&Recipe::headMayUseGpus, false);
             if (gpus.size() > 1) tryChanging(&Recipe::gpus, std::vector(gpus.begin(), gpus.end() - 1));
@@ -251,6 +275,8 @@ private:
             if (device.lane.isDisk() || (device.lane.isGpu() && device.budget == 0)) continue;
             for (const Lane lane : std::set{device.lane, Lane::cpu(), Lane::disk()})
                 choices.push_back({lane, device.lane});
+            if (device.lane.isGpu() && !request_.forAccelerate)
+                choices.push_back(Placement::cpu().withPromptsOn(device.lane));
         }
         const int64_t end = effort_ + moveEffort;
         const auto patience = static_cast<int>(std::min<size_t>(4 * places_.size() * choices.size(), 300));
@@ -297,10 +323,12 @@ std::optional<Layout> whollyInRam(const Layout& earlier, const Machine& machine,
     return layout;
 }
 
-/// Leaves room to fetch each streamed block once for a long prompt, unless no plan has that room.
+/// Leaves room to fetch each streamed block once for a long prompt, and to check guesses, unless no plan has that room.
 FastestSearch::Found search(const Layout& earlier, const Machine& machine, const PlanRequest& request) {
     FastestSearch::Found found = FastestSearch(earlier, machine, request, Holding::Always).run();
-    if (found.judgement.shortfall == 0 || chunksOf(earlier.outline(), request.fitShape) == 1) return found;
+    const Outline& outline = earlier.outline();
+    if (found.judgement.shortfall == 0 || (chunksOf(outline, request.fitShape) == 1 && !mayDraft(outline, request.fitShape)))
+        return found;
     return FastestSearch(earlier, machine, request, Holding::Never).run();
 }
 

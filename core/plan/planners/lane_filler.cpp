@@ -15,6 +15,7 @@ public:
           filling_{std::vector(units.size(), Placement::cpu(recipe.streamTo))} {}
 
     Filling fill() {
+        if (recipe_.attentionFirst) takeAttention(recipe_.gpus.front());
         size_t end = units_.size();
         for (const Lane gpu : recipe_.gpus) end = fillGpu(gpu, end);
         const std::vector<size_t> experts = hottestFirst();
@@ -24,10 +25,11 @@ public:
             if (laneOf(unit).isCpu()) filling_.used[Lane::cpu()] += units_[unit].bytes;
         }
         spillTables();
-        for (auto unit = experts.rbegin(); unit != experts.rend() && excess() > 0; ++unit) {
+        for (auto unit = experts.rbegin(); unit != experts.rend() && (excess() > 0 || !recipe_.ramHoldsExperts); ++unit) {
             if (laneOf(*unit).isCpu()) moveTo(*unit, Lane::disk());
         }
         if (excess() > 0) spreadOnDisk();
+        for (Placement& place : filling_.places) place = place.withPromptsOn(recipe_.promptOn);
         return std::move(filling_);
     }
 
@@ -36,11 +38,11 @@ private:
     bool isOffGpus(size_t unit) const { return !laneOf(unit).isGpu() && units_[unit].isDense(); }
     int64_t excess() { return filling_.used[Lane::cpu()] - room_.at(Lane::cpu()); }
 
-    /// A card that is streamed to holds the cache wherever the weights are.
+    /// A card that is streamed to holds the cache wherever the weights are, and else their stand-in.
     int64_t costOn(Lane gpu, size_t unit) const {
         const Unit& moved = units_[unit];
         return (moved.bytesOnGpus.empty() ? moved.bytes : moved.bytesOnGpus.at(gpu)) +
-               (gpu == recipe_.streamTo ? 0 : moved.cache);
+               (gpu == recipe_.streamTo ? -moved.standIn : moved.cache);
     }
 
     bool takeIfRoom(Lane gpu, size_t unit) { return takeIfRoom(gpu, std::span(&unit, 1)); }
@@ -52,6 +54,14 @@ private:
         filling_.used[gpu] += cost;
         for (const size_t unit : group) filling_.places[unit] = Placement::on(gpu, gpu);
         return true;
+    }
+
+    void takeAttention(Lane gpu) {
+        for (size_t end = units_.size(); end > 0;) {
+            std::vector<size_t> part;
+            for (const ModuleId id = units_[end - 1].part; end > 0 && units_[end - 1].part == id;) part.push_back(--end);
+            if (std::ranges::any_of(part, [&](size_t unit) { return units_[unit].cache > 0; })) takeIfRoom(gpu, part);
+        }
     }
 
     /// Takes layers backwards from `end`, and gives where the next card is to go on.
@@ -107,6 +117,7 @@ private:
         }
         for (const size_t unit : experts) {
             const Lane router = laneOfPart[units_[unit].part];
+            if (!recipe_.gpusHoldExperts) continue;
             bool isPlaced = router.isGpu() && takeIfRoom(router, unit);
             for (const Lane gpu : recipe_.gpus) isPlaced = isPlaced || takeIfRoom(gpu, unit);
             if (!isPlaced && !recipe_.streamsExperts) filling_.places[unit] = Placement::cpu();
@@ -126,9 +137,14 @@ private:
         }
     }
 
+    /// The RAM that it leaves by going to the disk.
+    int64_t freedBy(size_t unit) const {
+        return units_[unit].bytes - (filling_.places[unit].runsOn.isCpu() ? units_[unit].standIn : 0);
+    }
+
     void moveTo(size_t unit, Lane lane) {
         filling_.places[unit].lane = lane;
-        filling_.used[Lane::cpu()] += lane.isCpu() ? units_[unit].bytes : -units_[unit].bytes;
+        filling_.used[Lane::cpu()] += lane.isCpu() ? freedBy(unit) : -freedBy(unit);
     }
 
     void spillTables() {
@@ -151,10 +167,10 @@ private:
         for (size_t unit = 0; unit < units_.size(); ++unit) {
             if (!laneOf(unit).isCpu()) continue;
             candidates.push_back(unit);
-            // A head larger than the whole excess goes only if nothing else will do.
-            if (units_[unit].bytes > excess()) continue;
+            // A draft, or a head larger than the whole excess, goes only if nothing else will do.
+            if (freedBy(unit) > excess() || units_[unit].isOfDraft) continue;
             sharing.push_back(unit);
-            total += units_[unit].bytes;
+            total += freedBy(unit);
         }
         const double share = static_cast<double>(excess()) / static_cast<double>(std::max<int64_t>(total, 1));
         double owed = 0;
@@ -162,7 +178,7 @@ private:
             const auto end =
                 std::find_if(first, sharing.end(), [&](size_t unit) { return !areGrouped(*first, unit); });
             double bytes = 0;
-            for (auto unit = first; unit != end; ++unit) bytes += static_cast<double>(units_[*unit].bytes);
+            for (auto unit = first; unit != end; ++unit) bytes += static_cast<double>(freedBy(*unit));
             owed += share * bytes;
             if (owed >= bytes / 2) {
                 owed -= bytes;
@@ -178,8 +194,8 @@ private:
         while (excess() > 0) {
             // The smallest that is enough and not far too much; or else the largest that is too little.
             const auto rank = [&, needed = excess()](size_t unit) {
-                const int64_t bytes = units_[unit].bytes;
-                return std::tuple(laneOf(unit).isDisk(), bytes > 2 * needed, bytes < needed,
+                const int64_t bytes = freedBy(unit);
+                return std::tuple(laneOf(unit).isDisk(), units_[unit].isOfDraft, bytes > 2 * needed, bytes < needed,
                                   bytes < needed ? -bytes : bytes);
             };
             const auto best = std::ranges::min_element(candidates, {}, rank);
@@ -187,7 +203,7 @@ private:
             moveTo(*best, Lane::disk());
         }
         for (const size_t unit : candidates) {
-            if (laneOf(unit).isDisk() && units_[unit].bytes <= -excess()) moveTo(unit, Lane::cpu());
+            if (laneOf(unit).isDisk() && freedBy(unit) <= -excess()) moveTo(unit, Lane::cpu());
         }
     }
 

@@ -20,6 +20,13 @@ struct Recipe {
     bool headMayUseGpus = true;
     /// Whether experts that are left off the GPUs go to `streamTo` like the rest, or run on the CPU.
     bool streamsExperts = true;
+    /// A GPU for the prompts of what runs on the CPU.
+    Lane promptOn = Lane::cpu();
+    /// Whether the first GPU takes every layer's attention before anything else, so that no cache is left in RAM.
+    bool attentionFirst = false;
+    /// Whether each holds a fixed set of experts, or leaves its room to a cache of them.
+    bool gpusHoldExperts = true;
+    bool ramHoldsExperts = true;
     /// In what pieces the disk lane's share is spread among the CPU's.
     Grain spread = Grain::Part;
 };

@@ -4,6 +4,7 @@
 #include "core/plan/planners/accelerate_planner.h"
 #include "core/plan/planners/fastest.h"
 #include "core/plan/planners/llama_cpp_planner.h"
+#include "core/plan/planners/speedup_choice.h"
 
 namespace layerlane {
 namespace {
@@ -22,6 +23,15 @@ Layout startingLayout(const Outline& outline, const PlanRequest& request) {
     return Layout::of(outline, std::move(placements));
 }
 
+Layout placeForAnotherTool(const Layout& earlier, const Machine& machine, PlanRequest request, bool isForLlamaCpp) {
+    request.fitShape.speedups = request.timeShape.speedups = Speedups::none();
+    if (isForLlamaCpp) return placeForLlamaCpp(earlier, machine, request);
+    if (request.strategy != Strategy::Fastest)
+        return placeAsAccelerate(earlier, machine, request.strategy, request.precisions);
+    request.fitShape.chunkTokens = request.timeShape.chunkTokens = 0;
+    return placeFastest(earlier, machine, request);
+}
+
 }  // namespace
 
 std::optional<Strategy> parseStrategy(std::string_view name) {
@@ -32,14 +42,15 @@ Plan makePlan(const Outline& outline, const Machine& machine, const PlanRequest&
     const Layout earlier = startingLayout(outline, request);
     // Nothing but llama.cpp runs a decoder in a GGUF that is not built in.
     const bool isOnlyForLlamaCpp = outline.naming() == Naming::Gguf && outline.find("blk");
-    if (request.strategy == Strategy::LlamaCpp ||
-        (request.strategy == Strategy::Fastest && isOnlyForLlamaCpp))
-        return placeForLlamaCpp(earlier, machine, request).toPlan();
-    if (request.strategy != Strategy::Fastest)
-        return placeAsAccelerate(earlier, machine, request.strategy, request.precisions).toPlan();
-    PlanRequest own = request;
-    if (request.forAccelerate) own.fitShape.chunkTokens = own.timeShape.chunkTokens = 0;
-    return placeFastest(earlier, machine, own).toPlan();
+    const bool isForLlamaCpp =
+        request.strategy == Strategy::LlamaCpp || (request.strategy == Strategy::Fastest && isOnlyForLlamaCpp);
+    if (request.strategy == Strategy::Fastest && !isForLlamaCpp && !request.forAccelerate)
+        return placeFastestWithSpeedups(earlier, machine, request).toPlan();
+    // The plan counts on no speed-up, but Layerlane may still use them when it runs it.
+    const Speedups& choices = request.fitShape.speedups;
+    return withSpeedups(placeForAnotherTool(withSpeedups(earlier, Packing::Nowhere, false), machine, request, isForLlamaCpp),
+                        usualPackingFor(choices.pack), choices.draft == DraftChoice::Self)
+        .toPlan();
 }
 
 }  // namespace layerlane

@@ -129,8 +129,10 @@ Units::Units(const Layout& earlier, const Machine& machine, const PlanRequest& r
             if (!outline_[id].needsPlace() || leaders[id] != id || earlier[id].pinned) continue;
             unitOf[id] = units_.size();
             units_.push_back(unitLedBy(outline_[id], layer, part, request.timeShape.routing));
+            units_.back().isOfDraft = outline_[layer].demands.isDraft;
         }
     }
+    const bool differsByLane = precisions_.dependOnLanes() || canPack(outline_);
     const std::vector<int64_t> caches = cacheByFirstTensor(earlier, request.fitShape);
     for (ModuleId id = 0; id < outline_.size(); ++id) {
         if (!outline_[id].needsPlace()) continue;
@@ -145,15 +147,16 @@ Units::Units(const Layout& earlier, const Machine& machine, const PlanRequest& r
         unit.cache += caches[id];
         const auto bytesOn = [&](Lane lane) {
             const auto there = [&](ModuleId module) {
-                return precisions_.applyTo(earlier[module].at({lane}), module);
+                return precisions_.applyTo(earlier[module].at(Placement::on(lane, Lane::cpu())), module);
             };
             const bool sharesLeaders = id != leader && outline_[id].tensors.front().isTied &&
                                        there(id).precision == there(leader).precision;
             return sharesLeaders ? 0 : storedBytes(outline_[id], there(id));
         };
         unit.bytes += bytesOn(Lane::cpu());
+        unit.standIn += standInBytes(outline_[id], precisions_.applyTo(earlier[id].at(Placement::disk()), id));
         for (const MachineLane& lane : machine.lanes) {
-            if (lane.lane.isGpu() && precisions_.dependOnLanes())
+            if (lane.lane.isGpu() && differsByLane)
                 unit.bytesOnGpus[lane.lane] += bytesOn(lane.lane);
         }
     }

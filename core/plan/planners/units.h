@@ -13,9 +13,11 @@ struct Unit {
     /// The layer that it is in, and the child of that layer.
     ModuleId layer = rootModule;
     ModuleId part = rootModule;
-    /// In RAM, and on the GPUs where a precision's rule makes that differ.
+    /// In RAM, and on the GPUs where packing or a precision's rule makes that differ.
     int64_t bytes = 0;
     std::map<Lane, int64_t> bytesOnGpus;
+    /// What stays where it runs if it is streamed.
+    int64_t standIn = 0;
     /// The KV cache that lives where it runs.
     int64_t cache = 0;
     /// Whether a call needs only a few of its rows.
@@ -23,6 +25,7 @@ struct Unit {
     bool makesLogits = false;
     /// For an expert, the part of the tokens that it gets; 0 for anything else.
     double heat = 0;
+    bool isOfDraft = false;
 
     /// Whether every pass reads all of it.
     bool isDense() const { return !isTable && heat == 0; }

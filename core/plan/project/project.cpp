@@ -10,11 +10,14 @@
 #include "core/base/strings.h"
 #include "core/plan/model/sampling_json.h"
 #include "core/plan/precision_rules.h"
+#include "core/base/enum_names.h"
 
 namespace layerlane {
 namespace {
 
 constexpr const char* formatName = "layerlane-project";
+/// In the order of Packing's values.
+constexpr std::array<std::string_view, 5> packingNames{"nowhere", "on_cpu", "in_ram", "in_memory", "everywhere"};
 
 /// `fresh`, followed by the members of `loaded` that it lacks. `optional` are known keys that `fresh` omits
 /// on purpose.
@@ -38,7 +41,7 @@ Json namedPlanToJson(const NamedPlan& named, const JsonView& loaded) {
     for (auto& [path, entry] : placements.get_ref<Json::object_t&>()) {
         if (const auto found = loadedPlacements.find(path); found != loadedPlacements.end())
             entry = keepingUnknown(entry, found->second,
-                                   {"runs_on", "stored_as", "pinned", "cache_in_ram", "cache_as"});
+                                   {"runs_on", "stored_as", "pinned", "cache_in_ram", "cache_as", "prompt_on", "packed", "stand_in"});
     }
     Json json = {{"name", named.name}, {"placements", std::move(placements)}};
     if (named.fused) json["fused"] = true;
@@ -104,13 +107,14 @@ void checkFormat(const JsonView& document) {
 
 /// A project is saved as the earliest version that can hold it, so that earlier releases open what they can.
 int earliestVersionFor(const Project& project) {
-    if (project.conversation != Conversation() || project.workload.chunkTokens != RunShape::usualChunk)
-        return 3;
-    int version = 1;
+    if (project.model.draft != DraftModel() || project.workload.speedups != Speedups()) return 4;
+    int version =
+        project.conversation != Conversation() || project.workload.chunkTokens != RunShape::usualChunk ? 3 : 1;
     for (const NamedPlan& named : project.plans) {
         for (const auto& [path, placement] : named.plan.entries()) {
-            if (placement.cache != CachePlacement()) return 3;
-            if (placement.precision >= Precision::Q8_0) version = 2;
+            if (placement.promptOn.isGpu() || placement.packing != Placement().packing || placement.hasStandIn) return 4;
+            if (placement.cache != CachePlacement()) version = 3;
+            if (placement.precision >= Precision::Q8_0) version = std::max(version, 2);
         }
     }
     return version;
@@ -132,6 +136,10 @@ Json planToJson(const Plan& plan) {
         if (placement.cache.isInRam) entry["cache_in_ram"] = true;
         if (placement.cache.precision != CachePrecision::Model)
             entry["cache_as"] = nameOf(placement.cache.precision);
+        if (placement.promptOn.isGpu()) entry["prompt_on"] = placement.promptOn.key();
+        if (placement.packing != Placement().packing)
+            entry["packed"] = packingNames.at(static_cast<size_t>(placement.packing));
+        if (placement.hasStandIn) entry["stand_in"] = true;
         appendMember(json, path, std::move(entry));
     }
     return json;
@@ -154,6 +162,13 @@ Plan planFromJson(const JsonView& view) {
         } else {
             entry["cache_as"].expect("model or int8");
         }
+        if (entry["prompt_on"]) placement.promptOn = readLane(entry["prompt_on"]);
+        if (const auto packing = enumNamed<Packing>(packingNames, entry["packed"].textOr("on_cpu"))) {
+            placement.packing = *packing;
+        } else {
+            entry["packed"].expect("nowhere, on_cpu, in_ram, in_memory or everywhere");
+        }
+        placement.hasStandIn = entry["stand_in"].flagOr(false);
         plan.set(entry.key(), placement);
     }
     return plan;
@@ -216,7 +231,7 @@ void Project::save(const std::filesystem::path& path) const {
         {"format", formatName},
         {"version", earliestVersionFor(*this)},
         {"model",
-         keepingUnknown(model.toJson(base), loaded["model"], {"path", "hub", "builtin", "dtype", "adapter"})},
+         keepingUnknown(model.toJson(base), loaded["model"], {"path", "hub", "builtin", "dtype", "adapter", "draft"})},
         {"machine", keepingUnknown(machine.toJson(), loaded["machine"], {"described"})},
         {"workload", workloadToJson(portable, loaded["workload"])},
         {"active_plan", active().name},

@@ -30,6 +30,9 @@ struct CallRecord {
     ModuleMemory memory;
     /// Which pass over a prompt it belongs to, in a run with several batches or repeats.
     int64_t round = 0;
+
+    /// Whether it stands for a token that an earlier pass had guessed, and so for no call at all.
+    bool isOfForeseenToken() const { return module == rootModule && step > 0 && times.total() == 0; }
 };
 
 /// What went into a call and what came out, as in "float32 [1, 5, 768]".

@@ -86,14 +86,15 @@ private:
 }  // namespace
 
 Machine refinedBy(Machine machine, const Layout& layout, const RunResult& result, const RunProfile& profile) {
-    if (result.simulated || profile.isEmpty() || !profile[rootModule].ran() || !machine.describedAs.empty())
+    if (result.simulated || result.threads < result.mostThreads || profile.isEmpty() || !profile[rootModule].ran() || !machine.describedAs.empty())
         return machine;
     Refiner refiner(machine, layout, result, profile);
     const Phase latest = profile.latestPhase();
     if (result.shape().batch * (result.promptTokens - result.cachedTokens) >= fewestPromptTokens &&
         profile.has(Phase::Prompt))
         refiner.refineComputing(Phase::Prompt);
-    if (latest == Phase::Prompt) return machine;
+    // With drafts, a token's time is a share of a longer pass and of the guessing before it.
+    if (latest == Phase::Prompt || result.tokensPerPass() > 1.05 || result.drafts.draftSteps > 0) return machine;
     refiner.refineComputing(latest);
     refiner.refineWait(latest, &ModuleTimes::transfer, &Rates::copyBytesPerSecond, &Lane::isGpu);
     refiner.refineWait(latest, &ModuleTimes::disk,

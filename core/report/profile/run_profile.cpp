@@ -26,6 +26,7 @@ ModuleTimes RunProfile::Entry::times(Phase phase) const {
 
 void RunProfile::add(const CallRecord& record) {
     if (record.module >= entries_.size() || !std::isfinite(record.times.total())) return;
+    if (record.isOfForeseenToken()) return shareLastPass(record.round);
     Entry& entry = entries_[record.module];
     (record.step == 0 ? entry.prompt : entry.generation) += record.times;
     if (record.step != entry.lastStep || record.round != entry.lastRound)
@@ -37,6 +38,13 @@ void RunProfile::add(const CallRecord& record) {
     entry.lastRound = record.round;
     hasPrompt_ = hasPrompt_ || record.step == 0;
     lastStep_ = std::max(lastStep_, record.step);
+}
+
+void RunProfile::shareLastPass(int64_t round) {
+    const int64_t pass = entries_[rootModule].lastStep;
+    for (Entry& entry : entries_) {
+        if (entry.lastStep == pass && entry.lastRound == round) ++entry.generationSteps;
+    }
 }
 
 RunProfile::Entry RunProfile::inclusive(const Outline& outline, ModuleId id) const {

@@ -46,6 +46,9 @@ public:
     static RunProfile fromJson(const JsonView& view, const Outline& outline);
 
 private:
+    /// Counts one more token for each module of the latest pass, so that times stay those for one token.
+    void shareLastPass(int64_t round);
+
     std::vector<Entry> entries_;
     int64_t lastStep_ = -1;
     bool hasPrompt_ = false;

@@ -69,7 +69,7 @@ RunShape RunResult::shape() const {
             routing,
             sizes,
             chunkTokens,
-            cachedTokens};
+            cachedTokens, speedups};
 }
 
 std::string RunResult::output() const {
@@ -93,7 +93,7 @@ std::string RunResult::describe() const {
     if (prefillSeconds > 0) line = concat(formatSeconds(prefillSeconds), " for the ", describeInput());
     if (secondsPerToken)
         line += concat(line.empty() ? "" : ", then ", formatSeconds(*secondsPerToken), " per token");
-    if (diskBytesPerToken > 0) line += concat(", reading ", formatBytes(diskBytesPerToken), " each time");
+    if (diskBytesPerToken > 0) line += concat(", reading ", formatBytes(diskBytesPerToken), drafts.accepted > 0 ? " for each" : " each time");
     return line;
 }
 
@@ -121,10 +121,15 @@ Json RunResult::toJson() const {
                  {"task", nameOf(task)},
                  {"fused", fused},
                  {"stop_reason", stopReasonToJson(stopReason)},
+                 {"passes", passes},
+                 {"drafts", drafts.toJson()},
+                 {"threads", threads},
+                 {"most_threads", mostThreads},
                  {"decoding", decoding ? decoding->toJson() : Json()}};
     addAnswers(json, answers);
     addNumbers(json, task, numbers);
-    if (!routing.isEmpty()) json["routing"] = routing.counts();
+    routing.addTo(json);
+    speedups.addTo(json);
     if (!sizes.empty()) json["sizes"] = sizes;
     if (chunkTokens != RunShape::usualChunk) json["chunk"] = chunkTokens;
     if (cachedTokens > 0) json["cached_tokens"] = cachedTokens;
@@ -166,7 +171,12 @@ RunResult RunResult::fromJson(const JsonView& view) {
     }
     result.numbers = numbersIn(view, result.task);
     result.answers = answersIn(view);
-    result.routing = Routing::fromJson(view["routing"]);
+    result.routing = Routing::fromJson(view);
+    result.speedups = Speedups::fromJson(view);
+    result.passes = view["passes"].integerOr(0);
+    result.drafts = DraftReport::fromJson(view["drafts"]);
+    result.threads = static_cast<int>(view["threads"].integerOr(0, 0, INT32_MAX));
+    result.mostThreads = static_cast<int>(view["most_threads"].integerOr(0, 0, INT32_MAX));
     result.sizes = readSizes(view["sizes"]);
     result.fused = view["fused"].flagOr(false);
     if (view["decoding"]) result.decoding = DecodingReport::fromJson(view["decoding"]);

@@ -16,10 +16,10 @@ namespace {
 // In the order of the variants' alternatives.
 constexpr std::array<std::string_view, 11> requestTypes{
     "open", "run", "verify", "inspect", "save", "replan", "stop", "browse", "check_gpus", "ask", "serve"};
-constexpr std::array<std::string_view, 23> eventTypes{
+constexpr std::array<std::string_view, 24> eventTypes{
     "hello",  "working",   "warning", "samples",  "traced",    "shapes",  "replanned", "text",
     "opened", "inspected", "saved",   "finished", "verified",  "failed",  "stopped",   "listed",
-    "found",  "checked",   "said",    "answered", "listening", "serving", "served"};
+    "found",  "checked",   "said",    "answered", "listening", "serving", "served", "routed"};
 static_assert(requestTypes.size() == std::variant_size_v<decltype(Request::body)>);
 static_assert(eventTypes.size() == std::variant_size_v<decltype(Event::body)>);
 
@@ -117,6 +117,7 @@ struct FieldWriter {
         if (served.result) json["result"] = served.result->toJson();
         if (!served.problem.empty()) json["problem"] = served.problem;
     }
+    void operator()(const Routed& routed) const { routed.routing.addTo(json); }
     void operator()(const Saved& saved) const { json["bytes"] = saved.bytes; }
     void operator()(const Replanned& replanned) const { json["plan"] = planToJson(replanned.plan); }
     void operator()(const Inspected& inspected) const { json["result"] = inspected.statistics.toJson(); }
@@ -210,13 +211,14 @@ Opened readOpened(const JsonView& view) {
     return opened;
 }
 
-/// The events of a conversation and of the endpoint.
+/// The events of a conversation and of the endpoint, and the routing.
 std::optional<Event> decodeTalk(int64_t id, const std::string& type, const JsonView& view) {
     if (type == "said") return Event{id, Said{view["content"].textOr(""), view["reasoning"].textOr("")}};
     if (type == "answered")
         return Event{id, Answered{readMessage(view["message"]), RunResult::fromJson(view["result"])}};
     if (type == "listening") return Event{id, Listening{view["url"].text(), view["key"].text()}};
     if (type == "serving") return Event{id, Serving{}};
+    if (type == "routed") return Event{id, Routed{Routing::fromJson(view)}};
     if (type == "served") return Event{id, readServed(view)};
     return std::nullopt;
 }

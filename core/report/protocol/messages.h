@@ -51,7 +51,7 @@ struct Job {
 struct Run : Job {};
 struct Verify : Job {};
 
-/// One turn of a conversation. Of the workload, only the context and the chunk count.
+/// One turn of a conversation. Of the workload, only the context, the chunk and the speed-ups count.
 struct Ask : Job {
     /// The whole conversation so far.
     std::vector<ChatMessage> messages;
@@ -137,6 +137,11 @@ struct Traced {
 
 struct Shapes {
     std::vector<CallShapes> calls;
+};
+
+/// The experts that the run has chosen so far.
+struct Routed {
+    Routing routing;
 };
 
 /// The run has switched to `plan`, and all later measurements belong to that.
@@ -237,7 +242,7 @@ struct Event {
     int64_t id = 0;
     std::variant<Hello, Working, Warning, CallRecords, Traced, Shapes, Replanned, Text, Opened, Inspected,
                  Saved, Finished, Verified, Failed, Stopped, Listed, Found, Checked, Said, Answered,
-                 Listening, Serving, Served>
+                 Listening, Serving, Served, Routed>
         body;
 
     bool endsRequest() const;

@@ -39,6 +39,7 @@ std::string describePlacement(const Placement& placement) {
     std::string text = placement.lane.label();
     if (placement.isStreamed() && placement.runsOn.isGpu())
         text += ", streamed to " + placement.runsOn.label();
+    if (placement.promptOn.isGpu()) text += ", prompts on " + placement.promptOn.label();
     if (placement.precision != Precision::Model) text += concat(", ", typeName(placement.precision));
     const bool isCacheApart = placement.cacheLane() != placement.runsOn;
     const bool isCacheNarrow = placement.cache.precision != CachePrecision::Model;

@@ -18,7 +18,7 @@ Situation::Situation(const Outline& outline, Plan judgedPlan, Machine judgedOn, 
                 ? std::optional(FusedPlan::of(*fusedOutline, outline, plan, machine, workload.plannedShape()))
                 : std::nullopt),
       fit(fused ? fused->fit : Fit(layout, machine, workload.plannedShape())),
-      prediction(layout, machine, workload.timedShape()) {}
+      prediction(layout, machine, workload.timedShape(), fused ? nullptr : &fit) {}
 
 Plan Situation::replanned(Strategy strategy, bool forAccelerate) const {
     return makePlan(outline(), machine,

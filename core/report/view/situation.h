@@ -37,7 +37,7 @@ struct Situation {
     }
     /// What the planner makes of it, around what is pinned.
     Plan replanned(Strategy strategy = Strategy::Fastest, bool forAccelerate = false) const;
-    double secondsPerToken() const { return prediction.token.seconds(); }
+    double secondsPerToken() const { return prediction.secondsPerToken(); }
 };
 
 /// "1.4× slower", "12% faster", "about as fast".

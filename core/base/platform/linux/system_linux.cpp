@@ -6,6 +6,11 @@
 #include <csignal>
 #include <cstdlib>
 #include <span>
+#include <sched.h>
+#include <unistd.h>
+#include <ctime>
+#include <fstream>
+#include <sstream>
 
 #include "core/base/error.h"
 #include "core/base/platform/control_groups.h"
@@ -79,6 +84,29 @@ HostMemory hostMemory() {
 
 int64_t swappedBytes() {
     return kernelFigure("/proc/self/status", "VmSwap:").value_or(0) * kibibyte;
+}
+
+ProcessorUse processorUse() {
+    cpu_set_t allowed;
+    if (::sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return {};
+    ProcessorUse use;
+    int64_t ticks = 0;
+    std::ifstream figures("/proc/stat");
+    for (std::string line; std::getline(figures, line) && line.starts_with("cpu");) {
+        std::istringstream fields(line);
+        std::string name;
+        int64_t user = 0;
+        int64_t nice = 0;
+        int64_t system = 0;
+        fields >> name >> user >> nice >> system;
+        const auto number = parseInteger(name.substr(3));
+        if (!number || !CPU_ISSET(*number, &allowed)) continue;
+        ++use.processors;
+        ticks += user + nice + system;
+    }
+    use.othersSeconds = static_cast<double>(ticks) / static_cast<double>(::sysconf(_SC_CLK_TCK)) -
+                        static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+    return use;
 }
 
 void* allocateAligned(size_t bytes, size_t alignment) {

@@ -130,6 +130,22 @@ int64_t swappedBytes() {
     return static_cast<int64_t>(onceResident - std::min(onceResident, memory.WorkingSetSize));
 }
 
+ProcessorUse processorUse() {
+    const auto secondsOf = [](const FILETIME& time) {
+        return static_cast<double>(uint64_t{time.dwHighDateTime} << 32 | time.dwLowDateTime) * 1e-7;
+    };
+    FILETIME idle{};
+    FILETIME kernel{};
+    FILETIME user{};
+    if (::GetSystemTimes(&idle, &kernel, &user) == FALSE) return {};
+    // The kernel's time includes the idle time.
+    const double busy = secondsOf(kernel) + secondsOf(user) - secondsOf(idle);
+    FILETIME created{};
+    FILETIME ended{};
+    if (::GetProcessTimes(::GetCurrentProcess(), &created, &ended, &kernel, &user) == FALSE) return {};
+    return {static_cast<int>(std::thread::hardware_concurrency()), busy - secondsOf(kernel) - secondsOf(user)};
+}
+
 void* allocateAligned(size_t bytes, size_t alignment) {
     return ::_aligned_malloc(bytes, alignment);
 }
