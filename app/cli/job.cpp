@@ -4,6 +4,7 @@
 
 #include "app/cli/destinations.h"
 #include "app/cli/terminal.h"
+#include "core/base/enum_names.h"
 #include "core/base/log.h"
 #include "core/base/platform/file.h"
 #include "core/base/strings.h"
@@ -16,9 +17,8 @@
 #include "core/plan/model/towers.h"
 #include "core/plan/planners/fused_plan.h"
 #include "core/plan/precision_rules.h"
-#include "core/report/profile/refinement.h"
-#include "core/base/enum_names.h"
 #include "core/plan/speedup_edits.h"
+#include "core/report/profile/refinement.h"
 
 namespace layerlane::cli {
 namespace {
@@ -226,7 +226,8 @@ Job::Planned Job::choosePlan(Machine machine, PlanRequest request) {
     bool isBestPossible = false;
     if (!options_.deviceMap && (options_.strategy || options_.forAccelerate || plan.entries().empty())) {
         plan = planAnew(machine, request);
-        isBestPossible = request.strategy == Strategy::Fastest && !request.forAccelerate && !options_.runsOn && !options_.promptOn;
+        isBestPossible = request.strategy == Strategy::Fastest && !request.forAccelerate &&
+                         !options_.runsOn && !options_.promptOn;
     } else {
         planSource_ = options_.deviceMap.value_or(options_.model);
         if (options_.deviceMap)

@@ -12,7 +12,8 @@
 
 namespace layerlane::cli {
 
-/// The model that the command line names, itself or by its project, with the adapter that it chooses and no draft.
+/// The model that the command line names, itself or by its project, with the adapter that it chooses and no
+/// draft.
 ModelReference modelNamedBy(const Options& options);
 
 /// The model opened, with the defaults, the project and the flags merged in that order.

@@ -15,7 +15,9 @@ namespace layerlane::cli {
 namespace {
 
 void addThreads(CLI::App& command, Options& options) {
-    command.add_option("--threads", options.threads, "CPU threads (default: one for each core that other programs leave free)")
+    command
+        .add_option("--threads", options.threads,
+                    "CPU threads (default: one for each core that other programs leave free)")
         ->type_name("N")
         ->transform(numberBetween(1, 4096));
 }
@@ -68,11 +70,13 @@ void addCacheOptions(CLI::App& command, Options& options) {
 void addSpeedupOptions(CLI::App& command, Options& options) {
     command
         .add_option("--pack", options.pack,
-                    "Keep bf16 in 12 bits, without loss: where it pays, nowhere, or on all lanes, with a copy for the disk")
+                    "Keep bf16 in 12 bits, without loss: where it pays, nowhere, or on all lanes, with a "
+                    "copy for the disk")
         ->check(CLI::IsMember(std::vector<std::string>(packChoiceNames.begin(), packChoiceNames.end())));
     command
         .add_option("--draft", options.draft,
-                    "Guess tokens and check them in one pass: from the text, 4-bit stand-ins, the checkpoint's head or a smaller model")
+                    "Guess tokens and check them in one pass: from the text, 4-bit stand-ins, the "
+                    "checkpoint's head or a smaller model")
         ->type_name("auto|off|lookup|self|head|MODEL");
     addSwitch(command, "--expert-cache,!--no-expert-cache", options.cachesExperts,
               "Keep the latest experts in a lane's spare budget (default: on)");

@@ -17,7 +17,8 @@ public:
     /// Takes a reading that was made `seconds` after the last.
     void update(const ProcessorUse& use, double seconds) {
         const double load = std::max(use.othersSeconds - last_.othersSeconds, 0.0) / seconds;
-        if (last_.processors > 0 && seconds <= longestInterval) load_ += (load - load_) * (load > load_ ? 0.7 : 0.4);
+        if (last_.processors > 0 && seconds <= longestInterval)
+            load_ += (load - load_) * (load > load_ ? 0.7 : 0.4);
         last_ = use;
     }
 

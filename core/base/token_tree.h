@@ -7,8 +7,8 @@
 
 namespace layerlane {
 
-/// A known token, which is node 0, and guesses at those that follow it. The nodes are in depth-first order, so
-/// when one is reached, the latest node at each lesser depth is its ancestor.
+/// A known token, which is node 0, and guesses at those that follow it. The nodes are in depth-first order,
+/// so when one is reached, the latest node at each lesser depth is its ancestor.
 class TokenTree {
 public:
     static constexpr int noNode = -1;

@@ -48,7 +48,8 @@ AdapterChoice readAdapterChoice(const JsonView& view, const std::filesystem::pat
 }
 
 DraftModel draftAt(const ModelReference& place) {
-    return {place.kind == ModelReference::Kind::Hub ? DraftModel::Kind::Hub : DraftModel::Kind::Path, place.location};
+    return {place.kind == ModelReference::Kind::Hub ? DraftModel::Kind::Hub : DraftModel::Kind::Path,
+            place.location};
 }
 
 DraftModel readDraftModel(const JsonView& view, const std::filesystem::path& base) {

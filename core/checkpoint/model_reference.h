@@ -37,8 +37,8 @@ struct DraftModel {
 
     bool operator==(const DraftModel&) const = default;
 
-    /// Reads what a user typed, trying in turn: "head", a path that exists, and a Hub id or the address of its
-    /// page.
+    /// Reads what a user typed, trying in turn: "head", a path that exists, and a Hub id or the address of
+    /// its page.
     static DraftModel parse(const std::string& text);
 };
 

@@ -1,10 +1,11 @@
 #include "core/dispatch/alignment_hook.h"
 
+#include <algorithm>
+
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "core/device/devices.h"
 #include "core/nn/outline_of.h"
-#include <algorithm>
 
 namespace layerlane {
 
@@ -94,15 +95,17 @@ void AlignmentHook::willBeCalled(Module& /*module*/) {
     // In the order of their use: a bias is fetched before the call, and a matrix in slices during it.
     for (const bool inSlices : {false, true}) {
         for (const Covered& covered : covered_) {
-            if (covered.offloaded && (source_->matrix(covered.name, options_.executionDevice) != nullptr) == inSlices)
+            if (covered.offloaded &&
+                (source_->matrix(covered.name, options_.executionDevice) != nullptr) == inSlices)
                 source_->expect(covered.name);
         }
     }
 }
 
 bool AlignmentHook::awaitsWeights() const {
-    return std::ranges::any_of(
-        covered_, [&](const Covered& covered) { return covered.offloaded && !source_->isAtHand(covered.name); });
+    return std::ranges::any_of(covered_, [&](const Covered& covered) {
+        return covered.offloaded && !source_->isAtHand(covered.name);
+    });
 }
 
 void AlignmentHook::beforeForward(Module& /*module*/, Arguments& arguments) {

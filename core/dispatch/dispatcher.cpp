@@ -81,11 +81,12 @@ struct Dispatcher::Target {
                 const Placement placement = alignment.placementOn(lane);
                 const StoredForm form(outline[part], *tensor, placement);
                 items.push_back({weight, pathFrom(*modules[id], weight->path()), tensor->name,
-                                 tensor->storage, placement, form, StandIn(outline[part], form, placement), outline[part].isRouted(),
+                                 tensor->storage, placement, form, StandIn(outline[part], form, placement),
+                                 outline[part].isRouted(),
                                  expertPartOf(outline, part, tensor - outline[part].tensors.begin())});
-                const bool isRead = !lane.isDisk() || form.isReduced() || form.isPacked() || placement.hasStandIn;
-                if (isRead && tensor->name == tensor->storage)
-                    arrival.bytesToLoad += tensor->bytes;
+                const bool isRead =
+                    !lane.isDisk() || form.isReduced() || form.isPacked() || placement.hasStandIn;
+                if (isRead && tensor->name == tensor->storage) arrival.bytesToLoad += tensor->bytes;
                 ++tensor;
             }
         }
@@ -130,7 +131,8 @@ Dispatcher::Target Dispatcher::resolve(const Plan& plan) const {
         if (alignment) deviceOf(std::min(alignment->runsOn, alignment->promptOn));
     }
     Staging staging(layout);
-    return {std::move(outline), layout.placements(), model_->subtree(), std::move(alignments), std::move(staging)};
+    return {std::move(outline), layout.placements(), model_->subtree(), std::move(alignments),
+            std::move(staging)};
 }
 
 void Dispatcher::apply(const Plan& plan, const Progress& progress) {

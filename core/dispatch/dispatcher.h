@@ -2,11 +2,11 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
-#include <map>
 
 #include "core/base/progress.h"
 #include "core/dispatch/sources/weight_source.h"
@@ -38,8 +38,8 @@ struct DispatchOptions {
     /// Whether the CPU must decode GGUF's types to float32, where it would round their inputs to 8 bits. That
     /// is several times slower.
     bool exactProducts = false;
-    /// Whether bfloat16 matrices of the checkpoint are packed as their Placement says. A module's own code then
-    /// gets a full copy from Weight::get().
+    /// Whether bfloat16 matrices of the checkpoint are packed as their Placement says. A module's own code
+    /// then gets a full copy from Weight::get().
     bool packs = false;
 };
 

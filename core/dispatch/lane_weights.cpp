@@ -14,7 +14,11 @@ class LaneMatrix final : public StoredMatrix {
 public:
     LaneMatrix(std::shared_ptr<WeightStore> store, KeptWeight weight, c10::Device device, int64_t bytes,
                Lane promptOn = Lane::cpu())
-        : store_(std::move(store)), weight_(std::move(weight)), device_(device), bytes_(bytes), promptOn_(promptOn) {}
+        : store_(std::move(store)),
+          weight_(std::move(weight)),
+          device_(device),
+          bytes_(bytes),
+          promptOn_(promptOn) {}
 
     void forEachSlice(const Visit& visit) const override {
         store_->streamer.forEachSlice(weight_, device_, visit);
@@ -72,7 +76,8 @@ LaneWeights::LaneWeights(std::shared_ptr<WeightStore> store, const std::vector<I
         // The hook itself moves a model's own tensor to a GPU.
         const Lane lane = item.placement.lane;
         if (lane.isDisk() || (lane.isGpu() && !kept.onDisk && !item.form.isReduced())) continue;
-        std::weak_ptr<ResidentRows>& shared = store_->resident[{item.storage, lane, item.form.encoding.codec}];
+        std::weak_ptr<ResidentRows>& shared =
+            store_->resident[{item.storage, lane, item.form.encoding.codec}];
         kept.resident = shared.expired() ? std::make_shared<ResidentRows>() : shared.lock();
         shared = kept.resident;
     }
@@ -88,7 +93,8 @@ void LaneWeights::load() {
                                     "empty. Dispatch it with a checkpoint that holds this weight."));
         }
         if (!kept.onDisk && (item.placement.lane.isDisk() || item.form.isReduced())) writeOut(entry);
-        if (item.placement.lane.isDisk() && (item.form.isReduced() || item.form.isPacked())) cacheConverted(entry);
+        if (item.placement.lane.isDisk() && (item.form.isReduced() || item.form.isPacked()))
+            cacheConverted(entry);
         if (kept.resident) loadResident(entry);
         if (item.standIn.bytes > 0 && kept.onDisk) loadStandIn(entry);
     }
@@ -98,7 +104,8 @@ void LaneWeights::loadResident(Entry& entry) const {
     const Item& item = entry.item;
     KeptWeight& kept = entry.kept;
     ResidentRows& resident = *kept.resident;
-    if (!resident.rows.values.defined() && !resident.staysOnDisk && kept.onDisk && item.form.isPacked()) loadPacked(entry);
+    if (!resident.rows.values.defined() && !resident.staysOnDisk && kept.onDisk && item.form.isPacked())
+        loadPacked(entry);
     if (resident.staysOnDisk) {
         kept.resident.reset();
         return;
@@ -111,13 +118,16 @@ void LaneWeights::loadResident(Entry& entry) const {
     if (!visitsGpu || item.form.isGathered || store_->pinningHasFailed) return;
     store_->pinningHasFailed = !resident.pin(*currentGpus());
     if (store_->pinningHasFailed)
-        warn("The system refused to pin all streamed weights, so the rest are copied more slowly than predicted.");
+        warn(
+            "The system refused to pin all streamed weights, so the rest are copied more slowly than "
+            "predicted.");
 }
 
 void LaneWeights::loadPacked(const Entry& entry) const {
     const Item& item = entry.item;
     ResidentRows& resident = *entry.kept.resident;
-    if (auto packed = readPacked(*entry.kept.onDisk, store_->streamer.loader(), deviceOf(item.placement.lane))) {
+    if (auto packed =
+            readPacked(*entry.kept.onDisk, store_->streamer.loader(), deviceOf(item.placement.lane))) {
         resident.rows = std::move(*packed);
         return;
     }
@@ -128,9 +138,11 @@ void LaneWeights::loadPacked(const Entry& entry) const {
     resident.excessBytes = resident.staysOnDisk ? 0 : excess;
     store_->spareRam -= resident.excessBytes;
     if (resident.staysOnDisk && !std::exchange(store_->packingHasFailed, true))
-        warn(concat(inQuotes(item.weight->path()),
-                    " has too many unusual weights to be packed, and the budget has no room for it unpacked. Such "
-                    "matrices are read from the disk, which is slower than predicted. Turn packing off for this model."));
+        warn(concat(
+            inQuotes(item.weight->path()),
+            " has too many unusual weights to be packed, and the budget has no room for it unpacked. Such "
+            "matrices are read from the disk, which is slower than predicted. Turn packing off for this "
+            "model."));
 }
 
 void LaneWeights::loadStandIn(Entry& entry) const {
@@ -169,10 +181,11 @@ void LaneWeights::cacheConverted(const Entry& entry) const {
         weight.useCache(*store_->converted);
     } catch (const Error& error) {
         if (std::exchange(store_->cacheHasFailed, true)) return;
-        warn(concat(
-            entry.item.form.isPacked() ? "Some weights cannot be given a packed copy, so the checkpoint is read. " :
-            "Some weights cannot be kept converted, so they are converted on every read, which is slow. ",
-            error.what()));
+        warn(concat(entry.item.form.isPacked()
+                        ? "Some weights cannot be given a packed copy, so the checkpoint is read. "
+                        : "Some weights cannot be kept converted, so they are converted on every read, which "
+                          "is slow. ",
+                    error.what()));
     }
 }
 
@@ -183,7 +196,8 @@ bool LaneWeights::contains(const std::string& name) const {
 
 at::Tensor LaneWeights::read(const std::string& name) const {
     const KeptWeight& kept = entries_.at(name).kept;
-    return kept.resident && !kept.resident->rows.encoding ? kept.resident->rows.values : kept.onDisk->original().readWhole();
+    return kept.resident && !kept.resident->rows.encoding ? kept.resident->rows.values
+                                                          : kept.onDisk->original().readWhole();
 }
 
 std::shared_ptr<const TensorLocation> LaneWeights::locate(const std::string& name) const {
@@ -207,9 +221,12 @@ std::shared_ptr<const StoredMatrix> LaneWeights::matrix(const std::string& name,
     const Entry& entry = entries_.at(name);
     const auto& [item, kept, standIn] = entry;
     if (store_->use == WeightUse::Guesses && standIn)
-        return standIn->rows.encoding ? std::make_shared<LaneMatrix>(store_, inUse(entry), device, item.standIn.bytes) : nullptr;
+        return standIn->rows.encoding
+                   ? std::make_shared<LaneMatrix>(store_, inUse(entry), device, item.standIn.bytes)
+                   : nullptr;
     const Placement& placement = item.placement;
-    const bool takenInParts = placement.isStreamed() && (item.form.isGathered || (item.form.isMatrix && device.is_cpu()));
+    const bool takenInParts =
+        placement.isStreamed() && (item.form.isGathered || (item.form.isMatrix && device.is_cpu()));
     const Lane promptOn = item.form.isMatrix ? placement.promptOn : Lane::cpu();
     if (!takenInParts && !item.form.encoding && !promptOn.isGpu()) return nullptr;
     return std::make_shared<LaneMatrix>(store_, kept, device, item.form.bytes, promptOn);

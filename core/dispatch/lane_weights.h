@@ -6,11 +6,11 @@
 #include <tuple>
 #include <vector>
 
+#include "core/dispatch/dispatcher.h"
 #include "core/dispatch/sources/offload_folder.h"
 #include "core/dispatch/streaming/weight_streamer.h"
 #include "core/nn/weight.h"
 #include "core/plan/stored_form.h"
-#include "core/dispatch/dispatcher.h"
 
 namespace layerlane {
 
@@ -28,7 +28,8 @@ struct WeightStore {
     bool offloadIndexIsStale = false;
     /// The cache of weights converted to a stored precision. Null until it is first needed.
     std::unique_ptr<TensorCache> converted;
-    /// Whether that cache, pinning or packing has failed since the plan was applied, so that each warns only once.
+    /// Whether that cache, pinning or packing has failed since the plan was applied, so that each warns only
+    /// once.
     bool cacheHasFailed = false;
     bool pinningHasFailed = false;
     bool packingHasFailed = false;
@@ -82,7 +83,9 @@ public:
     at::Tensor borrow(const std::string& name, c10::Device device) override;
     void giveBack(const at::Tensor& borrowed) noexcept override { store_->streamer.giveBack(borrowed); }
     void expect(const std::string& name) override { store_->streamer.expect(entries_.at(name).kept); }
-    bool isAtHand(const std::string& name) const override { return store_->streamer.isAtHand(entries_.at(name).kept); }
+    bool isAtHand(const std::string& name) const override {
+        return store_->streamer.isAtHand(entries_.at(name).kept);
+    }
     std::shared_ptr<const StoredMatrix> matrix(const std::string& name, c10::Device device) override;
 
 private:

@@ -13,10 +13,10 @@
 #include "core/engine/batches/samples.h"
 #include "core/engine/measure/rate_probes.h"
 #include "core/engine/open/fused_fit.h"
+#include "core/kernels/cpu/threads.h"
 #include "core/plan/cost/attention_memory.h"
 #include "core/plan/cost/fit.h"
 #include "core/plan/planners/fused_plan.h"
-#include "core/kernels/cpu/threads.h"
 
 namespace layerlane {
 namespace {
@@ -68,10 +68,10 @@ bool suitsKeptSession(const OpenModel& model, const Layout& after, const Fit& fi
            whyCachesCannotStay(before, after, fit, settings, shape).empty();
 }
 
-/// Budgets date from the start, and other programs may have taken memory since. Gives the RAM that the plan would
-/// leave now, without a cache of experts.
+/// Budgets date from the start, and other programs may have taken memory since. Gives the RAM that the plan
+/// would leave now, without a cache of experts.
 int64_t checkRamNow(const Fit& fit, const Machine& machine, const MachineSettings& settings,
-                 int simulatedGpusInUse) {
+                    int simulatedGpusInUse) {
     int64_t available = hostMemory().available + readMemory(c10::kCPU).total;
     for (int gpu = 0; gpu < simulatedGpusInUse; ++gpu)
         available += readMemory(deviceOf(Lane::gpu(gpu))).total;

@@ -19,7 +19,8 @@ class Engine {
 public:
     enum class Moment : uint8_t { BetweenRuns, DuringRun };
 
-    /// Detects the machine, and sets LibTorch's number of CPU threads; 0 keeps LibTorch's default, and uses fewer of them while other programs are busy.
+    /// Detects the machine, and sets LibTorch's number of CPU threads; 0 keeps LibTorch's default, and uses
+    /// fewer of them while other programs are busy.
     explicit Engine(int threads = 0);
     ~Engine();
     Engine(const Engine&) = delete;

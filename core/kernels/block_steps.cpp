@@ -6,8 +6,8 @@
 
 #include "core/kernels/cpu/threads.h"
 #include "core/kernels/cpu/vector_steps.h"
-#include "core/kernels/weight_rows.h"
 #include "core/kernels/single_steps.h"
+#include "core/kernels/weight_rows.h"
 
 namespace layerlane {
 namespace {

@@ -13,8 +13,8 @@ public:
     /// The shape must be one that canEncode() accepts.
     Packer(int64_t outputs, int64_t inputs);
 
-    /// Packs `slice` into as many contiguous rows of `target`. Gives false if the matrix has turned out to have
-    /// more exceptions than there is room for, and so cannot be packed.
+    /// Packs `slice` into as many contiguous rows of `target`. Gives false if the matrix has turned out to
+    /// have more exceptions than there is room for, and so cannot be packed.
     bool add(const at::Tensor& slice, const at::Tensor& target);
     /// WeightRows::sides for the rows so far.
     const at::Tensor& sides() const { return exceptions_; }

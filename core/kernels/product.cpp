@@ -56,7 +56,8 @@ public:
             return;
         }
         const at::Tensor matrix = whole.widened(input_.scalar_type()).t();
-        output_ = tokenwise(input_, [&](const at::Tensor& tokens) { return at::linear(tokens, matrix, bias_); });
+        output_ =
+            tokenwise(input_, [&](const at::Tensor& tokens) { return at::linear(tokens, matrix, bias_); });
     }
 
     at::Tensor finish() override { return std::move(output_); }

@@ -10,8 +10,8 @@
 
 namespace layerlane {
 
-/// While one exists, this thread computes each of a call's tokens to the very bits that it would get alone. The
-/// call must have one sequence, of at most mostCheckedTokens.
+/// While one exists, this thread computes each of a call's tokens to the very bits that it would get alone.
+/// The call must have one sequence, of at most mostCheckedTokens.
 class SingleSteps {
 public:
     SingleSteps() : wasOn_(std::exchange(isOn_, true)) {}
@@ -31,9 +31,9 @@ inline bool sumsAsForOneToken(int64_t tokens) {
     return tokens < manyTokens || (SingleSteps::isOn() && tokens <= mostCheckedTokens);
 }
 
-/// Gives `function(input)`, where the input is [tokens, width] or [sequences, tokens, …] and tokens do not affect
-/// each other. Under SingleSteps it is called for each token. LibTorch needs that for anything but plain
-/// arithmetic: it rounds exp() and sums differently at the end of a tensor than in the middle.
+/// Gives `function(input)`, where the input is [tokens, width] or [sequences, tokens, …] and tokens do not
+/// affect each other. Under SingleSteps it is called for each token. LibTorch needs that for anything but
+/// plain arithmetic: it rounds exp() and sums differently at the end of a tensor than in the middle.
 at::Tensor tokenwise(const at::Tensor& input, c10::function_ref<at::Tensor(const at::Tensor&)> function);
 
 /// `sum.addcmul_(first, second)` in that manner. A factor with fewer dimensions than `sum` serves all tokens.

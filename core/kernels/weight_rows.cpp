@@ -89,7 +89,8 @@ WeightRows WeightRows::empty(c10::IntArrayRef shape, at::ScalarType dtype, const
 }
 
 WeightRows WeightRows::reduced(const at::Tensor& values, Precision precision) {
-    return reduced(values, precision == Precision::Model ? Encoding() : encodingFor(precision, values.size(1)));
+    return reduced(values,
+                   precision == Precision::Model ? Encoding() : encodingFor(precision, values.size(1)));
 }
 
 WeightRows WeightRows::reduced(const at::Tensor& values, const Encoding& encoding) {
@@ -106,7 +107,8 @@ WeightRows WeightRows::narrow(int64_t first, int64_t count) const {
 WeightRows WeightRows::select(const at::Tensor& indices) const {
     if (!encoding) return {values.index_select(0, indices)};
     // A packed row finds its own exceptions among those of the whole matrix.
-    if (encoding == packedEncoding) return {values.index_select(0, indices), sides, encoding, outputs, inputs};
+    if (encoding == packedEncoding)
+        return {values.index_select(0, indices), sides, encoding, outputs, inputs};
     // As bytes, since not every device indexes fp8.
     return {values.view(at::kByte).index_select(0, indices).view(values.scalar_type()),
             encoding.scales == ScaleType::None ? sides

@@ -33,8 +33,8 @@ struct ModelOptions {
     bool hasGgufLayout = false;
     /// Set by buildModel() while it builds the text family of a vision-language model.
     const Wrapping* wrapping = nullptr;
-    /// Whether it is a checkpoint's draft head, which takes keyword::earlierHidden beside its tokens. Only a family
-    /// that is laid out as Llama is can build one.
+    /// Whether it is a checkpoint's draft head, which takes keyword::earlierHidden beside its tokens. Only a
+    /// family that is laid out as Llama is can build one.
     bool isDraftHead = false;
 };
 

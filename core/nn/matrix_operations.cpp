@@ -3,10 +3,10 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
+#include "core/device/activity.h"
+#include "core/device/devices.h"
 #include "core/kernels/cuda/gpu_product.h"
 #include "core/nn/stored_matrix.h"
-#include "core/device/devices.h"
-#include "core/device/activity.h"
 
 namespace layerlane {
 namespace {

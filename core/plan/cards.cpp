@@ -54,8 +54,9 @@ std::vector<Card> foldCards(const Outline& outline, const std::vector<Card>& car
     for (const Card& card : cards) {
         const auto part = PartOfLayer::ofCard(outline, card.modules.front());
         const Placement& place = card.placement;
-        const auto [position, isNew] =
-            positions.try_emplace({part.list, part.below, place.lane, place.runsOn, place.promptOn, place.precision, place.pinned}, folded.size());
+        const auto [position, isNew] = positions.try_emplace(
+            {part.list, part.below, place.lane, place.runsOn, place.promptOn, place.precision, place.pinned},
+            folded.size());
         if (isNew) folded.push_back({.placement = card.placement});
         Card& whole = folded[position->second];
         whole.modules.insert(whole.modules.end(), card.modules.begin(), card.modules.end());

@@ -24,9 +24,9 @@ void checkEntries(const Outline& outline, const Plan& plan, const std::string& s
                                     "GPU, and others on the CPU or a GPU."));
         }
         if (!placement.promptOn.isCpu() && (placement.promptOn.isDisk() || !placement.runsOn.isCpu())) {
-            throw InputError(concat(source, " sends the prompts of ", describePath(path), " to ",
-                                    placement.promptOn.label(),
-                                    ". Only a module that runs on the CPU can send them elsewhere, and only to a GPU."));
+            throw InputError(concat(
+                source, " sends the prompts of ", describePath(path), " to ", placement.promptOn.label(),
+                ". Only a module that runs on the CPU can send them elsewhere, and only to a GPU."));
         }
     }
 }
@@ -217,19 +217,23 @@ Plan withoutMissingGpus(const Plan& plan, const Machine& machine) {
     const auto present = [&](Lane lane) { return machine.find(lane) != nullptr ? lane : Lane::cpu(); };
     Plan result;
     for (const auto& [path, placement] : plan.entries()) {
-        result.set(path, placement.at({present(placement.lane), present(placement.runsOn)}).withPromptsOn(present(placement.promptOn)));
+        result.set(path, placement.at({present(placement.lane), present(placement.runsOn)})
+                             .withPromptsOn(present(placement.promptOn)));
     }
     return result;
 }
 
 Plan movedToLane(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane lane) {
-    return rewritten(plan, layout, modules,
-                     [&](Placement old) { return old.at(Placement::on(lane, old.runsOn)).withPromptsOn(old.promptOn); });
+    return rewritten(plan, layout, modules, [&](Placement old) {
+        return old.at(Placement::on(lane, old.runsOn)).withPromptsOn(old.promptOn);
+    });
 }
 
-Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane device, Lane promptOn) {
-    return rewritten(plan, layout, modules,
-                     [&](Placement old) { return old.at(Placement::on(old.lane, device)).withPromptsOn(promptOn); });
+Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane device,
+               Lane promptOn) {
+    return rewritten(plan, layout, modules, [&](Placement old) {
+        return old.at(Placement::on(old.lane, device)).withPromptsOn(promptOn);
+    });
 }
 
 Plan storedAs(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules,

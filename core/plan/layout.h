@@ -13,8 +13,9 @@ namespace layerlane {
 
 /// A Plan resolved against an Outline, so that every module has its Placement. A module without tensors of
 /// its own is placed like the first tensor below it. If there is none, it follows its own entry in the plan,
-/// or else its parent. A dormant module stays on the disk, whatever the plan says. A plan need not suit the model's draft, which can be changed without it: what it leaves out of that goes to the CPU. The outline must outlive
-/// the layout.
+/// or else its parent. A dormant module stays on the disk, whatever the plan says. A plan need not suit the
+/// model's draft, which can be changed without it: what it leaves out of that goes to the CPU. The outline
+/// must outlive the layout.
 class Layout {
 public:
     /// Throws InputError if the plan names an unknown module, leaves a tensor without a place, or runs a
@@ -50,8 +51,8 @@ public:
     /// mixture are in such rows.
     void forEachKind(ModuleId root, const std::function<void(ModuleId, int64_t)>& visit) const;
 
-    /// The layout as a prompt finds it: the modules whose products go to a GPU run there. If `isSent` is given,
-    /// only those for which it holds. Nothing if there are none.
+    /// The layout as a prompt finds it: the modules whose products go to a GPU run there. If `isSent` is
+    /// given, only those for which it holds. Nothing if there are none.
     std::optional<Layout> inPrompt(const std::function<bool(ModuleId)>& isSent = {}) const;
 
     bool placesAlike(const Layout& other) const { return placements_ == other.placements_; }
@@ -82,7 +83,8 @@ Plan withoutMissingGpus(const Plan& plan, const Machine& machine);
 /// each part keeps computing where it did. Here and below, `layout` must be that of `plan`.
 Plan movedToLane(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane lane);
 
-/// Returns `plan` with the CPU- and disk-lane parts of `modules` computing on `device`. If that is the CPU, their prompts' products are done on `promptOn`.
+/// Returns `plan` with the CPU- and disk-lane parts of `modules` computing on `device`. If that is the CPU,
+/// their prompts' products are done on `promptOn`.
 Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane device,
                Lane promptOn = Lane::cpu());
 

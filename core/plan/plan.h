@@ -20,7 +20,8 @@ struct CachePlacement {
     bool operator==(const CachePlacement&) const = default;
 };
 
-/// Where a bfloat16 matrix is kept in about 12 bits, which loses nothing. Each value includes those before it.
+/// Where a bfloat16 matrix is kept in about 12 bits, which loses nothing. Each value includes those before
+/// it.
 enum class Packing : uint8_t {
     Nowhere,
     /// On the CPU lane, if only the CPU computes with it.
@@ -47,8 +48,8 @@ struct Placement {
     bool pinned = false;
     /// It applies only to attention modules.
     CachePlacement cache;
-    /// For a module that runs on the CPU: a GPU that its matrix is streamed to for a prompt's products. It is the
-    /// CPU for any other.
+    /// For a module that runs on the CPU: a GPU that its matrix is streamed to for a prompt's products. It is
+    /// the CPU for any other.
     Lane promptOn;
     /// A Dispatcher follows this only if its options say so.
     Packing packing = Packing::OnCpu;

@@ -11,8 +11,8 @@ Plan withPacking(const Plan& plan, PackChoice choice);
 /// With Auto, any stand-ins stay.
 Plan withDrafts(const Plan& plan, DraftChoice choice);
 
-/// The layout as another tool would run it, with nothing packed, no stand-ins, and one device for each module.
-/// `outline` is that of the layout, with or without its draft.
+/// The layout as another tool would run it, with nothing packed, no stand-ins, and one device for each
+/// module. `outline` is that of the layout, with or without its draft.
 Layout withoutSpeedups(const Layout& layout, const Outline& outline);
 
 }  // namespace layerlane

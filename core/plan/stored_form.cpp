@@ -104,12 +104,14 @@ bool hasRowsOfInputs(const OutlineModule& module, const StoredForm& form) {
 }
 
 bool decodesInRegisters(const OutlineModule& module, const StoredForm& form, double tokens) {
-    return tokens <= static_cast<double>(form.isPacked() ? gpuFewTokensOfSameType : gpuFewTokens) && !module.demands.recorded && !hasRowsOfInputs(module, form);
+    return tokens <= static_cast<double>(form.isPacked() ? gpuFewTokensOfSameType : gpuFewTokens) &&
+           !module.demands.recorded && !hasRowsOfInputs(module, form);
 }
 
 bool canPack(const Outline& outline) {
     return std::ranges::any_of(outline.modules(), [](const OutlineModule& module) {
-        return !module.tensors.empty() && StoredForm(module, module.tensors.front(), Placement::cpu()).isPacked();
+        return !module.tensors.empty() &&
+               StoredForm(module, module.tensors.front(), Placement::cpu()).isPacked();
     });
 }
 

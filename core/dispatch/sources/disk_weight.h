@@ -23,8 +23,8 @@ public:
     /// The tensor `name` of `source`. `like` gives the shape and dtype that the model wants; its values are
     /// not used.
     DiskWeight(std::shared_ptr<const WeightSource> source, std::string name, const at::Tensor& like);
-    /// The tensor at `location`, in its stored shape and dtype. If `cutWidth` is given, it is cut into slices as a
-    /// matrix of that width would be.
+    /// The tensor at `location`, in its stored shape and dtype. If `cutWidth` is given, it is cut into slices
+    /// as a matrix of that width would be.
     explicit DiskWeight(const TensorLocation& location, int64_t cutWidth = 0);
 
     /// Where it lies in a file. Null if only its source can read it, in which case it is read as a single

@@ -7,8 +7,8 @@
 #include "core/device/host_allocator.h"
 #include "core/device/memory.h"
 #include "core/dispatch/sources/tensor_files.h"
-#include "core/nn/dtypes.h"
 #include "core/kernels/packing.h"
+#include "core/nn/dtypes.h"
 
 namespace layerlane {
 namespace {
@@ -74,10 +74,11 @@ void DiskRows::usePackedCopy(TensorCache& cache) {
     encoding_ = packedEncoding;
 }
 
-void DiskRows::readFromCache(TensorCache& cache, std::string_view form, const Encoding& encoding, std::vector<TensorToWrite> tensors) {
-    const std::string key = concat(conversionVersion, " ", location_->file->identity(), " ",
-                                   location_->offset, " ", location_->dtype.name, " ",
-                                   toDType(original_.like().scalar_type()).name, " ", form);
+void DiskRows::readFromCache(TensorCache& cache, std::string_view form, const Encoding& encoding,
+                             std::vector<TensorToWrite> tensors) {
+    const std::string key =
+        concat(conversionVersion, " ", location_->file->identity(), " ", location_->offset, " ",
+               location_->dtype.name, " ", toDType(original_.like().scalar_type()).name, " ", form);
     const std::vector<TensorLocation> planes = cache.fetch(key, std::move(tensors));
     // Nobody can ask for it again.
     if (location_->file->isDeleted()) cache.remove(key);

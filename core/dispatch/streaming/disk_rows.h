@@ -48,7 +48,8 @@ private:
     void forEachConvertedSlice(Prefetcher* prefetcher, const StoredMatrix::Visit& visit) const;
     WeightRows converted(const WeightRows& slice) const;
     /// Makes `cached_` the entry with these tensors. `form` tells it from others of the same weight.
-    void readFromCache(TensorCache& cache, std::string_view form, const Encoding& encoding, std::vector<TensorToWrite> tensors);
+    void readFromCache(TensorCache& cache, std::string_view form, const Encoding& encoding,
+                       std::vector<TensorToWrite> tensors);
 
     DiskWeight original_;
     Precision precision_;

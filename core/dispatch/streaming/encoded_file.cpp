@@ -2,21 +2,23 @@
 
 #include <ATen/ATen.h>
 
+#include "core/base/encoding_costs.h"
 #include "core/base/encoding_layout.h"
 #include "core/base/error.h"
 #include "core/device/memory.h"
 #include "core/nn/dtypes.h"
-#include "core/base/encoding_costs.h"
 
 namespace layerlane {
 namespace {
 
 /// The same bytes, as a plain matrix.
-DiskWeight planeAs(const TensorLocation& plane, at::ScalarType type, int64_t rows, int64_t bytes, int64_t cutWidth = 0) {
+DiskWeight planeAs(const TensorLocation& plane, at::ScalarType type, int64_t rows, int64_t bytes,
+                   int64_t cutWidth = 0) {
     // The kernels trust the encoding's sizes, and the openers have checked them.
     if (plane.bytes != bytes) refuseFile(*plane.file, "holds a quantised tensor of the wrong size");
     const auto columns = bytes / rows / static_cast<int64_t>(c10::elementSize(type));
-    return DiskWeight(TensorLocation{toDType(type), {rows, columns}, plane.file, plane.offset, bytes}, cutWidth);
+    return DiskWeight(TensorLocation{toDType(type), {rows, columns}, plane.file, plane.offset, bytes},
+                      cutWidth);
 }
 
 }  // namespace
@@ -32,7 +34,8 @@ void visitSlices(const DiskWeight& weight, Prefetcher* prefetcher, const DiskWei
 EncodedFile::EncodedFile(const TensorLocation& matrix)
     : like_(WeightRows::empty(matrix.shape, at::kByte, matrix.encoding, at::kMeta)),
       values_(planeAs(matrix, like_.values.scalar_type(), like_.values.size(0),
-                      static_cast<int64_t>(like_.values.nbytes()), mayWidenForLibTorch(matrix.encoding) ? like_.inputs : 0)) {
+                      static_cast<int64_t>(like_.values.nbytes()),
+                      mayWidenForLibTorch(matrix.encoding) ? like_.inputs : 0)) {
     for (const Plane& plane : EncodingLayout(matrix.encoding, like_.outputs, like_.inputs).sides)
         sides_.push_back(
             {planeAs(matrix.sidePlanes->at(sides_.size()), at::kByte, plane.shape.front(), plane.bytes),

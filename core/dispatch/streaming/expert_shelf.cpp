@@ -23,7 +23,8 @@ void ExpertShelf::setSlots(int64_t count) {
 
 void ExpertShelf::want(int expert) {
     if (!std::exchange(isAnnouncing_, true)) ++call_;
-    if (const auto slot = std::ranges::find(slots_, expert, &Slot::expert); slot != slots_.end()) slot->wantedIn = call_;
+    if (const auto slot = std::ranges::find(slots_, expert, &Slot::expert); slot != slots_.end())
+        slot->wantedIn = call_;
 }
 
 const WeightRows* ExpertShelf::find(const ExpertPart& name) const {
@@ -34,7 +35,8 @@ const WeightRows* ExpertShelf::find(const ExpertPart& name) const {
 }
 
 bool ExpertShelf::hasRoomFor(int expert) const {
-    return std::ranges::any_of(slots_, [&](const Slot& slot) { return slot.expert == expert || slot.expert == nobody; });
+    return std::ranges::any_of(
+        slots_, [&](const Slot& slot) { return slot.expert == expert || slot.expert == nobody; });
 }
 
 ExpertShelf::Slot* ExpertShelf::slotFor(int expert) {
@@ -64,7 +66,8 @@ const WeightRows* ExpertShelf::store(const ExpertPart& name, const WeightRows& l
             // An expert in another form may have left parts that would not fit beside this one's.
             std::erase_if(slot->parts, [](const auto& entry) { return !entry.second.isFilled; });
             rows.values = at::empty(like.values.sizes(), like.values.options().device(device_));
-            if (like.sides.defined()) rows.sides = at::empty(like.sides.sizes(), like.sides.options().device(device_));
+            if (like.sides.defined())
+                rows.sides = at::empty(like.sides.sizes(), like.sides.options().device(device_));
         });
     }
     Part& part = slot->parts[name.part] = {std::move(rows)};

@@ -16,8 +16,8 @@ struct ExpertPart {
     int part = 0;
 };
 
-/// The experts of one mixture that a device keeps from one call to the next, each in a slot. A new one takes the
-/// slot, and the memory, of the one that was wanted longest ago.
+/// The experts of one mixture that a device keeps from one call to the next, each in a slot. A new one takes
+/// the slot, and the memory, of the one that was wanted longest ago.
 class ExpertShelf {
 public:
     explicit ExpertShelf(c10::Device device) : device_(device) {}
@@ -26,7 +26,8 @@ public:
     /// If there are to be fewer, the experts that were wanted longest ago leave.
     void setSlots(int64_t count);
 
-    /// Announces that the mixture's coming call wants the expert, which therefore does not lose its slot in it.
+    /// Announces that the mixture's coming call wants the expert, which therefore does not lose its slot in
+    /// it.
     void want(int expert);
     /// Null if the tensor is not here.
     const WeightRows* find(const ExpertPart& name) const;
@@ -35,8 +36,8 @@ public:
 
     /// Whether the expert has a slot, or one is empty.
     bool hasRoomFor(int expert) const;
-    /// Gives room for the tensor in the form of `like`, and has `fill` write it there. Null if every slot holds an
-    /// expert that this call wants.
+    /// Gives room for the tensor in the form of `like`, and has `fill` write it there. Null if every slot
+    /// holds an expert that this call wants.
     const WeightRows* store(const ExpertPart& name, const WeightRows& like,
                             c10::function_ref<void(const WeightRows&)> fill);
 

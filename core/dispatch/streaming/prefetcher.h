@@ -43,7 +43,8 @@ public:
     /// DiskWeight, and each must outlive this object if it reads ahead.
     void forEachSlice(const DiskWeight& weight, const DiskWeight::Visit& visit);
     /// Announces that `weight` will be asked for after those announced before it. The first call after a
-    /// forEachSlice() starts a new list. Reading starts at once, so a prefetcher without `readsAhead` reads a layer's chosen experts together.
+    /// forEachSlice() starts a new list. Reading starts at once, so a prefetcher without `readsAhead` reads a
+    /// layer's chosen experts together.
     void expect(const DiskWeight& weight);
     /// Discards what was read ahead and frees the ring. The order of the weights is remembered.
     void settle();

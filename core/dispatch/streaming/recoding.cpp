@@ -22,10 +22,13 @@ std::optional<WeightRows> readPacked(const DiskRows& matrix, Prefetcher* prefetc
     return packed;
 }
 
-WeightRows readReduced(const DiskRows& matrix, const Encoding& encoding, Prefetcher* prefetcher, c10::Device device) {
-    const WeightRows reduced = WeightRows::empty(matrix.original().like().sizes(), at::kByte, encoding, device);
+WeightRows readReduced(const DiskRows& matrix, const Encoding& encoding, Prefetcher* prefetcher,
+                       c10::Device device) {
+    const WeightRows reduced =
+        WeightRows::empty(matrix.original().like().sizes(), at::kByte, encoding, device);
     matrix.forEachSlice(prefetcher, [&](int64_t row, const WeightRows& slice) {
-        reduced.values.narrow(0, row, slice.rows()).copy_(WeightRows::reduced(slice.widened(at::kFloat), encoding).values);
+        reduced.values.narrow(0, row, slice.rows())
+            .copy_(WeightRows::reduced(slice.widened(at::kFloat), encoding).values);
     });
     return reduced;
 }

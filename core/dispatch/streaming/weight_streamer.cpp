@@ -92,7 +92,8 @@ const WeightRows* WeightStreamer::shelved(const KeptWeight& weight) const {
 
 int64_t WeightStreamer::stockShelf(const KeptWeight& weight) {
     ExpertShelf* const shelf = shelfOf(weight);
-    if (shelf == nullptr || shelved(weight) != nullptr || !shelf->hasRoomFor(weight.ofExpert->expert)) return 0;
+    if (shelf == nullptr || shelved(weight) != nullptr || !shelf->hasRoomFor(weight.ofExpert->expert))
+        return 0;
     const WeightRows* stored = shelf->store(*weight.ofExpert, formOf(weight), [&](const WeightRows& slot) {
         if (weight.resident) return copyRows(weight.resident->rows, slot);
         weight.onDisk->readInto(slot, loader_.get());

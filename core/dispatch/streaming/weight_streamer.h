@@ -2,14 +2,14 @@
 
 #include <map>
 #include <memory>
-#include <set>
 #include <optional>
+#include <set>
 
 #include "core/dispatch/streaming/disk_rows.h"
+#include "core/dispatch/streaming/expert_shelf.h"
 #include "core/dispatch/streaming/resident_rows.h"
 #include "core/dispatch/streaming/uploader.h"
 #include "core/plan/cost/staging.h"
-#include "core/dispatch/streaming/expert_shelf.h"
 
 namespace layerlane {
 
@@ -46,8 +46,8 @@ public:
     void setShelf(int mixture, Lane lane, int64_t slots);
     /// Frees every cached expert.
     void clearShelves();
-    /// Loads an expert's weight if its shelf has room, so that the first tokens find the cache full. Gives the
-    /// bytes that it loaded.
+    /// Loads an expert's weight if its shelf has room, so that the first tokens find the cache full. Gives
+    /// the bytes that it loaded.
     int64_t stockShelf(const KeptWeight& weight);
 
     /// While it is on, each weight that is fetched stays on its device for later calls. Turning it off frees
@@ -81,7 +81,8 @@ private:
     /// Null unless the weight is an expert's, and has a shelf.
     ExpertShelf* shelfOf(const KeptWeight& weight) const;
     const WeightRows* shelved(const KeptWeight& weight) const;
-    /// The weight on its shelf, to which it is fetched if need be. Null if it has none on `device`, or no slot.
+    /// The weight on its shelf, to which it is fetched if need be. Null if it has none on `device`, or no
+    /// slot.
     const WeightRows* viaShelf(const KeptWeight& weight, c10::Device device);
 
     /// Declared before the prefetchers, whose threads read them until they are destroyed.

@@ -108,8 +108,16 @@ RunShape RunInputs::shape() const {
     Speedups usable = speedups;
     // The prompt gives the first token, and no pass follows the last.
     if (newTokens < 3 || padding.defined()) usable.draft = DraftChoice::Off;
-    return {(ids.defined() ? ids : source).size(0),       tokens, newTokens, allLogits,
-            padding.defined() || sourcePadding.defined(), {},     {},chunkTokens, 0, usable};
+    return {(ids.defined() ? ids : source).size(0),
+            tokens,
+            newTokens,
+            allLogits,
+            padding.defined() || sourcePadding.defined(),
+            {},
+            {},
+            chunkTokens,
+            0,
+            usable};
 }
 
 std::vector<int64_t> RunInputs::withoutPadding(int64_t row, const std::vector<int64_t>& sequence) const {

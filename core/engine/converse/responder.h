@@ -37,8 +37,9 @@ public:
         RunInputs inputs;
     };
 
-    /// `workload` gives the context, the chunk and the speed-ups. The model must be placed for shapeFor(workload) before it
-    /// answers. Throws InputError unless the model continues text and has a tokenizer.
+    /// `workload` gives the context, the chunk and the speed-ups. The model must be placed for
+    /// shapeFor(workload) before it answers. Throws InputError unless the model continues text and has a
+    /// tokenizer.
     Responder(OpenModel& model, const Workload& workload);
 
     /// The run that a plan must fit, to hold a conversation that fills the workload's context.

@@ -76,7 +76,7 @@ at::Tensor Decoding::step(const std::function<void(int64_t, int64_t)>& promptPro
     return session_->feed({ids_, padding_, inputs_.newTokens > 0, isFirst ? source_ : at::Tensor(),
                            inputs_.sourcePadding, isFirst && inputs_.allLogits,
                            isFirst ? promptProgress : nullptr,
- speculation_ ? speculation_->hiddenListenerFor(rows_.front().tokens()) : nullptr});
+                           speculation_ ? speculation_->hiddenListenerFor(rows_.front().tokens()) : nullptr});
 }
 
 at::Tensor Decoding::runGraph() {

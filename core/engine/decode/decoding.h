@@ -7,9 +7,9 @@
 
 #include "core/engine/batches/run_inputs.h"
 #include "core/engine/decode/sampler.h"
+#include "core/engine/decode/speculation.h"
 #include "core/engine/decode/transcript.h"
 #include "core/engine/session/session.h"
-#include "core/engine/decode/speculation.h"
 
 namespace layerlane {
 

@@ -33,9 +33,11 @@ void DraftReader::noteHidden(int64_t position, const at::Tensor& hidden, std::sp
 }
 
 Session::Input DraftReader::inputOf(std::span<const int64_t> tokens, const at::Tensor& earlierHidden) {
-    Session::Input input{.ids = at::tensor(c10::IntArrayRef(tokens.data(), tokens.size()), at::kLong).unsqueeze(0),
-                         .earlierHidden = earlierHidden};
-    if (earlierHidden.defined()) input.hidden = [this](const at::Tensor& own) { headsHidden_ = own.slice(1, -1).clone(); };
+    Session::Input input{
+        .ids = at::tensor(c10::IntArrayRef(tokens.data(), tokens.size()), at::kLong).unsqueeze(0),
+        .earlierHidden = earlierHidden};
+    if (earlierHidden.defined())
+        input.hidden = [this](const at::Tensor& own) { headsHidden_ = own.slice(1, -1).clone(); };
     return input;
 }
 
@@ -48,7 +50,8 @@ at::Tensor DraftReader::catchUp(std::span<const int64_t> text) {
         return {};
     }
     std::vector<int64_t> tokens(own.begin(), own.end());
-    std::ranges::replace_if(tokens, [&](int64_t token) { return token >= draft.model().traits().vocabulary; }, 0);
+    std::ranges::replace_if(
+        tokens, [&](int64_t token) { return token >= draft.model().traits().vocabulary; }, 0);
     const auto between = [&](int64_t first, int64_t end) {
         return std::span(tokens).subspan(static_cast<size_t>(first), static_cast<size_t>(end - first));
     };
@@ -63,7 +66,8 @@ at::Tensor DraftReader::catchUp(std::span<const int64_t> text) {
         draft.feed(inputOf(between(read, firstUnread_), blank.expand({1, firstUnread_ - read, -1})));
         read = firstUnread_;
     }
-    at::Tensor logits = draft.feed(inputOf(between(read, end), unread_.slice(1, read - firstUnread_, end - firstUnread_)));
+    at::Tensor logits =
+        draft.feed(inputOf(between(read, end), unread_.slice(1, read - firstUnread_, end - firstUnread_)));
     unread_ = unread_.slice(1, end - firstUnread_).clone();
     firstUnread_ = end;
     return logits;

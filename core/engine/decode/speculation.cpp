@@ -13,8 +13,8 @@ namespace {
 
 constexpr int64_t mostSuggestions = 3;
 
-/// Chooses from a draft's logits as the run will from the model's: by the same rules, and with the same random
-/// numbers, which makes the two agree more often.
+/// Chooses from a draft's logits as the run will from the model's: by the same rules, and with the same
+/// random numbers, which makes the two agree more often.
 class Rehearsal {
 public:
     Rehearsal(Continuation row, const std::optional<Sampler>& sampler, int64_t vocabulary)
@@ -36,7 +36,8 @@ public:
         std::vector<Guesser::Suggestion> best;
         for (int64_t token = 0; token < shared; ++token) {
             if (std::ssize(best) == mostSuggestions && !(chanceOf[token] > best.back().confidence)) continue;
-            const auto lesser = std::ranges::find_if(best, [&](const auto& other) { return other.confidence < chanceOf[token]; });
+            const auto lesser = std::ranges::find_if(
+                best, [&](const auto& other) { return other.confidence < chanceOf[token]; });
             best.insert(lesser, {token, chanceOf[token]});
             if (std::ssize(best) > mostSuggestions) best.pop_back();
         }
@@ -57,7 +58,8 @@ private:
 
 }  // namespace
 
-Speculation::Speculation(Session& session, const SessionPlan& plan) : session_(session), plan_(plan), reader_(session) {
+Speculation::Speculation(Session& session, const SessionPlan& plan)
+    : session_(session), plan_(plan), reader_(session) {
     if (plan.guesser) plan.guesser->startText();
 }
 
@@ -68,7 +70,8 @@ std::function<void(const at::Tensor&)> Speculation::hiddenListenerFor(std::span<
     };
 }
 
-at::Tensor Speculation::step(const Continuation& row, const std::optional<Sampler>& sampler, int64_t deepest) {
+at::Tensor Speculation::step(const Continuation& row, const std::optional<Sampler>& sampler,
+                             int64_t deepest) {
     const std::span<const int64_t> text = row.tokens();
     const std::optional<int> foreseen = tree_ ? tree_->childOf(node_, text.back()) : std::nullopt;
     wasForeseen_ = foreseen.has_value();
@@ -88,7 +91,8 @@ at::Tensor Speculation::step(const Continuation& row, const std::optional<Sample
     if (hiddenListenerFor(text)) keepHidden = [this](const at::Tensor& hidden) { hidden_ = hidden; };
     const double seconds = secondsOf([&] {
         logits_ = tree.size() > 1 ? session_.check(tree, keepHidden)
-                                  : session_.feed({.ids = at::tensor(tree.tokens(), at::kLong).unsqueeze(0), .hidden = keepHidden});
+                                  : session_.feed({.ids = at::tensor(tree.tokens(), at::kLong).unsqueeze(0),
+                                                   .hidden = keepHidden});
     });
     tree_ = tree;
     report_.guessed += tree.size() - 1;
@@ -96,7 +100,8 @@ at::Tensor Speculation::step(const Continuation& row, const std::optional<Sample
     return logitsOfNode(text);
 }
 
-TokenTree Speculation::guess(Guesser& guesser, const Continuation& row, const std::optional<Sampler>& sampler, int64_t deepest) {
+TokenTree Speculation::guess(Guesser& guesser, const Continuation& row, const std::optional<Sampler>& sampler,
+                             int64_t deepest) {
     report_.source = guesser.source();
     std::optional<Rehearsal> rehearsal;
     const Guesser::DraftStep draft = [&](int64_t token) -> std::vector<Guesser::Suggestion> {

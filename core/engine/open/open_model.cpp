@@ -3,11 +3,11 @@
 #include "core/base/log.h"
 #include "core/base/platform/system.h"
 #include "core/base/strings.h"
+#include "core/engine/open/attach_draft.h"
 #include "core/engine/open/choose_opener.h"
 #include "core/inputs/tokenizer_source.h"
 #include "core/plan/cost/attention_memory.h"
 #include "core/plan/layout.h"
-#include "core/engine/open/attach_draft.h"
 
 namespace layerlane {
 
@@ -38,7 +38,8 @@ void OpenModel::renewDispatcher() {
     dispatcher_ = std::make_unique<Dispatcher>(
         module(), DispatchOptions{.checkpoint = fusion_ ? fusion_->weights() : weights(),
                                   .offloadBuffers = true,
-                                  .exactProducts = exactProducts_, .packs = true});
+                                  .exactProducts = exactProducts_,
+                                  .packs = true});
 }
 
 void OpenModel::setExactProducts(bool exact) {
@@ -131,7 +132,10 @@ void OpenModel::place(const Plan& plan, const Progress& progress, std::optional<
     std::shared_ptr<Guesser> guesser = sessionPlan_.guesser;
     if (before != whole || !guesser || guesser->source() != draftCosts_.source || !draftCosts_.areCorrected)
         guesser = draftCosts_.source != DraftSource::None ? std::make_shared<Guesser>(draftCosts_) : nullptr;
-    sessionPlan_ = {{}, route ? std::move(*route) : PromptRoute::holdingBlocks(layout), dispatcher_.get(), std::move(guesser)};
+    sessionPlan_ = {{},
+                    route ? std::move(*route) : PromptRoute::holdingBlocks(layout),
+                    dispatcher_.get(),
+                    std::move(guesser)};
     for (ModuleId id = 0; id < outline().size(); ++id) {
         if (hasPlaceableCache(outline()[id])) sessionPlan_.caches[byId[id]] = layout[id].cache;
     }

@@ -74,8 +74,8 @@ public:
     /// Plans are in the outline's names, fused or not. If it throws, it is as with Dispatcher::apply().
     /// Without a `route`, a prompt takes the one that fetches each streamed block once.
     void place(const Plan& plan, const Progress& progress = {}, std::optional<PromptRoute> route = {});
-    /// Says what the budgets have room for under the next plan that is placed. Without this, the model guesses no
-    /// tokens and caches no experts.
+    /// Says what the budgets have room for under the next plan that is placed. Without this, the model
+    /// guesses no tokens and caches no experts.
     void allow(SpareMemory spare, const DraftCosts& drafts);
     /// What that plan means for the model's sessions.
     const SessionPlan& sessionPlan() const { return sessionPlan_; }

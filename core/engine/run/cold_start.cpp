@@ -38,7 +38,8 @@ bool isFirstOfItsKind(const OpenModel& model, const Layout& layout, const RunSha
 void startMatrixLibrary(const Layout& layout) {
     std::set<Lane> cards;
     for (const Placement& placement : layout.placements()) {
-        if (const Lane card = std::min(placement.runsOn, placement.promptOn); card.isGpu() && cards.insert(card).second)
+        if (const Lane card = std::min(placement.runsOn, placement.promptOn);
+            card.isGpu() && cards.insert(card).second)
             at::ones({64, 64}, deviceOf(card)).matrix_power(2).cpu();
     }
 }
@@ -51,8 +52,7 @@ void warmUpCards(OpenModel& model, const Layout& layout, const RunInputs& inputs
     progress.report("Warming up the GPU", 0, 0);
     // A machine with no lanes has typical rates, which are near enough here.
     if (inputs.keptContext > 0 ||
-        Prediction(layout, Machine(), inputs.shape()).prompt.seconds() >
-            longestRepeatedPromptSeconds) {
+        Prediction(layout, Machine(), inputs.shape()).prompt.seconds() > longestRepeatedPromptSeconds) {
         startMatrixLibrary(layout);
         return;
     }

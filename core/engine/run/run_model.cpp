@@ -1,10 +1,10 @@
 #include "core/engine/run/run_model.h"
 
 #include <ATen/ATen.h>
+#include <ATen/Parallel.h>
 
 #include <algorithm>
 #include <numeric>
-#include <ATen/Parallel.h>
 
 #include "core/base/log.h"
 #include "core/base/module_path.h"
@@ -16,8 +16,8 @@
 #include "core/engine/measure/swap_watch.h"
 #include "core/engine/run/answers.h"
 #include "core/engine/run/cold_start.h"
-#include "core/models/parts/experts.h"
 #include "core/kernels/cpu/threads.h"
+#include "core/models/parts/experts.h"
 
 namespace layerlane {
 namespace {
@@ -66,7 +66,8 @@ class RoutingTally {
 public:
     explicit RoutingTally(Model& model) {
         for (Module* module : model.subtree()) {
-            if (auto* experts = dynamic_cast<Experts*>(module)) mixtures_.emplace_back(experts)->forgetCounts();
+            if (auto* experts = dynamic_cast<Experts*>(module))
+                mixtures_.emplace_back(experts)->forgetCounts();
         }
     }
 
@@ -288,8 +289,9 @@ private:
         // A pass that checks guesses takes all the time for the tokens that it yields.
         if (!tokenSeconds_.empty())
             result_.secondsPerToken = result_.drafts.wasTried()
-                ? std::reduce(tokenSeconds_.begin(), tokenSeconds_.end()) / static_cast<double>(tokenSeconds_.size())
-                : median(tokenSeconds_);
+                                          ? std::reduce(tokenSeconds_.begin(), tokenSeconds_.end()) /
+                                                static_cast<double>(tokenSeconds_.size())
+                                          : median(tokenSeconds_);
         result_.speedups = schedule_.usualShape().speedups;
         result_.threads = static_cast<int>(median(threads_));
         result_.mostThreads = at::get_num_threads();

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "core/base/log.h"
+#include "core/device/devices.h"
 #include "core/device/out_of_memory.h"
 #include "core/kernels/single_steps.h"
-#include "core/device/devices.h"
 
 namespace layerlane {
 namespace {
@@ -68,7 +68,8 @@ public:
     at::Tensor run() {
         if (whole_.isPrompt())
             session_.states_.setMark(std::max(whole_.past, whole_.end() - markedBeforeEnd));
-        const UseOfWeights use(session_.dispatcher(), whole_.isPrompt() ? WeightUse::Prompt : WeightUse::Tokens);
+        const UseOfWeights use(session_.dispatcher(),
+                               whole_.isPrompt() ? WeightUse::Prompt : WeightUse::Tokens);
         report(0);
         if (!session_.model_.traits().takesChunks() || whole_.tokens <= session_.chunkTokens_) {
             logits_ = call(whole_, nullptr);
@@ -123,7 +124,9 @@ private:
     void finish(const Pass& chunk, BlockRun part) {
         using enum BlockRun::Gives;
         const bool wantsAll = whole_.logits == Pass::Logits::All;
-        part.gives = wantsAll ? Hidden : chunk.logits == Pass::Logits::None && !input_.hidden ? Nothing : Logits;
+        part.gives = wantsAll                                               ? Hidden
+                     : chunk.logits == Pass::Logits::None && !input_.hidden ? Nothing
+                                                                            : Logits;
         const at::Tensor output = call(chunk, &part);
         session_.length_ = chunk.end();
         session_.awaitsMove_ = false;
@@ -156,7 +159,8 @@ private:
         if (part != nullptr) arguments.keywords.set(keyword::blockRun, Value::of(part));
         if (input_.source.defined()) arguments.keywords.set(keyword::source, input_.source);
         if (input_.sourcePadding.defined()) arguments.keywords.set(keyword::sourceMask, input_.sourcePadding);
-        if (input_.earlierHidden.defined()) arguments.keywords.set(keyword::earlierHidden, ownPart(input_.earlierHidden));
+        if (input_.earlierHidden.defined())
+            arguments.keywords.set(keyword::earlierHidden, ownPart(input_.earlierHidden));
         at::Tensor hidden;
         if (input_.hidden) arguments.keywords.set(keyword::lastHidden, Value::of(&hidden));
         at::Tensor output = session_.model_.call(std::move(arguments)).tensor();
@@ -263,7 +267,8 @@ void Session::forgetGuesses() {
 Session& Session::draft() {
     if (draft_) return *draft_;
     Model& smaller = *model_.draft();
-    draft_ = std::make_unique<Session>(smaller, std::min(capacity(), smaller.traits().positionLimit), chunkTokens_, plan_);
+    draft_ = std::make_unique<Session>(smaller, std::min(capacity(), smaller.traits().positionLimit),
+                                       chunkTokens_, plan_);
     // Of the plan, only the places of its caches concern it.
     draft_->plan_ = nullptr;
     states_.countAlso(draft_->states_);

@@ -4,15 +4,15 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
-#include <memory>
 
 #include "core/dispatch/dispatcher.h"
+#include "core/generation/drafting/guesser.h"
 #include "core/models/model.h"
 #include "core/models/parts/layer_state.h"
 #include "core/plan/cost/prompt_route.h"
-#include "core/generation/drafting/guesser.h"
 
 namespace layerlane {
 
@@ -47,7 +47,8 @@ public:
         bool allLogits = false;
         /// Told how many of a prompt's tokens have been read. It may be empty.
         std::function<void(int64_t done, int64_t total)> progress;
-        /// Given the hidden state that the head gets, [batch, tokens, width], for each pass in turn. It may be empty.
+        /// Given the hidden state that the head gets, [batch, tokens, width], for each pass in turn. It may
+        /// be empty.
         std::function<void(const at::Tensor& hidden)> hidden;
         /// For a draft head; see keyword::earlierHidden.
         at::Tensor earlierHidden;
@@ -59,15 +60,16 @@ public:
 
     /// For one sequence without padding: how many guesses in a row may follow the next token.
     int64_t roomForGuesses() const;
-    /// Reads one token after those that it has been fed or has peeked at, with stand-ins if the plan has any. The
-    /// next feed or check forgets it. Of `input`, only the ids and the hidden states count.
+    /// Reads one token after those that it has been fed or has peeked at, with stand-ins if the plan has any.
+    /// The next feed or check forgets it. Of `input`, only the ids and the hidden states count.
     at::Tensor peek(const Input& input);
-    /// Reads the next token and guesses at those after it, in one pass. Gives the logits for each node, which are
-    /// those that feeding the tokens on its path one by one would give. It keeps the root.
+    /// Reads the next token and guesses at those after it, in one pass. Gives the logits for each node, which
+    /// are those that feeding the tokens on its path one by one would give. It keeps the root.
     at::Tensor check(const TokenTree& tree, const std::function<void(const at::Tensor&)>& hidden = {});
     /// Keeps a child of the node that was kept last, as if it had been fed.
     void keep(int node);
-    /// Forgets the guesses that were not kept. Whatever needs that does it, so calling this only frees them early.
+    /// Forgets the guesses that were not kept. Whatever needs that does it, so calling this only frees them
+    /// early.
     void forgetGuesses();
     /// The session of the model's draft, which it must have.
     Session& draft();

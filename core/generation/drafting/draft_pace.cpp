@@ -54,7 +54,8 @@ void DraftPace::notePass(size_t tokens, double seconds) {
 }
 
 void DraftPace::noteGuess(double seconds) {
-    if (costs_.areCorrected) guessSeconds_ = std::lerp(guessSeconds_, std::min(seconds, 2 * guessSeconds_), 0.1);
+    if (costs_.areCorrected)
+        guessSeconds_ = std::lerp(guessSeconds_, std::min(seconds, 2 * guessSeconds_), 0.1);
 }
 
 void DraftPace::noteYield(double tokens, double seconds) {

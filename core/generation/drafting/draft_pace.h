@@ -25,7 +25,8 @@ public:
     void noteYield(double tokens, double seconds);
 
 private:
-    /// A pass's time is taken to be a mix of two predicted ones: that of one token, and what its other tokens add.
+    /// A pass's time is taken to be a mix of two predicted ones: that of one token, and what its other tokens
+    /// add.
     std::array<double, 2> partsOf(size_t tokens) const;
 
     DraftCosts costs_;

@@ -25,7 +25,9 @@ void Guesser::Odds::note(bool wasRight) {
 
 Guesser::Guesser(const DraftCosts& costs)
     : source_(costs.source), pace_(costs), agreement_{costs.agreement * firstTries, firstTries} {
-    const auto expect = [&](size_t kind, double chance) { odds_.at(kind) = {chance * firstTries, firstTries}; };
+    const auto expect = [&](size_t kind, double chance) {
+        odds_.at(kind) = {chance * firstTries, firstTries};
+    };
     for (size_t level = 0; level < confidenceLevels; ++level) {
         const double confidence = (static_cast<double>(level) + 0.5) / confidenceLevels;
         // A draft and its model agree more often than either is sure.
@@ -96,7 +98,8 @@ void Guesser::addFromText(std::span<const int64_t> text, const Recurrence& found
 
 bool Guesser::isWorthAStep(int after, int64_t depth) {
     const auto tokens = static_cast<size_t>(depth) + 2;
-    const double price = pace_.rate() * (pace_.guessSeconds() + pace_.passSeconds(tokens) - pace_.passSeconds(tokens - 1));
+    const double price =
+        pace_.rate() * (pace_.guessSeconds() + pace_.passSeconds(tokens) - pace_.passSeconds(tokens - 1));
     if (candidates_[after].chance * agreement_.chance() > price) return true;
     // The text may have become easier to guess.
     if (depth > 0 || price >= 1 || ++passesWithoutDraft_ < patience_) return false;
@@ -130,7 +133,8 @@ std::vector<bool> Guesser::choose() const {
     // No candidate is likelier than its parent, so each comes after that.
     std::vector<size_t> likeliest(candidates_.size());
     std::iota(likeliest.begin(), likeliest.end(), 0);
-    std::ranges::sort(likeliest, {}, [&](size_t index) { return std::pair(-candidates_[index].chance, index); });
+    std::ranges::sort(likeliest, {},
+                      [&](size_t index) { return std::pair(-candidates_[index].chance, index); });
     likeliest.resize(std::min<size_t>(likeliest.size(), mostCheckedTokens));
 
     size_t count = 1;
@@ -139,7 +143,8 @@ std::vector<bool> Guesser::choose() const {
     for (size_t tokens = 2; tokens <= likeliest.size(); ++tokens) {
         expected += candidates_[likeliest[tokens - 1]].chance;
         const double worth = expected - pace_.rate() * pace_.passSeconds(tokens);
-        if (worth <= bestWorth || expected * pace_.passSeconds(1) < leastGain * pace_.passSeconds(tokens)) continue;
+        if (worth <= bestWorth || expected * pace_.passSeconds(1) < leastGain * pace_.passSeconds(tokens))
+            continue;
         bestWorth = worth;
         count = tokens;
     }

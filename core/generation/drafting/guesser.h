@@ -11,8 +11,8 @@
 
 namespace layerlane {
 
-/// Decides which tokens to guess, and how many, so that a run gains the most tokens a second. It learns as it goes
-/// how often each kind of guess is right, and guesses nothing where that does not pay.
+/// Decides which tokens to guess, and how many, so that a run gains the most tokens a second. It learns as it
+/// goes how often each kind of guess is right, and guesses nothing where that does not pay.
 class Guesser {
 public:
     struct Suggestion {
@@ -30,8 +30,8 @@ public:
 
     /// The next call of guess() is for another text.
     void startText() { candidates_.clear(); }
-    /// Guesses at what follows `text`, at most `deepest` tokens ahead. The root is the text's last token. `draft`
-    /// may be empty.
+    /// Guesses at what follows `text`, at most `deepest` tokens ahead. The root is the text's last token.
+    /// `draft` may be empty.
     TokenTree guess(std::span<const int64_t> text, int64_t deepest, const DraftStep& draft);
     /// The time of the pass that checked the latest guesses, or that went without any.
     void notePass(double seconds);
@@ -57,7 +57,9 @@ private:
     };
 
     static constexpr size_t confidenceLevels = 10;
-    static size_t kindOfMatch(size_t matched) { return 2 * confidenceLevels + std::min(matched, Recurrence::longestMatch); }
+    static size_t kindOfMatch(size_t matched) {
+        return 2 * confidenceLevels + std::min(matched, Recurrence::longestMatch);
+    }
 
     void learnFrom(std::span<const int64_t> text);
     int add(int parent, int64_t token, size_t kind);
@@ -70,7 +72,8 @@ private:
 
     DraftSource source_;
     DraftPace pace_;
-    /// For a draft's best suggestion and its others, by confidence; then for the text, by the length of the match.
+    /// For a draft's best suggestion and its others, by confidence; then for the text, by the length of the
+    /// match.
     std::array<Odds, 2 * confidenceLevels + Recurrence::longestMatch + 1> odds_;
     /// For the draft's best suggestion, whatever its confidence.
     Odds agreement_;

@@ -3,13 +3,13 @@
 #include "core/kernels/codecs/grouped.h"
 
 // bfloat16 in about 12 bits, without loss. A weight's high byte, which is its sign and most of its exponent,
-// nearly always has one of 16 values in a row. So it is stored as a 4-bit index into the row's table of those.
-// The low byte is stored as it is.
+// nearly always has one of 16 values in a row. So it is stored as a 4-bit index into the row's table of
+// those. The low byte is stored as it is.
 //
 // A row is its table of 16 bytes, the number of its first exception, how many it has, and then its blocks. A
-// block of 64 weights is 32 bytes of indices, those of the first 32 weights in the low halves, and then 64 low
-// bytes. An exception is a word with a column in its upper 24 bits and the true high byte below. Those of a row
-// lie together, in the order of their columns.
+// block of 64 weights is 32 bytes of indices, those of the first 32 weights in the low halves, and then 64
+// low bytes. An exception is a word with a column in its upper 24 bits and the true high byte below. Those of
+// a row lie together, in the order of their columns.
 namespace layerlane::codec {
 
 constexpr int packedTableSize = 16;

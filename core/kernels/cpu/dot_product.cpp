@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <array>
 
+#include "core/kernels/cpu/packed_loops.h"
 #include "core/kernels/cpu/product_output.h"
 #include "core/kernels/cpu/slice_view.h"
 #include "core/kernels/cpu/threads.h"
 #include "core/kernels/product.h"
 #include "core/kernels/single_steps.h"
-#include "core/kernels/cpu/packed_loops.h"
 
 namespace layerlane {
 namespace {
@@ -61,7 +61,7 @@ public:
         : tokens_(input.size(0)),
           hasFewTokens_(sumsAsForOneToken(tokens_)),
           input_(hasFewTokens_ ? input.to(at::kFloat).contiguous()
-                                      : packPanels(input.contiguous(), simd::panelWidth())),
+                               : packPanels(input.contiguous(), simd::panelWidth())),
           output_(input, outputs, bias) {}
 
     void add(int64_t firstRow, const WeightRows& slice) override {

@@ -92,14 +92,17 @@ HWY_INLINE void forEachVector(const uint8_t* table, const uint8_t* block, const 
 }
 
 /// Writes the indices and low bytes of 32 weights. Gives false if the table lacks the high byte of any.
-HWY_INLINE bool splitHalf(const uint16_t* weights, const uint8_t* table, uint8_t* indices, uint8_t* lowBytes) {
+HWY_INLINE bool splitHalf(const uint16_t* weights, const uint8_t* table, uint8_t* indices,
+                          uint8_t* lowBytes) {
     constexpr hn::Repartition<uint16_t, decltype(bytes)> halves;
-    alignas(16) static constexpr uint8_t pairsFirst[16] = {0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15};
+    alignas(16) static constexpr uint8_t pairsFirst[16] = {0, 4,  1, 5,  2,  6,  3,  7,
+                                                           8, 12, 9, 13, 10, 14, 11, 15};
     // Runs of four weights go to the two lanes in turn, and each run is then interleaved with the next.
     const auto arranged = [&](Bytes inOrder) {
         constexpr hn::Repartition<uint32_t, decltype(bytes)> words;
         alignas(32) static constexpr int32_t runs[8] = {0, 2, 4, 6, 1, 3, 5, 7};
-        const auto byLane = hn::TableLookupLanes(hn::BitCast(words, inOrder), hn::SetTableIndices(words, runs));
+        const auto byLane =
+            hn::TableLookupLanes(hn::BitCast(words, inOrder), hn::SetTableIndices(words, runs));
         return hn::TableLookupBytes(hn::BitCast(bytes, byLane), hn::LoadDup128(bytes, pairsFirst));
     };
     const Bytes first = hn::BitCast(bytes, hn::LoadU(halves, weights));
@@ -109,7 +112,8 @@ HWY_INLINE bool splitHalf(const uint16_t* weights, const uint8_t* table, uint8_t
     Bytes found = hn::Zero(bytes);
     HWY_UNROLL(16)
     for (uint8_t index = 1; index < codec::packedTableSize; ++index)
-        found = hn::Or(found, hn::IfThenElseZero(hn::Eq(high, hn::Set(bytes, table[index])), hn::Set(bytes, index)));
+        found = hn::Or(found,
+                       hn::IfThenElseZero(hn::Eq(high, hn::Set(bytes, table[index])), hn::Set(bytes, index)));
     hn::StoreU(found, bytes, indices);
     return hn::AllTrue(bytes, hn::Eq(high, hn::TableLookupBytes(hn::LoadDup128(bytes, table), found)));
 }
@@ -129,7 +133,8 @@ HWY_INLINE void forEachVector(const uint8_t* table, const uint8_t* block, const 
         use(offset, hn::BitCast(floats, hn::LoadU(hn::RebindToUnsigned<Floats>(), bits + offset)));
 }
 
-HWY_INLINE bool splitHalf(const uint16_t* weights, const uint8_t* table, uint8_t* indices, uint8_t* lowBytes) {
+HWY_INLINE bool splitHalf(const uint16_t* weights, const uint8_t* table, uint8_t* indices,
+                          uint8_t* lowBytes) {
     bool isWhole = true;
     for (int weight = 0; weight < halfWeights; ++weight) {
         const auto index = std::find(table, table + codec::packedTableSize, weights[weight] >> 8) - table;
@@ -247,7 +252,8 @@ void dotWithSeveralTokens(Strip<RowCount> strip, Input in, int64_t count, Output
             adders[group - 1](tile, columns, {in[t] + column, in.stride}, sums + t * RowCount);
         }
     }
-    for (int64_t i = 0; i < count * RowCount; ++i) out[i / RowCount][i % RowCount * strip.spacing] = sumOf(sums[i]);
+    for (int64_t i = 0; i < count * RowCount; ++i)
+        out[i / RowCount][i % RowCount * strip.spacing] = sumOf(sums[i]);
 }
 
 template <int RowCount>

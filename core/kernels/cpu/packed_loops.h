@@ -17,8 +17,8 @@ void dotPackedRows(const codec::Matrix& matrix, int64_t firstRow, int64_t rows, 
 /// Writes a tile of whole blocks in float32.
 void widenPacked(const codec::Matrix& matrix, const Tile& tile, Output out);
 
-/// Writes the blocks of a row of bfloat16 weights, for a row's `table`. Puts its exceptions into `exceptions`,
-/// which has room for `width`, and gives how many there are.
+/// Writes the blocks of a row of bfloat16 weights, for a row's `table`. Puts its exceptions into
+/// `exceptions`, which has room for `width`, and gives how many there are.
 int64_t packBlocks(const uint16_t* weights, int64_t width, const uint8_t* table, uint8_t* blocks,
                    uint32_t* exceptions);
 

@@ -31,7 +31,8 @@ public:
         } else {
             sums_.zero_();
         }
-        partSums_.assign(sumsAsForOneToken(input.size(0)) ? static_cast<size_t>(parts * sums_.numel()) : 0, 0);
+        partSums_.assign(sumsAsForOneToken(input.size(0)) ? static_cast<size_t>(parts * sums_.numel()) : 0,
+                         0);
     }
 
     void add(int64_t firstOfValues, const WeightRows& slice) override {

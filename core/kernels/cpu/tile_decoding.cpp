@@ -76,8 +76,8 @@ void decodeTile(const Encoding& encoding, const codec::Matrix& matrix, const Til
         decodeBlocks(*kernels, encoding, matrix, tile, out);
     } else if (encoding == packedEncoding && isMadeOf(codec::packedBlockWeights)) {
         widenPacked(matrix, tile, out);
-    } else if (encoding.codec >= Codec::PackedIntegers && encoding.codec <= Codec::Awq && isMadeOf(codec::packElements) &&
-               blocks::hasGroupedLoop(encoding, matrix)) {
+    } else if (encoding.codec >= Codec::PackedIntegers && encoding.codec <= Codec::Awq &&
+               isMadeOf(codec::packElements) && blocks::hasGroupedLoop(encoding, matrix)) {
         kernels->decodeGrouped(encoding, matrix, tile, out);
     } else {
         decodeByCodec(encoding, matrix, tile, out);

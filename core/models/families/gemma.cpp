@@ -6,9 +6,9 @@
 
 #include <cmath>
 
+#include "core/kernels/single_steps.h"
 #include "core/models/families.h"
 #include "core/models/parts/scaled_embedding.h"
-#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 namespace {
@@ -57,7 +57,11 @@ void useGemmasParts(LlamaLike& gemma, const std::string& embeddingClass, double 
     };
     if (const double cap = readCap(config["final_logit_softcapping"], usualLogitCap); cap > 0) {
         gemma.afterHead = {Step(
-            [cap](const at::Tensor& logits, Arguments&) { return tokenwise(logits, [cap](const at::Tensor& own) { return own.div_(cap).tanh_().mul_(cap); }); }, {})};
+            [cap](const at::Tensor& logits, Arguments&) {
+                return tokenwise(logits,
+                                 [cap](const at::Tensor& own) { return own.div_(cap).tanh_().mul_(cap); });
+            },
+            {})};
     }
 }
 

@@ -1,13 +1,14 @@
 #include "core/models/families/llama_like.h"
 
-#include <algorithm>
 #include <ATen/ATen.h>
 
+#include <algorithm>
+
 #include "core/base/strings.h"
+#include "core/device/devices.h"
 #include "core/models/heads.h"
 #include "core/models/parts/config_limits.h"
 #include "core/models/parts/layer_kinds.h"
-#include "core/device/devices.h"
 
 namespace layerlane {
 
@@ -180,8 +181,11 @@ std::unique_ptr<Model> LlamaLike::build(const std::function<void(Chain&, int64_t
     }
     Module& norm = addNorm(stack, "norm", attention.hidden, 1);
     const Step rotary = addRotary(stack, rotaryClass, ropes, pairsNeighbours);
-    stack.runs(
-        inTurn({{rotary, tokens}, joining, beforeBlocks ? beforeBlocks(stack) : Steps(), runBlocks(blocks), {norm}}));
+    stack.runs(inTurn({{rotary, tokens},
+                       joining,
+                       beforeBlocks ? beforeBlocks(stack) : Steps(),
+                       runBlocks(blocks),
+                       {norm}}));
     return frame.finish(attention.hidden, {.table = ties ? &tokens : nullptr, .afterwards = afterHead});
 }
 

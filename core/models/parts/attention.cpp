@@ -9,10 +9,10 @@
 #include "core/base/strings.h"
 #include "core/device/devices.h"
 #include "core/kernels/block_steps.h"
+#include "core/kernels/single_steps.h"
 #include "core/models/parts/block_links.h"
 #include "core/models/parts/config_limits.h"
 #include "core/models/parts/head_cache.h"
-#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 
@@ -141,7 +141,8 @@ at::Tensor Attention::withGrowth(const at::Tensor& queries, const Arguments& arg
     const at::Tensor positions = given.isTensor() ? moveTensor(given.tensor(), queries.device())
                                                   : positionsOfPass(arguments, queries.device()).add_(1);
     const at::Tensor spans = positions.div(shape_.queryGrowthSpan, "floor").to(at::kFloat);
-    return queries.mul_(tokenwise(spans.view({-1, queries.size(1), 1, 1}), &at::log1p).mul_(shape_.queryGrowth).add_(1));
+    return queries.mul_(
+        tokenwise(spans.view({-1, queries.size(1), 1, 1}), &at::log1p).mul_(shape_.queryGrowth).add_(1));
 }
 
 at::Tensor Attention::attendToSelf(const Arguments& arguments) const {
@@ -169,22 +170,28 @@ at::Tensor Attention::attendToSelf(const Arguments& arguments) const {
     };
     const KeysAndValues fresh{headsOf(Part::Key), headsOf(Part::Value), hidden.size(1)};
     at::Tensor attended = attendInSteps(arguments, [&](int64_t first, int64_t count) {
-        const auto own = [&](const HeadTensor& heads) { return HeadTensor{someTokens(heads.numbers, 2, first, count)}; };
-        const KeysAndValues seen = keysFrom_ != nullptr ? borrowedKeys(arguments)
-                                                        : withEarlier({own(fresh.keys), own(fresh.values), count}, arguments);
+        const auto own = [&](const HeadTensor& heads) {
+            return HeadTensor{someTokens(heads.numbers, 2, first, count)};
+        };
+        const KeysAndValues seen = keysFrom_ != nullptr
+                                       ? borrowedKeys(arguments)
+                                       : withEarlier({own(fresh.keys), own(fresh.values), count}, arguments);
         if (lendsKeys_) BlockLinks::of(arguments)->keysAndValues.insert_or_assign(this, seen);
-        return attend(moveTensor(someTokens(queries, 1, first, count), seen.keys.numbers.device()), seen, arguments);
+        return attend(moveTensor(someTokens(queries, 1, first, count), seen.keys.numbers.device()), seen,
+                      arguments);
     });
     attended = moveTensor(attended, queries.device());
     if (shape_.hasOutputGate)
-        attended.mul_(tokenwise(queryAndGate[1].flatten(2), [](const at::Tensor& gate) { return gate.sigmoid_(); }));
+        attended.mul_(
+            tokenwise(queryAndGate[1].flatten(2), [](const at::Tensor& gate) { return gate.sigmoid_(); }));
     return attended;
 }
 
 KeysAndValues Attention::borrowedKeys(const Arguments& arguments) const {
     LayerStates* states = statesOf(arguments);
     if (states == nullptr) return BlockLinks::of(arguments)->keysAndValues.at(keysFrom_);
-    return {HeadCache::revisit(*states, *keysFrom_, 0), HeadCache::revisit(*states, *keysFrom_, 1), states->pass().end()};
+    return {HeadCache::revisit(*states, *keysFrom_, 0), HeadCache::revisit(*states, *keysFrom_, 1),
+            states->pass().end()};
 }
 
 KeysAndValues Attention::withEarlier(const KeysAndValues& fresh, const Arguments& arguments) const {

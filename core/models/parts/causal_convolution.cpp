@@ -37,11 +37,11 @@ Value CausalConvolution::forward(Arguments& arguments) {
     const at::Tensor output = at::empty(input.sizes(), input.options());
     const ChannelConvolution convolution{weight_.get(), bias_ != nullptr ? bias_->get() : at::Tensor(),
                                          shape_.dilation};
-    RecurrentState::advance(*this, arguments, {input.size(0), earlierTokens(), shape_.channels},
-                            input.options(), [convolution, input, output](const at::Tensor& history, int64_t first, int64_t count) {
-                                convolution.advance(history, input.narrow(1, first, count),
-                                                    output.narrow(1, first, count));
-                            });
+    RecurrentState::advance(
+        *this, arguments, {input.size(0), earlierTokens(), shape_.channels}, input.options(),
+        [convolution, input, output](const at::Tensor& history, int64_t first, int64_t count) {
+            convolution.advance(history, input.narrow(1, first, count), output.narrow(1, first, count));
+        });
     return output;
 }
 

@@ -109,8 +109,8 @@ public:
     /// Whether its caller should pass the keywords on to it. Passing them moves their tensors to its device,
     /// so modules that do not need them say no.
     virtual bool takesKeywords() const { return false; }
-    /// Whether it can take part in a pass that checks guesses. It must then keep to SingleSteps, and any state
-    /// of its own must follow the pass's tree.
+    /// Whether it can take part in a pass that checks guesses. It must then keep to SingleSteps, and any
+    /// state of its own must follow the pass's tree.
     virtual bool checksGuesses() const { return true; }
 
 protected:

@@ -3,10 +3,10 @@
 #include <ATen/ATen.h>
 
 #include "core/base/strings.h"
+#include "core/kernels/single_steps.h"
 #include "core/models/parts/config_limits.h"
 #include "core/models/parts/norms.h"
 #include "core/models/parts/recurrent_state.h"
-#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
-#include <span>
 
 #include "core/models/parts/mlp.h"
 #include "core/models/parts/router.h"
@@ -31,8 +31,8 @@ public:
 
     /// Calls it with what a router has returned.
     at::Tensor callRouted(const at::Tensor& tokens, const Value& routed);
-    /// How many tokens each has been given since forgetCounts(), and for how many of those its weights had to be
-    /// fetched.
+    /// How many tokens each has been given since forgetCounts(), and for how many of those its weights had to
+    /// be fetched.
     const std::vector<int64_t>& counts() const { return counts_; }
     const std::vector<int64_t>& misses() const { return misses_; }
     void forgetCounts();

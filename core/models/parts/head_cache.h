@@ -1,8 +1,9 @@
 #pragma once
 
+#include <vector>
+
 #include "core/kernels/attending.h"
 #include "core/models/parts/layer_state.h"
-#include <vector>
 
 namespace layerlane {
 

@@ -6,8 +6,8 @@
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
-#include "core/nn/stored_matrix.h"
 #include "core/kernels/single_steps.h"
+#include "core/nn/stored_matrix.h"
 
 namespace layerlane {
 namespace {

@@ -131,7 +131,8 @@ at::Tensor LatentAttention::attendInLatentSpace(const Arguments& arguments) cons
         if (const Value& padding = arguments.keywords[keyword::attentionMask]; padding.isTensor())
             attending.padding = moveTensor(padding.tensor().slice(1, -end), device);
         const KeysAndValues seen{keys, keys, end};
-        return chosen.defined() ? attending.toChosen(moveTensor(chosen, device), queries, seen) : attending(queries, seen);
+        return chosen.defined() ? attending.toChosen(moveTensor(chosen, device), queries, seen)
+                                : attending(queries, seen);
     };
     return moveTensor(attendInSteps(arguments, attend), hidden.device());
 }

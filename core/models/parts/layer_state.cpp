@@ -1,9 +1,9 @@
 #include "core/models/parts/layer_state.h"
 
 #include <ATen/ATen.h>
+#include <c10/util/ScopeExit.h>
 
 #include <algorithm>
-#include <c10/util/ScopeExit.h>
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
@@ -38,7 +38,8 @@ void LayerStates::begin(const Pass& pass, int64_t length) {
 }
 
 void LayerStates::beginCheck(const TokenTree& tree, int64_t past) {
-    begin({Phase::Generation, tree.size(), past, Pass::Logits::All}, past + std::ranges::max(tree.depths()) + 1);
+    begin({Phase::Generation, tree.size(), past, Pass::Logits::All},
+          past + std::ranges::max(tree.depths()) + 1);
     isGuessing_ = true;
     tree_ = tree;
 }
@@ -94,7 +95,8 @@ at::Tensor positionsOfPass(const Arguments& arguments, c10::Device device) {
     const int64_t past = states != nullptr ? states->pass().past : 0;
     if (states != nullptr && states->tree() != nullptr)
         return moveTensor(at::tensor(states->tree()->depths(), at::kLong).add_(past).unsqueeze(0), device);
-    return at::arange(past, past + arguments.tensor(0).size(1), at::dtype(at::kLong).device(device)).unsqueeze(0);
+    return at::arange(past, past + arguments.tensor(0).size(1), at::dtype(at::kLong).device(device))
+        .unsqueeze(0);
 }
 
 at::Tensor attendInSteps(const Arguments& arguments, c10::function_ref<at::Tensor(int64_t, int64_t)> attend) {

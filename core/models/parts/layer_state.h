@@ -1,18 +1,18 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
+#include <c10/util/FunctionRef.h>
 
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <utility>
 #include <optional>
-#include <c10/util/FunctionRef.h>
+#include <utility>
 
+#include "core/base/token_tree.h"
 #include "core/nn/module.h"
 #include "core/plan/cost/pass.h"
 #include "core/plan/plan.h"
-#include "core/base/token_tree.h"
 
 namespace layerlane {
 
@@ -30,8 +30,8 @@ public:
     /// Whether the next pass may start after the first `tokens`, forgetting any later ones. Starting from 0
     /// is always possible.
     virtual bool canRewindTo(int64_t /*tokens*/) const { return true; }
-    /// Ends a round of guesses. Of the tokens that it has read since they began, it keeps only those at `path`,
-    /// which are nodes of the tree that was checked, from its root down.
+    /// Ends a round of guesses. Of the tokens that it has read since they began, it keeps only those at
+    /// `path`, which are nodes of the tree that was checked, from its root down.
     virtual void keepGuesses(const std::vector<int>& /*path*/) {}
 
 protected:
@@ -64,7 +64,8 @@ public:
     /// Until keepGuesses(), whatever is read is a guess that may have to be forgotten.
     void beginGuessing() { isGuessing_ = true; }
     bool isGuessing() const { return isGuessing_; }
-    /// Like begin(), for a pass that has the nodes of `tree` after so many tokens. It replaces any guesses so far.
+    /// Like begin(), for a pass that has the nodes of `tree` after so many tokens. It replaces any guesses so
+    /// far.
     void beginCheck(const TokenTree& tree, int64_t past);
     /// Null unless the pass is such a one.
     const TokenTree* tree() const { return tree_ ? &*tree_ : nullptr; }
@@ -118,9 +119,10 @@ LayerStates* statesOf(const Arguments& arguments);
 /// The positions of the call's tokens if none is padding, as [1, tokens].
 at::Tensor positionsOfPass(const Arguments& arguments, c10::Device device);
 
-/// For work that depends on the tokens before it: calls `attend(first, count)` on the call's tokens, which gives
-/// [batch, count, …], and joins the results. It gets them all at once, unless the pass checks guesses.
-at::Tensor attendInSteps(const Arguments& arguments, c10::function_ref<at::Tensor(int64_t first, int64_t count)> attend);
+/// For work that depends on the tokens before it: calls `attend(first, count)` on the call's tokens, which
+/// gives [batch, count, …], and joins the results. It gets them all at once, unless the pass checks guesses.
+at::Tensor attendInSteps(const Arguments& arguments,
+                         c10::function_ref<at::Tensor(int64_t first, int64_t count)> attend);
 /// Those tokens of a tensor that has the call's along `axis`. An undefined one stays so.
 inline at::Tensor someTokens(const at::Tensor& all, int64_t axis, int64_t first, int64_t count) {
     return all.defined() && count < all.size(axis) ? all.narrow(axis, first, count) : all;

@@ -2,9 +2,9 @@
 
 #include <ATen/ATen.h>
 
+#include "core/kernels/single_steps.h"
 #include "core/models/parts/norms.h"
 #include "core/models/parts/recurrent_state.h"
-#include "core/kernels/single_steps.h"
 
 namespace layerlane {
 
@@ -50,12 +50,12 @@ at::Tensor Mamba::mix(const at::Tensor& projected, const at::Tensor& steps,
         mixed.split_with_sizes({all.valueWidth(), all.keyWidth(), all.keyWidth()}, -1);
     const at::Tensor values = parts[0].unflatten(-1, {all.heads, -1});
     at::Tensor output = recur({.queries = parts[2].unflatten(-1, {all.keyHeads, -1}),
-                  .keys = parts[1].unflatten(-1, {all.keyHeads, -1}),
-                  .values = values,
-                  .logDecays = logDecays(steps),
-                  .strengths = steps,
-                  .isDeltaRule = false},
-                 arguments);
+                               .keys = parts[1].unflatten(-1, {all.keyHeads, -1}),
+                               .values = values,
+                               .logDecays = logDecays(steps),
+                               .strengths = steps,
+                               .isDeltaRule = false},
+                              arguments);
     addProductTokenwise(output, values, skip_->get().unsqueeze(1));
     return output;
 }

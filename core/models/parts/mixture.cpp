@@ -1,6 +1,7 @@
 #include "core/models/parts/mixture.h"
 
 #include <ATen/ATen.h>
+
 #include "core/kernels/single_steps.h"
 
 namespace layerlane {

@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 
-#include "core/models/parts/recurrent_state.h"
 #include "core/kernels/single_steps.h"
+#include "core/models/parts/recurrent_state.h"
 
 namespace layerlane {
 
@@ -25,11 +25,12 @@ at::Tensor RecurrentMixer::logDecays(const at::Tensor& steps) const {
 at::Tensor RecurrentMixer::recur(const LinearAttention& attention, const Arguments& arguments) const {
     const at::Tensor& values = attention.values;
     at::Tensor output = at::empty(values.sizes(), values.options());
-    RecurrentState::advance(
-        *this, arguments, {values.size(0), heads_.heads, heads_.keySize, heads_.valueSize},
-        values.options().dtype(at::kFloat), [attention, output](const at::Tensor& state, int64_t first, int64_t count) {
-            attention.part(first, count).advance(state, output.narrow(1, first, count));
-        });
+    RecurrentState::advance(*this, arguments,
+                            {values.size(0), heads_.heads, heads_.keySize, heads_.valueSize},
+                            values.options().dtype(at::kFloat),
+                            [attention, output](const at::Tensor& state, int64_t first, int64_t count) {
+                                attention.part(first, count).advance(state, output.narrow(1, first, count));
+                            });
     return output;
 }
 

@@ -1,6 +1,7 @@
 #include "core/models/parts/recurrent_state.h"
 
 #include <ATen/ATen.h>
+
 #include <algorithm>
 
 #include "core/base/error.h"

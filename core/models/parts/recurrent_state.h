@@ -8,12 +8,12 @@
 namespace layerlane {
 
 /// A tensor of fixed size that sums up all the tokens so far. Nothing can be taken out of it again, so it can
-/// rewind only to the copy that it keeps from LayerStates::mark(). To forget guesses, it goes back to another copy
-/// from before them, and reads the right ones again.
+/// rewind only to the copy that it keeps from LayerStates::mark(). To forget guesses, it goes back to another
+/// copy from before them, and reads the right ones again.
 class RecurrentState final : public LayerState {
 public:
-    /// Updates the state in place with `count` of the call's tokens, from `first` on. In a pass that checks guesses, it is
-    /// called again after its module has returned, so it must own what it uses.
+    /// Updates the state in place with `count` of the call's tokens, from `first` on. In a pass that checks
+    /// guesses, it is called again after its module has returned, so it must own what it uses.
     using Advance = std::function<void(const at::Tensor& state, int64_t first, int64_t count)>;
 
     /// Takes the state of `owner` through the tokens of its call, in one or two parts. `shape` starts with

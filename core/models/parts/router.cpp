@@ -6,8 +6,8 @@
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
-#include "core/models/parts/config_limits.h"
 #include "core/kernels/single_steps.h"
+#include "core/models/parts/config_limits.h"
 
 namespace layerlane {
 
@@ -62,7 +62,8 @@ at::Tensor RouterRules::choose(const at::Tensor& allScores, const at::Tensor& bi
 at::Tensor RouterRules::weightsOf(const at::Tensor& allScores, const at::Tensor& choices) const {
     at::Tensor weights = allScores.gather(-1, choices);
     if (normalises) {
-        const at::Tensor total = tokenwise(weights, [](const at::Tensor& own) { return own.sum(-1, /*keepdim=*/true); });
+        const at::Tensor total =
+            tokenwise(weights, [](const at::Tensor& own) { return own.sum(-1, /*keepdim=*/true); });
         // Unlike a softmax's, the other scores may all be 0.
         weights /= scores == Scores::Softmax ? total : total.add_(1e-20);
     }

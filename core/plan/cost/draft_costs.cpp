@@ -9,8 +9,8 @@
 namespace layerlane {
 namespace {
 
-/// How often the likeliest token is the model's own, as measured on SmolLM2-1.7B: with a third of its layers in 4
-/// bits, and from SmolLM2-135M.
+/// How often the likeliest token is the model's own, as measured on SmolLM2-1.7B: with a third of its layers
+/// in 4 bits, and from SmolLM2-135M.
 constexpr double agreementOfStandIns = 0.9;
 constexpr double agreementOfDraft = 0.75;
 
@@ -45,11 +45,13 @@ DraftCosts::DraftCosts(const Layout& layout, const Machine& machine, const RunSh
     if (source == DraftSource::None) return;
     const Staging staging(layout);
     const auto stepOf = [&](int64_t tokens) {
-        return StepShape{shape, Pass::ofCheck(shape, shape.newTokens / 2, tokens), 1, rootModule, fit.cachedExperts()};
+        return StepShape{shape, Pass::ofCheck(shape, shape.newTokens / 2, tokens), 1, rootModule,
+                         fit.cachedExperts()};
     };
     // The lengths between the powers of two lie on straight lines.
     for (size_t tokens = 1; tokens < passSeconds.size(); tokens *= 2) {
-        passSeconds[tokens] = PredictedPass::of(layout, machine, stepOf(static_cast<int64_t>(tokens)), staging).seconds();
+        passSeconds[tokens] =
+            PredictedPass::of(layout, machine, stepOf(static_cast<int64_t>(tokens)), staging).seconds();
         for (size_t half = tokens / 2, between = half + 1; between < tokens; ++between)
             passSeconds[between] = std::lerp(passSeconds[half], passSeconds[tokens],
                                              static_cast<double>(between - half) / static_cast<double>(half));
@@ -57,7 +59,9 @@ DraftCosts::DraftCosts(const Layout& layout, const Machine& machine, const RunSh
     if (source == DraftSource::Text) return;
     StepShape guess = stepOf(1);
     guess.isOfDraft = source == DraftSource::Draft;
-    guessSeconds = PredictedPass::of(guess.isOfDraft ? layout : withStandInsInPlace(layout), machine, guess, staging).seconds();
+    guessSeconds =
+        PredictedPass::of(guess.isOfDraft ? layout : withStandInsInPlace(layout), machine, guess, staging)
+            .seconds();
     agreement = guess.isOfDraft ? agreementOfDraft : agreementOfStandIns;
 }
 

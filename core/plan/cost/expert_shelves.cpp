@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+
 #include "core/plan/stored_form.h"
 
 namespace layerlane {
@@ -73,8 +74,8 @@ double ExpertShelves::share() const {
 }
 
 double expectedHits(double share) {
-    // Neighbouring tokens choose alike. Published trials had 67% of hits with an eighth of 512 experts, and 90%
-    // with a quarter. This gives 41% and 68%, since mixtures of fewer experts do less well.
+    // Neighbouring tokens choose alike. Published trials had 67% of hits with an eighth of 512 experts, and
+    // 90% with a quarter. This gives 41% and 68%, since mixtures of fewer experts do less well.
     return 1 - std::pow(1 - share, 4);
 }
 

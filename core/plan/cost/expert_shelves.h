@@ -14,9 +14,9 @@ struct ExpertCache {
     double share = 0;
 };
 
-/// How one lane's cache of experts is divided. Each mixture gets a shelf of equal slots, for the experts that are
-/// streamed to that lane. With shelves of their own, the late layers of a pass cannot push out what the early ones
-/// need in the next.
+/// How one lane's cache of experts is divided. Each mixture gets a shelf of equal slots, for the experts that
+/// are streamed to that lane. With shelves of their own, the late layers of a pass cannot push out what the
+/// early ones need in the next.
 class ExpertShelves {
 public:
     struct Shelf {

@@ -6,11 +6,11 @@
 #include "core/base/strings.h"
 #include "core/base/units.h"
 #include "core/plan/cost/attention_memory.h"
+#include "core/plan/cost/expert_shelves.h"
 #include "core/plan/cost/llama_cpp_memory.h"
 #include "core/plan/cost/working_memory.h"
-#include "core/plan/stored_form.h"
-#include "core/plan/cost/expert_shelves.h"
 #include "core/plan/speedup_edits.h"
+#include "core/plan/stored_form.h"
 
 namespace layerlane {
 
@@ -45,14 +45,15 @@ int64_t bookkeepingBytes(const Outline& outline) {
     return bytesEach * std::max<int64_t>(std::ssize(outline.modules()) - 1000, 0);
 }
 
-/// A cache keeps each checked token's rows until it is known which stay. A recurrent layer keeps its state from
-/// before the guesses, and what it needs to read the right ones again.
+/// A cache keeps each checked token's rows until it is known which stay. A recurrent layer keeps its state
+/// from before the guesses, and what it needs to read the right ones again.
 int64_t bytesToForgetGuesses(const OutlineModule& module) {
     const ModuleDemands& demands = module.demands;
     int64_t bytes = mostCheckedTokens * demands.cacheBytesPerToken;
     if (demands.stateBytes == 0) return bytes;
     for (const OutlineTensor& tensor : module.tensors) bytes += tensor.bytes;
-    return bytes + demands.rewindBytes + 2 * mostCheckedTokens * (demands.inputBytes + demands.cpuWorkingBytes);
+    return bytes + demands.rewindBytes +
+           2 * mostCheckedTokens * (demands.inputBytes + demands.cpuWorkingBytes);
 }
 
 }  // namespace
@@ -161,7 +162,8 @@ void Fit::count(const Layout& layout, const Machine& machine, const RunShape& sh
         const Placement& placement = layout[id];
         for (const OutlineTensor& tensor : module.tensors) {
             const StoredForm form(module, tensor, placement);
-            if (!tensor.isTied || tiesCounted.emplace(placement.lane, form.encoding.codec, tensor.storage).second)
+            if (!tensor.isTied ||
+                tiesCounted.emplace(placement.lane, form.encoding.codec, tensor.storage).second)
                 lanes_[placement.lane].weights += allocated(placement.lane, form.bytes, copies);
             if (placement.hasStandIn)
                 lanes_[placement.runsOn].drafting +=
@@ -197,8 +199,9 @@ void Fit::countReserves(const Outline& outline, const Machine& machine) {
     for (auto& [lane, use] : lanes_) {
         const MachineLane* own = machine.find(lane);
         // A tiny run touches little, and a tiny budget is a rehearsal that a fixed reserve would only spoil.
-        use.reserve =
-            own == nullptr ? 0 : std::min(own->reserve, std::max(use.peak() / 8, use.peak() - 128 * mebibyte));
+        use.reserve = own == nullptr
+                          ? 0
+                          : std::min(own->reserve, std::max(use.peak() / 8, use.peak() - 128 * mebibyte));
     }
     chargeForTokenizer(lanes_[Lane::cpu()], outline.tokenizerMemory());
     lanes_[Lane::cpu()].reserve += bookkeepingBytes(outline);

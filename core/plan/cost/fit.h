@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "core/plan/cost/expert_shelves.h"
 #include "core/plan/cost/lane_use.h"
 #include "core/plan/cost/prompt_route.h"
 #include "core/plan/layout.h"
 #include "core/plan/model/workload.h"
-#include "core/plan/cost/expert_shelves.h"
 
 namespace layerlane {
 
@@ -28,8 +28,8 @@ public:
 
     /// The route that the prompt is taken to go by.
     const PromptRoute& route() const { return route_; }
-    /// Whether the run may guess tokens, and has room to check them. Like holding, that is given up if the layout
-    /// fits only without it, unless holding is Always.
+    /// Whether the run may guess tokens, and has room to check them. Like holding, that is given up if the
+    /// layout fits only without it, unless holding is Always.
     bool drafts() const { return drafts_; }
     /// Lanes without a cache of experts are left out.
     const std::map<Lane, ExpertCache>& cachedExperts() const { return cachedExperts_; }

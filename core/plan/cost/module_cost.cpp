@@ -22,7 +22,8 @@ double matrixRate(const StoredForm& form, const Rates& rates) {
 }
 
 /// For one weight, in float32 operations.
-double cpuOperations(const OutlineModule& module, const StoredForm& form, const Rates& rates, double rows, bool inPanels) {
+double cpuOperations(const OutlineModule& module, const StoredForm& form, const Rates& rates, double rows,
+                     bool inPanels) {
     const Encoding& encoding = form.encoding;
     if (roundsInputs(encoding) && !hasRowsOfInputs(module, form)) {
         const CpuCost cost = roundedProductCost(encoding.codec);
@@ -184,8 +185,9 @@ ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& pla
 
     // In a check, a layer that keeps a state takes the tokens one by one.
     const double repeats = step.whole.isCheck() && keepsState(demands) ? rows : 1;
-    const double overhead =
-        module.role == ModuleRole::List ? 0 : repeats * static_cast<double>(demands.operators) * rates.callSeconds;
+    const double overhead = module.role == ModuleRole::List
+                                ? 0
+                                : repeats * static_cast<double>(demands.operators) * rates.callSeconds;
     // A GPU works while the host issues the next operators.
     overheadSeconds = onCpu ? overhead : std::max(overhead - seconds(), overhead / 2);
     scale(rates, step);

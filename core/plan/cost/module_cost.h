@@ -1,11 +1,11 @@
 #pragma once
 
+#include "core/plan/cost/expert_shelves.h"
 #include "core/plan/cost/pass.h"
 #include "core/plan/machine/rates.h"
 #include "core/plan/model/outline.h"
 #include "core/plan/model/workload.h"
 #include "core/plan/plan.h"
-#include "core/plan/cost/expert_shelves.h"
 
 namespace layerlane {
 

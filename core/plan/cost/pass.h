@@ -9,9 +9,9 @@
 
 namespace layerlane {
 
-/// One trip of some tokens through a model: a chunk of a prompt, or one generated token with any guesses at the next. A run, its fit and
-/// its prediction are all made of these. How a prompt is cut never depends on the plan, since that would
-/// change the answer's last bits.
+/// One trip of some tokens through a model: a chunk of a prompt, or one generated token with any guesses at
+/// the next. A run, its fit and its prediction are all made of these. How a prompt is cut never depends on
+/// the plan, since that would change the answer's last bits.
 struct Pass {
     enum class Logits : uint8_t { None, Last, All };
 

@@ -292,7 +292,8 @@ private:
 
 }  // namespace
 
-PredictedPass PredictedPass::of(const Layout& layout, const Machine& machine, StepShape step, const Staging& staging) {
+PredictedPass PredictedPass::of(const Layout& layout, const Machine& machine, StepShape step,
+                                const Staging& staging) {
     return StepTimer(layout, machine, std::move(step), staging).time();
 }
 

@@ -23,7 +23,8 @@ struct PredictedPass {
         std::string describe() const;
     };
 
-    static PredictedPass of(const Layout& layout, const Machine& machine, StepShape step, const Staging& staging);
+    static PredictedPass of(const Layout& layout, const Machine& machine, StepShape step,
+                            const Staging& staging);
 
     /// Times by ModuleId. Each includes the module's children.
     std::vector<ModuleTimes> modules;

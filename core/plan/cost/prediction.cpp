@@ -12,9 +12,11 @@ namespace layerlane {
 namespace {
 
 /// The reading of a prompt, in which some products may go to a GPU.
-PredictedPass predictPrompt(const Layout& layout, const Machine& machine, const StepShape& reading, const Staging& staging) {
+PredictedPass predictPrompt(const Layout& layout, const Machine& machine, const StepShape& reading,
+                            const Staging& staging) {
     const std::optional<Layout> inPrompt = layout.inPrompt([&](ModuleId id) {
-        return reading.heldBlocks != rootModule || reading.useOf(layout.outline()[id]).rows >= fewestTokensForGpu;
+        return reading.heldBlocks != rootModule ||
+               reading.useOf(layout.outline()[id]).rows >= fewestTokensForGpu;
     });
     return PredictedPass::of(inPrompt ? *inPrompt : layout, machine, reading, staging);
 }
@@ -39,16 +41,20 @@ Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape ru
     const DraftSource source = draftSourceOf(layout, shape);
     const bool mayCacheExperts = shape.speedups.cachesExperts && !layout.outline().mixtures().empty();
     std::optional<Fit> own;
-    if (fit == nullptr && ((streams && (reading.chunks > 1 || mayCacheExperts)) || source > DraftSource::Text))
+    if (fit == nullptr &&
+        ((streams && (reading.chunks > 1 || mayCacheExperts)) || source > DraftSource::Text))
         fit = &own.emplace(layout, machine, shape);
     if (fit != nullptr) reading.cachedExperts = fit->cachedExperts();
-    if (fit != nullptr && reading.chunks > 1 && !fit->route().legs.empty()) reading.heldBlocks = fit->route().blocks;
+    if (fit != nullptr && reading.chunks > 1 && !fit->route().legs.empty())
+        reading.heldBlocks = fit->route().blocks;
     prompt = predictPrompt(layout, machine, reading, staging);
     token = generates ? PredictedPass::of(layout, machine,
-                                          {shape, Pass::ofToken(shape, shape.newTokens / 2), 1, rootModule, reading.cachedExperts},
+                                          {shape, Pass::ofToken(shape, shape.newTokens / 2), 1, rootModule,
+                                           reading.cachedExperts},
                                           staging)
                       : prompt;
-    if (source > DraftSource::Text && fit->drafts()) drafts = DraftCosts(layout, machine, shape, *fit).predicted();
+    if (source > DraftSource::Text && fit->drafts())
+        drafts = DraftCosts(layout, machine, shape, *fit).predicted();
 }
 
 double Prediction::totalSeconds() const {
@@ -65,18 +71,19 @@ std::string Prediction::describeBasis() const {
 std::string Prediction::describe() const {
     if (!generates)
         return concat(formatSeconds(prompt.seconds()), " per pass, limited by ", prompt.limit.describe());
-    return concat(formatSeconds(prompt.seconds()), " for the ", Pass::ofPrompt(shape).tokens,
-                  "-token prompt, limited by ", prompt.limit.describe(), "; then ",
-                  formatSeconds(token.seconds()), " per token, limited by ", token.limit.describe(),
-                  drafts ? concat(", or about ", formatSeconds(drafts->secondsPerToken), " with drafts") : "");
+    return concat(
+        formatSeconds(prompt.seconds()), " for the ", Pass::ofPrompt(shape).tokens,
+        "-token prompt, limited by ", prompt.limit.describe(), "; then ", formatSeconds(token.seconds()),
+        " per token, limited by ", token.limit.describe(),
+        drafts ? concat(", or about ", formatSeconds(drafts->secondsPerToken), " with drafts") : "");
 }
 
 Json Prediction::toJson() const {
     if (!isKnown()) return {{"why_no_times", whyUnknown}};
     Json json = {{"rates", Rates{basis}.sourceName()},      {"prompt_tokens", shape.promptTokens},
-            {"prefill_seconds", prompt.seconds()},     {"seconds_per_token", token.seconds()},
-            {"disk_bytes_per_token", token.diskBytes}, {"prefill_bottleneck", prompt.limit.describe()},
-            {"bottleneck", token.limit.describe()}};
+                 {"prefill_seconds", prompt.seconds()},     {"seconds_per_token", token.seconds()},
+                 {"disk_bytes_per_token", token.diskBytes}, {"prefill_bottleneck", prompt.limit.describe()},
+                 {"bottleneck", token.limit.describe()}};
     if (drafts)
         json["drafts"] = {{"source", nameOf(drafts->source)},
                           {"seconds_per_token", drafts->secondsPerToken},

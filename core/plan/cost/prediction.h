@@ -23,8 +23,8 @@ struct Prediction {
     /// One token halfway through the generation, when the disk lane is reading ahead. For a model that does
     /// not generate, this is a copy of `prompt`.
     PredictedPass token;
-    /// What guessing with stand-ins or a draft is expected to make of that. Nothing if the plan has neither, or
-    /// they do not pay. What the text itself will suggest cannot be foreseen.
+    /// What guessing with stand-ins or a draft is expected to make of that. Nothing if the plan has neither,
+    /// or they do not pay. What the text itself will suggest cannot be foreseen.
     std::optional<PredictedDrafts> drafts;
     /// The least reliable source among the rates that were used.
     Rates::Source basis = Rates::Source::Refined;

@@ -12,7 +12,8 @@ namespace {
 bool hasStreamedWeights(const Layout& layout, ModuleId block) {
     const Outline& outline = layout.outline();
     for (ModuleId id = block; id < outline[block].end; ++id) {
-        if (promptLaneOf(outline[id], layout[id]) != layout[id].lane && outline[id].needsPlace() && !outline[id].demands.gathersRows)
+        if (promptLaneOf(outline[id], layout[id]) != layout[id].lane && outline[id].needsPlace() &&
+            !outline[id].demands.gathersRows)
             return true;
     }
     return false;

@@ -59,7 +59,7 @@ int64_t largestReadOf(const OutlineTensor& tensor, const StoredForm& form) {
     const FileSlice slice(tensor);
     const bool isCutByBytes = form.encoding && !isOneNumberEach(form.encoding.codec) && !form.isPacked();
     const int64_t ofLane = isCutByBytes ? std::min(form.bytes, sliceElements)
-                                    : form.sliceSize() * form.bytes / (form.rows * form.width);
+                                        : form.sliceSize() * form.bytes / (form.rows * form.width);
     return std::max({slice.bytes, std::min(slice.sideBytes, sliceElements), ofLane});
 }
 

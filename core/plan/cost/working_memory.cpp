@@ -69,8 +69,7 @@ public:
         }
         for (auto& [gpu, uploads] : uploads_) uploads.others *= 2;
         if (outline_.generates()) walkStep(Pass::ofToken(shape_, shape_.newTokens));
-        if (checksGuesses)
-            walkStep(Pass::ofCheck(shape_, shape_.newTokens, mostCheckedTokens));
+        if (checksGuesses) walkStep(Pass::ofCheck(shape_, shape_.newTokens, mostCheckedTokens));
         std::map<Lane, WorkingMemory> peaks{{Lane::cpu(), {peak_[Lane::cpu()], mostHeld_[Lane::cpu()]}}};
         for (int gpu = 0; gpu < Lane::mostGpus; ++gpu) {
             if (peak_[Lane::gpu(gpu)] > 0)
@@ -150,7 +149,8 @@ private:
     int64_t tokensOf(const OutlineModule& module) const { return pass_.tokensFor(module.calls); }
 
     int64_t rowsOf(const OutlineModule& module) const {
-        return boundedProduct(shape_.batch, module.demands.makesLogits && (pass_.logits != Pass::Logits::All || isOfDraft(module))
+        return boundedProduct(shape_.batch, module.demands.makesLogits &&
+                                                    (pass_.logits != Pass::Logits::All || isOfDraft(module))
                                                 ? 1
                                                 : tokensOf(module));
     }
@@ -415,7 +415,8 @@ private:
     int64_t gatheringBytes(ModuleId id, const StoredForm& form, int64_t rows) {
         const Placement& placement = layout_[id];
         const OutlineTensor& table = outline_[id].tensors.front();
-        const int64_t kept = boundedProduct(form.bytes / form.rows + 8, rows) + (form.isPacked() ? form.sideBytes : 0);
+        const int64_t kept =
+            boundedProduct(form.bytes / form.rows + 8, rows) + (form.isPacked() ? form.sideBytes : 0);
         const bool converts =
             placement.lane.isDisk() && table.fileBytes > 0 && table.fileBytes != table.bytes;
         const int64_t asRead = converts ? boundedProduct(table.fileBytes / form.rows, rows) : 0;
@@ -451,7 +452,8 @@ int64_t boundedProduct(int64_t a, int64_t b, int64_t c) {
 }
 
 std::map<Lane, WorkingMemory> workingMemory(const Layout& layout, const Staging& staging,
-                                            const RunShape& shape, const PromptRoute& route, bool checksGuesses) {
+                                            const RunShape& shape, const PromptRoute& route,
+                                            bool checksGuesses) {
     const std::optional<Layout> inPrompt = layout.inPrompt();
     if (!inPrompt) return CallWalk(layout, staging, shape, route).peaks(checksGuesses);
     // A product with few tokens stays on the CPU, unless its weights are held.

@@ -16,10 +16,11 @@ struct WorkingMemory {
 };
 
 /// The peak bytes on each device of activations, logits and weights that are fetched for a call. It is found
-/// by walking through the calls of the prompt and of the last token, with its guesses if it `checksGuesses`, as the modules' ModuleDemands describe
-/// them.
+/// by walking through the calls of the prompt and of the last token, with its guesses if it `checksGuesses`,
+/// as the modules' ModuleDemands describe them.
 std::map<Lane, WorkingMemory> workingMemory(const Layout& layout, const Staging& staging,
-                                            const RunShape& shape, const PromptRoute& route, bool checksGuesses);
+                                            const RunShape& shape, const PromptRoute& route,
+                                            bool checksGuesses);
 
 /// Returns a × b × c, capped at 10¹³. That is beyond any machine's memory, yet sums over all modules cannot
 /// overflow.

@@ -12,9 +12,9 @@
 #include "core/plan/exchange/peft_export.h"
 #include "core/plan/exchange/python_source.h"
 #include "core/plan/exchange/transformers_names.h"
+#include "core/plan/speedup_edits.h"
 #include "core/plan/stored_form.h"
 #include "core/plan/stored_summary.h"
-#include "core/plan/speedup_edits.h"
 
 namespace layerlane {
 namespace {
@@ -44,10 +44,8 @@ Json checkedDeviceMap(const PlanExportRequest& request, std::vector<std::string>
     atOnce.chunkTokens = 0;
     atOnce.speedups = Speedups::none();
     const Layout mapped(outline, planFromDeviceMap(JsonView(map, "The map"), outline));
-    noteShortfall(
-        "As accelerate runs it, the map", outline,
-        Fit(withoutSpeedups(mapped, outline), request.machine, atOnce),
-        notes);
+    noteShortfall("As accelerate runs it, the map", outline,
+                  Fit(withoutSpeedups(mapped, outline), request.machine, atOnce), notes);
     return map;
 }
 
@@ -162,8 +160,9 @@ ExportedPlan exportPlan(PlanFormat format, const PlanExportRequest& request) {
         return csvTable(request);
     const Outline outline = request.layout.outline().withoutDraft();
     const Layout layout = withoutSpeedups(request.layout, outline);
-    const PlanExportRequest plain{layout, request.machine, request.workload, request.model, request.dtype,
-                                  request.adapter, request.origin, request.modelFormat, request.draftBlocks};
+    const PlanExportRequest plain{layout,         request.machine,     request.workload,
+                                  request.model,  request.dtype,       request.adapter,
+                                  request.origin, request.modelFormat, request.draftBlocks};
     if (format == PlanFormat::LlamaCpp) return checkedLlamaCppArguments(plain);
     return format == PlanFormat::Accelerate ? accelerateJson(plain) : pythonSnippet(plain);
 }

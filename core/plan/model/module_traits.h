@@ -139,8 +139,8 @@ struct ModuleDemands {
     bool stacksExperts = false;
     /// For the root of a decoder: whether it can check guesses at the next tokens in one pass.
     bool checksGuesses = false;
-    /// Whether it is a smaller model that makes such guesses. It is the root's last child, and is called apart
-    /// from the rest.
+    /// Whether it is a smaller model that makes such guesses. It is the root's last child, and is called
+    /// apart from the rest.
     bool isDraft = false;
 
     bool operator==(const ModuleDemands&) const = default;

@@ -135,7 +135,8 @@ void Outline::countLikeExperts(const std::vector<ModuleId>& experts) {
 void Outline::collectLayers(ModuleId id) {
     const OutlineModule& module = modules()[id];
     if (!module.holdsTensors || module.isDormant) return;
-    if (!module.tensors.empty() || module.demands.isDraft || (id != rootModule && modules()[module.parent].role == ModuleRole::List)) {
+    if (!module.tensors.empty() || module.demands.isDraft ||
+        (id != rootModule && modules()[module.parent].role == ModuleRole::List)) {
         layers_.push_back(id);
         return;
     }
@@ -144,15 +145,16 @@ void Outline::collectLayers(ModuleId id) {
 
 std::optional<ModuleId> Outline::draft() const {
     const std::vector<ModuleId>& parts = modules().front().children;
-    return !parts.empty() && modules()[parts.back()].demands.isDraft ? std::optional(parts.back()) : std::nullopt;
+    return !parts.empty() && modules()[parts.back()].demands.isDraft ? std::optional(parts.back())
+                                                                     : std::nullopt;
 }
 
 Outline Outline::withoutDraft() const {
     if (!draft()) return *this;
     std::vector<OutlineModule> own;
     for (const OutlineModule& module : std::span(modules()).first(sizeWithoutDraft()))
-        own.push_back(
-            {module.path, module.className, module.role, module.demands, module.tensors, module.scratchBytes});
+        own.push_back({module.path, module.className, module.role, module.demands, module.tensors,
+                       module.scratchBytes});
     Outline outline(std::move(own), naming_);
     outline.setTokenizerMemory(tokenizerMemory_);
     return outline;

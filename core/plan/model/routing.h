@@ -19,8 +19,8 @@ public:
 
     bool isEmpty() const { return counts().empty(); }
     const Counts& counts() const;
-    /// How many of those tokens found their expert's weights on a slower lane, and not in the cache of experts.
-    /// Empty if that is not known.
+    /// How many of those tokens found their expert's weights on a slower lane, and not in the cache of
+    /// experts. Empty if that is not known.
     const Counts& misses() const;
     /// Whether it has a count for exactly the mixtures and experts of `outline`.
     bool suits(const Outline& outline) const;

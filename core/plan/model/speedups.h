@@ -8,14 +8,14 @@
 
 namespace layerlane {
 
-/// Whether bfloat16 weights are packed. Auto leaves it to the planner, which never writes a packed copy for the
-/// disk lane. All packs on every lane, and so does write one.
+/// Whether bfloat16 weights are packed. Auto leaves it to the planner, which never writes a packed copy for
+/// the disk lane. All packs on every lane, and so does write one.
 enum class PackChoice : uint8_t { Auto, Off, All };
 constexpr std::array<std::string_view, 3> packChoiceNames{"auto", "off", "all"};
 
 /// Where guesses at the next tokens may come from. Lookup takes them only from the text so far. Self adds
-/// stand-ins for the streamed weights. Auto adds the model's draft if it has one, and otherwise stand-ins where
-/// the planner predicts a gain.
+/// stand-ins for the streamed weights. Auto adds the model's draft if it has one, and otherwise stand-ins
+/// where the planner predicts a gain.
 enum class DraftChoice : uint8_t { Auto, Off, Lookup, Self };
 constexpr std::array<std::string_view, 4> draftChoiceNames{"auto", "off", "lookup", "self"};
 

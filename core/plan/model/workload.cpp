@@ -30,8 +30,8 @@ void Workload::adaptTo(Task task, int64_t positionLimit) {
 }
 
 RunShape Workload::plannedShape() const {
-    return {batch,      context, 0, false, batch > 1, routing, files.empty() ? SymbolValues() : sizes,
-            chunkTokens, 0, speedups};
+    return {batch,       context, 0,       false, batch > 1, routing, files.empty() ? SymbolValues() : sizes,
+            chunkTokens, 0,       speedups};
 }
 
 RunShape Workload::timedShape() const {
@@ -43,7 +43,9 @@ RunShape Workload::timedShape() const {
             false,
             routing,
             files.empty() ? SymbolValues() : sizes,
-            chunkTokens, 0, speedups};
+            chunkTokens,
+            0,
+            speedups};
 }
 
 Json Workload::toJson() const {

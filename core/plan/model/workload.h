@@ -9,8 +9,8 @@
 
 #include "core/base/json_view.h"
 #include "core/plan/model/routing.h"
-#include "core/plan/model/task.h"
 #include "core/plan/model/speedups.h"
+#include "core/plan/model/task.h"
 
 namespace layerlane {
 
@@ -72,7 +72,8 @@ struct Sampling {
 struct Workload {
     static constexpr int64_t mostRepeats = 10000;
     static constexpr std::array<std::string_view, 12> optionalKeys{
-        "more_prompts", "warm_ups", "repeats", "sampling", "files", "chat", "routing", "sizes", "chunk", "pack", "draft", "expert_cache"};
+        "more_prompts", "warm_ups", "repeats", "sampling", "files", "chat",
+        "routing",      "sizes",    "chunk",   "pack",     "draft", "expert_cache"};
 
     std::string prompt = "Hello world! My name is";
     /// If not empty, these token ids are used instead of `prompt`.

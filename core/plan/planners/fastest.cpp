@@ -219,7 +219,8 @@ private:
         const auto uses = [&](bool (Lane::*isKind)() const) {
             return std::ranges::any_of(places_, isKind, &Placement::lane);
         };
-        const bool hasExperts = std::ranges::any_of(units_.all(), [](const Unit& unit) { return unit.heat > 0; });
+        const bool hasExperts =
+            std::ranges::any_of(units_.all(), [](const Unit& unit) { return unit.heat > 0; });
         const bool cachesExperts = hasExperts && request_.fitShape.speedups.cachesExperts;
         if (cachesExperts && uses(&Lane::isDisk)) tryChanging(&Recipe::ramHoldsExperts, false, false);
         if (!gpus.empty()) {
@@ -323,11 +324,13 @@ std::optional<Layout> whollyInRam(const Layout& earlier, const Machine& machine,
     return layout;
 }
 
-/// Leaves room to fetch each streamed block once for a long prompt, and to check guesses, unless no plan has that room.
+/// Leaves room to fetch each streamed block once for a long prompt, and to check guesses, unless no plan has
+/// that room.
 FastestSearch::Found search(const Layout& earlier, const Machine& machine, const PlanRequest& request) {
     FastestSearch::Found found = FastestSearch(earlier, machine, request, Holding::Always).run();
     const Outline& outline = earlier.outline();
-    if (found.judgement.shortfall == 0 || (chunksOf(outline, request.fitShape) == 1 && !mayDraft(outline, request.fitShape)))
+    if (found.judgement.shortfall == 0 ||
+        (chunksOf(outline, request.fitShape) == 1 && !mayDraft(outline, request.fitShape)))
         return found;
     return FastestSearch(earlier, machine, request, Holding::Never).run();
 }

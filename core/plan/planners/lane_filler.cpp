@@ -25,7 +25,8 @@ public:
             if (laneOf(unit).isCpu()) filling_.used[Lane::cpu()] += units_[unit].bytes;
         }
         spillTables();
-        for (auto unit = experts.rbegin(); unit != experts.rend() && (excess() > 0 || !recipe_.ramHoldsExperts); ++unit) {
+        for (auto unit = experts.rbegin();
+             unit != experts.rend() && (excess() > 0 || !recipe_.ramHoldsExperts); ++unit) {
             if (laneOf(*unit).isCpu()) moveTo(*unit, Lane::disk());
         }
         if (excess() > 0) spreadOnDisk();
@@ -59,8 +60,10 @@ private:
     void takeAttention(Lane gpu) {
         for (size_t end = units_.size(); end > 0;) {
             std::vector<size_t> part;
-            for (const ModuleId id = units_[end - 1].part; end > 0 && units_[end - 1].part == id;) part.push_back(--end);
-            if (std::ranges::any_of(part, [&](size_t unit) { return units_[unit].cache > 0; })) takeIfRoom(gpu, part);
+            for (const ModuleId id = units_[end - 1].part; end > 0 && units_[end - 1].part == id;)
+                part.push_back(--end);
+            if (std::ranges::any_of(part, [&](size_t unit) { return units_[unit].cache > 0; }))
+                takeIfRoom(gpu, part);
         }
     }
 
@@ -195,8 +198,8 @@ private:
             // The smallest that is enough and not far too much; or else the largest that is too little.
             const auto rank = [&, needed = excess()](size_t unit) {
                 const int64_t bytes = freedBy(unit);
-                return std::tuple(laneOf(unit).isDisk(), units_[unit].isOfDraft, bytes > 2 * needed, bytes < needed,
-                                  bytes < needed ? -bytes : bytes);
+                return std::tuple(laneOf(unit).isDisk(), units_[unit].isOfDraft, bytes > 2 * needed,
+                                  bytes < needed, bytes < needed ? -bytes : bytes);
             };
             const auto best = std::ranges::min_element(candidates, {}, rank);
             if (best == candidates.end() || laneOf(*best).isDisk()) return;

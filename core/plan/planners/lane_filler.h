@@ -22,7 +22,8 @@ struct Recipe {
     bool streamsExperts = true;
     /// A GPU for the prompts of what runs on the CPU.
     Lane promptOn = Lane::cpu();
-    /// Whether the first GPU takes every layer's attention before anything else, so that no cache is left in RAM.
+    /// Whether the first GPU takes every layer's attention before anything else, so that no cache is left in
+    /// RAM.
     bool attentionFirst = false;
     /// Whether each holds a fixed set of experts, or leaves its room to a cache of them.
     bool gpusHoldExperts = true;

@@ -23,7 +23,8 @@ Layout startingLayout(const Outline& outline, const PlanRequest& request) {
     return Layout::of(outline, std::move(placements));
 }
 
-Layout placeForAnotherTool(const Layout& earlier, const Machine& machine, PlanRequest request, bool isForLlamaCpp) {
+Layout placeForAnotherTool(const Layout& earlier, const Machine& machine, PlanRequest request,
+                           bool isForLlamaCpp) {
     request.fitShape.speedups = request.timeShape.speedups = Speedups::none();
     if (isForLlamaCpp) return placeForLlamaCpp(earlier, machine, request);
     if (request.strategy != Strategy::Fastest)
@@ -42,13 +43,14 @@ Plan makePlan(const Outline& outline, const Machine& machine, const PlanRequest&
     const Layout earlier = startingLayout(outline, request);
     // Nothing but llama.cpp runs a decoder in a GGUF that is not built in.
     const bool isOnlyForLlamaCpp = outline.naming() == Naming::Gguf && outline.find("blk");
-    const bool isForLlamaCpp =
-        request.strategy == Strategy::LlamaCpp || (request.strategy == Strategy::Fastest && isOnlyForLlamaCpp);
+    const bool isForLlamaCpp = request.strategy == Strategy::LlamaCpp ||
+                               (request.strategy == Strategy::Fastest && isOnlyForLlamaCpp);
     if (request.strategy == Strategy::Fastest && !isForLlamaCpp && !request.forAccelerate)
         return placeFastestWithSpeedups(earlier, machine, request).toPlan();
     // The plan counts on no speed-up, but Layerlane may still use them when it runs it.
     const Speedups& choices = request.fitShape.speedups;
-    return withSpeedups(placeForAnotherTool(withSpeedups(earlier, Packing::Nowhere, false), machine, request, isForLlamaCpp),
+    return withSpeedups(placeForAnotherTool(withSpeedups(earlier, Packing::Nowhere, false), machine, request,
+                                            isForLlamaCpp),
                         usualPackingFor(choices.pack), choices.draft == DraftChoice::Self)
         .toPlan();
 }

@@ -27,11 +27,13 @@ public:
         const Outline& outline = earlier_.outline();
         const bool choosesPacking = choices_.pack == PackChoice::Auto && canPack(outline);
         const bool hasStandIns = choices_.draft == DraftChoice::Self;
-        const Packing first = choosesPacking && machine_.gpuCount() > 0 ? Packing::InRam : usualPackingFor(choices_.pack);
+        const Packing first =
+            choosesPacking && machine_.gpuCount() > 0 ? Packing::InRam : usualPackingFor(choices_.pack);
         Layout best = placed(first, hasStandIns);
         if (choosesPacking) choosePacking(best);
-        if (choices_.draft == DraftChoice::Auto && mayDraft(outline, request_.timeShape) && !outline.draft() &&
-            outline.size() <= mostModulesForTrials && standInsIn(withSpeedups(best, packingOf(best), true)) > 0)
+        if (choices_.draft == DraftChoice::Auto && mayDraft(outline, request_.timeShape) &&
+            !outline.draft() && outline.size() <= mostModulesForTrials &&
+            standInsIn(withSpeedups(best, packingOf(best), true)) > 0)
             takeIfFaster(best, placed(packingOf(best), true), leastGainOfStandIns);
         return best;
     }
@@ -62,7 +64,8 @@ private:
             return holds;
         };
         if (!holdsMatrices([](const Placement& place) { return !place.lane.isGpu(); })) {
-            if (packingOf(best) == Packing::InRam) takeIfFaster(best, withSpeedups(best, Packing::OnCpu, hasStandIns), 0);
+            if (packingOf(best) == Packing::InRam)
+                takeIfFaster(best, withSpeedups(best, Packing::OnCpu, hasStandIns), 0);
             return;
         }
         if (best.outline().size() > mostModulesForTrials) return;

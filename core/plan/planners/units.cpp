@@ -154,10 +154,10 @@ Units::Units(const Layout& earlier, const Machine& machine, const PlanRequest& r
             return sharesLeaders ? 0 : storedBytes(outline_[id], there(id));
         };
         unit.bytes += bytesOn(Lane::cpu());
-        unit.standIn += standInBytes(outline_[id], precisions_.applyTo(earlier[id].at(Placement::disk()), id));
+        unit.standIn +=
+            standInBytes(outline_[id], precisions_.applyTo(earlier[id].at(Placement::disk()), id));
         for (const MachineLane& lane : machine.lanes) {
-            if (lane.lane.isGpu() && differsByLane)
-                unit.bytesOnGpus[lane.lane] += bytesOn(lane.lane);
+            if (lane.lane.isGpu() && differsByLane) unit.bytesOnGpus[lane.lane] += bytesOn(lane.lane);
         }
     }
 }

@@ -4,20 +4,21 @@
 #include <map>
 #include <set>
 
+#include "core/base/enum_names.h"
 #include "core/base/error.h"
 #include "core/base/platform/file.h"
 #include "core/base/platform/json_file.h"
 #include "core/base/strings.h"
 #include "core/plan/model/sampling_json.h"
 #include "core/plan/precision_rules.h"
-#include "core/base/enum_names.h"
 
 namespace layerlane {
 namespace {
 
 constexpr const char* formatName = "layerlane-project";
 /// In the order of Packing's values.
-constexpr std::array<std::string_view, 5> packingNames{"nowhere", "on_cpu", "in_ram", "in_memory", "everywhere"};
+constexpr std::array<std::string_view, 5> packingNames{"nowhere", "on_cpu", "in_ram", "in_memory",
+                                                       "everywhere"};
 
 /// `fresh`, followed by the members of `loaded` that it lacks. `optional` are known keys that `fresh` omits
 /// on purpose.
@@ -41,7 +42,8 @@ Json namedPlanToJson(const NamedPlan& named, const JsonView& loaded) {
     for (auto& [path, entry] : placements.get_ref<Json::object_t&>()) {
         if (const auto found = loadedPlacements.find(path); found != loadedPlacements.end())
             entry = keepingUnknown(entry, found->second,
-                                   {"runs_on", "stored_as", "pinned", "cache_in_ram", "cache_as", "prompt_on", "packed", "stand_in"});
+                                   {"runs_on", "stored_as", "pinned", "cache_in_ram", "cache_as", "prompt_on",
+                                    "packed", "stand_in"});
     }
     Json json = {{"name", named.name}, {"placements", std::move(placements)}};
     if (named.fused) json["fused"] = true;
@@ -109,10 +111,13 @@ void checkFormat(const JsonView& document) {
 int earliestVersionFor(const Project& project) {
     if (project.model.draft != DraftModel() || project.workload.speedups != Speedups()) return 4;
     int version =
-        project.conversation != Conversation() || project.workload.chunkTokens != RunShape::usualChunk ? 3 : 1;
+        project.conversation != Conversation() || project.workload.chunkTokens != RunShape::usualChunk ? 3
+                                                                                                       : 1;
     for (const NamedPlan& named : project.plans) {
         for (const auto& [path, placement] : named.plan.entries()) {
-            if (placement.promptOn.isGpu() || placement.packing != Placement().packing || placement.hasStandIn) return 4;
+            if (placement.promptOn.isGpu() || placement.packing != Placement().packing ||
+                placement.hasStandIn)
+                return 4;
             if (placement.cache != CachePlacement()) version = 3;
             if (placement.precision >= Precision::Q8_0) version = std::max(version, 2);
         }
@@ -230,8 +235,8 @@ void Project::save(const std::filesystem::path& path) const {
     Json document = {
         {"format", formatName},
         {"version", earliestVersionFor(*this)},
-        {"model",
-         keepingUnknown(model.toJson(base), loaded["model"], {"path", "hub", "builtin", "dtype", "adapter", "draft"})},
+        {"model", keepingUnknown(model.toJson(base), loaded["model"],
+                                 {"path", "hub", "builtin", "dtype", "adapter", "draft"})},
         {"machine", keepingUnknown(machine.toJson(), loaded["machine"], {"described"})},
         {"workload", workloadToJson(portable, loaded["workload"])},
         {"active_plan", active().name},

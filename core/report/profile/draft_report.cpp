@@ -13,7 +13,10 @@ DraftReport& DraftReport::operator+=(const DraftReport& other) {
 }
 
 Json DraftReport::toJson() const {
-    return {{"source", nameOf(source)}, {"guessed", guessed}, {"accepted", accepted}, {"draft_steps", draftSteps}};
+    return {{"source", nameOf(source)},
+            {"guessed", guessed},
+            {"accepted", accepted},
+            {"draft_steps", draftSteps}};
 }
 
 DraftReport DraftReport::fromJson(const JsonView& view) {

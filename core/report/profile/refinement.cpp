@@ -86,7 +86,8 @@ private:
 }  // namespace
 
 Machine refinedBy(Machine machine, const Layout& layout, const RunResult& result, const RunProfile& profile) {
-    if (result.simulated || result.threads < result.mostThreads || profile.isEmpty() || !profile[rootModule].ran() || !machine.describedAs.empty())
+    if (result.simulated || result.threads < result.mostThreads || profile.isEmpty() ||
+        !profile[rootModule].ran() || !machine.describedAs.empty())
         return machine;
     Refiner refiner(machine, layout, result, profile);
     const Phase latest = profile.latestPhase();
@@ -94,7 +95,8 @@ Machine refinedBy(Machine machine, const Layout& layout, const RunResult& result
         profile.has(Phase::Prompt))
         refiner.refineComputing(Phase::Prompt);
     // With drafts, a token's time is a share of a longer pass and of the guessing before it.
-    if (latest == Phase::Prompt || result.tokensPerPass() > 1.05 || result.drafts.draftSteps > 0) return machine;
+    if (latest == Phase::Prompt || result.tokensPerPass() > 1.05 || result.drafts.draftSteps > 0)
+        return machine;
     refiner.refineComputing(latest);
     refiner.refineWait(latest, &ModuleTimes::transfer, &Rates::copyBytesPerSecond, &Lane::isGpu);
     refiner.refineWait(latest, &ModuleTimes::disk,

@@ -69,7 +69,8 @@ RunShape RunResult::shape() const {
             routing,
             sizes,
             chunkTokens,
-            cachedTokens, speedups};
+            cachedTokens,
+            speedups};
 }
 
 std::string RunResult::output() const {
@@ -93,7 +94,9 @@ std::string RunResult::describe() const {
     if (prefillSeconds > 0) line = concat(formatSeconds(prefillSeconds), " for the ", describeInput());
     if (secondsPerToken)
         line += concat(line.empty() ? "" : ", then ", formatSeconds(*secondsPerToken), " per token");
-    if (diskBytesPerToken > 0) line += concat(", reading ", formatBytes(diskBytesPerToken), drafts.accepted > 0 ? " for each" : " each time");
+    if (diskBytesPerToken > 0)
+        line += concat(", reading ", formatBytes(diskBytesPerToken),
+                       drafts.accepted > 0 ? " for each" : " each time");
     return line;
 }
 

@@ -9,8 +9,8 @@
 #include "core/plan/cost/prediction.h"
 #include "core/plan/layout.h"
 #include "core/report/profile/decoding_report.h"
-#include "core/report/profile/run_profile.h"
 #include "core/report/profile/draft_report.h"
+#include "core/report/profile/run_profile.h"
 
 namespace layerlane {
 
@@ -52,7 +52,8 @@ struct RunResult {
     /// changed after the prompt.
     int64_t promptTokens = 0;
     double prefillSeconds = 0;
-    /// The median over the generated tokens, or their mean if any were guessed; empty unless at least two were generated.
+    /// The median over the generated tokens, or their mean if any were guessed; empty unless at least two
+    /// were generated.
     std::optional<double> secondsPerToken;
     int64_t diskBytesPerToken = 0;
     std::map<Lane, int64_t> peakBytes;
@@ -83,11 +84,12 @@ struct RunResult {
     /// As in RunShape.
     int64_t chunkTokens = RunShape::usualChunk;
     Speedups speedups = Speedups::unasked();
-    /// How often the model was called, with each prompt counting once. Without drafts, that is once for each token.
+    /// How often the model was called, with each prompt counting once. Without drafts, that is once for each
+    /// token.
     int64_t passes = 0;
     DraftReport drafts;
-    /// The CPU threads that it mostly ran on, and how many it could have had if no other program were busy. 0 if
-    /// that is not known.
+    /// The CPU threads that it mostly ran on, and how many it could have had if no other program were busy. 0
+    /// if that is not known.
     int threads = 0;
     int mostThreads = 0;
 
@@ -95,7 +97,9 @@ struct RunResult {
     const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }
 
     /// How many tokens a pass yielded on average, the prompts' included.
-    double tokensPerPass() const { return 1 + static_cast<double>(drafts.accepted) / static_cast<double>(std::max<int64_t>(passes, 1)); }
+    double tokensPerPass() const {
+        return 1 + static_cast<double>(drafts.accepted) / static_cast<double>(std::max<int64_t>(passes, 1));
+    }
     /// The sizes of the run as it happened, which may have generated fewer tokens than were allowed.
     RunShape shape() const;
 

@@ -19,7 +19,7 @@ constexpr std::array<std::string_view, 11> requestTypes{
 constexpr std::array<std::string_view, 24> eventTypes{
     "hello",  "working",   "warning", "samples",  "traced",    "shapes",  "replanned", "text",
     "opened", "inspected", "saved",   "finished", "verified",  "failed",  "stopped",   "listed",
-    "found",  "checked",   "said",    "answered", "listening", "serving", "served", "routed"};
+    "found",  "checked",   "said",    "answered", "listening", "serving", "served",    "routed"};
 static_assert(requestTypes.size() == std::variant_size_v<decltype(Request::body)>);
 static_assert(eventTypes.size() == std::variant_size_v<decltype(Event::body)>);
 

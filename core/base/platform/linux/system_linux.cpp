@@ -1,15 +1,15 @@
 #include <malloc.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
-#include <span>
-#include <sched.h>
-#include <unistd.h>
 #include <ctime>
 #include <fstream>
+#include <span>
 #include <sstream>
 
 #include "core/base/error.h"

@@ -143,7 +143,8 @@ ProcessorUse processorUse() {
     FILETIME created{};
     FILETIME ended{};
     if (::GetProcessTimes(::GetCurrentProcess(), &created, &ended, &kernel, &user) == FALSE) return {};
-    return {static_cast<int>(std::thread::hardware_concurrency()), busy - secondsOf(kernel) - secondsOf(user)};
+    return {static_cast<int>(std::thread::hardware_concurrency()),
+            busy - secondsOf(kernel) - secondsOf(user)};
 }
 
 void* allocateAligned(size_t bytes, size_t alignment) {
