@@ -53,7 +53,7 @@ layerlane_tests(core
     SUITES base chat checkpoint checkpoint_formats gguf_config gguf_tokenizer graph_reader hub media parser_properties
             plan platform prediction project project_update protocol quantisation shared_cache stored_types tensor_cache
             tokenizer typed_input view ${linux_core_suites}
-            api reply turns
+            api pacing reply turns
             dormant_plan inferred large_mixture llama_cpp_plan
     SOURCES fuzz/conversation_targets.cpp fuzz/targets.cpp support/main.cpp
     LIBRARIES layerlane_api layerlane_checkpoint layerlane_inputs layerlane_generation layerlane_graph layerlane_report)
@@ -73,6 +73,8 @@ layerlane_tests(engine
            planning/export planning/fit planning/maps planning/planner
            running/command_line running/engine running/run running/run_files running/typed_flags running/conversation
            running/long_prompts ${linux_engine_suites}
+           speedups/drafts speedups/expert_cache speedups/packed_kernels speedups/packing speedups/prompts_on_gpu
+           speedups/speedup_planning
     SOURCES engine/support.cpp support/main.cpp
     LIBRARIES layerlane_engine)
 # Qt's "slots" is a name in LibTorch's headers.

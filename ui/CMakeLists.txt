@@ -20,13 +20,13 @@ add_library(layerlane_ui STATIC
     conversation/composer.cpp conversation/context_notice.cpp conversation/conversation_panel.cpp
     conversation/exchange_view.cpp conversation/markdown.cpp conversation/markdown_view.cpp
     conversation/transcript.cpp
-    dialogs/adapter_dialog.cpp dialogs/folder_field.cpp dialogs/gpu_check_dialog.cpp dialogs/machine_dialog.cpp
-    dialogs/map_dialogs.cpp dialogs/remote_path_dialog.cpp dialogs/run_settings.cpp dialogs/save_model_dialog.cpp
-    dialogs/sampling_dialog.cpp dialogs/size_dialog.cpp dialogs/ssh_dialogs.cpp
+    dialogs/adapter_dialog.cpp dialogs/draft_dialog.cpp dialogs/folder_field.cpp dialogs/gpu_check_dialog.cpp
+    dialogs/machine_dialog.cpp dialogs/map_dialogs.cpp dialogs/remote_path_dialog.cpp dialogs/run_settings.cpp
+    dialogs/save_model_dialog.cpp dialogs/sampling_dialog.cpp dialogs/size_dialog.cpp dialogs/ssh_dialogs.cpp
     lanes/budget_bar.cpp lanes/cache_view.cpp lanes/card_delegate.cpp lanes/card_list.cpp lanes/lane_board.cpp
     lanes/lane_view.cpp lanes/missing_gpu_view.cpp
     panels/compare_panel.cpp panels/inspector.cpp panels/problems_panel.cpp panels/run_panel.cpp
-    panels/sample_editor.cpp
+    panels/sample_editor.cpp panels/speedups_panel.cpp
     placing/module_drag.cpp placing/placement_menu.cpp
     plots/expert_plot.cpp plots/layer_panel.cpp plots/layer_plot.cpp plots/legend.cpp plots/memory_plot.cpp
     plots/plot.cpp plots/plot_panel.cpp plots/time_panel.cpp plots/timeline_plot.cpp

@@ -12,6 +12,7 @@
 #include "ui/plots/layer_panel.h"
 #include "ui/plots/time_panel.h"
 #include "ui/tree/module_panel.h"
+#include "ui/panels/speedups_panel.h"
 
 namespace layerlane::ui {
 
@@ -37,6 +38,7 @@ Workspace::Workspace(Workbench& workbench, Document& document, QWidget* parent)
     layers_ = addPlots("per-layer", tr("Per layer"), new LayerPanel(document));
     time_ = addPlots("over-time", tr("Over time"), new TimePanel(workbench, document));
     compare_ = addPanel("compare", tr("Compare"), new ComparePanel(document));
+    speedups_ = addPanel("speed-ups", tr("Speed-ups"), new SpeedupsPanel(workbench, document));
     input_ = addPanel("input", document.converses() ? tr("Sample runs") : tr("Input and output"),
                       new RunPanel(workbench, document));
     if (document.converses()) {
@@ -52,7 +54,8 @@ Workspace::Workspace(Workbench& workbench, Document& document, QWidget* parent)
 }
 
 Workspace::~Workspace() {
-    if (!layoutName_.isEmpty()) QSettings().setValue(layoutName_, saveState());
+    // A layout of another number of panels would leave one without a place.
+    if (!layoutName_.isEmpty()) QSettings().setValue(layoutName_, saveState(static_cast<int>(docks_.size())));
     // Before the advisor, which they use.
     qDeleteAll(docks_);
     delete takeCentralWidget();
@@ -70,7 +73,7 @@ void Workspace::showEvent(QShowEvent* event) {
     if (!layoutName_.isEmpty()) return;
     // Only now is there a size to share out.
     resetLayout();
-    restoreState(QSettings().value(layoutName_).toByteArray());
+    restoreState(QSettings().value(layoutName_).toByteArray(), static_cast<int>(docks_.size()));
     dressTitles();
     // Later, since the workspace is disabled until the model has opened.
     if (conversation_ != nullptr)
@@ -108,6 +111,7 @@ void Workspace::layOutForSamples() {
     splitDockWidget(input_, problems_, Qt::Horizontal);
     tabifyDockWidget(layers_, time_);
     tabifyDockWidget(time_, compare_);
+    tabifyDockWidget(compare_, speedups_);
     showAll({layers_});
 
     // With room for all of the tree's columns, where that leaves the lanes enough.
@@ -123,13 +127,14 @@ void Workspace::layOutForConversation() {
     tabifyDockWidget(problems_, input_);
     tabifyDockWidget(layers_, time_);
     tabifyDockWidget(time_, compare_);
+    tabifyDockWidget(compare_, speedups_);
     if (isWide()) {
         addDockWidget(Qt::LeftDockWidgetArea, modules_);
         splitDockWidget(modules_, inspector_, Qt::Vertical);
     } else {
         // Apart, so that a module can be chosen in one and seen in the other.
         tabifyDockWidget(conversation_, modules_);
-        tabifyDockWidget(compare_, inspector_);
+        tabifyDockWidget(speedups_, inspector_);
     }
     showAll({layers_, problems_, conversation_});
 

@@ -52,6 +52,7 @@ private:
     QDockWidget* layers_ = nullptr;
     QDockWidget* time_ = nullptr;
     QDockWidget* compare_ = nullptr;
+    QDockWidget* speedups_ = nullptr;
     QDockWidget* input_ = nullptr;
     QDockWidget* problems_ = nullptr;
     /// Null unless the model converses.

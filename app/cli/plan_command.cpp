@@ -9,6 +9,7 @@
 #include "core/plan/cost/fit.h"
 #include "core/plan/exchange/device_map.h"
 #include "core/plan/exchange/export_plan.h"
+#include "core/report/view/speedup_notes.h"
 
 namespace layerlane::cli {
 namespace {
@@ -18,7 +19,7 @@ struct PlanReport : Job::Planned {
         : Planned(std::move(planned)),
           workload(std::move(planWorkload)),
           fit(layoutInMemory(), machine, workload.plannedShape(), program),
-          prediction(layout, machine, workload.timedShape()),
+          prediction(layout, machine, workload.timedShape(), fused || program != FitFor::Layerlane ? nullptr : &fit),
           longest(gaps().memory.empty()
                       ? longestContext(layoutInMemory(), machine, workload, model.positionLimit, program)
                       : 0),
@@ -46,6 +47,8 @@ Json planJson(const PlanReport& report) {
         budgets[lane.lane] = use.budget;
         entry.update({{"cache_bytes", report.gaps().memory.empty() ? Json(use.cache) : Json()},
                       {"working_bytes", use.working},
+                      {"drafting_bytes", use.drafting},
+{"expert_cache_bytes", use.experts},
                       {"reserve_bytes", use.reserve},
                       {"context_bytes", lane.context},
                       {"needed_bytes", use.total()}});
@@ -105,7 +108,7 @@ std::string cardTable(const PlanReport& report) {
         for (const ModuleId id : card.modules) seconds += report.prediction.token.modules[id].total();
         const Placement& placement = card.placement;
         rows.push_back({card.title + (placement.pinned ? " (pinned)" : ""), placement.lane.label(),
-                        placement.runsOn.label(), card.stored.briefTypes(), formatBytes(card.stored.bytes()),
+                        placement.describeDevice(), card.stored.briefTypes(), formatBytes(card.stored.bytes()),
                         formatSeconds(seconds)});
     }
     if (!report.prediction.isKnown()) {
@@ -129,7 +132,7 @@ std::string laneTable(const PlanReport& report) {
         auto& row = rows.emplace_back();
         row = {lane.lane.label(), lane.lane.isDisk() ? "" : lane.name, formatBytes(use.weights)};
         if (lane.lane.isDisk()) continue;
-        for (const int64_t bytes : {use.cache, use.working + use.reserve, use.total(), use.budget})
+        for (const int64_t bytes : {use.cache, use.working + use.reserve + use.forSpeedups(), use.total(), use.budget})
             row.push_back(formatBytes(bytes));
         if (!report.gaps().memory.empty()) row[3] = "not known";
     }
@@ -184,7 +187,7 @@ int planCommand(const Options& options) {
         return exitDone;
     }
     print(concat(cardTable(report), "\n", laneTable(report), "\n", verdictText(report), "\n",
-                 predictionText(report)));
+                 predictionText(report), report.isForLlamaCpp ? "" : SpeedupNotes(report.layout, report.machine, report.fit, report.prediction, nullptr).describe()));
     return exitDone;
 }
 

@@ -19,6 +19,8 @@
 #include "core/plan/cost/fit.h"
 #include "core/report/profile/refinement.h"
 #include "core/report/profile/stopped_run.h"
+#include "core/report/view/run_review.h"
+#include "core/report/view/speedup_notes.h"
 
 namespace layerlane::cli {
 namespace {
@@ -135,7 +137,8 @@ private:
     void deliver(const RunResult& result) {
         const Layout& layout = run_.layout;
         const Fit fit(run_.layoutInMemory(), run_.machine, run_.schedule.largestShape());
-        const Prediction prediction(layout, run_.machine, run_.schedule.usualShape());
+        const Prediction prediction(layout, run_.machine, run_.schedule.usualShape(), run_.fused ? nullptr : &fit);
+        const std::string deviation = RunReview(result, profile_, prediction).deviation;
         job_.project().workload.routing = result.routing;
         failures_.attempt([&] {
             job_.saveProject(run_.plan, storedReport(result, profile_, layout, prediction,
@@ -147,6 +150,7 @@ private:
             Json report =
                 runReport(result, profile_, layout, prediction, model().outline().subtree(rootModule));
             report["predicted"]["peak_bytes"] = bytesByLaneToJson(fit.peaks());
+            if (!deviation.empty()) report["deviation"] = deviation;
             report["random_weights"] = model().summary().randomWeights;
             printJson(report);
             return;
@@ -155,6 +159,8 @@ private:
         if (result.samples.size() > run_.schedule.batches.size())
             print("\n\nAll samples:\n\n" + result.output());
         print(runText(model().summary(), result, profile_, layout, fit, prediction));
+        print(SpeedupNotes(layout, run_.machine, fit, prediction, &result).describe());
+        if (!deviation.empty()) print(deviation + "\n");
     }
 
     /// Outputs are left unwritten, since a part of them could be taken for the whole.

@@ -72,6 +72,10 @@ struct Placement {
         return at({.lane = lane, .runsOn = runsOn, .promptOn = runsOn.isCpu() ? device : Lane::cpu()});
     }
 
+    /// "GPU 0", "CPU", or "CPU, prompts GPU 0".
+    std::string describeDevice() const {
+        return promptOn.isGpu() ? runsOn.label() + ", prompts " + promptOn.label() : runsOn.label();
+    }
     /// The lane that holds the module's cache, and attends to it.
     Lane cacheLane() const { return cache.isInRam ? Lane::cpu() : runsOn; }
     /// Whether the weights have to be fetched from another lane for each call.

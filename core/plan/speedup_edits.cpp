@@ -25,6 +25,12 @@ Plan withDrafts(const Plan& plan, DraftChoice choice) {
     return changed;
 }
 
+Plan withoutPromptsOnGpus(const Plan& plan) {
+    Plan changed;
+    for (const auto& [path, placement] : plan.entries()) changed.set(path, placement.withPromptsOn(Lane::cpu()));
+    return changed;
+}
+
 Layout withoutSpeedups(const Layout& layout, const Outline& outline) {
     std::vector<Placement> placements = layout.placements();
     placements.resize(outline.size());

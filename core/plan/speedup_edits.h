@@ -11,6 +11,9 @@ Plan withPacking(const Plan& plan, PackChoice choice);
 /// With Auto, any stand-ins stay.
 Plan withDrafts(const Plan& plan, DraftChoice choice);
 
+/// The plan with each prompt read where the tokens are generated.
+Plan withoutPromptsOnGpus(const Plan& plan);
+
 /// The layout as another tool would run it, with nothing packed, no stand-ins, and one device for each
 /// module. `outline` is that of the layout, with or without its draft.
 Layout withoutSpeedups(const Layout& layout, const Outline& outline);

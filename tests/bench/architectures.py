@@ -26,7 +26,8 @@ def experts(bench: Bench) -> None:
     bench.peer("write", folder=str(model), kind="AutoModelForCausalLM", config=MIXTURE, dtype="bfloat16")
     device_map = bench.folder / "experts.json"
     device_map.write_text(json.dumps({"": "cpu"} | {f"model.layers.{n}.mlp.experts": "disk" for n in range(LAYERS)}))
-    placed = ("--device-map", device_map)
+    # There is room to cache them all, and then nothing would be read.
+    placed = ("--device-map", device_map, "--no-expert-cache")
     exported = bench.cli("export", model, "--to", "accelerate", *placed)
     theirs = {"device_map": {path: lane for path, lane in exported.items() if isinstance(lane, str)}}
     results = in_turn(

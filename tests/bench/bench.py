@@ -16,6 +16,7 @@ import planning
 import quality
 import quantised
 import speed
+import speedups
 import window
 from harness import PEER_LIMIT_SECONDS, Bench, CaseError
 from shapes import MIXES
@@ -27,6 +28,10 @@ CASES = {
         speed.disk,
         speed.profiling,
         speed.large,
+        speedups.drafts,
+        speedups.packing,
+        speedups.defaults,
+        speedups.busy,
         quantised.gguf,
         quantised.gguf_disk,
         quantised.mixtures,
@@ -49,7 +54,7 @@ CASES = {
         gpus.gpu_budget,
     )
 }
-OPT_IN = {"large", "gguf_disk", "gguf_quality", "mixtures_disk"}
+OPT_IN = {"large", "drafts", "defaults", "gguf_disk", "gguf_quality", "mixtures_disk"}
 
 
 def run_case(name: str, bench: Bench) -> bool:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from harness import CLI, GIB, Bench, Figures, generating, in_turn, run_process, show_target, show_times
-from planning import MIB, compare_predictions
+from planning import MIB, Run, compare_predictions
 from shapes import SHAPES
 from speed import speed_up
 
@@ -95,7 +95,7 @@ def gpu_prediction(bench: Bench) -> None:
             (large, 2000, "--max-memory 0=8GiB"),
             (large, 8, "--max-memory 0=8GiB --runs-on 0"),
         ]
-        compare_predictions(bench, large, runs, "0", *WARM)
+        compare_predictions(bench, large, [Run(*run) for run in runs], "0", *WARM)
 
 
 def gpu_budget(bench: Bench) -> None:

@@ -30,6 +30,9 @@ GIB = 2**30
 PEER_LIMIT_SECONDS = 300
 # Most cases use this model, so it is written once and kept until the benchmark ends.
 KEPT_MODEL = ("1.1B", "sharded")
+# Random weights repeat themselves, which would flatter drafts.
+NO_DRAFTS = ("--draft", "off")
+ALL_OFF = (*NO_DRAFTS, "--pack", "off", "--no-expert-cache")
 Figures = dict[str, Any]
 
 
@@ -181,9 +184,11 @@ class Bench:
         return run_process(*self.launcher, CLI, command, model, "--json", "--threads", self.threads, *flags)
 
     def layerlane(self, model: object, prompt: int, new_tokens: int, *flags: object) -> Figures:
+        """Generates after a made-up prompt, without drafts unless the flags ask for them."""
         if self.simulates:
             prompt, new_tokens = min(prompt, 32), min(new_tokens, 3)
-        return self.cli("run", model, *generating(prompt, new_tokens), *flags)
+        drafts = () if "--draft" in flags else NO_DRAFTS
+        return self.cli("run", model, *generating(prompt, new_tokens), *drafts, *flags)
 
     def peer_command(self, name: str, **settings: object) -> list[object]:
         job = [sys.executable, HERE / "peers.py", name, json.dumps(settings | {"threads": self.threads})]

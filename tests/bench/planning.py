@@ -7,6 +7,7 @@ import subprocess
 import time
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import CLI, GIB, HERE, Bench, Figures, in_turn, show_target
 
@@ -22,6 +23,15 @@ LLAMA_405B = {
     "max_position_embeddings": 131072,
 }
 MIB = 2**20
+
+
+class Run(NamedTuple):
+    model: object
+    prompt: int
+    flags: str
+
+    def name(self) -> str:
+        return f"{Path(str(self.model)).name}, {self.prompt} tokens {self.flags}"
 
 
 def process_seconds(*words: object) -> float:
@@ -49,10 +59,8 @@ def planner(bench: Bench) -> None:
         show_target(f"an outline of {int(entries):,} entries", seconds, at_most=1)
 
 
-def compare_predictions(
-    bench: Bench, large: Path, runs: list[tuple[object, int, str]], lane: str, *common: str
-) -> None:
-    """Each run is a model, a prompt's length and flags. Memory is compared on `lane`."""
+def compare_predictions(bench: Bench, large: Path, runs: list[Run], lane: str, *common: str) -> None:
+    """Memory is compared on `lane`."""
 
     def once(model: object, length: int, flags: str) -> Figures:
         run = bench.layerlane(model, length, 12, *common, *flags.split())
@@ -68,51 +76,55 @@ def compare_predictions(
 
     margins: list[float] = []
     single_errors: list[float] = []
-    cases = {f"{Path(str(run[0])).name}, {run[1]} tokens {run[2]}": partial(once, *run) for run in runs}
+    cases = {run.name(): partial(once, *run) for run in runs}
     results = in_turn(bench.rounds, {"calibrate": lambda: bench.cli("calibrate", large)} | cases)
     print(f"\nPredicted before each run, against measured\n  {'':74}{'prompt':>8}{'token':>8}{'memory':>12}")
     for name in cases:
         errors = results[name]
         print(f"  {name:74}{errors['prompt']:+8.0%}{errors['token']:+8.0%}{errors['over'] / MIB:+8.1f} MiB")
     prompts, tokens = ([results[name][phase] for name in cases] for phase in ("prompt", "token"))
-    show_target("median error of the time per token", statistics.median(map(abs, tokens)), at_most=0.15)
+    show_target("median error of the time per token", statistics.median(map(abs, tokens)), at_most=0.1)
     print(f"  the same over single runs, not medians of rounds: {statistics.median(map(abs, single_errors)):.3f}")
-    print(f"  median error of the prompt's time: {statistics.median(map(abs, prompts)):.3f}")
+    show_target("median error of the prompt's time", statistics.median(map(abs, prompts)), at_most=0.15)
     show_target("memory over the measured, as a share of 5% or 32 MiB", max(margins), at_most=1)
     print("  never below the measured:", min(margins) >= 0)
 
 
+def varied_runs(large: Path) -> list[Run]:
+    gpt2, smollm2 = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
+    runs: list[tuple[object, int, str]] = [
+        ("demo", 8, ""),
+        ("demo", 1000, ""),
+        ("demo", 64, "--batch 16"),
+        ("demo", 8, "--max-memory cpu=60MiB"),
+        (gpt2, 8, ""),
+        (gpt2, 900, ""),
+        (gpt2, 128, "--batch 4"),
+        (gpt2, 8, "--dtype bfloat16"),
+        (gpt2, 8, "--store-as int8"),
+        (gpt2, 32, "--max-memory cpu=400MiB"),
+        (gpt2, 8, "--max-memory cpu=100MiB"),
+        (gpt2, 8, "--max-memory cpu=250MiB --disk-reads buffered"),
+        (smollm2, 8, ""),
+        (smollm2, 1500, ""),
+        (smollm2, 64, "--batch 8 --dtype float32"),
+        (smollm2, 8, "--max-memory cpu=200MiB"),
+        (smollm2, 8, "--max-memory cpu=100MiB --store-as int8"),
+        (large, 8, ""),
+        (large, 512, ""),
+        (large, 8, "--batch 3"),
+        (large, 8, "--batch 24"),
+        (large, 8, "--store-as fp8"),
+        (large, 8, f"--max-memory cpu={GIB}"),
+        (large, 8, "--max-memory cpu=1900MiB"),
+    ]
+    return [Run(*run) for run in runs]
+
+
 def prediction(bench: Bench) -> None:
     """predicted against measured time and memory, over varied runs on the CPU"""
-    gpt2, smollm2 = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
     with bench.model("1.1B", "sharded") as large:
-        runs: list[tuple[object, int, str]] = [
-            ("demo", 8, ""),
-            ("demo", 1000, ""),
-            ("demo", 64, "--batch 16"),
-            ("demo", 8, "--max-memory cpu=60MiB"),
-            (gpt2, 8, ""),
-            (gpt2, 900, ""),
-            (gpt2, 128, "--batch 4"),
-            (gpt2, 8, "--dtype bfloat16"),
-            (gpt2, 8, "--store-as int8"),
-            (gpt2, 32, "--max-memory cpu=400MiB"),
-            (gpt2, 8, "--max-memory cpu=100MiB"),
-            (gpt2, 8, "--max-memory cpu=250MiB --disk-reads buffered"),
-            (smollm2, 8, ""),
-            (smollm2, 1500, ""),
-            (smollm2, 64, "--batch 8 --dtype float32"),
-            (smollm2, 8, "--max-memory cpu=200MiB"),
-            (smollm2, 8, "--max-memory cpu=100MiB --store-as int8"),
-            (large, 8, ""),
-            (large, 512, ""),
-            (large, 8, "--batch 3"),
-            (large, 8, "--batch 24"),
-            (large, 8, "--store-as fp8"),
-            (large, 8, f"--max-memory cpu={GIB}"),
-            (large, 8, "--max-memory cpu=1900MiB"),
-        ]
-        compare_predictions(bench, large, runs, "cpu", "--simulate-gpus", "0")
+        compare_predictions(bench, large, varied_runs(large), "cpu", "--simulate-gpus", "0")
 
 
 def exports(bench: Bench) -> None:

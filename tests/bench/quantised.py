@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from harness import GIB, Bench, Figures, in_turn, show_target, show_times
+from harness import ALL_OFF, GIB, Bench, Figures, in_turn, show_target, show_times
 from memory_limit import memory_limit
 from mixture_shapes import MIXTURES
 from speed import ON_THE_CPU, speed_up
@@ -29,7 +29,7 @@ def show_prediction(bench: Bench, figures: Figures) -> None:
 def show_median_prediction(bench: Bench) -> None:
     errors = bench.gguf_prediction_errors
     what = f"median error of the time per token, over {len(errors)} GGUFs so far"
-    show_target(what, statistics.median(errors), at_most=0.15)
+    show_target(what, statistics.median(errors), at_most=0.1)
 
 
 def race_in_ram(bench: Bench, model: Path) -> dict[str, Figures]:
@@ -103,15 +103,26 @@ def mixtures(bench: Bench) -> None:
 
 
 def mixtures_disk(bench: Bench) -> None:
-    """the same two shapes with all their layers, within 8 GiB; needs 22 GB of disk"""
-    budget = GIB // 8 if bench.simulates else 8 * GIB
+    """the same two shapes with all their layers, within 7.5 GiB, against llama.cpp; may take all other free RAM"""
+    budget = GIB // 8 if bench.simulates else 15 * GIB // 2
     for shape in MIXTURES:
         with bench.mixture(shape, "whole") as model:
             size = (model / "model.gguf").stat().st_size
             bench.cli("calibrate", model / "model.gguf")
-            ours = partial(run_gguf, bench, model, 16, 16, "--max-memory", f"0=0,cpu={budget}")
-            results = in_turn(bench.rounds, {"Layerlane": ours})
-        show_times(f"{shape} shape, {size / 1e9:.2f} GB, within {budget / GIB:g} GiB: a prompt of 16", results)
+            ours = partial(run_gguf, bench, model, 16, 32, "--max-memory", f"0=0,cpu={budget}")
+            limit = nullcontext("nothing") if bench.simulates else memory_limit(bench, budget + bench.idle_bytes)
+            with limit as means:
+                results = in_turn(
+                    bench.rounds,
+                    {
+                        "Layerlane": ours,
+                        "Layerlane, all off": partial(ours, *ALL_OFF),
+                        "llama.cpp": partial(bench.run_peer, "llama.cpp", model, 16, 32, repacks=False),
+                    },
+                )
+        show_times(f"{shape} shape, {size / 1e9:.2f} GB, each held to {budget / 1e9:.2f} GB by {means}", results)
+        show_target("per token, against llama.cpp", speed_up(results, "Layerlane", "llama.cpp"), at_least=2)
+        show_target("time per token, against all off", speed_up(results, "Layerlane, all off", "Layerlane"), at_most=1.05)
         resident = results["Layerlane"]["resident_bytes"] - bench.idle_bytes
         show_target("peak resident memory less the idle engine's, against the budget", resident / budget, at_most=1)
         show_prediction(bench, results["Layerlane"])

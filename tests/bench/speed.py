@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from harness import (
+    ALL_OFF,
     GIB,
+    NO_DRAFTS,
     Bench,
     Figures,
     LowerBound,
@@ -34,6 +36,7 @@ def memory(bench: Bench) -> None:
             {
                 "Layerlane": lambda: bench.layerlane(model, 128, 32, *ON_THE_CPU),
                 "llama.cpp": lambda: bench.run_peer("llama.cpp", gguf, 128, 32),
+                "Layerlane, all off": lambda: bench.layerlane(model, 128, 32, *ON_THE_CPU, *ALL_OFF),
                 "Layerlane, int8": lambda: bench.layerlane(model, 128, 32, *ON_THE_CPU, "--store-as", "int8"),
                 "accelerate": lambda: bench.run_peer("accelerate", model, 128, 32, placement={"device_map": "cpu"}),
             },
@@ -42,7 +45,7 @@ def memory(bench: Bench) -> None:
     for peer, prompt, token in (("accelerate", 5, 1.5), ("llama.cpp", 1.3, 0.95)):
         show_target(f"prompt, against {peer}", speed_up(results, "Layerlane", peer, "prefill_seconds"), at_least=prompt)
         show_target(f"per token, against {peer}", speed_up(results, "Layerlane", peer), at_least=token)
-    show_target("per token, int8 against bf16", speed_up(results, "Layerlane, int8", "Layerlane"), at_least=1.7)
+    show_target("per token, int8 against plain bf16", speed_up(results, "Layerlane, int8", "Layerlane, all off"), at_least=1.7)
     firsts = (f"{name} {token}" for name, figures in results.items() for token in figures["token_ids"][128:129])
     print("  first new token:", ", ".join(firsts))
 
@@ -55,7 +58,7 @@ def seconds_per_byte_in_ram(bench: Bench) -> float:
 def within_budget(bench: Bench, model: Path, budget: int, tokens: int, rounds: int, computing: float) -> Figures:
     """Runs the default plan for a budget, and sets it against the disk's own rate."""
     project = bench.folder / "plan.layerlane"
-    flags = ("--max-memory", f"0=0,cpu={budget}", "--context", 8 + tokens, "-o", project)
+    flags = ("--max-memory", f"0=0,cpu={budget}", "--context", 8 + tokens, *NO_DRAFTS, "-o", project)
     plan = bench.cli("plan", model, *flags)
     spans = disk_lane_spans(model, plan["device_map"])
     results = in_turn(
@@ -90,13 +93,14 @@ def large(bench: Bench) -> None:
     with bench.model("13B", "sharded") as model:
         results = {
             "Layerlane": within_budget(bench, model, 18 * GIB, 8, 1, computing),
+            "Layerlane, all off": bench.layerlane(model, 8, 8, "--max-memory", f"0=0,cpu={18 * GIB}", *ALL_OFF),
             "accelerate": bench.run_peer("accelerate", model, 8, 8, placement=placement),
         }
     with bench.model("13B", "gguf") as gguf:
         results["llama.cpp"] = bench.run_peer("llama.cpp", gguf, 8, 8)
     show_times("13B shape, bf16, 18 GiB budget", results)
     for peer in ("accelerate", "llama.cpp"):
-        show_target(f"per token, against {peer}", speed_up(results, "Layerlane", peer), at_least=3)
+        show_target(f"per token, against {peer}", speed_up(results, "Layerlane", peer), at_least=10)
         print(f"  prompt, against {peer}: {written(speed_up(results, 'Layerlane', peer, 'prefill_seconds'), 3)}")
     with bench.model("13B", "single") as model:
         for budget, tokens in ((18 * GIB, 8), (GIB, 5)):

@@ -99,6 +99,31 @@ private Q_SLOTS:
         }
     }
 
+    void opensVersion4AndSavesItAsItWas() {
+        const std::filesystem::path sample = fixture("projects/version-4.layerlane");
+        const Project project = Project::load(sample);
+        QCOMPARE(project.model.draft, (DraftModel{DraftModel::Kind::Hub, "HuggingFaceTB/SmolLM2-135M-Instruct"}));
+        QCOMPARE(project.workload.speedups, (Speedups{PackChoice::All, DraftChoice::Self, false}));
+        QCOMPARE(*project.active().plan.find(""),
+                 (Placement{.lane = Lane::disk(), .promptOn = Lane::gpu(0), .packing = Packing::Everywhere, .hasStandIn = true}));
+        project.save(file_);
+        QCOMPARE(readTextFile(file_), readTextFile(sample));
+    }
+
+    void onlyWhatVersion4AddedNeedsIt() {
+        for (int kept = 0; kept < 4; ++kept) {
+            Project project = Project::load(fixture("projects/version-4.layerlane"));
+            if (kept != 0) project.model.draft = {};
+            if (kept != 1) project.workload.speedups = {};
+            if (kept != 2) project.active().plan = {{"", Placement::disk()}};
+            project.save(file_);
+            COMPARE_JSON(readJsonFile(file_)["version"], kept < 3 ? 4 : 1);
+            const Project saved = Project::load(file_);
+            QVERIFY(saved.model == project.model && saved.workload == project.workload &&
+                    saved.active().plan == project.active().plan);
+        }
+    }
+
     void earlierVersionsLoseNothingWhenTheyGainAConversation() {
         for (const char* name : {"version-1", "version-1-gguf", "version-1-remote", "version-2"}) {
             writeTextFile(file_, readTextFile(fixture(concat("projects/", name, ".layerlane"))));

@@ -97,14 +97,17 @@ at::Tensor madeUpIntegers(const OutlineTensor& tensor) {
         .remainder(tensor.shape[1] + 1);
 }
 
-ModelReference writeModel(const Json& config, const std::filesystem::path& folder, const std::string& dtype) {
+ModelReference writeModel(const Json& config, const std::filesystem::path& folder, const std::string& dtype,
+ const std::function<at::Tensor(const OutlineTensor&)>& values) {
     const Outline outline = outlineFor(config, "float32");
     std::vector<std::pair<std::string, at::Tensor>> tensors;
     for (const OutlineModule& module : outline.modules()) {
         for (const OutlineTensor& tensor : module.tensors) {
-            const at::Tensor values =
-                tensor.dtype == "int64" ? madeUpIntegers(tensor) : at::full(tensor.shape, 0.01);
-            if (tensor.name == tensor.storage && values.defined()) tensors.emplace_back(tensor.name, values);
+            if (tensor.name != tensor.storage) continue;
+            const at::Tensor made = tensor.dtype == "int64" ? madeUpIntegers(tensor)
+                                    : values                ? values(tensor)
+                                                            : at::full(tensor.shape, 0.01);
+            if (made.defined()) tensors.emplace_back(tensor.name, made);
         }
     }
     saveTensors(folder / "model.safetensors", tensors);

@@ -140,8 +140,9 @@ Outline outlineFor(const Json& config, const std::string& dtype = "bfloat16");
 /// For a tensor of integers in a made-up checkpoint. A table of experts names one more than a token gets. A
 /// list of constants is undefined, to be left out, since the model then works it out from its config.
 at::Tensor madeUpIntegers(const OutlineTensor& tensor);
-/// Writes that model, with constant weights.
-ModelReference writeModel(const Json& config, const std::filesystem::path& folder, const std::string& dtype);
+/// Writes that model, with constant weights unless `values` makes others.
+ModelReference writeModel(const Json& config, const std::filesystem::path& folder, const std::string& dtype,
+                          const std::function<at::Tensor(const OutlineTensor&)>& values = {});
 /// A random place for every module that owns tensors.
 Plan randomPlan(const Outline& outline, const std::vector<Lane>& devices, std::mt19937& random);
 

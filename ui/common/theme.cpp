@@ -91,6 +91,14 @@ QColor workingColor() {
     return QRgb(0x9AA0A6);
 }
 
+QColor speedupColor(Lane lane, const QPalette& palette) {
+    return blend(palette.color(QPalette::Base), laneColor(lane), 0.45F);
+}
+
+QColor hitColor() {
+    return QRgb(0xD6336C);
+}
+
 QColor problemColor() {
     return QRgb(isDarkTheme() ? 0xFF8A4C : 0xC24E00);
 }

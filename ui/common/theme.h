@@ -20,6 +20,10 @@ QColor laneColor(Lane lane);
 QColor seriesColor(const LayerSeries& series);
 QColor cacheColor();
 QColor workingColor();
+/// For what a lane holds of the slower ones: stand-ins and cached experts.
+QColor speedupColor(Lane lane, const QPalette& palette);
+/// For an expert that was found in a cache.
+QColor hitColor();
 QColor problemColor();
 /// For a plan that is drawn over the active one.
 QColor planColor(size_t index);

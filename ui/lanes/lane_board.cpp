@@ -109,8 +109,8 @@ void LaneBoard::refreshVerdict() {
 void LaneBoard::refreshSpeed() {
     const Prediction& prediction = document_.prediction();
     if (prediction.isKnown()) {
-        predicted_->setText(tr("Predicted: %1 per %2, limited by %3")
-                                .arg(secondsText(prediction.token.seconds()), prediction.unit(),
+        predicted_->setText((prediction.drafts ? tr("Predicted: %1 per %2 with drafts, limited by %3") : tr("Predicted: %1 per %2, limited by %3"))
+                                .arg(secondsText(prediction.secondsPerToken()), prediction.unit(),
                                      toQt(prediction.token.limit.describe())));
         predicted_->setToolTip(plainToolTip(
             tr("Predicted %1:\n%2")
@@ -121,7 +121,7 @@ void LaneBoard::refreshSpeed() {
     }
 
     const Measurement* run = document_.measurement();
-    const bool isCurrent = run != nullptr && run->isOf(document_.plan(), document_.isFused());
+    const bool isCurrent = document_.currentMeasurement() != nullptr;
     measured_->setForegroundRole(isCurrent ? QPalette::WindowText : QPalette::PlaceholderText);
     if (run == nullptr) {
         const QString hint =

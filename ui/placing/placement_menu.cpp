@@ -47,17 +47,22 @@ void addRunsOnActions(QMenu& menu, Document& document) {
         modules, [&](ModuleId id) { return layout.laneOf(id).value_or(Lane::cpu()).isGpu(); });
     if (document.machine().gpuCount() == 0 || allOnGpus) return;
     auto* group = new QActionGroup(&menu);
+    const auto offer = [&](const QString& text, Lane device, Lane promptOn) {
+        QAction* action = menu.addAction(text, &document, [&document, modules, device, promptOn] {
+            edits::runOn(document, modules, device, promptOn);
+        });
+        action->setCheckable(true);
+        action->setChecked(std::ranges::all_of(modules, [&](ModuleId id) {
+            return layout[id].runsOn == device && layout[id].promptOn == promptOn;
+        }));
+        group->addAction(action);
+    };
     for (const MachineLane& each : document.machine().lanes) {
         const Lane lane = each.lane;
-        if (lane.isDisk()) continue;
-        QAction* action =
-            menu.addAction(lane.isGpu() ? QObject::tr("Stream to %1 to Run").arg(toQt(lane.label()))
-                                        : QObject::tr("Run on the CPU"),
-                           &document, [&document, modules, lane] { edits::runOn(document, modules, lane); });
-        action->setCheckable(true);
-        action->setChecked(
-            std::ranges::all_of(modules, [&](ModuleId id) { return layout[id].runsOn == lane; }));
-        group->addAction(action);
+        if (lane.isCpu()) offer(QObject::tr("Run on the CPU"), lane, lane);
+        if (!lane.isGpu()) continue;
+        offer(QObject::tr("Stream to %1 to Run").arg(toQt(lane.label())), lane, Lane::cpu());
+        offer(QObject::tr("Stream to %1 for Prompts Only").arg(toQt(lane.label())), Lane::cpu(), lane);
     }
 }
 

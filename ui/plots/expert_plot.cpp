@@ -23,7 +23,10 @@ ExpertPlot::ExpertPlot(Document& document, QWidget* parent)
 }
 
 void ExpertPlot::refresh() {
-    routing_ = document_.workload().routing;
+    const Measurement* run = document_.measurement();
+    routing_ = run != nullptr && !run->routing.isEmpty() ? run->routing : document_.workload().routing;
+    showsHits_ = document_.currentMeasurement() != nullptr && !document_.fit().cachedExperts().empty() &&
+                 !routing_.misses().empty();
     rebuild();
 }
 
@@ -39,11 +42,15 @@ QImage ExpertPlot::drawCells() const {
     for (const auto& experts : mixtures) {
         for (const ModuleId id : experts) {
             const OutlineModule& expert = document_.outline()[id];
+            const ExpertUse use = useOf(routing_, expert);
+            const Placement& placement = document_.layout()[id];
+            QColor color = laneColor(placement.lane);
+            if (showsHits_ && placement.isStreamed() && use.count > 0)
+                color = blend(hitColor(), color, static_cast<float>(use.misses) / static_cast<float>(use.count));
             // The faintest still shows its lane.
-            const double heat = 0.1 + 0.9 * useOf(routing_, expert).share / std::max(most, 1e-9);
+            const double heat = 0.1 + 0.9 * use.share / std::max(most, 1e-9);
             image.setPixelColor(expert.mixture, image.height() - 1 - expert.expert,
-                                blend(palette().color(QPalette::Base), laneColor(document_.layout()[id].lane),
-                                      static_cast<float>(heat)));
+                                blend(palette().color(QPalette::Base), color, static_cast<float>(heat)));
         }
     }
     return image;
@@ -59,6 +66,8 @@ void ExpertPlot::rebuild() {
         for (const auto& [lane, share] : shareOfChoicesByLane(routing_, document_.layout()))
             key.push_back({tr("%1: %2% of choices").arg(toQt(lane.label())).arg(std::lround(100 * share)),
                            laneColor(lane)});
+        if (const auto hits = showsHits_ ? shareOfHits(routing_, document_.layout()) : std::nullopt)
+            key.push_back({tr("Cache hits: %1%").arg(std::lround(100 * *hits)), hitColor()});
     }
     const auto names = QSharedPointer<QCPAxisTickerText>::create();
     const double room = std::max(1, width() / (fontMetrics().height() * 6));
@@ -91,9 +100,11 @@ QString ExpertPlot::describeAt(const QPoint& position) const {
     if (!id) return {};
     const OutlineModule& expert = document_.outline()[*id];
     const ExpertUse use = useOf(routing_, expert);
-    return tr("%1\nChosen %2 times, %3% of its layer's choices\n%4")
+    const bool isCached = showsHits_ && document_.layout()[*id].isStreamed();
+    return tr("%1\nChosen %2 times, %3% of its layer's choices\n%4%5")
         .arg(toQt(expert.path), QString::number(use.count), QString::number(100 * use.share, 'f', 1),
-             toQt(document_.layout()[*id].lane.label()));
+             toQt(document_.layout()[*id].lane.label()),
+ isCached ? tr(", found in the cache %1 times").arg(use.count - use.misses) : QString());
 }
 
 void ExpertPlot::clickAt(const QPoint& position) {

@@ -6,7 +6,7 @@
 namespace layerlane::ui {
 
 /// A heat map of how often the latest run chose each expert: a column for each layer, in the colour of each
-/// expert's lane.
+/// expert's lane, or in that of hits as far as a cache served it.
 class ExpertPlot : public Plot {
     Q_OBJECT
 
@@ -33,6 +33,7 @@ private:
     QCPItemPixmap* cells_;
     /// As of the last refresh, so that the plot can be held still.
     Routing routing_;
+    bool showsHits_ = false;
 };
 
 }  // namespace layerlane::ui

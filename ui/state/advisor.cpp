@@ -16,10 +16,12 @@ void Advisor::begin() {
     if (isOvertaken_) return;
     MachineSettings unbudgeted = document_.revision().machine;
     unbudgeted.budgets.clear();
+    const Measurement* run = document_.currentMeasurement();
     thread_.reset(
         QThread::create([this, now = document_.situation(), roomiest = document_.computer().with(unbudgeted),
-                         limit = document_.model().positionLimit, unknowns = document_.model().unknowns] {
-            upcoming_ = {findProblems(now, roomiest, unknowns),
+                         limit = document_.model().positionLimit, unknowns = document_.model().unknowns,
+ review = run != nullptr ? run->review() : std::nullopt] {
+            upcoming_ = {findProblems(now, roomiest, unknowns, review),
                          longestContext(now.layoutInMemory(), now.machine, now.workload, limit)};
         }));
     connect(thread_.get(), &QThread::finished, this, &Advisor::collect);

@@ -30,22 +30,23 @@ public:
         : QUndoCommand(label),
           document_(document),
           context_(std::exchange(revision.context, std::nullopt)),
+          speedups_(std::exchange(revision.speedups, std::nullopt)),
           revision_(std::move(revision)) {}
 
     void undo() override { redo(); }
     void redo() override {
         std::swap(revision_, document_.revision_);
-        if (context_) {
-            std::swap(*context_, document_.project_.workload.context);
-            emit document_.workloadChanged();
-        }
+        if (context_) std::swap(*context_, document_.project_.workload.context);
+        if (speedups_) std::swap(*speedups_, document_.project_.workload.speedups);
         document_.recalculate();
+        if (context_ || speedups_) emit document_.workloadChanged();
         emit document_.revised();
     }
 
 private:
     Document& document_;
     std::optional<int64_t> context_;
+    std::optional<Speedups> speedups_;
     Revision revision_;
 };
 
@@ -144,6 +145,13 @@ void Document::select(ModuleIds modules) {
 QString Document::describe(const ModuleIds& modules) const {
     return modules.size() == 1 ? toQt(outline().shortName(modules.front()))
                                : tr("%1 modules").arg(modules.size());
+}
+
+const Measurement* Document::currentMeasurement() const {
+    const Measurement* run = measurement();
+    const bool isCurrent =
+        run != nullptr && run->isOf(plan(), isFused()) && run->prediction.shape.speedups == workload().speedups;
+    return isCurrent ? run : nullptr;
 }
 
 void Document::adoptRates(const Machine& refined) {

@@ -31,8 +31,9 @@ struct Revision {
     std::vector<Entry> plans;
     size_t activeIndex = 0;
     MachineSettings machine;
-    /// The workload is typed rather than edited in steps, so this is here only when a step changes it.
+    /// The workload is typed rather than edited in steps, so these are here only when a step changes them.
     std::optional<int64_t> context;
+    std::optional<Speedups> speedups;
 
     bool operator==(const Revision&) const = default;
     Entry& active() { return plans.at(activeIndex); }
@@ -94,6 +95,8 @@ public:
     const RunLog& runs() const { return runs_; }
     /// The active plan's latest run, which may be of its earlier placements; or null.
     const Measurement* measurement() const { return runs_.latestOf(revision_.active().id); }
+    /// The same, but null if the plan has changed since.
+    const Measurement* currentMeasurement() const;
     /// Also refines the rates by it, and keeps its use of experts for the planner.
     void finishRun(const RunResult& result, Words words);
     /// Keeps the figures of a run that was stopped, or failed.
@@ -106,6 +109,8 @@ public:
     ConversationLog& conversation() { return conversation_; }
 
     bool isModified() const { return isUnsaved_ || !history_.isClean(); }
+    /// Whether it holds anything that the user chose, as against what opening the model gave.
+    bool isUsers() const { return isModified() || !file_.isEmpty(); }
     void markUnsaved();
     /// As it would be saved.
     Project snapshot() const;

@@ -7,6 +7,7 @@
 #include "core/plan/stored_summary.h"
 #include "core/report/view/cache_card.h"
 #include "ui/common/text.h"
+#include "core/plan/speedup_edits.h"
 
 namespace layerlane::ui::edits {
 namespace {
@@ -41,9 +42,10 @@ void move(Document& document, const ModuleIds& modules, Lane lane) {
                     withPlan(document, movedToLane(document.plan(), document.layout(), modules, lane)));
 }
 
-void runOn(Document& document, const ModuleIds& modules, Lane device) {
-    document.commit(Document::tr("Run %1 on %2").arg(document.describe(modules), toQt(device.label())),
-                    withPlan(document, runningOn(document.plan(), document.layout(), modules, device)));
+void runOn(Document& document, const ModuleIds& modules, Lane device, Lane promptOn) {
+    const Placement place{.runsOn = device, .promptOn = promptOn};
+    document.commit(Document::tr("Run %1 on %2").arg(document.describe(modules), toQt(place.describeDevice())),
+                    withPlan(document, runningOn(document.plan(), document.layout(), modules, device, promptOn)));
 }
 
 void storeAs(Document& document, const ModuleIds& modules, Precision precision) {
@@ -89,8 +91,22 @@ void setFused(Document& document, bool fused) {
     document.commit(fused ? Document::tr("Fuse") : Document::tr("Reverse fusing"), std::move(revision));
 }
 
+void chooseSpeedups(Document& document, const Speedups& speedups) {
+    const Speedups& before = document.workload().speedups;
+    if (speedups == before) return;
+    Revision revision = document.revision();
+    revision.speedups = speedups;
+    for (Revision::Entry& entry : revision.plans) {
+        if (speedups.pack != before.pack) entry.plan = withPacking(entry.plan, speedups.pack);
+        if (speedups.draft != before.draft) entry.plan = withDrafts(entry.plan, speedups.draft);
+    }
+    document.commit(Document::tr("Change the speed-ups"), std::move(revision));
+}
+
 void importPlan(Document& document, const Plan& imported) {
-    document.commit(Document::tr("Import device map"), withPlan(document, imported));
+    const Speedups& speedups = document.workload().speedups;
+    document.commit(Document::tr("Import device map"),
+                    withPlan(document, withDrafts(withPacking(imported, speedups.pack), speedups.draft)));
 }
 
 void applyFix(Document& document, const Problem::Fix& fix) {

@@ -7,7 +7,8 @@
 namespace layerlane::ui::edits {
 
 void move(Document& document, const ModuleIds& modules, Lane lane);
-void runOn(Document& document, const ModuleIds& modules, Lane device);
+/// `promptOn` is a GPU only if `device` is the CPU.
+void runOn(Document& document, const ModuleIds& modules, Lane device, Lane promptOn = Lane::cpu());
 void storeAs(Document& document, const ModuleIds& modules, Precision precision);
 /// Does nothing where withCacheMoved() gives nothing.
 void moveCache(Document& document, Lane from, Lane to);
@@ -18,6 +19,8 @@ void togglePin(Document& document, const ModuleIds& modules);
 bool arePinned(const Document& document, const ModuleIds& modules);
 void placeAutomatically(Document& document, Strategy strategy, bool forAccelerate);
 void setFused(Document& document, bool fused);
+/// Every plan follows the choices that changed.
+void chooseSpeedups(Document& document, const Speedups& speedups);
 void importPlan(Document& document, const Plan& imported);
 void applyFix(Document& document, const Problem::Fix& fix);
 

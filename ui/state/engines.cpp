@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/strings.h"
 #include "ui/state/known_hosts.h"
+#include "ui/state/chosen_threads.h"
 
 namespace layerlane::ui {
 namespace {
@@ -27,6 +28,8 @@ EngineCommand Engines::commandFor(const QString& host) const {
 
 EngineClient& Engines::on(const QString& host) {
     EngineCommand command = commandFor(host);
+    if (const int threads = chosenThreads(host); threads > 0)
+        command.arguments << "--threads" << QString::number(threads);
     EngineClient*& client = clients_[host];
     if (client != nullptr && client->command().arguments == command.arguments) return *client;
     if (client != nullptr) dismissClient(client);

@@ -61,6 +61,13 @@ void RunLog::add(const std::vector<CallShapes>& calls) {
     emit shapesArrived();
 }
 
+void RunLog::add(const Routing& routing) {
+    Measurement* run = running();
+    if (run == nullptr) return;
+    run->routing = routing;
+    emit changed();
+}
+
 const Measurement* RunLog::finish(const RunResult& result, const std::string& dtype, Words words) {
     Measurement* run = running();
     if (run == nullptr) return nullptr;

@@ -35,6 +35,7 @@ public:
     void add(const std::vector<CallRecord>& records);
     void add(const TracePiece& piece);
     void add(const std::vector<CallShapes>& calls);
+    void add(const Routing& routing);
     /// Null if no run was begun.
     const Measurement* finish(const RunResult& result, const std::string& dtype, Words words);
     /// For a run that has ended without a result. False if it left no figures that are worth saving.

@@ -10,6 +10,8 @@
 #include "core/report/view/relinking.h"
 #include "core/report/view/turns.h"
 #include "ui/common/text.h"
+#include "core/plan/speedup_edits.h"
+#include "ui/state/chosen_threads.h"
 
 namespace layerlane::ui {
 namespace {
@@ -35,6 +37,22 @@ Project withChosenAdapter(Project project, const std::string& text) {
         adapter.location = protocol::withoutTilde(text);
     if (adapter == earlier) return project;
     for (NamedPlan& plan : project.plans) plan.result = nullptr;
+    return project;
+}
+
+Project withChosenDraft(Project project, const std::string& text) {
+    DraftModel draft;
+    if (!project.host.empty() && (text.starts_with('/') || text.starts_with('~'))) {
+        draft = {DraftModel::Kind::Path, protocol::withoutTilde(text)};
+    } else if (!text.empty()) {
+        draft = DraftModel::parse(text);
+    }
+    if (std::exchange(project.model.draft, draft) == draft) return project;
+    for (NamedPlan& plan : project.plans) plan.result = nullptr;
+    if (text.empty()) return project;
+    project.workload.speedups.draft = DraftChoice::Auto;
+    // A draft leaves no use for stand-ins.
+    for (NamedPlan& plan : project.plans) plan.plan = withDrafts(plan.plan, DraftChoice::Off);
     return project;
 }
 
@@ -107,11 +125,28 @@ void Workbench::chooseAdapter(const QString& adapter) {
     });
 }
 
+void Workbench::chooseDraft(const QString& draft) {
+    if (!document_) return;
+    const bool isUsers = document_->isUsers();
+    beginOpening([&] {
+        Project project = withChosenDraft(document_->snapshot(), draft.toStdString());
+        // A plan that nobody has touched is made anew, with room for the draft.
+        if (!isUsers) project.plans = {NamedPlan()};
+        return Opening{project, document_->file(), true};
+    });
+}
+
+void Workbench::chooseThreads(int threads) {
+    if (!document_ || threads == chosenThreads(host_)) return;
+    stop();
+    rememberThreads(host_, threads);
+    beginOpening([&] { return Opening{document_->snapshot(), document_->file(), document_->isUsers()}; });
+}
+
 void Workbench::refreshModel() {
     if (!document_) return;
-    const bool isUsers = document_->isModified() || !document_->file().isEmpty();
     beginOpening(
-        [&] { return Opening{document_->snapshot(), document_->file(), isUsers, {}, /*refreshes=*/true}; });
+        [&] { return Opening{document_->snapshot(), document_->file(), document_->isUsers(), {}, /*refreshes=*/true}; });
 }
 
 void Workbench::retryWith(const QString& model) {
@@ -130,7 +165,7 @@ void Workbench::moveTo(const QString& host) {
     }
     Project project = movedTo(document_->snapshot(), host);
     // A plan that nobody has touched was only ever meant for the other computer.
-    const bool isUsers = document_->isModified() || !document_->file().isEmpty();
+    const bool isUsers = document_->isUsers();
     if (!isUsers) project.plans = {NamedPlan()};
     beginOpening([&] { return Opening{project, document_->file(), isUsers}; });
 }
@@ -205,7 +240,7 @@ void Workbench::ask(size_t turn, const QString& question) {
     if (settings.maxNewTokens > 0) job.maxNewTokens = settings.maxNewTokens;
     // A turn seldom fills the context, and takes up where the one before it ended.
     beginMeasuring(
-        {.promptTokens = contextUsed(log.exchanges()) + 1, .newTokens = job.workload.maxNewTokens});
+        {.promptTokens = contextUsed(log.exchanges()) + 1, .newTokens = job.workload.maxNewTokens, .speedups = job.workload.speedups});
     request(Operation::Answering, std::move(job), tr("Starting"));
 }
 
@@ -220,7 +255,7 @@ void Workbench::serve(int port) {
 
 bool Workbench::servesAsPlanned() const {
     const Workload& planned = document_->workload();
-    return planned.context == running_.workload.context &&
+    return planned.context == running_.workload.context && planned.speedups == running_.workload.speedups &&
            planned.chunkTokens == running_.workload.chunkTokens && document_->isFused() == running_.fused;
 }
 

@@ -28,7 +28,7 @@ public:
     /// Whether the document is about to be replaced.
     bool isOpening() const { return isBusy() && operation_ == Operation::Opening; }
     bool isServing() const { return isBusy() && operation_ == Operation::Serving; }
-    /// Whether what cannot change while it serves is still as the document has it: context, chunk and fusing.
+    /// Whether what cannot change while it serves is still as the document has it: context, chunk, speed-ups and fusing.
     bool servesAsPlanned() const;
 
     // If one of these fails, the old document stays.
@@ -39,6 +39,10 @@ public:
     void relink(const QString& model);
     /// Gives it that adapter: a folder, a Hub id, "none", or nothing for the one in the model's own folder.
     void chooseAdapter(const QString& adapter);
+    /// Gives it that draft: a smaller model, "head", or nothing for none.
+    void chooseDraft(const QString& draft);
+    /// Starts the engine of the document's computer anew, with so many threads; 0 leaves it to the engine.
+    void chooseThreads(int threads);
     /// Opens its model again, at the newest commit of whatever it takes from the Hub.
     void refreshModel();
     /// Like relink(), for the project whose model has just failed to open.
@@ -133,6 +137,7 @@ private:
     void handle(const protocol::CallRecords& batch) { document_->runs().add(batch.records); }
     void handle(const protocol::Traced& traced) { document_->runs().add(traced.piece); }
     void handle(const protocol::Shapes& shapes) { document_->runs().add(shapes.calls); }
+    void handle(const protocol::Routed& routed) { document_->runs().add(routed.routing); }
     void handle(const protocol::Replanned& replanned);
     void handle(const protocol::Text& text) { emit textArrived(QString::fromStdString(text.text)); }
     void handle(const protocol::Said& said) { document_->conversation().add(said); }

@@ -23,7 +23,7 @@ using Column = ModuleTreeModel::Column;
 
 /// The most useful first, each with text as wide as its cells.
 constexpr std::array<std::pair<Column, const char*>, 6> optionalColumns{
-    {{Column::LaneColumn, "MGPU 00"},
+    {{Column::LaneColumn, "Mnot loaded"},
      {Column::SizeColumn, "0.00 MiB"},
      {Column::TimeColumn, "00.0 ms"},
      {Column::DTypeColumn, "Q4_K, Q6_K"},

@@ -18,6 +18,7 @@ RunSchedule scheduleFor(OpenModel& model, const Subject& subject) {
     Workload workload;
     workload.maxNewTokens = subject.newTokens;
     workload.chunkTokens = subject.chunkTokens;
+    workload.speedups = subject.speedups;
     workload.batch = subject.isPadded ? 2 : 1;
     if (!subject.config.is_null()) {
         for (int64_t index = 0; index < subject.promptTokens; ++index)
@@ -39,8 +40,7 @@ RunSchedule scheduleFor(OpenModel& model, const Subject& subject) {
 Trial::Trial(const Check& check, const Subject& subject, MachineSettings settings)
     : progress_(check.progress()),
       settings_(std::move(settings)),
-      precision_(subject.precision),
-      cache_(subject.cache) {
+      subject_(subject) {
     // Among the caches, since the system's temporary folder may be in RAM. The files are deleted as soon as
     // they are open, so that not even a crash leaves them behind.
     createFolder(ownCacheFolder());
@@ -61,9 +61,11 @@ Layout Trial::layout() const {
 
 void Trial::place(const std::vector<Placement>& places) {
     const auto asSubjectWants = [&](Placement place) {
-        if (place.precision == Precision::Model) place.precision = precision_;
-        place.cache = cache_;
-        return place;
+        if (place.precision == Precision::Model) place.precision = subject_.precision;
+        place.cache = subject_.cache;
+        place.packing = subject_.packing;
+        place.hasStandIn = subject_.speedups.draft == DraftChoice::Self;
+        return subject_.sendsPrompts ? place.withPromptsOn(Lane::gpu(0)) : place;
     };
     Plan plan{{"", asSubjectWants(places.front())}};
     size_t next = 0;

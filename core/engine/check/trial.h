@@ -27,6 +27,10 @@ struct Subject {
     Precision precision = Precision::Model;
     int64_t chunkTokens = RunShape::usualChunk;
     CachePlacement cache;
+    Packing packing = Packing::OnCpu;
+    /// Whether what runs on the CPU goes to GPU 0 for the prompt.
+    bool sendsPrompts = false;
+    Speedups speedups = Speedups::unasked();
 };
 
 /// An engine with a subject open on it, which runs just as it would for a user.
@@ -57,8 +61,7 @@ public:
 private:
     Progress progress_;
     MachineSettings settings_;
-    Precision precision_;
-    CachePlacement cache_;
+    Subject subject_;
     Engine engine_;
     OpenModel* model_ = nullptr;
     RunSchedule schedule_;

@@ -1,5 +1,7 @@
 #include "core/engine/measure/calibration.h"
 
+#include <ATen/Parallel.h>
+
 #include <chrono>
 
 #include "core/base/log.h"
@@ -9,6 +11,7 @@
 #include "core/device/memory.h"
 #include "core/device/out_of_memory.h"
 #include "core/engine/measure/rate_probes.h"
+#include "core/kernels/cpu/threads.h"
 
 namespace layerlane {
 namespace {
@@ -90,7 +93,11 @@ void calibrate(Machine& computer, const Machine& budgets, const std::vector<Tens
         try {
             lane.rates = lane.lane.isDisk() ? measureDisk(tensors, hasRoom(budgets, Lane::cpu(), probeBytes))
                                             : measureDevice(lane.lane);
-            stored.save(lane.rates);
+            if (threadsInUse() == at::get_num_threads()) {
+                stored.save(lane.rates);
+            } else if (measure == Measure::Everything) {
+                warn(concat(lane.lane.label(), "'s speed is not kept, since other programs were busy."));
+            }
         } catch (const std::exception& error) {
             warn(concat(lane.lane.label(), "'s speed could not be measured and kept: ", messageOf(error)));
         }

@@ -42,16 +42,16 @@ ExpertShelves::ExpertShelves(const Layout& layout, Lane lane, int64_t room) {
     for (Shelf& shelf : shelves_) {
         if (shelf.experts == 0 || room <= 0) continue;
         const double share = std::min(static_cast<double>(room) / static_cast<double>(wanted), 1.0);
-        shelf.slots = static_cast<int64_t>(share * static_cast<double>(shelf.experts));
-        shelf.slots = std::min(shelf.slots, room / shelf.slotBytes);
-        room -= shelf.slots * shelf.slotBytes;
+        shelf.slotCount = static_cast<int64_t>(share * static_cast<double>(shelf.experts));
+        shelf.slotCount = std::min(shelf.slotCount, room / shelf.slotBytes);
+        room -= shelf.slotCount * shelf.slotBytes;
         wanted -= shelf.experts * shelf.slotBytes;
     }
 }
 
 int64_t ExpertShelves::bytes() const {
     int64_t total = 0;
-    for (const Shelf& shelf : shelves_) total += shelf.slots * shelf.slotBytes;
+    for (const Shelf& shelf : shelves_) total += shelf.slotCount * shelf.slotBytes;
     return total;
 }
 
@@ -60,7 +60,7 @@ int64_t ExpertShelves::reservedBytes(AllocatorKind allocator) const {
     GpuReservation reservation(allocator);
     int64_t total = 0;
     for (const Shelf& shelf : shelves_) {
-        for (int64_t slot = 0; slot < shelf.slots; ++slot) {
+        for (int64_t slot = 0; slot < shelf.slotCount; ++slot) {
             for (const int64_t size : shelf.tensors) total += reservation.add(size);
         }
     }

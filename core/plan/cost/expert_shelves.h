@@ -25,7 +25,7 @@ public:
         /// The sizes of the largest one's tensors, and their sum.
         std::vector<int64_t> tensors;
         int64_t slotBytes = 0;
-        int64_t slots = 0;
+        int64_t slotCount = 0;
     };
 
     /// Every shelf gets about the same share of its experts, within `room` bytes for all.

@@ -19,8 +19,9 @@ struct LaneUse {
     /// The cache of experts. It takes only what the rest leaves, so no plan fails to fit because of it.
     int64_t experts = 0;
 
+    int64_t forSpeedups() const { return drafting + experts; }
     /// The allocator's peak, which is the figure that a run measures.
-    int64_t peak() const { return weights + cache + working + drafting + experts; }
+    int64_t peak() const { return weights + cache + working + forSpeedups(); }
     /// What must be within the budget.
     int64_t total() const { return peak() + reserve; }
     /// What other weights could still take; negative if it is over its budget.

@@ -22,6 +22,8 @@ struct ModuleTimes {
     double disk = 0;
 
     double wait() const { return transfer + disk; }
+    /// Whether so much of it is waiting that a faster disk would be felt.
+    bool isHeldUpByDisk() const { return disk > 0.2 * total(); }
     double total() const { return compute + wait(); }
 
     ModuleTimes& operator+=(const ModuleTimes& other) {

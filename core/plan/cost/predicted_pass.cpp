@@ -69,6 +69,7 @@ public:
         if (ring_ > 0 && result_.diskBytes > 0 && !buffered_) addDiskWaits(reads);
         addUp(rootModule);
 
+        if (!result_.modules[rootModule].isHeldUpByDisk()) devices_.erase(Lane::disk());
         double longest = -1;
         for (const auto& [lane, device] : devices_) {
             for (size_t kind = 0; kind < device.busy.size(); ++kind) {

@@ -27,6 +27,7 @@ std::optional<Measurement> Measurement::stored(const Outline& outline, const Nam
         measurement.profile = RunProfile::fromJson(view["modules"], outline);
         measurement.simulated = view["figures"].textOr("") == "simulated";
         measurement.fused = view["fused"].flagOr(false);
+        if (result) measurement.routing = result->routing;
         measurement.result = std::move(result);
         return measurement;
     } catch (const InputError&) {
@@ -38,6 +39,10 @@ std::optional<double> Measurement::secondsPerToken() const {
     if (result) return prediction.generates ? result->secondsPerToken : result->prefillSeconds;
     const RunProfile::Entry& whole = profile[rootModule];
     return whole.generationSteps > 0 ? std::optional(whole.times(Phase::Generation).total()) : std::nullopt;
+}
+
+std::optional<RunReview> Measurement::review() const {
+    return result ? std::optional(RunReview(*result, profile, prediction)) : std::nullopt;
 }
 
 Measurement Measurement::continuedWith(const Plan& other, const Machine& now) const {
@@ -52,6 +57,7 @@ Measurement Measurement::continuedWith(const Plan& other, const Machine& now) co
 
 void Measurement::finish(const RunResult& finished) {
     result = finished;
+    routing = finished.routing;
     prediction = Prediction(layout, machine, finished.shape());
 }
 

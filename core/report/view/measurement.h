@@ -6,6 +6,7 @@
 #include "core/plan/project/project.h"
 #include "core/report/profile/run_result.h"
 #include "core/report/profile/trace.h"
+#include "core/report/view/run_review.h"
 
 namespace layerlane {
 
@@ -27,6 +28,8 @@ struct Measurement {
     RunProfile profile;
     Trace trace;
     std::map<std::pair<ModuleId, Phase>, CallShapes> shapes;
+    /// The use of experts so far.
+    Routing routing;
     /// When in the trace the plan changed.
     std::vector<double> replannedAt;
     /// Nothing until the run has finished.
@@ -37,6 +40,9 @@ struct Measurement {
     /// The median once the run has finished, and the mean until then. For a model that does not generate,
     /// that of its one pass.
     std::optional<double> secondsPerToken() const;
+
+    /// Nothing until the run has finished.
+    std::optional<RunReview> review() const;
 
     /// The same run, going on under another plan. Only the trace and the shapes carry over.
     Measurement continuedWith(const Plan& other, const Machine& now) const;

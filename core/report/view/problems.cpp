@@ -34,7 +34,8 @@ Layout noFinerThan(Precision precision, const Layout& layout) {
 
 class ProblemFinder {
 public:
-    ProblemFinder(const Situation& now, const Machine& roomiest) : now_(now), roomiest_(roomiest) {}
+    ProblemFinder(const Situation& now, const Machine& roomiest, const std::optional<RunReview>& review)
+ : now_(now), roomiest_(roomiest), review_(review ? &*review : nullptr) {}
 
     std::vector<Problem> find() {
         try {
@@ -47,7 +48,15 @@ public:
         for (const MachineLane& lane : now_.machine.lanes) {
             if (lane.lane.isGpu() && !computesOn(now_.layout, lane.lane)) addIdleGpu(lane.lane);
         }
-        if (now_.prediction.isKnown() && isDiskBound(now_)) addDiskBound();
+        if (review_ != nullptr && review_->times) {
+            if (review_->times->isHeldUpByDisk())
+                addDiskBound(review_->diskBytes, concat(", and the last run waited for it for ",
+                    formatSeconds(review_->times->disk), " of ", formatSeconds(review_->times->total())));
+        } else if (now_.prediction.isKnown() && isDiskBound(now_)) {
+            addDiskBound(now_.prediction.token.diskBytes, "");
+        }
+        if (review_ != nullptr && !review_->deviation.empty())
+            problems_.push_back({Problem::Kind::OffPrediction, review_->deviation});
         // llama.cpp always keeps a table in RAM, and a copy of it for a head on a card.
         if (now_.outline().naming() == Naming::Gguf) return std::move(problems_);
         std::map<std::string_view, std::vector<ModuleId>> ties;
@@ -172,10 +181,10 @@ private:
             {Problem::Kind::IdleGpu, std::move(text), Fix{"Use " + gpu.label(), best().plan}});
     }
 
-    void addDiskBound() {
+    void addDiskBound(int64_t bytes, const std::string& wait) {
         Problem problem{Problem::Kind::DiskBound,
-                        concat("The disk sets the pace: ", formatBytes(now_.prediction.token.diskBytes),
-                               " is read for every ", now_.prediction.unit(), ". ")};
+                        concat("The disk sets the pace: ", formatBytes(bytes),
+                               " is read for every ", now_.prediction.unit(), wait, ". ")};
         if (gains(best())) {
             problem.text += concat("Another plan is ", gainOf(best()), ".");
             problem.fix = Fix{"Auto-place", best().plan};
@@ -219,6 +228,7 @@ private:
 
     const Situation& now_;
     const Machine& roomiest_;
+    const RunReview* review_;
     std::optional<Situation> best_;
     std::vector<Problem> problems_;
 };
@@ -226,8 +236,8 @@ private:
 }  // namespace
 
 std::vector<Problem> findProblems(const Situation& now, const Machine& roomiest,
-                                  const std::vector<std::string>& unknowns) {
-    std::vector<Problem> problems = ProblemFinder(now, roomiest).find();
+                                  const std::vector<std::string>& unknowns, const std::optional<RunReview>& review) {
+    std::vector<Problem> problems = ProblemFinder(now, roomiest, review).find();
     for (const std::string& unknown : unknowns) problems.push_back({Problem::Kind::Unknown, unknown});
     return problems;
 }

@@ -5,11 +5,12 @@
 #include <vector>
 
 #include "core/report/view/situation.h"
+#include "core/report/view/run_review.h"
 
 namespace layerlane {
 
 struct Problem {
-    enum class Kind : uint8_t { MissingGpu, OverBudget, IdleGpu, SplitTie, DiskBound, Unknown };
+    enum class Kind : uint8_t { MissingGpu, OverBudget, IdleGpu, SplitTie, DiskBound, OffPrediction, Unknown };
 
     /// What would mend it. Whatever it leaves out stays as it is.
     struct Fix {
@@ -31,8 +32,9 @@ struct Problem {
 
 /// The worst first. Each fix has been tried on the fit and the prediction, which may take running the
 /// planner. `roomiest` is the machine with its default budgets. Each of the model's `unknowns` is a problem
-/// too.
+/// too. `review` is that of a run of this very plan, if there has been one.
 std::vector<Problem> findProblems(const Situation& now, const Machine& roomiest,
-                                  const std::vector<std::string>& unknowns = {});
+                                  const std::vector<std::string>& unknowns = {},
+ const std::optional<RunReview>& review = {});
 
 }  // namespace layerlane

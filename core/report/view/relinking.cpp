@@ -22,13 +22,13 @@ Plan adapted(const Plan& plan, const Outline& outline, std::set<std::string>& go
     for (const auto& [path, placement] : plan.entries()) {
         if (outline.find(path)) {
             kept.set(path, placement);
-        } else {
+        } else if (!isWithin(path, draftPath)) {
             gone.insert(path);
         }
     }
     bool leavesSomeOut = false;
     for (const OutlineModule& module : outline.modules()) {
-        if (!module.needsPlace() || kept.find(module.path) != nullptr) continue;
+        if (!module.needsPlace() || isWithin(module.path, draftPath) || kept.find(module.path) != nullptr) continue;
         added.insert(module.path);
         leavesSomeOut = true;
     }
@@ -64,7 +64,7 @@ ModelReference relinked(ModelReference model, const ModelReference& found) {
         model.adapter = {AdapterChoice::Kind::Path, found.location};
         return model;
     }
-    return {found.kind, found.location, model.dtype, model.adapter};
+    return {found.kind, found.location, model.dtype, model.adapter, model.draft};
 }
 
 }  // namespace layerlane

@@ -4,6 +4,7 @@
 #include "core/kernels/cuda/gpu_product.h"
 #include "core/kernels/rotation.h"
 #include "tests/engine/reference_blocks.h"
+#include "tests/engine/speedups/packed_rows.h"
 #include "tests/engine/support.h"
 #include "tests/gpu/host_threads.h"
 
@@ -127,6 +128,16 @@ private Q_SLOTS:
             QVERIFY2(isRightProduct(byKernel<gpu::ProductArguments>(product), product),
                      product.name().describe().c_str());
         }
+    }
+
+    void packedWeightsGiveTheBitsOfPlainOnes() {
+        const at::Tensor weights = weightsWithExceptions(5, 1088);
+        const WeightRows packed = packedRows(weights);
+        QVERIFY(byKernel<gpu::WideningArguments>(gpu::WideningCall{packed, at::kBFloat16}).equal(weights));
+        gpu::ProductCall call{at::randn({2, 1088}).to(at::kBFloat16), {weights}, at::randn({5}).to(at::kBFloat16)};
+        const at::Tensor plain = byKernel<gpu::ProductArguments>(call);
+        call.matrix = packed;
+        QVERIFY(byKernel<gpu::ProductArguments>(call).equal(plain));
     }
 
     void aTokensProductIsTheSameInAnyBatchAndAtAnyAddress() {
