@@ -9,10 +9,10 @@
 #include "ui/panels/inspector.h"
 #include "ui/panels/problems_panel.h"
 #include "ui/panels/run_panel.h"
+#include "ui/panels/speedups_panel.h"
 #include "ui/plots/layer_panel.h"
 #include "ui/plots/time_panel.h"
 #include "ui/tree/module_panel.h"
-#include "ui/panels/speedups_panel.h"
 
 namespace layerlane::ui {
 

@@ -19,7 +19,8 @@ struct PlanReport : Job::Planned {
         : Planned(std::move(planned)),
           workload(std::move(planWorkload)),
           fit(layoutInMemory(), machine, workload.plannedShape(), program),
-          prediction(layout, machine, workload.timedShape(), fused || program != FitFor::Layerlane ? nullptr : &fit),
+          prediction(layout, machine, workload.timedShape(),
+                     fused || program != FitFor::Layerlane ? nullptr : &fit),
           longest(gaps().memory.empty()
                       ? longestContext(layoutInMemory(), machine, workload, model.positionLimit, program)
                       : 0),
@@ -48,7 +49,7 @@ Json planJson(const PlanReport& report) {
         entry.update({{"cache_bytes", report.gaps().memory.empty() ? Json(use.cache) : Json()},
                       {"working_bytes", use.working},
                       {"drafting_bytes", use.drafting},
-{"expert_cache_bytes", use.experts},
+                      {"expert_cache_bytes", use.experts},
                       {"reserve_bytes", use.reserve},
                       {"context_bytes", lane.context},
                       {"needed_bytes", use.total()}});
@@ -108,8 +109,8 @@ std::string cardTable(const PlanReport& report) {
         for (const ModuleId id : card.modules) seconds += report.prediction.token.modules[id].total();
         const Placement& placement = card.placement;
         rows.push_back({card.title + (placement.pinned ? " (pinned)" : ""), placement.lane.label(),
-                        placement.describeDevice(), card.stored.briefTypes(), formatBytes(card.stored.bytes()),
-                        formatSeconds(seconds)});
+                        placement.describeDevice(), card.stored.briefTypes(),
+                        formatBytes(card.stored.bytes()), formatSeconds(seconds)});
     }
     if (!report.prediction.isKnown()) {
         for (std::vector<std::string>& row : rows) row.pop_back();
@@ -132,7 +133,8 @@ std::string laneTable(const PlanReport& report) {
         auto& row = rows.emplace_back();
         row = {lane.lane.label(), lane.lane.isDisk() ? "" : lane.name, formatBytes(use.weights)};
         if (lane.lane.isDisk()) continue;
-        for (const int64_t bytes : {use.cache, use.working + use.reserve + use.forSpeedups(), use.total(), use.budget})
+        for (const int64_t bytes :
+             {use.cache, use.working + use.reserve + use.forSpeedups(), use.total(), use.budget})
             row.push_back(formatBytes(bytes));
         if (!report.gaps().memory.empty()) row[3] = "not known";
     }
@@ -187,7 +189,11 @@ int planCommand(const Options& options) {
         return exitDone;
     }
     print(concat(cardTable(report), "\n", laneTable(report), "\n", verdictText(report), "\n",
-                 predictionText(report), report.isForLlamaCpp ? "" : SpeedupNotes(report.layout, report.machine, report.fit, report.prediction, nullptr).describe()));
+                 predictionText(report),
+                 report.isForLlamaCpp
+                     ? ""
+                     : SpeedupNotes(report.layout, report.machine, report.fit, report.prediction, nullptr)
+                           .describe()));
     return exitDone;
 }
 

@@ -137,7 +137,8 @@ private:
     void deliver(const RunResult& result) {
         const Layout& layout = run_.layout;
         const Fit fit(run_.layoutInMemory(), run_.machine, run_.schedule.largestShape());
-        const Prediction prediction(layout, run_.machine, run_.schedule.usualShape(), run_.fused ? nullptr : &fit);
+        const Prediction prediction(layout, run_.machine, run_.schedule.usualShape(),
+                                    run_.fused ? nullptr : &fit);
         const std::string deviation = RunReview(result, profile_, prediction).deviation;
         job_.project().workload.routing = result.routing;
         failures_.attempt([&] {

@@ -35,7 +35,8 @@ public:
 
     /// Whether every tensor in the module's subtree has the same Placement.
     bool isUniform(ModuleId id) const { return uniform_[id]; }
-    /// The lane that holds every tensor in the module's subtree, or nothing if they are on several lanes. Dormant parts do not count.
+    /// The lane that holds every tensor in the module's subtree, or nothing if they are on several lanes.
+    /// Dormant parts do not count.
     std::optional<Lane> laneOf(ModuleId id) const;
     /// The Lane::key() of laneOf(), or "mixed".
     std::string laneKeyOf(ModuleId id) const;

@@ -27,7 +27,8 @@ Plan withDrafts(const Plan& plan, DraftChoice choice) {
 
 Plan withoutPromptsOnGpus(const Plan& plan) {
     Plan changed;
-    for (const auto& [path, placement] : plan.entries()) changed.set(path, placement.withPromptsOn(Lane::cpu()));
+    for (const auto& [path, placement] : plan.entries())
+        changed.set(path, placement.withPromptsOn(Lane::cpu()));
     return changed;
 }
 

@@ -122,7 +122,9 @@ def mixtures_disk(bench: Bench) -> None:
                 )
         show_times(f"{shape} shape, {size / 1e9:.2f} GB, each held to {budget / 1e9:.2f} GB by {means}", results)
         show_target("per token, against llama.cpp", speed_up(results, "Layerlane", "llama.cpp"), at_least=2)
-        show_target("time per token, against all off", speed_up(results, "Layerlane, all off", "Layerlane"), at_most=1.05)
+        show_target(
+            "time per token, against all off", speed_up(results, "Layerlane, all off", "Layerlane"), at_most=1.05
+        )
         resident = results["Layerlane"]["resident_bytes"] - bench.idle_bytes
         show_target("peak resident memory less the idle engine's, against the budget", resident / budget, at_most=1)
         show_prediction(bench, results["Layerlane"])

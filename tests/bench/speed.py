@@ -45,7 +45,9 @@ def memory(bench: Bench) -> None:
     for peer, prompt, token in (("accelerate", 5, 1.5), ("llama.cpp", 1.3, 0.95)):
         show_target(f"prompt, against {peer}", speed_up(results, "Layerlane", peer, "prefill_seconds"), at_least=prompt)
         show_target(f"per token, against {peer}", speed_up(results, "Layerlane", peer), at_least=token)
-    show_target("per token, int8 against plain bf16", speed_up(results, "Layerlane, int8", "Layerlane, all off"), at_least=1.7)
+    show_target(
+        "per token, int8 against plain bf16", speed_up(results, "Layerlane, int8", "Layerlane, all off"), at_least=1.7
+    )
     firsts = (f"{name} {token}" for name, figures in results.items() for token in figures["token_ids"][128:129])
     print("  first new token:", ", ".join(firsts))
 

@@ -60,7 +60,9 @@ def show_chat(title: str, results: dict[str, Figures]) -> None:
 def drafts(bench: Bench) -> None:
     """SmolLM2-1.7B within 2 GiB, on eight chat prompts: with packing and drafts, and without"""
     budget = ("--max-memory", f"0=0,cpu={2 * GIB}")
-    results = chat(bench, {"all off": (*budget, *ALL_OFF), "default": budget, "with a draft": (*budget, "--draft", DRAFT)})
+    results = chat(
+        bench, {"all off": (*budget, *ALL_OFF), "default": budget, "with a draft": (*budget, "--draft", DRAFT)}
+    )
     show_chat("2 GiB budget", results)
     show_target("per token, the default against all off", speed_up(results, "default", "all off"), at_least=2.5)
     show_target("per token, with the 135M as its draft", speed_up(results, "with a draft", "all off"), at_least=3.5)
@@ -73,7 +75,9 @@ def packing(bench: Bench) -> None:
     )
     show_chat("in RAM", results)
     show_target("per token, packed against not", speed_up(results, "packed", "all off"), at_least=1.25)
-    show_target("time per token, the default against packed alone", speed_up(results, "packed", "default"), at_most=NOISE)
+    show_target(
+        "time per token, the default against packed alone", speed_up(results, "packed", "default"), at_most=NOISE
+    )
 
 
 def defaults(bench: Bench) -> None:
@@ -85,7 +89,9 @@ def defaults(bench: Bench) -> None:
         for run in varied_runs(large):
             once = partial(bench.layerlane, run.model, run.prompt, 24, "--simulate-gpus", "0", *run.flags.split())
             results = in_turn(bench.rounds, {"on": partial(once, "--draft", "auto"), "off": partial(once, *ALL_OFF)})
-            ratios.append([speed_up(results, "off", "on", figure) for figure in ("prefill_seconds", "seconds_per_token")])
+            ratios.append(
+                [speed_up(results, "off", "on", figure) for figure in ("prefill_seconds", "seconds_per_token")]
+            )
             print(f"  {run.name():74}{ratios[-1][0]:8.2f}{ratios[-1][1]:8.2f}", flush=True)
     show_target("the worst per token", max(token for _, token in ratios), at_most=NOISE)
     show_target("the median for the prompt", statistics.median(prompt for prompt, _ in ratios), at_most=NOISE)
@@ -114,4 +120,6 @@ def busy(bench: Bench) -> None:
                 results = in_turn(bench.rounds, {"default": run, "one thread": partial(run, "--threads", 1)})
             show_times(f"{model}, in RAM, beside {count} busy", results)
             for what, figure in (("time per token", "seconds_per_token"), ("the prompt's time", "prefill_seconds")):
-                show_target(f"{what}, against one thread", speed_up(results, "one thread", "default", figure), at_most=1.1)
+                show_target(
+                    f"{what}, against one thread", speed_up(results, "one thread", "default", figure), at_most=1.1
+                )

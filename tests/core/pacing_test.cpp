@@ -36,7 +36,8 @@ class PacingTest : public QObject {
             const TokenTree tree = guesser.guess(text, 15, draft);
             guesser.notePass(costs.passSeconds.at(tree.size()));
             guesses.push_back(tree.size() - 1);
-            for (std::optional<int> node = 0; node; node = tree.childOf(*node, text.back())) text.push_back(text.back() + 1);
+            for (std::optional<int> node = 0; node; node = tree.childOf(*node, text.back()))
+                text.push_back(text.back() + 1);
         }
         return guesses;
     }
@@ -55,7 +56,8 @@ class PacingTest : public QObject {
             Prediction prediction = now.prediction;
             prediction.basis = Rates::Source::Measured;
             std::string texts;
-            for (const Problem& problem : findProblems(now, machine, {}, RunReview(result, profile, prediction)))
+            for (const Problem& problem :
+                 findProblems(now, machine, {}, RunReview(result, profile, prediction)))
                 texts += problem.kind == kind ? problem.text : "";
             return texts;
         }
@@ -84,9 +86,10 @@ private Q_SLOTS:
     void theGuessesBranchOnlyWhereCheckingIsCheap() {
         const auto branchesAt = [](double further) {
             const std::vector<int64_t> text{0};
-            const TokenTree tree = Guesser(costsOf(DraftSource::Draft, further)).guess(text, 15, [](int64_t token) {
-                return std::vector<Guesser::Suggestion>{{token + 1, 0.6}, {token + 100, 0.3}};
-            });
+            const TokenTree tree =
+                Guesser(costsOf(DraftSource::Draft, further)).guess(text, 15, [](int64_t token) {
+                    return std::vector<Guesser::Suggestion>{{token + 1, 0.6}, {token + 100, 0.3}};
+                });
             return tree.childOf(0, 1).has_value() + tree.childOf(0, 100).has_value();
         };
         QCOMPARE(branchesAt(0.001), 2);
@@ -97,7 +100,8 @@ private Q_SLOTS:
         DraftCosts costs = costsOf(DraftSource::Text, 0.05);
         costs.areCorrected = true;
         DraftPace pace(costs);
-        for (size_t pass = 0; pass < 200; ++pass) pace.notePass(1 + pass % 8, 2 + 0.2 * static_cast<double>(pass % 8));
+        for (size_t pass = 0; pass < 200; ++pass)
+            pace.notePass(1 + pass % 8, 2 + 0.2 * static_cast<double>(pass % 8));
         QCOMPARE_LE(std::abs(pace.passSeconds(1) / 2 - 1), 0.1);
         QCOMPARE_LE(std::abs(pace.passSeconds(8) / 3.4 - 1), 0.1);
     }
@@ -123,7 +127,8 @@ private Q_SLOTS:
         Reviewed run;
         QCOMPARE(run.now.prediction.token.limit.kind, PredictedPass::Limit::Kind::Reading);
         QCOMPARE(run.problemsAfter({.compute = 0.659, .disk = 0.1}, Problem::Kind::DiskBound), "");
-        VERIFY_CONTAINS(run.problemsAfter({.compute = 0.1, .disk = 0.659}, Problem::Kind::DiskBound), "for 659 ms of 759 ms");
+        VERIFY_CONTAINS(run.problemsAfter({.compute = 0.1, .disk = 0.659}, Problem::Kind::DiskBound),
+                        "for 659 ms of 759 ms");
     }
 
     void aRunThatIsFarFromItsPredictionIsExplained() {

@@ -102,10 +102,13 @@ private Q_SLOTS:
     void opensVersion4AndSavesItAsItWas() {
         const std::filesystem::path sample = fixture("projects/version-4.layerlane");
         const Project project = Project::load(sample);
-        QCOMPARE(project.model.draft, (DraftModel{DraftModel::Kind::Hub, "HuggingFaceTB/SmolLM2-135M-Instruct"}));
+        QCOMPARE(project.model.draft,
+                 (DraftModel{DraftModel::Kind::Hub, "HuggingFaceTB/SmolLM2-135M-Instruct"}));
         QCOMPARE(project.workload.speedups, (Speedups{PackChoice::All, DraftChoice::Self, false}));
-        QCOMPARE(*project.active().plan.find(""),
-                 (Placement{.lane = Lane::disk(), .promptOn = Lane::gpu(0), .packing = Packing::Everywhere, .hasStandIn = true}));
+        QCOMPARE(*project.active().plan.find(""), (Placement{.lane = Lane::disk(),
+                                                             .promptOn = Lane::gpu(0),
+                                                             .packing = Packing::Everywhere,
+                                                             .hasStandIn = true}));
         project.save(file_);
         QCOMPARE(readTextFile(file_), readTextFile(sample));
     }
@@ -226,7 +229,7 @@ private Q_SLOTS:
         QTest::addColumn<QString>("from");
         QTest::addColumn<QString>("to");
         QTest::addColumn<QString>("message");
-        QTest::newRow("newer") << R"("version": 1)" << R"("version": 4)" << "from a newer Layerlane";
+        QTest::newRow("newer") << R"("version": 1)" << R"("version": 5)" << "from a newer Layerlane";
         QTest::newRow("other file") << "layerlane-project" << "other" << "is not a Layerlane project";
         QTest::newRow("lane") << R"("disk")" << R"("tape")" << "'plans[1].placements.transformer.h.1.lane'";
         QTest::newRow("batch") << R"("batch": 1)" << R"("batch": 0)" << "'workload.batch' is 0";

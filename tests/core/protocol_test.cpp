@@ -42,7 +42,8 @@ private Q_SLOTS:
             protocol::decodeRequest(protocol::encode(protocol::Request{1, asked})).body);
         QVERIFY(ask.workload.context == 99 && ask.messages == asked.messages &&
                 ask.sampling == asked.sampling && ask.maxNewTokens == 7);
-        QCOMPARE(roundTrip(protocol::Routed{Routing({{4, 2}}, {{1, 0}})}).routing.misses(), (Routing::Counts{{1, 0}}));
+        QCOMPARE(roundTrip(protocol::Routed{Routing({{4, 2}}, {{1, 0}})}).routing.misses(),
+                 (Routing::Counts{{1, 0}}));
         QCOMPARE(roundTrip(protocol::Said{.reasoning = "so"}).reasoning, "so");
         QCOMPARE(roundTrip(protocol::Answered{asked.messages[1]}).message, asked.messages[1]);
         QCOMPARE(roundTrip(protocol::Failed{.promptTokens = 600}).promptTokens, 600);

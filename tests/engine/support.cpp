@@ -98,7 +98,7 @@ at::Tensor madeUpIntegers(const OutlineTensor& tensor) {
 }
 
 ModelReference writeModel(const Json& config, const std::filesystem::path& folder, const std::string& dtype,
- const std::function<at::Tensor(const OutlineTensor&)>& values) {
+                          const std::function<at::Tensor(const OutlineTensor&)>& values) {
     const Outline outline = outlineFor(config, "float32");
     std::vector<std::pair<std::string, at::Tensor>> tensors;
     for (const OutlineModule& module : outline.modules()) {

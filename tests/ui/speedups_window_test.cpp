@@ -14,7 +14,8 @@ class SpeedupsWindowTest : public QObject {
     static void choose(WindowDriver& user, const char* box, const QString& text) {
         auto* choices = user.find<QComboBox>(box);
         choices->showPopup();
-        choices->view()->setCurrentIndex(choices->model()->index(choices->findText(text, Qt::MatchStartsWith), 0));
+        choices->view()->setCurrentIndex(
+            choices->model()->index(choices->findText(text, Qt::MatchStartsWith), 0));
         QTest::keyClick(choices->view(), Qt::Key_Return);
     }
 
@@ -49,7 +50,8 @@ private slots:
         QVERIFY(user.run(12));
         QCOMPARE(user.output(), plain);
         user.showPanel("Speed-ups");
-        EVENTUALLY(user.label("drafts-note").contains(QRegularExpression("from the draft.*(were right|worth checking)")));
+        EVENTUALLY(user.label("drafts-note")
+                       .contains(QRegularExpression("from the draft.*(were right|worth checking)")));
 
         choose(user, "drafts", "Off");
         QVERIFY(user.waitUntilIdle() && user.banner().empty() && !user.document().outline().draft());
@@ -62,8 +64,9 @@ private slots:
         QVERIFY(user.openTiny(onDisk, fixture("models/mixtral")) && user.run(5));
         user.showPanel("Per layer");
         auto* plot = user.find<ui::ExpertPlot>("expert-plot");
-        EVENTUALLY(plot->describeAt(QPointF(plot->xAxis->coordToPixel(1), plot->yAxis->coordToPixel(2)).toPoint())
-                       .contains("found in the cache"));
+        EVENTUALLY(
+            plot->describeAt(QPointF(plot->xAxis->coordToPixel(1), plot->yAxis->coordToPixel(2)).toPoint())
+                .contains("found in the cache"));
         user.showPanel("Speed-ups");
         EVENTUALLY(user.label("expert-cache-note").contains("100% of the choices among those were hits"));
         QTest::keyClick(user.find<QCheckBox>("expert-cache"), Qt::Key_Space);
@@ -73,9 +76,11 @@ private slots:
 
     void theExpertsAreCountedWhileARunGoesOn() {
         WindowDriver user;
-        QVERIFY(user.openTiny([](Project& project) { project.workload.repeats = Workload::mostRepeats; }, fixture("models/mixtral")));
+        QVERIFY(user.openTiny([](Project& project) { project.workload.repeats = Workload::mostRepeats; },
+                              fixture("models/mixtral")));
         user.click(user.button("Run"));
-        EVENTUALLY(user.document().measurement() != nullptr && !user.document().measurement()->routing.isEmpty());
+        EVENTUALLY(user.document().measurement() != nullptr &&
+                   !user.document().measurement()->routing.isEmpty());
         QVERIFY(!user.document().measurement()->result);
     }
 
@@ -84,7 +89,8 @@ private slots:
         QVERIFY(user.openTiny([](Project& project) { project.machine.simulatedGpus = {gibibyte}; }));
         user.clickInTree("model.layers.3");
         QVERIFY(user.pick({"Selection", "Stream to GPU 0 for Prompts"}));
-        QCOMPARE(user.document().layout()[user.id("model.layers.3")], Placement::cpu().withPromptsOn(Lane::gpu(0)));
+        QCOMPARE(user.document().layout()[user.id("model.layers.3")],
+                 Placement::cpu().withPromptsOn(Lane::gpu(0)));
         user.showPanel("Speed-ups");
         EVENTUALLY(user.label("prompts-note").contains("go to GPU 0 for a prompt"));
     }

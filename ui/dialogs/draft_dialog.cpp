@@ -16,12 +16,15 @@ void askForDraft(QWidget& parent, Workbench& workbench) {
     place->setPlaceholderText(QObject::tr("A model's folder, GGUF file or Hub id"));
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Ok | QDialogButtonBox::Cancel);
     auto* layout = new QVBoxLayout(dialog);
-    layout->addWidget(plainLabel(QObject::tr("A much smaller model with the same tokenizer guesses the next tokens.\n"
-                                             "It gets its own place in the tree and the lanes.")));
+    layout->addWidget(
+        plainLabel(QObject::tr("A much smaller model with the same tokenizer guesses the next tokens.\n"
+                               "It gets its own place in the tree and the lanes.")));
     layout->addLayout(withFolderButton(place, workbench, QObject::tr("Choose the draft's folder")));
     layout->addWidget(buttons);
 
-    const auto check = [=] { buttons->button(QDialogButtonBox::Ok)->setEnabled(!place->text().trimmed().isEmpty()); };
+    const auto check = [=] {
+        buttons->button(QDialogButtonBox::Ok)->setEnabled(!place->text().trimmed().isEmpty());
+    };
     check();
     QObject::connect(place, &QLineEdit::textChanged, dialog, check);
     QObject::connect(buttons, &QDialogButtonBox::rejected, dialog, &QDialog::reject);

@@ -18,11 +18,12 @@ void BudgetBar::setUse(const LaneUse& use, int64_t modelBytes, std::optional<int
     before_ = before;
     use_ = use;
     limit_ = lane_.isDisk() ? modelBytes : use.budget;
-    setToolTip(lane_.isDisk()
-                   ? tr("The share of the model that stays on disk")
-                   : tr("Predicted peak\nWeights: %1\nKV cache: %2\nWorking memory: %3\nDrafts: %4\nExpert cache: %5\nBudget: %6")
-                         .arg(bytesText(use.weights), bytesText(use.cache),
-                              bytesText(use.working + use.reserve), bytesText(use.drafting), bytesText(use.experts), bytesText(use.budget)));
+    setToolTip(lane_.isDisk() ? tr("The share of the model that stays on disk")
+                              : tr("Predicted peak\nWeights: %1\nKV cache: %2\nWorking memory: %3\nDrafts: "
+                                   "%4\nExpert cache: %5\nBudget: %6")
+                                    .arg(bytesText(use.weights), bytesText(use.cache),
+                                         bytesText(use.working + use.reserve), bytesText(use.drafting),
+                                         bytesText(use.experts), bytesText(use.budget)));
     setAccessibleName(toolTip());
     update();
 }
@@ -40,7 +41,7 @@ void BudgetBar::paintEvent(QPaintEvent* /*event*/) {
     for (const auto& [bytes, color] :
          {std::pair(use_.weights, laneColor(lane_)), std::pair(use_.cache, cacheColor()),
           std::pair(use_.working + use_.reserve, workingColor()),
- std::pair(use_.forSpeedups(), speedupColor(lane_, palette()))}) {
+          std::pair(use_.forSpeedups(), speedupColor(lane_, palette()))}) {
         const double length = static_cast<double>(bytes) * pixelsPerByte;
         painter.fillRect(QRectF(left, 0, length, height()), color);
         left += length;

@@ -76,15 +76,18 @@ void CardList::addRow(const Card& card, CardFace::Fold fold) {
         toQt(printableLine(card.modules.size() > 1 ? concat(kind, " × ", card.modules.size()) : card.title)),
         bytesText(card.stored.bytes()),
         toQt(card.stored.briefTypes()),
-        choosesDevice ? tr("on %1").arg(toQt(placement.runsOn.label()) + (placement.promptOn.isGpu() ? "+" + toQt(placement.promptOn.label()) : QString())) : QString(),
+        choosesDevice ? tr("on %1").arg(
+                            toQt(placement.runsOn.label()) +
+                            (placement.promptOn.isGpu() ? "+" + toQt(placement.promptOn.label()) : QString()))
+                      : QString(),
         placement.pinned,
         fold,
         static_cast<double>(card.stored.bytes()) /
             static_cast<double>(std::max<int64_t>(document_.outline()[rootModule].bytes, 1))};
     const QString description =
         tr("%1\n%2 as %3, runs on %4%5")
-            .arg(face.title, face.size, toQt(join(card.stored.types(), ", ")), toQt(placement.describeDevice()),
-                 face.pinned ? tr(", pinned") : QString());
+            .arg(face.title, face.size, toQt(join(card.stored.types(), ", ")),
+                 toQt(placement.describeDevice()), face.pinned ? tr(", pinned") : QString());
     auto* item = new QListWidgetItem(face.title);
     item->setData(CardDelegate::faceRole, QVariant::fromValue(face));
     item->setData(Qt::AccessibleTextRole, description);

@@ -109,7 +109,8 @@ void LaneBoard::refreshVerdict() {
 void LaneBoard::refreshSpeed() {
     const Prediction& prediction = document_.prediction();
     if (prediction.isKnown()) {
-        predicted_->setText((prediction.drafts ? tr("Predicted: %1 per %2 with drafts, limited by %3") : tr("Predicted: %1 per %2, limited by %3"))
+        predicted_->setText((prediction.drafts ? tr("Predicted: %1 per %2 with drafts, limited by %3")
+                                               : tr("Predicted: %1 per %2, limited by %3"))
                                 .arg(secondsText(prediction.secondsPerToken()), prediction.unit(),
                                      toQt(prediction.token.limit.describe())));
         predicted_->setToolTip(plainToolTip(

@@ -45,11 +45,14 @@ SpeedupsPanel::SpeedupsPanel(Workbench& workbench, Document& document, QWidget* 
     threads_->setKeyboardTracking(false);
     threads_->setValue(chosenThreads(workbench.triedHost()));
     addRow(&SpeedupNotes::packing, "pack", tr("Keeps bf16 weights in 12 bits, without loss"), pack_);
-    addRow(&SpeedupNotes::drafts, "drafts", tr("Guesses several tokens, and checks them in one pass"), drafts_);
-    addRow(&SpeedupNotes::expertCache, "expert-cache", tr("Keeps the latest experts of the slower lanes"), expertCache_);
+    addRow(&SpeedupNotes::drafts, "drafts", tr("Guesses several tokens, and checks them in one pass"),
+           drafts_);
+    addRow(&SpeedupNotes::expertCache, "expert-cache", tr("Keeps the latest experts of the slower lanes"),
+           expertCache_);
     addRow(&SpeedupNotes::promptsOnGpu, "prompts", tr("Sends the CPU's weights to a GPU for a prompt"),
            mutedLabel(tr("Chosen on each card")));
-    addRow(&SpeedupNotes::threads, "threads", tr("The CPU threads to use. Changing it opens the model again."), threads_);
+    addRow(&SpeedupNotes::threads, "threads",
+           tr("The CPU threads to use. Changing it opens the model again."), threads_);
     grid_->setRowStretch(grid_->rowCount(), 1);
     setWidget(grid_->parentWidget());
 
@@ -60,8 +63,9 @@ SpeedupsPanel::SpeedupsPanel(Workbench& workbench, Document& document, QWidget* 
     connect(expertCache_, &QCheckBox::clicked, this,
             [this](bool isOn) { change([&](Speedups& speedups) { speedups.cachesExperts = isOn; }); });
     // Not at each step of the box, since the model opens again.
-    connect(threads_, &QSpinBox::editingFinished, this, [this] { workbench_.chooseThreads(threads_->value()); });
-    auto* throttle = new Throttle(viewport(), [this] { refresh(); });
+    connect(threads_, &QSpinBox::editingFinished, this,
+            [this] { workbench_.chooseThreads(threads_->value()); });
+    auto* throttle = new Throttle(widget(), [this] { refresh(); });
     connect(&document, &Document::planChanged, throttle, &Throttle::now);
     // After an opening that failed, the choices go back to what is in force.
     connect(&workbench, &Workbench::failed, throttle, &Throttle::now);
@@ -119,7 +123,8 @@ void SpeedupsPanel::refresh() {
         row.text->setText(toQt(note.chosen + " " + note.earned).trimmed());
         row.text->setForegroundRole(note.isUsed ? QPalette::WindowText : QPalette::PlaceholderText);
         const bool hasBearing = !note.chosen.empty() || row.control == threads_;
-        for (QWidget* part : std::initializer_list<QWidget*>{row.title, row.control, row.text}) part->setVisible(hasBearing);
+        for (QWidget* part : std::initializer_list<QWidget*>{row.title, row.control, row.text})
+            part->setVisible(hasBearing);
     }
 }
 

@@ -13,8 +13,8 @@ class QSpinBox;
 
 namespace layerlane::ui {
 
-/// The ways of going faster that leave the answer as it is: for each, the user's say, what the plan makes of it, and
-/// what the last run gained by it.
+/// The ways of going faster that leave the answer as it is: for each, the user's say, what the plan makes of
+/// it, and what the last run gained by it.
 class SpeedupsPanel : public QScrollArea {
     Q_OBJECT
 

@@ -46,7 +46,8 @@ QImage ExpertPlot::drawCells() const {
             const Placement& placement = document_.layout()[id];
             QColor color = laneColor(placement.lane);
             if (showsHits_ && placement.isStreamed() && use.count > 0)
-                color = blend(hitColor(), color, static_cast<float>(use.misses) / static_cast<float>(use.count));
+                color =
+                    blend(hitColor(), color, static_cast<float>(use.misses) / static_cast<float>(use.count));
             // The faintest still shows its lane.
             const double heat = 0.1 + 0.9 * use.share / std::max(most, 1e-9);
             image.setPixelColor(expert.mixture, image.height() - 1 - expert.expert,
@@ -104,7 +105,7 @@ QString ExpertPlot::describeAt(const QPoint& position) const {
     return tr("%1\nChosen %2 times, %3% of its layer's choices\n%4%5")
         .arg(toQt(expert.path), QString::number(use.count), QString::number(100 * use.share, 'f', 1),
              toQt(document_.layout()[*id].lane.label()),
- isCached ? tr(", found in the cache %1 times").arg(use.count - use.misses) : QString());
+             isCached ? tr(", found in the cache %1 times").arg(use.count - use.misses) : QString());
 }
 
 void ExpertPlot::clickAt(const QPoint& position) {

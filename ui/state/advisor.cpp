@@ -20,7 +20,7 @@ void Advisor::begin() {
     thread_.reset(
         QThread::create([this, now = document_.situation(), roomiest = document_.computer().with(unbudgeted),
                          limit = document_.model().positionLimit, unknowns = document_.model().unknowns,
- review = run != nullptr ? run->review() : std::nullopt] {
+                         review = run != nullptr ? run->review() : std::nullopt] {
             upcoming_ = {findProblems(now, roomiest, unknowns, review),
                          longestContext(now.layoutInMemory(), now.machine, now.workload, limit)};
         }));

@@ -2,8 +2,8 @@
 
 #include <QSettings>
 
-// How many CPU threads the user has given each computer's engine. The empty host is this computer, and 0 leaves it
-// to the engine. It is kept apart from projects, since it says nothing about another computer.
+// How many CPU threads the user has given each computer's engine. The empty host is this computer, and 0
+// leaves it to the engine. It is kept apart from projects, since it says nothing about another computer.
 namespace layerlane::ui {
 
 inline int chosenThreads(const QString& host) {

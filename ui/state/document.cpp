@@ -149,8 +149,8 @@ QString Document::describe(const ModuleIds& modules) const {
 
 const Measurement* Document::currentMeasurement() const {
     const Measurement* run = measurement();
-    const bool isCurrent =
-        run != nullptr && run->isOf(plan(), isFused()) && run->prediction.shape.speedups == workload().speedups;
+    const bool isCurrent = run != nullptr && run->isOf(plan(), isFused()) &&
+                           run->prediction.shape.speedups == workload().speedups;
     return isCurrent ? run : nullptr;
 }
 

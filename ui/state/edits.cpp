@@ -4,10 +4,10 @@
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
+#include "core/plan/speedup_edits.h"
 #include "core/plan/stored_summary.h"
 #include "core/report/view/cache_card.h"
 #include "ui/common/text.h"
-#include "core/plan/speedup_edits.h"
 
 namespace layerlane::ui::edits {
 namespace {
@@ -44,8 +44,9 @@ void move(Document& document, const ModuleIds& modules, Lane lane) {
 
 void runOn(Document& document, const ModuleIds& modules, Lane device, Lane promptOn) {
     const Placement place{.runsOn = device, .promptOn = promptOn};
-    document.commit(Document::tr("Run %1 on %2").arg(document.describe(modules), toQt(place.describeDevice())),
-                    withPlan(document, runningOn(document.plan(), document.layout(), modules, device, promptOn)));
+    document.commit(
+        Document::tr("Run %1 on %2").arg(document.describe(modules), toQt(place.describeDevice())),
+        withPlan(document, runningOn(document.plan(), document.layout(), modules, device, promptOn)));
 }
 
 void storeAs(Document& document, const ModuleIds& modules, Precision precision) {

@@ -2,8 +2,8 @@
 
 #include "core/base/error.h"
 #include "core/base/strings.h"
-#include "ui/state/known_hosts.h"
 #include "ui/state/chosen_threads.h"
+#include "ui/state/known_hosts.h"
 
 namespace layerlane::ui {
 namespace {

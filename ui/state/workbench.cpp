@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "core/base/error.h"
+#include "core/plan/speedup_edits.h"
 #include "core/report/view/relinking.h"
 #include "core/report/view/turns.h"
 #include "ui/common/text.h"
-#include "core/plan/speedup_edits.h"
 #include "ui/state/chosen_threads.h"
 
 namespace layerlane::ui {
@@ -145,8 +145,10 @@ void Workbench::chooseThreads(int threads) {
 
 void Workbench::refreshModel() {
     if (!document_) return;
-    beginOpening(
-        [&] { return Opening{document_->snapshot(), document_->file(), document_->isUsers(), {}, /*refreshes=*/true}; });
+    beginOpening([&] {
+        return Opening{
+            document_->snapshot(), document_->file(), document_->isUsers(), {}, /*refreshes=*/true};
+    });
 }
 
 void Workbench::retryWith(const QString& model) {
@@ -239,8 +241,9 @@ void Workbench::ask(size_t turn, const QString& question) {
         job.sampling->seed = QRandomGenerator::global()->bounded(std::numeric_limits<int>::max());
     if (settings.maxNewTokens > 0) job.maxNewTokens = settings.maxNewTokens;
     // A turn seldom fills the context, and takes up where the one before it ended.
-    beginMeasuring(
-        {.promptTokens = contextUsed(log.exchanges()) + 1, .newTokens = job.workload.maxNewTokens, .speedups = job.workload.speedups});
+    beginMeasuring({.promptTokens = contextUsed(log.exchanges()) + 1,
+                    .newTokens = job.workload.maxNewTokens,
+                    .speedups = job.workload.speedups});
     request(Operation::Answering, std::move(job), tr("Starting"));
 }
 

@@ -28,7 +28,8 @@ public:
     /// Whether the document is about to be replaced.
     bool isOpening() const { return isBusy() && operation_ == Operation::Opening; }
     bool isServing() const { return isBusy() && operation_ == Operation::Serving; }
-    /// Whether what cannot change while it serves is still as the document has it: context, chunk, speed-ups and fusing.
+    /// Whether what cannot change while it serves is still as the document has it: context, chunk, speed-ups
+    /// and fusing.
     bool servesAsPlanned() const;
 
     // If one of these fails, the old document stays.

@@ -1,8 +1,8 @@
 #include "core/base/strings.h"
 #include "core/engine/check/seeded_model.h"
 #include "core/engine/check/trial.h"
-#include "core/kernels/cuda/own_kernels.h"
 #include "core/engine/run/run_model.h"
+#include "core/kernels/cuda/own_kernels.h"
 
 namespace layerlane::check {
 namespace {
@@ -32,7 +32,9 @@ std::vector<Subject> kindsOfModel() {
         {"NVFP4 checkpoint", quantisedConfig({{"quant_algo", "NVFP4"}})},
         {.name = "Stored as int8", .config = expertConfig(), .precision = Precision::Int8},
         {.name = "Stored as Q4_K", .config = expertConfig(), .precision = Precision::Q4_K},
-        {.name = "Packed weights", .config = changed(denseConfig(), {{"vocab_size", 1024}}), .packing = Packing::InMemory},
+        {.name = "Packed weights",
+         .config = changed(denseConfig(), {{"vocab_size", 1024}}),
+         .packing = Packing::InMemory},
         {.name = "Cached experts", .config = expertConfig(), .speedups = {.draft = DraftChoice::Off}},
         {.name = "Prompt sent to a GPU", .config = expertConfig(), .promptTokens = 160, .sendsPrompts = true},
         {"Exported graph", nullptr}};
@@ -100,9 +102,13 @@ Outcome lanesAgree(const Check& check, const Subject& subject) {
     return {true, "All three give the same bits."};
 }
 
-/// A card may sum in another order for several tokens than for one, so this is in float32, and not to the bit.
+/// A card may sum in another order for several tokens than for one, so this is in float32, and not to the
+/// bit.
 Outcome draftsAgree(const Check& check) {
-    Trial trial(check, {.config = recurrentConfig(), .dtype = "float32", .newTokens = 12, .speedups = {.draft = DraftChoice::Self}});
+    Trial trial(check, {.config = recurrentConfig(),
+                        .dtype = "float32",
+                        .newTokens = 12,
+                        .speedups = {.draft = DraftChoice::Self}});
     trial.place(std::vector{Placement::cpu(Lane::gpu(0))});
     DraftCosts eager;
     eager.source = DraftSource::StandIns;
@@ -117,8 +123,8 @@ Outcome draftsAgree(const Check& check) {
     const RunResult plain = runWith({});
     const RunResult drafted = runWith(eager);
     if (drafted.sequences != plain.sequences) return {false, "Drafts change the tokens."};
-    return {drafted.drafts.accepted > 0,
-            concat(drafted.drafts.accepted, " of ", drafted.drafts.guessed, " guesses were right, and the tokens are the same.")};
+    return {drafted.drafts.accepted > 0, concat(drafted.drafts.accepted, " of ", drafted.drafts.guessed,
+                                                " guesses were right, and the tokens are the same.")};
 }
 
 }  // namespace

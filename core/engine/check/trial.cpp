@@ -38,9 +38,7 @@ RunSchedule scheduleFor(OpenModel& model, const Subject& subject) {
 }  // namespace
 
 Trial::Trial(const Check& check, const Subject& subject, MachineSettings settings)
-    : progress_(check.progress()),
-      settings_(std::move(settings)),
-      subject_(subject) {
+    : progress_(check.progress()), settings_(std::move(settings)), subject_(subject) {
     // Among the caches, since the system's temporary folder may be in RAM. The files are deleted as soon as
     // they are open, so that not even a crash leaves them behind.
     createFolder(ownCacheFolder());

@@ -35,8 +35,11 @@ ModuleDemands CausalConvolution::demands() const {
 Value CausalConvolution::forward(Arguments& arguments) {
     const at::Tensor& input = arguments.tensor(0);
     const at::Tensor output = at::empty(input.sizes(), input.options());
-    const ChannelConvolution convolution{weight_.get(), bias_ != nullptr ? bias_->get() : at::Tensor(),
-                                         shape_.dilation};
+    // A check goes over the right guesses again after this call, when streamed weights have been given back.
+    const bool isCheck = statesOf(arguments) != nullptr && statesOf(arguments)->tree() != nullptr;
+    const auto lasting = [&](const at::Tensor& weight) { return isCheck ? weight.clone() : weight; };
+    const ChannelConvolution convolution{
+        lasting(weight_.get()), bias_ != nullptr ? lasting(bias_->get()) : at::Tensor(), shape_.dilation};
     RecurrentState::advance(
         *this, arguments, {input.size(0), earlierTokens(), shape_.channels}, input.options(),
         [convolution, input, output](const at::Tensor& history, int64_t first, int64_t count) {

@@ -12,7 +12,8 @@ namespace layerlane {
 
 /// The predicted times of one pass through the model: that of the prompt, or of one generated token.
 struct PredictedPass {
-    /// The pass's bottleneck: the resource that is busy for longest. The disk counts only if it holds the pass up.
+    /// The pass's bottleneck: the resource that is busy for longest. The disk counts only if it holds the
+    /// pass up.
     struct Limit {
         enum class Kind : uint8_t { Bandwidth, Arithmetic, Overhead, Copying, Reading };
 

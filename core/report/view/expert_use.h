@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-#include <string>
 #include <optional>
+#include <string>
 
 #include "core/plan/layout.h"
 #include "core/plan/model/routing.h"
@@ -21,7 +21,8 @@ struct ExpertUse {
 ExpertUse useOf(const Routing& routing, const OutlineModule& expert);
 /// For each lane that holds experts.
 std::map<Lane, double> shareOfChoicesByLane(const Routing& routing, const Layout& layout);
-/// Of the choices of streamed experts, those that a cache served. Nothing if there were none, or it is not known.
+/// Of the choices of streamed experts, those that a cache served. Nothing if there were none, or it is not
+/// known.
 std::optional<double> shareOfHits(const Routing& routing, const Layout& layout);
 std::string expertUseAsCsv(const Routing& routing, const Layout& layout);
 

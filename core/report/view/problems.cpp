@@ -35,7 +35,7 @@ Layout noFinerThan(Precision precision, const Layout& layout) {
 class ProblemFinder {
 public:
     ProblemFinder(const Situation& now, const Machine& roomiest, const std::optional<RunReview>& review)
- : now_(now), roomiest_(roomiest), review_(review ? &*review : nullptr) {}
+        : now_(now), roomiest_(roomiest), review_(review ? &*review : nullptr) {}
 
     std::vector<Problem> find() {
         try {
@@ -51,7 +51,8 @@ public:
         if (review_ != nullptr && review_->times) {
             if (review_->times->isHeldUpByDisk())
                 addDiskBound(review_->diskBytes, concat(", and the last run waited for it for ",
-                    formatSeconds(review_->times->disk), " of ", formatSeconds(review_->times->total())));
+                                                        formatSeconds(review_->times->disk), " of ",
+                                                        formatSeconds(review_->times->total())));
         } else if (now_.prediction.isKnown() && isDiskBound(now_)) {
             addDiskBound(now_.prediction.token.diskBytes, "");
         }
@@ -183,8 +184,8 @@ private:
 
     void addDiskBound(int64_t bytes, const std::string& wait) {
         Problem problem{Problem::Kind::DiskBound,
-                        concat("The disk sets the pace: ", formatBytes(bytes),
-                               " is read for every ", now_.prediction.unit(), wait, ". ")};
+                        concat("The disk sets the pace: ", formatBytes(bytes), " is read for every ",
+                               now_.prediction.unit(), wait, ". ")};
         if (gains(best())) {
             problem.text += concat("Another plan is ", gainOf(best()), ".");
             problem.fix = Fix{"Auto-place", best().plan};
@@ -236,7 +237,8 @@ private:
 }  // namespace
 
 std::vector<Problem> findProblems(const Situation& now, const Machine& roomiest,
-                                  const std::vector<std::string>& unknowns, const std::optional<RunReview>& review) {
+                                  const std::vector<std::string>& unknowns,
+                                  const std::optional<RunReview>& review) {
     std::vector<Problem> problems = ProblemFinder(now, roomiest, review).find();
     for (const std::string& unknown : unknowns) problems.push_back({Problem::Kind::Unknown, unknown});
     return problems;

@@ -4,13 +4,21 @@
 #include <string>
 #include <vector>
 
-#include "core/report/view/situation.h"
 #include "core/report/view/run_review.h"
+#include "core/report/view/situation.h"
 
 namespace layerlane {
 
 struct Problem {
-    enum class Kind : uint8_t { MissingGpu, OverBudget, IdleGpu, SplitTie, DiskBound, OffPrediction, Unknown };
+    enum class Kind : uint8_t {
+        MissingGpu,
+        OverBudget,
+        IdleGpu,
+        SplitTie,
+        DiskBound,
+        OffPrediction,
+        Unknown
+    };
 
     /// What would mend it. Whatever it leaves out stays as it is.
     struct Fix {
@@ -35,6 +43,6 @@ struct Problem {
 /// too. `review` is that of a run of this very plan, if there has been one.
 std::vector<Problem> findProblems(const Situation& now, const Machine& roomiest,
                                   const std::vector<std::string>& unknowns = {},
- const std::optional<RunReview>& review = {});
+                                  const std::optional<RunReview>& review = {});
 
 }  // namespace layerlane

@@ -28,7 +28,8 @@ Plan adapted(const Plan& plan, const Outline& outline, std::set<std::string>& go
     }
     bool leavesSomeOut = false;
     for (const OutlineModule& module : outline.modules()) {
-        if (!module.needsPlace() || isWithin(module.path, draftPath) || kept.find(module.path) != nullptr) continue;
+        if (!module.needsPlace() || isWithin(module.path, draftPath) || kept.find(module.path) != nullptr)
+            continue;
         added.insert(module.path);
         leavesSomeOut = true;
     }

@@ -9,7 +9,8 @@
 namespace layerlane {
 namespace {
 
-/// A run is far from its prediction beyond this factor, if it also differs by a time that anyone would notice.
+/// A run is far from its prediction beyond this factor, if it also differs by a time that anyone would
+/// notice.
 constexpr double furthestNearFactor = 1.3;
 constexpr double leastNoticedPerToken = 0.005;
 constexpr double leastNoticedInPrompt = 0.5;
@@ -36,17 +37,18 @@ std::string partFurthestOut(const ModuleTimes& measured, const ModuleTimes& pred
                   formatSeconds(predicted.*part.seconds), ".");
 }
 
-std::string causeOf(const RunResult& result, const RunProfile& profile, const Prediction& prediction, Phase phase,
-                    bool wasSlower) {
+std::string causeOf(const RunResult& result, const RunProfile& profile, const Prediction& prediction,
+                    Phase phase, bool wasSlower) {
     if (wasSlower && result.swappedBytes > 0)
         return concat(formatBytes(result.swappedBytes), " of its memory was swapped out.");
     if (wasSlower && result.threads < result.mostThreads)
         return concat("Other programs left it ", result.threads, " of ", result.mostThreads, " threads.");
     if (phase == Phase::Generation) {
         const double expected = prediction.drafts ? prediction.drafts->tokensPerPass : 1;
-        if (areFarApart(result.tokensPerPass(), expected, 0) && wasSlower == (result.tokensPerPass() < expected))
-            return concat("With drafts, a pass gave ", formatNumber(result.tokensPerPass()), " tokens, against ",
-                          formatNumber(expected), ".");
+        if (areFarApart(result.tokensPerPass(), expected, 0) &&
+            wasSlower == (result.tokensPerPass() < expected))
+            return concat("With drafts, a pass gave ", formatNumber(result.tokensPerPass()),
+                          " tokens, against ", formatNumber(expected), ".");
         // The parts of a drafted token's time are not predicted.
         if (prediction.drafts) return "";
         if (areFarApart(static_cast<double>(result.diskBytesPerToken),
@@ -64,12 +66,14 @@ std::string deviationOf(const RunResult& result, const RunProfile& profile, cons
     // A simulated GPU has no speed of its own.
     if (result.simulated || !prediction.isKnown()) return "";
     std::vector<std::string> sentences;
-    const auto compare = [&](Phase phase, const char* subject, double measured, double predicted, double least) {
+    const auto compare = [&](Phase phase, const char* subject, double measured, double predicted,
+                             double least) {
         if (!areFarApart(measured, predicted, least)) return;
-        sentences.push_back(concat(subject, " took ", formatSeconds(measured), ", where ", formatSeconds(predicted),
-                                   " was predicted."));
+        sentences.push_back(concat(subject, " took ", formatSeconds(measured), ", where ",
+                                   formatSeconds(predicted), " was predicted."));
         std::string cause = causeOf(result, profile, prediction, phase, measured > predicted);
-        if (!cause.empty() && std::ranges::count(sentences, cause) == 0) sentences.push_back(std::move(cause));
+        if (!cause.empty() && std::ranges::count(sentences, cause) == 0)
+            sentences.push_back(std::move(cause));
     };
     compare(Phase::Generation, "A token", result.secondsPerToken.value_or(0), prediction.secondsPerToken(),
             leastNoticedPerToken);

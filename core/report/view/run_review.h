@@ -14,8 +14,8 @@ struct RunReview {
     /// `prediction` must come from the rates that were known before the run.
     RunReview(const RunResult& result, const RunProfile& profile, const Prediction& prediction);
 
-    /// The mean for a token, or for the one pass of a model that does not generate. Nothing if modules were not
-    /// measured.
+    /// The mean for a token, or for the one pass of a model that does not generate. Nothing if modules were
+    /// not measured.
     std::optional<ModuleTimes> times;
     int64_t diskBytes = 0;
     /// Says that the run was far from its prediction, and why if that is known. Empty if it was near.

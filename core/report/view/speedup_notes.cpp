@@ -43,17 +43,17 @@ void notePacking(SpeedupNote& note, const Layout& layout, const Speedups& choice
 std::string sourceOfGuesses(const Layout& layout, const RunShape& shape) {
     const Outline& outline = layout.outline();
     switch (draftSourceOf(layout, shape)) {
-        case DraftSource::Draft:
-            return "the draft and the text so far";
-        case DraftSource::StandIns: {
-            int64_t bytes = 0;
-            layout.forEachKind(rootModule, [&](ModuleId id, int64_t copies) {
-                bytes += standInBytes(outline[id], layout[id]) * copies;
-            });
-            return concat(formatBytes(bytes), " of 4-bit stand-ins and the text so far");
-        }
-        default:
-            return "the text so far";
+    case DraftSource::Draft:
+        return "the draft and the text so far";
+    case DraftSource::StandIns: {
+        int64_t bytes = 0;
+        layout.forEachKind(rootModule, [&](ModuleId id, int64_t copies) {
+            bytes += standInBytes(outline[id], layout[id]) * copies;
+        });
+        return concat(formatBytes(bytes), " of 4-bit stand-ins and the text so far");
+    }
+    default:
+        return "the text so far";
     }
 }
 
@@ -65,14 +65,16 @@ void noteDrafts(SpeedupNote& note, const Layout& layout, const Fit& fit, const P
     if (!note.isUsed) {
         note.chosen = !layout.outline()[rootModule].demands.checksGuesses ? "This model cannot check guesses."
                       : shape.speedups.draft == DraftChoice::Off          ? "Off."
-                      : mayDraft(layout.outline(), shape) ? "The budgets leave no room to check guesses."
-                                                          : "They need a batch of 1, and chunks of 2 or more.";
+                      : mayDraft(layout.outline(), shape)
+                          ? "The budgets leave no room to check guesses."
+                          : "They need a batch of 1, and chunks of 2 or more.";
         return;
     }
     note.chosen = concat("Tokens are guessed from ", sourceOfGuesses(layout, shape), ".");
     if (prediction.drafts && prediction.isKnown())
-        note.chosen += concat(" That is predicted to be ",
-                              describeSpeedChange(prediction.token.seconds(), prediction.secondsPerToken()), ".");
+        note.chosen +=
+            concat(" That is predicted to be ",
+                   describeSpeedChange(prediction.token.seconds(), prediction.secondsPerToken()), ".");
     if (result == nullptr) return;
     note.earned = result->drafts.guessed == 0
                       ? "No guess was worth checking."
@@ -86,13 +88,14 @@ void noteExpertCache(SpeedupNote& note, const Layout& layout, const Fit& fit, co
     if (layout.outline().mixtures().empty()) return;
     std::vector<std::string> caches;
     for (const auto& [lane, cache] : fit.cachedExperts())
-        caches.push_back(concat(lane.label(), " keeps ", asPercent(cache.share), " of the experts that it fetches, in ",
-                                formatBytes(cache.bytes), "."));
+        caches.push_back(concat(lane.label(), " keeps ", asPercent(cache.share),
+                                " of the experts that it fetches, in ", formatBytes(cache.bytes), "."));
     note.isUsed = !caches.empty();
     note.chosen = note.isUsed             ? join(caches, " ")
                   : choices.cachesExperts ? "No lane both fetches experts and has room for them."
                                           : "Off.";
-    if (const auto hits = note.isUsed && result != nullptr ? shareOfHits(result->routing, layout) : std::nullopt)
+    if (const auto hits =
+            note.isUsed && result != nullptr ? shareOfHits(result->routing, layout) : std::nullopt)
         note.earned = concat(asPercent(*hits), " of the choices among those were hits.");
 }
 

@@ -134,7 +134,8 @@ private Q_SLOTS:
         const at::Tensor weights = weightsWithExceptions(5, 1088);
         const WeightRows packed = packedRows(weights);
         QVERIFY(byKernel<gpu::WideningArguments>(gpu::WideningCall{packed, at::kBFloat16}).equal(weights));
-        gpu::ProductCall call{at::randn({2, 1088}).to(at::kBFloat16), {weights}, at::randn({5}).to(at::kBFloat16)};
+        gpu::ProductCall call{
+            at::randn({2, 1088}).to(at::kBFloat16), {weights}, at::randn({5}).to(at::kBFloat16)};
         const at::Tensor plain = byKernel<gpu::ProductArguments>(call);
         call.matrix = packed;
         QVERIFY(byKernel<gpu::ProductArguments>(call).equal(plain));

@@ -10,14 +10,17 @@ namespace layerlane::test {
 class DraftsTest : public GpuSuite {
     Q_OBJECT
 
-    static at::Tensor asIds(const std::vector<int64_t>& tokens) { return at::tensor(tokens, at::kLong).unsqueeze(0); }
+    static at::Tensor asIds(const std::vector<int64_t>& tokens) {
+        return at::tensor(tokens, at::kLong).unsqueeze(0);
+    }
 
     static TokenTree randomTree(int64_t root, int64_t deepest, std::mt19937& random) {
         TokenTree tree(root);
         for (int last = 0; tree.size() < 11;) {
             const std::vector<int> path = tree.pathTo(last);
             const size_t depth = random() % 3 == 0 ? random() % path.size() : path.size() - 1;
-            last = tree.add(path[std::min<size_t>(depth, deepest - 1)], 3 + static_cast<int64_t>(random() % 47));
+            last =
+                tree.add(path[std::min<size_t>(depth, deepest - 1)], 3 + static_cast<int64_t>(random() % 47));
         }
         return tree;
     }
@@ -31,13 +34,15 @@ class DraftsTest : public GpuSuite {
     static ModelReference withHead(const std::string& name, const TemporaryFolder& folder) {
         const std::filesystem::path copy = copyOfModel(name, folder.path());
         std::vector<std::pair<std::string, at::Tensor>> tensors;
-        for (const auto& file : {copy / "model.safetensors", fixture("draft_heads/" + name + ".safetensors")}) {
+        for (const auto& file :
+             {copy / "model.safetensors", fixture("draft_heads/" + name + ".safetensors")}) {
             for (const auto& [key, location] : readSafetensors(file)) {
                 if (key != "logits") tensors.emplace_back(key, readTensor(location).clone());
             }
         }
         saveTensors(copy / "model.safetensors", tensors);
-        return {.kind = ModelReference::Kind::Path, .location = utf8(copy), .draft = {DraftModel::Kind::Head}};
+        return {
+            .kind = ModelReference::Kind::Path, .location = utf8(copy), .draft = {DraftModel::Kind::Head}};
     }
 
     /// Runs with every guess that `source` gives and without any, and requires the same logits of both.
@@ -47,7 +52,8 @@ class DraftsTest : public GpuSuite {
         const Generated drafted = generate(model, plan, inputs);
         report += drafted.result.drafts;
         const Fit fit(Layout(model.outline(), plan), detectMachine().with(gpuSettings()), inputs.shape());
-        for (const auto& [lane, peak] : drafted.result.peakBytes) QCOMPARE_LE(peak, fit.lanes().at(lane).total());
+        for (const auto& [lane, peak] : drafted.result.peakBytes)
+            QCOMPARE_LE(peak, fit.lanes().at(lane).total());
 
         model.allow({}, {});
         const Generated plain = generate(model, plan, inputs);
@@ -63,6 +69,9 @@ private Q_SLOTS:
         QFETCH(const std::string, name);
         if (isOnCard()) QSKIP("Only a CPU's answer is promised to the bit.");
         std::mt19937 random(8);
+        std::vector<int64_t> prompt{5, 8, 13, 21, 34, 3, 7};
+        // Its rotary frequencies change after eight tokens, and no pass goes across that.
+        if (name == "phi3_long") prompt.insert(prompt.end(), {4, 6});
         for (const std::string dtype : {"float32", "bfloat16"}) {
             OpenModel model(fixtureModel(name, dtype));
             if (!model.module().checksGuesses()) QSKIP("This family checks no guesses.");
@@ -72,22 +81,24 @@ private Q_SLOTS:
             const c10::InferenceMode inference;
             const auto stepwise = [&](const std::vector<int64_t>& tokens) {
                 Session session(model.module(), 32, 512, &model.sessionPlan());
-                at::Tensor logits = session.feed({asIds({5, 8, 13, 21, 34, 3, 7})});
+                at::Tensor logits = session.feed({asIds(prompt)});
                 for (const int64_t token : tokens) logits = session.feed({asIds({token})});
                 return logits;
             };
             Session session(model.module(), 32, 512, &model.sessionPlan());
-            session.feed({asIds({5, 8, 13, 21, 34, 3, 7})});
+            session.feed({asIds(prompt)});
             std::vector<int64_t> kept;
             for (int round = 0; round < 2 && session.roomForGuesses() > 0; ++round) {
-                const TokenTree tree = randomTree(9 + round, std::min<int64_t>(session.roomForGuesses(), 6), random);
+                const TokenTree tree =
+                    randomTree(9 + round, std::min<int64_t>(session.roomForGuesses(), 6), random);
                 const at::Tensor logits = session.check(tree);
                 const auto textAt = [&](int node) {
                     std::vector<int64_t> text = kept;
                     for (const int step : tree.pathTo(node)) text.push_back(tree.tokens()[step]);
                     return text;
                 };
-                for (const int node : {0, 3, 7, 10}) QVERIFY(logits.narrow(1, node, 1).equal(stepwise(textAt(node))));
+                for (const int node : {0, 3, 7, 10})
+                    QVERIFY(logits.narrow(1, node, 1).equal(stepwise(textAt(node))));
                 const int reached = static_cast<int>(random() % 11);
                 for (const int node : tree.pathTo(reached)) {
                     if (node > 0) session.keep(node);
@@ -114,7 +125,8 @@ private Q_SLOTS:
             inputs.sampling = {.temperature = temperature, .seed = 3};
             const Plan plan = randomPlan(model.outline(), {Lane::cpu()}, random);
             compareWithPlain(model, plan, DraftSource::Text, inputs, fromText);
-            compareWithPlain(model, withDrafts(plan, DraftChoice::Self), DraftSource::StandIns, inputs, fromStandIns);
+            compareWithPlain(model, withDrafts(plan, DraftChoice::Self), DraftSource::StandIns, inputs,
+                             fromStandIns);
         }
         QVERIFY(fromText.guessed > 0 && fromText.draftSteps == 0);
         QVERIFY(fromStandIns.accepted > 0 && fromStandIns.accepted < fromStandIns.guessed);
@@ -125,17 +137,21 @@ private Q_SLOTS:
         OpenModel model(wideModel("qwen3_5", folder.path()));
         std::mt19937 random(10);
         const RunInputs inputs = repeatingInputs(12);
-        const Plan plan = withDrafts(randomPlan(model.outline(), {gpuLane(0), gpuLane(1)}, random), DraftChoice::Self);
+        const Plan plan =
+            withDrafts(randomPlan(model.outline(), {gpuLane(0), gpuLane(1)}, random), DraftChoice::Self);
         const Generated plain = generate(model, plan, inputs);
         model.allow({}, freeChecking(DraftSource::StandIns));
         const Generated drafted = generate(model, plan, inputs);
         QVERIFY(drafted.result.drafts.accepted > 0);
         QCOMPARE(drafted.result.sequences, plain.result.sequences);
         const Fit fit(Layout(model.outline(), plan), detectMachine().with(gpuSettings()), inputs.shape());
-        for (const auto& [lane, peak] : drafted.result.peakBytes) QCOMPARE_LE(peak, fit.lanes().at(lane).total());
+        for (const auto& [lane, peak] : drafted.result.peakBytes)
+            QCOMPARE_LE(peak, fit.lanes().at(lane).total());
     }
 
-    void aSmallerModelHasItsOwnPlaceAndChangesNothing_data() { addModelRows({"qwen2", "qwen3_next", "mistral"}); }
+    void aSmallerModelHasItsOwnPlaceAndChangesNothing_data() {
+        addModelRows({"qwen2", "qwen3_next", "mistral"});
+    }
     void aSmallerModelHasItsOwnPlaceAndChangesNothing() {
         QFETCH(const std::string, name);
         std::mt19937 random(11);
@@ -183,7 +199,8 @@ private Q_SLOTS:
             model.allow({}, source == DraftSource::None ? DraftCosts() : freeChecking(source));
             RunInputs inputs = repeatingInputs(7);
             inputs.keptContext = 64;
-            std::vector<int64_t> text = generate(model, {{"", Placement::cpu()}}, inputs).result.sequences.front();
+            std::vector<int64_t> text =
+                generate(model, {{"", Placement::cpu()}}, inputs).result.sequences.front();
             text.insert(text.end(), {4, 5, 6});
             inputs.ids = asIds(text);
             return generate(model, {{"", Placement::cpu()}}, inputs);

@@ -18,28 +18,31 @@ class ExpertCacheTest : public GpuSuite {
     static SpareMemory roomFor(double share, const Layout& layout, const std::vector<Lane>& lanes) {
         SpareMemory spare;
         for (const Lane lane : lanes)
-            spare.forExperts[lane] =
-                static_cast<int64_t>(share * static_cast<double>(ExpertShelves(layout, lane, gibibyte).bytes()));
+            spare.forExperts[lane] = static_cast<int64_t>(
+                share * static_cast<double>(ExpertShelves(layout, lane, gibibyte).bytes()));
         return spare;
     }
 
 private Q_SLOTS:
     void theCacheNeverChangesTheAnswer_data() {
-        addModelRows({"mixtral", "qwen3_moe", "gpt_oss", "gemma4", "deepseek_v3", "nemotron_h_latent", "llama4", "deepseek_v4"});
+        addModelRows({"mixtral", "qwen3_moe", "gpt_oss", "gemma4", "deepseek_v3", "nemotron_h_latent",
+                      "llama4", "deepseek_v4"});
     }
     void theCacheNeverChangesTheAnswer() {
         QFETCH(const std::string, name);
         OpenModel model(fixtureModel(name));
         const RunInputs inputs = fixtureInputs(model, name);
         std::mt19937 random(13);
-        for (const std::vector<Lane>& devices : {std::vector{Lane::cpu()}, std::vector{gpuLane(0), gpuLane(1)}}) {
+        for (const std::vector<Lane>& devices :
+             {std::vector{Lane::cpu()}, std::vector{gpuLane(0), gpuLane(1)}}) {
             model.allow({}, {});
             const Generated plain = generate(model, {{"", {devices[0], devices[0]}}}, inputs);
             for (const double share : {0.3, 0.6, 1.0}) {
                 const Plan plan = share == 0.6 ? withExpertsAt(model.outline(), Placement::disk(devices[0]))
                                                : randomPlan(model.outline(), devices, random);
                 model.allow(roomFor(share, Layout(model.outline(), plan), devices), {});
-                for (int run = 0; run < 2; ++run) QVERIFY(generate(model, plan, inputs).logits.equal(plain.logits));
+                for (int run = 0; run < 2; ++run)
+                    QVERIFY(generate(model, plan, inputs).logits.equal(plain.logits));
             }
         }
     }
@@ -48,7 +51,8 @@ private Q_SLOTS:
         OpenModel model(fixtureModel("qwen3_5_moe"));
         const Plan plan = withExpertsAt(model.outline(), Placement::disk());
         const Generated plain = generate(model, plan, repeatingInputs(20));
-        model.allow(roomFor(0.5, Layout(model.outline(), plan), {Lane::cpu()}), freeChecking(DraftSource::Text));
+        model.allow(roomFor(0.5, Layout(model.outline(), plan), {Lane::cpu()}),
+                    freeChecking(DraftSource::Text));
         const Generated both = generate(model, plan, repeatingInputs(20));
         QVERIFY(both.result.drafts.guessed > 0);
         QVERIFY(both.logits.equal(plain.logits));
@@ -79,7 +83,8 @@ private Q_SLOTS:
             const Plan plan = withExpertsAt(model.outline(), Placement::disk(lane));
             const Layout layout(model.outline(), plan);
             MachineSettings settings = gpuSettings();
-            const LaneUse roomy = Fit(layout, engine.machine().with(settings), inputs.shape()).lanes().at(lane);
+            const LaneUse roomy =
+                Fit(layout, engine.machine().with(settings), inputs.shape()).lanes().at(lane);
             settings.budgets[lane] = roomy.total() - roomy.experts / 3;
             const Fit fit(layout, engine.machine().with(settings), inputs.shape());
             QVERIFY(fit.fits() && fit.lanes().at(lane).experts < roomy.experts);

@@ -39,12 +39,14 @@ private Q_SLOTS:
 
     void aWideMatrixTakesAboutTwelveBits() {
         const WeightRows packed = packedRows(at::randn({64, 4096}).to(at::kBFloat16));
-        QCOMPARE_LE(8.0 * static_cast<double>(packed.values.nbytes() + packed.sides.nbytes()) / (64 * 4096), 12.1);
+        QCOMPARE_LE(8.0 * static_cast<double>(packed.values.nbytes() + packed.sides.nbytes()) / (64 * 4096),
+                    12.1);
     }
 
     void productsHaveTheBitsOfPlainOnes() {
         for (const int64_t tokens : {1, 2, 3, 5, 11, 12, 37}) {
-            for (const auto& [rows, width] : std::to_array<std::array<int64_t, 2>>({{1, 64}, {37, 1088}, {131, 192}})) {
+            for (const auto& [rows, width] :
+                 std::to_array<std::array<int64_t, 2>>({{1, 64}, {37, 1088}, {131, 192}})) {
                 const at::Tensor weights = weightsWithExceptions(rows, width);
                 const WeightRows packed = packedRows(weights);
                 const at::Tensor input = at::randn({tokens, width}).to(at::kBFloat16);

@@ -20,7 +20,8 @@ inline at::Tensor weightsWithExceptions(int64_t rows, int64_t width) {
     const at::Tensor weights = at::randn({rows, width});
     for (const int64_t row : {int64_t{0}, rows - 1}) {
         for (int64_t rare = 0; rare < 8; ++rare)
-            weights[row][(width - 1 + rare * 9) % width] = std::ldexp(rare % 2 == 0 ? 1.3 : -1.7, -20 - 3 * static_cast<int>(rare));
+            weights[row][(width - 1 + rare * 9) % width] =
+                std::ldexp(rare % 2 == 0 ? 1.3 : -1.7, -20 - 3 * static_cast<int>(rare));
     }
     return weights.to(at::kBFloat16);
 }

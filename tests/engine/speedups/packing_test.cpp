@@ -20,17 +20,22 @@ private Q_SLOTS:
         const Machine machine = detectMachine().with(gpuSettings());
         const RunInputs inputs{at::randint(3, 50, {1, 14}, at::kLong), {}, 4};
         std::mt19937 random(7);
-        for (const std::vector<Lane>& devices : {std::vector{Lane::cpu()}, std::vector{gpuLane(0), gpuLane(1)}}) {
-            const Generated plain = generate(model, packed({{"", {devices[0], devices[0]}}}, Packing::Nowhere), inputs);
+        for (const std::vector<Lane>& devices :
+             {std::vector{Lane::cpu()}, std::vector{gpuLane(0), gpuLane(1)}}) {
+            const Generated plain =
+                generate(model, packed({{"", {devices[0], devices[0]}}}, Packing::Nowhere), inputs);
             for (int trial = 0; trial < 4; ++trial) {
-                const Plan plan = withEach(randomPlan(model.outline(), devices, random), [&](Placement& placement) {
-                    placement.packing = trial == 0 ? Packing::Everywhere : static_cast<Packing>(random() % 5);
-                });
+                const Plan plan =
+                    withEach(randomPlan(model.outline(), devices, random), [&](Placement& placement) {
+                        placement.packing =
+                            trial == 0 ? Packing::Everywhere : static_cast<Packing>(random() % 5);
+                    });
                 const Generated run = generate(model, plan, inputs);
                 QVERIFY(run.logits.equal(plain.logits));
                 QCOMPARE(run.result.sequences, plain.result.sequences);
                 const Fit fit(Layout(model.outline(), plan), machine, inputs.shape());
-                for (const auto& [lane, peak] : run.result.peakBytes) QCOMPARE_LE(peak, fit.lanes().at(lane).total());
+                for (const auto& [lane, peak] : run.result.peakBytes)
+                    QCOMPARE_LE(peak, fit.lanes().at(lane).total());
             }
         }
     }
@@ -73,7 +78,8 @@ private Q_SLOTS:
             QCOMPARE(run.result.diskBytesPerToken > 0, spare == 0);
             QCOMPARE(warnings.text.find("up_proj") != std::string::npos, spare == 0);
         }
-        QVERIFY(generate(model, packed({{"", Placement::disk()}}, Packing::Everywhere), inputs).logits.equal(plain.logits));
+        QVERIFY(generate(model, packed({{"", Placement::disk()}}, Packing::Everywhere), inputs)
+                    .logits.equal(plain.logits));
     }
 };
 

@@ -8,7 +8,7 @@ class PromptsOnGpuTest : public GpuSuite {
 
 private Q_SLOTS:
     void aPromptIsWithinToleranceOfTheCpusAndWithinTheFit_data() {
-        addModelRows({"llama", "gpt2", "qwen3_moe", "qwen3_5", "gpt_oss", "deepseek_v3", "nemotron_h"});
+        addModelRows({"llama", "gpt_neox", "qwen3_moe", "qwen3_5", "gpt_oss", "deepseek_v3", "nemotron_h"});
     }
     void aPromptIsWithinToleranceOfTheCpusAndWithinTheFit() {
         QFETCH(const std::string, name);
@@ -18,14 +18,16 @@ private Q_SLOTS:
         const Generated plain = generate(model, {{"", Placement::cpu()}}, inputs);
         for (const int64_t chunk : {512, 16}) {
             inputs.chunkTokens = chunk;
-            const Plan plan = withEach(randomPlan(model.outline(), {Lane::cpu()}, random), [&](Placement& placement) {
-                placement = placement.withPromptsOn(gpuLane(static_cast<int>(random() % 2)));
-            });
+            const Plan plan =
+                withEach(randomPlan(model.outline(), {Lane::cpu()}, random), [&](Placement& placement) {
+                    placement = placement.withPromptsOn(gpuLane(static_cast<int>(random() % 2)));
+                });
             const Generated run = generate(model, plan, inputs);
             VERIFY_CLOSE(run.logits, plain.logits, 1e-4);
             QVERIFY(run.result.peakBytes.at(gpuLane(0)) > 0);
             const Fit fit(Layout(model.outline(), plan), detectMachine().with(gpuSettings()), inputs.shape());
-            for (const auto& [lane, peak] : run.result.peakBytes) QCOMPARE_LE(peak, fit.lanes().at(lane).total());
+            for (const auto& [lane, peak] : run.result.peakBytes)
+                QCOMPARE_LE(peak, fit.lanes().at(lane).total());
         }
     }
 

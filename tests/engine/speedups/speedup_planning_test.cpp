@@ -10,9 +10,14 @@ class SpeedupPlanningTest : public QObject {
     Q_OBJECT
 
     /// 16 GB in bfloat16.
-    const Outline dense_ = outlineFor({{"model_type", "llama"}, {"vocab_size", 128256}, {"hidden_size", 4096},
-                                       {"intermediate_size", 14336}, {"num_hidden_layers", 32}, {"num_key_value_heads", 8},
-                                       {"max_position_embeddings", 32768}});
+    const Json config_ = {{"model_type", "llama"}, {"dtype", "bfloat16"},
+                                       {"vocab_size", 128256},
+                                       {"hidden_size", 4096},
+                                       {"intermediate_size", 14336},
+                                       {"num_hidden_layers", 32},
+                                       {"num_key_value_heads", 8},
+                                       {"max_position_embeddings", 32768}};
+    const Outline dense_ = outlineFor(config_);
 
     struct Planned {
         Layout layout;
@@ -43,28 +48,34 @@ private Q_SLOTS:
 
     void standInsAreChosenOnlyWhereTheyGain() {
         const Planned tight(dense_, withRam(8), {.maxNewTokens = 256});
-        QVERIFY(tight.fit.fits() && tight.prediction.drafts && tight.prediction.drafts->source == DraftSource::StandIns);
+        QVERIFY(tight.fit.fits() && tight.prediction.drafts &&
+                tight.prediction.drafts->source == DraftSource::StandIns);
         QVERIFY(!Planned(dense_, withRam(32), {.maxNewTokens = 256}).prediction.drafts);
         QVERIFY(!Planned(dense_, withRam(8), {.maxNewTokens = 256, .batch = 2}).prediction.drafts);
     }
 
     void theDefaultIsNeverPredictedToLose() {
-        for (const Machine& machine : {withRam(2), withRam(8), withRam(14), withRam(32), withCard("rtx3060", 8), withCard("rtx3060", 64)}) {
+        for (const Machine& machine : {withRam(2), withRam(8), withRam(14), withRam(32),
+                                       withCard("rtx3060", 8), withCard("rtx3060", 64)}) {
             const Planned usual(dense_, machine, {});
             QVERIFY(usual.fit.fits());
-            QCOMPARE_LE(usual.prediction.totalSeconds(),
-                        1.001 * Planned(dense_, machine, {.speedups = Speedups::none()}).prediction.totalSeconds());
+            QCOMPARE_LE(
+                usual.prediction.totalSeconds(),
+                1.001 * Planned(dense_, machine, {.speedups = Speedups::none()}).prediction.totalSeconds());
         }
     }
 
     void aLongPromptGoesToTheCardWhileTokensStayOnTheCpu() {
         const Machine machine = withCard("rtx3060", 64);
-        const Workload workload{.maxNewTokens = 256, .context = 8192, .speedups = {.draft = DraftChoice::Off}};
+        const Workload workload{
+            .maxNewTokens = 256, .context = 8192, .speedups = {.draft = DraftChoice::Off}};
         const Planned planned(dense_, machine, workload);
-        QVERIFY(std::ranges::any_of(planned.layout.placements(), [](const Placement& each) { return each.promptOn.isGpu(); }));
+        QVERIFY(std::ranges::any_of(planned.layout.placements(),
+                                    [](const Placement& each) { return each.promptOn.isGpu(); }));
         const Plan plan = planned.layout.toPlan();
         const auto runningAllOn = [&](Lane lane) {
-            return Prediction(Layout(dense_, runningOn(plan, planned.layout, {rootModule}, lane)), machine, workload.timedShape());
+            return Prediction(Layout(dense_, runningOn(plan, planned.layout, {rootModule}, lane)), machine,
+                              workload.timedShape());
         };
         QCOMPARE_LT(2 * planned.prediction.prompt.seconds(), runningAllOn(Lane::cpu()).prompt.seconds());
         QCOMPARE_LT(planned.prediction.token.seconds(), runningAllOn(Lane::gpu(0)).token.seconds());
@@ -82,23 +93,28 @@ private Q_SLOTS:
         const std::string text = cli(run + "--pack all --draft .").output;
         VERIFY_CONTAINS(text, "of bf16 is kept in");
         VERIFY_CONTAINS(text, "Drafts: Tokens are guessed from the draft");
-        VERIFY_CONTAINS(cli(run + "--draft nowhere/at/all").errors, "--draft");
+        VERIFY_CONTAINS(cli(run + "--draft nowhere/at/all").errors, "The draft cannot be opened");
     }
 
     void exportsCountOnNoneOfIt() {
         const TemporaryFolder folder;
-        wideModel("llama", folder.path());
         const auto cli = [&](const QString& line) { return CommandLine(folder.path(), line).finish(); };
-        const auto needed = [&](const QString& flags) -> int64_t {
-            return cli("plan . --simulate-gpus 0 --json --draft off " + flags).json()["lanes"]["cpu"]["needed_bytes"];
-        };
-        const int64_t packed = needed("--pack all");
-        QCOMPARE_LT(packed, needed("--pack off"));
-        const QString budget = QString(" --simulate-gpus 0 --max-memory cpu=%1").arg(packed);
-        QCOMPARE(cli("plan . --pack all --draft . -o own.layerlane --simulate-gpus 0").status, 0);
-        const CommandLine::Outcome exported = cli("export own.layerlane --to accelerate" + budget);
-        COMPARE_JSON(exported.json(), Json({{"", "cpu"}}));
-        VERIFY_CONTAINS(exported.errors, "As accelerate runs it");
+        writeTextFile(folder.path() / "config.json", dumpJson(config_));
+        const QString machine = " --simulate-gpus 0 --max-memory cpu=13GiB";
+        // Packed, and with the draft, it is all in RAM; as it is stored, it would not fit.
+        Json small = config_;
+        small.update({{"hidden_size", 256}, {"intermediate_size", 512}, {"num_hidden_layers", 2}});
+        createFolder(folder.path() / "small");
+        writeTextFile(folder.path() / "small/config.json", dumpJson(small));
+        const Json planned = cli("plan . --draft ./small -o own.layerlane --json" + machine).json();
+        QVERIFY(planned["fits"] == true && planned["lanes"]["disk"]["weight_bytes"] == 0);
+        const CommandLine::Outcome kept = cli("export own.layerlane --to accelerate");
+        COMPARE_JSON(kept.json(), Json({{"", "cpu"}}));
+        VERIFY_CONTAINS(kept.errors, "As accelerate runs it");
+
+        const CommandLine::Outcome fresh = cli("export . --to accelerate" + machine);
+        VERIFY_CONTAINS(fresh.output, "disk");
+        QVERIFY(fresh.errors.find("As accelerate runs it") == std::string::npos);
     }
 };
 

@@ -7,20 +7,23 @@
 namespace layerlane::test {
 
 /// Of families with each kind of matrix and state, for wideModel().
-inline const std::vector<std::string> widenedModels = {"llama",   "gpt2",    "gemma3",
-                                                       "qwen3_moe", "qwen3_5", "deepseek_v3"};
+inline const std::vector<std::string> widenedModels = {"llama",     "gpt_neox", "gemma3",
+                                                       "qwen3_moe", "qwen3_5",  "deepseek_v3"};
 
 inline at::Tensor randomValues(const OutlineTensor& tensor) {
-    return (tensor.shape.size() > 1 ? at::randn(tensor.shape) * 0.1 : at::rand(tensor.shape) + 0.5).to(at::kBFloat16);
+    return (tensor.shape.size() > 1 ? at::randn(tensor.shape) * 0.1 : at::rand(tensor.shape) + 0.5)
+        .to(at::kBFloat16);
 }
 
 /// A fixture model made wide enough for packing and for stand-ins, with random bfloat16 weights.
-inline ModelReference wideModel(const std::string& name, const std::filesystem::path& folder,
-                                const std::function<at::Tensor(const OutlineTensor&)>& values = randomValues) {
+inline ModelReference wideModel(
+    const std::string& name, const std::filesystem::path& folder,
+    const std::function<at::Tensor(const OutlineTensor&)>& values = randomValues) {
     Json config = readJsonFile(fixture("models/" + name + "/config.json"));
-    for (const char* key : {"hidden_size", "n_embd", "intermediate_size", "n_inner", "moe_intermediate_size"}) {
+    for (const char* key : {"hidden_size", "intermediate_size", "moe_intermediate_size"}) {
         if (config.contains(key)) config[key] = 192;
     }
+    config["dtype"] = "bfloat16";
     return writeModel(config, folder, "bfloat16", values);
 }
 
@@ -31,7 +34,8 @@ inline RunInputs repeatingInputs(int64_t newTokens, const Speedups& speedups = {
     return inputs;
 }
 
-/// As on a machine where a pass over many tokens takes no longer than over one, so that a run guesses all it can.
+/// As on a machine where a pass over many tokens takes no longer than over one, so that a run guesses all it
+/// can.
 inline DraftCosts freeChecking(DraftSource source) {
     DraftCosts costs;
     costs.source = source;
