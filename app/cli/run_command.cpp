@@ -32,7 +32,7 @@ std::string layerTable(const RunProfile& profile, const Layout& layout, const Pr
     for (const ModuleId id : outline.layers()) {
         const ModuleTimes times = profile[id].times(profile.latestPhase());
         const ModuleMemory& memory = profile[id].memory;
-        const auto lane = layout.laneOf(id);
+        const auto lane = layout.laneInUse(id);
         rows.push_back(
             {outline[id].path, lane ? lane->label() : "mixed", layout[id].runsOn.label(),
              formatSeconds(times.compute), formatSeconds(times.transfer), formatSeconds(times.disk),

@@ -209,7 +209,7 @@ int64_t Dispatcher::sizeShelves(const Target& target) {
         const int64_t room = spare_.forExperts.contains(lane) ? spare_.forExperts.at(lane) : 0;
         const ExpertShelves shelves(layout, lane, lane.isCpu() ? std::min(room, store_->spareRam) : room);
         for (int mixture = 0; const ExpertShelves::Shelf& shelf : shelves.all())
-            store_->streamer.setShelf(mixture++, lane, shelf.slotCount);
+            store_->streamer.setShelf(mixture++, lane, shelf.slotCount, shelf.experts);
         bytes += shelves.bytes();
     }
     return bytes;

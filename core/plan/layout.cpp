@@ -152,18 +152,18 @@ void Layout::forEachKind(ModuleId root, const std::function<void(ModuleId, int64
     }
 }
 
-std::optional<Lane> Layout::laneOf(ModuleId id) const {
+std::optional<Lane> Layout::sharedLane(ModuleId id, bool countsDormant) const {
     const Lane lane = placements_[id].lane;
-    const bool shared =
-        uniform_[id] || std::ranges::all_of(outline_->subtree(id), [&](ModuleId part) {
-            const OutlineModule& module = (*outline_)[part];
-            return module.tensors.empty() || module.isDormant || placements_[part].lane == lane;
-        });
+    const bool shared = uniform_[id] || std::ranges::all_of(outline_->subtree(id), [&](ModuleId part) {
+                            const OutlineModule& module = (*outline_)[part];
+                            return module.tensors.empty() || (module.isDormant && !countsDormant) ||
+                                   placements_[part].lane == lane;
+                        });
     return shared ? std::optional(lane) : std::nullopt;
 }
 
 std::string Layout::laneKeyOf(ModuleId id) const {
-    const auto lane = laneOf(id);
+    const auto lane = laneInUse(id);
     return lane ? lane->key() : "mixed";
 }
 

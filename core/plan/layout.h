@@ -36,9 +36,10 @@ public:
     /// Whether every tensor in the module's subtree has the same Placement.
     bool isUniform(ModuleId id) const { return uniform_[id]; }
     /// The lane that holds every tensor in the module's subtree, or nothing if they are on several lanes.
-    /// Dormant parts do not count.
-    std::optional<Lane> laneOf(ModuleId id) const;
-    /// The Lane::key() of laneOf(), or "mixed".
+    std::optional<Lane> laneOf(ModuleId id) const { return sharedLane(id, true); }
+    /// The same without its dormant parts, which is what users are shown.
+    std::optional<Lane> laneInUse(ModuleId id) const { return sharedLane(id, false); }
+    /// The Lane::key() of that, or "mixed".
     std::string laneKeyOf(ModuleId id) const;
     /// The fewest modules whose placements describe the layout, in order: the roots of the largest uniform
     /// subtrees that hold tensors, and any split module that has tensors of its own.
@@ -66,6 +67,7 @@ public:
 private:
     Layout() = default;
     void placeModulesWithoutTensors(const Plan& plan);
+    std::optional<Lane> sharedLane(ModuleId id, bool countsDormant) const;
     void followChildren(ModuleId id);
 
     const Outline* outline_ = nullptr;

@@ -1,5 +1,7 @@
 #include <numeric>
+#include <random>
 
+#include "core/base/recency_gain.h"
 #include "core/base/thread_allowance.h"
 #include "core/generation/drafting/guesser.h"
 #include "core/report/view/problems.h"
@@ -121,6 +123,19 @@ private Q_SLOTS:
         QCOMPARE(after(3), 5);
         QCOMPARE(after(20), 1);
         QCOMPARE(after(0), 8);
+    }
+
+    void recencyIsFoundToPayOnlyWhereChoicesRecur() {
+        std::mt19937 random(2);
+        RecencyGain gain(16, 64);
+        const auto paysAfterChoosingAmong = [&](unsigned items) {
+            for (int call = 0; call < 500; ++call) gain.note({static_cast<int>(random() % items)});
+            return gain.missesLessThan(0.8);
+        };
+        QVERIFY(gain.missesLessThan(0.8));
+        QVERIFY(!paysAfterChoosingAmong(64));
+        QVERIFY(paysAfterChoosingAmong(24));
+        QVERIFY(!paysAfterChoosingAmong(64));
     }
 
     void theDiskIsBlamedOnlyIfTheRunWaitedForIt() {

@@ -50,7 +50,7 @@ class StoredTypesTest : public QObject {
     }
 
     static Plan planOf(const Outline& outline, const std::string& rules) {
-        return PrecisionRules(rules, outline).applyTo({{"", Placement::cpu()}}, outline);
+        return PrecisionRules(rules, outline).applyTo({{"", {.packing = Packing::Nowhere}}}, outline);
     }
 
     static StoredSummary summaryOf(const Outline& outline, const std::string& rules,

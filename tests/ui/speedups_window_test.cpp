@@ -31,7 +31,7 @@ private slots:
         choose(user, "pack", "Off");
         EVENTUALLY(user.label("pack-note") == "Off.");
         QCOMPARE_GT(user.document().fit().lanes().at(Lane::cpu()).weights, packed);
-        user.press(QKeySequence::Undo);
+        QVERIFY(user.pick({"Plan", "Undo"}));
         QCOMPARE(user.document().fit().lanes().at(Lane::cpu()).weights, packed);
         EVENTUALLY(user.find<QComboBox>("pack")->currentText() == "Where it pays");
     }
@@ -88,7 +88,7 @@ private slots:
         WindowDriver user;
         QVERIFY(user.openTiny([](Project& project) { project.machine.simulatedGpus = {gibibyte}; }));
         user.clickInTree("model.layers.3");
-        QVERIFY(user.pick({"Selection", "Stream to GPU 0 for Prompts"}));
+        QVERIFY(user.pick({"Modules", "Stream to GPU 0 for Prompts"}));
         QCOMPARE(user.document().layout()[user.id("model.layers.3")],
                  Placement::cpu().withPromptsOn(Lane::gpu(0)));
         user.showPanel("Speed-ups");

@@ -44,7 +44,7 @@ void addRunsOnActions(QMenu& menu, Document& document) {
     const ModuleIds modules = movableSelection(document);
     const Layout& layout = document.layout();
     const bool allOnGpus = std::ranges::all_of(
-        modules, [&](ModuleId id) { return layout.laneOf(id).value_or(Lane::cpu()).isGpu(); });
+        modules, [&](ModuleId id) { return layout.laneInUse(id).value_or(Lane::cpu()).isGpu(); });
     if (document.machine().gpuCount() == 0 || allOnGpus) return;
     auto* group = new QActionGroup(&menu);
     const auto offer = [&](const QString& text, Lane device, Lane promptOn) {

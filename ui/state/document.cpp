@@ -150,7 +150,7 @@ QString Document::describe(const ModuleIds& modules) const {
 const Measurement* Document::currentMeasurement() const {
     const Measurement* run = measurement();
     const bool isCurrent = run != nullptr && run->isOf(plan(), isFused()) &&
-                           run->prediction.shape.speedups == workload().speedups;
+                           run->speedups.value_or(workload().speedups) == workload().speedups;
     return isCurrent ? run : nullptr;
 }
 

@@ -213,6 +213,7 @@ protocol::Job Workbench::takeUpJob() {
 void Workbench::beginMeasuring(const RunShape& expected) {
     Measurement fresh(document_->outline(), running_.plan, document_->runningMachine(), expected);
     fresh.fused = running_.fused;
+    fresh.speedups = running_.workload.speedups;
     document_->runs().begin(runningPlan_, std::move(fresh));
     emit measuringBegan();
 }

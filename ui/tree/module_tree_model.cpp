@@ -160,7 +160,7 @@ QString ModuleTreeModel::textOf(ModuleId id, int column) const {
     if (column == SizeColumn) return bytesText(storedOf(id).bytes());
     if (column == DTypeColumn) return toQt(storedOf(id).briefTypes());
     if (module.isDormant) return tr("not loaded");
-    const auto lane = document_.layout().laneOf(id);
+    const auto lane = document_.layout().laneInUse(id);
     return lane ? toQt(lane->label()) : tr("mixed");
 }
 
@@ -202,7 +202,7 @@ QVariant ModuleTreeModel::data(const QModelIndex& index, int role) const {
         if (column == NameColumn && std::ranges::any_of(module.tensors, &OutlineTensor::isTied))
             return tieIcon();
         if (column != LaneColumn || !module.holdsTensors || module.isDormant) return {};
-        if (const auto lane = document_.layout().laneOf(id)) return laneIcon(*lane);
+        if (const auto lane = document_.layout().laneInUse(id)) return laneIcon(*lane);
         return lanesIcon(bytesByLane(id));
     default:
         return {};

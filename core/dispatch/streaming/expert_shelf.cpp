@@ -9,6 +9,9 @@
 namespace layerlane {
 namespace {
 
+/// Copying an expert into its slot takes about a quarter as long as reading it from the disk.
+constexpr double missesWorthCopying = 0.8;
+
 bool hasShapeOf(const at::Tensor& tensor, const at::Tensor& like) {
     if (!tensor.defined() || !like.defined()) return tensor.defined() == like.defined();
     return tensor.sizes() == like.sizes() && tensor.scalar_type() == like.scalar_type();
@@ -16,15 +19,21 @@ bool hasShapeOf(const at::Tensor& tensor, const at::Tensor& like) {
 
 }  // namespace
 
-void ExpertShelf::setSlots(int64_t count) {
+void ExpertShelf::setSlots(int64_t count, int64_t streamedExperts) {
+    gain_ = {count, streamedExperts};
     std::ranges::sort(slots_, std::greater(), &Slot::wantedIn);
     setAside(device_, [&] { slots_.resize(static_cast<size_t>(count)); });
 }
 
 void ExpertShelf::want(int expert) {
-    if (!std::exchange(isAnnouncing_, true)) ++call_;
+    if (announced_.empty()) ++call_;
+    if (announced_.empty() || announced_.back() != expert) announced_.push_back(expert);
     if (const auto slot = std::ranges::find(slots_, expert, &Slot::expert); slot != slots_.end())
         slot->wantedIn = call_;
+}
+
+void ExpertShelf::beginCall() {
+    if (!announced_.empty()) gain_.note(std::exchange(announced_, {}));
 }
 
 const WeightRows* ExpertShelf::find(const ExpertPart& name) const {
@@ -43,6 +52,7 @@ ExpertShelf::Slot* ExpertShelf::slotFor(int expert) {
     if (const auto own = std::ranges::find(slots_, expert, &Slot::expert); own != slots_.end()) return &*own;
     const auto oldest = std::ranges::min_element(slots_, {}, &Slot::wantedIn);
     if (oldest == slots_.end() || oldest->wantedIn == call_) return nullptr;
+    if (device_.is_cpu() && oldest->expert != nobody && !gain_.missesLessThan(missesWorthCopying)) return nullptr;
     oldest->expert = expert;
     oldest->wantedIn = call_;
     for (auto& [number, part] : oldest->parts) part.isFilled = false;

@@ -67,15 +67,15 @@ Prefetcher& WeightStreamer::readerOf(const KeptWeight& weight) {
     return weight.isRouted ? *expertReader_ : *prefetcher_;
 }
 
-void WeightStreamer::setShelf(int mixture, Lane lane, int64_t slots) {
+void WeightStreamer::setShelf(int mixture, Lane lane, int64_t slotCount, int64_t streamedExperts) {
     std::unique_ptr<ExpertShelf>& shelf = shelves_[{mixture, lane}];
-    if (!shelf && slots > 0) shelf = std::make_unique<ExpertShelf>(deviceOf(lane));
-    if (shelf) shelf->setSlots(slots);
-    if (slots == 0) shelves_.erase({mixture, lane});
+    if (!shelf && slotCount > 0) shelf = std::make_unique<ExpertShelf>(deviceOf(lane));
+    if (shelf) shelf->setSlots(slotCount, streamedExperts);
+    if (slotCount == 0) shelves_.erase({mixture, lane});
 }
 
 void WeightStreamer::clearShelves() {
-    for (const auto& [place, shelf] : shelves_) shelf->setSlots(0);
+    for (const auto& [place, shelf] : shelves_) shelf->setSlots(0, 0);
     shelves_.clear();
 }
 

@@ -43,7 +43,7 @@ public:
     Prefetcher* loader() { return loader_.get(); }
 
     /// Sets how many experts of a mixture a lane may keep. Those that it has stay, as far as there is room.
-    void setShelf(int mixture, Lane lane, int64_t slots);
+    void setShelf(int mixture, Lane lane, int64_t slotCount, int64_t streamedExperts);
     /// Frees every cached expert.
     void clearShelves();
     /// Loads an expert's weight if its shelf has room, so that the first tokens find the cache full. Gives

@@ -38,9 +38,10 @@ public:
         }
     }
 
-    void save(const Rates& rates) const {
+    void save(const Rates& rates, std::chrono::hours lifetime) const {
         createFolder(file().parent_path());
         writeTextFile(file(), dumpJson({{"hardware", hardware_}, {"rates", rates.toJson()}}, 2) + "\n");
+        std::filesystem::last_write_time(file(), std::filesystem::last_write_time(file()) - (rateLifetime - lifetime));
     }
 
 private:
@@ -93,11 +94,8 @@ void calibrate(Machine& computer, const Machine& budgets, const std::vector<Tens
         try {
             lane.rates = lane.lane.isDisk() ? measureDisk(tensors, hasRoom(budgets, Lane::cpu(), probeBytes))
                                             : measureDevice(lane.lane);
-            if (threadsInUse() == at::get_num_threads()) {
-                stored.save(lane.rates);
-            } else if (measure == Measure::Everything) {
-                warn(concat(lane.lane.label(), "'s speed is not kept, since other programs were busy."));
-            }
+            // Rates that were measured beside busy programs do not hold for long.
+            stored.save(lane.rates, threadsInUse() < at::get_num_threads() ? std::chrono::hours(1) : rateLifetime);
         } catch (const std::exception& error) {
             warn(concat(lane.lane.label(), "'s speed could not be measured and kept: ", messageOf(error)));
         }

@@ -28,8 +28,13 @@ OpenModel::OpenModel(ModelReference reference, const Progress& progress, Downloa
 void OpenModel::openDraft(const Progress& progress, Download download) {
     if (reference_.draft.kind == DraftModel::Kind::None) return;
     if (reference_.draft.kind == DraftModel::Kind::Head) return attachDraftHead(contents_);
-    OpenModel smaller(reference_.ofDraft(), progress, download);
-    attachDraft(contents_, std::move(smaller.contents_), smaller.reference().name());
+    std::optional<OpenModel> smaller;
+    try {
+        smaller.emplace(reference_.ofDraft(), progress, download);
+    } catch (const InputError& error) {
+        throw InputError(concat("The draft cannot be opened. ", error.what()));
+    }
+    attachDraft(contents_, std::move(smaller->contents_), smaller->reference().name());
 }
 
 void OpenModel::renewDispatcher() {

@@ -113,7 +113,7 @@ void Fit::countOnBestRoute(const Layout& layout, const Machine& machine, const R
     if (holding != Holding::Always && !fits() && std::exchange(drafts_, false)) count(layout, machine, shape);
     if (holding != Holding::Always && !fits() && !std::exchange(route_, {}).legs.empty())
         count(layout, machine, shape);
-    if (shape.speedups.cachesExperts && !layout.outline().mixtures().empty() && fits())
+    if (mayCacheExperts(layout.outline(), shape) && fits())
         giveSpareRoomToExperts(layout, machine);
 }
 

@@ -16,6 +16,10 @@ namespace {
 constexpr double attentionEfficiency = 0.4;
 /// Each byte of an activation is written once and read about twice.
 constexpr double activationTraffic = 3;
+/// Sharing a product among the CPU's threads, until all are reading at full speed, takes as long as so many operators.
+constexpr double operatorsForSharing = 3;
+/// A prompt's operators find their code cold and their memory new.
+constexpr double overheadInPrompt = 2;
 
 double matrixRate(const StoredForm& form, const Rates& rates) {
     return form.itemBytes < 4 ? rates.halfOperationsPerSecond : rates.operationsPerSecond;
@@ -37,6 +41,8 @@ double cpuOperations(const OutlineModule& module, const StoredForm& form, const 
         return decoding * std::ceil(rows / 256) + 2 / gain * std::ceil(rows / 16) * 16;
     }
     if (form.isPacked()) return 2 * (1.3 * rows + 1.6);
+    // Sums of rows go through memory, where sums of a row stay in registers.
+    if (hasRowsOfInputs(module, form)) return decoding + 2 * (2.8 * rows + 2.2);
     // The CPU widens in registers, for three rows at a time and always in float32.
     return decoding + 2 * (1.3 * rows + (encoding.codec == Codec::Float8 && decoding == 0 ? 3.5 : 1) *
                                             std::ceil(rows / 3));
@@ -49,13 +55,14 @@ void addCpuProduct(ModuleCost& cost, const OutlineModule& module, const StoredFo
     const double memory = static_cast<double>(form.bytes) / rates.bytesPerSecond;
     const double arithmetic = static_cast<double>(form.rows * form.width) *
                               cpuOperations(module, form, rates, rows, inPanels) / rates.operationsPerSecond;
+    cost.overheadSeconds += operatorsForSharing * rates.callSeconds;
     if (inPanels) {
         cost.memorySeconds += memory;
         cost.arithmeticSeconds += arithmetic;
         return;
     }
     // A core that is kept busy has fewer loads in flight, so the shorter of the two is not wholly hidden.
-    (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) += std::hypot(arithmetic, memory);
+    (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) += std::cbrt(std::pow(arithmetic, 3) + std::pow(memory, 3));
 }
 
 void addGpuProduct(ModuleCost& cost, const OutlineModule& module, const StoredForm& form, const Rates& rates,
@@ -189,7 +196,7 @@ ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& pla
                                 ? 0
                                 : repeats * static_cast<double>(demands.operators) * rates.callSeconds;
     // A GPU works while the host issues the next operators.
-    overheadSeconds = onCpu ? overhead : std::max(overhead - seconds(), overhead / 2);
+    overheadSeconds += onCpu ? overhead * (step.whole.isPrompt() ? overheadInPrompt : 1) : std::max(overhead - seconds(), overhead / 2);
     scale(rates, step);
     const bool isHeld =
         step.heldBlocks != rootModule && id > step.heldBlocks && id < outline[step.heldBlocks].end;

@@ -32,6 +32,10 @@ bool mayDraft(const Outline& outline, const RunShape& shape) {
            outline[rootModule].demands.checksGuesses;
 }
 
+bool mayCacheExperts(const Outline& outline, const RunShape& shape) {
+    return shape.speedups.cachesExperts && !outline.mixtures().empty() && !outline[rootModule].isInferred;
+}
+
 int64_t chunksOf(const Outline& outline, const RunShape& shape) {
     if (!outline[rootModule].demands.takesChunks || shape.chunkTokens == 0) return 1;
     return (Pass::ofPrompt(shape).tokens - 1) / shape.chunkTokens + 1;

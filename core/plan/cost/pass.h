@@ -46,6 +46,8 @@ int64_t chunksOf(const Outline& outline, const RunShape& shape);
 
 /// Whether such a run may guess tokens, and check them in one pass.
 bool mayDraft(const Outline& outline, const RunShape& shape);
+/// The same for caching experts.
+bool mayCacheExperts(const Outline& outline, const RunShape& shape);
 
 /// How many tokens a layer's cache has room for. One with a sliding window is a ring, which also holds the
 /// chunk that is being read.

@@ -39,10 +39,9 @@ Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape ru
     if (!generates) shape.promptTokens += std::exchange(shape.newTokens, 0);
     StepShape reading{shape, Pass::ofPrompt(shape), chunksOf(layout.outline(), shape)};
     const DraftSource source = draftSourceOf(layout, shape);
-    const bool mayCacheExperts = shape.speedups.cachesExperts && !layout.outline().mixtures().empty();
     std::optional<Fit> own;
     if (fit == nullptr &&
-        ((streams && (reading.chunks > 1 || mayCacheExperts)) || source > DraftSource::Text))
+        ((streams && (reading.chunks > 1 || mayCacheExperts(layout.outline(), shape))) || source > DraftSource::Text))
         fit = &own.emplace(layout, machine, shape);
     if (fit != nullptr) reading.cachedExperts = fit->cachedExperts();
     if (fit != nullptr && reading.chunks > 1 && !fit->route().legs.empty())

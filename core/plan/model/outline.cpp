@@ -105,6 +105,7 @@ void Outline::inheritCalls() {
         const OutlineModule& parent = modules()[module.parent];
         module.calls = module.demands.calls.value_or(id == rootModule ? CallPattern() : parent.calls);
         module.isDormant = id != rootModule && (module.demands.isDormant || parent.isDormant);
+        module.isInferred = naming_ == Naming::Stored || naming_ == Naming::Gguf;
         if (module.isDormant) module.calls = {.repeats = false, .share = 0};
         if (module.isDormant && !parent.isDormant && module.holdsTensors)
             contents_->dormantParts.push_back(id);

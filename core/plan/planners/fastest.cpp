@@ -221,7 +221,7 @@ private:
         };
         const bool hasExperts =
             std::ranges::any_of(units_.all(), [](const Unit& unit) { return unit.heat > 0; });
-        const bool cachesExperts = hasExperts && request_.fitShape.speedups.cachesExperts;
+        const bool cachesExperts = hasExperts && mayCacheExperts(earlier_.outline(), request_.fitShape);
         if (cachesExperts && uses(&Lane::isDisk)) tryChanging(&Recipe::ramHoldsExperts, false, false);
         if (!gpus.empty()) {
             if (best_.shortfall > 0 || uses(&Lane::isCpu) || uses(&Lane::isDisk)) {

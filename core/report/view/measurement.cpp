@@ -48,6 +48,7 @@ std::optional<RunReview> Measurement::review() const {
 Measurement Measurement::continuedWith(const Plan& other, const Machine& now) const {
     Measurement next(layout.outline(), other, now, prediction.shape);
     next.fused = fused;
+    next.speedups = speedups;
     next.trace = trace;
     next.shapes = shapes;
     next.replannedAt = replannedAt;

@@ -25,6 +25,8 @@ struct Measurement {
     Prediction prediction;
     bool simulated = false;
     bool fused = false;
+    /// The choices that it was run with; nothing if that was before the project was opened.
+    std::optional<Speedups> speedups;
     RunProfile profile;
     Trace trace;
     std::map<std::pair<ModuleId, Phase>, CallShapes> shapes;

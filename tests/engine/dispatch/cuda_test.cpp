@@ -122,7 +122,7 @@ private Q_SLOTS:
         SKIP_WITHOUT_STAND_IN();
         const StandInCuda cuda;
         const Json report =
-            onLlama("run", {"--input-ids", "1,2,3", "--max-new-tokens", "19", "--strategy", "sequential"})
+            onLlama("run", {"--input-ids", "1,2,3", "--max-new-tokens", "19", "--strategy", "sequential", "--draft", "off"})
                 .json();
         std::map<std::string, int> steps;
         for (const Json& module : report["modules"]) steps[module["path"]] = module["generation_steps"];

@@ -219,7 +219,7 @@ private Q_SLOTS:
 
     void theTableGoesToDiskFirstAndTheRestIsSpread() {
         const Outline outline = llama(32);
-        const PlanRequest request = PlanRequest::of({.maxNewTokens = 100, .context = 128});
+        const PlanRequest request = PlanRequest::of({.maxNewTokens = 100, .context = 128, .speedups = Speedups::none()});
         const Layout nearly =
             fastest(outline, toyMachine({{Lane::cpu(), outline[rootModule].bytes}}), request);
         QCOMPARE(weightsOn(Lane::disk(), nearly), int64_t{32000} * 4096 * 2);
@@ -240,7 +240,7 @@ private Q_SLOTS:
         const Outline outline = outlineFor({{"model_type", "gpt2"}}, "float32");
         for (int64_t budget = 220 * mebibyte; budget < 480 * mebibyte; budget += 10 * mebibyte) {
             const Machine machine = toyMachine({{Lane::cpu(), budget}});
-            const PlanRequest request = PlanRequest::of({.context = 64});
+            const PlanRequest request = PlanRequest::of({.context = 64, .speedups = Speedups::none()});
             const int64_t needed = Fit(fastest(outline, machine, request), machine, request.fitShape)
                                        .lanes()
                                        .at(Lane::cpu())
@@ -254,12 +254,13 @@ private Q_SLOTS:
     void longPromptsStreamAndLongAnswersComputeOnTheCpu() {
         const Outline outline = llama(32);
         const Machine machine = toyMachine({{Lane::gpu(0), 4 * gibibyte}, {Lane::cpu(), 64 * gibibyte}});
-        QCOMPARE(at(fastest(outline, machine, PlanRequest::of({.maxNewTokens = 2, .context = 2048})),
-                    "model.layers.0"),
-                 Placement::cpu(Lane::gpu(0)));
-        QCOMPARE(at(fastest(outline, machine, PlanRequest::of({.maxNewTokens = 500, .context = 512})),
-                    "model.layers.0"),
-                 Placement::cpu());
+        const auto firstLayerFor = [&](const Workload& workload) {
+            return at(fastest(outline, machine, PlanRequest::of(workload)), "model.layers.0.mlp.up_proj");
+        };
+        const Placement forPrompt = firstLayerFor({.maxNewTokens = 2, .context = 2048});
+        QVERIFY(forPrompt.lane.isCpu() && (forPrompt.runsOn.isGpu() || forPrompt.promptOn.isGpu()));
+        const Placement forAnswer = firstLayerFor({.maxNewTokens = 500, .context = 512, .speedups = Speedups::unasked()});
+        QVERIFY(forAnswer.lane.isCpu() && forAnswer.runsOn.isCpu());
     }
 
     void pinsAndPrecisionsStay() {
@@ -274,8 +275,12 @@ private Q_SLOTS:
         for (const Strategy strategy : {Strategy::Fastest, Strategy::Balanced}) {
             request.strategy = strategy;
             const Layout layout = fastest(outline, machine, request);
-            QCOMPARE(at(layout, "model.layers.11.mlp.up_proj"), onDisk);
-            QCOMPARE(at(layout, "model.layers.0.mlp.up_proj"), onGpu);
+            for (auto [path, pinned] : {std::pair("model.layers.11.mlp.up_proj", onDisk), std::pair("model.layers.0.mlp.up_proj", onGpu)}) {
+                // The speed-ups are chosen for the whole model.
+                pinned.packing = layout[rootModule].packing;
+                pinned.hasStandIn = layout[rootModule].hasStandIn;
+                QCOMPARE(at(layout, path), pinned);
+            }
             QVERIFY(at(layout, "model.layers.5").precision == Precision::Float8 &&
                     !at(layout, "model.layers.5").pinned);
             QVERIFY(strategy != Strategy::Fastest || Fit(layout, machine, request.fitShape).fits());

@@ -214,7 +214,7 @@ private Q_SLOTS:
 
     void aPlannedProjectRunsWithinItsBudget() {
         Json plan =
-            cli("plan demo --json --threads 1 --max-memory cpu=60MiB --context 64 -o demo.layerlane").json();
+            cli("plan demo --json --threads 1 --max-memory cpu=60MiB --context 64 --draft off -o demo.layerlane").json();
         if (plan["budget_bytes"].size() > 1) QSKIP("A real GPU takes the whole demo.");
         COMPARE_JSON(plan["fits"], true);
         COMPARE_JSON(plan["device_map"]["model.embed_tokens"], "disk");
@@ -260,7 +260,7 @@ private Q_SLOTS:
     }
 
     void ratesAreMeasuredOnceAndARunRefinesThem() {
-        const QString flags = " --json --simulate-gpus 0 --max-new-tokens 4";
+        const QString flags = " --json --simulate-gpus 0 --max-new-tokens 4 --draft off";
         cli("plan demo" + flags);
         const Outcome run = cli("run demo -o run.layerlane" + flags);
         QVERIFY(run.errors.find("Measuring") == std::string::npos);

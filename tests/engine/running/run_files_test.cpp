@@ -158,7 +158,7 @@ private Q_SLOTS:
     }
 
     void planAndRunAgreeOnFusing() {
-        const QString flags = " llama --max-memory 0=0 --fuse --json --device-map map.json";
+        const QString flags = " llama --max-memory 0=0 --fuse --draft off --json --device-map map.json";
         const Json ran = cli("run -o fused.layerlane --max-new-tokens 0 --input-ids " +
                              QStringList(40, "1").join(',') + flags)
                              .json();
