@@ -7,8 +7,8 @@
 
 namespace layerlane {
 
-/// Judges whether a cache gains by keeping the items that were wanted last, against keeping any fixed ones. It
-/// follows what such a cache would hold, whether or not the real one does.
+/// Judges whether a cache gains by keeping the items that were wanted last, against keeping any fixed ones.
+/// It follows what such a cache would hold, whether or not the real one does.
 class RecencyGain {
 public:
     /// For a cache that has room for `room` of so many `items`.
@@ -26,7 +26,8 @@ public:
         for (const int item : wanted) lastWanted_[item] = call_;
     }
 
-    /// Whether it would miss less than that share of what a fixed set misses. It is taken to, until it is known.
+    /// Whether it would miss less than that share of what a fixed set misses. It is taken to, until it is
+    /// known.
     bool missesLessThan(double share) const {
         return choices_ < leastChoices ||
                misses_ / choices_ < share * (1 - static_cast<double>(room_) / static_cast<double>(items_));
@@ -39,7 +40,8 @@ private:
     double chanceOfMissing(int item) const {
         const auto last = lastWanted_.find(item);
         if (last != lastWanted_.end()) {
-            const auto since = std::ranges::count_if(lastWanted_, [&](const auto& other) { return other.second > last->second; });
+            const auto since = std::ranges::count_if(
+                lastWanted_, [&](const auto& other) { return other.second > last->second; });
             return since < room_ ? 0 : 1;
         }
         // Until the cache is full of items that were wanted, the rest of it holds any.

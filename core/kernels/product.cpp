@@ -5,6 +5,7 @@
 #include "core/base/encoding_costs.h"
 #include "core/base/tile_sizes.h"
 #include "core/kernels/cpu/processor.h"
+#include "core/kernels/cpu/threads.h"
 #include "core/kernels/cuda/gpu_product.h"
 #include "core/kernels/single_steps.h"
 
@@ -22,6 +23,7 @@ public:
     void add(int64_t firstRow, const WeightRows& slice) override {
         const at::ScalarType dtype = input_.scalar_type();
         const int64_t tileRows = sliceRows(input_.size(1), tileElements_);
+        const LibTorchThreads unlimited(/*limits=*/false);
         for (int64_t row = 0; row < slice.values.size(0); row += tileRows) {
             const int64_t rows = std::min(tileRows, slice.values.size(0) - row);
             at::Tensor tile = slice.narrow(row, rows).widened(dtype);

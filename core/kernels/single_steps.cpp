@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include "core/kernels/cpu/threads.h"
+
 namespace layerlane {
 namespace {
 
@@ -16,6 +18,7 @@ bool goesTokenByToken(const at::Tensor& tensor) {
 }  // namespace
 
 at::Tensor tokenwise(const at::Tensor& input, c10::function_ref<at::Tensor(const at::Tensor&)> function) {
+    const LibTorchThreads unlimited(/*limits=*/false);
     if (!goesTokenByToken(input)) return function(input);
     const int64_t axis = axisOfTokens(input);
     at::Tensor output;
@@ -32,6 +35,7 @@ at::Tensor tokenwise(const at::Tensor& input, c10::function_ref<at::Tensor(const
 }
 
 void addProductTokenwise(const at::Tensor& sum, const at::Tensor& first, const at::Tensor& second) {
+    const LibTorchThreads unlimited(/*limits=*/false);
     if (!goesTokenByToken(sum)) {
         sum.addcmul_(first, second);
         return;

@@ -43,8 +43,8 @@ StoredForm::StoredForm(const OutlineModule& module, const OutlineTensor& tensor,
     // The products for rows of inputs, and those of a graph, sum in another order once a matrix is encoded. A
     // table on the disk has nothing to gain.
     if (!encoding && placement.packing >= packingNeededFor(placement) && tensor.dtype == "bfloat16" &&
-        !module.demands.rowsAreInputs && !module.demands.recorded && !module.isDormant && !module.isInferred &&
-        !(isGathered && placement.lane.isDisk()))
+        !module.demands.rowsAreInputs && !module.demands.recorded && !module.isDormant &&
+        !module.isInferred && !(isGathered && placement.lane.isDisk()))
         packIfSmaller();
     if (isPacked() && placement.lane.isDisk()) diskBytes = bytes;
 }

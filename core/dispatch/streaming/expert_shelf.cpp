@@ -52,7 +52,8 @@ ExpertShelf::Slot* ExpertShelf::slotFor(int expert) {
     if (const auto own = std::ranges::find(slots_, expert, &Slot::expert); own != slots_.end()) return &*own;
     const auto oldest = std::ranges::min_element(slots_, {}, &Slot::wantedIn);
     if (oldest == slots_.end() || oldest->wantedIn == call_) return nullptr;
-    if (device_.is_cpu() && oldest->expert != nobody && !gain_.missesLessThan(missesWorthCopying)) return nullptr;
+    if (device_.is_cpu() && oldest->expert != nobody && !gain_.missesLessThan(missesWorthCopying))
+        return nullptr;
     oldest->expert = expert;
     oldest->wantedIn = call_;
     for (auto& [number, part] : oldest->parts) part.isFilled = false;

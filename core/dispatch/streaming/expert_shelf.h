@@ -4,8 +4,8 @@
 #include <map>
 #include <vector>
 
-#include "core/kernels/weight_rows.h"
 #include "core/base/recency_gain.h"
+#include "core/kernels/weight_rows.h"
 
 namespace layerlane {
 
@@ -18,8 +18,8 @@ struct ExpertPart {
 };
 
 /// The experts of one mixture that a device keeps from one call to the next, each in a slot. A new one takes
-/// the slot, and the memory, of the one that was wanted longest ago. In RAM that takes a copy, so it stops while the
-/// router is found to choose with no regard to its last choices.
+/// the slot, and the memory, of the one that was wanted longest ago. In RAM that takes a copy, so it stops
+/// while the router is found to choose with no regard to its last choices.
 class ExpertShelf {
 public:
     explicit ExpertShelf(c10::Device device) : device_(device) {}

@@ -41,7 +41,8 @@ public:
     void save(const Rates& rates, std::chrono::hours lifetime) const {
         createFolder(file().parent_path());
         writeTextFile(file(), dumpJson({{"hardware", hardware_}, {"rates", rates.toJson()}}, 2) + "\n");
-        std::filesystem::last_write_time(file(), std::filesystem::last_write_time(file()) - (rateLifetime - lifetime));
+        std::filesystem::last_write_time(
+            file(), std::filesystem::last_write_time(file()) - (rateLifetime - lifetime));
     }
 
 private:
@@ -95,7 +96,8 @@ void calibrate(Machine& computer, const Machine& budgets, const std::vector<Tens
             lane.rates = lane.lane.isDisk() ? measureDisk(tensors, hasRoom(budgets, Lane::cpu(), probeBytes))
                                             : measureDevice(lane.lane);
             // Rates that were measured beside busy programs do not hold for long.
-            stored.save(lane.rates, threadsInUse() < at::get_num_threads() ? std::chrono::hours(1) : rateLifetime);
+            stored.save(lane.rates,
+                        threadsInUse() < at::get_num_threads() ? std::chrono::hours(1) : rateLifetime);
         } catch (const std::exception& error) {
             warn(concat(lane.lane.label(), "'s speed could not be measured and kept: ", messageOf(error)));
         }

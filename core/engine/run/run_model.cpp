@@ -174,6 +174,8 @@ private:
         const size_t batch = static_cast<size_t>(round) % schedule_.batches.size();
         const RunInputs& inputs = schedule_.batches[batch];
         const int64_t window = windowsRun_++;
+        // Only these models have marked each operator whose rounding depends on the number of threads.
+        const LibTorchThreads threads(/*limits=*/model_.module().checksGuesses());
         at::Tensor lastLogits;
         for (int64_t step = 0; !decoding.isFinished(); ++step) {
             if (listeners_.replan && listeners_.replan()) startAfresh(profiler);

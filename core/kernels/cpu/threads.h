@@ -12,6 +12,24 @@ void makeWayForOtherPrograms(bool makes);
 /// How many threads a job would be shared among now.
 int threadsInUse();
 
+/// While one that `limits` is the latest to exist on this thread, LibTorch's own operators keep to
+/// threadsInUse() too. Otherwise they take all threads, as those must whose rounding depends on how their
+/// work is split.
+class LibTorchThreads {
+public:
+    explicit LibTorchThreads(bool limits);
+    ~LibTorchThreads();
+    LibTorchThreads(const LibTorchThreads&) = delete;
+    LibTorchThreads& operator=(const LibTorchThreads&) = delete;
+
+private:
+    bool wasLimited_;
+};
+
+/// Whether LibTorch cuts an operator on so many contiguous elements only between its vectors, with the
+/// threads in use and with all. It then rounds alike with both.
+bool splitsBetweenVectors(int64_t elements);
+
 /// Splits [0, size) into ranges of `piece` items, calls `work` on each from LibTorch's threads, and returns
 /// when all are done. Each thread takes the next range when it is free, so one that loses its core to a disk
 /// reader does not delay the rest. `operations` is the whole job's rough count of multiplications; a small

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/base/strings.h"
+#include "core/kernels/cpu/threads.h"
 #include "core/kernels/single_steps.h"
 
 namespace layerlane {
@@ -40,6 +41,9 @@ Activation Activation::named(const std::string& name) {
 }
 
 at::Tensor Activation::operator()(const at::Tensor& input) const {
+    // This spares a prompt from waiting, in every layer, for a thread whose core another program has.
+    if (!SingleSteps::isOn() && input.is_contiguous() && splitsBetweenVectors(input.numel()))
+        return body(input);
     return tokenwise(input, body);
 }
 

@@ -113,8 +113,7 @@ void Fit::countOnBestRoute(const Layout& layout, const Machine& machine, const R
     if (holding != Holding::Always && !fits() && std::exchange(drafts_, false)) count(layout, machine, shape);
     if (holding != Holding::Always && !fits() && !std::exchange(route_, {}).legs.empty())
         count(layout, machine, shape);
-    if (mayCacheExperts(layout.outline(), shape) && fits())
-        giveSpareRoomToExperts(layout, machine);
+    if (mayCacheExperts(layout.outline(), shape) && fits()) giveSpareRoomToExperts(layout, machine);
 }
 
 void Fit::giveSpareRoomToExperts(const Layout& layout, const Machine& machine) {

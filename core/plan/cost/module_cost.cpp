@@ -16,7 +16,8 @@ namespace {
 constexpr double attentionEfficiency = 0.4;
 /// Each byte of an activation is written once and read about twice.
 constexpr double activationTraffic = 3;
-/// Sharing a product among the CPU's threads, until all are reading at full speed, takes as long as so many operators.
+/// Sharing a product among the CPU's threads, until all are reading at full speed, takes as long as so many
+/// operators.
 constexpr double operatorsForSharing = 3;
 /// A prompt's operators find their code cold and their memory new.
 constexpr double overheadInPrompt = 2;
@@ -62,7 +63,8 @@ void addCpuProduct(ModuleCost& cost, const OutlineModule& module, const StoredFo
         return;
     }
     // A core that is kept busy has fewer loads in flight, so the shorter of the two is not wholly hidden.
-    (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) += std::cbrt(std::pow(arithmetic, 3) + std::pow(memory, 3));
+    (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) +=
+        std::cbrt(std::pow(arithmetic, 3) + std::pow(memory, 3));
 }
 
 void addGpuProduct(ModuleCost& cost, const OutlineModule& module, const StoredForm& form, const Rates& rates,
@@ -196,7 +198,8 @@ ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& pla
                                 ? 0
                                 : repeats * static_cast<double>(demands.operators) * rates.callSeconds;
     // A GPU works while the host issues the next operators.
-    overheadSeconds += onCpu ? overhead * (step.whole.isPrompt() ? overheadInPrompt : 1) : std::max(overhead - seconds(), overhead / 2);
+    overheadSeconds += onCpu ? overhead * (step.whole.isPrompt() ? overheadInPrompt : 1)
+                             : std::max(overhead - seconds(), overhead / 2);
     scale(rates, step);
     const bool isHeld =
         step.heldBlocks != rootModule && id > step.heldBlocks && id < outline[step.heldBlocks].end;

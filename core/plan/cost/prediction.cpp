@@ -40,8 +40,8 @@ Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape ru
     StepShape reading{shape, Pass::ofPrompt(shape), chunksOf(layout.outline(), shape)};
     const DraftSource source = draftSourceOf(layout, shape);
     std::optional<Fit> own;
-    if (fit == nullptr &&
-        ((streams && (reading.chunks > 1 || mayCacheExperts(layout.outline(), shape))) || source > DraftSource::Text))
+    if (fit == nullptr && ((streams && (reading.chunks > 1 || mayCacheExperts(layout.outline(), shape))) ||
+                           source > DraftSource::Text))
         fit = &own.emplace(layout, machine, shape);
     if (fit != nullptr) reading.cachedExperts = fit->cachedExperts();
     if (fit != nullptr && reading.chunks > 1 && !fit->route().legs.empty())

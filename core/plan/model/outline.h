@@ -84,7 +84,8 @@ struct OutlineModule {
     int32_t likeFollowers = 0;
     /// Whether it or a module above it has ModuleDemands::isDormant. No plan loads its weights.
     bool isDormant = false;
-    /// Whether it is known only from a checkpoint's names. Layerlane cannot run it, so no speed-up counts for it.
+    /// Whether it is known only from a checkpoint's names. Layerlane cannot run it, so no speed-up counts for
+    /// it.
     bool isInferred = false;
 
     /// Whether it belongs to an expert or holds a stack of them, and so is used only as a router chooses.

@@ -86,8 +86,7 @@ private:
 }  // namespace
 
 Machine refinedBy(Machine machine, const Layout& layout, const RunResult& result, const RunProfile& profile) {
-    if (result.simulated || profile.isEmpty() ||
-        !profile[rootModule].ran() || !machine.describedAs.empty())
+    if (result.simulated || profile.isEmpty() || !profile[rootModule].ran() || !machine.describedAs.empty())
         return machine;
     Refiner refiner(machine, layout, result, profile);
     const Phase latest = profile.latestPhase();

@@ -121,9 +121,9 @@ private Q_SLOTS:
     void theInsidesOfLayersAreTimedOnSomeTokens() {
         SKIP_WITHOUT_STAND_IN();
         const StandInCuda cuda;
-        const Json report =
-            onLlama("run", {"--input-ids", "1,2,3", "--max-new-tokens", "19", "--strategy", "sequential", "--draft", "off"})
-                .json();
+        const Json report = onLlama("run", {"--input-ids", "1,2,3", "--max-new-tokens", "19", "--strategy",
+                                            "sequential", "--draft", "off"})
+                                .json();
         std::map<std::string, int> steps;
         for (const Json& module : report["modules"]) steps[module["path"]] = module["generation_steps"];
         QCOMPARE(steps["model.layers.0"], 18);

@@ -219,7 +219,8 @@ private Q_SLOTS:
 
     void theTableGoesToDiskFirstAndTheRestIsSpread() {
         const Outline outline = llama(32);
-        const PlanRequest request = PlanRequest::of({.maxNewTokens = 100, .context = 128, .speedups = Speedups::none()});
+        const PlanRequest request =
+            PlanRequest::of({.maxNewTokens = 100, .context = 128, .speedups = Speedups::none()});
         const Layout nearly =
             fastest(outline, toyMachine({{Lane::cpu(), outline[rootModule].bytes}}), request);
         QCOMPARE(weightsOn(Lane::disk(), nearly), int64_t{32000} * 4096 * 2);
@@ -259,7 +260,8 @@ private Q_SLOTS:
         };
         const Placement forPrompt = firstLayerFor({.maxNewTokens = 2, .context = 2048});
         QVERIFY(forPrompt.lane.isCpu() && (forPrompt.runsOn.isGpu() || forPrompt.promptOn.isGpu()));
-        const Placement forAnswer = firstLayerFor({.maxNewTokens = 500, .context = 512, .speedups = Speedups::unasked()});
+        const Placement forAnswer =
+            firstLayerFor({.maxNewTokens = 500, .context = 512, .speedups = Speedups::unasked()});
         QVERIFY(forAnswer.lane.isCpu() && forAnswer.runsOn.isCpu());
     }
 
@@ -275,7 +277,8 @@ private Q_SLOTS:
         for (const Strategy strategy : {Strategy::Fastest, Strategy::Balanced}) {
             request.strategy = strategy;
             const Layout layout = fastest(outline, machine, request);
-            for (auto [path, pinned] : {std::pair("model.layers.11.mlp.up_proj", onDisk), std::pair("model.layers.0.mlp.up_proj", onGpu)}) {
+            for (auto [path, pinned] : {std::pair("model.layers.11.mlp.up_proj", onDisk),
+                                        std::pair("model.layers.0.mlp.up_proj", onGpu)}) {
                 // The speed-ups are chosen for the whole model.
                 pinned.packing = layout[rootModule].packing;
                 pinned.hasStandIn = layout[rootModule].hasStandIn;

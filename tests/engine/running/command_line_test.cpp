@@ -213,8 +213,9 @@ private Q_SLOTS:
     }
 
     void aPlannedProjectRunsWithinItsBudget() {
-        Json plan =
-            cli("plan demo --json --threads 1 --max-memory cpu=60MiB --context 64 --draft off -o demo.layerlane").json();
+        Json plan = cli("plan demo --json --threads 1 --max-memory cpu=60MiB --context 64 --draft off -o "
+                        "demo.layerlane")
+                        .json();
         if (plan["budget_bytes"].size() > 1) QSKIP("A real GPU takes the whole demo.");
         COMPARE_JSON(plan["fits"], true);
         COMPARE_JSON(plan["device_map"]["model.embed_tokens"], "disk");

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "core/plan/cost/prediction.h"
 #include "core/plan/planners/planner.h"
 #include "tests/core/toy_outline.h"
@@ -10,13 +12,10 @@ class SpeedupPlanningTest : public QObject {
     Q_OBJECT
 
     /// 16 GB in bfloat16.
-    const Json config_ = {{"model_type", "llama"}, {"dtype", "bfloat16"},
-                                       {"vocab_size", 128256},
-                                       {"hidden_size", 4096},
-                                       {"intermediate_size", 14336},
-                                       {"num_hidden_layers", 32},
-                                       {"num_key_value_heads", 8},
-                                       {"max_position_embeddings", 32768}};
+    const Json config_ = {{"model_type", "llama"},      {"dtype", "bfloat16"},
+                          {"vocab_size", 128256},       {"hidden_size", 4096},
+                          {"intermediate_size", 14336}, {"num_hidden_layers", 32},
+                          {"num_key_value_heads", 8},   {"max_position_embeddings", 32768}};
     const Outline dense_ = outlineFor(config_);
 
     struct Planned {
@@ -94,6 +93,32 @@ private Q_SLOTS:
         VERIFY_CONTAINS(text, "of bf16 is kept in");
         VERIFY_CONTAINS(text, "Drafts: Tokens are guessed from the draft");
         VERIFY_CONTAINS(cli(run + "--draft nowhere/at/all").errors, "The draft cannot be opened");
+    }
+
+    void besideBusyProgramsItTakesFewerThreadsAndGivesTheSameBits() {
+        const TemporaryFolder folder;
+        const auto runInto = [&](const QString& file, const QString& flags) {
+            const QString ids = QStringList(67, "5,9,11").join(',');
+            return CommandLine(
+                       folder.path(),
+                       "run demo --simulate-gpus 0 --draft off --max-new-tokens 40 --json --input-ids " +
+                           ids + " --outputs " + file + flags)
+                .finish()
+                .json();
+        };
+        std::vector<std::jthread> busy;
+        while (busy.size() < std::thread::hardware_concurrency())
+            busy.emplace_back([](const std::stop_token& stop) {
+                while (!stop.stop_requested()) {
+                }
+            });
+        const Json beside = runInto("busy.safetensors", "");
+        busy.clear();
+        if (beside["most_threads"] == 1) QSKIP("There is only one thread to take.");
+        QVERIFY(beside["threads"] < beside["most_threads"]);
+        runInto("alone.safetensors", QString(" --threads %1").arg(beside["most_threads"].get<int>()));
+        QVERIFY(bytesOfFile(folder.path() / "busy.safetensors") ==
+                bytesOfFile(folder.path() / "alone.safetensors"));
     }
 
     void exportsCountOnNoneOfIt() {
