@@ -187,6 +187,11 @@ private:
 
     /// Whatever is left off the cards runs on the CPU, but for its prompts.
     void tryPromptsOnGpu(Recipe& best) {
+        const Placement sending = Placement::cpu().withPromptsOn(best.gpus.front());
+        const auto canBeSent = [&](const OutlineModule& module) {
+            return !module.isDormant && !module.isInferred && promptLaneOf(module, sending).isGpu();
+        };
+        if (std::ranges::none_of(earlier_.outline().modules(), canBeSent)) return;
         Recipe byPhase = best;
         byPhase.streamTo = Lane::cpu();
         byPhase.promptOn = best.gpus.front();

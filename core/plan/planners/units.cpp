@@ -51,7 +51,11 @@ private:
 
     bool isSmall(ModuleId id) const {
         const OutlineModule& module = outline_[id];
-        return !module.demands.takesRows && module.bytes * 16 < outline_[module.parent].bytes &&
+        int64_t ofParent = outline_[module.parent].bytes;
+        for (const ModuleId part : outline_.dormantParts()) {
+            if (part > module.parent && part < outline_[module.parent].end) ofParent -= outline_[part].bytes;
+        }
+        return !module.demands.takesRows && module.bytes * 16 < ofParent &&
                std::ranges::all_of(module.tensors,
                                    [](const OutlineTensor& tensor) { return tensor.shape.size() < 2; });
     }
