@@ -1,8 +1,8 @@
 #include <numeric>
 #include <random>
 
+#include "core/base/platform/thread_allowance.h"
 #include "core/base/recency_gain.h"
-#include "core/base/thread_allowance.h"
 #include "core/generation/drafting/guesser.h"
 #include "core/report/view/problems.h"
 #include "tests/core/toy_outline.h"

@@ -124,9 +124,10 @@ void LaneView::showUse(const Situation& situation, std::optional<int64_t> before
     bar_->setUse(use, document_.outline()[rootModule].bytes, before);
     if (lane_.isDisk()) {
         const Prediction& prediction = situation.prediction;
-        use_->setText(prediction.isKnown()
-                          ? tr("%1 per %2").arg(bytesText(prediction.token.diskBytes), prediction.unit())
-                          : tr("Holds %1").arg(bytesText(use.weights)));
+        use_->setText(prediction.isKnown() ? tr("%1 per %2")
+                                                 .arg(bytesText(prediction.token.diskBytes),
+                                                      prediction.drafts ? "pass" : prediction.unit())
+                                           : tr("Holds %1").arg(bytesText(use.weights)));
         return;
     }
     // The cache of experts takes what is left, so it is no need.

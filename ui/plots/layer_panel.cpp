@@ -78,7 +78,10 @@ void LayerPanel::refresh() {
     LayerPlot::Content memory{bars, std::move(own.memory), {}, {}, own.run == nullptr, whyEmpty};
     // A simulated card's times are the CPU's, and have nothing to do with what is predicted for a real one.
     // Until a run ends, its prompt's length is not known.
-    if (own.run != nullptr && !own.run->simulated && (own.run->result || own.phase == Phase::Generation))
+    // Layers are predicted without drafts.
+    const bool isDrafted = own.run != nullptr && own.phase == Phase::Generation && own.run->prediction.drafts;
+    if (own.run != nullptr && !own.run->simulated && !isDrafted &&
+        (own.run->result || own.phase == Phase::Generation))
         latency.predicted = predictedLatencies(own.run->prediction[own.phase], bars);
 
     const bool showsChosenPhase = own.phase == Phase::Generation || phase_->currentIndex() == 1;

@@ -64,6 +64,7 @@ private:
 /// Counts a model's choices of experts from its making on.
 class RoutingTally {
 public:
+    RoutingTally() = default;
     explicit RoutingTally(Model& model) {
         for (Module* module : model.subtree()) {
             if (auto* experts = dynamic_cast<Experts*>(module))
@@ -138,11 +139,11 @@ private:
 
     void measure() {
         Profiler profiler(model_.modules(), layout_, listeners_, progress_.stop);
-        routing_.emplace(model_.module());
+        routing_ = RoutingTally(model_.module());
         const int64_t rounds = schedule_.repeats * std::ssize(schedule_.batches);
         for (int64_t round = 0; round < rounds; ++round) generate(profiler, round, rounds);
         result_.peakBytes = profiler.peakBytes();
-        result_.routing = routing_->soFar();
+        result_.routing = routing_.soFar();
     }
 
     /// One batch, from its prompt to its last token.
@@ -196,7 +197,7 @@ private:
             if (decoding.wasForeseen()) profiler.noteForeseenStep();
             result_.passes += decoding.wasForeseen() ? 0 : 1;
             swap_.checkNowAndThen();
-            routing_->showNowAndThen(listeners_.routing);
+            routing_.showNowAndThen(listeners_.routing);
 
             if (shapes) listeners_.shapes(shapes->shapes());
             watchLogits(logits, inputs, step);
@@ -312,7 +313,7 @@ private:
     const Tokenizer* tokenizer_;
     Layout layout_;
     SwapWatch swap_;
-    std::optional<RoutingTally> routing_;
+    RoutingTally routing_;
     /// After each step.
     std::vector<double> threads_;
     RunResult result_;

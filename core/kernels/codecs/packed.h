@@ -37,8 +37,8 @@ struct PackedRow {
 
 LAYERLANE_INLINE PackedRow packedRowOf(const Matrix& matrix, int row) {
     const Byte* start = matrix[PlaneRole::Values] + row * packedRowBytes(matrix.columns);
-    const unsigned first = load<unsigned>(start + packedTableSize);
-    const unsigned count = load<unsigned>(start + packedTableSize + 4);
+    const auto first = load<unsigned>(start + packedTableSize);
+    const auto count = load<unsigned>(start + packedTableSize + 4);
     // A damaged copy on the disk must not lead outside the plane.
     const bool isSound = Index{first} + count <= packedExceptionRoom(Index{matrix.allRows} * matrix.columns);
     return {start, matrix[PlaneRole::Exceptions] + (isSound ? Index{4} * first : 0),

@@ -12,8 +12,8 @@
 #include <mutex>
 #include <utility>
 
+#include "core/base/platform/thread_allowance.h"
 #include "core/base/statistics.h"
-#include "core/base/thread_allowance.h"
 
 namespace layerlane {
 namespace {

@@ -52,7 +52,8 @@ DraftCosts::DraftCosts(const Layout& layout, const Machine& machine, const RunSh
     for (size_t tokens = 1; tokens < passSeconds.size(); tokens *= 2) {
         passSeconds[tokens] =
             PredictedPass::of(layout, machine, stepOf(static_cast<int64_t>(tokens)), staging).seconds();
-        for (size_t half = tokens / 2, between = half + 1; between < tokens; ++between)
+        const size_t half = tokens / 2;
+        for (size_t between = half + 1; between < tokens; ++between)
             passSeconds[between] = std::lerp(passSeconds[half], passSeconds[tokens],
                                              static_cast<double>(between - half) / static_cast<double>(half));
     }

@@ -156,6 +156,7 @@ void Fit::count(const Layout& layout, const Machine& machine, const RunShape& sh
     std::vector<std::pair<Lane, int64_t>> caches;
     std::set<std::tuple<Lane, Codec, std::string_view>> tiesCounted;
     int64_t mostPositions = 0;
+    const auto guessing = static_cast<int64_t>(drafts_);
     layout.forEachKind(rootModule, [&](ModuleId id, int64_t copies) {
         const OutlineModule& module = outline[id];
         const Placement& placement = layout[id];
@@ -164,17 +165,16 @@ void Fit::count(const Layout& layout, const Machine& machine, const RunShape& sh
             if (!tensor.isTied ||
                 tiesCounted.emplace(placement.lane, form.encoding.codec, tensor.storage).second)
                 lanes_[placement.lane].weights += allocated(placement.lane, form.bytes, copies);
-            if (placement.hasStandIn)
-                lanes_[placement.runsOn].drafting +=
-                    allocated(placement.runsOn, StandIn(module, form, placement).bytes, copies);
+            lanes_[placement.runsOn].drafting +=
+                allocated(placement.runsOn, StandIn(module, form, placement).bytes, copies);
         }
         mostPositions = std::max(mostPositions, shape.positions(module.calls.positions));
         LaneUse& use = lanes_[placement.runsOn];
         use.weights += module.scratchBytes * copies;
-        if (const int64_t bytes = cacheBytes(module, shape, placement.cache.precision); bytes > 0)
+        if (const int64_t bytes = cacheBytes(module, shape, placement.cache.precision); bytes > 0) {
             caches.emplace_back(cacheLaneOf(module, placement), bytes * copies);
-        if (drafts_ && keepsState(module.demands))
-            lanes_[cacheLaneOf(module, placement)].drafting += bytesToForgetGuesses(module) * copies;
+            lanes_[caches.back().first].drafting += guessing * bytesToForgetGuesses(module) * copies;
+        }
     });
     // Keys and values are a tensor each, and are made after all the weights.
     for (const auto& [lane, bytes] : caches) lanes_[lane].cache += allocated(lane, bytes / 2, 2);

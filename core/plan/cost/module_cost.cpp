@@ -108,6 +108,18 @@ void addAttention(ModuleCost& cost, const OutlineModule& module, const Placement
                                                  : attentionEfficiency * rates.operationsPerSecond);
 }
 
+/// The fixed time of the module's operators, as far as `cost` does not hide it.
+double overheadOf(const OutlineModule& module, const ModuleCost& cost, bool onCpu, const Rates& rates,
+                  const Pass& pass) {
+    if (module.role == ModuleRole::List) return 0;
+    // In a check, a layer that keeps a state takes the tokens one by one.
+    const double repeats = pass.isCheck() && keepsState(module.demands) ? cost.use.rows : 1;
+    const double overhead = repeats * static_cast<double>(module.demands.operators) * rates.callSeconds;
+    if (onCpu) return overhead * (pass.isPrompt() ? overheadInPrompt : 1);
+    // A GPU works while the host issues the next operators.
+    return std::max(overhead - cost.seconds(), overhead / 2);
+}
+
 SizeExpression::Lookup sizesOf(const StepShape& step) {
     return sizesOfPass(step.run, step.whole.isPrompt(), step.run.newTokens / 2);
 }
@@ -192,14 +204,7 @@ ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& pla
                      static_cast<double>(onCpu ? demands.cpuWorkingBytes : demands.gpuWorkingBytes) /
                      rates.bytesPerSecond;
 
-    // In a check, a layer that keeps a state takes the tokens one by one.
-    const double repeats = step.whole.isCheck() && keepsState(demands) ? rows : 1;
-    const double overhead = module.role == ModuleRole::List
-                                ? 0
-                                : repeats * static_cast<double>(demands.operators) * rates.callSeconds;
-    // A GPU works while the host issues the next operators.
-    overheadSeconds += onCpu ? overhead * (step.whole.isPrompt() ? overheadInPrompt : 1)
-                             : std::max(overhead - seconds(), overhead / 2);
+    overheadSeconds += overheadOf(module, *this, onCpu, rates, step.whole);
     scale(rates, step);
     const bool isHeld =
         step.heldBlocks != rootModule && id > step.heldBlocks && id < outline[step.heldBlocks].end;

@@ -53,6 +53,12 @@ int64_t conversionBytes(const OutlineTensor& tensor, const StoredForm& form, Lan
            (form.isReduced() ? form.sideBytes : 0);
 }
 
+/// A stand-in is made from slices that are read, decoded, widened and reduced.
+int64_t bytesToMakeStandIn(const OutlineModule& module, const OutlineTensor& tensor, const StoredForm& form,
+                           const Placement& placement) {
+    return StandIn(module, form, placement).bytes > 0 ? 13 * FileSlice(tensor).elements + form.sideBytes : 0;
+}
+
 /// The most that one read of the disk lane takes.
 int64_t largestReadOf(const OutlineTensor& tensor, const StoredForm& form) {
     // The checkpoint's own slices are read where the converted ones cannot be cached.
@@ -77,10 +83,8 @@ Staging::Staging(const Layout& layout) {
         int64_t whole = 0;
         for (const OutlineTensor& tensor : outline[id].tensors) {
             const StoredForm form(outline[id], tensor, placement);
-            conversion = std::max(conversion, conversionBytes(tensor, form, placement.lane));
-            // A stand-in is made from slices that are read, decoded, widened and reduced.
-            if (StandIn(outline[id], form, placement).bytes > 0)
-                conversion = std::max(conversion, 13 * FileSlice(tensor).elements + form.sideBytes);
+            conversion = std::max({conversion, conversionBytes(tensor, form, placement.lane),
+                                   bytesToMakeStandIn(outline[id], tensor, form, placement)});
             if (form.isGathered || form.bytes == 0) continue;
             whole += form.bytes;
             if (placement.lane.isDisk()) {

@@ -112,6 +112,10 @@ std::vector<int64_t> cacheByFirstTensor(const Layout& earlier, const RunShape& s
     return caches;
 }
 
+bool sizesDependOnLanes(const PrecisionRules& precisions, const Outline& outline) {
+    return precisions.dependOnLanes() || canPack(outline);
+}
+
 Unit unitLedBy(const OutlineModule& leader, ModuleId layer, ModuleId part, const Routing& routing) {
     return {.layer = layer,
             .part = part,
@@ -136,7 +140,7 @@ Units::Units(const Layout& earlier, const Machine& machine, const PlanRequest& r
             units_.back().isOfDraft = outline_[layer].demands.isDraft;
         }
     }
-    const bool differsByLane = precisions_.dependOnLanes() || canPack(outline_);
+    const bool differsByLane = sizesDependOnLanes(precisions_, outline_);
     const std::vector<int64_t> caches = cacheByFirstTensor(earlier, request.fitShape);
     for (ModuleId id = 0; id < outline_.size(); ++id) {
         if (!outline_[id].needsPlace()) continue;

@@ -76,11 +76,13 @@ void noteDrafts(SpeedupNote& note, const Layout& layout, const Fit& fit, const P
             concat(" That is predicted to be ",
                    describeSpeedChange(prediction.token.seconds(), prediction.secondsPerToken()), ".");
     if (result == nullptr) return;
-    note.earned = result->drafts.guessed == 0
-                      ? "No guess was worth checking."
-                      : concat(result->drafts.accepted, " of ", result->drafts.guessed,
-                               " guesses were right, so a pass gave ", formatNumber(result->tokensPerPass()),
-                               " tokens.");
+    note.earned =
+        result->drafts.guessed == 0
+            ? "No guess was worth checking."
+            : concat(result->drafts.accepted, " of ", result->drafts.guessed, " guesses were right",
+                     result->drafts.accepted > 0
+                         ? concat(", so a pass gave ", formatNumber(result->tokensPerPass()), " tokens.")
+                         : ".");
 }
 
 void noteExpertCache(SpeedupNote& note, const Layout& layout, const Fit& fit, const Speedups& choices,

@@ -46,8 +46,8 @@ class DraftsTest : public GpuSuite {
     }
 
     /// Runs with every guess that `source` gives and without any, and requires the same logits of both.
-    static void compareWithPlain(OpenModel& model, const Plan& plan, DraftSource source, RunInputs inputs,
-                                 DraftReport& report) {
+    static void compareWithPlain(OpenModel& model, const Plan& plan, DraftSource source,
+                                 const RunInputs& inputs, DraftReport& report) {
         model.allow({}, freeChecking(source));
         const Generated drafted = generate(model, plan, inputs);
         report += drafted.result.drafts;
@@ -100,9 +100,8 @@ private Q_SLOTS:
                 for (const int node : {0, 3, 7, 10})
                     QVERIFY(logits.narrow(1, node, 1).equal(stepwise(textAt(node))));
                 const int reached = static_cast<int>(random() % 11);
-                for (const int node : tree.pathTo(reached)) {
-                    if (node > 0) session.keep(node);
-                }
+                const std::vector<int> path = tree.pathTo(reached);
+                for (const int node : std::span(path).subspan(1)) session.keep(node);
                 kept = textAt(reached);
             }
             QVERIFY(!kept.empty());

@@ -63,7 +63,7 @@ private Q_SLOTS:
     void aMatrixThatDoesNotPackGivesTheSameAnswerWithOrWithoutRoom() {
         const TemporaryFolder folder;
         OpenModel model(wideModel("llama", folder.path(), [](const OutlineTensor& tensor) {
-            const at::Tensor values = randomValues(tensor);
+            at::Tensor values = randomValues(tensor);
             if (!tensor.name.ends_with("up_proj.weight")) return values;
             return (values * at::exp2(at::randint(-60, 1, tensor.shape))).to(at::kBFloat16);
         }));
