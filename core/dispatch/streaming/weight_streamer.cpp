@@ -28,6 +28,11 @@ void copyRows(const WeightRows& from, const WeightRows& to) {
     if (from.sides.defined()) to.sides.copy_(from.sides);
 }
 
+/// For a weight that has a shelf.
+ExpertPart partOf(const KeptWeight& weight) {
+    return weight.ofExpert.value_or(ExpertPart());
+}
+
 }  // namespace
 
 void WeightStreamer::configure(const Staging& staging, bool readsAhead, bool bufferedReads) {
@@ -87,14 +92,13 @@ ExpertShelf* WeightStreamer::shelfOf(const KeptWeight& weight) const {
 
 const WeightRows* WeightStreamer::shelved(const KeptWeight& weight) const {
     const ExpertShelf* shelf = shelfOf(weight);
-    return shelf != nullptr ? shelf->find(*weight.ofExpert) : nullptr;
+    return shelf != nullptr ? shelf->find(partOf(weight)) : nullptr;
 }
 
 int64_t WeightStreamer::stockShelf(const KeptWeight& weight) {
     ExpertShelf* const shelf = shelfOf(weight);
-    if (shelf == nullptr || shelved(weight) != nullptr || !shelf->hasRoomFor(weight.ofExpert->expert))
-        return 0;
-    const WeightRows* stored = shelf->store(*weight.ofExpert, formOf(weight), [&](const WeightRows& slot) {
+    if (shelf == nullptr || shelved(weight) != nullptr || !shelf->hasRoomFor(partOf(weight).expert)) return 0;
+    const WeightRows* stored = shelf->store(partOf(weight), formOf(weight), [&](const WeightRows& slot) {
         if (weight.resident) return copyRows(weight.resident->rows, slot);
         weight.onDisk->readInto(slot, loader_.get());
     });
@@ -108,7 +112,7 @@ const WeightRows* WeightStreamer::viaShelf(const KeptWeight& weight, c10::Device
     if (shelf->device() != device) return nullptr;
     // While weights are held for a prompt's chunks, none may lose its slot, or it would be read again.
     if (const WeightRows* rows = shelved(weight); rows != nullptr || isHolding_) return rows;
-    return shelf->store(*weight.ofExpert, formOf(weight), [&](const WeightRows& slot) {
+    return shelf->store(partOf(weight), formOf(weight), [&](const WeightRows& slot) {
         if (device.is_cpu()) {
             const ActivityScope wait(Activity::DiskWait, device);
             return weight.onDisk->readInto(slot, &readerOf(weight));
@@ -126,7 +130,7 @@ bool WeightStreamer::isAtHand(const KeptWeight& weight) const {
 }
 
 void WeightStreamer::expect(const KeptWeight& weight) {
-    if (ExpertShelf* shelf = shelfOf(weight)) shelf->want(weight.ofExpert->expert);
+    if (ExpertShelf* shelf = shelfOf(weight)) shelf->want(partOf(weight).expert);
     if (readsAhead_ && weight.isRouted && !weight.resident && !isAtHand(weight))
         weight.onDisk->announceTo(readerOf(weight));
 }
