@@ -60,7 +60,8 @@ public:
         std::vector<Placement> judged;
         for (const Strategy strategy : {Strategy::Sequential, Strategy::Balanced, Strategy::BalancedLow0}) {
             if (strategy != Strategy::Sequential && machine_.gpuCount() < 2) break;
-            Layout theirs = placeAsAccelerate(earlier_, machine_, strategy, request_.precisions);
+            Layout theirs =
+                units_.withFixedOnes(placeAsAccelerate(earlier_, machine_, strategy, request_.precisions));
             if (theirs.placements() == judged) continue;
             judged = theirs.placements();
             const Judgement judgement = judge(theirs);

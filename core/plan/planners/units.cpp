@@ -170,6 +170,14 @@ Units::Units(const Layout& earlier, const Machine& machine, const PlanRequest& r
     }
 }
 
+Layout Units::withFixedOnes(const Layout& other) const {
+    std::vector<Placement> placements = fixed_;
+    for (const Unit& unit : units_) {
+        for (const ModuleId id : unit.modules) placements[id] = other[id];
+    }
+    return Layout::of(outline_, std::move(placements));
+}
+
 Layout Units::placed(const std::vector<Placement>& places) const {
     std::vector<Placement> placements = fixed_;
     for (size_t unit = 0; unit < units_.size(); ++unit) {

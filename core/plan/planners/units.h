@@ -40,6 +40,9 @@ public:
     const std::vector<Unit>& all() const { return units_; }
     /// The layout with each unit in its place, and the rest where it is pinned.
     Layout placed(const std::vector<Placement>& places) const;
+    /// `other` with the modules that belong to no unit back in their places: those that are pinned, or follow
+    /// one.
+    Layout withFixedOnes(const Layout& other) const;
     /// The first GPU that something is pinned to, or else the CPU.
     Lane firstPinnedGpu() const { return firstPinnedGpu_; }
 
