@@ -62,10 +62,11 @@ target_link_libraries(platform_probe PRIVATE layerlane_base)
 add_dependencies(core_tests platform_probe)
 
 layerlane_tests(engine
-    SUITES dispatch/alignment dispatch/attention dispatch/cuda dispatch/dispatch dispatch/gpu_kernels dispatch/hooks
+    SUITES dispatch/alignment dispatch/attention dispatch/cuda dispatch/dispatch dispatch/hooks
            dispatch/kernels dispatch/recurrence
            dispatch/placement dispatch/precision dispatch/prefetcher dispatch/quantising dispatch/simulated_gpu
            dispatch/streaming
+           gpu/gpu_compiler gpu/gpu_launches gpu/gpu_layers gpu/gpu_products
            models/adapter models/config_keys models/experts models/fuse models/generation models/graphs models/heads
            models/models models/opening models/quantised
            models/quantised_families models/real_models models/save models/side_files
@@ -100,6 +101,7 @@ if(LAYERLANE_WINDOW)
     include(ui/suites.cmake)
 endif()
 
+include(gpu/host_kernels.cmake)
 include(gpu/kit.cmake)
 include(gpu/stand_in.cmake)
 

@@ -20,12 +20,12 @@ struct PlanReport : Job::Planned {
           workload(std::move(planWorkload)),
           fit(layoutInMemory(), machine, workload.plannedShape(), program),
           prediction(layout, machine, workload.timedShape(),
-                     fused || program != FitFor::Layerlane ? nullptr : &fit),
+                     fused && program == FitFor::Layerlane ? nullptr : &fit),
           longest(gaps().memory.empty()
                       ? longestContext(layoutInMemory(), machine, workload, model.positionLimit, program)
                       : 0),
           isSizedBySample(model.task == Task::RunGraph),
-          isForLlamaCpp(program == FitFor::LlamaCpp || model.outline.naming() == Naming::Gguf) {}
+          isForLlamaCpp(fit.program() == FitFor::LlamaCpp) {}
 
     const Gaps& gaps() const { return layout.outline().gaps(); }
 
@@ -169,10 +169,12 @@ std::string predictionText(const PlanReport& report) {
     if (!report.prediction.isKnown()) return "Its speed cannot be predicted.\n";
     const bool isUnmeasured = report.machine.describedAs.empty() &&
                               report.machine.ratesOf(Lane::cpu()).source == Rates::Source::Typical;
-    return concat("Predicted ", report.prediction.describeBasis(),
-                  report.isForLlamaCpp ? ", at the speed of Layerlane's kernels" : "", ": ",
-                  report.prediction.describe(), ".\n",
-                  isUnmeasured ? "'layerlane-cli calibrate' measures this machine's rates.\n" : "");
+    const std::string unsourced = report.prediction.describeUnsourced();
+    return concat(
+        "Predicted ", report.prediction.describeBasis(),
+        report.isForLlamaCpp ? ", with the CPU and the prompt at the speed of Layerlane's kernels" : "", ": ",
+        report.prediction.describe(), ".\n", unsourced, unsourced.empty() ? "" : "\n",
+        isUnmeasured ? "'layerlane-cli calibrate' measures this machine's rates.\n" : "");
 }
 
 }  // namespace

@@ -19,6 +19,11 @@ constexpr int64_t queriesInPiece(int64_t scoreBytesPerPair) {
     return std::clamp<int64_t>(bytesPerKey / std::max<int64_t>(scoreBytesPerPair, 1), 1, maskedQueries);
 }
 
+/// Our GPU kernel cuts the keys that one token attends to into so many segments.
+constexpr int64_t gpuKeySegments(int64_t keys) {
+    return std::clamp<int64_t>((keys + 255) / 256, 1, 64);
+}
+
 /// Sparse attention scores and gathers the keys of so many queries at a time.
 constexpr int64_t sparseQueries = 4;
 

@@ -79,9 +79,15 @@ constexpr double tileDecodingCost(const Encoding& encoding) {
     return 12 + (encoding.groupInputs > 0 ? 700.0 / encoding.groupInputs : 0);
 }
 
-/// About how many instructions a card's thread spends on decoding one weight.
+/// The instructions that our GPU kernel spends on a weight for each token, and once on decoding it. They were
+/// counted in the machine code for compute capability 8.6.
+constexpr double gpuInstructionsPerToken = 1.6;
 constexpr double gpuDecodingCost(const Encoding& encoding) {
-    return isOneNumberEach(encoding.codec) ? 3 : 7;
+    if (encoding.codec == Codec::Float8) return 10;
+    if (isOneNumberEach(encoding.codec)) return encoding.codec == Codec::Int8 ? 3.3 : 2;
+    const bool isTuned =
+        encoding.codec >= Codec::Q4_0 && encoding.codec <= Codec::Q6_K && encoding.codec != Codec::Q3_K;
+    return isTuned ? 5.5 : encoding.hasGroupIndex ? 30 : 9;
 }
 
 }  // namespace layerlane

@@ -29,9 +29,13 @@ constexpr int64_t fewestTokensForGpu = 32;
 /// A GPU widens a matrix of reduced precision in tiles of this size.
 constexpr int64_t gpuTileElements = int64_t{1} << 26;
 /// For up to so many tokens it widens nothing in memory, and decodes the weights in registers instead.
-constexpr int64_t gpuFewTokens = 8;
+constexpr int64_t gpuFewTokens = 16;
 /// cuBLAS's tensor cores overtake that kernel sooner where the matrix has the input's type.
 constexpr int64_t gpuFewTokensOfSameType = 2;
+
+/// A card that computes a layer's experts together keeps so much for each: where its matrices lie, and a
+/// count.
+constexpr int64_t gpuBytesPerExpert = 320;
 
 /// When attention on a GPU needs a mask, it handles this many queries at a time, which bounds the mask's
 /// size.

@@ -57,6 +57,9 @@ public:
     void beforeForward(Module& module, Arguments& arguments) override;
     void afterForward(Module& module, Value& output) override;
     void forwardFailed(Module& module) noexcept override;
+    bool mayBeSkipped(c10::Device gpu) const override {
+        return !options_.offload && options_.executionDevice == gpu;
+    }
     /// True when offloading, since autograd would keep every fetched weight alive.
     bool disablesGradients() const override { return options_.offload; }
     std::string describe() const override;

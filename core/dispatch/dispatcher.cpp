@@ -174,9 +174,9 @@ void Dispatcher::moveTo(const Target& target, const Progress& progress) {
     }
 
     for (Module* module : departures) module->hooks().remove(hookName);
-    store_->spareRam = spare_.ram;
-    for (const auto& [name, resident] : store_->resident)
-        store_->spareRam -= resident.expired() ? 0 : resident.lock()->excessBytes;
+    store_->spare = spare_.forUnpacked;
+    for (const auto& [place, resident] : store_->resident)
+        store_->spareOn(std::get<Lane>(place)) -= resident.expired() ? 0 : resident.lock()->excessBytes;
     sizeShelves(target);
     // Even with no departures: CUDA's allocator keeps the old staging for a copy stream that is now unused.
     releaseCachedMemory();
@@ -207,7 +207,7 @@ int64_t Dispatcher::sizeShelves(const Target& target) {
     int64_t bytes = 0;
     for (const Lane lane : devices) {
         const int64_t room = spare_.forExperts.contains(lane) ? spare_.forExperts.at(lane) : 0;
-        const ExpertShelves shelves(layout, lane, lane.isCpu() ? std::min(room, store_->spareRam) : room);
+        const ExpertShelves shelves(layout, lane, std::min(room, store_->spareOn(lane)));
         for (int mixture = 0; const ExpertShelves::Shelf& shelf : shelves.all())
             store_->streamer.setShelf(mixture++, lane, shelf.slotCount, shelf.experts);
         bytes += shelves.bytes();

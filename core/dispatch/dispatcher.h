@@ -54,8 +54,8 @@ enum class WeightUse : uint8_t {
 
 /// What a plan leaves of the budgets, in bytes.
 struct SpareMemory {
-    /// For matrices that turn out not to pack.
-    int64_t ram = INT64_MAX;
+    /// For matrices that turn out not to pack. A lane that is left out has no limit.
+    std::map<Lane, int64_t> forUnpacked;
     /// How much of what each lane has to spare is to hold the experts that were last streamed to it.
     std::map<Lane, int64_t> forExperts;
 };

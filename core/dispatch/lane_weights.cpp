@@ -23,6 +23,10 @@ public:
     void forEachSlice(const Visit& visit) const override {
         store_->streamer.forEachSlice(weight_, device_, visit);
     }
+    const WeightRows* resident() const override {
+        const bool isThere = weight_.resident && weight_.resident->rows.values.device() == device_;
+        return isThere ? &weight_.resident->rows : nullptr;
+    }
     WeightRows gather(const at::Tensor& indices) const override {
         return store_->streamer.gather(weight_, indices);
     }
@@ -108,6 +112,7 @@ void LaneWeights::loadResident(Entry& entry) const {
         loadPacked(entry);
     if (resident.staysOnDisk) {
         kept.resident.reset();
+        kept.isUnplanned = true;
         return;
     }
     if (!resident.rows.values.defined()) {
@@ -131,12 +136,12 @@ void LaneWeights::loadPacked(const Entry& entry) const {
         resident.rows = std::move(*packed);
         return;
     }
-    // A card's allocator keeps to its budget by itself.
-    if (item.placement.lane.isGpu()) return;
+    const Lane lane = item.placement.lane;
     const int64_t excess = static_cast<int64_t>(item.weight->peek().nbytes()) - item.form.bytes;
-    resident.staysOnDisk = excess > store_->spareRam;
-    resident.excessBytes = resident.staysOnDisk ? 0 : excess;
-    store_->spareRam -= resident.excessBytes;
+    const bool hasRoom = excess <= store_->spareOn(lane);
+    resident.staysOnDisk = !hasRoom;
+    resident.excessBytes = hasRoom ? excess : 0;
+    store_->spareOn(lane) -= resident.excessBytes;
     if (resident.staysOnDisk && !std::exchange(store_->packingHasFailed, true))
         warn(concat(
             inQuotes(item.weight->path()),

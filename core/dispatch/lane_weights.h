@@ -37,8 +37,9 @@ struct WeightStore {
     bool exactProducts = false;
     /// As Dispatcher::setUse().
     WeightUse use = WeightUse::Tokens;
-    /// The RAM that the plan leaves over, less what matrices that could not be packed have taken of it.
-    int64_t spareRam = 0;
+    /// SpareMemory::forUnpacked, less what matrices that could not be packed have taken of it.
+    std::map<Lane, int64_t> spare;
+    int64_t& spareOn(Lane lane) { return spare.try_emplace(lane, INT64_MAX).first->second; }
     /// The weights that are in memory, by storage name, lane and form, so that tied weights share one
     /// copy. The modules that use an entry own it.
     std::map<std::tuple<std::string, Lane, Codec>, std::weak_ptr<ResidentRows>> resident;

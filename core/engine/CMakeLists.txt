@@ -3,7 +3,7 @@ layerlane_library(engine
             batches/graph_inputs.cpp batches/input_file.cpp batches/run_inputs.cpp batches/run_schedule.cpp
             batches/samples.cpp batches/tensor_spool.cpp
             check/card_stage.cpp check/check.cpp check/job_stages.cpp check/memory_stage.cpp check/recovery_stage.cpp
-            check/seeded_graph.cpp check/seeded_model.cpp check/speed_stage.cpp check/trial.cpp
+            check/peer_times.cpp check/seeded_graph.cpp check/seeded_model.cpp check/speed_stage.cpp check/trial.cpp
             converse/responder.cpp
             decode/decoding.cpp decode/draft_reader.cpp decode/sampler.cpp decode/speculation.cpp decode/transcript.cpp
             endpoint/endpoint.cpp

@@ -92,8 +92,10 @@ int64_t checkRamNow(const Fit& fit, const Machine& machine, const MachineSetting
 }
 
 SpareMemory spareMemoryOf(const Fit& fit, int64_t freeRam) {
+    SpareMemory spare;
     // A cache is not worth the last of the RAM.
-    SpareMemory spare{std::min(fit.lanes().at(Lane::cpu()).spare(), freeRam / 16 * 15)};
+    for (const auto& [lane, use] : fit.lanes())
+        spare.forUnpacked[lane] = lane.isCpu() ? std::min(use.spare(), freeRam / 16 * 15) : use.spare();
     for (const auto& [lane, cache] : fit.cachedExperts()) spare.forExperts[lane] = cache.bytes;
     return spare;
 }

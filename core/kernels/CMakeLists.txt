@@ -1,10 +1,11 @@
 layerlane_library(kernels
     SOURCES attending.cpp block_steps.cpp fused_attention.cpp masked_attention.cpp packing.cpp product.cpp
-            recurrence.cpp rotation.cpp single_steps.cpp weight_rows.cpp
+            recurrence.cpp rotation.cpp routing.cpp single_steps.cpp weight_rows.cpp
             cpu/attention.cpp cpu/attention_loops.cpp cpu/packed_loops.cpp cpu/recurrence.cpp cpu/recurrence_loops.cpp
             cpu/dot_product.cpp cpu/grid_search.cpp cpu/product_output.cpp cpu/quantising.cpp cpu/rounded_product.cpp
             cpu/simd.cpp cpu/sum_of_rows.cpp cpu/threads.cpp cpu/tile_decoding.cpp cpu/vector_steps.cpp
-            cuda/compiler.cpp cuda/gpu_product.cpp cuda/loaded_kernel.cpp cuda/own_kernels.cpp
+            cuda/compiler.cpp cuda/gated_product.cpp cuda/gpu_product.cpp cuda/heads_call.cpp cuda/loaded_kernel.cpp
+            cuda/own_kernels.cpp cuda/recurrent_calls.cpp cuda/resident_experts.cpp cuda/token_attention.cpp
     PUBLIC layerlane_device hwy::hwy
     PRIVATE "$<BUILD_INTERFACE:${LAYERLANE_OPENMP_RUNTIME}>" $<INSTALL_INTERFACE:Layerlane::openmp>)
 set_source_files_properties(cpu/attention_loops.cpp cpu/grid_search.cpp cpu/packed_loops.cpp cpu/recurrence_loops.cpp

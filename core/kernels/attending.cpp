@@ -3,10 +3,44 @@
 #include <ATen/ATen.h>
 #include <ATen/core/grad_mode.h>
 
+#include <cstring>
+
 #include "core/base/attention_sizes.h"
 #include "core/device/devices.h"
+#include "core/kernels/cuda/heads_call.h"
+#include "core/kernels/cuda/token_attention.h"
+#include "core/kernels/fused_attention.h"
 
 namespace layerlane {
+namespace {
+
+/// For one token, LibTorch's copy takes far longer to set up than to do.
+void copyToken(const at::Tensor& fresh, const at::Tensor& stored, int64_t row) {
+    const int64_t itemBytes = fresh.element_size();
+    const auto* from = static_cast<const std::byte*>(fresh.const_data_ptr());
+    auto* to =
+        static_cast<std::byte*>(stored.mutable_data_ptr()) + row * stored.stride(tokenAxis) * itemBytes;
+    const c10::IntArrayRef sizes = fresh.sizes();
+    const c10::IntArrayRef strides = fresh.strides();
+    const int64_t headBytes = stored.stride(1) * itemBytes;
+    for (int64_t sequence = 0; sequence < sizes[0]; ++sequence) {
+        for (int64_t head = 0; head < sizes[1]; ++head, to += headBytes)
+            std::memcpy(to, from + (sequence * strides[0] + head * strides[1]) * itemBytes,
+                        sizes[3] * itemBytes);
+    }
+}
+
+void storeRows(const at::Tensor& stored, int64_t past, const at::Tensor& fresh) {
+    const int64_t tokens = fresh.size(tokenAxis);
+    const int64_t row = past % stored.size(tokenAxis);
+    if (tokens == 1 && fresh.is_cpu() && fresh.stride(3) == 1) return copyToken(fresh, stored, row);
+    const int64_t beforeEnd = std::min(tokens, stored.size(tokenAxis) - row);
+    stored.narrow(tokenAxis, row, beforeEnd).copy_(fresh.narrow(tokenAxis, 0, beforeEnd));
+    if (beforeEnd < tokens)
+        stored.narrow(tokenAxis, 0, tokens - beforeEnd).copy_(fresh.slice(tokenAxis, beforeEnd));
+}
+
+}  // namespace
 
 at::Tensor HeadTensor::widened(at::ScalarType dtype) const {
     at::Tensor wide = numbers.to(dtype);
@@ -24,10 +58,23 @@ HeadTensor HeadTensor::inInt8(const at::Tensor& numbers) {
             scales};
 }
 
+void HeadTensor::store(int64_t past, const at::Tensor& fresh) const {
+    if (!scales.defined()) return storePlainly(past, fresh);
+    gpu::HeadsCall{.values = fresh.transpose(1, 2), .valueCache = *this, .past = past}.result();
+}
+
+void HeadTensor::storePlainly(int64_t past, const at::Tensor& fresh) const {
+    const HeadTensor kept = scales.defined() ? inInt8(fresh) : HeadTensor{fresh};
+    storeRows(numbers, past, kept.numbers);
+    if (scales.defined()) storeRows(scales, past, kept.scales);
+}
+
 at::Tensor Attending::operator()(const at::Tensor& queries, const KeysAndValues& seen) const {
     const bool wantsGradients =
         at::GradMode::is_enabled() &&
         (queries.requires_grad() || seen.keys.numbers.requires_grad() || seen.values.numbers.requires_grad());
+    if (!wantsGradients && gpu::TokenAttentionCall::isWanted(*this, queries, seen))
+        return gpu::compute(gpu::TokenAttentionCall::of(*this, queries, seen)).flatten(2);
     const bool suitsLoops = queries.is_cpu() && queries.scalar_type() != at::kDouble && !wantsGradients;
     return (suitsLoops ? &attendOnCpu : &attendWithLibTorch)(*this, queries, seen)
         .reshape({queries.size(0), queries.size(1), -1});

@@ -23,6 +23,10 @@ struct HeadTensor {
     at::Tensor widened(at::ScalarType dtype) const;
     /// Rounds to 8 bits.
     static HeadTensor inInt8(const at::Tensor& numbers);
+    /// Writes `fresh`, which has the same axes, from position `past` on. It is rounded if these are int8.
+    void store(int64_t past, const at::Tensor& fresh) const;
+    /// The same without our GPU kernel.
+    void storePlainly(int64_t past, const at::Tensor& fresh) const;
 };
 
 /// What some queries attend to.
@@ -80,8 +84,8 @@ struct Attending {
     }
 };
 
-/// The two ways in which that is done, which give [batch, tokens, heads, size]: our own loops on the CPU, and
-/// LibTorch's operators on a GPU or where gradients are wanted.
+/// The two general ways in which that is done, which give [batch, tokens, heads, size]: our own loops on the
+/// CPU, and LibTorch's operators on a GPU or where gradients are wanted.
 at::Tensor attendOnCpu(const Attending& rules, const at::Tensor& queries, const KeysAndValues& seen);
 at::Tensor attendWithLibTorch(const Attending& rules, const at::Tensor& queries, const KeysAndValues& seen);
 

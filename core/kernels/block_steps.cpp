@@ -84,6 +84,9 @@ at::Tensor normalised(const at::Tensor& input, const at::Tensor& weight, double 
 }
 
 at::Tensor normalisedWide(const at::Tensor& input, const at::Tensor& weight, double epsilon, double offset) {
+    // The fused kernel too rounds only its result.
+    if (!input.is_cpu() && offset == 0 && (!weight.defined() || weight.dtype() == input.dtype()))
+        return normaliseOnGpu(input, weight.defined() ? std::optional(weight) : std::nullopt, epsilon);
     if (!suitsVectorSteps(input, input.size(-1)) || (weight.defined() && weight.dtype() != input.dtype())) {
         const at::Tensor scaled = normalisedInFloat32(input, epsilon);
         return (weight.defined() ? scaled.mul_(weight.to(at::kFloat) + offset) : scaled).to(input.dtype());

@@ -53,13 +53,7 @@ public:
         : input_(input.contiguous()), bias_(std::move(bias)), rowIs_(rowIs) {}
 
     void add(int64_t /*firstRow*/, const WeightRows& whole) override {
-        if (rowIs_ == RowIs::Output) {
-            output_ = gpu::multiply(input_, whole, bias_);
-            return;
-        }
-        const at::Tensor matrix = whole.widened(input_.scalar_type()).t();
-        output_ =
-            tokenwise(input_, [&](const at::Tensor& tokens) { return at::linear(tokens, matrix, bias_); });
+        output_ = gpu::multiply(input_, {whole, bias_, rowIs_ == RowIs::Input});
     }
 
     at::Tensor finish() override { return std::move(output_); }

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <vector>
 
+#include "core/kernels/cuda/recurrent_calls.h"
+
 namespace layerlane {
 namespace {
 
@@ -85,6 +87,10 @@ LinearAttention LinearAttention::part(int64_t first, int64_t count) const {
 }
 
 void LinearAttention::advance(const at::Tensor& state, const at::Tensor& output) const {
+    if (const gpu::RecurrenceCall call{*this, state, output}; call.suitsKernel()) {
+        gpu::compute(call);
+        return;
+    }
     const bool suitsLoops =
         suitsRecurrenceLoops(queries) && suitsRecurrenceLoops(keys) && suitsRecurrenceLoops(values);
     (suitsLoops ? &advanceOnCpu : &advanceWithLibTorch)(*this, state, output);
@@ -104,7 +110,16 @@ void advanceWithLibTorch(const LinearAttention& call, const at::Tensor& state, c
 
 void ChannelConvolution::advance(const at::Tensor& history, const at::Tensor& input,
                                  const at::Tensor& output) const {
-    if (suitsRecurrenceLoops(input)) return convolveOnCpu(*this, history, input, output);
+    if (const gpu::ConvolutionCall call{*this, history, input, output}; call.suitsKernel()) {
+        gpu::compute(call);
+        return;
+    }
+    (suitsRecurrenceLoops(input) ? &convolveOnCpu : &convolveWithLibTorch)(*this, history, input, output);
+}
+
+void convolveWithLibTorch(const ChannelConvolution& call, const at::Tensor& history, const at::Tensor& input,
+                          const at::Tensor& output) {
+    const auto& [weight, bias, dilation] = call;
     const int64_t tokens = input.size(1);
     const at::Tensor all = at::cat({history, input}, 1);
     const at::Tensor taps = weight.squeeze(1).to(at::kFloat);

@@ -48,10 +48,12 @@ struct ChannelConvolution {
     void advance(const at::Tensor& history, const at::Tensor& input, const at::Tensor& output) const;
 };
 
-/// The two ways in which each is done: our own loops on the CPU, and LibTorch's operators elsewhere.
+/// Our own loops on the CPU, and LibTorch's operators for what a GPU's kernels do not take.
 void advanceOnCpu(const LinearAttention& call, const at::Tensor& state, const at::Tensor& output);
 void advanceWithLibTorch(const LinearAttention& call, const at::Tensor& state, const at::Tensor& output);
 void convolveOnCpu(const ChannelConvolution& call, const at::Tensor& history, const at::Tensor& input,
                    const at::Tensor& output);
+void convolveWithLibTorch(const ChannelConvolution& call, const at::Tensor& history, const at::Tensor& input,
+                          const at::Tensor& output);
 
 }  // namespace layerlane

@@ -1,11 +1,11 @@
 #include "core/kernels/rotation.h"
 
 #include <ATen/ATen.h>
-#include <ATen/CPUGeneratorImpl.h>
 
 #include "core/kernels/block_steps.h"
 #include "core/kernels/cpu/threads.h"
 #include "core/kernels/cpu/vector_steps.h"
+#include "core/kernels/cuda/heads_call.h"
 #include "core/kernels/weight_rows.h"
 
 namespace layerlane {
@@ -41,43 +41,22 @@ at::Tensor rotateOnCpu(const RotationCall& call) {
 
 }  // namespace
 
-at::Tensor RotationCall::result() const {
+bool RotationCall::suitsKernels() const {
     const at::ScalarType dtype = heads.scalar_type();
     const auto suits = [&](const at::Tensor& table) {
         return table.scalar_type() == dtype && table.is_contiguous() && table.size(1) == heads.size(1) &&
                (table.size(0) == 1 || table.size(0) == heads.size(0));
     };
-    const bool suitsKernel = !heads.is_meta() && !heads.requires_grad() && heads.numel() > 0 &&
-                             dtype != at::kDouble && heads.stride(3) == 1 && suits(cosines) && suits(sines) &&
-                             cosines.size(3) % 2 == 0 && cosines.size(3) <= heads.size(3);
-    if (!suitsKernel) return plain();
-    if (!heads.is_cpu()) return gpu::compute(*this);
+    return !heads.is_meta() && !heads.requires_grad() && heads.numel() > 0 && dtype != at::kDouble &&
+           heads.stride(3) == 1 && suits(cosines) && suits(sines) && cosines.size(3) % 2 == 0 &&
+           cosines.size(3) <= heads.size(3);
+}
+
+at::Tensor RotationCall::result() const {
+    if (!suitsKernels()) return plain();
+    if (!heads.is_cpu()) return gpu::compute(gpu::HeadsCall{*this});
     const bool turnsHalves = !pairsNeighbours && cosines.size(3) == heads.size(3);
     return turnsHalves && suitsVectorSteps(heads, heads.size(3) / 2) ? rotateOnCpu(*this) : plain();
-}
-
-gpu::KernelName RotationCall::name() const {
-    return {"rotation", "RotationArguments", {codecOf(heads.scalar_type())}};
-}
-
-at::Tensor RotationCall::launch(gpu::Launcher launcher) const {
-    at::Tensor output = at::empty(heads.sizes(), heads.options());
-    gpu::RotationArguments arguments{.input = heads.const_data_ptr(),
-                                     .batchStride = heads.stride(0),
-                                     .tokenStride = heads.stride(1),
-                                     .headStride = heads.stride(2),
-                                     .cosines = cosines.const_data_ptr(),
-                                     .sines = sines.const_data_ptr(),
-                                     .tableStride = cosines.size(0) > 1 ? cosines.stride(0) : 0,
-                                     .output = output.mutable_data_ptr(),
-                                     .batch = static_cast<int>(heads.size(0)),
-                                     .tokens = static_cast<int>(heads.size(1)),
-                                     .heads = static_cast<int>(heads.size(2)),
-                                     .size = static_cast<int>(heads.size(3)),
-                                     .width = static_cast<int>(cosines.size(3)),
-                                     .pairsNeighbours = pairsNeighbours};
-    launcher(heads.numel() / heads.size(3) * gpu::warpThreads, &arguments);
-    return output;
 }
 
 at::Tensor RotationCall::plain() const {
@@ -92,14 +71,6 @@ at::Tensor RotationCall::plain() const {
             ? at::stack({-heads.slice(-1, 1, width, 2), heads.slice(-1, 0, width, 2)}, -1).flatten(-2)
             : at::cat({-heads.slice(-1, width / 2), heads.slice(-1, 0, width / 2)}, -1);
     return (heads * cosines).add_(partners.mul_(sines));
-}
-
-RotationCall RotationCall::trial() const {
-    const at::Generator random = at::detail::createCPUGenerator(1);
-    const auto seeded = [&](c10::IntArrayRef shape) {
-        return at::empty(shape).uniform_(-1, 1, random).to(heads.scalar_type());
-    };
-    return {seeded({2, 3, 5, 80}), seeded({2, 3, 1, 72}), seeded({2, 3, 1, 72}), pairsNeighbours};
 }
 
 }  // namespace layerlane

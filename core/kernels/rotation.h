@@ -2,13 +2,9 @@
 
 #include <ATen/core/Tensor.h>
 
-#include <array>
-
-#include "core/kernels/cuda/own_kernels.h"
-
 namespace layerlane {
 
-/// Applies a rotary embedding. Apart from result(), its functions are those that gpu::compute() needs.
+/// Applies a rotary embedding.
 struct RotationCall {
     /// [batch, tokens, heads, size]
     at::Tensor heads;
@@ -20,12 +16,10 @@ struct RotationCall {
 
     /// The turned heads: by a kernel of our own where there is one, and otherwise by plain().
     at::Tensor result() const;
-
-    std::array<at::Tensor*, 3> tensors() { return {&heads, &cosines, &sines}; }
-    gpu::KernelName name() const;
-    at::Tensor launch(gpu::Launcher launcher) const;
+    /// By LibTorch's operators.
     at::Tensor plain() const;
-    RotationCall trial() const;
+    /// Whether the tensors are laid out as our kernels need.
+    bool suitsKernels() const;
 };
 
 }  // namespace layerlane

@@ -73,6 +73,7 @@ ModuleDemands Adaptable::withUpdate(ModuleDemands demands) const {
     demands.cpuWorkingBytes = std::max(demands.cpuWorkingBytes, held + wideOutput * (isNarrow ? 2 : 1));
     demands.gpuWorkingBytes = std::max(demands.gpuWorkingBytes, held + wideOutput * (isNarrow ? 2 : 1));
     demands.operators += 4;
+    if (demands.launches) *demands.launches += 4;
     return demands;
 }
 

@@ -65,6 +65,10 @@ void SequentialHook::reset(Module& module) {
     }
 }
 
+bool SequentialHook::mayBeSkipped(c10::Device gpu) const {
+    return std::ranges::all_of(hooks_, [&](const auto& hook) { return hook->mayBeSkipped(gpu); });
+}
+
 bool SequentialHook::disablesGradients() const {
     return std::ranges::any_of(hooks_, &Hook::disablesGradients);
 }

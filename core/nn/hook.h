@@ -50,6 +50,10 @@ public:
     /// returned. Release here whatever afterForward() would have released.
     virtual void forwardFailed(Module& /*module*/) noexcept {}
 
+    /// Whether the module's parent may now do the module's work itself on that GPU, in a kernel that it
+    /// shares with others. That happens only if all the hooks agree, and none of them then runs. A hook whose
+    /// answer varies from call to call must give the same one for all the experts of a mixture.
+    virtual bool mayBeSkipped(c10::Device /*gpu*/) const { return false; }
     /// If any of a module's hooks returns true, the whole call runs without gradients.
     virtual bool disablesGradients() const { return false; }
     /// The hook's kind and options as one line of text, for display.
@@ -80,6 +84,7 @@ public:
     void afterForward(Module& module, Value& output) override;
     void forwardFailed(Module& module) noexcept override;
     void reset(Module& module) override;
+    bool mayBeSkipped(c10::Device gpu) const override;
     bool disablesGradients() const override;
     std::string describe() const override;
 

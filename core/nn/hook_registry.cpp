@@ -17,6 +17,7 @@ size_t HookRegistry::indexOf(const std::string& name) const {
 }
 
 HookRegistry::Entries& HookRegistry::edit() {
+    module_.dropShortcuts();
     entries_ = std::make_shared<Entries>(*entries_);
     return *entries_;
 }
@@ -70,6 +71,10 @@ void HookRegistry::clear() {
 bool HookRegistry::announceCall() const {
     for (const Entry& entry : *entries_) entry.hook->willBeCalled(module_);
     return std::ranges::any_of(*entries_, &Hook::awaitsWeights, &Entry::hook);
+}
+
+bool HookRegistry::mayBeSkipped(c10::Device gpu) const {
+    return std::ranges::all_of(*entries_, [&](const Entry& entry) { return entry.hook->mayBeSkipped(gpu); });
 }
 
 std::vector<std::string> HookRegistry::names() const {

@@ -35,6 +35,8 @@ public:
     /// Calls Hook::willBeCalled() on each hook. A mixture of experts uses it once its router has chosen.
     /// Gives whether any of them awaits weights.
     bool announceCall() const;
+    /// Whether Hook::mayBeSkipped() holds for each hook.
+    bool mayBeSkipped(c10::Device gpu) const;
 
     /// The hooks' names, from first to last.
     std::vector<std::string> names() const;

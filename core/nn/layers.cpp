@@ -52,14 +52,14 @@ ModuleDemands Linear::demands() const {
                        .gpuWorkingBytes = reordered + output,
                        .operators = 2,
                        .makesLogits = options_.makesLogits,
-                       .takesRows = true});
+                       .takesRows = true,
+                       .launches = 1});
 }
 
 Value Linear::forward(Arguments& arguments) {
     const at::Tensor& input = arguments.tensor(0);
-    at::Tensor output = multiply(input, weight_, optionalTensor(bias_), Product::RowIs::Output);
-    if (interleavesHeads()) output = withPairsSeparated(output, interleavedHeadSize_);
-    return withUpdate(input, std::move(output));
+    return withUpdate(
+        input, multiply(input, weight_, optionalTensor(bias_), Product::RowIs::Output, interleavedHeadSize_));
 }
 
 Conv1D::Conv1D(int64_t inputs, int64_t outputs, at::ScalarType dtype)
@@ -135,7 +135,8 @@ ModuleDemands RmsNorm::demands() const {
             // A head's input may be made contiguous first.
             .cpuWorkingBytes = takesOnePass ? output * (groups_ > 1 ? 2 : 1) : working,
             .gpuWorkingBytes = working,
-            .operators = takesOnePass ? 1 : 6};
+            .operators = takesOnePass ? 1 : 6,
+            .launches = 1};
 }
 
 at::Tensor RmsNorm::normalised(const at::Tensor& input) const {

@@ -5,7 +5,8 @@
 
 #include "core/device/activity.h"
 #include "core/device/devices.h"
-#include "core/kernels/cuda/gpu_product.h"
+#include "core/kernels/block_steps.h"
+#include "core/nn/layers.h"
 #include "core/nn/stored_matrix.h"
 
 namespace layerlane {
@@ -28,19 +29,22 @@ bool suitsProduct(const at::Tensor& input, const Weight& weight, const at::Tenso
            input.size(-1) == matrix.size(rowIsOutput ? 1 : 0) && input.numel() > 0 && matrix.numel() > 0;
 }
 
-}  // namespace
+at::Tensor multiplyOnGpu(const at::Tensor& input, const Weight& weight, const at::Tensor& bias,
+                         Product::RowIs rowIs, int64_t interleavedHeadSize) {
+    if (weight.stored() == nullptr) return gpu::multiply(input, {{weight.get()}, bias}, interleavedHeadSize);
+    at::Tensor output;
+    weight.stored()->forEachSlice([&](int64_t /*firstRow*/, const WeightRows& whole) {
+        const bool rowsAreInputs = rowIs == Product::RowIs::Input || storesTranspose(whole.encoding.codec);
+        output = gpu::multiply(input, {whole, bias, rowsAreInputs}, interleavedHeadSize);
+    });
+    return output;
+}
 
-at::Tensor multiply(const at::Tensor& input, const Weight& weight, const at::Tensor& bias,
-                    Product::RowIs rowIs) {
-    const bool rowIsOutput = rowIs == Product::RowIs::Output;
-    if (!suitsProduct(input, weight, bias, rowIs)) {
-        // Moving a tensor between devices may compact it, and the product's path depends on its strides.
-        return at::linear(input.contiguous(), rowIsOutput ? weight.get() : weight.get().t(), bias);
-    }
+/// For an input on the CPU. The plan may still send the product to a GPU.
+at::Tensor multiplyInSlices(const at::Tensor& input, const Weight& weight, const at::Tensor& bias,
+                            Product::RowIs rowIs) {
     const StoredMatrix* stored = weight.stored();
-    if (stored == nullptr && !input.is_cpu()) return gpu::multiply(input, {weight.get()}, bias);
-
-    const int64_t outputs = weight.peek().size(rowIsOutput ? 0 : 1);
+    const int64_t outputs = weight.peek().size(rowIs == Product::RowIs::Output ? 0 : 1);
     const at::Tensor tokens = input.reshape({-1, input.size(-1)});
     const std::unique_ptr<StoredMatrix> onGpu = stored != nullptr ? stored->forGpu(tokens.size(0)) : nullptr;
     if (onGpu) stored = onGpu.get();
@@ -63,6 +67,40 @@ at::Tensor multiply(const at::Tensor& input, const Weight& weight, const at::Ten
     at::DimVector shape(input.sizes());
     shape.back() = outputs;
     return moveTensor(product->finish(), input.device()).view(shape);
+}
+
+}  // namespace
+
+at::Tensor multiply(const at::Tensor& input, const Weight& weight, const at::Tensor& bias,
+                    Product::RowIs rowIs, int64_t interleavedHeadSize) {
+    const bool suits = suitsProduct(input, weight, bias, rowIs);
+    if (suits && !input.is_cpu()) return multiplyOnGpu(input, weight, bias, rowIs, interleavedHeadSize);
+    // Moving a tensor between devices may compact it, and the path of LibTorch's product depends on its
+    // strides.
+    const at::Tensor output =
+        suits ? multiplyInSlices(input, weight, bias, rowIs)
+              : at::linear(input.contiguous(),
+                           rowIs == Product::RowIs::Output ? weight.get() : weight.get().t(), bias);
+    return interleavedHeadSize > 0 ? withPairsSeparated(output, interleavedHeadSize) : output;
+}
+
+std::optional<gpu::LinearWeights> unwatchedWeights(const Module& module, const at::Tensor& input) {
+    const auto* linear = dynamic_cast<const Linear*>(&module);
+    if (linear == nullptr || !linear->hooks().mayBeSkipped(input.device()) || linear->update() ||
+        linear->interleavesHeads())
+        return std::nullopt;
+    const auto isAtHand = [&](const at::Tensor& tensor) {
+        return tensor.device() == input.device() && tensor.is_contiguous() && !tensor.requires_grad();
+    };
+    const std::vector<Weight*> weights = linear->weights();
+    const Weight& weight = *weights.front();
+    const WeightRows* resident = weight.stored() != nullptr ? weight.stored()->resident() : nullptr;
+    gpu::LinearWeights own{resident != nullptr ? *resident : WeightRows{weight.peek()},
+                           weights.size() > 1 ? weights[1]->peek() : at::Tensor()};
+    if (weight.peek().scalar_type() != input.scalar_type() || !isAtHand(own.matrix.values) ||
+        (own.bias.defined() && !isAtHand(own.bias)))
+        return std::nullopt;
+    return own;
 }
 
 ModuleDemands demandsOfInputRows(const Weight& weight) {

@@ -78,6 +78,10 @@ Weight& Module::weight(const std::string& path) {
     return findByPath(all, joinPath(this->path(), path), "weight");
 }
 
+void Module::dropShortcuts() const noexcept {
+    for (const Module* module = this; module != nullptr; module = module->parent_) module->shortcut_.reset();
+}
+
 void Module::checkNewName(const std::string& name) const {
     const bool used = std::ranges::count(weights_, name, &Weight::name) +
                           std::ranges::count(children_, name, &Module::name_) >
@@ -93,6 +97,7 @@ Module& Module::adopt(const std::string& name, std::unique_ptr<Module> child) {
 }
 
 std::unique_ptr<Module> Module::release(size_t position) {
+    dropShortcuts();
     std::unique_ptr<Module> child = std::move(children_.at(position));
     children_.erase(children_.begin() + static_cast<ptrdiff_t>(position));
     child->parent_ = nullptr;
@@ -101,6 +106,7 @@ std::unique_ptr<Module> Module::release(size_t position) {
 
 Module& Module::adoptAt(size_t position, const std::string& name, std::unique_ptr<Module> child) {
     checkNewName(name);
+    dropShortcuts();
     child->name_ = name;
     child->parent_ = this;
     return **children_.insert(children_.begin() + static_cast<ptrdiff_t>(position), std::move(child));

@@ -89,9 +89,16 @@ protected:
 
     const std::vector<std::unique_ptr<Module>>& children() const { return children_; }
 
+    /// A place for something that the module works out from the weights and hooks in its subtree. It is
+    /// emptied whenever any of those changes.
+    std::shared_ptr<const void>& shortcut() const { return shortcut_; }
+
 private:
     friend class HookRegistry;
+    friend class Weight;
 
+    /// Empties the shortcut() of this module and of its ancestors.
+    void dropShortcuts() const noexcept;
     void checkNewName(const std::string& name) const;
     void collect(std::vector<Module*>& modules);
 
@@ -102,6 +109,7 @@ private:
     std::vector<std::unique_ptr<Weight>> weights_;
     std::vector<std::unique_ptr<Module>> children_;
     HookRegistry hooks_{*this};
+    mutable std::shared_ptr<const void> shortcut_;
 };
 
 /// Removes every hook of the module and its descendants.

@@ -25,6 +25,8 @@ public:
     /// Calls `visit` on the whole matrix, slice by slice from the first row to the last, on this thread. On a
     /// GPU there is one slice, which holds all the rows.
     virtual void forEachSlice(const Visit& visit) const = 0;
+    /// The whole matrix if it stays where its slices arrive; otherwise null.
+    virtual const WeightRows* resident() const = 0;
     /// Fetches only the rows that the one-dimensional `indices` name, in that order.
     virtual WeightRows gather(const at::Tensor& indices) const = 0;
     /// The size of the matrix in bytes, in the form that its lane keeps.

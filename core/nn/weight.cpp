@@ -61,6 +61,7 @@ void Weight::set(at::Tensor tensor) {
 }
 
 void Weight::unload() noexcept {
+    owner_.dropShortcuts();
     tensor_ = shapeOnly_;
     stored_.reset();
     assembled_.reset();

@@ -105,7 +105,7 @@ bool hasRowsOfInputs(const OutlineModule& module, const StoredForm& form) {
 
 bool decodesInRegisters(const OutlineModule& module, const StoredForm& form, double tokens) {
     return tokens <= static_cast<double>(form.isPacked() ? gpuFewTokensOfSameType : gpuFewTokens) &&
-           !module.demands.recorded && !hasRowsOfInputs(module, form);
+           !module.demands.recorded;
 }
 
 bool canPack(const Outline& outline) {

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "core/plan/cost/fit.h"
+#include "core/plan/cost/prediction.h"
 #include "core/plan/exchange/export_plan.h"
 #include "core/plan/inferred/gguf_hints.h"
 #include "core/plan/inferred/inferred_model.h"
@@ -126,9 +127,51 @@ class LlamaCppPlanTest : public QObject {
         return join({names.begin(), names.end()}, " ");
     }
 
+    /// Llama 3 8B as Q4_K_M, or in 16 bits.
+    static Checkpoint llama3(bool isQuantised) {
+        Checkpoint gguf = madeUpGguf("llama", keysOf(32, 4096, 32, 8, 128, Json::object()),
+                                     ends(4096, 128256) + blocksOf("blk", 32, [](int) {
+                                         return attention(4096, 4096, 1024) + mlp(4096, 14336);
+                                     }));
+        const std::regex finer(R"(output\.weight|blk\.\d*[02468]\.(attn_v|ffn_down)\.weight)");
+        for (auto& [name, tensor] : gguf.tensors) {
+            if (tensor.shape.size() < 2 || (isQuantised && !std::regex_match(name, finer))) continue;
+            tensor.dtype = isQuantised ? DType{"Q6_K"} : DType::named("float16").value_or(DType());
+            tensor.bytes = tensor.bytes / 144 * (isQuantised ? 210 : 512);
+        }
+        return gguf;
+    }
+
     const Workload workload_{.context = 32768};
 
 private Q_SLOTS:
+    void theSpeedIsWithinAQuarterOfWhatIsPublished() {
+        // Tokens a second over 1,024 tokens, from XiongjieDai/GPU-Benchmarks-on-LLM-Inference.
+        for (const auto& [card, isQuantised, published] :
+             std::to_array<std::tuple<const char*, bool, double>>({{"rtx-3080", true, 106},
+                                                                   {"rtx-3090", true, 112},
+                                                                   {"rtx-4090", true, 128},
+                                                                   {"a100-80", true, 133},
+                                                                   {"rtx-3090", false, 47},
+                                                                   {"rtx-4090", false, 54},
+                                                                   {"a100-80", false, 53}})) {
+            const Outline outline = inferModel(llama3(isQuantised), {}).outline;
+            const Prediction prediction(Layout(outline, {{"", Placement::gpu(0)}}), desktopWith(card),
+                                        {.promptTokens = 1, .newTokens = 1024});
+            const double error = 1 / prediction.secondsPerToken() / published - 1;
+            qInfo() << card << published << error;
+            QCOMPARE_LE(std::abs(error), 0.25);
+            QCOMPARE(prediction.describeUnsourced(), "");
+        }
+    }
+
+    void aCardWithoutPublishedFiguresIsNamed() {
+        const Outline outline = inferModel(llama3(true), {}).outline;
+        const Prediction prediction(Layout(outline, {{"", Placement::gpu(1)}}), desktopWith("t4,h100"),
+                                    workload_.timedShape());
+        VERIFY_CONTAINS(prediction.describeUnsourced(), "no published figure for llama.cpp on H100 SXM,");
+    }
+
     void theCacheAndTheWorkingMemoryAreLlamaCpps_data() {
         // In MiB, as llama.cpp b9222 reserves them. check_with_peers.py asks it again.
         QTest::addColumn<int>("cache");

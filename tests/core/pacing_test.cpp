@@ -4,6 +4,7 @@
 #include "core/base/platform/thread_allowance.h"
 #include "core/base/recency_gain.h"
 #include "core/generation/drafting/guesser.h"
+#include "core/report/profile/detail_pace.h"
 #include "core/report/view/problems.h"
 #include "tests/core/toy_outline.h"
 #include "tests/support/testing.h"
@@ -66,6 +67,23 @@ class PacingTest : public QObject {
     };
 
 private Q_SLOTS:
+    void detailedPassesAddAtMostAHundredth() {
+        // How many of 4,096 passes are detailed, if each such one takes so many times as long.
+        const auto detailedOf = [](double slowness) {
+            DetailPace pace;
+            int detailed = 0;
+            for (int pass = 0; pass < 4096; ++pass) {
+                detailed += pace.wantsDetail() ? 1 : 0;
+                pace.note(pace.wantsDetail() ? slowness : 1);
+            }
+            return detailed;
+        };
+        QCOMPARE(detailedOf(1), 4096 / 8);
+        // An excess of 2.545 needs 255 quick passes.
+        QCOMPARE(detailedOf(3.545), 4096 / 256);
+        QCOMPARE(detailedOf(1000), 4096 / 512);
+    }
+
     void theTextSuggestsWhatFollowedItsLongestMatch() {
         const std::vector<int64_t> text{1, 2, 3, 4, 9, 3, 5, 2, 3};
         const Recurrence found = Recurrence::in(text);

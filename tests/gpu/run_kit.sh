@@ -45,7 +45,12 @@ cd "$work"
 
 check() {
     local flags=(--full --json)
-    $simulates && flags+=(--simulate-gpus "1GiB,1GiB")
+    if $simulates; then
+        flags+=(--simulate-gpus "1GiB,1GiB")
+    else
+        local -x LAYERLANE_PYTHON
+        LAYERLANE_PYTHON=$(command -v "$python")
+    fi
     "$LAYERLANE_CLI" check-gpu "${flags[@]}" >"$results/check.json"
 }
 

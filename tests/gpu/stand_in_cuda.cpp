@@ -81,15 +81,12 @@ public:
     }
 };
 
-/// Takes the place of every layer's activation. It fails fatally if it finds the file, which it deletes.
-at::Tensor siluThatMayFail(const at::Tensor& input) {
+/// Takes the place of the table of tokens. It fails fatally if it finds the file, which it deletes.
+at::Tensor embeddingThatMayFail(const at::Tensor& table, const at::Tensor& ids, int64_t /*padding*/,
+                                bool /*scales*/, bool /*isSparse*/) {
     if (std::filesystem::remove(machine().at("fails_while_there_is").get<std::string>()))
         Runtime::Handle()->fatalError = "an illegal memory access was encountered";
-    return input * input.sigmoid();
-}
-
-at::Tensor geluThatMayFail(const at::Tensor& input, std::string_view /*approximation*/) {
-    return siluThatMayFail(input * 1.702) / 1.702;
+    return table.index_select(0, ids.flatten()).unflatten(0, ids.sizes());
 }
 
 /// LibTorch copies for CUDA by itself, where it asks other devices to.
@@ -110,8 +107,7 @@ void loadCudaHalf() {
         new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CUDA, __FILE__, __LINE__);
     library->impl("copy_", &copyOnCard);
     if (!machine().contains("fails_while_there_is")) return;
-    library->impl("silu", &siluThatMayFail);
-    library->impl("gelu", &geluThatMayFail);
+    library->impl("embedding", &embeddingThatMayFail);
 }
 
 }  // namespace

@@ -136,6 +136,9 @@ void MachineDialog::displayDevice(int row, const DescribedDevice& device) {
     for (const auto figure : figureColumns) texts << figureText(device.*figure);
     for (int column = 0; column < texts.size(); ++column)
         table_->setItem(row, column, new QTableWidgetItem(texts[column]));
+    // llama.cpp's rate has no column, and holds for as long as the memory's stays.
+    table_->item(row, firstFigureColumn)
+        ->setData(Qt::UserRole, QVariantList{device.gigabytesPerSecond, device.llamaCppGigabytesPerSecond});
     auto* sharing = new QTableWidgetItem;
     sharing->setFlags(Qt::ItemIsEnabled | Qt::ItemIsSelectable | Qt::ItemIsUserCheckable);
     if (row < gpuCount()) sharing->setCheckState(device.sharesCpuMemory ? Qt::Checked : Qt::Unchecked);
@@ -180,6 +183,9 @@ DescribedDevice MachineDialog::readDevice(int row) const {
     device.sharesCpuMemory = table_->item(row, sharingColumn)->checkState() == Qt::Checked;
     for (int index = 0; index < std::ssize(figureColumns); ++index)
         device.*figureColumns.at(index) = readFigure(row, firstFigureColumn + index);
+    const QVariantList shown = table_->item(row, firstFigureColumn)->data(Qt::UserRole).toList();
+    if (shown.front() == device.gigabytesPerSecond)
+        device.llamaCppGigabytesPerSecond = shown.back().toDouble();
     for (const DescribedDevice& preset : gpuPresets()) {
         DescribedDevice unmarked = preset;
         unmarked.preset.clear();

@@ -115,7 +115,8 @@ void LaneBoard::refreshSpeed() {
                                      toQt(prediction.token.limit.describe())));
         predicted_->setToolTip(plainToolTip(
             tr("Predicted %1:\n%2")
-                .arg(toQt(prediction.describeBasis()), toQt(prediction.describe()).replace("; ", ";\n"))));
+                .arg(toQt(prediction.describeBasis()), toQt(prediction.describe()).replace("; ", ";\n")) +
+            (prediction.unsourcedCards.empty() ? "" : "\n" + toQt(prediction.describeUnsourced()))));
     } else {
         predicted_->setText(tr("Its speed cannot be predicted"));
         predicted_->setToolTip(plainToolTip(toQt(prediction.whyUnknown)));

@@ -76,7 +76,9 @@ public:
     void record(void** event, const c10::Stream& stream, c10::DeviceIndex /*device*/,
                 c10::EventFlag /*flag*/) const override {
         if (*event == nullptr) *event = new SharedMarker;
-        markerOf(*event) = Runtime::Handle()->record(stream.id());
+        const Runtime::Handle runtime;
+        ++runtime->events;
+        markerOf(*event) = runtime->record(stream.id());
     }
     void destroyEvent(void* event, c10::DeviceIndex /*device*/) const noexcept override {
         delete static_cast<SharedMarker*>(event);

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "core/device/gpu_backend.h"
+#include "core/device/kernel_operands.h"
 #include "core/device/simulated/runtime.h"
 
 // Simulated GPUs are LibTorch's spare device type, backed by RAM and computing on the CPU.
@@ -27,8 +27,12 @@ const std::shared_ptr<Allocation>& allocationOf(const at::Tensor& tensor);
 
 void registerKernels();
 
-/// Stands in for one of our own kernels. The operands, of which the first names the GPU, are replaced by CPU
-/// tensors on the same memory before `compute` is called. Only its result takes memory of the GPU.
-at::Tensor runAsOneKernel(std::span<at::Tensor* const> operands, const std::function<at::Tensor()>& compute);
+/// The same memory as a CPU tensor. It keeps the memory valid, but not charged to the device. A tensor that
+/// is on no simulated GPU is given back as it is.
+at::Tensor hostView(const at::Tensor& tensor);
+
+/// Stands in for one of our own kernels. The operands are replaced by their hostView() before `compute` is
+/// called. Only its result, which may be undefined, takes memory of the GPU.
+at::Tensor runAsOwnKernel(const KernelOperands& operands, const std::function<at::Tensor()>& compute);
 
 }  // namespace layerlane::simulated

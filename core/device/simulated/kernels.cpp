@@ -23,15 +23,6 @@ bool isSimulated(const at::Tensor& tensor) {
     return tensor.defined() && tensor.device().type() == deviceType;
 }
 
-/// The same memory as a CPU tensor. It keeps the memory valid, but not charged to the device.
-at::Tensor hostView(const at::Tensor& tensor) {
-    if (!isSimulated(tensor)) return tensor;
-    if (tensor.numel() == 0) return at::empty(tensor.sizes(), tensor.scalar_type());
-    return at::from_blob(
-        tensor.data_ptr(), tensor.sizes(), tensor.strides(),
-        [memory = allocationOf(tensor)->memory](void*) {}, tensor.scalar_type());
-}
-
 void waitForStream(StreamId stream) {
     const Runtime::Handle runtime;
     runtime->synchronize(*runtime->record(stream));
@@ -86,6 +77,7 @@ at::Tensor copyFrom(const at::Tensor& from, const at::Tensor& to, bool nonBlocki
         target.copy_(source);
     };
 
+    ++runtime->launches;
     if (accesses.size() == 2) {
         const StreamId other = currentStreamId(to.device().index());
         runtime->wait(stream, runtime->record(other));
@@ -140,6 +132,7 @@ public:
 
         const StreamId stream = currentStreamId(device_.index());
         runtime->launch(stream, accesses_);
+        ++runtime->launches;
         callOnHost();
         for (const auto& [original, view] : written_) {
             if (view.const_data_ptr() != original.const_data_ptr() || view.sizes() != original.sizes()) {
@@ -242,20 +235,29 @@ void attendOnHost(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
 
 }  // namespace
 
-at::Tensor runAsOneKernel(std::span<at::Tensor* const> operands, const std::function<at::Tensor()>& compute) {
+at::Tensor hostView(const at::Tensor& tensor) {
+    if (!isSimulated(tensor)) return tensor;
+    if (tensor.numel() == 0) return at::empty(tensor.sizes(), tensor.scalar_type());
+    return at::from_blob(
+        tensor.data_ptr(), tensor.sizes(), tensor.strides(),
+        [memory = allocationOf(tensor)->memory](void*) {}, tensor.scalar_type());
+}
+
+at::Tensor runAsOwnKernel(const KernelOperands& operands, const std::function<at::Tensor()>& compute) {
     const Runtime::Handle runtime;
     const HostUseScope temporaries(HostUse::Uncounted);
-    const c10::Device device = operands.front()->device();
+    const c10::Device device = operands.all().front()->device();
     // An operand that only this call holds stays on the GPU until the result is there.
     std::vector<at::Tensor> held;
     std::vector<Access> accesses;
-    for (at::Tensor* operand : operands) {
-        if (!operand->defined()) continue;
-        accesses.push_back({allocationOf(*operand).get(), false});
+    for (at::Tensor* operand : operands.all()) {
+        accesses.push_back({allocationOf(*operand).get(), std::ranges::count(operands.changed, operand) > 0});
         *operand = hostView(held.emplace_back(*operand));
     }
     runtime->launch(currentStreamId(device.index()), accesses);
-    return placeResult(compute(), device);
+    runtime->launches += operands.launches;
+    const at::Tensor result = compute();
+    return result.defined() ? placeResult(result, device) : result;
 }
 
 void registerKernels() {

@@ -91,6 +91,10 @@ public:
     std::string fatalError;
     /// How often the host has waited for a stream.
     int64_t hostWaits = 0;
+    /// How many kernels and copies it has queued, counting one for each of LibTorch's operators; and how many
+    /// events.
+    int64_t launches = 0;
+    int64_t events = 0;
     /// Pinned host memory: start → length.
     std::map<const std::byte*, size_t> pinned;
 

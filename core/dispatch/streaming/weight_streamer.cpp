@@ -145,9 +145,13 @@ WeightRows WeightStreamer::borrow(const KeptWeight& weight, c10::Device device) 
 }
 
 WeightRows WeightStreamer::fetch(const KeptWeight& weight, c10::Device device) {
-    if (!device.is_cpu()) return upload(weight, device);
+    if (!device.is_cpu() && !weight.isUnplanned) return upload(weight, device);
     const ActivityScope wait(Activity::DiskWait, device);
-    return weight.onDisk->read(&readerOf(weight), device);
+    if (device.is_cpu()) return weight.onDisk->read(&readerOf(weight), device);
+    // It takes the room in which it would have been widened.
+    WeightRows whole = weight.onDisk->emptyOn(device);
+    weight.onDisk->readInto(whole, &readerOf(weight));
+    return whole;
 }
 
 void WeightStreamer::giveBack(const at::Tensor& borrowed) noexcept {

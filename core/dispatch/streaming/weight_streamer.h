@@ -24,6 +24,8 @@ struct KeptWeight {
     /// Set if it is a streamed tensor of an expert, which the lane `runsOn` may then keep on a shelf.
     std::optional<ExpertPart> ofExpert;
     Lane runsOn;
+    /// Whether it is on the disk only because it would not pack, so that the plan has no staging for it.
+    bool isUnplanned = false;
 };
 
 /// Fetches one model's weights from their lanes to the devices where they run. It owns the prefetchers and

@@ -6,9 +6,11 @@
 #include "core/device/devices.h"
 #include "core/device/gpu_backend.h"
 #include "core/device/memory.h"
+#include "core/engine/check/peer_times.h"
 #include "core/engine/check/seeded_model.h"
 #include "core/engine/check/trial.h"
 #include "core/engine/measure/rate_probes.h"
+#include "core/engine/run/run_model.h"
 #include "core/plan/cost/prediction.h"
 #include "core/plan/stored_summary.h"
 
@@ -55,8 +57,83 @@ Outcome measureLimits(const Check& check, Rates& rates) {
             rates.toJson()};
 }
 
-/// No token can take less than reading every matrix once, nor than sending those that are streamed.
-double leastSecondsPerToken(const Layout& layout, const Rates& rates) {
+/// A figure that the kernels are tuned for. One that is missed does not fail the check, since the card works.
+struct Target {
+    std::string name;
+    double value = 0;
+    double bound = 0;
+    bool isUpperBound = false;
+
+    bool isMet() const { return isUpperBound ? value <= bound : value >= bound; }
+};
+
+Outcome reportOf(const Check& check, const std::vector<Target>& targets) {
+    Outcome outcome{true, "", Json::array()};
+    std::vector<std::string> sentences;
+    for (const Target& target : targets) {
+        const char* verdict = check.isMiniature() ? "not judged in miniature"
+                              : target.isMet()    ? "met"
+                                                  : "missed";
+        sentences.push_back(concat(target.name, ": ", formatNumber(target.value), " (target ",
+                                   target.isUpperBound ? "at most " : "at least ", formatNumber(target.bound),
+                                   "; ", verdict, ")."));
+        outcome.figures.push_back(
+            {{"name", target.name}, {"value", target.value}, {"target", target.bound}, {"verdict", verdict}});
+    }
+    outcome.detail = join(sentences, " ");
+    return outcome;
+}
+
+/// With the matrices of so many layers that no cache holds them.
+Outcome measureProducts(const Check& check, const Subject& subject, const Rates& rates) {
+    const JsonView config(subject.config, "The check's model");
+    const int64_t hidden = config["hidden_size"].integer();
+    const int64_t inner = config["intermediate_size"].integer();
+    const int64_t keys =
+        hidden / config["num_attention_heads"].integer() * config["num_key_value_heads"].integer();
+    std::vector<std::pair<int64_t, int64_t>> shapes;
+    for (int64_t layer = 0; layer < std::min<int64_t>(config["num_hidden_layers"].integer(), 8); ++layer) {
+        shapes.insert(shapes.end(), {{hidden, hidden},
+                                     {keys, hidden},
+                                     {keys, hidden},
+                                     {hidden, hidden},
+                                     {inner, hidden},
+                                     {inner, hidden},
+                                     {hidden, inner}});
+    }
+    std::vector<Target> targets;
+    for (const Precision precision : {Precision::Q4_K, Precision::Int8}) {
+        targets.push_back(
+            {concat("The share of the memory's speed that products in ", nameOf(precision), " reach"),
+             productBytesPerSecond(Lane::gpu(0), precision, shapes) / rates.bytesPerSecond, 0.7});
+        releaseCachedMemory();
+    }
+    return reportOf(check, targets);
+}
+
+/// llama.cpp's mix keeps the head, and half of the value and down projections, in 6 bits.
+Plan asQ4KM(const Trial& trial) {
+    const Placement finer{Lane::gpu(0), Lane::gpu(0), Precision::Q6_K};
+    Plan plan{{"", {Lane::gpu(0), Lane::gpu(0), Precision::Q4_K}}, {"lm_head", finer}};
+    const int64_t layers = trial.model().config()["num_hidden_layers"].integer();
+    for (int64_t layer = 0; layer < layers; ++layer) {
+        if (layer >= layers / 8 && layer < 7 * layers / 8 && (layer - layers / 8) % 3 != 2) continue;
+        for (const char* part : {".self_attn.v_proj", ".mlp.down_proj"})
+            plan.set(concat("model.layers.", layer, part), finer);
+    }
+    return plan;
+}
+
+/// The seconds for a token under one plan.
+struct TokenTimes {
+    double plain = 0;
+    double profiled = 0;
+    /// No token can take less than reading every matrix once, nor than sending those that are streamed.
+    double reading = 0;
+    double sending = 0;
+};
+
+TokenTimes limitsOf(const Layout& layout, const Rates& rates) {
     double read = 0;
     double sent = 0;
     for (const ModuleId layer : layout.outline().layers()) {
@@ -67,19 +144,20 @@ double leastSecondsPerToken(const Layout& layout, const Rates& rates) {
         read += bytes;
         if (layout[layer].isStreamed()) sent += bytes;
     }
-    return std::max(read / rates.bytesPerSecond, sent / rates.copyBytesPerSecond);
+    return {.reading = read / rates.bytesPerSecond, .sending = sent / rates.copyBytesPerSecond};
 }
 
-Outcome keepsToPrediction(const Check& check, Trial& trial, const Rates& rates) {
+Outcome keepsToPrediction(const Check& check, Trial& trial, const Rates& rates, TokenTimes& times) {
     Machine machine = trial.machine();
     machine.lanes.front().rates = rates;
     const Layout layout = trial.layout();
     const Prediction prediction(layout, machine, trial.schedule().usualShape());
     const RunResult plainRun = trial.run(/*profiles=*/false).result;
-    const double plain = plainRun.secondsPerToken.value_or(0);
-    const double profiled = trial.run().result.secondsPerToken.value_or(0);
+    times = limitsOf(layout, rates);
+    const double plain = times.plain = plainRun.secondsPerToken.value_or(0);
+    const double profiled = times.profiled = trial.run().result.secondsPerToken.value_or(0);
     const double predicted = prediction.token.seconds();
-    const double least = leastSecondsPerToken(layout, rates);
+    const double least = std::max(times.reading, times.sending);
 
     const std::string fault = check.isMiniature() ? ""
                               : std::max(profiled / predicted, predicted / profiled) > furthestFromPrediction
@@ -101,23 +179,66 @@ Outcome keepsToPrediction(const Check& check, Trial& trial, const Rates& rates) 
          {"predicted_prefill_seconds", prediction.prompt.seconds()}}};
 }
 
+Json layersInRam(const Layout& layout) {
+    Json isInRam = {{"model.rotary_emb", false}};
+    for (const ModuleId layer : layout.outline().layers())
+        isInRam[layout.outline()[layer].path] = layout[layer].isStreamed();
+    return isInRam;
+}
+
 }  // namespace
 
 void checkSpeed(const Check& check) {
     Rates rates;
     if (!check.attempt("The card's limits", [&] { return measureLimits(check, rates); })) return;
+    Subject subject;
+    if (!check.attempt("Quantised products",
+                       [&] { return measureProducts(check, subject = largeSubject(check), rates); }))
+        return;
     std::optional<Trial> trial;
-    const auto attempt = [&](const char* name, const std::vector<Placement>& places) {
+    bool areAllTimed = true;
+    const auto timed = [&](const char* name, const std::function<void(Trial&)>& place) {
+        TokenTimes times;
         check.attempt(name, [&] {
-            Trial& opened = trial ? *trial : trial.emplace(check, largeSubject(check));
-            opened.place(places);
-            return keepsToPrediction(check, opened, rates);
+            Trial& opened = trial ? *trial : trial.emplace(check, subject);
+            place(opened);
+            return keepsToPrediction(check, opened, rates, times);
         });
+        areAllTimed = areAllTimed && times.profiled > 0;
+        return times;
     };
-    attempt("The 8B shape, resident", {Placement::gpu(0)});
-    attempt("The 8B shape, half streamed from RAM", {Placement::gpu(0), Placement::cpu(Lane::gpu(0))});
-    attempt("The 8B shape, resident as int8", {{Lane::gpu(0), Lane::gpu(0), Precision::Int8}});
-    attempt("The 8B shape, resident as Q4_K", {{Lane::gpu(0), Lane::gpu(0), Precision::Q4_K}});
+    Json isInRam;
+    const TokenTimes resident =
+        timed("The 8B shape, resident", [](Trial& own) { own.place(std::vector{Placement::gpu(0)}); });
+    const TokenTimes streamed = timed("The 8B shape, half streamed from RAM", [&](Trial& own) {
+        own.place(std::vector{Placement::gpu(0), Placement::cpu(Lane::gpu(0))});
+        isInRam = layersInRam(own.layout());
+    });
+    timed("The 8B shape, resident as int8",
+          [](Trial& own) { own.place(std::vector{Placement{Lane::gpu(0), Lane::gpu(0), Precision::Int8}}); });
+    const TokenTimes quantised =
+        timed("The 8B shape, resident as Q4_K_M", [](Trial& own) { own.place(asQ4KM(own)); });
+    if (!areAllTimed) return;
+    check.attempt("The targets for a token", [&] {
+        return reportOf(check,
+                        {{"The time with profiling, against that without", resident.profiled / resident.plain,
+                          1.03, true},
+                         {"Q4_K_M's speed, against bfloat16's", resident.profiled / quantised.profiled, 1},
+                         {"The share of the pinned copy rate that streaming reaches",
+                          streamed.sending / streamed.profiled, 0.9}});
+    });
+    check.attempt("Beside transformers and accelerate", [&]() -> Outcome {
+        trial.reset();
+        releaseCachedMemory();
+        const std::optional<PeerTimes> peers = timePeers(check, subject, isInRam);
+        if (!peers)
+            return {true, concat("They were not run. Set ", peerPythonVariable,
+                                 " to the file of a Python that has both.")};
+        return reportOf(
+            check,
+            {{"The speed when resident, against transformers'", peers->resident / resident.profiled, 2},
+             {"The speed when half streamed, against accelerate's", peers->streamed / streamed.profiled, 2}});
+    });
 }
 
 }  // namespace layerlane::check

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/log.h"
+#include "core/base/statistics.h"
 #include "core/device/devices.h"
 #include "core/device/memory.h"
 #include "core/device/out_of_memory.h"
@@ -34,6 +35,7 @@ public:
     void afterForward(Module& module, Value& output) override {
         if (!profiler_.skips(id_)) profiler_.exit(module, output);
     }
+    bool mayBeSkipped(c10::Device /*gpu*/) const override { return profiler_.skips(id_); }
     std::string describe() const override { return "ProfilingHook"; }
 
 private:
@@ -56,6 +58,7 @@ Profiler::Profiler(const std::vector<Module*>& modules, const Layout& layout, Pr
 }
 
 void Profiler::follow(const Layout& layout) {
+    if (closingLayer_) finish();
     // A lane that has been left is still drawn, with what remains on it.
     for (const auto& [lane, gauge] : gauges_) timeline_.addMemory(lane, readMemory(deviceOf(lane)).total);
     gauges_ = {{Lane::cpu(), {}}};
@@ -67,13 +70,33 @@ void Profiler::follow(const Layout& layout) {
             if (gauges_.try_emplace(lane).second) gpus_.push_back(deviceOf(lane));
         }
     }
-    isSampled_.assign(devices_.size(), false);
-    for (const ModuleId layer : layout.outline().layers()) {
-        if (!devices_[layer].is_cuda() || !layout.isUniform(layer) || layout[layer].isStreamed()) continue;
-        for (ModuleId part = layer + 1; part < layout.outline()[layer].end; ++part) isSampled_[part] = true;
-    }
+    chooseSampled(layout);
     for (auto& [lane, gauge] : gauges_) gauge.working = readMemory(deviceOf(lane)).working;
     spanDevice_ = c10::kCPU;
+}
+
+void Profiler::chooseSampled(const Layout& layout) {
+    const Outline& outline = layout.outline();
+    std::vector<bool> isWhole(outline.size(), true);
+    for (ModuleId id = outline.size() - 1; id > rootModule; --id) {
+        const Placement& place = layout[id];
+        isWhole[id] = isWhole[id] && place.runsOn.isGpu() && !place.isStreamed() && !place.cache.isInRam;
+        const ModuleId parent = outline[id].parent;
+        if (!isWhole[id] || devices_[id] != devices_[parent]) isWhole[parent] = false;
+    }
+    isSampled_.assign(outline.size(), false);
+    followsOnGpu_.assign(outline.size(), false);
+    std::optional<ModuleId> before;
+    for (const ModuleId layer : outline.layers()) {
+        for (ModuleId part = layer + 1; part < outline[layer].end; ++part)
+            isSampled_[part] = isWhole[outline[part].parent];
+        const ModuleId parent = outline[layer].parent;
+        followsOnGpu_[layer] = before && outline[*before].parent == parent &&
+                               outline[parent].role == ModuleRole::List && isWhole[*before] &&
+                               isWhole[layer] && devices_[*before] == devices_[layer];
+        before = layer;
+    }
+    pace_ = {};
 }
 
 void Profiler::beginStep(int64_t round, int64_t step, const LayerStates& states) {
@@ -81,12 +104,18 @@ void Profiler::beginStep(int64_t round, int64_t step, const LayerStates& states)
     step_ = step;
     states_ = &states;
     layer_ = rootModule;
+    isQuick_ = step > 0 && !gpus_.empty() && !pace_.wantsDetail();
+    stepBegun_ = Clock::now();
     timeline_.beginStep(gpus_);
 }
 
 void Profiler::endStep() {
     if (listeners_.trace) traceMemory(true);
-    deliver(true);
+    // A token that an earlier pass had guessed calls no layer.
+    const bool isTokenOnGpu = step_ > 0 && !gpus_.empty() && layer_ != rootModule;
+    if (!isTokenOnGpu) return finish();
+    pace_.note(secondsSince(stepBegun_));
+    closingLayer_ = layer_;
 }
 
 void Profiler::noteForeseenStep() {
@@ -116,7 +145,12 @@ std::map<Lane, int64_t> Profiler::peakBytes() {
 void Profiler::enter(ModuleId id) {
     if (isLayer_[id]) layer_ = id;
     computeDevice_ = devices_[id];
-    switchTo(Activity::Compute, computeDevice_);
+    if (isQuick_ && followsOnGpu_[id] && spanDevice_ == computeDevice_) {
+        // The event that ended the block before serves to begin this one.
+        timeline_.giveOpenSpanTo(id);
+    } else {
+        switchTo(Activity::Compute, computeDevice_);
+    }
     timeline_.enter();
     frames_.push_back({id, working_});
 }
@@ -156,7 +190,8 @@ void Profiler::exit(const Module& module, Value& output) {
     caller.memory.activations = std::max(
         caller.memory.activations, frame.workingAtEntry + frame.memory.activations - caller.workingAtEntry);
     caller.tiedWeights.merge(frame.tiedWeights);
-    if (Clock::now() - lastDelivery_ > deliveryInterval) deliver(false);
+    // After the last layer the host has nothing to do but wait for the GPU.
+    if (frame.module == closingLayer_ || Clock::now() - lastDelivery_ > deliveryInterval) deliver(false);
 }
 
 void Profiler::begin(Activity activity, c10::Device device) {
@@ -175,6 +210,8 @@ void Profiler::end() noexcept {
 
 void Profiler::switchTo(Activity activity, c10::Device device) {
     timeline_.switchTo(activity, device, layer_);
+    // A GPU's allocator is slow to ask, and keeps its peak until it is.
+    if (isQuick_ && !device.is_cpu() && device == spanDevice_) return;
     // Only the devices on either side of the switch, and the host, can have allocated.
     readGauge(c10::kCPU);
     if (!spanDevice_.is_cpu()) readGauge(spanDevice_);
@@ -197,6 +234,7 @@ void Profiler::readGauge(c10::Device device) {
 }
 
 void Profiler::deliver(bool wait) {
+    if (wait) closingLayer_.reset();
     const std::vector<CallRecord> records = timeline_.collect(wait);
     if (!records.empty()) listeners_.records(records);
     if (listeners_.trace) listeners_.trace(timeline_.takeTrace());

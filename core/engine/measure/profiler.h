@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "core/device/activity.h"
@@ -10,6 +11,7 @@
 #include "core/engine/measure/timeline.h"
 #include "core/models/parts/layer_state.h"
 #include "core/plan/layout.h"
+#include "core/report/profile/detail_pace.h"
 
 namespace layerlane {
 
@@ -19,13 +21,11 @@ struct ProfileListeners {
     std::function<void(const TracePiece&)> trace;
 };
 
-/// Puts a profiling hook on every module for as long as it exists, and streams what each call costs.
+/// Puts a profiling hook on every module for as long as it exists, and streams what each call costs. The
+/// parts of a module that lies wholly on one GPU are timed in the prompt, and then as a DetailPace allows.
+/// Layers are always timed.
 class Profiler final : private ActivityListener {
 public:
-    /// On a real card, timing every module takes milliseconds a token. So the modules inside a layer that
-    /// lies wholly on one are timed in the prompt, and then in one token of this many.
-    static constexpr int64_t tokensPerDetailedOne = 8;
-
     /// `modules` go by id, and may be null. On `stop`, a module that is waiting for its weights throws
     /// Cancelled before the next slice.
     Profiler(const std::vector<Module*>& modules, const Layout& layout, ProfileListeners listeners,
@@ -35,8 +35,11 @@ public:
     void follow(const Layout& layout);
 
     void beginStep(int64_t round, int64_t step, const LayerStates& states);
-    /// Delivers the rest of the step's records.
+    /// Delivers the rest of the step's records. A token's on a GPU are left until the next token keeps that
+    /// busy.
     void endStep();
+    /// Delivers all that is left.
+    void finish() { deliver(true); }
     /// For a step that called nothing, since an earlier pass had guessed its token.
     void noteForeseenStep();
 
@@ -63,7 +66,8 @@ private:
         int64_t traced = -1;
     };
 
-    bool skips(ModuleId id) const { return isSampled_[id] && step_ > 0 && step_ % tokensPerDetailedOne != 1; }
+    bool skips(ModuleId id) const { return isQuick_ && isSampled_[id]; }
+    void chooseSampled(const Layout& layout);
     void enter(ModuleId id);
     void weigh(const Module& module);
     void exit(const Module& module, Value& output);
@@ -85,7 +89,15 @@ private:
     std::vector<c10::Device> devices_;
     std::vector<bool> isLayer_;
     std::vector<bool> isSampled_;
+    /// Whether it is a block that runs straight after the one before it, on the same GPU.
+    std::vector<bool> followsOnGpu_;
     std::vector<c10::Device> gpus_;
+    DetailPace pace_;
+    /// Whether this step leaves the sampled modules out.
+    bool isQuick_ = false;
+    Clock::time_point stepBegun_;
+    /// The last layer of the step before, while that step's records have not been delivered.
+    std::optional<ModuleId> closingLayer_;
     const LayerStates* states_ = nullptr;
     int64_t round_ = 0;
     int64_t step_ = 0;

@@ -13,6 +13,7 @@
 #include "core/dispatch/streaming/resident_rows.h"
 #include "core/engine/decode/decoding.h"
 #include "core/engine/measure/profiler.h"
+#include "core/kernels/cuda/gpu_product.h"
 #include "core/kernels/product.h"
 #include "core/models/families.h"
 #include "core/nn/outline_of.h"
@@ -73,17 +74,35 @@ double copyBytesPerSecond(c10::Device gpu) {
            usualSeconds(gpu, [&] { target.copy_(host.rows.values, /*non_blocking=*/true); });
 }
 
-/// What a small model's token takes outside its products, for each operator. Real products run in between,
-/// since they are what leaves the caches cold.
-double callSeconds(Lane lane) {
+std::unique_ptr<Model> smallModel() {
     const Json config = {{"model_type", "llama"},     {"vocab_size", 1024},      {"hidden_size", 512},
                          {"intermediate_size", 1408}, {"num_hidden_layers", 16}, {"num_attention_heads", 8},
                          {"num_key_value_heads", 2}};
-    const auto model = buildModel(JsonView(config, "The probe"), {});
+    auto model = buildModel(JsonView(config, "The probe"), {});
     for (const Module* module : model->subtree()) {
         for (Weight* weight : module->weights()) weight->set(at::full(weight->peek().sizes(), 0.01));
     }
-    const Plan plan{{"", {lane, lane}}};
+    return model;
+}
+
+/// What a small model's token takes on a GPU, for each launch. Its kernels are too short to matter.
+double launchSeconds(Lane gpu) {
+    const auto model = smallModel();
+    dispatch(*model, {{"", {gpu, gpu}}});
+    const RunInputs inputs{at::ones({1, 4}, at::kLong), {}, 20};
+    Decoding decoding(*model, inputs, {});
+    std::vector<double> seconds;
+    while (!decoding.isFinished()) seconds.push_back(secondsOf([&] { decoding.accept(decoding.step()); }));
+    int64_t launches = 0;
+    for (const Module* module : model->subtree()) launches += module->demands().gpuLaunches();
+    return median(std::move(seconds)) / static_cast<double>(launches);
+}
+
+/// What it takes on the CPU outside its products, for each operator. Real products run in between, since they
+/// are what leaves the caches cold.
+double operatorSeconds() {
+    const auto model = smallModel();
+    const Plan plan{{"", Placement::cpu()}};
     dispatch(*model, plan);
     const RunInputs inputs{at::ones({1, 4}, at::kLong), {}, 20};
     Decoding decoding(*model, inputs, {});
@@ -176,9 +195,28 @@ Rates measureDevice(Lane lane) {
             rates.bfloat16Share = operationsPerSecond(device, at::kBFloat16) / rates.halfOperationsPerSecond;
             rates.copyBytesPerSecond = copyBytesPerSecond(device);
         }
-        rates.callSeconds = callSeconds(lane);
+        rates.callSeconds = lane.isGpu() ? launchSeconds(lane) : operatorSeconds();
         return rates;
     });
+}
+
+double productBytesPerSecond(Lane gpu, Precision precision,
+                             const std::vector<std::pair<int64_t, int64_t>>& shapes) {
+    const c10::InferenceMode inference;
+    const c10::Device device = deviceOf(gpu);
+    std::vector<std::pair<at::Tensor, WeightRows>> products;
+    double bytes = 0;
+    for (const auto& [outputs, inputs] : shapes) {
+        const WeightRows row = WeightRows::reduced(at::linspace(-1, 1, inputs).unsqueeze(0), precision);
+        const WeightRows matrix{row.values.to(device).repeat({outputs, 1}),
+                                row.sides.defined() ? row.sides.to(device).repeat({outputs}) : row.sides,
+                                row.encoding, outputs, inputs};
+        products.emplace_back(at::ones({1, inputs}, at::device(device).dtype(at::kBFloat16)), matrix);
+        bytes += static_cast<double>(matrix.values.nbytes());
+    }
+    return bytes / usualSeconds(device, [&] {
+               for (const auto& [input, matrix] : products) gpu::multiply(input, {matrix});
+           });
 }
 
 Rates measureDisk(const std::vector<TensorLocation>& tensors, bool hasRoomToCompute) {

@@ -45,6 +45,7 @@ private:
         void beforeForward(Module& /*module*/, Arguments& /*arguments*/) override {
             progress_.throwIfStopped();
         }
+        bool mayBeSkipped(c10::Device /*gpu*/) const override { return true; }
         std::string describe() const override { return "Cancellation"; }
 
     private:

@@ -21,15 +21,29 @@ Timeline::Stamp::~Stamp() {
 
 void Timeline::beginStep(const std::vector<c10::Device>& gpus) {
     open_.reset();
-    latest_.reset();
-    anchors_.clear();
+    Anchors anchors;
     for (const c10::Device gpu : keepsTrace_ ? gpus : std::vector<c10::Device>()) {
-        Stamp& anchor = anchors_.try_emplace(gpu.index(), gpu, spareEvents_).first->second;
-        if (anchor.event) anchor.event->synchronize();
-        anchor.time = Clock::now();
+        // An idle GPU gets to an event at once. Asking about it makes a driver that batches its work send it.
+        hasPassed(*(anchors[gpu.index()] = stamp(gpu)), /*wait=*/false);
     }
-    stepStart_ = secondsIntoRun(Clock::now());
+    log_.emplace_back(StepStart{secondsIntoRun(Clock::now()), std::move(anchors)});
+}
+
+bool Timeline::hasPassed(const Stamp& stamp, bool wait) {
+    if (!stamp.event || stamp.event->query()) return true;
+    if (wait) stamp.event->synchronize();
+    return wait;
+}
+
+bool Timeline::start(const StepStart& step, bool wait) {
+    for (const auto& [gpu, anchor] : step.anchors) {
+        if (!hasPassed(*anchor, wait)) return false;
+    }
+    anchors_ = step.anchors;
+    stepStart_ = step.seconds;
     elapsed_ = {};
+    latest_.reset();
+    return true;
 }
 
 double Timeline::secondsIntoRun(Clock::time_point time) const {
@@ -48,6 +62,10 @@ void Timeline::switchTo(Activity activity, c10::Device device, ModuleId layer) {
                             : activity == Activity::Transfer ? Span::Kind::Transfer
                                                              : Span::Kind::DiskWait;
     open_ = Stretch{kind, layer, std::move(now), nullptr};
+}
+
+void Timeline::giveOpenSpanTo(ModuleId layer) {
+    if (open_) open_->layer = layer;
 }
 
 void Timeline::enter() {
@@ -88,9 +106,13 @@ void Timeline::addToTrace(const Stretch& stretch, double seconds) {
     Span span{stretch.kind, laneOf(begin.device), 0, stretch.layer, secondsIntoRun(begin.time), seconds};
     // A GPU gets to its work later than the host issues it.
     if (const auto found = anchors_.find(begin.device.index()); found != anchors_.end()) {
-        const Stamp& anchor = found->second;
-        if (begin.event && anchor.event)
-            span.start = secondsIntoRun(anchor.time) + anchor.event->elapsedTime(*begin.event) / 1000;
+        const Stamp& anchor = *found->second;
+        if (begin.event && anchor.event) {
+            span.start = begin.reached
+                             ? *begin.reached
+                             : secondsIntoRun(anchor.time) + anchor.event->elapsedTime(*begin.event) / 1000;
+        }
+        stretch.end->reached = span.end();
     }
     if (span.kind != Span::Kind::Copy) {
         Span* last = latest_ ? &trace_.spans[*latest_] : nullptr;
@@ -108,13 +130,8 @@ bool Timeline::addTime(const Stretch& stretch, bool wait) {
     double seconds = std::chrono::duration<double>(stretch.end->time - stretch.begin->time).count();
     const std::optional<c10::Event>& begin = stretch.begin->event;
     const std::optional<c10::Event>& end = stretch.end->event;
-    if (begin && end) {
-        if (!end->query()) {
-            if (!wait) return false;
-            end->synchronize();
-        }
-        seconds = begin->elapsedTime(*end) / 1000;
-    }
+    if (!hasPassed(*stretch.end, wait)) return false;
+    if (begin && end) seconds = begin->elapsedTime(*end) / 1000;
     if (stretch.kind == Span::Kind::Compute) elapsed_.compute += seconds;
     if (stretch.kind == Span::Kind::Transfer) elapsed_.transfer += seconds;
     if (stretch.kind == Span::Kind::DiskWait) elapsed_.disk += seconds;
@@ -127,6 +144,8 @@ std::vector<CallRecord> Timeline::collect(bool wait) {
     for (; !log_.empty(); log_.pop_front()) {
         if (const auto* stretch = std::get_if<Stretch>(&log_.front())) {
             if (!addTime(*stretch, wait)) break;
+        } else if (const auto* step = std::get_if<StepStart>(&log_.front())) {
+            if (!start(*step, wait)) break;
         } else if (auto* record = std::get_if<CallRecord>(&log_.front())) {
             const ModuleTimes& before = entered_.back();
             record->start = stepStart_ + before.total();

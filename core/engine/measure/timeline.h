@@ -24,10 +24,12 @@ public:
     /// With `keepsTrace`, it also notes when each span was.
     explicit Timeline(bool keepsTrace) : keepsTrace_(keepsTrace) {}
 
-    /// The GPUs in use must be idle.
+    /// The GPUs in use must be idle. Earlier steps need not have been collected.
     void beginStep(const std::vector<c10::Device>& gpus);
     /// Ends the span under way and begins another.
     void switchTo(Activity activity, c10::Device device, ModuleId layer);
+    /// Gives the span under way to another layer, which takes no event.
+    void giveOpenSpanTo(ModuleId layer);
 
     /// A module's call is the spans between these two. `record` lacks only its times.
     void enter();
@@ -56,6 +58,8 @@ private:
         c10::Device device;
         Clock::time_point time = Clock::now();
         std::optional<c10::Event> event;
+        /// When its GPU got to it, in seconds into the run, once that is known.
+        std::optional<double> reached;
         SpareEvents& spare;
     };
     struct Stretch {
@@ -65,8 +69,17 @@ private:
         std::shared_ptr<Stamp> end;
     };
     struct Enter {};
+    /// For each GPU, a moment of a step that is known both by the clock and as an event.
+    using Anchors = std::map<c10::DeviceIndex, std::shared_ptr<Stamp>>;
+    struct StepStart {
+        double seconds;
+        Anchors anchors;
+    };
 
     std::shared_ptr<Stamp> stamp(c10::Device device) { return std::make_shared<Stamp>(device, spareEvents_); }
+    /// Whether the GPU has got to it, which with `wait` it then has.
+    static bool hasPassed(const Stamp& stamp, bool wait);
+    bool start(const StepStart& step, bool wait);
     bool addTime(const Stretch& stretch, bool wait);
     void addToTrace(const Stretch& stretch, double seconds);
     double secondsIntoRun(Clock::time_point time) const;
@@ -76,10 +89,10 @@ private:
     SpareEvents spareEvents_;
     const Clock::time_point start_ = Clock::now();
     std::optional<Stretch> open_;
-    std::deque<std::variant<Stretch, Enter, CallRecord>> log_;
+    std::deque<std::variant<Stretch, Enter, CallRecord, StepStart>> log_;
     std::shared_ptr<Stamp> copyBegun_;
-    /// For each GPU, a moment of this step that is known both by the clock and as an event.
-    std::map<c10::DeviceIndex, Stamp> anchors_;
+    /// Those of the step that is being collected.
+    Anchors anchors_;
     TracePiece trace_;
     /// The latest span in it of a device's own, which the next may continue.
     std::optional<size_t> latest_;

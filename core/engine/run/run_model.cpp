@@ -75,7 +75,7 @@ public:
     Routing soFar() const {
         Routing::Counts counts;
         Routing::Counts misses;
-        for (const Experts* experts : mixtures_) {
+        for (Experts* experts : mixtures_) {
             counts.push_back(experts->counts());
             misses.push_back(experts->misses());
         }
@@ -207,6 +207,7 @@ private:
                 decoding.stop();
             if (decoding.isFinished()) lastLogits = logits;
         }
+        profiler.finish();
         return lastLogits;
     }
 

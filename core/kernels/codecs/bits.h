@@ -6,6 +6,7 @@
 
 #ifdef __CUDACC_RTC__
 #define LAYERLANE_UNROLL _Pragma("unroll")
+#define LAYERLANE_KEEP_ROLLED _Pragma("unroll 1")
 #define LAYERLANE_INLINE __forceinline__
 #define LAYERLANE_TABLE __device__ const
 #else
@@ -13,6 +14,7 @@
 #include <cstring>
 
 #define LAYERLANE_UNROLL
+#define LAYERLANE_KEEP_ROLLED
 // A decoder is inlined where its codec is a constant, which leaves only that codec's branch.
 #if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define LAYERLANE_INLINE [[gnu::always_inline]] inline

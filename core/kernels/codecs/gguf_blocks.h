@@ -112,16 +112,18 @@ LAYERLANE_INLINE Quants unpackQ6K(const Byte* block, int pack) {
 }
 
 /// Scale 2, indices 16.
+template <LookUp lookUp>
 LAYERLANE_INLINE Quants unpackIq4Nl(const Byte* block, int pack) {
-    return {lookedUp(nibblesOf(block + 2, pack), iq4Values), loadHalf(block), 128};
+    return {lookUp(nibblesOf(block + 2, pack), iq4Values), loadHalf(block), 128};
 }
 
 /// Scale 2, the high 2 bits of a scale for each 32 weights 2, their low 4 bits 4, indices 128.
+template <LookUp lookUp>
 LAYERLANE_INLINE Quants unpackIq4Xs(const Byte* block, int pack) {
     const int run = pack / 4;
     const unsigned scale =
         bitsOf(load<unsigned>(block + 4), 4 * run, 4) | bitsOf(load16(block + 2), 2 * run, 2) << 4;
-    return {lookedUp(nibblesOf<Bits64>(block + 8 + 16 * run, pack % 4), iq4Values),
+    return {lookUp(nibblesOf<Bits64>(block + 8 + 16 * run, pack % 4), iq4Values),
             loadHalf(block) * floatOfCode(scale, 32), 128};
 }
 
@@ -131,17 +133,19 @@ inline float halfPowerOfTwo(unsigned exponent) {
 }
 
 /// Exponent 1, E2M1 numbers 16.
+template <LookUp lookUp>
 LAYERLANE_INLINE Quants unpackMxfp4(const Byte* block, int pack) {
-    return {lookedUp(nibblesOf<Byte>(block + 1, pack), float4Values), halfPowerOfTwo(block[0]), 12};
+    return {lookUp(nibblesOf<Byte>(block + 1, pack), float4Values), halfPowerOfTwo(block[0]), 12};
 }
 
 /// An unsigned E4M3 scale for each 16 weights 4, E2M1 numbers 32.
+template <LookUp lookUp>
 LAYERLANE_INLINE Quants unpackNvfp4(const Byte* block, int pack) {
     const unsigned scale = block[pack / 2];
     // The bits that E4M3 keeps for NaN mean 0 here, or 480 beside the unused sign.
     const float number = scale == 0x7f ? 0 : scale == 0xff ? 480 : floatOfFloat8(scale & 0x7fU);
     const auto bytes = load<Bits64, unsigned>(block + 4 + 8 * (pack / 2));
-    return {lookedUp(fieldsOf(bytes, 4 * (pack % 2), 4), float4Values), number / 2, 12};
+    return {lookUp(fieldsOf(bytes, 4 * (pack % 2), 4), float4Values), number / 2, 12};
 }
 
 /// Five digits in base 3 to a byte 32 and 16, four to a byte 4, scale 2. A byte is a fraction of 256.
@@ -165,6 +169,7 @@ LAYERLANE_INLINE Quants unpackTq20(const Byte* block, int pack) {
 }
 
 /// The pack that starts at `column` of a row in one of GGUF's types.
+template <LookUp lookUp = lookedUp>
 LAYERLANE_INLINE Quants unpackBlocks(Codec codec, const Byte* row, int column) {
     const BlockSize size = blockOf(codec);
     const auto place = static_cast<unsigned>(column);
@@ -189,12 +194,12 @@ LAYERLANE_INLINE Quants unpackBlocks(Codec codec, const Byte* row, int column) {
     case Codec::IQ2_S: return unpackIq2S(block, pack);
     case Codec::IQ3_XXS: return unpackIq3Xxs(block, pack);
     case Codec::IQ3_S: return unpackIq3S(block, pack);
-    case Codec::IQ4_NL: return unpackIq4Nl(block, pack);
-    case Codec::IQ4_XS: return unpackIq4Xs(block, pack);
+    case Codec::IQ4_NL: return unpackIq4Nl<lookUp>(block, pack);
+    case Codec::IQ4_XS: return unpackIq4Xs<lookUp>(block, pack);
     case Codec::TQ1_0: return unpackTq10(block, pack);
     case Codec::TQ2_0: return unpackTq20(block, pack);
-    case Codec::MXFP4: return unpackMxfp4(block, pack);
-    default: return unpackNvfp4(block, pack);
+    case Codec::MXFP4: return unpackMxfp4<lookUp>(block, pack);
+    default: return unpackNvfp4<lookUp>(block, pack);
         // clang-format on
     }
 }

@@ -44,6 +44,9 @@ inline Bits64 lookedUp(Bits64 indices, ByteTable table) {
     return entries;
 }
 
+/// A card has a quicker way to do that.
+using LookUp = Bits64 (*)(Bits64, ByteTable);
+
 LAYERLANE_INLINE Floats floatsOf(const Quants& quants) {
     const Array<unsigned, 2> words{
         {static_cast<unsigned>(quants.codes), static_cast<unsigned>(quants.codes >> 32)}};

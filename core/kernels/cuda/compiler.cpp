@@ -8,6 +8,7 @@
 
 #include "core/base/encoding_layout.h"
 #include "core/base/error.h"
+#include "core/base/platform/file.h"
 #include "core/base/platform/shared_library.h"
 #include "core/base/strings.h"
 
@@ -27,7 +28,7 @@ auto fieldsOf(const Variant& variant) {
     const Encoding& own = variant.weights;
     return std::tie(variant.values, own.codec, own.dialect, own.scales, own.bits, own.hasZeros,
                     own.hasGroupIndex, own.hasGlobalScale, own.groupOutputs, own.groupInputs,
-                    variant.isAligned, variant.tokens);
+                    variant.isAligned, variant.atOnce, variant.rowsAreInputs, variant.keyThreads);
 }
 
 /// A translation unit that runs the kernel with its variant as a constant.
@@ -40,10 +41,11 @@ std::string unitFor(const KernelName& kernel) {
                number(own.scales), number(own.bits), number(own.hasZeros), number(own.hasGroupIndex),
                number(own.hasGlobalScale), number(own.groupOutputs), number(own.groupInputs), "}, ");
     return concat("#include \"core/kernels/cuda/source/card.cuh\"\n#include \"core/kernels/cuda/source/",
-                  kernel.file, ".h\"\nusing namespace layerlane;\nusing namespace layerlane::gpu;\n",
+                  "kernels.h\"\nusing namespace layerlane;\nusing namespace layerlane::gpu;\n",
                   "extern \"C\" __global__ void __launch_bounds__(blockThreads) ", entryPoint, "(const ",
                   kernel.arguments, " call) { runKernel(Variant{Codec", number(variant.values), encoding,
-                  number(variant.isAligned), number(variant.tokens), "}, call); }\n");
+                  number(variant.isAligned), number(variant.atOnce), number(variant.rowsAreInputs),
+                  number(variant.keyThreads), "}, call); }\n");
 }
 
 template <typename... Arguments>
@@ -66,12 +68,12 @@ std::string resultOf(const SharedLibrary& library, void* program, const std::str
 
 std::strong_ordering KernelName::operator<=>(const KernelName& other) const {
     const std::strong_ordering order = fieldsOf(variant) <=> fieldsOf(other.variant);
-    return order != std::strong_ordering::equal ? order : file <=> other.file;
+    return order != std::strong_ordering::equal ? order : arguments <=> other.arguments;
 }
 
 std::string KernelName::describe() const {
     const bool differ = variant.weights && variant.weights.codec != variant.values;
-    return concat(file, " kernel for ", differ ? nameOf(variant.weights) + " and " : "",
+    return concat(title, " kernel for ", differ ? nameOf(variant.weights) + " and " : "",
                   nameOf(Encoding{variant.values}));
 }
 
@@ -90,7 +92,8 @@ std::string compile(const std::filesystem::path& nvrtc, const KernelName& kernel
     const auto destroy = c10::make_scope_exit([&] { callNvrtc(library, "nvrtcDestroyProgram", &program); });
 
     const std::string architecture = concat("--gpu-architecture=sm_", capability);
-    const std::array options{architecture.c_str(), "--std=c++20", "--device-as-default-execution-space"};
+    const std::array options{architecture.c_str(), "--std=c++20", "--device-as-default-execution-space",
+                             "--fmad=false"};
     if (callNvrtc(library, "nvrtcCompileProgram", program, static_cast<int>(options.size()),
                   options.data()) != 0) {
         std::string log = resultOf(library, program, "nvrtcGetProgramLog");
@@ -98,6 +101,33 @@ std::string compile(const std::filesystem::path& nvrtc, const KernelName& kernel
         throw Error(concat("NVRTC does not compile it: ", log));
     }
     return resultOf(library, program, "nvrtcGetCUBIN");
+}
+
+std::string compileOnce(const std::filesystem::path& nvrtc, const KernelName& kernel, int capability,
+                        const std::filesystem::path& folder) {
+    const auto digestOf = [](std::string_view text) {
+        return concat(std::hash<std::string_view>()(text), ".");
+    };
+    std::string recipe = concat(LAYERLANE_VERSION, InputFile(nvrtc).identity(), unitFor(kernel), capability);
+    for (const SourceFile& source : sourceFiles) recipe += source.text;
+    const std::filesystem::path path = folder / (digestOf(recipe) + "kernel");
+    // The driver trusts what it loads, so a file starts with the digest of its code.
+    if (isFile(path)) {
+        const InputFile file(path, InputFile::Watch::Nothing);
+        const std::string stored = file.readString(0, file.size());
+        std::string code = stored.substr(stored.find('.') + 1);
+        if (stored.starts_with(digestOf(code))) return code;
+    }
+    std::string code = compile(nvrtc, kernel, capability);
+    try {
+        createFolder(folder);
+        AtomicFile file(path);
+        file.write(digestOf(code) + code);
+        file.commit();
+    } catch (const Error&) {
+        return code;  // The next process compiles it again.
+    }
+    return code;
 }
 
 }  // namespace layerlane::gpu

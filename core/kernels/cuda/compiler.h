@@ -11,8 +11,8 @@ namespace layerlane::gpu {
 
 /// One of our kernels, in one variant.
 struct KernelName {
-    /// The file in source/, without its extension, and the type of the kernel's arguments.
-    std::string_view file;
+    /// What users are told it is, and the type of its arguments.
+    std::string_view title;
     std::string_view arguments;
     Variant variant;
 
@@ -26,5 +26,9 @@ constexpr const char* entryPoint = "layerlaneKernel";
 /// Gives machine code for cards of a compute capability, which is 86 for 8.6. `nvrtc` is that library's file.
 /// Throws Error, with the compiler's messages, if it fails.
 std::string compile(const std::filesystem::path& nvrtc, const KernelName& kernel, int capability);
+
+/// The same, from a file in `folder` if the same compiler has made it from the same source before.
+std::string compileOnce(const std::filesystem::path& nvrtc, const KernelName& kernel, int capability,
+                        const std::filesystem::path& folder);
 
 }  // namespace layerlane::gpu

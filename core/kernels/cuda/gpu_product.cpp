@@ -1,37 +1,22 @@
 #include "core/kernels/cuda/gpu_product.h"
 
 #include <ATen/ATen.h>
-#include <ATen/CPUGeneratorImpl.h>
 
 #include <algorithm>
 #include <bit>
 
 #include "core/base/tile_sizes.h"
+#include "core/kernels/block_steps.h"
+#include "core/kernels/product.h"
 #include "core/kernels/single_steps.h"
 
 namespace layerlane::gpu {
 namespace {
 
-static_assert(gpuFewTokens == mostTokens);
+static_assert(gpuFewTokens == mostTokens && mostTokens >= mostCheckedTokens);
 
 /// plain() works in parts of this size, so that standing in for a kernel takes little memory.
-constexpr int64_t plainPartElements = int64_t{1} << 19;
-
-int64_t dividedUp(int64_t size, int64_t part) {
-    return (size + part - 1) / part;
-}
-
-bool holdsAlignedPacks(const at::Tensor& tensor) {
-    return tensor.size(-1) % packElements == 0 &&
-           reinterpret_cast<uintptr_t>(tensor.const_data_ptr()) % 16 == 0;
-}
-
-Variant variantOf(const WeightRows& matrix, at::ScalarType dtype) {
-    Variant variant{codecOf(dtype), matrix.format()};
-    variant.weights.scaleOffset = 0;
-    variant.isAligned = !isOneNumberEach(variant.weights.codec) || holdsAlignedPacks(matrix.values);
-    return variant;
-}
+constexpr int plainPartElements = 1 << 19;
 
 /// Without our kernel. LibTorch can widen a stored precision on the card; for the rest, only the CPU is left.
 at::Tensor widenedPlainly(WeightRows matrix, at::ScalarType dtype) {
@@ -47,81 +32,137 @@ at::Tensor widenedPlainly(WeightRows matrix, at::ScalarType dtype) {
     return matrix.widened(dtype).to(card);
 }
 
-/// Multiplies by one part of the matrix after another, each in the input's dtype as `widen` gives it.
-at::Tensor multiplyInParts(const at::Tensor& input, const WeightRows& matrix, const at::Tensor& bias,
-                           int64_t partElements, c10::function_ref<at::Tensor(const WeightRows&)> widen) {
-    const int64_t outputs = matrix.rows();
-    const int64_t partRows = sliceRows(matrix.columns(), partElements);
-    if (partRows >= outputs) return at::linear(input, widen(matrix), bias);
-    at::DimVector shape(input.sizes());
-    shape.back() = outputs;
-    at::Tensor output = at::empty(shape, input.options());
+/// By LibTorch, with the matrix in the input's dtype as `widen` gives it. One whose rows are outputs is taken
+/// in parts.
+at::Tensor multiplyWidened(const at::Tensor& input, const LinearWeights& weights, int64_t partElements,
+                           c10::function_ref<at::Tensor(const WeightRows&)> widen) {
+    if (weights.rowsAreInputs) {
+        const at::Tensor matrix = widen(weights.matrix).t();
+        return tokenwise(input,
+                         [&](const at::Tensor& tokens) { return at::linear(tokens, matrix, weights.bias); });
+    }
+    const int64_t outputs = weights.outputs();
+    // A packed matrix goes the way that it would unpacked, and so gives the same bits.
+    const bool staysWhole = !weights.matrix.encoding || weights.matrix.encoding == packedEncoding;
+    const int64_t partRows = staysWhole ? outputs : sliceRows(weights.inputs(), partElements);
+    if (partRows >= outputs) return at::linear(input, widen(weights.matrix), weights.bias);
+    at::Tensor output = outputFor(input, outputs);
     for (int64_t row = 0; row < outputs; row += partRows) {
-        const int64_t rows = std::min(partRows, outputs - row);
-        output.narrow(-1, row, rows)
-            .copy_(at::linear(input, widen(matrix.narrow(row, rows)),
-                              bias.defined() ? bias.narrow(0, row, rows) : bias));
+        const LinearWeights part = weights.someOutputs(row, std::min(partRows, outputs - row));
+        output.narrow(-1, row, part.outputs()).copy_(at::linear(input, widen(part.matrix), part.bias));
     }
     return output;
 }
 
-/// With our kernel, in which a token's result does not depend on the others.
-at::Tensor multiplyFewAtATime(const ProductCall& call) {
-    std::vector<at::Tensor> outputs;
-    for (const at::Tensor& tokens : call.input.view({-1, call.input.size(-1)}).split(gpuFewTokens))
-        outputs.push_back(compute(ProductCall{tokens, call.matrix, call.bias}));
-    at::DimVector shape(call.input.sizes());
-    shape.back() = call.matrix.rows();
-    return (outputs.size() == 1 ? outputs.front() : at::cat(outputs)).view(shape);
+/// As in the kernel, a token's result does not depend on the others.
+at::Tensor multiplyOnCpu(const at::Tensor& input, const LinearWeights& weights) {
+    const SingleSteps singleSteps;
+    const auto product = (weights.rowsAreInputs ? &startSumOfRows : &startDotProduct)(
+        input.view({-1, input.size(-1)}), weights.outputs(), weights.bias);
+    product->add(0, weights.matrix);
+    at::DimVector shape(input.sizes());
+    shape.back() = weights.outputs();
+    return product->finish().view(shape);
 }
 
-/// A kernel is tried on an odd number of the rows that it is first wanted for.
-WeightRows trialRows(const WeightRows& matrix) {
-    return matrix.narrow(0, std::min<int64_t>(matrix.values.size(0), 11));
+at::Tensor inOrderOfHeads(const at::Tensor& output, int64_t interleavedHeadSize) {
+    return interleavedHeadSize > 0 ? withPairsSeparated(output, interleavedHeadSize) : output;
 }
 
 }  // namespace
 
+LinearWeights LinearWeights::someOutputs(int64_t first, int64_t count) const {
+    return {matrix.narrow(first, count), bias.defined() ? bias.narrow(0, first, count) : bias, false};
+}
+
+bool LinearWeights::suitsKernelFor(at::ScalarType dtype, int64_t tokens) const {
+    const bool isSameType = matrix.encoding == packedEncoding || matrix.values.scalar_type() == dtype;
+    if (isSameType && rowsAreInputs) return false;
+    return SingleSteps::isOn() || tokens <= (isSameType ? gpuFewTokensOfSameType : gpuFewTokens);
+}
+
+Variant LinearWeights::variantFor(at::ScalarType dtype) const {
+    Variant variant{.values = codecOf(dtype), .weights = matrix.format(), .rowsAreInputs = rowsAreInputs};
+    variant.weights.scaleOffset = 0;
+    if (rowsAreInputs) {
+        variant.isAligned = matrix.rows() % packElements == 0;
+    } else if (isOneNumberEach(variant.weights.codec) && !codec::scalesEachWeight(variant.weights)) {
+        variant.isAligned = holdsAlignedPacks(matrix.values);
+    } else {
+        variant.isAligned = matrix.columns() % 32 == 0 &&
+                            reinterpret_cast<uintptr_t>(matrix.values.const_data_ptr()) % 16 == 0;
+    }
+    return variant;
+}
+
+LinearWeights LinearWeights::trial(c10::Device device) const {
+    // An odd number of outputs leaves half a tile.
+    const int64_t rows = std::min<int64_t>(matrix.values.size(0), rowsAreInputs ? 16 : 11);
+    LinearWeights few =
+        rowsAreInputs ? LinearWeights{matrix.narrow(0, rows), bias, true} : someOutputs(0, rows);
+    for (at::Tensor* tensor : few.tensors()) {
+        if (tensor->defined()) *tensor = tensor->to(device);
+    }
+    return few;
+}
+
+Variant withRoomFor(const at::Tensor& input, Variant variant) {
+    variant.isAligned =
+        variant.isAligned && (variant.rowsAreInputs || holdsAlignedPacks(input.view({-1, input.size(-1)})));
+    variant.atOnce = std::min(static_cast<int>(std::bit_ceil(static_cast<uint64_t>(tokensOf(input)))),
+                              tileThreads(variant) / tileOutputs(variant));
+    return variant;
+}
+
+int64_t threadsFor(const Variant& variant, int64_t outputs, int64_t groups) {
+    return groups * dividedUp(outputs, tileOutputs(variant)) * tileThreads(variant);
+}
+
+at::Tensor outputFor(const at::Tensor& input, int64_t outputs) {
+    at::DimVector shape(input.sizes());
+    shape.back() = outputs;
+    return at::empty(shape, input.options());
+}
+
 KernelName ProductCall::name() const {
-    Variant variant = variantOf(matrix, input.scalar_type());
-    variant.isAligned = variant.isAligned && holdsAlignedPacks(input);
-    variant.tokens = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(input.numel() / input.size(-1))));
-    return {"product", "ProductArguments", variant};
+    return {"product", "ProductArguments", withRoomFor(input, weights.variantFor(input.scalar_type()))};
 }
 
 at::Tensor ProductCall::launch(Launcher launcher) const {
-    at::DimVector shape(input.sizes());
-    shape.back() = matrix.rows();
-    at::Tensor output = at::empty(shape, input.options());
-    ProductArguments arguments{.matrix = matrix.planes(),
-                               .input = input.const_data_ptr(),
-                               .bias = bias.defined() ? bias.const_data_ptr() : nullptr,
-                               .output = output.mutable_data_ptr(),
-                               .tokens = static_cast<int>(input.numel() / input.size(-1))};
-    launcher(dividedUp(shape.back(), rowsPerWarp) * warpThreads, &arguments);
+    const Variant variant = name().variant;
+    at::Tensor output = outputFor(input, weights.outputs());
+    Arguments arguments{.projection = weights.projection(),
+                        .input = addressOf(input),
+                        .output = addressOf(output),
+                        .tokens = static_cast<int>(tokensOf(input)),
+                        .outputs = static_cast<int>(weights.outputs()),
+                        .interleavedHeadSize = static_cast<int>(interleavedHeadSize)};
+    launcher(threadsFor(variant, arguments.outputs, dividedUp(arguments.tokens, variant.atOnce)), &arguments);
     return output;
 }
 
 at::Tensor ProductCall::plain() const {
-    if (matrix.values.scalar_type() == input.scalar_type()) return at::linear(input, matrix.values, bias);
-    return multiplyInParts(input, matrix, bias, plainPartElements,
-                           [&](const WeightRows& part) { return widenedPlainly(part, input.scalar_type()); });
+    const auto widen = [&](const WeightRows& part) { return widenedPlainly(part, input.scalar_type()); };
+    return inOrderOfHeads(input.is_cpu() ? multiplyOnCpu(input, weights)
+                                         : multiplyWidened(input, weights, plainPartElements, widen),
+                          interleavedHeadSize);
 }
 
-ProductCall ProductCall::trial() const {
-    const WeightRows rows = trialRows(matrix);
-    const at::Tensor seeded =
-        at::empty({name().variant.tokens, input.size(-1)}).uniform_(-1, 1, at::detail::createCPUGenerator(1));
-    return {seeded.to(input.scalar_type()), rows, bias.defined() ? bias.narrow(0, 0, rows.rows()) : bias};
+ProductCall ProductCall::trial(c10::Device device) const {
+    const LinearWeights few = weights.trial(device);
+    return {Seeded(device)({name().variant.atOnce, few.inputs()}, input.scalar_type()), few};
 }
 
 KernelName WideningCall::name() const {
-    return {"widening", "WideningArguments", variantOf(matrix, dtype)};
+    Variant variant = LinearWeights{matrix, {}, false}.variantFor(dtype);
+    // It writes single packs, and the rows of every other encoding have whole ones.
+    variant.isAligned = variant.isAligned || !isOneNumberEach(variant.weights.codec);
+    return {"widening", "WideningArguments", variant};
 }
 
 at::Tensor WideningCall::launch(Launcher launcher) const {
     at::Tensor output = at::empty({matrix.rows(), matrix.columns()}, matrix.values.options().dtype(dtype));
-    WideningArguments arguments{matrix.planes(), output.mutable_data_ptr()};
+    Arguments arguments{matrix.planes(), addressOf(output)};
     if (output.numel() > 0) launcher(output.size(0) * dividedUp(output.size(1), packElements), &arguments);
     return output;
 }
@@ -136,24 +177,21 @@ at::Tensor WideningCall::plain() const {
     return output;
 }
 
-WideningCall WideningCall::trial() const {
-    return {trialRows(matrix), dtype};
+WideningCall WideningCall::trial(c10::Device device) const {
+    return {LinearWeights{matrix, {}, false}.trial(device).matrix, dtype};
 }
 
-at::Tensor multiply(const at::Tensor& input, const WeightRows& matrix, const at::Tensor& bias) {
+at::Tensor multiply(const at::Tensor& input, LinearWeights weights, int64_t interleavedHeadSize) {
     const at::ScalarType dtype = input.scalar_type();
+    if (weights.bias.defined()) weights.bias = weights.bias.to(dtype).contiguous();
     // Moving a tensor between devices may compact it, and cuBLAS's path depends on its strides.
-    ProductCall call{input.contiguous(), matrix, bias.defined() ? bias.to(dtype).contiguous() : bias};
-    // A packed matrix goes the way that it would unpacked, and so gives the same bits.
-    const bool isPacked = matrix.encoding == packedEncoding;
-    const bool isSameType = isPacked || matrix.values.scalar_type() == dtype;
-    if (input.numel() <= (isSameType ? gpuFewTokensOfSameType : gpuFewTokens) * input.size(-1))
-        return compute(std::move(call));
-    if (SingleSteps::isOn()) return multiplyFewAtATime(call);
-    if (isPacked) return at::linear(call.input, compute(WideningCall{matrix, dtype}), call.bias);
-    if (isSameType) return call.plain();
-    return multiplyInParts(call.input, matrix, call.bias, gpuTileElements,
-                           [&](const WeightRows& tile) { return compute(WideningCall{tile, dtype}); });
+    const at::Tensor tokens = input.contiguous();
+    if (weights.suitsKernelFor(dtype, tokensOf(tokens)))
+        return compute(ProductCall{tokens, std::move(weights), interleavedHeadSize});
+    const auto widen = [dtype](const WeightRows& tile) {
+        return tile.values.scalar_type() == dtype ? tile.values : compute(WideningCall{tile, dtype});
+    };
+    return inOrderOfHeads(multiplyWidened(tokens, weights, gpuTileElements, widen), interleavedHeadSize);
 }
 
 }  // namespace layerlane::gpu

@@ -5,6 +5,7 @@
 
 #include "core/base/error.h"
 #include "core/base/platform/shared_library.h"
+#include "core/base/platform/system.h"
 #include "core/base/strings.h"
 #include "core/device/cuda/libraries.h"
 #include "core/device/streams.h"
@@ -82,7 +83,8 @@ int capabilityOf(int device) {
 LoadedKernel::LoadedKernel(const KernelName& name, c10::Device card) : card_(card) {
     int device = 0;
     require(driver().getDevice(&device, card.index()));
-    const std::string code = compile(cuda::compilerLibrary(), name, capabilityOf(device));
+    const std::string code =
+        compileOnce(cuda::compilerLibrary(), name, capabilityOf(device), ownCacheFolder() / "kernels");
     // The primary context is the one that LibTorch uses.
     require(driver().retainContext(&context_, device));
     const auto entered = enter(context_);

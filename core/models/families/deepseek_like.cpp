@@ -9,7 +9,7 @@ namespace layerlane {
 DeepseekLike::DeepseekLike(JsonView source, ModelOptions wanted, std::string name, const Defaults& defaults,
                            const MixtureDefaults& mixtureDefaults)
     : LlamaLike(std::move(source), std::move(wanted), std::move(name), defaults),
-      mixture{mlp, RouterRules::readGrouped(config, mixtureDefaults.router, layers())} {
+      mixture{mlp, readGroupedRouterRules(config, mixtureDefaults.router, layers())} {
     mixture.expert.inner =
         config["moe_intermediate_size"].integerOr(mixtureDefaults.inner, 1, config_limit::inner);
     sharedInner = mixture.expert.inner *

@@ -145,9 +145,8 @@ CompressedAttentionShape readCompressedAttention(const LlamaLike& model, Compres
 
 MixtureShape readDeepseekV4Mixture(const LlamaLike& model) {
     const JsonView& config = model.config;
-    MixtureShape shape{model.mlp,
-                       RouterRules::read(eitherKey(config, "n_routed_experts", "num_local_experts"), 256,
-                                         config["num_experts_per_tok"], 6, model.layers())};
+    MixtureShape shape{model.mlp, readRouterRules(eitherKey(config, "n_routed_experts", "num_local_experts"),
+                                                  256, config["num_experts_per_tok"], 6, model.layers())};
     shape.expert.bias = false;
     const std::string scores = config["scoring_func"].textOr("sqrtsoftplus");
     if (scores != "sqrtsoftplus" && scores != "sigmoid")

@@ -82,7 +82,7 @@ std::unique_ptr<Model> buildDistilBert(const JsonView& config, const ModelOption
         return model;
     }
     Module& transform = model->addLinear("vocab_transform", hidden, hidden);
-    model->holds(transform, model->bytes(hidden * mlp.activation.copies));
+    model->holds(transform, model->bytes(hidden));
     Module& norm = model->addLayerNorm("vocab_layer_norm", hidden, distilEpsilon);
     Module& head = model->addLinear("vocab_projector", hidden, traits.vocabulary);
     if (tiesHead(config, options, true)) head.weight("weight").tieTo(words.weight("weight"));

@@ -187,10 +187,10 @@ private:
     /// Gives the step that adds the experts' output to that of `dense`.
     Step addExpertsBeside(Chain& block, Steps dense) const {
         constexpr const char* routed = "router_output";
-        MixtureShape shape{gemma_.mlp,
-                           RouterRules::read(config_["num_experts"], config_["num_experts"].integer(1),
-                                             config_["top_k_experts"], config_["top_k_experts"].integer(1),
-                                             gemma_.layers())};
+        MixtureShape shape{
+            gemma_.mlp,
+            readRouterRules(config_["num_experts"], config_["num_experts"].integer(1),
+                            config_["top_k_experts"], config_["top_k_experts"].integer(1), gemma_.layers())};
         shape.expert.inner = config_["moe_intermediate_size"].integer(1, config_limit::inner);
         Module& router = block.addPart<Gemma4Router>("router", "Gemma4TextRouter", shape.router,
                                                      NormShape{hidden_, 1, gemma_.epsilon});

@@ -9,12 +9,11 @@ namespace {
 
 MixtureShape readGptOssExperts(const LlamaLike& model) {
     const JsonView& config = model.config;
-    MixtureShape shape{model.mlp, RouterRules::read(eitherKey(config, "num_local_experts", "num_experts"),
-                                                    128, config["num_experts_per_tok"], 4, model.layers())};
+    MixtureShape shape{model.mlp, readRouterRules(eitherKey(config, "num_local_experts", "num_experts"), 128,
+                                                  config["num_experts_per_tok"], 4, model.layers())};
     MlpShape& expert = shape.expert;
     const double steepness = config["swiglu_alpha"].numberOr(1.702);
-    expert.activation = {"SwiGLU",
-                         [steepness](const at::Tensor& x) { return (x * steepness).sigmoid_().mul_(x); }};
+    expert.activation = Activation::ofCurve("SwiGLU", gpu::Curve::SteepSigmoid, steepness);
     expert.limit = config["swiglu_limit"].numberOr(7);
     if (expert.limit <= 0) config["swiglu_limit"].expect("a number above 0");
     expert.upOffset = 1;

@@ -13,8 +13,8 @@ Module& addLlama4Mlp(Composite& parent, const char* name, const MlpShape& shape)
 
 Module& addLlama4Mixture(const LlamaLike& llama, Chain& block) {
     const JsonView& config = llama.config;
-    MixtureShape shape{llama.mlp, RouterRules::read(config["num_local_experts"], 16,
-                                                    config["num_experts_per_tok"], 1, llama.layers())};
+    MixtureShape shape{llama.mlp, readRouterRules(config["num_local_experts"], 16,
+                                                  config["num_experts_per_tok"], 1, llama.layers())};
     shape.router.scores = RouterRules::Scores::Sigmoid;
     shape.router.normalises = false;
     shape.weighsInputs = true;

@@ -11,8 +11,8 @@ namespace {
 MixtureShape readMixtralsExperts(LlamaLike& model, int64_t experts, int64_t chosen) {
     model.traits.names.renames = {
         {"block_sparse_moe", "mlp"}, {"w1", "gate_proj"}, {"w2", "down_proj"}, {"w3", "up_proj"}};
-    return {model.mlp, RouterRules::read(eitherKey(model.config, "num_local_experts", "num_experts"), experts,
-                                         model.config["num_experts_per_tok"], chosen, model.layers())};
+    return {model.mlp, readRouterRules(eitherKey(model.config, "num_local_experts", "num_experts"), experts,
+                                       model.config["num_experts_per_tok"], chosen, model.layers())};
 }
 
 Mixture& addMixtralsMixture(const LlamaLike& model, Chain& block, const MixtureShape& shape) {

@@ -122,7 +122,7 @@ private:
     Module& addMixture(Chain& block) const {
         MixtureShape shape{
             readMlp("moe_intermediate_size", 7688),
-            RouterRules::readGrouped(config_, {.experts = 8, .chosen = 2}, std::ranges::count(pattern_, 'E')),
+            readGroupedRouterRules(config_, {.experts = 8, .chosen = 2}, std::ranges::count(pattern_, 'E')),
             MixtureShape::Projections::Ungated};
         const JsonView latent = config_["moe_latent_size"];
         const bool bias = std::exchange(shape.expert.bias, false);

@@ -10,8 +10,8 @@ QwenMixture::QwenMixture(const LlamaLike& model, const Defaults& defaults)
     // Only the family without a shared expert has a second name for their number.
     const JsonView count = defaults.sharedInner > 0 ? config["num_experts"]
                                                     : eitherKey(config, "num_experts", "num_local_experts");
-    shape_.router = RouterRules::read(count, defaults.experts, config["num_experts_per_tok"], defaults.chosen,
-                                      model.layers());
+    shape_.router = readRouterRules(count, defaults.experts, config["num_experts_per_tok"], defaults.chosen,
+                                    model.layers());
     shape_.expert.inner = config["moe_intermediate_size"].integerOr(defaults.inner, 1, config_limit::inner);
     if (defaults.sharedInner > 0)
         sharedInner_ =

@@ -6,25 +6,29 @@
 
 #include "core/base/strings.h"
 #include "core/kernels/cpu/threads.h"
+#include "core/kernels/cuda/gated_product.h"
 #include "core/kernels/single_steps.h"
 
 namespace layerlane {
 
+Activation Activation::ofCurve(std::string className, gpu::Curve curve, double steepness) {
+    const gpu::Gating gating{curve, static_cast<float>(steepness)};
+    return {std::move(className), [gating](const at::Tensor& x) { return gpu::curveOf(x, gating); }, gating};
+}
+
 Activation Activation::read(const JsonView& setting, const std::string& fallback) {
-    const auto silu = [](const at::Tensor& x) { return at::silu(x); };
-    const auto tanhGelu = [](const at::Tensor& x) { return at::gelu(x, "tanh"); };
+    using enum gpu::Curve;
     const std::map<std::string, Activation> known = {
-        {"gelu", {"GELUActivation", [](const at::Tensor& x) { return at::gelu(x); }}},
-        {"gelu_fast", {"FastGELUActivation", tanhGelu}},
-        {"gelu_new", {"NewGELUActivation", tanhGelu}},
-        {"gelu_pytorch_tanh", {"GELUTanh", tanhGelu}},
-        {"quick_gelu",
-         {"QuickGELUActivation", [](const at::Tensor& x) { return x * (x * 1.702).sigmoid_(); }, 2}},
+        {"gelu", ofCurve("GELUActivation", ErfGelu)},
+        {"gelu_fast", ofCurve("FastGELUActivation", TanhGelu)},
+        {"gelu_new", ofCurve("NewGELUActivation", TanhGelu)},
+        {"gelu_pytorch_tanh", ofCurve("GELUTanh", TanhGelu)},
+        {"quick_gelu", ofCurve("QuickGELUActivation", SteepSigmoid, 1.702)},
         {"relu", {"ReLU", [](const at::Tensor& x) { return at::relu(x); }}},
-        {"relu2", {"ReLUSquaredActivation", [](const at::Tensor& x) { return at::relu(x).square_(); }}},
+        {"relu2", ofCurve("ReLUSquaredActivation", SquaredRelu)},
         {"sigmoid", {"Sigmoid", [](const at::Tensor& x) { return at::sigmoid(x); }}},
-        {"silu", {"SiLUActivation", silu}},
-        {"swish", {"SiLU", silu}},
+        {"silu", ofCurve("SiLUActivation", Silu)},
+        {"swish", ofCurve("SiLU", Silu)},
         {"tanh", {"Tanh", [](const at::Tensor& x) { return at::tanh(x); }}},
     };
     const auto found = known.find(setting.textOr(fallback));
@@ -41,6 +45,9 @@ Activation Activation::named(const std::string& name) {
 }
 
 at::Tensor Activation::operator()(const at::Tensor& input) const {
+    // LibTorch's own might round differently from the kernels that this is a part of.
+    if (curve.curve != gpu::Curve::None && gpu::suitsKernels(input))
+        return gpu::compute(gpu::GatingCall{curve, input});
     // This spares a prompt from waiting, in every layer, for a thread whose core another program has.
     if (!SingleSteps::isOn() && input.is_contiguous() && splitsBetweenVectors(input.numel()))
         return body(input);
@@ -48,11 +55,10 @@ at::Tensor Activation::operator()(const at::Tensor& input) const {
 }
 
 std::unique_ptr<Module> Activation::makeModule(int64_t bytes) const {
-    return std::make_unique<Function>(className, *this,
-                                      ModuleDemands{.inputBytes = bytes,
-                                                    .outputBytes = bytes,
-                                                    .cpuWorkingBytes = copies * bytes,
-                                                    .gpuWorkingBytes = copies * bytes});
+    return std::make_unique<Function>(
+        className, *this,
+        ModuleDemands{
+            .inputBytes = bytes, .outputBytes = bytes, .cpuWorkingBytes = bytes, .gpuWorkingBytes = bytes});
 }
 
 }  // namespace layerlane

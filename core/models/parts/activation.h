@@ -3,6 +3,7 @@
 #include <string>
 
 #include "core/base/json_view.h"
+#include "core/kernels/cuda/source/arguments.h"
 #include "core/nn/layers.h"
 
 namespace layerlane {
@@ -10,9 +11,10 @@ namespace layerlane {
 struct Activation {
     std::string className;
     Function::Body body;
-    /// How many tensors of its input's size it holds at once.
-    int64_t copies = 1;
+    /// Curve::None unless our GPU kernels have it.
+    gpu::Gating curve;
 
+    static Activation ofCurve(std::string className, gpu::Curve curve, double steepness = 1);
     /// By its name in a config.
     static Activation read(const JsonView& setting, const std::string& fallback);
     /// For a name that is known.

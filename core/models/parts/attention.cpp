@@ -9,6 +9,7 @@
 #include "core/base/strings.h"
 #include "core/device/devices.h"
 #include "core/kernels/block_steps.h"
+#include "core/kernels/cuda/heads_call.h"
 #include "core/kernels/single_steps.h"
 #include "core/models/parts/block_links.h"
 #include "core/models/parts/config_limits.h"
@@ -65,18 +66,19 @@ ModuleDemands Attention::demands() const {
         .operators = 10,
         .biasBytesPerPair = shape_.isBiased ? 4 * shape_.heads : 0,
         .scoreBytesPerPair = shape_.scoreCap > 0 || sinks_ != nullptr ? writtenScoreBytes(shape_.heads) : 0};
+    own.launches = (shape_.rotation ? 2 : 3) + (own.scoreBytesPerPair > 0 || shape_.window > 0 ? 1 : 0) +
+                   (shape_.hasOutputGate ? 3 : 0);
     if (isCross()) own.sourcePositions = shape_.sourcePositions;
     own.heads = {shape_.heads / shape_.keyValueHeads, bytes(shape_.headSize), bytes(1)};
     if (hasCache && !isCross())
         own.int8CacheBytesPerToken = 2 * (keys + 2 * keys / int8CacheGroup(shape_.headSize));
     if (shape_.rotation) {
-        // Rotating with LibTorch's operators takes two and a half copies.
+        // Where the CPU rotates with LibTorch's operators, that takes two and a half copies.
         own.operators += 2;
         const int64_t rotating =
             bytes(std::max(4 * queries, queries + 4 * keys) + (beside > 0 ? projected : 0));
         if (!shape_.rotation->turnsWholeHeads || !suitsVectorSteps(dtype(), shape_.headSize / 2))
             own.cpuWorkingBytes = std::max(own.cpuWorkingBytes, rotating);
-        own.gpuWorkingBytes = std::max(own.gpuWorkingBytes, rotating);
     }
     noteWhatIsHeld(own);
     // These stay throughout: queries with their gates, and keys that are also values.
@@ -121,7 +123,8 @@ at::Tensor Attention::splitHeads(const at::Tensor& projected) const {
     return projected.view({projected.size(0), projected.size(1), -1, shape_.headSize});
 }
 
-at::Tensor Attention::prepared(Part part, at::Tensor projected, const Arguments& arguments) const {
+at::Tensor Attention::prepared(Part part, at::Tensor projected, const Arguments& arguments,
+                               bool turnsLater) const {
     using enum AttentionShape::Norms;
     Module* const norm = norms_.at(static_cast<size_t>(part));
     const auto normaliseIf = [&](AttentionShape::Norms when) {
@@ -130,10 +133,38 @@ at::Tensor Attention::prepared(Part part, at::Tensor projected, const Arguments&
     normaliseIf(AcrossHeads);
     if (projected.dim() == 3) projected = splitHeads(projected);
     normaliseIf(BeforeRotation);
+    if (turnsLater) return projected;
     if (shape_.rotation && part != Part::Value)
         projected = shape_.rotation->turn(projected, arguments.keywords[keyword::rotation]);
     normaliseIf(AfterRotation);
     return part == Part::Query && shape_.queryGrowth != 0 ? withGrowth(projected, arguments) : projected;
+}
+
+bool Attention::storesAsItTurns(const Arguments& arguments) const {
+    const LayerStates* states = statesOf(arguments);
+    return gpu::suitsKernels(arguments.tensor(0)) && shape_.rotation && shape_.queryGrowth == 0 &&
+           shape_.norms != AttentionShape::Norms::AfterRotation &&
+           shape_.sees == AttentionShape::Sees::Earlier && keysFrom_ == nullptr && states != nullptr &&
+           states->tree() == nullptr && !states->placementOf(*this).isInRam;
+}
+
+std::pair<at::Tensor, KeysAndValues> Attention::turnAndStore(const at::Tensor& queries,
+                                                             const KeysAndValues& fresh,
+                                                             const Arguments& arguments) const {
+    LayerStates& states = *statesOf(arguments);
+    const int64_t past = states.pass().past;
+    const KeysAndValues seen{
+        HeadCache::of(states, *this, 0, shape_.window).prepareFor(past, fresh.keys.numbers),
+        HeadCache::of(states, *this, 1, shape_.window).prepareFor(past, fresh.values.numbers),
+        states.pass().end()};
+    const gpu::HeadsCall call{
+        shape_.rotation.value_or(Rotation()).callFor(queries, arguments.keywords[keyword::rotation]),
+        fresh.keys.numbers.transpose(1, 2),
+        fresh.values.numbers.transpose(1, 2),
+        seen.keys,
+        seen.values,
+        past};
+    return {call.result(), seen};
 }
 
 at::Tensor Attention::withGrowth(const at::Tensor& queries, const Arguments& arguments) const {
@@ -159,21 +190,26 @@ at::Tensor Attention::attendToSelf(const Arguments& arguments) const {
 
     std::vector<at::Tensor> queryAndGate;
     if (shape_.hasOutputGate) queryAndGate = project(0).unflatten(-1, {shape_.heads, -1}).chunk(2, -1);
-    const at::Tensor queries =
-        prepared(Part::Query, shape_.hasOutputGate ? queryAndGate[0] : project(0), arguments);
+    const bool turnsLater = storesAsItTurns(arguments);
+    at::Tensor queries =
+        prepared(Part::Query, shape_.hasOutputGate ? queryAndGate[0] : project(0), arguments, turnsLater);
     const bool keysAreValues = keysFrom_ == nullptr && joined.empty() && apart_[2] == nullptr;
     const at::Tensor both = keysAreValues ? project(1) : at::Tensor();
     const auto headsOf = [&](Part part) -> HeadTensor {
         if (keysFrom_ != nullptr) return {};
-        return {prepared(part, keysAreValues ? both : project(static_cast<size_t>(part)), arguments)
-                    .transpose(1, 2)};
+        return {
+            prepared(part, keysAreValues ? both : project(static_cast<size_t>(part)), arguments, turnsLater)
+                .transpose(1, 2)};
     };
     const KeysAndValues fresh{headsOf(Part::Key), headsOf(Part::Value), hidden.size(1)};
+    std::optional<KeysAndValues> stored;
+    if (turnsLater) std::tie(queries, stored) = turnAndStore(queries, fresh, arguments);
     at::Tensor attended = attendInSteps(arguments, [&](int64_t first, int64_t count) {
         const auto own = [&](const HeadTensor& heads) {
             return HeadTensor{someTokens(heads.numbers, 2, first, count)};
         };
-        const KeysAndValues seen = keysFrom_ != nullptr
+        const KeysAndValues seen = stored ? *stored
+                                   : keysFrom_ != nullptr
                                        ? borrowedKeys(arguments)
                                        : withEarlier({own(fresh.keys), own(fresh.values), count}, arguments);
         if (lendsKeys_) BlockLinks::of(arguments)->keysAndValues.insert_or_assign(this, seen);

@@ -103,8 +103,14 @@ private:
     bool isCross() const { return shape_.sees == AttentionShape::Sees::Encoder; }
     at::Tensor splitHeads(const at::Tensor& projected) const;
     at::Tensor attendToSelf(const Arguments& arguments) const;
-    /// Makes heads of one projection's output, with their norm and rotation.
-    at::Tensor prepared(Part part, at::Tensor projected, const Arguments& arguments) const;
+    /// Whether a GPU is to turn the queries and keys and fill the cache in one launch.
+    bool storesAsItTurns(const Arguments& arguments) const;
+    /// Does that, and gives the turned queries and what they attend to.
+    std::pair<at::Tensor, KeysAndValues> turnAndStore(const at::Tensor& queries, const KeysAndValues& fresh,
+                                                      const Arguments& arguments) const;
+    /// Makes heads of one projection's output, with their norm. They are turned unless that is left for
+    /// later.
+    at::Tensor prepared(Part part, at::Tensor projected, const Arguments& arguments, bool turnsLater) const;
     at::Tensor withGrowth(const at::Tensor& queries, const Arguments& arguments) const;
     /// Adds the fresh keys and values to the cache, if there is one, wherever the plan keeps that.
     KeysAndValues borrowedKeys(const Arguments& arguments) const;

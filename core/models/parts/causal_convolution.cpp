@@ -29,7 +29,8 @@ ModuleDemands CausalConvolution::demands() const {
             .operators = 4,
             .stateBytes = RecurrentState::keptBytes(each * earlierTokens()),
             .operationsPerToken = 2 * shape_.channels * shape_.width,
-            .rewindBytes = each * earlierTokens()};
+            .rewindBytes = each * earlierTokens(),
+            .launches = 1};
 }
 
 Value CausalConvolution::forward(Arguments& arguments) {

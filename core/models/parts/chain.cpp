@@ -204,6 +204,7 @@ Value Chain::forward(Arguments& arguments) {
 ModuleDemands Chain::demands() const {
     ModuleDemands own{.inputBytes = std::max(inputBytes_, movedBytes_), .calls = calls()};
     own.outputBytes = Step::account(steps_, {inputBytes_, 0}, 0, own).bytes;
+    own.launches = own.operators - 1;
     own.callOrder = callOrder();
     if (firstHalf_ < steps_.size())
         Step::listCalls({steps_.begin(), steps_.begin() + static_cast<ptrdiff_t>(firstHalf_)}, own.firstHalf);

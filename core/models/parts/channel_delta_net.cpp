@@ -118,8 +118,7 @@ ModuleDemands ChannelDeltaNet::demands() const {
     const int64_t one = bytes(heads().valueWidth());
     const int64_t decays = decays_->demands().outputBytes;
     ModuleDemands own = recurrentDemands(shape_.hidden);
-    const int64_t mixing =
-        std::max(3 * one * (1 + shape_.activation.copies), 4 * one + decays + 16 * shape_.heads);
+    const int64_t mixing = std::max(6 * one, 4 * one + decays + 16 * shape_.heads);
     own.cpuWorkingBytes = own.gpuWorkingBytes = own.inputBytes + mixing;
     // The input with its padding zeroed lasts throughout.
     const auto holds = [&](const Module* child, int64_t held) {

@@ -56,8 +56,7 @@ ModuleDemands DeltaNet::demands() const {
     // The gate, and a few numbers for each head, last until the norm.
     const int64_t lasting = values + 32 * heads().heads;
     ModuleDemands own = recurrentDemands(shape_.hidden);
-    own.cpuWorkingBytes = own.gpuWorkingBytes =
-        own.inputBytes + lasting + values + (1 + shape_.activation.copies) * mixed;
+    own.cpuWorkingBytes = own.gpuWorkingBytes = own.inputBytes + lasting + values + 2 * mixed;
     const auto calls = [&](const Module* child, int64_t held) {
         if (child == nullptr) return;
         own.callOrder.push_back(child->name());

@@ -6,6 +6,7 @@
 
 #include "core/device/devices.h"
 #include "core/kernels/single_steps.h"
+#include "core/nn/matrix_operations.h"
 
 namespace layerlane {
 
@@ -30,8 +31,7 @@ Composite& Experts::addExpert(const std::string& name, const std::string& classN
     }
     auto& expert = addPart<Chain>(name, className, mlp.hidden);
     Module& up = expert.addLinear("up_proj", mlp.hidden, mlp.inner, mlp.bias);
-    const Step activate([&mlp](const at::Tensor& inner, Arguments&) { return mlp.activation(inner); },
-                        {.copies = mlp.activation.copies});
+    const Step activate([&mlp](const at::Tensor& inner, Arguments&) { return mlp.activation(inner); }, {});
     return expert.runs({up, activate, expert.addLinear("down_proj", mlp.inner, mlp.hidden, mlp.bias)});
 }
 
@@ -42,6 +42,56 @@ at::Tensor Experts::callRouted(const at::Tensor& tokens, const Value& routed) {
 void Experts::forgetCounts() {
     counts_.assign(static_cast<size_t>(shape_.router.experts), 0);
     misses_ = counts_;
+    tally_.reset();
+}
+
+const std::vector<int64_t>& Experts::counts() {
+    if (!tally_.defined()) return counts_;
+    const at::Tensor counted = std::exchange(tally_, {}).cpu();
+    for (size_t expert = 0; expert < counts_.size(); ++expert)
+        counts_[expert] += counted.const_data_ptr<int64_t>()[expert];
+    return counts_;
+}
+
+const at::Tensor& Experts::tallyOn(c10::Device gpu) {
+    if (tally_.defined() && tally_.device() != gpu) counts();
+    if (!tally_.defined()) tally_ = at::zeros({shape_.router.experts}, at::device(gpu).dtype(at::kLong));
+    return tally_;
+}
+
+std::optional<gpu::ExpertWeights> Experts::unwatched(size_t expert, const at::Tensor& hidden) const {
+    const auto& module = dynamic_cast<const Composite&>(*children()[expert]);
+    if (!module.hooks().mayBeSkipped(hidden.device())) return std::nullopt;
+    std::optional<gpu::InnerWeights> inner;
+    if (const auto* gated = dynamic_cast<const GatedMlp*>(&module)) {
+        inner = gated->unwatchedInner(hidden);
+    } else if (auto only = unwatchedWeights(*module.children().front(), hidden)) {
+        inner = gpu::InnerWeights{shape_.expert.activation.curve, std::move(*only)};
+    }
+    auto down = unwatchedWeights(*module.children().back(), hidden);
+    if (!inner || !down) return std::nullopt;
+    return gpu::ExpertWeights{std::move(*inner), std::move(*down)};
+}
+
+std::shared_ptr<const gpu::ResidentExperts> Experts::residentFor(const at::Tensor& hidden) {
+    // With more tokens, an expert that is called alone may take another kernel, and so give other bits.
+    const bool hasFewTokens = hidden.size(0) == 1 || SingleSteps::isOn();
+    if (!gpu::suitsKernels(hidden) || !hasFewTokens || shape_.weighsInputs || !unwatched(obstacle_, hidden))
+        return nullptr;
+    if (!shortcut()) {
+        std::vector<gpu::ExpertWeights> all;
+        for (size_t expert = 0; expert < children().size(); ++expert) {
+            auto weights = unwatched(expert, hidden);
+            if (!weights) {
+                obstacle_ = expert;
+                return nullptr;
+            }
+            all.push_back(std::move(*weights));
+        }
+        shortcut() = std::make_shared<const gpu::ResidentExperts>(std::move(all), hidden.scalar_type());
+    }
+    auto resident = std::static_pointer_cast<const gpu::ResidentExperts>(shortcut());
+    return resident->suitKernels() ? resident : nullptr;
 }
 
 void Experts::announce(std::span<const int64_t> tokensOf) {
@@ -67,7 +117,10 @@ ModuleDemands Experts::demands() const {
                       .cpuWorkingBytes = working,
                       .gpuWorkingBytes = working,
                       .operators = 8 + 6 * shape_.router.chosen,
-                      .holdsExperts = true};
+                      .holdsExperts = true,
+                      .launches = 6 + 3 * shape_.router.chosen};
+    if (!shape_.weighsInputs && !shape_.expert.isTransposed)
+        own.jointExpertBytes = bytes(shape_.router.chosen * shape_.expert.inner);
     for (const auto& expert : children()) own.heldBytes[expert->name()] = held;
     return own;
 }
@@ -80,6 +133,8 @@ at::Tensor Experts::weighted(size_t expert, at::Tensor tokens, const at::Tensor&
 
 Value Experts::forward(Arguments& arguments) {
     const at::Tensor& hidden = arguments.tensor(0);
+    if (const auto resident = residentFor(hidden))
+        return resident->mix(hidden, arguments.tensor(1), arguments.tensor(2), tallyOn(hidden.device()));
     const at::Tensor choices = moveTensor(arguments.tensor(1), at::kCPU).flatten();
     const at::Tensor counts = at::bincount(choices, {}, shape_.router.experts);
     const std::span<const int64_t> tokensOf(counts.const_data_ptr<int64_t>(), counts_.size());
@@ -95,13 +150,7 @@ Value Experts::forward(Arguments& arguments) {
         if (tokensOf[expert] == 0) continue;
         const at::Tensor own = rows.narrow(0, first, tokensOf[expert]);
         const at::Tensor shares = weights.narrow(0, first, tokensOf[expert]);
-        if (SingleSteps::isOn() && weighsAsItAdds(hidden)) {
-            const at::Tensor sums = sum.index_select(0, own);
-            addProductTokenwise(sums, (*children()[expert])(hidden.index_select(0, own)), shares);
-            sum.index_copy_(0, own, sums);
-        } else {
-            sum.index_add_(0, own, weighted(expert, hidden.index_select(0, own), shares));
-        }
+        sum.index_add_(0, own, weighted(expert, hidden.index_select(0, own), shares));
     }
     return sum.to(hidden.scalar_type());
 }
@@ -113,9 +162,8 @@ at::Tensor Experts::forOneToken(const at::Tensor& hidden, const at::Tensor& choi
     std::multimap<size_t, int64_t> rankOfExpert;
     for (int64_t rank = 0; rank < choices.numel(); ++rank)
         rankOfExpert.emplace(choices.const_data_ptr<int64_t>()[rank], rank);
-    const bool isFused = weighsAsItAdds(hidden);
     const auto outputOf = [&](size_t expert, int64_t rank) {
-        return isFused ? (*children()[expert])(hidden) : weighted(expert, hidden, weights.narrow(1, rank, 1));
+        return weighted(expert, hidden, weights.narrow(1, rank, 1));
     };
     // Those at hand compute while the others are being read.
     std::vector<at::Tensor> early(static_cast<size_t>(choices.numel()));
@@ -124,14 +172,8 @@ at::Tensor Experts::forOneToken(const at::Tensor& hidden, const at::Tensor& choi
         waits = waits || isAwaited_[expert];
         if (waits && !isAwaited_[expert]) early[rank] = outputOf(expert, rank);
     }
-    for (const auto& [expert, rank] : rankOfExpert) {
-        const at::Tensor output = early[rank].defined() ? std::move(early[rank]) : outputOf(expert, rank);
-        if (isFused) {
-            sum.addcmul_(output, weights.narrow(1, rank, 1));
-        } else {
-            sum.add_(output);
-        }
-    }
+    for (const auto& [expert, rank] : rankOfExpert)
+        sum.add_(early[rank].defined() ? std::move(early[rank]) : outputOf(expert, rank));
     return sum.to(hidden.scalar_type());
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/kernels/cuda/resident_experts.h"
 #include "core/models/parts/mlp.h"
 #include "core/models/parts/router.h"
 
@@ -32,8 +33,8 @@ public:
     /// Calls it with what a router has returned.
     at::Tensor callRouted(const at::Tensor& tokens, const Value& routed);
     /// How many tokens each has been given since forgetCounts(), and for how many of those its weights had to
-    /// be fetched.
-    const std::vector<int64_t>& counts() const { return counts_; }
+    /// be fetched. The first waits for a GPU that has been counting.
+    const std::vector<int64_t>& counts();
     const std::vector<int64_t>& misses() const { return misses_; }
     void forgetCounts();
     ModuleDemands demands() const override;
@@ -45,8 +46,11 @@ private:
     Composite& addExpert(const std::string& name, const std::string& className);
     /// One expert's weighted output, in float32. `weights` are [tokens, 1].
     at::Tensor weighted(size_t expert, at::Tensor tokens, const at::Tensor& weights) const;
-    /// Whether one token's outputs are weighted and added in one operator, which saves a GPU two launches.
-    bool weighsAsItAdds(const at::Tensor& hidden) const { return !hidden.is_cpu() && !shape_.weighsInputs; }
+    /// Nothing if the expert has to be called; see unwatchedWeights().
+    std::optional<gpu::ExpertWeights> unwatched(size_t expert, const at::Tensor& hidden) const;
+    /// Null unless a GPU can compute those that this input chooses together.
+    std::shared_ptr<const gpu::ResidentExperts> residentFor(const at::Tensor& hidden);
+    const at::Tensor& tallyOn(c10::Device gpu);
     /// The sum for one token, without sorting or gathering. `choices` is on the CPU.
     at::Tensor forOneToken(const at::Tensor& hidden, const at::Tensor& choices,
                            const at::Tensor& weights) const;
@@ -58,6 +62,10 @@ private:
     std::vector<int64_t> misses_;
     /// Which of the experts that were last announced await their weights.
     std::vector<bool> isAwaited_;
+    /// The choices that a GPU has counted since counts(). Undefined if there are none.
+    at::Tensor tally_;
+    /// The expert that last had to be called, and so is the first to be asked again.
+    size_t obstacle_ = 0;
 };
 
 }  // namespace layerlane

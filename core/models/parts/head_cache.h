@@ -15,7 +15,9 @@ public:
     explicit HeadCache(int64_t room, int64_t window = 0, CachePrecision precision = CachePrecision::Model)
         : room_(room), window_(window), precision_(precision) {}
 
-    /// Writes the pass's `fresh` to cache `number` of `owner`, where and as the plan keeps that.
+    /// Cache `number` of `owner`, in the precision that the plan gives it.
+    static HeadCache& of(LayerStates& states, const Module& owner, size_t number, int64_t window);
+    /// Writes the pass's `fresh` to that cache, where the plan keeps it.
     static const HeadTensor& extend(LayerStates& states, const Module& owner, size_t number,
                                     const at::Tensor& fresh, int64_t window = 0);
 
@@ -25,6 +27,8 @@ public:
     /// Stores `fresh`, which is [batch, heads, tokens, head size], after the first `past` tokens. Gives all
     /// that it holds, on the device of `fresh`.
     const HeadTensor& write(int64_t past, const at::Tensor& fresh);
+    /// The same for a caller that goes on to store them itself.
+    const HeadTensor& prepareFor(int64_t past, const at::Tensor& fresh);
     /// What it holds, on `device`. The numbers are undefined if it has never been written.
     const HeadTensor& on(c10::Device device);
 
@@ -41,7 +45,6 @@ private:
     };
 
     void putInPlace(int node);
-    void writeRows(at::Tensor& stored, int64_t past, const at::Tensor& fresh) const;
 
     int64_t room_;
     int64_t window_;

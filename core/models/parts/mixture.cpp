@@ -38,7 +38,10 @@ ModuleDemands Mixture::demands() const {
                       .outputBytes = hidden,
                       .cpuWorkingBytes = working,
                       .gpuWorkingBytes = working,
-                      .operators = shared_[1] != nullptr ? 5 : 3};
+                      .operators = shared_[1] != nullptr ? 5 : 3,
+                      .launches = shared_[1] != nullptr   ? 2
+                                  : shared_[0] != nullptr ? 1
+                                                          : 0};
     const auto calls = [&](const Module* child, int64_t held) {
         if (child == nullptr) return;
         own.callOrder.push_back(child->name());

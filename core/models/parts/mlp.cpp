@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include "core/models/parts/transposed_linear.h"
+#include "core/nn/matrix_operations.h"
 
 namespace layerlane {
 
@@ -31,14 +32,14 @@ ModuleDemands GatedMlp::demands() const {
     const int64_t inner = bytes(shape_.inner);
     const bool isJoined = shared().joined() != nullptr;
     // An activation may make its input contiguous first.
-    const int64_t working =
-        ((isJoined ? 3 + shape_.activation.copies : 3) + (shape_.limit > 0 ? 1 : 0)) * inner;
+    const int64_t working = ((isJoined ? 4 : 3) + (shape_.limit > 0 ? 1 : 0)) * inner;
     ModuleDemands own{.inputBytes = bytes(shape_.hidden),
                       .outputBytes = down_->demands().outputBytes,
                       .cpuWorkingBytes = working,
                       .gpuWorkingBytes = working,
                       .heldBytes = {{down_->name(), inner}},
-                      .calls = calls()};
+                      .calls = calls(),
+                      .launches = 0};
     if (activation_ != nullptr)
         own.heldBytes[activation_->name()] = (isJoined ? 2 * inner : inner) + (shape_.limit > 0 ? inner : 0);
     if (!isJoined) own.heldBytes[shared().part(1).name()] = inner;
@@ -56,20 +57,43 @@ at::Tensor GatedMlp::limitedUp(const at::Tensor& up) const {
     return shape_.upOffset != 0 ? limited.add_(shape_.upOffset) : limited;
 }
 
-Value GatedMlp::forward(Arguments& arguments) {
-    const at::Tensor& hidden = arguments.tensor(0);
-    at::Tensor inner;
+bool GatedMlp::gatesAtOnce(const at::Tensor& input) const {
+    return gpu::suitsKernels(input) && shape_.activation.curve.curve != gpu::Curve::None &&
+           (activation_ == nullptr || activation_->hooks().mayBeSkipped(input.device()));
+}
+
+std::optional<gpu::InnerWeights> GatedMlp::unwatchedInner(const at::Tensor& input) const {
+    if (!gatesAtOnce(input)) return std::nullopt;
+    if (const Module* joined = shared().joined()) {
+        const auto both = unwatchedWeights(*joined, input);
+        if (!both || both->rowsAreInputs) return std::nullopt;
+        return gpu::InnerWeights::ofJoined(shape_.gating(), *both, shape_.isInterleaved);
+    }
+    auto gate = unwatchedWeights(shared().part(0), input);
+    auto up = gate ? unwatchedWeights(shared().part(1), input) : std::nullopt;
+    if (!gate || !up) return std::nullopt;
+    return gpu::InnerWeights{shape_.gating(), std::move(*gate), std::move(*up)};
+}
+
+at::Tensor GatedMlp::innerOf(const at::Tensor& hidden) const {
+    if (auto weights = unwatchedInner(hidden);
+        weights && weights->suitsKernelFor(hidden.scalar_type(), gpu::tokensOf(hidden)))
+        return gpu::compute(gpu::GatedProductCall{hidden.contiguous(), std::move(*weights)});
+    std::vector<at::Tensor> halves;
     if (Module* joined = shared().joined()) {
         const at::Tensor both = (*joined)(hidden);
-        const std::vector<at::Tensor> halves =
-            shape_.isInterleaved ? both.unflatten(-1, {-1, 2}).unbind(-1) : shared().split(both);
-        inner = activate(halves[0]);
-        inner = inner * limitedUp(halves[1]);
-    } else {
-        inner = activate(shared().part(0)(hidden));
-        inner = inner * limitedUp(shared().part(1)(hidden));
+        halves = shape_.isInterleaved ? both.unflatten(-1, {-1, 2}).unbind(-1) : shared().split(both);
     }
-    return (*down_)(std::move(inner));
+    const auto half = [&](size_t index) {
+        return halves.empty() ? shared().part(index)(hidden) : halves[index];
+    };
+    if (gatesAtOnce(hidden)) return gpu::compute(gpu::GatingCall{shape_.gating(), half(0), half(1)});
+    const at::Tensor active = activate(half(0));
+    return active * limitedUp(half(1));
+}
+
+Value GatedMlp::forward(Arguments& arguments) {
+    return (*down_)(innerOf(arguments.tensor(0)));
 }
 
 Steps addPlainMlp(Composite& parent, const MlpShape& shape, const char* up, const char* down,

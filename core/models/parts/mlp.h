@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
+#include "core/kernels/cuda/gated_product.h"
 #include "core/models/parts/chain.h"
 #include "core/models/parts/shared_input.h"
 
@@ -21,6 +23,11 @@ struct MlpShape {
     bool isInterleaved = false;
     /// Whether the matrices are stored as [inputs, outputs].
     bool isTransposed = false;
+
+    gpu::Gating gating() const {
+        return {activation.curve.curve, activation.curve.steepness, static_cast<float>(limit),
+                static_cast<float>(upOffset)};
+    }
 };
 
 /// down(activation(gate(x)) × up(x)).
@@ -40,6 +47,10 @@ public:
     /// Adds the children. If given, `addDown` adds the last projection in place of a plain Linear.
     GatedMlp& addChildren(const Names& names, const std::function<Module&(Composite&)>& addDown = {});
 
+    /// What makes the inner activations, if a GPU may do that without calling the children; see
+    /// unwatchedWeights().
+    std::optional<gpu::InnerWeights> unwatchedInner(const at::Tensor& input) const;
+
     ModuleDemands demands() const override;
 
 protected:
@@ -47,6 +58,9 @@ protected:
 
 private:
     Module& addProjection(const char* name, int64_t inputs, int64_t outputs);
+    at::Tensor innerOf(const at::Tensor& hidden) const;
+    /// Whether one kernel may apply the activation and multiply by the up half.
+    bool gatesAtOnce(const at::Tensor& input) const;
     at::Tensor activate(const at::Tensor& gate) const;
     at::Tensor limitedUp(const at::Tensor& up) const;
 

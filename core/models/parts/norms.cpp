@@ -29,7 +29,8 @@ ModuleDemands WideNorm::demands() const {
             .cpuWorkingBytes = takesOnePass ? output * (shape_.groups > 1 && !shape_.isContiguous ? 2 : 1)
                                             : normalisingBytes(shape_),
             .gpuWorkingBytes = normalisingBytes(shape_),
-            .operators = takesOnePass ? 2 : 8};
+            .operators = takesOnePass ? 2 : 8,
+            .launches = scale_ == Scale::OnePlusWeight ? 6 : 1};
 }
 
 Value WideNorm::forward(Arguments& arguments) {

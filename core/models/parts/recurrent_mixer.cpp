@@ -41,7 +41,8 @@ ModuleDemands RecurrentMixer::recurrentDemands(int64_t hidden) const {
             .operators = 20,
             .stateBytes = RecurrentState::keptBytes(4 * numbers),
             .operationsPerToken = 7 * numbers,
-            .rewindBytes = 4 * numbers};
+            .rewindBytes = 4 * numbers,
+            .launches = 10};
 }
 
 }  // namespace layerlane

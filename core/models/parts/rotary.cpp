@@ -4,7 +4,6 @@
 
 #include "core/base/strings.h"
 #include "core/device/devices.h"
-#include "core/kernels/rotation.h"
 #include "core/kernels/single_steps.h"
 
 namespace layerlane {
@@ -36,10 +35,9 @@ Value RotaryEmbedding::forward(Arguments& arguments) {
     return tables;
 }
 
-at::Tensor Rotation::turn(const at::Tensor& heads, const Value& tables) const {
+RotationCall Rotation::callFor(const at::Tensor& heads, const Value& tables) const {
     const std::vector<Value>& pairs = tables.items();
-    return RotationCall{heads, pairs.at(2 * rope).tensor(), pairs.at(2 * rope + 1).tensor(), pairsNeighbours}
-        .result();
+    return {heads, pairs.at(2 * rope).tensor(), pairs.at(2 * rope + 1).tensor(), pairsNeighbours};
 }
 
 }  // namespace layerlane

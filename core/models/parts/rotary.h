@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/kernels/rotation.h"
 #include "core/models/parts/composite.h"
 #include "core/models/parts/rope_config.h"
 
@@ -32,7 +33,10 @@ struct Rotation {
     bool turnsWholeHeads = false;
 
     /// Turns [batch, tokens, heads, size], or as much of each head as the tables cover.
-    at::Tensor turn(const at::Tensor& heads, const Value& tables) const;
+    at::Tensor turn(const at::Tensor& heads, const Value& tables) const {
+        return callFor(heads, tables).result();
+    }
+    RotationCall callFor(const at::Tensor& heads, const Value& tables) const;
 };
 
 }  // namespace layerlane

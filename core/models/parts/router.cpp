@@ -2,17 +2,14 @@
 
 #include <ATen/ATen.h>
 
-#include <limits>
-
 #include "core/base/error.h"
 #include "core/base/strings.h"
-#include "core/kernels/single_steps.h"
 #include "core/models/parts/config_limits.h"
 
 namespace layerlane {
 
-RouterRules RouterRules::read(const JsonView& count, int64_t usualCount, const JsonView& perToken,
-                              int64_t usualChosen, int64_t layers) {
+RouterRules readRouterRules(const JsonView& count, int64_t usualCount, const JsonView& perToken,
+                            int64_t usualChosen, int64_t layers) {
     RouterRules rules{count.integerOr(usualCount, 1, config_limit::experts)};
     if (rules.experts * layers > config_limit::allExperts)
         count.expect(
@@ -21,10 +18,11 @@ RouterRules RouterRules::read(const JsonView& count, int64_t usualCount, const J
     return rules;
 }
 
-RouterRules RouterRules::readGrouped(const JsonView& config, const RouterRules& usual, int64_t layers) {
-    RouterRules rules = read(config[config["num_local_experts"] ? "num_local_experts" : "n_routed_experts"],
-                             usual.experts, config["num_experts_per_tok"], usual.chosen, layers);
-    rules.scores = Scores::Sigmoid;
+RouterRules readGroupedRouterRules(const JsonView& config, const RouterRules& usual, int64_t layers) {
+    RouterRules rules =
+        readRouterRules(config[config["num_local_experts"] ? "num_local_experts" : "n_routed_experts"],
+                        usual.experts, config["num_experts_per_tok"], usual.chosen, layers);
+    rules.scores = RouterRules::Scores::Sigmoid;
     rules.normalises = config["norm_topk_prob"].flagOr(!config["norm_topk_prob"].exists());
     rules.scale = config["routed_scaling_factor"].numberOr(usual.scale);
     rules.groups = config["n_group"].integerOr(usual.groups, 1, rules.experts);
@@ -37,43 +35,6 @@ RouterRules RouterRules::readGrouped(const JsonView& config, const RouterRules& 
         config["topk_group"].expect(concat("enough of the groups that 'n_group' makes to hold the ",
                                            rules.chosen, " experts of 'num_experts_per_tok'"));
     return rules;
-}
-
-at::Tensor RouterRules::scoresOf(const at::Tensor& logits) const {
-    return tokenwise(logits.to(at::kFloat), [&](const at::Tensor& wide) {
-        if (scores == Scores::Softmax) return wide.softmax(-1);
-        return scores == Scores::Sigmoid ? wide.sigmoid() : at::softplus(wide).sqrt_();
-    });
-}
-
-at::Tensor RouterRules::choose(const at::Tensor& allScores, const at::Tensor& bias) const {
-    at::Tensor ranked = bias.defined() ? allScores + bias : allScores;
-    if (groups > keptGroups) {
-        const at::Tensor byGroup = ranked.unflatten(-1, {groups, -1});
-        const at::Tensor merits = std::get<0>(byGroup.topk(2, -1)).sum(-1);
-        const at::Tensor isLeftOut = at::ones(merits.sizes(), merits.options().dtype(at::kBool))
-                                         .scatter_(-1, std::get<1>(merits.topk(keptGroups, -1)), false);
-        ranked = byGroup.masked_fill(isLeftOut.unsqueeze(-1), -std::numeric_limits<double>::infinity())
-                     .flatten(-2);
-    }
-    return std::get<1>(ranked.topk(chosen, -1));
-}
-
-at::Tensor RouterRules::weightsOf(const at::Tensor& allScores, const at::Tensor& choices) const {
-    at::Tensor weights = allScores.gather(-1, choices);
-    if (normalises) {
-        const at::Tensor total =
-            tokenwise(weights, [](const at::Tensor& own) { return own.sum(-1, /*keepdim=*/true); });
-        // Unlike a softmax's, the other scores may all be 0.
-        weights /= scores == Scores::Softmax ? total : total.add_(1e-20);
-    }
-    return scale == 1 ? weights : weights.mul_(scale);
-}
-
-Value RouterRules::route(const at::Tensor& logits, const at::Tensor& bias) const {
-    const at::Tensor allScores = scoresOf(logits);
-    const at::Tensor choices = choose(allScores, bias);
-    return Value::Tuple{{logits, weightsOf(allScores, choices), choices}};
 }
 
 Router::Router(std::string className, int64_t width, const RouterRules& rules, const LinearOptions& options,
@@ -110,6 +71,7 @@ ModuleDemands Router::demands() const {
     own.gpuWorkingBytes += own.inputBytes + rules_.workingBytes();
     own.outputBytes += choiceBytes * rules_.chosen;
     own.operators += rules_.groups > rules_.keptGroups ? 14 : 6;
+    own.launches = 2;
     return own;
 }
 
@@ -123,7 +85,9 @@ Value Router::forward(Arguments& arguments) {
     const at::Tensor bias = choiceBias_ != nullptr            ? choiceBias_->get()
                             : arguments.positional.size() > 1 ? arguments.tensor(1)
                                                               : at::Tensor();
-    return rules_.route(Linear::forward(own).tensor(), bias);
+    const at::Tensor logits = Linear::forward(own).tensor();
+    const auto [weights, choices] = rules_.route(logits, bias);
+    return Value::Tuple{{logits, weights, choices}};
 }
 
 }  // namespace layerlane

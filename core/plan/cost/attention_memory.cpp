@@ -40,7 +40,11 @@ int64_t onGpuBytes(const ModuleDemands& demands, const RunShape& shape, const Pa
         std::max({repeatsKeys ? tokens : 0, tokens > queries ? 2 * queries - tokens : 0, int64_t{0}});
     const int64_t copies =
         boundedProduct(heads.group * demands.cacheBytesPerToken / 2, shape.batch, moreRows);
-    return copies + boundedProduct(perPair, queries, keys) + (masks > 0 ? positionBytesPerKey * keys : 0);
+    // For one token, our kernel keeps each segment's part of the output.
+    const int64_t parts =
+        tokens == 1 ? boundedProduct(2 * demands.operationsPerPair, gpuKeySegments(keys), shape.batch) : 0;
+    return parts + copies + boundedProduct(perPair, queries, keys) +
+           (masks > 0 ? positionBytesPerKey * keys : 0);
 }
 
 }  // namespace

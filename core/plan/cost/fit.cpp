@@ -96,6 +96,7 @@ Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape, Fi
 }
 
 void Fit::countAsLlamaCpp(const Layout& layout, const Machine& machine, const RunShape& shape) {
+    program_ = FitFor::LlamaCpp;
     lanes_ = LlamaCppMemory(layout.outline(), shape).of(withoutSpeedups(layout, layout.outline()), machine);
     chargeCpuForSharingCards(lanes_, machine);
 }
@@ -171,6 +172,9 @@ void Fit::count(const Layout& layout, const Machine& machine, const RunShape& sh
         mostPositions = std::max(mostPositions, shape.positions(module.calls.positions));
         LaneUse& use = lanes_[placement.runsOn];
         use.weights += module.scratchBytes * copies;
+        // The table and the counts are a tensor each, which a card rounds up.
+        if (module.demands.jointExpertBytes > 0 && placement.runsOn.isGpu())
+            use.working += gpuBytesPerExpert * std::ssize(module.children) + kibibyte;
         if (const int64_t bytes = cacheBytes(module, shape, placement.cache.precision); bytes > 0) {
             caches.emplace_back(cacheLaneOf(module, placement), bytes * copies);
             lanes_[caches.back().first].drafting += guessing * bytesToForgetGuesses(module) * copies;
@@ -236,6 +240,9 @@ std::string Fit::describeShortfall() const {
 
 int64_t longestContext(const Layout& layout, const Machine& machine, Workload workload, int64_t limit,
                        FitFor program) {
+    // These only take room that is left over.
+    workload.speedups.draft = DraftChoice::Off;
+    workload.speedups.cachesExperts = false;
     int64_t fitting = 0;
     int64_t tooLong = std::min(limit, RunShape::mostTokens) + 1;
     for (workload.context = tooLong - 1; workload.context > fitting;

@@ -26,6 +26,7 @@ public:
         Holding holding = Holding::IfItFits);
     Fit(const Layout& layout, const Machine& machine, const RunShape& shape, FitFor program);
 
+    FitFor program() const { return program_; }
     /// The route that the prompt is taken to go by.
     const PromptRoute& route() const { return route_; }
     /// Whether the run may guess tokens, and has room to check them. Like holding, that is given up if the
@@ -50,6 +51,7 @@ private:
     void countReserves(const Outline& outline, const Machine& machine);
     void giveSpareRoomToExperts(const Layout& layout, const Machine& machine);
 
+    FitFor program_ = FitFor::Layerlane;
     PromptRoute route_;
     bool drafts_ = false;
     std::map<Lane, ExpertCache> cachedExperts_;

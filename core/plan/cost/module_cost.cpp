@@ -71,13 +71,12 @@ void addGpuProduct(ModuleCost& cost, const OutlineModule& module, const StoredFo
                    const Pass& pass) {
     const double rows = cost.use.rows;
     const auto elements = static_cast<double>(form.rows * form.width);
-    // A check takes our kernel for a few tokens at a time.
-    const double turns = pass.isCheck() ? std::ceil(rows / gpuFewTokens) : 1;
-    const double memory = turns * static_cast<double>(form.bytes) / rates.bytesPerSecond;
+    const double memory = static_cast<double>(form.bytes) / rates.bytesPerSecond;
     const bool isDecoded = pass.isCheck() || (form.encoding && decodesInRegisters(module, form, rows));
-    // Our kernel has no tensor cores. It spends about two instructions on a weight for each token.
+    // Our kernel has no tensor cores. An instruction takes the time of two floating-point operations.
     const double arithmetic =
-        isDecoded ? 2 * elements * (2 * rows + gpuDecodingCost(form.encoding)) / rates.operationsPerSecond
+        isDecoded ? 2 * elements * (gpuInstructionsPerToken * rows + gpuDecodingCost(form.encoding)) /
+                        rates.operationsPerSecond
                   : 2 * elements * rows / matrixRate(form, rates);
     (arithmetic > memory ? cost.arithmeticSeconds : cost.memorySeconds) += std::max(arithmetic, memory);
     // For cuBLAS the matrix is written out in the wider type, and read again.
@@ -96,8 +95,9 @@ void addAttention(ModuleCost& cost, const OutlineModule& module, const Placement
     if (demands.chosenKeys > 0) keys = std::min(keys, demands.chosenKeys);
     const bool onCpu = cacheLaneOf(module, placement).isCpu();
     int64_t bytesPerKey = cachedBytesPerToken(demands, placement.cache.precision);
-    // A GPU writes an 8-bit cache out in the wider type, scales it there, and reads it again.
-    if (!onCpu && bytesPerKey != demands.cacheBytesPerToken) bytesPerKey += 4 * demands.cacheBytesPerToken;
+    // For a prompt, a GPU writes an 8-bit cache out in the wider type, scales it there, and reads it again.
+    if (!onCpu && pass.isPrompt() && bytesPerKey != demands.cacheBytesPerToken)
+        bytesPerKey += 4 * demands.cacheBytesPerToken;
     const int64_t readings = pass.isCheck() ? pass.tokens : step.run.batch;
     cost.memorySeconds +=
         static_cast<double>(bytesPerKey) * static_cast<double>(readings * keys) / rates.bytesPerSecond;
@@ -114,7 +114,8 @@ double overheadOf(const OutlineModule& module, const ModuleCost& cost, bool onCp
     if (module.role == ModuleRole::List) return 0;
     // In a check, a layer that keeps a state takes the tokens one by one.
     const double repeats = pass.isCheck() && keepsState(module.demands) ? cost.use.rows : 1;
-    const double overhead = repeats * static_cast<double>(module.demands.operators) * rates.callSeconds;
+    const int64_t calls = onCpu || pass.isPrompt() ? module.demands.operators : module.demands.gpuLaunches();
+    const double overhead = repeats * static_cast<double>(calls) * rates.callSeconds;
     if (onCpu) return overhead * (pass.isPrompt() ? overheadInPrompt : 1);
     // A GPU works while the host issues the next operators.
     return std::max(overhead - cost.seconds(), overhead / 2);

@@ -201,6 +201,23 @@ private:
         return missed;
     }
 
+    /// A GPU takes a token's experts in two launches if they are all resident. If not, the host has to wait
+    /// for the router's choice.
+    void allowForJointExperts(ModuleId id, ModuleCost& cost) {
+        const OutlineModule& module = outline_[id];
+        if ((module.expert < 0 && !module.demands.holdsExperts) || !layout_[id].runsOn.isGpu()) return;
+        const ModuleId holder =
+            module.expert < 0 ? id : outline_[outline_.mixtures()[module.mixture].front()].parent;
+        const bool areJoint = !step_.whole.isPrompt() && step_.run.batch == 1 &&
+                              outline_[holder].demands.jointExpertBytes > 0 && layout_.isUniform(holder) &&
+                              !layout_[holder].isStreamed();
+        if (areJoint) {
+            cost.overheadSeconds = id == holder ? deviceOf(layout_[id].runsOn).rates.callSeconds : 0;
+        } else if (id == holder) {
+            cost.overheadSeconds += cost.use.calls * crossingSeconds;
+        }
+    }
+
     /// Gives the bytes that the module takes from the ring.
     double timeWithoutDisk(ModuleId id) {
         const Placement& placement = layout_[id];
@@ -208,6 +225,7 @@ private:
         ModuleCost cost(outline_, id, placement, device.rates, step_);
         if (cost.use.calls == 0) return 0;
         const double missed = allowForCachedExperts(id, cost);
+        allowForJointExperts(id, cost);
         device[LimitKind::Bandwidth] += cost.memorySeconds * copies_;
         device[LimitKind::Arithmetic] += cost.arithmeticSeconds * copies_;
         device[LimitKind::Overhead] += cost.overheadSeconds * copies_;

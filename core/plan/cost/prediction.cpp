@@ -21,6 +21,27 @@ PredictedPass predictPrompt(const Layout& layout, const Machine& machine, const 
     return PredictedPass::of(inPrompt ? *inPrompt : layout, machine, reading, staging);
 }
 
+/// llama.cpp makes about as many launches as we do, but reads weights at its own rate.
+Machine withLlamaCppRates(Machine machine) {
+    for (MachineLane& card : machine.lanes) {
+        if (!card.lane.isGpu()) continue;
+        if (card.rates.llamaCppBytesPerSecond > 0)
+            card.rates.bytesPerSecond = card.rates.llamaCppBytesPerSecond;
+        // It multiplies four 8-bit numbers in one instruction.
+        card.rates.operationsPerSecond *= 4;
+    }
+    return machine;
+}
+
+std::vector<std::string> cardsWithoutSource(const Machine& machine, const std::set<Lane>& used) {
+    std::set<std::string> names;
+    for (const MachineLane& card : machine.lanes) {
+        if (card.lane.isGpu() && used.contains(card.lane) && card.rates.llamaCppBytesPerSecond == 0)
+            names.insert(card.name);
+    }
+    return {names.begin(), names.end()};
+}
+
 }  // namespace
 
 Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape runShape, const Fit* fit)
@@ -47,7 +68,10 @@ Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape ru
     if (fit != nullptr && reading.chunks > 1 && !fit->route().legs.empty())
         reading.heldBlocks = fit->route().blocks;
     prompt = predictPrompt(layout, machine, reading, staging);
-    token = generates ? PredictedPass::of(layout, machine,
+    const bool isForLlamaCpp =
+        (fit != nullptr && fit->program() == FitFor::LlamaCpp) || layout.outline().naming() == Naming::Gguf;
+    if (isForLlamaCpp) unsourcedCards = cardsWithoutSource(machine, used);
+    token = generates ? PredictedPass::of(layout, isForLlamaCpp ? withLlamaCppRates(machine) : machine,
                                           {shape, Pass::ofToken(shape, shape.newTokens / 2), 1, rootModule,
                                            reading.cachedExperts},
                                           staging)
@@ -67,6 +91,13 @@ std::string Prediction::describeBasis() const {
     return phrases.at(static_cast<size_t>(basis));
 }
 
+std::string Prediction::describeUnsourced() const {
+    if (unsourcedCards.empty()) return "";
+    return concat("There is no published figure for llama.cpp on ", join(unsourcedCards, " or "),
+                  ", so it is taken to use the memory's full speed. On a server's card it may reach only "
+                  "half of that.");
+}
+
 std::string Prediction::describe() const {
     if (!generates)
         return concat(formatSeconds(prompt.seconds()), " per pass, limited by ", prompt.limit.describe());
@@ -83,6 +114,7 @@ Json Prediction::toJson() const {
                  {"prefill_seconds", prompt.seconds()},     {"seconds_per_token", token.seconds()},
                  {"disk_bytes_per_token", token.diskBytes}, {"prefill_bottleneck", prompt.limit.describe()},
                  {"bottleneck", token.limit.describe()}};
+    if (!unsourcedCards.empty()) json["unsourced_cards"] = unsourcedCards;
     if (drafts)
         json["drafts"] = {{"source", nameOf(drafts->source)},
                           {"seconds_per_token", drafts->secondsPerToken},

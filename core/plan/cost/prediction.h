@@ -13,7 +13,8 @@ namespace layerlane {
 
 /// Predicts how long a run takes under a layout, from the machine's rates. Nothing is run or read.
 struct Prediction {
-    /// `fit` says which speed-ups have room. If it is null, that is worked out for this run.
+    /// `fit` says which speed-ups have room. If it is null, that is worked out for this run. If it is for
+    /// llama.cpp, so are the GPUs' times for a token.
     Prediction(const Layout& layout, const Machine& machine, RunShape runShape, const Fit* fit = nullptr);
 
     RunShape shape;
@@ -29,6 +30,9 @@ struct Prediction {
     /// The least reliable source among the rates that were used.
     Rates::Source basis = Rates::Source::Refined;
 
+    /// In a prediction for llama.cpp, the cards in use for which there are no published figures.
+    std::vector<std::string> unsourcedCards;
+
     /// Why the times are only good for ranking plans, and are not to be shown; empty if they hold.
     std::string whyUnknown;
 
@@ -42,6 +46,8 @@ struct Prediction {
     double totalSeconds() const;
     /// A phrase for `basis`, such as "from this machine's measured rates".
     std::string describeBasis() const;
+    /// A sentence about `unsourcedCards`; empty if there are none.
+    std::string describeUnsourced() const;
     /// The times and their bottlenecks, as one line of text. It must be known.
     std::string describe() const;
     Json toJson() const;

@@ -361,6 +361,7 @@ private:
         // activation.
         bytes += boundedProduct(module.demands.stateBytes, shape_.batch,
                                 (onCpu ? 0 : 4) + (module.calls.repeats ? 0 : 1));
+        if (!onCpu) bytes += module.demands.jointExpertBytes * (pass_.isCheck() ? rows : 1);
         if (module.demands.operationsPerPair > 0) {
             const int64_t attending = attentionBytes(module, layout_[id], shape_, pass_);
             if (cacheLaneOf(module, layout_[id]) == layout_[id].runsOn) {
@@ -373,9 +374,9 @@ private:
 
         const StoredForm form(module, module.tensors.front(), layout_[id]);
         if (form.isGathered) return bytes + gatheringBytes(id, form, rows);
-        // A check widens nothing. The CPU takes its input in float32, and a GPU joins its output from parts.
+        // A check widens nothing. The CPU takes its input in float32.
         if (pass_.isCheck() && !hasRowsOfInputs(module, form))
-            return bytes + 4 * form.rows + rows * (onCpu ? 4 * form.width : form.itemBytes * form.rows);
+            return bytes + (onCpu ? 4 * form.rows + 4 * rows * form.width : 0);
         return bytes +
                (onCpu ? cpuProductBytes(form, layout_[id], rows) : gpuProductBytes(module, form, rows));
     }

@@ -31,7 +31,8 @@ constexpr auto deviceFigures =
                                  {"fp32_tflops", &DescribedDevice::teraflops},
                                  {"fp16_tflops", &DescribedDevice::halfTeraflops},
                                  {"bf16_tflops", &DescribedDevice::bfloat16Teraflops},
-                                 {"link_gb_per_s", &DescribedDevice::linkGigabytesPerSecond}});
+                                 {"link_gb_per_s", &DescribedDevice::linkGigabytesPerSecond},
+                                 {"llama_cpp_gb_per_s", &DescribedDevice::llamaCppGigabytesPerSecond}});
 
 constexpr const char* sharingKey = "shares_cpu_memory";
 
@@ -53,6 +54,10 @@ DescribedDevice readDevice(const JsonView& view) {
         if (view[key]) device.*value = readRate(view[key]);
     }
     device.sharesCpuMemory = view[sharingKey].flagOr(false);
+    // What was published for a preset does not hold for other memory.
+    if (view["memory_gb_per_s"] && !view["llama_cpp_gb_per_s"] &&
+        device.gigabytesPerSecond != base.gigabytesPerSecond)
+        device.llamaCppGigabytesPerSecond = 0;
     if (device != base) device.preset.clear();
     return device;
 }
@@ -120,6 +125,7 @@ Rates DescribedDevice::rates(const Rates& typical) const {
     } else if (teraflops > 0 || halfTeraflops > 0) {
         rates.bfloat16Share = 1;
     }
+    rates.llamaCppBytesPerSecond = llamaCppGigabytesPerSecond * 1e9;
     if (linkGigabytesPerSecond > 0) rates.copyBytesPerSecond = linkGigabytesPerSecond * 1e9 * reachedLink;
     if (gigabytesPerSecond > 0)
         rates.source = preset.empty() ? Rates::Source::Described : Rates::Source::Datasheet;

@@ -25,6 +25,8 @@ struct DescribedDevice {
     double bfloat16Teraflops = 0;
     /// Whether a GPU's memory is a part of the CPU's, as an integrated one's is.
     bool sharesCpuMemory = false;
+    /// As Rates::llamaCppBytesPerSecond. Unlike the others, it is no peak.
+    double llamaCppGigabytesPerSecond = 0;
 
     bool operator==(const DescribedDevice&) const = default;
 

@@ -21,7 +21,8 @@ struct Rates {
     double halfOperationsPerSecond = 1;
     /// The speed of copying from RAM to a GPU. For the disk, that of reading from the page cache.
     double copyBytesPerSecond = 1;
-    /// The fixed time of one operator, however small its tensors. For the disk, that of one read.
+    /// The fixed time of one operator, however small its tensors. For a GPU, the host's time for one launch.
+    /// For the disk, that of one read.
     double callSeconds = 0;
     /// Corrections from a real run, by which predicted computing times are multiplied: for the prompt, and
     /// for a generated token.
@@ -34,6 +35,8 @@ struct Rates {
     /// For a GPU: the fraction of its 16-bit rate that it reaches in bfloat16, for which cards before Ampere
     /// have no tensor cores.
     double bfloat16Share = 1;
+    /// For a described GPU: how fast llama.cpp reads weights on it. It is 0 where no published figures say.
+    double llamaCppBytesPerSecond = 0;
 
     /// The size of a ring with room for two reads at once, and of one with which a disk reaches its full
     /// rate.
@@ -43,7 +46,7 @@ struct Rates {
     /// Rates for hardware that has not been measured: a desktop with dual-channel memory, a mid-range card
     /// and an NVMe drive.
     static Rates typicalCpu() { return {Source::Typical, 30e9, 300e9, 300e9, 1, 9e-6}; }
-    static Rates typicalGpu() { return {Source::Typical, 400e9, 12e12, 30e12, 12e9, 5e-6}; }
+    static Rates typicalGpu() { return {Source::Typical, 400e9, 12e12, 30e12, 12e9, 7e-6}; }
     static Rates typicalDisk() { return {Source::Typical, 2e9, 1, 1, 8e9, 100e-6, 1, 1, 0.1, 0.8}; }
 
     /// The disk's bytes a second with a ring of `ring` bytes, interpolated between those two sizes.

@@ -142,7 +142,13 @@ struct ModuleDemands {
     /// Whether it is a smaller model that makes such guesses. It is the root's last child, and is called
     /// apart from the rest.
     bool isDraft = false;
+    /// How many kernels it launches on a GPU for one token, if that differs from `operators`.
+    std::optional<int64_t> launches;
+    /// For experts that a GPU can compute together, while they are all resident there: the inner activations
+    /// of those that a token chooses. It is 0 for any other module.
+    int64_t jointExpertBytes = 0;
 
+    int64_t gpuLaunches() const { return launches.value_or(operators); }
     bool operator==(const ModuleDemands&) const = default;
 };
 

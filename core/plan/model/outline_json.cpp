@@ -73,7 +73,9 @@ Json demandsToJson(const ModuleDemands& demands) {
                  {"rewind", demands.rewindBytes},
                  {"stacks_experts", demands.stacksExperts},
                  {"checks_guesses", demands.checksGuesses},
-                 {"is_draft", demands.isDraft}};
+                 {"is_draft", demands.isDraft},
+                 {"joint_experts", demands.jointExpertBytes}};
+    if (demands.launches) json["launches"] = *demands.launches;
     if (const auto& calls = demands.calls)
         json["calls"] = {
             {"positions", calls->positions}, {"repeats", calls->repeats}, {"share", calls->share}};
@@ -122,6 +124,8 @@ ModuleDemands demandsFromJson(const JsonView& view) {
     demands.stacksExperts = view["stacks_experts"].flagOr(false);
     demands.checksGuesses = view["checks_guesses"].flagOr(false);
     demands.isDraft = view["is_draft"].flagOr(false);
+    if (view["launches"]) demands.launches = view["launches"].integer();
+    demands.jointExpertBytes = view["joint_experts"].integerOr(0);
     if (view["recorded"])
         demands.recorded =
             std::make_shared<const RecordedDemands>(RecordedDemands::fromJson(view["recorded"]));

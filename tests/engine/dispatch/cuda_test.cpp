@@ -127,8 +127,9 @@ private Q_SLOTS:
         std::map<std::string, int> steps;
         for (const Json& module : report["modules"]) steps[module["path"]] = module["generation_steps"];
         QCOMPARE(steps["model.layers.0"], 18);
-        // The first, the ninth and the seventeenth.
-        QCOMPARE(steps["model.layers.0.mlp.up_proj"], 3);
+        // The first, and if that cost little, the ninth and the seventeenth.
+        QCOMPARE_GE(steps["model.layers.0.mlp.up_proj"], 1);
+        QCOMPARE_LE(steps["model.layers.0.mlp.up_proj"], 3);
     }
 
     void aFatalErrorIsNamedAndEndsTheEngine() {
@@ -242,12 +243,12 @@ private Q_SLOTS:
             return prediction.token.modules[outline.find("model.layers.0.mlp.up_proj").value_or(rootModule)]
                 .compute;
         };
-        const std::array plain{seconds(1), seconds(16)};
+        const std::array plain{seconds(1), seconds(17)};
         config["quantization_config"] = {{"quant_method", "fp8"}};
         // For one token a weight is read as 1 byte, against 2. For many it is also written as 2, and read
         // again.
         QVERIFY2(std::abs(seconds(1) / plain[0] - 0.5) < 0.01, formatNumber(seconds(1) / plain[0]).c_str());
-        QVERIFY2(std::abs(seconds(16) / plain[1] - 2.5) < 0.1, formatNumber(seconds(16) / plain[1]).c_str());
+        QVERIFY2(std::abs(seconds(17) / plain[1] - 2.5) < 0.1, formatNumber(seconds(17) / plain[1]).c_str());
     }
 };
 

@@ -57,7 +57,7 @@ private Q_SLOTS:
                 placement.runsOn.isCpu() ? (22 + simd::panelWidth() - 1) / simd::panelWidth() : 0;
             QCOMPARE(entryOf(run, model, projection).memory.activations,
                      (int64_t{2} * 11 * 20 + panels * simd::panelWidth() * 24) * 4);
-            QCOMPARE(entryOf(run, model, projection).generationSteps, 8);
+            QCOMPARE(entryOf(run, model, projection).generationSteps, placement == onGpu(0) ? 1 : 8);
             // Keys and values, for two sequences, two heads of ten, and 20 tokens, which the ring has room
             // for.
             QCOMPARE(entryOf(run, model, "model.layers.0").memory.cache, 2 * 2 * 2 * 10 * 20 * 4);

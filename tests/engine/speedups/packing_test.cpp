@@ -68,18 +68,20 @@ private Q_SLOTS:
             return (values * at::exp2(at::randint(-60, 1, tensor.shape))).to(at::kBFloat16);
         }));
         const RunInputs inputs = repeatingInputs(4, Speedups::none());
-        const Generated plain = generate(model, packed({{"", Placement::cpu()}}, Packing::Nowhere), inputs);
-        for (const int64_t spare : {gibibyte, int64_t{0}}) {
-            model.place({{"", Placement::disk()}});
-            const Warnings warnings;
-            model.allow({spare}, {});
-            const Generated run = generate(model, {{"", Placement::cpu()}}, inputs);
-            QVERIFY(run.logits.equal(plain.logits));
-            QCOMPARE(run.result.diskBytesPerToken > 0, spare == 0);
-            QCOMPARE(warnings.text.find("up_proj") != std::string::npos, spare == 0);
+        for (const Placement& place : {Placement::cpu(), onGpu(0)}) {
+            const Generated plain = generate(model, packed({{"", place}}, Packing::Nowhere), inputs);
+            for (const int64_t spare : {gibibyte, int64_t{0}}) {
+                model.place({{"", Placement::disk()}});
+                const Warnings warnings;
+                model.allow({{{place.lane, spare}}}, {});
+                const Generated run = generate(model, packed({{"", place}}, Packing::InMemory), inputs);
+                QVERIFY(run.logits.equal(plain.logits));
+                QCOMPARE(run.result.diskBytesPerToken > 0, spare == 0);
+                QCOMPARE(warnings.text.find("up_proj") != std::string::npos, spare == 0);
+            }
+            const Plan onDisk{{"", Placement::disk(place.runsOn)}};
+            QVERIFY(generate(model, packed(onDisk, Packing::Everywhere), inputs).logits.equal(plain.logits));
         }
-        QVERIFY(generate(model, packed({{"", Placement::disk()}}, Packing::Everywhere), inputs)
-                    .logits.equal(plain.logits));
     }
 };
 

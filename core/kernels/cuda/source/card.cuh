@@ -14,6 +14,23 @@ inline float exchange(float value, int partner) {
     return __shfl_xor_sync(0xffffffff, value, partner);
 }
 
+/// Returns once every thread of the block has called it.
+inline void waitForBlock() {
+    __syncthreads();
+}
+
+/// Memory that the threads of a block have in common. It starts with any contents.
+template <typename Contents>
+Contents& sharedMemory() {
+    __shared__ Contents contents;
+    return contents;
+}
+
+/// Each of the four low digits of `selector`, in base 16, picks one of the eight bytes of `low` and `high`.
+inline unsigned bytesPicked(unsigned low, unsigned high, unsigned selector) {
+    return __byte_perm(low, high, selector);
+}
+
 inline unsigned short halfOfFloat(float value) {
     unsigned short bits;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));

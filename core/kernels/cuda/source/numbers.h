@@ -3,10 +3,10 @@
 #include "core/kernels/codecs/decoding.h"
 #include "core/kernels/cuda/source/arguments.h"
 
-// Reading and writing each type of number. Kernels compute in float32.
+// Reading and writing each type of number. Kernels compute in float32. The compiler is told to fuse no
+// product with a sum, so that they round where the source says, and alike in every kernel.
 namespace layerlane::gpu {
 
-using codec::Array;
 using codec::bitsOfFloat;
 using codec::floatOfBits;
 using codec::floatOfHalf;
@@ -54,6 +54,12 @@ LAYERLANE_INLINE Packed readPack(Codec element, const void* data, Index first, b
     return pack;
 }
 
+/// Byte `index` of a word, less `zero`. A card converts integers slowly, so this puts the byte into the last
+/// bits of 2^23.
+inline float floatOfByte(unsigned word, int index, float zero) {
+    return floatOfBits(bytesPicked(word, 0x4b000000U, 0x7440U + index)) - (8388608.0F + zero);
+}
+
 /// Element `index` of those that share this word.
 inline float decode(Codec element, unsigned word, int index) {
     switch (element) {
@@ -64,8 +70,7 @@ inline float decode(Codec element, unsigned word, int index) {
     case Codec::Float16:
         return floatOfHalf(static_cast<unsigned short>(word >> (16 * index)));
     case Codec::Int8:
-        // A card converts integers slowly. This puts the byte, plus 128, into the last bits of 2^23.
-        return floatOfBits(0x4b000000U | ((word ^ 0x80808080U) >> (8 * index) & 0xffU)) - 8388736.0F;
+        return floatOfByte(word ^ 0x80808080U, index, 128);
     default:
         break;
     }
@@ -118,16 +123,29 @@ inline void writePack(Codec element, void* data, Index first, const Floats& valu
     if (bytes == 4) start[1] = words[1];
 }
 
-/// Whether whole packs can be read with readPack(), and then need at most one scale each. Any other encoding
-/// is left to its codec.
-inline bool isReadInWords(const Encoding& encoding) {
-    return isOneNumberEach(encoding.codec) && !codec::scalesEachWeight(encoding);
+inline int lesser(int first, int second) {
+    return first < second ? first : second;
 }
 
-LAYERLANE_INLINE Packed readWeights(const Variant& variant, const codec::Matrix& matrix, int row,
-                                    int column) {
-    return readPack(variant.weights.codec, matrix[PlaneRole::Values], Index{row} * matrix.columns + column,
-                    variant.isAligned, matrix.columns - column);
+/// This thread's number within its run of so many.
+inline int threadAmong(int threads) {
+    return static_cast<int>(static_cast<unsigned>(threadNumber()) % threads);
+}
+
+/// The number of that run. No launch has more runs than an int can count.
+inline int runOf(int threads) {
+    return static_cast<int>(static_cast<codec::Bits64>(threadNumber()) / threads);
+}
+
+/// The sum over the threads of a warp whose numbers differ only in the bits from `first` to below `end`.
+LAYERLANE_INLINE float sumOverThreads(float value, int first = 1, int end = warpThreads) {
+    LAYERLANE_UNROLL
+    for (int partner = end / 2; partner >= first; partner /= 2) value += exchange(value, partner);
+    return value;
+}
+
+inline float sigmoidOf(float value) {
+    return 1 / (1 + expf(-value));
 }
 
 }  // namespace layerlane::gpu
