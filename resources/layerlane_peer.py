@@ -32,7 +32,9 @@ def seconds_per_token(model: Any, settings: dict[str, Any]) -> float:
 def main(settings: dict[str, Any]) -> None:
     device = settings["device"]
     with torch.device(device):
-        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**settings["config"]), dtype=torch.bfloat16).eval()
+        model = AutoModelForCausalLM.from_config(
+            AutoConfig.for_model(**settings["config"]), dtype=torch.bfloat16
+        ).eval()
     with torch.no_grad():
         resident = seconds_per_token(model, settings)
         device_map = {path: "cpu" if is_in_ram else device for path, is_in_ram in settings["is_in_ram"].items()}

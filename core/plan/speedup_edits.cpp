@@ -2,34 +2,37 @@
 
 namespace layerlane {
 
-Plan withPacking(const Plan& plan, PackChoice choice) {
+Plan withEachEntry(const Plan& plan, const std::function<void(Placement&)>& change) {
     Plan changed;
     for (auto [path, placement] : plan.entries()) {
-        Packing& packing = placement.packing;
-        if (choice != PackChoice::Auto) {
-            packing = choice == PackChoice::Off ? Packing::Nowhere : Packing::Everywhere;
-        } else if (packing == Packing::Nowhere || packing == Packing::Everywhere) {
-            packing = Packing::OnCpu;
-        }
+        change(placement);
         changed.set(path, placement);
     }
     return changed;
+}
+
+Packing usualPackingFor(PackChoice choice) {
+    if (choice == PackChoice::Auto) return Packing::OnCpu;
+    return choice == PackChoice::Off ? Packing::Nowhere : Packing::Everywhere;
+}
+
+Plan withPacking(const Plan& plan, PackChoice choice) {
+    return withEachEntry(plan, [choice](Placement& placement) {
+        const bool wasForced =
+            placement.packing == Packing::Nowhere || placement.packing == Packing::Everywhere;
+        if (choice != PackChoice::Auto || wasForced) placement.packing = usualPackingFor(choice);
+    });
 }
 
 Plan withDrafts(const Plan& plan, DraftChoice choice) {
-    Plan changed;
-    for (auto [path, placement] : plan.entries()) {
-        if (choice != DraftChoice::Auto) placement.hasStandIn = choice == DraftChoice::Self;
-        changed.set(path, placement);
-    }
-    return changed;
+    if (choice == DraftChoice::Auto) return plan;
+    return withEachEntry(
+        plan, [choice](Placement& placement) { placement.hasStandIn = choice == DraftChoice::Self; });
 }
 
 Plan withoutPromptsOnGpus(const Plan& plan) {
-    Plan changed;
-    for (const auto& [path, placement] : plan.entries())
-        changed.set(path, placement.withPromptsOn(Lane::cpu()));
-    return changed;
+    return withEachEntry(plan,
+                         [](Placement& placement) { placement = placement.withPromptsOn(Lane::cpu()); });
 }
 
 Layout withoutSpeedups(const Layout& layout, const Outline& outline) {

@@ -6,6 +6,11 @@
 // A plan records which speed-ups the planner chose. These change it to follow the user's choices.
 namespace layerlane {
 
+/// The plan with `change` applied to each entry.
+Plan withEachEntry(const Plan& plan, const std::function<void(Placement&)>& change);
+
+/// The packing that a choice means before the planner has had its say.
+Packing usualPackingFor(PackChoice choice);
 /// With Auto, what the planner chose stays, unless that was to pack nothing.
 Plan withPacking(const Plan& plan, PackChoice choice);
 /// With Auto, any stand-ins stay.

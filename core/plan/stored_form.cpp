@@ -140,4 +140,12 @@ int64_t standInBytes(const OutlineModule& module, const Placement& placement) {
     return bytes;
 }
 
+int64_t standInBytes(const Layout& layout) {
+    int64_t bytes = 0;
+    layout.forEachKind(rootModule, [&](ModuleId id, int64_t copies) {
+        bytes += standInBytes(layout.outline()[id], layout[id]) * copies;
+    });
+    return bytes;
+}
+
 }  // namespace layerlane

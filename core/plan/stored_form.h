@@ -84,5 +84,6 @@ std::set<Precision> precisionsInUse(const Layout& layout);
 int64_t storedBytes(const OutlineModule& module, const Placement& placement);
 /// The same for their stand-ins.
 int64_t standInBytes(const OutlineModule& module, const Placement& placement);
+int64_t standInBytes(const Layout& layout);
 
 }  // namespace layerlane

@@ -112,6 +112,8 @@ def mixtures_disk(bench: Bench) -> None:
             ours = partial(run_gguf, bench, model, 16, 32, "--max-memory", f"0=0,cpu={budget}")
             limit = nullcontext("nothing") if bench.simulates else memory_limit(bench, budget + bench.idle_bytes)
             with limit as means:
+                # Whichever runs first is slowed while the system makes room for it.
+                ours()
                 results = in_turn(
                     bench.rounds,
                     {

@@ -60,34 +60,31 @@ private:
 constexpr hn::CappedTag<uint8_t, halfWeights> bytes;
 using Bytes = hn::Vec<decltype(bytes)>;
 
-/// Calls `use(offset, vector)` with the weights of a block in order, as if it had no exceptions.
+/// Calls `use(offset, vector)` with the weights of one half of a block in order, as if it had no exceptions.
 template <typename Use>
-HWY_INLINE void forEachVector(const uint8_t* table, const uint8_t* block, const Use& use) {
+HWY_INLINE void forEachVector(const uint8_t* table, const uint8_t* block, int64_t half, const Use& use) {
     constexpr hn::Repartition<uint16_t, decltype(bytes)> halves;
     constexpr hn::Repartition<uint32_t, decltype(bytes)> words;
     constexpr hn::Repartition<float, decltype(bytes)> eightFloats;
     const Bytes highBytes = hn::LoadDup128(bytes, table);
     const Bytes indices = hn::LoadU(bytes, block);
+    const Bytes own =
+        half == 0 ? indices : hn::BitCast(bytes, hn::ShiftRight<4>(hn::BitCast(halves, indices)));
+    const Bytes high = hn::TableLookupBytes(highBytes, hn::And(own, hn::Set(bytes, 15)));
+    const Bytes low = hn::LoadU(bytes, block + halfWeights * (1 + half));
     HWY_UNROLL(2)
-    for (int64_t half = 0; half < 2; ++half) {
-        const Bytes own =
-            half == 0 ? indices : hn::BitCast(bytes, hn::ShiftRight<4>(hn::BitCast(halves, indices)));
-        const Bytes high = hn::TableLookupBytes(highBytes, hn::And(own, hn::Set(bytes, 15)));
-        const Bytes low = hn::LoadU(bytes, block + halfWeights * (1 + half));
-        HWY_UNROLL(2)
-        for (int64_t part = 0; part < 2; ++part) {
-            const auto pairs = hn::BitCast(words, part == 0 ? hn::InterleaveLower(bytes, low, high)
-                                                            : hn::InterleaveUpper(bytes, low, high));
-            const auto first = hn::BitCast(eightFloats, hn::ShiftLeft<16>(pairs));
-            const auto second = hn::BitCast(eightFloats, hn::And(pairs, hn::Set(words, 0xffff0000U)));
-            const int64_t offset = half * halfWeights + part * 16;
+    for (int64_t part = 0; part < 2; ++part) {
+        const auto pairs = hn::BitCast(
+            words, part == 0 ? hn::InterleaveLower(bytes, low, high) : hn::InterleaveUpper(bytes, low, high));
+        const auto first = hn::BitCast(eightFloats, hn::ShiftLeft<16>(pairs));
+        const auto second = hn::BitCast(eightFloats, hn::And(pairs, hn::Set(words, 0xffff0000U)));
+        const int64_t offset = half * halfWeights + part * 16;
 #if HWY_TARGET == HWY_AVX3
-            use(offset, hn::Combine(floats, second, first));
+        use(offset, hn::Combine(floats, second, first));
 #else
-            use(offset, first);
-            use(offset + lanes, second);
+        use(offset, first);
+        use(offset + lanes, second);
 #endif
-        }
     }
 }
 
@@ -121,16 +118,16 @@ HWY_INLINE bool splitHalf(const uint16_t* weights, const uint8_t* table, uint8_t
 #else
 
 template <typename Use>
-HWY_INLINE void forEachVector(const uint8_t* table, const uint8_t* block, const Use& use) {
-    uint32_t bits[blockWeights];
-    for (int weight = 0; weight < blockWeights; ++weight) {
-        const int half = weight / halfWeights;
-        const int place = codec::packedPlaceOf(weight % halfWeights);
+HWY_INLINE void forEachVector(const uint8_t* table, const uint8_t* block, int64_t half, const Use& use) {
+    uint32_t bits[halfWeights];
+    for (int weight = 0; weight < halfWeights; ++weight) {
+        const int place = codec::packedPlaceOf(weight);
         bits[weight] = uint32_t{table[block[place] >> (4 * half) & 15]} << 24 |
                        uint32_t{block[halfWeights * (1 + half) + place]} << 16;
     }
-    for (int64_t offset = 0; offset < blockWeights; offset += lanes)
-        use(offset, hn::BitCast(floats, hn::LoadU(hn::RebindToUnsigned<Floats>(), bits + offset)));
+    for (int64_t at = 0; at < halfWeights; at += lanes)
+        use(half * halfWeights + at,
+            hn::BitCast(floats, hn::LoadU(hn::RebindToUnsigned<Floats>(), bits + at)));
 }
 
 HWY_INLINE bool splitHalf(const uint16_t* weights, const uint8_t* table, uint8_t* indices,
@@ -147,18 +144,18 @@ HWY_INLINE bool splitHalf(const uint16_t* weights, const uint8_t* table, uint8_t
 
 #endif
 
-HWY_INLINE void prefetchBlock(const uint8_t* block, int64_t ahead) {
-    prefetch(block, ahead);
-    prefetch(block, ahead + blockBytes / 2);
-}
-
+/// Unless `ahead` is 0, it asks for the bytes that lie so far on.
 HWY_INLINE void widenRun(RowReader& reader, int64_t column, int64_t count, int64_t ahead, float* to) {
     const uint8_t* const table = reader.row().table;
     const uint8_t* block = reader.row().blockAt(static_cast<int>(column));
     for (int64_t at = 0; at < count; at += blockWeights, block += blockBytes) {
-        prefetchBlock(block, ahead);
-        forEachVector(table, block,
-                      [&](int64_t offset, Vector weights) { hn::StoreU(weights, floats, to + at + offset); });
+        HWY_UNROLL(2)
+        for (int64_t half = 0; half < 2; ++half) {
+            if (ahead > 0) prefetch(block, ahead + half * blockBytes / 2);
+            forEachVector(table, block, half, [&](int64_t offset, Vector weights) {
+                hn::StoreU(weights, floats, to + at + offset);
+            });
+        }
     }
     reader.applyExceptions(column, count, to);
 }
@@ -177,25 +174,34 @@ struct Strip {
 };
 
 /// Decodes in registers, but for the blocks that have an exception.
-template <int RowCount>
-void dotWithOneToken(Strip<RowCount> strip, const float* in, float* out) {
-    Vector sums[RowCount];
+template <int RowCount, int Count>
+void dotInRegisters(Strip<RowCount> strip, Input in, Output out) {
+    Vector sums[RowCount][Count];
     const uint8_t* tables[RowCount];
+    HWY_UNROLL(4)
     for (int row = 0; row < RowCount; ++row) {
-        sums[row] = hn::Zero(floats);
+        HWY_UNROLL(3)
+        for (int t = 0; t < Count; ++t) sums[row][t] = hn::Zero(floats);
         tables[row] = strip.readers[row].row().table;
     }
+    const auto add = [&](int row, int64_t column, Vector weights) HWY_ATTR {
+        HWY_UNROLL(3)
+        for (int t = 0; t < Count; ++t)
+            sums[row][t] = hn::MulAdd(weights, load(in[t] + column), sums[row][t]);
+    };
     for (int64_t column = 0; column < strip.columns; column += blockWeights) {
         int64_t plainEnd = strip.columns;
         for (const RowReader& reader : strip.readers) plainEnd = std::min(plainEnd, reader.nextException());
         int64_t start = packedRowBytes(column);
         for (; column + blockWeights <= plainEnd; column += blockWeights, start += blockBytes) {
-            HWY_UNROLL(4)
-            for (int row = 0; row < RowCount; ++row) {
-                prefetchBlock(tables[row] + start, bytesAhead);
-                forEachVector(tables[row], tables[row] + start, [&](int64_t offset, Vector weights) {
-                    sums[row] = hn::MulAdd(weights, load(in + column + offset), sums[row]);
-                });
+            // Each sum waits for the one before, so the rows take turns as often as the registers allow.
+            HWY_UNROLL(8)
+            for (int turn = 0; turn < 2 * RowCount; ++turn) {
+                const int row = turn % RowCount;
+                const int64_t half = turn / RowCount;
+                prefetch(tables[row] + start, bytesAhead + half * blockBytes / 2);
+                forEachVector(tables[row], tables[row] + start, half,
+                              [&](int64_t offset, Vector weights) { add(row, column + offset, weights); });
             }
         }
         if (column == strip.columns) break;
@@ -203,22 +209,26 @@ void dotWithOneToken(Strip<RowCount> strip, const float* in, float* out) {
         for (int row = 0; row < RowCount; ++row) {
             float wide[blockWeights];
             widenRun(strip.readers[row], column, blockWeights, bytesAhead, wide);
-            for (int64_t at = 0; at < blockWeights; at += lanes)
-                sums[row] = hn::MulAdd(load(wide + at), load(in + column + at), sums[row]);
+            for (int64_t at = 0; at < blockWeights; at += lanes) add(row, column + at, load(wide + at));
         }
     }
-    for (int row = 0; row < RowCount; ++row) out[row * strip.spacing] = sumOf(sums[row]);
+    HWY_UNROLL(12)
+    for (int i = 0; i < RowCount * Count; ++i)
+        out[i % Count][i / Count * strip.spacing] = sumOf(sums[i / Count][i % Count]);
 }
 
 constexpr int64_t tileColumns = 256;
 
-/// `sums` are by token, and then by row.
+/// `sums` are by token, and then by row. Meanwhile it asks for the next tile of each of `next`, a little at a
+/// time, since a burst of requests would stall.
 template <int RowCount, int Count>
-void addTile(const float* tile, int64_t columns, Input in, Vector* sums) {
+void addTile(const float* tile, int64_t columns, Input in, Vector* sums, Strided<const uint8_t> next) {
     Vector own[Count * RowCount];
     HWY_UNROLL(12)
     for (int i = 0; i < Count * RowCount; ++i) own[i] = sums[i];
     for (int64_t at = 0; at < columns; at += lanes) {
+        prefetch(next[at / lanes % RowCount],
+                 at / (RowCount * lanes) * (RowCount * lanes * blockBytes / blockWeights));
         Vector inputs[Count];
         HWY_UNROLL(3)
         for (int t = 0; t < Count; ++t) inputs[t] = load(in[t] + at);
@@ -245,11 +255,13 @@ void dotWithSeveralTokens(Strip<RowCount> strip, Input in, int64_t count, Output
     for (int64_t column = 0; column < strip.columns; column += tileColumns) {
         const int64_t columns = std::min(tileColumns, strip.columns - column);
         for (int row = 0; row < RowCount; ++row)
-            widenRun(strip.readers[row], column, columns, bytesAhead, tile + row * tileColumns);
+            widenRun(strip.readers[row], column, columns, 0, tile + row * tileColumns);
+        const Strided<const uint8_t> next{strip.readers[0].row().table + packedRowBytes(column) + bytesAhead,
+                                          strip.spacing * packedRowBytes(strip.columns)};
         for (int64_t t = 0, group = 0; t < count; t += group) {
             // One token alone has too few sums in flight, so the last four go as two pairs.
             group = count - t == 4 ? 2 : std::min<int64_t>(count - t, 3);
-            adders[group - 1](tile, columns, {in[t] + column, in.stride}, sums + t * RowCount);
+            adders[group - 1](tile, columns, {in[t] + column, in.stride}, sums + t * RowCount, next);
         }
     }
     for (int64_t i = 0; i < count * RowCount; ++i)
@@ -258,7 +270,9 @@ void dotWithSeveralTokens(Strip<RowCount> strip, Input in, int64_t count, Output
 
 template <int RowCount>
 void dotStrip(const Strip<RowCount>& strip, Input in, int64_t count, Output out) {
-    if (count == 1) return dotWithOneToken(strip, in.data, out.data);
+    if (count == 1) return dotInRegisters<RowCount, 1>(strip, in, out);
+    if (count == 2) return dotInRegisters<RowCount, 2>(strip, in, out);
+    if (count == 3) return dotInRegisters<RowCount, 3>(strip, in, out);
     dotWithSeveralTokens(strip, in, count, out);
 }
 

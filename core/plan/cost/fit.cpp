@@ -243,12 +243,21 @@ int64_t longestContext(const Layout& layout, const Machine& machine, Workload wo
     // These only take room that is left over.
     workload.speedups.draft = DraftChoice::Off;
     workload.speedups.cachesExperts = false;
+    const auto fits = [&](int64_t context, Holding holding) {
+        workload.context = context;
+        return (program == FitFor::LlamaCpp ? Fit(layout, machine, workload.plannedShape(), program)
+                                            : Fit(layout, machine, workload.plannedShape(), holding))
+            .fits();
+    };
+    const int64_t longest = std::min(limit, RunShape::mostTokens);
     int64_t fitting = 0;
-    int64_t tooLong = std::min(limit, RunShape::mostTokens) + 1;
-    for (workload.context = tooLong - 1; workload.context > fitting;
-         workload.context = fitting + (tooLong - fitting) / 2)
-        (Fit(layout, machine, workload.plannedShape(), program).fits() ? fitting : tooLong) =
-            workload.context;
+    // Holding weights for a prompt doubles the work, and seldom saves room.
+    for (const Holding holding : {Holding::Never, Holding::IfItFits}) {
+        int64_t tooLong = longest + 1;
+        for (int64_t context = holding == Holding::Never ? longest : fitting + 1;
+             context > fitting && context < tooLong; context = fitting + (tooLong - fitting) / 2)
+            (fits(context, holding) ? fitting : tooLong) = context;
+    }
     return fitting;
 }
 

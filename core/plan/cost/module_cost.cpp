@@ -41,11 +41,11 @@ double cpuOperations(const OutlineModule& module, const StoredForm& form, const 
             mayWidenForLibTorch(encoding) ? matrixRate(form, rates) / rates.operationsPerSecond : 1;
         return decoding * std::ceil(rows / 256) + 2 / gain * std::ceil(rows / 16) * 16;
     }
-    if (form.isPacked()) return 2 * (1.3 * rows + 1.6);
+    if (form.isPacked()) return 2 * (1.35 * rows + 1);
     // Sums of rows go through memory, where sums of a row stay in registers.
     if (hasRowsOfInputs(module, form)) return decoding + 2 * (2.8 * rows + 2.2);
     // The CPU widens in registers, for three rows at a time and always in float32.
-    return decoding + 2 * (1.3 * rows + (encoding.codec == Codec::Float8 && decoding == 0 ? 3.5 : 1) *
+    return decoding + 2 * (1.1 * rows + (encoding.codec == Codec::Float8 && decoding == 0 ? 3.5 : 1) *
                                             std::ceil(rows / 3));
 }
 

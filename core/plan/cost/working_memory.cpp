@@ -314,11 +314,16 @@ private:
 
     std::vector<ModuleId> inCallOrder(const OutlineModule& module) const {
         std::vector<ModuleId> children = module.children;
-        const std::vector<std::string>& order = module.demands.callOrder;
-        if (order.empty()) return children;
-        std::ranges::sort(children, {}, [&](ModuleId id) {
-            return std::ranges::find(order, lastSegment(outline_[id].path));
-        });
+        auto next = children.begin();
+        for (const std::string& name : module.demands.callOrder) {
+            const auto named = std::find_if(next, children.end(), [&](ModuleId id) {
+                const std::string& path = outline_[id].path;
+                return path.ends_with(name) && lastSegment(path) == name;
+            });
+            if (named == children.end()) continue;
+            std::rotate(next, named, named + 1);
+            ++next;
+        }
         return children;
     }
 

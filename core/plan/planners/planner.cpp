@@ -5,6 +5,7 @@
 #include "core/plan/planners/fastest.h"
 #include "core/plan/planners/llama_cpp_planner.h"
 #include "core/plan/planners/speedup_choice.h"
+#include "core/plan/speedup_edits.h"
 
 namespace layerlane {
 namespace {

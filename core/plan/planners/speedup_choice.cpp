@@ -5,6 +5,7 @@
 
 #include "core/plan/cost/prediction.h"
 #include "core/plan/planners/fastest.h"
+#include "core/plan/speedup_edits.h"
 #include "core/plan/stored_form.h"
 
 namespace layerlane {
@@ -33,21 +34,13 @@ public:
         if (choosesPacking) choosePacking(best);
         if (choices_.draft == DraftChoice::Auto && mayDraft(outline, request_.timeShape) &&
             !outline.draft() && outline.size() <= mostModulesForTrials &&
-            standInsIn(withSpeedups(best, packingOf(best), true)) > 0)
+            standInBytes(withSpeedups(best, packingOf(best), true)) > 0)
             takeIfFaster(best, placed(packingOf(best), true), leastGainOfStandIns);
         return best;
     }
 
 private:
     static Packing packingOf(const Layout& layout) { return layout[rootModule].packing; }
-
-    static int64_t standInsIn(const Layout& layout) {
-        int64_t bytes = 0;
-        layout.forEachKind(rootModule, [&](ModuleId id, int64_t copies) {
-            bytes += standInBytes(layout.outline()[id], layout[id]) * copies;
-        });
-        return bytes;
-    }
 
     Layout placed(Packing packing, bool hasStandIns) const {
         return placeFastest(withSpeedups(earlier_, packing, hasStandIns), machine_, request_);
@@ -79,7 +72,7 @@ private:
         const Fit fit(layout, machine_, request_.fitShape);
         if (!fit.fits()) return std::numeric_limits<double>::infinity();
         return Prediction(layout, machine_, request_.timeShape, &fit).totalSeconds() +
-               operationsPerStandInByte * static_cast<double>(standInsIn(layout)) /
+               operationsPerStandInByte * static_cast<double>(standInBytes(layout)) /
                    machine_.ratesOf(Lane::cpu()).operationsPerSecond;
     }
 
@@ -102,11 +95,6 @@ Layout withSpeedups(const Layout& layout, Packing packing, bool hasStandIns) {
         placement.hasStandIn = hasStandIns;
     }
     return Layout::of(layout.outline(), std::move(placements));
-}
-
-Packing usualPackingFor(PackChoice choice) {
-    if (choice == PackChoice::Auto) return Packing::OnCpu;
-    return choice == PackChoice::Off ? Packing::Nowhere : Packing::Everywhere;
 }
 
 Layout placeFastestWithSpeedups(const Layout& earlier, const Machine& machine, const PlanRequest& request) {

@@ -7,9 +7,6 @@ namespace layerlane {
 /// `layout` with that packing and those stand-ins throughout.
 Layout withSpeedups(const Layout& layout, Packing packing, bool hasStandIns);
 
-/// The packing that a choice means before the planner has had its say.
-Packing usualPackingFor(PackChoice choice);
-
 /// placeFastest(), with the packing and the stand-ins that the request allows and the prediction favours.
 /// Both change how much fits on a lane, so each is tried with a plan of its own.
 Layout placeFastestWithSpeedups(const Layout& earlier, const Machine& machine, const PlanRequest& request);

@@ -41,17 +41,11 @@ void notePacking(SpeedupNote& note, const Layout& layout, const Speedups& choice
 }
 
 std::string sourceOfGuesses(const Layout& layout, const RunShape& shape) {
-    const Outline& outline = layout.outline();
     switch (draftSourceOf(layout, shape)) {
     case DraftSource::Draft:
         return "the draft and the text so far";
-    case DraftSource::StandIns: {
-        int64_t bytes = 0;
-        layout.forEachKind(rootModule, [&](ModuleId id, int64_t copies) {
-            bytes += standInBytes(outline[id], layout[id]) * copies;
-        });
-        return concat(formatBytes(bytes), " of 4-bit stand-ins and the text so far");
-    }
+    case DraftSource::StandIns:
+        return concat(formatBytes(standInBytes(layout)), " of 4-bit stand-ins and the text so far");
     default:
         return "the text so far";
     }

@@ -8,7 +8,7 @@ class PackingTest : public GpuSuite {
     Q_OBJECT
 
     static Plan packed(const Plan& plan, Packing packing) {
-        return withEach(plan, [&](Placement& placement) { placement.packing = packing; });
+        return withEachEntry(plan, [&](Placement& placement) { placement.packing = packing; });
     }
 
 private Q_SLOTS:
@@ -26,7 +26,7 @@ private Q_SLOTS:
                 generate(model, packed({{"", {devices[0], devices[0]}}}, Packing::Nowhere), inputs);
             for (int trial = 0; trial < 4; ++trial) {
                 const Plan plan =
-                    withEach(randomPlan(model.outline(), devices, random), [&](Placement& placement) {
+                    withEachEntry(randomPlan(model.outline(), devices, random), [&](Placement& placement) {
                         placement.packing =
                             trial == 0 ? Packing::Everywhere : static_cast<Packing>(random() % 5);
                     });

@@ -19,7 +19,7 @@ private Q_SLOTS:
         for (const int64_t chunk : {512, 16}) {
             inputs.chunkTokens = chunk;
             const Plan plan =
-                withEach(randomPlan(model.outline(), {Lane::cpu()}, random), [&](Placement& placement) {
+                withEachEntry(randomPlan(model.outline(), {Lane::cpu()}, random), [&](Placement& placement) {
                     placement = placement.withPromptsOn(gpuLane(static_cast<int>(random() % 2)));
                 });
             const Generated run = generate(model, plan, inputs);

@@ -2,6 +2,7 @@
 
 #include "core/engine/engine.h"
 #include "core/plan/cost/draft_costs.h"
+#include "core/plan/speedup_edits.h"
 #include "tests/engine/support.h"
 
 namespace layerlane::test {
@@ -44,15 +45,6 @@ inline DraftCosts freeChecking(DraftSource source) {
     costs.agreement = 0.7;
     costs.areCorrected = false;
     return costs;
-}
-
-inline Plan withEach(const Plan& plan, const std::function<void(Placement&)>& change) {
-    Plan changed;
-    for (auto [path, placement] : plan.entries()) {
-        change(placement);
-        changed.set(path, placement);
-    }
-    return changed;
 }
 
 }  // namespace layerlane::test
