@@ -1,6 +1,7 @@
 find_package(CLI11 2.1 REQUIRED)
 
 add_executable(layerlane-cli
+    cli/advise_command.cpp cli/quality_command.cpp
     cli/api_command.cpp cli/chat_command.cpp cli/chat_input.cpp cli/conversation.cpp cli/prompt_progress.cpp
     cli/check_command.cpp cli/destinations.cpp cli/inspect_command.cpp cli/interruption.cpp cli/job.cpp cli/main.cpp
     cli/options.cpp cli/plan_command.cpp cli/run_command.cpp cli/save_command.cpp cli/terminal.cpp)

@@ -54,7 +54,7 @@ layerlane_tests(core
             plan platform prediction project project_update protocol quantisation shared_cache stored_types tensor_cache
             tokenizer typed_input view ${linux_core_suites}
             api pacing reply turns
-            dormant_plan inferred large_mixture llama_cpp_plan
+            advice dormant_plan inferred large_mixture llama_cpp_plan
     SOURCES fuzz/conversation_targets.cpp fuzz/targets.cpp support/main.cpp
     LIBRARIES layerlane_api layerlane_checkpoint layerlane_inputs layerlane_generation layerlane_graph layerlane_report)
 add_executable(platform_probe core/platform_probe.cpp)
@@ -71,7 +71,7 @@ layerlane_tests(engine
            models/models models/opening models/quantised
            models/quantised_families models/real_models models/save models/side_files
            models/t5_half models/tasks models/gguf_models models/recent_families models/wrappers models/streams
-           planning/export planning/fit planning/maps planning/planner
+           planning/export planning/fit planning/maps planning/planner planning/quality
            running/command_line running/engine running/run running/run_files running/typed_flags running/conversation
            running/long_prompts ${linux_engine_suites}
            speedups/drafts speedups/expert_cache speedups/packed_kernels speedups/packing speedups/prompts_on_gpu

@@ -16,6 +16,7 @@ find_path(LAYERLANE_MD4C_FOLDER md4c.h REQUIRED)
 add_library(layerlane_ui STATIC
     endpoint_bar.cpp file_menu.cpp machine_menu.cpp main_window.cpp plan_menu.cpp run_menu.cpp selection_menu.cpp
     start_page.cpp status_line.cpp view_menu.cpp workspace.cpp
+    advice/advice_grid.cpp advice/advice_page.cpp advice/machine_box.cpp advice/model_shelf.cpp
     common/banner.cpp common/icons.cpp common/theme.cpp
     conversation/composer.cpp conversation/context_notice.cpp conversation/conversation_panel.cpp
     conversation/exchange_view.cpp conversation/markdown.cpp conversation/markdown_view.cpp
@@ -29,9 +30,11 @@ add_library(layerlane_ui STATIC
     panels/sample_editor.cpp panels/speedups_panel.cpp
     placing/module_drag.cpp placing/placement_menu.cpp
     plots/expert_plot.cpp plots/layer_panel.cpp plots/layer_plot.cpp plots/legend.cpp plots/memory_plot.cpp
-    plots/plot.cpp plots/plot_panel.cpp plots/time_panel.cpp plots/timeline_plot.cpp
+    plots/plot.cpp plots/plot_panel.cpp plots/quality_panel.cpp plots/time_panel.cpp plots/timeline_plot.cpp
+    plots/tradeoff_plot.cpp
     state/advisor.cpp state/conversation_log.cpp state/document.cpp state/edits.cpp state/engine_client.cpp
-    state/engines.cpp state/progress_words.cpp state/recovery.cpp state/run_log.cpp state/workbench.cpp
+    state/engines.cpp state/progress_words.cpp state/recovery.cpp state/run_log.cpp state/surveyor.cpp
+    state/workbench.cpp
     tree/module_panel.cpp tree/module_tree.cpp tree/module_tree_model.cpp)
 set_target_properties(layerlane_ui PROPERTIES AUTOMOC ON UNITY_BUILD_BATCH_SIZE 12)
 # Widgets spend their time in Qt and in core, and this builds a third faster.

@@ -6,6 +6,7 @@
 #include "ui/dialogs/size_dialog.h"
 #include "ui/dialogs/ssh_dialogs.h"
 #include "ui/state/edits.h"
+#include "ui/state/my_machines.h"
 
 namespace layerlane::ui {
 
@@ -30,6 +31,8 @@ void MachineMenu::addPlanningActions() {
     describe_ = named(addAction(tr("&Describe a machine…"), this,
                                 [this] { (new MachineDialog(*document_, &window_))->open(); }),
                       "describe-machine");
+    forget_ = addMenu(tr("&Forget a machine"));
+    connect(this, &QMenu::aboutToShow, this, &MachineMenu::listMyMachines);
     addSeparator();
     const auto askForGpu = [this] {
         askForSize(window_, tr("Add simulated GPU"), tr("How much memory does the card have?"), 8 * gibibyte,
@@ -39,6 +42,21 @@ void MachineMenu::addPlanningActions() {
     removeGpu_ = named(addAction(tr("&Remove last simulated GPU"), this,
                                  [this] { edits::removeLastSimulatedGpu(*document_); }),
                        "remove-gpu");
+}
+
+void MachineMenu::listMyMachines() {
+    qDeleteAll(std::exchange(myMachines_, {}));
+    forget_->clear();
+    for (const auto& [name, description] : myMachines()) {
+        auto* action = new QAction(tr("Plan for %1").arg(withoutMnemonic(name)), this);
+        action->setEnabled(document_ != nullptr && document_->revision().machine.described != description);
+        connect(action, &QAction::triggered, this,
+                [this, chosen = description] { edits::describeMachine(*document_, chosen); });
+        insertAction(describe_, action);
+        myMachines_ << action;
+        forget_->addAction(withoutMnemonic(name), this, [forgotten = name] { forgetMachine(forgotten); });
+    }
+    forget_->menuAction()->setVisible(!myMachines_.isEmpty());
 }
 
 void MachineMenu::askToConnect() {

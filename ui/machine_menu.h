@@ -20,6 +20,7 @@ public:
 
 private:
     void addPlanningActions();
+    void listMyMachines();
 
     QWidget& window_;
     Workbench& workbench_;
@@ -29,6 +30,8 @@ private:
     QAction* leave_ = nullptr;
     QAction* realMachine_ = nullptr;
     QAction* describe_ = nullptr;
+    QMenu* forget_ = nullptr;
+    QList<QAction*> myMachines_;
     QAction* addGpu_ = nullptr;
     QAction* removeGpu_ = nullptr;
 };

@@ -11,6 +11,7 @@
 #include <QVBoxLayout>
 
 #include "core/plan/model/towers.h"
+#include "ui/advice/advice_page.h"
 #include "ui/common/dropped_files.h"
 #include "ui/common/icons.h"
 #include "ui/common/text.h"
@@ -23,11 +24,15 @@ namespace layerlane::ui {
 namespace {
 
 constexpr const char* geometrySetting = "layout/window";
+/// The start page comes before them.
+constexpr int lanesPage = 1;
+constexpr int advicePage = 2;
 
 }  // namespace
 
 MainWindow::MainWindow(EngineCommand engine)
-    : workbench_(std::move(engine), this),
+    : surveyor_(engine),
+      workbench_(std::move(engine), this),
       banner_(named(new Banner, "banner")),
       recoveryBanner_(named(new Banner, "recovery")),
       pages_(new QStackedWidget),
@@ -56,6 +61,7 @@ MainWindow::MainWindow(EngineCommand engine)
     menuBar()->addMenu(runMenu_);
     menuBar()->addMenu(viewMenu_);
     createHelpMenu();
+    createAdviceAction();
     connectWorkbench();
     refreshActions();
     offerUnsavedWork();
@@ -69,10 +75,11 @@ MainWindow::~MainWindow() {
 }
 
 void MainWindow::createPages() {
-    auto* start = new StartPage;
+    auto* start = new StartPage(surveyor_);
     connect(start, &StartPage::folderWanted, fileMenu_, &FileMenu::chooseFolder);
     connect(start, &StartPage::fileWanted, fileMenu_, &FileMenu::chooseFile);
     connect(start, &StartPage::chosen, fileMenu_, &FileMenu::open);
+    connect(start, &StartPage::machineChosen, &workbench_, &Workbench::setUsualMachine);
     connect(start, &StartPage::hostWanted, machineMenu_, &MachineMenu::askToConnect);
     connect(&workbench_, &Workbench::hostChanged, start,
             [this, start] { start->showHost(workbench_.host()); });
@@ -98,6 +105,21 @@ void MainWindow::createHelpMenu() {
                 .arg(LAYERLANE_VERSION));
     });
     menu->addAction(tr("About &Qt"), qApp, &QApplication::aboutQt);
+}
+
+void MainWindow::createAdviceAction() {
+    advice_ = named(new QAction(tr("&Advice"), this), "advice");
+    advice_->setCheckable(true);
+    advice_->setShortcut(QKeySequence(Qt::Key_F2));
+    advice_->setToolTip(tr("What fits and how fast it is, at each precision and context"));
+    viewMenu_->insertAction(viewMenu_->actions().front(), advice_);
+    toolBar_->insertAction(planMenu_->findChild<QAction*>("undo"), advice_);
+    connect(advice_, &QAction::toggled, this, &MainWindow::showChosenPage);
+    connect(&workbench_, &Workbench::measuringBegan, this, [this] { advice_->setChecked(false); });
+}
+
+void MainWindow::showChosenPage() {
+    pages_->setCurrentIndex(advice_->isChecked() ? advicePage : lanesPage);
 }
 
 void MainWindow::connectWorkbench() {
@@ -177,13 +199,24 @@ void MainWindow::dropEvent(QDropEvent* event) {
 
 void MainWindow::showDocument() {
     Document& document = *workbench_.document();
-    delete pages_->widget(1);
+    delete pages_->widget(advicePage);
+    delete pages_->widget(lanesPage);
+    // The files beside a GGUF stay known while the user tries one after another.
+    if (!advice_->isChecked() || surveyor_.findingOn(document.reference().location) == nullptr)
+        surveyor_.forget();
     auto* workspace = new Workspace(workbench_, document);
     workspace->resize(pages_->size());
-    pages_->setCurrentIndex(pages_->addWidget(workspace));
+    auto* advice = new AdvicePage(workbench_, document, surveyor_);
+    connect(advice, &AdvicePage::lanesWanted, this, [this] { advice_->setChecked(false); });
+    pages_->addWidget(workspace);
+    pages_->addWidget(advice);
+    showChosenPage();
     viewMenu_->follow(workspace);
 
     connect(workspace, &Workspace::failed, this, &MainWindow::showProblem);
+    connect(workspace, &Workspace::mixChosen, this, [this](const QString& description, bool fitsInMemory) {
+        banner_->post(fitsInMemory ? Banner::Tone::Good : Banner::Tone::Warning, description);
+    });
     connect(&document, &Document::savedStateChanged, this, &MainWindow::refreshActions);
     connect(&document, &Document::planChanged, this, &MainWindow::refreshActions);
     rememberRecent(document.address());
@@ -202,6 +235,7 @@ void MainWindow::refreshActions() {
     const bool isOpen = document != nullptr;
     pages_->setEnabled(!workbench_.isOpening());
     fileMenu_->setDocumentOpen(isOpen);
+    advice_->setEnabled(isOpen);
     planMenu_->follow(document);
     machineMenu_->follow(document);
     selectionMenu_->follow(document);

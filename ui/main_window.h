@@ -9,6 +9,7 @@
 #include "ui/plan_menu.h"
 #include "ui/run_menu.h"
 #include "ui/selection_menu.h"
+#include "ui/state/surveyor.h"
 #include "ui/status_line.h"
 #include "ui/view_menu.h"
 
@@ -32,6 +33,8 @@ protected:
 private:
     void createPages();
     void createHelpMenu();
+    void createAdviceAction();
+    void showChosenPage();
     void connectWorkbench();
     void offerOtherHosts();
     void offerUnsavedWork();
@@ -39,6 +42,7 @@ private:
     void showDocument();
     void refreshActions();
 
+    Surveyor surveyor_;
     Workbench workbench_;
 
     Banner* banner_;
@@ -53,6 +57,7 @@ private:
     SelectionMenu* selectionMenu_;
     RunMenu* runMenu_;
     ViewMenu* viewMenu_;
+    QAction* advice_ = nullptr;
 };
 
 }  // namespace layerlane::ui

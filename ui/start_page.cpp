@@ -5,14 +5,16 @@
 #include <QPushButton>
 #include <QVBoxLayout>
 
-#include "core/checkpoint/folder/cached_models.h"
+#include "ui/advice/machine_box.h"
+#include "ui/advice/model_shelf.h"
 #include "ui/common/icons.h"
 #include "ui/common/labels.h"
 #include "ui/state/recent_items.h"
 
 namespace layerlane::ui {
 
-StartPage::StartPage(QWidget* parent) : QWidget(parent), host_(named(plainLabel(), "runs-on")) {
+StartPage::StartPage(Surveyor& surveyor, QWidget* parent)
+    : QWidget(parent), host_(named(plainLabel(), "runs-on")) {
     const int line = fontMetrics().height();
     QLabel* icon = plainLabel();
     icon->setPixmap(applicationIcon().pixmap(QSize(3, 3) * line, devicePixelRatio()));
@@ -39,26 +41,25 @@ StartPage::StartPage(QWidget* parent) : QWidget(parent), host_(named(plainLabel(
     rows->addSpacing(line);
     rows->addLayout(makeHostRow());
     rows->addSpacing(line);
-    QStringList cached;
-    for (const CachedModel& model : listCachedModels()) cached << toQt(model.address);
-    auto* lists = new QHBoxLayout;
-    if (!recentItems().isEmpty()) lists->addWidget(makeList(tr("Recent"), recentItems()), 1);
-    if (!cached.isEmpty()) {
-        cached_ = makeList(tr("In the Hub cache"), cached);
-        lists->addWidget(cached_, 1);
-    }
-    rows->addLayout(lists);
+    if (!recentItems().isEmpty()) rows->addWidget(makeList(tr("Recent"), recentItems()));
+    rows->addStretch();
 
+    auto* columns = new QHBoxLayout;
+    columns->addStretch(1);
+    columns->addWidget(column);
+    shelf_ = makeShelf(surveyor);
+    if (shelf_ != nullptr) columns->addWidget(shelf_, 100);
+    columns->addStretch(1);
     auto* layout = new QVBoxLayout(this);
     layout->addStretch(2);
-    layout->addWidget(column, 0, Qt::AlignHCenter);
+    layout->addLayout(columns);
     layout->addStretch(3);
     showHost({});
 }
 
 void StartPage::showHost(const QString& host) {
     host_->setText(host.isEmpty() ? tr("Models run on this computer.") : tr("Models run on %1.").arg(host));
-    if (cached_ != nullptr) cached_->setVisible(host.isEmpty());
+    if (shelf_ != nullptr) shelf_->setVisible(host.isEmpty());
 }
 
 QLayout* StartPage::makeHostRow() {
@@ -101,6 +102,34 @@ QLayout* StartPage::makeHubRow() {
     row->addWidget(id, 1);
     row->addWidget(open);
     return row;
+}
+
+QWidget* StartPage::makeShelf(Surveyor& surveyor) {
+    std::vector<CachedModel> models = listCachedModels();
+    std::ranges::move(listGgufsBelow(foldersOfOtherPrograms()), std::back_inserter(models));
+    if (models.empty()) return nullptr;
+    auto* shelf = named(new ModelShelf(std::move(models), surveyor), "shelf");
+    shelf->setMinimumHeight(fontMetrics().height() * 24);
+    shelf->setAccessibleName(tr("Models on this computer"));
+    auto* machine = named(new MachineBox, "shelf-machine");
+    QLabel* refusal = mutedLabel();
+    refusal->setWordWrap(true);
+    connect(shelf, &ModelShelf::chosen, this, &StartPage::chosen);
+    connect(machine, &MachineBox::refused, refusal, &QLabel::setText);
+    connect(machine, &MachineBox::chosen, refusal, &QLabel::clear);
+    connect(machine, &MachineBox::chosen, shelf, &ModelShelf::adviseFor);
+    connect(machine, &MachineBox::chosen, this, &StartPage::machineChosen);
+
+    auto* heading = new QHBoxLayout;
+    heading->addWidget(headingLabel(tr("Your models, on")));
+    heading->addWidget(machine, 1);
+    auto* column = new QWidget;
+    column->setMaximumWidth(fontMetrics().height() * 54);
+    auto* rows = new QVBoxLayout(column);
+    rows->addLayout(heading);
+    rows->addWidget(shelf, 1);
+    rows->addWidget(refusal);
+    return column;
 }
 
 QWidget* StartPage::makeList(const QString& title, const QStringList& models) {

@@ -11,6 +11,7 @@
 #include "ui/panels/run_panel.h"
 #include "ui/panels/speedups_panel.h"
 #include "ui/plots/layer_panel.h"
+#include "ui/plots/quality_panel.h"
 #include "ui/plots/time_panel.h"
 #include "ui/tree/module_panel.h"
 
@@ -21,7 +22,8 @@ Workspace::Workspace(Workbench& workbench, Document& document, QWidget* parent)
       advisor_(document),
       modulePanel_(new ModulePanel(document)),
       modules_(addPanel("modules", tr("Modules"), modulePanel_)),
-      inspector_(addPanel("inspector", tr("Inspector"), new Inspector(workbench, document))) {
+      inspector_(addPanel("inspector", tr("Inspector"), new Inspector(workbench, document))),
+      canRun_(document.model().whyItCannotRun.empty()) {
     setWindowFlags(Qt::Widget);
     setContentsMargins(8, 4, 8, 0);
     setDockNestingEnabled(true);
@@ -37,6 +39,11 @@ Workspace::Workspace(Workbench& workbench, Document& document, QWidget* parent)
     };
     layers_ = addPlots("per-layer", tr("Per layer"), new LayerPanel(document));
     time_ = addPlots("over-time", tr("Over time"), new TimePanel(workbench, document));
+    if (document.model().task == Task::ContinueText) {
+        auto* quality = new QualityPanel(workbench, document);
+        connect(quality, &QualityPanel::mixChosen, this, &Workspace::mixChosen);
+        quality_ = addPlots("quality", tr("Quality"), quality);
+    }
     compare_ = addPanel("compare", tr("Compare"), new ComparePanel(document));
     speedups_ = addPanel("speed-ups", tr("Speed-ups"), new SpeedupsPanel(workbench, document));
     input_ = addPanel("input", document.converses() ? tr("Sample runs") : tr("Input and output"),
@@ -86,7 +93,8 @@ bool Workspace::isWide() const {
 }
 
 QString Workspace::nameOfLayout() const {
-    if (conversation_ == nullptr) return QStringLiteral("layout/docks");
+    if (conversation_ == nullptr)
+        return canRun_ ? QStringLiteral("layout/docks") : QStringLiteral("layout/planning");
     return isWide() ? QStringLiteral("layout/wide-conversation") : QStringLiteral("layout/conversation");
 }
 
@@ -103,21 +111,27 @@ void Workspace::resetLayout() {
     }
 }
 
+void Workspace::tabifyPlots() {
+    for (QDockWidget* dock : {time_, quality_, compare_, speedups_}) {
+        if (dock != nullptr) tabifyDockWidget(layers_, dock);
+    }
+}
+
 void Workspace::layOutForSamples() {
     addDockWidget(Qt::LeftDockWidgetArea, modules_);
     splitDockWidget(modules_, inspector_, Qt::Vertical);
     addDockWidget(Qt::BottomDockWidgetArea, layers_);
     splitDockWidget(layers_, input_, Qt::Vertical);
     splitDockWidget(input_, problems_, Qt::Horizontal);
-    tabifyDockWidget(layers_, time_);
-    tabifyDockWidget(time_, compare_);
-    tabifyDockWidget(compare_, speedups_);
+    tabifyPlots();
     showAll({layers_});
 
     // With room for all of the tree's columns, where that leaves the lanes enough.
     const int tree = isWide() ? 36 : 31;
     share(Qt::Horizontal, {{modules_, tree}, {input_, 70 - tree}, {problems_, 28}});
-    share(Qt::Vertical, {{modules_, 64}, {inspector_, 36}, {layers_, 42}, {input_, 17}});
+    // A model that cannot run has no output to show.
+    const int output = !canRun_ ? 13 : isWide() ? 28 : 22;
+    share(Qt::Vertical, {{modules_, 64}, {inspector_, 36}, {layers_, 37}, {input_, output}});
 }
 
 void Workspace::layOutForConversation() {
@@ -125,9 +139,7 @@ void Workspace::layOutForConversation() {
     addDockWidget(Qt::BottomDockWidgetArea, layers_);
     splitDockWidget(layers_, problems_, Qt::Vertical);
     tabifyDockWidget(problems_, input_);
-    tabifyDockWidget(layers_, time_);
-    tabifyDockWidget(time_, compare_);
-    tabifyDockWidget(compare_, speedups_);
+    tabifyPlots();
     if (isWide()) {
         addDockWidget(Qt::LeftDockWidgetArea, modules_);
         splitDockWidget(modules_, inspector_, Qt::Vertical);

@@ -27,6 +27,7 @@ public:
 
 signals:
     void failed(const QString& message);
+    void mixChosen(const QString& description, bool fitsInMemory);
 
 protected:
     void showEvent(QShowEvent* event) override;
@@ -37,6 +38,7 @@ private:
     bool isWide() const;
     /// Each kind of layout is remembered apart.
     QString nameOfLayout() const;
+    void tabifyPlots();
     void layOutForSamples();
     void layOutForConversation();
     void showAll(std::initializer_list<QDockWidget*> onTop);
@@ -53,12 +55,15 @@ private:
     QDockWidget* time_ = nullptr;
     QDockWidget* compare_ = nullptr;
     QDockWidget* speedups_ = nullptr;
+    /// Null unless the model continues text.
+    QDockWidget* quality_ = nullptr;
     QDockWidget* input_ = nullptr;
     QDockWidget* problems_ = nullptr;
     /// Null unless the model converses.
     QDockWidget* conversation_ = nullptr;
     /// The setting that the layout is saved under; empty until there is one.
     QString layoutName_;
+    bool canRun_;
     bool isUnlocked_ = false;
 };
 

@@ -10,6 +10,8 @@ constexpr int exitFailed = 1;
 constexpr int exitBadInput = 2;
 
 int inspectCommand(const Options& options);
+int adviseCommand(const Options& options);
+int qualityCommand(const Options& options);
 int planCommand(const Options& options);
 int torchExportCommand(const Options& options);
 int calibrateCommand(const Options& options);

@@ -10,6 +10,7 @@
 #include "core/base/strings.h"
 #include "core/engine/batches/input_file.h"
 #include "core/engine/open/fused_fit.h"
+#include "core/engine/quality/measure_losses.h"
 #include "core/engine/run/run_model.h"
 #include "core/plan/exchange/device_map.h"
 #include "core/plan/exchange/gguf_plan.h"
@@ -254,6 +255,18 @@ Job::Planned Job::choosePlan(Machine machine, PlanRequest request) {
     return {std::move(machine), std::move(plan), std::move(layout), isBestPossible};
 }
 
+Machine Job::machineToPlanFor() {
+    requireContextWithinLimit(options_, model_.summary());
+    return withBudgetedGpus(ratedMachine(project_.machine), project_.machine);
+}
+
+void Job::measureLosses() {
+    const ProgressLine loading;
+    const ProgressLine passes(ProgressLine::Counts::Steps);
+    project_.losses = layerlane::measureLosses(engine_, model_, project_.workload, project_.machine,
+                                               loading.progress(), passes.progress());
+}
+
 Job::Planned Job::plan() {
     if (model_.summary().task == Task::RunGraph) {
         if (options_.context)
@@ -264,9 +277,7 @@ Job::Planned Job::plan() {
     } else if (options_.inputsFile) {
         throw InputError("--inputs sizes the plan of an exported graph only. Use --batch and --context.");
     }
-    requireContextWithinLimit(options_, model_.summary());
-    Planned planned = choosePlan(withBudgetedGpus(ratedMachine(project_.machine), project_.machine),
-                                 PlanRequest::of(project_.workload));
+    Planned planned = choosePlan(machineToPlanFor(), PlanRequest::of(project_.workload));
     // The tools that plans are exported for do not fuse.
     const bool isFused = project_.active().fused && model_.summary().whyItCannotFuse.empty();
     if (options_.planFormat.empty() && options_.fuse.value_or(isFused)) allowForFusing(planned);

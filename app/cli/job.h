@@ -37,8 +37,12 @@ public:
         const Layout& layoutInMemory() const { return fused ? *fused : layout; }
     };
 
+    /// The machine that is planned for. Throws InputError if the context is past the model's limit.
+    Machine machineToPlanFor();
     /// For the project's workload.
     Planned plan();
+    /// Puts them in the project.
+    void measureLosses();
 
     struct Prepared : Planned {
         RunSchedule schedule;

@@ -28,19 +28,11 @@ int dispatchCommand(int argc, char** argv) {
     const auto options = parseOptions(argc, argv);
     if (!options) return exitDone;
     const std::map<std::string, int (*)(const Options&)> commands = {
-        {"inspect", &inspectCommand},
-        {"plan", &planCommand},
-        {"run", &runCommand},
-        {"verify", &verifyCommand},
-        {"tokenize", &tokenizeCommand},
-        {"serve", &serveCommand},
-        {"export", &torchExportCommand},
-        {"calibrate", &calibrateCommand},
-        {"save", &saveCommand},
-        {"list", &listCommand},
-        {"check-gpu", &checkGpuCommand},
-        {"chat", &chatCommand},
-        {"api", &apiCommand},
+        {"inspect", &inspectCommand},     {"plan", &planCommand},   {"advise", &adviseCommand},
+        {"quality", &qualityCommand},     {"run", &runCommand},     {"verify", &verifyCommand},
+        {"tokenize", &tokenizeCommand},   {"serve", &serveCommand}, {"export", &torchExportCommand},
+        {"calibrate", &calibrateCommand}, {"save", &saveCommand},   {"list", &listCommand},
+        {"check-gpu", &checkGpuCommand},  {"chat", &chatCommand},   {"api", &apiCommand},
     };
     if (options->refresh && !options->model.empty()) refreshFromHub(modelNamedBy(*options));
     return commands.at(options->command)(*options);

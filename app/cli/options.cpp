@@ -99,7 +99,7 @@ void addPlacementOptions(CLI::App& command, Options& options) {
         ->excludes(map);
     command
         .add_option("--machine", options.machine,
-                    "Plan for a described machine, or for cards such as \"RTX 4090, 2x T4\"")
+                    "Plan for a described machine, or for parts such as \"2x RTX 3090 with 64 GB\"")
         ->type_name("FILE|PRESET");
     command
         .add_option("--runs-on", options.runsOn,
@@ -231,6 +231,10 @@ void addRepeatAndSamplingOptions(CLI::App& command, Options& options) {
     add("--seed", options.seed, int64_t{0}, JsonView::noLimit, "For sampling (default: 0)");
 }
 
+void removeOptions(CLI::App& command, std::initializer_list<const char*> flags) {
+    for (const char* flag : flags) command.remove_option(command.get_option(flag));
+}
+
 /// It has a run's flags for placing and sampling, with the defaults of a conversation.
 CLI::App& addConversationCommand(CLI::App& app, Options& options, const std::string& name,
                                  const std::string& summary) {
@@ -239,8 +243,7 @@ CLI::App& addConversationCommand(CLI::App& app, Options& options, const std::str
     addFuseFlag(command, options);
     addExactFlag(command, options);
     addRepeatAndSamplingOptions(command, options);
-    for (const char* flag : {"--inputs", "--batch", "--warm-ups", "--repeats"})
-        command.remove_option(command.get_option(flag));
+    removeOptions(command, {"--inputs", "--batch", "--warm-ups", "--repeats"});
     const auto describe = [&](const char* flag, const char* meaning) {
         return command.get_option(flag)->description(meaning);
     };
@@ -304,6 +307,30 @@ void addSaveCommand(CLI::App& app, Options& options) {
     save.add_option("--simulate-gpus", options.simulateGpus, unaffected)->type_name("LIST");
 }
 
+/// These two choose the places and the precisions themselves.
+void addAdviceCommands(CLI::App& app, Options& options) {
+    CLI::App& advise =
+        addModelCommand(app, options, "advise", "Say what fits and how fast it is, by precision and context");
+    CLI::App& quality = addModelCommand(app, options, "quality",
+                                        "Measure what each matrix loses at each precision, and choose a mix");
+    for (CLI::App* command : {&advise, &quality}) {
+        addPlanningOptions(*command, options);
+        removeOptions(*command, {"--inputs", "--device-map", "--strategy", "--for-accelerate", "--runs-on",
+                                 "--prompt-on", "--store-as", "--cache-as", "--cache-in-ram"});
+    }
+    advise.get_option("--context")->description("Advise on this context alone, such as 32k");
+    addPromptOptions(quality, options);
+    addChatFlag(quality, options);
+    CLI::Option* fit = quality.add_flag("--least-loss", options.fitsLeastLoss,
+                                        "Choose the mix that fits in fast memory with the least loss");
+    quality.add_option("--size", options.mixSize, "Choose the mix that loses least within this size")
+        ->type_name("SIZE")
+        ->excludes(fit);
+    quality.add_option("-o,--output", options.projectFile, "Save the losses and the mix in a project")
+        ->type_name("FILE.layerlane");
+    addForceFlag(quality, options);
+}
+
 void addCheckCommand(CLI::App& app, Options& options) {
     CLI::App& check =
         *app.add_subcommand("check-gpu", "Prove that models run rightly on this machine's GPUs");
@@ -351,6 +378,7 @@ void addCommands(CLI::App& app, Options& options) {
     addInputOptions(addModelCommand(app, options, "verify", "Compare a plan's outputs with a plain CPU run"),
                     options);
 
+    addAdviceCommands(app, options);
     addConversationCommands(app, options);
     addSaveCommand(app, options);
     app.add_subcommand("list", "List the models in the Hub cache")

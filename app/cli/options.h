@@ -74,11 +74,16 @@ struct Options {
     std::optional<std::string> maxShardSize;
     bool mergesAdapter = false;
 
+    bool fitsLeastLoss = false;
+    std::optional<std::string> mixSize;
+
     bool fullCheck = false;
     std::optional<std::string> checkPart;
 
     bool converses() const { return command == "chat" || command == "api"; }
-    bool runsModel() const { return command == "run" || command == "verify" || converses(); }
+    bool runsModel() const {
+        return command == "run" || command == "verify" || command == "quality" || converses();
+    }
 };
 
 /// Nothing if help or the version was asked for, and has been printed. Throws InputError on bad usage.

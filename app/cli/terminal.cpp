@@ -52,7 +52,8 @@ std::string formatTable(const std::vector<std::vector<std::string>>& rows, size_
     return text;
 }
 
-ProgressLine::ProgressLine() : progress_{std::bind_front(&ProgressLine::show, this), {}} {}
+ProgressLine::ProgressLine(Counts counts)
+    : counts_(counts), progress_{std::bind_front(&ProgressLine::show, this), {}} {}
 
 ProgressLine::~ProgressLine() {
     if (!stage_.empty() && standardErrorIsTerminal()) std::cerr << eraseLine;
@@ -63,7 +64,9 @@ void ProgressLine::show(const std::string& stage, int64_t done, int64_t total) {
     const auto now = std::chrono::steady_clock::now();
     if (stage == stage_ && now - lastShown_ < std::chrono::milliseconds(inPlace ? 100 : 5000)) return;
     std::string line = printableLine(stage);
-    if (stage == stage_) {
+    if (counts_ == Counts::Steps) {
+        line += concat(": ", done, " of ", total);
+    } else if (stage == stage_) {
         line += concat(": ", formatBytes(done), total > 0 ? " of " + formatBytes(total) : "");
     } else if (total > 0) {
         line += concat(" (", formatBytes(total), ")");

@@ -21,7 +21,9 @@ std::string formatTable(const std::vector<std::vector<std::string>>& rows, size_
 /// Shows progress on standard error: in place on a terminal, and otherwise as a line every few seconds.
 class ProgressLine {
 public:
-    ProgressLine();
+    enum class Counts : uint8_t { Bytes, Steps };
+
+    explicit ProgressLine(Counts counts = Counts::Bytes);
     ~ProgressLine();
     ProgressLine(const ProgressLine&) = delete;
     ProgressLine& operator=(const ProgressLine&) = delete;
@@ -31,6 +33,7 @@ public:
 private:
     void show(const std::string& stage, int64_t done, int64_t total);
 
+    Counts counts_;
     Progress progress_;
     std::string stage_;
     std::chrono::steady_clock::time_point lastShown_;

@@ -8,13 +8,14 @@ layerlane_library(engine
             decode/decoding.cpp decode/draft_reader.cpp decode/sampler.cpp decode/speculation.cpp decode/transcript.cpp
             endpoint/endpoint.cpp
             files/adapter.cpp files/adapter_files.cpp files/demo_model.cpp files/hub_refresh.cpp files/model_files.cpp
-            files/side_files.cpp
+            files/gguf_choices.cpp files/side_files.cpp
             measure/calibration.cpp measure/call_probes.cpp measure/measure_tensor.cpp measure/profiler.cpp
             measure/rate_probes.cpp measure/swap_watch.cpp measure/timeline.cpp
             open/architecture.cpp open/attach_draft.cpp open/choose_opener.cpp open/config_opener.cpp
             open/fused_fit.cpp open/fusion.cpp
             open/gguf_opener.cpp open/graph_opener.cpp open/model_contents.cpp open/model_source.cpp
             open/open_model.cpp open/pipeline_opener.cpp open/save_model.cpp open/transformers_opener.cpp
+            quality/lossy_twin.cpp quality/measure_losses.cpp quality/sample_reader.cpp
             run/answers.cpp run/cold_start.cpp run/outputs_file.cpp run/run_files.cpp run/run_model.cpp run/verify.cpp
             serve/event_writer.cpp serve/gpu_check.cpp serve/server.cpp
             session/session.cpp

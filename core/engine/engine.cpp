@@ -153,9 +153,10 @@ OpenModel& Engine::open(const ModelReference& reference, const Progress& progres
     return *model_;
 }
 
-OpenModel& Engine::use(const ModelReference& reference, const Progress& progress) {
-    const bool isOpen = model_ && model_->reference() == reference && !model_->awaitsDownload();
-    return isOpen ? *model_ : open(reference, progress);
+OpenModel& Engine::use(const ModelReference& reference, const Progress& progress, Download download) {
+    const bool isOpen = model_ && model_->reference() == reference &&
+                        (download == Download::Nothing || !model_->awaitsDownload());
+    return isOpen ? *model_ : open(reference, progress, download);
 }
 
 void Engine::close() {

@@ -40,8 +40,9 @@ public:
     /// stays open.
     OpenModel& open(const ModelReference& reference, const Progress& progress = {},
                     Download download = Download::WhatCanRun);
-    /// Returns the open model if it is `reference` and its weights are downloaded. Otherwise opens it.
-    OpenModel& use(const ModelReference& reference, const Progress& progress = {});
+    /// Returns the open model if it is `reference`, and has what `download` asks for. Otherwise opens it.
+    OpenModel& use(const ModelReference& reference, const Progress& progress = {},
+                   Download download = Download::WhatCanRun);
     void close();
 
     /// Reads a workload's inputs for the open model. What no plan could have room for is refused first, since

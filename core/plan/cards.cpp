@@ -1,5 +1,6 @@
 #include "core/plan/cards.h"
 
+#include <algorithm>
 #include <map>
 #include <tuple>
 
@@ -39,6 +40,39 @@ void addCards(const Layout& layout, ModuleId id, std::vector<Card>& cards) {
     }
 }
 
+/// The list of layers that a card belongs to, and what it holds of them. Experts and norms have the names
+/// that a title gives them.
+std::pair<ModuleId, std::string_view> foldOf(const Outline& outline, ModuleId id) {
+    const OutlineModule& module = outline[id];
+    if (outline[module.parent].demands.holdsExperts)
+        return {PartOfLayer(outline, module.parent).list, "experts"};
+    const auto part = PartOfLayer::ofCard(outline, id);
+    const bool isNorm = !part.below.empty() && module.children.empty() && module.className.ends_with("Norm");
+    return {part.list, isNorm ? "norms" : part.below};
+}
+
+void nameFoldedCard(const Outline& outline, Card& card) {
+    const auto first = PartOfLayer::ofCard(outline, card.modules.front());
+    const bool areAlike = std::ranges::all_of(card.modules, [&](ModuleId id) {
+        const auto part = PartOfLayer::ofCard(outline, id);
+        return part.list == first.list && part.below == first.below;
+    });
+    if (areAlike) {
+        card.title = nameAlike(outline, card.modules);
+        const std::string kind =
+            first.below.empty() ? outline.shortName(first.list) : std::string(first.below);
+        card.shortTitle = card.modules.size() > 1 ? concat(kind, " × ", card.modules.size()) : card.title;
+        return;
+    }
+    std::vector<ModuleId> layers;
+    for (const ModuleId id : card.modules) {
+        const ModuleId layer = PartOfLayer(outline, outline[id].parent).layer;
+        if (layers.empty() || layers.back() != layer) layers.push_back(layer);
+    }
+    card.shortTitle = concat(card.modules.size(), " ", foldOf(outline, card.modules.front()).second);
+    card.title = concat(card.shortTitle, " of ", nameAlike(outline, layers));
+}
+
 }  // namespace
 
 std::vector<Card> cardsOf(const Layout& layout) {
@@ -52,17 +86,17 @@ std::vector<Card> foldCards(const Outline& outline, const std::vector<Card>& car
     std::vector<Card> folded;
     std::map<std::tuple<ModuleId, std::string_view, Lane, Lane, Lane, Precision, bool>, size_t> positions;
     for (const Card& card : cards) {
-        const auto part = PartOfLayer::ofCard(outline, card.modules.front());
+        const auto [list, part] = foldOf(outline, card.modules.front());
         const Placement& place = card.placement;
         const auto [position, isNew] = positions.try_emplace(
-            {part.list, part.below, place.lane, place.runsOn, place.promptOn, place.precision, place.pinned},
+            {list, part, place.lane, place.runsOn, place.promptOn, place.precision, place.pinned},
             folded.size());
         if (isNew) folded.push_back({.placement = card.placement});
         Card& whole = folded[position->second];
         whole.modules.insert(whole.modules.end(), card.modules.begin(), card.modules.end());
         whole.stored.add(card.stored);
     }
-    for (Card& card : folded) card.title = nameAlike(outline, card.modules);
+    for (Card& card : folded) nameFoldedCard(outline, card);
     return folded;
 }
 

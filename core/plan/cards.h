@@ -16,12 +16,15 @@ struct Card {
     std::vector<ModuleId> modules;
     Placement placement;
     StoredSummary stored;
+    /// For a lane that is too narrow for the title: "mlp × 15". Only foldCards() sets it.
+    std::string shortTitle;
 };
 
 /// The layout's cards, in model order. Layers that are not neighbours in one list never share a card.
 std::vector<Card> cardsOf(const Layout& layout);
 
-/// Joins cards that hold the same part of different layers and are placed alike.
+/// Joins cards that are placed alike and hold the same part of different layers. All experts count as one
+/// part, and so do all norms.
 std::vector<Card> foldCards(const Outline& outline, const std::vector<Card>& cards);
 
 /// Splits a module's path at the innermost list that contains it. For "layers.3.mlp", `list` is "layers",

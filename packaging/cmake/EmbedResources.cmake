@@ -14,7 +14,7 @@ function(layerlane_embed_resources target)
     # So that a new icon is noticed.
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/icons)
     set(lookups "")
-    foreach(name gpu_presets.json layerlane_export.py layerlane_peer.py ${icons})
+    foreach(name gpu_presets.json part_presets.json layerlane_export.py layerlane_peer.py ${icons})
         set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})
         file(SIZE ${folder}/${name} size)
         layerlane_characters_of(${folder}/${name} bytes)

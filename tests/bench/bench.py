@@ -39,6 +39,7 @@ CASES = {
         quality.gguf_quality,
         quality.gguf_small,
         quality.gguf_tokenizers,
+        quality.mix,
         long_context.long_prompt,
         long_context.next_turn,
         architectures.experts,
@@ -54,7 +55,7 @@ CASES = {
         gpus.gpu_budget,
     )
 }
-OPT_IN = {"large", "drafts", "defaults", "gguf_disk", "gguf_quality", "mixtures_disk"}
+OPT_IN = {"large", "drafts", "defaults", "gguf_disk", "gguf_quality", "mix", "mixtures_disk"}
 
 
 def run_case(name: str, bench: Bench) -> bool:

@@ -53,6 +53,14 @@ def quantise(file: str, target: str, is_pure: bool, threads: int) -> Figures:
     return {}
 
 
+def tensor_bytes(file: str, threads: int) -> Figures:
+    """The size of a GGUF's weights, without its header."""
+    import gguf
+
+    del threads
+    return {"bytes": sum(int(tensor.n_bytes) for tensor in gguf.GGUFReader(file).tensors)}
+
+
 def tokenize(file: str, texts: str, threads: int) -> Figures:
     """The ids of each text in a JSON list, and the tokens that end generation."""
     import llama_cpp as api

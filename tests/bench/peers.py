@@ -236,6 +236,7 @@ if __name__ == "__main__":
         "download": llama_tools.download,
         "llama.cpp convert": llama_tools.convert,
         "llama.cpp quantise": llama_tools.quantise,
+        "llama.cpp tensor bytes": llama_tools.tensor_bytes,
         "llama.cpp tokenize": llama_tools.tokenize,
         "llama.cpp logits": llama_tools.save_logits,
         "judge logits": llama_tools.judge_logits,

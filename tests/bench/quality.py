@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 from pathlib import Path
 
 from harness import CLI, HERE, Bench, CaseError, Figures, run_process, show_target
@@ -116,3 +117,32 @@ def gguf_quality(bench: Bench) -> None:
 def gguf_small(bench: Bench) -> None:
     """the same with SmolLM2-135M, whose narrow rows take 5-bit types in place of most 4-bit ones"""
     check_quality(bench, "HuggingFaceTB/SmolLM2-135M-Instruct", 128 * MIB)
+
+
+def mix(bench: Bench) -> None:
+    """SmolLM2-360M in the mix that loses least, against llama.cpp's Q4_K_M of the same size, on other text"""
+    with tempfile.TemporaryDirectory(dir=bench.folder) as folder:
+        original = bench.peer("download", model="HuggingFaceTB/SmolLM2-360M-Instruct")["folder"]
+        f16, q4_k_m, project = (f"{folder}/{name}" for name in ("f16.gguf", "q4_k_m.gguf", "mix.layerlane"))
+        bench.peer("llama.cpp convert", original=original, source=str(llama_cpp_source(bench)), kind="f16", file=f16)
+        bench.peer("llama.cpp quantise", file=f16, target=q4_k_m, is_pure=False)
+        size = bench.peer("llama.cpp tensor bytes", file=q4_k_m)["bytes"]
+        began = time.monotonic()
+        sample = HERE.parents[1] / "docs/remote.md"
+        chosen = bench.cli("quality", original, "--prompt-file", sample, "--size", size, "-o", project)
+        print(f"\nSmolLM2-360M-Instruct, measured on {chosen['tokens']} tokens in {time.monotonic() - began:.0f} s")
+
+        ids = ids_of_manual(bench, f16, Path(folder))[:1024]
+        for name, file in (("F16", f16), ("Q4_K_M in llama.cpp", q4_k_m)):
+            bench.peer("llama.cpp logits", file=file, ids=ids, target=f"{folder}/{name}.safetensors")
+        reading = ("--input-ids", ",".join(map(str, ids)), "--max-new-tokens", 0, *ON_THE_CPU)
+        sizes = {"the mix": chosen["mix"]["bytes"], "Q4_K_M in llama.cpp": size, "Q4_K_M in Layerlane": size}
+        for name, model in (("the mix", project), ("Q4_K_M in Layerlane", q4_k_m)):
+            bench.cli("run", model, *reading, "--outputs", f"{folder}/{name}.safetensors")
+        judged = bench.peer("judge logits", folder=folder, ids=ids, references=dict.fromkeys(sizes, "F16"))
+        for name, weights in sizes.items():
+            print(f"  {name:22}{weights / MIB:8.1f} MiB   KL from llama.cpp's F16 {judged[name]['divergence']:.4f}")
+        print(f"  On the text that it was chosen on, the mix was expected to lose {chosen['mix']['loss']:.4f}.")
+        show_target("the mix's size, against Q4_K_M's", sizes["the mix"] / size, at_most=1)
+        best = min(judged[name]["divergence"] for name in sizes if name != "the mix")
+        show_target("its KL, against the lower of Q4_K_M's two", judged["the mix"]["divergence"] / best, at_most=1)

@@ -59,7 +59,7 @@ def seconds_per_byte_in_ram(bench: Bench) -> float:
 
 def within_budget(bench: Bench, model: Path, budget: int, tokens: int, rounds: int, computing: float) -> Figures:
     """Runs the default plan for a budget, and sets it against the disk's own rate."""
-    project = bench.folder / "plan.layerlane"
+    project = bench.folder / f"{model.name}-{budget}.layerlane"
     flags = ("--max-memory", f"0=0,cpu={budget}", "--context", 8 + tokens, *NO_DRAFTS, "-o", project)
     plan = bench.cli("plan", model, *flags)
     spans = disk_lane_spans(model, plan["device_map"])

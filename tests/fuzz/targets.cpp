@@ -37,6 +37,7 @@
 #include "core/plan/inferred/inferred_model.h"
 #include "core/plan/machine/gpu_presets.h"
 #include "core/plan/machine/machine.h"
+#include "core/plan/machine/machine_description.h"
 #include "tests/core/toy_outline.h"
 #include "tests/fuzz/conversation_targets.h"
 #include "tests/support/memory_files.h"
@@ -334,6 +335,10 @@ void parseTypedText(std::string_view bytes) {
     } else if (bytes.starts_with('g')) {
         const std::vector<std::string> cards = gpuPresetsListed(text);
         require(gpuPresetsListed(join(cards, ",")) == cards, "A preset is not known by its own name.");
+    } else if (bytes.starts_with('w')) {
+        const Json machine = MachineDescription::fromWords(text).toJson();
+        require(MachineDescription::fromJson(JsonView(machine, "")).toJson() == machine,
+                "A machine changes when it is written.");
     } else {
         require(parseCount(text).value_or(0) >= 0, "A count is negative.");
     }
@@ -346,6 +351,7 @@ std::vector<std::string> typedTextSeeds(const std::filesystem::path& /*fixtures*
             "b0=7.5GB,cpu=16 GiB",
             "s8GiB,1048576",
             "g2x RTX 3090 + NVIDIA A100-SXM4-80GB",
+            "wa 4090 and a 3060 with 12 GB, 64 GB of DDR5-6000 RAM, 7950X + 2 TB NVMe",
             "c1.5k"};
 }
 

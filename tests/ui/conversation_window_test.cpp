@@ -77,6 +77,7 @@ private Q_SLOTS:
     void threeTurnsWithSmolLm2GiveTransformersTokens() {
         const Json json = readJsonFile(fixture("hub/smollm2.turns.json"));
         const JsonView reference(json, "");
+        const ScopedVariables cache({{"HF_HUB_CACHE", qgetenv("LAYERLANE_USERS_HUB_CACHE").toStdString()}});
         Talker user;
         const auto isHubOutOfReach = [&] {
             return ui::toQt(user.banner())

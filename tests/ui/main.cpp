@@ -3,6 +3,8 @@
 #include <QStandardPaths>
 #include <QTemporaryDir>
 
+#include "core/base/platform/file.h"
+#include "core/checkpoint/hub/hub_settings.h"
 #include "tests/support/testing.h"
 #include "ui/common/theme.h"
 
@@ -24,6 +26,10 @@ int main(int argc, char** argv) {
         QSettings::setPath(format, QSettings::UserScope, settings.path());
     }
     qputenv("XDG_DATA_HOME", settings.path().toUtf8());
+    // The start page would read every model of the user's. A test that downloads one finds their cache here.
+    qputenv("LAYERLANE_USERS_HUB_CACHE",
+            layerlane::utf8(layerlane::HubSettings::cacheFromEnvironment()).c_str());
+    for (const char* variable : {"HF_HUB_CACHE", "LLAMA_CACHE"}) qputenv(variable, settings.path().toUtf8());
     layerlane::ui::applyTheme(layerlane::ui::Theme::Light);
     qputenv("CUDA_VISIBLE_DEVICES", "-1");
     return layerlane::test::runSuites(QApplication::arguments());

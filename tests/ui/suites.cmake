@@ -1,6 +1,6 @@
 layerlane_tests(ui
-    SUITES adapter_window conversation_window gpu_window graphs_window inputs lanes manners markdown panels plots safety
-           serving speedups_window tasks_window tree typing window
+    SUITES adapter_window advice_window conversation_window gpu_window graphs_window inputs lanes manners markdown panels
+           plots safety serving speedups_window tasks_window tree typing window
     SOURCES ui/main.cpp ui/talker.cpp ui/window_driver.cpp
     LIBRARIES layerlane_ui)
 if(NOT WIN32)

@@ -66,19 +66,23 @@ Theme savedTheme() {
         std::clamp(QSettings().value("theme").toInt(), 0, static_cast<int>(Theme::Dark)));
 }
 
+QPalette lightPalette() {
+    return paletteOf(0xF0F1F3, 0xFFFFFF, 0x1C1E21, 0x2B6CB0);
+}
+
 void applyTheme(Theme theme) {
     static const bool systemIsDark = isDarkTheme();
     if (theme != savedTheme()) QSettings().setValue("theme", static_cast<int>(theme));
     if (dynamic_cast<ThemedStyle*>(QApplication::style()) == nullptr) QApplication::setStyle(new ThemedStyle);
     const bool isDark = theme == Theme::System ? systemIsDark : theme == Theme::Dark;
-    const QPalette palette = isDark ? paletteOf(0x2B2E33, 0x1E2024, 0xE4E6EA, 0x2F6FAE)
-                                    : paletteOf(0xF0F1F3, 0xFFFFFF, 0x1C1E21, 0x2B6CB0);
+    const QPalette palette = isDark ? paletteOf(0x2B2E33, 0x1E2024, 0xE4E6EA, 0x2F6FAE) : lightPalette();
     QApplication::setPalette(palette);
     QToolTip::setPalette(palette);
 }
 
 QColor laneColor(Lane lane) {
-    constexpr std::array<QRgb, 4> gpuColors{0x009E73, 0x56B4E9, 0x6A994E, 0x7B68C8};
+    constexpr std::array<QRgb, 8> gpuColors{0x009E73, 0x56B4E9, 0x7B68C8, 0x8AAE2E,
+                                            0xB5654A, 0x2BB8B0, 0xB04FC0, 0xB8A11E};
     if (lane.isGpu()) return gpuColors.at(static_cast<size_t>(lane.gpuIndex()) % gpuColors.size());
     return QRgb(lane.isCpu() ? 0x0072B2 : 0xE69F00);
 }
@@ -110,9 +114,17 @@ QColor planColor(size_t index) {
 
 QColor seriesColor(const LayerSeries& series) {
     using Kind = LayerSeries::Kind;
+    // Paul Tol's muted and light sets, which colour-blind people can tell apart too.
+    constexpr std::array<QRgb, 12> kinds{0x9AA0A6, 0x4477AA, 0x88CCEE, 0x44AA99, 0x228833, 0xDDCC77,
+                                         0xEE8866, 0xCC6677, 0xAA4499, 0x999933, 0x8877DD, 0xBBCC33};
+    if (series.kind == Kind::Loss) return kinds.at(series.position % kinds.size());
     if (series.kind == Kind::Cache) return cacheColor();
     return series.kind == Kind::Transfer || series.kind == Kind::Activations ? workingColor()
                                                                              : laneColor(series.lane);
+}
+
+QColor paler(const QColor& color, const QPalette& palette) {
+    return blend(color, Qt::white, palette.color(QPalette::Base).lightness() < 128 ? 0.25F : 0.4F);
 }
 
 QColor blend(const QColor& from, const QColor& to, float share) {

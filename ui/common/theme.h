@@ -15,7 +15,10 @@ Theme savedTheme();
 /// For the whole application, now and at later starts.
 void applyTheme(Theme theme);
 
-/// From the Okabe-Ito palette, which colour-blind people can tell apart.
+QPalette lightPalette();
+
+/// The CPU, the disk and the first two cards have colours of the Okabe-Ito palette, which colour-blind people
+/// can tell apart.
 QColor laneColor(Lane lane);
 QColor seriesColor(const LayerSeries& series);
 QColor cacheColor();
@@ -28,6 +31,8 @@ QColor problemColor();
 /// For a plan that is drawn over the active one.
 QColor planColor(size_t index);
 
+/// For what is predicted. It stays clear of a dark background.
+QColor paler(const QColor& color, const QPalette& palette);
 /// `share` of the way from `from` to `to`.
 QColor blend(const QColor& from, const QColor& to, float share);
 QColor mutedText(const QPalette& palette);

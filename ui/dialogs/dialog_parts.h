@@ -31,17 +31,21 @@ public:
 
     /// Shows what `action` gives or throws. False if it throws.
     bool attempt(const std::function<QString()>& action) {
-        QPalette colors;
-        bool succeeded = true;
         try {
             setText(action());
         } catch (const std::exception& error) {
-            setText(QString::fromUtf8(error.what()));
-            colors.setColor(QPalette::WindowText, problemColor());
-            succeeded = false;
+            complain(QString::fromUtf8(error.what()));
+            return false;
         }
+        setPalette({});
+        return true;
+    }
+
+    void complain(const QString& problem) {
+        setText(problem);
+        QPalette colors;
+        colors.setColor(QPalette::WindowText, problemColor());
         setPalette(colors);
-        return succeeded;
     }
 };
 

@@ -14,6 +14,7 @@
 #include "core/base/typed_numbers.h"
 #include "ui/common/text.h"
 #include "ui/state/edits.h"
+#include "ui/state/my_machines.h"
 
 namespace layerlane::ui {
 namespace {
@@ -35,6 +36,15 @@ QString figureText(double figure) {
 QString sizeText(int64_t bytes) {
     if (bytes == 0) return {};
     return parseSize(formatBytes(bytes)) == bytes ? bytesText(bytes) : toQt(concat(bytes, " B"));
+}
+
+/// So that a new machine does not take the place of one that is remembered.
+QString unusedMachineName() {
+    const std::map<QString, Json> mine = myMachines();
+    QString name = MachineDialog::tr("Another machine");
+    for (int number = 2; mine.contains(name); ++number)
+        name = MachineDialog::tr("Another machine %1").arg(number);
+    return name;
 }
 
 }  // namespace
@@ -62,7 +72,7 @@ MachineDialog::MachineDialog(Document& document, QWidget* parent)
     hint->setWordWrap(true);
     auto* layout = new QFormLayout(this);
     layout->addRow(tr("Name"), name_);
-    for (QWidget* row : std::initializer_list<QWidget*>{table_, makeGpuButtons(), hint, status_, buttons_})
+    for (QWidget* row : std::initializer_list<QWidget*>{table_, makePartButtons(), hint, status_, buttons_})
         layout->addRow(row);
 
     connect(buttons_->addButton(tr("Open…"), QDialogButtonBox::ActionRole), &QPushButton::clicked, this,
@@ -73,6 +83,7 @@ MachineDialog::MachineDialog(Document& document, QWidget* parent)
     connect(buttons_, &QDialogButtonBox::accepted, this, [this, &document] {
         const auto apply = [&] {
             edits::describeMachine(document, read().toJson());
+            rememberMachine(read().toJson());
             return QString();
         };
         if (status_->attempt(apply)) accept();
@@ -81,11 +92,11 @@ MachineDialog::MachineDialog(Document& document, QWidget* parent)
     connect(&document, &QObject::destroyed, this, &QDialog::reject);
 
     const Json& described = document.revision().machine.described;
-    display(described.is_null() ? MachineDescription{tr("Another machine").toStdString()}
+    display(described.is_null() ? MachineDescription{unusedMachineName().toStdString()}
                                 : MachineDescription::fromJson(JsonView(described, "The machine")));
 }
 
-QWidget* MachineDialog::makeGpuButtons() {
+QWidget* MachineDialog::makePartButtons() {
     auto* add = new QPushButton(tr("Add a GPU"));
     add->setMenu(new QMenu(add));
     for (const DescribedDevice& preset : gpuPresets()) {
@@ -109,7 +120,40 @@ QWidget* MachineDialog::makeGpuButtons() {
     layout->addWidget(add);
     layout->addWidget(remove);
     layout->addStretch();
+    layout->addWidget(makePartButton(tr("RAM"), PartKind::Ram));
+    layout->addWidget(makePartButton(tr("CPU"), PartKind::Cpu));
+    layout->addWidget(makePartButton(tr("Disk"), PartKind::Disk));
+    layout->addWidget(makePartButton(tr("One shared memory"), PartKind::Computer));
     return buttons;
+}
+
+QWidget* MachineDialog::makePartButton(const QString& text, PartKind kind) {
+    auto* button = new QPushButton(text);
+    button->setMenu(new QMenu(button));
+    const auto addChange = [&](const QString& label, const std::function<void(MachineDescription&)>& change) {
+        return button->menu()->addAction(label, this, [this, change] {
+            status_->attempt([&] {
+                MachineDescription machine = read();
+                change(machine);
+                display(machine);
+                return status_->text();
+            });
+        });
+    };
+    for (int64_t size = 16; kind == PartKind::Ram && size <= 512; size *= 2) {
+        addChange(tr("%1 GB").arg(size), [size](MachineDescription& machine) {
+            (machine.cpu ? *machine.cpu : machine.cpu.emplace()).memory = size * gibibyte;
+        });
+    }
+    button->menu()->addSeparator();
+    for (const DescribedDevice& part : partPresets(kind)) {
+        const QString figure = kind == PartKind::Cpu ? tr("%1 TFLOPS").arg(part.teraflops)
+                                                     : tr("%1 GB/s").arg(part.gigabytesPerSecond);
+        addChange(toQt(part.name) + '\t' + figure, [kind, part](MachineDescription& machine) {
+            fitPart(machine, kind, part);
+        })->setObjectName(toQt(part.preset));
+    }
+    return button;
 }
 
 int MachineDialog::gpuCount() const {

@@ -5,7 +5,7 @@
 #include <QLineEdit>
 #include <QTableWidget>
 
-#include "core/plan/machine/machine_description.h"
+#include "core/plan/machine/part_presets.h"
 #include "ui/dialogs/dialog_parts.h"
 #include "ui/state/document.h"
 
@@ -19,7 +19,8 @@ public:
     MachineDialog(Document& document, QWidget* parent);
 
 private:
-    QWidget* makeGpuButtons();
+    QWidget* makePartButtons();
+    QWidget* makePartButton(const QString& text, PartKind kind);
     void display(const MachineDescription& machine);
     void displayDevice(int row, const DescribedDevice& device);
     void addGpu(const DescribedDevice& gpu);

@@ -85,7 +85,7 @@ void askForDeviceMap(QWidget& parent, Document& document) {
     dialog->open();
 }
 
-void showExport(QWidget& parent, Document& document) {
+void showExport(QWidget& parent, Document& document, PlanFormat first) {
     QDialog* dialog = makeDialog(parent, QObject::tr("Export the plan"));
     auto* format = new QComboBox;
     format->setAccessibleName(QObject::tr("Format"));
@@ -94,6 +94,8 @@ void showExport(QWidget& parent, Document& document) {
     format->addItem(QObject::tr("Python that loads the model"), "load_model.py");
     format->addItem(QObject::tr("Arguments for llama.cpp"), "arguments.txt");
     format->addItem(QObject::tr("Table of modules (CSV)"), "plan.csv");
+    format->addItem(QObject::tr("Arguments for llama-quantize, to make these precisions"), "arguments.txt");
+    format->setCurrentIndex(static_cast<int>(first));
     QPlainTextEdit* text = makeCodeBox(QObject::tr("Export"));
     text->setReadOnly(true);
     QLabel* notes = plainLabel();

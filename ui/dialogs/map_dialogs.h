@@ -2,6 +2,7 @@
 
 #include <QWidget>
 
+#include "core/plan/exchange/export_plan.h"
 #include "ui/state/document.h"
 
 namespace layerlane::ui {
@@ -10,6 +11,6 @@ namespace layerlane::ui {
 void askForDeviceMap(QWidget& parent, Document& document);
 
 /// Shows the plan as another tool takes it, to copy or to save.
-void showExport(QWidget& parent, Document& document);
+void showExport(QWidget& parent, Document& document, PlanFormat first = PlanFormat::Accelerate);
 
 }  // namespace layerlane::ui

@@ -68,12 +68,9 @@ void CardList::rebuild() {
 void CardList::addRow(const Card& card, CardFace::Fold fold) {
     const Placement& placement = card.placement;
     const bool choosesDevice = !lane_.isGpu() && document_.machine().gpuCount() > 0;
-    const auto part = PartOfLayer::ofCard(document_.outline(), card.modules.front());
-    const std::string kind =
-        part.below.empty() ? document_.outline().shortName(part.list) : std::string(part.below);
     const CardFace face{
         toQt(printableLine(card.title)),
-        toQt(printableLine(card.modules.size() > 1 ? concat(kind, " × ", card.modules.size()) : card.title)),
+        toQt(printableLine(card.shortTitle.empty() ? card.title : card.shortTitle)),
         bytesText(card.stored.bytes()),
         toQt(card.stored.briefTypes()),
         choosesDevice ? tr("on %1").arg(
@@ -192,6 +189,12 @@ void CardList::contextMenuEvent(QContextMenuEvent* event) {
     if (selectedItems().isEmpty()) return;
     publishSelection();
     showMenu(*this, document_, event->globalPos());
+}
+
+void CardList::resizeEvent(QResizeEvent* event) {
+    QListWidget::resizeEvent(event);
+    // A card takes one line or two by the width, which a list does not expect.
+    scheduleDelayedItemsLayout();
 }
 
 void CardList::paintEvent(QPaintEvent* event) {

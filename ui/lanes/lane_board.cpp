@@ -29,16 +29,13 @@ LaneBoard::LaneBoard(Document& document, const Advisor& advisor, QWidget* parent
     scroll->setWidget(lanes);
     scroll->setMinimumHeight(fontMetrics().height() * 9);
 
-    auto* speeds = new QHBoxLayout;
-    speeds->setSpacing(16);
-    speeds->addWidget(predicted_, 1);
-    speeds->addWidget(measured_, 1);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(0, 0, 0, 2);
-    layout->setSpacing(3);
+    layout->setSpacing(1);
     layout->addWidget(scroll, 1);
     layout->addLayout(makeVerdictLine());
-    layout->addLayout(speeds);
+    layout->addWidget(predicted_);
+    layout->addWidget(measured_);
 
     connect(&document, &Document::planChanged, this, &LaneBoard::refreshLanes);
     connect(&advisor, &Advisor::changed, this, &LaneBoard::refreshVerdict);
@@ -80,22 +77,62 @@ void LaneBoard::refreshLanes() {
         if (view == nullptr) {
             view = new LaneView(document_, lane);
             row_->insertWidget(position, view, 1);
+            connect(view, &LaneView::widthWanted, this, [this, wanted = lane] {
+                widened_.removeAll(wanted);
+                widened_.prepend(wanted);
+                shareWidth();
+            });
         }
         view->refresh(cards);
         ++position;
     }
+    shareWidth();
     refreshVerdict();
     refreshSpeed();
 }
 
+void LaneBoard::resizeEvent(QResizeEvent* event) {
+    QWidget::resizeEvent(event);
+    shareWidth();
+}
+
+void LaneBoard::shareWidth() {
+    const auto count = static_cast<int>(views_.size());
+    const int wide = LaneView::leastWidth(fontMetrics());
+    const int line = fontMetrics().height();
+    const int room =
+        width() - (missingGpu_->isHidden() ? 0 : wide + row_->spacing()) - (count - 1) * row_->spacing();
+    const int narrow = std::clamp((room - wide) / std::max(count - 1, 1), line * 3 / 2, line * 7 / 2);
+    const int wideOnes =
+        room >= count * wide ? count : std::max((room - count * narrow) / (wide - narrow), 1);
+
+    const auto isEmpty = [this](Lane lane) { return document_.fit().lanes().at(lane).weights == 0; };
+    std::vector<Lane> byClaim;
+    for (const auto& [lane, view] : views_) byClaim.push_back(lane);
+    // The first card, the CPU and the disk tell most about a plan.
+    std::ranges::stable_sort(byClaim, {}, [&](Lane lane) {
+        const qsizetype turn = widened_.contains(lane) ? widened_.indexOf(lane) : widened_.size();
+        return std::tuple(turn, isEmpty(lane), lane.isGpu() && lane != views_.begin()->first);
+    });
+    for (int rank = 0; rank < count; ++rank) {
+        LaneView* view = views_.at(byClaim[rank]);
+        view->setNarrow(rank < wideOnes ? 0 : narrow);
+        row_->setStretchFactor(view, isEmpty(byClaim[rank]) ? 1 : 3);
+    }
+}
+
 void LaneBoard::refreshVerdict() {
     const Fit& fit = document_.fit();
-    warning_->setVisible(!fit.fits());
-    fits_->setText(fit.fits() ? tr("Fits") : tr("Does not fit:"));
-    QString text = fit.fits() ? tr("a context of %L1 tokens").arg(document_.workload().context)
-                              : toQt(fit.describeShortfall());
+    const int64_t context = document_.situation().workload.context;
+    const bool isTooLong = document_.sampleNeed().isPastLimit();
+    warning_->setVisible(!fit.fits() || isTooLong);
+    fits_->setText(fit.fits() && !isTooLong ? tr("Fits") : tr("Does not fit:"));
+    const QString input = context > document_.workload().context ? tr("the sample's %L1 tokens").arg(context)
+                                                                 : tr("a context of %L1 tokens").arg(context);
+    QString text = fit.fits() ? input : toQt(fit.describeShortfall());
     const int64_t longest = advisor_.isCurrent() ? advisor_.advice().longestContext : 0;
-    if (fit.fits() && longest > document_.workload().context) text += tr(", with room for %L1").arg(longest);
+    if (fit.fits() && longest > context) text += tr(", with room for %L1").arg(longest);
+    if (isTooLong) text = tr("the sample is past the model's limit of %L1 tokens").arg(context);
     if (fit.fits() && readsPictures(document_.model().task))
         text = tr("a batch of %L1").arg(document_.workload().batch);
     if (fit.fits() && document_.model().task == Task::RunGraph) text = tr("its sample input");
@@ -109,10 +146,10 @@ void LaneBoard::refreshVerdict() {
 void LaneBoard::refreshSpeed() {
     const Prediction& prediction = document_.prediction();
     if (prediction.isKnown()) {
-        predicted_->setText((prediction.drafts ? tr("Predicted: %1 per %2 with drafts, limited by %3")
-                                               : tr("Predicted: %1 per %2, limited by %3"))
-                                .arg(secondsText(prediction.secondsPerToken()), prediction.unit(),
-                                     toQt(prediction.token.limit.describe())));
+        predicted_->setText(
+            (prediction.drafts ? tr("Predicted with drafts: %1. Limited by %2")
+                               : tr("Predicted: %1. Limited by %2"))
+                .arg(toQt(Speed::of(prediction).describe()), toQt(prediction.token.limit.describe())));
         predicted_->setToolTip(plainToolTip(
             tr("Predicted %1:\n%2")
                 .arg(toQt(prediction.describeBasis()), toQt(prediction.describe()).replace("; ", ";\n")) +
@@ -123,6 +160,7 @@ void LaneBoard::refreshSpeed() {
     }
 
     const Measurement* run = document_.measurement();
+    measured_->setVisible(run != nullptr || document_.model().whyItCannotRun.empty());
     const bool isCurrent = document_.currentMeasurement() != nullptr;
     measured_->setForegroundRole(isCurrent ? QPalette::WindowText : QPalette::PlaceholderText);
     if (run == nullptr) {
@@ -133,7 +171,7 @@ void LaneBoard::refreshSpeed() {
     }
     QStringList figures;
     if (const auto token = run->secondsPerToken())
-        figures << tr("%1 per %2").arg(secondsText(*token), prediction.unit());
+        figures << toQt(Speed{prediction.generates, *token}.describeRate());
     const auto& result = run->result;
     if (result && result->prefillSeconds > 0 && prediction.generates) {
         const QString time = secondsText(result->prefillSeconds);

@@ -19,9 +19,14 @@ class LaneBoard : public QWidget {
 public:
     LaneBoard(Document& document, const Advisor& advisor, QWidget* parent = nullptr);
 
+protected:
+    void resizeEvent(QResizeEvent* event) override;
+
 private:
     QLayout* makeVerdictLine();
     void refreshLanes();
+    /// Narrows as many lanes as it takes for all to be seen.
+    void shareWidth();
     void refreshVerdict();
     void refreshSpeed();
 
@@ -30,6 +35,8 @@ private:
     QHBoxLayout* row_;
     MissingGpuView* missingGpu_ = new MissingGpuView;
     std::map<Lane, LaneView*> views_;
+    /// The lanes that the user has widened, with the latest first.
+    QList<Lane> widened_;
     QLabel* warning_;
     QLabel* fits_;
     QLabel* room_;

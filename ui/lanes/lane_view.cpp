@@ -20,6 +20,7 @@ LaneView::LaneView(Document& document, Lane lane, QWidget* parent)
     : QWidget(parent),
       document_(document),
       lane_(lane),
+      contents_(new QWidget),
       detail_(new ElidedLabel(QPalette::PlaceholderText)),
       bar_(new BudgetBar(lane)),
       use_(named(new ElidedLabel, "use")),
@@ -29,7 +30,7 @@ LaneView::LaneView(Document& document, Lane lane, QWidget* parent)
     setObjectName("lane-" + toQt(lane.key()));
     setAccessibleName(tr("%1 lane").arg(toQt(lane.label())));
     setAcceptDrops(true);
-    setMinimumWidth(fontMetrics().height() * 13);
+    setMinimumWidth(leastWidth(fontMetrics()));
     preview_->setParent(this);
     preview_->setAlignment(Qt::AlignCenter);
     preview_->setWordWrap(true);
@@ -50,7 +51,10 @@ LaneView::LaneView(Document& document, Lane lane, QWidget* parent)
     control->setFixedHeight(fontMetrics().height() + 6);
     if (!lane.isDisk()) figures->addWidget(mutedLabel(tr("of")));
     figures->addWidget(control);
-    auto* layout = new QVBoxLayout(this);
+    auto* whole = new QVBoxLayout(this);
+    whole->setContentsMargins({});
+    whole->addWidget(contents_);
+    auto* layout = new QVBoxLayout(contents_);
     layout->setContentsMargins(8, 9, 8, 6);
     layout->setSpacing(4);
     layout->addLayout(heading);
@@ -117,6 +121,28 @@ void LaneView::refresh(const std::vector<Card>& cards) {
     cache_->refresh();
 }
 
+void LaneView::setNarrow(int pixels) {
+    contents_->setVisible(pixels == 0);
+    setMinimumWidth(pixels > 0 ? pixels : leastWidth(fontMetrics()));
+    setMaximumWidth(pixels > 0 ? pixels : QWIDGETSIZE_MAX);
+    setFocusPolicy(pixels > 0 ? Qt::TabFocus : Qt::NoFocus);
+    setToolTip(pixels > 0 ? plainToolTip(tr("%1: %2\n%3\nClick to show its modules")
+                                             .arg(toQt(lane_.label()), detail_->text(), use_->text()))
+                          : QString());
+    update();
+}
+
+void LaneView::mouseReleaseEvent(QMouseEvent* /*event*/) {
+    if (isNarrow()) emit widthWanted();
+}
+
+void LaneView::keyPressEvent(QKeyEvent* event) {
+    if (!isNarrow() || (event->key() != Qt::Key_Space && event->key() != Qt::Key_Return))
+        return QWidget::keyPressEvent(event);
+    emit widthWanted();
+    cards_->setFocus();
+}
+
 void LaneView::showUse(const Situation& situation, std::optional<int64_t> before) {
     const auto found = situation.fit.lanes().find(lane_);
     if (found == situation.fit.lanes().end()) return;
@@ -143,9 +169,9 @@ void LaneView::showPreview(const Plan& plan) {
     const Situation next = now.with(plan);
     const LaneUse& use = next.fit.lanes().at(lane_);
     showUse(next, now.fit.lanes().at(lane_).total());
-    QString text = tr("%1 → %2 per %3\npredicted %4")
-                       .arg(secondsText(now.secondsPerToken()), secondsText(next.secondsPerToken()),
-                            now.prediction.unit(),
+    QString text = tr("%1 → %2\npredicted %3")
+                       .arg(toQt(Speed::of(now.prediction).describeRate()),
+                            toQt(Speed::of(next.prediction).describeRate()),
                             toQt(describeSpeedChange(now.secondsPerToken(), next.secondsPerToken())));
     if (!now.prediction.isKnown()) text = tr("%1 of weights here").arg(bytesText(use.weights));
     if (!lane_.isDisk() && use.total() > use.budget)
@@ -155,15 +181,26 @@ void LaneView::showPreview(const Plan& plan) {
 
 void LaneView::showOverCards(const QString& text) {
     preview_->setText(text);
-    QRect place = cards_->geometry();
-    place.setTop(place.bottom() - preview_->heightForWidth(place.width()));
-    preview_->setGeometry(place);
+    // A strip has no room for it, so there it reaches over the neighbours.
+    preview_->setParent(isNarrow() ? parentWidget() : this);
+    placePreview();
     preview_->raise();
     preview_->show();
     update();
 }
 
+void LaneView::placePreview() {
+    const int across = std::max(width(), leastWidth(fontMetrics())) - 12;
+    QRect place(6, 6, across, preview_->heightForWidth(across));
+    if (pointerHeight_ < place.bottom() + 4) place.moveBottom(height() - 6);
+    if (isNarrow())
+        place.moveLeft(
+            std::clamp(x() + (width() - across) / 2, 0, std::max(parentWidget()->width() - across, 0)));
+    preview_->setGeometry(place);
+}
+
 void LaneView::endPreview() {
+    preview_->setParent(this);
     preview_->hide();
     showUse(document_.situation());
     update();
@@ -174,6 +211,7 @@ void LaneView::dragEnterEvent(QDragEnterEvent* event) {
     const std::optional<Lane> cache = decodeCache(document_.machine(), *event->mimeData());
     if (document_.machine().find(lane_) == nullptr || (modules.empty() && !cache)) return;
     event->acceptProposedAction();
+    pointerHeight_ = event->position().toPoint().y();
     if (!cache) {
         showPreview(movedToLane(document_.plan(), document_.layout(), modules, lane_));
     } else if (const std::optional<Plan> moved = withCacheMoved(document_.situation(), *cache, lane_)) {
@@ -182,6 +220,11 @@ void LaneView::dragEnterEvent(QDragEnterEvent* event) {
         showOverCards(*cache == lane_ ? tr("Already here")
                                       : tr("A cache lies where its layers run, or in RAM"));
     }
+}
+
+void LaneView::dragMoveEvent(QDragMoveEvent* event) {
+    pointerHeight_ = event->position().toPoint().y();
+    placePreview();
 }
 
 void LaneView::dragLeaveEvent(QDragLeaveEvent* /*event*/) {
@@ -198,6 +241,37 @@ void LaneView::dropEvent(QDropEvent* event) {
     }
 }
 
+void LaneView::paintStrip(QPainter& painter) const {
+    const auto found = document_.fit().lanes().find(lane_);
+    if (found == document_.fit().lanes().end()) return;
+    const LaneUse& use = found->second;
+    const int line = fontMetrics().height();
+    const auto limit = static_cast<double>(std::max(
+        {lane_.isDisk() ? document_.outline()[rootModule].bytes : use.budget, use.total(), int64_t{1}}));
+    const QRectF gauge(width() / 2.0 - line / 2.0, 13 + line, line, height() - 2 * line - 23);
+    QRectF filled = gauge;
+    filled.setTop(gauge.bottom() - gauge.height() * static_cast<double>(use.total()) / limit);
+    painter.fillRect(gauge, shade(palette(), 0.1F));
+    painter.fillRect(filled, !lane_.isDisk() && use.total() > use.budget ? problemColor() : laneColor(lane_));
+
+    const auto write = [&](int top, const QStringList& choices) {
+        const auto fitting = std::ranges::find_if(choices, [&](const QString& text) {
+            return painter.fontMetrics().horizontalAdvance(text) <= width() - 4;
+        });
+        if (fitting != choices.end())
+            painter.drawText(QRect(0, top, width(), line), Qt::AlignCenter, *fitting);
+    };
+    painter.setPen(mutedText(palette()));
+    const QString size = bytesText(use.weights);
+    write(height() - line - 6, {size, QString(size).remove(' ').remove("iB")});
+    QFont bold = font();
+    bold.setBold(true);
+    bold.setUnderline(hasFocus());
+    painter.setFont(bold);
+    painter.setPen(palette().color(QPalette::Text));
+    write(9, {toQt(lane_.label()), lane_.isGpu() ? toQt(lane_.key()) : toQt(lane_.label()).left(1)});
+}
+
 void LaneView::paintEvent(QPaintEvent* /*event*/) {
     QPainter painter(this);
     painter.setRenderHint(QPainter::Antialiasing);
@@ -206,6 +280,7 @@ void LaneView::paintEvent(QPaintEvent* /*event*/) {
     painter.setPen(isTarget ? QPen(laneColor(lane_), 2) : QPen(palette().color(QPalette::Mid)));
     painter.setBrush(isTarget ? blend(base, laneColor(lane_), 0.12F) : base);
     painter.drawRoundedRect(QRectF(rect()).adjusted(0.5, 0.5, -0.5, -0.5), 5, 5);
+    if (isNarrow()) paintStrip(painter);
 
     painter.setClipRect(0, 0, width(), 4);
     painter.setPen(Qt::NoPen);

@@ -18,9 +18,22 @@ class LaneView : public QWidget {
 public:
     LaneView(Document& document, Lane lane, QWidget* parent = nullptr);
 
+    /// Of a lane that shows its cards.
+    static int leastWidth(const QFontMetrics& metrics) { return metrics.height() * 13; }
+
     void refresh(const std::vector<Card>& cards);
+    /// Makes it a strip of that width, which shows only how full it is, and still takes drops. 0 widens it.
+    void setNarrow(int pixels);
+    bool isNarrow() const { return contents_->isHidden(); }
+
+signals:
+    /// The strip was clicked.
+    void widthWanted();
 
 protected:
+    void mouseReleaseEvent(QMouseEvent* event) override;
+    void keyPressEvent(QKeyEvent* event) override;
+    void dragMoveEvent(QDragMoveEvent* event) override;
     void dragEnterEvent(QDragEnterEvent* event) override;
     void dragLeaveEvent(QDragLeaveEvent* event) override;
     void dropEvent(QDropEvent* event) override;
@@ -34,10 +47,14 @@ private:
     /// Shows what would come of that plan.
     void showPreview(const Plan& plan);
     void showOverCards(const QString& text);
+    /// Keeps it away from the pointer, under which the dragged label hangs.
+    void placePreview();
     void endPreview();
+    void paintStrip(QPainter& painter) const;
 
     Document& document_;
     Lane lane_;
+    QWidget* contents_;
     QLabel* detail_;
     BudgetBar* bar_;
     QLabel* use_;
@@ -46,6 +63,7 @@ private:
     CardList* cards_;
     CacheView* cache_;
     QLabel* preview_;
+    int pointerHeight_ = 0;
 };
 
 }  // namespace layerlane::ui

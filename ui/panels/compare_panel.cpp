@@ -9,6 +9,7 @@
 #include "ui/common/theme.h"
 #include "ui/common/throttle.h"
 #include "ui/dialogs/plan_name_dialog.h"
+#include "ui/plots/tradeoff_plot.h"
 #include "ui/state/edits.h"
 
 namespace layerlane::ui {
@@ -22,7 +23,8 @@ enum PlanColumn : uint8_t {
     PlanChange,
     PlanPrompt,
     PlanDisk,
-    PlanPeaks
+    PlanPeaks,
+    PlanLoss
 };
 
 class RoomyCells final : public QStyledItemDelegate {
@@ -84,11 +86,16 @@ QString speedAgainstActive(const Document& document, size_t index) {
 ComparePanel::ComparePanel(Document& document, QWidget* parent)
     : QWidget(parent),
       document_(document),
-      plans_(makeTable("plans", tr("Plans"),
-                       {tr("Plan"), tr("Fits"), tr("Predicted"), tr("Measured"), tr("Against active"),
-                        tr("Prompt"), tr("Read/%1").arg(document.prediction().unit()), tr("Peak memory")})),
+      plans_(makeTable(
+          "plans", tr("Plans"),
+          {tr("Plan"), tr("Fits"), tr("Predicted"), tr("Measured"), tr("Against active"), tr("Prompt"),
+           tr("Read/%1").arg(document.prediction().unit()), tr("Peak memory"), tr("Loss")})),
       movesTitle_(new ElidedLabel),
-      moves_(makeTable("moves", tr("What moves"), {tr("Modules"), tr("Size"), tr("From"), tr("To")})) {
+      moves_(makeTable("moves", tr("What moves"), {tr("Modules"), tr("Size"), tr("From"), tr("To")})),
+      tradeoff_(named(new TradeoffPlot(document), "tradeoff-plot")) {
+    plans_->header()->moveSection(PlanLoss, PlanPredicted);
+    plans_->headerItem()->setToolTip(PlanLoss,
+                                     tr("The KL divergence that its precisions are expected to cost"));
     for (const int column : {PlanPredicted, PlanMeasured})
         plans_->headerItem()->setToolTip(column, tr("For one %1").arg(document.prediction().unit()));
     plans_->setColumnHidden(PlanPrompt, !document.prediction().generates);
@@ -101,13 +108,20 @@ ComparePanel::ComparePanel(Document& document, QWidget* parent)
     layout->setContentsMargins(0, 4, 0, 0);
     layout->setSpacing(4);
     layout->addLayout(makeButtons());
-    layout->addWidget(plans_, 1);
-    layout->addWidget(movesTitle_);
-    layout->addWidget(moves_, 1);
+    auto* tables = new QVBoxLayout;
+    tables->addWidget(plans_, 1);
+    tables->addWidget(movesTitle_);
+    tables->addWidget(moves_, 1);
+    auto* columns = new QHBoxLayout;
+    columns->addLayout(tables, 2);
+    columns->addWidget(tradeoff_, 1);
+    layout->addLayout(columns, 1);
+    tradeoff_->hide();
 
     auto* throttle = new Throttle(this, [this] { refreshPlans(); });
     connect(&document.runs(), &RunLog::changed, throttle, &Throttle::soon);
     connect(&document, &Document::planChanged, throttle, &Throttle::now);
+    connect(&document, &Document::lossesChanged, throttle, &Throttle::now);
     auto* movesThrottle = new Throttle(this, [this] { refreshMoves(); });
     connect(&document, &Document::revised, movesThrottle, &Throttle::now);
     connect(plans_, &QTreeWidget::itemSelectionChanged, this, &ComparePanel::refreshMoves);
@@ -157,6 +171,10 @@ void ComparePanel::refreshPlans() {
     while (plans_->topLevelItemCount() > count) delete plans_->takeTopLevelItem(count);
     while (plans_->topLevelItemCount() < count) plans_->addTopLevelItem(new QTreeWidgetItem);
     for (int row = 0; row < count; ++row) describePlan(*plans_->topLevelItem(row), static_cast<size_t>(row));
+    const bool knowsLosses = !document_.losses().isEmpty();
+    plans_->setColumnHidden(PlanLoss, !knowsLosses);
+    tradeoff_->setVisible(knowsLosses);
+    if (knowsLosses) tradeoff_->refresh();
 }
 
 void ComparePanel::describePlan(QTreeWidgetItem& row, size_t index) const {
@@ -171,6 +189,7 @@ void ComparePanel::describePlan(QTreeWidgetItem& row, size_t index) const {
     row.setCheckState(PlanName, document_.runs().isOverlaid(entry.id) ? Qt::Checked : Qt::Unchecked);
     row.setText(PlanFits, situation.fit.fits() ? tr("yes") : tr("no"));
     row.setText(PlanPredicted, secondsText(situation.secondsPerToken()));
+    row.setText(PlanLoss, toQt(formatLoss(document_.lossOf(situation.layout).value_or(0))));
     row.setText(PlanChange, speedAgainstActive(document_, index));
 
     const Measurement* run = currentRunOf(document_, index);

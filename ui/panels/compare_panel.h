@@ -9,6 +9,8 @@
 
 namespace layerlane::ui {
 
+class TradeoffPlot;
+
 /// The project's plans side by side, and what moves between one of them and the active one.
 class ComparePanel : public QWidget {
     Q_OBJECT
@@ -28,6 +30,7 @@ private:
     QTreeWidget* plans_;
     QLabel* movesTitle_;
     QTreeWidget* moves_;
+    TradeoffPlot* tradeoff_;
     std::vector<Move> shownMoves_;
     QPushButton* use_ = nullptr;
     QPushButton* delete_ = nullptr;

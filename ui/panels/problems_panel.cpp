@@ -38,6 +38,9 @@ QLayout* ProblemsPanel::makeRow(const Problem& problem) {
     row->addWidget(iconLabel(problemIcon(problem.preventsRunning())), 0, Qt::AlignTop);
     row->addWidget(text, 1);
     if (!problem.fix) return row;
+    if (!problem.fix->promise.empty())
+        text->setText(
+            tr("%1 After “%2”: %3.").arg(text->text(), toQt(problem.fix->label), toQt(problem.fix->promise)));
 
     auto* buttons = new QVBoxLayout;
     buttons->setSpacing(3);
@@ -51,6 +54,7 @@ QLayout* ProblemsPanel::makeRow(const Problem& problem) {
 QWidget* ProblemsPanel::makeButton(const Problem::Fix& fix, const QString& problem) {
     auto* button = new QPushButton(withoutMnemonic(toQt(fix.label)));
     button->setAccessibleDescription(problem);
+    button->setToolTip(toQt(fix.promise));
     connect(button, &QPushButton::clicked, this, [this, fix] {
         // A fix for an earlier plan would take back what has been done since.
         if (advisor_.isCurrent()) edits::applyFix(document_, fix);

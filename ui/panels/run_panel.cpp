@@ -87,6 +87,8 @@ void RunPanel::appendOutput() {
 void RunPanel::showResult(const RunResult& result) {
     unshownOutput_.clear();
     output_->setPlainText(toQt(result.output()));
+    // Generated text was last seen at its end, but a ranking begins with what matters.
+    if (generates(document_.model().task)) output_->moveCursor(QTextCursor::End);
     decoding_->setText(toQt(result.describeDecoding()));
     decoding_->setVisible(result.decoding.has_value());
 }

@@ -26,7 +26,7 @@ LayerPanel::LayerPanel(Document& document, QWidget* parent)
       memory_(named(new LayerPlot(document, tr("Memory"), Unit::Bytes), "memory-plot")) {
     addPlot(latency_, 1);
     addPlot(memory_, 1);
-    if (!document.outline().mixtures().empty())
+    if (!document.outline().mixtures().empty() && document.model().whyItCannotRun.empty())
         addPlot(experts_ = named(new ExpertPlot(document), "expert-plot"), 1);
     if (!document.outline().generates()) {
         const QSignalBlocker notTheUsersDoing(phase_);

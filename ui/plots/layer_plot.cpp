@@ -12,6 +12,7 @@ namespace layerlane::ui {
 namespace {
 
 constexpr double leastBarPixels = 3;
+constexpr size_t mostNamedInFull = 5;
 
 /// "3" for a block, "3.mlp" for a part of one.
 QString tickLabelOf(const Outline& outline, ModuleId id) {
@@ -77,8 +78,7 @@ QVector<double> LayerPlot::thinned(const std::vector<double>& values) const {
 void LayerPlot::addBars(std::vector<Legend::Entry>& key) {
     QCPBars* below = nullptr;
     for (const LayerSeries& part : content_.series) {
-        const QColor color =
-            blend(seriesColor(part), palette().color(QPalette::Base), content_.isPrediction ? 0.4F : 0);
+        const QColor color = content_.isPrediction ? paler(seriesColor(part), palette()) : seriesColor(part);
         auto* bars = new QCPBars(xAxis, yAxis);
         bars->setName(toQt(part.name()));
         bars->setPen(Qt::NoPen);
@@ -89,7 +89,12 @@ void LayerPlot::addBars(std::vector<Legend::Entry>& key) {
         bars->setWidth(0.8 * static_cast<double>(stride_));
         bars->setData(positions_, thinned(part.values), true);
         bars->moveAbove(std::exchange(below, bars));
-        key.push_back({bars->name(), color});
+        // With many lanes, the full names would leave the bars no room.
+        const bool isOfLane =
+            part.kind == LayerSeries::Kind::Compute || part.kind == LayerSeries::Kind::Weights;
+        key.push_back(
+            {isOfLane && content_.series.size() > mostNamedInFull ? toQt(part.lane.label()) : bars->name(),
+             color});
     }
     for (const size_t bar : drawn_) tallest_ = std::max(tallest_, totals_[bar]);
 }
@@ -128,9 +133,12 @@ void LayerPlot::markSelection() {
     const ModuleIds& selection = document_.selection();
     auto* marks = new QCPBars(xAxis, yAxis2);
     marks->setName("selection");
-    marks->setLayer("background");
+    // A line above the bars, which nobody takes for one of them.
+    constexpr double thickness = 0.025;
+    marks->setBaseValue(1 - thickness);
     marks->setPen(Qt::NoPen);
-    marks->setBrush(blend(palette().color(QPalette::Base), palette().color(QPalette::Highlight), 0.2F));
+    marks->setAntialiasedFill(false);
+    marks->setBrush(palette().color(QPalette::Link));
     marks->setWidth(static_cast<double>(stride_));
     const auto isMarked = [&](ModuleId id) {
         const auto inside = std::ranges::lower_bound(selection, id);
@@ -145,7 +153,7 @@ void LayerPlot::markSelection() {
         const auto group =
             std::span(content_.bars).subspan(first, std::min(stride_, content_.bars.size() - first));
         if (std::ranges::any_of(group, isMarked))
-            marks->addData(positions_[static_cast<qsizetype>(place)], 1);
+            marks->addData(positions_[static_cast<qsizetype>(place)], thickness);
     }
 }
 
@@ -207,7 +215,9 @@ std::string LayerPlot::toCsv() const {
     if (!content_.predicted.empty()) overlays.push_back({"Predicted", content_.predicted});
     for (const auto& [index, plan] : content_.otherPlans) overlays.push_back(plan);
     return barsAsCsv(document_.outline(), content_.bars, content_.series, overlays,
-                     unit_ == Unit::Seconds ? "seconds" : "bytes");
+                     unit_ == Unit::Seconds ? "seconds"
+                     : unit_ == Unit::Bytes ? "bytes"
+                                            : "nats");
 }
 
 }  // namespace layerlane::ui

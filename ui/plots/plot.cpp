@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/plan/quality/losses.h"
 #include "ui/common/text.h"
 #include "ui/common/theme.h"
 
@@ -46,10 +47,12 @@ private:
 }  // namespace
 
 QString inUnit(double value, Unit unit) {
+    if (unit == Unit::Loss) return toQt(formatLoss(value));
     return unit == Unit::Seconds ? secondsText(value) : bytesText(std::llround(value));
 }
 
 QSharedPointer<QCPAxisTicker> tickerFor(Unit unit) {
+    if (unit == Unit::Loss) return QSharedPointer<QCPAxisTicker>::create();
     return QSharedPointer<UnitTicker>::create(unit);
 }
 
@@ -120,12 +123,25 @@ void Plot::fitHeight(double tallest) {
         yAxis->setRange(0, 1.1 * tallest);
 }
 
-void Plot::save(const QString& file, Format format) {
+void Plot::save(const QString& file, Format format, const QString& subject) {
+    if (format == Format::Csv) return writeTextFile(toPath(file), toCsv());
+    const QString title = heading_->text();
+    if (!subject.isEmpty())
+        heading_->setText(title + '\n' + fontMetrics().elidedText(subject, Qt::ElideMiddle, width() * 3 / 4));
+    setPalette(lightPalette());
+    const QByteArray picture = draw(format);
+    heading_->setText(title);
+    setPalette({});
+    replot(rpQueuedReplot);
+    writeTextFile(toPath(file), picture.toStdString());
+}
+
+QByteArray Plot::draw(Format format) {
     QBuffer bytes;
     bytes.open(QIODevice::WriteOnly);
     if (format == Format::Png) {
         toPixmap(width(), height(), 2).save(&bytes, "PNG");
-    } else if (format == Format::Pdf) {
+    } else {
         // QCustomPlot's own export reports no failure to write.
         QPdfWriter writer(&bytes);
         writer.setTitle(accessibleName());
@@ -136,10 +152,8 @@ void Plot::save(const QString& file, Format format) {
         QCPPainter painter(&writer);
         painter.setMode(QCPPainter::pmVectorized);
         toPainter(&painter, width(), height());
-    } else {
-        bytes.write(QByteArray::fromStdString(toCsv()));
     }
-    writeTextFile(toPath(file), bytes.data().toStdString());
+    return bytes.data();
 }
 
 void Plot::zoomTo(const QCPRange& range) {

@@ -8,7 +8,7 @@
 
 namespace layerlane::ui {
 
-enum class Unit : uint8_t { Seconds, Bytes };
+enum class Unit : uint8_t { Seconds, Bytes, Loss };
 
 QString inUnit(double value, Unit unit);
 QSharedPointer<QCPAxisTicker> tickerFor(Unit unit);
@@ -22,8 +22,9 @@ public:
 
     explicit Plot(const QString& title, QWidget* parent = nullptr);
 
-    /// Throws Error, leaving any old file whole.
-    void save(const QString& file, Format format);
+    /// A picture is on white in either theme, with `subject` under its title. Throws Error, leaving any old
+    /// file whole.
+    void save(const QString& file, Format format, const QString& subject = {});
     /// Follows the title, and says what the figures are.
     void setCaption(const QString& caption);
     const Legend& key() const { return *key_; }
@@ -60,6 +61,7 @@ protected:
     void mouseDoubleClickEvent(QMouseEvent* event) override;
 
 private:
+    QByteArray draw(Format format);
     void applyPalette();
     void zoomBy(double factor, double anchor);
     void zoomTo(const QCPRange& range);

@@ -58,7 +58,9 @@ void PlotPanel::addPlot(Plot* plot, int stretch) {
           std::pair("csv", Plot::Format::Csv)}) {
         plot->addAction(addExport(tr("%1 as %2…").arg(plot->accessibleName(), QString(suffix).toUpper()),
                                   plot->accessibleName().toLower().replace(' ', '-') + '.' + suffix,
-                                  [plot, as = format](const QString& file) { plot->save(file, as); }));
+                                  [this, plot, as = format](const QString& file) {
+                                      plot->save(file, as, document_.describePlan());
+                                  }));
     }
     plot->setContextMenuPolicy(Qt::ActionsContextMenu);
 }

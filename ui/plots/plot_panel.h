@@ -34,6 +34,8 @@ protected:
     QAction* addExport(const QString& label, const QString& suggestion,
                        const std::function<void(const QString&)>& write);
     void setNote(const QString& text) { note_->setText(text); }
+    /// For plots that no run changes.
+    void hideFollowing() { follow_->hide(); }
     void setFollowing(bool follows) { follow_->setChecked(follows); }
 
 private:

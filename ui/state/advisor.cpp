@@ -17,11 +17,11 @@ void Advisor::begin() {
     MachineSettings unbudgeted = document_.revision().machine;
     unbudgeted.budgets.clear();
     const Measurement* run = document_.currentMeasurement();
-    thread_.reset(
-        QThread::create([this, now = document_.situation(), roomiest = document_.computer().with(unbudgeted),
-                         limit = document_.model().positionLimit, unknowns = document_.model().unknowns,
-                         review = run != nullptr ? run->review() : std::nullopt] {
-            upcoming_ = {findProblems(now, roomiest, unknowns, review),
+    thread_.reset(QThread::create(
+        [this, now = document_.situation(), roomiest = document_.computer().with(unbudgeted),
+         limit = document_.model().positionLimit, unknowns = document_.model().unknowns,
+         sample = document_.sampleNeed(), review = run != nullptr ? run->review() : std::nullopt] {
+            upcoming_ = {findProblems(now, roomiest, unknowns, review, sample),
                          longestContext(now.layoutInMemory(), now.machine, now.workload, limit)};
         }));
     connect(thread_.get(), &QThread::finished, this, &Advisor::collect);

@@ -5,6 +5,7 @@
 #include <QFileInfo>
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/report/profile/refinement.h"
 #include "core/report/protocol/ssh.h"
@@ -67,6 +68,7 @@ Document::Document(Project project, QString file, protocol::Opened opened)
     if (converses_ && isNew) project_.workload.context = Conversation::usualContext;
     project_.workload.adaptTo(model_.task, model_.positionLimit);
     if (!workload().routing.suits(outline())) project_.workload.routing = {};
+    if (!losses().isEmpty() && !losses().suit(outline(), matrices())) project_.losses = {};
     for (NamedPlan& named : project_.plans) {
         if (named.plan.entries().empty())
             named.plan = makePlan(outline(), detected_.with(revision_.machine), PlanRequest::of(workload()));
@@ -83,6 +85,10 @@ Document::Document(Project project, QString file, protocol::Opened opened)
 
 QString Document::title() const {
     return file_.isEmpty() ? toQt(reference().name()) : QFileInfo(file_).fileName();
+}
+
+QString Document::describePlan() const {
+    return tr("%1, plan “%2”").arg(toQt(reference().name()), toQt(revision_.active().name));
 }
 
 QString Document::address() const {
@@ -108,8 +114,8 @@ const Situation& Document::situationOf(size_t planIndex) const {
     const std::string source = file_.isEmpty() ? "The plan" : QFileInfo(file_).fileName().toStdString();
     const Revision::Entry& entry = revision_.plans.at(planIndex);
     return situations_
-        .try_emplace(planIndex, outline(), entry.plan, detected_.with(revision_.machine), workload(),
-                     entry.fused ? fusedOutline_ : nullptr, source)
+        .try_emplace(planIndex, outline(), entry.plan, detected_.with(revision_.machine),
+                     sampleNeed_.met(workload()), entry.fused ? fusedOutline_ : nullptr, source)
         .first->second;
 }
 
@@ -132,6 +138,31 @@ void Document::setWorkload(const Workload& edited) {
     if (changesFit) recalculate();
     emit workloadChanged();
     markUnsaved();
+}
+
+void Document::setSampleTokens(int64_t tokens) {
+    const int64_t written = model_.task == Task::ContinueText && tokens > 0 ? workload().maxNewTokens : 0;
+    const SampleNeed need{tokens + written, std::min(model_.positionLimit, RunShape::mostTokens)};
+    if (std::exchange(sampleNeed_, need).tokens != need.tokens) recalculate();
+}
+
+const std::vector<MatrixGroup>& Document::matrices() const {
+    if (!matrices_) matrices_ = matrixGroupsOf(outline());
+    return *matrices_;
+}
+
+void Document::setLosses(Losses measured) {
+    if (!measured.suit(outline(), matrices())) return;
+    project_.losses = std::move(measured);
+    emit lossesChanged();
+    // They take minutes to get.
+    markUnsaved();
+}
+
+std::optional<double> Document::lossOf(const Layout& placed) const {
+    if (losses().isEmpty()) return std::nullopt;
+    const std::vector<double> shares = losses().under(placed, matrices());
+    return std::reduce(shares.begin(), shares.end());
 }
 
 void Document::select(ModuleIds modules) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/report/protocol/messages.h"
+#include "core/report/view/problems.h"
 #include "core/report/view/situation.h"
 #include "ui/state/conversation_log.h"
 #include "ui/state/run_log.h"
@@ -53,6 +54,8 @@ public:
     const QString& file() const { return file_; }
     /// The file's name, or else the model's.
     QString title() const;
+    /// Names the model and the active plan, for a picture that leaves the window.
+    QString describePlan() const;
     /// What opens it again: its file, or else its model.
     QString address() const;
     const ModelReference& reference() const { return project_.model; }
@@ -85,6 +88,18 @@ public:
     QUndoStack& history() { return history_; }
     PlanId newPlanId() { return ++lastPlanId_; }
     void setWorkload(const Workload& edited);
+
+    /// Plans are judged with room for this, whatever the workload's context.
+    const SampleNeed& sampleNeed() const { return sampleNeed_; }
+    /// 0 if the longest sample is surely shorter than the context.
+    void setSampleTokens(int64_t tokens);
+
+    const std::vector<MatrixGroup>& matrices() const;
+    /// Empty until they have been measured for this model.
+    const Losses& losses() const { return project_.losses; }
+    void setLosses(Losses measured);
+    /// Nothing until then.
+    std::optional<double> lossOf(const Layout& placed) const;
 
     /// In model order.
     const ModuleIds& selection() const { return selection_; }
@@ -128,6 +143,7 @@ signals:
     void revised();
     void workloadChanged();
     void selectionChanged();
+    void lossesChanged();
     void savedStateChanged();
 
 private:
@@ -150,6 +166,8 @@ private:
     Machine detected_;
     Revision revision_;
     mutable std::map<size_t, Situation> situations_;
+    mutable std::optional<std::vector<MatrixGroup>> matrices_;
+    SampleNeed sampleNeed_;
     PlanId lastPlanId_ = 0;
     QUndoStack history_;
     /// In ways that the history does not know of.

@@ -117,6 +117,20 @@ void applyFix(Document& document, const Problem::Fix& fix) {
     document.commit(toQt(fix.label), std::move(revision));
 }
 
+void adoptPlan(Document& document, const std::string& name, const Plan& plan, int64_t context,
+               const Plan& replaced) {
+    Revision revision = document.revision();
+    auto entry = std::ranges::find_if(revision.plans, [&](const Revision::Entry& each) {
+        return each.name.starts_with(name) && !each.fused && (each.plan == replaced || each.plan == plan);
+    });
+    if (entry == revision.plans.end())
+        entry = revision.plans.insert(entry, {document.newPlanId(), freeName(revision, name)});
+    entry->plan = plan;
+    revision.activeIndex = static_cast<size_t>(entry - revision.plans.begin());
+    if (context != document.workload().context) revision.context = context;
+    document.commit(Document::tr("Plan for %1").arg(toQt(name)), std::move(revision));
+}
+
 void describeMachine(Document& document, const Json& description) {
     const MachineSettings& settings = document.revision().machine;
     if (description != settings.described)

@@ -23,6 +23,10 @@ void setFused(Document& document, bool fused);
 void chooseSpeedups(Document& document, const Speedups& speedups);
 void importPlan(Document& document, const Plan& imported);
 void applyFix(Document& document, const Problem::Fix& fix);
+/// Turns to a plan with these placements and that context. It takes the place of one that has the placements
+/// `replaced`, or else is added under `name`.
+void adoptPlan(Document& document, const std::string& name, const Plan& plan, int64_t context,
+               const Plan& replaced = {});
 
 /// Null means this computer.
 void describeMachine(Document& document, const Json& description);

@@ -17,6 +17,7 @@ namespace layerlane::ui {
 namespace {
 
 constexpr int stopPatienceMilliseconds = 300;
+constexpr int typingPauseMilliseconds = 300;
 
 Project withModel(Project project, const QString& model) {
     if (project.host.empty()) {
@@ -36,6 +37,7 @@ Project withChosenAdapter(Project project, const std::string& text) {
     if (!project.host.empty() && adapter.kind == AdapterChoice::Kind::Path)
         adapter.location = protocol::withoutTilde(text);
     if (adapter == earlier) return project;
+    project.losses = {};
     for (NamedPlan& plan : project.plans) plan.result = nullptr;
     return project;
 }
@@ -57,7 +59,7 @@ Project withChosenDraft(Project project, const std::string& text) {
 }
 
 /// A plain path is this computer's, while a Hub model or the demo can be had on any.
-Project projectNamed(const std::string& text, const QString& currentHost) {
+Project projectNamed(const std::string& text, const QString& currentHost, const Json& usualMachine) {
     Project project;
     if (const auto address = protocol::RemoteAddress::parse(text)) {
         project.host = address->host;
@@ -65,9 +67,19 @@ Project projectNamed(const std::string& text, const QString& currentHost) {
         return project;
     }
     project = Project::fromArgument(text);
-    if (!Project::isProjectName(text) && project.model.kind != ModelReference::Kind::Path)
-        project.host = currentHost.toStdString();
+    if (Project::isProjectName(text)) return project;
+    if (project.model.kind != ModelReference::Kind::Path) project.host = currentHost.toStdString();
+    if (project.host.empty()) project.machine.described = usualMachine;
     return project;
+}
+
+/// No text has more tokens than bytes, but a chat template adds some.
+bool mayExceedContext(const Workload& workload) {
+    constexpr int64_t addedTokens = 4;
+    constexpr int64_t addedByTemplate = 1024;
+    int64_t most = std::max(std::ssize(workload.prompt), std::ssize(workload.inputIds));
+    for (const std::string& prompt : workload.morePrompts) most = std::max(most, std::ssize(prompt));
+    return most + (workload.chat ? addedByTemplate : addedTokens) + workload.maxNewTokens > workload.context;
 }
 
 Project movedTo(Project project, const QString& host) {
@@ -87,6 +99,10 @@ Workbench::Workbench(EngineCommand command, QObject* parent)
     // It loads while the user chooses a model.
     QTimer::singleShot(0, &engines_->on({}), &EngineClient::start);
 
+    countDelay_.setSingleShot(true);
+    countDelay_.setInterval(typingPauseMilliseconds);
+    connect(&countDelay_, &QTimer::timeout, this, &Workbench::countSamples);
+
     // An engine in the middle of a long read or product gets to it afterwards. Killing it would cost its
     // weights.
     stopDeadline_.setSingleShot(true);
@@ -101,7 +117,7 @@ void Workbench::open(const QString& model) {
     const std::string text = model.toStdString();
     beginOpening([&] {
         const bool isProject = Project::isProjectName(text) && !protocol::RemoteAddress::parse(text);
-        return Opening{projectNamed(text, host_),
+        return Opening{projectNamed(text, host_, usualMachine_),
                        isProject ? QFileInfo(model).absoluteFilePath() : QString()};
     });
 }
@@ -148,6 +164,24 @@ void Workbench::refreshModel() {
     beginOpening([&] {
         return Opening{
             document_->snapshot(), document_->file(), document_->isUsers(), {}, /*refreshes=*/true};
+    });
+}
+
+void Workbench::switchFile(const QString& model, const NamedPlan& plan, int64_t context) {
+    if (!document_) return;
+    beginOpening([&] {
+        Project project = withModel(document_->snapshot(), model);
+        // What was measured belongs to the other file.
+        project.losses = {};
+        for (NamedPlan& named : project.plans) named.result = nullptr;
+        if (!document_->isUsers()) project.plans.clear();
+        std::erase_if(project.plans, [&](const NamedPlan& named) {
+            return named.name == plan.name && named.plan == plan.plan;
+        });
+        project.activeIndex = project.plans.size();
+        project.plans.push_back({unusedPlanName(project.plans, plan.name), plan.plan});
+        project.workload.context = context;
+        return Opening{project, document_->file(), document_->isUsers()};
     });
 }
 
@@ -275,6 +309,28 @@ void Workbench::verify() {
     if (document_ && !isBusy()) request(Operation::Other, protocol::Verify{document_->job()}, tr("Starting"));
 }
 
+void Workbench::measureLosses() {
+    if (document_ && !isBusy()) request(Operation::Other, protocol::Weigh{document_->job()}, tr("Starting"));
+}
+
+void Workbench::countSamples() {
+    awaitedCount_ = 0;
+    if (!document_) return;
+    const Task task = document_->model().task;
+    if (takesFiles(task) || task == Task::RunGraph || !document_->model().whyItCannotRun.empty()) return;
+    if (!mayExceedContext(document_->workload())) return document_->setSampleTokens(0);
+    // The engine takes one request at a time, and may be about to have another model.
+    if (isBusy()) return countDelay_.start();
+    awaitedCount_ = ++lastRequest_;
+    send(host_, {awaitedCount_, protocol::Count{document_->reference(), document_->workload()}});
+}
+
+void Workbench::takeCount(const protocol::Event& event) {
+    if (const auto* counted = std::get_if<protocol::Counted>(&event.body))
+        document_->setSampleTokens(counted->tokens);
+    if (std::holds_alternative<protocol::Stopped>(event.body)) countDelay_.start();
+}
+
 void Workbench::inspect(const QString& tensor) {
     if (document_ && !isBusy())
         request(Operation::Other, protocol::Inspect{document_->reference(), tensor.toStdString()},
@@ -346,6 +402,7 @@ void Workbench::receive(protocol::Event& event) {
     if (const auto* answer = std::get_if<protocol::Listed>(&event.body);
         answer != nullptr && event.id == awaitedListing_)
         emit listed(answer->listing);
+    if (awaitedCount_ != 0 && event.id == awaitedCount_) takeCount(event);
     if (!isBusy() || event.id != awaited_) return;
     if (event.endsRequest()) becomeIdle();
     std::visit([this](auto& body) { handle(body); }, event.body);
@@ -387,7 +444,12 @@ void Workbench::handle(protocol::Opened& opened) {
     if (document_ && opening_.isUnsaved) document->continueFrom(*document_);
     if (opening_.isUnsaved || !changes.empty()) document->markUnsaved();
     connect(document.get(), &Document::revised, this, &Workbench::sendPlanToRun);
+    connect(document.get(), &Document::workloadChanged, &countDelay_, qOverload<>(&QTimer::start));
+    connect(document.get(), &Document::revised, this,
+            [this] { usualMachine_ = document_->revision().machine.described; });
     std::swap(document, document_);
+    awaitedCount_ = 0;
+    countDelay_.start();
     recovery_.watch(*document_);
     if (recovery_.update() && !opening_.leftover.isEmpty()) Recovery::discard(opening_.leftover);
     emit documentReplaced();
@@ -407,6 +469,13 @@ void Workbench::handle(const protocol::Finished& finished) {
 }
 
 void Workbench::handle(const protocol::Failed& failure) {
+    if (operation_ == Operation::Opening && !failure.suggestion.empty() &&
+        failure.suggestion != opening_.project.model.location) {
+        Opening chosen = opening_;
+        chosen.project.model.location = failure.suggestion;
+        beginOpening([&] { return chosen; });
+        return;
+    }
     if (operation_ == Operation::Answering) {
         document_->conversation().fail(failure.promptTokens);
         // The conversation itself says that its context is full, and offers the ways on.

@@ -32,6 +32,11 @@ public:
     /// and fusing.
     bool servesAsPlanned() const;
 
+    /// The machine that a model is planned for when it is opened: that of the last document, unless it is
+    /// set. Null means this computer.
+    const Json& usualMachine() const { return usualMachine_; }
+    void setUsualMachine(Json description) { usualMachine_ = std::move(description); }
+
     // If one of these fails, the old document stays.
     /// Takes whatever the command line takes as MODEL, or ssh://HOST/PATH.
     void open(const QString& model);
@@ -46,6 +51,8 @@ public:
     void chooseThreads(int threads);
     /// Opens its model again, at the newest commit of whatever it takes from the Hub.
     void refreshModel();
+    /// Gives the project another file of the same model, with a plan and a context for that.
+    void switchFile(const QString& model, const NamedPlan& plan, int64_t context);
     /// Like relink(), for the project whose model has just failed to open.
     void retryWith(const QString& model);
     /// Works on another computer from now on, taking the document along.
@@ -64,6 +71,7 @@ public:
     /// Serves the plan as the endpoint until stop(). Port 0 takes any that is free.
     void serve(int port);
     void verify();
+    void measureLosses();
     void inspect(const QString& tensor);
     void saveModel(const SaveOptions& options);
     void checkGpus(bool full) {
@@ -127,6 +135,9 @@ private:
     void beginMeasuring(const RunShape& expected);
     bool isMeasuring() const;
     void sendPlanToRun();
+    /// Has the samples counted, if they could be longer than the context.
+    void countSamples();
+    void takeCount(const protocol::Event& event);
     /// Keeps what the operation under way has got so far.
     void leaveOperation();
     void becomeIdle();
@@ -153,6 +164,9 @@ private:
     void handle(const protocol::Verified& outcome) { emit verified(outcome.verdict); }
     void handle(const protocol::Found& outcome) { emit found(outcome.finding); }
     void handle(const protocol::Checked& /*outcome*/) { emit checked(); }
+    void handle(const protocol::Glanced& /*glanced*/) {}
+    void handle(const protocol::Counted& /*counted*/) {}
+    void handle(protocol::Weighed& weighed) { document_->setLosses(std::move(weighed.losses)); }
     void handle(const protocol::Failed& failure);
     void handle(const protocol::Stopped& /*stopped*/) { emit stopped(); }
     void handle(const protocol::Listed& /*listed*/) { adoptTriedHost(); }
@@ -167,6 +181,10 @@ private:
     /// The request whose events count; 0 when idle.
     int64_t awaited_ = 0;
     int64_t awaitedListing_ = 0;
+    int64_t awaitedCount_ = 0;
+    /// It waits for a pause in typing.
+    QTimer countDelay_;
+    Json usualMachine_;
     Operation operation_ = Operation::Other;
     /// What the run under way was last given.
     protocol::Replan sent_;

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "core/base/json_view.h"
+#include "core/base/platform/system.h"
 #include "core/base/strings.h"
 #include "core/checkpoint/folder/model_folder.h"
 #include "core/checkpoint/hub/hub_cache.h"
@@ -62,8 +63,9 @@ void addSnapshot(std::vector<CachedModel>& models, HubAddress address,
         });
     };
     const auto add = [&](const std::vector<std::string>& files, bool hasWeights, std::string type) {
-        models.push_back(
-            {address.text(), std::move(type), 0, hasWeights, std::filesystem::file_time_type::min()});
+        models.push_back({address.text(), std::move(type), 0, hasWeights,
+                          std::filesystem::file_time_type::min(),
+                          address.file.empty() ? snapshot : snapshot / pathFromUtf8(address.file)});
         addCachedFiles(models.back(), snapshot, files);
     };
     const bool isPipeline = std::ranges::binary_search(names, model_file::pipelineIndex);
@@ -83,6 +85,12 @@ void addSnapshot(std::vector<CachedModel>& models, HubAddress address,
         add(partsOfCheckpoint(snapshot, checkpoint), isWhole(checkpoint),
             checkpoint.ends_with(".gguf") ? "gguf" : "");
     }
+}
+
+void sortNewestFirst(std::vector<CachedModel>& models) {
+    std::ranges::sort(models, [](const CachedModel& a, const CachedModel& b) {
+        return std::tie(b.downloaded, a.address) < std::tie(a.downloaded, b.address);
+    });
 }
 
 }  // namespace
@@ -108,9 +116,41 @@ std::vector<CachedModel> listCachedModels(const std::filesystem::path& cache) {
             }
         }
     }
-    std::ranges::sort(models, [](const CachedModel& a, const CachedModel& b) {
-        return std::tie(b.downloaded, a.address) < std::tie(a.downloaded, b.address);
-    });
+    sortNewestFirst(models);
+    return models;
+}
+
+std::vector<std::filesystem::path> foldersOfOtherPrograms() {
+    const auto folderIn = [](const char* variable) {
+        return pathFromUtf8(environmentVariable(variable).value_or(""));
+    };
+#ifdef _WIN32
+    const std::filesystem::path home = folderIn("USERPROFILE");
+    const std::filesystem::path caches = folderIn("LOCALAPPDATA");
+#else
+    const std::filesystem::path home = folderIn("HOME");
+    const std::filesystem::path caches = userCacheFolder();
+#endif
+    return {home / ".lmstudio" / "models", home / ".cache" / "lm-studio" / "models",
+            environmentVariable("LLAMA_CACHE") ? folderIn("LLAMA_CACHE") : caches / "llama.cpp"};
+}
+
+std::vector<CachedModel> listGgufsBelow(const std::vector<std::filesystem::path>& folders) {
+    std::vector<CachedModel> models;
+    for (const std::filesystem::path& folder : folders) {
+        std::vector<std::string> names = filesBelow(folder);
+        std::erase_if(names, [](const std::string& name) { return !isGgufName(name); });
+        for (const std::string& checkpoint : checkpointsAmong(names)) {
+            const auto shard = ShardName::parse(checkpoint);
+            if (shard && shard->count() > std::ssize(names)) continue;
+            const std::vector<std::string> parts = partsOfCheckpoint(folder, checkpoint);
+            if (!std::ranges::includes(names, parts)) continue;
+            const std::filesystem::path path = folder / pathFromUtf8(checkpoint);
+            models.push_back({utf8(path), "gguf", 0, true, std::filesystem::file_time_type::min(), path});
+            addCachedFiles(models.back(), folder, parts);
+        }
+    }
+    sortNewestFirst(models);
     return models;
 }
 

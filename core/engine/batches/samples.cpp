@@ -96,6 +96,19 @@ std::vector<Sample> readSamples(OpenModel& model, const Workload& workload) {
     return samples;
 }
 
+int64_t countLongestSample(OpenModel& model, const Workload& workload) {
+    const int64_t limit = model.summary().positionLimit;
+    int64_t longest = 0;
+    for (size_t index = 0; index <= workload.morePrompts.size(); ++index) {
+        const TextSample sample(workload, index);
+        if (!sample.hasIds && model.tokenizer().isFarLongerThan(sample.prompt, limit)) return limit + 1;
+        longest =
+            std::max(longest, sample.hasIds ? std::ssize(workload.inputIds)
+                                            : std::ssize(encodePrompt(model, sample.prompt, workload.chat)));
+    }
+    return longest;
+}
+
 void requireRoomForPrompts(OpenModel& model, const Workload& workload, const Machine& machine) {
     // A shorter one is tokenized sooner than its room is worked out.
     constexpr int64_t longPromptBytes = 16 * kibibyte;

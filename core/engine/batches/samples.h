@@ -26,6 +26,10 @@ struct Sample {
 /// Never empty.
 std::vector<Sample> readSamples(OpenModel& model, const Workload& workload);
 
+/// The tokens in the longest sample of a model that takes text. For one that is far past the model's limit,
+/// it is one more than that.
+int64_t countLongestSample(OpenModel& model, const Workload& workload);
+
 /// Throws InputError if a prompt is far longer than any plan on that machine has room for. It tokenizes no
 /// more of the prompt than could fit.
 void requireRoomForPrompts(OpenModel& model, const Workload& workload, const Machine& machine);

@@ -17,7 +17,8 @@ class RequestQueue {
 public:
     /// The requests that wait their turn. The others are dealt with as soon as they are read.
     using Work = std::variant<protocol::Open, protocol::Run, protocol::Verify, protocol::Inspect,
-                              protocol::Save, protocol::CheckGpus, protocol::Ask, protocol::Serve>;
+                              protocol::Save, protocol::CheckGpus, protocol::Ask, protocol::Serve,
+                              protocol::Glance, protocol::Count, protocol::Weigh>;
 
     struct Item {
         int64_t id = 0;

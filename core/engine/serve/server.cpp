@@ -8,10 +8,13 @@
 #include "core/base/strings.h"
 #include "core/device/failure.h"
 #include "core/device/out_of_memory.h"
+#include "core/engine/batches/samples.h"
 #include "core/engine/endpoint/endpoint.h"
+#include "core/engine/files/gguf_choices.h"
 #include "core/engine/files/hub_refresh.h"
 #include "core/engine/measure/measure_tensor.h"
 #include "core/engine/open/fused_fit.h"
+#include "core/engine/quality/measure_losses.h"
 #include "core/engine/run/run_model.h"
 #include "core/engine/run/verify.h"
 #include "core/engine/serve/gpu_check.h"
@@ -123,7 +126,13 @@ public:
 
     EventBody operator()(const protocol::Open& open) {
         if (open.refreshes) refreshFromHub(open.model, progress_);
-        OpenModel& model = engine_.open(open.model, progress_, Download::Nothing);
+        try {
+            engine_.open(open.model, progress_, Download::Nothing);
+        } catch (const InputError& error) {
+            return protocol::Failed{describeFailure(error).message, true, false, 0,
+                                    suggestedGgufOf(open.model, progress_)};
+        }
+        OpenModel& model = engine_.use(open.model, progress_, Download::Nothing);
         engine_.calibrate(engine_.worthMeasuring(), open.machine, progress_);
         protocol::Opened opened{model.summary(), engine_.machine(), shardsOf(model), model.awaitsDownload()};
         try {
@@ -135,6 +144,26 @@ public:
         opened.converses = sampling.has_value();
         opened.ownSampling = sampling.value_or(Sampling());
         return opened;
+    }
+
+    EventBody operator()(const protocol::Glance& glance) {
+        const OpenModel& model = engine_.open(glance.model, progress_, Download::Nothing);
+        engine_.calibrate(Measure::Never);
+        return protocol::Glanced{
+            model.summary(), engine_.machine(),
+            glance.listsChoices ? ggufChoicesOf(glance.model, progress_) : std::vector<std::string>()};
+    }
+
+    EventBody operator()(const protocol::Count& count) {
+        return protocol::Counted{
+            countLongestSample(engine_.use(count.model, progress_, Download::Nothing), count.workload)};
+    }
+
+    EventBody operator()(const protocol::Weigh& weigh) {
+        OpenModel& model = engine_.use(weigh.model, progress_);
+        const Progress steps{std::bind_front(&RequestHandler::report, this, Unit::Steps), request_.stop};
+        return protocol::Weighed{
+            measureLosses(engine_, model, weigh.workload, weigh.machine, progress_, steps)};
     }
 
     EventBody operator()(const protocol::Run& run) {

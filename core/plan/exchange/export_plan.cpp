@@ -156,10 +156,10 @@ ExportedPlan exportPlan(PlanFormat format, const PlanExportRequest& request) {
             "transformers does not keep a GGUF's weights as the file has them, so this plan's sizes would "
             "not "
             "hold there. Export to llama.cpp, or plan the model that the file was made from.");
-    if (format != PlanFormat::Accelerate && format != PlanFormat::Python && format != PlanFormat::LlamaCpp)
-        return csvTable(request);
+    if (format == PlanFormat::Csv) return csvTable(request);
     const Outline outline = request.layout.outline().withoutDraft();
     const Layout layout = withoutSpeedups(request.layout, outline);
+    if (format == PlanFormat::LlamaQuantize) return llamaQuantizeArguments(layout);
     const PlanExportRequest plain{layout,         request.machine,     request.workload,
                                   request.model,  request.dtype,       request.adapter,
                                   request.origin, request.modelFormat, request.draftBlocks};

@@ -13,9 +13,10 @@
 
 namespace layerlane {
 
-enum class PlanFormat : uint8_t { Accelerate, Python, LlamaCpp, Csv };
+enum class PlanFormat : uint8_t { Accelerate, Python, LlamaCpp, Csv, LlamaQuantize };
 
-constexpr std::array<std::string_view, 4> planFormatNames{"accelerate", "python", "llama.cpp", "csv"};
+constexpr std::array<std::string_view, 5> planFormatNames{"accelerate", "python", "llama.cpp", "csv",
+                                                          "llama-quantize"};
 std::optional<PlanFormat> parsePlanFormat(std::string_view name);
 
 struct ExportedPlan {
@@ -44,6 +45,8 @@ ExportedPlan exportPlan(PlanFormat format, const PlanExportRequest& request);
 /// The nearest device map that transformers loads and runs.
 Json transformersDeviceMap(const Layout& layout, std::vector<std::string>& notes);
 ExportedPlan llamaCppArguments(const Layout& layout, const RunShape& shape, int64_t draftBlocks = 0);
+/// They make a GGUF whose matrices have the layout's types, which must not be packed.
+ExportedPlan llamaQuantizeArguments(const Layout& layout);
 
 /// "'a'", "'a' and 'b'", "'a', 'b' and 3 more".
 std::string listModules(const Outline& outline, const std::vector<ModuleId>& modules);

@@ -14,20 +14,8 @@ namespace {
 
 constexpr const char* allExperts = "ffn_(gate|up|down|gate_up)_exps";
 
-/// A GGUF file's own name as a pattern. Nothing if it has anything that a pattern, the list or the shell
-/// would take for more than text.
-std::optional<std::string> literalPattern(std::string_view name) {
-    if (lowered(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") != std::string::npos)
-        return std::nullopt;
-    return join(split(name, '.'), R"(\.)");
-}
-
 std::string bufferOf(Lane lane) {
     return lane.isGpu() ? concat("CUDA", lane.gpuIndex()) : "CPU";
-}
-
-std::string oneOf(const std::vector<std::string>& names) {
-    return names.size() == 1 ? names.front() : concat("(", join(names, "|"), ")");
 }
 
 class LlamaCppWriter {
@@ -169,12 +157,7 @@ private:
         }
         for (const ModuleId id : outline_.subtree(outline_[holder].children.front())) {
             if (outline_[id].tensors.empty()) continue;
-            const std::string_view projection = lastSegment(outline_[id].path);
-            // Some files join the gate and the up projection.
-            tensors[keptOn(id)].emplace_back(projection == "down_proj" || projection == "w2" ? "ffn_down_exps"
-                                             : projection == "up_proj" || projection == "w3"
-                                                 ? "ffn_(up|gate_up)_exps"
-                                                 : "ffn_gate_exps");
+            tensors[keptOn(id)].emplace_back(ggufPatternOfExperts(lastSegment(outline_[id].path)));
         }
     }
 

@@ -45,11 +45,11 @@ DescribedDevice readPreset(const JsonView& name) {
     }
 }
 
-DescribedDevice readDevice(const JsonView& view) {
+DescribedDevice readDevice(const JsonView& view, bool needsMemory = true) {
     const DescribedDevice base = view["preset"] ? readPreset(view["preset"]) : DescribedDevice();
     DescribedDevice device = base;
     device.name = view["name"].textOr(base.name);
-    if (view["memory"] || !view["preset"]) device.memory = readSize(view["memory"]);
+    if (view["memory"] || (needsMemory && !view["preset"])) device.memory = readSize(view["memory"]);
     for (const auto& [key, value] : deviceFigures) {
         if (view[key]) device.*value = readRate(view[key]);
     }
@@ -100,13 +100,17 @@ void checkWrittenDevice(const JsonView& device, std::vector<std::string> keys) {
 std::vector<DescribedDevice> readGpuPresets() {
     const std::string name = "gpu_presets.json";
     const Json file = parseJson(resource(name), name);
-    std::vector<DescribedDevice> presets;
-    for (const JsonView& card : JsonView(file, name)["presets"].members())
-        presets.emplace_back(readDevice(card)).preset = card.key();
-    return presets;
+    return readPresets(JsonView(file, name)["presets"]);
 }
 
 }  // namespace
+
+std::vector<DescribedDevice> readPresets(const JsonView& view) {
+    std::vector<DescribedDevice> presets;
+    for (const JsonView& part : view.members())
+        presets.emplace_back(readDevice(part, false)).preset = part.key();
+    return presets;
+}
 
 std::span<const DescribedDevice> gpuPresets() {
     static const std::vector<DescribedDevice> presets = readGpuPresets();
@@ -171,7 +175,7 @@ Json MachineDescription::fromArgument(const std::string& text) {
         return json;
     }
     try {
-        return {{"name", text}, {"gpus", gpuPresetsListed(text)}};
+        return fromWords(text).toJson();
     } catch (const InputError& error) {
         throw InputError(
             concat(inQuotes(text), " is neither a machine's file nor a list of presets. ", error.what()));

@@ -36,6 +36,8 @@ struct DescribedDevice {
 };
 
 std::span<const DescribedDevice> gpuPresets();
+/// Reads an object with a device under each preset's name. A device need not have a memory.
+std::vector<DescribedDevice> readPresets(const JsonView& view);
 
 /// A computer to plan for, which need not be at hand; docs/planning.md describes its file. Figures that it
 /// leaves out for the CPU and the disk are taken from this computer.
@@ -51,8 +53,11 @@ struct MachineDescription {
     /// without a unit.
     static MachineDescription fromWritten(const JsonView& view);
 
-    /// Reads the argument of --machine, which is a machine's file or a list of presets such as
-    /// "rtx-4090,rtx-3060" or "2x RTX 3090". Returns the description's JSON, or throws InputError.
+    /// Reads a list of parts, such as "2x RTX 3090" or "a 4090 with 64 GB of DDR5, 7950X, NVMe". Throws
+    /// InputError.
+    static MachineDescription fromWords(const std::string& text);
+    /// Reads the argument of --machine, which is a machine's file or such a list. Returns the description's
+    /// JSON, or throws InputError.
     static Json fromArgument(const std::string& text);
 };
 

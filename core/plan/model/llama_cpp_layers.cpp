@@ -64,4 +64,20 @@ std::optional<std::string_view> ggufNameInBlock(const Outline& outline, ModuleId
     return ggufNameOf(path);
 }
 
+std::string_view ggufPatternOfExperts(std::string_view projection) {
+    if (projection == "down_proj" || projection == "w2") return "ffn_down_exps";
+    // Some files join the gate and the up projection.
+    return projection == "up_proj" || projection == "w3" ? "ffn_(up|gate_up)_exps" : "ffn_gate_exps";
+}
+
+std::optional<std::string> literalPattern(std::string_view name) {
+    if (lowered(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") != std::string::npos)
+        return std::nullopt;
+    return join(split(name, '.'), R"(\.)");
+}
+
+std::string oneOf(const std::vector<std::string>& patterns) {
+    return patterns.size() == 1 ? patterns.front() : concat("(", join(patterns, "|"), ")");
+}
+
 }  // namespace layerlane

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -28,5 +29,13 @@ struct LlamaCppLayers {
 
 /// What GGUF calls a module of a block, such as "attn_q", if that is known.
 std::optional<std::string_view> ggufNameInBlock(const Outline& outline, ModuleId block, ModuleId id);
+/// A pattern for the tensors in which GGUF keeps that projection, such as "up_proj", of all a block's
+/// experts.
+std::string_view ggufPatternOfExperts(std::string_view projection);
+/// A GGUF's name as a pattern. Nothing if it has anything that a pattern, a list or the shell would take for
+/// more than text.
+std::optional<std::string> literalPattern(std::string_view name);
+/// A pattern that any of these matches.
+std::string oneOf(const std::vector<std::string>& patterns);
 
 }  // namespace layerlane

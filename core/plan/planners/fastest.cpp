@@ -159,31 +159,65 @@ private:
         return best_.beats(before);
     }
 
-    /// The fastest first, and of those that will be needed, equal ones last to first, since filling goes
-    /// backwards.
-    std::vector<Lane> gpusBySpeed() const {
+    /// The fastest first, and equal ones by number.
+    std::vector<MachineLane> cardsBySpeed() const {
         std::vector<MachineLane> cards;
-        std::ranges::copy_if(machine_.lanes, std::back_inserter(cards),
-                             [](const MachineLane& lane) { return lane.lane.isGpu() && lane.budget > 0; });
-        const auto rows = static_cast<double>(request_.timeShape.batch * request_.timeShape.context());
-        const auto slowness = [&](const MachineLane& card) {
-            return static_cast<double>(request_.timeShape.newTokens) / card.rates.bytesPerSecond +
-                   rows / card.rates.halfOperationsPerSecond;
-        };
-        std::ranges::sort(cards, {}, [&](const MachineLane& card) {
-            return std::pair(slowness(card), card.lane.gpuIndex());
-        });
-        int64_t unplaced = 0;
-        for (const Unit& unit : units_.all()) unplaced += unit.bytes + unit.cache;
-        auto needed = cards.begin();
-        for (; needed != cards.end() && unplaced > 0; ++needed) unplaced -= needed->budget;
-        std::ranges::sort(cards.begin(), needed, {}, [&](const MachineLane& card) {
-            return std::pair(slowness(card), -card.lane.gpuIndex());
-        });
+        for (MachineLane card : machine_.lanes) {
+            if (!card.lane.isGpu() || card.budget == 0) continue;
+            // Cards of one make differ only by the noise of measuring them.
+            const auto twin = std::ranges::find_if(cards, [&](const MachineLane& other) {
+                return card.context == 0 && !card.hardware.empty() && other.hardware == card.hardware;
+            });
+            if (twin != cards.end()) card.rates = twin->rates;
+            cards.push_back(std::move(card));
+        }
+        std::ranges::stable_sort(cards, {}, [&](const MachineLane& card) { return slownessOf(card); });
+        return cards;
+    }
 
-        std::vector<Lane> lanes(cards.size());
+    bool hasExperts() const {
+        return std::ranges::any_of(units_.all(), [](const Unit& unit) { return unit.heat > 0; });
+    }
+
+    double slownessOf(const MachineLane& card) const {
+        const RunShape& shape = request_.timeShape;
+        return static_cast<double>(shape.newTokens) / card.rates.bytesPerSecond +
+               static_cast<double>(shape.batch * shape.context()) / card.rates.halfOperationsPerSecond;
+    }
+
+    /// So many of the fastest cards, in the order that leaves the model running from the first of equal ones
+    /// to the last. Layers are filled in backwards, but experts, where one card holds all else, forwards.
+    std::vector<Lane> fillingOrder(size_t count) const {
+        std::vector<MachineLane> cards = cardsBySpeed();
+        cards.resize(count);
+        int64_t dense = 0;
+        for (const Unit& unit : units_.all()) dense += unit.isDense() ? unit.bytes + unit.cache : 0;
+        const int direction = hasExperts() && count > 0 && dense < cards.front().budget ? 1 : -1;
+        std::ranges::sort(cards, {}, [&](const MachineLane& card) {
+            return std::pair(slownessOf(card), direction * card.lane.gpuIndex());
+        });
+        std::vector<Lane> lanes(count);
         std::ranges::transform(cards, lanes.begin(), &MachineLane::lane);
         return lanes;
+    }
+
+    /// Fills the fewest cards that hold everything, or else all of them.
+    Recipe tryFewestCards() {
+        const std::vector<MachineLane> cards = cardsBySpeed();
+        int64_t unplaced = 0;
+        for (const Unit& unit : units_.all()) unplaced += unit.isTable ? 0 : unit.bytes + unit.cache;
+        size_t count = 0;
+        while (count < cards.size() && (count == 0 || unplaced > 0)) unplaced -= cards[count++].budget;
+        for (;; ++count) {
+            Recipe recipe{fillingOrder(count)};
+            tryRecipe(recipe, false);
+            bool isAllOnCards = best_.shortfall == 0;
+            for (size_t unit = 0; unit < places_.size(); ++unit)
+                isAllOnCards = isAllOnCards && (units_.all()[unit].isTable || places_[unit].lane.isGpu());
+            if (isAllOnCards || count == cards.size()) return recipe;
+            // What is tried on the way to enough cards must not use up the effort for the rest.
+            effort_ = 0;
+        }
     }
 
     /// Whatever is left off the cards runs on the CPU, but for its prompts.
@@ -202,21 +236,20 @@ private:
         }
     }
 
-    /// All experts are streamed to the first card, which keeps the latest.
+    /// The experts that the other cards do not hold are streamed to the first, which keeps the latest.
     void tryCachingOnGpu(Recipe& best) {
         Recipe caching = best;
         caching.streamTo = best.gpus.front();
         caching.streamsExperts = true;
-        caching.gpusHoldExperts = false;
+        caching.streamToHoldsExperts = false;
         if (tryRecipe(caching)) best = caching;
     }
 
     /// Changes one choice at a time, keeping what helps.
     void tryRecipes() {
-        Recipe recipe{gpusBySpeed()};
+        Recipe recipe = tryFewestCards();
         const std::vector<Lane> gpus = recipe.gpus;
         fastestDevice_ = gpus.empty() ? Lane::cpu() : gpus.front();
-        tryRecipe(recipe);
         const auto tryChanging = [&](auto Recipe::* choice, const auto& value, bool isOptional = true) {
             Recipe changed = recipe;
             changed.*choice = value;
@@ -225,21 +258,19 @@ private:
         const auto uses = [&](bool (Lane::*isKind)() const) {
             return std::ranges::any_of(places_, isKind, &Placement::lane);
         };
-        const bool hasExperts =
-            std::ranges::any_of(units_.all(), [](const Unit& unit) { return unit.heat > 0; });
-        const bool cachesExperts = hasExperts && mayCacheExperts(earlier_.outline(), request_.fitShape);
+        const bool cachesExperts = hasExperts() && mayCacheExperts(earlier_.outline(), request_.fitShape);
         if (cachesExperts && uses(&Lane::isDisk)) tryChanging(&Recipe::ramHoldsExperts, false, false);
         if (!gpus.empty()) {
             if (best_.shortfall > 0 || uses(&Lane::isCpu) || uses(&Lane::isDisk)) {
                 for (size_t card = 0; card < std::min<size_t>(gpus.size(), 3); ++card)
                     tryChanging(&Recipe::streamTo, gpus[card]);
             }
-            if (hasExperts) tryChanging(&Recipe::streamsExperts, false);
+            if (hasExperts()) tryChanging(&Recipe::streamsExperts, false);
             if (!request_.forAccelerate && !isBeyondImproving()) tryPromptsOnGpu(recipe);
             if (cachesExperts && !isBeyondImproving()) tryCachingOnGpu(recipe);
             tryChanging(&Recipe::splitsBlocks, false);
             tryChanging(&Recipe::headMayUseGpus, false);
-            if (gpus.size() > 1) tryChanging(&Recipe::gpus, std::vector(gpus.begin(), gpus.end() - 1));
+            if (gpus.size() > 1) tryChanging(&Recipe::gpus, fillingOrder(gpus.size() - 1));
             tryRecipe({});
         }
         if (!uses(&Lane::isDisk)) return;

@@ -120,9 +120,11 @@ private:
         }
         for (const size_t unit : experts) {
             const Lane router = laneOfPart[units_[unit].part];
-            if (!recipe_.gpusHoldExperts) continue;
-            bool isPlaced = router.isGpu() && takeIfRoom(router, unit);
-            for (const Lane gpu : recipe_.gpus) isPlaced = isPlaced || takeIfRoom(gpu, unit);
+            const auto takes = [&](Lane gpu) {
+                return (recipe_.streamToHoldsExperts || gpu != recipe_.streamTo) && takeIfRoom(gpu, unit);
+            };
+            const bool isPlaced =
+                (router.isGpu() && takes(router)) || std::ranges::any_of(recipe_.gpus, takes);
             if (!isPlaced && !recipe_.streamsExperts) filling_.places[unit] = Placement::cpu();
         }
     }

@@ -26,7 +26,7 @@ struct Recipe {
     /// RAM.
     bool attentionFirst = false;
     /// Whether each holds a fixed set of experts, or leaves its room to a cache of them.
-    bool gpusHoldExperts = true;
+    bool streamToHoldsExperts = true;
     bool ramHoldsExperts = true;
     /// In what pieces the disk lane's share is spread among the CPU's.
     Grain spread = Grain::Part;

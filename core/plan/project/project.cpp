@@ -131,6 +131,14 @@ std::filesystem::path folderOf(const std::filesystem::path& file) {
 
 }  // namespace
 
+std::string unusedPlanName(const std::vector<NamedPlan>& plans, const std::string& wanted) {
+    std::set<std::string_view> taken;
+    for (const NamedPlan& plan : plans) taken.insert(plan.name);
+    std::string name = wanted;
+    for (int64_t number = 2; taken.contains(name); ++number) name = concat(wanted, " ", number);
+    return name;
+}
+
 Json planToJson(const Plan& plan) {
     Json json = Json::object();
     for (const auto& [path, placement] : plan.entries()) {
@@ -192,6 +200,7 @@ Project Project::load(const std::filesystem::path& path) {
     project.machine = MachineSettings::fromJson(document["machine"]);
     project.workload = Workload::fromJson(document["workload"]);
     project.conversation = Conversation::fromJson(document["conversation"]);
+    project.losses = Losses::fromJson(document["losses"]);
 
     project.host = document["host"].textOr("");
     if (project.host.empty()) {
@@ -245,8 +254,10 @@ void Project::save(const std::filesystem::path& path) const {
     if (!host.empty()) document["host"] = host;
     if (Json said = conversationToJson(conversation, loaded["conversation"]); !said.empty())
         document["conversation"] = std::move(said);
-    writeTextFile(path,
-                  dumpJson(keepingUnknown(std::move(document), loaded, {"host", "conversation"}), 2) + "\n");
+    if (!losses.isEmpty()) document["losses"] = losses.toJson();
+    writeTextFile(
+        path,
+        dumpJson(keepingUnknown(std::move(document), loaded, {"host", "conversation", "losses"}), 2) + "\n");
 }
 
 }  // namespace layerlane

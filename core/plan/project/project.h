@@ -10,6 +10,7 @@
 #include "core/plan/model/workload.h"
 #include "core/plan/plan.h"
 #include "core/plan/project/conversation.h"
+#include "core/plan/quality/losses.h"
 
 namespace layerlane {
 
@@ -40,6 +41,8 @@ public:
     std::vector<NamedPlan> plans{1};
     size_t activeIndex = 0;
     Conversation conversation;
+    /// Empty until they are measured.
+    Losses losses;
 
     NamedPlan& active() { return plans.at(activeIndex); }
     const NamedPlan& active() const { return plans.at(activeIndex); }
@@ -58,6 +61,9 @@ private:
     /// The file as it was loaded, from which save() takes the fields that this version does not know.
     Json loaded_ = Json::object();
 };
+
+/// `wanted`, with a number after it if a plan has that name.
+std::string unusedPlanName(const std::vector<NamedPlan>& plans, const std::string& wanted);
 
 Json planToJson(const Plan& plan);
 Plan planFromJson(const JsonView& view);

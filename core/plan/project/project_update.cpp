@@ -1,7 +1,6 @@
 #include "core/plan/project/project_update.h"
 
 #include <algorithm>
-#include <set>
 
 #include "core/base/error.h"
 #include "core/base/platform/file.h"
@@ -47,14 +46,6 @@ bool opensAlike(ModelReference a, const ModelReference& b) {
 
 bool placesAlike(const NamedPlan& a, const NamedPlan& b) {
     return a.fused == b.fused && a.plan == b.plan;
-}
-
-std::string unusedPlanName(const std::vector<NamedPlan>& plans, const std::string& wanted) {
-    std::set<std::string_view> taken;
-    for (const NamedPlan& plan : plans) taken.insert(plan.name);
-    std::string name = wanted;
-    for (int64_t number = 2; taken.contains(name); ++number) name = concat(wanted, " ", number);
-    return name;
 }
 
 /// `source` is the plan that `made` was made from, if that came from this file.
@@ -118,6 +109,7 @@ std::string ProjectUpdate::save(const Project& start, const Project& finished) c
     if (finished.workload.prompt != start.workload.prompt) workload.inputIds = finished.workload.inputIds;
     // A job never changes a conversation, so one that is in the file is the user's latest.
     if (!isJobsOwn_ && project->conversation == Conversation()) project->conversation = finished.conversation;
+    if (finished.losses != start.losses) project->losses = finished.losses;
     addAsActivePlan(*project, finished.active(), isJobsOwn_ ? &start.active() : nullptr);
     project->save(path_);
     return project->active().name;

@@ -63,6 +63,8 @@ std::string LayerSeries::name() const {
         return "KV cache";
     case Kind::Activations:
         return "Activations";
+    case Kind::Loss:
+        return matrix;
     }
     return "";
 }
@@ -120,6 +122,25 @@ std::vector<LayerSeries> memorySeries(const RunProfile& profile, const Layout& l
         builder.add(Kind::Activations, {}, layer, static_cast<double>(entry.memory.activations));
     }
     return builder.take();
+}
+
+std::vector<LayerSeries> lossSeries(const Outline& outline, const std::vector<MatrixGroup>& matrices,
+                                    const std::vector<double>& losses) {
+    const std::vector<ModuleId>& layers = outline.layers();
+    std::vector<LayerSeries> series;
+    for (size_t group = 0; group < matrices.size(); ++group) {
+        auto kind = std::ranges::find(series, matrices[group].kind, &LayerSeries::matrix);
+        if (kind == series.end())
+            kind = series.insert(kind, {LayerSeries::Kind::Loss,
+                                        {},
+                                        std::vector<double>(layers.size()),
+                                        matrices[group].kind,
+                                        series.size()});
+        kind->values[std::ranges::lower_bound(layers, matrices[group].layer) - layers.begin()] +=
+            losses[group];
+    }
+    std::erase_if(series, [](const LayerSeries& kind) { return std::ranges::max(kind.values) == 0; });
+    return series;
 }
 
 std::vector<double> totalsOf(const std::vector<LayerSeries>& series, size_t bars) {

@@ -5,18 +5,22 @@
 #include <vector>
 
 #include "core/plan/cost/prediction.h"
+#include "core/plan/quality/matrix_groups.h"
 #include "core/report/profile/run_profile.h"
 
 namespace layerlane {
 
 /// One part of a stacked bar chart, with a value for each bar.
 struct LayerSeries {
-    enum class Kind : uint8_t { Compute, Transfer, DiskWait, Weights, Cache, Activations };
+    enum class Kind : uint8_t { Compute, Transfer, DiskWait, Weights, Cache, Activations, Loss };
 
     Kind kind = Kind::Compute;
     /// Where the computing is done, or where the weights are kept.
     Lane lane;
     std::vector<double> values;
+    /// For a loss: the kind of matrix, and its place among the kinds.
+    std::string matrix;
+    size_t position = 0;
 
     std::string name() const;
 };
@@ -31,6 +35,10 @@ std::vector<LayerSeries> latencySeries(const RunProfile& profile, const Layout& 
 std::vector<LayerSeries> memorySeries(const RunProfile& profile, const Layout& layout,
                                       const std::vector<ModuleId>& bars);
 std::vector<double> predictedLatencies(const PredictedPass& pass, const std::vector<ModuleId>& bars);
+
+/// A series for each kind of matrix, over the outline's layers. `losses` has a value for each of `matrices`.
+std::vector<LayerSeries> lossSeries(const Outline& outline, const std::vector<MatrixGroup>& matrices,
+                                    const std::vector<double>& losses);
 
 /// The height of each of so many bars.
 std::vector<double> totalsOf(const std::vector<LayerSeries>& series, size_t bars);

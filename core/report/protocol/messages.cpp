@@ -14,12 +14,13 @@ namespace layerlane::protocol {
 namespace {
 
 // In the order of the variants' alternatives.
-constexpr std::array<std::string_view, 11> requestTypes{
-    "open", "run", "verify", "inspect", "save", "replan", "stop", "browse", "check_gpus", "ask", "serve"};
-constexpr std::array<std::string_view, 24> eventTypes{
-    "hello",  "working",   "warning", "samples",  "traced",    "shapes",  "replanned", "text",
-    "opened", "inspected", "saved",   "finished", "verified",  "failed",  "stopped",   "listed",
-    "found",  "checked",   "said",    "answered", "listening", "serving", "served",    "routed"};
+constexpr std::array<std::string_view, 14> requestTypes{"open",   "run",    "verify", "inspect",    "save",
+                                                        "replan", "stop",   "browse", "check_gpus", "ask",
+                                                        "serve",  "glance", "count",  "weigh"};
+constexpr std::array<std::string_view, 27> eventTypes{
+    "hello",     "working",  "warning",   "samples",  "traced", "shapes",  "replanned", "text",    "opened",
+    "inspected", "saved",    "finished",  "verified", "failed", "stopped", "listed",    "found",   "checked",
+    "said",      "answered", "listening", "serving",  "served", "routed",  "glanced",   "counted", "weighed"};
 static_assert(requestTypes.size() == std::variant_size_v<decltype(Request::body)>);
 static_assert(eventTypes.size() == std::variant_size_v<decltype(Event::body)>);
 
@@ -42,6 +43,12 @@ struct FieldWriter {
     void operator()(const Open& open) const {
         json.update({{"model", open.model.toJson()}, {"machine", open.machine.toJson()}});
         if (open.refreshes) json["refresh"] = true;
+    }
+    void operator()(const Glance& glance) const {
+        json.update({{"model", glance.model.toJson()}, {"list_choices", glance.listsChoices}});
+    }
+    void operator()(const Count& count) const {
+        json.update({{"model", count.model.toJson()}, {"workload", count.workload.toJson()}});
     }
     void operator()(const Inspect& inspect) const {
         json.update({{"model", inspect.model.toJson()}, {"tensor", inspect.tensor}});
@@ -102,6 +109,12 @@ struct FieldWriter {
         json["converses"] = opened.converses;
         if (opened.converses) json["sampling"] = samplingToJson(opened.ownSampling);
     }
+    void operator()(const Glanced& glanced) const {
+        json.update({{"model", glanced.model.toJson()}, {"choices", glanced.choices}});
+        json.update(glanced.machine.toJson());
+    }
+    void operator()(const Counted& counted) const { json["tokens"] = counted.tokens; }
+    void operator()(const Weighed& weighed) const { json["result"] = weighed.losses.toJson(); }
     void operator()(const Said& said) const {
         if (!said.content.empty()) json["content"] = said.content;
         if (!said.reasoning.empty()) json["reasoning"] = said.reasoning;
@@ -128,6 +141,7 @@ struct FieldWriter {
         json.update({{"message", failed.message}, {"bad_input", failed.badInput}});
         if (failed.endsEngine) json["ends_engine"] = true;
         if (failed.promptTokens > 0) json["prompt_tokens"] = failed.promptTokens;
+        if (!failed.suggestion.empty()) json["suggestion"] = failed.suggestion;
     }
     void operator()(const Found& found) const { json["result"] = found.finding.toJson(); }
     void operator()(const Checked& checked) const { json["passed"] = checked.passed; }
@@ -185,7 +199,7 @@ Working readWorking(const JsonView& view) {
 
 Failed readFailed(const JsonView& view) {
     return {view["message"].text(), view["bad_input"].flag(), view["ends_engine"].flagOr(false),
-            view["prompt_tokens"].integerOr(0)};
+            view["prompt_tokens"].integerOr(0), view["suggestion"].textOr("")};
 }
 
 Served readServed(const JsonView& view) {
@@ -211,6 +225,16 @@ Opened readOpened(const JsonView& view) {
     return opened;
 }
 
+/// The events that advice rests on.
+std::optional<Event> decodeAdvice(int64_t id, const std::string& type, const JsonView& view) {
+    if (type == "counted") return Event{id, Counted{view["tokens"].integer()}};
+    if (type == "weighed") return Event{id, Weighed{Losses::fromJson(view["result"])}};
+    if (type != "glanced") return std::nullopt;
+    Glanced glanced{ModelSummary::fromJson(view["model"]), Machine::fromJson(view)};
+    for (const JsonView& choice : view["choices"].elements()) glanced.choices.push_back(choice.text());
+    return Event{id, std::move(glanced)};
+}
+
 /// The events of a conversation and of the endpoint, and the routing.
 std::optional<Event> decodeTalk(int64_t id, const std::string& type, const JsonView& view) {
     if (type == "said") return Event{id, Said{view["content"].textOr(""), view["reasoning"].textOr("")}};
@@ -220,7 +244,7 @@ std::optional<Event> decodeTalk(int64_t id, const std::string& type, const JsonV
     if (type == "serving") return Event{id, Serving{}};
     if (type == "routed") return Event{id, Routed{Routing::fromJson(view)}};
     if (type == "served") return Event{id, readServed(view)};
-    return std::nullopt;
+    return decodeAdvice(id, type, view);
 }
 
 }  // namespace
@@ -230,7 +254,9 @@ bool Event::endsRequest() const {
            std::holds_alternative<Saved>(body) || std::holds_alternative<Finished>(body) ||
            std::holds_alternative<Verified>(body) || std::holds_alternative<Failed>(body) ||
            std::holds_alternative<Stopped>(body) || std::holds_alternative<Listed>(body) ||
-           std::holds_alternative<Checked>(body) || std::holds_alternative<Answered>(body);
+           std::holds_alternative<Checked>(body) || std::holds_alternative<Answered>(body) ||
+           std::holds_alternative<Glanced>(body) || std::holds_alternative<Counted>(body) ||
+           std::holds_alternative<Weighed>(body);
 }
 
 std::string encode(const Request& request) {
@@ -252,6 +278,11 @@ Request decodeRequest(std::string_view line) {
                          view["refresh"].flagOr(false)}};
     if (type == "run") return {id, Run{readJob(view)}};
     if (type == "verify") return {id, Verify{readJob(view)}};
+    if (type == "weigh") return {id, Weigh{readJob(view)}};
+    if (type == "glance")
+        return {id, Glance{ModelReference::fromJson(view["model"]), view["list_choices"].flagOr(false)}};
+    if (type == "count")
+        return {id, Count{ModelReference::fromJson(view["model"]), Workload::fromJson(view["workload"])}};
     if (type == "ask") return {id, readAsk(view)};
     if (type == "serve") return {id, readServe(view)};
     if (type == "inspect")
@@ -262,7 +293,9 @@ Request decodeRequest(std::string_view line) {
     if (type == "stop") return {id, Stop{}};
     if (type == "browse") return {id, Browse{view["path"].textOr("")}};
     if (type == "check_gpus") return {id, CheckGpus{view["full"].flagOr(false)}};
-    view["type"].expect("open, run, verify, ask, serve, inspect, save, browse, check_gpus, replan or stop");
+    view["type"].expect(
+        "open, run, verify, ask, serve, inspect, save, browse, check_gpus, glance, count, weigh, replan or "
+        "stop");
 }
 
 int64_t requestIdOf(std::string_view line) {

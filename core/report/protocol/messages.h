@@ -16,6 +16,7 @@
 #include "core/plan/model/model_summary.h"
 #include "core/plan/model/workload.h"
 #include "core/plan/plan.h"
+#include "core/plan/quality/losses.h"
 #include "core/report/profile/call_record.h"
 #include "core/report/profile/check_finding.h"
 #include "core/report/profile/run_result.h"
@@ -37,6 +38,19 @@ struct Open {
     bool refreshes = false;
 };
 
+/// Reads a model's outline, and neither measures nor downloads anything. The open model is closed.
+struct Glance {
+    ModelReference model;
+    /// Whether to list the GGUFs beside it too.
+    bool listsChoices = false;
+};
+
+/// Counts the tokens of a workload's longest sample, without downloading any weights.
+struct Count {
+    ModelReference model;
+    Workload workload;
+};
+
 /// Carries everything that the job needs, so that a fresh engine can take it up.
 struct Job {
     ModelReference model;
@@ -50,6 +64,8 @@ struct Job {
 
 struct Run : Job {};
 struct Verify : Job {};
+/// Measures what each matrix loses at each precision. The job's plan does not count.
+struct Weigh : Job {};
 
 /// One turn of a conversation. Of the workload, only the context, the chunk and the speed-ups count.
 struct Ask : Job {
@@ -105,7 +121,9 @@ struct Browse {
 struct Request {
     /// Chosen by the sender and repeated in every event that answers it.
     int64_t id = 0;
-    std::variant<Open, Run, Verify, Inspect, Save, Replan, Stop, Browse, CheckGpus, Ask, Serve> body;
+    std::variant<Open, Run, Verify, Inspect, Save, Replan, Stop, Browse, CheckGpus, Ask, Serve, Glance, Count,
+                 Weigh>
+        body;
 };
 
 struct Hello {
@@ -198,6 +216,23 @@ struct Opened {
     Sampling ownSampling;
 };
 
+struct Glanced {
+    ModelSummary model;
+    /// With whatever rates are known already.
+    Machine machine;
+    /// What to open for each of those GGUFs.
+    std::vector<std::string> choices;
+};
+
+struct Counted {
+    /// More than the model's limit if the sample is so far past it that it is not worth counting.
+    int64_t tokens = 0;
+};
+
+struct Weighed {
+    Losses losses;
+};
+
 struct Saved {
     int64_t bytes = 0;
 };
@@ -226,6 +261,8 @@ struct Failed {
     bool endsEngine = false;
     /// For a turn that was refused as too long for the context, its length in tokens; otherwise 0.
     int64_t promptTokens = 0;
+    /// For a repository of several GGUFs that was opened as a whole, the one to open in its place.
+    std::string suggestion;
 };
 
 struct Checked {
@@ -242,7 +279,7 @@ struct Event {
     int64_t id = 0;
     std::variant<Hello, Working, Warning, CallRecords, Traced, Shapes, Replanned, Text, Opened, Inspected,
                  Saved, Finished, Verified, Failed, Stopped, Listed, Found, Checked, Said, Answered,
-                 Listening, Serving, Served, Routed>
+                 Listening, Serving, Served, Routed, Glanced, Counted, Weighed>
         body;
 
     bool endsRequest() const;

@@ -34,8 +34,9 @@ Layout noFinerThan(Precision precision, const Layout& layout) {
 
 class ProblemFinder {
 public:
-    ProblemFinder(const Situation& now, const Machine& roomiest, const std::optional<RunReview>& review)
-        : now_(now), roomiest_(roomiest), review_(review ? &*review : nullptr) {}
+    ProblemFinder(const Situation& now, const Machine& roomiest, const std::optional<RunReview>& review,
+                  const SampleNeed& sample)
+        : now_(now), roomiest_(roomiest), review_(review ? &*review : nullptr), sample_(sample) {}
 
     std::vector<Problem> find() {
         try {
@@ -44,6 +45,10 @@ public:
             return {{Problem::Kind::MissingGpu, error.what(),
                      Fix{"Move to the CPU", withoutMissingGpus(now_.plan, now_.machine)}}};
         }
+        if (sample_.isPastLimit())
+            problems_.push_back({Problem::Kind::SampleTooLong,
+                                 concat("With its new tokens, the sample is past the model's limit of ",
+                                        sample_.limit, " tokens. Shorten it.")});
         if (!now_.fit.fits()) addOverBudget();
         for (const MachineLane& lane : now_.machine.lanes) {
             if (lane.lane.isGpu() && !computesOn(now_.layout, lane.lane)) addIdleGpu(lane.lane);
@@ -56,10 +61,16 @@ public:
         } else if (now_.prediction.isKnown() && isDiskBound(now_)) {
             addDiskBound(now_.prediction.token.diskBytes, "");
         }
+        if (now_.fit.fits() && now_.prediction.isKnown() && now_.prediction.generates) addSlowPrompt();
         if (review_ != nullptr && !review_->deviation.empty())
             problems_.push_back({Problem::Kind::OffPrediction, review_->deviation});
         // llama.cpp always keeps a table in RAM, and a copy of it for a head on a card.
-        if (now_.outline().naming() == Naming::Gguf) return std::move(problems_);
+        if (now_.outline().naming() != Naming::Gguf) addSplitTies();
+        return std::move(problems_);
+    }
+
+private:
+    void addSplitTies() {
         std::map<std::string_view, std::vector<ModuleId>> ties;
         for (ModuleId id = 0; id < now_.outline().size(); ++id) {
             for (const OutlineTensor& tensor : now_.outline()[id].tensors) {
@@ -67,10 +78,8 @@ public:
             }
         }
         for (const auto& [storage, owners] : ties) addSplitTie(owners);
-        return std::move(problems_);
     }
 
-private:
     const Situation& best() {
         if (!best_) best_ = now_.with(now_.replanned());
         return *best_;
@@ -155,7 +164,7 @@ private:
             problem.alternatives.erase(problem.alternatives.begin());
         } else if (const int64_t context = longestContext(best().layoutInMemory(), now_.machine,
                                                           now_.workload, now_.workload.context);
-                   context > now_.workload.maxNewTokens) {
+                   context > now_.workload.maxNewTokens && context >= sample_.tokens) {
             problem.text += " No plan has room for this context.";
             problem.fix = Fix{concat("Plan for ", context, " tokens"), best().plan, {}, context};
         } else if (const auto roomier = withRoomierBudgets(); roomier && roomier->second.fit.fits()) {
@@ -203,6 +212,19 @@ private:
         problems_.push_back(std::move(problem));
     }
 
+    void addSlowPrompt() {
+        constexpr double longWait = 60;
+        const PredictedPass& prompt = now_.prediction.prompt;
+        if (prompt.seconds() < longWait) return;
+        Problem problem{Problem::Kind::SlowPrompt,
+                        concat("A prompt of ", Speed::of(now_.prediction).promptTokens, " tokens takes ",
+                               formatWait(prompt.seconds()), " before the first token, limited by ",
+                               prompt.limit.describe(), ".")};
+        if (best().fit.fits() && best().prediction.prompt.seconds() * worthwhile < prompt.seconds())
+            problem.fix = Fix{"Auto-place", best().plan};
+        problems_.push_back(std::move(problem));
+    }
+
     void addSplitTie(const std::vector<ModuleId>& owners) {
         const Outline& outline = now_.outline();
         std::set<Lane> lanes;
@@ -230,16 +252,32 @@ private:
     const Situation& now_;
     const Machine& roomiest_;
     const RunReview* review_;
+    SampleNeed sample_;
     std::optional<Situation> best_;
     std::vector<Problem> problems_;
 };
+
+void addPromise(Fix& fix, const Situation& now) {
+    Machine machine = now.machine;
+    for (MachineLane& lane : machine.lanes) {
+        if (fix.budgets.contains(lane.lane)) lane.budget = fix.budgets.at(lane.lane);
+    }
+    Workload workload = now.workload;
+    workload.context = fix.context.value_or(workload.context);
+    const Situation fixed(now.outline(), fix.plan.value_or(now.plan), machine, workload, now.fusedOutline);
+    if (fixed.prediction.isKnown()) fix.promise = Speed::of(fixed.prediction).describe();
+}
 
 }  // namespace
 
 std::vector<Problem> findProblems(const Situation& now, const Machine& roomiest,
                                   const std::vector<std::string>& unknowns,
-                                  const std::optional<RunReview>& review) {
-    std::vector<Problem> problems = ProblemFinder(now, roomiest, review).find();
+                                  const std::optional<RunReview>& review, const SampleNeed& sample) {
+    std::vector<Problem> problems = ProblemFinder(now, roomiest, review, sample).find();
+    for (Problem& problem : problems) {
+        if (problem.fix) addPromise(*problem.fix, now);
+        for (Fix& fix : problem.alternatives) addPromise(fix, now);
+    }
     for (const std::string& unknown : unknowns) problems.push_back({Problem::Kind::Unknown, unknown});
     return problems;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,10 +13,12 @@ namespace layerlane {
 struct Problem {
     enum class Kind : uint8_t {
         MissingGpu,
+        SampleTooLong,
         OverBudget,
         IdleGpu,
         SplitTie,
         DiskBound,
+        SlowPrompt,
         OffPrediction,
         Unknown
     };
@@ -26,6 +29,8 @@ struct Problem {
         std::optional<Plan> plan;
         std::map<Lane, int64_t> budgets;
         std::optional<int64_t> context;
+        /// The speed that is predicted once it is applied, as Speed::describe() gives it. It may be empty.
+        std::string promise;
     };
 
     Kind kind = Kind::OverBudget;
@@ -35,7 +40,23 @@ struct Problem {
     /// Others that would mend it too, at another cost.
     std::vector<Fix> alternatives;
 
-    bool preventsRunning() const { return kind == Kind::MissingGpu || kind == Kind::OverBudget; }
+    bool preventsRunning() const { return kind <= Kind::OverBudget; }
+};
+
+/// The room that a workload's longest sample needs, with its new tokens.
+struct SampleNeed {
+    /// 0 if that is not known, or is surely less than the context.
+    int64_t tokens = 0;
+    /// The model's.
+    int64_t limit = RunShape::mostTokens;
+
+    bool operator==(const SampleNeed&) const = default;
+    bool isPastLimit() const { return tokens > limit; }
+    /// `workload` with a context that has that room, which is what a plan is judged for.
+    Workload met(Workload workload) const {
+        workload.context = std::max(workload.context, std::min(tokens, limit));
+        return workload;
+    }
 };
 
 /// The worst first. Each fix has been tried on the fit and the prediction, which may take running the
@@ -43,6 +64,6 @@ struct Problem {
 /// too. `review` is that of a run of this very plan, if there has been one.
 std::vector<Problem> findProblems(const Situation& now, const Machine& roomiest,
                                   const std::vector<std::string>& unknowns = {},
-                                  const std::optional<RunReview>& review = {});
+                                  const std::optional<RunReview>& review = {}, const SampleNeed& sample = {});
 
 }  // namespace layerlane

@@ -25,6 +25,13 @@ Plan Situation::replanned(Strategy strategy, bool forAccelerate) const {
                     {workload.plannedShape(), workload.timedShape(), strategy, forAccelerate, plan});
 }
 
+Plan planForTalking(const Outline& outline, const Machine& machine, Workload workload, const Plan& earlier) {
+    workload.maxNewTokens = workload.context / 2;
+    PlanRequest request = PlanRequest::of(workload);
+    request.earlier = earlier;
+    return makePlan(outline, machine, request);
+}
+
 std::string describeSpeedChange(double secondsBefore, double secondsAfter) {
     const double factor = std::max(secondsAfter / secondsBefore, secondsBefore / secondsAfter);
     if (!std::isfinite(factor) || factor < 1.01) return "about as fast";

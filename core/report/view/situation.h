@@ -8,6 +8,7 @@
 #include "core/plan/cost/prediction.h"
 #include "core/plan/planners/fused_plan.h"
 #include "core/plan/planners/planner.h"
+#include "core/report/view/speed.h"
 
 namespace layerlane {
 
@@ -39,6 +40,10 @@ struct Situation {
     Plan replanned(Strategy strategy = Strategy::Fastest, bool forAccelerate = false) const;
     double secondsPerToken() const { return prediction.secondsPerToken(); }
 };
+
+/// The fastest plan for a conversation that fills the workload's context, of which the model writes half.
+/// `earlier` is as in PlanRequest.
+Plan planForTalking(const Outline& outline, const Machine& machine, Workload workload, const Plan& earlier);
 
 /// "1.4× slower", "12% faster", "about as fast".
 std::string describeSpeedChange(double secondsBefore, double secondsAfter);
