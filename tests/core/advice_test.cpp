@@ -141,7 +141,9 @@ private Q_SLOTS:
         QCOMPARE(mixFor(withRam(1000)).loss, 0.0);
         const Mix onCard = mixFor(toyMachine({{Lane::gpu(0), 72 * mebibyte}, {Lane::cpu(), gibibyte}}));
         QCOMPARE(onCard.residence, Residence::Gpus);
-        QCOMPARE(onCard.plan.find("layers.2.self_attn.o_proj")->precision, Precision::Q8_0);
+        // The matrix that loses a thousand times as much is left as it is.
+        QCOMPARE(onCard.plan.find("layers.2.self_attn.o_proj")->precision, Precision::Model);
+        QVERIFY(onCard.plan.find("layers.2.self_attn.q_proj")->precision != Precision::Model);
         const Mix inRam = mixFor(withRam(80));
         QCOMPARE(inRam.residence, Residence::Ram);
         QCOMPARE_GT(inRam.bytes, 60 * mebibyte);

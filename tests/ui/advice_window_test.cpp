@@ -221,7 +221,8 @@ private slots:
                     "demo") &&
                 user.run(4));
         const QScrollBar* bar = user.find<QPlainTextEdit>("output")->verticalScrollBar();
-        QVERIFY(bar->maximum() > 0 && bar->value() == bar->maximum());
+        QCOMPARE_GT(bar->maximum(), 0);
+        QCOMPARE(bar->value(), bar->maximum());
     }
 
     void anExportedPictureIsOnWhite() {

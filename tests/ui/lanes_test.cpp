@@ -110,7 +110,7 @@ private Q_SLOTS:
         QCOMPARE(use->text(), "0 B per token");
 
         user.dropSelectionOn("disk");
-        QVERIFY(promised.contains("→ " + ui::secondsText(user.document().prediction().token.seconds())));
+        QVERIFY(promised.contains("→ " + ui::toQt(Speed::of(user.document().prediction()).describeRate())));
     }
 
     void aBudgetIsTypedIntoItsLane() {

@@ -52,7 +52,7 @@ private Q_SLOTS:
         QVERIFY(user.openTiny());
         user.find<QAction>("describe-machine")->trigger();
         user.find<QAction>("t4")->trigger();
-        auto* table = user.find<QTableWidget>();
+        auto* table = user.find<QTableWidget>("devices");
         table->item(0, 1)->setText("16384");
         VERIFY_CONTAINS(user.label("status").toStdString(), "16384MiB");
         table->item(0, 1)->setText("16384MiB");

@@ -67,9 +67,9 @@ private Q_SLOTS:
         QVERIFY(user.pick({"Plan", "Machine", "Describe"}));
         user.find<QAction>("rtx-4090")->trigger();
         QPushButton* accept = user.find<QDialogButtonBox>()->button(QDialogButtonBox::Ok);
-        user.find<QTableWidget>()->item(1, 1)->setText("lots");
+        user.find<QTableWidget>("devices")->item(1, 1)->setText("lots");
         QVERIFY(!accept->isEnabled());
-        user.find<QTableWidget>()->item(1, 1)->setText("8 gb");
+        user.find<QTableWidget>("devices")->item(1, 1)->setText("8 gb");
         VERIFY_CONTAINS(user.find<QLabel>("status")->text().toStdString(), "of 7.45 GiB on CPU");
         accept->click();
         QCOMPARE(user.document().machine().lanes.front().name, "RTX 4090, 24.0 GiB, datasheet figures");

@@ -53,7 +53,7 @@ MachineDialog::MachineDialog(Document& document, QWidget* parent)
     : QDialog(parent),
       document_(document),
       name_(new QLineEdit),
-      table_(new QTableWidget(0, sharingColumn + 1)),
+      table_(named(new QTableWidget(0, sharingColumn + 1), "devices")),
       status_(new StatusLabel),
       buttons_(new QDialogButtonBox(QDialogButtonBox::Ok | QDialogButtonBox::Cancel)) {
     setAttribute(Qt::WA_DeleteOnClose);

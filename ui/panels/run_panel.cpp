@@ -1,5 +1,6 @@
 #include "ui/panels/run_panel.h"
 
+#include <QScrollBar>
 #include <QVBoxLayout>
 
 #include "ui/common/buttons.h"
@@ -87,10 +88,14 @@ void RunPanel::appendOutput() {
 void RunPanel::showResult(const RunResult& result) {
     unshownOutput_.clear();
     output_->setPlainText(toQt(result.output()));
-    // Generated text was last seen at its end, but a ranking begins with what matters.
-    if (generates(document_.model().task)) output_->moveCursor(QTextCursor::End);
     decoding_->setText(toQt(result.describeDecoding()));
     decoding_->setVisible(result.decoding.has_value());
+    // That line takes room from the output, which must be known before it is scrolled.
+    layout()->activate();
+    // Generated text was last seen at its end, but a ranking begins with what matters.
+    if (!generates(document_.model().task)) return;
+    output_->moveCursor(QTextCursor::End);
+    output_->verticalScrollBar()->triggerAction(QScrollBar::SliderToMaximum);
 }
 
 }  // namespace layerlane::ui

@@ -51,7 +51,7 @@ std::string LossyTwin::storedName(const Weight& weight) const {
     return weights_->contains(weight.path()) ? weight.path() : weight.firstTied().path();
 }
 
-at::Tensor LossyTwin::call(ModuleId id, const at::Tensor& input, const Rounding& rounding) const {
+Value LossyTwin::call(ModuleId id, const Arguments& input, const Rounding& rounding) const {
     Module& module = *modules_[id];
     Weight& matrix = *module.weights().front();
     matrix.setStored(std::make_shared<RoundedMatrix>(
@@ -65,7 +65,7 @@ at::Tensor LossyTwin::call(ModuleId id, const at::Tensor& input, const Rounding&
             loaded.push_back(weight);
         }
     }
-    at::Tensor output = module(input);
+    Value output = module.call(input);
     for (Weight* weight : loaded) weight->unload();
     return output;
 }

@@ -23,8 +23,8 @@ public:
     /// The model must have its weights, and outlive this.
     explicit LossyTwin(const OpenModel& model);
 
-    /// The module must be one of a MatrixGroup. `input` must be on the CPU.
-    at::Tensor call(ModuleId id, const at::Tensor& input, const Rounding& rounding) const;
+    /// The module must be one of a MatrixGroup. Its arguments must be on the CPU.
+    Value call(ModuleId id, const Arguments& input, const Rounding& rounding) const;
 
     /// The most RAM that a call with so many tokens takes, with a copy of the module's true output.
     static int64_t workingBytes(const OutlineModule& module, int64_t tokens);

@@ -26,17 +26,31 @@ constexpr int64_t comparedRowStep = 8;
 constexpr std::array<double, lossyPrecisions.size()> gainsForComparing{8, 32, 64, 16, 8, 4};
 
 /// Gives the output that a module is to have, from its input and its true output. Both are on the CPU.
-using Alteration = std::function<at::Tensor(const at::Tensor& input, const at::Tensor& output)>;
+using Alteration = std::function<Value(const Arguments& input, const Value& output)>;
+
+/// A router gives its logits first, and then what it chose by them.
+const at::Tensor& productIn(const Value& output) {
+    return output.isTensor() ? output.tensor() : output.items().front().tensor();
+}
 
 class AlteringHook final : public Hook {
 public:
     explicit AlteringHook(Alteration alter) : alter_(std::move(alter)) {}
 
     Value forward(Module& /*module*/, Arguments& arguments, const Forward& next) override {
-        const at::Tensor input = moveTensor(arguments.tensor(0), at::kCPU);
+        const auto toCpu = [](at::Tensor& tensor) { tensor = moveTensor(tensor, at::kCPU); };
+        Arguments input = arguments;
+        input.forEachTensor(toCpu);
         // The module is still called, so that streamed weights are used in the order that they are fetched.
-        const at::Tensor output = next(arguments).tensor();
-        return moveTensor(alter_(input, moveTensor(output, at::kCPU)), output.device());
+        Value output = next(arguments);
+        std::vector<c10::Device> devices;
+        output.forEachTensor([&](const at::Tensor& tensor) { devices.push_back(tensor.device()); });
+        output.forEachTensor(toCpu);
+        Value altered = alter_(input, output);
+        size_t position = 0;
+        altered.forEachTensor(
+            [&](at::Tensor& tensor) { tensor = moveTensor(tensor, devices.at(position++)); });
+        return altered;
     }
 
 private:
@@ -114,7 +128,7 @@ private:
         ScopedHooks hooks("losses");
         for (size_t group = 0; group < matrices_.size(); ++group) {
             for (const ModuleId id : matrices_[group].modules) {
-                const auto compare = [&, group, id](const at::Tensor& input, const at::Tensor& output) {
+                const auto compare = [&, group, id](const Arguments& input, const Value& output) {
                     addErrors(errors.groups[group], matrices_[group], id, input, output);
                     return output;
                 };
@@ -125,8 +139,8 @@ private:
         return errors;
     }
 
-    void addErrors(Losses::Group& errors, const MatrixGroup& group, ModuleId id, const at::Tensor& input,
-                   const at::Tensor& output) const {
+    void addErrors(Losses::Group& errors, const MatrixGroup& group, ModuleId id, const Arguments& input,
+                   const Value& output) const {
         Encoding previous;
         double error = 0;
         for (size_t index = 0; index < lossyPrecisions.size(); ++index) {
@@ -134,8 +148,8 @@ private:
             const Encoding encoding = group.encodingAs(outline_, rounding.precision);
             if (!encoding) continue;
             if (std::exchange(previous, encoding) != encoding)
-                error =
-                    sumOfRelativeErrors(twin_.call(id, input, rounding), output) / std::pow(rounding.gain, 2);
+                error = sumOfRelativeErrors(productIn(twin_.call(id, input, rounding)), productIn(output)) /
+                        std::pow(rounding.gain, 2);
             errors.divergences.at(index) += error;
         }
     }
@@ -158,8 +172,7 @@ private:
         for (const size_t group : groups) {
             const Rounding rounding{coarsestFor(group), gain};
             for (const ModuleId id : matrices_[group].modules) {
-                const auto round = [this, id, rounding](const at::Tensor& input,
-                                                        const at::Tensor& /*output*/) {
+                const auto round = [this, id, rounding](const Arguments& input, const Value& /*output*/) {
                     return twin_.call(id, input, rounding);
                 };
                 hooks.add(*modules_[id], std::make_shared<AlteringHook>(round));

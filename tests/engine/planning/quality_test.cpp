@@ -22,18 +22,18 @@ class QualityTest : public SimulatedSuite {
         return workload;
     }
 
-    /// From two ordinary runs, of which one has its weights stored in that precision.
-    static double divergenceOfRun(OpenModel& model, const Workload& workload, Precision precision) {
+    /// From two ordinary runs, of which one has that plan.
+    static double divergenceOfRun(OpenModel& model, const Workload& workload, const Plan& plan) {
         model.setExactProducts(true);
-        const auto logarithms = [&](Precision stored) {
-            model.place({{"", {.precision = stored}}});
+        const auto logarithms = [&](const Plan& placed) {
+            model.place(placed);
             const c10::InferenceMode inference;
             Session session(model.module(), std::ssize(workload.inputIds), RunShape::usualChunk);
             const at::Tensor ids = at::tensor(workload.inputIds, at::kLong).unsqueeze(0);
             return session.feed({.ids = ids, .allLogits = true})[0].to(at::kDouble).log_softmax(1);
         };
-        const at::Tensor truth = logarithms(Precision::Model);
-        const at::Tensor rounded = logarithms(precision);
+        const at::Tensor truth = logarithms({{"", Placement::cpu()}});
+        const at::Tensor rounded = logarithms(plan);
         const c10::InferenceMode inference;
         return (truth.exp() * (truth - rounded)).sum(1).mean().item<double>();
     }
@@ -55,31 +55,40 @@ private Q_SLOTS:
         // The coarsest is measured as a whole, and the others are scaled from it.
         for (const auto& [precision, slack] :
              {std::pair(Precision::Q4_K, 0.01), {Precision::Q6_K, 0.3}, {Precision::Int8, 0.3}})
-            QCOMPARE_LT(
-                std::abs(totalAt(losses, precision) / divergenceOfRun(model, workload, precision) - 1),
-                slack);
+            QCOMPARE_LT(std::abs(totalAt(losses, precision) /
+                                     divergenceOfRun(model, workload, {{"", {.precision = precision}}}) -
+                                 1),
+                        slack);
     }
 
     void everyKindOfMatrixIsRoundedAsARunRoundsIt_data() {
         QTest::addColumn<QString>("path");
-        for (const char* name :
-             {"models/gpt2", "models/gemma3", "models/qwen3_5", "models/gpt_oss", "gguf/models/llama.gguf"})
-            QTest::newRow(name) << name;
+        for (const char* name : {"gpt2", "gemma3", "gemma4", "qwen3_5_moe_vl", "gpt_oss", "deepseek_v32",
+                                 "deepseek_v4", "nemotron_h_latent", "llama4", "qwen4_exp", "glm5_next"})
+            QTest::newRow(name) << QStringLiteral("models/") + name;
+        QTest::newRow("a GGUF") << "gguf/models/llama.gguf";
     }
 
     void everyKindOfMatrixIsRoundedAsARunRoundsIt() {
         QFETCH(const QString, path);
         Engine engine;
-        OpenModel& model = engine.open(ModelReference::parse(utf8(fixture(path.toStdString()))));
+        // In float32 and without rounded inputs, the two ways differ by nothing but the weights.
+        OpenModel& model =
+            engine.open({ModelReference::Kind::Path, utf8(fixture(path.toStdString())), "float32"});
+        model.setExactProducts(true);
         const Workload workload = sampleFor(model);
         const Losses losses = measureLosses(engine, model, workload, {});
-        // These models' rows are too short for blocks, so their coarsest precision is int8.
-        for (const MatrixGroup& group : matrixGroupsOf(model.outline()))
-            QVERIFY(!group.encodingAs(model.outline(), Precision::Q4_K));
-        QCOMPARE_LT(
-            std::abs(totalAt(losses, Precision::Int8) / divergenceOfRun(model, workload, Precision::Int8) -
-                     1),
-            0.01);
+        const std::vector<MatrixGroup> matrices = matrixGroupsOf(model.outline());
+        Plan coarsest{{"", Placement::cpu()}};
+        for (const MatrixGroup& group : matrices) {
+            const bool takesBlocks = static_cast<bool>(group.encodingAs(model.outline(), Precision::Q4_K));
+            for (const ModuleId id : group.modules)
+                coarsest.set(model.outline()[id].path,
+                             {.precision = takesBlocks ? Precision::Q4_K : Precision::Int8});
+        }
+        const std::vector<double> shares = losses.under(Layout(model.outline(), coarsest), matrices);
+        const double total = std::reduce(shares.begin(), shares.end());
+        QCOMPARE_LT(std::abs(total / divergenceOfRun(model, workload, coarsest) - 1), 0.01);
     }
 
     void thePlacesDoNotMatter() {
@@ -91,7 +100,7 @@ private Q_SLOTS:
         const Losses onGpu = measureLosses(engine, model, workload, {.simulatedGpus = {gibibyte}});
         QCOMPARE_LT(std::abs(totalAt(onGpu, Precision::Int8) / totalAt(inRam, Precision::Int8) - 1), 0.01);
         VERIFY_THROWS(InputError, "does not fit",
-                      measureLosses(engine, model, workload, {.budgets = {{Lane::cpu(), mebibyte}}}));
+                      measureLosses(engine, model, workload, {.budgets = {{Lane::cpu(), kibibyte}}}));
         VERIFY_THROWS(InputError, "continues text",
                       measureLosses(engine, engine.open(ModelReference::parse(utf8(fixture("models/bert")))),
                                     workload, {}));
