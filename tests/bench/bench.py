@@ -50,6 +50,7 @@ CASES = {
         planning.prediction,
         planning.exports,
         window.window,
+        window.advice,
         gpus.gpu,
         gpus.gpu_prediction,
         gpus.gpu_budget,

@@ -6,7 +6,7 @@ import statistics
 import time
 from pathlib import Path
 
-from harness import CLI, Bench, Figures, run_process, show_target
+from harness import CLI, HERE, Bench, Figures, run_process, show_target
 
 MIB = 2**20
 LAYERS, EXPERTS = 50, 1000
@@ -32,13 +32,31 @@ def write_mixture(folder: Path) -> None:
         file.truncate(8 + len(header) + len(names) * size)
 
 
-def window(bench: Bench) -> None:
-    """how quickly the window answers; on the display if there is one, and else drawn off screen"""
+def measure(*words: object) -> Figures:
     if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    return run_process(CLI.with_name("window_bench"), *words)
 
-    def measure(*words: object) -> Figures:
-        return run_process(CLI.with_name("window_bench"), *words)
+
+def advice(bench: Bench) -> None:
+    """how soon the advice on gpt-oss-120b's shape is whole, and how long the window stalls meanwhile"""
+    config = json.loads((HERE.parent / "fixtures/models/gpt_oss/config.json").read_text())
+    del config["layer_types"]
+    config |= {"hidden_size": 2880, "intermediate_size": 2880, "num_hidden_layers": 36, "vocab_size": 201088}
+    config |= {"num_local_experts": 128, "num_experts_per_tok": 4, "num_attention_heads": 64, "head_dim": 64}
+    config |= {"num_key_value_heads": 8, "sliding_window": 128, "max_position_embeddings": 131072}
+    config |= {"dtype": "bfloat16", "quantization_config": {"quant_method": "mxfp4"}}
+    file = bench.folder / "gpt-oss-120b/config.json"
+    file.parent.mkdir()
+    file.write_text(json.dumps(config))
+    runs = [measure("advice", file) for _ in range(bench.rounds)]
+    print(f"\nAdvice on a 4090 with 64 GB, in {runs[0]['cells']} cells")
+    show_target("seconds until the grid is full", statistics.median(run["seconds"] for run in runs), at_most=2)
+    show_target("the longest stall", statistics.median(run["stalls"]["most"] for run in runs), at_most=0.1)
+
+
+def window(bench: Bench) -> None:
+    """how quickly the window answers; on the display if there is one, and else drawn off screen"""
 
     def seconds_to_show() -> float:
         start = time.monotonic()

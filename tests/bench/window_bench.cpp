@@ -1,4 +1,5 @@
-// Times a real window with a real engine, and prints JSON: window_bench show | tree MODEL | run.
+// Times a real window with a real engine, and prints JSON: window_bench show | tree MODEL | advice MODEL |
+// run.
 
 #include <unistd.h>
 
@@ -15,7 +16,9 @@
 #include "core/base/error.h"
 #include "core/base/statistics.h"
 #include "core/base/strings.h"
+#include "core/plan/machine/machine_description.h"
 #include "tests/support/watched_window.h"
+#include "ui/advice/advice_grid.h"
 #include "ui/common/theme.h"
 #include "ui/state/edits.h"
 #include "ui/tree/module_tree.h"
@@ -88,6 +91,21 @@ private:
     std::jthread poster_;
 };
 
+Json timeAdvice(test::WatchedWindow& window, const QString& model) {
+    openAndWait(window, model);
+    edits::describeMachine(*window.workbench().document(),
+                           MachineDescription::fromWords("a 4090 with 64 GB").toJson());
+    QTest::qWait(3000);
+    const auto* grid = window.findChild<AdviceGrid*>();
+    StallMeter stalls;
+    const double seconds = secondsOf([&] {
+        window.findChild<QAction*>("advice")->trigger();
+        waitUntil([&] { return grid->rowCount() > 0 && grid->isFull(); });
+    });
+    return {
+        {"seconds", seconds}, {"cells", grid->rowCount() * grid->columnCount()}, {"stalls", stalls.take()}};
+}
+
 int64_t residentBytes(qint64 process) {
     int64_t size = 0;
     int64_t resident = 0;
@@ -143,6 +161,7 @@ Json timeWindow(const QStringList& arguments) {
     test::WatchedWindow window;
     untilPainted([&] { window.show(); }, [&] { return window.centralWidget(); });
     if (arguments.value(1) == "tree") return timeTree(window, arguments.value(2));
+    if (arguments.value(1) == "advice") return timeAdvice(window, arguments.value(2));
     if (arguments.value(1) == "run") return timeRun(window);
     return {{"painted_at", std::chrono::duration<double>(Clock::now().time_since_epoch()).count()}};
 }

@@ -25,6 +25,7 @@ public:
         const bool isChosen = option.state.testFlag(QStyle::State_Selected);
         const bool isPointedAt = (option.state & (QStyle::State_MouseOver | QStyle::State_HasFocus)) != 0;
         painter->save();
+        painter->fillRect(option.rect, base);
         painter->setRenderHint(QPainter::Antialiasing);
         painter->setPen(isChosen ? QPen(option.palette.color(QPalette::Text), 2)
                                  : QPen(blend(base, color, 0.5F)));

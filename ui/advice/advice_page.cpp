@@ -18,6 +18,7 @@ AdvicePage::AdvicePage(Workbench& workbench, Document& document, Surveyor& surve
       machine_(named(new MachineBox, "advised-machine")),
       parts_(new ElidedLabel(QPalette::PlaceholderText)),
       status_(named(new StatusLabel, "machine-refusal")),
+      reading_(mutedLabel()),
       grid_(named(new AdviceGrid, "advice-grid")),
       plan_(named(new ElidedLabel, "advised-plan")),
       upgradesTitle_(headingLabel({})),
@@ -27,6 +28,7 @@ AdvicePage::AdvicePage(Workbench& workbench, Document& document, Surveyor& surve
     note->setText(tr(
         "Predicted. The first token follows a prompt that fills the context. Click a cell to plan for it."));
     status_->hide();
+    reading_->hide();
     upgrades_->setAlignment(Qt::AlignTop);
     upgrades_->setWordWrap(true);
     upgrades_->setMinimumHeight(line * 3);
@@ -36,7 +38,8 @@ AdvicePage::AdvicePage(Workbench& workbench, Document& document, Surveyor& surve
     auto* rows = new QVBoxLayout(column);
     rows->setSpacing(line * 2 / 3);
     rows->addLayout(makeMachineRow());
-    for (QWidget* part : std::initializer_list<QWidget*>{status_, grid_, note}) rows->addWidget(part);
+    for (QWidget* part : std::initializer_list<QWidget*>{status_, reading_, grid_, note})
+        rows->addWidget(part);
     rows->addLayout(makeButtons());
     rows->addWidget(upgradesTitle_);
     rows->addWidget(upgrades_);
@@ -101,12 +104,18 @@ std::vector<AdviceRow> AdvicePage::rowsOfFiles() {
     surveyor_.ask(model.location, true);
     const Surveyor::Finding* own = surveyor_.findingOn(model.location);
     if (own == nullptr || !own->glanced) return {};
+    const std::vector<std::string>& choices = own->glanced->choices;
+    for (const std::string& choice : choices) surveyor_.ask(choice, true);
+    const auto read = std::ranges::count_if(
+        choices, [this](const std::string& choice) { return surveyor_.findingOn(choice) != nullptr; });
+    reading_->setText(
+        tr("Reading the headers of the model's other files: %1 of %2").arg(read).arg(choices.size()));
+    reading_->setVisible(read < std::ssize(choices));
+    if (read < std::ssize(choices)) return {};
     std::vector<AdviceRow> files;
-    for (const std::string& choice : own->glanced->choices) {
-        surveyor_.ask(choice, true);
-        const Surveyor::Finding* finding = surveyor_.findingOn(choice);
-        if (finding != nullptr && finding->glanced)
-            files.push_back(AdviceRow::ofFile(finding->glanced->model, choice));
+    for (const std::string& choice : choices) {
+        if (const auto& glanced = surveyor_.findingOn(choice)->glanced)
+            files.push_back(AdviceRow::ofFile(glanced->model, choice));
     }
     files = fileRowsOf(document_.model(), std::move(files));
     return files.size() > 1 ? files : std::vector<AdviceRow>();
@@ -132,8 +141,8 @@ void AdvicePage::refresh() {
             .arg(toQt(document_.revision().active().name), now.fit.fits() ? speed : tr("it does not fit")));
 
     if (precisions_.empty()) precisions_ = precisionRowsOf(document_.outline());
-    std::vector<AdviceRow> rows = rowsOfFiles();
-    if (rows.empty()) rows = precisions_;
+    if (files_.empty()) files_ = rowsOfFiles();
+    std::vector<AdviceRow> rows = files_.empty() ? precisions_ : files_;
     Question question{now.machine.toJson(), now.machine.bufferedReads, document_.workload()};
     if (document_.model().task == Task::ContinueText) question.workload.context = 1;
     for (const AdviceRow& row : rows) question.headings << headingOf(row);

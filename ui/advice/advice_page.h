@@ -52,12 +52,15 @@ private:
     MachineBox* machine_;
     QLabel* parts_;
     StatusLabel* status_;
+    QLabel* reading_;
     AdviceGrid* grid_;
     QLabel* plan_;
     QLabel* upgradesTitle_;
     QLabel* upgrades_;
     Question question_;
     std::vector<AdviceRow> precisions_;
+    std::vector<AdviceRow> files_;
+    /// Those of the two that are shown.
     std::vector<AdviceRow> rows_;
     std::vector<int64_t> contexts_;
     /// The plan that was last made for each row, which the next for that row replaces unless it was changed.

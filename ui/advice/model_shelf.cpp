@@ -2,6 +2,7 @@
 
 #include <QHeaderView>
 
+#include "core/checkpoint/weight_names.h"
 #include "core/plan/project/conversation.h"
 #include "ui/advice/advice_grid.h"
 #include "ui/common/icons.h"
@@ -11,6 +12,11 @@ namespace layerlane::ui {
 namespace {
 
 enum ShelfColumn : uint8_t { ShelfModel, ShelfSize, ShelfMemory, ShelfSpeed, ShelfFirstToken };
+
+/// Reading one could fetch its base from the Hub, which nobody has asked for.
+bool isAdapter(const CachedModel& model) {
+    return isAdapterName(utf8(model.path.filename())) || isFile(model.path / model_file::adapterConfig);
+}
 
 }  // namespace
 
@@ -57,7 +63,7 @@ void ModelShelf::adviseFor(const Json& description) {
     machine_ = description;
     work_.dropAll();
     for (int row = 0; row < topLevelItemCount() && isVisible(); ++row) {
-        if (!models_[row].hasWeights) continue;
+        if (!models_[row].hasWeights || isAdapter(models_[row])) continue;
         surveyor_.ask(utf8(models_[row].path));
         advise(row);
     }

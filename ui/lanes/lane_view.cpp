@@ -159,8 +159,9 @@ void LaneView::showUse(const Situation& situation, std::optional<int64_t> before
     // The cache of experts takes what is left, so it is no need.
     const QString needed = bytesText(use.total() - use.experts);
     use_->setText(use.total() > use.budget ? tr("Over: %1").arg(needed)
-                  : use.experts > 0        ? tr("Needs %1, caches %2").arg(needed, bytesText(use.experts))
-                                           : tr("Needs %1").arg(needed));
+                  : use.experts > use.budget / 100
+                      ? tr("Needs %1, caches %2").arg(needed, bytesText(use.experts))
+                      : tr("Needs %1").arg(needed));
     if (!budget_->isModified()) budget_->setText(bytesText(use.budget));
 }
 
