@@ -10,7 +10,7 @@
 namespace layerlane::ui {
 namespace {
 
-constexpr int tileLines = 5;
+constexpr int tileLines = 6;
 
 class TileDelegate final : public QStyledItemDelegate {
 public:
@@ -43,8 +43,12 @@ public:
             painter->setFont(font);
             painter->setPen(
                 shade(option.palette, number < 2 && residence != Residence::DoesNotFit ? 1 : 0.7F));
-            painter->drawText(line, Qt::AlignVCenter,
-                              QFontMetrics(font).elidedText(lines[number], Qt::ElideRight, line.width()));
+            if (number + 1 < lines.size()) {
+                painter->drawText(line, Qt::AlignTop,
+                                  QFontMetrics(font).elidedText(lines[number], Qt::ElideRight, line.width()));
+            } else {
+                painter->drawText(line.adjusted(0, 0, 0, height), Qt::TextWordWrap, lines[number]);
+            }
         }
         painter->restore();
     }

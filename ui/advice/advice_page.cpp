@@ -34,7 +34,7 @@ AdvicePage::AdvicePage(Workbench& workbench, Document& document, Surveyor& surve
     upgrades_->setMinimumHeight(line * 3);
 
     auto* column = new QWidget;
-    column->setMaximumWidth(line * 100);
+    column->setMaximumWidth(line * 130);
     auto* rows = new QVBoxLayout(column);
     rows->setSpacing(line * 2 / 3);
     rows->addLayout(makeMachineRow());

@@ -61,6 +61,10 @@ CardGeometry::CardGeometry(const CardFace& face, const QRect& rect, const QFontM
     size.moveLeft(title.left());
     title.setRight(pin.left() - gap);
     leastHeight += line;
+    if (size.right() < (runsOn.isEmpty() ? precision : runsOn).left()) return;
+
+    for (QRect* part : {&runsOn, &precision}) part->translate(0, line);
+    leastHeight += line;
 }
 
 QSize CardDelegate::sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const {

@@ -108,11 +108,12 @@ void LaneBoard::shareWidth() {
 
     const auto isEmpty = [this](Lane lane) { return document_.fit().lanes().at(lane).weights == 0; };
     std::vector<Lane> byClaim;
+    byClaim.reserve(views_.size());
     for (const auto& [lane, view] : views_) byClaim.push_back(lane);
     // The first card, the CPU and the disk tell most about a plan.
-    std::ranges::stable_sort(byClaim, {}, [&](Lane lane) {
+    std::ranges::sort(byClaim, {}, [&](Lane lane) {
         const qsizetype turn = widened_.contains(lane) ? widened_.indexOf(lane) : widened_.size();
-        return std::tuple(turn, isEmpty(lane), lane.isGpu() && lane != views_.begin()->first);
+        return std::tuple(turn, isEmpty(lane), lane.isGpu() && lane != views_.begin()->first, lane);
     });
     for (int rank = 0; rank < count; ++rank) {
         LaneView* view = views_.at(byClaim[rank]);

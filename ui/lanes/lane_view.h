@@ -19,7 +19,7 @@ public:
     LaneView(Document& document, Lane lane, QWidget* parent = nullptr);
 
     /// Of a lane that shows its cards.
-    static int leastWidth(const QFontMetrics& metrics) { return metrics.height() * 13; }
+    static int leastWidth(const QFontMetrics& metrics) { return metrics.height() * 15; }
 
     void refresh(const std::vector<Card>& cards);
     /// Makes it a strip of that width, which shows only how full it is, and still takes drops. 0 widens it.

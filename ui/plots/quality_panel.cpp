@@ -20,8 +20,10 @@ QualityPanel::QualityPanel(Workbench& workbench, Document& document, QWidget* pa
         tr("Read the samples once for each layer and each kind of matrix, with that one rounded"));
     mix_->setToolTip(tr("Make a plan that fits in fast memory, by choosing a precision for each matrix"));
     precision_->setAccessibleName(tr("Precision shown"));
-    for (auto precision = lossyPrecisions.rbegin(); precision != lossyPrecisions.rend(); ++precision)
-        precision_->addItem(tr("All as %1").arg(toQt(typeName(*precision))), static_cast<int>(*precision));
+    for (const Precision precision : lossyPrecisions)
+        precision_->insertItem(0, tr("All as %1").arg(toQt(typeName(precision))),
+                               static_cast<int>(precision));
+    precision_->setCurrentIndex(0);
     precision_->addItem(tr("As planned"));
     for (QWidget* control : std::initializer_list<QWidget*>{measure_, precision_, mix_}) addControl(control);
     addPlot(plot_, 1);
@@ -74,7 +76,7 @@ void QualityPanel::refresh() {
         lossSeries(document().outline(), document().matrices(), losses.under(layout, document().matrices()));
     content.whyEmpty = tr("Stored like this, the model loses nothing");
     plot_->setCaption(
-        tr("(%1): a KL divergence of %2 in all, measured on %L3 tokens")
+        tr("(%1) is a KL divergence of %2 in all, measured on %L3 tokens")
             .arg(precision_->currentText(), toQt(formatLoss(document().lossOf(layout).value_or(0))))
             .arg(losses.tokens));
     plot_->setContent(std::move(content));

@@ -1,6 +1,7 @@
 #include "core/engine/files/gguf_choices.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "core/base/error.h"
 #include "core/base/log.h"
@@ -14,9 +15,9 @@ namespace {
 std::vector<std::string> choicesAmong(const ModelReference& model, FileStore& files) {
     std::vector<std::string> choices = checkpointsAmong(files.list(""));
     std::erase_if(choices, [](const std::string& name) { return !isGgufName(name); });
-    std::ranges::stable_sort(choices, {}, [](const std::string& name) {
-        return std::pair(lowered(name).find("q4_k_m") == std::string::npos,
-                         lowered(name).find("q4") == std::string::npos);
+    std::ranges::sort(choices, {}, [](const std::string& name) {
+        return std::tuple(lowered(name).find("q4_k_m") == std::string::npos,
+                          lowered(name).find("q4") == std::string::npos, name);
     });
     std::optional<HubAddress> address =
         model.kind == ModelReference::Kind::Hub ? HubAddress::parse(model.location) : std::nullopt;

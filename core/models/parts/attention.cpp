@@ -16,6 +16,15 @@
 #include "core/models/parts/head_cache.h"
 
 namespace layerlane {
+namespace {
+
+/// On a GPU, without those of its projections.
+int64_t launchesForAToken(const AttentionShape& shape, bool writesScores) {
+    return (shape.rotation ? 2 : 3) + (writesScores || shape.window > 0 ? 1 : 0) +
+           (shape.hasOutputGate ? 3 : 0);
+}
+
+}  // namespace
 
 AttentionShape AttentionShape::read(const JsonView& heads, int64_t fallback, int64_t hidden, Sees sees) {
     const int64_t count = heads.integerOr(fallback, 1, config_limit::heads);
@@ -66,8 +75,7 @@ ModuleDemands Attention::demands() const {
         .operators = 10,
         .biasBytesPerPair = shape_.isBiased ? 4 * shape_.heads : 0,
         .scoreBytesPerPair = shape_.scoreCap > 0 || sinks_ != nullptr ? writtenScoreBytes(shape_.heads) : 0};
-    own.launches = (shape_.rotation ? 2 : 3) + (own.scoreBytesPerPair > 0 || shape_.window > 0 ? 1 : 0) +
-                   (shape_.hasOutputGate ? 3 : 0);
+    own.launches = launchesForAToken(shape_, own.scoreBytesPerPair > 0);
     if (isCross()) own.sourcePositions = shape_.sourcePositions;
     own.heads = {shape_.heads / shape_.keyValueHeads, bytes(shape_.headSize), bytes(1)};
     if (hasCache && !isCross())

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include <map>
+#include <utility>
 
 #include "core/device/devices.h"
 #include "core/kernels/single_steps.h"
@@ -173,7 +174,7 @@ at::Tensor Experts::forOneToken(const at::Tensor& hidden, const at::Tensor& choi
         if (waits && !isAwaited_[expert]) early[rank] = outputOf(expert, rank);
     }
     for (const auto& [expert, rank] : rankOfExpert)
-        sum.add_(early[rank].defined() ? std::move(early[rank]) : outputOf(expert, rank));
+        sum.add_(early[rank].defined() ? std::exchange(early[rank], {}) : outputOf(expert, rank));
     return sum.to(hidden.scalar_type());
 }
 

@@ -56,6 +56,13 @@ int64_t bytesToForgetGuesses(const OutlineModule& module) {
            2 * mostCheckedTokens * (demands.inputBytes + demands.cpuWorkingBytes);
 }
 
+/// What a GPU keeps to compute a mixture's experts together. The table and the counts are a tensor each,
+/// which a card rounds up.
+int64_t expertTableBytes(const OutlineModule& module, const Placement& placement) {
+    const bool hasTable = module.demands.jointExpertBytes > 0 && placement.runsOn.isGpu();
+    return hasTable ? gpuBytesPerExpert * std::ssize(module.children) + kibibyte : 0;
+}
+
 }  // namespace
 
 int64_t cacheBytes(const OutlineModule& module, const RunShape& shape, CachePrecision precision) {
@@ -172,9 +179,7 @@ void Fit::count(const Layout& layout, const Machine& machine, const RunShape& sh
         mostPositions = std::max(mostPositions, shape.positions(module.calls.positions));
         LaneUse& use = lanes_[placement.runsOn];
         use.weights += module.scratchBytes * copies;
-        // The table and the counts are a tensor each, which a card rounds up.
-        if (module.demands.jointExpertBytes > 0 && placement.runsOn.isGpu())
-            use.working += gpuBytesPerExpert * std::ssize(module.children) + kibibyte;
+        use.working += expertTableBytes(module, placement);
         if (const int64_t bytes = cacheBytes(module, shape, placement.cache.precision); bytes > 0) {
             caches.emplace_back(cacheLaneOf(module, placement), bytes * copies);
             lanes_[caches.back().first].drafting += guessing * bytesToForgetGuesses(module) * copies;

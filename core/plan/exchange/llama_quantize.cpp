@@ -44,7 +44,7 @@ private:
         const Encoding encoding = StoredForm(outline_[id], matrix, layout_[id]).encoding;
         isQuantised_ = isQuantised_ || matrix.encoding;
         const std::string name = typeName(encoding, matrix.dtype);
-        const std::string type = lowered(name);
+        std::string type = lowered(name);
         if (type == "fp16" || type == "fp32") return "f" + type.substr(2);
         for (const std::string_view start : {"bf16", "mxfp4", "q", "iq", "tq"}) {
             if (type.starts_with(start)) return type;

@@ -171,7 +171,8 @@ private:
             if (twin != cards.end()) card.rates = twin->rates;
             cards.push_back(std::move(card));
         }
-        std::ranges::stable_sort(cards, {}, [&](const MachineLane& card) { return slownessOf(card); });
+        std::ranges::sort(cards, {},
+                          [&](const MachineLane& card) { return std::pair(slownessOf(card), card.lane); });
         return cards;
     }
 

@@ -56,7 +56,7 @@ std::vector<AdviceRow> fileRowsOf(const ModelSummary& own, std::vector<AdviceRow
         return root.className != own.outline[rootModule].className ||
                4 * std::abs(root.parameters - parameters) > parameters;
     });
-    std::ranges::stable_sort(files, std::greater(), &AdviceRow::bytes);
+    std::ranges::sort(files, {}, [](const AdviceRow& file) { return std::pair(-file.bytes, file.label); });
     return files;
 }
 

@@ -196,7 +196,7 @@ LAYERLANE_INLINE Share decodeRunPair(const Variant& variant, const Byte* row, un
 LAYERLANE_INLINE Share decodeQ6KStripes(const Byte* row, unsigned share) {
     const Byte* block = row + Index{share / 8} * blockOf(Codec::Q6_K).bytes;
     const Index half = share / 4 % 2;
-    const Index first = share % 4 * 8;
+    const Index first = Index{share % 4} * 8;
     const auto bytesAt = [&](Index offset) {
         return codec::load<Bits64, unsigned short>(block + first + offset);
     };
