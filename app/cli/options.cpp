@@ -319,7 +319,9 @@ void addAdviceCommands(CLI::App& app, Options& options) {
                                  "--prompt-on", "--store-as", "--cache-as", "--cache-in-ram"});
     }
     advise.get_option("--context")->description("Advise on this context alone, such as 32k");
-    addPromptOptions(quality, options);
+    quality.add_option("--input-ids", options.inputIds, "Token ids, such as 1,2,3")
+        ->type_name("LIST")
+        ->excludes(addPromptOptions(quality, options), "--prompt-file");
     addChatFlag(quality, options);
     CLI::Option* fit = quality.add_flag("--least-loss", options.fitsLeastLoss,
                                         "Choose the mix that fits in fast memory with the least loss");

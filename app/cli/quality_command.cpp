@@ -39,7 +39,7 @@ int qualityCommand(const Options& options) {
     const Outline& outline = job.model().outline();
     const Machine machine = job.machineToPlanFor();
     const bool choosesMix = options.mixSize || options.fitsLeastLoss;
-    const bool hasOtherSamples = options.prompt || options.chat || options.adapter;
+    const bool hasOtherSamples = options.prompt || options.inputIds || options.chat || options.adapter;
     if (!choosesMix || hasOtherSamples || !project.losses.suit(outline, matrixGroupsOf(outline)))
         job.measureLosses();
 

@@ -68,7 +68,7 @@ class AdviceTest : public QObject {
 private Q_SLOTS:
     void aMachineIsReadFromWords() {
         const auto read = &MachineDescription::fromWords;
-        for (const char* words : {"a 4090 with 64 GB", "RTX 4090, 64GB RAM",
+        for (const char* words : {"a 4090 with 64 GB", "RTX 4090, 64GB RAM", "4090 w/ 64gb", "4090 & 64G",
                                   "4090 and 64 GiB of system memory", "my 4090 with 24 GB, and 64 GB"}) {
             const MachineDescription machine = read(words);
             QCOMPARE(machine.gpus.size(), 1U);

@@ -193,7 +193,10 @@ void LaneView::showOverCards(const QString& text) {
 void LaneView::placePreview() {
     const int across = std::max(width(), leastWidth(fontMetrics())) - 12;
     QRect place(6, 6, across, preview_->heightForWidth(across));
-    if (pointerHeight_ < place.bottom() + 4) place.moveBottom(height() - 6);
+    place.moveBottom(height() - 6);
+    const int labelsFoot = pointerHeight_ + 3 * fontMetrics().height();
+    if (labelsFoot > place.top())
+        place.moveTop(std::max(std::min(cards_->y(), pointerHeight_ - place.height()), 6));
     if (isNarrow())
         place.moveLeft(
             std::clamp(x() + (width() - across) / 2, 0, std::max(parentWidget()->width() - across, 0)));

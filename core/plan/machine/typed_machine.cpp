@@ -76,7 +76,7 @@ private:
 }  // namespace
 
 MachineDescription MachineDescription::fromWords(const std::string& text) {
-    static const std::regex separator(R"(,? with |,? and |[+;\n])", std::regex::icase);
+    static const std::regex separator(R"(,? (?:with|w/|and) |[+&;\n])", std::regex::icase);
     static const std::regex article(R"(^(an?|my) )", std::regex::icase);
     if (text.size() > longestDescription)
         throw InputError(concat("A list of parts has at most ", longestDescription, " characters."));
