@@ -119,9 +119,9 @@ private slots:
         QCOMPARE(user.document().reference().location, "owner/name:tiny-Q4_K_M.gguf");
         user.click(user.button("Advice"));
         EVENTUALLY(hasRows(user, 2) &&
-                   gridOf(user)->verticalHeaderItem(1)->text().startsWith("tiny-F16.gguf"));
+                   gridOf(user)->verticalHeaderItem(0)->text().startsWith("tiny-F16.gguf"));
         QCOMPARE(gridOf(user)->rowCount(), 2);
-        clickCell(user, 1, 0);
+        clickCell(user, 0, 0);
         QVERIFY(user.waitUntilIdle());
         QCOMPARE(user.document().reference().location, "owner/name:tiny-F16.gguf");
         QVERIFY(gridOf(user)->isVisible());
