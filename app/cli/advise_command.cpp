@@ -24,7 +24,7 @@ std::vector<AdviceRow> adviceRowsOf(const OpenModel& model) {
         }
     }
     files = fileRowsOf(model.summary(), std::move(files));
-    return files.size() > 1 ? files : precisionRowsOf(model.outline());
+    return files.empty() ? precisionRowsOf(model.outline()) : files;
 }
 
 std::string adviceTable(const std::vector<AdviceRow>& rows,

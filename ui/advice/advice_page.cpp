@@ -117,8 +117,7 @@ std::vector<AdviceRow> AdvicePage::rowsOfFiles() {
         if (const auto& glanced = surveyor_.findingOn(choice)->glanced)
             files.push_back(AdviceRow::ofFile(glanced->model, choice));
     }
-    files = fileRowsOf(document_.model(), std::move(files));
-    return files.size() > 1 ? files : std::vector<AdviceRow>();
+    return fileRowsOf(document_.model(), std::move(files));
 }
 
 bool AdvicePage::isOfOpenFile(const AdviceRow& row) const {

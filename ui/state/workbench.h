@@ -34,7 +34,6 @@ public:
 
     /// The machine that a model is planned for when it is opened: that of the last document, unless it is
     /// set. Null means this computer.
-    const Json& usualMachine() const { return usualMachine_; }
     void setUsualMachine(Json description) { usualMachine_ = std::move(description); }
 
     // If one of these fails, the old document stays.

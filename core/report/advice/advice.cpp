@@ -56,6 +56,7 @@ std::vector<AdviceRow> fileRowsOf(const ModelSummary& own, std::vector<AdviceRow
         return root.className != own.outline[rootModule].className ||
                4 * std::abs(root.parameters - parameters) > parameters;
     });
+    if (files.size() < 2) return {};
     std::ranges::sort(files, {}, [](const AdviceRow& file) { return std::pair(-file.bytes, file.label); });
     return files;
 }

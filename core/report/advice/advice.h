@@ -30,6 +30,7 @@ struct AdviceRow {
 /// The model's own precision, and then each that makes it clearly smaller than the one before.
 std::vector<AdviceRow> precisionRowsOf(const Outline& outline);
 /// The rows for a GGUF: those of `files` that are the same model as `own`, with the largest first.
+/// Empty if that leaves no choice.
 std::vector<AdviceRow> fileRowsOf(const ModelSummary& own, std::vector<AdviceRow> files);
 
 /// The usual contexts that the model takes, and its longest. If it does not continue text, only `planned`.
