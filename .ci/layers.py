@@ -22,15 +22,16 @@ WITHOUT_LIBTORCH = {
 WITH_LIBTORCH = {
     "device": "plan",
     "kernels": "device",
+    "link": "device",
     "nn": "plan device kernels",
     "dispatch": "checkpoint plan device kernels nn",
     "models": "checkpoint plan graph device kernels nn",
-    "engine": "checkpoint inputs plan graph report generation api device kernels nn dispatch models",
-    "include": "checkpoint plan device nn dispatch engine",
+    "engine": "checkpoint inputs plan graph report generation api device kernels link nn dispatch models",
+    "include": "checkpoint plan device link nn dispatch engine",
 }
 LAYERS = WITHOUT_LIBTORCH | WITH_LIBTORCH
 # In these an interface chooses among its backends, so the subfolders count as one with their parent.
-WITH_BACKENDS = {"device", "kernels"}
+WITH_BACKENDS = {"device", "kernels", "link"}
 
 
 def layer_of(path: PurePosixPath) -> str:

@@ -42,7 +42,7 @@ elseif(NOT LAYERLANE_OPENMP_RUNTIME)
 endif()
 
 add_subdirectory(device)
-foreach(folder kernels nn dispatch models engine)
+foreach(folder kernels link nn dispatch models engine)
     add_subdirectory(${folder})
     if(NOT folder IN_LIST LAYERLANE_OPTIMISED_LAYERS)
         target_precompile_headers(layerlane_${folder} REUSE_FROM layerlane_device)

@@ -10,7 +10,7 @@ cache_dir=${LAYERLANE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/layerlane}
 build_packages=(
     ca-certificates ccache cmake g++ ninja-build pkgconf python3-pip unzip
     libcli11-dev libcurl4-openssl-dev libhwy-dev libpcre2-dev libssl-dev libutf8proc-dev nlohmann-json3-dev zlib1g-dev
-    libboost-dev libedit-dev
+    libboost-dev libedit-dev libgloo-dev
     libexif-dev libicu-dev libkissfft-dev libsndfile1-dev libsoxr-dev libstb-dev libturbojpeg0-dev libzip-dev
     fonts-dejavu-core libgl-dev libmd4c-dev libqcustomplot-dev qt6-base-dev qt6-qpa-plugins qt6-svg-dev
 )
@@ -61,7 +61,7 @@ provide_libtorch() {
 
 # Exports LAYERLANE_SSHD. The server is unpacked rather than installed, which would start it as a service.
 provide_test_sshd() {
-    install_packages libnss-wrapper libwrap0 openssh-client
+    install_packages iproute2 libnss-wrapper libwrap0 openssh-client
     local folder=$cache_dir/sshd
     if [[ ! -x /usr/sbin/sshd && ! -x $folder/usr/sbin/sshd ]] && command -v apt-get >/dev/null; then
         say "Unpacking an SSH server for the tests into $folder"

@@ -2,6 +2,9 @@ find_package(Qt6 6.4 REQUIRED COMPONENTS Network Test)
 
 add_library(layerlane_testing STATIC support/fake_hub.cpp support/http_client.cpp support/testing.cpp
     support/system_faults_$<IF:$<BOOL:${WIN32}>,windows,linux>.cpp)
+if(NOT WIN32)
+    target_sources(layerlane_testing PRIVATE support/computers.cpp support/ssh_server.cpp)
+endif()
 target_link_libraries(layerlane_testing PUBLIC layerlane_base Qt6::Network Qt6::Test)
 target_compile_definitions(layerlane_testing PRIVATE LAYERLANE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
@@ -43,9 +46,11 @@ endfunction()
 
 if(NOT WIN32)
     set(linux_core_suites control_groups)
+    set(linux_engine_suites hosts/host_copies hosts/host_faults hosts/hosts hosts/processes hosts/strays)
+    set(linux_engine_sources engine/hosts/hosts_suite.h)
     # A sanitizer's own memory would be taken for the program's.
     if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
-        set(linux_engine_suites running/resident_memory)
+        list(APPEND linux_engine_suites running/resident_memory)
     endif()
 endif()
 
@@ -54,7 +59,7 @@ layerlane_tests(core
             plan platform prediction project project_update protocol quantisation shared_cache stored_types tensor_cache
             tokenizer typed_input view ${linux_core_suites}
             api pacing reply turns
-            advice dormant_plan inferred large_mixture llama_cpp_plan
+            advice dormant_plan hosts_plan inferred large_mixture llama_cpp_plan
     SOURCES fuzz/conversation_targets.cpp fuzz/targets.cpp support/main.cpp
     LIBRARIES layerlane_api layerlane_checkpoint layerlane_inputs layerlane_generation layerlane_graph layerlane_report)
 add_executable(platform_probe core/platform_probe.cpp)
@@ -76,7 +81,7 @@ layerlane_tests(engine
            running/long_prompts ${linux_engine_suites}
            speedups/drafts speedups/expert_cache speedups/packed_kernels speedups/packing speedups/prompts_on_gpu
            speedups/speedup_planning
-    SOURCES engine/support.cpp support/main.cpp
+    SOURCES engine/support.cpp support/main.cpp ${linux_engine_sources}
     LIBRARIES layerlane_engine)
 # Qt's "slots" is a name in LibTorch's headers.
 target_compile_definitions(engine_tests PRIVATE QT_NO_KEYWORDS ${LAYERLANE_SIMD_TARGETS})

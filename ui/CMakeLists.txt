@@ -22,7 +22,8 @@ add_library(layerlane_ui STATIC
     conversation/exchange_view.cpp conversation/markdown.cpp conversation/markdown_view.cpp
     conversation/transcript.cpp
     dialogs/adapter_dialog.cpp dialogs/draft_dialog.cpp dialogs/folder_field.cpp dialogs/gpu_check_dialog.cpp
-    dialogs/machine_dialog.cpp dialogs/map_dialogs.cpp dialogs/remote_path_dialog.cpp dialogs/run_settings.cpp
+    dialogs/machine_dialog.cpp dialogs/map_dialogs.cpp dialogs/other_computers_field.cpp
+    dialogs/remote_path_dialog.cpp dialogs/run_settings.cpp
     dialogs/save_model_dialog.cpp dialogs/sampling_dialog.cpp dialogs/size_dialog.cpp dialogs/ssh_dialogs.cpp
     lanes/budget_bar.cpp lanes/cache_view.cpp lanes/card_delegate.cpp lanes/card_list.cpp lanes/lane_board.cpp
     lanes/lane_view.cpp lanes/missing_gpu_view.cpp
@@ -33,8 +34,8 @@ add_library(layerlane_ui STATIC
     plots/plot.cpp plots/plot_panel.cpp plots/quality_panel.cpp plots/time_panel.cpp plots/timeline_plot.cpp
     plots/tradeoff_plot.cpp
     state/advisor.cpp state/conversation_log.cpp state/document.cpp state/edits.cpp state/engine_client.cpp
-    state/engines.cpp state/progress_words.cpp state/recovery.cpp state/run_log.cpp state/surveyor.cpp
-    state/workbench.cpp
+    state/engines.cpp state/progress_words.cpp state/recovery.cpp state/reopening.cpp state/run_log.cpp
+    state/surveyor.cpp state/workbench.cpp
     tree/module_panel.cpp tree/module_tree.cpp tree/module_tree_model.cpp)
 set_target_properties(layerlane_ui PROPERTIES AUTOMOC ON UNITY_BUILD_BATCH_SIZE 12)
 # Widgets spend their time in Qt and in core, and this builds a third faster.

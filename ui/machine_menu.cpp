@@ -20,8 +20,12 @@ MachineMenu::MachineMenu(QWidget& window, QToolBar& toolBar, Workbench& workbenc
     check_ =
         addAction(tr("C&heck my GPU…"), this, [this] { (new GpuCheckDialog(workbench_, &window_))->open(); });
     addSeparator();
+    addComputer_ =
+        named(addAction(tr("&Add a computer…"), this, &MachineMenu::askToAddComputer), "add-computer");
+    removeComputer_ = addMenu(tr("Re&move a computer"));
     addAction(tr("&Connect over SSH…"), this, &MachineMenu::askToConnect);
     leave_ = addAction(tr("D&isconnect"), this, [this] { workbench_.moveTo({}); });
+    connect(removeComputer_, &QMenu::aboutToShow, this, &MachineMenu::listComputers);
     addMenuButton(toolBar, button_, this, QToolButton::InstantPopup);
 }
 
@@ -63,6 +67,24 @@ void MachineMenu::askToConnect() {
     askForHost(window_, workbench_.host(), [this](const QString& host) { workbench_.moveTo(host); });
 }
 
+void MachineMenu::askToAddComputer() {
+    const std::vector<AddedHost>& hosts = document_->revision().machine.hosts;
+    const auto missing = std::ranges::find_if(hosts, [this](const AddedHost& added) {
+        return !added.access || !document_->computer().links.contains(added.host);
+    });
+    askForComputer(window_, missing != hosts.end() ? *missing : AddedHost(),
+                   whyOnOneHost(document_->outline()),
+                   [this](const AddedHost& added) { workbench_.addComputer(added); });
+}
+
+void MachineMenu::listComputers() {
+    removeComputer_->clear();
+    if (document_ == nullptr) return;
+    for (const AddedHost& added : document_->revision().machine.hosts)
+        removeComputer_->addAction(toQt(added.host.name()), this,
+                                   [this, host = added.host] { workbench_.removeComputer(host); });
+}
+
 void MachineMenu::follow(Document* document) {
     document_ = document;
     const bool isOpen = document != nullptr;
@@ -74,11 +96,17 @@ void MachineMenu::follow(Document* document) {
     const QString& host = workbench_.host();
     const QString real = host.isEmpty() ? tr("this computer") : shortened(host, fontMetrics());
     const QString described = isOpen ? toQt(document->machine().describedAs) : QString();
+    const size_t added = isOpen ? document->revision().machine.hosts.size() : 0;
+    addComputer_->setEnabled(isOpen && described.isEmpty() && !workbench_.isBusy());
+    removeComputer_->menuAction()->setVisible(added > 0);
+    removeComputer_->setEnabled(!workbench_.isBusy());
     leave_->setVisible(!host.isEmpty());
     realMachine_->setText(tr("&Plan for %1").arg(real));
     realMachine_->setEnabled(!described.isEmpty());
-    button_->setIconText(
-        tr("Machine: %1 ").arg(described.isEmpty() ? real : shortened(described, fontMetrics())));
+    button_->setIconText(tr("Machine: %1 ")
+                             .arg(!described.isEmpty() ? shortened(described, fontMetrics())
+                                  : added > 0          ? tr("%1 + %2").arg(real).arg(added)
+                                                       : real));
 }
 
 }  // namespace layerlane::ui

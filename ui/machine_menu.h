@@ -21,12 +21,16 @@ public:
 private:
     void addPlanningActions();
     void listMyMachines();
+    void askToAddComputer();
+    void listComputers();
 
     QWidget& window_;
     Workbench& workbench_;
     Document* document_ = nullptr;
     QAction* button_;
     QAction* check_ = nullptr;
+    QAction* addComputer_ = nullptr;
+    QMenu* removeComputer_ = nullptr;
     QAction* leave_ = nullptr;
     QAction* realMachine_ = nullptr;
     QAction* describe_ = nullptr;

@@ -14,6 +14,12 @@
 namespace layerlane::cli {
 namespace {
 
+/// Whether the conversation can go on after it. The next turn connects to a lost computer again.
+bool leavesConversation(const Error& error) {
+    return dynamic_cast<const InputError*>(&error) != nullptr ||
+           dynamic_cast<const HostLost*>(&error) != nullptr;
+}
+
 constexpr const char* chatHelp = R"help(/regenerate   answer the last message again
 /undo         forget the last message and its answer
 /clear        forget all but the system prompt
@@ -108,9 +114,9 @@ public:
             if (entry->command == "/exit" || entry->command == "/quit") break;
             try {
                 obey(*entry);
-            } catch (const InputError& error) {
+            } catch (const Error& error) {
                 // A script's later messages would build on an answer that never came.
-                if (!input.isTyped()) throw;
+                if (!input.isTyped() || !leavesConversation(error)) throw;
                 std::cerr << "error: " << printable(error.what()) << "\n\n";
             }
         }
@@ -152,7 +158,7 @@ private:
         history_.push_back({"user", text});
         try {
             answer();
-        } catch (const InputError&) {
+        } catch (const Error&) {
             history_.pop_back();
             throw;
         }

@@ -71,6 +71,17 @@ void mergeSpeedups(const Options& options, Project& project) {
     project.model.draft = choice ? DraftModel() : parseFlag("--draft", *options.draft, &DraftModel::parse);
 }
 
+/// A project's hosts stay in it, but only those that the flags name can be reached.
+void mergeHosts(const Options& options, MachineSettings& machine) {
+    for (const std::string& text : options.hosts) {
+        AddedHost added = parseFlag("--host", text, &AddedHost::parse);
+        added.access = {options.hostProgram.value_or(AddedHost::Access().program), options.hasDirectLinks};
+        machine.add(std::move(added));
+    }
+    if (options.hasDirectLinks)
+        warn("Direct links are not encrypted: anyone on the network can read and change what crosses them.");
+}
+
 Project mergedProject(const Options& options, Project project) {
     if (options.projectFile && !Project::isProjectName(*options.projectFile)) {
         throw InputError(concat("-o: ", inQuotes(*options.projectFile),
@@ -82,6 +93,7 @@ Project mergedProject(const Options& options, Project project) {
     if (options.machine)
         project.machine = project.machine.describing(
             parseFlag("--machine", *options.machine, &MachineDescription::fromArgument));
+    mergeHosts(options, project.machine);
     if (options.dtype) project.model.dtype = *options.dtype;
     if (options.adapter)
         project.model.adapter = parseFlag("--adapter", *options.adapter, &AdapterChoice::parse);
@@ -153,6 +165,10 @@ void requireContextWithinLimit(const Options& options, const ModelSummary& model
 Machine withBudgetedGpus(Machine machine, const MachineSettings& settings) {
     for (const auto& [lane, bytes] : settings.budgets) {
         if (machine.find(lane) != nullptr || bytes == 0) continue;
+        if (!lane.host().isHere()) {
+            warn(concat(lane.label(), " has a budget, but is not in this machine."));
+            continue;
+        }
         warn(concat(lane.label(),
                     " is not in this machine. The plan takes it to exist, with the budget given."));
         machine.lanes.push_back(MachineLane::gpu(lane.gpuIndex(), "described", bytes, bytes));
@@ -190,6 +206,15 @@ Job::Job(const Options& options)
     if (options.inputsFile && model_.summary().task == Task::RunGraph)
         workload.files = {utf8(std::filesystem::absolute(pathFromUtf8(*options.inputsFile)))};
     checkDestinations(options, project_, model_);
+    if (!options.hosts.empty()) connectToHosts();
+}
+
+void Job::connectToHosts() {
+    if (const std::string obstacle = whyOnOneHost(model_.outline()); !obstacle.empty())
+        return warn("--host has no effect. " + obstacle);
+    for (const AddedHost& host : project_.machine.hosts) {
+        if (host.access) engine_.connect(host, project_.machine, ProgressLine().progress());
+    }
 }
 
 Machine Job::ratedMachine(const MachineSettings& settings) {

@@ -57,6 +57,7 @@ public:
     void saveProject(const Plan& plan, const std::optional<Json>& result = {});
 
 private:
+    void connectToHosts();
     Machine ratedMachine(const MachineSettings& settings);
     PrecisionRules precisionRules() const;
     Plan planAnew(const Machine& machine, PlanRequest& request) const;

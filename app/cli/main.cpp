@@ -9,6 +9,7 @@
 #include "core/base/strings.h"
 #include "core/device/failure.h"
 #include "core/engine/files/hub_refresh.h"
+#include "core/engine/lend/lend.h"
 #include "core/engine/serve/server.h"
 
 namespace layerlane::cli {
@@ -24,6 +25,10 @@ int serveCommand(const Options& options) {
 
 namespace {
 
+int lendCommand(const Options& options) {
+    lendThisComputer(options.threads, options.hasDirectLinks);
+}
+
 int dispatchCommand(int argc, char** argv) {
     const auto options = parseOptions(argc, argv);
     if (!options) return exitDone;
@@ -33,6 +38,7 @@ int dispatchCommand(int argc, char** argv) {
         {"tokenize", &tokenizeCommand},   {"serve", &serveCommand}, {"export", &torchExportCommand},
         {"calibrate", &calibrateCommand}, {"save", &saveCommand},   {"list", &listCommand},
         {"check-gpu", &checkGpuCommand},  {"chat", &chatCommand},   {"api", &apiCommand},
+        {"lend", &lendCommand},
     };
     if (options->refresh && !options->model.empty()) refreshFromHub(modelNamedBy(*options));
     return commands.at(options->command)(*options);

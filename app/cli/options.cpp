@@ -82,6 +82,24 @@ void addSpeedupOptions(CLI::App& command, Options& options) {
               "Keep the latest experts in a lane's spare budget (default: on)");
 }
 
+void addHostOptions(CLI::App& command, Options& options) {
+    CLI::Option* host =
+        command
+            .add_option(
+                "--host", options.hosts,
+                "Add a computer's lanes over SSH, perhaps with its own copy of the model; may be repeated")
+            ->type_name("NAME[=PATH]")
+            ->allow_extra_args(false);
+    command
+        .add_option("--host-program", options.hostProgram, "Their layerlane-cli, if it is not on their PATH")
+        ->type_name("PATH")
+        ->needs(host);
+    command
+        .add_flag("--direct-links", options.hasDirectLinks,
+                  "Send activations and weights to them past SSH, not encrypted: for a trusted network only")
+        ->needs(host);
+}
+
 void addPlacementOptions(CLI::App& command, Options& options) {
     addComputeOptions(command, options);
     CLI::Option* map = command
@@ -101,6 +119,7 @@ void addPlacementOptions(CLI::App& command, Options& options) {
         .add_option("--machine", options.machine,
                     "Plan for a described machine, or for parts such as \"2x RTX 3090 with 64 GB\"")
         ->type_name("FILE|PRESET");
+    addHostOptions(command, options);
     command
         .add_option("--runs-on", options.runsOn,
                     "Where CPU- and disk-lane modules compute: cpu, or a GPU's number")
@@ -123,7 +142,7 @@ void addPlacementOptions(CLI::App& command, Options& options) {
         ->check(CLI::IsMember({"direct", "buffered"}));
     command
         .add_option("--max-memory", options.maxMemory,
-                    "Budgets, such as 0=8GiB,cpu=16GiB, or a max_memory dict")
+                    "Budgets, such as 0=8GiB,cpu=16GiB,attic/cpu=32GiB, or a max_memory dict")
         ->type_name("LIST");
     command
         .add_option("--simulate-gpus", options.simulateGpus,
@@ -400,6 +419,10 @@ void addCommands(CLI::App& app, Options& options) {
 
     addThreads(*app.add_subcommand("serve", "Be the window's engine, over standard input and output"),
                options);
+    CLI::App& lend =
+        *app.add_subcommand("lend", "Lend this computer's lanes to the engine whose --host starts this");
+    addThreads(lend, options);
+    lend.add_flag("--direct", options.hasDirectLinks, "Wait for a direct link");
 }
 
 }  // namespace

@@ -23,6 +23,10 @@ struct Options {
     std::optional<std::string> strategy;
     bool forAccelerate = false;
     std::optional<std::string> machine;
+    /// Each is NAME or NAME=PATH.
+    std::vector<std::string> hosts;
+    std::optional<std::string> hostProgram;
+    bool hasDirectLinks = false;
     std::optional<std::string> runsOn;
     std::optional<std::string> promptOn;
     std::optional<std::string> pack;

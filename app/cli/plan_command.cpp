@@ -77,6 +77,7 @@ Json planJson(const PlanReport& report) {
                  {"longest_context", report.gaps().memory.empty() ? Json(report.longest) : Json()},
                  {"budget_bytes", bytesByLaneToJson(budgets)},
                  {"lanes", std::move(lanes)}};
+    for (const auto& [host, link] : report.machine.links) json["links"][host.name()] = link.toJson();
     if (!report.gaps().memory.empty()) json["why_no_cache"] = report.gaps().memory;
     json["predicted"] = std::move(predicted);
     return json;
@@ -138,7 +139,10 @@ std::string laneTable(const PlanReport& report) {
             row.push_back(formatBytes(bytes));
         if (!report.gaps().memory.empty()) row[3] = "not known";
     }
-    return formatTable(rows, 2);
+    std::string links;
+    for (const auto& [host, link] : report.machine.links)
+        links += concat("Link to ", host.name(), ": ", link.describe(), ".\n");
+    return formatTable(rows, 2) + (links.empty() ? "" : "\n") + links;
 }
 
 std::string verdictText(const PlanReport& report) {

@@ -29,6 +29,8 @@ std::string layerTable(const RunProfile& profile, const Layout& layout, const Pr
     const Outline& outline = layout.outline();
     std::vector<std::vector<std::string>> rows{{"layer", "lane", "runs on", "compute", "transfer",
                                                 "disk wait", "predicted", "weights", "cache", "activations"}};
+    constexpr ptrdiff_t networkColumn = 6;
+    if (layout.usesOtherHosts()) rows.front().insert(rows.front().begin() + networkColumn, "network");
     for (const ModuleId id : outline.layers()) {
         const ModuleTimes times = profile[id].times(profile.latestPhase());
         const ModuleMemory& memory = profile[id].memory;
@@ -38,6 +40,8 @@ std::string layerTable(const RunProfile& profile, const Layout& layout, const Pr
              formatSeconds(times.compute), formatSeconds(times.transfer), formatSeconds(times.disk),
              formatSeconds(prediction[profile.latestPhase()].modules[id].total()),
              formatBytes(memory.weights), formatBytes(memory.cache), formatBytes(memory.activations)});
+        if (layout.usesOtherHosts())
+            rows.back().insert(rows.back().begin() + networkColumn, formatSeconds(times.network));
     }
     return formatTable(rows, 3);
 }

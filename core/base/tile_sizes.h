@@ -43,6 +43,9 @@ constexpr int64_t maskedQueries = 256;
 /// One token's attention on the CPU is shared among threads in segments of so many keys.
 constexpr int64_t keysInSegment = 512;
 
+/// A message between two computers that is no larger goes at once, into a buffer that is waiting for it.
+constexpr int64_t messageEnvelopeBytes = int64_t{1} << 18;
+
 /// How many numbers of a head share a scale in an 8-bit cache.
 constexpr int64_t int8CacheGroup(int64_t headSize) {
     return headSize % 32 == 0 ? 32 : headSize;

@@ -1,5 +1,5 @@
 layerlane_library(checkpoint
-    SOURCES embedding_recipe.cpp file_store.cpp hub_address.cpp model_reference.cpp
+    SOURCES checksum.cpp embedding_recipe.cpp file_store.cpp hub_address.cpp model_reference.cpp
             stored_names.cpp tensor_index.cpp weight_names.cpp
             adapter/adapter_config.cpp adapter/adapter_tensors.cpp adapter/base_config.cpp
             folder/cached_models.cpp folder/checkpoint_writer.cpp folder/companion_files.cpp folder/folder_update.cpp
@@ -17,5 +17,6 @@ layerlane_library(checkpoint
             quantisation/compressed_tensors.cpp quantisation/gptq.cpp quantisation/layer_rules.cpp
             quantisation/model_opt.cpp quantisation/quantisation_config.cpp quantisation/quantiser_files.cpp
             quantisation/stored_planes.cpp
+            sharing/byte_ranges.cpp sharing/partial_copy.cpp sharing/tensor_checksum.cpp
     PUBLIC layerlane_base
     PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::LIBZIP ZLIB::ZLIB)

@@ -71,8 +71,8 @@ void simulateGpus(const std::vector<int64_t>& capacities) {
 }
 
 c10::Device deviceOf(Lane lane) {
-    if (lane.isCpu()) return c10::DeviceType::CPU;
-    if (!lane.isGpu() || lane.gpuIndex() < 0 || lane.gpuIndex() >= gpuCount()) {
+    if (lane == Lane::cpu()) return c10::DeviceType::CPU;
+    if (!lane.isGpu() || !lane.host().isHere() || lane.gpuIndex() < 0 || lane.gpuIndex() >= gpuCount()) {
         const Lane nearest = gpuCount() > 0 ? Lane::gpu(gpuCount() - 1) : Lane::cpu();
         throw InputError(
             concat(lane.label(), " is not a device of this machine. The nearest is ", nearest.label(), "."));

@@ -5,6 +5,6 @@ layerlane_library(dispatch
             sources/quantised_matrices.cpp sources/weight_source.cpp
             streaming/disk_rows.cpp streaming/encoded_file.cpp streaming/expert_shelf.cpp streaming/prefetcher.cpp
             streaming/recoding.cpp streaming/uploader.cpp streaming/weight_streamer.cpp
-    PUBLIC layerlane_nn)
+    PUBLIC layerlane_link layerlane_nn)
 target_include_directories(layerlane_dispatch PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/../include> $<INSTALL_INTERFACE:include>)
 add_library(Layerlane::hooks ALIAS layerlane_dispatch)

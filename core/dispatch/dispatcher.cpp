@@ -107,7 +107,7 @@ Dispatcher::Dispatcher(Module& model, DispatchOptions options)
         store_->offloadFolder = std::make_shared<OffloadFolder>(options_.offloadFolder);
 }
 
-Dispatcher::Target Dispatcher::resolve(const Plan& plan) const {
+Dispatcher::Target Dispatcher::resolve(const Plan& plan, const std::set<std::string>& absent) const {
     const auto& checkpoint = options_.checkpoint;
     adoptEncodings(*model_, [&](const std::string& name, const Module& /*owner*/, const Weight& matrix) {
         const auto location = checkpoint && checkpoint->contains(name) ? checkpoint->locate(name) : nullptr;
@@ -116,6 +116,10 @@ Dispatcher::Target Dispatcher::resolve(const Plan& plan) const {
     Outline outline = outlineOf(*model_, [&](const std::string& name) {
         return checkpoint && checkpoint->contains(name) ? checkpoint->bytesOnDisk(name) : 0;
     });
+    std::vector<ModuleId> absentIds;
+    absentIds.reserve(absent.size());
+    for (const std::string& path : absent) absentIds.push_back(outline.find(path).value_or(rootModule));
+    if (!absent.empty()) outline = outline.withDormant(absentIds);
     const Layout layout(outline, options_.packs ? plan : withPacking(plan, PackChoice::Off));
     auto alignments = alignmentsFor(layout, options_.preloadClasses);
     for (const ModuleId part : outline.dormantParts()) {
@@ -124,7 +128,8 @@ Dispatcher::Target Dispatcher::resolve(const Plan& plan) const {
             return checkpoint && (checkpoint->contains(tensor.name) || checkpoint->contains(tensor.storage));
         };
         for (ModuleId id = part; id < outline[part].end; ++id) {
-            if (!std::ranges::all_of(outline[id].tensors, isStored)) alignments[id].reset();
+            if (absent.contains(outline[part].path) || !std::ranges::all_of(outline[id].tensors, isStored))
+                alignments[id].reset();
         }
     }
     for (const auto& alignment : alignments) {
@@ -135,14 +140,15 @@ Dispatcher::Target Dispatcher::resolve(const Plan& plan) const {
             std::move(staging)};
 }
 
-void Dispatcher::apply(const Plan& plan, const Progress& progress) {
-    const Target target = resolve(plan);
+void Dispatcher::apply(const Plan& plan, const Progress& progress, const std::set<std::string>& absent) {
+    const Target target = resolve(plan, absent);
     try {
         moveTo(target, progress);
         plan_ = plan;
+        absent_ = absent;
     } catch (...) {
         try {
-            if (plan_) moveTo(resolve(*plan_), {});
+            if (plan_) moveTo(resolve(*plan_, absent_), {});
         } catch (const std::exception& error) {
             warn(concat("The previous plan could not be restored either: ", messageOf(error)));
             plan_.reset();

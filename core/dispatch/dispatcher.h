@@ -76,7 +76,9 @@ public:
     ///
     /// Throws InputError if the plan does not suit the model, OutOfMemory if a lane is full, and Cancelled if
     /// `progress` stops it. The previous plan is then restored. If that fails too, no plan is in force.
-    void apply(const Plan& plan, const Progress& progress = {});
+    ///
+    /// The modules whose paths are in `absent` get no weights and must not be called, whatever the plan says.
+    void apply(const Plan& plan, const Progress& progress = {}, const std::set<std::string>& absent = {});
     /// Changes DispatchOptions::bufferedReads, from the next apply() on.
     void setBufferedReads(bool buffered) { options_.bufferedReads = buffered; }
     /// From the next apply() on.
@@ -103,7 +105,7 @@ public:
 private:
     struct Target;
 
-    Target resolve(const Plan& plan) const;
+    Target resolve(const Plan& plan, const std::set<std::string>& absent) const;
     void moveTo(const Target& target, const Progress& progress);
     /// Gives the bytes that the shelves have room for.
     int64_t sizeShelves(const Target& target);
@@ -113,6 +115,7 @@ private:
     DispatchOptions options_;
     std::shared_ptr<WeightStore> store_;
     std::optional<Plan> plan_;
+    std::set<std::string> absent_;
     SpareMemory spare_;
 };
 

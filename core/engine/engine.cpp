@@ -36,6 +36,7 @@ void checkBudgets(const Fit& fit, const MachineSettings& settings, const std::st
 /// stays on its old device until the layer next runs, which is after the new weights have arrived there.
 std::string whyCachesCannotStay(const Layout& before, const Layout& after, const Fit& fit,
                                 const MachineSettings& settings, const RunShape& shape) {
+    if (stagesOf(before) != stagesOf(after)) return "A block changes computers only between runs.";
     std::map<Lane, int64_t> leaving;
     for (ModuleId id = 0; id < after.outline().size(); ++id) {
         const OutlineModule& module = after.outline()[id];
@@ -70,33 +71,32 @@ bool suitsKeptSession(const OpenModel& model, const Layout& after, const Fit& fi
 
 /// Budgets date from the start, and other programs may have taken memory since. Gives the RAM that the plan
 /// would leave now, without a cache of experts.
-int64_t checkRamNow(const Fit& fit, const Machine& machine, const MachineSettings& settings,
-                    int simulatedGpusInUse) {
+int64_t checkRamNow(const Loading& loading, int simulatedGpusInUse) {
+    const bool isSimulated = !loading.settings.simulatedGpus.empty();
     int64_t available = hostMemory().available + readMemory(c10::kCPU).total;
     for (int gpu = 0; gpu < simulatedGpusInUse; ++gpu)
         available += readMemory(deviceOf(Lane::gpu(gpu))).total;
     int64_t needed = 0;
-    for (const auto& [lane, use] : fit.lanes()) {
-        if (lane.isCpu() || (lane.isGpu() && machine.isSimulated()))
+    for (const auto& [lane, use] : loading.lanes) {
+        if (lane.isCpu() || (lane.isGpu() && isSimulated))
             needed += std::min(use.total() - (lane.isCpu() ? use.experts : 0), use.budget);
     }
     if (needed <= available) return available - needed;
     const std::string message =
-        concat(machine.isSimulated() ? "Simulated GPUs keep their contents in RAM, so the" : "The",
-               " plan needs ", formatBytes(needed), " of RAM where ", formatBytes(available),
+        concat(isSimulated ? "Simulated GPUs keep their contents in RAM, so the" : "The", " plan needs ",
+               formatBytes(needed), " of RAM where ", formatBytes(available),
                " is available now. Move modules to the disk lane, or close other programs.");
     // Someone who sets a budget above their RAM may be counting on swap.
-    if (machine.isSimulated() || !settings.budgets.contains(Lane::cpu())) throw InputError(message);
+    if (isSimulated || !loading.settings.budgets.contains(Lane::cpu())) throw InputError(message);
     warn(message);
     return 0;
 }
 
-SpareMemory spareMemoryOf(const Fit& fit, int64_t freeRam) {
-    SpareMemory spare;
+SpareMemory spareMemoryOf(const Loading& loading, int64_t freeRam) {
+    SpareMemory spare{.forExperts = loading.expertCaches};
     // A cache is not worth the last of the RAM.
-    for (const auto& [lane, use] : fit.lanes())
+    for (const auto& [lane, use] : loading.lanes)
         spare.forUnpacked[lane] = lane.isCpu() ? std::min(use.spare(), freeRam / 16 * 15) : use.spare();
-    for (const auto& [lane, cache] : fit.cachedExperts()) spare.forExperts[lane] = cache.bytes;
     return spare;
 }
 
@@ -121,7 +121,7 @@ void holdGpusTo(const std::map<Lane, int64_t>& budgets) {
 
 }  // namespace
 
-Engine::Engine(int threads) {
+Engine::Engine(int threads) : cluster_(threads) {
     countHostMemory();
     if (threads > 0) at::set_num_threads(threads);
     makeWayForOtherPrograms(threads == 0);
@@ -134,11 +134,15 @@ Engine::~Engine() {
 }
 
 void Engine::calibrate(Measure measure, const MachineSettings& settings, const Progress& progress) {
+    calibrate(measure, settings, progress, model_ ? model_->tensors() : std::vector<TensorLocation>());
+}
+
+void Engine::calibrate(Measure measure, const MachineSettings& settings, const Progress& progress,
+                       const std::vector<TensorLocation>& tensors) {
     // While simulated GPUs stand in for the real ones, those cannot be reached.
     MachineSettings limits = settings.forRunningOn(machine_);
     if (!simulatedGpus_.empty()) limits.simulatedGpus = simulatedGpus_;
-    layerlane::calibrate(machine_, machine_.with(limits),
-                         model_ ? model_->tensors() : std::vector<TensorLocation>(), measure, progress);
+    layerlane::calibrate(machine_, machine_.with(limits), tensors, measure, progress);
 }
 
 Measure Engine::worthMeasuring() const {
@@ -161,6 +165,7 @@ OpenModel& Engine::use(const ModelReference& reference, const Progress& progress
 
 void Engine::close() {
     model_.reset();
+    cluster_.closeModel();
     budgets_.clear();
     holdGpusTo({});
     releaseCachedMemory();
@@ -171,9 +176,24 @@ OpenModel& Engine::requireModel() const {
     return *model_;
 }
 
+void Engine::connect(const AddedHost& host, const MachineSettings& settings, const Progress& progress) {
+    keepOnly(settings);
+    cluster_.hosts().lead(progress, [&](const Progress& /*watched*/) {
+        cluster_.add(host, settings, requireModel(), worthMeasuring());
+    });
+}
+
+void Engine::connect(const Plan& plan, const MachineSettings& settings, const Progress& progress) {
+    keepOnly(settings);
+    for (const AddedHost& added : settings.hosts) {
+        const auto isThere = [&](const auto& entry) { return entry.second.host() == added.host; };
+        if (std::ranges::any_of(plan.entries(), isThere)) connect(added, settings, progress);
+    }
+}
+
 RunSchedule Engine::schedule(const Workload& workload, const MachineSettings& planned) {
     OpenModel& model = requireModel();
-    const Machine machine = machine_.with(planned.forRunningOn(machine_));
+    const Machine machine = this->machine().with(planned.forRunningOn(machine_));
     checkRoomForTokenizer(model, machine);
     requireRoomForPrompts(model, workload, machine);
     return RunSchedule::fromWorkload(model, workload);
@@ -183,8 +203,10 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
                    const std::string& source, const Progress& progress, Moment moment) {
     Dispatcher& dispatcher = requireModel().dispatcher();
     const MachineSettings settings = planned.forRunningOn(machine_);
-    const Machine machine = machine_.with(settings);
     const Layout layout(model_->outline(), plan, source);
+    // During a run, a computer that is new to the plan is refused below.
+    if (moment == Moment::BetweenRuns) connect(plan, settings, progress);
+    const Machine machine = this->machine().with(settings);
     layout.requireLanes(machine);
     const Fusion* fusion = model_->fusion();
     const Plan taken = fusion != nullptr
@@ -202,8 +224,33 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
             whyCachesCannotStay(Layout(model_->outline(), *before), after, fit, settings, shape);
         if (!obstacle.empty()) throw InputError(obstacle + " The next run will use the new plan.");
     }
-    const int64_t freeRam = checkRamNow(fit, machine, settings, static_cast<int>(simulatedGpus_.size()));
-    model_->loadTokenizerAhead();
+    const auto loadingOf = [&](Host host) {
+        Loading loading = Loading::of(host, taken, settings, fit);
+        loading.isFused = fusion != nullptr;
+        loading.hasExactProducts = model_->hasExactProducts();
+        return loading;
+    };
+    const Loading own = loadingOf({});
+    std::vector<Loading> others;
+    for (const Host host : otherHostsOf(after)) others.push_back(loadingOf(host));
+    const DraftCosts drafts(after, machine, shape, fit);
+    const bool hadOthers = model_->sessionPlan().hosts != nullptr;
+    try {
+        cluster_.hosts().lead(progress, [&](const Progress& watched) {
+            cluster_.load(*model_, others, [&] { load(own, drafts, watched); });
+        });
+    } catch (...) {
+        // The computers may now have parts of different plans.
+        if (hadOthers || !others.empty()) dispatcher.withdraw();
+        throw;
+    }
+}
+
+void Engine::load(const Loading& loading, const DraftCosts& drafts, const Progress& progress) {
+    Dispatcher& dispatcher = requireModel().dispatcher();
+    const MachineSettings& settings = loading.settings;
+    const int64_t freeRam = checkRamNow(loading, static_cast<int>(simulatedGpus_.size()));
+    if (loading.host.isHere()) model_->loadTokenizerAhead();
 
     if (settings.simulatedGpus != simulatedGpus_) {
         dispatcher.withdraw();
@@ -211,11 +258,12 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
         simulatedGpus_ = settings.simulatedGpus;
     }
     dispatcher.setBufferedReads(settings.bufferedReads);
-    model_->allow(spareMemoryOf(fit, freeRam), DraftCosts(after, machine, shape, fit));
+    model_->allow(spareMemoryOf(loading, freeRam), drafts);
+    model_->workAs(loading.host, loading.host.isHere() ? &cluster_.hosts() : nullptr);
     // Moving a module may take more for a moment than either plan does.
     holdGpusTo({});
     try {
-        model_->place(taken, progress, fit.route());
+        model_->place(loading.plan, progress, loading.route);
     } catch (...) {
         // A run may go on with the plan that it had.
         holdGpusTo(budgets_);
@@ -223,7 +271,9 @@ void Engine::place(const Plan& plan, const MachineSettings& planned, const RunSh
     }
     budgets_ = settings.budgets;
     // What loading and earlier runs left in a card's cache would count towards this run's peak.
-    if (layout.usesGpus()) releaseCachedMemory();
+    if (std::ranges::any_of(loading.lanes,
+                            [](const auto& use) { return use.first.isGpu() && use.second.peak() > 0; }))
+        releaseCachedMemory();
     holdGpusTo(budgets_);
 }
 

@@ -23,6 +23,12 @@ void checkEntries(const Outline& outline, const Plan& plan, const std::string& s
                                     ". A GPU's modules run on that ",
                                     "GPU, and others on the CPU or a GPU."));
         }
+        if (placement.runsOn.host() != placement.host() ||
+            placement.promptOn.host() != (placement.promptOn.isCpu() ? Host() : placement.host())) {
+            throw InputError(
+                concat(source, " keeps ", describePath(path), " on ", placement.host().label(),
+                       " but runs it on another computer. Weights are used where they are kept."));
+        }
         if (!placement.promptOn.isCpu() && (placement.promptOn.isDisk() || !placement.runsOn.isCpu())) {
             throw InputError(concat(
                 source, " sends the prompts of ", describePath(path), " to ", placement.promptOn.label(),
@@ -54,7 +60,46 @@ Plan rewritten(Plan plan, const Layout& layout, const std::vector<ModuleId>& mod
     return plan;
 }
 
+/// The block that the module is or lies in; nothing if it is outside the list of blocks.
+std::optional<ModuleId> blockAround(const Outline& outline, ModuleId id) {
+    const ModuleId list = outline.blockList();
+    if (list == rootModule || id <= list || id >= outline[list].end) return std::nullopt;
+    return *std::prev(std::ranges::upper_bound(outline[list].children, id));
+}
+
+/// The parts of `modules` that may go to a lane of `host`.
+std::vector<ModuleId> movableTo(Host host, const Layout& layout, const std::vector<ModuleId>& modules) {
+    if (host.isHere() && !layout.usesOtherHosts()) return modules;
+    const Outline& outline = layout.outline();
+    const std::vector<ModuleId>& blocks = outline[outline.blockList()].children;
+    std::vector<ModuleId> movable;
+    if (!whyOnOneHost(outline).empty()) return movable;
+    for (const ModuleId id : modules) {
+        const std::optional<ModuleId> block = blockAround(outline, id);
+        if (block ? *block == id || layout[id].host() == host : host.isHere()) {
+            movable.push_back(id);
+        } else if (id <= outline.blockList() && outline[id].end > outline.blockList()) {
+            movable.insert(movable.end(), blocks.begin(), blocks.end());
+        }
+    }
+    return movable;
+}
+
+constexpr const char* onlyWholeBlocks =
+    "Another computer takes whole blocks only. The embedding, the head and a draft stay on this one.";
+
 }  // namespace
+
+std::string whyOnOneHost(const Outline& outline) {
+    const OutlineModule& list = outline[outline.blockList()];
+    if (!outline[rootModule].demands.takesChunks || outline.blockList() == rootModule ||
+        outline[rootModule].isInferred ||
+        !std::ranges::binary_search(outline.layers(), list.children.front()))
+        return "Only a built-in model that continues text can be spread over several computers.";
+    if (outline[list.parent].demands.linksBlocks)
+        return "This model's blocks share more than the hidden state, so they must be on one computer.";
+    return "";
+}
 
 Layout::Layout(const Outline& outline, const Plan& plan, const std::string& source)
     : outline_(&outline), source_(source), placements_(outline.size()) {
@@ -73,6 +118,21 @@ Layout::Layout(const Outline& outline, const Plan& plan, const std::string& sour
         placements_[id] = *placement;
     }
     placeModulesWithoutTensors(plan);
+    if (usesOtherHosts_) requireWholeBlocks();
+}
+
+void Layout::requireWholeBlocks() const {
+    const Outline& outline = *outline_;
+    if (const std::string obstacle = whyOnOneHost(outline); !obstacle.empty())
+        throw InputError(concat(source_, " uses another computer. ", obstacle));
+    for (ModuleId id = 0; id < outline.size(); ++id) {
+        if (!outline[id].needsPlace()) continue;
+        const std::optional<ModuleId> block = blockAround(outline, id);
+        if (placements_[id].host() == (block ? placements_[*block].host() : Host())) continue;
+        throw InputError(concat(source_, " puts ", describePath(outline[id].path), " on ",
+                                placements_[id].host().label(), block ? ", apart from its block. " : ". ",
+                                onlyWholeBlocks));
+    }
 }
 
 Layout Layout::of(const Outline& outline, std::vector<Placement> placements) {
@@ -101,14 +161,17 @@ void Layout::placeModulesWithoutTensors(const Plan& plan) {
             placements_[id] = Placement::disk();
         } else if (!outline[id].holdsTensors) {
             empty.push_back(id);
-        } else if (outline[id].end > id + 1) {
-            followChildren(id);
+        } else {
+            if (outline[id].end > id + 1) followChildren(id);
+            usesOtherHosts_ = usesOtherHosts_ || !placements_[id].host().isHere();
         }
     }
     std::ranges::reverse(empty);
     for (const ModuleId id : empty) {
         const auto own = plan.entries().find(outline[id].path);
-        placements_[id] = own != plan.entries().end() ? own->second : placements_[outline[id].parent];
+        const Placement& parent = placements_[outline[id].parent];
+        placements_[id] =
+            own != plan.entries().end() && own->second.host() == parent.host() ? own->second : parent;
     }
 }
 
@@ -196,19 +259,28 @@ std::optional<Layout> Layout::inPrompt(const std::function<bool(ModuleId)>& isSe
 
 Lane promptLaneOf(const OutlineModule& module, const Placement& placement) {
     const ModuleDemands& demands = module.demands;
-    const bool canBeSent = placement.runsOn.isCpu() && demands.takesRows && !demands.gathersRows &&
-                           !demands.makesLogits && !demands.rowsAreInputs && !demands.recorded;
+    const bool canBeSent = placement.promptOn.isGpu() && placement.runsOn.isCpu() && demands.takesRows &&
+                           !demands.gathersRows && !demands.makesLogits && !demands.rowsAreInputs &&
+                           !demands.recorded;
     return canBeSent ? placement.promptOn : placement.runsOn;
 }
 
 void Layout::requireLanes(const Machine& machine) const {
     for (ModuleId id = 0; id < outline_->size(); ++id) {
-        const Lane device = std::min(placements_[id].runsOn, placements_[id].promptOn);
+        const Placement& placement = placements_[id];
+        const Lane device = placement.promptOn.isGpu() ? placement.promptOn : placement.runsOn;
         // A split module is passed over for the part that it takes its device from.
         if (machine.find(device) != nullptr || (!uniform_[id] && (*outline_)[id].tensors.empty())) continue;
-        const int gpus = machine.gpuCount();
+        const Host host = device.host();
+        if (!host.isHere() && !machine.links.contains(host))
+            throw InputError(concat(source_, " needs the computer ", inQuotes(host.name()), " for ",
+                                    describePath((*outline_)[id].path),
+                                    ", which has not been added. Add it (--host ", host.name(),
+                                    "), or move its blocks."));
+        const int gpus = machine.gpuCount(host);
         throw InputError(concat(source_, " needs ", device.label(), " for ",
-                                describePath((*outline_)[id].path), ", but this machine has ",
+                                describePath((*outline_)[id].path), ", but ",
+                                host.isHere() ? "this machine" : host.name(), " has ",
                                 gpus == 0 ? "no GPU" : "none after " + Lane::gpu(gpus - 1).label(),
                                 ". Move it to ", gpus == 0 ? "the CPU" : Lane::gpu(gpus - 1).label(),
                                 ", or rehearse the plan on simulated GPUs."));
@@ -216,9 +288,12 @@ void Layout::requireLanes(const Machine& machine) const {
 }
 
 Plan withoutMissingGpus(const Plan& plan, const Machine& machine) {
-    const auto present = [&](Lane lane) { return machine.find(lane) != nullptr ? lane : Lane::cpu(); };
+    const auto present = [&](Lane lane) {
+        return machine.find(lane) != nullptr ? lane : Lane::cpu().on(lane.host());
+    };
     Plan result;
-    for (const auto& [path, placement] : plan.entries()) {
+    for (auto [path, placement] : plan.entries()) {
+        if (!machine.links.contains(placement.host())) placement = placement.onHost({});
         result.set(path, placement.at({present(placement.lane), present(placement.runsOn)})
                              .withPromptsOn(present(placement.promptOn)));
     }
@@ -226,14 +301,22 @@ Plan withoutMissingGpus(const Plan& plan, const Machine& machine) {
 }
 
 Plan movedToLane(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane lane) {
-    return rewritten(plan, layout, modules, [&](Placement old) {
+    return rewritten(plan, layout, movableTo(lane.host(), layout, modules), [&](Placement old) {
         return old.at(Placement::on(lane, old.runsOn)).withPromptsOn(old.promptOn);
     });
 }
 
+std::string whyCannotMove(const Layout& layout, const std::vector<ModuleId>& modules, Lane lane) {
+    if (modules.empty() || !movableTo(lane.host(), layout, modules).empty()) return "";
+    const std::string obstacle = whyOnOneHost(layout.outline());
+    return obstacle.empty() ? onlyWholeBlocks : obstacle;
+}
+
 Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane device,
                Lane promptOn) {
+    const Lane gpu = promptOn.isGpu() ? promptOn : device;
     return rewritten(plan, layout, modules, [&](Placement old) {
+        if (gpu.isGpu() && gpu.host() != old.host()) return old;
         return old.at(Placement::on(old.lane, device)).withPromptsOn(promptOn);
     });
 }

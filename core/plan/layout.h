@@ -18,8 +18,9 @@ namespace layerlane {
 /// must outlive the layout.
 class Layout {
 public:
-    /// Throws InputError if the plan names an unknown module, leaves a tensor without a place, or runs a
-    /// module where it cannot run. `source` names the plan in those messages.
+    /// Throws InputError if the plan names an unknown module, leaves a tensor without a place, runs a module
+    /// where it cannot run, or gives another computer anything but whole blocks. `source` names the plan in
+    /// those messages.
     Layout(const Outline& outline, const Plan& plan, const std::string& source = "The plan");
 
     /// Makes a layout from one placement for each module. Those of modules without tensors of their own are
@@ -61,7 +62,10 @@ public:
     /// Whether any module computes on a GPU.
     bool usesGpus() const;
 
-    /// Throws InputError if a module needs a GPU that `machine` does not have.
+    /// Whether any module is on another computer.
+    bool usesOtherHosts() const { return usesOtherHosts_; }
+
+    /// Throws InputError if a module needs a GPU or a computer that `machine` does not have.
     void requireLanes(const Machine& machine) const;
 
 private:
@@ -69,25 +73,35 @@ private:
     void placeModulesWithoutTensors(const Plan& plan);
     std::optional<Lane> sharedLane(ModuleId id, bool countsDormant) const;
     void followChildren(ModuleId id);
+    void requireWholeBlocks() const;
 
     const Outline* outline_ = nullptr;
     std::string source_;
     std::vector<Placement> placements_;
     std::vector<bool> uniform_;
+    bool usesOtherHosts_ = false;
 };
+
+/// Why the model's blocks cannot be on several computers, as a sentence; empty if they can.
+std::string whyOnOneHost(const Outline& outline);
 
 /// The device that does the module's products in a prompt.
 Lane promptLaneOf(const OutlineModule& module, const Placement& placement);
 
-/// Returns `plan` with the CPU in place of each GPU that `machine` does not have.
+/// Returns `plan` with the CPU in place of each GPU that `machine` does not have, and this computer in place
+/// of each other one.
 Plan withoutMissingGpus(const Plan& plan, const Machine& machine);
 
 /// Returns `plan` with `modules` and everything below them moved to `lane`. If that is the CPU or the disk,
-/// each part keeps computing where it did. Here and below, `layout` must be that of `plan`.
+/// each part keeps computing where it did. Only whole blocks change computers, so anything else that would
+/// have to stays as it is. Here and below, `layout` must be that of `plan`.
 Plan movedToLane(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane lane);
 
+/// Why movedToLane() would leave all of `modules` as they are, as a sentence; empty if it would not.
+std::string whyCannotMove(const Layout& layout, const std::vector<ModuleId>& modules, Lane lane);
+
 /// Returns `plan` with the CPU- and disk-lane parts of `modules` computing on `device`. If that is the CPU,
-/// their prompts' products are done on `promptOn`.
+/// their prompts' products are done on `promptOn`. A GPU concerns only the parts on its own computer.
 Plan runningOn(const Plan& plan, const Layout& layout, const std::vector<ModuleId>& modules, Lane device,
                Lane promptOn = Lane::cpu());
 

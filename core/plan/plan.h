@@ -39,7 +39,7 @@ struct Placement {
     /// Where the weights are kept between calls.
     Lane lane;
     /// The device that computes. For a GPU lane it must be that GPU. For the CPU and disk lanes it is the
-    /// CPU, or a GPU to which the weights are copied for each call.
+    /// CPU, or a GPU to which the weights are copied for each call. It is always on the lane's computer.
     Lane runsOn;
     /// The precision that the weights are stored in. It applies only to the matrices of Linear, Conv1D and
     /// Embedding modules, and only if it makes them smaller.
@@ -49,7 +49,7 @@ struct Placement {
     /// It applies only to attention modules.
     CachePlacement cache;
     /// For a module that runs on the CPU: a GPU that its matrix is streamed to for a prompt's products. It is
-    /// the CPU for any other.
+    /// Lane::cpu() for any other, on whichever computer.
     Lane promptOn;
     /// A Dispatcher follows this only if its options say so.
     Packing packing = Packing::OnCpu;
@@ -57,19 +57,30 @@ struct Placement {
     bool hasStandIn = false;
 
     static Placement gpu(int index) { return {Lane::gpu(index), Lane::gpu(index)}; }
-    static Placement cpu(Lane runsOn = Lane::cpu()) { return {Lane::cpu(), runsOn}; }
-    static Placement disk(Lane runsOn = Lane::cpu()) { return {Lane::disk(), runsOn}; }
+    static Placement cpu(Lane runsOn = Lane::cpu()) { return {Lane::cpu().on(runsOn.host()), runsOn}; }
+    static Placement disk(Lane runsOn = Lane::cpu()) { return {Lane::disk().on(runsOn.host()), runsOn}; }
     /// Keeps the weights on `lane`. The module runs there if that is a GPU, and on `otherwise` if it is not.
-    static Placement on(Lane lane, Lane otherwise) { return {lane, lane.isGpu() ? lane : otherwise}; }
+    /// In place of another computer's device, it takes the CPU beside the lane.
+    static Placement on(Lane lane, Lane otherwise) {
+        if (lane.isGpu()) return {lane, lane};
+        return {lane, otherwise.host() == lane.host() ? otherwise : Lane::cpu().on(lane.host())};
+    }
+
+    Host host() const { return lane.host(); }
+    /// A copy that has the same lanes of that computer.
+    Placement onHost(Host other) const {
+        return at({.lane = lane.on(other), .runsOn = runsOn.on(other)}).withPromptsOn(promptOn.on(other));
+    }
 
     /// A copy that has the `lane`, `runsOn` and `promptOn` of `place`, and is otherwise the same.
     Placement at(const Placement& place) const {
         return {place.lane, place.runsOn, precision, pinned, cache, place.promptOn, packing, hasStandIn};
     }
 
-    /// A copy whose prompts' products are done on `device`, if it runs on the CPU.
+    /// A copy whose prompts' products are done on `device`, if it runs on the CPU beside that.
     Placement withPromptsOn(Lane device) const {
-        return at({.lane = lane, .runsOn = runsOn, .promptOn = runsOn.isCpu() ? device : Lane::cpu()});
+        const bool isSent = runsOn.isCpu() && !device.isCpu() && device.host() == host();
+        return at({.lane = lane, .runsOn = runsOn, .promptOn = isSent ? device : Lane::cpu()});
     }
 
     /// "GPU 0", "CPU", or "CPU, prompts GPU 0".
@@ -77,7 +88,7 @@ struct Placement {
         return promptOn.isGpu() ? runsOn.label() + ", prompts " + promptOn.label() : runsOn.label();
     }
     /// The lane that holds the module's cache, and attends to it.
-    Lane cacheLane() const { return cache.isInRam ? Lane::cpu() : runsOn; }
+    Lane cacheLane() const { return cache.isInRam ? Lane::cpu().on(host()) : runsOn; }
     /// Whether the weights have to be fetched from another lane for each call.
     bool isStreamed() const { return lane != runsOn; }
 

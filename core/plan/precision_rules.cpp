@@ -42,6 +42,19 @@ Placement PrecisionRules::applyTo(Placement placement, ModuleId id) const {
     return placement;
 }
 
+PrecisionRules PrecisionRules::narrowedTo(const HostShare& share) const {
+    const auto within = [&](ModuleId id) {
+        return static_cast<ModuleId>(std::ranges::lower_bound(share.ids(), id) - share.ids().begin());
+    };
+    PrecisionRules own;
+    for (const Rule& rule : rules_) {
+        if (rule.lane && rule.lane->host() != share.host()) continue;
+        own.rules_.push_back({within(rule.module), within(rule.end),
+                              rule.lane ? std::optional(rule.lane->on({})) : std::nullopt, rule.precision});
+    }
+    return own;
+}
+
 bool PrecisionRules::dependOnLanes() const {
     return std::ranges::any_of(rules_, [](const Rule& rule) { return rule.lane.has_value(); });
 }

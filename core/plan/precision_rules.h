@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/plan/layout.h"
+#include "core/plan/host_share.h"
 
 namespace layerlane {
 
@@ -25,6 +25,8 @@ public:
     Placement applyTo(Placement placement, ModuleId id) const;
     /// Whether any rule names a lane, so that a module's size depends on where it is placed.
     bool dependOnLanes() const;
+    /// The rules for one computer's modules, under their ids in its share.
+    PrecisionRules narrowedTo(const HostShare& share) const;
 
 private:
     struct Rule {

@@ -11,6 +11,7 @@ from pathlib import Path
 import architectures
 import gpus
 import graphs
+import hosts
 import long_context
 import planning
 import quality
@@ -32,6 +33,7 @@ CASES = {
         speedups.packing,
         speedups.defaults,
         speedups.busy,
+        hosts.hosts,
         quantised.gguf,
         quantised.gguf_disk,
         quantised.mixtures,
@@ -56,7 +58,7 @@ CASES = {
         gpus.gpu_budget,
     )
 }
-OPT_IN = {"large", "drafts", "defaults", "gguf_disk", "gguf_quality", "mix", "mixtures_disk"}
+OPT_IN = {"large", "drafts", "defaults", "gguf_disk", "gguf_quality", "hosts", "mix", "mixtures_disk"}
 
 
 def run_case(name: str, bench: Bench) -> bool:

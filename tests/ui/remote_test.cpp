@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "tests/ui/ssh_server.h"
+#include "tests/support/ssh_server.h"
 #include "tests/ui/talker.h"
 #include "ui/dialogs/ssh_dialogs.h"
 #include "ui/state/known_hosts.h"

@@ -4,7 +4,8 @@ layerlane_tests(ui
     SOURCES ui/main.cpp ui/talker.cpp ui/window_driver.cpp
     LIBRARIES layerlane_ui)
 if(NOT WIN32)
-    target_sources(ui_tests PRIVATE ui/remote_test.cpp ui/ssh_server.cpp)
+    target_sources(ui_tests PRIVATE ui/computers_window_test.cpp ui/remote_test.cpp)
+    add_test(NAME ComputersWindowTest COMMAND ui_tests ComputersWindowTest)
     add_test(NAME RemoteTest COMMAND ui_tests RemoteTest)
 endif()
 add_dependencies(ui_tests layerlane-cli)

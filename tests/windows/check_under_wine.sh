@@ -54,7 +54,7 @@ for test in tests/engine/*/*_test.cpp tests/ui/*_test.cpp; do touch "$headers/$(
 libtorch=(-DNDEBUG "-isystem$cross_dir"/libtorch/{torch,nvidia/cu13}/include)
 
 say "Checking the engine's tests"
-find tests/engine -name '*.cpp' | check_syntax "${libtorch[@]}" -Icore/include "-I$headers" -DQT_NO_KEYWORDS \
+find tests/engine -name '*.cpp' ! -path '*/hosts/*' | check_syntax "${libtorch[@]}" -Icore/include "-I$headers" -DQT_NO_KEYWORDS \
     -DWIN32_LEAN_AND_MEAN -DLAYERLANE_VERSION='""' "-isystem$CROSS_PREFIX"/include/Qt{Core,Network,Test}
 
 say "Checking the CUDA backend"
@@ -72,6 +72,6 @@ check_window_sources() {
 say "Checking the window's sources"
 for folder in ui/*/; do check_window_sources "$folder"*.cpp; done
 check_window_sources ui/*.cpp app/window_main.cpp
-# The test of SSH needs sshd, and is not built for Windows.
-mapfile -t window_tests < <(find tests/ui -name '*.cpp' ! -name 'remote_test.*' ! -name 'ssh_server.*')
+# The tests of SSH need sshd, and are not built for Windows.
+mapfile -t window_tests < <(find tests/ui -name '*.cpp' ! -name 'remote_test.*' ! -name 'computers_window_test.*')
 check_window_sources "${window_tests[@]}"

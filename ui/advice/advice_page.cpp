@@ -1,10 +1,12 @@
 #include "ui/advice/advice_page.h"
 
+#include <QMessageBox>
 #include <QPushButton>
 #include <QVBoxLayout>
 
 #include "core/base/control_characters.h"
 #include "core/report/advice/upgrades.h"
+#include "core/report/view/budget_words.h"
 #include "ui/dialogs/machine_dialog.h"
 #include "ui/dialogs/map_dialogs.h"
 #include "ui/state/edits.h"
@@ -149,10 +151,10 @@ void AdvicePage::refresh() {
     if (question == question_) return;
 
     QStringList parts;
-    for (const MachineLane& lane : now.machine.lanes) {
+    for (const Machine own = now.machine.of({}); const MachineLane& lane : own.lanes) {
         if (!lane.lane.isDisk()) parts << tr("%1 on %2").arg(bytesText(lane.budget), toQt(lane.lane.label()));
     }
-    parts_->setText(tr("A plan may use %1").arg(parts.join(", ")));
+    parts_->setText(tr("A plan may use %1").arg(parts.join(", ") + toQt(describeOtherBudgets(now.machine))));
     question_ = std::move(question);
     rows_ = std::move(rows);
     contexts_ = contextsToAdviseOn(document_.model(), document_.workload().context);
@@ -187,12 +189,26 @@ void AdvicePage::takeCell(int row, int column, const AdviceCell& cell) {
     showUpgradesFor(own == rows_.end() ? 0 : static_cast<int>(own - rows_.begin()), 0);
 }
 
+void AdvicePage::switchFile(const QString& address, const NamedPlan& plan, int64_t context) {
+    if (!document_.hasMeasurements()) return workbench_.switchFile(address, plan, context);
+    auto* question = new QMessageBox(
+        QMessageBox::Question, tr("Open another file"),
+        tr("This project's runs and losses were measured on the file that is open, and will be dropped. Save "
+           "the project first to keep them."),
+        QMessageBox::Cancel, this);
+    question->setAttribute(Qt::WA_DeleteOnClose);
+    connect(question->addButton(tr("Drop them and open it"), QMessageBox::DestructiveRole),
+            &QPushButton::clicked, this,
+            [this, address, plan, context] { workbench_.switchFile(address, plan, context); });
+    question->setDefaultButton(QMessageBox::Cancel);
+    question->open();
+}
+
 void AdvicePage::choose(int row, int column) {
     const AdviceCell* cell = grid_->cellAt(row, column);
     if (cell == nullptr || workbench_.isOpening()) return;
     const AdviceRow& form = rows_[row];
-    if (!isOfOpenFile(form))
-        return workbench_.switchFile(toQt(form.address), {form.label, cell->plan}, cell->context);
+    if (!isOfOpenFile(form)) return switchFile(toQt(form.address), {form.label, cell->plan}, cell->context);
     edits::adoptPlan(document_, form.label, cell->plan, cell->context, made_[form.label]);
     made_[form.label] = cell->plan;
     showUpgradesFor(row, column);

@@ -44,6 +44,8 @@ private:
     void takeCell(int row, int column, const AdviceCell& cell);
     bool isOfOpenFile(const AdviceRow& row) const;
     void choose(int row, int column);
+    /// Asks first if that would drop anything that has been measured.
+    void switchFile(const QString& address, const NamedPlan& plan, int64_t context);
     void showUpgradesFor(int row, int column);
 
     Workbench& workbench_;

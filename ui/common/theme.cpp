@@ -83,12 +83,24 @@ void applyTheme(Theme theme) {
 QColor laneColor(Lane lane) {
     constexpr std::array<QRgb, 8> gpuColors{0x009E73, 0x56B4E9, 0x7B68C8, 0x8AAE2E,
                                             0xB5654A, 0x2BB8B0, 0xB04FC0, 0xB8A11E};
+    if (!lane.host().isHere() && !lane.isDisk()) {
+        // Computers take their colours in the order in which they are first shown.
+        static std::map<Host, size_t> turns;
+        const size_t turn = turns.try_emplace(lane.host(), turns.size()).first->second;
+        const size_t color = 2 + 3 * turn + (lane.isGpu() ? static_cast<size_t>(lane.gpuIndex()) + 1 : 0);
+        return QColor(gpuColors.at(color % gpuColors.size())).darker(lane.isGpu() ? 135 : 100);
+    }
     if (lane.isGpu()) return gpuColors.at(static_cast<size_t>(lane.gpuIndex()) % gpuColors.size());
     return QRgb(lane.isCpu() ? 0x0072B2 : 0xE69F00);
 }
 
 QColor cacheColor() {
     return QRgb(0xCC79A7);
+}
+
+QColor networkColor() {
+    // No plot shows both.
+    return cacheColor();
 }
 
 QColor workingColor() {
@@ -119,6 +131,7 @@ QColor seriesColor(const LayerSeries& series) {
                                          0xEE8866, 0xCC6677, 0xAA4499, 0x999933, 0x8877DD, 0xBBCC33};
     if (series.kind == Kind::Loss) return kinds.at(series.position % kinds.size());
     if (series.kind == Kind::Cache) return cacheColor();
+    if (series.kind == Kind::Network) return networkColor();
     return series.kind == Kind::Transfer || series.kind == Kind::Activations ? workingColor()
                                                                              : laneColor(series.lane);
 }

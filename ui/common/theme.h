@@ -22,6 +22,7 @@ QPalette lightPalette();
 QColor laneColor(Lane lane);
 QColor seriesColor(const LayerSeries& series);
 QColor cacheColor();
+QColor networkColor();
 QColor workingColor();
 /// For what a lane holds of the slower ones: stand-ins and cached experts.
 QColor speedupColor(Lane lane, const QPalette& palette);

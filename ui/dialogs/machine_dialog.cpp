@@ -12,6 +12,7 @@
 #include "core/base/platform/file.h"
 #include "core/base/strings.h"
 #include "core/base/typed_numbers.h"
+#include "core/report/view/budget_words.h"
 #include "ui/common/text.h"
 #include "ui/state/edits.h"
 #include "ui/state/my_machines.h"
@@ -72,7 +73,8 @@ MachineDialog::MachineDialog(Document& document, QWidget* parent)
     hint->setWordWrap(true);
     auto* layout = new QFormLayout(this);
     layout->addRow(tr("Name"), name_);
-    for (QWidget* row : std::initializer_list<QWidget*>{table_, makePartButtons(), hint, status_, buttons_})
+    for (QWidget* row :
+         std::initializer_list<QWidget*>{table_, makePartButtons(), others_, hint, status_, buttons_})
         layout->addRow(row);
 
     connect(buttons_->addButton(tr("Open…"), QDialogButtonBox::ActionRole), &QPushButton::clicked, this,
@@ -89,6 +91,7 @@ MachineDialog::MachineDialog(Document& document, QWidget* parent)
         if (status_->attempt(apply)) accept();
     });
     connect(table_, &QTableWidget::itemChanged, this, &MachineDialog::check);
+    connect(others_, &OtherComputersField::changed, this, &MachineDialog::check);
     connect(&document, &QObject::destroyed, this, &QDialog::reject);
 
     const Json& described = document.revision().machine.described;
@@ -162,6 +165,7 @@ int MachineDialog::gpuCount() const {
 
 void MachineDialog::display(const MachineDescription& machine) {
     name_->setText(toQt(machine.name));
+    others_->display(machine);
     table_->setRowCount(2);
     displayDevice(0, machine.cpu.value_or(DescribedDevice()));
     displayDevice(1, {.gigabytesPerSecond = machine.diskGigabytesPerSecond.value_or(0)});
@@ -247,19 +251,21 @@ MachineDescription MachineDialog::read() const {
     }
     if (const double rate = readFigure(gpuCount() + 1, firstFigureColumn); rate > 0)
         machine.diskGigabytesPerSecond = rate;
+    machine.others = others_->beside(machine);
     return machine;
 }
 
 void MachineDialog::check() {
     buttons_->button(QDialogButtonBox::Ok)->setEnabled(status_->attempt([this] {
         QStringList budgets;
-        for (const MachineLane& lane : document_.computer().with({.described = read().toJson()}).lanes) {
+        const Machine machine = document_.computer().with({.described = read().toJson()});
+        for (const Machine own = machine.of({}); const MachineLane& lane : own.lanes) {
             if (!lane.lane.isDisk())
                 budgets << tr("%1 of %2 on %3")
                                .arg(bytesText(lane.budget), bytesText(lane.capacity),
                                     toQt(lane.lane.label()));
         }
-        return tr("A plan may use %1.").arg(budgets.join(", "));
+        return tr("A plan may use %1.").arg(budgets.join(", ") + toQt(describeOtherBudgets(machine)));
     }));
 }
 

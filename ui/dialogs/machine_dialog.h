@@ -7,6 +7,7 @@
 
 #include "core/plan/machine/part_presets.h"
 #include "ui/dialogs/dialog_parts.h"
+#include "ui/dialogs/other_computers_field.h"
 #include "ui/state/document.h"
 
 namespace layerlane::ui {
@@ -44,6 +45,7 @@ private:
     QTableWidget* table_;
     StatusLabel* status_;
     QDialogButtonBox* buttons_;
+    OtherComputersField* others_ = new OtherComputersField;
 };
 
 }  // namespace layerlane::ui

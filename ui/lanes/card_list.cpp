@@ -67,7 +67,7 @@ void CardList::rebuild() {
 
 void CardList::addRow(const Card& card, CardFace::Fold fold) {
     const Placement& placement = card.placement;
-    const bool choosesDevice = !lane_.isGpu() && document_.machine().gpuCount() > 0;
+    const bool choosesDevice = !lane_.isGpu() && document_.machine().gpuCount(lane_.host()) > 0;
     const CardFace face{
         toQt(printableLine(card.title)),
         toQt(printableLine(card.shortTitle.empty() ? card.title : card.shortTitle)),

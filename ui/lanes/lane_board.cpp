@@ -2,11 +2,19 @@
 
 #include <QScrollArea>
 
+#include <set>
+
 #include "ui/common/icons.h"
 #include "ui/common/theme.h"
 #include "ui/common/throttle.h"
 
 namespace layerlane::ui {
+namespace {
+
+/// What parts two computers' lanes, besides the usual spacing.
+constexpr int groupGap = 8;
+
+}  // namespace
 
 LaneBoard::LaneBoard(Document& document, const Advisor& advisor, QWidget* parent)
     : QWidget(parent),
@@ -64,19 +72,21 @@ void LaneBoard::refreshLanes() {
     std::erase_if(views_, [&](const auto& entry) {
         if (lanes.contains(entry.first)) return false;
         // Later, because a drag from this very lane may be what emptied it.
-        row_->removeWidget(entry.second);
+        groups_.at(entry.first.host()).lanes->removeWidget(entry.second);
         entry.second->hide();
         entry.second->deleteLater();
         return true;
     });
     const std::vector<Card> cards = foldCards(document_.outline(), cardsOf(document_.layout()));
     missingGpu_->showNotice(toQt(document_.machine().gpuNotice));
-    int position = 1;
+    refreshGroups();
+    std::map<Host, int> positions;
     for (const auto& [lane, use] : lanes) {
+        const int position = positions[lane.host()]++;
         LaneView*& view = views_[lane];
         if (view == nullptr) {
             view = new LaneView(document_, lane);
-            row_->insertWidget(position, view, 1);
+            groups_.at(lane.host()).lanes->insertWidget(position, view, 1);
             connect(view, &LaneView::widthWanted, this, [this, wanted = lane] {
                 widened_.removeAll(wanted);
                 widened_.prepend(wanted);
@@ -84,11 +94,40 @@ void LaneBoard::refreshLanes() {
             });
         }
         view->refresh(cards);
-        ++position;
     }
     shareWidth();
     refreshVerdict();
     refreshSpeed();
+}
+
+void LaneBoard::refreshGroups() {
+    std::set<Host> hosts;
+    for (const auto& [lane, use] : document_.fit().lanes()) hosts.insert(lane.host());
+    std::erase_if(groups_, [&](const auto& entry) {
+        if (hosts.contains(entry.first)) return false;
+        delete entry.second.name;
+        delete entry.second.whole;
+        return true;
+    });
+    const Machine& machine = document_.machine();
+    for (int position = 1; const Host host : hosts) {
+        const auto [entry, isNew] = groups_.try_emplace(host);
+        const Group& group = entry->second;
+        if (isNew) {
+            row_->insertLayout(position, group.whole, 1);
+            group.whole->setSpacing(2);
+            group.whole->setContentsMargins(host.isHere() ? 0 : groupGap, 0, 0, 0);
+            group.name->setObjectName("computer-" + toQt(host.name()));
+            group.whole->addWidget(group.name);
+            group.whole->addLayout(group.lanes, 1);
+            group.lanes->setSpacing(row_->spacing());
+        }
+        ++position;
+        const QString link =
+            machine.links.contains(host) ? toQt(machine.linkTo(host).describe()) : tr("not connected");
+        group.name->setText(host.isHere() ? tr("This computer") : tr("%1: %2").arg(toQt(host.name()), link));
+        group.name->setVisible(hosts.size() > 1);
+    }
 }
 
 void LaneBoard::resizeEvent(QResizeEvent* event) {
@@ -100,8 +139,8 @@ void LaneBoard::shareWidth() {
     const auto count = static_cast<int>(views_.size());
     const int wide = LaneView::leastWidth(fontMetrics());
     const int line = fontMetrics().height();
-    const int room =
-        width() - (missingGpu_->isHidden() ? 0 : wide + row_->spacing()) - (count - 1) * row_->spacing();
+    const int room = width() - (missingGpu_->isHidden() ? 0 : wide + row_->spacing()) -
+                     (count - 1) * row_->spacing() - (static_cast<int>(groups_.size()) - 1) * groupGap;
     const int narrow = std::clamp((room - wide) / std::max(count - 1, 1), line * 3 / 2, line * 7 / 2);
     const int wideOnes =
         room >= count * wide ? count : std::max((room - count * narrow) / (wide - narrow), 1);
@@ -113,13 +152,19 @@ void LaneBoard::shareWidth() {
     // The first card, the CPU and the disk tell most about a plan.
     std::ranges::sort(byClaim, {}, [&](Lane lane) {
         const qsizetype turn = widened_.contains(lane) ? widened_.indexOf(lane) : widened_.size();
-        return std::tuple(turn, isEmpty(lane), lane.isGpu() && lane != views_.begin()->first, lane);
+        const bool isFirst = lane == views_.lower_bound(Lane::gpu(0).on(lane.host()))->first;
+        return std::tuple(turn, isEmpty(lane), lane.isGpu() && !isFirst, lane.on({}), lane);
     });
+    std::map<Host, int> stretches;
     for (int rank = 0; rank < count; ++rank) {
-        LaneView* view = views_.at(byClaim[rank]);
+        const Lane lane = byClaim[rank];
+        LaneView* view = views_.at(lane);
+        const int stretch = isEmpty(lane) ? 1 : 3;
         view->setNarrow(rank < wideOnes ? 0 : narrow);
-        row_->setStretchFactor(view, isEmpty(byClaim[rank]) ? 1 : 3);
+        groups_.at(lane.host()).lanes->setStretchFactor(view, stretch);
+        stretches[lane.host()] += rank < wideOnes ? stretch : 0;
     }
+    for (const auto& [host, stretch] : stretches) row_->setStretchFactor(groups_.at(host).whole, stretch);
 }
 
 void LaneBoard::refreshVerdict() {
@@ -181,6 +226,8 @@ void LaneBoard::refreshSpeed() {
                     ? tr("%1 to read %L2 tokens").arg(time).arg(result->promptTokens - result->cachedTokens)
                     : tr("%1 for the %2").arg(time, toQt(result->describeInput())));
     }
+    if (result && result->networkShare > 0)
+        figures << tr("%1% of each token on the network").arg(toQt(formatNumber(100 * result->networkShare)));
     QString kind = run->simulated ? tr("Simulated") : tr("Measured");
     if (!result) kind = tr("%1 so far").arg(kind);
     if (!isCurrent) kind = tr("%1 before the change").arg(kind);

@@ -23,8 +23,17 @@ protected:
     void resizeEvent(QResizeEvent* event) override;
 
 private:
+    /// One computer's lanes, under its name if there are several computers.
+    struct Group {
+        QVBoxLayout* whole = new QVBoxLayout;
+        ElidedLabel* name = new ElidedLabel;
+        QHBoxLayout* lanes = new QHBoxLayout;
+    };
+
     QLayout* makeVerdictLine();
     void refreshLanes();
+    /// Gives each computer that has lanes a group, and takes away the others'.
+    void refreshGroups();
     /// Narrows as many lanes as it takes for all to be seen.
     void shareWidth();
     void refreshVerdict();
@@ -34,6 +43,7 @@ private:
     const Advisor& advisor_;
     QHBoxLayout* row_;
     MissingGpuView* missingGpu_ = new MissingGpuView;
+    std::map<Host, Group> groups_;
     std::map<Lane, LaneView*> views_;
     /// The lanes that the user has widened, with the latest first.
     QList<Lane> widened_;

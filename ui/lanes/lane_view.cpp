@@ -42,7 +42,7 @@ LaneView::LaneView(Document& document, Lane lane, QWidget* parent)
 
     auto* heading = new QHBoxLayout;
     heading->setSpacing(6);
-    heading->addWidget(headingLabel(toQt(lane.label())));
+    heading->addWidget(headingLabel(toQt(lane.on({}).label())));
     heading->addWidget(detail_, 1);
     auto* figures = new QHBoxLayout;
     figures->setSpacing(4);
@@ -150,10 +150,12 @@ void LaneView::showUse(const Situation& situation, std::optional<int64_t> before
     bar_->setUse(use, document_.outline()[rootModule].bytes, before);
     if (lane_.isDisk()) {
         const Prediction& prediction = situation.prediction;
-        use_->setText(prediction.isKnown() ? tr("%1 per %2")
-                                                 .arg(bytesText(prediction.token.diskBytes),
-                                                      prediction.drafts ? "pass" : prediction.unit())
-                                           : tr("Holds %1").arg(bytesText(use.weights)));
+        // What a token reads is predicted for all the disks together.
+        use_->setText(prediction.isKnown() && situation.machine.links.empty()
+                          ? tr("%1 per %2")
+                                .arg(bytesText(prediction.token.diskBytes),
+                                     prediction.drafts ? "pass" : prediction.unit())
+                          : tr("Holds %1").arg(bytesText(use.weights)));
         return;
     }
     // The cache of experts takes what is left, so it is no need.
@@ -216,7 +218,9 @@ void LaneView::dragEnterEvent(QDragEnterEvent* event) {
     if (document_.machine().find(lane_) == nullptr || (modules.empty() && !cache)) return;
     event->acceptProposedAction();
     pointerHeight_ = event->position().toPoint().y();
-    if (!cache) {
+    if (const std::string obstacle = whyCannotMove(document_.layout(), modules, lane_); !obstacle.empty()) {
+        showOverCards(toQt(obstacle));
+    } else if (!cache) {
         showPreview(movedToLane(document_.plan(), document_.layout(), modules, lane_));
     } else if (const std::optional<Plan> moved = withCacheMoved(document_.situation(), *cache, lane_)) {
         showPreview(*moved);
@@ -273,7 +277,8 @@ void LaneView::paintStrip(QPainter& painter) const {
     bold.setUnderline(hasFocus());
     painter.setFont(bold);
     painter.setPen(palette().color(QPalette::Text));
-    write(9, {toQt(lane_.label()), lane_.isGpu() ? toQt(lane_.key()) : toQt(lane_.label()).left(1)});
+    const Lane kind = lane_.on({});
+    write(9, {toQt(kind.label()), kind.isGpu() ? toQt(kind.key()) : toQt(kind.label()).left(1)});
 }
 
 void LaneView::paintEvent(QPaintEvent* /*event*/) {

@@ -45,7 +45,9 @@ void addRunsOnActions(QMenu& menu, Document& document) {
     const Layout& layout = document.layout();
     const bool allOnGpus = std::ranges::all_of(
         modules, [&](ModuleId id) { return layout.laneInUse(id).value_or(Lane::cpu()).isGpu(); });
-    if (document.machine().gpuCount() == 0 || allOnGpus) return;
+    if (allOnGpus) return;
+    const Host host = layout[modules.front()].host();
+    if (document.machine().gpuCount(host) == 0) return;
     auto* group = new QActionGroup(&menu);
     const auto offer = [&](const QString& text, Lane device, Lane promptOn) {
         QAction* action = menu.addAction(text, &document, [&document, modules, device, promptOn] {
@@ -59,10 +61,12 @@ void addRunsOnActions(QMenu& menu, Document& document) {
     };
     for (const MachineLane& each : document.machine().lanes) {
         const Lane lane = each.lane;
-        if (lane.isCpu()) offer(QObject::tr("Run on the CPU"), lane, lane);
+        if (lane.host() != host) continue;
+        if (lane.isCpu()) offer(QObject::tr("Run on the CPU"), lane, Lane::cpu());
         if (!lane.isGpu()) continue;
         offer(QObject::tr("Stream to %1 to Run").arg(toQt(lane.label())), lane, Lane::cpu());
-        offer(QObject::tr("Stream to %1 for Prompts Only").arg(toQt(lane.label())), Lane::cpu(), lane);
+        offer(QObject::tr("Stream to %1 for Prompts Only").arg(toQt(lane.label())), Lane::cpu().on(host),
+              lane);
     }
 }
 
@@ -84,11 +88,15 @@ void addPrecisionActions(QMenu& menu, Document& document) {
 void addPlacementActions(QMenu& menu, Document& document) {
     const ModuleIds modules = movableSelection(document);
     const std::vector<MachineLane>& lanes = document.machine().lanes;
+    std::map<Host, QMenu*> menus{{Host(), &menu}};
     for (size_t position = 0; position < lanes.size(); ++position) {
         const Lane lane = lanes[position].lane;
-        menu.addAction(laneIcon(lane),
+        QMenu*& own = menus[lane.host()];
+        if (own == nullptr) own = menu.addMenu(QObject::tr("Move to %1").arg(toQt(lane.host().name())));
+        own->addAction(laneIcon(lane),
                        withKey(QObject::tr("Move to %1").arg(toQt(lane.label())), keyOfLane(position)),
-                       &document, [&document, modules, lane] { edits::move(document, modules, lane); });
+                       &document, [&document, modules, lane] { edits::move(document, modules, lane); })
+            ->setEnabled(whyCannotMove(document.layout(), modules, lane).empty());
     }
     menu.addSeparator();
     addRunsOnActions(menu, document);
@@ -99,7 +107,7 @@ void addPlacementActions(QMenu& menu, Document& document) {
                                                                : QObject::tr("&Pin Against Auto-place"),
                            pinKey()),
                    &document, [&document, modules] { edits::togglePin(document, modules); });
-    for (QAction* action : menu.actions()) action->setEnabled(!modules.empty());
+    for (QAction* action : menu.actions()) action->setEnabled(action->isEnabled() && !modules.empty());
     menu.addSeparator();
     menu.addAction(withKey(QObject::tr("Select This in &Every Layer"), everyLayerKey()), &document,
                    [&document] { selectInEveryLayer(document); })

@@ -13,7 +13,7 @@ namespace {
 QColor colorOf(const Span& span) {
     if (span.kind == Span::Kind::DiskWait) return problemColor();
     if (span.kind == Span::Kind::Transfer || span.kind == Span::Kind::Copy) return workingColor();
-    return laneColor(span.lane);
+    return span.kind == Span::Kind::Network ? networkColor() : laneColor(span.lane);
 }
 
 bool isStall(const Span& span) {
@@ -66,9 +66,12 @@ void TimelinePlot::rebuild() {
         if (!track.isQueue)
             key.push_back({tr("Compute on %1").arg(toQt(track.lane.label())), laneColor(track.lane)});
     }
-    if (!tracks_.empty() && tracks_.front().lane.isGpu()) key.push_back({tr("Transfer"), workingColor()});
-    if (!tracks_.empty() && tracks_.back().lane.isDisk())
+    if (std::ranges::any_of(tracks_, &Lane::isGpu, &Span::Track::lane))
+        key.push_back({tr("Transfer"), workingColor()});
+    if (std::ranges::any_of(tracks_, &Lane::isDisk, &Span::Track::lane))
         key.push_back({tr("Read"), laneColor(Lane::disk())});
+    if (!tracks_.empty() && !tracks_.back().lane.host().isHere())
+        key.push_back({tr("Network"), networkColor()});
     if (!tracks_.empty()) key.push_back({tr("Disk wait"), problemColor()});
     yAxis->setTicker(ticker);
     yAxis->setRange(-0.5, static_cast<double>(std::max<size_t>(tracks_.size(), 2)) - 0.5);
@@ -79,7 +82,11 @@ void TimelinePlot::rebuild() {
 
 QRectF TimelinePlot::rectOf(const Span& span) const {
     const auto row = static_cast<double>(std::ranges::find(tracks_, span.track()) - tracks_.begin());
-    const double height = 0.8 / (span.kind == Span::Kind::Read ? run_->trace.readQueues() : 1);
+    // A link has a queue for each direction.
+    const int queues = span.kind == Span::Kind::Read      ? run_->trace.readQueues()
+                       : span.kind == Span::Kind::Network ? 2
+                                                          : 1;
+    const double height = 0.8 / queues;
     const double top = row - 0.4 + span.queue * height;
     // Far outside the plot, coordinates would overflow.
     const double left = std::max(xAxis->coordToPixel(span.start), -1.0);

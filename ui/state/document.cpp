@@ -105,6 +105,11 @@ QString Document::shardOf(ModuleId id, size_t tensor) const {
     return next == shards_.begin() ? QString() : toQt(std::prev(next)->second);
 }
 
+void Document::learnOfComputers(const Machine& reached) {
+    for (const auto& [host, link] : reached.links) detected_.add(host, reached.of(host), link);
+    recalculate();
+}
+
 Machine Document::runningMachine() const {
     return detected_.with(revision_.machine.forRunningOn(detected_));
 }
@@ -187,6 +192,7 @@ const Measurement* Document::currentMeasurement() const {
 
 void Document::adoptRates(const Machine& refined) {
     for (MachineLane& lane : detected_.lanes) {
+        if (refined.find(lane.lane) == nullptr) continue;
         if (!lane.lane.isGpu() || !refined.isSimulated()) lane.rates = refined.ratesOf(lane.lane);
     }
 }
@@ -204,6 +210,14 @@ void Document::finishRun(const RunResult& result, Words words) {
 
 void Document::keepUnfinishedRun() {
     if (runs_.keepUnfinished() && !file_.isEmpty()) markUnsaved();
+}
+
+bool Document::hasMeasurements() const {
+    // Merely trying a model leaves nothing to lose.
+    return !losses().isEmpty() ||
+           (isUsers() && std::ranges::any_of(revision_.plans, [this](const Revision::Entry& entry) {
+                return !runs_.storedResult(entry.id, entry.plan, entry.fused).is_null();
+            }));
 }
 
 void Document::markUnsaved() {

@@ -67,6 +67,9 @@ public:
     const Revision& revision() const { return revision_; }
     /// Without what the user changed.
     const Machine& computer() const { return detected_; }
+    /// Takes the lanes and the links of the other computers that `reached` has. Others stay as they were
+    /// known.
+    void learnOfComputers(const Machine& reached);
     /// As a run would find it.
     Machine runningMachine() const;
     bool canSimulateGpus() const { return machine().gpuCount() == 0 || machine().isSimulated(); }
@@ -126,6 +129,8 @@ public:
     bool isModified() const { return isUnsaved_ || !history_.isClean(); }
     /// Whether it holds anything that the user chose, as against what opening the model gave.
     bool isUsers() const { return isModified() || !file_.isEmpty(); }
+    /// Whether it holds losses, or figures that it would save.
+    bool hasMeasurements() const;
     void markUnsaved();
     /// As it would be saved.
     Project snapshot() const;

@@ -19,11 +19,19 @@ Revision withPlan(const Document& document, const Plan& plan) {
     return revision;
 }
 
-/// Every plan leaves the GPUs that are gone.
+/// Every plan leaves the GPUs and the computers that are gone. It stays on one that is added but has not
+/// answered.
 Revision withMachine(const Document& document, const MachineSettings& settings) {
     Revision revision = document.revision();
     revision.machine = settings;
-    const Machine machine = document.computer().with(settings);
+    Machine machine = document.computer().with(settings);
+    for (const AddedHost& added : settings.hosts) {
+        if (machine.links.contains(added.host) || !settings.described.is_null()) continue;
+        Machine anyLanes{{MachineLane::cpu(0, 0, 1), MachineLane::disk()}};
+        for (int gpu = 0; gpu < Lane::mostGpus; ++gpu)
+            anyLanes.lanes.push_back(MachineLane::simulatedGpu(gpu, 0));
+        machine.add(added.host, anyLanes, {});
+    }
     for (Revision::Entry& entry : revision.plans) entry.plan = withoutMissingGpus(entry.plan, machine);
     return revision;
 }
@@ -163,6 +171,20 @@ void setBufferedReads(Document& document, bool buffered) {
     document.commit(
         buffered ? Document::tr("Read through the page cache") : Document::tr("Read past the page cache"),
         std::move(revision));
+}
+
+void addComputer(Document& document, const AddedHost& added) {
+    Revision revision = document.revision();
+    std::erase_if(revision.machine.hosts, [&](const AddedHost& other) { return other.host == added.host; });
+    revision.machine.hosts.push_back(added);
+    document.commit(Document::tr("Add %1").arg(toQt(added.host.name())), std::move(revision));
+}
+
+void removeComputer(Document& document, Host host) {
+    MachineSettings settings = document.revision().machine;
+    std::erase_if(settings.hosts, [host](const AddedHost& added) { return added.host == host; });
+    std::erase_if(settings.budgets, [host](const auto& budget) { return budget.first.host() == host; });
+    document.commit(Document::tr("Remove %1").arg(toQt(host.name())), withMachine(document, settings));
 }
 
 void addSimulatedGpu(Document& document, int64_t capacity) {

@@ -35,6 +35,9 @@ void setBudget(Document& document, Lane lane, std::optional<int64_t> bytes);
 /// Throws InputError if the machine lacks one of the lanes.
 void setBudgets(Document& document, const std::map<Lane, int64_t>& budgets);
 void setBufferedReads(Document& document, bool buffered);
+void addComputer(Document& document, const AddedHost& added);
+/// Every plan takes its blocks back to this computer.
+void removeComputer(Document& document, Host host);
 void addSimulatedGpu(Document& document, int64_t capacity);
 void removeLastSimulatedGpu(Document& document);
 

@@ -85,7 +85,8 @@ void EngineClient::start() {
     complaint_.clear();
     hasGreeted_ = false;
     seekNoProgramsInCurrentFolder();
-    if (command_.remote) process_->setProcessEnvironment(environmentForSsh());
+    // An engine here runs ssh too, for the computers that are added to it.
+    process_->setProcessEnvironment(environmentForSsh());
     process_->start(command_.program, command_.arguments);
 }
 

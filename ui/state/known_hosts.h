@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/plan/machine/added_host.h"
 #include "core/report/protocol/ssh.h"
 
 // The computers that the user has chosen to connect to, newest first. They are kept apart from projects, so
@@ -34,6 +35,22 @@ inline void rememberHost(const protocol::RemoteEngine& newest) {
             pairs << QString::fromStdString(known.host) << QString::fromStdString(known.program);
     }
     QSettings().setValue("hosts", pairs);
+}
+
+/// How to reach a computer as an added one; nothing unless the user has entered it.
+inline std::optional<AddedHost::Access> accessTo(Host host) {
+    const QString name = QString::fromStdString(host.name());
+    const std::optional<protocol::RemoteEngine> known = findKnownHost(name);
+    if (!known) return std::nullopt;
+    return AddedHost::Access{known->program, QSettings().value("directHosts").toStringList().contains(name)};
+}
+
+inline void rememberAccess(Host host, const AddedHost::Access& access) {
+    rememberHost({host.name(), access.program});
+    QStringList direct = QSettings().value("directHosts").toStringList();
+    direct.removeAll(QString::fromStdString(host.name()));
+    if (access.isDirect) direct << QString::fromStdString(host.name());
+    QSettings().setValue("directHosts", direct);
 }
 
 }  // namespace layerlane::ui

@@ -7,71 +7,20 @@
 #include <utility>
 
 #include "core/base/error.h"
-#include "core/plan/speedup_edits.h"
+#include "core/base/strings.h"
 #include "core/report/view/relinking.h"
 #include "core/report/view/turns.h"
 #include "ui/common/text.h"
 #include "ui/state/chosen_threads.h"
+#include "ui/state/edits.h"
+#include "ui/state/known_hosts.h"
+#include "ui/state/reopening.h"
 
 namespace layerlane::ui {
 namespace {
 
 constexpr int stopPatienceMilliseconds = 300;
 constexpr int typingPauseMilliseconds = 300;
-
-Project withModel(Project project, const QString& model) {
-    if (project.host.empty()) {
-        project.model = relinked(project.model, ModelReference::parse(model.toStdString()));
-    } else {
-        project.model.kind = ModelReference::Kind::Path;
-        project.model.location = model.toStdString();
-    }
-    return project;
-}
-
-Project withChosenAdapter(Project project, const std::string& text) {
-    AdapterChoice& adapter = project.model.adapter;
-    const AdapterChoice earlier =
-        std::exchange(adapter, text.empty() ? AdapterChoice() : AdapterChoice::parse(text));
-    // Another computer's path must not be resolved here.
-    if (!project.host.empty() && adapter.kind == AdapterChoice::Kind::Path)
-        adapter.location = protocol::withoutTilde(text);
-    if (adapter == earlier) return project;
-    project.losses = {};
-    for (NamedPlan& plan : project.plans) plan.result = nullptr;
-    return project;
-}
-
-Project withChosenDraft(Project project, const std::string& text) {
-    DraftModel draft;
-    if (!project.host.empty() && (text.starts_with('/') || text.starts_with('~'))) {
-        draft = {DraftModel::Kind::Path, protocol::withoutTilde(text)};
-    } else if (!text.empty()) {
-        draft = DraftModel::parse(text);
-    }
-    if (std::exchange(project.model.draft, draft) == draft) return project;
-    for (NamedPlan& plan : project.plans) plan.result = nullptr;
-    if (text.empty()) return project;
-    project.workload.speedups.draft = DraftChoice::Auto;
-    // A draft leaves no use for stand-ins.
-    for (NamedPlan& plan : project.plans) plan.plan = withDrafts(plan.plan, DraftChoice::Off);
-    return project;
-}
-
-/// A plain path is this computer's, while a Hub model or the demo can be had on any.
-Project projectNamed(const std::string& text, const QString& currentHost, const Json& usualMachine) {
-    Project project;
-    if (const auto address = protocol::RemoteAddress::parse(text)) {
-        project.host = address->host;
-        project.model = {ModelReference::Kind::Path, address->path};
-        return project;
-    }
-    project = Project::fromArgument(text);
-    if (Project::isProjectName(text)) return project;
-    if (project.model.kind != ModelReference::Kind::Path) project.host = currentHost.toStdString();
-    if (project.host.empty()) project.machine.described = usualMachine;
-    return project;
-}
 
 /// No text has more tokens than bytes, but a chat template adds some.
 bool mayExceedContext(const Workload& workload) {
@@ -80,12 +29,6 @@ bool mayExceedContext(const Workload& workload) {
     int64_t most = std::max(std::ssize(workload.prompt), std::ssize(workload.inputIds));
     for (const std::string& prompt : workload.morePrompts) most = std::max(most, std::ssize(prompt));
     return most + (workload.chat ? addedByTemplate : addedTokens) + workload.maxNewTokens > workload.context;
-}
-
-Project movedTo(Project project, const QString& host) {
-    if (std::exchange(project.host, host.toStdString()) != project.host)
-        project.machine = project.machine.describing(nullptr);
-    return project;
 }
 
 }  // namespace
@@ -218,6 +161,46 @@ void Workbench::retryOn(const QString& host) {
     });
 }
 
+void Workbench::addComputer(const AddedHost& added) {
+    if (!document_ || isBusy()) return;
+    MachineSettings settings = document_->revision().machine;
+    std::erase_if(settings.hosts, [&](const AddedHost& other) { return other.host == added.host; });
+    settings.hosts.push_back(added);
+    adding_ = added;
+    request(Operation::Other, protocol::Connect{document_->reference(), settings},
+            tr("Connecting to %1").arg(toQt(added.host.name())));
+}
+
+void Workbench::removeComputer(Host host) {
+    if (!document_ || isBusy()) return;
+    edits::removeComputer(*document_, host);
+    adding_.reset();
+    request(Operation::Other, protocol::Connect{document_->reference(), document_->revision().machine},
+            tr("Leaving %1").arg(toQt(host.name())));
+}
+
+void Workbench::connectToComputers() {
+    adding_.reset();
+    const MachineSettings& settings = document_->revision().machine;
+    if (settings.hosts.empty() || !whyOnOneHost(document_->outline()).empty()) return;
+    request(Operation::Other, protocol::Connect{document_->reference(), settings},
+            tr("Connecting to the other computers"));
+}
+
+void Workbench::handle(const protocol::Connected& connected) {
+    document_->learnOfComputers(connected.machine);
+    const std::optional<AddedHost> added = std::exchange(adding_, std::nullopt);
+    if (added && connected.machine.links.contains(added->host)) edits::addComputer(*document_, *added);
+    if (!connected.problems.empty()) return emit failed(toQt(join(connected.problems, "\n")));
+    for (const AddedHost& named : document_->revision().machine.hosts) {
+        if (!named.access)
+            emit warned(
+                tr("The project names the computer “%1”, which you have not entered. If you trust it, "
+                   "choose Add a computer in the Machine menu.")
+                    .arg(toQt(named.host.name())));
+    }
+}
+
 void Workbench::browse(const QString& host, const QString& path) {
     awaitedListing_ = ++lastRequest_;
     send(host, {awaitedListing_, protocol::Browse{path.toStdString()}});
@@ -230,6 +213,7 @@ void Workbench::beginOpening(const std::function<Opening()>& prepare) {
         emit failed(QString::fromUtf8(error.what()));
         return;
     }
+    for (AddedHost& added : opening_.project.machine.hosts) added.access = accessTo(added.host);
     stop();
     requestOn(toQt(opening_.project.host), Operation::Opening,
               protocol::Open{opening_.project.model, opening_.project.machine, opening_.refreshes},
@@ -446,7 +430,8 @@ void Workbench::handle(protocol::Opened& opened) {
     connect(document.get(), &Document::revised, this, &Workbench::sendPlanToRun);
     connect(document.get(), &Document::workloadChanged, &countDelay_, qOverload<>(&QTimer::start));
     connect(document.get(), &Document::revised, this,
-            [this] { usualMachine_ = document_->revision().machine.described; });
+            [this] { usualMachine_ = document_->revision().machine; });
+    usualMachine_.hosts = document->revision().machine.hosts;
     std::swap(document, document_);
     awaitedCount_ = 0;
     countDelay_.start();
@@ -454,6 +439,7 @@ void Workbench::handle(protocol::Opened& opened) {
     if (recovery_.update() && !opening_.leftover.isEmpty()) Recovery::discard(opening_.leftover);
     emit documentReplaced();
     adoptTriedHost();
+    connectToComputers();
     if (!changes.empty()) emit warned(toQt(changes));
     if (awaitsDownload) {
         emit warned(

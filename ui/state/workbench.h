@@ -34,7 +34,7 @@ public:
 
     /// The machine that a model is planned for when it is opened: that of the last document, unless it is
     /// set. Null means this computer.
-    void setUsualMachine(Json description) { usualMachine_ = std::move(description); }
+    void setUsualMachine(Json description) { usualMachine_.described = std::move(description); }
 
     // If one of these fails, the old document stays.
     /// Takes whatever the command line takes as MODEL, or ssh://HOST/PATH.
@@ -58,6 +58,11 @@ public:
     void moveTo(const QString& host);
     /// Repeats on `host` the opening or the move that could not connect.
     void retryOn(const QString& host);
+
+    /// Starts an engine there, and gives the document its lanes if it answers.
+    void addComputer(const AddedHost& added);
+    /// Moves its blocks to this computer, and ends its engine.
+    void removeComputer(Host host);
 
     /// Answers with listed() or failed(), and leaves the operation under way alone.
     void browse(const QString& host, const QString& path);
@@ -128,6 +133,8 @@ private:
     void send(const QString& host, const protocol::Request& request);
     void reportLoss(const QString& host, const QString& reason, bool hadGreeted);
     void adoptTriedHost();
+    /// To those of the document's that the user has entered.
+    void connectToComputers();
     /// The document's job, which from now on is the one that is measured.
     protocol::Job takeUpJob();
     /// Until the run has a result, it is compared with the prediction for `expected`.
@@ -157,6 +164,7 @@ private:
     void handle(const protocol::Serving& /*serving*/) { beginMeasuring(running_.workload.timedShape()); }
     void handle(const protocol::Served& request);
     void handle(protocol::Opened& opened);
+    void handle(const protocol::Connected& connected);
     void handle(const protocol::Inspected& outcome) { emit inspected(outcome.statistics); }
     void handle(const protocol::Saved& saved) { emit modelSaved(saved.bytes); }
     void handle(const protocol::Finished& finished);
@@ -183,7 +191,10 @@ private:
     int64_t awaitedCount_ = 0;
     /// It waits for a pause in typing.
     QTimer countDelay_;
-    Json usualMachine_;
+    /// Of these, a new project takes the description and the added computers.
+    MachineSettings usualMachine_;
+    /// The computer that joins the document once it has answered.
+    std::optional<AddedHost> adding_;
     Operation operation_ = Operation::Other;
     /// What the run under way was last given.
     protocol::Replan sent_;

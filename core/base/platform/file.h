@@ -11,6 +11,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace layerlane {
 
@@ -30,6 +31,13 @@ bool isSameFileAsAny(const std::filesystem::path& path, const std::set<std::file
 /// Whether `name` is a relative path that cannot lead out of the folder that it is joined to. Check every
 /// file name that comes from a model's files with this.
 bool staysInsideFolder(std::string_view name);
+
+/// The bytes of a file from `begin` up to `end`.
+struct SourceRange {
+    std::filesystem::path path;
+    int64_t begin = 0;
+    int64_t end = 0;
+};
 
 /// A file that is open for reading at any offset, from any thread. Subclasses give the same access to data
 /// that is on the Hub, compressed, or stored in another order.
@@ -56,6 +64,11 @@ public:
     /// Like read(), but bypasses the page cache, and may stop short at the end of the file. Returns false if
     /// the system does not allow direct reads of this file.
     virtual bool readDirect(int64_t offset, std::span<std::byte> buffer) const;
+
+    /// Appends the parts of real files that a read of those bytes may touch.
+    virtual void listSources(int64_t offset, int64_t bytes, std::vector<SourceRange>& ranges) const {
+        ranges.push_back({path_, offset, offset + bytes});
+    }
 
     /// Text that changes whenever the file's contents may have.
     virtual std::string identity() const;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <ctime>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -53,6 +54,10 @@ struct ProcessorUse {
 };
 
 ProcessorUse processorUse();
+
+/// Gives a function that any thread may call for as long as this one lives. Its value grows whenever this
+/// thread runs, and stands still while that is blocked.
+std::function<int64_t()> workClockOfThisThread();
 
 /// Null if the memory cannot be had.
 void* allocateAligned(size_t bytes, size_t alignment);

@@ -69,6 +69,10 @@ public:
             });
     }
 
+    void listSources(int64_t /*offset*/, int64_t /*bytes*/, std::vector<SourceRange>& ranges) const override {
+        for (const TensorLocation& part : parts_) part.file->listSources(part.offset, part.bytes, ranges);
+    }
+
 private:
     template <typename Read>
     bool forEachPiece(int64_t offset, std::span<std::byte> buffer, Read readPiece) const {
@@ -107,6 +111,13 @@ public:
         const int64_t first = offset / item;
         for (int64_t done = 0, wanted = std::ssize(buffer) / item; done < wanted;)
             done += readBox(first + done, wanted - done, &buffer[done * item]);
+    }
+
+    void listSources(int64_t /*offset*/, int64_t /*bytes*/, std::vector<SourceRange>& ranges) const override {
+        int64_t last = 0;
+        for (size_t axis = 0; axis < layout_.shape.size(); ++axis)
+            last += (layout_.shape[axis] - 1) * layout_.strides[axis];
+        source().listSources(layout_.offset, (last + 1) * layout_.itemBytes, ranges);
     }
 
 private:
@@ -193,6 +204,10 @@ public:
         std::ranges::copy(bytes.subspan(lead, buffer.size()), buffer.begin());
     }
 
+    void listSources(int64_t /*offset*/, int64_t /*bytes*/, std::vector<SourceRange>& ranges) const override {
+        source().listSources(offset_, size(), ranges);
+    }
+
 private:
     int64_t offset_;
 };
@@ -206,6 +221,9 @@ public:
     void read(int64_t offset, std::span<std::byte> buffer) const override {
         std::ranges::copy(std::as_bytes(std::span(numbers_)).subspan(offset, buffer.size()), buffer.begin());
     }
+
+    void listSources(int64_t /*offset*/, int64_t /*bytes*/,
+                     std::vector<SourceRange>& /*ranges*/) const override {}
 
 private:
     std::vector<int64_t> numbers_;
@@ -226,6 +244,10 @@ public:
         } else {
             unpacked().read(offset, buffer);
         }
+    }
+
+    void listSources(int64_t /*offset*/, int64_t /*bytes*/, std::vector<SourceRange>& ranges) const override {
+        source().listSources(offset_, packedBytes_, ranges);
     }
 
 private:

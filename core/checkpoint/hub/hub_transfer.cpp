@@ -1,13 +1,11 @@
 #include "core/checkpoint/hub/hub_transfer.h"
 
-#include <openssl/evp.h>
-
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "core/base/platform/shared_files.h"
 #include "core/base/strings.h"
+#include "core/checkpoint/checksum.h"
 #include "core/checkpoint/limits.h"
 
 namespace layerlane {
@@ -21,25 +19,13 @@ bool matchesEtag(const InputFile& file, const std::string& etag, const std::stri
                  const Progress& progress) {
     const bool isGitHash = etag.size() == 40;
     if (!isGitHash && etag.size() != 64) return true;
-    const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> digest(EVP_MD_CTX_new(), &EVP_MD_CTX_free);
-    if (!digest || EVP_DigestInit_ex(digest.get(), isGitHash ? EVP_sha1() : EVP_sha256(), nullptr) != 1)
-        throw Error("OpenSSL cannot compute checksums here. Check its configuration.");
-    const auto add = [&](const std::string& bytes) {
-        EVP_DigestUpdate(digest.get(), bytes.data(), bytes.size());
-    };
-    if (isGitHash) add(concat("blob ", file.size(), '\0'));
+    Checksum sum(isGitHash ? Checksum::Kind::Sha1 : Checksum::Kind::Sha256);
+    if (isGitHash) sum.add(concat("blob ", file.size(), '\0'));
     for (int64_t done = 0; done < file.size(); done += mebibyte) {
         if (done > 0) progress.report(stage, done, file.size());
-        add(file.readString(done, std::min(mebibyte, file.size() - done)));
+        sum.add(file.readString(done, std::min(mebibyte, file.size() - done)));
     }
-    std::array<unsigned char, EVP_MAX_MD_SIZE> sum{};
-    unsigned length = 0;
-    EVP_DigestFinal_ex(digest.get(), sum.data(), &length);
-    constexpr std::string_view digits = "0123456789abcdef";
-    std::string text;
-    for (const unsigned char byte : std::span(sum).first(length))
-        text += concat(digits[byte / 16], digits[byte % 16]);
-    return text == etag;
+    return sum.finish() == etag;
 }
 
 void fetchTheRest(const HubClient& hub, const std::string& name, std::optional<int64_t> size,

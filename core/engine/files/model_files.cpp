@@ -9,7 +9,9 @@
 namespace layerlane {
 
 ModelFiles::ModelFiles(const ModelReference& reference, Progress progress, HubCommit commit)
-    : progress_(std::move(progress)), folder_(fetchConfig(reference, commit)) {}
+    : reference_{reference.kind, reference.location},
+      progress_(std::move(progress)),
+      folder_(fetchConfig(reference, commit)) {}
 
 ModelFolder ModelFiles::fetchConfig(const ModelReference& reference, HubCommit commit) {
     if (reference.kind == ModelReference::Kind::Path) return ModelFolder(pathFromUtf8(reference.location));
@@ -36,6 +38,14 @@ ModelFolder ModelFiles::fetchConfig(const ModelReference& reference, HubCommit c
     throw InputError(concat(inQuotes(reference.location),
                             " is not a folder here, and the Hub has no model under that id (HTTP 404). ",
                             "Check the spelling."));
+}
+
+ModelReference ModelFiles::onDisk() const {
+    if (!hub_) return reference_;
+    const std::string file = HubAddress::parse(reference_.location).value_or(HubAddress()).file;
+    const bool isChosen = !file.empty() && !file.ends_with('/') && !checkpointName_.empty();
+    return {ModelReference::Kind::Path,
+            utf8(isChosen ? folder_.files().folder() / pathFromUtf8(checkpointName_) : folder_.folder())};
 }
 
 void ModelFiles::fetchTokenizer() {

@@ -44,11 +44,14 @@ public:
     Checkpoint readCheckpoint(const std::string& name, bool downloads);
     /// The commit, and the checkpoint that was last read.
     WeightsOrigin origin() const { return {hub_ ? hub_->commit() : "", checkpointName_}; }
+    /// What opens the same model from the files that are on this machine.
+    ModelReference onDisk() const;
     bool isOffline() const { return hub_ && hub_->isOffline(); }
 
 private:
     ModelFolder fetchConfig(const ModelReference& reference, HubCommit commit);
 
+    ModelReference reference_;
     Progress progress_;
     std::optional<TemporaryFolder> demo_;
     std::shared_ptr<HubRepository> hub_;

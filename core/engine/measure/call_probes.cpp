@@ -9,6 +9,7 @@
 #include "core/base/units.h"
 #include "core/engine/decode/decoding.h"
 #include "core/nn/dtypes.h"
+#include "core/report/protocol/tables.h"
 
 namespace layerlane {
 namespace {
@@ -21,18 +22,30 @@ void addShapes(Value& value, std::string& list) {
     });
 }
 
-class FiniteCheck final : public Hook {
+}  // namespace
+
+class FiniteCheck::Looking final : public Hook {
 public:
-    std::optional<std::string> first;
+    explicit Looking(std::optional<std::string>& first) : first_(first) {}
 
     void afterForward(Module& module, Value& output) override {
         output.forEachTensor([&](const at::Tensor& tensor) {
-            if (!first && tensor.defined() && !isFinite(tensor)) first = module.path();
+            if (!first_ && tensor.defined() && !isFinite(tensor)) first_ = module.path();
         });
     }
+
+private:
+    std::optional<std::string>& first_;
 };
 
-}  // namespace
+FiniteCheck::FiniteCheck(Module& model, Hosts* hosts) : HostObserver(hosts) {
+    const auto hook = std::make_shared<Looking>(first_);
+    for (Module* module : model.subtree()) hooks_.add(*module, hook);
+}
+
+void FiniteCheck::heard(const HostStage& /*stage*/, const Hosts::Reply& reply) {
+    if (const JsonView path = reply.message.view()["non_finite"]; path && !first_) first_ = path.text();
+}
 
 class ShapeRecorder::Recording final : public Hook {
 public:
@@ -59,9 +72,17 @@ private:
     std::optional<size_t> place_;
 };
 
-ShapeRecorder::ShapeRecorder(const std::vector<Module*>& modules, Phase phase) {
+ShapeRecorder::ShapeRecorder(const std::vector<Module*>& modules, Phase phase, Hosts* hosts)
+    : HostObserver(hosts), phase_(phase) {
     for (ModuleId id = rootModule; std::cmp_less(id, modules.size()); ++id) {
         if (modules[id] != nullptr) hooks_.add(*modules[id], std::make_shared<Recording>(shapes_, id, phase));
+    }
+}
+
+void ShapeRecorder::heard(const HostStage& /*stage*/, const Hosts::Reply& reply) {
+    for (CallShapes& call : protocol::readCallShapes(reply.message.view()["shapes"])) {
+        const auto [place, isNew] = placesOfHeard_.try_emplace(call.module, shapes_.size());
+        (isNew ? shapes_.emplace_back() : shapes_[place->second]) = std::move(call);
     }
 }
 
@@ -69,11 +90,9 @@ std::optional<std::string> firstNonFiniteModule(OpenModel& model, const RunInput
     Decoding decoding(model, inputs, {});
     decoding.setGuessing(false);
     for (int64_t earlier = 0; earlier < step; ++earlier) decoding.accept(decoding.step());
-    const auto check = std::make_shared<FiniteCheck>();
-    ScopedHooks hooks("finite-check");
-    for (Module* module : model.module().subtree()) hooks.add(*module, check);
+    FiniteCheck check(model.module(), model.sessionPlan().hosts);
     decoding.step();
-    return check->first;
+    return check.first();
 }
 
 bool isFinite(const at::Tensor& tensor) {

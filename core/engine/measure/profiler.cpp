@@ -118,6 +118,12 @@ void Profiler::endStep() {
     closingLayer_ = layer_;
 }
 
+void Profiler::pause() {
+    if (!listeners_.records) return;
+    timeline_.pause();
+    finish();
+}
+
 void Profiler::noteForeseenStep() {
     if (listeners_.records) listeners_.records({{.step = step_, .round = round_}});
 }

@@ -40,6 +40,12 @@ public:
     void endStep();
     /// Delivers all that is left.
     void finish() { deliver(true); }
+    /// For a step that goes on in another computer: delivers what there is, and times nothing until the next
+    /// call.
+    void pause();
+    double secondsIntoRun(std::chrono::steady_clock::time_point time) const {
+        return timeline_.secondsIntoRun(time);
+    }
     /// For a step that called nothing, since an earlier pass had guessed its token.
     void noteForeseenStep();
 

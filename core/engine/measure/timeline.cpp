@@ -64,6 +64,11 @@ void Timeline::switchTo(Activity activity, c10::Device device, ModuleId layer) {
     open_ = Stretch{kind, layer, std::move(now), nullptr};
 }
 
+void Timeline::pause() {
+    switchTo(Activity::Compute, c10::kCPU, rootModule);
+    if (open_) open_->kind = Span::Kind::Network;
+}
+
 void Timeline::giveOpenSpanTo(ModuleId layer) {
     if (open_) open_->layer = layer;
 }
@@ -135,7 +140,12 @@ bool Timeline::addTime(const Stretch& stretch, bool wait) {
     if (stretch.kind == Span::Kind::Compute) elapsed_.compute += seconds;
     if (stretch.kind == Span::Kind::Transfer) elapsed_.transfer += seconds;
     if (stretch.kind == Span::Kind::DiskWait) elapsed_.disk += seconds;
-    if (keepsTrace_) addToTrace(stretch, seconds);
+    if (stretch.kind == Span::Kind::Network) {
+        elapsed_.network += seconds;
+        latest_.reset();
+    } else if (keepsTrace_) {
+        addToTrace(stretch, seconds);
+    }
     return true;
 }
 

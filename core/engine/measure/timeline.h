@@ -28,6 +28,8 @@ public:
     void beginStep(const std::vector<c10::Device>& gpus);
     /// Ends the span under way and begins another.
     void switchTo(Activity activity, c10::Device device, ModuleId layer);
+    /// Ends the span under way. The time until the next belongs to no device of this computer.
+    void pause();
     /// Gives the span under way to another layer, which takes no event.
     void giveOpenSpanTo(ModuleId layer);
 
@@ -45,6 +47,7 @@ public:
     void addMemory(Lane lane, int64_t bytes);
     /// What has been added or collected since it was last taken.
     TracePiece takeTrace();
+    double secondsIntoRun(Clock::time_point time) const;
 
 private:
     /// By device. Making and destroying an event costs more than recording it.
@@ -82,7 +85,6 @@ private:
     bool start(const StepStart& step, bool wait);
     bool addTime(const Stretch& stretch, bool wait);
     void addToTrace(const Stretch& stretch, double seconds);
-    double secondsIntoRun(Clock::time_point time) const;
 
     bool keepsTrace_;
     /// Before all that holds stamps, which give their events back to it.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/checkpoint/formats/checkpoint.h"
+#include "core/checkpoint/model_reference.h"
 #include "core/dispatch/sources/weight_source.h"
 #include "core/models/model.h"
 #include "core/plan/model/model_summary.h"
@@ -37,6 +38,14 @@ struct ModelConfig {
     JsonView view() const { return {json, name}; }
 };
 
+/// A model's files on this computer, without its draft's, from which another computer can open it too.
+struct FilesToShare {
+    /// Its paths are those of the files, even if they came from the Hub.
+    ModelReference reference;
+    std::set<std::filesystem::path> ofBase;
+    std::set<std::filesystem::path> ofAdapter;
+};
+
 /// What an opener finds in a model's files. It has the same form for every format.
 struct ModelContents {
     Readiness readiness = Readiness::OutlineOnly;
@@ -53,6 +62,7 @@ struct ModelContents {
     std::filesystem::path tokenizerFolder;
     /// Every file that is part of the model, so that nothing writes over one.
     std::set<std::filesystem::path> files;
+    FilesToShare toShare;
     /// The tensors that are on this machine, the adapter's included.
     std::vector<TensorLocation> tensors;
     /// The checkpoint's tensors that are on this machine, under the names that it gives them.

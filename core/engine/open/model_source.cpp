@@ -78,7 +78,12 @@ void ModelSource::finishContents(ModelContents& contents) const {
     summary.origin = files().origin();
     if (summary.format.empty()) summary.origin.file.clear();
     summary.adapter = files_.summary();
+    FilesToShare& shared = contents.toShare = {files().onDisk(), contents.files};
+    shared.reference.dtype = reference_.dtype;
+    shared.reference.adapter = {AdapterChoice::Kind::None};
     if (!adapter_) return;
+    shared.reference.adapter = {AdapterChoice::Kind::Path, utf8(files_.adapter()->folder().folder())};
+    shared.ofAdapter = adapter_->files();
     adapter_->describeIn(summary);
     contents.files.insert(adapter_->files().begin(), adapter_->files().end());
     if (contents.readiness == Readiness::Ready || contents.readiness == Readiness::WithoutWeights)

@@ -125,9 +125,16 @@ void OpenModel::place(const Plan& plan, const Progress& progress, std::optional<
     Plan whole = fusion_ ? fusion_->outline().keepingJointsWhole(plan) : plan;
     if (whole != plan) warn(FusedOutline::jointsMoved);
     const std::optional<Plan> before = this->plan();
-    dispatcher().apply(fusion_ ? fusion_->outline().translate(whole) : whole, progress);
-
     const Layout layout(outline(), whole);
+    if (layout.usesOtherHosts() && self_.isHere() && others_ == nullptr)
+        throw InputError(
+            "The plan uses another computer, which only the window and the command line can add.");
+    const OwnPlan own(whole, layout, self_);
+    dispatcher().apply(fusion_ ? fusion_->outline().translate(own.plan) : own.plan, progress, own.absent);
+
+    std::vector<HostStage> stages = stagesOf(layout);
+    // A block's state does not follow it to another computer.
+    if (stages != sessionPlan_.stages) dropKeptSession();
     if (keptSession_ && before != whole)
         keptSession_->noteNewPlan(
             !before || !std::ranges::equal(Layout(outline(), *before).placements(), layout.placements(), {},
@@ -140,11 +147,18 @@ void OpenModel::place(const Plan& plan, const Progress& progress, std::optional<
     sessionPlan_ = {{},
                     route ? std::move(*route) : PromptRoute::holdingBlocks(layout),
                     dispatcher_.get(),
-                    std::move(guesser)};
+                    std::move(guesser),
+                    stages.empty() ? nullptr : others_,
+                    std::move(stages)};
     for (ModuleId id = 0; id < outline().size(); ++id) {
         if (hasPlaceableCache(outline()[id])) sessionPlan_.caches[byId[id]] = layout[id].cache;
     }
-    if (fusion_) fusedPlan_ = std::move(whole);
+    plan_ = std::move(whole);
+}
+
+void OpenModel::workAs(Host self, Hosts* others) {
+    self_ = self;
+    others_ = others;
 }
 
 Session& OpenModel::keptSession(int64_t capacity, int64_t chunkTokens) {
@@ -154,8 +168,7 @@ Session& OpenModel::keptSession(int64_t capacity, int64_t chunkTokens) {
 }
 
 std::optional<Plan> OpenModel::plan() const {
-    if (!dispatcher_) return std::nullopt;
-    return fusion_ && dispatcher_->plan() ? fusedPlan_ : dispatcher_->plan();
+    return dispatcher_ && dispatcher_->plan() ? std::optional(plan_) : std::nullopt;
 }
 
 void OpenModel::fuse(const std::vector<std::string>& excluded) {

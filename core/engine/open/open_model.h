@@ -54,6 +54,7 @@ public:
     const std::vector<TensorLocation>& tensors() const { return contents_.tensors; }
     /// Where one of the outline's tensors lies; null if that is not known, or not on this machine.
     std::shared_ptr<const TensorLocation> locate(const std::string& name) const;
+    const FilesToShare& filesToShare() const { return contents_.toShare; }
     /// Whether `path` is, or leads to, one of the files that make up the model.
     bool ownsFile(const std::filesystem::path& path) const;
 
@@ -70,10 +71,14 @@ public:
 
     /// See DispatchOptions::exactProducts.
     void setExactProducts(bool exact);
+    bool hasExactProducts() const { return exactProducts_; }
 
     /// Plans are in the outline's names, fused or not. If it throws, it is as with Dispatcher::apply().
     /// Without a `route`, a prompt takes the one that fetches each streamed block once.
     void place(const Plan& plan, const Progress& progress = {}, std::optional<PromptRoute> route = {});
+    /// For plans that use several computers: says which one this is, since it loads only that one's modules.
+    /// `others` must outlive the model, and is null unless this one leads.
+    void workAs(Host self, Hosts* others);
     /// Says what the budgets have room for under the next plan that is placed. Without this, the model
     /// guesses no tokens and caches no experts.
     void allow(SpareMemory spare, const DraftCosts& drafts);
@@ -116,8 +121,10 @@ private:
     ModelContents contents_;
     std::optional<Tokenizer> tokenizer_;
     std::unique_ptr<Fusion> fusion_;
-    /// The last that was put in force while fused.
-    Plan fusedPlan_;
+    /// The last that was put in force. The dispatcher has only this computer's part, in the fused names.
+    Plan plan_;
+    Host self_;
+    Hosts* others_ = nullptr;
     bool exactProducts_ = false;
     std::unique_ptr<Dispatcher> dispatcher_;
     SessionPlan sessionPlan_;

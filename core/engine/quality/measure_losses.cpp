@@ -207,7 +207,8 @@ void placeForMeasuring(Engine& engine, const Outline& outline, const std::vector
     }
     settings.budgets[Lane::cpu()] =
         std::max<int64_t>(engine.machine().with(settings).find(Lane::cpu())->budget - working, 0);
-    engine.place(makePlan(outline, engine.machine().with(settings), {shape, shape}), settings, shape,
+    // The twin's calls are made beside the model's own.
+    engine.place(makePlan(outline, engine.machine().with(settings).of({}), {shape, shape}), settings, shape,
                  "Measuring the loss", progress);
 }
 

@@ -35,6 +35,8 @@ bool isFirstOfItsKind(const OpenModel& model, const Layout& layout, const RunSha
         .second;
 }
 
+}  // namespace
+
 void startMatrixLibrary(const Layout& layout) {
     std::set<Lane> cards;
     for (const Placement& placement : layout.placements()) {
@@ -43,8 +45,6 @@ void startMatrixLibrary(const Layout& layout) {
             at::ones({64, 64}, deviceOf(card)).matrix_power(2).cpu();
     }
 }
-
-}  // namespace
 
 void warmUpCards(OpenModel& model, const Layout& layout, const RunInputs& inputs, const Progress& progress) {
     if (!layout.usesGpus() || currentGpus() != cudaGpus() || !isFirstOfItsKind(model, layout, inputs.shape()))

@@ -11,5 +11,7 @@ namespace layerlane {
 /// and a token unmeasured. A prompt of seconds is not run twice, since the start hardly counts beside it. Use
 /// it in inference mode.
 void warmUpCards(OpenModel& model, const Layout& layout, const RunInputs& inputs, const Progress& progress);
+/// Starts cuBLAS on the layout's cards, which is the larger part of that.
+void startMatrixLibrary(const Layout& layout);
 
 }  // namespace layerlane

@@ -13,11 +13,12 @@
 #include "core/device/out_of_memory.h"
 #include "core/engine/decode/decoding.h"
 #include "core/engine/measure/call_probes.h"
+#include "core/engine/measure/host_profiler.h"
+#include "core/engine/measure/routing_tally.h"
 #include "core/engine/measure/swap_watch.h"
 #include "core/engine/run/answers.h"
 #include "core/engine/run/cold_start.h"
 #include "core/kernels/cpu/threads.h"
-#include "core/models/parts/experts.h"
 
 namespace layerlane {
 namespace {
@@ -61,39 +62,6 @@ private:
     size_t shown_;
 };
 
-/// Counts a model's choices of experts from its making on.
-class RoutingTally {
-public:
-    RoutingTally() = default;
-    explicit RoutingTally(Model& model) {
-        for (Module* module : model.subtree()) {
-            if (auto* experts = dynamic_cast<Experts*>(module))
-                mixtures_.emplace_back(experts)->forgetCounts();
-        }
-    }
-
-    Routing soFar() const {
-        Routing::Counts counts;
-        Routing::Counts misses;
-        for (Experts* experts : mixtures_) {
-            counts.push_back(experts->counts());
-            misses.push_back(experts->misses());
-        }
-        return Routing(std::move(counts), std::move(misses));
-    }
-
-    void showNowAndThen(const std::function<void(const Routing&)>& listener) {
-        constexpr double interval = 0.4;
-        if (!listener || mixtures_.empty() || secondsSince(lastShown_) < interval) return;
-        listener(soFar());
-        lastShown_ = std::chrono::steady_clock::now();
-    }
-
-private:
-    std::vector<Experts*> mixtures_;
-    std::chrono::steady_clock::time_point lastShown_;
-};
-
 int64_t stepsOf(const RunInputs& inputs) {
     return std::max<int64_t>(inputs.newTokens, 1);
 }
@@ -126,7 +94,7 @@ public:
 private:
     void warmUp() {
         const RunInputs& inputs = schedule_.batches.front();
-        if (schedule_.warmUps == 0) warmUpCards(model_, layout_, inputs, progress_);
+        if (schedule_.warmUps == 0) warmUpCards(model_, seenFrom({}, layout_), inputs, progress_);
         for (int64_t round = 0; round < schedule_.warmUps; ++round) {
             Decoding decoding(model_, inputs, model_.stopTokens());
             for (int64_t step = 0; !decoding.isFinished(); ++step) {
@@ -138,12 +106,23 @@ private:
     }
 
     void measure() {
-        Profiler profiler(model_.modules(), layout_, listeners_, progress_.stop);
+        Profiler profiler(model_.modules(), seenFrom({}, layout_), listeners_, progress_.stop);
+        HostProfiler others(model_.sessionPlan().hosts, profiler, model_.outline(), listeners_);
+        others_ = &others;
         routing_ = RoutingTally(model_.module());
         const int64_t rounds = schedule_.repeats * std::ssize(schedule_.batches);
         for (int64_t round = 0; round < rounds; ++round) generate(profiler, round, rounds);
-        result_.peakBytes = profiler.peakBytes();
-        result_.routing = routing_.soFar();
+        HostProfiler::Tally tally = others.addedTo({routing_.soFar(), profiler.peakBytes()});
+        result_.peakBytes = std::move(tally.peakBytes);
+        result_.routing = tally.routing;
+        others_ = nullptr;
+    }
+
+    void showRoutingNowAndThen() {
+        constexpr double interval = 0.4;
+        if (!listeners_.routing || routing_.isEmpty() || secondsSince(routingShown_) < interval) return;
+        listeners_.routing(others_->addedTo({routing_.soFar()}).routing);
+        routingShown_ = std::chrono::steady_clock::now();
     }
 
     /// One batch, from its prompt to its last token.
@@ -184,12 +163,14 @@ private:
                 reportSteps("Generating", round * stepsOf(inputs) + step, rounds * stepsOf(inputs));
             std::optional<ShapeRecorder> shapes;
             if (listeners_.shapes && window == 0 && step < 2)
-                shapes.emplace(model_.modules(), step == 0 ? Phase::Prompt : Phase::Generation);
+                shapes.emplace(model_.modules(), step == 0 ? Phase::Prompt : Phase::Generation,
+                               model_.sessionPlan().hosts);
             decoding.setGuessing(!shapes);
 
             const int64_t bytesBefore = model_.dispatcher().diskBytesRead();
             const auto start = std::chrono::steady_clock::now();
             profiler.beginStep(window, step, decoding.states());
+            others_->beginStep(window, step);
             const at::Tensor logits = decoding.step(listeners_.promptTokens);
             decoding.accept(logits);
             profiler.endStep();
@@ -197,7 +178,7 @@ private:
             if (decoding.wasForeseen()) profiler.noteForeseenStep();
             result_.passes += decoding.wasForeseen() ? 0 : 1;
             swap_.checkNowAndThen();
-            routing_.showNowAndThen(listeners_.routing);
+            showRoutingNowAndThen();
 
             if (shapes) listeners_.shapes(shapes->shapes());
             watchLogits(logits, inputs, step);
@@ -218,17 +199,19 @@ private:
 
     void record(size_t batch, int64_t step, double seconds, int64_t diskBytes) {
         (step == 0 ? promptSeconds_[batch] : tokenSeconds_).push_back(seconds);
-        (step == 0 ? promptDiskBytes_ : tokenDiskBytes_) += diskBytes;
+        (step == 0 ? promptDiskBytes_ : tokenDiskBytes_) += diskBytes + others_->diskBytes();
+        if (step > 0) tokenNetworkSeconds_ += others_->networkSeconds();
         threads_.push_back(threadsInUse());
     }
 
     /// What was measured under the last plan says nothing of this one.
     void startAfresh(Profiler& profiler) {
         layout_ = Layout(model_.outline(), planInForce(model_));
-        profiler.follow(layout_);
+        profiler.follow(seenFrom({}, layout_));
         promptSeconds_.assign(promptSeconds_.size(), {});
         tokenSeconds_.clear();
         promptDiskBytes_ = tokenDiskBytes_ = 0;
+        tokenNetworkSeconds_ = 0;
     }
 
     void watchLogits(const at::Tensor& logits, const RunInputs& inputs, int64_t step) {
@@ -291,11 +274,12 @@ private:
             prompts += std::ssize(repeats);
         }
         // A pass that checks guesses takes all the time for the tokens that it yields.
-        if (!tokenSeconds_.empty())
+        if (const double all = std::reduce(tokenSeconds_.begin(), tokenSeconds_.end()); all > 0) {
             result_.secondsPerToken = result_.drafts.wasTried()
-                                          ? std::reduce(tokenSeconds_.begin(), tokenSeconds_.end()) /
-                                                static_cast<double>(tokenSeconds_.size())
+                                          ? all / static_cast<double>(tokenSeconds_.size())
                                           : median(tokenSeconds_);
+            result_.networkShare = tokenNetworkSeconds_ / all;
+        }
         result_.speedups = schedule_.usualShape().speedups;
         result_.threads = static_cast<int>(median(threads_));
         result_.mostThreads = at::get_num_threads();
@@ -315,6 +299,10 @@ private:
     Layout layout_;
     SwapWatch swap_;
     RoutingTally routing_;
+    std::chrono::steady_clock::time_point routingShown_;
+    /// While it measures.
+    HostProfiler* others_ = nullptr;
+    double tokenNetworkSeconds_ = 0;
     /// After each step.
     std::vector<double> threads_;
     RunResult result_;
@@ -356,10 +344,14 @@ SettleOnExit::~SettleOnExit() {
 
 RunResult runSchedule(OpenModel& model, const RunSchedule& schedule, const RunListeners& listeners,
                       const Progress& progress) {
-    const c10::InferenceMode inference;
-    const SettleOnExit settle(model.dispatcher());
-    const Cancellation cancellation(model.module(), progress);
-    return Runner(model, schedule, listeners, progress).run();
+    RunResult result;
+    Hosts::leadRun(model.sessionPlan().hosts, progress, [&](const Progress& watched) {
+        const c10::InferenceMode inference;
+        const SettleOnExit settle(model.dispatcher());
+        const Cancellation cancellation(model.module(), watched);
+        result = Runner(model, schedule, listeners, watched).run();
+    });
+    return result;
 }
 
 }  // namespace layerlane

@@ -13,6 +13,7 @@
 #include "core/dispatch/offload.h"
 #include "core/engine/batches/tensor_spool.h"
 #include "core/engine/decode/decoding.h"
+#include "core/engine/hosts/hosts.h"
 #include "core/engine/measure/scoped_hooks.h"
 #include "core/engine/open/fused_fit.h"
 #include "core/engine/run/run_model.h"
@@ -33,12 +34,21 @@ bool roundsAnyInput(const Layout& layout) {
     return false;
 }
 
+/// Another kind of processor, or another number of threads, may add numbers up in another order.
+bool usesOtherProcessors(const Layout& layout, const Machine& machine) {
+    const MachineLane* own = machine.find(Lane::cpu());
+    return std::ranges::any_of(stagesOf(layout), [&](const HostStage& stage) {
+        const MachineLane* cpu = machine.find(Lane::cpu().on(stage.host));
+        return cpu == nullptr || own == nullptr || cpu->hardware != own->hardware;
+    });
+}
+
 /// The coarsest rounding in the plan that the reference does not share.
-double toleranceFor(const Layout& layout, at::ScalarType dtype, bool isFused, bool roundsItsInputs) {
+double toleranceFor(const Layout& layout, at::ScalarType dtype, bool sumsOtherwise, bool roundsItsInputs) {
     // In the order of Precision's values.
     constexpr std::array byPrecision{0.0, 5e-2, 1e-2, 0.4, 0.2, 0.2, 0.4, 0.6, 0.8};
     double tolerance = 0;
-    if (layout.usesGpus() || isFused)
+    if (layout.usesGpus() || sumsOtherwise)
         tolerance = dtype == at::kFloat ? 1e-4 : dtype == at::kHalf ? 1e-2 : 5e-2;
     if (hasInt8Cache(layout)) tolerance = std::max(tolerance, 0.1);
     if (roundsItsInputs) tolerance = std::max(tolerance, 0.15);
@@ -163,7 +173,7 @@ public:
 
         // First the layer, then the module in it: all modules' outputs would take much room.
         verdict.kind = Verdict::Kind::Different;
-        if (skipsPadding()) return;
+        if (skipsPadding() || model_.sessionPlan().hosts != nullptr) return;
         const auto layer = findFirstDifference(model_.outline().withoutDraft().layers(), verdict);
         if (layer && model_.fusion() == nullptr)
             findFirstDifference(model_.outline().subtree(*layer), verdict);
@@ -290,15 +300,18 @@ Verdict verifyPlan(OpenModel& model, const RunSchedule& schedule, const Machine&
     const c10::InferenceMode inference;
     const SettleOnExit settle(model.dispatcher());
     const bool rounds = !model.dispatcher().hasExactProducts() && roundsAnyInput(layout);
-    Verdict verdict{.tolerance =
-                        toleranceFor(layout, model.module().dtype(), model.fusion() != nullptr, rounds)};
+    Verdict verdict{
+        .tolerance = toleranceFor(layout, model.module().dtype(),
+                                  model.fusion() != nullptr || usesOtherProcessors(layout, machine), rounds)};
     if ((rounds || hasInt8Cache(layout) || !precisionsInUse(layout).empty()) &&
         model.summary().task != Task::RunGraph)
         verdict.cost.emplace();
-    for (const RunInputs& batch : schedule.batches) {
-        Comparison(model, plan, batch, takesTurns, progress).addTo(verdict);
-        if (verdict.kind == Verdict::Kind::Different) break;
-    }
+    Hosts::leadRun(model.sessionPlan().hosts, progress, [&](const Progress& watched) {
+        for (const RunInputs& batch : schedule.batches) {
+            Comparison(model, plan, batch, takesTurns, watched).addTo(verdict);
+            if (verdict.kind == Verdict::Kind::Different) break;
+        }
+    });
     return verdict;
 }
 

@@ -18,7 +18,7 @@ public:
     /// The requests that wait their turn. The others are dealt with as soon as they are read.
     using Work = std::variant<protocol::Open, protocol::Run, protocol::Verify, protocol::Inspect,
                               protocol::Save, protocol::CheckGpus, protocol::Ask, protocol::Serve,
-                              protocol::Glance, protocol::Count, protocol::Weigh>;
+                              protocol::Glance, protocol::Count, protocol::Weigh, protocol::Connect>;
 
     struct Item {
         int64_t id = 0;

@@ -146,6 +146,21 @@ public:
         return opened;
     }
 
+    EventBody operator()(const protocol::Connect& connect) {
+        engine_.use(connect.model, progress_, Download::Nothing);
+        engine_.keepOnly(connect.machine);
+        std::vector<std::string> problems;
+        for (const AddedHost& host : connect.machine.hosts) {
+            try {
+                if (host.access) engine_.connect(host, connect.machine, progress_);
+            } catch (const Error& error) {
+                progress_.throwIfStopped();
+                problems.emplace_back(error.what());
+            }
+        }
+        return protocol::Connected{engine_.machine(), std::move(problems)};
+    }
+
     EventBody operator()(const protocol::Glance& glance) {
         const OpenModel& model = engine_.open(glance.model, progress_, Download::Nothing);
         engine_.calibrate(Measure::Never);
@@ -253,6 +268,7 @@ private:
 
     RunSchedule prepare(OpenModel& model, const protocol::Job& job, const std::string& stage) {
         model.requireWeights();
+        engine_.connect(job.plan, job.machine, progress_);
         RunSchedule schedule = engine_.schedule(job.workload, job.machine);
         place(model, job, {schedule.largestShape(), schedule.usualShape()});
         progress_.report(stage, 0, 0);

@@ -3,11 +3,12 @@
 #include <ATen/ATen.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
-#include "core/base/log.h"
 #include "core/device/devices.h"
-#include "core/device/out_of_memory.h"
+#include "core/engine/hosts/journey.h"
+#include "core/engine/session/stage_run.h"
 #include "core/kernels/single_steps.h"
 
 namespace layerlane {
@@ -16,43 +17,6 @@ namespace {
 /// Recurrent states keep a copy from so many tokens before a prompt's end. The next turn of a conversation
 /// parts from this one there if its template rewrites how the answer began, as reasoning models' do.
 constexpr int64_t markedBeforeEnd = 16;
-
-/// Holds streamed weights for as long as it exists, if it is given a dispatcher.
-class HeldWeights {
-public:
-    explicit HeldWeights(Dispatcher* dispatcher) : dispatcher_(dispatcher) {
-        if (dispatcher_ != nullptr) dispatcher_->setHolding(true);
-    }
-    ~HeldWeights() {
-        try {
-            if (dispatcher_ != nullptr) dispatcher_->setHolding(false);
-        } catch (const std::exception& error) {
-            // A device in this state fails its next operation too, which can be reported properly.
-            warn(messageOf(error));
-        }
-    }
-    HeldWeights(const HeldWeights&) = delete;
-    HeldWeights& operator=(const HeldWeights&) = delete;
-
-private:
-    Dispatcher* dispatcher_;
-};
-
-/// Tells a dispatcher, if there is one, what the model is called for while this exists.
-class UseOfWeights {
-public:
-    UseOfWeights(Dispatcher* dispatcher, WeightUse use) : dispatcher_(dispatcher) {
-        if (dispatcher_ != nullptr) dispatcher_->setUse(use);
-    }
-    ~UseOfWeights() {
-        if (dispatcher_ != nullptr) dispatcher_->setUse(WeightUse::Tokens);
-    }
-    UseOfWeights(const UseOfWeights&) = delete;
-    UseOfWeights& operator=(const UseOfWeights&) = delete;
-
-private:
-    Dispatcher* dispatcher_;
-};
 
 }  // namespace
 
@@ -68,61 +32,108 @@ public:
     at::Tensor run() {
         if (whole_.isPrompt())
             session_.states_.setMark(std::max(whole_.past, whole_.end() - markedBeforeEnd));
-        const UseOfWeights use(session_.dispatcher(),
-                               whole_.isPrompt() ? WeightUse::Prompt : WeightUse::Tokens);
+        use_ = whole_.isPrompt() ? WeightUse::Prompt : WeightUse::Tokens;
+        const UseOfWeights told(session_.dispatcher(), use_);
         report(0);
         if (!session_.model_.traits().takesChunks() || whole_.tokens <= session_.chunkTokens_) {
-            logits_ = call(whole_, nullptr);
+            goWhole();
             session_.length_ = whole_.end();
             session_.awaitsMove_ = false;
-            report(whole_.tokens);
-            return logits_;
+        } else if (const std::vector<Pass> chunks = whole_.inChunks(session_.chunkTokens_);
+                   hosts() != nullptr || (session_.plan_ != nullptr && !session_.plan_->route.legs.empty())) {
+            goStageByStage(chunks);
+        } else {
+            for (const Pass& chunk : chunks) {
+                finish(chunk, {});
+                if (chunk.end() < whole_.end()) report(chunk.end() - whole_.past);
+            }
         }
-        const std::vector<Pass> chunks = whole_.inChunks(session_.chunkTokens_);
-        if (session_.plan_ != nullptr && !session_.plan_->route.legs.empty()) {
-            goLegByLeg(chunks, session_.plan_->route.legs);
-            return logits_;
-        }
-        for (const Pass& chunk : chunks) {
-            finish(chunk, {});
-            report(chunk.end() - whole_.past);
-        }
+        report(whole_.tokens);
         return logits_;
     }
 
     /// For a pass that the states have begun already.
-    at::Tensor runGuesses() const { return callModel(whole_, nullptr); }
+    at::Tensor runGuesses(WeightUse use) {
+        use_ = use;
+        isBegun_ = true;
+        const UseOfWeights told(session_.dispatcher(), use_);
+        goWhole();
+        return logits_;
+    }
 
 private:
-    void goLegByLeg(const std::vector<Pass>& chunks, const std::vector<PromptRoute::Leg>& legs) {
-        const auto allHalves = static_cast<int64_t>(2 * legs.back().endBlock);
-        int64_t halvesDone = 0;
-        std::vector<at::Tensor> waiting(chunks.size());
-        for (const PromptRoute::Leg& leg : legs) {
-            const auto halves =
-                static_cast<int64_t>(leg.part == BlockPart::Whole ? 2 * (leg.endBlock - leg.firstBlock) : 1);
-            const HeldWeights held(leg.holdsWeights ? session_.plan_->dispatcher : nullptr);
-            for (size_t index = 0; index < chunks.size(); ++index) {
-                BlockRun part{leg.firstBlock, leg.endBlock, std::move(waiting[index]),
-                              BlockRun::Gives::Hidden, leg.part};
-                if (&leg == &legs.back()) {
-                    finish(chunks[index], std::move(part));
-                } else {
-                    waiting[index] = call(chunks[index], &part);
-                }
-                // A token that has been through some of the blocks counts as that share of one.
-                const int64_t done =
-                    (halvesDone * whole_.tokens + halves * (chunks[index].end() - whole_.past)) / allHalves;
-                report(std::min(done, whole_.tokens - 1));
+    Hosts* hosts() const { return session_.plan_ != nullptr ? session_.plan_->hosts : nullptr; }
+
+    void goWhole() {
+        if (hosts() != nullptr) return goStageByStage({whole_});
+        logits_ = call(whole_, nullptr);
+    }
+
+    /// This computer starts one chunk after another, and in between takes up those that have come back.
+    void goStageByStage(const std::vector<Pass>& chunks) {
+        const SessionPlan& plan = *session_.plan_;
+        const std::vector<HostStage> stages =
+            hosts() != nullptr ? plan.stages
+                               : std::vector<HostStage>{{Host(), 0, plan.route.legs.back().endBlock}};
+        allHalves_ = static_cast<int64_t>(2 * stages.back().endBlock);
+        std::optional<Journey> journey;
+        if (hosts() != nullptr) journey.emplace(*(session_.visited_ = hosts()), stages, callsFor(chunks));
+        const auto callHere = [&](size_t stage, size_t chunk, BlockRun part, bool isLastLeg) {
+            const size_t halves = part.part == BlockPart::Whole ? 2 * (part.end - part.first) : 1;
+            at::Tensor hidden;
+            if (isLastLeg && stage + 1 == stages.size()) {
+                finish(chunks[chunk], std::move(part));
+            } else {
+                hidden = call(chunks[chunk], &part);
+                if (isLastLeg && journey) journey->passOn(stage, chunk, std::exchange(hidden, {}));
             }
-            halvesDone += halves;
+            reportHalves(chunks[chunk], halves);
+            return hidden;
+        };
+        std::map<size_t, StageRun> runs;
+        for (size_t stage = 0; stage < stages.size(); ++stage) {
+            if (stages[stage].host.isHere())
+                runs.try_emplace(stage, plan.route, stages[stage].firstBlock, stages[stage].endBlock,
+                                 chunks.size(), plan.dispatcher, std::bind_front(callHere, stage));
         }
-        report(whole_.tokens);
+        for (StageRun& first = runs.at(0); !first.isOver() || (journey && !journey->isOver());) {
+            if (!first.isOver()) first.take({});
+            if (!journey) continue;
+            for (Journey::Arrival& arrival : journey->arrivals(/*waits=*/first.isOver())) {
+                const HostStage& stage = stages[arrival.stage];
+                reportHalves(chunks[arrival.chunk], 2 * (stage.endBlock - stage.firstBlock));
+                if (arrival.hidden.defined()) runs.at(arrival.stage + 1).take(std::move(arrival.hidden));
+            }
+        }
+    }
+
+    std::vector<BlockCall> callsFor(const std::vector<Pass>& chunks) const {
+        LayerStates& states = session_.states_;
+        if (!isBegun_) states.begin(chunks.front(), whole_.end());
+        std::vector<BlockCall> calls;
+        calls.reserve(chunks.size());
+        for (const Pass& chunk : chunks)
+            calls.push_back({session_.number_, states.capacity(), session_.chunkTokens_, states.length(),
+                             states.mark(), states.isGuessing(),
+                             states.tree() != nullptr ? std::optional(*states.tree()) : std::nullopt, use_,
+                             calls.size(), chunks.size(), tokensOf(chunk)});
+        return calls;
+    }
+
+    /// A token that has been through some halves of the blocks counts as that share of one.
+    void reportHalves(const Pass& chunk, size_t halves) {
+        halvesDone_ += static_cast<int64_t>(halves) * chunk.tokens;
+        if (chunk.tokens < whole_.tokens) report(std::min(halvesDone_ / allHalves_, whole_.tokens - 1));
     }
 
     /// Takes a chunk through the last of the blocks.
     void finish(const Pass& chunk, BlockRun part) {
         using enum BlockRun::Gives;
+        if (chunk.tokens == whole_.tokens) {
+            part.gives = Logits;
+            logits_ = call(chunk, &part);
+            return;
+        }
         const bool wantsAll = whole_.logits == Pass::Logits::All;
         part.gives = wantsAll                                               ? Hidden
                      : chunk.logits == Pass::Logits::None && !input_.hidden ? Nothing
@@ -139,28 +150,25 @@ private:
         logits_ = call(whole_, &head);
     }
 
-    at::Tensor call(const Pass& pass, BlockRun* part) const {
-        session_.states_.begin(pass, whole_.end());
-        return callModel(pass, part);
+    /// A pass's columns of a tensor that has the whole feed's.
+    at::Tensor ownPart(const at::Tensor& tensor, const Pass& pass) const {
+        if (!tensor.defined() || pass.tokens == whole_.tokens) return tensor;
+        return tensor.narrow(1, pass.past - whole_.past, pass.tokens).contiguous();
     }
 
-    at::Tensor callModel(const Pass& pass, BlockRun* part) const {
-        const auto ownPart = [&](const at::Tensor& tensor) {
-            if (!tensor.defined() || pass.tokens == whole_.tokens) return tensor;
-            return tensor.narrow(1, pass.past - whole_.past, pass.tokens).contiguous();
-        };
-        Arguments arguments{
-            {ownPart(input_.ids)},
-            {{{keyword::attentionMask,
-               input_.padding.defined() ? input_.padding.narrow(1, 0, pass.end()) : at::Tensor()},
-              {keyword::positions, ownPart(positions_)},
-              {keyword::cache, Value::of(&session_.states_)},
-              {keyword::logitsToKeep, pass.logits == Pass::Logits::All ? Value() : Value::of(int64_t{1})}}}};
-        if (part != nullptr) arguments.keywords.set(keyword::blockRun, Value::of(part));
+    Chunk tokensOf(const Pass& pass) const {
+        return {pass, ownPart(input_.ids, pass),
+                input_.padding.defined() ? input_.padding.narrow(1, 0, pass.end()) : at::Tensor(),
+                ownPart(positions_, pass)};
+    }
+
+    at::Tensor call(const Pass& pass, BlockRun* part) const {
+        if (!isBegun_) session_.states_.begin(pass, whole_.end());
+        Arguments arguments = argumentsFor(tokensOf(pass), session_.states_, part);
         if (input_.source.defined()) arguments.keywords.set(keyword::source, input_.source);
         if (input_.sourcePadding.defined()) arguments.keywords.set(keyword::sourceMask, input_.sourcePadding);
         if (input_.earlierHidden.defined())
-            arguments.keywords.set(keyword::earlierHidden, ownPart(input_.earlierHidden));
+            arguments.keywords.set(keyword::earlierHidden, ownPart(input_.earlierHidden, pass));
         at::Tensor hidden;
         if (input_.hidden) arguments.keywords.set(keyword::lastHidden, Value::of(&hidden));
         at::Tensor output = session_.model_.call(std::move(arguments)).tensor();
@@ -175,6 +183,12 @@ private:
     Session& session_;
     const Input& input_;
     Pass whole_;
+    WeightUse use_ = WeightUse::Tokens;
+    /// Whether the states have begun the pass already.
+    bool isBegun_ = false;
+    /// How many halves of blocks there are, and the sum over those of the tokens that have been through.
+    int64_t allHalves_ = 1;
+    int64_t halvesDone_ = 0;
     at::Tensor positions_;
     /// The chunks that have been through every block, if all their logits are wanted.
     std::vector<at::Tensor> finished_;
@@ -185,7 +199,14 @@ Session::Session(Model& model, int64_t capacity, int64_t chunkTokens, const Sess
     : model_(model),
       chunkTokens_(chunkTokens),
       plan_(plan),
-      states_(capacity, chunkTokens, plan != nullptr ? &plan->caches : nullptr) {}
+      states_(capacity, chunkTokens, plan != nullptr ? &plan->caches : nullptr) {
+    static std::atomic<int64_t> sessions = 0;
+    number_ = ++sessions;
+}
+
+Session::~Session() {
+    if (visited_ != nullptr) visited_->tellAll({{"order", order::drop}, {"session", number_}});
+}
 
 at::Tensor Session::feed(const Input& input) {
     forgetGuesses();
@@ -232,8 +253,7 @@ at::Tensor Session::peek(const Input& input) {
     const Pass pass{Phase::Generation, 1, length_ + peeked_++};
     states_.beginGuessing();
     states_.begin(pass, pass.end());
-    const UseOfWeights use(dispatcher(), WeightUse::Guesses);
-    return Reading(*this, input, pass).runGuesses();
+    return Reading(*this, input, pass).runGuesses(WeightUse::Guesses);
 }
 
 at::Tensor Session::check(const TokenTree& tree, const std::function<void(const at::Tensor&)>& hidden) {
@@ -241,7 +261,7 @@ at::Tensor Session::check(const TokenTree& tree, const std::function<void(const 
     states_.beginCheck(tree, length_);
     const Input input{.ids = at::tensor(tree.tokens(), at::kLong).unsqueeze(0), .hidden = hidden};
     const SingleSteps singleSteps;
-    at::Tensor logits = Reading(*this, input, states_.pass()).runGuesses();
+    at::Tensor logits = Reading(*this, input, states_.pass()).runGuesses(WeightUse::Tokens);
     awaitsMove_ = false;
     keep(0);
     return logits;
@@ -255,6 +275,8 @@ void Session::keep(int node) {
 
 void Session::forgetGuesses() {
     peeked_ = 0;
+    if (visited_ != nullptr && states_.isGuessing())
+        visited_->tellAll({{"order", order::keep}, {"session", number_}, {"node", keptNode_}});
     try {
         states_.keepGuesses(std::exchange(keptNode_, TokenTree::noNode));
     } catch (...) {
@@ -280,6 +302,15 @@ void Session::noteNewPlan(bool changesNumbers) {
     isOutdated_ = isOutdated_ || changesNumbers;
 }
 
+bool Session::canRewindTo(int64_t tokens) const {
+    if (!states_.canRewindTo(tokens)) return false;
+    if (visited_ == nullptr || tokens == 0) return true;
+    return std::ranges::all_of(visited_->inUse(), [&](Host host) {
+        const Message question{{{"order", order::canRewind}, {"session", number_}, {"tokens", tokens}}};
+        return visited_->ask(host, question).view()["can"].flag();
+    });
+}
+
 int64_t Session::rewindFor(std::span<const int64_t> prompt) {
     forgetGuesses();
     const ModelTraits& traits = model_.traits();
@@ -293,7 +324,7 @@ int64_t Session::rewindFor(std::span<const int64_t> prompt) {
     const bool turnsAlike = (before > traits.restartsAfter) == (after > traits.restartsAfter) &&
                             (traits.stretchesAfter == 0 || std::max(before, after) <= traits.stretchesAfter);
     for (const int64_t kept : {common, states_.mark()}) {
-        if (turnsAlike && kept <= common && states_.canRewindTo(kept)) return length_ = kept;
+        if (turnsAlike && kept <= common && canRewindTo(kept)) return length_ = kept;
     }
     return length_ = 0;
 }

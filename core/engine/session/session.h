@@ -13,8 +13,11 @@
 #include "core/models/model.h"
 #include "core/models/parts/layer_state.h"
 #include "core/plan/cost/prompt_route.h"
+#include "core/plan/host_share.h"
 
 namespace layerlane {
+
+class Hosts;
 
 /// What the plan in force means for a Session. It may change between two feeds.
 struct SessionPlan {
@@ -24,6 +27,9 @@ struct SessionPlan {
     Dispatcher* dispatcher = nullptr;
     /// Null if the plan leaves no room for guessing tokens.
     std::shared_ptr<Guesser> guesser;
+    /// The other computers that have blocks, and the way through them. Null and empty if there are none.
+    Hosts* hosts = nullptr;
+    std::vector<HostStage> stages;
 };
 
 /// A batch of sequences that a generating model has read, and can go on from. Runs, Verify and conversations
@@ -33,6 +39,9 @@ public:
     /// `capacity` is the most tokens in each sequence. `plan` may be null; it and the model must outlive
     /// this.
     Session(Model& model, int64_t capacity, int64_t chunkTokens, const SessionPlan* plan = nullptr);
+    ~Session();
+    Session(const Session&) = delete;
+    Session& operator=(const Session&) = delete;
 
     struct Input {
         /// [batch, tokens].
@@ -94,6 +103,7 @@ private:
     class Reading;
 
     Dispatcher* dispatcher() const { return plan_ != nullptr ? plan_->dispatcher : nullptr; }
+    bool canRewindTo(int64_t tokens) const;
 
     Model& model_;
     int64_t chunkTokens_;
@@ -107,6 +117,9 @@ private:
     int64_t peeked_ = 0;
     int keptNode_ = TokenTree::noNode;
     std::unique_ptr<Session> draft_;
+    /// Other computers keep their blocks' states under this number. They are null until it has been there.
+    int64_t number_ = 0;
+    Hosts* visited_ = nullptr;
 };
 
 }  // namespace layerlane

@@ -15,6 +15,7 @@
 #include "core/dispatch/sources/offload_folder.h"
 #include "core/dispatch/sources/weight_source.h"
 #include "core/engine/pretrained.h"
+#include "core/link/processes.h"
 #include "core/nn/adaptable.h"
 #include "core/nn/build_scope.h"
 #include "core/nn/hook.h"

@@ -17,11 +17,6 @@ inline int64_t cachedBytesPerToken(const ModuleDemands& demands, CachePrecision 
     return isNarrow ? demands.int8CacheBytesPerToken : demands.cacheBytesPerToken;
 }
 
-/// Whether the module keeps a cache or a recurrent state between passes.
-inline bool keepsState(const ModuleDemands& demands) {
-    return demands.cacheBytesPerToken + demands.stateBytes > 0;
-}
-
 /// What an attention module takes in one pass, on the lane that attends, beyond its demands for each token.
 int64_t attentionBytes(const OutlineModule& module, const Placement& placement, const RunShape& shape,
                        const Pass& pass);

@@ -45,8 +45,8 @@ DraftCosts::DraftCosts(const Layout& layout, const Machine& machine, const RunSh
     if (source == DraftSource::None) return;
     const Staging staging(layout);
     const auto stepOf = [&](int64_t tokens) {
-        return StepShape{shape, Pass::ofCheck(shape, shape.newTokens / 2, tokens), 1, rootModule,
-                         fit.cachedExperts()};
+        return StepShape{
+            shape, Pass::ofCheck(shape, shape.newTokens / 2, tokens), 1, {}, fit.cachedExperts()};
     };
     // The lengths between the powers of two lie on straight lines.
     for (size_t tokens = 1; tokens < passSeconds.size(); tokens *= 2) {

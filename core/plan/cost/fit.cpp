@@ -9,6 +9,7 @@
 #include "core/plan/cost/expert_shelves.h"
 #include "core/plan/cost/llama_cpp_memory.h"
 #include "core/plan/cost/working_memory.h"
+#include "core/plan/host_share.h"
 #include "core/plan/speedup_edits.h"
 #include "core/plan/stored_form.h"
 
@@ -42,7 +43,7 @@ void chargeCpuForSharingCards(std::map<Lane, LaneUse>& uses, const Machine& mach
 int64_t bookkeepingBytes(const Outline& outline) {
     constexpr int64_t bytesEach = 9 * kibibyte;
     if (outline.naming() != Naming::RunTime) return 0;
-    return bytesEach * std::max<int64_t>(std::ssize(outline.modules()) - 1000, 0);
+    return bytesEach * std::max<int64_t>(static_cast<int64_t>(outline.builtModules()) - 1000, 0);
 }
 
 /// A cache keeps each checked token's rows until it is known which stay. A recurrent layer keeps its state
@@ -91,15 +92,40 @@ bool hasInt8Cache(const Layout& layout) {
 }
 
 Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape, Holding holding) {
-    countOnBestRoute(layout, machine, shape, holding);
+    countEachHost(layout, machine, shape, holding);
 }
 
 Fit::Fit(const Layout& layout, const Machine& machine, const RunShape& shape, FitFor program) {
-    if (program == FitFor::LlamaCpp) {
-        countAsLlamaCpp(layout, machine, shape);
+    if (program == FitFor::LlamaCpp && !layout.usesOtherHosts()) {
+        countAsLlamaCpp(layout, machine.of({}), shape);
+        for (const MachineLane& lane : machine.lanes) lanes_[lane.lane].budget = lane.budget;
     } else {
-        countOnBestRoute(layout, machine, shape, Holding::IfItFits);
+        countEachHost(layout, machine, shape, Holding::IfItFits);
     }
+}
+
+const PromptRoute& Fit::route(Host host) const {
+    static const PromptRoute none;
+    return host.isHere() ? route_ : otherRoutes_.contains(host) ? otherRoutes_.at(host) : none;
+}
+
+void Fit::countEachHost(const Layout& layout, const Machine& machine, const RunShape& shape,
+                        Holding holding) {
+    if (!layout.usesOtherHosts()) {
+        if (machine.links.empty()) return countOneHost(layout, machine, shape, holding);
+        countOneHost(layout, machine.of({}), shape, holding);
+    } else {
+        drafts_ = true;
+        for (const HostShare& share : HostShare::allOf(layout)) {
+            const Host host = share.host();
+            const Fit own(share.layout(), machine.of(host), share.narrowed(shape), holding);
+            for (const auto& [lane, use] : own.lanes_) lanes_[lane.on(host)] = use;
+            for (const auto& [lane, cache] : own.cachedExperts_) cachedExperts_[lane.on(host)] = cache;
+            (host.isHere() ? route_ : otherRoutes_[host]) = {own.route_.legs, layout.outline().blockList()};
+            drafts_ = drafts_ && own.drafts_;
+        }
+    }
+    for (const MachineLane& lane : machine.lanes) lanes_[lane.lane].budget = lane.budget;
 }
 
 void Fit::countAsLlamaCpp(const Layout& layout, const Machine& machine, const RunShape& shape) {
@@ -108,8 +134,7 @@ void Fit::countAsLlamaCpp(const Layout& layout, const Machine& machine, const Ru
     chargeCpuForSharingCards(lanes_, machine);
 }
 
-void Fit::countOnBestRoute(const Layout& layout, const Machine& machine, const RunShape& shape,
-                           Holding holding) {
+void Fit::countOneHost(const Layout& layout, const Machine& machine, const RunShape& shape, Holding holding) {
     if (layout.outline().naming() == Naming::Gguf) {
         countAsLlamaCpp(layout, machine, shape);
         return;

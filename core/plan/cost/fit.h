@@ -17,7 +17,7 @@ namespace layerlane {
 enum class FitFor : uint8_t { Layerlane, LlamaCpp };
 
 /// Predicts how much memory a layout needs on each lane, and so whether it fits. It uses only shapes and
-/// sizes, and errs on the high side.
+/// sizes, and errs on the high side. Each computer is counted by itself.
 class Fit {
 public:
     /// Does all the work, and keeps no reference to its arguments. A lane that `machine` lacks has a budget
@@ -27,8 +27,8 @@ public:
     Fit(const Layout& layout, const Machine& machine, const RunShape& shape, FitFor program);
 
     FitFor program() const { return program_; }
-    /// The route that the prompt is taken to go by.
-    const PromptRoute& route() const { return route_; }
+    /// The route that the prompt is taken to go by, through that computer's blocks.
+    const PromptRoute& route(Host host = {}) const;
     /// Whether the run may guess tokens, and has room to check them. Like holding, that is given up if the
     /// layout fits only without it, unless holding is Always.
     bool drafts() const { return drafts_; }
@@ -44,8 +44,8 @@ public:
     std::string describeShortfall() const;
 
 private:
-    void countOnBestRoute(const Layout& layout, const Machine& machine, const RunShape& shape,
-                          Holding holding);
+    void countEachHost(const Layout& layout, const Machine& machine, const RunShape& shape, Holding holding);
+    void countOneHost(const Layout& layout, const Machine& machine, const RunShape& shape, Holding holding);
     void countAsLlamaCpp(const Layout& layout, const Machine& machine, const RunShape& shape);
     void count(const Layout& layout, const Machine& machine, const RunShape& shape);
     void countReserves(const Outline& outline, const Machine& machine);
@@ -53,6 +53,7 @@ private:
 
     FitFor program_ = FitFor::Layerlane;
     PromptRoute route_;
+    std::map<Host, PromptRoute> otherRoutes_;
     bool drafts_ = false;
     std::map<Lane, ExpertCache> cachedExperts_;
     std::map<Lane, LaneUse> lanes_;

@@ -125,7 +125,7 @@ int64_t LlamaCppMemory::cacheOf(const LlamaCppLayers::Block& block, CachePrecisi
     int64_t bytes = 0;
     for (const ModuleId part : block.parts) {
         const OutlineModule& module = outline_[part];
-        if (!keepsState(module.demands) || !module.calls.repeats) continue;
+        if (!module.demands.keepsState() || !module.calls.repeats) continue;
         const int64_t cache = boundedProduct(sixteenBitBytesOf(module), sequences_, cellsOf(module));
         // Q8_0 takes 34 bytes for 32 numbers.
         bytes += precision == CachePrecision::Int8 ? cache * 17 / 32 : cache;

@@ -113,7 +113,7 @@ double overheadOf(const OutlineModule& module, const ModuleCost& cost, bool onCp
                   const Pass& pass) {
     if (module.role == ModuleRole::List) return 0;
     // In a check, a layer that keeps a state takes the tokens one by one.
-    const double repeats = pass.isCheck() && keepsState(module.demands) ? cost.use.rows : 1;
+    const double repeats = pass.isCheck() && module.demands.keepsState() ? cost.use.rows : 1;
     const int64_t calls = onCpu || pass.isPrompt() ? module.demands.operators : module.demands.gpuLaunches();
     const double overhead = repeats * static_cast<double>(calls) * rates.callSeconds;
     if (onCpu) return overhead * (pass.isPrompt() ? overheadInPrompt : 1);
@@ -208,7 +208,7 @@ ModuleCost::ModuleCost(const Outline& outline, ModuleId id, const Placement& pla
     overheadSeconds += overheadOf(module, *this, onCpu, rates, step.whole);
     scale(rates, step);
     const bool isHeld =
-        step.heldBlocks != rootModule && id > step.heldBlocks && id < outline[step.heldBlocks].end;
+        !step.holdsBlocks.empty() && id > outline.blockList() && id < outline[outline.blockList()].end;
     fetchedBytes *= isHeld ? use.chance : use.calls;
     diskBytes *= isHeld ? use.chance : use.calls;
     gatheredRows *= use.calls;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "core/plan/cost/expert_shelves.h"
 #include "core/plan/cost/pass.h"
 #include "core/plan/machine/rates.h"
@@ -16,8 +18,8 @@ struct StepShape {
     /// All of them as one.
     Pass whole;
     int64_t chunks = 1;
-    /// The list whose blocks are fetched once for all chunks, or the root if there is none.
-    ModuleId heldBlocks = rootModule;
+    /// The computers whose streamed blocks are fetched once for all chunks.
+    std::set<Host> holdsBlocks;
     /// As Fit::cachedExperts().
     std::map<Lane, ExpertCache> cachedExperts;
     /// Whether the step is one of the model's draft, rather than of the model.

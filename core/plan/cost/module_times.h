@@ -20,8 +20,10 @@ struct ModuleTimes {
     double transfer = 0;
     /// Waiting for weights to be read.
     double disk = 0;
+    /// Sending activations to another computer, and getting them back.
+    double network = 0;
 
-    double wait() const { return transfer + disk; }
+    double wait() const { return transfer + disk + network; }
     /// Whether so much of it is waiting that a faster disk would be felt.
     bool isHeldUpByDisk() const { return disk > 0.2 * total(); }
     double total() const { return compute + wait(); }
@@ -30,10 +32,13 @@ struct ModuleTimes {
         compute += other.compute;
         transfer += other.transfer;
         disk += other.disk;
+        network += other.network;
         return *this;
     }
 
-    ModuleTimes dividedBy(double count) const { return {compute / count, transfer / count, disk / count}; }
+    ModuleTimes dividedBy(double count) const {
+        return {compute / count, transfer / count, disk / count, network / count};
+    }
 };
 
 }  // namespace layerlane

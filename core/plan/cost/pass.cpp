@@ -41,6 +41,10 @@ int64_t chunksOf(const Outline& outline, const RunShape& shape) {
     return (Pass::ofPrompt(shape).tokens - 1) / shape.chunkTokens + 1;
 }
 
+int64_t bytesBetweenBlocks(const Outline& outline) {
+    return outline[outline[outline.blockList()].children.front()].demands.inputBytes;
+}
+
 int64_t cacheRoom(int64_t context, int64_t window, int64_t chunkTokens) {
     return window > 0 ? std::min(context, window + chunkTokens) : context;
 }

@@ -44,6 +44,9 @@ struct Pass {
 /// How many chunks the model reads such a run's prompt in.
 int64_t chunksOf(const Outline& outline, const RunShape& shape);
 
+/// The size of one token's hidden state as it goes from one of a decoder's blocks to the next.
+int64_t bytesBetweenBlocks(const Outline& outline);
+
 /// Whether such a run may guess tokens, and check them in one pass.
 bool mayDraft(const Outline& outline, const RunShape& shape);
 /// The same for caching experts.

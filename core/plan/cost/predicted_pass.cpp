@@ -8,6 +8,7 @@
 #include "core/base/units.h"
 #include "core/plan/cost/expert_shelves.h"
 #include "core/plan/cost/fit.h"
+#include "core/plan/cost/spread_pass.h"
 
 namespace layerlane {
 namespace {
@@ -313,14 +314,19 @@ private:
 
 PredictedPass PredictedPass::of(const Layout& layout, const Machine& machine, StepShape step,
                                 const Staging& staging) {
+    if (layout.usesOtherHosts()) return predictSpreadPass(layout, machine, step);
     return StepTimer(layout, machine, std::move(step), staging).time();
 }
 
 std::string PredictedPass::Limit::describe() const {
-    const std::string device = lane.isGpu() ? lane.label() : "the CPU";
-    const std::array<std::string, 5> phrases{device + "'s memory bandwidth", device + "'s arithmetic",
+    const std::string device = lane.isGpu() || !lane.host().isHere() ? lane.label() : "the CPU";
+    const std::string& host = lane.host().name();
+    const std::array<std::string, 6> phrases{device + "'s memory bandwidth",
+                                             device + "'s arithmetic",
                                              "the overhead of small operators on " + device,
-                                             "copying to " + device, "the disk"};
+                                             "copying to " + device,
+                                             host.empty() ? "the disk" : "the disk of " + host,
+                                             "the link to " + host};
     return phrases.at(static_cast<size_t>(kind));
 }
 

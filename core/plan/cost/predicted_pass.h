@@ -15,7 +15,7 @@ struct PredictedPass {
     /// The pass's bottleneck: the resource that is busy for longest. The disk counts only if it holds the
     /// pass up.
     struct Limit {
-        enum class Kind : uint8_t { Bandwidth, Arithmetic, Overhead, Copying, Reading };
+        enum class Kind : uint8_t { Bandwidth, Arithmetic, Overhead, Copying, Reading, Network };
 
         Kind kind = Kind::Bandwidth;
         Lane lane;
@@ -24,6 +24,7 @@ struct PredictedPass {
         std::string describe() const;
     };
 
+    /// `staging` is that of the layout. It is not used if there are several computers, each with its own.
     static PredictedPass of(const Layout& layout, const Machine& machine, StepShape step,
                             const Staging& staging);
 
@@ -32,8 +33,10 @@ struct PredictedPass {
     Limit limit;
     /// The bytes that the pass reads from the disk lane.
     int64_t diskBytes = 0;
+    /// How much less the pass takes than its modules, since computers work on different chunks at once.
+    double overlapSeconds = 0;
 
-    double seconds() const { return modules[rootModule].total(); }
+    double seconds() const { return modules[rootModule].total() - overlapSeconds; }
 };
 
 }  // namespace layerlane

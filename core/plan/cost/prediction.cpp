@@ -15,7 +15,7 @@ namespace {
 PredictedPass predictPrompt(const Layout& layout, const Machine& machine, const StepShape& reading,
                             const Staging& staging) {
     const std::optional<Layout> inPrompt = layout.inPrompt([&](ModuleId id) {
-        return reading.heldBlocks != rootModule ||
+        return reading.holdsBlocks.contains(layout[id].host()) ||
                reading.useOf(layout.outline()[id]).rows >= fewestTokensForGpu;
     });
     return PredictedPass::of(inPrompt ? *inPrompt : layout, machine, reading, staging);
@@ -51,7 +51,7 @@ Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape ru
     std::set<Lane> used;
     bool streams = false;
     layout.forEachKind(rootModule, [&](ModuleId id, int64_t /*copies*/) {
-        used.insert({layout[id].runsOn, layout[id].lane.isDisk() ? Lane::disk() : layout[id].runsOn});
+        used.insert({layout[id].runsOn, layout[id].lane.isDisk() ? layout[id].lane : layout[id].runsOn});
         streams = streams || layout[id].isStreamed() || layout[id].promptOn.isGpu();
     });
     for (const Lane lane : used) basis = std::min(basis, machine.ratesOf(lane).source);
@@ -65,16 +65,18 @@ Prediction::Prediction(const Layout& layout, const Machine& machine, RunShape ru
                            source > DraftSource::Text))
         fit = &own.emplace(layout, machine, shape);
     if (fit != nullptr) reading.cachedExperts = fit->cachedExperts();
-    if (fit != nullptr && reading.chunks > 1 && !fit->route().legs.empty())
-        reading.heldBlocks = fit->route().blocks;
+    for (const Lane lane : used) {
+        if (fit != nullptr && reading.chunks > 1 && !fit->route(lane.host()).legs.empty())
+            reading.holdsBlocks.insert(lane.host());
+    }
     prompt = predictPrompt(layout, machine, reading, staging);
     const bool isForLlamaCpp =
         (fit != nullptr && fit->program() == FitFor::LlamaCpp) || layout.outline().naming() == Naming::Gguf;
     if (isForLlamaCpp) unsourcedCards = cardsWithoutSource(machine, used);
-    token = generates ? PredictedPass::of(layout, isForLlamaCpp ? withLlamaCppRates(machine) : machine,
-                                          {shape, Pass::ofToken(shape, shape.newTokens / 2), 1, rootModule,
-                                           reading.cachedExperts},
-                                          staging)
+    token = generates ? PredictedPass::of(
+                            layout, isForLlamaCpp ? withLlamaCppRates(machine) : machine,
+                            {shape, Pass::ofToken(shape, shape.newTokens / 2), 1, {}, reading.cachedExperts},
+                            staging)
                       : prompt;
     if (source > DraftSource::Text && fit->drafts())
         drafts = DraftCosts(layout, machine, shape, *fit).predicted();
@@ -114,6 +116,8 @@ Json Prediction::toJson() const {
                  {"prefill_seconds", prompt.seconds()},     {"seconds_per_token", token.seconds()},
                  {"disk_bytes_per_token", token.diskBytes}, {"prefill_bottleneck", prompt.limit.describe()},
                  {"bottleneck", token.limit.describe()}};
+    if (const double network = token.modules[rootModule].network; network > 0)
+        json["network_seconds_per_token"] = network;
     if (!unsourcedCards.empty()) json["unsourced_cards"] = unsourcedCards;
     if (drafts)
         json["drafts"] = {{"source", nameOf(drafts->source)},

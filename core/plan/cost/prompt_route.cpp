@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/base/module_path.h"
-#include "core/plan/cost/attention_memory.h"
 #include "core/plan/stored_form.h"
 
 namespace layerlane {
@@ -21,18 +20,21 @@ bool hasStreamedWeights(const Layout& layout, ModuleId block) {
 
 }  // namespace
 
-ModuleId listOfBlocks(const Outline& outline) {
-    const auto& modules = outline.modules();
-    const auto first = std::ranges::find_if(
-        modules, [](const OutlineModule& module) { return keepsState(module.demands) && !module.isDormant; });
-    ModuleId id = first != modules.end() ? first->parent : rootModule;
-    while (id != rootModule && outline[id].role != ModuleRole::List) id = outline[id].parent;
-    return id;
+std::vector<PromptRoute::Leg> PromptRoute::legsBetween(size_t firstBlock, size_t endBlock) const {
+    std::vector<Leg> some;
+    for (const Leg& leg : legs) {
+        if (!leg.holdsWeights || leg.firstBlock < firstBlock || leg.endBlock > endBlock) continue;
+        const size_t reached = some.empty() ? firstBlock : some.back().endBlock;
+        if (reached < leg.firstBlock || some.empty()) some.push_back({reached, leg.firstBlock});
+        some.push_back(leg);
+    }
+    some.push_back({some.empty() ? firstBlock : some.back().endBlock, endBlock});
+    return some;
 }
 
 PromptRoute PromptRoute::holdingBlocks(const Layout& layout) {
     const Outline& outline = layout.outline();
-    PromptRoute route{.blocks = listOfBlocks(outline)};
+    PromptRoute route{.blocks = outline.blockList()};
     if (!outline[rootModule].demands.takesChunks || route.blocks == rootModule) return {};
     if (outline[outline[route.blocks].parent].demands.linksBlocks) return {};
     const std::vector<ModuleId>& blocks = outline[route.blocks].children;

@@ -42,14 +42,14 @@ struct PromptRoute {
 
     /// The route on which each streamed block is fetched once.
     static PromptRoute holdingBlocks(const Layout& layout);
+    /// The legs through those blocks alone. There is at least one, and neither the first nor the last holds
+    /// weights.
+    std::vector<Leg> legsBetween(size_t firstBlock, size_t endBlock) const;
 };
 
 /// The part of `block` that its child is held with.
 BlockPart partOf(const Outline& outline, ModuleId block, ModuleId child);
 /// The size of that part's streamed weights, on each device that they are fetched to.
 std::map<Lane, int64_t> streamedBytes(const Layout& layout, ModuleId block, BlockPart part);
-
-/// A decoder's list of blocks: the one around the first module that keeps a state, or else the root.
-ModuleId listOfBlocks(const Outline& outline);
 
 }  // namespace layerlane

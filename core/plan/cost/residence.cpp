@@ -10,7 +10,7 @@ Residence residenceOf(const Layout& layout, const Fit& fit) {
     std::set<Lane> lanes;
     layout.forEachKind(rootModule, [&](ModuleId id, int64_t /*copies*/) {
         const OutlineModule& module = layout.outline()[id];
-        if (module.needsPlace() && !module.demands.gathersRows) lanes.insert(layout[id].lane);
+        if (module.needsPlace() && !module.demands.gathersRows) lanes.insert(layout[id].lane.on({}));
     });
     if (lanes.contains(Lane::disk())) return Residence::Disk;
     if (!layout.usesGpus()) return Residence::Ram;

@@ -62,6 +62,7 @@ public:
         const bool isCut = chunksOf(outline_, shape_) > 1;
         const Held indices(*this, Lane::cpu(),
                            isCut ? boundedProduct(indexBytesPerToken, shape_.batch, shape_.context()) : 0);
+        const Held crossing(*this, Lane::cpu(), crossingBytes(checksGuesses));
         if (isCut) {
             walkChunks();
         } else {
@@ -106,18 +107,29 @@ private:
         return boundedProduct(outline_[rootModule].demands.featureBytes, shape_.batch);
     }
 
+    /// Where blocks are on other computers, every chunk of a prompt may wait in RAM for its turn. One more is
+    /// on its way in and one on its way out, with the ids and the padding of each.
+    int64_t crossingBytes(bool checksGuesses) const {
+        if (!outline_.isPart()) return 0;
+        const int64_t tokens = std::max(Pass::ofPrompt(shape_).tokens, checksGuesses ? mostCheckedTokens : 1);
+        const int64_t chunks = chunksOf(outline_, shape_);
+        const int64_t hidden = bytesBetweenBlocks(outline_) + indexBytesPerToken;
+        return boundedProduct(hidden, shape_.batch, tokens + 2 * (chunks > 1 ? shape_.chunkTokens : tokens)) +
+               (shape_.padded ? boundedProduct(8 * (chunks + 2), shape_.batch, shape_.context()) : 0);
+    }
+
     /// The costliest chunk is a whole one at the prompt's end.
     void walkChunks() {
         const Pass whole = Pass::ofPrompt(shape_);
-        const OutlineModule& list = outline_[listOfBlocks(outline_)];
-        const int64_t hidden =
-            boundedProduct(outline_[list.children.front()].demands.inputBytes, shape_.batch, whole.tokens);
+        const OutlineModule& list = outline_[outline_.blockList()];
+        const int64_t hidden = boundedProduct(bytesBetweenBlocks(outline_), shape_.batch, whole.tokens);
         {
             // Between two legs every chunk waits in RAM, and the rotary tables of one go there to meet it.
             const bool waits = !route_.legs.empty() || shape_.allLogits;
+            const int64_t waiting = outline_.isPart() ? 0 : hidden;
             const Held states(
                 *this, Lane::cpu(),
-                waits ? hidden + boundedProduct(list.heldByCaller, shape_.batch, shape_.chunkTokens) : 0);
+                waits ? waiting + boundedProduct(list.heldByCaller, shape_.batch, shape_.chunkTokens) : 0);
             walkStep({Phase::Prompt, shape_.chunkTokens, whole.end() - shape_.chunkTokens});
         }
         if (!shape_.allLogits) return;
@@ -133,6 +145,11 @@ private:
         pass_ = pass;
         const Lane first = layout_[rootModule].runsOn;
         const Held features(*this, first, pass.isPrompt() && first.isGpu() ? featureBytes() : 0);
+        // A stage's input comes from no layer that the walk calls.
+        const Held arrived(*this, first,
+                           outline_.isPart() && first.isGpu()
+                               ? boundedProduct(bytesBetweenBlocks(outline_), shape_.batch, pass.tokens)
+                               : 0);
         const Output logits =
             outline_[rootModule].demands.recorded ? callGraph() : call(rootModule, {Lane::cpu(), 0});
         touch(Lane::cpu(), logits.bytes);

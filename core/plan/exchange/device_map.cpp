@@ -71,7 +71,8 @@ bool servesAsPlan(const Plan& written, const std::vector<Placement>& placements,
 Plan planFromDeviceMap(const JsonView& map, const Outline& outline) {
     if (!map.json().is_object()) map.expect(R"(an object such as {"": "cpu"})");
     const std::vector<JsonView> entries = map.members();
-    const auto firstGpu = std::ranges::find_if(entries, &Lane::isGpu, &readLane);
+    const auto firstGpu = std::ranges::find_if(
+        entries, [](Lane lane) { return lane.isGpu() && lane.host().isHere(); }, &readLane);
     const Lane runsOn = firstGpu == entries.end() ? Lane::cpu() : readLane(*firstGpu);
     Plan written;
     for (const JsonView& entry : entries) written.set(entry.key(), Placement::on(readLane(entry), runsOn));

@@ -118,8 +118,8 @@ ExportedPlan csvTable(const PlanExportRequest& request) {
         const auto seconds = [&](const PredictedPass& pass) {
             return prediction.isKnown() ? dumpJson(toNanoseconds(pass.modules[id].total())) : "";
         };
-        result.text += join({csvText(module.path), csvText(module.className), placement.lane.key(),
-                             module.isDormant ? "" : placement.runsOn.key(),
+        result.text += join({csvText(module.path), csvText(module.className), csvText(placement.lane.key()),
+                             module.isDormant ? "" : csvText(placement.runsOn.key()),
                              csvText(form.encoding ? typeName(form.encoding, first.dtype) : first.dtype),
                              concat(storedBytes(module, placement)), seconds(prediction.prompt),
                              seconds(prediction.token)},
@@ -160,9 +160,15 @@ ExportedPlan exportPlan(PlanFormat format, const PlanExportRequest& request) {
     const Outline outline = request.layout.outline().withoutDraft();
     const Layout layout = withoutSpeedups(request.layout, outline);
     if (format == PlanFormat::LlamaQuantize) return llamaQuantizeArguments(layout);
-    const PlanExportRequest plain{layout,         request.machine,     request.workload,
-                                  request.model,  request.dtype,       request.adapter,
-                                  request.origin, request.modelFormat, request.draftBlocks};
+    if (layout.usesOtherHosts())
+        throw InputError(
+            "The plan uses several computers, which that tool cannot be told. Plan for this computer alone, "
+            "or "
+            "export a table.");
+    const Machine computer = request.machine.of({});
+    const PlanExportRequest plain{
+        layout,          computer,       request.workload,    request.model,      request.dtype,
+        request.adapter, request.origin, request.modelFormat, request.draftBlocks};
     if (format == PlanFormat::LlamaCpp) return checkedLlamaCppArguments(plain);
     return format == PlanFormat::Accelerate ? accelerateJson(plain) : pythonSnippet(plain);
 }

@@ -52,7 +52,45 @@ Machine describedMachine(const MachineDescription& description, const Machine& c
         }
         if (!lane.lane.isGpu()) machine.lanes.push_back(lane);
     }
+    for (const DescribedHosts& group : description.others) {
+        // What they leave out is as in the first computer.
+        const Machine like = describedMachine(group.computer, machine.of({}));
+        for (const Host host : group.hosts()) machine.add(host, like, group.link());
+    }
     return machine;
+}
+
+Machine withOnlyAddedHosts(Machine machine, const MachineSettings& settings) {
+    const auto isLeftOut = [&](Host host) { return !host.isHere() && settings.find(host) == nullptr; };
+    std::erase_if(machine.lanes, [&](const MachineLane& lane) { return isLeftOut(lane.lane.host()); });
+    std::erase_if(machine.links, [&](const auto& link) { return isLeftOut(link.first); });
+    return machine;
+}
+
+void simulateGpusOf(Machine& machine, const std::vector<int64_t>& capacities) {
+    machine.gpuNotice.clear();
+    std::vector<MachineLane> lanes;
+    for (const MachineLane& lane : machine.lanes) {
+        for (int index = 0; lane.lane.isCpu() && index < std::ssize(capacities); ++index)
+            lanes.emplace_back(MachineLane::simulatedGpu(index, capacities[index])).lane =
+                Lane::gpu(index).on(lane.lane.host());
+        if (!lane.lane.isGpu()) lanes.push_back(lane);
+    }
+    machine.lanes = std::move(lanes);
+}
+
+std::vector<AddedHost> readAddedHosts(const JsonView& view, MachineSettings::For reader) {
+    std::vector<AddedHost> hosts;
+    for (const JsonView& entry : view.elements()) {
+        if (hosts.size() == Host::mostOthers) view.expect(concat("at most ", Host::mostOthers, " computers"));
+        AddedHost added{readHost(entry["name"]), entry["model"].textOr("")};
+        if (std::ranges::count(hosts, added.host, &AddedHost::host) > 0)
+            entry["name"].expect("a name that no other computer has");
+        if (reader == MachineSettings::For::Engine && entry["program"])
+            added.access = {entry["program"].text(), entry["direct"].flagOr(false)};
+        hosts.push_back(std::move(added));
+    }
+    return hosts;
 }
 
 }  // namespace
@@ -119,17 +157,48 @@ MachineSettings MachineSettings::forRunningOn(const Machine& computer) const {
     return settings;
 }
 
-Json MachineSettings::toJson() const {
+void MachineSettings::add(AddedHost added) {
+    const auto known = std::ranges::find(hosts, added.host, &AddedHost::host);
+    if (known == hosts.end() && hosts.size() == Host::mostOthers)
+        throw InputError(concat("At most ", Host::mostOthers, " computers can be added."));
+    if (known == hosts.end()) return hosts.push_back(std::move(added));
+    if (added.modelPath.empty()) added.modelPath = known->modelPath;
+    *known = std::move(added);
+}
+
+const AddedHost* MachineSettings::find(Host host) const {
+    const auto found = std::ranges::find(hosts, host, &AddedHost::host);
+    return found == hosts.end() ? nullptr : &*found;
+}
+
+MachineSettings MachineSettings::of(Host host) const {
+    MachineSettings own{.simulatedGpus = simulatedGpus, .bufferedReads = bufferedReads};
+    for (const auto& [lane, bytes] : budgets) {
+        if (lane.host() == host) own.budgets[lane.on({})] = bytes;
+    }
+    return own;
+}
+
+Json MachineSettings::toJson(For reader) const {
     Json json = {{"budgets", bytesByLaneToJson(budgets)},
                  {"simulated_gpus", simulatedGpus},
                  {"buffered_reads", bufferedReads}};
     if (!described.is_null()) json["described"] = described;
+    for (const AddedHost& added : hosts) {
+        Json& entry = json["hosts"].emplace_back(Json{{"name", added.host.name()}});
+        if (!added.modelPath.empty()) entry["model"] = added.modelPath;
+        if (reader == For::Engine && added.access)
+            entry.update({{"program", added.access->program}, {"direct", added.access->isDirect}});
+    }
     return json;
 }
 
-MachineSettings MachineSettings::fromJson(const JsonView& view) {
-    MachineSettings settings{
-        readBytesByLane(view["budgets"]), {}, view["buffered_reads"].flagOr(false), view["described"].json()};
+MachineSettings MachineSettings::fromJson(const JsonView& view, For reader) {
+    MachineSettings settings{readBytesByLane(view["budgets"]),
+                             {},
+                             view["buffered_reads"].flagOr(false),
+                             view["described"].json(),
+                             readAddedHosts(view["hosts"], reader)};
     if (view["described"]) MachineDescription::fromJson(view["described"]);
     const JsonView gpus = view["simulated_gpus"];
     for (const JsonView& capacity : gpus.elements()) settings.simulatedGpus.push_back(readSize(capacity));
@@ -143,8 +212,25 @@ const MachineLane* Machine::find(Lane lane) const {
     return found == lanes.end() ? nullptr : &*found;
 }
 
-int Machine::gpuCount() const {
-    return static_cast<int>(std::ranges::count_if(lanes, &Lane::isGpu, &MachineLane::lane));
+int Machine::gpuCount(Host host) const {
+    return static_cast<int>(std::ranges::count_if(
+        lanes, [host](Lane lane) { return lane.isGpu() && lane.host() == host; }, &MachineLane::lane));
+}
+
+Machine Machine::of(Host host) const {
+    Machine computer{.bufferedReads = bufferedReads, .describedAs = describedAs};
+    if (host.isHere()) computer.gpuNotice = gpuNotice;
+    for (const MachineLane& lane : lanes) {
+        if (lane.lane.host() == host) computer.lanes.emplace_back(lane).lane = lane.lane.on({});
+    }
+    return computer;
+}
+
+void Machine::add(Host host, const Machine& computer, const LinkRates& link) {
+    std::erase_if(lanes, [host](const MachineLane& lane) { return lane.lane.host() == host; });
+    for (const MachineLane& lane : computer.lanes) lanes.emplace_back(lane).lane = lane.lane.on(host);
+    std::ranges::sort(lanes, {}, &MachineLane::lane);
+    links[host] = link;
 }
 
 bool Machine::isSimulated() const {
@@ -157,16 +243,10 @@ Rates Machine::ratesOf(Lane lane) const {
 }
 
 Machine Machine::with(const MachineSettings& settings) const {
-    Machine machine = settings.described.is_null() ? *this : describedMachine(descriptionIn(settings), *this);
+    Machine machine = settings.described.is_null() ? withOnlyAddedHosts(*this, settings)
+                                                   : describedMachine(descriptionIn(settings), of({}));
     machine.bufferedReads = settings.bufferedReads;
-    if (!settings.simulatedGpus.empty()) {
-        machine.gpuNotice.clear();
-        std::erase_if(machine.lanes, [](const MachineLane& lane) { return lane.lane.isGpu(); });
-        for (const int64_t capacity : settings.simulatedGpus) {
-            const int index = machine.gpuCount();
-            machine.lanes.insert(machine.lanes.begin() + index, MachineLane::simulatedGpu(index, capacity));
-        }
-    }
+    if (!settings.simulatedGpus.empty()) simulateGpusOf(machine, settings.simulatedGpus);
     for (MachineLane& lane : machine.lanes) {
         const auto budget = settings.budgets.find(lane.lane);
         if (budget == settings.budgets.end() || lane.lane.isDisk()) continue;
@@ -190,7 +270,9 @@ Json Machine::toJson() const {
                         {"hardware", lane.hardware},
                         {"allocator", allocatorKindNames.at(static_cast<size_t>(lane.allocator))}});
     }
-    return {{"lanes", list}, {"gpu_notice", gpuNotice}};
+    Json json = {{"lanes", list}, {"gpu_notice", gpuNotice}};
+    for (const auto& [host, link] : links) json["links"][host.name()] = link.toJson();
+    return json;
 }
 
 Machine Machine::fromJson(const JsonView& view) {
@@ -203,6 +285,10 @@ Machine Machine::fromJson(const JsonView& view) {
                                  lane["budget"].integer(), lane["reserve"].integer(),
                                  lane["workspace"].integer(), lane["simulated"].flag(),
                                  Rates::fromJson(lane["rates"]), 0, lane["hardware"].text(), *allocator});
+    }
+    for (const JsonView& link : view["links"].members()) {
+        const Json name = link.key();
+        machine.links[readHost(link.asMember("name", name))] = LinkRates::fromJson(link);
     }
     return machine;
 }

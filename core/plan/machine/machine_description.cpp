@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "core/base/error.h"
 #include "core/base/platform/file.h"
@@ -20,6 +21,7 @@ namespace {
 constexpr double reachedBandwidth = 0.8;
 constexpr double reachedArithmetic = 0.65;
 constexpr double reachedLink = 0.75;
+constexpr double reachedNetwork = 0.9;
 
 struct DeviceFigure {
     const char* key;
@@ -97,6 +99,45 @@ void checkWrittenDevice(const JsonView& device, std::vector<std::string> keys) {
     }
 }
 
+void checkWrittenComputer(const JsonView& view, std::vector<std::string> keys) {
+    if (!view.json().is_object()) return;
+    keys.insert(keys.begin(), {"name", "gpus", "cpu", "disk"});
+    refuseUnknownKeys(view, keys);
+    refuseUnknownKeys(view["disk"], {"name", "read_gb_per_s"});
+    checkWrittenDevice(view["cpu"], {"preset", "name", "memory"});
+    for (const JsonView& gpu : view["gpus"].elements())
+        checkWrittenDevice(gpu, {"preset", "name", "memory", sharingKey});
+}
+
+MachineDescription readComputer(const JsonView& view, std::string name) {
+    MachineDescription machine{std::move(name)};
+    for (const JsonView& gpu : view["gpus"].elements())
+        machine.gpus.push_back(gpu.json().is_string() ? readPreset(gpu) : readDevice(gpu));
+    if (machine.gpus.size() > Lane::mostGpus)
+        view["gpus"].expect(concat("at most ", Lane::mostGpus, " cards"));
+    if (view["cpu"]) machine.cpu = readDevice(view["cpu"]);
+    if (view["disk"]) machine.diskGigabytesPerSecond = readRate(view["disk"]["read_gb_per_s"]);
+    return machine;
+}
+
+std::vector<DescribedHosts> readOtherComputers(const JsonView& list) {
+    std::vector<DescribedHosts> groups;
+    std::set<Host> taken;
+    for (const JsonView& view : list.elements()) {
+        const JsonView link = view["link"];
+        const DescribedHosts& group =
+            groups.emplace_back(readComputer(view, readHost(view["name"]).name()),
+                                static_cast<int>(view["count"].integerOr(1, 1, Host::mostOthers)),
+                                link["gbit_per_s"] ? readRate(link["gbit_per_s"]) : 0,
+                                link["delay_ms"] ? readRate(link["delay_ms"]) : 0);
+        const size_t expected = taken.size() + static_cast<size_t>(group.count);
+        if (expected > Host::mostOthers) list.expect(concat("at most ", Host::mostOthers, " computers"));
+        for (const Host host : group.hosts()) taken.insert(host);
+        if (taken.size() != expected) view["name"].expect("a short name that no other computer has");
+    }
+    return groups;
+}
+
 std::vector<DescribedDevice> readGpuPresets() {
     const std::string name = "gpu_presets.json";
     const Json file = parseJson(resource(name), name);
@@ -136,34 +177,51 @@ Rates DescribedDevice::rates(const Rates& typical) const {
     return rates;
 }
 
+std::vector<Host> DescribedHosts::hosts() const {
+    std::vector<Host> all;
+    for (int number = 1; number <= count; ++number) {
+        if (const auto host = Host::named(count == 1 ? computer.name : concat(computer.name, number)))
+            all.push_back(*host);
+    }
+    return all;
+}
+
+LinkRates DescribedHosts::link() const {
+    LinkRates rates;
+    if (gigabitsPerSecond > 0) rates.bytesPerSecond = gigabitsPerSecond * 1e9 / 8 * reachedNetwork;
+    if (delayMilliseconds > 0) rates.delaySeconds = delayMilliseconds / 1000;
+    if (gigabitsPerSecond > 0 || delayMilliseconds > 0) rates.source = Rates::Source::Described;
+    return rates;
+}
+
 Json MachineDescription::toJson() const {
     Json json = {{"name", name}, {"gpus", Json::array()}};
     for (const DescribedDevice& gpu : gpus) json["gpus"].push_back(deviceToJson(gpu));
     if (cpu) json["cpu"] = deviceToJson(*cpu);
     if (diskGigabytesPerSecond) json["disk"] = {{"read_gb_per_s", *diskGigabytesPerSecond}};
+    for (const DescribedHosts& group : others) {
+        Json& entry = json["hosts"].emplace_back(group.computer.toJson());
+        entry["count"] = group.count;
+        if (group.gigabitsPerSecond > 0) entry["link"]["gbit_per_s"] = group.gigabitsPerSecond;
+        if (group.delayMilliseconds > 0) entry["link"]["delay_ms"] = group.delayMilliseconds;
+    }
     return json;
 }
 
 MachineDescription MachineDescription::fromJson(const JsonView& view) {
-    if (!view.json().is_object() || !(view["gpus"] || view["cpu"] || view["disk"]))
+    if (!view.json().is_object() || !(view["gpus"] || view["cpu"] || view["disk"] || view["hosts"]))
         view.fail(R"(describes no machine. Give it "gpus", "cpu" or "disk", as in {"gpus": ["rtx-4090"]}.)");
-    MachineDescription machine{view["name"].textOr("described machine")};
-    for (const JsonView& gpu : view["gpus"].elements())
-        machine.gpus.push_back(gpu.json().is_string() ? readPreset(gpu) : readDevice(gpu));
-    if (machine.gpus.size() > Lane::mostGpus)
-        view["gpus"].expect(concat("at most ", Lane::mostGpus, " cards"));
-    if (view["cpu"]) machine.cpu = readDevice(view["cpu"]);
-    if (view["disk"]) machine.diskGigabytesPerSecond = readRate(view["disk"]["read_gb_per_s"]);
+    MachineDescription machine = readComputer(view, view["name"].textOr("described machine"));
+    machine.others = readOtherComputers(view["hosts"]);
     return machine;
 }
 
 MachineDescription MachineDescription::fromWritten(const JsonView& view) {
-    if (view.json().is_object()) {
-        refuseUnknownKeys(view, {"name", "gpus", "cpu", "disk"});
-        refuseUnknownKeys(view["disk"], {"name", "read_gb_per_s"});
-        checkWrittenDevice(view["cpu"], {"preset", "name", "memory"});
-        for (const JsonView& gpu : view["gpus"].elements())
-            checkWrittenDevice(gpu, {"preset", "name", "memory", sharingKey});
+    checkWrittenComputer(view, {"hosts"});
+    for (const JsonView& other :
+         view.json().is_object() ? view["hosts"].elements() : std::vector<JsonView>()) {
+        checkWrittenComputer(other, {"count", "link"});
+        refuseUnknownKeys(other["link"], {"gbit_per_s", "delay_ms"});
     }
     return fromJson(view);
 }

@@ -41,10 +41,14 @@ Json Rates::toJson() const {
             {"bfloat16_share", bfloat16Share}};
 }
 
+Rates::Source readRateSource(const JsonView& view) {
+    const auto source = enumNamed<Rates::Source>(rateSourceNames, view.text());
+    if (!source) view.expect("a source of rates");
+    return *source;
+}
+
 Rates Rates::fromJson(const JsonView& view) {
-    const auto source = enumNamed<Source>(rateSourceNames, view["source"].text());
-    if (!source) view["source"].expect("a source of rates");
-    return {*source,
+    return {readRateSource(view["source"]),
             readRate(view["bytes_per_second"]),
             readRate(view["operations_per_second"]),
             readRate(view["half_operations_per_second"]),

@@ -62,5 +62,7 @@ struct Rates {
 /// Reads a rate from JSON. Times are divided by it, so this throws InputError unless it is a positive number
 /// of a sane size.
 double readRate(const JsonView& view);
+/// Reads what Rates::sourceName() gives. Throws InputError.
+Rates::Source readRateSource(const JsonView& view);
 
 }  // namespace layerlane

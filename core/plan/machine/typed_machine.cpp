@@ -27,7 +27,7 @@ public:
         static const std::regex sized(R"((\d{1,4}) ?(g|t)(?:i?b)?(?: (?:of )?(.*?) ?(?:ram|memory)?)?)",
                                       std::regex::icase);
         std::smatch found;
-        if (addPart(item)) return;
+        if (addPart(item) || addComputers(item)) return;
         if (!std::regex_match(item, found, sized)) return cards_.push_back(item);
         const std::string kind = found.str(3);
         // "A 3060 with 12 GB" speaks of the card.
@@ -52,10 +52,29 @@ public:
         if (ram_) (machine_.cpu ? *machine_.cpu : machine_.cpu.emplace()).memory = *ram_;
         if (machine_.cpu && machine_.cpu->memory == 0)
             throw InputError("Say how much RAM it has too, as in \"64 GB\".");
+        if (computers_ > Host::mostOthers + 1)
+            throw InputError(concat("A machine has at most ", Host::mostOthers + 1, " computers."));
+        if (computers_ > 1) {
+            DescribedHosts others{machine_, static_cast<int>(computers_ - 1), static_cast<double>(gigabits_)};
+            others.computer.name = "host";
+            machine_.others = {others};
+        }
         return machine_;
     }
 
 private:
+    /// Reads their number, or their network.
+    bool addComputers(const std::string& item) {
+        static const std::regex count(R"((\d{1,4}) ?x? (?:computers?|hosts?|nodes?|machines?)(?:,? each)?)",
+                                      std::regex::icase);
+        static const std::regex network(R"((\d{1,3}) ?(?:gbe|gbit/s|gbps)(?: ethernet)?)", std::regex::icase);
+        std::smatch found;
+        if (std::regex_match(item, found, count)) computers_ = parseInteger(found.str(1)).value_or(1);
+        if (found.empty() && std::regex_match(item, found, network))
+            gigabits_ = parseInteger(found.str(1)).value_or(0);
+        return !found.empty() || lowered(item) == "each";
+    }
+
     bool addPart(const std::string& name) {
         // "64 GB of DDR5-6000" ends with a preset's name, but says more.
         static const std::regex size(R"(^\d+ ?[gt])", std::regex::icase);
@@ -71,6 +90,8 @@ private:
     MachineDescription machine_;
     std::vector<std::string> cards_;
     std::optional<int64_t> ram_;
+    int64_t computers_ = 1;
+    int64_t gigabits_ = 0;
 };
 
 }  // namespace

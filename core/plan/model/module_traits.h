@@ -147,7 +147,11 @@ struct ModuleDemands {
     /// For experts that a GPU can compute together, while they are all resident there: the inner activations
     /// of those that a token chooses. It is 0 for any other module.
     int64_t jointExpertBytes = 0;
+    /// In one computer's part of an outline: whether it only stands for a block that another computer runs.
+    bool isElsewhere = false;
 
+    /// Whether it remembers anything from one pass to the next.
+    bool keepsState() const { return cacheBytesPerToken > 0 || stateBytes > 0; }
     int64_t gpuLaunches() const { return launches.value_or(operators); }
     bool operator==(const ModuleDemands&) const = default;
 };

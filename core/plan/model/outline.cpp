@@ -57,6 +57,16 @@ Outline::Outline(std::vector<OutlineModule> parts, Naming naming) : naming_(nami
     inheritCalls();
     for (const std::vector<ModuleId>& experts : mixtures()) countLikeExperts(experts);
     collectLayers(rootModule);
+    findBlockList();
+}
+
+void Outline::findBlockList() {
+    const auto first = std::ranges::find_if(modules(), [](const OutlineModule& module) {
+        return (module.demands.keepsState() || module.demands.isElsewhere) && !module.isDormant;
+    });
+    ModuleId id = first != modules().end() ? first->parent : rootModule;
+    while (id != rootModule && modules()[id].role != ModuleRole::List) id = modules()[id].parent;
+    blockList_ = id;
 }
 
 void Outline::link(ModuleId id) {
@@ -154,8 +164,7 @@ Outline Outline::withoutDraft() const {
     if (!draft()) return *this;
     std::vector<OutlineModule> own;
     for (const OutlineModule& module : std::span(modules()).first(sizeWithoutDraft()))
-        own.push_back({module.path, module.className, module.role, module.demands, module.tensors,
-                       module.scratchBytes});
+        own.push_back(module.unlinked());
     Outline outline(std::move(own), naming_);
     outline.setTokenizerMemory(tokenizerMemory_);
     return outline;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -90,6 +91,8 @@ struct OutlineModule {
 
     /// Whether it belongs to an expert or holds a stack of them, and so is used only as a router chooses.
     bool isRouted() const { return expert >= 0 || demands.stacksExperts; }
+    /// A copy without what an Outline fills in, from which to make another.
+    OutlineModule unlinked() const { return {path, className, role, demands, tensors, scratchBytes}; }
     /// Whether it has tensors of its own for a plan to place.
     bool needsPlace() const { return !tensors.empty() && !isDormant; }
 };
@@ -114,6 +117,8 @@ struct Gaps {
     /// What a run needs beside the weights, such as a cache.
     std::string memory;
 };
+
+struct OutlinePart;
 
 /// A model's module tree, with the shapes and sizes of its tensors but not their values. It needs no
 /// LibTorch, so the window can plan with it. It never changes once made: copies are cheap, and any thread may
@@ -149,6 +154,16 @@ public:
     size_t sizeWithoutDraft() const { return draft().value_or(size()); }
     /// The model's own modules, under the same ids.
     Outline withoutDraft() const;
+    /// A decoder's list of blocks: the one around the first module that keeps a state, or else the root.
+    ModuleId blockList() const { return blockList_; }
+    /// What one computer has of the model: the blocks that are true in `blocks`, and with `hasEnds` all that
+    /// lies outside their list. The latest parts are kept, so asking again is cheap.
+    std::shared_ptr<const OutlinePart> part(const std::vector<bool>& blocks, bool hasEnds) const;
+    bool isPart() const { return sizeOfWhole_ > 0; }
+    /// How many modules a process builds to run it. A part has as many as its whole.
+    size_t builtModules() const { return std::max(size(), sizeOfWhole_); }
+    /// A copy in which those modules are dormant.
+    Outline withDormant(const std::vector<ModuleId>& parts) const;
     /// The module's path without the prefix that all layers share, such as "layers.3" for "model.layers.3".
     std::string shortName(ModuleId id) const;
 
@@ -179,6 +194,9 @@ private:
         /// Module ids by path, built by the first call of find().
         std::unordered_map<std::string_view, ModuleId> ids;
         std::once_flag indexed;
+        /// The latest first.
+        std::vector<std::shared_ptr<const OutlinePart>> parts;
+        std::mutex partsMutex;
     };
 
     /// For each storage that tensors share, the latest module seen to hold it.
@@ -189,12 +207,28 @@ private:
     void inheritCalls();
     void countLikeExperts(const std::vector<ModuleId>& experts);
     void collectLayers(ModuleId id);
+    void findBlockList();
+    OutlinePart cutPart(const std::vector<bool>& blocks, bool hasEnds) const;
 
     std::shared_ptr<Contents> contents_ = std::make_shared<Contents>();
     Naming naming_ = Naming::RunTime;
     std::vector<ModuleId> layers_;
+    ModuleId blockList_ = rootModule;
+    size_t sizeOfWhole_ = 0;
     TokenizerMemory tokenizerMemory_;
     Gaps gaps_;
+};
+
+/// Some of a model's modules, as an outline of their own. Each block that is left out leaves an empty module
+/// in its place, so the others keep their positions in the list.
+struct OutlinePart {
+    /// What Outline::part() was asked for.
+    std::vector<bool> blocks;
+    bool hasEnds = false;
+
+    Outline outline;
+    /// The id that each of its modules has in the whole.
+    std::vector<ModuleId> ids;
 };
 
 }  // namespace layerlane

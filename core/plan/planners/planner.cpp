@@ -5,13 +5,14 @@
 #include "core/plan/planners/fastest.h"
 #include "core/plan/planners/llama_cpp_planner.h"
 #include "core/plan/planners/speedup_choice.h"
+#include "core/plan/planners/spreading.h"
 #include "core/plan/speedup_edits.h"
 
 namespace layerlane {
 namespace {
 
 /// The earlier plan, with the caches as the request wants them. accelerate can only leave a cache as it is.
-Layout startingLayout(const Outline& outline, const PlanRequest& request) {
+Layout startingLayout(const Outline& outline, const PlanRequest& request, bool keepsHosts) {
     std::vector<Placement> placements = request.earlier.entries().empty()
                                             ? std::vector<Placement>(outline.size())
                                             : Layout(outline, request.earlier).placements();
@@ -20,6 +21,9 @@ Layout startingLayout(const Outline& outline, const PlanRequest& request) {
         cache = {request.cacheInRam.value_or(placement.pinned && cache.isInRam),
                  request.cachePrecision.value_or(cache.precision)};
         if (request.forAccelerate) cache = {};
+        if (keepsHosts || placement.host().isHere()) continue;
+        placement = placement.at({});
+        placement.pinned = false;
     }
     return Layout::of(outline, std::move(placements));
 }
@@ -40,8 +44,12 @@ std::optional<Strategy> parseStrategy(std::string_view name) {
     return enumNamed<Strategy>(strategyNames, name);
 }
 
-Plan makePlan(const Outline& outline, const Machine& machine, const PlanRequest& request) {
-    const Layout earlier = startingLayout(outline, request);
+Plan makePlan(const Outline& outline, const Machine& computers, const PlanRequest& request) {
+    const bool spreads = !computers.links.empty() && request.strategy == Strategy::Fastest &&
+                         !request.forAccelerate && whyOnOneHost(outline).empty();
+    const Layout earlier = startingLayout(outline, request, spreads);
+    if (spreads) return spreadFastest(earlier, computers, request).toPlan();
+    const Machine machine = computers.of({});
     // Nothing but llama.cpp runs a decoder in a GGUF that is not built in.
     const bool isOnlyForLlamaCpp = outline.naming() == Naming::Gguf && outline.find("blk");
     const bool isForLlamaCpp = request.strategy == Strategy::LlamaCpp ||

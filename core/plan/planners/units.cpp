@@ -103,7 +103,7 @@ std::vector<int64_t> cacheByFirstTensor(const Layout& earlier, const RunShape& s
     const Outline& outline = earlier.outline();
     std::vector<int64_t> caches(outline.size());
     for (ModuleId id = 0; id < outline.size(); ++id) {
-        if (!keepsState(outline[id].demands) || !outline[id].holdsTensors) continue;
+        if (!outline[id].demands.keepsState() || !outline[id].holdsTensors) continue;
         if (hasPlaceableCache(outline[id]) && earlier[id].cache.isInRam) continue;
         ModuleId first = id;
         while (outline[first].tensors.empty()) ++first;

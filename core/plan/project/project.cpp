@@ -107,8 +107,20 @@ void checkFormat(const JsonView& document) {
     }
 }
 
+bool namesOtherHosts(const Project& project) {
+    const MachineSettings& machine = project.machine;
+    const auto isElsewhere = [](const auto& entry) { return !entry.second.host().isHere(); };
+    // This computer's lanes sort first.
+    return !machine.hosts.empty() || machine.described.contains("hosts") ||
+           (!machine.budgets.empty() && !machine.budgets.rbegin()->first.host().isHere()) ||
+           std::ranges::any_of(project.plans, [&](const NamedPlan& named) {
+               return std::ranges::any_of(named.plan.entries(), isElsewhere);
+           });
+}
+
 /// A project is saved as the earliest version that can hold it, so that earlier releases open what they can.
 int earliestVersionFor(const Project& project) {
+    if (namesOtherHosts(project)) return 5;
     if (project.model.draft != DraftModel() || project.workload.speedups != Speedups()) return 4;
     int version =
         project.conversation != Conversation() || project.workload.chunkTokens != RunShape::usualChunk ? 3
@@ -246,7 +258,7 @@ void Project::save(const std::filesystem::path& path) const {
         {"version", earliestVersionFor(*this)},
         {"model", keepingUnknown(model.toJson(base), loaded["model"],
                                  {"path", "hub", "builtin", "dtype", "adapter", "draft"})},
-        {"machine", keepingUnknown(machine.toJson(), loaded["machine"], {"described"})},
+        {"machine", keepingUnknown(machine.toJson(), loaded["machine"], {"described", "hosts"})},
         {"workload", workloadToJson(portable, loaded["workload"])},
         {"active_plan", active().name},
         {"plans", plansToJson(plans, loaded["plans"])},

@@ -28,7 +28,7 @@ struct NamedPlan {
 class Project {
 public:
     /// The newest that can be read.
-    static constexpr int formatVersion = 4;
+    static constexpr int formatVersion = 5;
     static constexpr const char* extension = ".layerlane";
 
     /// The SSH host that the window runs the model on; empty for the local computer. With a host, the paths

@@ -21,7 +21,8 @@ struct ChangedMachine {
 
 /// Enough to hold all that is on the disk, in sticks of a usual size.
 ChangedMachine withMoreRam(const Machine& machine, const Fit& fit) {
-    const int64_t missing = fit.lanes().at(Lane::disk()).weights - fit.lanes().at(Lane::cpu()).spare();
+    int64_t missing = -fit.lanes().at(Lane::cpu()).spare();
+    for (const auto& [lane, use] : fit.lanes()) missing += lane.isDisk() ? use.weights : 0;
     const int64_t stick = missing < 3 * gibibyte ? gibibyte : 8 * gibibyte;
     // A plan gets nine tenths of it.
     const int64_t added = (std::max<int64_t>(missing, 0) / 8 * 9 / stick + 1) * stick;

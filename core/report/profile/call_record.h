@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/plan/cost/module_times.h"
+#include "core/plan/machine/host.h"
 #include "core/plan/model/outline.h"
 
 namespace layerlane {
@@ -30,6 +31,8 @@ struct CallRecord {
     ModuleMemory memory;
     /// Which pass over a prompt it belongs to, in a run with several batches or repeats.
     int64_t round = 0;
+    /// The computer that it ran on. Only the engine that leads a run knows.
+    Host host;
 
     /// Whether it stands for a token that an earlier pass had guessed, and so for no call at all.
     bool isOfForeseenToken() const { return module == rootModule && step > 0 && times.total() == 0; }

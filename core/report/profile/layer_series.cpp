@@ -57,6 +57,8 @@ std::string LayerSeries::name() const {
         return "Transfer";
     case Kind::DiskWait:
         return "Disk wait";
+    case Kind::Network:
+        return "Network";
     case Kind::Weights:
         return lane.label() + " weights";
     case Kind::Cache:
@@ -96,6 +98,7 @@ std::vector<LayerSeries> latencySeries(const RunProfile& profile, const Layout& 
             [&](ModuleId id) { return layout[id].runsOn; });
         builder.add(Kind::Transfer, {}, layer, entry.times(phase).transfer);
         builder.add(Kind::DiskWait, Lane::disk(), layer, entry.times(phase).disk);
+        builder.add(Kind::Network, {}, layer, entry.times(phase).network);
     }
     return builder.take();
 }

@@ -12,7 +12,7 @@ namespace layerlane {
 
 /// One part of a stacked bar chart, with a value for each bar.
 struct LayerSeries {
-    enum class Kind : uint8_t { Compute, Transfer, DiskWait, Weights, Cache, Activations, Loss };
+    enum class Kind : uint8_t { Compute, Transfer, DiskWait, Network, Weights, Cache, Activations, Loss };
 
     Kind kind = Kind::Compute;
     /// Where the computing is done, or where the weights are kept.

@@ -7,14 +7,16 @@ namespace layerlane {
 namespace {
 
 Json timesToJson(const ModuleTimes& times) {
-    return {{"compute_seconds", toNanoseconds(times.compute)},
-            {"transfer_seconds", toNanoseconds(times.transfer)},
-            {"disk_seconds", toNanoseconds(times.disk)}};
+    Json json = {{"compute_seconds", toNanoseconds(times.compute)},
+                 {"transfer_seconds", toNanoseconds(times.transfer)},
+                 {"disk_seconds", toNanoseconds(times.disk)}};
+    if (times.network > 0) json["network_seconds"] = toNanoseconds(times.network);
+    return json;
 }
 
 ModuleTimes timesFromJson(const JsonView& view) {
     return {view["compute_seconds"].numberOr(0), view["transfer_seconds"].numberOr(0),
-            view["disk_seconds"].numberOr(0)};
+            view["disk_seconds"].numberOr(0), view["network_seconds"].numberOr(0)};
 }
 
 }  // namespace
@@ -88,12 +90,13 @@ RunProfile RunProfile::fromJson(const JsonView& view, const Outline& outline) {
         const int64_t steps = item["generation_steps"].integerOr(0);
         const ModuleTimes token = timesFromJson(item["per_token"]);
         const auto count = static_cast<double>(steps);
-        profile.entries_[*id] = {timesFromJson(item["prompt"]),
-                                 {token.compute * count, token.transfer * count, token.disk * count},
-                                 steps,
-                                 {item["weight_bytes"].integerOr(0), item["cache_bytes"].integerOr(0),
-                                  item["activation_bytes"].integerOr(0)},
-                                 steps};
+        profile.entries_[*id] = {
+            timesFromJson(item["prompt"]),
+            {token.compute * count, token.transfer * count, token.disk * count, token.network * count},
+            steps,
+            {item["weight_bytes"].integerOr(0), item["cache_bytes"].integerOr(0),
+             item["activation_bytes"].integerOr(0)},
+            steps};
         profile.hasPrompt_ = profile.hasPrompt_ || profile.entries_[*id].prompt.total() > 0;
         profile.lastStep_ = std::max(profile.lastStep_, steps);
     }

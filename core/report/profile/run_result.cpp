@@ -97,6 +97,7 @@ std::string RunResult::describe() const {
     if (diskBytesPerToken > 0)
         line += concat(", reading ", formatBytes(diskBytesPerToken),
                        drafts.accepted > 0 ? " for each" : " each time");
+    if (networkShare > 0) line += concat(", ", formatNumber(100 * networkShare), "% of it on the network");
     return line;
 }
 
@@ -136,6 +137,7 @@ Json RunResult::toJson() const {
     if (!sizes.empty()) json["sizes"] = sizes;
     if (chunkTokens != RunShape::usualChunk) json["chunk"] = chunkTokens;
     if (cachedTokens > 0) json["cached_tokens"] = cachedTokens;
+    if (networkShare > 0) json["network_share"] = networkShare;
     if (sequences.size() > 1) json["sequences"] = sequences;
     if (firstNonFinite) json["first_non_finite_module"] = *firstNonFinite;
     for (const Sample& sample : samples) {
@@ -180,6 +182,7 @@ RunResult RunResult::fromJson(const JsonView& view) {
     result.drafts = DraftReport::fromJson(view["drafts"]);
     result.threads = static_cast<int>(view["threads"].integerOr(0, 0, INT32_MAX));
     result.mostThreads = static_cast<int>(view["most_threads"].integerOr(0, 0, INT32_MAX));
+    result.networkShare = view["network_share"].numberOr(0);
     result.sizes = readSizes(view["sizes"]);
     result.fused = view["fused"].flagOr(false);
     if (view["decoding"]) result.decoding = DecodingReport::fromJson(view["decoding"]);

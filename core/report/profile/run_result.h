@@ -92,6 +92,8 @@ struct RunResult {
     /// if that is not known.
     int threads = 0;
     int mostThreads = 0;
+    /// The share of a generated token's time that its activations spent between computers.
+    double networkShare = 0;
 
     /// "measured" or "simulated".
     const char* kindOfFigures() const { return simulated ? "simulated" : "measured"; }

@@ -7,11 +7,12 @@
 namespace layerlane {
 
 std::string Span::Track::label() const {
+    if (isQueue && lane.isCpu()) return lane.host().label() + " link";
     return isQueue ? lane.label() + (lane.isDisk() ? " reads" : " copies") : lane.label();
 }
 
 std::string Span::kindName() const {
-    constexpr std::array names{"Compute", "Transfer", "Disk wait", "Copy", "Read"};
+    constexpr std::array names{"Compute", "Transfer", "Disk wait", "Copy", "Read", "Network"};
     return names.at(static_cast<size_t>(kind));
 }
 

@@ -15,8 +15,9 @@ namespace layerlane {
 
 /// A stretch of time in which a device or a queue did one thing.
 struct Span {
-    /// A device computes or is held up; its copy queue copies; one of the disk's queues reads.
-    enum class Kind : uint8_t { Compute, Transfer, DiskWait, Copy, Read };
+    /// A device computes or is held up; its copy queue copies; one of the disk's queues reads; activations
+    /// cross the link to the computer whose CPU is the span's lane.
+    enum class Kind : uint8_t { Compute, Transfer, DiskWait, Copy, Read, Network };
 
     /// A row of the timeline. They sort as they are shown.
     struct Track {
@@ -38,7 +39,7 @@ struct Span {
     double seconds = 0;
 
     double end() const { return start + seconds; }
-    Track track() const { return {lane, kind == Kind::Copy || kind == Kind::Read}; }
+    Track track() const { return {lane, kind >= Kind::Copy}; }
     /// "Compute", "Disk wait".
     std::string kindName() const;
 };

@@ -25,6 +25,9 @@ int rankOfRow(const Span& span) {
     return 1 + 2 * device + (span.track().isQueue ? 1 : 0) + span.queue;
 }
 
+/// More than any computer has.
+constexpr int rowsOfHost = 1000;
+
 }  // namespace
 
 TraceFile::TraceFile(const std::filesystem::path& path, const Layout& layout)
@@ -54,7 +57,8 @@ void TraceFile::commit() {
 void TraceFile::addSpan(const Span& span) {
     if (!std::isfinite(span.end())) return;
     const std::string track = span.track().label();
-    const int row = rowNamed(span.queue > 0 ? concat(track, " ", span.queue + 1) : track, rankOfRow(span));
+    const int row = rowNamed(span.queue > 0 ? concat(track, " ", span.queue + 1) : track, span.lane.host(),
+                             rankOfRow(span));
     const bool namesLayer = span.kind == Span::Kind::Compute && span.layer < layout_.outline().size();
     addEvent(eventWithDuration(namesLayer ? layout_.outline().shortName(span.layer) : span.kindName(),
                                span.kindName(), row, span.start, span.seconds));
@@ -70,9 +74,12 @@ void TraceFile::addMemory(Lane lane, double time, double bytes) {
 }
 
 void TraceFile::addCall(const CallRecord& call) {
-    Json event =
-        eventWithDuration(layout_.outline().shortName(call.module), call.step == 0 ? "prompt" : "generation",
-                          rowNamed("Modules", 0), call.start, call.times.total());
+    // A crossing has its spans.
+    if (call.times.network > 0) return;
+    Json event = eventWithDuration(
+        layout_.outline().shortName(call.module), call.step == 0 ? "prompt" : "generation",
+        rowNamed(call.host.isHere() ? "Modules" : call.host.name() + " modules", call.host, 0), call.start,
+        call.times.total());
     event["args"] = {{"path", layout_.outline()[call.module].path},
                      {"step", call.step},
                      {"lane", layout_.laneKeyOf(call.module)},
@@ -82,8 +89,9 @@ void TraceFile::addCall(const CallRecord& call) {
     addEvent(event);
 }
 
-int TraceFile::rowNamed(const std::string& name, int rank) {
-    const auto [row, isNew] = rows_.try_emplace(name, rank + 1);
+int TraceFile::rowNamed(const std::string& name, Host host, int rank) {
+    const int place = hosts_.try_emplace(host, static_cast<int>(hosts_.size())).first->second;
+    const auto [row, isNew] = rows_.try_emplace(name, place * rowsOfHost + rank + 1);
     if (isNew)
         addEvent({{"name", "thread_name"},
                   {"ph", "M"},

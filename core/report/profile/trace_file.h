@@ -27,7 +27,7 @@ private:
     void addCall(const CallRecord& call);
     /// The number of the row with that name, which is announced when it is first asked for. Viewers sort the
     /// rows by `rank`.
-    int rowNamed(const std::string& name, int rank);
+    int rowNamed(const std::string& name, Host host, int rank);
     void addEvent(const Json& event);
 
     AtomicFile file_;
@@ -36,6 +36,8 @@ private:
     std::string pending_;
     bool hasEvents_ = false;
     std::map<std::string, int> rows_;
+    /// The computers in the order of their rows.
+    std::map<Host, int> hosts_{{Host(), 0}};
 };
 
 }  // namespace layerlane

@@ -14,13 +14,14 @@ namespace layerlane::protocol {
 namespace {
 
 // In the order of the variants' alternatives.
-constexpr std::array<std::string_view, 14> requestTypes{"open",   "run",    "verify", "inspect",    "save",
-                                                        "replan", "stop",   "browse", "check_gpus", "ask",
-                                                        "serve",  "glance", "count",  "weigh"};
-constexpr std::array<std::string_view, 27> eventTypes{
-    "hello",     "working",  "warning",   "samples",  "traced", "shapes",  "replanned", "text",    "opened",
-    "inspected", "saved",    "finished",  "verified", "failed", "stopped", "listed",    "found",   "checked",
-    "said",      "answered", "listening", "serving",  "served", "routed",  "glanced",   "counted", "weighed"};
+constexpr std::array<std::string_view, 15> requestTypes{
+    "open",       "run", "verify", "inspect", "save",  "replan", "stop",   "browse",
+    "check_gpus", "ask", "serve",  "glance",  "count", "weigh",  "connect"};
+constexpr std::array<std::string_view, 28> eventTypes{
+    "hello",   "working", "warning",   "samples", "traced",   "shapes",   "replanned",
+    "text",    "opened",  "inspected", "saved",   "finished", "verified", "failed",
+    "stopped", "listed",  "found",     "checked", "said",     "answered", "listening",
+    "serving", "served",  "routed",    "glanced", "counted",  "weighed",  "connected"};
 static_assert(requestTypes.size() == std::variant_size_v<decltype(Request::body)>);
 static_assert(eventTypes.size() == std::variant_size_v<decltype(Event::body)>);
 
@@ -41,9 +42,11 @@ struct FieldWriter {
     Json& json;
 
     void operator()(const Open& open) const {
-        json.update({{"model", open.model.toJson()}, {"machine", open.machine.toJson()}});
+        json.update(
+            {{"model", open.model.toJson()}, {"machine", open.machine.toJson(MachineSettings::For::Engine)}});
         if (open.refreshes) json["refresh"] = true;
     }
+    void operator()(const Connect& connect) const { (*this)(Open{connect.model, connect.machine}); }
     void operator()(const Glance& glance) const {
         json.update({{"model", glance.model.toJson()}, {"list_choices", glance.listsChoices}});
     }
@@ -62,13 +65,14 @@ struct FieldWriter {
                      {"merge_adapter", save.options.mergesAdapter}});
     }
     void operator()(const Replan& replan) const {
-        json.update({{"machine", replan.machine.toJson()}, {"plan", planToJson(replan.plan)}});
+        json.update({{"machine", replan.machine.toJson(MachineSettings::For::Engine)},
+                     {"plan", planToJson(replan.plan)}});
     }
     void operator()(const Stop& /*stop*/) const {}
     void operator()(const Browse& browse) const { json["path"] = browse.path; }
     void operator()(const Job& job) const {
         json["model"] = job.model.toJson();
-        json["machine"] = job.machine.toJson();
+        json["machine"] = job.machine.toJson(MachineSettings::For::Engine);
         json["plan"] = planToJson(job.plan);
         json["workload"] = job.workload.toJson();
         if (job.fused) json["fused"] = true;
@@ -108,6 +112,10 @@ struct FieldWriter {
         if (opened.fused) json["fused"] = opened.fused->toJson();
         json["converses"] = opened.converses;
         if (opened.converses) json["sampling"] = samplingToJson(opened.ownSampling);
+    }
+    void operator()(const Connected& connected) const {
+        json["problems"] = connected.problems;
+        json.update(connected.machine.toJson());
     }
     void operator()(const Glanced& glanced) const {
         json.update({{"model", glanced.model.toJson()}, {"choices", glanced.choices}});
@@ -168,13 +176,14 @@ void checkVersion(const JsonView& message) {
     }
 }
 
+MachineSettings settingsOfRequest(const JsonView& view) {
+    return MachineSettings::fromJson(view["machine"], MachineSettings::For::Engine);
+}
+
 Job readJob(const JsonView& view) {
-    return {ModelReference::fromJson(view["model"]),
-            MachineSettings::fromJson(view["machine"]),
-            planFromJson(view["plan"]),
-            Workload::fromJson(view["workload"]),
-            view["fused"].flagOr(false),
-            view["profiles"].flagOr(true)};
+    return {
+        ModelReference::fromJson(view["model"]), settingsOfRequest(view),     planFromJson(view["plan"]),
+        Workload::fromJson(view["workload"]),    view["fused"].flagOr(false), view["profiles"].flagOr(true)};
 }
 
 Ask readAsk(const JsonView& view) {
@@ -225,6 +234,12 @@ Opened readOpened(const JsonView& view) {
     return opened;
 }
 
+Connected readConnected(const JsonView& view) {
+    Connected connected{Machine::fromJson(view)};
+    for (const JsonView& problem : view["problems"].elements()) connected.problems.push_back(problem.text());
+    return connected;
+}
+
 /// The events that advice rests on.
 std::optional<Event> decodeAdvice(int64_t id, const std::string& type, const JsonView& view) {
     if (type == "counted") return Event{id, Counted{view["tokens"].integer()}};
@@ -235,7 +250,7 @@ std::optional<Event> decodeAdvice(int64_t id, const std::string& type, const Jso
     return Event{id, std::move(glanced)};
 }
 
-/// The events of a conversation and of the endpoint, and the routing.
+/// The events of a conversation and of the endpoint, the routing, and other computers.
 std::optional<Event> decodeTalk(int64_t id, const std::string& type, const JsonView& view) {
     if (type == "said") return Event{id, Said{view["content"].textOr(""), view["reasoning"].textOr("")}};
     if (type == "answered")
@@ -243,6 +258,7 @@ std::optional<Event> decodeTalk(int64_t id, const std::string& type, const JsonV
     if (type == "listening") return Event{id, Listening{view["url"].text(), view["key"].text()}};
     if (type == "serving") return Event{id, Serving{}};
     if (type == "routed") return Event{id, Routed{Routing::fromJson(view)}};
+    if (type == "connected") return Event{id, readConnected(view)};
     if (type == "served") return Event{id, readServed(view)};
     return decodeAdvice(id, type, view);
 }
@@ -256,7 +272,7 @@ bool Event::endsRequest() const {
            std::holds_alternative<Stopped>(body) || std::holds_alternative<Listed>(body) ||
            std::holds_alternative<Checked>(body) || std::holds_alternative<Answered>(body) ||
            std::holds_alternative<Glanced>(body) || std::holds_alternative<Counted>(body) ||
-           std::holds_alternative<Weighed>(body);
+           std::holds_alternative<Weighed>(body) || std::holds_alternative<Connected>(body);
 }
 
 std::string encode(const Request& request) {
@@ -274,8 +290,10 @@ Request decodeRequest(std::string_view line) {
     const int64_t id = view["id"].integerOr(0);
     const std::string type = view["type"].text();
     if (type == "open")
-        return {id, Open{ModelReference::fromJson(view["model"]), MachineSettings::fromJson(view["machine"]),
+        return {id, Open{ModelReference::fromJson(view["model"]), settingsOfRequest(view),
                          view["refresh"].flagOr(false)}};
+    if (type == "connect")
+        return {id, Connect{ModelReference::fromJson(view["model"]), settingsOfRequest(view)}};
     if (type == "run") return {id, Run{readJob(view)}};
     if (type == "verify") return {id, Verify{readJob(view)}};
     if (type == "weigh") return {id, Weigh{readJob(view)}};
@@ -288,13 +306,13 @@ Request decodeRequest(std::string_view line) {
     if (type == "inspect")
         return {id, Inspect{ModelReference::fromJson(view["model"]), view["tensor"].text()}};
     if (type == "save") return {id, readSave(view)};
-    if (type == "replan")
-        return {id, Replan{MachineSettings::fromJson(view["machine"]), planFromJson(view["plan"])}};
+    if (type == "replan") return {id, Replan{settingsOfRequest(view), planFromJson(view["plan"])}};
     if (type == "stop") return {id, Stop{}};
     if (type == "browse") return {id, Browse{view["path"].textOr("")}};
     if (type == "check_gpus") return {id, CheckGpus{view["full"].flagOr(false)}};
     view["type"].expect(
-        "open, run, verify, ask, serve, inspect, save, browse, check_gpus, glance, count, weigh, replan or "
+        "open, connect, run, verify, ask, serve, inspect, save, browse, check_gpus, glance, count, weigh, "
+        "replan or "
         "stop");
 }
 

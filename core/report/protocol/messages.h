@@ -38,6 +38,12 @@ struct Open {
     bool refreshes = false;
 };
 
+/// Starts an engine on each of the machine's hosts that the user has entered, and ends those on any others.
+struct Connect {
+    ModelReference model;
+    MachineSettings machine;
+};
+
 /// Reads a model's outline, and neither measures nor downloads anything. The open model is closed.
 struct Glance {
     ModelReference model;
@@ -122,7 +128,7 @@ struct Request {
     /// Chosen by the sender and repeated in every event that answers it.
     int64_t id = 0;
     std::variant<Open, Run, Verify, Inspect, Save, Replan, Stop, Browse, CheckGpus, Ask, Serve, Glance, Count,
-                 Weigh>
+                 Weigh, Connect>
         body;
 };
 
@@ -216,6 +222,13 @@ struct Opened {
     Sampling ownSampling;
 };
 
+struct Connected {
+    /// With the lanes and the link of each host that has answered.
+    Machine machine;
+    /// What went wrong with each of the others.
+    std::vector<std::string> problems;
+};
+
 struct Glanced {
     ModelSummary model;
     /// With whatever rates are known already.
@@ -279,7 +292,7 @@ struct Event {
     int64_t id = 0;
     std::variant<Hello, Working, Warning, CallRecords, Traced, Shapes, Replanned, Text, Opened, Inspected,
                  Saved, Finished, Verified, Failed, Stopped, Listed, Found, Checked, Said, Answered,
-                 Listening, Serving, Served, Routed, Glanced, Counted, Weighed>
+                 Listening, Serving, Served, Routed, Glanced, Counted, Weighed, Connected>
         body;
 
     bool endsRequest() const;

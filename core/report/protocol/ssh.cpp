@@ -56,17 +56,17 @@ std::string shellWord(std::string_view text) {
 
 }  // namespace
 
-std::vector<std::string> RemoteEngine::sshArguments() const {
+std::vector<std::string> RemoteEngine::sshArguments(const std::string& command) const {
     if (trimmed(program).empty() ||
         std::ranges::any_of(program, [](unsigned char c) { return c < static_cast<unsigned char>(' '); }))
         throw InputError("Name the engine's program on one line: layerlane-cli, or the path to it.");
     // A terminal would mangle the messages, and a forwarding would open a port.
     std::vector<std::string> arguments{"-T", "-x", "-a"};
-    for (const char* option : {"ClearAllForwardings=yes", "RemoteCommand=none", "ConnectTimeout=20",
+    for (const char* option : {"ClearAllForwardings=yes", "RemoteCommand=none", "ConnectTimeout=10",
                                "ServerAliveInterval=10", "ServerAliveCountMax=3"})
         arguments.insert(arguments.end(), {"-o", option});
     for (std::string& word : destinationArguments(host)) arguments.push_back(std::move(word));
-    arguments.push_back(shellWord(withoutTilde(program)) + " serve");
+    arguments.push_back(shellWord(withoutTilde(program)) + " " + command);
     return arguments;
 }
 

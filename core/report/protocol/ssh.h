@@ -18,8 +18,9 @@ struct RemoteEngine {
     /// A name on that computer's PATH, or a path there.
     std::string program = usualProgram;
 
-    /// Throws InputError for text that ssh, or a shell that it starts, could take for anything else.
-    std::vector<std::string> sshArguments() const;
+    /// They run the program with `command`, which is plain words. Throws InputError for text that ssh, or a
+    /// shell that it starts, could take for anything else.
+    std::vector<std::string> sshArguments(const std::string& command = "serve") const;
     /// The command that the user can run to reach a loopback port of that computer under the same number
     /// here. Throws InputError for such a host as sshArguments() refuses.
     std::string forwardingCommand(int port) const;

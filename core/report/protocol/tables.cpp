@@ -44,9 +44,11 @@ auto readTable(const JsonView& table, Read read) {
 
 Json toTable(const std::vector<CallRecord>& records) {
     return writeTable(records, [](const CallRecord& s) {
-        return Json::array({s.module, s.step, timeCell(s.start), timeCell(s.times.compute),
-                            timeCell(s.times.transfer), timeCell(s.times.disk), s.memory.weights,
-                            s.memory.cache, s.memory.activations, s.round});
+        Json row = Json::array({s.module, s.step, timeCell(s.start), timeCell(s.times.compute),
+                                timeCell(s.times.transfer), timeCell(s.times.disk), s.memory.weights,
+                                s.memory.cache, s.memory.activations, s.round});
+        if (s.times.network > 0) row.push_back(timeCell(s.times.network));
+        return row;
     });
 }
 
@@ -55,7 +57,8 @@ std::vector<CallRecord> readCallRecords(const JsonView& table) {
         return CallRecord{row.at(0),
                           row.at(1),
                           timeIn(row.at(2)),
-                          {timeIn(row.at(3)), timeIn(row.at(4)), timeIn(row.at(5))},
+                          {timeIn(row.at(3)), timeIn(row.at(4)), timeIn(row.at(5)),
+                           row.size() > 10 ? timeIn(row.at(10)) : 0},
                           {row.at(6), row.at(7), row.at(8)},
                           row.at(9)};
     });
@@ -71,7 +74,7 @@ Json toTable(const std::vector<Span>& spans) {
 std::vector<Span> readSpans(const JsonView& table) {
     return readTable(table, [](const Json& row) {
         return Span{
-            static_cast<Span::Kind>(std::clamp<int>(row.at(0), 0, static_cast<int>(Span::Kind::Read))),
+            static_cast<Span::Kind>(std::clamp<int>(row.at(0), 0, static_cast<int>(Span::Kind::Network))),
             laneIn(row.at(1)),
             std::clamp<int>(row.at(2), 0, mostQueues),
             row.at(3),

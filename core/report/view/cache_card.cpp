@@ -23,7 +23,7 @@ std::optional<CacheCard> CacheCard::of(const Situation& situation, Lane lane) {
 
 std::optional<Plan> withCacheMoved(const Situation& situation, Lane from, Lane to) {
     const Lane gpu = to.isCpu() ? from : to;
-    if (!gpu.isGpu() || from.isCpu() == to.isCpu()) return std::nullopt;
+    if (!gpu.isGpu() || from.isCpu() == to.isCpu() || from.host() != to.host()) return std::nullopt;
     for (ModuleId id = 0; id < situation.outline().size(); ++id) {
         const Placement& placement = situation.layout[id];
         if (situation.outline()[id].demands.int8CacheBytesPerToken > 0 && placement.runsOn == gpu &&

@@ -35,7 +35,7 @@ std::string barsAsCsv(const Outline& outline, const std::vector<ModuleId>& bars,
 std::string spansAsCsv(const Outline& outline, const Trace& trace) {
     std::string text = "row,activity,layer,start (seconds),length (seconds)\r\n";
     for (const Span& span : trace.spans()) {
-        text += concat(span.track().label(), ",", span.kindName(), ",",
+        text += concat(csvText(span.track().label()), ",", span.kindName(), ",",
                        span.layer < outline.size() ? csvText(outline[span.layer].path) : "", ",",
                        figure(span.start), ",", figure(span.seconds), "\r\n");
     }
@@ -46,7 +46,7 @@ std::string memoryAsCsv(const Trace& trace) {
     std::string text = "lane,time (seconds),memory (bytes)\r\n";
     for (const auto& [lane, envelope] : trace.memory()) {
         for (const Envelope::Point& point : envelope.points())
-            text += concat(lane.label(), ",", figure(point.time), ",", figure(point.value), "\r\n");
+            text += concat(csvText(lane.label()), ",", figure(point.time), ",", figure(point.value), "\r\n");
     }
     return text;
 }

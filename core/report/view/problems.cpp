@@ -139,7 +139,8 @@ private:
         bool holdsCache = false;
         for (const Lane lane : now_.fit.overBudget()) {
             holdsCache = holdsCache || CacheCard::of(now_, lane).value_or(CacheCard()).isPlaceable;
-            if (auto moved = withCacheMoved(inRam, lane, Lane::cpu())) inRam = inRam.with(std::move(*moved));
+            if (auto moved = withCacheMoved(inRam, lane, Lane::cpu().on(lane.host())))
+                inRam = inRam.with(std::move(*moved));
         }
         if (!holdsCache) return {};
         const auto inEightBits = [](const Situation& situation) {

@@ -26,9 +26,10 @@ std::string partFurthestOut(const ModuleTimes& measured, const ModuleTimes& pred
         const char* name;
         double ModuleTimes::* seconds;
     };
-    constexpr std::array<Part, 3> parts{{{"Computing", &ModuleTimes::compute},
+    constexpr std::array<Part, 4> parts{{{"Computing", &ModuleTimes::compute},
                                          {"Copying to and from GPUs", &ModuleTimes::transfer},
-                                         {"Waiting for the disk", &ModuleTimes::disk}}};
+                                         {"Waiting for the disk", &ModuleTimes::disk},
+                                         {"The network", &ModuleTimes::network}}};
     const double direction = measured.total() > predicted.total() ? 1 : -1;
     const Part& part = *std::ranges::max_element(parts, {}, [&](const Part& each) {
         return direction * (measured.*each.seconds - predicted.*each.seconds);

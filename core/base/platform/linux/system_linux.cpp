@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
@@ -84,6 +85,16 @@ HostMemory hostMemory() {
 
 int64_t swappedBytes() {
     return kernelFigure("/proc/self/status", "VmSwap:").value_or(0) * kibibyte;
+}
+
+std::function<int64_t()> workClockOfThisThread() {
+    clockid_t clock = 0;
+    ::pthread_getcpuclockid(::pthread_self(), &clock);
+    return [clock] {
+        timespec time{};
+        ::clock_gettime(clock, &time);
+        return int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
+    };
 }
 
 ProcessorUse processorUse() {

@@ -130,6 +130,16 @@ int64_t swappedBytes() {
     return static_cast<int64_t>(onceResident - std::min(onceResident, memory.WorkingSetSize));
 }
 
+std::function<int64_t()> workClockOfThisThread() {
+    const std::shared_ptr<void> thread(
+        ::OpenThread(THREAD_QUERY_LIMITED_INFORMATION, FALSE, ::GetCurrentThreadId()), &::CloseHandle);
+    return [thread] {
+        ULONG64 cycles = 0;
+        ::QueryThreadCycleTime(thread.get(), &cycles);
+        return static_cast<int64_t>(cycles);
+    };
+}
+
 ProcessorUse processorUse() {
     const auto secondsOf = [](const FILETIME& time) {
         return static_cast<double>(uint64_t{time.dwHighDateTime} << 32 | time.dwLowDateTime) * 1e-7;

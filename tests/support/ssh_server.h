@@ -2,6 +2,7 @@
 
 #include <QProcess>
 
+#include <deque>
 #include <optional>
 
 #include "core/base/platform/temporary_folder.h"
@@ -13,15 +14,28 @@ namespace layerlane::test {
 /// knows "shut" as a port where nothing listens, and reads none of the user's files.
 class SshServer {
 public:
+    /// One more server with the same keys and user, and a home of its own.
+    struct Computer {
+        std::string name;
+        std::string address;
+        /// A command that runs its arguments where that address is.
+        QStringList launcher;
+    };
+
+    static constexpr int sshPortOfComputers = 22;
+
     /// LAYERLANE_SSHD, or the system's; empty if there is neither.
     static QString program();
 
-    SshServer();
+    /// With `computers`, there is a server on each in place of "box", and `ssh` runs by `launcher`.
+    explicit SshServer(std::vector<Computer> computers = {}, const QStringList& launcher = {});
     ~SshServer();
     SshServer(const SshServer&) = delete;
     SshServer& operator=(const SshServer&) = delete;
 
-    std::filesystem::path home() const { return folder_.path() / "home"; }
+    std::filesystem::path home(const std::string& computer = "box") const {
+        return folder_.path() / computer / "home";
+    }
     /// Makes the key need a passphrase, or none again.
     void changePassphrase(const QString& from, const QString& to) const;
     /// An executable shell script in the home folder.
@@ -29,11 +43,13 @@ public:
 
 private:
     QString path(const std::string& name) const;
-    void writeServerFiles(int port) const;
-    void writeClientFiles(int port, int shutPort) const;
+    void start(const Computer& computer, int port);
+    void writeServerFiles(const Computer& computer, int port) const;
+    void writeClientFiles(const std::vector<Computer>& computers, int port, int shutPort,
+                          const QStringList& launcher) const;
 
     TemporaryFolder folder_;
-    QProcess server_;
+    std::deque<QProcess> servers_;
     std::optional<ScopedVariables> variables_;
 };
 
