@@ -12,7 +12,7 @@ Plan FusedOutline::keepingJointsWhole(Plan plan, std::optional<Lane> lane) const
         }
         if (places.empty() || std::ranges::count(places, places.front()) == std::ssize(places)) continue;
         Placement slowest = std::ranges::max(places, {}, &Placement::lane);
-        slowest.lane = lane.value_or(slowest.lane);
+        if (lane) slowest.lane = lane->on(slowest.host());
         for (const std::string& part : joint.parts) plan.set(part, slowest);
     }
     return plan;

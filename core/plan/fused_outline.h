@@ -19,7 +19,7 @@ struct FusedOutline {
     std::vector<FusedJoint> joints;
 
     /// Where `plan` separates parts that are now one, puts them all on the slowest of their lanes, or on
-    /// `lane`.
+    /// `lane` of their computer.
     Plan keepingJointsWhole(Plan plan, std::optional<Lane> lane = {}) const;
     /// A plan that keeps the joints whole, in the fused modules' names.
     Plan translate(const Plan& whole) const;

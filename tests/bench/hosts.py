@@ -1,9 +1,10 @@
 """The case for several computers."""
 
+import shutil
 from functools import partial
 
 from computers import DELAY_SECONDS, FAR, NAMES, other_computers
-from harness import ALL_OFF, CLI, GIB, Bench, in_turn, show_target, show_times
+from harness import ALL_OFF, CLI, GIB, Bench, Figures, in_turn, show_target, show_times
 from speed import speed_up
 from speedups import DRAFT, MODEL
 
@@ -26,19 +27,25 @@ def hosts(bench: Bench) -> None:
         "three, direct links": [*over(list(NAMES), budget), "--direct-links"],
         far: over([name + FAR for name in NAMES], budget),
     }
-    bench.cli("calibrate", model)
+
+    def once(flags: list[object]) -> Figures:
+        # Each computer calibrates afresh, since this machine's speed changes from minute to minute.
+        for rates in list(bench.folder.rglob("rates")):
+            shutil.rmtree(rates)
+        run = bench.layerlane(model, 16, 48, *ALL_OFF, *flags)
+        predicted = run["predicted"]
+        return run | {
+            "error": abs(predicted["seconds_per_token"] / run["seconds_per_token"] - 1),
+            "on_network": run.get("network_share", 0) * run["seconds_per_token"],
+            "predicted_on_network": predicted.get("network_seconds_per_token", 0),
+        }
+
     with other_computers(bench):
-        contenders = {name: partial(bench.layerlane, model, 16, 48, *ALL_OFF, *flags) for name, flags in ways.items()}
-
-        def with_prediction(name: str) -> dict[str, object]:
-            run = contenders[name]()
-            return run | {"predicted_per_token": run["predicted"]["seconds_per_token"]}
-
-        results = in_turn(bench.rounds, {name: partial(with_prediction, name) for name in ways})
+        results = in_turn(bench.rounds, {name: partial(once, flags) for name, flags in ways.items()})
     show_times("SmolLM2-1.7B-Instruct, bf16, packing and drafts off, over computers of 1.25 GiB", results)
     for name in ("three", "three, direct links", far):
         each = results[name]
-        print(f"  {name}: {each['network_share']:.1%} on the network, {each['predicted_per_token']:.4f} s predicted")
+        print(f"  {name}: {each['on_network']:.4f} s on the network, {each['predicted_on_network']:.4f} s predicted")
     tokens = [each["token_ids"] for each in results.values()]
     show_target("all give the same tokens", tokens.count(tokens[0]) == len(tokens), at_least=1)
     show_target(
@@ -49,5 +56,4 @@ def hosts(bench: Bench) -> None:
         speed_up(results, "one that holds it all", "three"),
         at_most=1.25,
     )
-    error = abs(results[far]["predicted_per_token"] / results[far]["seconds_per_token"] - 1)
-    show_target("error of the prediction, with the delay", error, at_most=0.2)
+    show_target("error of the prediction, with the delay", results[far]["error"], at_most=0.2)

@@ -4,6 +4,7 @@
 #include "core/checkpoint/sharing/partial_copy.h"
 #include "core/plan/cost/prediction.h"
 #include "core/plan/exchange/export_plan.h"
+#include "core/plan/fused_outline.h"
 #include "core/plan/host_share.h"
 #include "core/plan/machine/machine_description.h"
 #include "core/plan/planners/planner.h"
@@ -188,6 +189,17 @@ private Q_SLOTS:
                  (std::vector<HostStage>{{Host(), 0, 5}, {named("b"), 5, 6}, {Host(), 6, 12}}));
         const Plan theirs = makePlan(outline_, machine, {.strategy = Strategy::Balanced, .earlier = earlier});
         QVERIFY(!Layout(outline_, theirs).usesOtherHosts());
+        // Unless that computer is not there.
+        QVERIFY(!fastest(computers(2, 8 * gibibyte), {.promptTokens = 16, .newTokens = 100}, earlier)
+                     .usesOtherHosts());
+    }
+
+    void fusingMovesNothingToAnotherComputer() {
+        const FusedOutline fused{outline_, {{"layers.4.both", {"layers.4.attn", "layers.4.mlp"}}}};
+        Plan plan = inThirds();
+        plan.set("layers.4.mlp", Placement::gpu(0).onHost(named("a")));
+        const Layout layout(outline_, fused.keepingJointsWhole(plan, Lane::disk()));
+        QCOMPARE(layout.laneOf(outline_.find("layers.4").value_or(rootModule)), Lane::disk().on(named("a")));
     }
 
     void aDescribedMachineHasSeveralComputers() {

@@ -348,10 +348,12 @@ std::vector<std::string> typedTextSeeds(const std::filesystem::path& /*fixtures*
     return {"mINFO map: {'': device(type='cuda', index=0), ‘layers.1’: 'disk',}  # two lanes",
             R"(mOrderedDict([('base_model.model', 'cpu'), ('base_model.model.head', "cuda:1")]))",
             R"(bmax_memory = {0: '8GiB', "cpu": 16_000_000_000})",
-            "b0=7.5GB,cpu=16 GiB",
+            R"(m{"": "cpu", "layers.1": "me@attic:22/disk"})",
+            "b0=7.5GB,cpu=16 GiB,attic/0=1GB",
             "s8GiB,1048576",
             "g2x RTX 3090 + NVIDIA A100-SXM4-80GB",
             "wa 4090 and a 3060 with 12 GB, 64 GB of DDR5-6000 RAM, 7950X + 2 TB NVMe",
+            "w16 computers, each with 2x RTX 3090, 128 GB, 10 GbE",
             "c1.5k"};
 }
 

@@ -1,4 +1,5 @@
 #include <QDialog>
+#include <QMessageBox>
 #include <QScrollBar>
 #include <QTreeWidget>
 
@@ -126,6 +127,18 @@ private slots:
         QCOMPARE(user.document().reference().location, "owner/name:tiny-F16.gguf");
         QVERIFY(gridOf(user)->isVisible());
         QVERIFY(std::ranges::none_of(listCachedModels(cache.path()), &CachedModel::hasWeights));
+
+        // What was measured on one file is dropped only if the user agrees.
+        Losses losses{.tokens = 8};
+        for (const MatrixGroup& group : matrixGroupsOf(user.document().outline()))
+            losses.groups.push_back({user.document().outline()[group.layer].path, group.kind});
+        user.document().setLosses(losses);
+        EVENTUALLY(hasRows(user, 2));
+        clickCell(user, 1, 0);
+        const auto* question = qobject_cast<QMessageBox*>(QApplication::activeModalWidget());
+        QVERIFY(question != nullptr);
+        user.click(question->button(QMessageBox::Cancel));
+        QVERIFY(user.waitUntilIdle() && user.document().losses() == losses);
     }
 
     void theStartPageAdvisesOnTheModelsThatAreHere() {

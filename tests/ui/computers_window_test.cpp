@@ -99,6 +99,18 @@ private Q_SLOTS:
         QCOMPARE(user.banner(), "");
     }
 
+    void aComputerThatWakesLateShowsItsLanesAfterARun() {
+        WindowDriver user;
+        const TemporaryFolder folder;
+        const std::filesystem::path program = folder.path() / "engine";
+        ui::rememberAccess(attic(), {utf8(program)});
+        QVERIFY(user.openTiny(&withBlockOnAttic));
+        QVERIFY(user.document().computer().links.empty());
+        std::filesystem::create_symlink(engineProgram(), program);
+        QVERIFY(user.run(2) && user.waitUntilIdle());
+        QVERIFY(user.document().computer().links.contains(attic()));
+    }
+
     void aConversationOutlivesAComputerThatDies() {
         Talker user;
         ui::rememberAccess(attic(), {engineProgram()});

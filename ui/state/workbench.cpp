@@ -390,6 +390,12 @@ void Workbench::receive(protocol::Event& event) {
     if (!isBusy() || event.id != awaited_) return;
     if (event.endsRequest()) becomeIdle();
     std::visit([this](auto& body) { handle(body); }, event.body);
+    const bool hasRun = std::holds_alternative<protocol::Finished>(event.body) ||
+                        std::holds_alternative<protocol::Answered>(event.body);
+    // The run has reached a computer that did not answer when the project was opened.
+    const auto isUnknown = [this](Host host) { return !document_->computer().links.contains(host); };
+    if (hasRun && !isBusy() && std::ranges::any_of(otherHostsOf(document_->layout()), isUnknown))
+        connectToComputers();
 }
 
 void Workbench::handle(const protocol::Replanned& replanned) {

@@ -1,7 +1,9 @@
 #include "core/checkpoint/sharing/tensor_checksum.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "core/base/encoding_layout.h"
 #include "core/base/error.h"
 #include "core/base/log.h"
 #include "core/base/platform/system.h"
@@ -10,6 +12,16 @@
 #include "core/checkpoint/checksum.h"
 
 namespace layerlane {
+namespace {
+
+/// All that gives its bytes their meaning.
+std::string formOf(const TensorLocation& tensor) {
+    return concat(tensor.dtype.name, formatShape(tensor.shape), tensor.bytes,
+                  dumpJson(toJson(tensor.encoding)), std::bit_cast<uint32_t>(tensor.encoding.scaleOffset),
+                  "\n");
+}
+
+}  // namespace
 
 std::string checksumOf(const std::vector<TensorLocation>& tensors,
                        const std::function<void(int64_t)>& onRead) {
@@ -18,7 +30,7 @@ std::string checksumOf(const std::vector<TensorLocation>& tensors,
     int64_t bytes = 0;
     for (const TensorLocation& tensor : tensors) {
         places.add(concat(utf8(tensor.file->path()), "\n", tensor.file->identity(), "\n", tensor.offset, " ",
-                          tensor.dtype.name, formatShape(tensor.shape), "\n"));
+                          formOf(tensor)));
         bytes += tensor.bytes;
     }
     const std::filesystem::path kept = ownCacheFolder() / "checksums" / places.finish();
@@ -26,7 +38,7 @@ std::string checksumOf(const std::vector<TensorLocation>& tensors,
 
     Checksum contents;
     for (const TensorLocation& tensor : tensors) {
-        contents.add(concat(tensor.dtype.name, formatShape(tensor.shape), tensor.bytes));
+        contents.add(formOf(tensor));
         for (int64_t done = 0; done < tensor.bytes; done += mebibyte) {
             const int64_t length = std::min(mebibyte, tensor.bytes - done);
             contents.add(tensor.file->readString(tensor.offset + done, length));

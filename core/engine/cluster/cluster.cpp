@@ -39,8 +39,11 @@ void Cluster::add(const AddedHost& added, const MachineSettings& settings, const
                                 ", which you have not entered. If you trust it, add it yourself (--host ",
                                 added.host.name(), ")."));
     Member& member = members_.try_emplace(added.host, Member{added}).first->second;
-    if (!hosts_.isConnected(added.host)) connect(member);
-    if (member.knowsModel) return;
+    const bool isConnected = hosts_.isConnected(added.host);
+    if (isConnected && member.knowsModel) return;
+    // It loses its part of the plan in force, if it has one.
+    if (hosts_.inUse().contains(added.host)) hosts_.distrust();
+    if (!isConnected) connect(member);
     const Message answer = hosts_.ask(added.host, {{{"order", order::describe},
                                                     {"places", placesOfOwnCopies(model, added)},
                                                     {"machine", settings.of(added.host).toJson()},
@@ -94,7 +97,13 @@ void Cluster::provide(Member& member, const OpenModel& model, const std::vector<
     }
     if (std::ranges::includes(member.blocks, blocks)) return;
     member.blocks.clear();
-    provideCopy(hosts_, member.added, model, blocks);
+    try {
+        provideCopy(hosts_, member.added, model, blocks);
+    } catch (...) {
+        // Files that are half sent stay locked against other engines until then.
+        closeModelOn(member);
+        throw;
+    }
     member.blocks.insert(blocks.begin(), blocks.end());
 }
 
@@ -103,7 +112,7 @@ void Cluster::load(const OpenModel& model, const std::vector<Loading>& loadings,
     std::set<Host> used;
     for (const Loading& loading : loadings) used.insert(loading.host);
     for (auto& [host, member] : members_) {
-        if (!used.contains(host) && !member.blocks.empty()) closeModelOn(member);
+        if (!used.contains(host)) closeModelOn(member);
     }
     hosts_.use(std::move(used), [this, &model, loadings] { loadOthers(model, loadings, [] {}); });
     loadOthers(model, loadings, loadOwn);
@@ -125,7 +134,9 @@ void Cluster::loadOthers(const OpenModel& model, const std::vector<Loading>& loa
         meanwhile();
         for (const int64_t ticket : tickets) {
             const Hosts::Reply reply = hosts_.await(ticket);
-            members_.at(reply.host).computer = Machine::fromJson(reply.message.view());
+            Member& member = members_.at(reply.host);
+            member.computer = Machine::fromJson(reply.message.view());
+            member.knowsModel = true;
         }
     } catch (...) {
         hosts_.distrust();

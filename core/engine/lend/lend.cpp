@@ -78,7 +78,10 @@ private:
         if (name == order::canRewind) return {{"can", runner().canRewind(view)}};
         if (name == order::tally) return runner().tally();
         if (name == order::piece) receive(order.message);
-        if (name == order::close) close();
+        if (name == order::close) {
+            files_.reset();
+            close();
+        }
         // The rest concern a plan, and so have nothing to do without one.
         if (runner_ && name == order::keep) runner_->keep(view);
         if (runner_ && name == order::drop) runner_->drop(view);

@@ -221,6 +221,11 @@ public:
         listeners.began = [&] {
             send(protocol::Serving());
             takeUpNewPlan(model, Engine::Moment::BetweenRuns);
+            // A new plan that fails part of the way leaves none in force.
+            if (!model.plan()) {
+                const c10::InferenceMode ordinaryTensors(false);
+                engine_.place(placed_, placedOn_, placedFor_, "The plan", progress_);
+            }
             return ReplyListeners{.run = listenersFor(model, serve)};
         };
         listeners.answered = [this](const Reply& reply) { send(protocol::Served{reply.run}); };
@@ -231,9 +236,10 @@ public:
 
     EventBody operator()(const protocol::Verify& verify) {
         OpenModel& model = engine_.use(verify.model, progress_);
+        const RunSchedule schedule = prepare(model, verify, "Verifying");
+        const Machine machine = engine_.machine();
         return protocol::Verified{
-            verifyPlan(model, prepare(model, verify, "Verifying"),
-                       engine_.machine().with(verify.machine.forRunningOn(engine_.machine())), progress_)};
+            verifyPlan(model, schedule, machine.with(verify.machine.forRunningOn(machine)), progress_)};
     }
 
     EventBody operator()(const protocol::Inspect& inspect) {
@@ -285,12 +291,12 @@ private:
     void place(OpenModel& model, const protocol::Job& job, const PlanRequest& sizes) {
         if (job.fused && model.fusion() == nullptr) model.fuse();
         if (!job.fused && model.fusion() != nullptr) model.unfuse();
-        const Plan plan = job.plan.entries().empty()
-                              ? makePlan(model.outline(), engine_.machine().with(job.machine), sizes)
-                              : job.plan;
+        placed_ = job.plan.entries().empty()
+                      ? makePlan(model.outline(), engine_.machine().with(job.machine), sizes)
+                      : job.plan;
         placedOn_ = job.machine;
         placedFor_ = sizes.fitShape;
-        engine_.place(plan, placedOn_, placedFor_, "The plan", progress_);
+        engine_.place(placed_, placedOn_, placedFor_, "The plan", progress_);
     }
 
     /// They send what is measured to the window, and take up its new plans. Steps are counted as an answer's
@@ -328,10 +334,11 @@ private:
             engine_.place(replan->plan, replan->machine, placedFor_, "The new one", progress_, moment);
         } catch (const Error& error) {
             progress_.throwIfStopped();
-            if (!model.dispatcher().plan()) throw;
+            if (moment == Engine::Moment::DuringRun && !model.dispatcher().plan()) throw;
             warn(concat("The run goes on with the plan that it had. ", error.what()));
             return false;
         }
+        placed_ = replan->plan;
         placedOn_ = replan->machine;
         send(protocol::Replanned{replan->plan});
         return true;
@@ -352,7 +359,8 @@ private:
     RequestQueue& queue_;
     const RequestQueue::Item& request_;
     Progress progress_;
-    /// What the plan in force was placed with.
+    /// The last plan that was placed, and what it was placed with.
+    Plan placed_;
     MachineSettings placedOn_;
     RunShape placedFor_;
     std::string lastStage_;

@@ -37,7 +37,7 @@ bool relieveFullLanes(Plan& plan, const Outline& outline, const Fit& fit) {
             Placement placement = layout[id];
             if (excess <= 0 || placement.lane != lane || placement.pinned) continue;
             excess -= storedBytes(outline[id], placement);
-            placement.lane = lane.isGpu() ? Lane::cpu() : Lane::disk();
+            placement.lane = (lane.isGpu() ? Lane::cpu() : Lane::disk()).on(lane.host());
             plan.set(outline[id].path, placement);
             hasMoved = true;
         }

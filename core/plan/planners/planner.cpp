@@ -12,7 +12,7 @@ namespace layerlane {
 namespace {
 
 /// The earlier plan, with the caches as the request wants them. accelerate can only leave a cache as it is.
-Layout startingLayout(const Outline& outline, const PlanRequest& request, bool keepsHosts) {
+Layout startingLayout(const Outline& outline, const PlanRequest& request, const Machine& machine) {
     std::vector<Placement> placements = request.earlier.entries().empty()
                                             ? std::vector<Placement>(outline.size())
                                             : Layout(outline, request.earlier).placements();
@@ -21,7 +21,7 @@ Layout startingLayout(const Outline& outline, const PlanRequest& request, bool k
         cache = {request.cacheInRam.value_or(placement.pinned && cache.isInRam),
                  request.cachePrecision.value_or(cache.precision)};
         if (request.forAccelerate) cache = {};
-        if (keepsHosts || placement.host().isHere()) continue;
+        if (placement.host().isHere() || machine.links.contains(placement.host())) continue;
         placement = placement.at({});
         placement.pinned = false;
     }
@@ -47,9 +47,9 @@ std::optional<Strategy> parseStrategy(std::string_view name) {
 Plan makePlan(const Outline& outline, const Machine& computers, const PlanRequest& request) {
     const bool spreads = !computers.links.empty() && request.strategy == Strategy::Fastest &&
                          !request.forAccelerate && whyOnOneHost(outline).empty();
-    const Layout earlier = startingLayout(outline, request, spreads);
-    if (spreads) return spreadFastest(earlier, computers, request).toPlan();
-    const Machine machine = computers.of({});
+    const Machine machine = spreads ? computers : computers.of({});
+    const Layout earlier = startingLayout(outline, request, machine);
+    if (spreads) return spreadFastest(earlier, machine, request).toPlan();
     // Nothing but llama.cpp runs a decoder in a GGUF that is not built in.
     const bool isOnlyForLlamaCpp = outline.naming() == Naming::Gguf && outline.find("blk");
     const bool isForLlamaCpp = request.strategy == Strategy::LlamaCpp ||

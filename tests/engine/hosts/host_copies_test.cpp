@@ -1,6 +1,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "core/checkpoint/sharing/tensor_checksum.h"
 #include "tests/engine/hosts/hosts_suite.h"
 
 namespace layerlane::test {
@@ -86,6 +87,29 @@ private Q_SLOTS:
         }
         const double share = mebibytesToPlace(model, plan) * mebibyte / static_cast<double>(all);
         QVERIFY2(share > 0.4 && share < 0.75, formatNumber(share).c_str());
+    }
+
+    void sendingThatIsStoppedLetsAnotherEngineGoOn() {
+        const TemporaryFolder folder(computers_->privateFolder());
+        const ModelReference model = largeModel(folder.path());
+        Engine engine(1);
+        engine.open(model);
+        std::stop_source stop;
+        const Progress stopEarly{[&](const std::string& stage, int64_t done, int64_t /*total*/) {
+                                     if (stage.starts_with("Sending") && done > 0) stop.request_stop();
+                                 },
+                                 stop.get_token()};
+        QVERIFY_THROWS_EXCEPTION(
+            Cancelled, engine.place(withOnAttic({1, 2}), withBoth(), fewTokens().shape(), "It", stopEarly));
+        QVERIFY(mebibytesToPlace(model, withOnAttic({1, 2})) > 10);
+    }
+
+    void aChecksumCoversWhatTheBytesMean() {
+        const auto sumOf = [](const TensorLocation& tensor) { return checksumOf({tensor}, [](int64_t) {}); };
+        const TensorLocation weight = weightOf(fixtureModel("llama"), 0);
+        TensorLocation shifted = weight;
+        shifted.encoding.scaleOffset = 1e-9F;
+        QVERIFY(sumOf(weight) != sumOf(shifted));
     }
 
     void aSentCopyThatIsDamagedOrOutOfDateIsSentAgain() {

@@ -89,6 +89,20 @@ private Q_SLOTS:
         QCOMPARE(again.cachedTokens, 0);
     }
 
+    void aComputerThatIsAddedAgainGetsItsBlocksBack() {
+        Engine engine(1);
+        const ModelReference reference = fixtureModel("smollm2");
+        OpenModel& model = engine.open(reference);
+        const RunResult first =
+            runPlan(engine, reference, goingRound(model.outline(), {Host(), barn()}), turnAfter({3, 9}))
+                .result;
+        bringAbout("dies");
+        QTRY_VERIFY(computers_->enginesOn("barn").empty());
+        QTest::qWait(1500);
+        engine.connect(withBoth().hosts.back(), withBoth());
+        QCOMPARE(runModel(model, turnAfter({3, 9})).sequences, first.sequences);
+    }
+
     void theEndpointAnswersAgainAfterAFault() {
         const TemporaryFolder folder;
         writeTextFile(folder.path() / "map.json", R"({"": "cpu", "model.layers.1": "barn/cpu"})");
