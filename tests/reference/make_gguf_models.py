@@ -278,7 +278,7 @@ def write_models(gguf: Any) -> None:
     FIXTURES.mkdir(parents=True)
     expected = {"input_ids": torch.tensor([PROMPT])}
     for name, recipe in RECIPES.items():
-        seed = sum(name.encode())
+        seed = sum(name.encode()) + recipe.draw
         torch.manual_seed(seed)
         model, packer = make_model(recipe), Packer(gguf, seed)
         draw_matrices(model, packer, recipe.types)
