@@ -229,7 +229,7 @@ private Q_SLOTS:
         QTest::addColumn<QString>("from");
         QTest::addColumn<QString>("to");
         QTest::addColumn<QString>("message");
-        QTest::newRow("newer") << R"("version": 1)" << R"("version": 5)" << "from a newer Layerlane";
+        QTest::newRow("newer") << R"("version": 1)" << R"("version": 6)" << "from a newer Layerlane";
         QTest::newRow("other file") << "layerlane-project" << "other" << "is not a Layerlane project";
         QTest::newRow("lane") << R"("disk")" << R"("tape")" << "'plans[1].placements.transformer.h.1.lane'";
         QTest::newRow("batch") << R"("batch": 1)" << R"("batch": 0)" << "'workload.batch' is 0";

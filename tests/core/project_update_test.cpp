@@ -96,7 +96,7 @@ private Q_SLOTS:
         QCOMPARE(update.save(start, withPlan(start, {{"", Placement::gpu(0)}})), "default 2");
         QCOMPARE(Project::load(file_).plans.front().plan, mixed_);
 
-        editFile(file_, R"("version": 1)", R"("version": 5)");
+        editFile(file_, R"("version": 1)", R"("version": 6)");
         VERIFY_THROWS(InputError, "has changed since it was read", update.save(start, start));
     }
 
@@ -104,7 +104,7 @@ private Q_SLOTS:
         Project other;
         other.model = ModelReference::parse("owner/other");
         other.save(folder_.path() / "other.layerlane");
-        editFile(file_, R"("version": 1)", R"("version": 5)");
+        editFile(file_, R"("version": 1)", R"("version": 6)");
         const std::map<std::string, std::string> reasons{
             {bytesOfFile(file_), "from a newer Layerlane"},
             {bytesOfFile(folder_.path() / "other.layerlane"), "is a project for 'owner/other'"},

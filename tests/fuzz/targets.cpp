@@ -348,7 +348,6 @@ std::vector<std::string> typedTextSeeds(const std::filesystem::path& /*fixtures*
     return {"mINFO map: {'': device(type='cuda', index=0), ‘layers.1’: 'disk',}  # two lanes",
             R"(mOrderedDict([('base_model.model', 'cpu'), ('base_model.model.head', "cuda:1")]))",
             R"(bmax_memory = {0: '8GiB', "cpu": 16_000_000_000})",
-            R"(m{"": "cpu", "layers.1": "me@attic:22/disk"})",
             "b0=7.5GB,cpu=16 GiB,attic/0=1GB",
             "s8GiB,1048576",
             "g2x RTX 3090 + NVIDIA A100-SXM4-80GB",

@@ -168,7 +168,8 @@ Session& OpenModel::keptSession(int64_t capacity, int64_t chunkTokens) {
 }
 
 std::optional<Plan> OpenModel::plan() const {
-    return dispatcher_ && dispatcher_->plan() ? std::optional(plan_) : std::nullopt;
+    if (!dispatcher_ || !dispatcher_->plan()) return std::nullopt;
+    return fusion_ || !sessionPlan_.stages.empty() ? plan_ : dispatcher_->plan();
 }
 
 void OpenModel::fuse(const std::vector<std::string>& excluded) {
