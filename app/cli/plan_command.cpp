@@ -139,10 +139,20 @@ std::string laneTable(const PlanReport& report) {
             row.push_back(formatBytes(bytes));
         if (!report.gaps().memory.empty()) row[3] = "not known";
     }
-    std::string links;
-    for (const auto& [host, link] : report.machine.links)
-        links += concat("Link to ", host.name(), ": ", link.describe(), ".\n");
-    return formatTable(rows, 2) + (links.empty() ? "" : "\n") + links;
+    return formatTable(rows, 2);
+}
+
+/// Like links share a line.
+std::string linksText(const PlanReport& report) {
+    if (report.machine.links.empty()) return "";
+    if (const std::string obstacle = whyOnOneHost(report.layout.outline()); !obstacle.empty())
+        return concat("\nThe other computers are not used. ", obstacle, "\n");
+    std::map<std::string, std::vector<std::string>> hostsByLink;
+    for (const auto& [host, link] : report.machine.links) hostsByLink[link.describe()].push_back(host.name());
+    std::string text = "\n";
+    for (const auto& [link, hosts] : hostsByLink)
+        text += concat("Link to ", join(hosts, ", "), ": ", link, ".\n");
+    return text;
 }
 
 std::string verdictText(const PlanReport& report) {
@@ -194,8 +204,8 @@ int planCommand(const Options& options) {
         printJson(planJson(report));
         return exitDone;
     }
-    print(concat(cardTable(report), "\n", laneTable(report), "\n", verdictText(report), "\n",
-                 predictionText(report),
+    print(concat(cardTable(report), "\n", laneTable(report), linksText(report), "\n", verdictText(report),
+                 "\n", predictionText(report),
                  report.isForLlamaCpp
                      ? ""
                      : SpeedupNotes(report.layout, report.machine, report.fit, report.prediction, nullptr)

@@ -83,9 +83,17 @@ void noteExpertCache(SpeedupNote& note, const Layout& layout, const Fit& fit, co
                      const RunResult* result) {
     if (layout.outline().mixtures().empty()) return;
     std::vector<std::string> caches;
-    for (const auto& [lane, cache] : fit.cachedExperts())
-        caches.push_back(concat(lane.label(), " keeps ", asPercent(cache.share),
-                                " of the experts that it fetches, in ", formatBytes(cache.bytes), "."));
+    int64_t bytesElsewhere = 0;
+    for (const auto& [lane, cache] : fit.cachedExperts()) {
+        if (lane.host().isHere()) {
+            caches.push_back(concat(lane.label(), " keeps ", asPercent(cache.share),
+                                    " of the experts that it fetches, in ", formatBytes(cache.bytes), "."));
+        } else {
+            bytesElsewhere += cache.bytes;
+        }
+    }
+    if (bytesElsewhere > 0)
+        caches.push_back(concat("The other computers keep ", formatBytes(bytesElsewhere), " of experts."));
     note.isUsed = !caches.empty();
     note.chosen = note.isUsed             ? join(caches, " ")
                   : choices.cachesExperts ? "No lane both fetches experts and has room for them."
