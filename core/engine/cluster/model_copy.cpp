@@ -72,7 +72,8 @@ public:
         send(files.ofAdapter, false);
         std::string fault;
         for (const Json& place : placesOfOwnCopies(model_, added_)) {
-            if ((fault = faultOf(place)).empty()) return;
+            fault = faultOf(place);
+            if (fault.empty()) return;
         }
         if (!added_.modelPath.empty())
             throw InputError(concat("The model at ", added_.modelPath, " on ", added_.host.name(),

@@ -94,7 +94,7 @@ void Hosts::leadRun(Hosts* hosts, const Progress& progress,
     if (!std::exchange(hosts->areReady_, true) ||
         !std::ranges::all_of(hosts->inUse(), std::bind_front(&Hosts::isConnected, hosts)))
         hosts->lead(progress, [hosts](const Progress& /*watched*/) { hosts->restore_(); });
-    const auto rest = c10::make_scope_exit([hosts] { hosts->tellAll({{"order", order::rest}}); });
+    const auto rest = c10::make_scope_exit([hosts] { hosts->tellInParting(hosts->inUse(), order::rest); });
     hosts->lead(progress, work);
 }
 
@@ -108,6 +108,14 @@ void Hosts::tell(Host host, const Message& order) {
 
 void Hosts::tellAll(const Json& order) {
     for (const Host host : inUse_) tell(host, {order});
+}
+
+void Hosts::tellInParting(const std::set<Host>& hosts, const char* order, int64_t session) noexcept {
+    try {
+        for (const Host host : hosts) tell(host, {{{"order", order}, {"session", session}}});
+    } catch (const std::exception& error) {
+        warn(messageOf(error));
+    }
 }
 
 int64_t Hosts::post(Host host, Message order, Relay relay) {
@@ -148,9 +156,9 @@ void Hosts::lose(Host host, const std::string& why) {
     changed_.notify_all();
     if (!connections_.contains(host) || !inUse_.contains(host)) return;
     causeOfAlarm_ = why;
-    std::stop_source alarm = alarm_;
+    auto raise = [alarm = alarm_]() mutable { alarm.request_stop(); };
     lock.unlock();
-    alarm.request_stop();
+    raise();
 }
 
 const std::string* Hosts::fatalLoss() const {
@@ -211,7 +219,7 @@ void Hosts::abandon() {
         replies_.clear();
         report_.reset();
     }
-    for (const Host host : working) tell(host, {{{"order", order::cancel}}});
+    tellInParting(working, order::cancel);
 }
 
 }  // namespace layerlane

@@ -64,6 +64,8 @@ public:
     /// An order that gets no reply. One for a host that is not connected is dropped.
     void tell(Host host, const Message& order);
     void tellAll(const Json& order);
+    /// For destructors: an order that has only a name, and perhaps the session that it concerns.
+    void tellInParting(const std::set<Host>& hosts, const char* order, int64_t session = 0) noexcept;
     /// Gives the ticket that its reply will have.
     int64_t post(Host host, Message order, Relay relay = {});
     /// These three throw HostLost, Cancelled, or the error that an order has met, with its host's name.

@@ -97,7 +97,7 @@ at::Tensor BlockRunner::runLeg(const BlockCall& call, BlockRun part) {
         profiler_->endStep();
         profiler_->finish();
     }
-    if (finite && finite->first()) findings_.emplace("non_finite", *finite->first());
+    if (const auto path = finite ? finite->takeFirst() : std::nullopt) findings_.emplace("non_finite", *path);
     for (const CallShapes& shape : shapes ? shapes->shapes() : std::vector<CallShapes>()) {
         // The modules above the blocks get other arguments here than the model does.
         if (shape.module > model_.outline().blockList())

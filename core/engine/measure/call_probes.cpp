@@ -92,7 +92,7 @@ std::optional<std::string> firstNonFiniteModule(OpenModel& model, const RunInput
     for (int64_t earlier = 0; earlier < step; ++earlier) decoding.accept(decoding.step());
     FiniteCheck check(model.module(), model.sessionPlan().hosts);
     decoding.step();
-    return check.first();
+    return check.takeFirst();
 }
 
 bool isFinite(const at::Tensor& tensor) {

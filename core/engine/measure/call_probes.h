@@ -40,7 +40,7 @@ public:
     explicit FiniteCheck(Module& model, Hosts* hosts = nullptr);
 
     /// Its path.
-    const std::optional<std::string>& first() const { return first_; }
+    std::optional<std::string> takeFirst() { return std::move(first_); }
 
 private:
     class Looking;

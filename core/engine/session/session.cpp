@@ -98,12 +98,17 @@ private:
         }
         for (StageRun& first = runs.at(0); !first.isOver() || (journey && !journey->isOver());) {
             if (!first.isOver()) first.take({});
-            if (!journey) continue;
-            for (Journey::Arrival& arrival : journey->arrivals(/*waits=*/first.isOver())) {
-                const HostStage& stage = stages[arrival.stage];
-                reportHalves(chunks[arrival.chunk], 2 * (stage.endBlock - stage.firstBlock));
-                if (arrival.hidden.defined()) runs.at(arrival.stage + 1).take(std::move(arrival.hidden));
-            }
+            if (journey) takeUp(journey->arrivals(/*waits=*/first.isOver()), chunks, runs);
+        }
+    }
+
+    /// `runs` are those of this computer's stages.
+    void takeUp(std::vector<Journey::Arrival> arrivals, const std::vector<Pass>& chunks,
+                std::map<size_t, StageRun>& runs) {
+        for (Journey::Arrival& arrival : arrivals) {
+            const HostStage& stage = session_.plan_->stages[arrival.stage];
+            reportHalves(chunks[arrival.chunk], 2 * (stage.endBlock - stage.firstBlock));
+            if (arrival.hidden.defined()) runs.at(arrival.stage + 1).take(std::move(arrival.hidden));
         }
     }
 
@@ -205,7 +210,7 @@ Session::Session(Model& model, int64_t capacity, int64_t chunkTokens, const Sess
 }
 
 Session::~Session() {
-    if (visited_ != nullptr) visited_->tellAll({{"order", order::drop}, {"session", number_}});
+    if (visited_ != nullptr) visited_->tellInParting(visited_->inUse(), order::drop, number_);
 }
 
 at::Tensor Session::feed(const Input& input) {

@@ -196,9 +196,13 @@ private:
         std::vector<Host> hosts;
         auto next = counts.begin();
         for (const std::optional<Host>& pinned : pinned_) {
-            while (!pinned && next->second == 0) ++next;
-            if (!pinned) --next->second;
-            hosts.push_back(pinned ? *pinned : next->first);
+            if (pinned) {
+                hosts.push_back(*pinned);
+                continue;
+            }
+            while (next->second == 0) ++next;
+            --next->second;
+            hosts.push_back(next->first);
         }
         return hosts;
     }

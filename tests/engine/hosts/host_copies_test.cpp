@@ -181,8 +181,8 @@ private Q_SLOTS:
         QTest::newRow("with an adapter") << "models/llama" << "adapters/plain";
     }
     void everyFormatCanBeSent() {
-        QFETCH(QString, path);
-        QFETCH(QString, adapter);
+        QFETCH(const QString, path);
+        QFETCH(const QString, adapter);
         const std::filesystem::path fixtures = computers_->privateFolder() / "fixtures";
         if (!isFolder(fixtures))
             std::filesystem::copy(fixture(""), fixtures, std::filesystem::copy_options::recursive);

@@ -53,8 +53,8 @@ private Q_SLOTS:
         QTest::newRow("is cut off") << "is cut off" << "barn has not answered";
     }
     void aFaultIsNamedInTimeAndCostsOnlyTheTurn() {
-        QFETCH(QString, fault);
-        QFETCH(QString, words);
+        QFETCH(const QString, fault);
+        QFETCH(const QString, words);
         Engine engine(1);
         const ModelReference reference = fixtureModel("smollm2");
         OpenModel& model = engine.open(reference);

@@ -60,8 +60,8 @@ private Q_SLOTS:
         QTest::newRow("hybrid") << "qwen3_next" << R"({"num_hidden_layers": 8, "layer_types": null})";
     }
     void randomPlansGiveOneComputersLogits() {
-        QFETCH(QString, name);
-        QFETCH(QString, changes);
+        QFETCH(const QString, name);
+        QFETCH(const QString, changes);
         const TemporaryFolder folder;
         const ModelReference model =
             modelLike(name.toStdString(), parseJson(changes.toStdString(), "changes"), folder.path());
@@ -88,7 +88,7 @@ private Q_SLOTS:
 
     void everyFamilyIsSpreadOrSaysWhyNot_data() { addModelRows(); }
     void everyFamilyIsSpreadOrSaysWhyNot() {
-        QFETCH(std::string, name);
+        QFETCH(const std::string, name);
         const ModelReference reference = fixtureModel(name);
         OpenModel& model = engine_->use(reference);
         const Plan plan = goingRound(model.outline(), {attic(), barn()});
@@ -170,12 +170,12 @@ private Q_SLOTS:
         QTest::addColumn<int>("source");
         for (const char* name : {"llama", "qwen3_5"}) {
             for (const DraftSource source : {DraftSource::Text, DraftSource::StandIns, DraftSource::Draft})
-                QTest::addRow("%s, %s", name, nameOf(source).data()) << name << static_cast<int>(source);
+                QTest::newRow(concat(name, ", ", nameOf(source)).c_str()) << name << static_cast<int>(source);
         }
     }
     void guessesAreCheckedAcrossComputers() {
-        QFETCH(QString, name);
-        QFETCH(int, source);
+        QFETCH(const QString, name);
+        QFETCH(const int, source);
         const TemporaryFolder folder;
         at::manual_seed(3);
         ModelReference reference = wideModel(name.toStdString(), folder.path());
@@ -202,7 +202,7 @@ private Q_SLOTS:
         addModelRows({"smollm2", "qwen3_next", "gemma3"});
     }
     void aConversationKeepsItsCacheOnEveryComputer() {
-        QFETCH(std::string, name);
+        QFETCH(const std::string, name);
         const ModelReference reference = fixtureModel(name);
         const auto lastLogits = [&](const Plan& plan, std::vector<int64_t>& cached) {
             RunInputs inputs;

@@ -99,7 +99,7 @@ private Q_SLOTS:
         QTest::newRow("direct") << true;
     }
     void theyCannotJoinReadOrEndARun() {
-        QFETCH(bool, isDirect);
+        QFETCH(const bool, isDirect);
         const TemporaryFolder folder;
         const std::filesystem::path map = folder.path() / "map.json";
         writeTextFile(map, R"({"": "cpu", "model.layers.3": "attic/cpu", "model.layers.7": "barn/cpu"})");
