@@ -34,7 +34,7 @@ namespace {
     for (int64_t seen = 0; std::chrono::steady_clock::now() - lastProgress < Link::longestSilence;) {
         std::this_thread::sleep_for(std::chrono::milliseconds(500));
         const int64_t now = work();
-        if (std::exchange(seen, now) != now || !queue.expectsProgress())
+        if (std::exchange(seen, now) != now || !queue.hasWork())
             lastProgress = std::chrono::steady_clock::now();
     }
     endLending(link,

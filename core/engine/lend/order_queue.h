@@ -4,7 +4,6 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
-#include <set>
 #include <stop_token>
 #include <utility>
 
@@ -39,27 +38,23 @@ public:
         }
     }
 
-    /// Whether an order waits, or is being carried out, whose work never has to wait for long. Opening,
-    /// receiving and loading a model may.
-    bool expectsProgress() {
+    /// Whether an order waits, or is being carried out.
+    bool hasWork() {
         const std::lock_guard lock(mutex_);
-        if (current_.empty()) return !orders_.empty();
-        return !std::set<std::string_view>{order::describe, order::check, order::expect, order::piece,
-                                           order::load}
-                    .contains(current_);
+        return isCarryingOut_ || !orders_.empty();
     }
 
     /// Calling it again says that the last one has been carried out.
     Order pop() {
         waitOnEveryThread([this] {
             std::unique_lock lock(mutex_);
-            current_.clear();
+            isCarryingOut_ = false;
             changed_.wait(lock, [this] { return !orders_.empty(); });
         });
         const std::lock_guard lock(mutex_);
         Order next = std::move(orders_.front());
         orders_.pop_front();
-        current_ = next.name();
+        isCarryingOut_ = true;
         return next;
     }
 
@@ -67,8 +62,7 @@ private:
     std::mutex mutex_;
     std::condition_variable changed_;
     std::deque<Order> orders_;
-    /// The name of the order that is being carried out, if any.
-    std::string current_;
+    bool isCarryingOut_ = false;
     std::stop_source stop_;
 };
 

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <thread>
 
+#include "core/base/platform/shared_files.h"
 #include "core/base/statistics.h"
 #include "tests/engine/hosts/hosts_suite.h"
 #include "tests/support/http_client.h"
@@ -87,6 +88,33 @@ private Q_SLOTS:
         const RunResult again = runModel(model, turnAfter(said));
         QCOMPARE(again.sequences, expected.result.sequences);
         QCOMPARE(again.cachedTokens, 0);
+    }
+
+    void whileAModelIsPlacedAHangIsNamedAndALongWaitIsNot() {
+        const TemporaryFolder folder(computers_->privateFolder());
+        const ModelReference reference = modelLike("llama", Json::object(), folder.path());
+        Engine engine(1);
+        const Plan plan = goingRound(engine.open(reference).outline(), {Host(), barn()});
+        const std::filesystem::path sent = computers_->home("barn") / ".cache/layerlane/sent/to-barn";
+        createFolder(sent);
+        std::optional<FileLock> anotherEngine(std::in_place, sent / "lock", [] {});
+
+        std::optional<std::chrono::steady_clock::time_point> struck;
+        const Progress hangAfterWaiting{[&](const std::string& stage, int64_t /*done*/, int64_t /*total*/) {
+            if (struck || stage.find("Waiting for another engine") == std::string::npos) return;
+            std::this_thread::sleep_for(Link::longestSilence + std::chrono::seconds(1));
+            struck = std::chrono::steady_clock::now();
+            bringAbout("hangs in its work");
+        }};
+        VERIFY_THROWS(HostLost, "The engine on barn has ended. It hangs",
+                      engine.place(plan, withBoth(), turnAfter({3, 9}).shape(), "It", hangAfterWaiting));
+        const double seconds = secondsSince(struck.value_or(std::chrono::steady_clock::time_point()));
+        QVERIFY2(seconds > 5 && seconds < 15, formatNumber(seconds).c_str());
+        QTRY_VERIFY_WITH_TIMEOUT(computers_->enginesOn("barn").empty(), patience);
+
+        anotherEngine.reset();
+        const RunResult spread = runPlan(engine, reference, plan, turnAfter({3, 9})).result;
+        QCOMPARE(spread.sequences, runAlone(engine, reference, turnAfter({3, 9})).result.sequences);
     }
 
     void aComputerThatIsAddedAgainGetsItsBlocksBack() {
