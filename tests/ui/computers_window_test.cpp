@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "core/plan/machine/machine_description.h"
 #include "tests/support/computers.h"
 #include "tests/ui/talker.h"
 #include "ui/state/known_hosts.h"
@@ -86,6 +87,17 @@ private Q_SLOTS:
         direct->click();
         VERIFY_CONTAINS(dialog->findChild<QLabel*>("status")->text().toStdString(), "not encrypted");
         dialog->close();
+    }
+
+    void aComputerThatAModelCannotUseSaysWhy() {
+        WindowDriver user;
+        const auto onPaper = [](Project& project) {
+            project.machine.described = MachineDescription::fromArgument("2 computers with 32 GB, 10 GbE");
+        };
+        QVERIFY(user.openTiny(onPaper, fixture("models/gemma4_small")));
+        const Host other = user.document().machine().links.begin()->first;
+        VERIFY_CONTAINS(user.label("computer-" + ui::toQt(other.name())).toStdString(),
+                        "must be on one computer");
     }
 
     void aProjectWaitsUntilItsComputerIsEntered() {

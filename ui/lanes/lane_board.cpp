@@ -110,6 +110,7 @@ void LaneBoard::refreshGroups() {
         return true;
     });
     const Machine& machine = document_.machine();
+    const std::string obstacle = hosts.size() > 1 ? whyOnOneHost(document_.outline()) : "";
     for (int position = 1; const Host host : hosts) {
         const auto [entry, isNew] = groups_.try_emplace(host);
         const Group& group = entry->second;
@@ -123,9 +124,10 @@ void LaneBoard::refreshGroups() {
             group.lanes->setSpacing(row_->spacing());
         }
         ++position;
-        const QString link =
-            machine.links.contains(host) ? toQt(machine.linkTo(host).describe()) : tr("not connected");
-        group.name->setText(host.isHere() ? tr("This computer") : tr("%1: %2").arg(toQt(host.name()), link));
+        const QString state = !obstacle.empty()              ? tr("not used. %1").arg(toQt(obstacle))
+                              : machine.links.contains(host) ? toQt(machine.linkTo(host).describe())
+                                                             : tr("not connected");
+        group.name->setText(host.isHere() ? tr("This computer") : tr("%1: %2").arg(toQt(host.name()), state));
         group.name->setVisible(hosts.size() > 1);
     }
 }
