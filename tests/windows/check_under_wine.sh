@@ -58,13 +58,14 @@ find tests/engine -name '*.cpp' ! -path '*/hosts/*' | check_syntax "${libtorch[@
     -DWIN32_LEAN_AND_MEAN -DLAYERLANE_VERSION='""' "-isystem$CROSS_PREFIX"/include/Qt{Core,Network,Test}
 
 say "Checking the CUDA backend"
-echo core/device/cuda/backend.cpp | check_syntax "${libtorch[@]}"
+# The wheel for the CPU has c10's CUDA headers, but for the one that a build with CUDA generates.
+printf '%s\n' core/device/cuda/{backend,start}.cpp | check_syntax "${libtorch[@]}" -DC10_CUDA_NO_CMAKE_CONFIGURE_FILE
 
 # Qt Widgets would take long to build for Windows, so its headers are Linux's, over Windows's Qt Core.
 check_window_sources() {
     local qt=/usr/include/x86_64-linux-gnu/qt6
-    ln -sf "$qt"/Qt{Gui,OpenGL,PrintSupport,Widgets} /usr/include/{GL,KHR,md4c.h,qcustomplot.h} "$headers"
-    local includes=("$CROSS_PREFIX"/include/Qt{Core,Network,Test} "$headers"{,/QtGui,/QtPrintSupport,/QtWidgets})
+    ln -sf "$qt"/Qt{Gui,OpenGL,PrintSupport,Svg,Widgets} /usr/include/{GL,KHR,md4c.h,qcustomplot.h} "$headers"
+    local includes=("$CROSS_PREFIX"/include/Qt{Core,Network,Test} "$headers"{,/Qt{Gui,PrintSupport,Svg,Widgets}})
     printf '%s\n' "$@" | check_syntax "${includes[@]/#/-isystem}" -DQT_{GUI,WIDGETS}_LIB -DQCUSTOMPLOT_USE_LIBRARY \
         -DLAYERLANE_VERSION='""' -DUNICODE
 }
