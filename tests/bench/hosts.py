@@ -40,6 +40,8 @@ def hosts(bench: Bench) -> None:
             "predicted_on_network": predicted.get("network_seconds_per_token", 0),
         }
 
+    # This downloads the model, which cannot be done from inside the namespaces.
+    bench.layerlane(model, 1, 2, *ALL_OFF)
     with other_computers(bench):
         results = in_turn(bench.rounds, {name: partial(once, flags) for name, flags in ways.items()})
     show_times("SmolLM2-1.7B-Instruct, bf16, packing and drafts off, over computers of 1.25 GiB", results)
