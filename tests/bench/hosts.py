@@ -18,7 +18,9 @@ def over(names: list[str], budget: int) -> list[object]:
 
 def hosts(bench: Bench) -> None:
     """SmolLM2-1.7B over three computers of 1.25 GiB, which are network namespaces of this one; needs root"""
-    model, budget = (DRAFT, GIB // 4) if bench.simulates else (MODEL, 5 * GIB // 4)
+    hub_id, budget = (DRAFT, GIB // 4) if bench.simulates else (MODEL, 5 * GIB // 4)
+    # Nothing can be downloaded from inside the namespaces.
+    model = bench.peer("download", model=hub_id)["folder"]
     far = f"three, {DELAY_SECONDS * 1000:g} ms away"
     ways = {
         "one, with its disk": over([], budget),
@@ -40,8 +42,6 @@ def hosts(bench: Bench) -> None:
             "predicted_on_network": predicted.get("network_seconds_per_token", 0),
         }
 
-    # This downloads the model, which cannot be done from inside the namespaces.
-    bench.layerlane(model, 1, 2, *ALL_OFF)
     with other_computers(bench):
         results = in_turn(bench.rounds, {name: partial(once, flags) for name, flags in ways.items()})
     show_times("SmolLM2-1.7B-Instruct, bf16, packing and drafts off, over computers of 1.25 GiB", results)
